@@ -5,7 +5,7 @@ pub mod ranks;
 
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
-use crate::math::lanes::Width;
+use crate::math::lanes::SimdWidth;
 use proptest::test_runner::{Config, RngSeed};
 use std::rc::Rc;
 
@@ -17,6 +17,6 @@ pub fn repeatable() -> Config {
 /// One rank with two threads on these `devices`, as in `cpu,cpu` or `0,cpu`.
 pub fn machine(devices: &str) -> Rc<Machine> {
     let devices = devices.parse().unwrap();
-    let placement = Placement { devices, threads: Some(2), route: None, overlap: true, width: Width::Widest };
+    let placement = Placement { devices, threads: Some(2), route: None, overlap: true, width: SimdWidth::Widest };
     Rc::new(Machine::new(&Communicator::single(), &placement).unwrap())
 }

@@ -1,7 +1,7 @@
 //! The public case, of any physics.
 
-use super::front_ends::{self, Input};
-use crate::case::{Source, builtin};
+use super::front_ends::{self, CaseInput};
+use crate::case::{CaseSource, builtin};
 use crate::error::Result;
 use std::fmt;
 use std::path::Path;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// # Ok::<(), slabwise::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Case(pub(crate) Arc<dyn Input>);
+pub struct Case(pub(crate) Arc<dyn CaseInput>);
 
 impl fmt::Debug for Case {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -33,7 +33,7 @@ impl Case {
     /// If the file, or an array that it names, cannot be read or is not valid. The commands of a script and the files
     /// of a force field are checked by [`ParticleSimulation::new`](crate::ParticleSimulation::new).
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::checked(Source::read(path.as_ref())?)
+        Self::checked(CaseSource::read(path.as_ref())?)
     }
 
     /// Reads the text of a case file. Its paths count from the working directory.
@@ -41,7 +41,7 @@ impl Case {
     /// # Errors
     /// As for [`Case::read`].
     pub fn from_toml(text: &str) -> Result<Self> {
-        Self::checked(Source::text("case", text))
+        Self::checked(CaseSource::text("case", text))
     }
 
     /// One of the cases that `solver cases` lists.
@@ -68,7 +68,7 @@ impl Case {
         self.0.warnings()
     }
 
-    fn checked(source: Source) -> Result<Self> {
+    fn checked(source: CaseSource) -> Result<Self> {
         let input = front_ends::read(source.document(&[])?, &[])?;
         input.check_files().map(|()| Self(input))
     }

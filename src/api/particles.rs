@@ -2,11 +2,11 @@
 
 use super::front_ends;
 use super::{Case, Options};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
-use crate::particles::{Atom, Roll};
+use crate::particles::{Atom, HostAtoms};
 use crate::simulation::MdDriver;
 use ndarray::{Array2, ArrayView2};
 use std::fmt;
@@ -64,7 +64,7 @@ impl ParticleSimulation {
     /// # Errors
     /// If the devices are missing.
     pub fn empty(communicator: &Communicator, options: &Options) -> Result<Self> {
-        let script = Source::text("commands", "clear").into_script().document(&["script.log=none".into()])?;
+        let script = CaseSource::text("commands", "clear").into_script().document(&["script.log=none".into()])?;
         Self::new(&Case(front_ends::read(script, &[])?), communicator, options)
     }
 
@@ -167,7 +167,7 @@ impl ParticleSimulation {
         self.driver.take_output()
     }
 
-    fn gather(&mut self, vector: fn(&Roll, &Atom) -> [f64; 3]) -> Result<Array2<f64>> {
+    fn gather(&mut self, vector: fn(&HostAtoms, &Atom) -> [f64; 3]) -> Result<Array2<f64>> {
         self.driver.md_mut().map_or(Ok(Vec::new()), |md| md.gather(vector)).map(Array2::from)
     }
 

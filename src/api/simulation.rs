@@ -21,7 +21,7 @@ use std::ops::{Bound, RangeBounds};
 pub struct Simulation {
     /// The compiled reductions of [`Self::reduce`], by name.
     reducers: HashMap<String, (Diagnostics, Reducer)>,
-    pub(crate) grid: simulation::Simulation,
+    pub(crate) grid: simulation::GridSimulation,
 }
 
 /// A field, or the length of a vector, over all points. The bits do not depend on the layout.
@@ -58,14 +58,14 @@ impl Simulation {
         let misuse = || Error::input("the case has atoms and no grid; give it to `ParticleSimulation::new`");
         let case = case.0.grid().ok_or_else(misuse)?;
         let placement = communicator.agree(options.placement())?;
-        let mut grid = simulation::Simulation::allocated(case, communicator, &placement)?;
+        let mut grid = simulation::GridSimulation::allocated(case, communicator, &placement)?;
         case.initialize(&mut grid.stepper)?;
         case.check_start(&mut grid.stepper)?;
         grid.prepare().map(|()| Self::around(grid))
     }
 
     /// Gives the public calls to a simulation that a tool has set up.
-    pub(crate) fn around(grid: simulation::Simulation) -> Self {
+    pub(crate) fn around(grid: simulation::GridSimulation) -> Self {
         Self { reducers: HashMap::new(), grid }
     }
 
@@ -111,7 +111,7 @@ impl Simulation {
         y: impl RangeBounds<usize>,
         z: impl RangeBounds<usize>,
     ) -> Result<Array3<f64>> {
-        self.grid.stepper.complete()?;
+        self.grid.stepper.export_time_levels()?;
         self.grid.stepper.fields.load(self.field(name)?, &self.region([ends(x), ends(y), ends(z)])?)
     }
 
@@ -161,7 +161,7 @@ impl Simulation {
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{what} cannot change during a simulation")).at_key(key));
         }
-        let (old, position) = (old.clone(), self.grid.stepper.position());
+        let (old, position) = (old.clone(), self.grid.stepper.state());
         // Some values prove bad only once the fields have them.
         self.grid.adopt(case, key).and_then(|()| self.grid.prepare()).or_else(|error| {
             self.grid.adopt(old, key)?;

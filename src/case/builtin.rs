@@ -1,6 +1,6 @@
 //! The cases of `launch/cases`, embedded in the program.
 
-use super::Source;
+use super::CaseSource;
 use crate::error::{Error, Result, suggestion};
 
 pub struct Builtin {
@@ -55,7 +55,7 @@ pub fn builtin(name: &str) -> Result<&'static Builtin> {
 }
 
 impl Builtin {
-    pub fn source(&self) -> Source {
-        Source::text(self.name, self.text)
+    pub fn source(&self) -> CaseSource {
+        CaseSource::text(self.name, self.text)
     }
 }

@@ -1,10 +1,10 @@
 //! How a case differs from the one that wrote a checkpoint, and which differences a resumed run can take.
 
-use super::{Case, resolve};
+use super::{GridCase, resolve};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::reader::{EarlierRun, StoredSettings};
-use crate::output::checkpoint::{Change, Header};
+use crate::output::checkpoint::{Change, CheckpointHeader};
 use crate::output::checksum_of_input;
 use crate::physics::{Feature, PhysicsEntry};
 use serde_json::Value;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// The ending of the key that holds the checksum of a file. It replaces the ending `.file`.
 const CHECKSUM: &str = ".checksum";
 
-impl Case {
+impl GridCase {
     /// Each value of the resolved case, by its dotted key.
     pub fn settings(&self) -> StoredSettings {
         flattened(&resolve::resolved(self))
@@ -23,7 +23,7 @@ impl Case {
     /// its checksum from the `earlier` settings of the run. Every rank calls this.
     pub fn settings_with_inputs(&self, comm: &Communicator, earlier: &StoredSettings) -> Result<StoredSettings> {
         let mut resumed = self.clone();
-        resumed.recall_ancestor(earlier);
+        resumed.recall_initial_from(earlier);
         let mut settings = resumed.settings();
         for (key, value) in settings.clone() {
             let (files, mut checksums) = (files_in(&key, &value), Vec::new());
@@ -42,9 +42,9 @@ impl Case {
     }
 
     /// Makes `initial.from` name the file to which it led when the run began.
-    pub fn recall_ancestor(&mut self, earlier: &StoredSettings) {
+    pub fn recall_initial_from(&mut self, earlier: &StoredSettings) {
         if let Some(file) = earlier.get("initial.from").and_then(Value::as_str) {
-            self.pin_ancestor(file.as_ref());
+            self.pin_initial_from(file.as_ref());
         }
     }
 
@@ -75,7 +75,11 @@ impl Case {
 
     /// The present settings, and what has changed since the checkpoint `earlier`. Fails if the run cannot go on from
     /// that checkpoint. Every rank calls this.
-    pub fn changes_since(&self, comm: &Communicator, earlier: &Header) -> Result<(StoredSettings, Vec<Change>)> {
+    pub fn changes_since(
+        &self,
+        comm: &Communicator,
+        earlier: &CheckpointHeader,
+    ) -> Result<(StoredSettings, Vec<Change>)> {
         let clock = earlier.position.clock;
         let settings = self.with_stored_defaults(&earlier.case, clock.dt)?.settings_with_inputs(comm, &earlier.case)?;
         let changes = self.changes_between(&earlier.case, &settings, clock.step);
@@ -109,7 +113,7 @@ impl Case {
     }
 
     /// How many fields a resumed run loads from the checkpoint `earlier`, after these `changes`.
-    pub fn fields_to_resume(&self, earlier: &Header, changes: &[Change]) -> usize {
+    pub fn fields_to_resume(&self, earlier: &CheckpointHeader, changes: &[Change]) -> usize {
         let changes: Vec<_> = changes.iter().map(|change| (&*change.key, change.to_string())).collect();
         self.physics.fields_to_resume(earlier.fields.len(), earlier.position.clock.time, &changes)
     }

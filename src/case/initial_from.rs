@@ -3,12 +3,12 @@
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
-use crate::grid::blocking::History;
-use crate::grid::{Fields, Geometry};
+use crate::grid::blocking::OldLevel;
+use crate::grid::{Fields, GridGeometry};
 use crate::input::array::SnapshotField;
 use crate::input::document::{Document, read, refusal};
 use crate::math::formula::AXES;
-use crate::output::checkpoint::{Checkpoint, Search};
+use crate::output::checkpoint::{Checkpoint, CheckpointSearch};
 use crate::output::names;
 use crate::physics::PhysicsEntry;
 use ndarray::Array3;
@@ -46,7 +46,7 @@ impl InitialFromRun {
 
     /// Sets the `wanted` fields, each given by its number and name. Returns the file that was read, and what its old
     /// time level holds. Every rank calls this.
-    pub fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<(PathBuf, History)> {
+    pub fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<(PathBuf, OldLevel)> {
         let comm = fields.machine.comm.clone();
         comm.on_root(|| self.check())?;
         let state = StoredState::find(&comm, &self.path).map_err(|error| error.at_key(KEY))?;
@@ -65,7 +65,7 @@ impl StoredState {
                 Ok(Self::Snapshot(path.to_owned()))
             };
         }
-        let Search { found, skipped } = Search::of(comm, path)?;
+        let CheckpointSearch { found, skipped } = CheckpointSearch::of(comm, path)?;
         skipped.iter().for_each(|damage| tracing::warn!("{KEY}: skipping {damage}"));
         let snapshot = comm.on_root(|| Ok(names::SNAPSHOTS.list(path)?.into_iter().next()))?;
         let is_latest = |found: &Checkpoint| snapshot.as_ref().is_none_or(|(step, _)| *step <= found.step());
@@ -91,14 +91,14 @@ impl StoredState {
         }
     }
 
-    fn outline(&self) -> Result<(Geometry, Vec<String>)> {
+    fn outline(&self) -> Result<(GridGeometry, Vec<String>)> {
         match self {
             Self::Checkpoint(checkpoint) => Ok((checkpoint.header.geometry(), checkpoint.header.fields.clone())),
             Self::Snapshot(path) => SnapshotField::outline(path),
         }
     }
 
-    fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<History> {
+    fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<OldLevel> {
         let comm = fields.machine.comm.clone();
         let (geometry, held) = comm.agree(self.outline())?;
         let remesh = Remesh::new(geometry, fields.geometry)?;
@@ -141,10 +141,10 @@ impl StoredState {
             }
         })?;
         let dt = match self {
-            _ if !missing.is_empty() => return Ok(History::Unchanged),
+            _ if !missing.is_empty() => return Ok(OldLevel::Unchanged),
             Self::Checkpoint(checkpoint) => Some(checkpoint.header.position.clock.dt),
             Self::Snapshot(path) => comm.agree(SnapshotField::step_length(path))?,
         };
-        Ok(dt.filter(|dt| *dt > 0.0).map_or(History::Step, History::Lag))
+        Ok(dt.filter(|dt| *dt > 0.0).map_or(OldLevel::Step, OldLevel::Lag))
     }
 }

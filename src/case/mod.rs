@@ -16,13 +16,13 @@ mod tests;
 mod time;
 
 pub use builtin::{BUILTINS, builtin};
-pub use output::{Checkpoints, Output, Schedule};
-pub use source::Source;
-pub use time::{MaxDrift, Time};
+pub use output::{CheckpointSettings, OutputInterval, OutputSettings};
+pub use source::CaseSource;
+pub use time::{MaxDrift, TimeSettings};
 
-use crate::domain::Wanted;
+use crate::domain::RequestedRanks;
 use crate::error::Result;
-use crate::grid::{Geometry, Locator, Mapping, Shape};
+use crate::grid::{FieldShape, GridGeometry, Locator, Mapping};
 use crate::input::document::Document;
 use crate::input::initial::{FieldInput, InitialState};
 use crate::input::reader::PhysicsInput;
@@ -36,17 +36,17 @@ use std::sync::Arc;
 
 /// A valid case on a grid: the equations, the grid, the initial state and the step.
 #[derive(Clone, Debug)]
-pub struct Case {
+pub struct GridCase {
     pub name: String,
     pub precision: Precision,
-    pub geometry: Geometry,
+    pub geometry: GridGeometry,
     pub mesh: Option<mesh::Mesh>,
     /// The ranks along each axis. They are left out of the resolved case, which runs on any layout.
-    pub ranks: Wanted,
+    pub ranks: RequestedRanks,
     pub physics: Arc<dyn Physics>,
-    pub time: Time,
+    pub time: TimeSettings,
     pub max_drift: MaxDrift,
-    pub output: Output,
+    pub output: OutputSettings,
     pub warnings: Vec<String>,
     constants: Constants,
     faces: grid::FaceValues,
@@ -56,15 +56,15 @@ pub struct Case {
     pub document: Document,
 }
 
-impl Case {
+impl GridCase {
     /// Reads the text of a case file. Its paths count from the working directory.
     #[cfg(test)]
     pub fn from_toml(text: &str) -> Result<Self> {
-        Self::new(Source::text("case", text), &[])
+        Self::new(CaseSource::text("case", text), &[])
     }
 
     /// How a block stores the fields. This traces the equations.
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> FieldShape {
         self.physics.equations(&self.geometry).expect("the case has been checked").shape(self.precision)
     }
 
@@ -77,7 +77,7 @@ impl Case {
     }
 
     /// Reads a case and checks its files. Each of the `overrides` is `table.key=VALUE`.
-    pub fn new(source: Source, overrides: &[String]) -> Result<Self> {
+    pub fn new(source: CaseSource, overrides: &[String]) -> Result<Self> {
         let case = resolve::case(source.document(overrides)?)?;
         case.check_files().map(|()| case)
     }
@@ -112,7 +112,7 @@ impl Case {
     }
 
     /// The geometry, and the checksum of the mesh if there is one.
-    pub fn grid(&self) -> (Geometry, Option<u32>) {
+    pub fn grid(&self) -> (GridGeometry, Option<u32>) {
         (self.geometry, self.mesh.as_ref().map(|mesh| mesh.checksum))
     }
 
@@ -145,7 +145,7 @@ impl Case {
     }
 
     /// If `initial.from` names a folder, makes it name this `file` within, since the folder's latest state may change.
-    pub fn pin_ancestor(&mut self, file: &Path) {
+    pub fn pin_initial_from(&mut self, file: &Path) {
         if let Some(run) = self.initial_from.as_mut().filter(|run| file.starts_with(&run.path)) {
             run.path = file.to_owned();
         }

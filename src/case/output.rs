@@ -1,7 +1,7 @@
 //! Reads `[output]`: what a run writes, and when.
 
-use super::samples::{Probes, SampleReader, Stream};
-use super::spectra::Spectra;
+use super::samples::{ProbeSettings, SampleReader, StreamSettings};
+use super::spectra::SpectraSettings;
 use crate::error::Result;
 use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::math::formula::number::{Count, Positive};
@@ -9,40 +9,40 @@ use serde::Deserialize;
 use std::time::Duration;
 use toml::{Table, Value};
 
-pub const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
-const LAST_STATE_ONLY: Schedule = Schedule { steps: None, time: None };
+pub const EVERY_TENTH_STEP: OutputInterval = OutputInterval { steps: Some(10), time: None };
+const LAST_STATE_ONLY: OutputInterval = OutputInterval { steps: None, time: None };
 
 /// The outputs of a run. `None` stands for one that is switched off.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    pub series: Option<Schedule>,
-    pub snapshots: Option<Schedule>,
-    pub checkpoints: Option<Checkpoints>,
-    pub streams: Vec<Stream>,
-    pub probes: Option<Probes>,
-    pub spectra: Option<Spectra>,
+pub struct OutputSettings {
+    pub series: Option<OutputInterval>,
+    pub snapshots: Option<OutputInterval>,
+    pub checkpoints: Option<CheckpointSettings>,
+    pub streams: Vec<StreamSettings>,
+    pub probes: Option<ProbeSettings>,
+    pub spectra: Option<SpectraSettings>,
     /// The steps from one raw file to the next.
     pub raw: Option<u64>,
     /// When states are written in the format of OpenCFD-SCU.
-    pub opencfd: Option<Schedule>,
+    pub opencfd: Option<OutputInterval>,
 }
 
 /// The intervals at which something is written. With neither, only the last state is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Schedule {
+pub struct OutputInterval {
     pub steps: Option<u64>,
     pub time: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Checkpoints {
-    pub schedule: Schedule,
+pub struct CheckpointSettings {
+    pub schedule: OutputInterval,
     /// The longest wall time that a job runs without a checkpoint.
     pub wall: Option<Duration>,
     pub keep: usize,
 }
 
-impl Output {
+impl OutputSettings {
     pub fn read(given: Table, samples: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -57,16 +57,16 @@ impl Output {
             opencfd: Option<Value>,
         }
         let Keys { series, snapshots, checkpoints, streams, probes, spectra, raw, opencfd } = read("output", given)?;
-        let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
+        let snapshots = OutputInterval::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
-            series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
+            series: OutputInterval::read("output.series", series, EVERY_TENTH_STEP)?,
             snapshots,
-            checkpoints: Checkpoints::read(checkpoints)?,
+            checkpoints: CheckpointSettings::read(checkpoints)?,
             streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| samples.streams(streams))?,
             probes: probes.filter(is_wanted).map(|probes| samples.probes(probes)).transpose()?,
-            spectra: spectra.filter(is_wanted).map(|spectra| Spectra::read(spectra, samples)).transpose()?,
+            spectra: spectra.filter(is_wanted).map(|spectra| SpectraSettings::read(spectra, samples)).transpose()?,
             raw: raw.filter(is_wanted).map(|raw| raw_interval(raw, snapshots)).transpose()?,
-            opencfd: Schedule::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
+            opencfd: OutputInterval::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })
     }
 
@@ -74,28 +74,28 @@ impl Output {
         let or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
         let streams: Table = self.streams.iter().map(|stream| (stream.name.clone(), stream.table().into())).collect();
         table([
-            ("series", or_false(self.series.map(Schedule::table))),
-            ("snapshots", or_false(self.snapshots.map(Schedule::table))),
-            ("checkpoints", or_false(self.checkpoints.map(Checkpoints::table))),
+            ("series", or_false(self.series.map(OutputInterval::table))),
+            ("snapshots", or_false(self.snapshots.map(OutputInterval::table))),
+            ("checkpoints", or_false(self.checkpoints.map(CheckpointSettings::table))),
             ("streams", (!streams.is_empty()).then(|| streams.into())),
             ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
             ("spectra", self.spectra.map(|spectra| spectra.table().into())),
-            ("raw", self.raw.map(|steps| Schedule::every(steps).table().into())),
+            ("raw", self.raw.map(|steps| OutputInterval::every(steps).table().into())),
             ("opencfd", self.opencfd.map(|schedule| schedule.table().into())),
         ])
     }
 }
 
 /// Reads `output.raw`, where `true` stands for the interval of the `snapshots`.
-fn raw_interval(given: Value, snapshots: Option<Schedule>) -> Result<u64> {
+fn raw_interval(given: Value, snapshots: Option<OutputInterval>) -> Result<u64> {
     const KEY: &str = "output.raw";
-    match Schedule::read(KEY, Some(given), snapshots.unwrap_or(LAST_STATE_ONLY))? {
-        Some(Schedule { steps: Some(steps), time: None }) => Ok(steps),
+    match OutputInterval::read(KEY, Some(given), snapshots.unwrap_or(LAST_STATE_ONLY))? {
+        Some(OutputInterval { steps: Some(steps), time: None }) => Ok(steps),
         _ => Err(refusal(KEY, "give { steps = N }, as the files are numbered by that interval")),
     }
 }
 
-impl Schedule {
+impl OutputInterval {
     pub fn every(steps: u64) -> Self {
         Self { steps: Some(steps), time: None }
     }
@@ -132,7 +132,7 @@ impl Schedule {
     }
 }
 
-impl Checkpoints {
+impl CheckpointSettings {
     pub const DEFAULT: Self = Self { schedule: LAST_STATE_ONLY, wall: Some(Duration::from_secs(3600)), keep: 3 };
 
     pub fn read(given: Option<Value>) -> Result<Option<Self>> {
@@ -155,7 +155,7 @@ impl Checkpoints {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
             crate::input::duration::duration(&text).map_err(|error| error.at_key(format_args!("{KEY}.wall")))
         };
-        let schedule = Schedule::new(steps, time);
+        let schedule = OutputInterval::new(steps, time);
         let wall = wall.map(duration).transpose()?.or(Self::DEFAULT.wall.filter(|_| !schedule.repeats()));
         Ok(Some(Self { schedule, wall, keep: keep.map_or(Self::DEFAULT.keep, |keep| keep.0 as usize) }))
     }

@@ -4,7 +4,7 @@
 
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::mesh::{by_period, joined};
 use crate::math::formula::AXES;
 use ndarray::{Array3, Axis};
@@ -20,8 +20,8 @@ const COINCIDENT: f64 = 1e-7;
 type ReadBox<'a> = &'a dyn Fn(&Region<Global>) -> Result<Array3<f64>>;
 
 pub struct Remesh {
-    source: Geometry,
-    target: Geometry,
+    source: GridGeometry,
+    target: GridGeometry,
 }
 
 /// The weights of the source's points from `first` on, which may lie in other periods.
@@ -33,7 +33,7 @@ struct Interpolant {
 impl Remesh {
     /// The target's box must be the source's, or a whole number of them, along the periodic axes that both
     /// vary on. Along a bounded one it must lie within the source's.
-    pub fn new(source: Geometry, target: Geometry) -> Result<Self> {
+    pub fn new(source: GridGeometry, target: GridGeometry) -> Result<Self> {
         let is_placed = |a: usize| source.spacing[a] > 0.0 && source.coordinate(a, source.points[a]).is_finite();
         if !(0..3).all(is_placed) {
             return Err(Error::input("its points do not rise in finite steps"));
@@ -135,18 +135,18 @@ mod tests {
     use super::*;
     use std::f64::consts::TAU;
 
-    fn grid(points: [usize; 3], periods: f64, origin: f64) -> Geometry {
+    fn grid(points: [usize; 3], periods: f64, origin: f64) -> GridGeometry {
         let spacing = points.map(|n| periods * TAU / n as f64);
-        Geometry { spacing, origin: [origin; 3], ..Geometry::unit(3, points) }
+        GridGeometry { spacing, origin: [origin; 3], ..GridGeometry::unit(3, points) }
     }
 
-    fn wave(grid: &Geometry, region: &Region<Global>) -> Array3<f64> {
+    fn wave(grid: &GridGeometry, region: &Region<Global>) -> Array3<f64> {
         assert_eq!(region.intersection(&Region::sized([0; 3], grid.points)), Some(*region));
         let at = |axis: usize, index: usize| grid.coordinate(axis, region.start[axis] as usize + index);
         Array3::from_shape_fn(region.shape(), |(k, j, i)| (at(0, i) + 2.0 * at(1, j) - at(2, k)).sin())
     }
 
-    fn error(source: Geometry, target: Geometry) -> f64 {
+    fn error(source: GridGeometry, target: GridGeometry) -> f64 {
         let read = |region: &Region<Global>| {
             assert!(region.volume() <= LARGEST_SOURCE);
             Ok(wave(&source, region))

@@ -2,9 +2,9 @@
 
 use super::initial_from::InitialFromRun;
 use super::samples::SampleReader;
-use super::{Case, MaxDrift, Output, Time};
+use super::{GridCase, MaxDrift, OutputSettings, TimeSettings};
 use crate::error::{Cause, Error, Result, suggestion};
-use crate::grid::Pace;
+use crate::grid::TimeStepControl;
 use crate::input::document::{Document, constants, is_wanted, read, refusal, section, table};
 use crate::input::grid;
 use crate::input::mesh::{self, Mesh};
@@ -18,19 +18,19 @@ use toml::{Table, Value};
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
 
 /// Validates a document that has all its overrides.
-pub fn case(given: Document) -> Result<Case> {
+pub fn case(given: Document) -> Result<GridCase> {
     resumed_case(given, None)
 }
 
 /// Like [`case`], but the physics may take defaults from the `earlier` run.
-pub(super) fn resumed_case(given: Document, earlier: Option<EarlierRun>) -> Result<Case> {
+pub(super) fn resumed_case(given: Document, earlier: Option<EarlierRun>) -> Result<GridCase> {
     let mut document = given.clone();
     given.deferred.iter().try_for_each(|deferred| deferred.complete(&mut document))?;
     let resolve = || {
         let (entry, constants) = (check_outline(&document.table)?, constants(section(&document, "constants")?)?);
         with_constants(&constants, || validate(document.clone(), entry, &constants, earlier))
     };
-    resolve().map(|case| Case { document: given, ..case }).map_err(|error| document.locate(error))
+    resolve().map(|case| GridCase { document: given, ..case }).map_err(|error| document.locate(error))
 }
 
 /// Checks the keys at the top of a case, and finds its physics.
@@ -61,7 +61,7 @@ fn validate(
     entry: &PhysicsEntry,
     constants: &Constants,
     earlier: Option<EarlierRun>,
-) -> Result<Case> {
+) -> Result<GridCase> {
     (entry.normalize)(&mut document, constants)?;
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
     let faces = grid::faces(section(&document, "boundary")?)?;
@@ -87,11 +87,11 @@ fn validate(
     let initial = physics.read_initial(&mut reader, initial)?;
 
     let mut time = reader.section("time")?;
-    let (max_drift, time) = (MaxDrift::take(&mut time)?, Time::read(time)?);
+    let (max_drift, time) = (MaxDrift::take(&mut time)?, TimeSettings::read(time)?);
     if time.first_step > 0 || time.start > 0.0 {
         entry.require(Feature::StartTime, "time", "time.start and time.first_step")?;
     }
-    if let (Pace::Courant(cfl), largest) = (time.pace, equations.largest_cfl())
+    if let (TimeStepControl::Courant(cfl), largest) = (time.pace, equations.largest_cfl())
         && cfl > largest
     {
         reader.warn("time.cfl", format!("{cfl} would be unstable, so {largest:.3} is used"));
@@ -107,10 +107,10 @@ fn validate(
     physics.add_default_output(&reader, &mut output)?;
     let samples =
         SampleReader { grid: reader.grid(), equations: &*equations, usual: physics.usual_fields(), precision };
-    let output = Output::read(output, &samples)?;
+    let output = OutputSettings::read(output, &samples)?;
 
     let CaseReader { geometry, mesh, faces, input, warnings, .. } = reader;
-    Ok(Case {
+    Ok(GridCase {
         name: document.name.clone(),
         precision,
         geometry,
@@ -131,7 +131,7 @@ fn validate(
 }
 
 /// The case with its defaults filled in. Its text has the digits that give back the bits of every real.
-pub fn resolved(case: &Case) -> Table {
+pub fn resolved(case: &GridCase) -> Table {
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
     let from = case.initial_from.iter().map(|run| ("from".to_owned(), run.path.display().to_string().into()));
     let mapped = case.mesh.iter().flat_map(|mesh| mesh.table.clone());

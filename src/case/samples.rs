@@ -1,8 +1,8 @@
 //! Reads `[output.streams]` and `[output.probes]`, which write chosen fields at chosen points.
 
-use super::output::{EVERY_TENTH_STEP, Schedule};
+use super::output::{EVERY_TENTH_STEP, OutputInterval};
 use crate::error::{Result, suggestion};
-use crate::grid::{Geometry, INDICES, Lattice, Mapping};
+use crate::grid::{GridGeometry, INDICES, Mapping, OutputLattice};
 use crate::input::document::{integer, is_wanted, read, refusal, table, table_of};
 use crate::input::grid::{self, axes};
 use crate::input::mesh::{MappedGrid, Mesh};
@@ -18,19 +18,19 @@ const LONGEST_NAME: usize = 64;
 const MOST_PROBES: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stream {
+pub struct StreamSettings {
     pub name: String,
-    pub schedule: Schedule,
+    pub schedule: OutputInterval,
     pub fields: Vec<String>,
     pub precision: Precision,
-    pub lattice: Lattice,
+    pub lattice: OutputLattice,
     /// The key `plane`, for the resolved case.
     plane: Table,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Probes {
-    pub schedule: Schedule,
+pub struct ProbeSettings {
+    pub schedule: OutputInterval,
     pub fields: Vec<String>,
     /// The index of the grid point nearest to each of the `positions`, and the position of that point.
     pub points: Vec<[usize; 3]>,
@@ -60,7 +60,7 @@ pub struct SampleReader<'a> {
 }
 
 impl SampleReader<'_> {
-    pub fn streams(&self, given: Value) -> Result<Vec<Stream>> {
+    pub fn streams(&self, given: Value) -> Result<Vec<StreamSettings>> {
         const KEY: &str = "output.streams";
         let given: Table = read(KEY, given)?;
         if given.len() > MOST_STREAMS {
@@ -70,7 +70,7 @@ impl SampleReader<'_> {
         wanted.map(|(name, keys)| self.stream(&format!("{KEY}.{name}"), name, keys)).collect()
     }
 
-    fn stream(&self, key: &str, name: String, given: Value) -> Result<Stream> {
+    fn stream(&self, key: &str, name: String, given: Value) -> Result<StreamSettings> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -91,15 +91,15 @@ impl SampleReader<'_> {
         }
         let Keys { steps, time, fields, plane, average, stride, precision } = read(key, given)?;
         let (geometry, layers) = (&self.grid.geometry, self.layers(&format!("{key}.plane"), &plane)?);
-        let stride = stride.map_or(1, |stride| stride.0.min(Geometry::MOST_POINTS_PER_AXIS) as usize);
+        let stride = stride.map_or(1, |stride| stride.0.min(GridGeometry::MOST_POINTS_PER_AXIS) as usize);
         let (means, averaged) = (format!("{key}.average"), axes(&format!("{key}.average"), &average, geometry)?);
         let lattice = match averaged {
-            [false, false, false] => Lattice::new(geometry, stride, layers),
+            [false, false, false] => OutputLattice::new(geometry, stride, layers),
             _ if stride > 1 => return Err(refusal(&means, "means cannot have a stride")),
             _ if (0..3).any(|axis| averaged[axis] && layers[axis].is_some()) => {
                 return Err(refusal(&means, "an axis has either a plane or a mean"));
             }
-            _ => Lattice::averaged_over(geometry, layers, averaged),
+            _ => OutputLattice::averaged_over(geometry, layers, averaged),
         };
         if lattice.axes(geometry).is_empty() && averaged.contains(&true) {
             return Err(refusal(&means, "this leaves a single value; leave at least one axis out"));
@@ -107,9 +107,9 @@ impl SampleReader<'_> {
         if lattice.axes(geometry).is_empty() {
             return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
         }
-        Ok(Stream {
+        Ok(StreamSettings {
             name,
-            schedule: Schedule::new(steps, time),
+            schedule: OutputInterval::new(steps, time),
             fields: self.fields(&format!("{key}.fields"), fields)?,
             precision: precision.unwrap_or(self.precision),
             lattice,
@@ -132,7 +132,7 @@ impl SampleReader<'_> {
         Ok([x?, y?, z?])
     }
 
-    pub fn probes(&self, given: Value) -> Result<Probes> {
+    pub fn probes(&self, given: Value) -> Result<ProbeSettings> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -164,8 +164,10 @@ impl SampleReader<'_> {
         let points = (0..positions.len()).map(nearest).collect::<Result<Vec<_>>>()?;
         let uniform = |point: [usize; 3]| Ok([0, 1, 2].map(|axis| geometry.coordinate(axis, point[axis])));
         let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.position(point)));
-        Ok(Probes {
-            schedule: Some(Schedule::new(steps, time)).filter(|given| given.repeats()).unwrap_or(EVERY_TENTH_STEP),
+        Ok(ProbeSettings {
+            schedule: Some(OutputInterval::new(steps, time))
+                .filter(|given| given.repeats())
+                .unwrap_or(EVERY_TENTH_STEP),
             fields: self.fields("output.probes.fields", fields)?,
             places: places.collect::<Result<_>>()?,
             points,
@@ -223,7 +225,7 @@ impl SampleReader<'_> {
     }
 }
 
-impl Stream {
+impl StreamSettings {
     pub(super) fn table(&self) -> Table {
         let averaged: Vec<_> = (0..3).filter(|&axis| self.lattice.averaged[axis]).map(|axis| AXES[axis]).collect();
         let mut keys = self.schedule.table();
@@ -238,7 +240,7 @@ impl Stream {
     }
 }
 
-impl Probes {
+impl ProbeSettings {
     pub(super) fn table(&self) -> Table {
         let mut keys = self.schedule.table();
         keys.extend([("fields".into(), self.fields.clone().into()), ("points".into(), self.positions.clone().into())]);

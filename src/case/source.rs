@@ -16,7 +16,7 @@ const MOST_BYTES: usize = 1 << 20;
 
 /// The text of a case. One rank reads it and sends it to the others, so that all parse the same text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct CaseSource {
     name: String,
     /// What messages call the source.
     label: String,
@@ -26,7 +26,7 @@ pub struct Source {
     is_script: bool,
 }
 
-impl Source {
+impl CaseSource {
     /// The file `argument`, or else the built-in case of that name.
     pub fn find(argument: &Path) -> Result<Self> {
         if argument.exists() && !argument.is_dir() {

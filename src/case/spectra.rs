@@ -1,6 +1,6 @@
 //! Reads `[output.spectra]`: when spectra are taken, and along which axes.
 
-use super::output::Schedule;
+use super::output::OutputInterval;
 use super::samples::SampleReader;
 use crate::error::Result;
 use crate::grid::Shells;
@@ -14,14 +14,14 @@ use toml::{Table, Value};
 const KEY: &str = "output.spectra";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spectra {
-    pub schedule: Schedule,
+pub struct SpectraSettings {
+    pub schedule: OutputInterval,
     pub shells: Shells,
     /// The number of spectra that the physics has.
     pub count: usize,
 }
 
-impl Spectra {
+impl SpectraSettings {
     pub(super) fn read(given: Value, samples: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -43,7 +43,7 @@ impl Spectra {
         }
         let offset_slot = samples.equations.schedule(samples.precision, false).shear_offset_slot();
         let shells = Shells::new(geometry, axes, offset_slot).map_err(|error| error.at_key(KEY))?;
-        Ok(Self { schedule: Schedule::new(steps, time), shells, count })
+        Ok(Self { schedule: OutputInterval::new(steps, time), shells, count })
     }
 
     pub(super) fn table(self) -> Table {

@@ -1,6 +1,6 @@
 //! Gives the fields their initial values, and refuses a state that contradicts the walls or the periods of its grid.
 
-use super::Case;
+use super::GridCase;
 use crate::error::Result;
 use crate::grid::{EndCondition, EndRule, Fields, Mismatch, Stepper};
 use crate::input::document::refusal;
@@ -9,7 +9,7 @@ use crate::input::mesh::MappedGrid;
 use crate::math::formula::AXES;
 use std::path::PathBuf;
 
-impl Case {
+impl GridCase {
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
     pub fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
@@ -25,7 +25,7 @@ impl Case {
             self.physics.finish_start(&self.initial, fields).map(|()| inherited)
         };
         let (file, history) = fill().map_err(|error| self.document.locate(error))?.unzip();
-        stepper.leaps.history = history.filter(|_| self.initial.explicit.is_empty()).unwrap_or(self.initial.history);
+        stepper.leapfrog.history = history.filter(|_| self.initial.explicit.is_empty()).unwrap_or(self.initial.history);
         Ok(file)
     }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::grid::Pace;
+use crate::grid::TimeStepControl;
 use crate::testing::repeatable;
 use proptest::prelude::*;
 
@@ -34,26 +34,26 @@ AC_forcing_period_t = 0.0
 AC_array = [1.0, -2.0]
 ";
 
-fn imported(text: &str) -> Result<Case> {
+fn imported(text: &str) -> Result<GridCase> {
     let file = tempfile::Builder::new().suffix(".conf").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
-    Case::new(Source::read(file.path())?, &[])
+    GridCase::new(CaseSource::read(file.path())?, &[])
 }
 
-fn overridden(name: &str, overrides: &[&str]) -> Result<Case> {
-    Case::new(builtin(name)?.source(), &overrides.iter().map(|&text| text.into()).collect::<Vec<_>>())
+fn overridden(name: &str, overrides: &[&str]) -> Result<GridCase> {
+    GridCase::new(builtin(name)?.source(), &overrides.iter().map(|&text| text.into()).collect::<Vec<_>>())
 }
 
 #[test]
 fn an_astaroth_configuration_lowers_with_one_warning() {
     let case = imported(CONF).unwrap();
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
-    let Time { pace, steps, end, lands_on_end, .. } = case.time;
-    assert_eq!((pace, steps, end, lands_on_end), (Pace::Courant(0.3), Some(100), None, false));
+    let TimeSettings { pace, steps, end, lands_on_end, .. } = case.time;
+    assert_eq!((pace, steps, end, lands_on_end), (TimeStepControl::Courant(0.3), Some(100), None, false));
     assert_eq!((case.time.first_step, case.time.start, case.time.min_dt), (0, 0.0, None));
-    let every = |steps| Some(Schedule { steps: Some(steps), time: None });
+    let every = |steps| Some(OutputInterval { steps: Some(steps), time: None });
     assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));
-    let mhd: &crate::physics::mhd::Settings = case.physics.downcast().unwrap();
+    let mhd: &crate::physics::mhd::MhdSettings = case.physics.downcast().unwrap();
     assert_eq!((mhd.entropy, mhd.upwind, mhd.resistivity.0, mhd.mu0.0), (false, true, 5e-3, 1.0));
     assert!(case.resolved().contains("convention = \"astaroth\"\n\n[mhd.forcing.hold]\nsteps = 2\n\n"));
     assert!(matches!(&case.warnings[..], [one] if one.ends_with("not used: AC_chi, AC_array")), "{:?}", case.warnings);
@@ -72,14 +72,14 @@ fn an_astaroth_configuration_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_key_is_too_long_with_the_names_of_its_tables() {
-    let message = Case::from_toml(&format!("[[{0}]]\n{0} = 1", "a".repeat(128))).unwrap_err().to_string();
+    let message = GridCase::from_toml(&format!("[[{0}]]\n{0} = 1", "a".repeat(128))).unwrap_err().to_string();
     assert!(message.starts_with("case:2: a key may have at most 256 bytes"), "{message}");
 }
 
 #[test]
 fn tables_count_among_the_keys() {
     let text: String = (0..10_001).map(|number| format!("k{number}{} = 1\n", ".a".repeat(9))).collect();
-    assert_eq!(Case::from_toml(&text).unwrap_err().to_string(), "case:10001: a case may have at most 100000 keys");
+    assert_eq!(GridCase::from_toml(&text).unwrap_err().to_string(), "case:10001: a case may have at most 100000 keys");
 }
 
 #[test]
@@ -87,16 +87,16 @@ fn names_are_not_written_out_without_end() {
     let uses: String = (0..1000).map(|number| format!("custom.coefficients.c{number} = 'a'\n")).collect();
     let define = format!("custom.define.a = '1{}'", " ".repeat(90_000));
     let text = format!("physics = 'custom'\ngrid.points = [8]\ncustom.fields = ['u']\n{define}\n{uses}");
-    let message = Case::from_toml(&text).unwrap_err().to_string();
+    let message = GridCase::from_toml(&text).unwrap_err().to_string();
     assert!(message.starts_with("case:98: custom.coefficients.c93: writing out"), "{message}");
 }
 
 #[test]
 fn a_resolved_case_resolves_to_itself() {
     let builtins =
-        BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::new(known.source(), &[]));
+        BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| GridCase::new(known.source(), &[]));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {
-        let again = Case::from_toml(&case.resolved()).unwrap();
+        let again = GridCase::from_toml(&case.resolved()).unwrap();
         assert_eq!((again.geometry, again.time, &again.output), (case.geometry, case.time, &case.output));
         assert_eq!((again.resolved(), again.warnings.len()), (case.resolved(), 0));
     }
@@ -107,8 +107,8 @@ fn overrides_replace_alternatives_and_are_named_in_errors() {
     let overrides =
         ["Time.DT = 1/64", "grid.spacing=0.5", "output.series=false", "output.snapshots.steps=7", "precision=F32"];
     let case = overridden("dynamo", &overrides).unwrap();
-    assert_eq!((case.time.pace, case.geometry.spacing), (Pace::Fixed(1.0 / 64.0), [0.5; 3]));
-    let snapshots = Some(Schedule { steps: Some(7), time: Some(100.0) });
+    assert_eq!((case.time.pace, case.geometry.spacing), (TimeStepControl::Fixed(1.0 / 64.0), [0.5; 3]));
+    let snapshots = Some(OutputInterval { steps: Some(7), time: Some(100.0) });
     assert_eq!((case.output.series, case.output.snapshots, case.precision), (None, snapshots, Precision::F32));
     for (wrong, start) in [
         ("mhd.viscosty=1", "--set mhd.viscosty=1: mhd.viscosty: unknown key"),
@@ -150,9 +150,9 @@ probes = { steps = 2, fields = ["rho"], points = [[1, 2, 3], [0, 0, "pi"]] }
 "#;
 
 /// A case is either refused as bad input, or good enough to be written and read again.
-fn assert_sound(read: Result<Case>) {
+fn assert_sound(read: Result<GridCase>) {
     match read {
-        Ok(case) => assert_eq!(Case::from_toml(&case.resolved()).unwrap().resolved(), case.resolved()),
+        Ok(case) => assert_eq!(GridCase::from_toml(&case.resolved()).unwrap().resolved(), case.resolved()),
         Err(error) => assert_eq!(error.exit_code(), 2),
     }
 }
@@ -162,12 +162,12 @@ proptest! {
 
     #[test]
     fn damaged_case_files_never_panic(text in damaged(builtin("dynamo").unwrap().text)) {
-        assert_sound(Case::from_toml(&text));
+        assert_sound(GridCase::from_toml(&text));
     }
 
     #[test]
     fn damaged_outputs_never_panic(text in damaged(OUTPUTS)) {
-        assert_sound(Case::from_toml(&text));
+        assert_sound(GridCase::from_toml(&text));
     }
 
     #[test]
@@ -186,6 +186,6 @@ proptest! {
     #[test]
     fn reals_keep_their_bits_in_the_resolved_case(size in 1e-30..1e30, origin in proptest::num::f64::NORMAL) {
         let case = overridden("blast", &[&format!("grid.size={size:?}"), &format!("grid.origin={origin:?}")]).unwrap();
-        prop_assert_eq!(Case::from_toml(&case.resolved()).unwrap().geometry, case.geometry);
+        prop_assert_eq!(GridCase::from_toml(&case.resolved()).unwrap().geometry, case.geometry);
     }
 }

@@ -1,7 +1,7 @@
 //! Reads `[time]`: how a run steps, and when it ends.
 
 use crate::error::Result;
-use crate::grid::Pace;
+use crate::grid::TimeStepControl;
 use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::input::grid::DEFAULT_CFL;
 use crate::math::formula::number::{NonNegative, Positive, Whole};
@@ -10,8 +10,8 @@ use toml::{Table, Value};
 
 /// At least one of `steps` and `end` is given, and the first reached ends the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Time {
-    pub pace: Pace,
+pub struct TimeSettings {
+    pub pace: TimeStepControl,
     /// The step of the initial state, which is at the time `start`.
     pub first_step: u64,
     pub start: f64,
@@ -23,7 +23,7 @@ pub struct Time {
     pub lands_on_end: bool,
 }
 
-impl Time {
+impl TimeSettings {
     pub fn read(given: Table) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -42,8 +42,8 @@ impl Time {
         let Keys { dt, cfl, min_dt, steps, end, land_on_end, first_step, start } = read("time", given)?;
         let pace = match (dt, cfl) {
             (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
-            (Some(dt), None) => Pace::Fixed(dt.0),
-            (None, cfl) => Pace::Courant(cfl.map_or(DEFAULT_CFL, |cfl| cfl.0)),
+            (Some(dt), None) => TimeStepControl::Fixed(dt.0),
+            (None, cfl) => TimeStepControl::Courant(cfl.map_or(DEFAULT_CFL, |cfl| cfl.0)),
         };
         if steps.is_none() && end.is_none() {
             return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
@@ -63,8 +63,8 @@ impl Time {
     pub fn table(&self) -> Table {
         table([
             match self.pace {
-                Pace::Fixed(dt) => ("dt", Some(dt.into())),
-                Pace::Courant(cfl) => ("cfl", Some(cfl.into())),
+                TimeStepControl::Fixed(dt) => ("dt", Some(dt.into())),
+                TimeStepControl::Courant(cfl) => ("cfl", Some(cfl.into())),
             },
             ("min_dt", self.min_dt.map(Value::from)),
             ("first_step", (self.first_step > 0).then(|| integer(self.first_step))),

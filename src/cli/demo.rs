@@ -1,13 +1,13 @@
 //! What `solver` runs when it has no case: a short run that grows with the ranks.
 
-use crate::case::Source;
-use crate::device::selection::Request;
+use crate::case::CaseSource;
+use crate::device::selection::DeviceRequest;
 
 /// The demo's case. Each rank gets one period of the flow along z, with enough planes for the GPUs of a node.
-pub fn source(ranks: usize, devices: &Request) -> Source {
+pub fn source(ranks: usize, devices: &DeviceRequest) -> CaseSource {
     const SIDE: usize = 32;
     const LAYERS_PER_DEVICE: usize = 4;
-    let listed = if let Request::List(devices) = devices { devices.len() } else { 0 };
+    let listed = if let DeviceRequest::List(devices) = devices { devices.len() } else { 0 };
     let layers = ranks * SIDE.max(LAYERS_PER_DEVICE * listed);
     let text = format!(
         r#"physics = "mhd"
@@ -35,7 +35,7 @@ steps = 50
 series = {{ steps = 50 }}
 "#
     );
-    Source::text("demo", &text)
+    CaseSource::text("demo", &text)
 }
 
 /// The demo writes no file, so it shows how the fields ended.

@@ -1,7 +1,7 @@
 //! The command-line options of LAMMPS, which start with one dash.
 
-use crate::api::front_ends::{self, Input};
-use crate::case::Source;
+use crate::api::front_ends::{self, CaseInput};
+use crate::case::CaseSource;
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -29,12 +29,12 @@ pub struct ScriptArguments {
 
 impl ScriptArguments {
     /// The script of `-in`, or else the `case`.
-    pub fn source(&self, case: Option<&Path>) -> Result<Source> {
-        self.script.as_deref().map_or_else(|| Source::find(case.unwrap_or(Path::new(""))), Source::script)
+    pub fn source(&self, case: Option<&Path>) -> Result<CaseSource> {
+        self.script.as_deref().map_or_else(|| CaseSource::find(case.unwrap_or(Path::new(""))), CaseSource::script)
     }
 
     /// Reads a case, with these options and the `overrides` of `--set`.
-    pub fn input(&self, source: Source, overrides: &[String]) -> Result<Arc<dyn Input>> {
+    pub fn input(&self, source: CaseSource, overrides: &[String]) -> Result<Arc<dyn CaseInput>> {
         let pairs: Vec<_> = self.variables.chunks(2).map(<[_]>::to_vec).collect();
         let variables = (!pairs.is_empty()).then(|| format!("script.variables={}", toml::Value::from(pairs)));
         let log = self.log.as_deref().map(|name| format!("script.log={}", toml::Value::from(name)));

@@ -3,15 +3,15 @@
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
 use super::{console, demo};
-use crate::api::front_ends::Input;
-use crate::case::Source;
+use crate::api::front_ends::CaseInput;
+use crate::case::CaseSource;
 use crate::comm::{Communicator, check_launcher, launcher_rank};
 use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::input::duration::duration;
 use crate::job::trace::traced;
-use crate::job::{JobContext, Limits, Signals, StopReason, Summary};
-use crate::output::{Destination, Earlier, names};
+use crate::job::{JobContext, JobLimits, StopReason, StopSignals, Summary};
+use crate::output::{Destination, EarlierResults, names};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ const STOPPED: u8 = 75;
 
 /// A case, and its output folder if that is not `out/NAME`: the folder that the case file lies in, or that of a later
 /// stage.
-type Found = (Arc<dyn Input>, Option<PathBuf>);
+type Found = (Arc<dyn CaseInput>, Option<PathBuf>);
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
@@ -67,7 +67,7 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     job.run(
         |comm| comm.on_root(|| Ok(named().is_none())),
         |comm, placement| {
-            let read = if lammps.script.is_some() { Source::script } else { Source::find };
+            let read = if lammps.script.is_some() { CaseSource::script } else { CaseSource::find };
             let source = comm.on_root(|| named().map(read).transpose())?;
             if source.is_none() && job.resume {
                 return Err(Error::input(
@@ -98,7 +98,7 @@ impl JobArguments {
         is_demo: impl FnOnce(&Communicator) -> Result<bool>,
         find: impl FnOnce(&Communicator, &Placement) -> Result<Found>,
     ) -> ExitCode {
-        let (started, held) = (Instant::now(), Signals::hold());
+        let (started, held) = (Instant::now(), StopSignals::hold());
         if let Err(error) = check_launcher() {
             return refuse_unjoined(error);
         }
@@ -107,35 +107,35 @@ impl JobArguments {
                 return Ok(refuse_unjoined(error));
             }
             let has_folder = !is_demo(comm)? || self.output.is_some();
-            let signals = if has_folder { comm.agree(Signals::listen())? } else { Signals::default() };
+            let signals = if has_folder { comm.agree(StopSignals::listen())? } else { StopSignals::default() };
             drop(held);
 
             let placement = self.placement.apply(comm)?;
             let (input, home) = find(comm, &placement)?;
             let folder =
                 self.output.clone().or(home).or_else(|| has_folder.then(|| Path::new("out").join(input.name())));
-            self.carry_out(&*input, folder, comm, &placement, &Limits { started, walltime: self.walltime, signals })
+            self.carry_out(&*input, folder, comm, &placement, &JobLimits { started, walltime: self.walltime, signals })
         })
     }
 
-    pub fn earlier(&self) -> Earlier {
+    pub fn earlier(&self) -> EarlierResults {
         match self {
-            Self { resume: true, .. } => Earlier::Resume,
-            Self { overwrite: true, .. } => Earlier::Overwrite,
-            _ => Earlier::Refuse,
+            Self { resume: true, .. } => EarlierResults::Resume,
+            Self { overwrite: true, .. } => EarlierResults::Overwrite,
+            _ => EarlierResults::Refuse,
         }
     }
 
     fn carry_out(
         &self,
-        input: &dyn Input,
+        input: &dyn CaseInput,
         folder: Option<PathBuf>,
         comm: &Communicator,
         placement: &Placement,
-        limits: &Limits,
+        limits: &JobLimits,
     ) -> Result<ExitCode> {
         let earlier = |path: &Path| match self.earlier() {
-            Earlier::Overwrite => comm.on_root(|| Earlier::of_overwrite(path)),
+            EarlierResults::Overwrite => comm.on_root(|| EarlierResults::of_overwrite(path)),
             other => Ok(other),
         };
         let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;

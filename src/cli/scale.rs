@@ -5,9 +5,9 @@ use super::lammps::ScriptArguments;
 use super::placement::count;
 use crate::comm::Communicator;
 use crate::device::host;
-use crate::device::selection::Request;
+use crate::device::selection::DeviceRequest;
 use crate::error::{Error, Result};
-use crate::tools::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
+use crate::tools::scale::{Campaign, Launcher, ScalingMode, Study, StudySettings, Template, Venue, table, trial};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
 use tracing::{info, warn};
@@ -44,7 +44,7 @@ pub struct Arguments {
     ranks_per_node: Option<usize>,
     /// Each rank's devices: auto, gpu, cpu, or a list such as 0,1,2,3 or cpu,cpu
     #[arg(long, value_name = "LIST", default_value = "auto")]
-    devices: Request,
+    devices: DeviceRequest,
     /// CPU threads per rank [default: the rank's share of a full node]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
@@ -123,9 +123,9 @@ impl Arguments {
         let on_cluster = self.slurm || launcher.is_srun();
         let ranks_per_node = self.ranks_per_node.or(template.ranks_per_node()).or(on_cluster.then_some(1));
 
-        let (mode, word) = if self.weak { (Mode::Weak, "weak") } else { (Mode::Strong, "strong") };
+        let (mode, word) = if self.weak { (ScalingMode::Weak, "weak") } else { (ScalingMode::Strong, "strong") };
         let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{}-{word}", case.name())));
-        let settings = Settings {
+        let settings = StudySettings {
             mode,
             steps: self.steps,
             ranks_per_node,

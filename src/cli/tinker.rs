@@ -6,7 +6,7 @@ use super::run::JobArguments;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
-use crate::tinker::case::{Command, Ensemble, Recipe};
+use crate::tinker::case::{AmoebaCase, Ensemble, TinkerCommand};
 use crate::tinker::job::analysis::{self, Analysis, AnalysisFiles};
 use crate::tinker::job::stages;
 use std::ffi::OsString;
@@ -129,8 +129,8 @@ pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
 }
 
 impl TinkerFiles {
-    fn run(&self, job: &JobArguments, lower: impl FnOnce(&Command) -> Result<Recipe>) -> ExitCode {
-        let command = Command {
+    fn run(&self, job: &JobArguments, lower: impl FnOnce(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
+        let command = TinkerCommand {
             xyz: &self.xyz,
             key: self.key.as_deref(),
             parameters: self.parameters.as_deref(),

@@ -1,6 +1,6 @@
 //! Reverse-mode automatic differentiation of traced values.
 
-use super::graph::{Id, Node, Operation};
+use super::graph::{Node, NodeId, Operation};
 use super::trace::{Trace, with_recording};
 use crate::math::Real;
 
@@ -17,7 +17,7 @@ pub fn with_slopes(value: Trace, slopes: &[(Trace, Trace)]) -> Trace {
 pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
     let (nodes, slopes) =
         with_recording(|recording| (recording.graph.nodes().to_vec(), recording.graph.slopes.clone()));
-    let is_free = |id: Id| by.iter().any(|value| value.0 == id);
+    let is_free = |id: NodeId| by.iter().any(|value| value.0 == id);
     let mut depends = vec![false; nodes.len()];
     for (id, node) in nodes.iter().enumerate() {
         depends[id] = is_free(id)

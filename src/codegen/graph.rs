@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 /// A node's position in its graph. Operands come before their users.
-pub type Id = usize;
+pub type NodeId = usize;
 
 /// The operations of [`Real`](crate::math::Real). A mask is 1 or 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub enum Operation {
 
 impl Operation {
     /// The operation as a CUDA expression, in which node 7 is called `v7`.
-    pub fn in_cuda(self, operands: &[Id]) -> String {
+    pub fn in_cuda(self, operands: &[NodeId]) -> String {
         let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
         match self {
             Self::Add => format!("v{a} + v{b}"),
@@ -49,11 +49,11 @@ pub enum Node<I> {
     /// The bits of an `f64`.
     Constant(u64),
     Input(I),
-    Apply(Operation, Vec<Id>),
+    Apply(Operation, Vec<NodeId>),
 }
 
 impl<I> Node<I> {
-    pub fn operands(&self) -> &[Id] {
+    pub fn operands(&self) -> &[NodeId] {
         match self {
             Self::Apply(_, operands) => operands,
             _ => &[],
@@ -61,7 +61,7 @@ impl<I> Node<I> {
     }
 
     /// The same node, with its inputs and operands renamed.
-    pub fn map<J>(&self, input: impl FnOnce(&I) -> J, operand: impl FnMut(Id) -> Id) -> Node<J> {
+    pub fn map<J>(&self, input: impl FnOnce(&I) -> J, operand: impl FnMut(NodeId) -> NodeId) -> Node<J> {
         match self {
             Self::Constant(bits) => Node::Constant(*bits),
             Self::Input(name) => Node::Input(input(name)),
@@ -76,26 +76,26 @@ impl<I> Node<I> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Graph<I> {
     pub nodes: Vec<Node<I>>,
-    pub outputs: Vec<Id>,
+    pub outputs: Vec<NodeId>,
 }
 
 /// Builds a graph, and merges equal nodes (common subexpression elimination).
-pub struct Builder<I> {
+pub struct GraphBuilder<I> {
     nodes: Vec<Node<I>>,
-    known: HashMap<Node<I>, Id>,
+    known: HashMap<Node<I>, NodeId>,
     /// Derivatives that are stated rather than derived: for a node, each node that it depends on, with the node of the
     /// derivative.
-    pub slopes: HashMap<Id, Vec<(Id, Id)>>,
+    pub slopes: HashMap<NodeId, Vec<(NodeId, NodeId)>>,
 }
 
-impl<I> Default for Builder<I> {
+impl<I> Default for GraphBuilder<I> {
     fn default() -> Self {
         Self { nodes: Vec::new(), known: HashMap::new(), slopes: HashMap::new() }
     }
 }
 
-impl<I: Clone + Eq + Hash> Builder<I> {
-    pub fn add(&mut self, node: Node<I>) -> Id {
+impl<I: Clone + Eq + Hash> GraphBuilder<I> {
+    pub fn add(&mut self, node: Node<I>) -> NodeId {
         *self.known.entry(node).or_insert_with_key(|node| {
             self.nodes.push(node.clone());
             self.nodes.len() - 1
@@ -107,7 +107,7 @@ impl<I: Clone + Eq + Hash> Builder<I> {
     }
 
     /// The graph of the nodes that `outputs` need.
-    pub fn finish(self, outputs: Vec<Id>) -> Graph<I> {
+    pub fn finish(self, outputs: Vec<NodeId>) -> Graph<I> {
         let mut needed = vec![false; self.nodes.len()];
         outputs.iter().for_each(|&id| needed[id] = true);
         for (id, node) in self.nodes.iter().enumerate().rev() {
@@ -121,8 +121,8 @@ impl<I: Clone + Eq + Hash> Builder<I> {
 
 impl<I: Clone> Graph<I> {
     /// The nodes in `order`, which must name operands before their users.
-    pub fn reordered(&self, order: impl IntoIterator<Item = Id>) -> Self {
-        let mut new_id = vec![Id::MAX; self.nodes.len()];
+    pub fn reordered(&self, order: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut new_id = vec![NodeId::MAX; self.nodes.len()];
         let mut nodes = Vec::new();
         for id in order {
             new_id[id] = nodes.len();

@@ -1,12 +1,12 @@
 //! The tracer: a `Real` that computes nothing, and records the operations on it as a [`Graph`].
 
-use super::graph::{Builder, Graph, Id, Node, Operation};
+use super::graph::{Graph, GraphBuilder, Node, NodeId, Operation};
 use crate::math::{Precision, Real};
 use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 pub(super) struct Recording {
-    pub graph: Builder<usize>,
+    pub graph: GraphBuilder<usize>,
     precision: Precision,
 }
 
@@ -17,12 +17,12 @@ thread_local! {
 
 /// A value in the graph that this thread is recording.
 #[derive(Clone, Copy)]
-pub struct Trace(pub(super) Id);
+pub struct Trace(pub(super) NodeId);
 
 /// Runs `compute`, and returns the graph that leads from its numbered inputs to the values that it returns.
 /// Constants are rounded to `precision`.
 pub fn record(precision: Precision, compute: impl FnOnce() -> Vec<Trace>) -> Graph<usize> {
-    let outer = RECORDING.replace(Some(Recording { graph: Builder::default(), precision }));
+    let outer = RECORDING.replace(Some(Recording { graph: GraphBuilder::default(), precision }));
     let outputs = compute().iter().map(|value| value.0).collect();
     RECORDING.replace(outer).expect("it was begun above").graph.finish(outputs)
 }

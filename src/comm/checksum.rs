@@ -3,7 +3,7 @@
 //! The checksum of a whole is the exclusive or of its parts', each shifted by the bytes that follow
 //! it. So parts combine in any order, and the result does not depend on how the array was cut.
 
-use super::{Communicator, Operation};
+use super::{Communicator, ReduceOperation};
 use crc32fast::Hasher;
 
 /// What `bytes` contribute to the checksum of an array in which `following` more come after them.
@@ -42,7 +42,7 @@ pub fn own_share<E>(
 pub fn combine(comm: &Communicator, own: &[u32]) -> Vec<u32> {
     let mut ones: Vec<_> =
         own.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();
-    comm.all_reduce(&mut ones, Operation::Sum);
+    comm.all_reduce(&mut ones, ReduceOperation::Sum);
     let word = |ones: &[i64]| ones.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
     ones.chunks(u32::BITS as usize).map(word).collect()
 }

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 /// How ranks combine integers. Each way is exact, so the order of ranks cannot matter.
 #[derive(Clone, Copy)]
-pub enum Operation {
+pub enum ReduceOperation {
     Max,
     Sum,
 }
@@ -23,7 +23,7 @@ impl Communicator {
     }
 
     /// Combines `values`, element by element, over the ranks.
-    pub(crate) fn all_reduce(&self, values: &mut [i64], operation: Operation) {
+    pub(crate) fn all_reduce(&self, values: &mut [i64], operation: ReduceOperation) {
         const AT_ONCE: usize = 1024;
         let Some(world) = &self.world else { return };
         let mut local = [0; AT_ONCE];
@@ -32,8 +32,8 @@ impl Communicator {
             // SAFETY: both arrays hold `chunk.len()` values and outlive the request.
             self.complete(Request::begin(|request| unsafe {
                 let operation = match operation {
-                    Operation::Max => ffi::RSMPI_MAX,
-                    Operation::Sum => ffi::RSMPI_SUM,
+                    ReduceOperation::Max => ffi::RSMPI_MAX,
+                    ReduceOperation::Sum => ffi::RSMPI_SUM,
                 };
                 let (from, to) = (local.as_ptr().cast(), chunk.as_mut_ptr().cast());
                 ffi::MPI_Iallreduce(from, to, count(chunk.len()), ffi::RSMPI_INT64_T, operation, world.handle, request)
@@ -99,7 +99,7 @@ impl Communicator {
     }
 
     pub(crate) fn barrier(&self) {
-        self.all_reduce(&mut [0], Operation::Max);
+        self.all_reduce(&mut [0], ReduceOperation::Max);
     }
 
     /// Gives every rank the bytes of `root`. All must pass the same length.
@@ -137,7 +137,7 @@ impl Communicator {
         }
         let mut local = encode(&value);
         let mut longest = [local.len() as i64];
-        self.all_reduce(&mut longest, Operation::Max);
+        self.all_reduce(&mut longest, ReduceOperation::Max);
         local.resize(longest[0] as usize, b' ');
         let mut all = vec![0u8; local.len() * self.size()];
         self.gather_bytes(&local, &mut all);
@@ -151,7 +151,7 @@ impl Communicator {
 
     fn first_error(&self, local: Option<&Error>) -> Option<Error> {
         let mut first_from_end = [if local.is_some() { (self.size() - self.rank()) as i64 } else { 0 }];
-        self.all_reduce(&mut first_from_end, Operation::Max);
+        self.all_reduce(&mut first_from_end, ReduceOperation::Max);
         let first = Some(self.size() - first_from_end[0] as usize).filter(|&first| first < self.size())?;
         let sent = local.filter(|_| self.rank() == first).cloned().map(Error::into_details);
         let error = Error::from_details(self.broadcast(first, sent));
@@ -169,7 +169,7 @@ impl Communicator {
             if rank == self.rank() {
                 result = work.take().map(|work| work());
             }
-            cache::learn(self.broadcast(rank, (rank == self.rank()).then(cache::take_news)));
+            cache::add_entries(self.broadcast(rank, (rank == self.rank()).then(cache::take_new_entries)));
         }
         self.agree(result.or_else(|| work.map(|work| work())).expect("the work is done once"))
     }

@@ -10,7 +10,7 @@ const SWITCHES: [(&str, &str); 3] =
 
 /// Whether MPI is CUDA-aware, if that is known, and on what grounds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
+pub struct CudaAwareness {
     pub aware: Option<bool>,
     pub reason: String,
 }
@@ -22,7 +22,7 @@ pub fn library() -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-impl Claim {
+impl CudaAwareness {
     /// Asks the MPI library of this process, which must have been started.
     pub fn of_this_mpi() -> Self {
         Self::new(&library(), |name| std::env::var(name).ok(), query)
@@ -84,7 +84,7 @@ mod tests {
         ];
         for (library, setting, answer, expected) in table {
             let variable = |name: &str| Some(setting.strip_prefix(name)?.strip_prefix('=')?.to_string());
-            assert_eq!(Claim::new(library, variable, || answer).aware, expected, "{library} with {setting}");
+            assert_eq!(CudaAwareness::new(library, variable, || answer).aware, expected, "{library} with {setting}");
         }
     }
 }

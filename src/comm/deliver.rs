@@ -1,6 +1,6 @@
 //! Records on their way to the ranks that they belong to.
 
-use super::{Communicator, Parcel, chunk_bytes};
+use super::{Communicator, ShuffleMessage, chunk_bytes};
 use bytemuck::Pod;
 
 impl Communicator {
@@ -22,7 +22,7 @@ impl Communicator {
         let parcels = |counts: &[i64]| {
             let most = (chunk_bytes() / size_of::<T>()).max(1);
             let to_peer = |(peer, &count): (usize, &i64)| {
-                (0..count as usize).step_by(most).map(move |first| Parcel {
+                (0..count as usize).step_by(most).map(move |first| ShuffleMessage {
                     peer,
                     bytes: most.min(count as usize - first) * size_of::<T>(),
                     label: (peer, first),

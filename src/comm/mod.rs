@@ -15,13 +15,13 @@ mod signals;
 mod watchdog;
 mod world;
 
-pub use collective::Operation;
-pub use cuda_aware::{Claim, library};
-pub use exchange::{End, Exchange, InFlight, Port, Side, Site, Transfer};
+pub use collective::ReduceOperation;
+pub use cuda_aware::{CudaAwareness, library};
+pub use exchange::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 pub use launch::check_launcher;
-pub use probe::{Link, Partners, Probe};
+pub use probe::{LinkProbe, LinkSpeed, Partners};
 pub use route::Route;
-pub use shuffle::Parcel;
+pub use shuffle::ShuffleMessage;
 pub use signals::HeldSignals;
 pub use world::{Communicator, launcher_rank};
 

@@ -1,6 +1,6 @@
 //! Checked, timed exchanges of a pattern, through the transport that halos take.
 
-use super::{Communicator, End, Exchange, Operation, Port, Route, Site, Transfer};
+use super::{BlockWindow, BorrowedBlock, Communicator, Endpoint, Exchange, ReduceOperation, Route, Transfer};
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::{Error, Result};
 use std::time::Instant;
@@ -27,7 +27,7 @@ impl Partners {
 
 /// An exchange to be timed: from which device, by which route, and between which ranks. A rank without `partners` only
 /// waits.
-pub struct Probe<'a> {
+pub struct LinkProbe<'a> {
     pub comm: &'a Communicator,
     pub device: &'a Device,
     pub route: Route,
@@ -36,12 +36,12 @@ pub struct Probe<'a> {
 
 /// The latency between two ranks in seconds, and their bandwidth in bytes per second in each direction.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
-pub struct Link {
+pub struct LinkSpeed {
     pub latency: f64,
     pub bandwidth: f64,
 }
 
-impl Probe<'_> {
+impl LinkProbe<'_> {
     /// The median time in which the slowest rank sends and receives `bytes`. It is an error if other
     /// bytes arrive than were sent. Every rank calls this.
     pub fn seconds(&self, bytes: usize, trials: usize) -> Result<f64> {
@@ -54,22 +54,22 @@ impl Probe<'_> {
             let (stream, buffer) = (Stream::new(device)?, Buffer::on(device, 2 * bytes)?);
             stream.fill(&buffer, 0)?;
             stream.upload((&buffer, half(0)), &pattern(comm.rank()), extent)?;
-            let here = |n| End::Here(Site { block: 0, window: half(n) });
+            let here = |n| Endpoint::Here(BlockWindow { block: 0, window: half(n) });
             let transfers = partners.iter().flat_map(|&Partners { to, from }| {
                 [
-                    Transfer { from: here(0), to: End::Rank(to), extent },
-                    Transfer { from: End::Rank(from), to: here(1), extent },
+                    Transfer { from: here(0), to: Endpoint::Rank(to), extent },
+                    Transfer { from: Endpoint::Rank(from), to: here(1), extent },
                 ]
             });
             let exchange =
-                Exchange::new(comm, &[Port(device, &stream, &buffer)], &transfers.collect::<Vec<_>>(), route)?;
+                Exchange::new(comm, &[BorrowedBlock(device, &stream, &buffer)], &transfers.collect::<Vec<_>>(), route)?;
             Ok((exchange, stream, buffer))
         };
         let (mut exchange, stream, buffer) = comm.agree(set_up())?;
         let mut once = || {
             comm.barrier();
             let start = Instant::now();
-            exchange.run(&[Port(device, &stream, &buffer)])?;
+            exchange.run(&[BorrowedBlock(device, &stream, &buffer)])?;
             stream.synchronize().map(|()| start.elapsed().as_nanos() as i64)
         };
         // The first exchange sets up connections and registers memory.
@@ -82,21 +82,21 @@ impl Probe<'_> {
             }
             _ => Ok(()),
         }))?;
-        comm.all_reduce(&mut times, Operation::Max);
+        comm.all_reduce(&mut times, ReduceOperation::Max);
         times.sort_unstable();
         Ok(1e-9 * times[trials / 2] as f64)
     }
 
     /// Measures the latency and the bandwidth, with messages that grow until they take long enough to time. Every rank
     /// calls this.
-    pub fn link(&self) -> Result<Link> {
+    pub fn link(&self) -> Result<LinkSpeed> {
         const LONG_ENOUGH: f64 = 0.05;
         const MOST_BYTES: usize = 16 << 20;
         let (latency, mut bytes) = (self.seconds(8, 31)?, 1 << 20);
         loop {
             let seconds = self.seconds(bytes, 5)?;
             if seconds > LONG_ENOUGH || bytes >= MOST_BYTES {
-                return Ok(Link { latency, bandwidth: bytes as f64 / seconds });
+                return Ok(LinkSpeed { latency, bandwidth: bytes as f64 / seconds });
             }
             bytes *= 4;
         }

@@ -1,7 +1,7 @@
 //! The choice of how data travels between the GPUs of different ranks.
 
-use super::cuda_aware::Claim;
-use super::{Communicator, Operation, Partners, Probe};
+use super::cuda_aware::CudaAwareness;
+use super::{Communicator, LinkProbe, Partners, ReduceOperation};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use std::ffi::c_int;
@@ -32,7 +32,7 @@ impl Route {
         if wanted == Some(Self::Staged) {
             return Ok((Self::Staged, "as asked".into()));
         }
-        let Claim { aware, reason } = Claim::of_all(comm);
+        let CudaAwareness { aware, reason } = CudaAwareness::of_all(comm);
         let refusal = |cause: &str| Error::input(format!("--halo cuda-aware: {cause}; use `--halo staged`"));
         match (wanted, aware) {
             (None, Some(false)) => return Ok((Self::Staged, format!("MPI is not CUDA-aware: {reason}"))),
@@ -58,15 +58,16 @@ impl Route {
     fn check(self, comm: &Communicator, gpus: &[&Device]) -> Result<f64> {
         const BYTES: usize = 8 << 20;
         let mut most = [gpus.len() as i64];
-        comm.all_reduce(&mut most, Operation::Max);
+        comm.all_reduce(&mut most, ReduceOperation::Max);
         gpus.iter().cycle().take(most[0] as usize).try_fold(f64::INFINITY, |lowest, device| {
-            let seconds = Probe { comm, device, route: self, partners: Partners::in_ring(comm) }.seconds(BYTES, 3)?;
+            let seconds =
+                LinkProbe { comm, device, route: self, partners: Partners::in_ring(comm) }.seconds(BYTES, 3)?;
             Ok(lowest.min(BYTES as f64 / seconds))
         })
     }
 }
 
-impl Claim {
+impl CudaAwareness {
     /// The answer of the rank that is least sure that its MPI is CUDA-aware. Every rank calls this.
     pub fn of_all(comm: &Communicator) -> Self {
         let claims = comm.all_gather(Self::of_this_mpi());

@@ -8,7 +8,7 @@ use super::message::{Peer, Request, SHUFFLE_TAG};
 use crate::error::Result;
 
 /// One message, as its sender or its receiver lists it. Both list a pair's parcels in one order.
-pub struct Parcel<T> {
+pub struct ShuffleMessage<T> {
     pub peer: usize,
     pub bytes: usize,
     pub label: T,
@@ -17,30 +17,30 @@ pub struct Parcel<T> {
 /// The parcels that travel in one direction, one at a time.
 struct Queue<T> {
     /// The next parcel is the last in the list.
-    waiting: Vec<Parcel<T>>,
-    moving: Option<(Parcel<T>, Request)>,
+    waiting: Vec<ShuffleMessage<T>>,
+    moving: Option<(ShuffleMessage<T>, Request)>,
     /// Room for the longest parcel. It is a list of words, so that it is aligned for any number type.
     buffer: Vec<u64>,
 }
 
 impl<T> Queue<T> {
     /// Orders the parcels by the `distance` in ranks from sender to receiver, so that ranks do not all start with the same peer.
-    fn new(mut waiting: Vec<Parcel<T>>, distance: impl Fn(usize) -> usize) -> Self {
+    fn new(mut waiting: Vec<ShuffleMessage<T>>, distance: impl Fn(usize) -> usize) -> Self {
         waiting.sort_by_key(|parcel| distance(parcel.peer));
         waiting.reverse();
         let longest = waiting.iter().map(|parcel| parcel.bytes).max().unwrap_or(0);
         Self { waiting, moving: None, buffer: vec![0; longest.div_ceil(size_of::<u64>())] }
     }
 
-    fn bytes(&mut self, parcel: &Parcel<T>) -> &mut [u8] {
+    fn bytes(&mut self, parcel: &ShuffleMessage<T>) -> &mut [u8] {
         &mut bytemuck::cast_slice_mut(&mut self.buffer)[..parcel.bytes]
     }
 
-    fn take_arrived(&mut self) -> Option<Parcel<T>> {
+    fn take_arrived(&mut self) -> Option<ShuffleMessage<T>> {
         self.moving.take_if(|(_, request)| request.is_done()).map(|(parcel, _)| parcel)
     }
 
-    fn take_next(&mut self) -> Option<Parcel<T>> {
+    fn take_next(&mut self) -> Option<ShuffleMessage<T>> {
         if self.moving.is_none() { self.waiting.pop() } else { None }
     }
 
@@ -55,8 +55,8 @@ impl Communicator {
     /// After an error on this rank the parcels still travel, so that no other is left waiting.
     pub(crate) fn shuffle<T>(
         &self,
-        (outgoing, mut pack): (Vec<Parcel<T>>, impl FnMut(&T, &mut [u8]) -> Result<()>),
-        (incoming, mut unpack): (Vec<Parcel<T>>, impl FnMut(&T, &[u8]) -> Result<()>),
+        (outgoing, mut pack): (Vec<ShuffleMessage<T>>, impl FnMut(&T, &mut [u8]) -> Result<()>),
+        (incoming, mut unpack): (Vec<ShuffleMessage<T>>, impl FnMut(&T, &[u8]) -> Result<()>),
     ) -> Result<()> {
         let Some(world) = &self.world else { return Ok(()) };
         let (rank, size) = (self.rank(), self.size());

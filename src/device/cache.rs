@@ -28,7 +28,7 @@ pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E
 }
 
 /// The entries that this process has made or read since the last call, for the other ranks.
-pub fn take_news() -> Vec<(String, Vec<u8>)> {
+pub fn take_new_entries() -> Vec<(String, Vec<u8>)> {
     let mut known = known();
     let news = known
         .iter_mut()
@@ -37,12 +37,12 @@ pub fn take_news() -> Vec<(String, Vec<u8>)> {
 }
 
 /// Adds the entries that another rank got from [`take_news`].
-pub fn learn(news: Vec<(String, Vec<u8>)>) {
+pub fn add_entries(news: Vec<(String, Vec<u8>)>) {
     known().extend(news.into_iter().map(|(key, value)| (key, (value, false))));
 }
 
 /// Why nothing can be stored in the user's cache, if that is so.
-pub fn trouble() -> Option<String> {
+pub fn why_unusable() -> Option<String> {
     let Some(folder) = Cache::of_user().0 else { return Some("there is no home folder".into()) };
     let cause = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).err()?;
     Some(format!("{}: {cause}", folder.display()))

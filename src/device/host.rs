@@ -14,7 +14,7 @@ pub fn affinity() -> String {
 }
 
 /// The size of a core's L2 cache in bytes, or 0 if it is not known.
-pub fn own_cache() -> usize {
+pub fn l2_cache_bytes() -> usize {
     static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     // SAFETY: the call only reads a setting.
     *BYTES.get_or_init(|| unsafe { libc::sysconf(libc::_SC_LEVEL2_CACHE_SIZE) }.max(0) as usize)
@@ -79,11 +79,11 @@ fn free_addresses() -> u64 {
 }
 
 /// The calling thread and its helpers.
-pub struct Team {
+pub struct ThreadTeam {
     helpers: Option<rayon::ThreadPool>,
 }
 
-impl Team {
+impl ThreadTeam {
     pub fn new(threads: usize) -> Result<Self> {
         let start = || rayon::ThreadPoolBuilder::new().num_threads(threads - 1).build();
         Ok(Self { helpers: (threads > 1).then(start).transpose().or_system("cannot start threads")? })

@@ -75,7 +75,7 @@ impl Kernel {
     }
 
     /// The number of thread blocks that the whole GPU runs at once.
-    pub fn wave(&self) -> usize {
+    pub fn resident_blocks(&self) -> usize {
         self.resident * self.gpu.multiprocessors
     }
 

@@ -37,7 +37,7 @@ impl Window {
 }
 
 /// Where a buffer's memory is.
-pub(super) enum Place {
+pub(super) enum MemoryKind {
     Host,
     /// Host memory that GPUs copy to and from without the CPU.
     Pinned(Arc<Gpu>),
@@ -50,7 +50,7 @@ pub(super) enum Place {
 pub struct Buffer {
     address: usize,
     bytes: usize,
-    pub(super) place: Place,
+    pub(super) place: MemoryKind,
     /// For a [`HostBuffer`](super::HostBuffer), the number of copies to or from it that no stream has waited for yet.
     pub(super) queued_copies: Option<Arc<AtomicUsize>>,
     alive: Arc<()>,
@@ -58,7 +58,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    fn new(address: usize, bytes: usize, place: Place) -> Self {
+    fn new(address: usize, bytes: usize, place: MemoryKind) -> Self {
         Self { address, bytes, place, queued_copies: None, alive: Arc::new(()), not_sync: PhantomData }
     }
 
@@ -74,7 +74,7 @@ impl Buffer {
         gpu.bind()?;
         // SAFETY: GPU memory is only ever read by copies and kernels, for which any bytes will do.
         let address = checked(&format!("allocating {bytes} bytes"), unsafe { result::malloc_sync(bytes) })?;
-        Ok(Self::new(address as usize, bytes, Place::Gpu(gpu.clone())))
+        Ok(Self::new(address as usize, bytes, MemoryKind::Gpu(gpu.clone())))
     }
 
     /// Host memory for copies to and from `device`.
@@ -88,7 +88,7 @@ impl Buffer {
             pinned.cast::<u8>().write_bytes(0, bytes);
             pinned as usize
         };
-        Ok(Self::new(address, bytes, Place::Pinned(gpu.clone())))
+        Ok(Self::new(address, bytes, MemoryKind::Pinned(gpu.clone())))
     }
 
     fn host(bytes: usize) -> Result<Self> {
@@ -101,7 +101,7 @@ impl Buffer {
         }
         // SAFETY: advice about our own mapping. A stencil touches too many small pages for the TLB.
         unsafe { libc::madvise(mapping, bytes, libc::MADV_HUGEPAGE) };
-        Ok(Self::new(mapping as usize, bytes, Place::Host))
+        Ok(Self::new(mapping as usize, bytes, MemoryKind::Host))
     }
 
     pub fn address(&self) -> usize {
@@ -120,9 +120,9 @@ impl Drop for Buffer {
         unsafe {
             let idle = |gpu: &Gpu| gpu.bind().is_ok() && result::ctx::synchronize().is_ok();
             match &self.place {
-                Place::Host => _ = libc::munmap(self.address as *mut _, self.bytes),
-                Place::Pinned(gpu) if idle(gpu) => _ = result::free_host(self.address as *mut _),
-                Place::Gpu(gpu) if idle(gpu) => _ = result::free_sync(self.address as u64),
+                MemoryKind::Host => _ = libc::munmap(self.address as *mut _, self.bytes),
+                MemoryKind::Pinned(gpu) if idle(gpu) => _ = result::free_host(self.address as *mut _),
+                MemoryKind::Gpu(gpu) if idle(gpu) => _ = result::free_sync(self.address as u64),
                 _ => {}
             }
         }

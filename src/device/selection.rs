@@ -10,7 +10,7 @@ const MOST_DEVICES: usize = 256;
 
 /// One device of a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
+pub enum DeviceChoice {
     Cpu,
     /// A GPU, by its ordinal as the rank sees it.
     Gpu(usize),
@@ -18,28 +18,28 @@ pub enum Choice {
 
 /// The value of `--devices`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Request {
+pub enum DeviceRequest {
     /// The rank's share of the GPUs, or the CPU where no rank has one.
     #[default]
     Auto,
     /// The rank's share of the GPUs, which must exist.
     Gpus,
-    List(Vec<Choice>),
+    List(Vec<DeviceChoice>),
 }
 
-impl Request {
+impl DeviceRequest {
     pub fn may_use_gpus(&self) -> bool {
-        !matches!(self, Self::List(choices) if choices.iter().all(|&choice| choice == Choice::Cpu))
+        !matches!(self, Self::List(choices) if choices.iter().all(|&choice| choice == DeviceChoice::Cpu))
     }
 }
 
-impl FromStr for Request {
+impl FromStr for DeviceRequest {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let choice = |word: &str| match word.trim() {
-            "cpu" => Ok(Choice::Cpu),
-            word => word.parse().map(Choice::Gpu).map_err(|_| {
+            "cpu" => Ok(DeviceChoice::Cpu),
+            word => word.parse().map(DeviceChoice::Gpu).map_err(|_| {
                 Error::input(format!("`{word}` is not a device: give auto, gpu, or a list of cpu and GPU numbers"))
             }),
         };
@@ -54,11 +54,11 @@ impl FromStr for Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for DeviceRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let word = |choice: &Choice| match choice {
-            Choice::Cpu => "cpu".into(),
-            Choice::Gpu(ordinal) => ordinal.to_string(),
+        let word = |choice: &DeviceChoice| match choice {
+            DeviceChoice::Cpu => "cpu".into(),
+            DeviceChoice::Gpu(ordinal) => ordinal.to_string(),
         };
         match self {
             Self::Auto => formatter.write_str("auto"),
@@ -70,7 +70,7 @@ impl fmt::Display for Request {
 
 /// What one rank sees of its node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct View {
+pub struct NodeView {
     pub host: String,
     /// The GPUs' UUIDs by ordinal, or the reason why the GPUs cannot be used.
     pub gpus: Result<Vec<String>, String>,
@@ -79,7 +79,7 @@ pub struct View {
 }
 
 /// The devices of every rank.
-pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
+pub fn assign(request: &DeviceRequest, views: &[NodeView]) -> Result<Vec<Vec<DeviceChoice>>> {
     let place = |rank: usize| format!("rank {rank} on {}", views[rank].host);
     let mut seen = Vec::new();
     for (rank, view) in views.iter().enumerate() {
@@ -90,9 +90,11 @@ pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
     let without = seen.iter().position(|gpus| gpus.is_empty());
     let with = seen.iter().position(|gpus| !gpus.is_empty());
     match (request, without, with) {
-        (Request::List(choices), ..) => {
+        (DeviceRequest::List(choices), ..) => {
             for (rank, gpus) in seen.iter().enumerate() {
-                if let Some(Choice::Gpu(n)) = choices.iter().find(|c| matches!(c, Choice::Gpu(n) if *n >= gpus.len())) {
+                if let Some(DeviceChoice::Gpu(n)) =
+                    choices.iter().find(|c| matches!(c, DeviceChoice::Gpu(n) if *n >= gpus.len()))
+                {
                     return Err(Error::input(format!(
                         "--devices names GPU {n}, but {} sees {} GPU(s)",
                         place(rank),
@@ -102,11 +104,11 @@ pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
             }
             Ok(vec![choices.clone(); views.len()])
         }
-        (Request::Gpus, Some(rank), _) => {
+        (DeviceRequest::Gpus, Some(rank), _) => {
             Err(Error::input(format!("--devices gpu: {} sees no NVIDIA GPU", place(rank))))
         }
-        (Request::Auto, Some(_), None) => Ok(vec![vec![Choice::Cpu]; views.len()]),
-        (Request::Auto, Some(without), Some(with)) => Err(Error::input(format!(
+        (DeviceRequest::Auto, Some(_), None) => Ok(vec![vec![DeviceChoice::Cpu]; views.len()]),
+        (DeviceRequest::Auto, Some(without), Some(with)) => Err(Error::input(format!(
             "{} sees a GPU but {} sees none: give every rank a GPU, or pass `--devices cpu`",
             place(with),
             place(without)
@@ -116,7 +118,7 @@ pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
 }
 
 /// Divides the GPUs among the ranks of a node that see the same ones. Ranks share GPUs if there are too few.
-fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
+fn divide(views: &[NodeView], seen: &[&[String]]) -> Vec<Vec<DeviceChoice>> {
     let mut groups: HashMap<(&str, BTreeSet<&String>), Vec<usize>> = HashMap::new();
     for (rank, view) in views.iter().enumerate() {
         groups.entry((&view.host, seen[rank].iter().collect())).or_default().push(rank);
@@ -126,7 +128,7 @@ fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
         let gpus = seen[ranks[0]];
         for (place, &rank) in ranks.iter().enumerate() {
             let [first, end] = [place, place + 1].map(|cut| cut * gpus.len() / ranks.len());
-            let ordinal = |uuid| seen[rank].iter().position(|visible| visible == uuid).map(Choice::Gpu);
+            let ordinal = |uuid| seen[rank].iter().position(|visible| visible == uuid).map(DeviceChoice::Gpu);
             choices[rank] = gpus[first..end.max(first + 1)].iter().filter_map(ordinal).collect();
         }
     }
@@ -134,7 +136,7 @@ fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
 }
 
 /// A rank's share of the `processors` in its affinity mask.
-pub fn threads(views: &[View], rank: usize, processors: usize) -> usize {
+pub fn threads(views: &[NodeView], rank: usize, processors: usize) -> usize {
     let this = &views[rank];
     let sharers = views.iter().filter(|view| view.host == this.host && view.affinity == this.affinity).count();
     (processors / sharers).max(1)
@@ -145,10 +147,10 @@ mod tests {
     use super::*;
 
     /// Each rank as `host:GPUs`, a letter per GPU.
-    fn views(ranks: &str) -> Vec<View> {
+    fn views(ranks: &str) -> Vec<NodeView> {
         let view = |rank: &str| {
             let (host, gpus) = rank.split_once(':').unwrap();
-            View { host: host.into(), gpus: Ok(gpus.chars().map(String::from).collect()), affinity: "0-7".into() }
+            NodeView { host: host.into(), gpus: Ok(gpus.chars().map(String::from).collect()), affinity: "0-7".into() }
         };
         ranks.split(' ').map(view).collect()
     }
@@ -167,8 +169,8 @@ mod tests {
         ];
         for (request, ranks, expected) in table {
             let assigned = assign(&request.parse().unwrap(), &views(ranks)).unwrap();
-            let expected: Vec<Request> = expected.split(' ').map(|list| list.parse().unwrap()).collect();
-            assert_eq!(assigned.into_iter().map(Request::List).collect::<Vec<_>>(), expected, "{ranks}");
+            let expected: Vec<DeviceRequest> = expected.split(' ').map(|list| list.parse().unwrap()).collect();
+            assert_eq!(assigned.into_iter().map(DeviceRequest::List).collect::<Vec<_>>(), expected, "{ranks}");
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The CPU's streams do their work at once, so its events have always happened.
 
-use super::memory::Place;
+use super::memory::MemoryKind;
 use super::{Buffer, Device, Extent, Gpu, Window, checked};
 use crate::error::Result;
 use cudarc::driver::sys::{self, CUmemorytype, CUresult};
@@ -23,14 +23,14 @@ pub struct Stream {
 pub struct Event(Option<(Arc<Gpu>, sys::CUevent)>);
 
 /// One end of a copy, checked to lie within its allocation.
-struct End<'a> {
+struct CopyEnd<'a> {
     address: usize,
     window: Window,
-    place: &'a Place,
+    place: &'a MemoryKind,
 }
 
-impl<'a> End<'a> {
-    fn new(address: usize, bytes: usize, place: &'a Place, window: Window, extent: Extent) -> Self {
+impl<'a> CopyEnd<'a> {
+    fn new(address: usize, bytes: usize, place: &'a MemoryKind, window: Window, extent: Extent) -> Self {
         assert!(window.end(extent) <= bytes, "a copy of {extent:?} at {window:?} leaves its {bytes} bytes");
         Self { address: address + window.offset, window, place }
     }
@@ -44,7 +44,7 @@ impl<'a> End<'a> {
     }
 
     fn gpu(&self) -> Option<&Gpu> {
-        if let Place::Gpu(gpu) = self.place { Some(gpu) } else { None }
+        if let MemoryKind::Gpu(gpu) = self.place { Some(gpu) } else { None }
     }
 }
 
@@ -107,7 +107,7 @@ impl Stream {
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
         // SAFETY: the range is the whole buffer, of which no Rust reference exists.
         unsafe {
-            if !matches!(buffer.place, Place::Gpu(_)) {
+            if !matches!(buffer.place, MemoryKind::Gpu(_)) {
                 (buffer.address() as *mut u8).write_bytes(byte, buffer.bytes());
                 return Ok(());
             }
@@ -120,27 +120,27 @@ impl Stream {
     /// Queues a copy between two boxes that share no byte.
     pub fn copy(&self, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
         for (host, other) in [(to.0, from.0), (from.0, to.0)] {
-            if let (Some(count), Place::Gpu(_)) = (&host.queued_copies, &other.place) {
+            if let (Some(count), MemoryKind::Gpu(_)) = (&host.queued_copies, &other.place) {
                 count.fetch_add(1, Ordering::Relaxed);
                 self.host_copies.borrow_mut().push(count.clone());
             }
         }
-        self.transfer(&End::of(to, extent), &End::of(from, extent), extent)
+        self.transfer(&CopyEnd::of(to, extent), &CopyEnd::of(from, extent), extent)
     }
 
     /// Copies packed bytes into a box, and waits for it.
     pub fn upload(&self, to: (&Buffer, Window), from: &[u8], extent: Extent) -> Result<()> {
-        let from = End::new(from.as_ptr() as usize, from.len(), &Place::Host, Window::packed(extent), extent);
-        self.transfer(&End::of(to, extent), &from, extent)
+        let from = CopyEnd::new(from.as_ptr() as usize, from.len(), &MemoryKind::Host, Window::packed(extent), extent);
+        self.transfer(&CopyEnd::of(to, extent), &from, extent)
     }
 
     /// Copies a box into packed bytes, and waits for it.
     pub fn download(&self, to: &mut [u8], from: (&Buffer, Window), extent: Extent) -> Result<()> {
-        let to = End::new(to.as_mut_ptr() as usize, to.len(), &Place::Host, Window::packed(extent), extent);
-        self.transfer(&to, &End::of(from, extent), extent)
+        let to = CopyEnd::new(to.as_mut_ptr() as usize, to.len(), &MemoryKind::Host, Window::packed(extent), extent);
+        self.transfer(&to, &CopyEnd::of(from, extent), extent)
     }
 
-    fn transfer(&self, to: &End, from: &End, extent: Extent) -> Result<()> {
+    fn transfer(&self, to: &CopyEnd, from: &CopyEnd, extent: Extent) -> Result<()> {
         let extent = if to.is_contiguous(extent) && from.is_contiguous(extent) {
             [extent.iter().product(), 1, 1]
         } else {
@@ -153,14 +153,18 @@ impl Stream {
         assert!(self.on_gpu.is_some(), "a copy to or from a GPU needs a GPU's stream");
         self.call("copying", |stream| copy_with_gpu(to, from, extent, stream))?;
         // Nothing else keeps ordinary host memory alive and unchanged until the copy has run.
-        if matches!(to.place, Place::Host) || matches!(from.place, Place::Host) { self.synchronize() } else { Ok(()) }
+        if matches!(to.place, MemoryKind::Host) || matches!(from.place, MemoryKind::Host) {
+            self.synchronize()
+        } else {
+            Ok(())
+        }
     }
 }
 
-fn copy_on_host(to: &End, from: &End, [bytes, rows, layers]: Extent) {
+fn copy_on_host(to: &CopyEnd, from: &CopyEnd, [bytes, rows, layers]: Extent) {
     for layer in 0..layers {
         for row in 0..rows {
-            let at = |end: &End| end.address + row * end.window.row_pitch + layer * end.window.layer_pitch;
+            let at = |end: &CopyEnd| end.address + row * end.window.row_pitch + layer * end.window.layer_pitch;
             // SAFETY: `End::new` checked both boxes against their allocations.
             unsafe { std::ptr::copy(at(from) as *const u8, at(to) as *mut u8, bytes) };
         }
@@ -168,14 +172,15 @@ fn copy_on_host(to: &End, from: &End, [bytes, rows, layers]: Extent) {
 }
 
 fn copy_with_gpu(
-    to: &End,
-    from: &End,
+    to: &CopyEnd,
+    from: &CopyEnd,
     [bytes, rows, layers]: Extent,
     stream: sys::CUstream,
 ) -> Result<(), DriverError> {
     let (target, source) = (to.address as u64, from.address as u64);
-    let context = |end: &End| end.gpu().or(to.gpu()).or(from.gpu()).map_or(null_mut(), |gpu| gpu.context);
-    let kind = |end: &End| end.gpu().map_or(CUmemorytype::CU_MEMORYTYPE_HOST, |_| CUmemorytype::CU_MEMORYTYPE_DEVICE);
+    let context = |end: &CopyEnd| end.gpu().or(to.gpu()).or(from.gpu()).map_or(null_mut(), |gpu| gpu.context);
+    let kind =
+        |end: &CopyEnd| end.gpu().map_or(CUmemorytype::CU_MEMORYTYPE_HOST, |_| CUmemorytype::CU_MEMORYTYPE_DEVICE);
     // SAFETY: `End::new` checked both boxes, and GPU and pinned buffers outlive queued work.
     let status = unsafe {
         match (rows * layers, to.gpu(), from.gpu()) {

@@ -22,7 +22,7 @@ enum Times {
     Gpu(usize, [Event; 2]),
 }
 
-struct Record {
+struct Timeline {
     began: Instant,
     room: usize,
     spans: Vec<Span<Times>>,
@@ -31,17 +31,17 @@ struct Record {
 }
 
 thread_local! {
-    static RECORD: RefCell<Option<Record>> = const { RefCell::new(None) };
+    static RECORD: RefCell<Option<Timeline>> = const { RefCell::new(None) };
 }
 
 /// Starts a record that holds at most `room` spans.
 pub fn begin(room: usize) {
-    RECORD.set(Some(Record { began: Instant::now(), room, spans: Vec::new(), origins: BTreeMap::new() }));
+    RECORD.set(Some(Timeline { began: Instant::now(), room, spans: Vec::new(), origins: BTreeMap::new() }));
 }
 
 /// Ends the record, and waits for the work that it covers.
 pub fn take() -> Result<Vec<Span>> {
-    let Some(Record { began, spans, origins, .. }) = RECORD.take() else { return Ok(Vec::new()) };
+    let Some(Timeline { began, spans, origins, .. }) = RECORD.take() else { return Ok(Vec::new()) };
     let seconds = |moment: Instant| moment.duration_since(began).as_secs_f64();
     let resolve = |Span { lane, name, times }| {
         let times = match times {

@@ -1,6 +1,6 @@
 //! The process grid: how many ranks and blocks lie along each axis, and how that is chosen.
 
-use super::{Cost, Load, Rates};
+use super::{ClusterRates, HaloLoad, PassCost};
 use crate::error::{Error, Result};
 use crate::math::formula::AXES;
 
@@ -8,11 +8,11 @@ use crate::math::formula::AXES;
 const WORTH_LEAVING_SLABS: f64 = 0.95;
 
 /// The number of ranks along each axis, as far as the case's `grid.ranks` gives it.
-pub type Wanted = [Option<usize>; 3];
+pub type RequestedRanks = [Option<usize>; 3];
 
 /// The devices and the node of each rank of a job.
 #[derive(Clone, Debug)]
-pub struct Roster {
+pub struct RankMap {
     /// The number of devices of each rank.
     pub devices: Vec<usize>,
     /// The node of each rank, which is named by its lowest rank.
@@ -21,7 +21,7 @@ pub struct Roster {
 
 /// The totals of a job's ranks and devices, from which its process grid is chosen.
 #[derive(Clone, Copy, Debug)]
-pub struct Counts {
+pub struct RankCounts {
     pub ranks: usize,
     pub blocks: usize,
     /// Whether all ranks have the same number of devices.
@@ -32,7 +32,7 @@ pub struct Counts {
 
 /// The numbers of ranks and blocks along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arrangement {
+pub struct ProcessGrid {
     pub ranks: [usize; 3],
     /// The ranks of one node form a box of this shape.
     pub tile: [usize; 3],
@@ -40,12 +40,12 @@ pub struct Arrangement {
     pub blocks: [usize; 3],
 }
 
-impl Roster {
-    pub fn counts(&self) -> Counts {
+impl RankMap {
+    pub fn counts(&self) -> RankCounts {
         let mut on_node = vec![0; self.nodes.len()];
         self.nodes.iter().for_each(|&node| on_node[node] += 1);
         let alike = self.nodes.iter().all(|&node| on_node[node] == on_node[0]);
-        Counts {
+        RankCounts {
             ranks: self.devices.len(),
             blocks: self.devices.iter().sum(),
             even: self.devices.iter().all(|&count| count == self.devices[0]),
@@ -54,28 +54,28 @@ impl Roster {
     }
 }
 
-impl Counts {
+impl RankCounts {
     /// The counts of a job whose nodes are all alike, and are filled with ranks one after another.
     pub fn uniform(ranks: usize, devices_per_rank: usize, ranks_per_node: usize) -> Self {
         let ranks_per_node = Some(ranks_per_node.min(ranks)).filter(|&count| ranks.is_multiple_of(count)).unwrap_or(1);
         Self { ranks, blocks: ranks * devices_per_rank, even: true, ranks_per_node }
     }
 
-    pub fn roster(&self) -> Roster {
+    pub fn rank_map(&self) -> RankMap {
         let nodes = (0..self.ranks).map(|rank| rank - rank % self.ranks_per_node).collect();
-        Roster { devices: vec![self.blocks / self.ranks; self.ranks], nodes }
+        RankMap { devices: vec![self.blocks / self.ranks; self.ranks], nodes }
     }
 }
 
-impl Arrangement {
+impl ProcessGrid {
     /// The process grid that a run uses. It is chosen at nominal rates, so that it is the same on any machine.
-    pub fn usual(load: &Load, counts: &Counts, wanted: Wanted) -> Result<Self> {
+    pub fn nominal(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks) -> Result<Self> {
         let devices_per_node = counts.ranks_per_node * counts.blocks / counts.ranks;
-        Self::fastest(load, counts, wanted, &Rates::nominal(load, devices_per_node))
+        Self::fastest(load, counts, wanted, &ClusterRates::nominal(load, devices_per_node))
     }
 
     /// Chooses slabs, unless another shape is clearly faster at these `rates`.
-    pub fn fastest(load: &Load, counts: &Counts, wanted: Wanted, rates: &Rates) -> Result<Self> {
+    pub fn fastest(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks, rates: &ClusterRates) -> Result<Self> {
         let axis = load.last_axis();
         let allowed = |ranks: &[usize; 3]| {
             (0..3).all(|a| wanted[a].is_none_or(|count| count == ranks[a]))
@@ -85,7 +85,7 @@ impl Arrangement {
             factors(counts.ranks).filter(allowed).map(|ranks| Self::new(load, counts, ranks)).collect();
         let seconds = |shape: &&Self| {
             let handicap = if shape.ranks[axis] == counts.ranks { WORTH_LEAVING_SLABS } else { 1.0 };
-            handicap * Cost::of(load, shape, rates).seconds()
+            handicap * PassCost::of(load, shape, rates).seconds()
         };
         let fitting = shapes.iter().filter(|shape| shape.too_thin(load).is_none());
         let best = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b)));
@@ -93,7 +93,7 @@ impl Arrangement {
     }
 
     /// Lays out these `ranks`. Those of a node form the tile that exchanges the fewest bytes with other nodes.
-    fn new(load: &Load, counts: &Counts, ranks: [usize; 3]) -> Self {
+    fn new(load: &HaloLoad, counts: &RankCounts, ranks: [usize; 3]) -> Self {
         let (mut blocks, axis) = (ranks, load.last_axis());
         blocks[axis] = ranks[axis] * counts.blocks / counts.ranks;
         let tiles = factors(counts.ranks_per_node).filter(|tile| (0..3).all(|a| ranks[a].is_multiple_of(tile[a])));
@@ -119,13 +119,13 @@ impl Arrangement {
     }
 
     /// An axis along which the blocks are thinner than the halo, if there is one.
-    fn too_thin(&self, load: &Load) -> Option<usize> {
+    fn too_thin(&self, load: &HaloLoad) -> Option<usize> {
         (0..3).rfind(|&axis| self.blocks[axis] > most_blocks(load)[axis])
     }
 }
 
 /// The most blocks along each axis, given that a block must be as thick as the halo.
-fn most_blocks(load: &Load) -> [usize; 3] {
+fn most_blocks(load: &HaloLoad) -> [usize; 3] {
     load.points.map(|length| (length / load.depth).max(1))
 }
 
@@ -139,7 +139,7 @@ fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
 }
 
 /// The error that says why none of the `shapes`, which are all that `wanted` allows, fits the grid.
-fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement]) -> Error {
+fn refusal(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks, shapes: &[ProcessGrid]) -> Error {
     let (most, last, ranks) = (most_blocks(load), load.last_axis(), counts.ranks);
     let rule = format!("a block must be as thick as the halo ({})", load.depth);
     let too_many = |axis: usize, blocks: usize| {
@@ -184,9 +184,13 @@ fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement])
 mod tests {
     use super::*;
 
-    fn usual(points: [usize; 3], [ranks, devices, per_node]: [usize; 3], wanted: Wanted) -> Result<Arrangement> {
-        let load = Load::periodic(points, 3, 64);
-        Arrangement::usual(&load, &Counts::uniform(ranks, devices, per_node), wanted)
+    fn usual(
+        points: [usize; 3],
+        [ranks, devices, per_node]: [usize; 3],
+        wanted: RequestedRanks,
+    ) -> Result<ProcessGrid> {
+        let load = HaloLoad::periodic(points, 3, 64);
+        ProcessGrid::nominal(&load, &RankCounts::uniform(ranks, devices, per_node), wanted)
     }
 
     #[test]

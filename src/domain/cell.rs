@@ -125,7 +125,7 @@ impl Cell {
     }
 
     /// The minimum image of a `difference` of positions: the one whose fractional coordinates are smallest.
-    pub fn shortest(&self, difference: [f64; 3]) -> [f64; 3] {
+    pub fn minimum_image(&self, difference: [f64; 3]) -> [f64; 3] {
         let fractional = Self { low: [0.0; 3], high: self.lengths(), ..*self }.fractional(difference);
         self.moved(difference, [0, 1, 2].map(|axis| if self.periodic[axis] { -fractional[axis].round() } else { 0.0 }))
     }
@@ -142,12 +142,12 @@ impl Cell {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::random::Key;
+    use crate::math::random::RandomKey;
 
     #[test]
     fn a_point_within_rounding_of_any_face_is_wrapped_to_the_inside() {
         for case in 0..20_000 {
-            let draw = |stream: u64| [0, 1, 2].map(|axis| Key::new(case).with(stream).with(axis).uniform() - 0.5);
+            let draw = |stream: u64| [0, 1, 2].map(|axis| RandomKey::new(case).with(stream).with(axis).uniform() - 0.5);
             let low = draw(0).map(|random| 20.0 * random * (case % 3) as f64);
             let high = [0, 1, 2].map(|axis| low[axis] + 7.0 + 8.0 * draw(1)[axis]);
             let cell = Cell { low, high, tilt: (case % 2 == 0).then(|| draw(2)), periodic: [true; 3] };

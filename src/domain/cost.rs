@@ -3,7 +3,7 @@
 //! A block first computes its boundary regions, and then its interior while the halos travel. Packing, MPI and
 //! unpacking work on different chunks at once, so the slowest of them sets the time. See `docs/prediction.md`.
 
-use super::Arrangement;
+use super::ProcessGrid;
 
 /// The tile of points that one thread block computes. Boundary regions are made of whole tiles.
 const TILE: [usize; 3] = [32, 8, 1];
@@ -12,7 +12,7 @@ const START_IN_PLANES: usize = 2;
 
 /// The grid that is to be cut into blocks, and what its stencils need.
 #[derive(Clone, Copy, Debug)]
-pub struct Load {
+pub struct HaloLoad {
     pub points: [usize; 3],
     /// The index of the first point.
     pub start: [i64; 3],
@@ -30,7 +30,7 @@ pub struct Load {
 
 /// The speeds of a cluster, in seconds and bytes per second.
 #[derive(Clone, Copy, Debug)]
-pub struct Rates {
+pub struct ClusterRates {
     /// The time that one device takes for one point in one pass.
     pub seconds_per_point: f64,
     /// The bandwidth of one network card, in each direction.
@@ -43,13 +43,13 @@ pub struct Rates {
 
 /// The seconds that the parts of one pass take on one block.
 #[derive(Clone, Copy, Debug)]
-pub struct Cost {
-    pub rims: f64,
-    pub core: f64,
+pub struct PassCost {
+    pub boundary: f64,
+    pub interior: f64,
     pub transfer: f64,
 }
 
-impl Load {
+impl HaloLoad {
     pub fn periodic(points: [usize; 3], depth: usize, point_bytes: usize) -> Self {
         Self { points, start: [0; 3], bounded: [false; 3], depth, most_steps: 1, point_bytes, halo_bytes: point_bytes }
     }
@@ -79,7 +79,7 @@ impl Load {
     }
 }
 
-impl Rates {
+impl ClusterRates {
     /// The bandwidth between a GPU and pinned memory: PCIe 4 with 16 lanes.
     const HOST_LINK: f64 = 25e9;
     /// The bandwidth between two ranks of a node, where one core copies through shared memory.
@@ -91,7 +91,7 @@ impl Rates {
 
     /// The rates of H100s, each with a network card of 200 Gb/s. A pass takes about the same time per byte for any
     /// physics.
-    pub fn nominal(load: &Load, devices_per_node: usize) -> Self {
+    pub fn nominal(load: &HaloLoad, devices_per_node: usize) -> Self {
         const SECONDS_PER_BYTE: f64 = 1.31e-12;
         Self {
             seconds_per_point: SECONDS_PER_BYTE * load.point_bytes as f64,
@@ -103,9 +103,9 @@ impl Rates {
     }
 }
 
-impl Cost {
+impl PassCost {
     /// The cost of the largest block.
-    pub fn of(load: &Load, arrangement: &Arrangement, rates: &Rates) -> Self {
+    pub fn of(load: &HaloLoad, arrangement: &ProcessGrid, rates: &ClusterRates) -> Self {
         let (size, ghosts) = (load.part(arrangement.blocks), load.ghosts());
         let tile = if load.last_axis() == 2 { TILE } else { [1; 3] };
         let boundary_depth = |a: usize| if arrangement.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
@@ -114,32 +114,32 @@ impl Cost {
         let marches = if boundary_depth(2) > 0 && work(core) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
         let all = work([size[0], size[1], size[2] + marches * START_IN_PLANES]);
         Self {
-            rims: rates.seconds_per_point * (all - work(core)),
-            core: rates.seconds_per_point * work(core),
+            boundary: rates.seconds_per_point * (all - work(core)),
+            interior: rates.seconds_per_point * work(core),
             transfer: transfer(load, arrangement, rates),
         }
     }
 
     pub fn seconds(&self) -> f64 {
-        self.rims + self.core.max(self.transfer)
+        self.boundary + self.interior.max(self.transfer)
     }
 }
 
-fn transfer(load: &Load, arrangement: &Arrangement, rates: &Rates) -> f64 {
+fn transfer(load: &HaloLoad, arrangement: &ProcessGrid, rates: &ClusterRates) -> f64 {
     let [block, rank, node] =
         [arrangement.blocks, arrangement.ranks, arrangement.nodes()].map(|parts| load.halo_bytes(parts));
     if arrangement.ranks == [1; 3] {
-        return block / Rates::PEER_LINK;
+        return block / ClusterRates::PEER_LINK;
     }
     let (ranks_per_node, devices) = (arrangement.tile.iter().product::<usize>(), arrangement.devices_per_rank());
     let within_node = (rank - node / ranks_per_node as f64).max(0.0);
     let legs = [
         // A rank drives one card.
         node / (rates.bandwidth * rates.cards_per_node.min(ranks_per_node) as f64),
-        within_node / if rates.staged { Rates::SHARED_MEMORY } else { Rates::PEER_LINK },
-        block.min(rank) / if rates.staged { Rates::HOST_LINK } else { Rates::PEER_LINK },
+        within_node / if rates.staged { ClusterRates::SHARED_MEMORY } else { ClusterRates::PEER_LINK },
+        block.min(rank) / if rates.staged { ClusterRates::HOST_LINK } else { ClusterRates::PEER_LINK },
     ];
     let neighbours = arrangement.blocks.iter().map(|&count| if count > 1 { 3 } else { 1 }).product::<usize>() - 1;
     let messages = devices * neighbours - 2 * (devices - 1);
-    rates.latency + messages as f64 * Rates::SECONDS_PER_MESSAGE + legs.into_iter().fold(0.0, f64::max)
+    rates.latency + messages as f64 * ClusterRates::SECONDS_PER_MESSAGE + legs.into_iter().fold(0.0, f64::max)
 }

@@ -1,7 +1,7 @@
 //! The cut of a domain into blocks, and the halos between them.
 
-use super::{Arrangement, Global, Load, Local, Region, Roster, Wanted};
-use crate::comm::{End, Site};
+use super::{Global, HaloLoad, Local, ProcessGrid, RankMap, Region, RequestedRanks};
+use crate::comm::{BlockWindow, Endpoint};
 use crate::device::Window;
 use crate::error::Result;
 use std::ops::Range;
@@ -9,14 +9,14 @@ use std::ops::Range;
 /// One box per rank, and one block per device. Blocks are numbered across all ranks.
 #[derive(Clone, Debug)]
 pub struct Decomposition {
-    pub load: Load,
+    pub load: HaloLoad,
     /// The number of steps that one pass may take, for which the ghost layers are deep enough.
     pub steps_per_pass: usize,
     /// Ghost layers on each side. An axis that the grid lacks has none.
     pub ghosts: [usize; 3],
     /// The last axis that the grid has.
     pub axis: usize,
-    pub arrangement: Arrangement,
+    pub arrangement: ProcessGrid,
     /// The number of each rank's first block, followed by the total number of blocks.
     first_block: Vec<usize>,
     /// The position of each block in the process grid.
@@ -27,7 +27,7 @@ pub struct Decomposition {
 
 /// Points of block `from` that are ghosts of block `to`.
 #[derive(Clone, Copy, Debug)]
-pub struct Halo {
+pub struct HaloRegion {
     pub from: usize,
     pub to: usize,
     pub source: Region<Local>,
@@ -36,8 +36,8 @@ pub struct Halo {
 
 impl Decomposition {
     /// Cuts so that all blocks are equally large, to within a layer.
-    pub fn new(load: &Load, roster: &Roster, wanted: Wanted) -> Result<Self> {
-        let (axis, arrangement) = (load.last_axis(), Arrangement::usual(load, &roster.counts(), wanted)?);
+    pub fn new(load: &HaloLoad, roster: &RankMap, wanted: RequestedRanks) -> Result<Self> {
+        let (axis, arrangement) = (load.last_axis(), ProcessGrid::nominal(load, &roster.counts(), wanted)?);
         let mut first_block = vec![0];
         for count in &roster.devices {
             first_block.push(first_block[first_block.len() - 1] + count);
@@ -116,10 +116,12 @@ impl Decomposition {
 
     /// A `window` of `block` as one end of a transfer, as `rank` sees it. That rank's blocks are the sides of the
     /// exchange from the number `first` on.
-    pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> End {
+    pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> Endpoint {
         match self.rank_of(block) {
-            owner if owner == rank => End::Here(Site { block: first + block - self.first_block[rank], window }),
-            owner => End::Rank(owner),
+            owner if owner == rank => {
+                Endpoint::Here(BlockWindow { block: first + block - self.first_block[rank], window })
+            }
+            owner => Endpoint::Rank(owner),
         }
     }
 
@@ -145,19 +147,19 @@ impl Decomposition {
 
     /// The halos that `block` receives. Along uncut axes they include the sender's own ghosts,
     /// which supplies the edges.
-    pub fn halos_to(&self, block: usize) -> impl Iterator<Item = Halo> {
+    pub fn halos_to(&self, block: usize) -> impl Iterator<Item = HaloRegion> {
         let local = self.block(block);
         let cut = self.cut_axes();
         let wrapped = [0, 1, 2].map(|axis| if cut[axis] { 0 } else { self.ghosts[axis] });
         self.neighbours(block).filter_map(move |(from, shift)| {
             let image = self.block(from).shifted(shift);
             let common = image.grown(wrapped).intersection(&local.grown(self.ghosts))?;
-            Some(Halo { from, to: block, source: common.within(&image), target: common.within(&local) })
+            Some(HaloRegion { from, to: block, source: common.within(&image), target: common.within(&local) })
         })
     }
 
     /// The halos that `rank` sends or receives, in an order that all ranks share.
-    pub fn halos_of(&self, rank: usize) -> Vec<Halo> {
+    pub fn halos_of(&self, rank: usize) -> Vec<HaloRegion> {
         let local = self.blocks_of(rank);
         let around = local.clone().flat_map(|block| self.neighbours(block)).map(|(block, _)| block);
         let receivers: std::collections::BTreeSet<usize> = local.clone().chain(around).collect();
@@ -173,15 +175,15 @@ fn ravel([i, j, k]: [usize; 3], [nx, ny, _]: [usize; 3]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Counts;
+    use crate::domain::RankCounts;
 
-    fn load(points: [usize; 3]) -> Load {
-        Load::periodic(points, 3, 64)
+    fn load(points: [usize; 3]) -> HaloLoad {
+        HaloLoad::periodic(points, 3, 64)
     }
 
     #[test]
     fn uneven_slabs_cover_the_last_axis_node_by_node() {
-        let roster = Roster { devices: vec![2, 2, 1], nodes: vec![0, 1, 0] };
+        let roster = RankMap { devices: vec![2, 2, 1], nodes: vec![0, 1, 0] };
         let cut = Decomposition::new(&load([5, 23, 1]), &roster, [None; 3]).unwrap();
         let starts: Vec<_> = (0..5).map(|block| cut.block(block).start[1]).collect();
         assert_eq!(starts, [0, 4, 13, 18, 9]);
@@ -194,7 +196,7 @@ mod tests {
     fn halos_fill_each_ghost_once_from_its_periodic_image() {
         let points = [13, 11, 23];
         for ranks in [[2, 1, 1], [1, 3, 1], [2, 2, 1], [4, 1, 2], [2, 3, 3]] {
-            let roster = Counts::uniform(ranks.iter().product(), 2, 2).roster();
+            let roster = RankCounts::uniform(ranks.iter().product(), 2, 2).rank_map();
             let cut = Decomposition::new(&load(points), &roster, ranks.map(Some)).unwrap();
             assert_eq!((0..cut.ranks()).map(|rank| cut.slab(rank).volume()).sum::<usize>(), cut.domain().volume());
             for block in 0..cut.blocks() {
@@ -213,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_rank_among_thousands_talks_to_its_neighbours_only() {
-        let cut = Decomposition::new(&load([4096; 3]), &Counts::uniform(4096, 1, 4).roster(), [None; 3]).unwrap();
+        let cut = Decomposition::new(&load([4096; 3]), &RankCounts::uniform(4096, 1, 4).rank_map(), [None; 3]).unwrap();
         assert_eq!(cut.halos_of(1234).len(), 2 * 26);
     }
 }

@@ -1,12 +1,12 @@
 //! What a job runs on: its ranks, and each rank's devices and threads.
 
-use super::Roster;
-use crate::comm::{Communicator, Link, Partners, Probe, Route};
-use crate::device::host::{self, Team};
-use crate::device::selection::{self, Choice, Request, View};
+use super::RankMap;
+use crate::comm::{Communicator, LinkProbe, LinkSpeed, Partners, Route};
+use crate::device::host::{self, ThreadTeam};
+use crate::device::selection::{self, DeviceChoice, DeviceRequest, NodeView};
 use crate::device::{Device, Gpu, discover};
 use crate::error::Result;
-use crate::math::lanes::Width;
+use crate::math::lanes::SimdWidth;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,17 +14,17 @@ use std::sync::Arc;
 /// How to use the machine. Nothing here changes a result.
 #[derive(Clone, Debug)]
 pub struct Placement {
-    pub devices: Request,
+    pub devices: DeviceRequest,
     pub threads: Option<usize>,
     /// The route of halos between ranks. `None` chooses the faster of those that work.
     pub route: Option<Route>,
     pub overlap: bool,
-    pub width: Width,
+    pub width: SimdWidth,
 }
 
 /// Where one rank runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Seat {
+pub struct RankPlacement {
     pub host: String,
     pub devices: Vec<String>,
     pub threads: usize,
@@ -35,9 +35,9 @@ pub struct Machine {
     pub placement: Placement,
     /// This rank's devices, one per block.
     pub devices: Vec<Device>,
-    pub team: Team,
+    pub team: ThreadTeam,
     /// Where each rank runs.
-    pub seats: Vec<Seat>,
+    pub ranks: Vec<RankPlacement>,
     pub route: Route,
     pub reason_for_route: String,
 }
@@ -47,33 +47,42 @@ impl Machine {
     pub fn new(comm: &Communicator, placement: &Placement) -> Result<Self> {
         let gpus = if placement.devices.may_use_gpus() { discover() } else { Ok(Vec::new()) };
         let gpus = gpus.map_err(|cause| cause.to_string());
-        let views = comm.all_gather(View { host: host::name(), gpus, affinity: host::affinity() });
+        let views = comm.all_gather(NodeView { host: host::name(), gpus, affinity: host::affinity() });
         let choices = selection::assign(&placement.devices, &views)?;
         let threads = placement.threads.unwrap_or_else(|| selection::threads(&views, comm.rank(), host::processors()));
         let devices = comm.agree(open(&choices[comm.rank()]))?;
-        let team = comm.agree(Team::new(threads))?;
+        let team = comm.agree(ThreadTeam::new(threads))?;
         let name = |device: &Device| match device {
             Device::Cpu => format!("CPU ({})", placement.width.name()),
             Device::Gpu(gpu) => format!("GPU {} ({}, {})", gpu.ordinal, gpu.name, &gpu.uuid[..8]),
         };
-        let seats = comm.all_gather(Seat { host: host::name(), devices: devices.iter().map(name).collect(), threads });
+        let seats =
+            comm.all_gather(RankPlacement { host: host::name(), devices: devices.iter().map(name).collect(), threads });
         let (route, reason_for_route) = Route::choose(comm, &devices, placement.route)?;
-        Ok(Self { comm: comm.clone(), placement: placement.clone(), devices, team, seats, route, reason_for_route })
+        Ok(Self {
+            comm: comm.clone(),
+            placement: placement.clone(),
+            devices,
+            team,
+            ranks: seats,
+            route,
+            reason_for_route,
+        })
     }
 
     pub fn hosts(&self) -> usize {
-        self.seats.iter().map(|seat| &seat.host).collect::<HashSet<_>>().len()
+        self.ranks.iter().map(|seat| &seat.host).collect::<HashSet<_>>().len()
     }
 
     /// The number of blocks of all ranks together.
     pub fn blocks(&self) -> usize {
-        self.seats.iter().map(|seat| seat.devices.len()).sum()
+        self.ranks.iter().map(|seat| seat.devices.len()).sum()
     }
 
-    pub fn roster(&self) -> Roster {
+    pub fn rank_map(&self) -> RankMap {
         let mut first_ranks = HashMap::new();
-        let nodes = self.seats.iter().enumerate().map(|(rank, seat)| *first_ranks.entry(&seat.host).or_insert(rank));
-        Roster { nodes: nodes.collect(), devices: self.seats.iter().map(|seat| seat.devices.len()).collect() }
+        let nodes = self.ranks.iter().enumerate().map(|(rank, seat)| *first_ranks.entry(&seat.host).or_insert(rank));
+        RankMap { nodes: nodes.collect(), devices: self.ranks.iter().map(|seat| seat.devices.len()).collect() }
     }
 
     /// Runs `work` first on one rank per model of GPU and `variety`, so that the other ranks need not compile or tune
@@ -86,20 +95,20 @@ impl Machine {
 
     /// The placement for a simulation on this rank alone, with up to `count` of its devices and all its threads.
     pub fn alone(&self, count: usize) -> Placement {
-        let choice = |device: &Device| device.gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
-        let devices = Request::List(self.devices.iter().take(count).map(choice).collect());
+        let choice = |device: &Device| device.gpu().map_or(DeviceChoice::Cpu, |gpu| DeviceChoice::Gpu(gpu.ordinal));
+        let devices = DeviceRequest::List(self.devices.iter().take(count).map(choice).collect());
         Placement { devices, threads: Some(self.team.threads()), ..self.placement }
     }
 
     /// Another rank on the host of rank 0, and a rank on another host, as far as they exist.
     pub fn partners_of_first(&self) -> [Option<usize>; 2] {
-        [true, false].map(|same| (1..self.seats.len()).find(|&n| (self.seats[n].host == self.seats[0].host) == same))
+        [true, false].map(|same| (1..self.ranks.len()).find(|&n| (self.ranks[n].host == self.ranks[0].host) == same))
     }
 
     /// Times the link between the first devices of rank 0 and one `other` rank. Every rank calls this.
-    pub fn link(&self, other: usize, route: Route) -> Result<Link> {
+    pub fn link(&self, other: usize, route: Route) -> Result<LinkSpeed> {
         let comm = &self.comm;
-        Probe { comm, device: &self.devices[0], route, partners: Partners::in_pair(comm, [0, other]) }.link()
+        LinkProbe { comm, device: &self.devices[0], route, partners: Partners::in_pair(comm, [0, other]) }.link()
     }
 
     pub fn has_gpu(&self) -> bool {
@@ -107,13 +116,13 @@ impl Machine {
     }
 }
 
-fn open(choices: &[Choice]) -> Result<Vec<Device>> {
+fn open(choices: &[DeviceChoice]) -> Result<Vec<Device>> {
     let mut devices: Vec<Device> = Vec::new();
     for (n, choice) in choices.iter().enumerate() {
         devices.push(match (choices[..n].iter().position(|earlier| earlier == choice), choice) {
             (Some(earlier), _) => devices[earlier].clone(),
-            (None, Choice::Cpu) => Device::Cpu,
-            (None, Choice::Gpu(ordinal)) => Device::Gpu(Arc::new(Gpu::open(*ordinal)?)),
+            (None, DeviceChoice::Cpu) => Device::Cpu,
+            (None, DeviceChoice::Gpu(ordinal)) => Device::Gpu(Arc::new(Gpu::open(*ordinal)?)),
         });
     }
     Ok(devices)

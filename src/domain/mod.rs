@@ -9,11 +9,11 @@ mod machine;
 mod partition;
 mod region;
 
-pub use arrangement::{Arrangement, Counts, Roster, Wanted};
+pub use arrangement::{ProcessGrid, RankCounts, RankMap, RequestedRanks};
 pub use cell::Cell;
 pub use clock::Clock;
-pub use cost::{Cost, Load, Rates};
+pub use cost::{ClusterRates, HaloLoad, PassCost};
 pub use decomposition::Decomposition;
 pub use machine::{Machine, Placement};
-pub use partition::{Bounds, Partition, Sample, arrangement};
+pub use partition::{FractionalBox, Partition, WeightedPosition, arrangement};
 pub use region::{Global, Local, Region};

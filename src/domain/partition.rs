@@ -3,14 +3,14 @@
 //! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. The cuts are
 //! staggered: each slab chooses its own cuts along y, and each of the resulting bars its own along x.
 
-use crate::comm::{Communicator, Operation};
+use crate::comm::{Communicator, ReduceOperation};
 use std::ops::Range;
 
 /// The lower and the upper corner of a box, in fractional coordinates. The upper faces do not belong to it.
-pub type Bounds = [[f64; 3]; 2];
+pub type FractionalBox = [[f64; 3]; 2];
 
 /// A position in fractional coordinates that stands for `weight` atoms.
-pub struct Sample {
+pub struct WeightedPosition {
     pub position: [f64; 3],
     pub weight: f64,
 }
@@ -20,7 +20,7 @@ pub struct Partition {
     /// The ranks along each axis.
     pub ranks: [usize; 3],
     /// The box of each block.
-    pub boxes: Vec<Bounds>,
+    pub boxes: Vec<FractionalBox>,
 }
 
 /// The number of ranks along each axis: slabs, unless a block would be thinner than its two ghost layers and bricks
@@ -42,7 +42,13 @@ impl Partition {
     /// Cuts the cell so that the atoms of the blocks are in proportion to `shares`, going by the `samples` of all
     /// ranks. A share of 0 gives a box without volume. `firsts` has the number of each rank's first block, followed by
     /// the total number of blocks. Every rank calls this.
-    pub fn new(comm: &Communicator, ranks: [usize; 3], firsts: &[usize], shares: &[f64], samples: &[Sample]) -> Self {
+    pub fn new(
+        comm: &Communicator,
+        ranks: [usize; 3],
+        firsts: &[usize],
+        shares: &[f64],
+        samples: &[WeightedPosition],
+    ) -> Self {
         let of_ranks = |count: usize| firsts.iter().copied().step_by(count).collect();
         let levels: [(usize, Vec<usize>); 4] = [
             (2, of_ranks(ranks[0] * ranks[1])),
@@ -88,7 +94,7 @@ impl Partition {
     }
 
     /// A block's box, extended to infinity at the cell's faces, so that rounding leaves no atom without a block.
-    pub fn open_box(&self, block: usize) -> Bounds {
+    pub fn open_box(&self, block: usize) -> FractionalBox {
         let open = |end: f64| match end {
             ..=0.0 => f64::NEG_INFINITY,
             1.0.. => f64::INFINITY,
@@ -103,9 +109,9 @@ const BINS: usize = 1024;
 /// For each group of blocks, the histogram of all ranks' samples along an `axis` of the group's box.
 fn histograms<'a>(
     comm: &Communicator,
-    groups: &[(Range<usize>, Bounds)],
+    groups: &[(Range<usize>, FractionalBox)],
     axis: usize,
-    samples: impl Iterator<Item = (&'a Sample, &'a usize)>,
+    samples: impl Iterator<Item = (&'a WeightedPosition, &'a usize)>,
 ) -> Vec<i64> {
     const PER_ATOM: f64 = 256.0;
     let mut counts = vec![0; groups.len() * BINS];
@@ -114,7 +120,7 @@ fn histograms<'a>(
         let bin = ((sample.position[axis] - low) / (high - low) * BINS as f64) as usize;
         counts[group * BINS + bin.min(BINS - 1)] += (sample.weight * PER_ATOM) as i64;
     }
-    comm.all_reduce(&mut counts, Operation::Sum);
+    comm.all_reduce(&mut counts, ReduceOperation::Sum);
     counts
 }
 
@@ -133,7 +139,7 @@ fn quantile(histogram: &[i64], fraction: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::random::Key;
+    use crate::math::random::RandomKey;
 
     #[test]
     fn slabs_give_way_to_bricks_when_they_get_thin() {
@@ -144,8 +150,8 @@ mod tests {
 
     #[test]
     fn each_block_gets_its_share_of_a_droplet() {
-        let position = |n| [0, 1, 2].map(|axis| 0.3 + 0.04 * Key::new(n).with(axis).normal());
-        let samples: Vec<_> = (0..20_000).map(|n| Sample { position: position(n), weight: 1.0 }).collect();
+        let position = |n| [0, 1, 2].map(|axis| 0.3 + 0.04 * RandomKey::new(n).with(axis).normal());
+        let samples: Vec<_> = (0..20_000).map(|n| WeightedPosition { position: position(n), weight: 1.0 }).collect();
         let shares = [0.0, 1.0, 3.0, 1.0, 2.0, 1.0, 2.0, 0.0];
         let partition = Partition::new(&Communicator::single(), [2, 1, 2], &[0, 3, 4, 6, 8], &shares, &samples);
         let mut total = 0;

@@ -2,8 +2,8 @@
 
 use super::lines::AxisLines;
 use super::{Direction, LineWork, cpu, gpu};
-use crate::comm::Side;
-use crate::device::host::Team;
+use crate::comm::ExchangeBlock;
+use crate::device::host::ThreadTeam;
 use crate::device::{Buffer, Device, Event, Stream};
 use crate::error::Result;
 use crate::math::Precision;
@@ -28,7 +28,7 @@ impl FftArray {
     /// An array of zeros of this `size`, to be transformed along these `axes`.
     pub fn new(
         device: &Device,
-        team: &Team,
+        team: &ThreadTeam,
         size: [usize; 3],
         axes: Range<usize>,
         precision: Precision,
@@ -53,7 +53,7 @@ impl FftArray {
     }
 
     /// A filter goes forward along all axes but the last, does its work along that, and comes back along the others.
-    pub fn transform(&mut self, stream: &Stream, team: &Team, work: LineWork) -> Result<()> {
+    pub fn transform(&mut self, stream: &Stream, team: &ThreadTeam, work: LineWork) -> Result<()> {
         // SAFETY: each pass was made for this buffer's device and size, and `&mut self` excludes other users of its
         // bytes. `Fft::filter` has checked the size of any factors.
         let run = |pass: &OnDevice, work| unsafe {
@@ -79,7 +79,7 @@ impl FftArray {
     }
 }
 
-impl Side for FftArray {
+impl ExchangeBlock for FftArray {
     fn device(&self) -> &Device {
         &self.device
     }

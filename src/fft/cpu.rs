@@ -3,7 +3,7 @@
 use super::lines::AxisLines;
 use super::{Direction, LineWork};
 use crate::device::Buffer;
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use rustfft::num_complex::Complex;
 use rustfft::num_traits::Zero;
 use rustfft::{FftNum, FftPlanner};
@@ -24,7 +24,7 @@ pub struct AxisTransform<T> {
 }
 
 impl<T: FftNum> AxisTransform<T> {
-    pub fn new(lines: AxisLines, team: &Team) -> Self {
+    pub fn new(lines: AxisLines, team: &ThreadTeam) -> Self {
         let mut planner = FftPlanner::new();
         let plans = [planner.plan_fft_forward(lines.length), planner.plan_fft_inverse(lines.length)];
         let room = BATCH * lines.length + plans[0].get_inplace_scratch_len().max(plans[1].get_inplace_scratch_len());
@@ -34,7 +34,7 @@ impl<T: FftNum> AxisTransform<T> {
 
     /// # Safety
     /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile. So must any factors.
-    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, work: LineWork) {
+    pub unsafe fn run(&self, team: &ThreadTeam, buffer: &Buffer, work: LineWork) {
         let AxisLines { length, stride, count } = self.lines;
         let (direction, factors) = match work {
             LineWork::Transform(direction) => (direction, None),

@@ -13,7 +13,7 @@ mod tests;
 
 pub use lines::{LONGEST, good_length};
 
-use crate::comm::{End, Exchange, Route, Side};
+use crate::comm::{Endpoint, Exchange, ExchangeBlock, Route};
 use crate::device::{Buffer, Stream};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -54,7 +54,7 @@ impl Fft {
             let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
             return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
         }
-        let slabs = Slabs::new(points, &machine.roster().devices, machine.comm.rank());
+        let slabs = Slabs::new(points, &machine.rank_map().devices, machine.comm.rank());
         // Each cut is the axis that is shared among the blocks, and the axes that are transformed.
         let cuts: &[_] = if slabs.blocks() == 1 { &[(2, 0..3)] } else { &[(2, 0..2), (1, 2..3)] };
         let (arrays, transposes) = machine.once_per_model(slabs.range(1, slabs.local.start).len(), || {
@@ -111,7 +111,9 @@ impl Fft {
             self.machine.route == Route::CudaAware || self.machine.devices[local_block].gpu().is_none();
         let transfers = self.slabs.transfers(Direction::Forward, 2 * self.precision.bytes());
         let messages = transfers.iter().filter_map(|transfer| match (transfer.from, transfer.to) {
-            (End::Here(site), End::Rank(_)) | (End::Rank(_), End::Here(site)) if packs_on_device => {
+            (Endpoint::Here(site), Endpoint::Rank(_)) | (Endpoint::Rank(_), Endpoint::Here(site))
+                if packs_on_device =>
+            {
                 (site.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
             }
             _ => None,

@@ -1,7 +1,7 @@
 //! Which planes and rows each block holds, and the transfers that turn the one cut into the other.
 
 use super::Direction;
-use crate::comm::{End, Site, Transfer};
+use crate::comm::{BlockWindow, Endpoint, Transfer};
 use crate::device::Window;
 use std::ops::Range;
 
@@ -42,9 +42,10 @@ impl Slabs {
         let (row_pitch, local) = (self.points[0] * point_bytes, &self.local);
         let end = |block: usize, first_site: usize, rows: usize, start: [usize; 3]| {
             let window = Window { offset: 0, row_pitch, layer_pitch: rows * row_pitch }.moved(start);
-            let here =
-                local.contains(&block).then(|| End::Here(Site { block: first_site + block - local.start, window }));
-            here.unwrap_or(End::Rank(self.ranks[block]))
+            let here = local
+                .contains(&block)
+                .then(|| Endpoint::Here(BlockWindow { block: first_site + block - local.start, window }));
+            here.unwrap_or(Endpoint::Rank(self.ranks[block]))
         };
         let transfer = |(with_planes, with_rows): (usize, usize)| {
             let (planes, rows) = (self.range(2, with_planes), self.range(1, with_rows));

@@ -6,17 +6,17 @@
 use super::block::Block;
 use super::reduce::{join, split};
 use super::sample::POINTS_PER_PIECE;
-use super::{Lattice, Term, View};
-use crate::comm::Operation;
+use super::{FieldTerm, FieldView, OutputLattice};
+use crate::comm::ReduceOperation;
 use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::math::Float;
-use crate::math::exact_sum::Scale;
+use crate::math::exact_sum::FixedPointScale;
 use crate::math::real::with_float;
 
 /// How a term is averaged over several points. The numbers are those of stored fields.
 #[derive(Clone, Debug, Default)]
-pub struct Pooling {
+pub struct AveragingRule {
     /// The fields whose product is the inverse of a point's volume, by which the point is weighted.
     pub inverse_volume: Vec<usize>,
     /// A field by which points are also weighted, such as the density of a Favre average.
@@ -28,25 +28,25 @@ pub struct Pooling {
 /// A point's weight, and that times the term's raw moment and times each of its means.
 type Moments = [f64; 4];
 
-impl View<'_> {
+impl FieldView<'_> {
     /// The means of a term at all points of an averaged `lattice`, with x fastest. Every rank calls this.
-    pub(super) fn averages(&self, term: &Term, lattice: &Lattice) -> Result<Vec<f64>> {
+    pub(super) fn averages(&self, term: &FieldTerm, lattice: &OutputLattice) -> Result<Vec<f64>> {
         let (comm, count) = (&self.fields.machine.comm, if term.pooling.means.is_some() { 4 } else { 2 });
         let mut bounds = [0; 4];
         comm.agree(self.each_point(term, lattice, &mut |_, moments| {
             bounds = std::array::from_fn(|n| bounds[n].max(moments[n].abs().to_bits() as i64));
         }))?;
-        comm.all_reduce(&mut bounds, Operation::Max);
+        comm.all_reduce(&mut bounds, ReduceOperation::Max);
         let bounds = bounds.map(|bits| f64::from_bits(bits as u64));
         if !bounds.iter().all(|bound| bound.is_finite()) {
             return Ok(vec![f64::NAN; lattice.count()]);
         }
-        let (scales, mut sums) = (bounds.map(Scale::for_terms_up_to), vec![0; lattice.count() * count]);
+        let (scales, mut sums) = (bounds.map(FixedPointScale::for_terms_up_to), vec![0; lattice.count() * count]);
         comm.agree(self.each_point(term, lattice, &mut |place, moments| {
             (0..count).for_each(|n| sums[place * count + n] += scales[n].sum([moments[n]].into_iter()));
         }))?;
         let mut limbs: Vec<_> = sums.into_iter().map(split).collect();
-        comm.all_reduce(limbs.as_flattened_mut(), Operation::Sum);
+        comm.all_reduce(limbs.as_flattened_mut(), ReduceOperation::Sum);
         let mean = |limbs: &[_]| {
             let [weight, moment, first, second] =
                 std::array::from_fn(|n| limbs.get(n).map_or(0.0, |&sum| scales[n].value(join(sum))));
@@ -56,17 +56,22 @@ impl View<'_> {
     }
 
     /// Hands `take` the moments of each of this rank's points, with the number of the mean that they go into.
-    fn each_point(&self, term: &Term, lattice: &Lattice, take: &mut dyn FnMut(usize, Moments)) -> Result<()> {
+    fn each_point(
+        &self,
+        term: &FieldTerm,
+        lattice: &OutputLattice,
+        take: &mut dyn FnMut(usize, Moments),
+    ) -> Result<()> {
         let (geometry, pooling) = (&self.fields.geometry, &term.pooling);
         let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
         let mut take_piece = |block: &Block, piece: Region<Global>| {
-            let values_of = |term: &Term| -> Result<Vec<f64>> {
+            let values_of = |term: &FieldTerm| -> Result<Vec<f64>> {
                 with_float!(self.fields.shape.precision, F => {
                     Ok(self.evaluate::<F>(block, term, &source, &piece)?.into_iter().map(F::widen).collect())
                 })
             };
             let stored = |fields: &[usize]| -> Result<Vec<_>> {
-                fields.iter().map(|&field| values_of(&Term::stored(field))).collect()
+                fields.iter().map(|&field| values_of(&FieldTerm::stored(field))).collect()
             };
             let (values, inverses) = (values_of(term)?, stored(&pooling.inverse_volume)?);
             let (weights, means) =

@@ -1,11 +1,11 @@
 //! A block: one device's box of the grid, with its arrays and its streams.
 
 use super::Parameters;
-use super::layout::{Layout, Shape};
+use super::layout::{BlockLayout, FieldShape};
 use super::reduce::{Limbs, MOST_TERMS};
 use super::schedule::BlockPart;
 use super::status::StatusWords;
-use crate::comm::{Port, Side};
+use crate::comm::{BorrowedBlock, ExchangeBlock};
 use crate::device::{Argument, Buffer, Device, Event, Stream, Window};
 use crate::domain::{Decomposition, Global, Local, Region};
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub struct Block {
     /// Orders one of the two streams after the other.
     handover: Event,
     pub region: Region<Global>,
-    pub layout: Layout,
+    pub layout: BlockLayout,
     /// The number of points of the whole grid along each axis, without absorbing layers.
     pub domain: [usize; 3],
     /// The axes along which the domain is cut into several blocks.
@@ -43,8 +43,15 @@ impl Block {
     pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
 
     /// Allocates the block with this `number` in the decomposition `cut` of a grid of `domain` points.
-    pub fn new(device: &Device, cut: &Decomposition, number: usize, shape: Shape, domain: [usize; 3]) -> Result<Self> {
-        let (stream, layout, cut_axes) = (Stream::new(device)?, Layout::of_block(cut, shape, number), cut.cut_axes());
+    pub fn new(
+        device: &Device,
+        cut: &Decomposition,
+        number: usize,
+        shape: FieldShape,
+        domain: [usize; 3],
+    ) -> Result<Self> {
+        let (stream, layout, cut_axes) =
+            (Stream::new(device)?, BlockLayout::of_block(cut, shape, number), cut.cut_axes());
         let arrays = (0..shape.arrays).map(|_| Buffer::on(device, layout.bytes())).collect::<Result<Vec<_>>>()?;
         // These bytes are a NaN in both precisions, so a ghost that is read before it arrives is noticed.
         arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
@@ -174,8 +181,8 @@ impl Block {
     }
 
     /// Lets another buffer on the block's device take part in an exchange.
-    pub fn port<'a>(&'a self, buffer: &'a Buffer) -> Port<'a> {
-        Port(&self.device, &self.stream, buffer)
+    pub fn port<'a>(&'a self, buffer: &'a Buffer) -> BorrowedBlock<'a> {
+        BorrowedBlock(&self.device, &self.stream, buffer)
     }
 
     /// A copy of the `items` on the block's device.
@@ -224,7 +231,7 @@ impl Block {
     }
 }
 
-impl Side for Block {
+impl ExchangeBlock for Block {
     fn device(&self) -> &Device {
         &self.device
     }

@@ -2,8 +2,8 @@
 
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
-use super::{Fields, Geometry};
-use crate::comm::Side;
+use super::{Fields, GridGeometry};
+use crate::comm::ExchangeBlock;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::math::real::with_float;
@@ -22,7 +22,7 @@ impl Fields {
     /// face. Every rank calls this.
     pub fn fill(&mut self, field: usize, mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
         let grid = self.geometry.region();
-        self.store_pieces(field, &self.cut.domain(), |piece| continued(&grid, piece, &mut values))
+        self.store_pieces(field, &self.decomposition.domain(), |piece| continued(&grid, piece, &mut values))
     }
 
     /// Sets all fields to 0. Every rank calls this.
@@ -39,7 +39,7 @@ impl Fields {
     ) -> Result<()> {
         const POINTS_PER_TASK: usize = 1 << 13;
         self.has_stale_ghosts = true;
-        let (geometry, domain) = (self.geometry, self.cut.domain());
+        let (geometry, domain) = (self.geometry, self.decomposition.domain());
         let stored = with_float!(self.shape.precision, F => {
             let mut buffer = vec![F::of(0.0); POINTS_AT_ONCE.min(domain.volume())];
             self.local_pieces(&domain).try_for_each(|(block, piece)| {
@@ -59,7 +59,7 @@ impl Fields {
 
     /// Sets the fields from `first` on, which no step changes, to the `values` of each box. The boxes include the
     /// ghosts, also those beyond the grid. Every rank calls this.
-    pub fn fix(
+    pub fn set_static(
         &mut self,
         first: usize,
         values: impl Fn(&Region<Global>) -> Result<Vec<Array3<f64>>> + Sync,
@@ -120,7 +120,7 @@ impl Fields {
             Ok(())
         }))?;
         for rank in 0..comm.size() {
-            let Some(slab) = self.cut.slab(rank).intersection(region) else { continue };
+            let Some(slab) = self.decomposition.slab(rank).intersection(region) else { continue };
             let mut part = values.slice_each_axis_mut(|axis| span(region, &slab, 2 - axis.axis.index()));
             if let Some(contiguous) = part.as_slice_mut() {
                 comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(contiguous));
@@ -135,7 +135,7 @@ impl Fields {
 }
 
 /// Converts the values of `piece` to the run's precision, in which they must be finite.
-fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
+fn narrowed<F: Float>(geometry: &GridGeometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
     let values = values.as_standard_layout();
     let values = values.as_slice().expect("the layout is standard");
     let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();

@@ -3,7 +3,7 @@
 //! A mismatch counts only if it is large by two measures. It must exceed the second differences near that end, so that
 //! noise passes. And it must matter beside the whole field, so that the tail of a Gaussian passes.
 
-use super::{Geometry, Moment, Point, Reducer, Statistics, Stepper, Term, Traced};
+use super::{FieldTerm, GridGeometry, GridPoint, Reducer, Stepper, SummedPower, TermStatistics, TracedPass};
 use crate::error::Result;
 use crate::math::Real;
 use std::ops::Range;
@@ -59,17 +59,17 @@ enum Measure {
 }
 
 impl Measure {
-    const ALL: [(Self, Moment); 4] = [
-        (Self::Mismatch, Moment::Square),
-        (Self::Step, Moment::Value),
-        (Self::Roughness, Moment::Value),
-        (Self::Scale, Moment::Value),
+    const ALL: [(Self, SummedPower); 4] = [
+        (Self::Mismatch, SummedPower::Square),
+        (Self::Step, SummedPower::Value),
+        (Self::Roughness, SummedPower::Value),
+        (Self::Scale, SummedPower::Value),
     ];
 }
 
 impl EndRule {
     /// The value of a measure at a point. Only periodic ghosts count, so the walls need not be filled.
-    fn measure<R: Real>(&self, measure: Measure, geometry: &Geometry, point: &impl Point<Real = R>) -> R {
+    fn measure<R: Real>(&self, measure: Measure, geometry: &GridGeometry, point: &impl GridPoint<Real = R>) -> R {
         let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
         let from_end =
             |axis: usize, side: usize| (point.index(axis) - R::of((side * (geometry.points[axis] - 1)) as f64)).abs();
@@ -114,7 +114,7 @@ impl EndRule {
     }
 
     /// Judges the rule by the statistics of each [`Measure`].
-    fn is_broken(&self, &[mismatch, step, roughness, scale]: &[Statistics; 4]) -> bool {
+    fn is_broken(&self, &[mismatch, step, roughness, scale]: &[TermStatistics; 4]) -> bool {
         // The step from the last point to the first one's image has the slope of the field in it, besides any jump.
         let size = mismatch.max - if self.condition == EndCondition::Periodic { step.max } else { 0.0 };
         let largest = scale.max.sqrt();
@@ -134,7 +134,7 @@ impl Stepper {
     pub fn first_broken(&mut self, rules: &[EndRule]) -> Result<Option<(usize, Mismatch)>> {
         let (geometry, precision) = (self.fields.geometry, self.fields.shape.precision);
         let trace = |outputs: &[(&EndRule, Measure)]| {
-            Traced::new(precision, |point| {
+            TracedPass::new(precision, |point| {
                 outputs.iter().map(|(rule, measure)| rule.measure(*measure, &geometry, point)).collect()
             })
         };
@@ -147,7 +147,7 @@ impl Stepper {
             let found = self.reduce(&Reducer::new(&self.fields, trace(&outputs), moments)?)?;
             let mut measured = batch.iter().zip(found.as_chunks().0);
             if let Some((&(number, rule), _)) = measured.find(|((_, rule), found)| rule.is_broken(found)) {
-                let (index, size) = self.peak(&Term::derived(trace(&[(rule, Measure::Mismatch)])))?;
+                let (index, size) = self.peak(&FieldTerm::derived(trace(&[(rule, Measure::Mismatch)])))?;
                 let per_length = matches!(rule.condition, EndCondition::Flat { .. });
                 let size = if per_length { size / geometry.spacing[rule.axis] } else { size };
                 return Ok(Some((number, Mismatch { index, size })));

@@ -1,11 +1,11 @@
 //! The fields of the whole domain, of which this rank holds some blocks.
 
 use super::block::Block;
-use super::layout::Layout;
-use super::{Geometry, Shape, TEMPORARY, footprint};
+use super::layout::BlockLayout;
+use super::{FieldShape, GridGeometry, TEMPORARY, footprint};
 use crate::comm::{Exchange, Transfer};
 use crate::device::{Gpu, Kernel, KernelSource};
-use crate::domain::{Decomposition, Local, Machine, Region, Wanted};
+use crate::domain::{Decomposition, Local, Machine, Region, RequestedRanks};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
@@ -13,9 +13,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub struct Fields {
-    pub geometry: Geometry,
-    pub shape: Shape,
-    pub cut: Decomposition,
+    pub geometry: GridGeometry,
+    pub shape: FieldShape,
+    pub decomposition: Decomposition,
     /// The halo exchanges, each with the fields that it moves. The first moves the shape's `halo_fields`.
     pub(super) exchanges: Vec<(Range<usize>, Exchange)>,
     pub(super) blocks: Vec<Block>,
@@ -27,15 +27,16 @@ pub struct Fields {
 
 impl Fields {
     /// Allocates fields that hold NaN. Every rank calls this.
-    pub fn new(machine: Machine, geometry: Geometry, shape: Shape, ranks: Wanted) -> Result<Self> {
-        assert!(shape.fields <= if shape.arrays == 1 { TEMPORARY } else { Shape::MOST_FIELDS });
-        let cut = Decomposition::new(&shape.load(&geometry), &machine.roster(), ranks)?;
+    pub fn new(machine: Machine, geometry: GridGeometry, shape: FieldShape, ranks: RequestedRanks) -> Result<Self> {
+        assert!(shape.fields <= if shape.arrays == 1 { TEMPORARY } else { FieldShape::MOST_FIELDS });
+        let cut = Decomposition::new(&shape.load(&geometry), &machine.rank_map(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
         let numbered = machine.devices.iter().zip(cut.blocks_of(machine.comm.rank()));
         let allocate = |(device, number)| Block::new(device, &cut, number, shape, geometry.points);
         let blocks = machine.comm.agree(numbered.map(allocate).collect())?;
         let (machine, exchanges) = (machine.into(), Vec::new());
-        let mut fields = Self { machine, geometry, shape, cut, blocks, exchanges, has_stale_ghosts: true };
+        let mut fields =
+            Self { machine, geometry, shape, decomposition: cut, blocks, exchanges, has_stale_ghosts: true };
         fields.exchange_for(&(0..shape.halo_fields)).map(|_| fields)
     }
 
@@ -70,13 +71,13 @@ impl Fields {
     /// The number of the exchange that moves the halos of the `stored` fields, which is made if there is none yet.
     /// Every rank calls this.
     pub(super) fn exchange_for(&mut self, stored: &Range<usize>) -> Result<usize> {
-        let Self { machine, cut, blocks, shape, .. } = &*self;
+        let Self { machine, decomposition: cut, blocks, shape, .. } = &*self;
         let (rank, moved) = (machine.comm.rank(), shape.exchanged_with(stored));
         if let Some(known) = self.exchanges.iter().position(|(fields, _)| *fields == moved) {
             return Ok(known);
         }
         let ends = |block: usize, region: &Region<Local>| {
-            let windows = Layout::of_block(cut, *shape, block).halo_windows(moved.clone(), region);
+            let windows = BlockLayout::of_block(cut, *shape, block).halo_windows(moved.clone(), region);
             windows.into_iter().map(move |(window, extent)| (cut.end(rank, 0, block, window), extent))
         };
         let halos = cut.halos_of(rank).into_iter();
@@ -115,8 +116,8 @@ mod tests {
             let (devices, width) = (devices.parse().unwrap(), Default::default());
             let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
             let machine = Machine::new(&Communicator::single(), &placement).unwrap();
-            let geometry = Geometry::unit(3, points);
-            let mut fields = Fields::new(machine, geometry, Shape::new(2, Precision::F64, 3), [None; 3]).unwrap();
+            let geometry = GridGeometry::unit(3, points);
+            let mut fields = Fields::new(machine, geometry, FieldShape::new(2, Precision::F64, 3), [None; 3]).unwrap();
             let labels = |field: usize, region: Region<_>| {
                 Array3::from_shape_fn(region.shape(), |(k, j, i)| {
                     let wrapped =

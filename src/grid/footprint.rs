@@ -1,9 +1,9 @@
 //! The memory that a decomposition needs, and the check that the machine has it.
 
-use super::layout::{Layout, Shape};
+use super::layout::{BlockLayout, FieldShape};
 use crate::comm::Route;
 use crate::device::{Device, host};
-use crate::domain::{Arrangement, Counts, Decomposition, Machine};
+use crate::domain::{Decomposition, Machine, ProcessGrid, RankCounts};
 use crate::error::{Cause, Error, Result};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -27,8 +27,8 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(cut: &Decomposition, shape: Shape, block: usize) -> Self {
-        let layout = Layout::of_block(cut, shape, block);
+    pub fn of(cut: &Decomposition, shape: FieldShape, block: usize) -> Self {
+        let layout = BlockLayout::of_block(cut, shape, block);
         let mut footprint = Self { arrays: shape.arrays * layout.bytes(), messages: 0, halos: 0, remote_halos: 0 };
         for halo in cut.halos_to(block) {
             let windows = layout.halo_windows(0..shape.halo_fields, &halo.target);
@@ -56,7 +56,7 @@ struct Claim {
 }
 
 /// Refuses a layout that does not fit, before anything is allocated. Every rank calls this.
-pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<()> {
+pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: FieldShape) -> Result<()> {
     let claims = machine.comm.agree(claims(machine, cut, shape))?;
     let Some(claim) = first_shortage(machine, claims) else { return Ok(()) };
     let (needed, free) = (ByteSize(claim.needed), ByteSize(claim.free));
@@ -79,7 +79,7 @@ fn first_shortage(machine: &Machine, claims: Vec<Claim>) -> Option<Claim> {
 }
 
 fn host_claim(machine: &Machine, needed: u64) -> Claim {
-    let pool = format!("host {}", machine.seats[machine.comm.rank()].host);
+    let pool = format!("host {}", machine.ranks[machine.comm.rank()].host);
     Claim { pool, on_gpu: false, needed, free: host::free_memory() }
 }
 
@@ -90,8 +90,8 @@ pub fn check_host(machine: &Machine, bytes: u64, what: &str, advice: &str) -> Re
     Err(Error::new(Cause::OutOfMemory, format!("{what} needs {needed} on {pool}, which has {free} free; {advice}")))
 }
 
-fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Claim>> {
-    let host = &machine.seats[machine.comm.rank()].host;
+fn claims(machine: &Machine, cut: &Decomposition, shape: FieldShape) -> Result<Vec<Claim>> {
+    let host = &machine.ranks[machine.comm.rank()].host;
     let mut claims = vec![host_claim(machine, FILE_BUFFERS as u64)];
     for (device, block) in machine.devices.iter().zip(cut.blocks_of(machine.comm.rank())) {
         let Footprint { arrays, messages, .. } = Footprint::of(cut, shape, block);
@@ -111,13 +111,13 @@ fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Cl
 }
 
 /// About the fewest blocks, each on a rank of its own, of which the largest fits in `free` bytes.
-fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> {
+fn fewest_blocks(cut: &Decomposition, shape: FieldShape, free: u64) -> Option<usize> {
     const MOST_BLOCKS: usize = 1 << 20;
     let load = cut.load;
     let fits = |&count: &usize| {
-        Arrangement::usual(&load, &Counts::uniform(count, 1, 1), [None; 3]).is_ok_and(
-            |Arrangement { blocks, .. }| {
-                let arrays = shape.arrays * Layout::new(shape, load.part(blocks), cut.ghosts).bytes();
+        ProcessGrid::nominal(&load, &RankCounts::uniform(count, 1, 1), [None; 3]).is_ok_and(
+            |ProcessGrid { blocks, .. }| {
+                let arrays = shape.arrays * BlockLayout::new(shape, load.part(blocks), cut.ghosts).bytes();
                 (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
             },
         )

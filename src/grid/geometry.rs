@@ -1,15 +1,15 @@
 //! Where the points of a grid lie.
 
-use super::Point;
+use super::GridPoint;
 use crate::domain::{Global, Region};
 use crate::math::Real;
-use crate::math::formula::{AXES, Points};
+use crate::math::formula::{AXES, PointBox};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// Point `i` along an axis lies at `origin + i * spacing`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Geometry {
+pub struct GridGeometry {
     /// The number of axes that arrays in files have. The others have one point.
     pub dimensions: usize,
     pub points: [usize; 3],
@@ -34,7 +34,7 @@ pub enum Mapping {
 impl Mapping {
     /// The coordinate of a layer along `axis`. On a curved grid a layer has no single coordinate, and this is its
     /// index.
-    pub fn coordinate(&self, geometry: &Geometry, axis: usize, index: usize) -> f64 {
+    pub fn coordinate(&self, geometry: &GridGeometry, axis: usize, index: usize) -> f64 {
         match self {
             Self::Curved => index as f64,
             Self::Stretched(lines) if let Some(line) = &lines[axis] => line[index],
@@ -60,7 +60,7 @@ pub struct Ends {
     pub layers: [[usize; 2]; 3],
 }
 
-impl Geometry {
+impl GridGeometry {
     /// An f32 holds every index up to this one exactly.
     pub const MOST_POINTS_PER_AXIS: u64 = 1 << 24;
     /// The status has 48 bits for the index of a value that is not finite.
@@ -117,15 +117,15 @@ impl Geometry {
         self.origin[axis] + index as f64 * self.spacing[axis]
     }
 
-    pub fn points_of(&self, region: &Region<Global>) -> Points {
+    pub fn points_of(&self, region: &Region<Global>) -> PointBox {
         let along =
             |axis: usize| (region.start[axis]..region.end[axis]).map(|i| self.coordinate(axis, i as usize)).collect();
-        Points::rectilinear(region.start.map(|index| index as usize), [0, 1, 2].map(along))
+        PointBox::rectilinear(region.start.map(|index| index as usize), [0, 1, 2].map(along))
     }
 
     /// The fraction of a point's cell that lies inside the grid: a half for each bounded face that the point lies on.
     /// Only the `faces` that are marked, by axis and side, count.
-    pub fn share_of_cell<R: Real>(&self, point: &impl Point<Real = R>, faces: [[bool; 2]; 3]) -> R {
+    pub fn share_of_cell<R: Real>(&self, point: &impl GridPoint<Real = R>, faces: [[bool; 2]; 3]) -> R {
         let marked =
             (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.ends.bounded[axis] && faces[axis][side]);
         marked.fold(R::of(1.0), |share, (axis, side)| {

@@ -1,11 +1,11 @@
 //! The points of a grid that go into a file: all of them, every n-th, a plane, or one for each line or plane of a mean.
 
-use super::Geometry;
+use super::GridGeometry;
 use crate::domain::{Global, Region};
 
 /// The lattice's point `i` along an axis is the grid's point `start + i * stride`. Only checkpoints start below 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lattice {
+pub struct OutputLattice {
     start: [i64; 3],
     pub stride: usize,
     /// Along each axis, the one layer that is taken, if only one is.
@@ -15,27 +15,27 @@ pub struct Lattice {
     pub points: [usize; 3],
 }
 
-impl Lattice {
-    pub fn new(geometry: &Geometry, stride: usize, layers: [Option<usize>; 3]) -> Self {
+impl OutputLattice {
+    pub fn new(geometry: &GridGeometry, stride: usize, layers: [Option<usize>; 3]) -> Self {
         let points = [0, 1, 2].map(|axis| layers[axis].map_or(geometry.points[axis].div_ceil(stride), |_| 1));
         Self { start: [0; 3], stride, layers, averaged: [false; 3], points }
     }
 
-    pub fn averaged_over(geometry: &Geometry, layers: [Option<usize>; 3], averaged: [bool; 3]) -> Self {
+    pub fn averaged_over(geometry: &GridGeometry, layers: [Option<usize>; 3], averaged: [bool; 3]) -> Self {
         let layers = [0, 1, 2].map(|axis| if averaged[axis] { Some(0) } else { layers[axis] });
         Self { averaged, ..Self::new(geometry, 1, layers) }
     }
 
     /// The lattice of the points that go into this one's means.
-    pub(super) fn unaveraged(&self, geometry: &Geometry) -> Self {
+    pub(super) fn unaveraged(&self, geometry: &GridGeometry) -> Self {
         Self::new(geometry, 1, [0, 1, 2].map(|axis| self.layers[axis].filter(|_| !self.averaged[axis])))
     }
 
-    pub fn whole(geometry: &Geometry) -> Self {
+    pub fn whole(geometry: &GridGeometry) -> Self {
         Self::new(geometry, 1, [None; 3])
     }
 
-    pub fn with_layers(geometry: &Geometry) -> Self {
+    pub fn with_layers(geometry: &GridGeometry) -> Self {
         let all = geometry.with_layers();
         Self { start: all.start, stride: 1, layers: [None; 3], averaged: [false; 3], points: all.size() }
     }
@@ -49,14 +49,14 @@ impl Lattice {
     }
 
     /// The axes of the lattice's arrays in files, the slowest first.
-    pub fn axes(&self, geometry: &Geometry) -> Vec<usize> {
+    pub fn axes(&self, geometry: &GridGeometry) -> Vec<usize> {
         (0..geometry.dimensions).rev().filter(|&axis| self.layers[axis].is_none()).collect()
     }
 
     /// The lattice as a grid of its own.
-    pub fn geometry(&self, grid: &Geometry) -> Geometry {
+    pub fn geometry(&self, grid: &GridGeometry) -> GridGeometry {
         let origin = [0, 1, 2].map(|axis| grid.coordinate(axis, self.grid_index(axis, 0) as usize));
-        Geometry { points: self.points, spacing: grid.spacing.map(|h| h * self.stride as f64), origin, ..*grid }
+        GridGeometry { points: self.points, spacing: grid.spacing.map(|h| h * self.stride as f64), origin, ..*grid }
     }
 
     /// The lattice's points within a box of the grid, in lattice indices.

@@ -3,9 +3,9 @@
 //! The order is z, y, field, x. One plane of all fields is contiguous, so a slab's halo is a single
 //! copy, and one bulk copy brings a tile of all fields into a GPU's shared memory.
 
-use super::Geometry;
+use super::GridGeometry;
 use crate::device::{Extent, Window};
-use crate::domain::{Decomposition, Load, Local, Region};
+use crate::domain::{Decomposition, HaloLoad, Local, Region};
 use crate::math::Precision;
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ const ALIGNMENT: usize = 128;
 
 /// What is stored at each point, how far stencils reach, and what travels in halos.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct FieldShape {
     pub fields: usize,
     pub precision: Precision,
     /// The ghost layers that one step of a stencil needs.
@@ -30,7 +30,7 @@ pub struct Shape {
     pub arrays: usize,
 }
 
-impl Shape {
+impl FieldShape {
     pub const MOST_FIELDS: usize = 64;
 
     /// The shape of two arrays, all of whose fields are exchanged once per step.
@@ -45,40 +45,40 @@ impl Shape {
     }
 
     /// The grid as the choice of a decomposition sees it.
-    pub fn load(self, geometry: &Geometry) -> Load {
+    pub fn load(self, geometry: &GridGeometry) -> HaloLoad {
         let (all, bytes) = (geometry.with_layers(), self.precision.bytes());
         // A mirror image of the ghosts must stay clear of a layer at the other end.
         let layered = (0..3).filter(|&axis| geometry.ends.layers[axis] != [0; 2]);
         let room = layered.map(|axis| ((geometry.points[axis] - 1) / self.depth).saturating_sub(1));
-        Load {
+        HaloLoad {
             start: all.start,
             bounded: geometry.ends.bounded,
             most_steps: room.fold(self.most_steps, usize::min).max(1),
             halo_bytes: self.sent_fields * bytes,
-            ..Load::periodic(all.size(), self.depth, self.fields * bytes)
+            ..HaloLoad::periodic(all.size(), self.depth, self.fields * bytes)
         }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub shape: Shape,
+pub struct BlockLayout {
+    pub shape: FieldShape,
     pub size: [usize; 3],
     pub ghosts: [usize; 3],
     /// The number of elements from a point of one field to the same point of the next.
     pub pitch: usize,
 }
 
-impl Layout {
+impl BlockLayout {
     /// The number of elements after the last row, which a partly filled vector or tile may read and discard.
     const SLACK: usize = 128;
 
-    pub fn new(shape: Shape, size: [usize; 3], ghosts: [usize; 3]) -> Self {
+    pub fn new(shape: FieldShape, size: [usize; 3], ghosts: [usize; 3]) -> Self {
         let pitch = (size[0] + 2 * Self::padded(ghosts[0])).next_multiple_of(ALIGNMENT / shape.precision.bytes());
         Self { shape, size, ghosts, pitch }
     }
 
-    pub fn of_block(cut: &Decomposition, shape: Shape, block: usize) -> Self {
+    pub fn of_block(cut: &Decomposition, shape: FieldShape, block: usize) -> Self {
         Self::new(shape, cut.block(block).size(), cut.ghosts)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
 
-use super::Geometry;
+use super::GridGeometry;
 use crate::domain::{Global, Region};
 use crate::math::Vector;
 use ndarray::Array3;
@@ -22,7 +22,7 @@ pub fn first_derivative(radius: usize) -> &'static [f64] {
 pub const SHARP_EDGE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Method {
+pub struct MetricScheme {
     /// The reach of the differences.
     pub radius: usize,
     /// Whether the differences of a cell's face vectors add up to 0 (the metric identities), so that a uniform stream
@@ -33,7 +33,7 @@ pub struct Method {
 }
 
 #[derive(Clone, Copy)]
-pub struct Cell {
+pub struct CellMetrics {
     /// For each axis, the normal of the face across it, which is as long as the face is large.
     pub areas: [Vector<f64>; 3],
     /// The volume, which is negative on a left-handed grid.
@@ -94,25 +94,25 @@ fn volume_on_face(volume: f64, axis: usize, tangents: [Vector<f64>; 3], inner: [
     if area(tangents) < SHARP_EDGE * area(inner) { 0.5 * triple_product(inner) } else { volume }
 }
 
-impl Method {
-    fn reach(&self, geometry: &Geometry, times: usize) -> [usize; 3] {
+impl MetricScheme {
+    fn reach(&self, geometry: &GridGeometry, times: usize) -> [usize; 3] {
         geometry.active().map(|is_active| times * self.radius * usize::from(is_active))
     }
 
     /// Whether faces are computed in curl form. In two dimensions the cross products already satisfy the metric
     /// identities.
-    fn takes_curls(&self, geometry: &Geometry) -> bool {
+    fn takes_curls(&self, geometry: &GridGeometry) -> bool {
         self.is_closed && geometry.active() == [true; 3]
     }
 
     /// Whether the grid is continued beyond the ends of `axis` by reflection through its last points.
-    fn reflects(&self, geometry: &Geometry, axis: usize) -> bool {
+    fn reflects(&self, geometry: &GridGeometry, axis: usize) -> bool {
         self.is_closed && geometry.ends.bounded[axis] && !self.one_sided[axis]
     }
 
     /// The points whose tangents the cells of `region` need. The cell of a ghost also needs the face that it lies
     /// beyond.
-    fn neighbourhood(&self, geometry: &Geometry, region: &Region<Global>) -> Region<Global> {
+    fn neighbourhood(&self, geometry: &GridGeometry, region: &Region<Global>) -> Region<Global> {
         let near = region.grown(self.reach(geometry, self.takes_curls(geometry).into()));
         (0..3).filter(|&axis| self.reflects(geometry, axis)).fold(near, |near, axis| {
             near.along(axis, near.start[axis].min(geometry.points[axis] as i64 - 2), near.end[axis].max(2))
@@ -120,12 +120,17 @@ impl Method {
     }
 
     /// The points whose coordinates the cells of `region` need.
-    pub fn surroundings(&self, geometry: &Geometry, region: &Region<Global>) -> Region<Global> {
+    pub fn surroundings(&self, geometry: &GridGeometry, region: &Region<Global>) -> Region<Global> {
         self.neighbourhood(geometry, region).grown(self.reach(geometry, 1))
     }
 
     /// The cells of `region`, from x, y and z in its [`Self::surroundings`].
-    pub fn cells(&self, geometry: &Geometry, region: &Region<Global>, [x, y, z]: &[Array3<f64>; 3]) -> Array3<Cell> {
+    pub fn cells(
+        &self,
+        geometry: &GridGeometry,
+        region: &Region<Global>,
+        [x, y, z]: &[Array3<f64>; 3],
+    ) -> Array3<CellMetrics> {
         let values = x.iter().zip(y).zip(z).map(|((&x, &y), &z)| Vector([x, y, z])).collect();
         let places = VectorPatch { region: self.surroundings(geometry, region), values };
         let takes_curls = self.takes_curls(geometry);
@@ -164,13 +169,13 @@ impl Method {
                 }
                 _ => volume,
             });
-            Cell { areas: [[1, 2], [2, 0], [0, 1]].map(area), volume }
+            CellMetrics { areas: [[1, 2], [2, 0], [0, 1]].map(area), volume }
         };
         Array3::from_shape_vec(region.shape(), region.points().map(cell).collect()).expect("each point has a cell")
     }
 
     /// The derivative of the position with respect to an index.
-    fn tangent(&self, geometry: &Geometry, places: &VectorPatch, axis: usize, index: [i64; 3]) -> Vector<f64> {
+    fn tangent(&self, geometry: &GridGeometry, places: &VectorPatch, axis: usize, index: [i64; 3]) -> Vector<f64> {
         let (at, last) = (|distance| places.at(moved(index, axis, distance)), geometry.points[axis] as i64 - 1);
         match if self.one_sided[axis] { index[axis].min(last - index[axis]) } else { i64::MAX } {
             _ if last == 0 => Vector([0, 1, 2].map(|a| if a == axis { geometry.spacing[axis] } else { 0.0 })),

@@ -30,23 +30,23 @@ mod status;
 mod stepper;
 mod traced;
 
-pub use average::Pooling;
-pub use boundary::{Boundary, Wall};
+pub use average::AveragingRule;
+pub use boundary::{GridBoundary, WallPass};
 pub use continuity::{EndCondition, EndRule, Mismatch};
 pub use fields::Fields;
-pub use geometry::{Ends, Geometry, INDICES, Mapping};
-pub use lattice::Lattice;
-pub use layout::Shape;
+pub use geometry::{Ends, GridGeometry, INDICES, Mapping};
+pub use lattice::OutputLattice;
+pub use layout::FieldShape;
 pub(crate) use point::parameters;
-pub use point::{Parameters, Pass, Point};
-pub use reduce::{Moment, Reducer, Statistics};
-pub use sample::{Term, View};
-pub use schedule::{FusedStencil, GridOperation, Model, Phase, Schedule, Step, TEMPORARY};
-pub use shares::Shares;
-pub use signals::{PointSignals, Sample};
+pub use point::{GridPass, GridPoint, Parameters};
+pub use reduce::{Reducer, SummedPower, TermStatistics};
+pub use sample::{FieldTerm, FieldView};
+pub use schedule::{FusedStencil, GridModel, GridOperation, SchedulePhase, StepSchedule, TEMPORARY, TimeStep};
+pub use shares::FileShares;
+pub use signals::{PointSignals, ReceiverSample};
 pub use spectra::{Shells, Spectrometer, Spectrum, sheared_offset};
-pub use stepper::{Locator, Pace, Position, Stepper, Timers};
-pub use traced::{Traced, Tracer};
+pub use stepper::{Locator, StepTimers, Stepper, StepperState, TimeStepControl};
+pub use traced::{TracedPass, Tracer};
 #[cfg(test)]
 pub use {
     boundary::shear::kernel_source as shear_source, boundary::walls::kernel_source as wall_source,

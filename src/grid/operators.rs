@@ -3,7 +3,7 @@
 //! Weights multiply differences, so the derivative of a constant is exactly 0. Each operator has
 //! one order of summation, which every back end follows.
 
-use super::{Geometry, Parameters, Point};
+use super::{GridGeometry, GridPoint, Parameters};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 
@@ -60,7 +60,7 @@ impl Weights {
 pub const END: usize = Weights::ALL.len() * 3 * LARGEST_RADIUS;
 
 /// Writes the weights, divided by the grid's spacings.
-pub fn write_weights(geometry: &Geometry, radius: usize, parameters: &mut Parameters) {
+pub fn write_weights(geometry: &GridGeometry, radius: usize, parameters: &mut Parameters) {
     let h = geometry.spacing;
     for kind in Weights::ALL {
         let (numerators, denominator) = kind.fractions(radius);
@@ -118,12 +118,12 @@ fn moved(mut offset: [i32; 3], axis: usize, distance: i32) -> [i32; 3] {
 }
 
 /// The operators of order `2 REACH` at one point. A vector field is named by its x component; y and z follow it.
-pub struct Stencil<'a, P, const REACH: usize = RADIUS> {
+pub struct CentralDifferences<'a, P, const REACH: usize = RADIUS> {
     pub point: &'a P,
     pub active: [bool; 3],
 }
 
-impl<R: Real, P: Point<Real = R>, const REACH: usize> Stencil<'_, P, REACH> {
+impl<R: Real, P: GridPoint<Real = R>, const REACH: usize> CentralDifferences<'_, P, REACH> {
     #[inline(always)]
     pub fn value(&self, field: usize) -> R {
         self.point.load(field, [0; 3])

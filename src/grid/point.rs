@@ -3,7 +3,7 @@
 use crate::math::{Float, Precision, Real};
 
 /// One grid point, a vector of them, or a tracer's stand-in for all of them.
-pub trait Point {
+pub trait GridPoint {
     type Real: Real;
 
     /// A field at an offset along x, y and z, which must lie within the ghosts.
@@ -21,8 +21,8 @@ pub trait Point {
 
 /// The arithmetic of one trip over the grid. If the pass is compiled for the CPU, `evaluate` must be
 /// `#[inline(always)]`.
-pub trait Pass: Sync {
-    fn evaluate<P: Point>(&self, point: &mut P);
+pub trait GridPass: Sync {
+    fn evaluate<P: GridPoint>(&self, point: &mut P);
 }
 
 /// The run-time numbers of a pass. Changing them recompiles nothing.
@@ -94,7 +94,7 @@ macro_rules! parameters {
 
         impl<R> $name<R> {
             #[inline(always)]
-            pub fn read(point: &impl $crate::grid::Point<Real = R>) -> Self {
+            pub fn read(point: &impl $crate::grid::GridPoint<Real = R>) -> Self {
                 let mut next = $first;
                 Self { $($member: { next += 1; point.parameter(next - 1) },)* }
             }

@@ -2,11 +2,11 @@
 //!
 //! One trip over the grid finds each term's bounds. A second sums it in fixed point.
 
-use super::{Fields, Parameters, Traced, cpu, gpu};
-use crate::comm::Operation;
+use super::{Fields, Parameters, TracedPass, cpu, gpu};
+use crate::comm::ReduceOperation;
 use crate::device::Kernel;
 use crate::error::Result;
-use crate::math::exact_sum::{LIMB_BITS, Scale};
+use crate::math::exact_sum::{FixedPointScale, LIMB_BITS};
 use std::sync::Arc;
 
 /// The most terms in one [`Reducer`].
@@ -14,12 +14,12 @@ pub(super) const MOST_TERMS: usize = 256;
 
 /// The power of a term that is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum SummedPower {
     Value,
     Square,
 }
 
-impl Moment {
+impl SummedPower {
     #[inline(always)]
     pub(super) fn of(self, value: f64) -> f64 {
         match self {
@@ -31,7 +31,7 @@ impl Moment {
 
 /// The statistics of one term over all points. A NaN anywhere makes all three NaN.
 #[derive(Clone, Copy, Debug)]
-pub struct Statistics {
+pub struct TermStatistics {
     pub min: f64,
     pub max: f64,
     /// The sum of the term's [`Moment`].
@@ -79,41 +79,42 @@ impl TermTotals {
 
 /// Reduces the outputs of a pass, its terms, over the domain.
 pub struct Reducer {
-    terms: Traced,
-    moments: Vec<Moment>,
+    terms: TracedPass,
+    moments: Vec<SummedPower>,
     /// The two kernels of each block that is on a GPU.
     kernels: Vec<Option<Arc<Vec<Kernel>>>>,
 }
 
 impl Reducer {
     /// Every rank calls this.
-    pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
-        assert!(terms.stays_within(fields.shape.fields, fields.cut.ghosts));
+    pub fn new(fields: &Fields, terms: TracedPass, moments: Vec<SummedPower>) -> Result<Self> {
+        assert!(terms.stays_within(fields.shape.fields, fields.decomposition.ghosts));
         assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
         let kernels = fields.compile(&|| gpu::reduce::sources(fields.shape, &terms, &moments).into())?;
         Ok(Self { terms, moments, kernels })
     }
 
     /// Every rank calls this, and gets the same result.
-    pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<Statistics>> {
+    pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<TermStatistics>> {
         fields.refresh_ghosts()?;
         let comm = &fields.machine.comm;
         let totals = comm.or_abort(self.local_totals(fields, parameters, None))?;
         let mut bounds: Vec<_> = totals.iter().map(|term| term.bounds).collect();
-        comm.all_reduce(bounds.as_flattened_mut(), Operation::Max);
+        comm.all_reduce(bounds.as_flattened_mut(), ReduceOperation::Max);
         let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
         let extremes: Vec<_> = extremes.map(|[min, max]| if min <= max { [min, max] } else { [f64::NAN; 2] }).collect();
 
         let largest = |n: usize| self.moments[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
-        let scales: Vec<_> = (0..bounds.len()).map(|n| (self.moments[n], Scale::for_terms_up_to(largest(n)))).collect();
+        let scales: Vec<_> =
+            (0..bounds.len()).map(|n| (self.moments[n], FixedPointScale::for_terms_up_to(largest(n)))).collect();
         let totals = comm.or_abort(self.local_totals(fields, parameters, Some(&scales)))?;
         let mut sums: Vec<_> = totals.iter().map(|term| split(term.sum)).collect();
-        comm.all_reduce(sums.as_flattened_mut(), Operation::Sum);
+        comm.all_reduce(sums.as_flattened_mut(), ReduceOperation::Sum);
 
         let statistics = |n: usize| {
             let ([min, max], (moment, scale)) = (extremes[n], scales[n]);
             let sum = if largest(n).is_finite() { scale.value(join(sums[n])) } else { moment.of(min) + moment.of(max) };
-            Statistics { min, max, sum }
+            TermStatistics { min, max, sum }
         };
         Ok((0..bounds.len()).map(statistics).collect())
     }
@@ -123,7 +124,7 @@ impl Reducer {
         &self,
         fields: &Fields,
         parameters: &Parameters,
-        sums: Option<&[(Moment, Scale)]>,
+        sums: Option<&[(SummedPower, FixedPointScale)]>,
     ) -> Result<Vec<TermTotals>> {
         let (terms, blocks) = (self.moments.len(), fields.blocks.iter().zip(&self.kernels));
         let factors = sums.map_or(vec![1.0; terms], |sums| sums.iter().map(|(_, scale)| scale.factor()).collect());

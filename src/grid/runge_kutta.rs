@@ -3,7 +3,7 @@
 //! His register `w` is the last stage's change divided by its beta, so it needs no storage:
 //! `next = f + a (f - previous) + b dt rate`, written over `previous`.
 
-use super::{Geometry, Parameters, Point, Step, operators, parameters};
+use super::{GridGeometry, GridPoint, Parameters, TimeStep, operators, parameters};
 use crate::math::Real;
 
 const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
@@ -28,7 +28,7 @@ impl Stage {
     }
 
     /// The time of the fields that the stage reads, and the time of those that it writes.
-    pub fn times(self, Step { time, dt, end, .. }: Step) -> [f64; 2] {
+    pub fn times(self, TimeStep { time, dt, end, .. }: TimeStep) -> [f64; 2] {
         let times = [time, time + dt / 3.0, time + 0.75 * dt, end];
         [times[self.0], times[self.0 + 1]]
     }
@@ -40,7 +40,7 @@ impl Stage {
 
     /// The field after this stage, given its rate of change.
     #[inline(always)]
-    pub fn advance<P: Point>(self, point: &P, field: usize, rate: P::Real) -> P::Real {
+    pub fn advance<P: GridPoint>(self, point: &P, field: usize, rate: P::Real) -> P::Real {
         let weights = Weights::read(point);
         let value = point.load(field, [0; 3]);
         // The first stage must not read `previous`, which holds nothing at the start of a run.
@@ -56,25 +56,25 @@ const OSCILLATION_LIMIT: f64 = 1.732;
 const DECAY_LIMIT: f64 = 2.512;
 
 /// `sqrt(sum(1 / h^2))` over the axes. Times an operator's gain, it is the largest wave number that the operator sees.
-fn inverse_spacing(geometry: &Geometry) -> f64 {
+fn inverse_spacing(geometry: &GridGeometry) -> f64 {
     geometry.spacings().map(|h| h.powi(-2)).sum::<f64>().sqrt()
 }
 
 /// The factor that turns a diffusivity into a speed which limits the time step as much. Adding that to the speed of the
 /// waves keeps every mix of the two within the scheme's region of stability.
-pub fn speed_per_diffusivity(geometry: &Geometry) -> f64 {
+pub fn speed_per_diffusivity(geometry: &GridGeometry) -> f64 {
     (operators::SECOND_GAIN / DECAY_LIMIT) / (operators::FIRST_GAIN / OSCILLATION_LIMIT) * inverse_spacing(geometry)
 }
 
 /// The factor that turns a rate of decay into such a speed.
-pub fn speed_per_decay(geometry: &Geometry) -> f64 {
+pub fn speed_per_decay(geometry: &GridGeometry) -> f64 {
     OSCILLATION_LIMIT / (DECAY_LIMIT * operators::FIRST_GAIN * inverse_spacing(geometry))
 }
 
 /// The largest stable Courant number `dt speed / h`, less a tenth for safety. `h` is the smallest spacing.
 ///
 /// Waves that `curl curl` drives meet the second derivative's greater gain, along two axes at most.
-pub fn largest_cfl(geometry: &Geometry, with_double_curl: bool) -> f64 {
+pub fn largest_cfl(geometry: &GridGeometry, with_double_curl: bool) -> f64 {
     let mut wave_number = operators::FIRST_GAIN * inverse_spacing(geometry);
     if with_double_curl {
         let [x, y, z] = [0, 1, 2].map(|a| if geometry.active()[a] { geometry.spacing[a].powi(-2) } else { 0.0 });

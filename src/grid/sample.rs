@@ -6,10 +6,10 @@
 use super::block::Block;
 use super::cpu::ScatteredPoints;
 use super::footprint::POINTS_AT_ONCE;
-use super::traced::Access;
-use super::{Fields, Lattice, Parameters, Pooling, Shape, Traced};
+use super::traced::GridAccess;
+use super::{AveragingRule, FieldShape, Fields, OutputLattice, Parameters, TracedPass};
 use crate::codegen::graph::{Graph, Node};
-use crate::comm::Operation;
+use crate::comm::ReduceOperation;
 use crate::domain::{Global, Machine, Region};
 use crate::error::Result;
 use crate::math::real::with_float;
@@ -20,26 +20,26 @@ pub(super) const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
 
 /// One number at each point: a stored field, or a function of the fields around the point.
 #[derive(Clone, Debug)]
-pub struct Term {
-    graph: Graph<Access>,
-    pub pooling: Pooling,
+pub struct FieldTerm {
+    graph: Graph<GridAccess>,
+    pub pooling: AveragingRule,
 }
 
-impl Term {
+impl FieldTerm {
     pub fn stored(field: usize) -> Self {
-        let graph = Graph { nodes: vec![Node::Input(Access::Field { field, offset: [0; 3] })], outputs: vec![0] };
-        Self { graph, pooling: Pooling::default() }
+        let graph = Graph { nodes: vec![Node::Input(GridAccess::Field { field, offset: [0; 3] })], outputs: vec![0] };
+        Self { graph, pooling: AveragingRule::default() }
     }
 
     /// The term that a pass with one output computes.
-    pub fn derived(traced: Traced) -> Self {
+    pub fn derived(traced: TracedPass) -> Self {
         assert_eq!(traced.graph.outputs.len(), 1);
-        Self { graph: traced.graph, pooling: Pooling::default() }
+        Self { graph: traced.graph, pooling: AveragingRule::default() }
     }
 
     pub(super) fn as_stored(&self) -> Option<usize> {
         match self.graph.nodes[..] {
-            [Node::Input(Access::Field { field, offset: [0, 0, 0] })] => Some(field),
+            [Node::Input(GridAccess::Field { field, offset: [0, 0, 0] })] => Some(field),
             _ => None,
         }
     }
@@ -48,7 +48,7 @@ impl Term {
     fn reaches(&self) -> BTreeMap<usize, [usize; 3]> {
         let mut reaches = BTreeMap::<_, [usize; 3]>::new();
         for access in self.graph.inputs() {
-            if let Access::Field { field, offset } = *access {
+            if let GridAccess::Field { field, offset } = *access {
                 let reach = reaches.entry(field).or_default();
                 *reach = [0, 1, 2].map(|axis| reach[axis].max(offset[axis].unsigned_abs() as usize));
             }
@@ -59,14 +59,14 @@ impl Term {
 
 /// The present fields with their ghosts filled, and the numbers that terms may use.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
+pub struct FieldView<'a> {
     pub fields: &'a Fields,
     pub(super) parameters: &'a Parameters,
 }
 
-impl View<'_> {
+impl FieldView<'_> {
     /// An upper bound on the host memory in which a term is evaluated for the points of `region`, ghosts included.
-    pub fn scratch_bytes(shape: Shape, region: &Region<Global>) -> usize {
+    pub fn scratch_bytes(shape: FieldShape, region: &Region<Global>) -> usize {
         // A piece may be one layer with ghosts on either side.
         let patch = (POINTS_PER_PIECE * (2 * shape.depth + 2)).min(region.volume());
         patch * shape.fields * shape.precision.bytes()
@@ -74,7 +74,7 @@ impl View<'_> {
 
     /// The values of all `terms` at each of the grid's `points` in turn. Every rank calls this, and gets the same
     /// result.
-    pub fn probe(&self, points: &[[usize; 3]], terms: &[Term]) -> Result<Vec<f64>> {
+    pub fn probe(&self, points: &[[usize; 3]], terms: &[FieldTerm]) -> Result<Vec<f64>> {
         let Fields { geometry, blocks, shape, machine, .. } = self.fields;
         let mut bits = vec![0; points.len() * terms.len()];
         let mut probe_local = || {
@@ -85,7 +85,7 @@ impl View<'_> {
                 };
                 for (term, bits) in terms.iter().zip(row) {
                     let value = with_float!(shape.precision, F => {
-                        self.evaluate::<F>(owner, term, &Lattice::whole(geometry), &region)?[0].widen()
+                        self.evaluate::<F>(owner, term, &OutputLattice::whole(geometry), &region)?[0].widen()
                     });
                     *bits = value.to_bits() as i64;
                 }
@@ -94,7 +94,7 @@ impl View<'_> {
         };
         machine.comm.agree(probe_local())?;
         // All ranks but the owner add 0.
-        machine.comm.all_reduce(&mut bits, Operation::Sum);
+        machine.comm.all_reduce(&mut bits, ReduceOperation::Sum);
         Ok(bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect())
     }
 
@@ -102,8 +102,8 @@ impl View<'_> {
     pub(super) fn sample(
         &self,
         block: &Block,
-        term: &Term,
-        lattice: &Lattice,
+        term: &FieldTerm,
+        lattice: &OutputLattice,
         part: &Region<Global>,
         mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
     ) -> Result<()> {
@@ -121,8 +121,8 @@ impl View<'_> {
     pub(super) fn evaluate<F: Float>(
         &self,
         block: &Block,
-        term: &Term,
-        lattice: &Lattice,
+        term: &FieldTerm,
+        lattice: &OutputLattice,
         piece: &Region<Global>,
     ) -> Result<Vec<F>> {
         const POINTS_PER_TASK: usize = 1 << 13;
@@ -160,11 +160,11 @@ impl Fields {
     pub fn assign(
         &mut self,
         field: usize,
-        term: &Term,
+        term: &FieldTerm,
         parameters: &Parameters,
         added: &[([i64; 3], f64)],
     ) -> Result<()> {
-        let (view, lattice) = (View { fields: self, parameters }, Lattice::with_layers(&self.geometry));
+        let (view, lattice) = (FieldView { fields: self, parameters }, OutputLattice::with_layers(&self.geometry));
         let assign_piece = |block: &Block, piece: Region<Global>| {
             let hull = lattice.hull(&piece);
             with_float!(self.shape.precision, F => {

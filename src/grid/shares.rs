@@ -4,8 +4,8 @@
 //! nothing moves. Otherwise the array is cut into contiguous shares, each large enough for one request.
 
 use super::block::Block;
-use super::{Fields, Lattice, Term, View};
-use crate::comm::{Parcel, Side, chunk_bytes};
+use super::{FieldTerm, FieldView, Fields, OutputLattice};
+use crate::comm::{ExchangeBlock, ShuffleMessage, chunk_bytes};
 use crate::device::{Device, Extent, HostBuffer, Stream, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::Result;
@@ -23,10 +23,10 @@ struct Overlap {
 }
 
 /// This rank's part in moving one array.
-pub struct Shares {
-    pub lattice: Lattice,
+pub struct FileShares {
+    pub lattice: OutputLattice,
     /// This rank's share: the lattice points that it reads or writes, of which there may be none.
-    pub own: Region<Global>,
+    pub share: Region<Global>,
     element: usize,
     /// The boxes that lie in this rank's blocks and in its share.
     kept: Vec<Overlap>,
@@ -36,9 +36,9 @@ pub struct Shares {
     borrowed: Vec<Overlap>,
 }
 
-impl Shares {
+impl FileShares {
     /// Each rank's share of an array whose elements have `element` bytes.
-    pub fn by_rank(cut: &Decomposition, lattice: &Lattice, element: usize) -> Vec<Option<Region<Global>>> {
+    pub fn by_rank(cut: &Decomposition, lattice: &OutputLattice, element: usize) -> Vec<Option<Region<Global>>> {
         let slabs: Vec<_> = (0..cut.ranks()).map(|rank| lattice.within(&cut.slab(rank))).collect();
         let is_large = |(_, length): (u64, usize)| length * element >= chunk_bytes();
         if slabs.iter().flatten().all(|slab| slab.runs(lattice.points).next().is_some_and(is_large)) {
@@ -52,7 +52,7 @@ impl Shares {
         by_rank
     }
 
-    pub fn new(Fields { cut, shape, machine, .. }: &Fields, lattice: Lattice) -> Self {
+    pub fn new(Fields { decomposition: cut, shape, machine, .. }: &Fields, lattice: OutputLattice) -> Self {
         let (rank, element) = (machine.comm.rank(), shape.precision.bytes());
         let shares = Self::by_rank(cut, &lattice, element);
         let overlap = |block: usize, owner: usize, peer: usize| {
@@ -64,26 +64,26 @@ impl Shares {
             held.filter_map(|(block, owner)| overlap(block, owner, owner)).partition(|held| held.peer == rank);
         let others = (0..cut.blocks()).filter(|block| !cut.blocks_of(rank).contains(block));
         let borrowed = others.filter_map(|block| overlap(block, rank, cut.rank_of(block))).collect();
-        Self { lattice, own: shares[rank].unwrap_or(Region::new([0; 3], [0; 3])), element, kept, lent, borrowed }
+        Self { lattice, share: shares[rank].unwrap_or(Region::new([0; 3], [0; 3])), element, kept, lent, borrowed }
     }
 
     /// The size of this rank's share.
     pub fn bytes(&self) -> usize {
-        self.own.volume() * self.element
+        self.share.volume() * self.element
     }
 
     /// Fills `share` with the values of a term. Every rank calls this.
-    pub fn gather(&self, view: View, term: &Term, share: &mut HostBuffer) -> Result<()> {
+    pub fn gather(&self, view: FieldView, term: &FieldTerm, share: &mut HostBuffer) -> Result<()> {
         let Fields { blocks, machine, .. } = view.fields;
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
         let place =
             |part: &Region<Global>, bytes: &[u8]| host.upload((share, self.window(part)), bytes, self.extent(part));
         if self.lattice.averaged.contains(&true) {
-            let (means, runs) = (view.averages(term, &self.lattice)?, self.own.runs(self.lattice.points));
+            let (means, runs) = (view.averages(term, &self.lattice)?, self.share.runs(self.lattice.points));
             let in_share = runs.flat_map(|(first, length)| &means[first as usize..][..length]);
             let placed = with_float!(view.fields.shape.precision, F => {
                 let values: Vec<_> = in_share.map(|&mean| F::of(mean)).collect();
-                if values.is_empty() { Ok(()) } else { place(&self.own, bytemuck::cast_slice(&values)) }
+                if values.is_empty() { Ok(()) } else { place(&self.share, bytemuck::cast_slice(&values)) }
             });
             return machine.comm.agree(placed);
         }
@@ -125,9 +125,9 @@ impl Shares {
         machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))
     }
 
-    fn parcels(&self, overlaps: &[Overlap]) -> Vec<Parcel<Overlap>> {
+    fn parcels(&self, overlaps: &[Overlap]) -> Vec<ShuffleMessage<Overlap>> {
         let parcels = |&whole: &Overlap| {
-            whole.part.pieces(chunk_bytes() / self.element).map(move |part| Parcel {
+            whole.part.pieces(chunk_bytes() / self.element).map(move |part| ShuffleMessage {
                 peer: whole.peer,
                 bytes: part.volume() * self.element,
                 label: Overlap { part, ..whole },
@@ -143,8 +143,8 @@ impl Shares {
 
     /// Where `part` lies in this rank's share.
     fn window(&self, part: &Region<Global>) -> Window {
-        let [i, j, k] = part.within(&self.own).start.map(|index| index as usize);
-        Window::packed(self.extent(&self.own)).moved([i * self.element, j, k])
+        let [i, j, k] = part.within(&self.share).start.map(|index| index as usize);
+        Window::packed(self.extent(&self.share)).moved([i * self.element, j, k])
     }
 
     /// Where `part` lies in a block, if the lattice skips no points.
@@ -171,19 +171,19 @@ fn contiguous(points: [usize; 3], most: usize) -> Vec<Region<Global>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{Load, Roster};
-    use crate::grid::Geometry;
+    use crate::domain::{HaloLoad, RankMap};
+    use crate::grid::GridGeometry;
 
     #[test]
     fn four_thousand_boxes_are_written_in_large_runs_of_about_equal_size() {
         for side in [256, 1024, 4096] {
-            let geometry = Geometry::unit(3, [side; 3]);
-            let load = Load::periodic(geometry.points, 3, 64);
-            let roster = Roster { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
+            let geometry = GridGeometry::unit(3, [side; 3]);
+            let load = HaloLoad::periodic(geometry.points, 3, 64);
+            let roster = RankMap { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
             let cut = Decomposition::new(&load, &roster, [Some(16); 3]).unwrap();
             for (stride, layers) in [(1, [None; 3]), (3, [None; 3]), (1, [Some(5), None, None])] {
-                let lattice = Lattice::new(&geometry, stride, layers);
-                let shares = Shares::by_rank(&cut, &lattice, 8);
+                let lattice = OutputLattice::new(&geometry, stride, layers);
+                let shares = FileShares::by_rank(&cut, &lattice, 8);
                 let runs: Vec<_> = shares.iter().flatten().flat_map(|share| share.runs(lattice.points)).collect();
                 let end = runs.iter().fold(0, |next, &(start, length)| {
                     assert!(start == next && 8 * length >= (8 * lattice.count()).min(chunk_bytes() / 2));

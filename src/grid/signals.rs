@@ -5,7 +5,7 @@
 
 use super::Fields;
 use super::block::Block;
-use crate::comm::Operation;
+use crate::comm::ReduceOperation;
 use crate::device::{Buffer, Window};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
@@ -27,7 +27,7 @@ pub trait PointSignals: Sync {
 }
 
 /// What the receivers recorded at one step.
-pub struct Sample {
+pub struct ReceiverSample {
     pub step: u64,
     pub time: f64,
     pub values: Vec<f64>,
@@ -214,7 +214,7 @@ pub fn collect_samples<'a>(
         });
         Ok(())
     }))?;
-    fields.machine.comm.all_reduce(&mut bits, Operation::Sum);
+    fields.machine.comm.all_reduce(&mut bits, ReduceOperation::Sum);
     let rows = bytemuck::cast_slice(&bits).chunks(columns.max(1));
     Ok(if fields.machine.comm.rank() == 0 { rows.map(|row| signals.receive(row)).collect() } else { Vec::new() })
 }

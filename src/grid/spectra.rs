@@ -9,8 +9,8 @@ use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
 use super::gpu::{Launch, compact_tile, kernel, point_kernel};
 use super::sample::POINTS_PER_PIECE;
-use super::{Fields, Geometry, Lattice, Parameters, Shape, Term, Traced, View};
-use crate::comm::{Exchange, Operation, Port, Transfer};
+use super::{FieldShape, FieldTerm, FieldView, Fields, GridGeometry, OutputLattice, Parameters, TracedPass};
+use crate::comm::{BorrowedBlock, Exchange, ReduceOperation, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::{Error, Result};
@@ -26,13 +26,13 @@ use std::sync::Arc;
 /// A spectrum. Its sum over all shells is the integral of the squares of its `terms`, each times its weight.
 pub struct Spectrum {
     pub name: &'static str,
-    pub terms: Traced,
+    pub terms: TracedPass,
     pub weights: Vec<f64>,
 }
 
 impl Spectrum {
     /// Groups the terms into ones or twos of equal weight, each for one transform.
-    pub fn parts(&self) -> Vec<(Traced, f64)> {
+    pub fn parts(&self) -> Vec<(TracedPass, f64)> {
         let mut first = 0;
         let part = |pair: &[f64]| {
             first += pair.len();
@@ -43,7 +43,7 @@ impl Spectrum {
 }
 
 /// The kernel that evaluates one or two terms as the real and imaginary parts of an array.
-pub fn terms_source(shape: Shape, terms: &Traced) -> KernelSource {
+pub fn terms_source(shape: FieldShape, terms: &TracedPass) -> KernelSource {
     point_kernel(shape, &[], terms, &[kernel!("terms.cu")])
 }
 
@@ -69,7 +69,7 @@ pub struct Shells {
 
 impl Shells {
     /// There must be at least one of the `axes`, and they must be periodic or shear-periodic.
-    pub fn new(geometry: &Geometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
+    pub fn new(geometry: &GridGeometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
         let (points, slide) = (geometry.points.map(good_length), slide.filter(|_| axes[0]));
         let is_exact = |axis: usize| axes[axis] || (axis == 1 && slide.is_some());
         if let Some(axis) = (0..3).find(|&a| points[a] > LONGEST || (is_exact(a) && points[a] != geometry.points[a])) {
@@ -124,7 +124,7 @@ struct TransformPart {
     spectrum: usize,
     weight: f64,
     /// The terms one by one, as the CPU evaluates them.
-    terms: Vec<Term>,
+    terms: Vec<FieldTerm>,
 }
 
 /// Measures some spectra of the fields.
@@ -146,12 +146,12 @@ pub struct Spectrometer {
 impl Spectrometer {
     /// Every rank calls this.
     pub fn new(fields: &Fields, spectra: &[Spectrum], shells: Shells) -> Result<Self> {
-        let Fields { blocks, machine, shape, cut, .. } = fields;
+        let Fields { blocks, machine, shape, decomposition: cut, .. } = fields;
         let (mut parts, mut pairs) = (Vec::new(), Vec::new());
         for (number, spectrum) in spectra.iter().enumerate() {
             assert!(spectrum.terms.stays_within(shape.fields, cut.ghosts));
             for (pair, weight) in spectrum.parts() {
-                let terms = pair.stored().map(|term| Term::derived(pair.only(term..term + 1))).collect();
+                let terms = pair.stored().map(|term| FieldTerm::derived(pair.only(term..term + 1))).collect();
                 parts.push(TransformPart { spectrum: number, weight, terms });
                 pairs.push(pair);
             }
@@ -170,7 +170,7 @@ impl Spectrometer {
     }
 
     /// The value of each spectrum in each shell. Every rank calls this, and gets the same result.
-    pub fn measure(&mut self, view: View) -> Result<Vec<Vec<f64>>> {
+    pub fn measure(&mut self, view: FieldView) -> Result<Vec<Vec<f64>>> {
         let Fields { machine, geometry, .. } = view.fields;
         let (count, points) = (self.shells.count(), self.shells.points);
         let mut by_row = vec![vec![0.0; points[1] * count]; self.spectra];
@@ -183,12 +183,14 @@ impl Spectrometer {
         }
         let scale = geometry.cell_volume() / points.iter().product::<usize>() as f64;
         // All ranks but the owner of a row add 0.
-        by_row.iter_mut().for_each(|sums| machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), Operation::Sum));
+        by_row
+            .iter_mut()
+            .for_each(|sums| machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), ReduceOperation::Sum));
         let total = |sums: &Vec<f64>, shell: usize| scale * sums[shell..].iter().step_by(count).sum::<f64>();
         Ok((0..count).map(|shell| by_row.iter().map(|sums| total(sums, shell)).collect()).collect())
     }
 
-    fn transform<F: Float>(&mut self, view: View, part: usize) -> Result<()> {
+    fn transform<F: Float>(&mut self, view: FieldView, part: usize) -> Result<()> {
         let Fields { blocks, geometry, .. } = view.fields;
         for (number, (block, values)) in blocks.iter().zip(&self.values).enumerate() {
             if self.shells.points != geometry.points {
@@ -209,8 +211,8 @@ impl Spectrometer {
     }
 
     /// Adds the squared amplitudes in this rank's rows to the `sums`, which are ordered by row and then by shell.
-    fn add_squares<F: Float>(&self, view: View, part: usize, sums: &mut [f64]) -> Result<()> {
-        let (Fields { blocks, cut, machine, .. }, parameters) = (view.fields, view.parameters);
+    fn add_squares<F: Float>(&self, view: FieldView, part: usize, sums: &mut [f64]) -> Result<()> {
+        let (Fields { blocks, decomposition: cut, machine, .. }, parameters) = (view.fields, view.parameters);
         let (shells, along_x, weight) = (self.shells, &self.along_x, self.parts[part].weight);
         let ([nx, _, nz], count) = (shells.points, shells.count());
         let at_once = (POINTS_AT_ONCE / (nx * nz)).max(1);
@@ -259,8 +261,8 @@ fn shift_waves(lines: &mut [Complex<f64>], offset: f64, [forward, backward]: &[A
 }
 
 /// Evaluates one or two terms into a complex array on the CPU, as `kernels/grid/terms.cu` does on a GPU.
-fn evaluate<F: Float>(view: View, block: &Block, terms: &[Term], array: &Buffer) -> Result<()> {
-    let lattice = Lattice::whole(&view.fields.geometry);
+fn evaluate<F: Float>(view: FieldView, block: &Block, terms: &[FieldTerm], array: &Buffer) -> Result<()> {
+    let lattice = OutputLattice::whole(&view.fields.geometry);
     block.region.pieces(POINTS_PER_PIECE).try_for_each(|piece| {
         let mut pairs = vec![[F::of(0.0); 2]; piece.volume()];
         for (half, term) in terms.iter().enumerate() {
@@ -280,13 +282,17 @@ fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Wind
 }
 
 /// The buffers that the exchange joins: each block's values, and then each block's mesh.
-fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Port<'a>> {
+fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<BorrowedBlock<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
     blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.port(buffer)).collect()
 }
 
 /// This rank's transfers among the [`ports`].
-fn transfers(Fields { cut, machine, shape, .. }: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
+fn transfers(
+    Fields { decomposition: cut, machine, shape, .. }: &Fields,
+    fft: &Fft,
+    points: [usize; 3],
+) -> Vec<Transfer> {
     let (rank, element) = (machine.comm.rank(), 2 * shape.precision.bytes());
     let first_mesh = cut.blocks_of(rank).len();
     let transfer = |(from, to): (usize, usize)| {

@@ -14,14 +14,14 @@ pub const STAMPS: usize = 128;
 /// A value that is not finite. Faults are ordered by their members in turn, so the first one does not depend on the
 /// layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct NonFiniteValue {
     pub stamp: usize,
     pub field: usize,
     /// The point's position in an array of the whole domain, with x fastest.
     pub index: usize,
 }
 
-impl Fault {
+impl NonFiniteValue {
     pub fn word(self) -> i64 {
         i64::MAX - (self.stamp << 56 | self.field << 48 | self.index) as i64
     }
@@ -33,15 +33,15 @@ pub fn speed_word(speed: f64) -> i64 {
     speed.abs().to_bits() as i64
 }
 
-pub struct Status {
+pub struct PassStatus {
     pub speed: f64,
-    pub fault: Option<Fault>,
+    pub fault: Option<NonFiniteValue>,
 }
 
-impl From<StatusWords> for Status {
+impl From<StatusWords> for PassStatus {
     fn from(words: StatusWords) -> Self {
         let key = (i64::MAX - words[FAULT]) as usize;
-        let fault = Fault { stamp: key >> 56, field: key >> 48 & 0xff, index: key & ((1 << 48) - 1) };
+        let fault = NonFiniteValue { stamp: key >> 56, field: key >> 48 & 0xff, index: key & ((1 << 48) - 1) };
         Self { speed: f64::from_bits(words[SPEED] as u64), fault: (words[FAULT] != 0).then_some(fault) }
     }
 }

@@ -1,17 +1,17 @@
 //! A pass recorded as an expression graph, whose inputs are its accesses to the grid.
 
-use super::{Pass, Point};
-use crate::codegen::graph::{Builder, Graph};
+use super::{GridPass, GridPoint};
+use crate::codegen::graph::{Graph, GraphBuilder};
 use crate::codegen::trace::{Trace, record};
 use crate::math::Precision;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// One thing that a pass reads, by a method of [`Point`]. Only a marching kernel reads a `Carried` value, from the
+/// One thing that a pass reads, by a method of [`Point`]. Only a marching kernel reads a `SplitFormVariables` value, from the
 /// register in which it has kept it since the plane before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Access {
+pub enum GridAccess {
     Field { field: usize, offset: [i32; 3] },
     Previous(usize),
     Parameter(usize),
@@ -20,9 +20,9 @@ pub enum Access {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Traced {
+pub struct TracedPass {
     /// The graph's outputs are the stored values, in order, and then the signal speed if the pass reports one.
-    pub graph: Graph<Access>,
+    pub graph: Graph<GridAccess>,
     /// The field that takes the first value, when the pass is a stage of a stencil.
     pub(super) first: usize,
     /// The number of stored values.
@@ -30,7 +30,7 @@ pub struct Traced {
     pub precision: Precision,
 }
 
-impl Traced {
+impl TracedPass {
     /// Records the pass that stores the values which `outputs` returns.
     pub fn new(precision: Precision, outputs: impl FnOnce(&Tracer) -> Vec<Trace>) -> Self {
         Self::with_speed(precision, |point| (outputs(point), None))
@@ -45,7 +45,7 @@ impl Traced {
         })
     }
 
-    pub fn of(pass: &impl Pass, precision: Precision) -> Self {
+    pub fn of(pass: &impl GridPass, precision: Precision) -> Self {
         Self::record(precision, |tracer| pass.evaluate(tracer))
     }
 
@@ -62,7 +62,7 @@ impl Traced {
 
     /// The pass that stores only these of its `outputs`.
     pub fn only(&self, outputs: Range<usize>) -> Self {
-        let mut builder = Builder::default();
+        let mut builder = GraphBuilder::default();
         // The nodes all differ, so they keep their numbers.
         self.graph.nodes.iter().for_each(|node| _ = builder.add(node.clone()));
         Self { stores: outputs.len(), graph: builder.finish(self.graph.outputs[outputs].into()), ..*self }
@@ -79,7 +79,7 @@ impl Traced {
     /// Each field that the pass reads, with the offset at which it does.
     pub(super) fn field_reads(&self) -> impl Iterator<Item = (usize, [i32; 3])> {
         self.graph.inputs().filter_map(|access| match *access {
-            Access::Field { field, offset } => Some((field, offset)),
+            GridAccess::Field { field, offset } => Some((field, offset)),
             _ => None,
         })
     }
@@ -99,34 +99,34 @@ impl Traced {
 #[derive(Default)]
 pub struct Tracer {
     /// The number that each access has as an input of the recording.
-    inputs: RefCell<HashMap<Access, usize>>,
+    inputs: RefCell<HashMap<GridAccess, usize>>,
     stored: BTreeMap<usize, Trace>,
     speed: Option<Trace>,
 }
 
 impl Tracer {
     #[inline(never)]
-    fn input(&self, access: Access) -> Trace {
+    fn input(&self, access: GridAccess) -> Trace {
         let mut inputs = self.inputs.borrow_mut();
         let next = inputs.len();
         Trace::input(*inputs.entry(access).or_insert(next))
     }
 }
 
-impl Point for Tracer {
+impl GridPoint for Tracer {
     type Real = Trace;
 
     fn load(&self, field: usize, offset: [i32; 3]) -> Trace {
-        self.input(Access::Field { field, offset })
+        self.input(GridAccess::Field { field, offset })
     }
     fn previous(&self, field: usize) -> Trace {
-        self.input(Access::Previous(field))
+        self.input(GridAccess::Previous(field))
     }
     fn parameter(&self, slot: usize) -> Trace {
-        self.input(Access::Parameter(slot))
+        self.input(GridAccess::Parameter(slot))
     }
     fn index(&self, axis: usize) -> Trace {
-        self.input(Access::Index(axis))
+        self.input(GridAccess::Index(axis))
     }
     fn store(&mut self, output: usize, value: Trace) {
         self.stored.insert(output, value);

@@ -1,9 +1,9 @@
 //! Reads `[grid]`, and which axes `[boundary]` leaves periodic.
 
 use super::document::{self, read, refusal};
-use crate::domain::Wanted;
+use crate::domain::RequestedRanks;
 use crate::error::Result;
-use crate::grid::{Geometry, INDICES};
+use crate::grid::{GridGeometry, INDICES};
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Finite, Positive};
 use serde::Deserialize;
@@ -36,10 +36,10 @@ struct BoundaryKeys {
 /// them for itself.
 pub type FaceValues = [Option<[Value; 2]>; 3];
 
-pub fn geometry(table: Table, faces: &FaceValues) -> Result<(Geometry, Wanted)> {
+pub fn geometry(table: Table, faces: &FaceValues) -> Result<(GridGeometry, RequestedRanks)> {
     let grid: Grid = read("grid", table)?;
     let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
-    let mut geometry = Geometry::unit(dimensions, points);
+    let mut geometry = GridGeometry::unit(dimensions, points);
     geometry.ends.bounded = [0, 1, 2].map(|axis| faces[axis].is_some() && points[axis] > 1);
     if let Some(axis) = (dimensions..3).find(|&axis| faces[axis].is_some()) {
         return Err(refusal(&format!("boundary.{}", AXES[axis]), "the grid does not have this axis"));
@@ -71,13 +71,13 @@ fn points(given: &[Count]) -> Result<[usize; 3]> {
     if !(1..=3).contains(&given.len()) {
         return refuse(format!("needs one, two or three entries, not {}", given.len()));
     }
-    if let Some(Count(many)) = given.iter().find(|count| count.0 > Geometry::MOST_POINTS_PER_AXIS) {
-        return refuse(format!("an axis may have at most {} points, not {many}", Geometry::MOST_POINTS_PER_AXIS));
+    if let Some(Count(many)) = given.iter().find(|count| count.0 > GridGeometry::MOST_POINTS_PER_AXIS) {
+        return refuse(format!("an axis may have at most {} points, not {many}", GridGeometry::MOST_POINTS_PER_AXIS));
     }
     match given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)) {
         1 => refuse("some axis must have more than one point".into()),
-        all if all > Geometry::MOST_POINTS => {
-            refuse(format!("a grid may have at most 2^{} points", Geometry::MOST_POINTS.ilog2()))
+        all if all > GridGeometry::MOST_POINTS => {
+            refuse(format!("a grid may have at most 2^{} points", GridGeometry::MOST_POINTS.ilog2()))
         }
         _ => Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize))),
     }
@@ -99,7 +99,7 @@ fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
 }
 
 /// A position from one coordinate for each axis of the grid. Those of the other axes are 0.
-pub fn position(key: &str, given: &[Finite], geometry: &Geometry) -> Result<[f64; 3]> {
+pub fn position(key: &str, given: &[Finite], geometry: &GridGeometry) -> Result<[f64; 3]> {
     check_entries(key, given.len(), geometry.dimensions)?;
     Ok([0, 1, 2].map(|axis| given.get(axis).map_or(0.0, |place| place.0)))
 }
@@ -113,7 +113,7 @@ pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
 }
 
 /// Whether each axis is among the `names`, as x, y, z or as i, j, k.
-pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3]> {
+pub fn axes(key: &str, names: &[String], geometry: &GridGeometry) -> Result<[bool; 3]> {
     let is_named =
         |name: &String, axis: usize| [AXES[axis], INDICES[axis]].contains(&name.trim().to_lowercase().as_str());
     match names.iter().find(|name| !(0..geometry.dimensions).any(|axis| is_named(name, axis))) {
@@ -123,7 +123,7 @@ pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3
 }
 
 /// Reads the ranks along each axis: a count, or `"auto"`.
-fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
+fn ranks(given: Value, dimensions: usize) -> Result<RequestedRanks> {
     let key = "grid.ranks";
     let is_auto = |value: &Value| value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("auto"));
     if !given.is_array() && !is_auto(&given) {
@@ -160,7 +160,7 @@ pub fn faces(table: Table) -> Result<FaceValues> {
     Ok(faces)
 }
 
-pub fn table(geometry: &Geometry) -> Table {
+pub fn table(geometry: &GridGeometry) -> Table {
     let axes = ..geometry.dimensions;
     document::table([
         ("points", Some(geometry.points.map(|count| count as i64)[axes].to_vec().into())),
@@ -169,7 +169,7 @@ pub fn table(geometry: &Geometry) -> Table {
     ])
 }
 
-pub fn boundary_table(geometry: &Geometry, faces: &FaceValues) -> Table {
+pub fn boundary_table(geometry: &GridGeometry, faces: &FaceValues) -> Table {
     let entry = |axis: usize| faces[axis].clone().map_or("periodic".into(), |ends| Value::Array(ends.into()));
     document::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
 }

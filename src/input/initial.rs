@@ -6,11 +6,11 @@ use super::mesh::{MappedGrid, Mesh};
 use super::reader::CaseReader;
 use crate::domain::{Global, Region};
 use crate::error::{Result, suggestion};
-use crate::grid::blocking::History;
-use crate::grid::{Fields, Geometry};
+use crate::grid::blocking::OldLevel;
+use crate::grid::{Fields, GridGeometry};
 use crate::math::formula::number::Finite;
 use crate::math::formula::syntax::{Token, tokens};
-use crate::math::formula::{AXES, Formula, Points, Variables};
+use crate::math::formula::{AXES, Formula, PointBox, Variables};
 use ndarray::Array3;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub struct InitialState {
     /// The names of the fields that keep these values even if `initial.from` names another run.
     pub explicit: Vec<String>,
     /// What the old time level of a leapfrog holds, unless all fields come from another run.
-    pub history: History,
+    pub history: OldLevel,
 }
 
 /// The values of one field.
@@ -113,7 +113,7 @@ impl FieldInput {
     }
 
     /// Refuses a file that does not fit the grid. Only its header is read.
-    pub fn check(&self, geometry: &Geometry) -> Result<()> {
+    pub fn check(&self, geometry: &GridGeometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
         ArrayFile::open(path, &self.field, geometry)
             .map(drop)
@@ -132,7 +132,7 @@ impl FieldInput {
                 fields.compute(number, |piece| {
                     let uniform = geometry.points_of(piece);
                     let mapped = mesh.map(|_| grid.coordinates(piece)).transpose()?;
-                    let points = Points { coordinates: mapped.unwrap_or(uniform.coordinates), ..uniform };
+                    let points = PointBox { coordinates: mapped.unwrap_or(uniform.coordinates), ..uniform };
                     Ok(formula.evaluate(&points, stream))
                 })
             }

@@ -5,7 +5,7 @@ use super::grid::FaceValues;
 use super::initial::FieldInput;
 use super::mesh::{MappedGrid, Mesh};
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use serde::Serialize;
@@ -20,7 +20,7 @@ pub struct CaseReader<'a> {
     pub constants: &'a Constants,
     pub precision: Precision,
     /// A physics may add absorbing layers to it.
-    pub geometry: Geometry,
+    pub geometry: GridGeometry,
     pub mesh: Option<Mesh>,
     pub faces: FaceValues,
     /// The run that is being resumed, if the physics takes defaults from it.

@@ -2,13 +2,13 @@
 
 use super::schedule::Trigger;
 use super::{DueAt, Occasion, Segment};
-use crate::case::{Checkpoints, Schedule};
+use crate::case::{CheckpointSettings, OutputInterval};
 use crate::domain::Clock;
 use std::time::Instant;
 
 pub struct CheckpointPolicy {
     /// With `output.checkpoints = false` this is `None`, and only a stop leaves a checkpoint.
-    settings: Option<Checkpoints>,
+    settings: Option<CheckpointSettings>,
     /// When the latest checkpoint was made, or else when the job's steps began.
     saved_at: Instant,
     segment: Segment,
@@ -18,14 +18,14 @@ pub struct CheckpointPolicy {
 }
 
 impl CheckpointPolicy {
-    pub fn new(settings: Option<Checkpoints>) -> Self {
+    pub fn new(settings: Option<CheckpointSettings>) -> Self {
         Self { settings, saved_at: Instant::now(), segment: Segment::default(), first_step: 0, triggers: Vec::new() }
     }
 
     pub fn begin_segment(&mut self, segment: &Segment, clock: Clock) {
         let schedules = match self.settings.map(|settings| settings.schedule) {
             Some(schedule) if segment.has_fixed_dt => {
-                schedule.in_steps(clock.dt).into_iter().map(Schedule::every).collect()
+                schedule.in_steps(clock.dt).into_iter().map(OutputInterval::every).collect()
             }
             schedule => Vec::from_iter(schedule),
         };
@@ -64,7 +64,7 @@ mod tests {
     use super::*;
 
     /// The steps that get checkpoints, in a segment of steps of 0.1 that starts at step 2 and ends on this `occasion`.
-    fn saved(settings: Option<Checkpoints>, segment: &Segment, occasion: Occasion) -> Vec<u64> {
+    fn saved(settings: Option<CheckpointSettings>, segment: &Segment, occasion: Occasion) -> Vec<u64> {
         let (mut policy, clock) =
             (CheckpointPolicy::new(settings), |step| Clock { step, time: step as f64 * 0.1, dt: 0.1 });
         policy.begin_segment(segment, clock(2));
@@ -78,14 +78,17 @@ mod tests {
 
     #[test]
     fn a_fixed_step_rounds_an_interval_of_time_to_whole_steps() {
-        let on = Some(Checkpoints { schedule: Schedule { steps: Some(7), time: Some(0.42) }, ..Checkpoints::DEFAULT });
+        let on = Some(CheckpointSettings {
+            schedule: OutputInterval { steps: Some(7), time: Some(0.42) },
+            ..CheckpointSettings::DEFAULT
+        });
         assert_eq!(saved(on, &segment(14, None), Occasion::End), [5, 7, 9, 13, 14]);
         assert_eq!(saved(on, &Segment { has_fixed_dt: true, ..segment(13, None) }, Occasion::End), [4, 7, 8, 12]);
     }
 
     #[test]
     fn a_stop_always_leaves_a_checkpoint_and_an_end_only_if_asked() {
-        let (on, is_saved) = (Some(Checkpoints::DEFAULT), |steps: Vec<u64>| !steps.is_empty());
+        let (on, is_saved) = (Some(CheckpointSettings::DEFAULT), |steps: Vec<u64>| !steps.is_empty());
         let ends = [(5, None), (5, Some(3)), (2, Some(3)), (2, Some(0))].map(|(last, rule)| segment(last, rule));
         assert_eq!(ends.each_ref().map(|end| is_saved(saved(on, end, Occasion::End))), [false, true, false, true]);
         assert!(ends.iter().all(|end| !is_saved(saved(None, end, Occasion::End))));

@@ -2,12 +2,12 @@
 //!
 //! Every rank calls every method, in the same order, and gets the same result.
 
-use super::{DueAt, EarlierJob, Limits, LoopTimers, Resumption, Summary};
-use crate::case::Checkpoints;
+use super::{DueAt, EarlierJob, JobLimits, LoopTimers, Resumption, Summary};
+use crate::case::CheckpointSettings;
 use crate::comm::Communicator;
 use crate::domain::{Clock, Placement};
 use crate::error::{Error, Result};
-use crate::output::{Claim, Destination, Folder, Writer};
+use crate::output::{ArrayWriter, Destination, Folder, FolderClaim};
 use crate::simulation::health::DriftFailure;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub struct JobContext<'a> {
     pub placement: &'a Placement,
     /// Without a destination no file is written. Only a grid can run so, as the demo does.
     pub destination: Option<&'a Destination>,
-    pub limits: &'a Limits,
+    pub limits: &'a JobLimits,
 }
 
 /// A case that a job can run.
@@ -40,10 +40,10 @@ pub enum JobStart<T> {
 
 /// A job whose input has proved good, and which waits for its output folder.
 pub struct PreparedJob<'a> {
-    pub claim: Claim,
+    pub claim: FolderClaim,
     /// The checkpoint that the job goes on from, if it does.
     pub resumption: Option<Resumption>,
-    pub checkpoints: Option<Checkpoints>,
+    pub checkpoints: Option<CheckpointSettings>,
     /// An estimate, from which the job guesses how long before its time limit it has to stop.
     pub checkpoint_bytes_per_host: f64,
     pub open: Box<OpenJob<'a>>,
@@ -76,7 +76,7 @@ pub trait Job {
     fn save(&mut self, pause: Pause) -> Result<()>;
 
     /// The writer that goes on after [`Self::save`] has returned, if the job saves in the background.
-    fn background_writer(&self) -> Option<&Writer> {
+    fn background_writer(&self) -> Option<&ArrayWriter> {
         None
     }
 

@@ -1,12 +1,12 @@
 //! The lines that open a job's log, and small helpers for wording messages.
 
 use super::grid::fullest_device_bytes;
-use crate::device::selection::Request;
+use crate::device::selection::DeviceRequest;
 use crate::domain::Machine;
 use crate::math::formula::AXES;
 use crate::output::{PROGRAM, VERSION};
 use crate::particles::Arithmetic;
-use crate::simulation::Simulation;
+use crate::simulation::GridSimulation;
 use bytesize::ByteSize;
 use tracing::{debug, info, warn};
 
@@ -14,9 +14,9 @@ use tracing::{debug, info, warn};
 pub const RANKS_LISTED: usize = 16;
 
 /// Logs the case of a grid and how it is spread over the machine.
-pub fn opening(simulation: &Simulation) {
+pub fn opening_of_grid(simulation: &GridSimulation) {
     let (case, fields) = (&simulation.case, &simulation.stepper.fields);
-    let (machine, cut, dimensions) = (&fields.machine, &fields.cut, fields.geometry.dimensions);
+    let (machine, cut, dimensions) = (&fields.machine, &fields.decomposition, fields.geometry.dimensions);
     let (physics, precision) = (case.physics.name(), case.precision.name());
     let points = product(&fields.geometry.points[..dimensions]);
     info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
@@ -44,21 +44,21 @@ pub fn opening_of_particles(case: &str, physics: &str, arithmetic: Arithmetic, m
 }
 
 fn size_of_machine(machine: &Machine) -> String {
-    let (ranks, hosts) = (counted(machine.seats.len(), "rank"), counted(machine.hosts(), "host"));
+    let (ranks, hosts) = (counted(machine.ranks.len(), "rank"), counted(machine.hosts(), "host"));
     format!("{ranks} on {hosts}, {}", counted(machine.blocks(), "block"))
 }
 
 /// Logs a line for each rank, which ends with its `share` of the domain, and then what was chosen for the user.
 fn log_ranks(machine: &Machine, share: &dyn Fn(usize) -> String) {
-    for (rank, seat) in machine.seats.iter().enumerate() {
+    for (rank, seat) in machine.ranks.iter().enumerate() {
         let (devices, threads) = (seat.devices.join(", "), counted(seat.threads, "thread"));
         let line = format!("rank {rank} on {}: {devices}; {threads}{}", seat.host, share(rank));
         if rank < RANKS_LISTED { info!("{line}") } else { debug!("{line}") }
     }
-    if machine.has_gpu() && machine.seats.len() > 1 {
+    if machine.has_gpu() && machine.ranks.len() > 1 {
         info!("halos are {}: {}", machine.route.name(), machine.reason_for_route);
     }
-    if machine.placement.devices == Request::Auto && !machine.has_gpu() {
+    if machine.placement.devices == DeviceRequest::Auto && !machine.has_gpu() {
         info!("no GPU was found, so the CPU is used");
     }
 }

@@ -23,7 +23,7 @@ pub use interface::{Job, JobContext, JobInput, JobStart, Occasion, Pause, Prepar
 pub use resume::{EarlierJob, Resumption};
 pub use schedule::DueAt;
 pub use step_loop::LoopTimers;
-pub use stop::{Limits, Signals, StopReason};
+pub use stop::{JobLimits, StopReason, StopSignals};
 pub use summary::{Summary, as_map};
 
 use crate::error::{ErrorKind, Result};

@@ -3,8 +3,8 @@
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::output::checkpoint::{Change, Settings};
-use crate::output::{Destination, Earlier};
+use crate::output::checkpoint::{CaseValues, Change};
+use crate::output::{Destination, EarlierResults};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::fmt::Display;
@@ -16,7 +16,7 @@ pub struct EarlierJob<'a> {
     /// A job that was killed has left no summary, and this then has only defaults.
     pub(super) summary: EarlierSummary,
     /// The job's case and the checksums of its inputs, unless the folder has no record.
-    pub(super) settings: Option<Settings>,
+    pub(super) settings: Option<CaseValues>,
 }
 
 /// The keys of `summary.json` that a later job reads.
@@ -38,7 +38,9 @@ pub(super) struct EarlierSummary {
 impl<'a> EarlierJob<'a> {
     /// Gives `None` unless the job resumes. Every rank calls this.
     pub(super) fn read(comm: &Communicator, destination: Option<&'a Destination>) -> Result<Option<Self>> {
-        let Some(destination) = destination.filter(|folder| folder.earlier == Earlier::Resume) else { return Ok(None) };
+        let Some(destination) = destination.filter(|folder| folder.earlier == EarlierResults::Resume) else {
+            return Ok(None);
+        };
         let (summary, settings) = comm.on_root(|| {
             let mut summary: EarlierSummary = destination.earlier_summary().unwrap_or_default();
             summary.layout.remove("seats");

@@ -1,6 +1,6 @@
 //! When output falls due: at multiples of a number of steps, or of an interval of simulated time.
 
-use crate::case::{Case, Schedule};
+use crate::case::{GridCase, OutputInterval};
 use crate::domain::Clock;
 
 /// A step or a time, whichever the run reaches first. The default is the start of any run.
@@ -22,13 +22,13 @@ impl DueAt {
         triggers.map(|trigger| trigger.next).fold(Self::NEVER, Self::or_sooner)
     }
 
-    pub fn end_of(case: &Case) -> Self {
+    pub fn end_of(case: &GridCase) -> Self {
         Self { step: case.time.steps.unwrap_or(u64::MAX), time: case.time.end.unwrap_or(f64::INFINITY) }
     }
 
     /// The first multiples of the intervals that `clock` has not reached. They depend on nothing but the
     /// clock, so a resumed run finds those of an unbroken one.
-    fn following(clock: Clock, Schedule { steps, time }: Schedule) -> Self {
+    fn following(clock: Clock, OutputInterval { steps, time }: OutputInterval) -> Self {
         let now = clock.time_reached();
         // The time is a product, since a running sum would drift. An interval may be too short to change it at all.
         let next_time = |interval: f64| {
@@ -53,13 +53,13 @@ impl DueAt {
 /// Fires at the start of a run, at each multiple of a schedule's interval, and at the last step.
 /// A schedule without an interval fires only at the last step, and a trigger without a schedule never does.
 pub struct Trigger {
-    schedule: Option<Schedule>,
+    schedule: Option<OutputInterval>,
     pub next: DueAt,
 }
 
 impl Trigger {
     /// The trigger does not fire for what was due up to the clock `after`.
-    pub fn new(schedule: Option<Schedule>, after: Option<Clock>) -> Self {
+    pub fn new(schedule: Option<OutputInterval>, after: Option<Clock>) -> Self {
         let repeating = schedule.filter(|schedule| schedule.repeats());
         let first = |schedule| after.map_or(DueAt::default(), |clock| DueAt::following(clock, schedule));
         Self { schedule, next: repeating.map_or(DueAt::NEVER, first) }
@@ -76,14 +76,14 @@ impl Trigger {
 mod tests {
     use super::*;
 
-    fn fires(schedule: Option<Schedule>, dt: f64, last: u64) -> Vec<u64> {
+    fn fires(schedule: Option<OutputInterval>, dt: f64, last: u64) -> Vec<u64> {
         let mut trigger = Trigger::new(schedule, None);
         (0..=last).filter(|&step| trigger.fires(Clock { step, time: step as f64 * dt, dt }, step == last)).collect()
     }
 
     #[test]
     fn output_comes_at_the_first_step_at_or_past_its_time() {
-        let every = |time| Some(Schedule { steps: None, time: Some(time) });
+        let every = |time| Some(OutputInterval { steps: None, time: Some(time) });
         assert_eq!(fires(every(0.25), 0.1, 11), [0, 3, 5, 8, 10, 11]);
         assert_eq!(fires(every(0.3), 0.1, 300_000), (0..=300_000).step_by(3).collect::<Vec<_>>());
         assert_eq!(fires(every(1e-320), 0.1, 3), [0, 1, 2, 3]);
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn a_trigger_that_is_set_at_any_step_fires_as_one_that_has_run() {
-        let schedule = Some(Schedule { steps: Some(7), time: Some(0.037) });
+        let schedule = Some(OutputInterval { steps: Some(7), time: Some(0.037) });
         let mut running = Trigger::new(schedule, None);
         for clock in (0..10_000).map(|step| Clock { step, time: step as f64 * 0.01, dt: 0.01 }) {
             running.fires(clock, false);
@@ -101,8 +101,8 @@ mod tests {
 
     #[test]
     fn the_last_step_fires_once_unless_output_is_off() {
-        assert_eq!(fires(Some(Schedule { steps: Some(4), time: None }), 0.1, 8), [0, 4, 8]);
-        assert_eq!(fires(Some(Schedule { steps: None, time: None }), 0.1, 8), [8]);
+        assert_eq!(fires(Some(OutputInterval { steps: Some(4), time: None }), 0.1, 8), [0, 4, 8]);
+        assert_eq!(fires(Some(OutputInterval { steps: None, time: None }), 0.1, 8), [8]);
         assert!(fires(None, 0.1, 8).is_empty());
     }
 }

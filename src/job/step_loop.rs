@@ -5,7 +5,7 @@ use super::progress::Progress;
 use super::stop::{StopMonitor, StopReason, TimedSteps};
 use super::{Job, Occasion, Pause, Segment};
 use crate::error::Result;
-use crate::output::Writer;
+use crate::output::ArrayWriter;
 use std::time::{Duration, Instant};
 
 /// What the step loop has done on this rank, and how long that took.
@@ -59,7 +59,7 @@ impl<'a> StepLoop<'a> {
         loop {
             let (clock, has_ended) = (job.clock(), job.has_ended());
             // A checkpoint that is still being written holds the next one back.
-            let is_checkpointing = job.background_writer().is_some_and(Writer::is_checkpointing);
+            let is_checkpointing = job.background_writer().is_some_and(ArrayWriter::is_checkpointing);
             let checkpoint_at = self.checkpoints.next_by_wall_clock().filter(|_| !is_checkpointing);
             let decision = self.monitor.decide(stretch, &self.timers, checkpoint_at)?;
 

@@ -2,9 +2,9 @@
 
 use super::LoopTimers;
 use super::deadline::{self, Deadline};
-use crate::comm::{Communicator, HeldSignals, Operation};
+use crate::comm::{Communicator, HeldSignals, ReduceOperation};
 use crate::error::{Context, Error, Result};
-use crate::output::{Destination, Earlier, Folder};
+use crate::output::{Destination, EarlierResults, Folder};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::low_level::emulate_default_handler;
 use std::sync::{Arc, OnceLock};
@@ -40,9 +40,9 @@ impl serde::Serialize for StopReason {
 
 /// The first signal that this process has had. The default listens for none.
 #[derive(Clone, Default)]
-pub struct Signals(Arc<OnceLock<(StopReason, Instant)>>);
+pub struct StopSignals(Arc<OnceLock<(StopReason, Instant)>>);
 
-impl Signals {
+impl StopSignals {
     const HEEDED: [i32; 3] = [SIGTERM, SIGINT, SIGUSR1];
 
     /// Blocks the signals until [`Self::listen`] can be called.
@@ -81,18 +81,18 @@ impl Signals {
 }
 
 /// What may end a job before its run has finished. A job without a folder heeds none of it.
-pub struct Limits {
+pub struct JobLimits {
     /// When the process began.
     pub started: Instant,
     pub walltime: Option<Duration>,
-    pub signals: Signals,
+    pub signals: StopSignals,
 }
 
-impl Limits {
+impl JobLimits {
     /// Fails if a signal has come before `--overwrite` has destroyed anything, as the user may be taking the command
     /// back. Every rank calls this.
     pub(super) fn check_overwrite(&self, comm: &Communicator, destination: &Destination) -> Result<()> {
-        if destination.earlier != Earlier::Overwrite {
+        if destination.earlier != EarlierResults::Overwrite {
             return Ok(());
         }
         let refusal = |reason: StopReason| {
@@ -133,7 +133,7 @@ pub struct Decision {
 /// Watches for signals, the time limit, a `STOP` file and the loss of the folder. Only rank 0 looks at the last three.
 pub struct StopMonitor<'a> {
     comm: &'a Communicator,
-    signals: &'a Signals,
+    signals: &'a StopSignals,
     folder: Option<&'a Folder>,
     deadline: Option<Deadline>,
     folder_seen: Option<Instant>,
@@ -142,7 +142,7 @@ pub struct StopMonitor<'a> {
 impl<'a> StopMonitor<'a> {
     pub fn new(
         comm: &'a Communicator,
-        limits: &'a Limits,
+        limits: &'a JobLimits,
         folder: Option<&'a Folder>,
         checkpoint_bytes_per_host: f64,
     ) -> Self {
@@ -177,7 +177,7 @@ impl<'a> StopMonitor<'a> {
         }
         let stop = stop.map_or(-1, |reason| reason as i64);
         let mut words = [latest.took.as_nanos() as i64, stop, wants_checkpoint.into(), held.is_err().into()];
-        self.comm.all_reduce(&mut words, Operation::Max);
+        self.comm.all_reduce(&mut words, ReduceOperation::Max);
         let [slowest, stop, wants_checkpoint, is_lost] = words;
         if is_lost != 0 {
             self.comm.agree(held)?;

@@ -127,11 +127,11 @@ impl Summary {
     /// Sets the layout and the memory. `device_bytes` is the memory of the fullest device.
     pub(super) fn set_machine(&mut self, machine: &Machine, device_bytes: Option<u64>) {
         self.layout = json!({
-            "ranks": machine.seats.len(),
+            "ranks": machine.ranks.len(),
             "hosts": machine.hosts(),
             "blocks": machine.blocks(),
             "halo": machine.route.name(),
-            "seats": machine.seats,
+            "seats": machine.ranks,
         });
         let host_bytes = machine.comm.all_gather(host::peak_memory()).into_iter().max();
         self.memory = json!({ "device_bytes": device_bytes, "host_bytes": host_bytes });

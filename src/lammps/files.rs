@@ -3,7 +3,7 @@
 use super::System;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
-use crate::output::checkpoint::Settings;
+use crate::output::checkpoint::CaseValues;
 use crate::output::{checksum_of_input, identity, names};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,8 +97,8 @@ impl Files {
     }
 
     /// The checksums of the files that the script reads, and the values that it takes from the environment.
-    pub(super) fn input_settings(&mut self, comm: &Communicator) -> Result<Settings> {
-        let mut inputs = Settings::new();
+    pub(super) fn input_settings(&mut self, comm: &Communicator) -> Result<CaseValues> {
+        let mut inputs = CaseValues::new();
         for path in Vec::from_iter(self.inputs.iter().filter(|&path| Some(path) != self.script.as_ref()).cloned()) {
             let key = format!("{FILE_KEY}{}", path.strip_prefix(&self.input_folder).unwrap_or(&path).display());
             inputs.extend(self.checksum(comm, &path)?.map(|checksum| (key, checksum.into())));
@@ -111,8 +111,8 @@ impl Files {
 
     /// The present values of the inputs among some `earlier` settings. A file that is gone counts as unchanged, since
     /// the script fails anyway if it still reads it.
-    pub(super) fn inputs_among(&mut self, comm: &Communicator, earlier: &Settings) -> Result<Settings> {
-        let mut inputs = Settings::new();
+    pub(super) fn inputs_among(&mut self, comm: &Communicator, earlier: &CaseValues) -> Result<CaseValues> {
+        let mut inputs = CaseValues::new();
         for (key, then) in earlier {
             if let Some(name) = key.strip_prefix(FILE_KEY) {
                 let checksum = self.checksum(comm, &self.input_folder.join(name))?;

@@ -4,7 +4,7 @@ use super::clock::LAST_STEP;
 use super::commands::{COMMANDS, Effect};
 use super::language::lines::{self, SourceLine};
 use super::molecule::Molecule;
-use crate::case::Schedule;
+use crate::case::OutputInterval;
 use crate::error::{Result, suggestion};
 use crate::input::document::{Document, read, refusal, section};
 use crate::math::formula::Constants;
@@ -134,7 +134,8 @@ impl Lowering<'_> {
 
     /// The steps between outputs, if there are any. `usual` is the default, or 0 for none.
     fn interval(&self, key: &str, given: Option<Value>, usual: u64) -> Result<Option<u64>> {
-        let Some(Schedule { steps, time }) = Schedule::read(key, given, Schedule::every(usual))? else {
+        let Some(OutputInterval { steps, time }) = OutputInterval::read(key, given, OutputInterval::every(usual))?
+        else {
             return Ok(None);
         };
         let by_time = time.map(|time| self.steps_in(key, time)).transpose()?;

@@ -3,9 +3,9 @@
 use super::System;
 use super::language::words::{Words, unknown};
 use crate::error::{Error, Result, suggestion};
-use crate::input::atom_files::lines::{Lines, heading};
+use crate::input::atom_files::lines::{LineReader, heading};
 use crate::input::document::{read, refusal};
-use crate::particles::{BondedKind, BondedTuple, Roll, Topology, TypeFamily};
+use crate::particles::{BondedKind, BondedTuple, HostAtoms, Topology, TypeFamily};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -44,7 +44,7 @@ impl Molecule {
     }
 
     /// Checks that the molecule suits the types of `roll`, when its atom types are raised by `offset`.
-    pub fn check(&self, roll: &Roll, offset: u32) -> Result<()> {
+    pub fn check(&self, roll: &HostAtoms, offset: u32) -> Result<()> {
         let atoms = self.positions.len();
         if atoms == 0 || [self.types.len(), self.charges.len()].iter().any(|&count| count != 0 && count != atoms) {
             return Err(Error::input(
@@ -97,7 +97,7 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let counted = Vec::from_iter(["atoms"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural)).zip(0..));
 
     let text = system.text_of_file(&name)?;
-    let (mut lines, labels) = (Lines::new(&name, text.as_bytes()), &system.setup.labels);
+    let (mut lines, labels) = (LineReader::new(&name, text.as_bytes()), &system.setup.labels);
     // `counts` is the header, by family. Rows may come in any order, so each keeps its number with its values.
     let (mut molecule, mut counts, mut rows, mut section) =
         (Molecule::default(), [0; TypeFamily::COUNT], Vec::new(), None);
@@ -118,9 +118,9 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
                 None => counts[words.choice("the header line", &counted)?] = number,
                 Some(Content::Positions) => values = words.vector("a value")?,
                 Some(Content::Charges) => values[0] = words.number("a value")?,
-                Some(Content::Types) => values[0] = (labels.kind(TypeFamily::Atom, words, usize::MAX)? + 1) as f64,
+                Some(Content::Types) => values[0] = (labels.read_type(TypeFamily::Atom, words, usize::MAX)? + 1) as f64,
                 Some(Content::Tuples(kind)) => {
-                    let tuple_type = labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as u64;
+                    let tuple_type = labels.read_type(TypeFamily::Bonded(kind), words, usize::MAX)? as u64;
                     let members = (0..kind.arity()).map(|_| words.whole("an atom", 1)).collect::<Result<Vec<_>>>()?;
                     molecule.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
                 }

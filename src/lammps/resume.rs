@@ -5,7 +5,7 @@ use super::journal::{Journal, departure};
 use super::{Action, Atoms, Interpreter, ScriptCheckpoint, System, TextOutput};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::Change;
-use crate::particles::{Roll, TypeFamily};
+use crate::particles::{HostAtoms, TypeFamily};
 use serde_json::Value;
 
 /// What a resumed job must know once the script has reached its checkpoint.
@@ -27,7 +27,7 @@ impl Interpreter {
     pub(super) fn resume(
         &mut self,
         checkpoint: &ScriptCheckpoint,
-        atoms: Roll,
+        atoms: HostAtoms,
         doubts_averages: bool,
     ) -> Result<ResumeReport> {
         checkpoint.check()?;
@@ -102,7 +102,7 @@ impl Interpreter {
 
 impl System {
     /// Ends a replay that has reached the run of its `checkpoint`, and takes over the `saved` atoms.
-    fn restore(&mut self, checkpoint: &ScriptCheckpoint, mut saved: Roll) -> Result<()> {
+    fn restore(&mut self, checkpoint: &ScriptCheckpoint, mut saved: HostAtoms) -> Result<()> {
         let journal = self.atoms.journal().expect("a replay has a journal");
         if let Some((then, _)) = journal.entries.get(journal.entries_replayed) {
             return Err(departure(Some(then), "run"));

@@ -4,8 +4,8 @@ use super::formula::Evaluator;
 use super::{Run, System};
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::Energy;
-use crate::particles::{Arithmetic, Dynamics, Goal, Group, Lists, Settings};
+use crate::job::particles::ConservedEnergy;
+use crate::particles::{Arithmetic, Dynamics, DynamicsSettings, Group, MinimizerSettings, NeighborSettings};
 use crate::simulation::MdSimulation;
 use std::rc::Rc;
 
@@ -24,13 +24,18 @@ impl System {
         let simulation = atoms.simulation_mut().expect("only real atoms are launched");
         let kept_lists = simulation.dynamics().filter(|_| run.continues).map(Dynamics::age_of_lists);
         let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
-        let settings = Settings {
+        let settings = DynamicsSettings {
             step: setup.clock.step,
             ramp: setup.clock.ramp,
             resumed: resumed.or(kept_lists),
             first_cell: first_cell.take(),
             minimizing: run.goal.is_some(),
-            ..Settings::new(setup.units, arithmetic, setup.clock.dt, Lists { least_cutoff: reach, ..setup.lists })
+            ..DynamicsSettings::new(
+                setup.units,
+                arithmetic,
+                setup.clock.dt,
+                NeighborSettings { least_cutoff: reach, ..setup.lists },
+            )
         };
         let acting = setup.fixes.iter().filter(|_| run.goal.is_none());
         let fixes = Vec::from_iter(acting.filter_map(|fix| fix.on_devices()));
@@ -47,9 +52,9 @@ impl System {
     }
 
     /// Makes the run that has been launched a minimisation, which may take the iterations that its clock has left.
-    pub fn start_minimizer(&mut self, goal: Goal) -> Result<()> {
+    pub fn start_minimizer(&mut self, goal: MinimizerSettings) -> Result<()> {
         let most_iterations = self.setup.clock.span[1] - self.setup.clock.step;
-        let outcome = self.simulation().start_minimizer(Goal { most_iterations, ..goal });
+        let outcome = self.simulation().start_minimizer(MinimizerSettings { most_iterations, ..goal });
         self.follow_devices(outcome)
     }
 
@@ -135,12 +140,12 @@ impl System {
 
     /// The energy that the present run must conserve: `econserve`, without the jumps of pairs that cross a cutoff.
     /// There is none in a minimisation, nor with a thermostat or another fix that does work on the atoms.
-    pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
+    pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
         if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {
             return Ok(None);
         }
         let kinetic = 0.5 * self.observer().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
         let total = self.dynamics().continuous_potential()? + kinetic + self.setup.reservoir_energy();
-        Ok(Some(Energy { total, kinetic }))
+        Ok(Some(ConservedEnergy { total, kinetic }))
     }
 }

@@ -3,11 +3,11 @@
 use super::language::lines::{self, Listing};
 use super::lowering;
 use super::molecule::Molecule;
-use crate::case::{Checkpoints, MaxDrift};
+use crate::case::{CheckpointSettings, MaxDrift};
 use crate::error::{Error, Result, suggestion};
 use crate::input::document::{Document, constants, read, refusal, section, shortened};
 use crate::math::formula::number::with_constants;
-use crate::output::checkpoint::Settings;
+use crate::output::checkpoint::CaseValues;
 use crate::particles::Arithmetic;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use toml::{Table, Value};
 pub struct Script {
     pub name: String,
     pub arithmetic: Arithmetic,
-    pub checkpoints: Option<Checkpoints>,
+    pub checkpoints: Option<CheckpointSettings>,
     pub has_series: bool,
     pub max_drift: MaxDrift,
     /// The options of the command line that affect only the speed of LAMMPS.
@@ -73,7 +73,7 @@ impl Script {
         let mut script = Self {
             name: document.name.clone(),
             arithmetic: optional("precision").map(|word| read("precision", word)).transpose()?.unwrap_or_default(),
-            checkpoints: Checkpoints::read(output.remove("checkpoints"))?,
+            checkpoints: CheckpointSettings::read(output.remove("checkpoints"))?,
             has_series: output.get("series").and_then(Value::as_bool) != Some(false),
             max_drift: MaxDrift::take(&mut time)?,
             passed_over: Vec::new(),
@@ -114,8 +114,8 @@ impl Script {
     }
 
     /// All that could make two jobs of a run differ, by dotted key. A checksum stands for the text of a script.
-    pub fn settings(&self) -> Settings {
-        fn add(all: &mut Settings, key: String, value: &Value) {
+    pub fn settings(&self) -> CaseValues {
+        fn add(all: &mut CaseValues, key: String, value: &Value) {
             match value {
                 Value::Table(table) => table.iter().for_each(|(name, item)| add(all, format!("{key}.{name}"), item)),
                 _ if ["folder", "script.file"].contains(&key.as_str()) => {}
@@ -126,7 +126,7 @@ impl Script {
                 _ => drop(all.insert(key, serde_json::to_value(value).unwrap_or_default())),
             }
         }
-        let mut all = Settings::new();
+        let mut all = CaseValues::new();
         self.table.iter().for_each(|(key, value)| add(&mut all, key.clone(), value));
         all
     }

@@ -1,7 +1,7 @@
 //! What the commands of a script have defined, apart from the atoms.
 
 use super::clock::ScriptClock;
-use super::commands::{GuessedBond, Labels, Lattice, Region};
+use super::commands::{GuessedBond, Lattice, Region, TypeLabels};
 use super::language::words::{Words, by_name, undefined, unsuffixed};
 use super::molecule::Molecule;
 use super::styles::ForceStyles;
@@ -11,7 +11,7 @@ use super::styles::fix::FixDefinition;
 use super::thermo::Thermo;
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::particles::{BondedKind, Group, Lists, Roll, Units};
+use crate::particles::{BondedKind, Group, HostAtoms, NeighborSettings, Units};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -22,11 +22,11 @@ pub struct Setup {
     pub atom_style: AtomStyle,
     pub periodic: [bool; 3],
     pub clock: ScriptClock,
-    pub lists: Lists,
+    pub lists: NeighborSettings,
     pub(super) forces: ForceStyles,
     /// The bonds for which `replicate` had to guess the periodic image. The next run checks them.
     pub(super) guessed_bonds: Vec<GuessedBond>,
-    pub(super) labels: Labels,
+    pub(super) labels: TypeLabels,
     pub(super) lattice: Lattice,
     pub(super) regions: BTreeMap<String, Rc<Region>>,
     pub(super) groups: BTreeMap<String, Group>,
@@ -52,10 +52,10 @@ impl Default for Setup {
             atom_style: AtomStyle::default(),
             periodic: [true; 3],
             clock: ScriptClock::new(Units::LJ.dt),
-            lists: Lists::with_skin(Units::LJ.skin),
+            lists: NeighborSettings::with_skin(Units::LJ.skin),
             forces: ForceStyles::default(),
             guessed_bonds: Vec::new(),
-            labels: Labels::default(),
+            labels: TypeLabels::default(),
             lattice: Lattice::none(1.0),
             regions: BTreeMap::new(),
             groups: [("all".into(), Group::ALL)].into(),
@@ -120,7 +120,7 @@ impl Setup {
     }
 
     /// Refuses a type of the `host` box that has no mass, unless each atom has its own.
-    pub(super) fn check_masses(&self, host: &Roll) -> Result<()> {
+    pub(super) fn check_masses(&self, host: &HostAtoms) -> Result<()> {
         let absent = host.masses.iter().position(Option::is_none).filter(|_| self.atom_style != AtomStyle::Sphere);
         absent.map_or(Ok(()), |kind| Err(Error::input(format!("type {} has no mass", kind + 1))))
     }

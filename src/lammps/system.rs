@@ -8,7 +8,7 @@ use super::{Atoms, DumpDefinition, Setup};
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::particles::Goal;
+use crate::particles::MinimizerSettings;
 use std::path::PathBuf;
 
 /// Work that the interpreter leaves to its caller, who owns the devices and the files.
@@ -24,7 +24,7 @@ pub enum Action {
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     /// When a minimisation stops. A run of dynamics has no goal.
-    pub goal: Option<Goal>,
+    pub goal: Option<MinimizerSettings>,
     /// `pre no`: whether the run keeps the neighbour lists and forces of the run before, where it can.
     pub continues: bool,
     /// `post yes`: whether its speed is printed.

@@ -5,17 +5,18 @@ use super::formula::keywords;
 use super::language::lines;
 use super::styles::{compute, dump, fix};
 use super::{Action, Interpreter, TextOutput};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::tests::{damaged, file};
-use crate::particles::Roll;
+use crate::particles::HostAtoms;
 use proptest::prelude::*;
 use std::path::Path;
 
 fn interpreter(text: &str) -> Result<Interpreter> {
-    let script = super::Script::new(&Source::text("in", text).into_script().document(&["script.log=none".into()])?)?;
+    let script =
+        super::Script::new(&CaseSource::text("in", text).into_script().document(&["script.log=none".into()])?)?;
     Interpreter::new(&script, &Communicator::single(), Path::new(""))
 }
 
@@ -120,7 +121,7 @@ fn resumed(script: &str, step: u64, journal: &[(&str, u64)]) -> Result<Interpret
         "journal": journal, "fixes": {},
     });
     let mut interpreter = interpreter(script)?;
-    let atoms = Roll::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
+    let atoms = HostAtoms::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
     interpreter.resume(&serde_json::from_value(checkpoint).unwrap(), atoms, false).map(|_| interpreter)
 }
 

@@ -5,7 +5,7 @@ use super::language::words::{Words, unknown, unsupported};
 use super::styles::compute::Pressure;
 use super::{Setup, System};
 use crate::error::{Error, Result};
-use crate::output::atoms::{Format, Formats, Kind, Value};
+use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -27,7 +27,7 @@ pub struct Thermo {
     /// The ids of the computes behind the keywords `temp` and `press`.
     pub temperature: String,
     pub pressure: String,
-    formats: Formats,
+    formats: ColumnFormats,
     /// The headings of `colname`, by the index of their column.
     headings: BTreeMap<usize, String>,
 }
@@ -42,7 +42,7 @@ impl Default for Thermo {
             norm: None,
             temperature: "thermo_temp".into(),
             pressure: "thermo_press".into(),
-            formats: Formats::default(),
+            formats: ColumnFormats::default(),
             headings: BTreeMap::new(),
         }
     }
@@ -123,13 +123,13 @@ impl Thermo {
     pub fn text(&self, row: &[(String, f64)], step: u64, seconds: f64) -> Result<String> {
         let mut text = String::new();
         if self.is_multi_line {
-            let seconds = Format::new("%12.7g")?.text(Value::Float(seconds));
+            let seconds = PrintfFormat::new("%12.7g")?.text(PrintfValue::Float(seconds));
             text = format!("------------ Step {step:14} ----- CPU = {seconds} (sec) -------------");
         }
         for (index, (name, value)) in row.iter().enumerate() {
             let (kind, value, usual) = match is_whole_number(name) {
-                true => (Kind::Integer, Value::Integer(*value as i64), ["%10d ", "%14d"]),
-                false => (Kind::Float, Value::Float(*value), ["% -14.8g", "%14.4f"]),
+                true => (PrintfKind::Integer, PrintfValue::Integer(*value as i64), ["%10d ", "%14d"]),
+                false => (PrintfKind::Float, PrintfValue::Float(*value), ["% -14.8g", "%14.4f"]),
             };
             let format = self.formats.choose(index, name, kind, usual[usize::from(self.is_multi_line)])?;
             if self.is_multi_line {

@@ -10,9 +10,9 @@ const LIMB: f64 = (1u64 << LIMB_BITS) as f64;
 
 /// The power of two that brings terms no larger than some bound within one limb.
 #[derive(Clone, Copy, Debug)]
-pub struct Scale(f64);
+pub struct FixedPointScale(f64);
 
-impl Scale {
+impl FixedPointScale {
     pub fn for_terms_up_to(bound: f64) -> Self {
         let exponent = (bound.abs().to_bits() >> 52) as i32 - 1022;
         Self(2f64.powi((LIMB_BITS as i32 - exponent).min(960)))
@@ -51,11 +51,11 @@ mod tests {
     fn sums_keep_what_floating_point_would_lose() {
         for size in [1e-250, 1.0, 1e250] {
             let terms = [size, 2f64.powi(-70) * size, -size];
-            let scale = Scale::for_terms_up_to(size);
+            let scale = FixedPointScale::for_terms_up_to(size);
             let sum = scale.sum(terms.into_iter());
             assert_eq!(sum, scale.sum(terms.into_iter().rev()));
             assert!((scale.value(sum) / terms[1] - 1.0).abs() < 2f64.powi(-9));
         }
-        assert_eq!(Scale::for_terms_up_to(0.0).sum([0.0].into_iter()), 0);
+        assert_eq!(FixedPointScale::for_terms_up_to(0.0).sum([0.0].into_iter()), 0);
     }
 }

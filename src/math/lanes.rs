@@ -33,10 +33,10 @@ pub trait Lanes: Real {
 }
 
 /// A loop that can run over any lanes. Its `run` must be `#[inline(always)]`.
-pub trait Job<F: Float> {
+pub trait SimdLoop<F: Float> {
     type Output;
     /// Whether `solver bench` times this loop against its scalar form, which then needs a copy that is compiled with
-    /// the processor's fused multiply-add. Other loops use the portable copy under [`Width::Scalar`].
+    /// the processor's fused multiply-add. Other loops use the portable copy under [`SimdWidth::Scalar`].
     const IS_TIMED_AS_SCALAR: bool = false;
 
     fn run<L: Lanes<Element = F>>(self) -> Self::Output;
@@ -44,7 +44,7 @@ pub trait Job<F: Float> {
 
 /// How the CPU evaluates a loop. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Width {
+pub enum SimdWidth {
     /// The widest lanes of this processor.
     #[default]
     Widest,
@@ -55,11 +55,11 @@ pub enum Width {
     Scalar,
 }
 
-impl Width {
+impl SimdWidth {
     /// The instruction set that this width stands for here.
     pub fn name(self) -> &'static str {
         struct Name;
-        impl Job<f64> for Name {
+        impl SimdLoop<f64> for Name {
             type Output = &'static str;
             fn run<L: Lanes<Element = f64>>(self) -> &'static str {
                 match L::COUNT {
@@ -74,7 +74,7 @@ impl Width {
     }
 
     /// Runs `job` as compiled for this width.
-    pub fn dispatch<F: Float, J: Job<F>>(self, job: J) -> J::Output {
+    pub fn dispatch<F: Float, J: SimdLoop<F>>(self, job: J) -> J::Output {
         let level = Level::new();
         #[cfg(target_arch = "x86_64")]
         match (self, level.as_avx512(), level.as_avx2()) {
@@ -97,7 +97,7 @@ impl Width {
     }
 }
 
-fn run_wide<S: Simd, F: Float, J: Job<F>>(simd: S, job: J) -> J::Output {
+fn run_wide<S: Simd, F: Float, J: SimdLoop<F>>(simd: S, job: J) -> J::Output {
     simd.vectorize(
         #[inline(always)]
         || job.run::<Wide<S, F>>(),

@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 
 /// The key of a random number, made by hashing a seed and then any number of counters.
 #[derive(Clone, Copy, Debug)]
-pub struct Key(u64);
+pub struct RandomKey(u64);
 
-impl Key {
+impl RandomKey {
     pub fn new(seed: u64) -> Self {
         Self(0).with(seed)
     }

@@ -5,7 +5,7 @@ use super::{Precision, Real};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 #[derive(Clone, Copy)]
-pub struct Twin<L>(L, L);
+pub struct VectorPair<L>(L, L);
 
 macro_rules! each {
     ($($method:ident($($other:ident),*);)*) => {$(
@@ -18,7 +18,7 @@ macro_rules! each {
 
 macro_rules! operators {
     ($($operator:ident $method:ident($($other:ident)?);)*) => {$(
-        impl<L: Real> $operator for Twin<L> {
+        impl<L: Real> $operator for VectorPair<L> {
             type Output = Self;
             each! { $method($($other)?); }
         }
@@ -26,7 +26,7 @@ macro_rules! operators {
 }
 operators! { Add add(other); Sub sub(other); Mul mul(other); Div div(other); Neg neg(); }
 
-impl<L: Real> Real for Twin<L> {
+impl<L: Real> Real for VectorPair<L> {
     type Mask = (L::Mask, L::Mask);
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl<L: Real> Real for Twin<L> {
     }
 }
 
-impl<L: Lanes> Lanes for Twin<L> {
+impl<L: Lanes> Lanes for VectorPair<L> {
     type Element = L::Element;
     const COUNT: usize = 2 * L::COUNT;
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 /// How many buffers a rank may have, and of what size.
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub struct BufferBudget {
     /// The buffers for whole fields. Together they are at most the size of the rank's share of the state.
     large: Buffers,
     /// The buffers for planes and the like, so that a frequent stream need not wait for a checkpoint.
@@ -23,7 +23,7 @@ struct Buffers {
     bytes: usize,
 }
 
-impl Budget {
+impl BufferBudget {
     const SMALL_BYTES: usize = 1 << 20;
     const SMALL_COUNT: usize = 32;
 
@@ -80,7 +80,7 @@ pub struct LentBuffer {
 
 impl BufferPools {
     /// Allocates nothing yet. The buffers will be pinned if `device` is a GPU.
-    pub fn new(device: &Device, Budget { large, small, .. }: Budget) -> Self {
+    pub fn new(device: &Device, BufferBudget { large, small, .. }: BufferBudget) -> Self {
         let pool = |Buffers { count: most, bytes: size }| {
             let (returns, free) = mpsc::channel();
             Pool { device: device.clone(), size, allocated: 0, most, returns, free }

@@ -7,7 +7,7 @@
 use super::template::FileTemplate;
 use super::throttle::Throttle;
 use super::xdmf::Xdmf;
-use super::{Frames, Record, Series, aside, checkpoint, names, opencfd, raw};
+use super::{FileRecord, FrameFormat, SeriesKind, atomic_write, checkpoint, names, opencfd, raw};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
@@ -24,7 +24,7 @@ pub enum FileRole {
 
 pub struct CommitQueue {
     folder: PathBuf,
-    record: Record,
+    record: FileRecord,
     series: Vec<TimeSeries>,
     checkpoints_kept: usize,
     /// Small frames that came too fast for each to be synced.
@@ -36,14 +36,14 @@ pub struct CommitQueue {
 
 /// A time series of frames, with its XDMF index.
 struct TimeSeries {
-    frames: Frames,
+    frames: FrameFormat,
     index: Option<(Xdmf, names::Numbered)>,
     /// The template, which is made for the first small frame.
     template: Option<FileTemplate>,
 }
 
 impl CommitQueue {
-    pub fn open(folder: &Path, record: &Record, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
+    pub fn open(folder: &Path, record: &FileRecord, series: &[FrameFormat], checkpoints_kept: usize) -> Result<Self> {
         let mut queue = Self {
             folder: folder.to_owned(),
             record: record.clone(),
@@ -57,14 +57,14 @@ impl CommitQueue {
     }
 
     /// The series gets the next number even if its folder cannot be made.
-    pub fn add_series(&mut self, frames: &Frames) -> Result<()> {
+    pub fn add_series(&mut self, frames: &FrameFormat) -> Result<()> {
         let (folder, path) = (&self.folder, frames.folder(&self.folder));
-        let made = fs::create_dir_all(&path).or_system(aside::cannot_write(&path));
+        let made = fs::create_dir_all(&path).or_system(atomic_write::cannot_write(&path));
         self.series.push(TimeSeries { frames: frames.clone(), index: frames.open_index(folder), template: None });
         made.and_then(|()| match frames.series {
-            Series::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
-            Series::Opencfd => opencfd::write_legend(folder, &self.record, frames),
-            Series::Snapshots | Series::Stream(_) | Series::Failed { .. } => Ok(()),
+            SeriesKind::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
+            SeriesKind::Opencfd => opencfd::write_legend(folder, &self.record, frames),
+            SeriesKind::Snapshots | SeriesKind::Stream(_) | SeriesKind::Failed { .. } => Ok(()),
         })
     }
 
@@ -84,9 +84,9 @@ impl CommitQueue {
             Some(template) => template,
             None => template.insert(FileTemplate::new(frames, path)?),
         };
-        let file = template.write(path, clock, arrays, precision).or_system(aside::cannot_write(path))?;
+        let file = template.write(path, clock, arrays, precision).or_system(atomic_write::cannot_write(path))?;
         if self.sync_throttle.is_open() {
-            return self.sync_throttle.after(|| file.sync_data()).or_system(aside::cannot_write(path));
+            return self.sync_throttle.after(|| file.sync_data()).or_system(atomic_write::cannot_write(path));
         }
         self.unsynced.push(path.to_owned());
         Ok(())
@@ -105,8 +105,8 @@ impl CommitQueue {
     }
 
     fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
-        let draft = aside::draft_of(path);
-        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(aside::cannot_write(path));
+        let draft = atomic_write::draft_of(path);
+        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(atomic_write::cannot_write(path));
         self.record.publish_laid_out(path, sealed.and_then(|layout| sync(&draft).map(|()| layout)))?;
         self.list(series, clock)
     }
@@ -118,10 +118,11 @@ impl CommitQueue {
     }
 
     fn enter_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
-        let seal = |()| checkpoint::seal(&aside::draft_of(path), checksums).or_system(aside::cannot_write(path));
+        let seal =
+            |()| checkpoint::seal(&atomic_write::draft_of(path), checksums).or_system(atomic_write::cannot_write(path));
         let sealed = self.secure_output().and_then(seal);
         self.record.publish(path, sealed)?;
-        aside::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
+        atomic_write::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
         self.prune(1)
     }
 
@@ -135,8 +136,8 @@ impl CommitQueue {
         self.flush()?;
         let tables = [names::SERIES, names::PROBES, names::SPECTRA, names::TRACES].map(|name| self.folder.join(name));
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
-        self.series.iter().for_each(|series| aside::sync_folder(&series.frames.folder(&self.folder)));
-        aside::sync_folder(&self.folder);
+        self.series.iter().for_each(|series| atomic_write::sync_folder(&series.frames.folder(&self.folder)));
+        atomic_write::sync_folder(&self.folder);
         self.record.sync()
     }
 
@@ -147,5 +148,9 @@ impl CommitQueue {
 }
 
 fn sync(path: &Path) -> Result<()> {
-    File::options().append(true).open(path).and_then(|file| file.sync_data()).or_system(aside::cannot_write(path))
+    File::options()
+        .append(true)
+        .open(path)
+        .and_then(|file| file.sync_data())
+        .or_system(atomic_write::cannot_write(path))
 }

@@ -3,18 +3,18 @@
 use super::inventory::{FileKind, Inventory, files_of_particles, foreign, text_of};
 use super::lock::UnlockedFolder;
 use super::record::RecordedRun;
-use super::{Record, case_copy, names};
+use super::{FileRecord, case_copy, names};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
 pub struct Destination {
     pub path: PathBuf,
-    pub earlier: Earlier,
+    pub earlier: EarlierResults,
 }
 
 /// What to do about the results of an earlier run.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Earlier {
+pub enum EarlierResults {
     Refuse,
     Overwrite,
     /// Go on from the results, or move them aside if they have no checkpoint.
@@ -38,7 +38,7 @@ pub(super) fn slurm_step() -> Option<String> {
     Some(words.join(" "))
 }
 
-impl Earlier {
+impl EarlierResults {
     /// What `--overwrite` means for the folder at `path`. SLURM runs a requeued job's script again from the top, and the
     /// results there are then the job's own work so far.
     pub fn of_overwrite(path: &Path) -> Result<Self> {
@@ -46,7 +46,7 @@ impl Earlier {
         if restarts.unwrap_or(0) == 0 {
             return Ok(Self::Overwrite);
         }
-        if Record::load(path, Path::new(""))?.run().is_some_and(|run| run.slurm_step == slurm_step()) {
+        if FileRecord::load(path, Path::new(""))?.run().is_some_and(|run| run.slurm_step == slurm_step()) {
             tracing::info!("SLURM has requeued this job, so it resumes its own run in spite of --overwrite");
             return Ok(Self::Resume);
         }
@@ -71,17 +71,17 @@ impl Destination {
     }
 
     /// The record of the earlier run. It serves only for questions about the files within the folder.
-    fn record(&self) -> Result<Record> {
-        Record::load(&self.path, Path::new(""))
+    fn record(&self) -> Result<FileRecord> {
+        FileRecord::load(&self.path, Path::new(""))
     }
 
     /// Lists the earlier results, and refuses them unless `self.earlier` says what to do with them.
-    pub(super) fn inventory(&self, inputs: &[PathBuf], record: &Record) -> Result<Inventory> {
+    pub(super) fn inventory(&self, inputs: &[PathBuf], record: &FileRecord) -> Result<Inventory> {
         let inventory = Inventory::of(&self.path, inputs, record)?;
-        if self.earlier == Earlier::Resume {
+        if self.earlier == EarlierResults::Resume {
             return inventory.dispensable(|kind| kind == FileKind::OfParticles).map(|_| inventory);
         }
-        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
+        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == EarlierResults::Refuse {
             return Err(Error::input(format!(
                 "{} holds the results of an earlier run; go on from them with --resume, replace them with \
                  --overwrite, or choose another --output",
@@ -92,7 +92,7 @@ impl Destination {
     }
 
     /// Refuses the files of atoms that a new run is about to write, unless they are an earlier run's or not there.
-    pub(super) fn check_atom_files(&self, paths: &[PathBuf], record: &Record) -> Result<()> {
+    pub(super) fn check_atom_files(&self, paths: &[PathBuf], record: &FileRecord) -> Result<()> {
         // A folder with checkpoints belongs to some run, so files that are in the way there can move to `previous-N`.
         if paths.is_empty() || !names::CHECKPOINTS.list(&self.path)?.is_empty() {
             return Ok(());

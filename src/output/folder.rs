@@ -1,11 +1,11 @@
 //! The output folder: how a job takes it over, and what becomes of earlier results there.
 
-use super::checkpoint::Settings;
+use super::checkpoint::CaseValues;
 use super::destination::slurm_step;
 use super::inventory::{FileKind, Inventory, text_of};
 use super::lock::{FolderLock, UnlockedFolder};
 use super::record::RecordedRun;
-use super::{Destination, Earlier, PROGRAM, Record, RecordPosition, Traces, case_copy, names, table, xdmf};
+use super::{Destination, EarlierResults, FileRecord, PROGRAM, RecordPosition, Traces, case_copy, names, table, xdmf};
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
 use std::fs;
@@ -13,11 +13,11 @@ use std::path::PathBuf;
 
 /// What a job says of itself when it takes its folder over.
 #[derive(Default)]
-pub struct Claim {
+pub struct FolderClaim {
     /// The text of the resolved case.
     pub case: String,
     /// The values of the case, with the checksums of the files that it reads.
-    pub settings: Settings,
+    pub settings: CaseValues,
     /// The files that the job reads, which must stay as they are.
     pub inputs: Vec<PathBuf>,
     /// The files of atoms that the job will write in the folder. None may replace another program's file.
@@ -54,9 +54,9 @@ pub struct Folder {
     /// The name of the file that holds the resolved case.
     pub case_name: String,
     /// The values of the case and the checksums of its inputs, as they were when the job started.
-    pub settings: Settings,
+    pub settings: CaseValues,
     /// Only rank 0 may use the record.
-    pub record: Record,
+    pub record: FileRecord,
     /// See [`Rewind::has_changed`].
     pub has_changed: bool,
     /// Only rank 0 holds the lock.
@@ -65,7 +65,7 @@ pub struct Folder {
 
 impl Destination {
     /// Takes the folder over, deals with earlier results, and writes the resolved case there. Every rank calls this.
-    pub fn claim(&self, comm: &Communicator, unlocked: &UnlockedFolder, claim: Claim) -> Result<Folder> {
+    pub fn claim(&self, comm: &Communicator, unlocked: &UnlockedFolder, claim: FolderClaim) -> Result<Folder> {
         let has_changed = claim.rewind.as_ref().is_some_and(|rewind| rewind.has_changed);
         let mut folder =
             Folder { path: self.path.clone(), settings: claim.settings.clone(), has_changed, ..Folder::default() };
@@ -73,7 +73,7 @@ impl Destination {
             fs::create_dir_all(&self.path)
                 .or_input(format_args!("cannot create the folder {}", self.path.display()))?;
             folder.lock = Some(unlocked.take(&self.path)?);
-            folder.record = Record::load(&self.path, &claim.working_directory)?;
+            folder.record = FileRecord::load(&self.path, &claim.working_directory)?;
             self.check_atom_files(&claim.atom_files, &folder.record)?;
             let inventory = self.inventory(&claim.inputs, &folder.record)?;
             // A draft that is still there tells the record that it was never renamed, so drafts are removed after the
@@ -89,7 +89,7 @@ impl Destination {
                 Some(rewind) => folder.rewind(&inventory, rewind, was_finished)?,
                 None => folder.clear(&inventory, self, claim.is_stage)?,
             }
-            let Claim { settings, is_stage, .. } = claim;
+            let FolderClaim { settings, is_stage, .. } = claim;
             folder.record.set_run(RecordedRun { settings, slurm_step: slurm_step(), is_stage, finished_with })?;
             folder.write_case(&inventory, &claim.case)
         })?;
@@ -101,10 +101,10 @@ impl Folder {
     /// Makes way for a new run: removes the earlier results, or moves them to `previous-N`.
     fn clear(&self, inventory: &Inventory, destination: &Destination, is_stage: bool) -> Result<()> {
         let results = inventory.dispensable(|kind| !kind.is_litter())?;
-        let keeps = matches!(destination.earlier, Earlier::Resume | Earlier::SetAside);
+        let keeps = matches!(destination.earlier, EarlierResults::Resume | EarlierResults::SetAside);
         // Some appends to files outside the folder are undone, since the new run would make them again: those of a run
         // that was killed before its first checkpoint, and the frames of a stage that is repeated.
-        if (destination.earlier == Earlier::Resume && !destination.is_finished()) || is_stage {
+        if (destination.earlier == EarlierResults::Resume && !destination.is_finished()) || is_stage {
             self.record.rewind(&RecordPosition::default(), keeps)?;
         }
         self.record.end_run(!keeps)?;
@@ -112,7 +112,7 @@ impl Folder {
             return results.iter().try_for_each(|path| self.record.remove(path));
         }
         if let Some(moved) = self.set_aside(&results)? {
-            let is_resumed = destination.earlier == Earlier::Resume;
+            let is_resumed = destination.earlier == EarlierResults::Resume;
             let cause = if is_resumed { "there is no checkpoint" } else { "SLURM has requeued this job" };
             tracing::warn!("{cause}, so the run starts afresh; earlier results are in {}", moved.display());
         }
@@ -177,7 +177,7 @@ impl Folder {
     }
 
     /// Enters the inputs that the job has read since its start in the record. Only rank 0 calls this.
-    pub fn set_settings(&self, settings: Settings) -> Result<()> {
+    pub fn set_settings(&self, settings: CaseValues) -> Result<()> {
         self.record.set_run(RecordedRun { settings, ..self.record.run().unwrap_or_default() })
     }
 

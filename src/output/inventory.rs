@@ -2,7 +2,7 @@
 //! written.
 
 use super::names::{self, entries};
-use super::{PROGRAM, Record, aside, case_copy, opencfd, raw, table, traces, xdmf};
+use super::{FileRecord, PROGRAM, atomic_write, case_copy, opencfd, raw, table, traces, xdmf};
 use crate::error::{Error, Result};
 use std::collections::HashSet;
 use std::fs::File;
@@ -46,7 +46,7 @@ pub struct Inventory {
 
 impl Inventory {
     /// Refuses a folder in which another program's file has a name that a run needs.
-    pub fn of(folder: &Path, inputs: &[PathBuf], record: &Record) -> Result<Self> {
+    pub fn of(folder: &Path, inputs: &[PathBuf], record: &FileRecord) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
         let has_opencfd = own_legend(folder, names::OPENCFD_LEGEND).is_some();
@@ -94,7 +94,8 @@ impl Inventory {
     }
 
     fn add(&mut self, name: &str, path: PathBuf, kind_of: &dyn Fn(&str) -> Option<FileKind>) -> Result<()> {
-        let Some(kind) = kind_of(name).or_else(|| kind_of(aside::final_name(name)?).map(|_| FileKind::Draft)) else {
+        let Some(kind) = kind_of(name).or_else(|| kind_of(atomic_write::final_name(name)?).map(|_| FileKind::Draft))
+        else {
             return Ok(());
         };
         let start = || text_of(&path, 256);
@@ -128,7 +129,7 @@ impl Inventory {
 
 /// The names of the files of atoms in `folder` that a run of a case file has written. The files that a LAMMPS script
 /// names count as the user's.
-pub fn files_of_particles(folder: &Path, record: &Record) -> Result<Vec<&'static str>> {
+pub fn files_of_particles(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
     let Some(run) = record.run() else { return case_copy::files_of_particles(folder).map(Vec::from) };
     let names = names::OF_PARTICLES.into_iter().chain(names::OF_AMOEBA);
     let names =

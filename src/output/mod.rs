@@ -1,7 +1,7 @@
 //! The output folder and its lock, the record of the files that a run has written, and the writers of tables,
 //! snapshots, dumps and checkpoints.
 
-mod aside;
+mod atomic_write;
 pub mod atoms;
 mod background;
 mod buffers;
@@ -29,18 +29,18 @@ mod traces;
 mod writer;
 mod xdmf;
 
-pub use aside::write_whole;
-pub use buffers::Budget;
-pub use destination::{Destination, Earlier};
-pub use folder::{Claim, Folder, Rewind, RewindBy};
+pub use atomic_write::write_whole;
+pub use buffers::BufferBudget;
+pub use destination::{Destination, EarlierResults};
+pub use folder::{Folder, FolderClaim, Rewind, RewindBy};
 pub use inputs::checksum_of_input;
 pub use inventory::identity;
-pub use record::{Record, RecordPosition};
-pub use snapshot::{Frames, Series};
-pub use table::Table;
-pub use texts::Texts;
+pub use record::{FileRecord, RecordPosition};
+pub use snapshot::{FrameFormat, SeriesKind};
+pub use table::CsvTable;
+pub use texts::TextFiles;
 pub use traces::Traces;
-pub use writer::{ArraySelection, Writer};
+pub use writer::{ArraySelection, ArrayWriter};
 
 /// The files of a run carry this name, by which a later run tells them from the user's.
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");

@@ -4,7 +4,7 @@
 
 use super::inventory::{foreign, own_legend};
 use super::names::{self, entries};
-use super::{Destination, Frames, PROGRAM, Record};
+use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::input::fortran::{self, MARKER, MARKERS};
@@ -19,7 +19,7 @@ pub(super) fn step(file: &str) -> Option<u64> {
 }
 
 /// Writes all but the values, and gives the offset at which each field starts.
-pub(super) fn lay_out(frames: &Frames, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
+pub(super) fn lay_out(frames: &FrameFormat, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
     let [nx, ny, nz] = frames.lattice.points.map(|points| points as u64);
     let (file, plane) = (File::create(path)?, size_of::<f64>() as u64 * nx * ny);
     let head = fortran::record(&[&fortran::integer(clock.step)?[..], &clock.time.to_le_bytes()].concat());
@@ -33,7 +33,7 @@ pub(super) fn lay_out(frames: &Frames, path: &Path, clock: Clock) -> io::Result<
     Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
 }
 
-pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames) -> Result<()> {
+pub(super) fn write_legend(folder: &Path, record: &FileRecord, frames: &FrameFormat) -> Result<()> {
     let legend = json!({ "program": PROGRAM, "fields": frames.fields, "points": frames.lattice.points });
     record.write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
 }

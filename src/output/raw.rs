@@ -4,7 +4,7 @@
 
 use super::inventory::{foreign, own_legend};
 use super::names::{self, entries};
-use super::{Destination, Frames, PROGRAM, Record};
+use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::error::{Error, Result};
 use serde_json::json;
 use std::path::Path;
@@ -17,7 +17,7 @@ pub(super) fn number(file: &str) -> Option<u64> {
     file.strip_suffix(".dat")?.parse().ok().filter(|&number| name(number) == file)
 }
 
-pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames, steps: u64) -> Result<()> {
+pub(super) fn write_legend(folder: &Path, record: &FileRecord, frames: &FrameFormat, steps: u64) -> Result<()> {
     let shape = frames.geometry.array_shape();
     let legend = json!({ "program": PROGRAM, "steps": steps, "fields": frames.fields, "shape": shape, "dtype": "<f8" });
     record.write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))

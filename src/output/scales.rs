@@ -2,7 +2,7 @@
 //!
 //! The attributes follow the HDF5 Dimension Scale Specification, which saves linking `libhdf5_hl`.
 
-use super::Frames;
+use super::FrameFormat;
 use hdf5_metno::datatype::StringPadding;
 use hdf5_metno::types::{FixedAscii, VarLenArray};
 use hdf5_metno::{Dataset, Datatype, File, H5Type, ObjectReference1, Result};
@@ -16,7 +16,7 @@ struct User {
 }
 
 /// Writes `x`, `y` and `z`, or `i`, `j` and `k`, as far as the lattice has them, and makes them the axes of `datasets`.
-pub fn attach(file: &File, frames: &Frames, datasets: &[Dataset]) -> Result<()> {
+pub fn attach(file: &File, frames: &FrameFormat, datasets: &[Dataset]) -> Result<()> {
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>>>()?;
     let mut scales = Vec::new();
     for (dimension, axis) in frames.lattice.axes(&frames.geometry).into_iter().enumerate() {

@@ -9,7 +9,7 @@ use super::xdmf::Xdmf;
 use super::{opencfd, raw, scales};
 use crate::comm::chunk_bytes;
 use crate::domain::Clock;
-use crate::grid::{Geometry, Lattice, Mapping};
+use crate::grid::{GridGeometry, Mapping, OutputLattice};
 use crate::input::array::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE};
 use crate::math::Precision;
 use crate::math::real::with_float;
@@ -35,18 +35,18 @@ fn file_options() -> FileBuilder {
 
 /// What the files of one time series hold.
 #[derive(Clone)]
-pub struct Frames {
-    pub series: Series,
-    pub geometry: Geometry,
+pub struct FrameFormat {
+    pub series: SeriesKind,
+    pub geometry: GridGeometry,
     pub mapping: Mapping,
-    pub lattice: Lattice,
+    pub lattice: OutputLattice,
     /// The names of the arrays. On a curved grid the coordinates are among them.
     pub fields: Vec<String>,
     pub precision: Precision,
 }
 
 #[derive(Clone)]
-pub enum Series {
+pub enum SeriesKind {
     Snapshots,
     Stream(String),
     /// Bare arrays, in files that are numbered by this interval of steps.
@@ -60,7 +60,7 @@ pub enum Series {
     },
 }
 
-impl Frames {
+impl FrameFormat {
     /// The coordinates of the lattice's points along an axis. On a curved grid they are indices.
     pub(super) fn coordinates(&self, axis: usize) -> Vec<f64> {
         let coordinate =
@@ -71,29 +71,29 @@ impl Frames {
     /// The folder of the files.
     pub(super) fn folder(&self, output: &Path) -> PathBuf {
         match &self.series {
-            Series::Snapshots => output.join(names::SNAPSHOTS.folder),
-            Series::Stream(name) => output.join(names::STREAMS).join(name),
-            Series::Raw { .. } => output.join(names::RAW),
-            Series::Opencfd | Series::Failed { .. } => output.to_owned(),
+            SeriesKind::Snapshots => output.join(names::SNAPSHOTS.folder),
+            SeriesKind::Stream(name) => output.join(names::STREAMS).join(name),
+            SeriesKind::Raw { .. } => output.join(names::RAW),
+            SeriesKind::Opencfd | SeriesKind::Failed { .. } => output.to_owned(),
         }
     }
 
     pub(super) fn path(&self, output: &Path, step: u64) -> PathBuf {
         self.folder(output).join(match self.series {
-            Series::Snapshots => names::SNAPSHOTS.name(step),
-            Series::Stream(_) => names::STREAM_FRAMES.name(step),
-            Series::Raw { steps } => raw::name(step / steps),
-            Series::Opencfd => names::opencfd_state(step),
-            Series::Failed { .. } => names::failed_state(step),
+            SeriesKind::Snapshots => names::SNAPSHOTS.name(step),
+            SeriesKind::Stream(_) => names::STREAM_FRAMES.name(step),
+            SeriesKind::Raw { steps } => raw::name(step / steps),
+            SeriesKind::Opencfd => names::opencfd_state(step),
+            SeriesKind::Failed { .. } => names::failed_state(step),
         })
     }
 
     /// Opens the XDMF index, if the series has one, and gives the names by which it refers to the files.
     pub(super) fn open_index(&self, output: &Path) -> Option<(Xdmf, Numbered)> {
         let (path, files) = match &self.series {
-            Series::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
-            Series::Stream(name) => (self.folder(output).join(names::stream_index(name)), names::STREAM_FRAMES),
-            Series::Raw { .. } | Series::Opencfd | Series::Failed { .. } => return None,
+            SeriesKind::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
+            SeriesKind::Stream(name) => (self.folder(output).join(names::stream_index(name)), names::STREAM_FRAMES),
+            SeriesKind::Raw { .. } | SeriesKind::Opencfd | SeriesKind::Failed { .. } => return None,
         };
         Some((Xdmf::open(path, self.clone()), files))
     }
@@ -110,12 +110,12 @@ impl Frames {
     }
 
     pub(super) fn is_hdf5(&self) -> bool {
-        !matches!(self.series, Series::Raw { .. } | Series::Opencfd)
+        !matches!(self.series, SeriesKind::Raw { .. } | SeriesKind::Opencfd)
     }
 
     /// Whether the arrays wait in the buffers of the state, and not in those of the streams.
     pub(super) fn is_state(&self) -> bool {
-        matches!(self.series, Series::Snapshots | Series::Failed { .. })
+        matches!(self.series, SeriesKind::Snapshots | SeriesKind::Failed { .. })
     }
 
     /// Completes a file whose arrays all ranks have written, and says where those lie.
@@ -136,14 +136,14 @@ impl Frames {
 
     /// The bytes between one plane of an array and the next.
     pub(super) fn gap(&self) -> u64 {
-        if matches!(self.series, Series::Opencfd) { crate::input::fortran::MARKERS } else { 0 }
+        if matches!(self.series, SeriesKind::Opencfd) { crate::input::fortran::MARKERS } else { 0 }
     }
 
     /// Writes all but the fields' values, and gives the offset at which each field starts.
     pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
         match self.series {
-            Series::Raw { .. } => {}
-            Series::Opencfd => return opencfd::lay_out(self, path, clock),
+            SeriesKind::Raw { .. } => {}
+            SeriesKind::Opencfd => return opencfd::lay_out(self, path, clock),
             _ => return self.lay_out_hdf5(path, clock).map_err(io::Error::other),
         }
         let (arrays, bytes) = (self.fields.len() as u64, (self.lattice.count() * self.precision.bytes()) as u64);
@@ -158,7 +158,7 @@ impl Frames {
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;
         file.new_attr::<f64>().create("dt")?.write_scalar(&clock.dt)?;
-        if let Series::Failed { error } = &self.series {
+        if let SeriesKind::Failed { error } = &self.series {
             let error: VarLenUnicode = error.parse().map_err(|_| "the message has a null character")?;
             file.new_attr::<VarLenUnicode>().create(FAILURE_ATTRIBUTE)?.write_scalar(&error)?;
         }
@@ -168,7 +168,7 @@ impl Frames {
             file.new_attr::<f64>().create(name.as_str())?.write_scalar(&mapping.coordinate(geometry, axis, layer))?;
         }
         if geometry.is_mapped {
-            let Geometry { origin, spacing, .. } = lattice.geometry(geometry);
+            let GridGeometry { origin, spacing, .. } = lattice.geometry(geometry);
             file.new_attr_builder().with_data(&origin).create("unmapped_origin")?;
             file.new_attr_builder().with_data(&spacing).create("unmapped_spacing")?;
         }

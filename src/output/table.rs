@@ -2,7 +2,7 @@
 
 use super::record::GrowingFile;
 use super::throttle::Throttle;
-use super::{Folder, Record, aside, names};
+use super::{FileRecord, Folder, atomic_write, names};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use std::fs::File;
@@ -18,9 +18,9 @@ pub(super) fn is_ours(start: &str) -> bool {
 ///
 /// A grid's table has fixed columns, and a resumed run cuts it back by the step. The series of particles gains columns as
 /// a script's runs ask for them, and is cut back by the number of rows, since a script can set its step back.
-pub struct Table {
+pub struct CsvTable {
     path: PathBuf,
-    record: Record,
+    record: FileRecord,
     /// The columns after the step and the time.
     columns: Vec<String>,
     /// The series of particles has no file until it has a row.
@@ -33,7 +33,7 @@ pub struct Table {
     pub inherited_step: Option<u64>,
 }
 
-impl Table {
+impl CsvTable {
     fn unopened(folder: &Folder, name: &str, columns: Vec<String>) -> Self {
         let (path, record) = (folder.path.join(name), folder.record.clone());
         Self { path, record, columns, writer: None, flush_throttle: Throttle::open(), rows: 0, inherited_step: None }
@@ -43,7 +43,7 @@ impl Table {
     /// gains columns at its end keeps its rows, with empty cells.
     pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
         let mut table = Self::unopened(folder, name, columns.to_vec());
-        let (path, failure) = (&folder.path.join(name), &aside::cannot_write(&table.path));
+        let (path, failure) = (&folder.path.join(name), &atomic_write::cannot_write(&table.path));
         if path.exists() {
             let (found, header) =
                 (KeptRows::of(path, u64::MAX).or_system(failure)?, table.header().or_system(failure)?);
@@ -71,7 +71,7 @@ impl Table {
     pub fn open_particle_series(folder: &Folder, kept_rows: u64) -> Result<Self> {
         let mut table = Self::unopened(folder, names::SERIES, vec!["dt".into()]);
         let Some(header) = lines(&table.path).next() else { return Ok(table) };
-        let header = header.or_system(aside::cannot_write(&table.path))?;
+        let header = header.or_system(atomic_write::cannot_write(&table.path))?;
         table.columns = header.trim_end().split(',').skip(2).map(String::from).collect();
         if folder.has_changed && lines(&table.path).skip(1).nth(kept_rows as usize).is_some() {
             folder.record.keep_copy(&table.path)?;
@@ -88,7 +88,7 @@ impl Table {
     /// Replaces the file by one with the present header and its first `kept_rows`, padded with empty cells.
     fn rewrite(&mut self, kept_rows: u64) -> Result<()> {
         let (commas, mut rows) = (self.columns.len() + 1, 0);
-        let written = aside::write_draft(&self.path, &mut |draft| {
+        let written = atomic_write::write_draft(&self.path, &mut |draft| {
             let mut draft = BufWriter::new(draft);
             draft.write_all(self.header()?.as_bytes())?;
             for line in lines(&self.path).skip(1).take(kept_rows as usize) {
@@ -141,19 +141,23 @@ impl Table {
 
     fn write_row(&mut self, clock: Clock, cells: Vec<String>) -> Result<()> {
         let row = [clock.step.to_string(), cell(clock.time)].into_iter().chain(cells);
-        self.writer.as_mut().expect("the file is open").write_record(row).or_system(aside::cannot_write(&self.path))
+        self.writer
+            .as_mut()
+            .expect("the file is open")
+            .write_record(row)
+            .or_system(atomic_write::cannot_write(&self.path))
     }
 
     /// Writes the rows that are still held back.
     pub fn flush(&mut self) -> Result<()> {
         let flushed = self.flush_throttle.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
-        flushed.or_system(aside::cannot_write(&self.path))
+        flushed.or_system(atomic_write::cannot_write(&self.path))
     }
 
     /// Makes the series of particles outlast a crash of the node, and gives its number of rows.
     pub fn sync(&self) -> Result<u64> {
         let synced = self.writer.iter().try_for_each(|writer| writer.get_ref().sync());
-        synced.or_system(aside::cannot_write(&self.path)).map(|()| self.rows)
+        synced.or_system(atomic_write::cannot_write(&self.path)).map(|()| self.rows)
     }
 }
 
@@ -170,10 +174,15 @@ fn lines(path: &Path) -> impl Iterator<Item = io::Result<String>> + use<> {
 
 /// Removes the rows of step `first_removed` and later, and a row that was only half written. With `keeps` they go to
 /// `previous-N`.
-pub(super) fn cut_back(record: &Record, path: &Path, first_removed: u64, keeps: bool) -> Result<()> {
-    let KeptRows { bytes, ends_line, .. } = KeptRows::of(path, first_removed).or_system(aside::cannot_write(path))?;
+pub(super) fn cut_back(record: &FileRecord, path: &Path, first_removed: u64, keeps: bool) -> Result<()> {
+    let KeptRows { bytes, ends_line, .. } =
+        KeptRows::of(path, first_removed).or_system(atomic_write::cannot_write(path))?;
     record.cut(path, bytes, keeps)?;
-    if ends_line { Ok(()) } else { record.extend(path, 0)?.write_all(b"\n").or_system(aside::cannot_write(path)) }
+    if ends_line {
+        Ok(())
+    } else {
+        record.extend(path, 0)?.write_all(b"\n").or_system(atomic_write::cannot_write(path))
+    }
 }
 
 /// The start of a file, up to its last whole row before some step.
@@ -213,7 +222,7 @@ mod tests {
     use super::*;
 
     fn cut(text: &str, first_removed: u64) -> String {
-        let (folder, record) = Record::for_test();
+        let (folder, record) = FileRecord::for_test();
         let file = folder.path().join("series.csv");
         std::fs::write(&file, text).unwrap();
         cut_back(&record, &file, first_removed, false).unwrap();

@@ -5,7 +5,7 @@
 
 use super::draft::converted;
 use super::snapshot::checksum_mark;
-use super::{Frames, aside};
+use super::{FrameFormat, atomic_write};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
@@ -30,8 +30,8 @@ const MARKS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5c
 
 impl FileTemplate {
     /// Lays a file out as the draft of `path`, and reads it back. The first frame then overwrites that draft.
-    pub fn new(frames: &Frames, path: &Path) -> Result<Self> {
-        let (draft, failure) = (aside::draft_of(path), aside::cannot_write(path));
+    pub fn new(frames: &FrameFormat, path: &Path) -> Result<Self> {
+        let (draft, failure) = (atomic_write::draft_of(path), atomic_write::cannot_write(path));
         let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: f64::from_bits(MARKS[2]) };
         let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
@@ -55,7 +55,7 @@ impl FileTemplate {
                 self.bytes[place..][..8].copy_from_slice(&u64::from(crc32fast::hash(&array)).to_ne_bytes());
             }
         }
-        let mut file = File::create(aside::draft_of(path))?;
+        let mut file = File::create(atomic_write::draft_of(path))?;
         file.write_all(&self.bytes).map(|()| file)
     }
 }

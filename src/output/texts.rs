@@ -1,7 +1,7 @@
 //! The text files of a script: its logs, and what `print` and fixes write.
 
-use super::Record;
-use super::aside::cannot_write;
+use super::FileRecord;
+use super::atomic_write::cannot_write;
 use super::record::GrowingFile;
 use crate::error::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 ///
 /// A stream is a file that a log or a fix has started and goes on writing, so all of it is this run's. Any other file
 /// that the script appends to may be shared with other jobs.
-pub struct Texts {
-    record: Record,
+pub struct TextFiles {
+    record: FileRecord,
     /// The streams, by their names in the record. One that an earlier job started has its length at the checkpoint,
     /// until it grows again.
     streams: BTreeMap<String, Option<u64>>,
@@ -24,9 +24,9 @@ pub struct Texts {
     open: Option<GrowingFile>,
 }
 
-impl Texts {
+impl TextFiles {
     /// A resumed job gives the `lengths` that its streams had at the checkpoint.
-    pub fn new(record: &Record, lengths: BTreeMap<String, u64>) -> Self {
+    pub fn new(record: &FileRecord, lengths: BTreeMap<String, u64>) -> Self {
         let mut streams = BTreeMap::new();
         streams.extend(lengths.into_iter().map(|(name, length)| (name, Some(length))));
         Self { record: record.rewound(), streams, unsynced: BTreeSet::new(), open: None }

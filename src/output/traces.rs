@@ -3,9 +3,9 @@
 //! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
 
 use super::record::{FileLayout, GrowingFile};
-use super::{Folder, Record, aside, names};
+use super::{FileRecord, Folder, atomic_write, names};
 use crate::error::{Context, Result};
-use crate::grid::Sample;
+use crate::grid::ReceiverSample;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read, Write};
 use std::num::NonZeroU32;
@@ -69,7 +69,8 @@ impl Traces {
             folder.record.write(&legend, &wanted)?;
         }
         if !path.exists() {
-            let written = aside::write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));
+            let written =
+                atomic_write::write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));
             let layout = FileLayout { header_bytes: HEADER_BYTES as u64, known: Vec::new() };
             folder.record.publish_laid_out(&path, written.map(|()| layout))?;
         }
@@ -100,13 +101,13 @@ impl Traces {
     }
 
     /// Removes the samples after step `last`, and one that was only half written. With `keeps` they go to `previous-N`.
-    pub(super) fn cut_back(record: &Record, path: &Path, last: u64, keeps: bool) -> Result<Self> {
+    pub(super) fn cut_back(record: &FileRecord, path: &Path, last: u64, keeps: bool) -> Result<Self> {
         let count = || {
             let mut traces = Self::with(path, File::options().read(true).write(true))?;
             (traces.samples, traces.next_step) = traces.count(last)?;
             traces.write_header().map(|()| traces)
         };
-        let traces = count().or_system(aside::cannot_write(path))?;
+        let traces = count().or_system(atomic_write::cannot_write(path))?;
         record.cut(path, traces.start_of(traces.samples), keeps)?;
         Ok(Self { writer: Some(record.extend(path, HEADER_BYTES as u64)?), ..traces })
     }
@@ -120,14 +121,14 @@ impl Traces {
     }
 
     /// Adds `samples` to the file, but for those that an earlier job has left there.
-    pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
+    pub fn append(&mut self, samples: &[ReceiverSample]) -> Result<()> {
         let mut bytes = Vec::new();
-        for Sample { step, time, values } in samples.iter().filter(|sample| sample.step >= self.next_step) {
+        for ReceiverSample { step, time, values } in samples.iter().filter(|sample| sample.step >= self.next_step) {
             bytes.extend(step.to_le_bytes());
             bytes.extend([time].into_iter().chain(values).flat_map(|value| value.to_le_bytes()));
         }
         let writer = self.writer.as_mut().expect("the traces are open for writing");
-        let failure = aside::cannot_write(writer.path());
+        let failure = atomic_write::cannot_write(writer.path());
         writer.write_all(&bytes).or_system(&failure)?;
         self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
         self.write_header().or_system(failure)
@@ -156,11 +157,11 @@ mod tests {
 
     #[test]
     fn a_file_that_ends_anywhere_after_the_kept_samples_is_cut_back_to_them() {
-        let (folder, record) = Record::for_test();
+        let (folder, record) = FileRecord::for_test();
         let file = folder.path().join(names::TRACES);
         let up_to = |last: u64| {
             fs::write(&file, Traces::header(2, 0)).unwrap();
-            let samples = (0..=last).step_by(5).map(|step| Sample { step, time: 0.5, values: vec![1.0, 2.0] });
+            let samples = (0..=last).step_by(5).map(|step| ReceiverSample { step, time: 0.5, values: vec![1.0, 2.0] });
             Traces::cut_back(&record, &file, 0, false).unwrap().append(&samples.collect::<Vec<_>>()).unwrap();
             fs::read(&file).unwrap()
         };

@@ -5,16 +5,16 @@
 //! and all its file work is left to that second thread.
 
 use super::background::{OutputThread, TaskResult};
-use super::buffers::{Budget, BufferPools};
-use super::checkpoint::Header;
+use super::buffers::{BufferBudget, BufferPools};
+use super::checkpoint::CheckpointHeader;
 use super::commit_queue::{CommitQueue, FileRole};
 use super::draft::{ArrayShare, Draft};
-use super::{Folder, Frames, aside, names};
-use crate::comm::{Communicator, Operation, checksum};
+use super::{Folder, FrameFormat, atomic_write, names};
+use crate::comm::{Communicator, ReduceOperation, checksum};
 use crate::device::Device;
 use crate::domain::Clock;
 use crate::error::{Context, Result};
-use crate::grid::{Fields, Shares, Stepper, Term, View};
+use crate::grid::{FieldTerm, FieldView, Fields, FileShares, Stepper};
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -23,15 +23,15 @@ use std::{fs, io};
 
 /// Some stored or derived fields on a lattice of points, and this rank's share of those points.
 pub struct ArraySelection {
-    pub shares: Shares,
-    pub terms: Vec<Term>,
+    pub shares: FileShares,
+    pub terms: Vec<FieldTerm>,
 }
 
 /// Every rank calls the methods.
-pub struct Writer {
+pub struct ArrayWriter {
     comm: Communicator,
     folder: PathBuf,
-    series: Vec<Frames>,
+    series: Vec<FrameFormat>,
     buffers: BufferPools,
     array_thread: OutputThread,
     commit_thread: OutputThread,
@@ -60,13 +60,13 @@ struct Capture {
     synced: Option<TaskResult<Result<()>>>,
 }
 
-impl Writer {
+impl ArrayWriter {
     /// `series` lists the snapshots and streams, to which later calls refer by number.
     pub fn new(
         folder: &Folder,
         fields: &Fields,
-        series: Vec<Frames>,
-        budget: Budget,
+        series: Vec<FrameFormat>,
+        budget: BufferBudget,
         checkpoints_kept: usize,
     ) -> Result<Self> {
         let (comm, devices) = (fields.machine.comm.clone(), &fields.machine.devices);
@@ -92,7 +92,7 @@ impl Writer {
     }
 
     /// Adds a series to those that the writer began with, and gives its number.
-    pub fn add_series(&mut self, frames: Frames) -> usize {
+    pub fn add_series(&mut self, frames: FrameFormat) -> usize {
         self.series.push(frames.clone());
         self.committing.push_back(self.with_queue(move |queue| queue.add_series(&frames).map(|()| None)));
         self.series.len() - 1
@@ -109,7 +109,7 @@ impl Writer {
         stepper: &mut Stepper,
         arrays: &ArraySelection,
         series: Option<usize>,
-        checkpoint: Option<&Header>,
+        checkpoint: Option<&CheckpointHeader>,
     ) -> Result<()> {
         let (clock, view, ArraySelection { shares, terms }) = (stepper.clock, stepper.view()?, arrays);
         let precision = view.fields.shape.precision;
@@ -124,7 +124,7 @@ impl Writer {
         let is_stream = frames.is_some_and(|frames| !frames.is_state());
         // A snapshot that shares its arrays with a checkpoint has the precision of that.
         let checked_in = frames.map_or(Some(precision), |frames| frames.is_hdf5().then_some(frames.precision));
-        let share = ArrayShare { region: shares.own, points: shares.lattice.points, precision };
+        let share = ArrayShare { region: shares.share, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
                 let mut lent = self.comm.agree(self.buffers.take(shares.bytes(), is_stream, self.do_steps_follow))?;
@@ -148,9 +148,9 @@ impl Writer {
     }
 
     /// Copies a frame that is rank 0's alone, and leaves all work on its file to a thread.
-    fn capture_small(&mut self, view: View, clock: Clock, wanted: &ArraySelection, series: usize) -> Result<()> {
+    fn capture_small(&mut self, view: FieldView, clock: Clock, wanted: &ArraySelection, series: usize) -> Result<()> {
         let (ArraySelection { shares, terms }, precision) = (wanted, view.fields.shape.precision);
-        while self.committing.len() >= Budget::small_frames(self.series[series].bytes(precision)) {
+        while self.committing.len() >= BufferBudget::small_frames(self.series[series].bytes(precision)) {
             let oldest = self.committing.pop_front().expect("some are waiting");
             self.await_commit(oldest)?;
         }
@@ -170,14 +170,14 @@ impl Writer {
     fn open_drafts(
         &self,
         capture: &mut Capture,
-        shares: &Shares,
+        shares: &FileShares,
         series: Option<usize>,
-        checkpoint: Option<&Header>,
+        checkpoint: Option<&CheckpointHeader>,
     ) -> Result<Vec<Draft>> {
         let (clock, mut drafts) = (capture.clock, Vec::new());
         let mut open = |role, path: PathBuf, precision, gap, lay_out: &dyn Fn(&Path) -> io::Result<Vec<u64>>| {
             capture.files.push((role, path.clone()));
-            let lay_out = || lay_out(&aside::draft_of(&path)).or_system(aside::cannot_write(&path));
+            let lay_out = || lay_out(&atomic_write::draft_of(&path)).or_system(atomic_write::cannot_write(&path));
             let offsets = self.comm.on_root(lay_out)?;
             let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, precision, gap));
             self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
@@ -228,7 +228,7 @@ impl Writer {
         let comm = self.comm.clone();
         let everywhere = |is_ready: bool| {
             let mut lagging = [i64::from(!is_ready)];
-            comm.all_reduce(&mut lagging, Operation::Max);
+            comm.all_reduce(&mut lagging, ReduceOperation::Max);
             lagging == [0]
         };
         let is_written =
@@ -277,7 +277,7 @@ impl Writer {
     /// Removes the drafts of a capture that has failed.
     fn abandon(&self, capture: &Capture) {
         if self.comm.rank() == 0 {
-            capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(aside::draft_of(path))));
+            capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(atomic_write::draft_of(path))));
         }
     }
 }

@@ -1,10 +1,10 @@
 //! An index such as `run.xdmf`: snapshots as a time series, in XDMF version 2, which ParaView and VisIt read.
 
 use super::throttle::Throttle;
-use super::{Frames, PROGRAM, Record};
+use super::{FileRecord, FrameFormat, PROGRAM};
 use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::{Geometry, Mapping};
+use crate::grid::{GridGeometry, Mapping};
 use crate::math::formula::AXES;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -39,18 +39,18 @@ fn entries(path: &Path) -> Vec<(u64, String)> {
     std::fs::read_to_string(path).unwrap_or_default().split(GRID_START).skip(1).filter_map(entry).collect()
 }
 
-fn write<'a>(record: &Record, path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
+fn write<'a>(record: &FileRecord, path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
     record.write(path, [header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
 }
 
 /// Takes the snapshots after `step` off an index.
-pub fn cut_back(record: &Record, path: &Path, step: u64) -> Result<()> {
+pub fn cut_back(record: &FileRecord, path: &Path, step: u64) -> Result<()> {
     write(record, path, entries(path).iter().filter(|(listed, _)| *listed <= step).map(|(_, text)| text))
 }
 
 pub struct Xdmf {
     path: PathBuf,
-    frames: Frames,
+    frames: FrameFormat,
     /// The XML of each frame, by step.
     grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
@@ -61,19 +61,19 @@ pub struct Xdmf {
 
 impl Xdmf {
     /// Goes on with the index at `path`, if there is one.
-    pub fn open(path: PathBuf, frames: Frames) -> Self {
+    pub fn open(path: PathBuf, frames: FrameFormat) -> Self {
         let grids = entries(&path).into_iter().collect();
         Self { path, frames, grids, behind: false, throttle: Throttle::open() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
-    pub fn add(&mut self, record: &Record, snapshot: &str, clock: Clock) -> Result<()> {
+    pub fn add(&mut self, record: &FileRecord, snapshot: &str, clock: Clock) -> Result<()> {
         self.grids.insert(clock.step, self.grid(snapshot, clock));
         self.behind = true;
         if self.throttle.is_open() { self.flush(record) } else { Ok(()) }
     }
 
-    pub fn flush(&mut self, record: &Record) -> Result<()> {
+    pub fn flush(&mut self, record: &FileRecord) -> Result<()> {
         if std::mem::take(&mut self.behind) {
             self.throttle.after(|| write(record, &self.path, self.grids.values()))?;
         }
@@ -82,8 +82,8 @@ impl Xdmf {
 
     /// The XML of one frame. Every mesh is a 3D one, since viewers turn a 2D mesh into the plane of y and z.
     fn grid(&self, snapshot: &str, Clock { step, time, .. }: Clock) -> String {
-        let Frames { geometry, mapping, lattice, fields, precision, .. } = &self.frames;
-        let Geometry { points, origin, spacing, .. } = lattice.geometry(geometry);
+        let FrameFormat { geometry, mapping, lattice, fields, precision, .. } = &self.frames;
+        let GridGeometry { points, origin, spacing, .. } = lattice.geometry(geometry);
         let item = |size: &str, bytes: usize, format: &str, text: &str| {
             format!(
                 r#"    <DataItem Dimensions="{size}" NumberType="Float" Precision="{bytes}" Format="{format}">{text}</DataItem>"#

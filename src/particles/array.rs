@@ -7,7 +7,7 @@ use crate::error::Result;
 
 /// One or more planes, each with the same number of rows of `record` bytes. The room is a whole number of batches, since
 /// the CPU reads whole batches.
-pub struct Array {
+pub struct DeviceArray {
     device: Device,
     /// Whether the array is pinned host memory, which `device` copies to and from.
     is_pinned: bool,
@@ -18,7 +18,7 @@ pub struct Array {
     pub pitch: usize,
 }
 
-impl Array {
+impl DeviceArray {
     pub fn new(device: &Device, record: usize, planes: usize) -> Result<Self> {
         Self::with_room(device, record, planes, 0)
     }

@@ -1,10 +1,10 @@
 //! The work that a CPU or a GPU does for one block of atoms.
 //!
 //! The `#[repr(C)]` structures are the arguments of the kernels in `kernels/particles`, which declare them again.
-//! Members named after an array of the [`Store`] hold its address, and a pitch is the distance between its planes.
+//! Members named after an array of the [`AtomStore`] hold its address, and a pitch is the distance between its planes.
 
-use super::Store;
-use super::pass::{KEPT_LISTS, MOST_SUMS, Pass, TABLE_SLOTS};
+use super::AtomStore;
+use super::pass::{MOST_SUMS, PRUNED_LISTS, Pass, TABLE_SLOTS};
 use crate::error::Result;
 
 /// An entry of a neighbour list has the neighbour's row below this bit, and its label as a bonded partner above.
@@ -27,7 +27,7 @@ pub struct BlockStatus {
     /// An atom that lacks a bonded partner among its neighbours, as `row << 8 | link`.
     pub missing_partner: u64,
     /// For each kind of pruned list, the inverted length of the longest one that overflowed.
-    pub pruned_overflow: [u64; KEPT_LISTS],
+    pub pruned_overflow: [u64; PRUNED_LISTS],
     /// The totals over all rows of the latest pass that had any.
     pub totals: [f64; MOST_SUMS],
 }
@@ -176,28 +176,29 @@ pub struct NeighborSearch {
 /// # Safety
 /// The unsafe methods share one contract. Every address in their arguments must be that of a live array on the store's
 /// device, with the given pitch and room for the given rows.
-pub trait Backend {
+pub trait ParticleBackend {
     /// Passes are numbered in the order of these calls.
     fn compile(&mut self, pass: &Pass) -> Result<()>;
     /// Runs a pass with its own `parameters`. Compiled pair laws read those of the whole `registry` instead.
     /// The first row must be a multiple of [`ROW_ALIGNMENT`].
     unsafe fn run(
         &mut self,
-        store: &Store,
+        store: &AtomStore,
         pass: usize,
         launch: &PassLaunch,
         parameters: &[f64],
         registry: &[f64],
     ) -> Result<()>;
     /// Counts the atoms for each of the `destinations`, and waits for the result.
-    unsafe fn count(&mut self, store: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>>;
+    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, destinations: usize)
+    -> Result<Vec<u32>>;
     /// Writes the atoms that were just counted to the send list, which must have room. `starts` is by destination.
-    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
-    unsafe fn pack(&mut self, store: &Store, packing: &GhostPacking) -> Result<()>;
+    unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
+    unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()>;
     /// Sorts the first `count` search positions into the binned positions.
-    fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()>;
+    fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()>;
     /// Builds the neighbour lists from the latest sort, with room for `capacity` entries each.
-    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, capacity: usize) -> Result<()>;
+    unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, capacity: usize) -> Result<()>;
     /// Gives each atom's pruned `list` room for this many entries.
     fn widen(&mut self, _list: usize, _entries: usize) {}
     /// The device memory that the back end holds beside the store.

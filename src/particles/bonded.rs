@@ -2,7 +2,7 @@
 //!
 //! Files, commands and checkpoints loop over [`BondedKind::ALL`], so another kind is another row of the table here.
 
-use crate::comm::{Communicator, Operation};
+use crate::comm::{Communicator, ReduceOperation};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use std::ops::{Index, IndexMut};
@@ -125,7 +125,7 @@ pub struct BondedGroup {
 impl BondedGroup {
     /// The number of tuples on all ranks. Every rank calls this.
     pub fn count(&self, comm: &Communicator) -> u64 {
-        super::roll::over_ranks(comm, Operation::Sum, self.tuples.len() as u64)
+        crate::particles::host_atoms::over_ranks(comm, ReduceOperation::Sum, self.tuples.len() as u64)
     }
 }
 

@@ -1,14 +1,14 @@
 //! What can go wrong with an atom during a run, and the error messages that name the atom.
 
 use super::backend::{BlockStatus, MOST_NEIGHBORS};
-use super::shape::{ID, POSITION, VELOCITY};
-use super::topology::ID_SHIFT;
-use super::{Block, Sketch, System, Target, Value};
+use super::bonded_columns::ID_SHIFT;
+use super::layout::{ID, POSITION, VELOCITY};
+use super::{AtomBlock, DeviceSystem, KernelBuilder, Target, Value};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 
 #[derive(Clone, Copy)]
-pub enum Fault {
+pub enum AtomFault {
     /// The atom is beyond a fixed face of the cell when the lists are built.
     Outside = 1,
     /// The atom moves further in one step than the lists reach.
@@ -18,16 +18,17 @@ pub enum Fault {
 }
 
 /// Traces `checks`, each a fault with the mask of the atoms that are free of it. The last one that fails is reported.
-pub fn report(sketch: &Sketch, checks: impl IntoIterator<Item = (Fault, Value)>) {
-    let code = |code, (fault, is_free): (Fault, Value)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
+pub fn report(sketch: &KernelBuilder, checks: impl IntoIterator<Item = (AtomFault, Value)>) {
+    let code =
+        |code, (fault, is_free): (AtomFault, Value)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
     sketch.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), code));
 }
 
 /// Gives every rank the error of the first block that `has_failed`. There must be one, and every rank calls this.
 fn first_error(
-    system: &System,
+    system: &DeviceSystem,
     has_failed: &dyn Fn(&BlockStatus) -> bool,
-    describe: &dyn Fn(&Block) -> Result<String>,
+    describe: &dyn Fn(&AtomBlock) -> Result<String>,
 ) -> Error {
     let failed = system.blocks.iter().find(|block| has_failed(&block.status));
     let error = failed.map(|block| describe(block).map_or_else(|error| error, Error::solution));
@@ -36,7 +37,7 @@ fn first_error(
 }
 
 /// An atom's id, position and speed, in words.
-fn describe_atom(system: &System, block: &Block, row: usize) -> Result<String> {
+fn describe_atom(system: &DeviceSystem, block: &AtomBlock, row: usize) -> Result<String> {
     let values = block.store.row(&system.shape, row)?;
     let speed = values[VELOCITY..VELOCITY + 3].iter().map(|v| v * v).sum::<f64>().sqrt();
     let [x, y, z] = [0, 1, 2].map(|axis| values[POSITION + axis] as f32);
@@ -44,30 +45,30 @@ fn describe_atom(system: &System, block: &Block, row: usize) -> Result<String> {
 }
 
 /// A clause on the nearest atom of the same block, if one is near, since an overlap is the usual cause of a fault.
-fn describe_nearest(system: &System, Block { store, .. }: &Block, row: usize) -> Result<String> {
+fn describe_nearest(system: &DeviceSystem, AtomBlock { store, .. }: &AtomBlock, row: usize) -> Result<String> {
     let mut positions = vec![0.0; 3 * store.owned];
     store.columns.download(&store.stream, &mut positions, [POSITION, 0], store.owned)?;
     let distance = |other: usize| {
         let difference =
             [0, 1, 2].map(|axis| positions[axis * store.owned + other] - positions[axis * store.owned + row]);
-        Vector(system.cell().shortest(difference)).squared().sqrt()
+        Vector(system.cell().minimum_image(difference)).squared().sqrt()
     };
     let others = (0..store.owned).filter(|&other| other != row);
     let nearest = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
-    let Some(other) = nearest.filter(|&other| distance(other) < system.width) else { return Ok(String::new()) };
+    let Some(other) = nearest.filter(|&other| distance(other) < system.ghost_width) else { return Ok(String::new()) };
     Ok(format!("; atom {} is {:?} away", store.row(&system.shape, other)?[ID], distance(other) as f32))
 }
 
 /// The error for a [`Fault`] in the step before `next_step`.
-pub fn step_error(system: &System, next_step: u64) -> Error {
+pub fn step_error(system: &DeviceSystem, next_step: u64) -> Error {
     first_error(system, &|status| status.rebuild_step == next_step && status.fault != BlockStatus::NONE, &|block| {
         let (row, code) = ((block.status.fault >> 8) as usize, block.status.fault as u8);
         let (atom, step) = (describe_atom(system, block, row)?, next_step - 1);
-        if code == Fault::Outside as u8 {
+        if code == AtomFault::Outside as u8 {
             return Ok(format!("lost atom at step {step}: {atom} is beyond a fixed face of the box"));
         }
         let nearest = describe_nearest(system, block, row)?;
-        Ok(if code == Fault::TooFast as u8 {
+        Ok(if code == AtomFault::TooFast as u8 {
             format!(
                 "lost atom at step {step}: {atom} moves further than the neighbour lists reach{nearest}. \
                  Atoms may overlap, or the time step may be too long"
@@ -82,12 +83,12 @@ pub fn step_error(system: &System, next_step: u64) -> Error {
 }
 
 /// The error for a bonded partner that lies beyond the widest ghost layer.
-pub fn missing_partner_error(system: &System) -> Error {
+pub fn missing_partner_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.missing_partner != BlockStatus::NONE, &|block| {
         let (row, link) =
             ((block.status.missing_partner >> 8) as usize, usize::from(block.status.missing_partner as u8));
         let partner = block.store.row(&system.shape, row)?[system.shape.first_link() + link] as u64 >> ID_SHIFT;
-        let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.width as f32);
+        let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.ghost_width as f32);
         Ok(format!(
             "at step {step}, {atom} shares a bonded term with atom {partner}, which is more than {width:?} away"
         ))
@@ -95,7 +96,7 @@ pub fn missing_partner_error(system: &System) -> Error {
 }
 
 /// The error for an atom with more neighbours than any list may have.
-pub fn crowding_error(system: &System) -> Error {
+pub fn crowding_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.list_overflow != BlockStatus::NONE, &|block| {
         let (step, row) = (system.step, !block.status.list_overflow as u32 as usize);
         let (atom, nearest) = (describe_atom(system, block, row)?, describe_nearest(system, block, row)?);

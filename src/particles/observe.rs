@@ -1,16 +1,16 @@
 //! Measurements of a running particle system. None of them changes the trajectory.
 
-use super::array::Array;
+use super::array::DeviceArray;
 use super::forces::context::{AT_CUTOFFS_SUM, ForceContext};
 use super::forces::{
     Category, EnergyVirial, ForceStage, Forces, PerAtomEnergyVirial, TENSOR, Wanted, gathered, gathered_virial,
 };
+use super::layout::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::pass::{Loop, Over, Pass};
-use super::program::{Input, Line, Sketch, Value, choose};
-use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
-use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
-use super::{Dynamics, Group, Roll, transfer};
-use crate::comm::Operation;
+use super::program::{Input, KernelBuilder, TableRow, Value, choose};
+use super::registry::{EntryType, Registry, SPARE_COLUMNS, Slot, Table};
+use super::{Dynamics, Group, HostAtoms, transfer};
+use crate::comm::ReduceOperation;
 use crate::error::{Error, Result};
 use crate::math::Real;
 use serde::Serialize;
@@ -19,7 +19,7 @@ use std::ops::Range;
 
 /// What the summary of a run says of the engine's work. Counts are since the set-up.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Statistics {
+pub struct EngineStatistics {
     pub list_builds: u64,
     /// The list builds that were needed at the first step that allowed one: an earlier step may have missed pairs.
     pub dangerous_builds: u64,
@@ -40,24 +40,24 @@ pub struct Statistics {
 
 /// The table and the parameters of [`Dynamics::distances`].
 #[derive(Clone, Copy)]
-pub struct Counting {
+pub struct HistogramTable {
     table: Table,
     slots: Slot,
 }
 
-impl Counting {
+impl HistogramTable {
     pub fn new(registry: &mut Registry) -> Self {
-        Self { table: registry.table(Element::I64, 1), slots: registry.allot(&[0.0; 6]) }
+        Self { table: registry.table(EntryType::I64, 1), slots: registry.allot(&[0.0; 6]) }
     }
 }
 
 impl Dynamics {
     /// The energies and the virial. They cost about one step, or nothing if they are known at this step.
-    pub fn tally(&mut self) -> Result<EnergyVirial> {
+    pub fn energy_virial(&mut self) -> Result<EnergyVirial> {
         if let Some(known) = &self.tally {
             return Ok(known.clone());
         }
-        self.together(|Self { system, forces, tally, energy_at_cutoffs, .. }| {
+        self.collectively(|Self { system, forces, tally, energy_at_cutoffs, .. }| {
             forces.measure_stages(system, Wanted::Virial)?;
             let pass = system.compile(forces.pass(|kernel| {
                 let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered_virial(kernel));
@@ -75,7 +75,8 @@ impl Dynamics {
     /// The potential energy that the forces and the virial are derivatives of. Unlike the reported one, it does not jump
     /// when a pair crosses its cutoff, and its tail correction is the one that pushes on a barostat.
     pub fn continuous_potential(&mut self) -> Result<f64> {
-        let (totals, tail_virial) = (self.tally()?, self.forces.tails.iter().map(|tail| tail.virial).sum::<f64>());
+        let (totals, tail_virial) =
+            (self.energy_virial()?, self.forces.tails.iter().map(|tail| tail.virial).sum::<f64>());
         Ok(totals.total() - self.energy_at_cutoffs - totals.tail + tail_virial / self.cell().volume())
     }
 
@@ -86,7 +87,7 @@ impl Dynamics {
 
     /// The sum of m v_a v_b over a `group`, as an energy and ordered as the virial. It costs far less than a step.
     pub fn kinetic(&mut self, group: Group) -> Result<[f64; 6]> {
-        self.together(|Self { system, settings, .. }| {
+        self.collectively(|Self { system, settings, .. }| {
             let pass = system.compile(Pass::plain(|kernel| {
                 let (mass, v) = (kernel.within(group, kernel.column(MASS), Value::of(0.0)), kernel.vector(VELOCITY));
                 kernel.put_sums(TENSOR.map(|[a, b]| mass * v[a] * v[b]));
@@ -97,22 +98,26 @@ impl Dynamics {
     }
 
     /// Brings the cell and the atoms' positions, images, velocities, forces and anchors up to date. It costs many steps.
-    pub fn collect(&mut self, roll: &mut Roll) -> Result<()> {
-        self.together(|dynamics| transfer::collect(&dynamics.system, roll))
+    pub fn collect(&mut self, roll: &mut HostAtoms) -> Result<()> {
+        self.collectively(|dynamics| transfer::collect(&dynamics.system, roll))
     }
 
     /// Copies the named columns of the fixes and force terms into `roll`, for a checkpoint or a later run.
-    pub fn collect_columns(&mut self, roll: &mut Roll) -> Result<()> {
-        self.together(|dynamics| transfer::collect_columns(&dynamics.system, roll))
+    pub fn collect_columns(&mut self, roll: &mut HostAtoms) -> Result<()> {
+        self.collectively(|dynamics| transfer::collect_columns(&dynamics.system, roll))
     }
 
     /// The share of each atom of `roll` in the energy and the virial of these `categories`.
-    pub fn shares(&mut self, roll: &Roll, categories: &[Category]) -> Result<Vec<PerAtomEnergyVirial>> {
-        self.together(|Self { system, forces, .. }| {
+    pub fn per_atom_energy_virial(
+        &mut self,
+        roll: &HostAtoms,
+        categories: &[Category],
+    ) -> Result<Vec<PerAtomEnergyVirial>> {
+        self.collectively(|Self { system, forces, .. }| {
             // The spare columns take the id, the energy and the virial.
-            let pass_of = |forces: &Forces, chosen: &[Category], finish: &dyn Fn(&Sketch, Line)| {
+            let pass_of = |forces: &Forces, chosen: &[Category], finish: &dyn Fn(&KernelBuilder, TableRow)| {
                 let loops = forces.loops.iter().filter(|(category, _)| chosen.contains(category));
-                Pass::new(loops.map(|(_, each)| each), |kernel| finish(kernel, kernel.own(SPARE_COLUMNS)))
+                Pass::new(loops.map(|(_, each)| each), |kernel| finish(kernel, kernel.own_row(SPARE_COLUMNS)))
             };
             let all = system.compile(pass_of(forces, categories, &|kernel, row| {
                 let values = [kernel.column(ID), forces.gathered_energy(kernel)];
@@ -131,7 +136,7 @@ impl Dynamics {
             }
             let mut shares = vec![PerAtomEnergyVirial::default(); roll.atoms.len()];
             let arrive = |&[id, energy, virial @ ..]: &[f64; 8]| {
-                let place = roll.place(id as u64).expect("the atom came from this roll");
+                let place = roll.index_of(id as u64).expect("the atom came from this roll");
                 shares[place] = PerAtomEnergyVirial { energy, virial };
             };
             transfer::send_home(system, roll, true, std::array::from_fn(|column| column), arrive)?;
@@ -147,8 +152,8 @@ impl Dynamics {
                 "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
             )));
         }
-        self.together(|Self { system, neighbors, forces, counting, .. }| {
-            let (Counting { table, slots }, shape) = (*counting, system.shape.clone());
+        self.collectively(|Self { system, neighbors, forces, counting, .. }| {
+            let (HistogramTable { table, slots }, shape) = (*counting, system.shape.clone());
             let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
             let [[a, b], [c, d]] = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
             system.registry.set(slots, &[a, b, c, d, cutoff, bins as f64 / cutoff]);
@@ -156,7 +161,9 @@ impl Dynamics {
             let [flag, restore] = [true, false].map(|flag| {
                 system.compile(Pass::plain(|kernel| {
                     let scalar = if flag { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
-                    shape.publish(kernel, kernel.vector(POSITION), Some(scalar), |column| kernel.column(column));
+                    shape.put_packed_position(kernel, kernel.vector(POSITION), Some(scalar), |column| {
+                        kernel.column(column)
+                    });
                 }))
             });
             let pairs = Loop::new(Over::Neighbors, &|kernel| {
@@ -167,12 +174,12 @@ impl Dynamics {
                 let counts = choose(kernel.get(Input::Label), &neighbors.reach.counted.map(Value::of));
                 let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
                 let count = conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero()));
-                kernel.line(table, distance * per_length).deposit(0, count);
+                kernel.row(table, distance * per_length).deposit(0, count);
             });
             let count = system.compile(Pass::new([&pairs], |_| {}))?;
             let mut histograms = Vec::new();
             for store in system.blocks.iter_mut().map(|block| &mut block.store) {
-                let histogram = Array::with_room(&store.device, size_of::<i64>(), 1, bins)?;
+                let histogram = DeviceArray::with_room(&store.device, size_of::<i64>(), 1, bins)?;
                 store.stream.fill(&histogram.buffer, 0)?;
                 store.bind_rows(table, &histogram.buffer, bins);
                 histograms.push(histogram);
@@ -188,14 +195,14 @@ impl Dynamics {
                 histogram.download(&block.store.stream, &mut of_block, [0, 0], bins)?;
                 all.iter_mut().zip(&of_block).for_each(|(sum, count)| *sum += count);
             }
-            system.machine.comm.all_reduce(&mut all, Operation::Sum);
+            system.machine.comm.all_reduce(&mut all, ReduceOperation::Sum);
             Ok(all.into_iter().map(|count| count as u64).collect())
         })
     }
 
-    pub fn statistics(&mut self) -> Statistics {
+    pub fn statistics(&mut self) -> EngineStatistics {
         let (system, balancer) = (&self.system, &self.neighbors.balancer);
-        let blocks = system.by_block(|number| {
+        let blocks = system.gather_by_block(|number| {
             let block = &system.blocks[number];
             let of_stages: usize = self.forces.stages.iter().map(|stage| stage.bytes(number)).sum();
             [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + of_stages]
@@ -204,16 +211,20 @@ impl Dynamics {
         let [atoms, ghosts, device_bytes] =
             [0, 1, 2].map(|part| blocks.iter().map(|block| block[part] as u64).collect());
         let [x, y, z] = balancer.partition.ranks;
-        let mut statistics = Statistics {
+        let mut statistics = EngineStatistics {
             list_builds: self.neighbors.builds,
             dangerous_builds: self.list_check.dangerous_builds,
             rebalances: balancer.rebalances,
-            volumes: self.trials.map_or([0; 2], |trials| trials.counts),
+            volumes: self.volume_moves.map_or([0; 2], |trials| trials.counts),
             atoms,
             ghosts,
             device_bytes,
-            layout: format!("{x} x {y} x {z} ranks, {} block(s), ghosts within {}", blocks.len(), system.width as f32),
-            ..Statistics::default()
+            layout: format!(
+                "{x} x {y} x {z} ranks, {} block(s), ghosts within {}",
+                blocks.len(),
+                system.ghost_width as f32
+            ),
+            ..EngineStatistics::default()
         };
         self.forces.stages.iter().for_each(|stage| stage.report(&mut statistics));
         statistics

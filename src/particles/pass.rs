@@ -1,7 +1,7 @@
 //! A pass is what one launch does for each row, which is mostly an atom: loops that add to accumulators, and then a
 //! program that finishes the row.
 
-use super::program::{Input, Program, Sketch, Target, index_in};
+use super::program::{AtomProgram, Input, KernelBuilder, Target, index_in};
 use super::registry::{Registry, Slot};
 use crate::codegen::graph::Node;
 use crate::math::Precision;
@@ -11,8 +11,8 @@ pub const MOST_SUMS: usize = 32;
 /// The most tables that one pass can use.
 pub const TABLE_SLOTS: usize = 20;
 /// The pruned lists that a loop over neighbours can fill for later passes, and the numbers that they cache per pair.
-pub const KEPT_LISTS: usize = 2;
-pub const NOTES: usize = 2;
+pub const PRUNED_LISTS: usize = 2;
+pub const CACHED_PER_PAIR: usize = 2;
 
 /// What the turns of a loop go over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,7 +20,7 @@ pub enum Over {
     /// The atom's neighbours. Lists are padded with entries beyond every cutoff, which must add nothing.
     Neighbors,
     /// The neighbours in one pruned list. A program that reads cached numbers must add nothing where they are 0.
-    Kept(usize),
+    Pruned(usize),
     /// The atom's bonded terms of one family. They are padded with terms of type -1, which must add nothing.
     Terms(usize),
     /// As many turns as this parameter says.
@@ -30,26 +30,26 @@ pub enum Over {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Loop {
     pub over: Over,
-    pub program: Program,
+    pub program: AtomProgram,
 }
 
 impl Loop {
     /// Traces one `turn` of a loop in f64.
-    pub fn new(over: Over, turn: &dyn Fn(&Sketch)) -> Self {
+    pub fn new(over: Over, turn: &dyn Fn(&KernelBuilder)) -> Self {
         Self::in_precision(over, Precision::F64, turn)
     }
 
-    pub fn in_precision(over: Over, precision: Precision, turn: &dyn Fn(&Sketch)) -> Self {
-        Self { over, program: Program::record(precision, turn) }
+    pub fn in_precision(over: Over, precision: Precision, turn: &dyn Fn(&KernelBuilder)) -> Self {
+        Self { over, program: AtomProgram::record(precision, turn) }
     }
 
     /// A loop of one turn, for what an atom adds to its sums by itself.
-    pub fn once(registry: &mut Registry, turn: &dyn Fn(&Sketch)) -> Self {
+    pub fn once(registry: &mut Registry, turn: &dyn Fn(&KernelBuilder)) -> Self {
         Self::new(Over::Turns(registry.allot(&[1.0])), turn)
     }
 
     /// A bit for each pruned list that the loop fills.
-    pub fn kept(&self) -> u32 {
+    pub fn pruned_lists(&self) -> u32 {
         self.program.targets().map(|target| if let Target::Keep(list) = target { 1 << list } else { 0 }).sum()
     }
 }
@@ -58,23 +58,23 @@ impl Loop {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Pass {
     pub loops: Vec<Loop>,
-    pub finish: Program,
+    pub finish: AtomProgram,
     pub parameters: Vec<usize>,
     pub tables: Vec<usize>,
 }
 
 impl Pass {
     /// A pass without loops.
-    pub fn plain(finish: impl FnOnce(&Sketch)) -> Self {
+    pub fn plain(finish: impl FnOnce(&KernelBuilder)) -> Self {
         Self::new([], finish)
     }
 
     /// Traces `finish`, and strips the `loops` of the accumulators that it does not read.
-    pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&Sketch)) -> Self {
-        Self::of_programs(&Vec::from_iter(loops), Program::record(Precision::F64, finish))
+    pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&KernelBuilder)) -> Self {
+        Self::of_programs(&Vec::from_iter(loops), AtomProgram::record(Precision::F64, finish))
     }
 
-    fn of_programs(loops: &[&Loop], mut finish: Program) -> Self {
+    fn of_programs(loops: &[&Loop], mut finish: AtomProgram) -> Self {
         let wanted = |target| match target {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),
             _ => true,
@@ -106,19 +106,19 @@ impl Pass {
     }
 
     /// Whether the pass fills pruned lists or goes over them.
-    pub fn sifts(&self) -> bool {
-        self.loops.iter().any(|each| matches!(each.over, Over::Kept(_)) || each.kept() != 0)
+    pub fn uses_pruned_lists(&self) -> bool {
+        self.loops.iter().any(|each| matches!(each.over, Over::Pruned(_)) || each.pruned_lists() != 0)
     }
 
     /// Whether the pass writes the atoms' next packed positions.
-    pub fn publishes(&self) -> bool {
-        self.finish.targets().any(|target| matches!(target, Target::Site(_)))
+    pub fn writes_positions(&self) -> bool {
+        self.finish.targets().any(|target| matches!(target, Target::PackedPosition(_)))
     }
 
-    pub fn totals(&self) -> Totals {
-        self.finish.targets().fold(Totals::default(), |totals, target| match target {
-            Target::Sum(n) => Totals { count: totals.count.max(n + 1), ..totals },
-            Target::Largest(n) => Totals { count: totals.count.max(n + 1), largest: totals.largest | 1 << n },
+    pub fn totals(&self) -> PassTotals {
+        self.finish.targets().fold(PassTotals::default(), |totals, target| match target {
+            Target::Sum(n) => PassTotals { count: totals.count.max(n + 1), ..totals },
+            Target::Largest(n) => PassTotals { count: totals.count.max(n + 1), largest: totals.largest | 1 << n },
             _ => totals,
         })
     }
@@ -126,13 +126,13 @@ impl Pass {
 
 /// The totals that a pass takes over all rows.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
+pub struct PassTotals {
     pub count: usize,
     /// A bit for each total that is a maximum and not a sum. A maximum is at least 0.
     pub largest: u32,
 }
 
-impl Totals {
+impl PassTotals {
     pub fn combine(self, number: usize, a: f64, b: f64) -> f64 {
         if self.largest >> number & 1 == 1 { a.max(b) } else { a + b }
     }

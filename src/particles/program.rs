@@ -2,8 +2,8 @@
 //! kernel, and the CPU interprets it. All values are reals, also those that stand for whole numbers or for yes and no.
 
 use super::registry::{Slot, Table};
-use super::{Direct, Group};
-use crate::codegen::graph::{Id, Node};
+use super::{CompiledPairLoop, Group};
+use crate::codegen::graph::{Node, NodeId};
 use crate::codegen::trace::{self, Trace};
 use crate::math::{Precision, Real, Vector};
 use std::cell::RefCell;
@@ -14,9 +14,9 @@ pub type Value = Trace;
 
 /// An entry of a table, in the row whose index the node `row` computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct EntryAddress {
     pub table: Table,
-    pub row: Id,
+    pub row: NodeId,
     pub entry: usize,
 }
 
@@ -35,7 +35,7 @@ pub enum Input {
         offset: usize,
         stream: u64,
     },
-    Entry(Place),
+    Entry(EntryAddress),
     /// An accumulator, after all loops of the pass.
     Gathered(usize),
     /// An accumulator, as far as this loop has added to it.
@@ -53,7 +53,7 @@ pub enum Input {
     /// The row of the neighbour, or of a member of the bonded term. It serves only as an index into a table.
     RowOf(usize),
     /// A number that an earlier pass has cached for this pair of a pruned list.
-    Note(usize),
+    Cached(usize),
     /// The neighbour's label as a bonded partner (or 0), the type of the term, or the number of the turn.
     Label,
     /// Which member of the bonded term the atom is.
@@ -65,17 +65,17 @@ pub enum Input {
 pub enum Target {
     Running(usize),
     Column(usize),
-    Store(Place),
+    Store(EntryAddress),
     /// Adds the nearest integer to the entry. Such sums do not depend on the order.
-    Deposit(Place),
+    Deposit(EntryAddress),
     /// If the value is not 0, the neighbour enters this pruned list.
     Keep(usize),
     /// A number to cache for this pair of a pruned list. A loop writes all of a pair's numbers, or none.
-    Note(usize),
+    Cached(usize),
     /// x, y, z, the scalar or the type of the atom's next packed position.
-    Site(usize),
+    PackedPosition(usize),
     /// x, y, z or the id of the atom's search position, from which lists are built.
-    Mark(usize),
+    SearchPosition(usize),
     /// A total of the pass: the sum over the rows, or their maximum.
     Sum(usize),
     Largest(usize),
@@ -87,42 +87,42 @@ pub enum Target {
 
 /// A graph whose nodes come after their operands and row indices. All inputs are read before any target is written.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Program {
+pub struct AtomProgram {
     /// Whether the program computes in f32.
-    pub single: bool,
+    pub is_f32: bool,
     /// Compiled code that the CPU may run in place of the nodes.
-    pub direct: Option<Direct>,
+    pub compiled: Option<CompiledPairLoop>,
     pub nodes: Vec<Node<Input>>,
-    pub outputs: Vec<(Target, Id)>,
+    pub outputs: Vec<(Target, NodeId)>,
 }
 
 impl Target {
-    pub fn place_mut(&mut self) -> Option<&mut Place> {
+    pub fn place_mut(&mut self) -> Option<&mut EntryAddress> {
         if let Self::Store(place) | Self::Deposit(place) = self { Some(place) } else { None }
     }
 
-    pub fn place(mut self) -> Option<Place> {
+    pub fn place(mut self) -> Option<EntryAddress> {
         self.place_mut().copied()
     }
 }
 
 /// The nodes that must be known before this one.
-pub fn sources(node: &Node<Input>) -> &[Id] {
+pub fn sources(node: &Node<Input>) -> &[NodeId] {
     match node {
         Node::Input(Input::Entry(place)) => std::slice::from_ref(&place.row),
         _ => node.operands(),
     }
 }
 
-impl Program {
+impl AtomProgram {
     /// Traces what `write` does with a kernel.
-    pub fn record(precision: Precision, write: impl FnOnce(&Sketch)) -> Self {
+    pub fn record(precision: Precision, write: impl FnOnce(&KernelBuilder)) -> Self {
         let mut write = Some(write);
         Self::trace(precision, &mut |kernel| write.take().expect("it is called once")(kernel))
     }
 
-    fn trace(precision: Precision, write: &mut dyn FnMut(&Sketch)) -> Self {
-        let kernel = Sketch::default();
+    fn trace(precision: Precision, write: &mut dyn FnMut(&KernelBuilder)) -> Self {
+        let kernel = KernelBuilder::default();
         let graph = trace::record(precision, || {
             write(&kernel);
             kernel.running.borrow().iter().for_each(|(&number, &sum)| kernel.put(Target::Running(number), sum));
@@ -136,8 +136,8 @@ impl Program {
         });
         let (rows, values) = graph.outputs.split_at(kernel.rows.borrow().len());
         let mut program = Self {
-            single: precision == Precision::F32,
-            direct: None,
+            is_f32: precision == Precision::F32,
+            compiled: None,
             nodes: graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes,
             outputs: kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect(),
         };
@@ -153,7 +153,7 @@ impl Program {
         self.outputs.iter().map(|&(target, _)| target)
     }
 
-    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut EntryAddress> {
         let read = self.nodes.iter_mut().filter_map(|node| match node {
             Node::Input(Input::Entry(place)) => Some(place),
             _ => None,
@@ -163,12 +163,12 @@ impl Program {
 
     /// For each node, whether it changes from one turn of a loop to the next.
     pub fn varying(&self) -> Vec<bool> {
-        use Input::{Label, Note, Offset, OtherScalar, OtherType, Role, RowOf, Running};
+        use Input::{Cached, Label, Offset, OtherScalar, OtherType, Role, RowOf, Running};
         let mut varies = Vec::new();
         for node in &self.nodes {
             let is_of_item = matches!(
                 node,
-                Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | RowOf(_) | Note(_) | Label | Role)
+                Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | RowOf(_) | Cached(_) | Label | Role)
             );
             varies.push(is_of_item || sources(node).iter().any(|&source| varies[source]));
         }
@@ -193,9 +193,9 @@ impl Program {
             nodes.push(self.nodes[id].map(|input| *input, |operand| renamed[operand]));
         }
         outputs.iter_mut().for_each(|(_, id)| *id = renamed[*id]);
-        let direct_sums = self.targets().filter(|target| Direct::SUMS.map(Target::Running).contains(target));
-        let direct = self.direct.clone().filter(|_| direct_sums.eq(outputs.iter().map(|&(target, _)| target)));
-        let mut kept = Self { single: self.single, direct, nodes, outputs };
+        let direct_sums = self.targets().filter(|target| CompiledPairLoop::SUMS.map(Target::Running).contains(target));
+        let direct = self.compiled.clone().filter(|_| direct_sums.eq(outputs.iter().map(|&(target, _)| target)));
+        let mut kept = Self { is_f32: self.is_f32, compiled: direct, nodes, outputs };
         kept.places_mut().for_each(|place| place.row = renamed[place.row]);
         kept
     }
@@ -203,7 +203,7 @@ impl Program {
 
 /// A program while it is being traced: force terms and fixes read their inputs from it, and put their results into it.
 #[derive(Default)]
-pub struct Sketch {
+pub struct KernelBuilder {
     inputs: RefCell<Vec<Input>>,
     rows: RefCell<Vec<Value>>,
     outputs: RefCell<Vec<(Target, Value)>>,
@@ -211,13 +211,13 @@ pub struct Sketch {
 }
 
 /// A row of a table.
-pub struct Line<'a> {
-    kernel: &'a Sketch,
+pub struct TableRow<'a> {
+    kernel: &'a KernelBuilder,
     table: Table,
-    row: Id,
+    row: NodeId,
 }
 
-impl Sketch {
+impl KernelBuilder {
     pub fn get(&self, input: Input) -> Value {
         Value::input(index_in(&mut self.inputs.borrow_mut(), input))
     }
@@ -258,19 +258,19 @@ impl Sketch {
     }
 
     /// The row whose index is the whole part of `index`, or the nearest one that the table has.
-    pub fn line(&self, table: Table, index: Value) -> Line<'_> {
+    pub fn row(&self, table: Table, index: Value) -> TableRow<'_> {
         self.rows.borrow_mut().push(index);
-        Line { kernel: self, table, row: self.rows.borrow().len() - 1 }
+        TableRow { kernel: self, table, row: self.rows.borrow().len() - 1 }
     }
 
     /// The atom's row of a per-atom table.
-    pub fn own(&self, table: Table) -> Line<'_> {
-        self.line(table, self.get(Input::Row))
+    pub fn own_row(&self, table: Table) -> TableRow<'_> {
+        self.row(table, self.get(Input::Row))
     }
 
     /// The row of the neighbour, or of the first member of the bonded term.
-    pub fn other(&self, table: Table) -> Line<'_> {
-        self.line(table, self.get(Input::RowOf(0)))
+    pub fn other_row(&self, table: Table) -> TableRow<'_> {
+        self.row(table, self.get(Input::RowOf(0)))
     }
 
     /// In a loop, adds `a * b` to the accumulator of this `number`.
@@ -281,9 +281,9 @@ impl Sketch {
     }
 }
 
-impl Line<'_> {
-    fn place(&self, entry: usize) -> Place {
-        Place { table: self.table, row: self.row, entry }
+impl TableRow<'_> {
+    fn place(&self, entry: usize) -> EntryAddress {
+        EntryAddress { table: self.table, row: self.row, entry }
     }
 
     pub fn get(&self, entry: usize) -> Value {

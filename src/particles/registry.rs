@@ -1,6 +1,6 @@
 //! The parameters and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
 
-use super::frame::Frame;
+use super::cell::CellParameters;
 use crate::math::Precision;
 
 /// The index of a parameter.
@@ -16,7 +16,7 @@ impl Slot {
 
 /// The type in which a table stores its entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Element {
+pub enum EntryType {
     F64,
     F32,
     U32,
@@ -24,7 +24,7 @@ pub enum Element {
     I64,
 }
 
-impl Element {
+impl EntryType {
     pub fn of(precision: Precision) -> Self {
         if precision == Precision::F64 { Self::F64 } else { Self::F32 }
     }
@@ -39,7 +39,7 @@ impl Element {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Table {
     pub number: usize,
-    pub element: Element,
+    pub element: EntryType,
     /// The entries of a row, which lie side by side. If the width is 1, further entries lie in further columns.
     pub width: usize,
 }
@@ -65,18 +65,18 @@ pub struct Registry {
 }
 
 /// The atoms' columns. Each block binds this table and the following ones by itself.
-pub const COLUMNS: Table = Table { number: 0, element: Element::F64, width: 1 };
-pub const SPARE_COLUMNS: Table = Table { number: 1, element: Element::F64, width: 1 };
+pub const COLUMNS: Table = Table { number: 0, element: EntryType::F64, width: 1 };
+pub const SPARE_COLUMNS: Table = Table { number: 1, element: EntryType::F64, width: 1 };
 /// The atoms and ghosts in the order of their bins. The last entry is each one's row.
-pub const PROBES: Table = Table { number: 2, element: Element::U32, width: 4 };
+pub const BINNED_POSITIONS: Table = Table { number: 2, element: EntryType::U32, width: 4 };
 /// The list of atoms to send. The first entry is each one's row.
-pub const PICKS: Table = Table { number: 3, element: Element::U32, width: 2 };
+pub const SEND_LIST: Table = Table { number: 3, element: EntryType::U32, width: 2 };
 /// One row, with the totals of the latest pass that had any.
-pub const TOTALS: Table = Table { number: 4, element: Element::F64, width: 1 };
+pub const TOTALS: Table = Table { number: 4, element: EntryType::F64, width: 1 };
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { values: vec![0.0; Frame::SLOTS], constants: Vec::new(), tables: TOTALS.number + 1 }
+        Self { values: vec![0.0; CellParameters::SLOTS], constants: Vec::new(), tables: TOTALS.number + 1 }
     }
 }
 
@@ -92,7 +92,7 @@ impl Registry {
     }
 
     /// A table whose memory each block is given later.
-    pub fn table(&mut self, element: Element, width: usize) -> Table {
+    pub fn table(&mut self, element: EntryType, width: usize) -> Table {
         self.tables += 1;
         Table { number: self.tables - 1, element, width }
     }
@@ -106,7 +106,7 @@ impl Registry {
             Precision::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
             Precision::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
         };
-        let table = self.table(Element::of(precision), width);
+        let table = self.table(EntryType::of(precision), width);
         self.constants.push(Constant { table, bytes });
         table
     }

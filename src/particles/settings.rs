@@ -25,7 +25,7 @@ impl Arithmetic {
 /// When neighbour lists are rebuilt, as with LAMMPS's `neigh_modify`. Their age in steps must be a multiple of `every`,
 /// and at least `delay`. With `check`, some atom must also have moved by half the skin.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lists {
+pub struct NeighborSettings {
     pub skin: f64,
     pub every: u64,
     pub delay: u64,
@@ -34,18 +34,18 @@ pub struct Lists {
     pub least_cutoff: f64,
 }
 
-impl Lists {
+impl NeighborSettings {
     pub fn with_skin(skin: f64) -> Self {
         Self { skin, every: 1, delay: 0, check: true, least_cutoff: 0.0 }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct DynamicsSettings {
     pub units: Units,
     pub arithmetic: Arithmetic,
     pub dt: f64,
-    pub lists: Lists,
+    pub lists: NeighborSettings,
     /// The step that the atoms are at.
     pub step: u64,
     /// The steps between which temperatures and pressures are ramped.
@@ -60,12 +60,12 @@ pub struct Settings {
     /// The inner steps of r-RESPA. Above 1, the fast forces act this many times in a step, and the slow forces once.
     /// The atoms' stored forces are then the fast ones plus this many times the slow ones.
     pub inner_steps: u64,
-    pub monte_carlo: Option<MonteCarlo>,
+    pub monte_carlo: Option<VolumeMoveSettings>,
 }
 
-impl Settings {
+impl DynamicsSettings {
     /// The settings of plain time steps from step 0.
-    pub fn new(units: Units, arithmetic: Arithmetic, dt: f64, lists: Lists) -> Self {
+    pub fn new(units: Units, arithmetic: Arithmetic, dt: f64, lists: NeighborSettings) -> Self {
         let (step, ramp, resumed, first_cell, minimizing, monte_carlo) = Default::default();
         Self { units, arithmetic, dt, lists, step, ramp, resumed, first_cell, minimizing, inner_steps: 1, monte_carlo }
     }
@@ -73,7 +73,7 @@ impl Settings {
 
 /// A barostat that changes the volume before each step that starts from a multiple of `every`. It keeps no state.
 #[derive(Clone, Copy, Debug)]
-pub struct MonteCarlo {
+pub struct VolumeMoveSettings {
     pub pressure: f64,
     pub temperature: f64,
     pub every: u64,

@@ -1,17 +1,18 @@
 //! The set-up of a run: from the host's atoms and a force field to a system on the devices that is ready to step.
 
 use super::backend::MOST_NEIGHBORS;
-use super::integrate::integrator::Integrator;
+use super::bonded_columns::BondedColumns;
+use super::integrate::integrator::AtomIntegrator;
 use super::integrate::minimize::MINIMIZER_COLUMNS;
-use super::integrate::monte_carlo::Trials;
+use super::integrate::volume_moves::VolumeMoves;
+use super::layout::{AtomLayout, POSITION, POSITION_AT_BUILD};
 use super::neighbors::Neighbors;
 use super::neighbors::balance::Balancer;
-use super::neighbors::search::Reach;
-use super::shape::{ANCHOR, POSITION, Shape};
+use super::neighbors::search::ListCutoffs;
 use super::store::RECORD;
-use super::topology::Topology;
 use super::{
-    Dynamics, Fix, ForceBuilder, ForceField, Lists, Pass, Registry, Roll, Settings, System, Treatment, transfer,
+    DeviceSystem, Dynamics, DynamicsSettings, Fix, ForceBuilder, ForceField, HostAtoms, NeighborSettings, Pass,
+    Registry, Treatment, transfer,
 };
 use crate::device::{Device, host};
 use crate::domain::Machine;
@@ -25,8 +26,8 @@ impl Dynamics {
     pub fn new(
         machine: &Rc<Machine>,
         field: &ForceField,
-        settings: &Settings,
-        roll: &Roll,
+        settings: &DynamicsSettings,
+        roll: &HostAtoms,
         fixes: Vec<Box<dyn Fix>>,
     ) -> Result<Self> {
         match set_up(machine, field, settings, roll, fixes) {
@@ -39,8 +40,8 @@ impl Dynamics {
 fn set_up(
     machine: &Rc<Machine>,
     field: &ForceField,
-    settings: &Settings,
-    roll: &Roll,
+    settings: &DynamicsSettings,
+    roll: &HostAtoms,
     mut fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
     let (comm, cell, types) = (&machine.comm, roll.cell, roll.types());
@@ -49,8 +50,8 @@ fn set_up(
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
     fixes.iter_mut().for_each(|fix| fix.add_columns(&mut builder.columns));
-    let topology = Topology::new(comm, roll, builder.columns.end(), builder.bonding)?;
-    let shape = Shape {
+    let topology = BondedColumns::new(comm, roll, builder.columns.end(), builder.bonding)?;
+    let shape = AtomLayout {
         arithmetic: settings.arithmetic,
         types,
         charged: builder.reads_charges,
@@ -67,13 +68,13 @@ fn set_up(
     let bytes = atoms * bytes_per_atom(&shape, capacity) as f64 * builder.memory_factor;
     comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
-    let mut system = System::new(machine, shape, builder.registry, cell, atoms as usize)?;
+    let mut system = DeviceSystem::new(machine, shape, builder.registry, cell, atoms as usize)?;
     // Without pair forces the ghost layer starts at the atoms' mean spacing, and grows until it holds the bonded partners.
     let (spacing, longest_edge) =
         ((cell.volume() / atoms.max(1.0)).cbrt(), cell.lengths().into_iter().fold(0.0, f64::max));
     let [width, longest_move] = if reach.longest > 0.0 { [reach.longest; 2] } else { [spacing.min(4.0), longest_edge] };
-    (system.step, system.width) = (settings.step, width);
-    let integrator = Integrator::new(&mut system, roll, fixes, settings, longest_move)?;
+    (system.step, system.ghost_width) = (settings.step, width);
+    let integrator = AtomIntegrator::new(&mut system, roll, fixes, settings, longest_move)?;
     let balancer = Balancer::new(&system, roll);
     transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
     let mut neighbors = Neighbors::new(&mut system, balancer, reach, capacity, settings, !builder.forces.has_stages())?;
@@ -81,23 +82,29 @@ fn set_up(
     // A resumed run has built its lists from the positions at their original build, and so has the lists that it had.
     if settings.resumed.is_some() {
         let swap_back = Pass::plain(|sketch| {
-            system.shape.put_position(sketch, sketch.vector(ANCHOR));
-            sketch.put_vector(ANCHOR, sketch.vector(POSITION));
+            system.shape.put_position(sketch, sketch.vector(POSITION_AT_BUILD));
+            sketch.put_vector(POSITION_AT_BUILD, sketch.vector(POSITION));
         });
         system.compile(swap_back).and_then(|pass| system.run(pass))?;
     }
     builder.forces.make_stages(&mut system, &mut neighbors.ghosts)?;
     let anchors = || builder.anchors.expect("a force field that allows moves of the volume gives its anchors");
-    let trials = settings.monte_carlo.map(|barostat| Trials::new(&mut system, barostat, anchors())).transpose()?;
+    let trials = settings.monte_carlo.map(|barostat| VolumeMoves::new(&mut system, barostat, anchors())).transpose()?;
     Dynamics::begin(system, neighbors, builder.forces, integrator, trials, *settings)
 }
 
 /// `cutoffs` is by pair of types, or empty. `special` is for the pairs that are 1, 2 and 3 bonds apart.
-fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, special: [Treatment; 3]) -> Reach {
+fn reach(
+    registry: &mut Registry,
+    cutoffs: &[f64],
+    types: usize,
+    lists: NeighborSettings,
+    special: [Treatment; 3],
+) -> ListCutoffs {
     let cutoffs = (0..types * types).map(|pair| cutoffs.get(pair).unwrap_or(&0.0).max(lists.least_cutoff));
     let radii = Vec::from_iter(cutoffs.map(|cutoff| if cutoff > 0.0 { cutoff + lists.skin } else { 0.0 }));
     let squares = Vec::from_iter(radii.iter().map(|&radius| [if radius > 0.0 { radius * radius } else { -1.0 }]));
-    Reach {
+    ListCutoffs {
         table: registry.constant(Precision::F64, &squares),
         shortest: radii.iter().copied().fold(f64::INFINITY, f64::min),
         longest: radii.iter().copied().fold(0.0, f64::max),
@@ -107,7 +114,7 @@ fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, s
 }
 
 /// The device memory of one atom with a list of this `capacity`, without its ghosts.
-fn bytes_per_atom(shape: &Shape, capacity: usize) -> usize {
+fn bytes_per_atom(shape: &AtomLayout, capacity: usize) -> usize {
     const FOR_SORTING: usize = 24;
     let (columns, positions) = (2 * size_of::<f64>() * shape.columns, 2 * RECORD * (shape.planes() + 1));
     columns + positions + size_of::<u32>() * (capacity + shape.links) + FOR_SORTING

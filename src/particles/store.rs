@@ -9,7 +9,7 @@
 
 use super::backend::{BlockStatus, TableView};
 use super::registry::{self, Table};
-use super::{Array, Shape};
+use super::{AtomLayout, DeviceArray};
 use crate::device::{Buffer, Device, HostBuffer, Stream, Window};
 use crate::error::Result;
 use std::sync::Weak;
@@ -17,30 +17,30 @@ use std::sync::Weak;
 /// The bytes of a search position, of a binned position, and of a packed position in one plane.
 pub const RECORD: usize = 16;
 
-pub struct Store {
+pub struct AtomStore {
     pub device: Device,
     pub stream: Stream,
     pub owned: usize,
     /// No atom in the first `interior` rows has a neighbour on another block. It is 0 unless atoms are sorted that way.
     pub interior: usize,
     pub ghosts: usize,
-    pub columns: Array,
+    pub columns: DeviceArray,
     /// The source of the columns during a sort, and scratch space otherwise.
-    pub spare: Array,
-    pub packed_positions: Array,
-    pub next_packed_positions: Array,
-    pub search_positions: Array,
-    pub binned_positions: Array,
+    pub spare: DeviceArray,
+    pub packed_positions: DeviceArray,
+    pub next_packed_positions: DeviceArray,
+    pub search_positions: DeviceArray,
+    pub binned_positions: DeviceArray,
     /// The row and the send region of each atom that migrates, or of each ghost that the block supplies.
-    pub send_list: Array,
-    pub send_buffer: Array,
-    pub status: Array,
+    pub send_list: DeviceArray,
+    pub send_buffer: DeviceArray,
+    pub status: DeviceArray,
     host_status: HostBuffer,
     /// The memory of each table, by its number in the registry.
     tables: Vec<TableView>,
     /// For each table, whether its buffer still exists.
     liveness: Vec<Weak<()>>,
-    constants: Vec<Array>,
+    constants: Vec<DeviceArray>,
     atom_tables: Vec<AtomTable>,
     /// A GPU of the same rank, if this block is on the CPU. Arrays that travel between the two are pinned.
     partner_gpu: Option<Device>,
@@ -49,30 +49,30 @@ pub struct Store {
 /// A table with a row for each atom. Its contents are lost when the lists are rebuilt.
 struct AtomTable {
     table: Table,
-    array: Array,
+    array: DeviceArray,
     has_ghost_rows: bool,
 }
 
-impl Store {
+impl AtomStore {
     /// An empty store on `device`, which is one of the rank's `devices`.
-    pub fn new(device: &Device, devices: &[Device], shape: &Shape) -> Result<Self> {
+    pub fn new(device: &Device, devices: &[Device], shape: &AtomLayout) -> Result<Self> {
         let partner_gpu = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
-        let exchanged = |planes| Array::exchanged(device, partner_gpu, RECORD, planes);
+        let exchanged = |planes| DeviceArray::exchanged(device, partner_gpu, RECORD, planes);
         let mut store = Self {
             device: device.clone(),
             stream: Stream::new(device)?,
             owned: 0,
             interior: 0,
             ghosts: 0,
-            columns: Array::new(device, size_of::<f64>(), shape.columns)?,
-            spare: Array::new(device, size_of::<f64>(), shape.columns)?,
+            columns: DeviceArray::new(device, size_of::<f64>(), shape.columns)?,
+            spare: DeviceArray::new(device, size_of::<f64>(), shape.columns)?,
             packed_positions: exchanged(shape.planes())?,
             next_packed_positions: exchanged(shape.planes())?,
             search_positions: exchanged(1)?,
-            binned_positions: Array::new(device, RECORD, 1)?,
-            send_list: Array::new(device, size_of::<[u32; 2]>(), 1)?,
+            binned_positions: DeviceArray::new(device, RECORD, 1)?,
+            send_list: DeviceArray::new(device, size_of::<[u32; 2]>(), 1)?,
             send_buffer: exchanged(shape.planes())?,
-            status: Array::new(device, size_of::<BlockStatus>(), 1)?,
+            status: DeviceArray::new(device, size_of::<BlockStatus>(), 1)?,
             host_status: HostBuffer::new(device, size_of::<BlockStatus>())?,
             tables: Vec::new(),
             liveness: Vec::new(),
@@ -100,14 +100,14 @@ impl Store {
     }
 
     /// An empty array for records that go to other blocks or come from them.
-    pub fn exchanged(&self, record: usize) -> Result<Array> {
-        Array::exchanged(&self.device, self.partner_gpu.as_ref(), record, 1)
+    pub fn exchanged(&self, record: usize) -> Result<DeviceArray> {
+        DeviceArray::exchanged(&self.device, self.partner_gpu.as_ref(), record, 1)
     }
 
     /// Gives `table` a row for each atom in each of its `planes`.
     pub fn add_atom_table(&mut self, table: Table, planes: usize, has_ghost_rows: bool) -> Result<()> {
         let partner_gpu = self.partner_gpu.as_ref().filter(|_| has_ghost_rows);
-        let array = Array::exchanged(&self.device, partner_gpu, table.record(), planes)?;
+        let array = DeviceArray::exchanged(&self.device, partner_gpu, table.record(), planes)?;
         self.atom_tables.push(AtomTable { table, array, has_ghost_rows });
         self.resize_atom_tables()
     }
@@ -124,7 +124,7 @@ impl Store {
     }
 
     /// The array of a per-atom table.
-    pub fn array(&self, table: Table) -> &Array {
+    pub fn array(&self, table: Table) -> &DeviceArray {
         &self.atom_tables.iter().find(|known| known.table == table).expect("the table has been added").array
     }
 
@@ -160,7 +160,7 @@ impl Store {
 
     /// Uploads the contents of a table that never changes.
     pub fn add_constant_table(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
-        let mut array = Array::new(&self.device, table.record(), 1)?;
+        let mut array = DeviceArray::new(&self.device, table.record(), 1)?;
         self.stream.fill(&array.buffer, 0)?;
         array.upload(&self.stream, bytes)?;
         self.bind_rows(table, &array.buffer, (bytes.len() / table.record()).max(1));
@@ -173,8 +173,8 @@ impl Store {
         let arrays = [
             (registry::COLUMNS, &self.columns),
             (registry::SPARE_COLUMNS, &self.spare),
-            (registry::PROBES, &self.binned_positions),
-            (registry::PICKS, &self.send_list),
+            (registry::BINNED_POSITIONS, &self.binned_positions),
+            (registry::SEND_LIST, &self.send_list),
         ];
         arrays.iter().find(|(table, _)| table.number == number).map(|(_, array)| array.view()).unwrap_or_else(|| {
             assert!(self.liveness[number].strong_count() > 0, "table {number} has no memory");
@@ -199,7 +199,7 @@ impl Store {
     }
 
     /// Downloads all columns of one atom.
-    pub fn row(&self, shape: &Shape, row: usize) -> Result<Vec<f64>> {
+    pub fn row(&self, shape: &AtomLayout, row: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; shape.columns];
         self.columns.download(&self.stream, &mut values, [0, row], 1).map(|()| values)
     }

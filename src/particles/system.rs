@@ -1,11 +1,11 @@
 //! This rank's blocks of atoms on their devices: launching passes over them, and agreeing on what they report.
 
-use super::backend::{Backend, BlockStatus, PassLaunch, TableView};
+use super::backend::{BlockStatus, ParticleBackend, PassLaunch, TableView};
 use super::cpu::CpuBackend;
 use super::faults;
 use super::gpu::GpuBackend;
 use super::pass::{MOST_SUMS, Over, Pass, TABLE_SLOTS};
-use super::{Element, FRAME, Input, Registry, Shape, Store, Table, Target};
+use super::{AtomLayout, AtomStore, CELL, EntryType, Input, Registry, Table, Target};
 use crate::device::{Device, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
@@ -15,9 +15,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// The atoms of one device.
-pub struct Block {
-    pub store: Store,
-    pub backend: Box<dyn Backend>,
+pub struct AtomBlock {
+    pub store: AtomStore,
+    pub backend: Box<dyn ParticleBackend>,
     /// Times the forces, for load balancing.
     pub stopwatch: Stopwatch,
     /// The host's copy, from the latest [`System::fetch_status`].
@@ -26,7 +26,7 @@ pub struct Block {
 
 /// The handle of a pass that has been compiled for every block.
 #[derive(Clone, Copy, Debug)]
-pub struct Compiled {
+pub struct PassHandle {
     number: usize,
     /// Whether the rows must be atoms, because the pass uses columns, positions or lists.
     is_per_atom: bool,
@@ -53,18 +53,18 @@ pub struct GlobalStatus {
     pub has_overflowed: bool,
 }
 
-pub struct System {
+pub struct DeviceSystem {
     pub machine: Rc<Machine>,
-    pub shape: Shape,
-    pub blocks: Vec<Block>,
+    pub shape: AtomLayout,
+    pub blocks: Vec<AtomBlock>,
     /// The global number of each rank's first block, followed by the number of all blocks.
-    pub firsts: Vec<usize>,
+    pub first_blocks: Vec<usize>,
     pub registry: Registry,
     cell: Cell,
     /// The step that the positions belong to.
     pub step: u64,
     /// The thickness of the ghost layer.
-    pub width: f64,
+    pub ghost_width: f64,
     /// How long all devices have been idle, waiting for ghosts and other messages.
     pub message_wait: std::cell::Cell<Duration>,
     /// How long this rank has waited for the statuses of the others.
@@ -73,33 +73,33 @@ pub struct System {
     /// The CUDA sources of the mesh kernels, which tests compile together with those of the passes.
     #[cfg(test)]
     pub other_sources: Vec<String>,
-    compiled: HashMap<Pass, Compiled>,
+    compiled: HashMap<Pass, PassHandle>,
     /// The parameters of the pass that is being launched.
     arguments: Vec<f64>,
 }
 
-impl System {
+impl DeviceSystem {
     /// Makes empty blocks, for about this many `atoms` in all.
-    pub fn new(machine: &Rc<Machine>, shape: Shape, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
+    pub fn new(machine: &Rc<Machine>, shape: AtomLayout, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
         let (mut firsts, all_blocks) = (vec![0], machine.blocks());
-        machine.seats.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
+        machine.ranks.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
         let block = |device: &Device| {
-            let store = Store::new(device, &machine.devices, &shape)?;
-            let backend: Box<dyn Backend> = match device {
+            let store = AtomStore::new(device, &machine.devices, &shape)?;
+            let backend: Box<dyn ParticleBackend> = match device {
                 Device::Cpu => Box::new(CpuBackend::new(machine, &shape)),
                 Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &shape, all_blocks, atoms / all_blocks)?),
             };
-            Ok(Block { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
+            Ok(AtomBlock { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
         let mut system = Self {
             machine: machine.clone(),
             blocks: machine.devices.iter().map(block).collect::<Result<_>>()?,
             shape,
-            firsts,
+            first_blocks: firsts,
             registry,
             cell,
             step: 0,
-            width: 0.0,
+            ghost_width: 0.0,
             message_wait: Duration::ZERO.into(),
             status_wait: Duration::ZERO,
             passes: Vec::new(),
@@ -120,20 +120,20 @@ impl System {
     }
 
     /// Makes a table with a row of `width` entries for each atom. Its contents are lost when the lists are rebuilt.
-    pub fn atom_table(&mut self, element: Element, width: usize) -> Result<Table> {
+    pub fn atom_table(&mut self, element: EntryType, width: usize) -> Result<Table> {
         let table = self.registry.table(element, width);
         self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, false)).map(|()| table)
     }
 
     /// Makes such a table of f64 with its entries in `count` separate columns, which suits passes without loops.
     pub fn atom_columns(&mut self, count: usize) -> Result<Table> {
-        let table = self.registry.table(Element::F64, 1);
+        let table = self.registry.table(EntryType::F64, 1);
         self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, count, false)).map(|()| table)
     }
 
     /// Makes room for the pruned lists that the latest status has reported as overflowed. They must be made again.
-    pub fn widen(&mut self) -> Result<()> {
-        for Block { store, backend, status, .. } in &mut self.blocks {
+    pub fn grow_pruned_lists(&mut self) -> Result<()> {
+        for AtomBlock { store, backend, status, .. } in &mut self.blocks {
             let lengths = status.pruned_overflow.into_iter().map(|inverted| !inverted as usize).enumerate();
             lengths
                 .filter(|&(_, length)| length > 0)
@@ -148,48 +148,49 @@ impl System {
     }
 
     pub fn set_cell(&mut self, cell: Cell) {
-        FRAME.set(&mut self.registry, &cell);
+        CELL.set(&mut self.registry, &cell);
         self.cell = cell;
     }
 
     /// The global numbers of this rank's blocks.
-    pub fn own_blocks(&self) -> Range<usize> {
-        self.firsts[self.machine.comm.rank()]..self.firsts[self.machine.comm.rank() + 1]
+    pub fn local_blocks(&self) -> Range<usize> {
+        self.first_blocks[self.machine.comm.rank()]..self.first_blocks[self.machine.comm.rank() + 1]
     }
 
     pub fn all_blocks(&self) -> usize {
-        self.firsts[self.firsts.len() - 1]
+        self.first_blocks[self.first_blocks.len() - 1]
     }
 
     /// The largest number of blocks on one rank.
     pub fn most_blocks(&self) -> usize {
-        self.firsts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1)
+        self.first_blocks.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1)
     }
 
     pub fn rank_of(&self, block: usize) -> usize {
-        self.firsts.partition_point(|&first| first <= block) - 1
+        self.first_blocks.partition_point(|&first| first <= block) - 1
     }
 
     /// The length that is 1 in a fixed-point position. Differences of up to four ghost layers then fit an `i32`.
     pub fn unit(&self) -> f64 {
-        8.0 * self.width / (1u64 << 32) as f64
+        8.0 * self.ghost_width / (1u64 << 32) as f64
     }
 
-    pub fn compile(&mut self, pass: Pass) -> Result<Compiled> {
+    pub fn compile(&mut self, pass: Pass) -> Result<PassHandle> {
         if let Some(&known) = self.compiled.get(&pass) {
             return Ok(known);
         }
         self.blocks.iter_mut().try_for_each(|block| block.backend.compile(&pass))?;
-        let compiled = Compiled { number: self.passes.len(), is_per_atom: is_per_atom(&pass) };
+        let compiled = PassHandle { number: self.passes.len(), is_per_atom: is_per_atom(&pass) };
         self.passes.push(pass.clone());
         Ok(*self.compiled.entry(pass).or_insert(compiled))
     }
 
     /// Queues a pass over some `rows` of one block. If it moves atoms, their neighbours
     /// see that only after [`Self::swap_positions`].
-    pub fn launch(&mut self, block: usize, pass: Compiled, rows: Range<usize>) -> Result<()> {
-        let Compiled { number, is_per_atom } = pass;
-        let (unit, pass, Block { store, backend, .. }) = (self.unit(), &self.passes[number], &mut self.blocks[block]);
+    pub fn launch(&mut self, block: usize, pass: PassHandle, rows: Range<usize>) -> Result<()> {
+        let PassHandle { number, is_per_atom } = pass;
+        let (unit, pass, AtomBlock { store, backend, .. }) =
+            (self.unit(), &self.passes[number], &mut self.blocks[block]);
         self.arguments.clear();
         self.arguments.extend(pass.parameters.iter().map(|&slot| self.registry.values[slot]));
         let mut tables = [TableView::default(); TABLE_SLOTS];
@@ -206,7 +207,7 @@ impl System {
             step: self.step,
             unit,
             per_unit: 1.0 / unit,
-            far: 2.0 * self.width,
+            far: 2.0 * self.ghost_width,
             first_row: rows.start as u32,
             end_row: rows.end as u32,
             tables,
@@ -221,9 +222,9 @@ impl System {
     }
 
     /// Queues a pass over a `range` of each block's atoms. If it `is_timed`, the blocks' stopwatches time it.
-    pub fn launch_on_atoms(&mut self, pass: Compiled, range: AtomRange, is_timed: bool) -> Result<()> {
+    pub fn launch_on_atoms(&mut self, pass: PassHandle, range: AtomRange, is_timed: bool) -> Result<()> {
         for number in self.gpus_first() {
-            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            let AtomBlock { store, stopwatch, .. } = &mut self.blocks[number];
             let rows = match range {
                 AtomRange::All => 0..store.owned,
                 AtomRange::Interior if store.interior == 0 => continue,
@@ -232,23 +233,23 @@ impl System {
             };
             is_timed.then(|| stopwatch.start(&store.stream)).transpose()?;
             self.launch(number, pass, rows)?;
-            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            let AtomBlock { store, stopwatch, .. } = &mut self.blocks[number];
             is_timed.then(|| stopwatch.stop(&store.stream)).transpose()?;
         }
         Ok(())
     }
 
     /// Makes the packed positions that `pass` has written for all atoms, if it writes any, the present ones.
-    pub fn swap_positions(&mut self, pass: Compiled) {
-        if self.passes[pass.number].publishes() {
-            for Block { store, .. } in &mut self.blocks {
+    pub fn swap_positions(&mut self, pass: PassHandle) {
+        if self.passes[pass.number].writes_positions() {
+            for AtomBlock { store, .. } in &mut self.blocks {
                 std::mem::swap(&mut store.packed_positions, &mut store.next_packed_positions);
             }
         }
     }
 
     /// Queues a pass over all atoms. Later passes see the positions that it writes.
-    pub fn run(&mut self, pass: Compiled) -> Result<()> {
+    pub fn run(&mut self, pass: PassHandle) -> Result<()> {
         self.launch_on_atoms(pass, AtomRange::All, false).map(|()| self.swap_positions(pass))
     }
 
@@ -261,14 +262,14 @@ impl System {
     }
 
     /// Runs a pass over all atoms, and returns its totals over all ranks. Every rank calls this.
-    pub fn totals(&mut self, pass: Compiled) -> Result<[f64; MOST_SUMS]> {
+    pub fn totals(&mut self, pass: PassHandle) -> Result<[f64; MOST_SUMS]> {
         self.run(pass)?;
-        Ok(self.look(Some(pass))?.totals)
+        Ok(self.sync_status(Some(pass))?.totals)
     }
 
     /// Waits for all devices of all ranks, and fails if an atom has a fault. `latest` is the pass whose totals are
     /// wanted. Every rank calls this.
-    pub fn look(&mut self, latest: Option<Compiled>) -> Result<GlobalStatus> {
+    pub fn sync_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
         self.fetch_status()?;
         self.reduce_status(latest)
     }
@@ -280,7 +281,7 @@ impl System {
     }
 
     /// Combines the fetched statuses over blocks and ranks, in one message. Every rank calls this.
-    pub fn reduce_status(&mut self, latest: Option<Compiled>) -> Result<GlobalStatus> {
+    pub fn reduce_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
         // A record has the flags, and then the totals. A flag is infinite unless it is raised, and then has the block's
         // `rebuild_step`. Flags combine by their minimum.
         const FLAGS: usize = 5;
@@ -292,7 +293,7 @@ impl System {
         let mut neutral = [0.0; FLAGS + MOST_SUMS];
         neutral[..FLAGS].fill(f64::INFINITY);
         let mut all = neutral;
-        for Block { status, .. } in &self.blocks {
+        for AtomBlock { status, .. } in &self.blocks {
             let pruned_overflow = status.pruned_overflow.into_iter().fold(BlockStatus::NONE, u64::min);
             let flags =
                 [status.rebuild_step, status.fault, status.missing_partner, status.list_overflow, pruned_overflow];
@@ -324,11 +325,11 @@ impl System {
     }
 
     /// Gathers the `values` of each of this rank's blocks from all ranks, in their global order. Every rank calls this.
-    pub fn by_block<const N: usize>(&self, values: impl Fn(usize) -> [f64; N]) -> Vec<[f64; N]> {
+    pub fn gather_by_block<const N: usize>(&self, values: impl Fn(usize) -> [f64; N]) -> Vec<[f64; N]> {
         let mut padded: Vec<_> = (0..self.blocks.len()).map(values).collect();
         padded.resize(self.most_blocks(), [0.0; N]);
         let all = self.machine.comm.gather_floats(padded.as_flattened());
-        let by_rank = all.as_chunks::<N>().0.chunks(padded.len()).zip(self.firsts.windows(2));
+        let by_rank = all.as_chunks::<N>().0.chunks(padded.len()).zip(self.first_blocks.windows(2));
         by_rank.flat_map(|(values, ends)| &values[..ends[1] - ends[0]]).copied().collect()
     }
 }
@@ -338,5 +339,8 @@ fn is_per_atom(pass: &Pass) -> bool {
         pass.loops.iter().map(|each| &each.program).chain([&pass.finish]).flat_map(|program| program.inputs());
     pass.loops.iter().any(|each| !matches!(each.over, Over::Turns(_)))
         || inputs.any(|input| matches!(input, Input::Column(_) | Input::Member(_) | Input::Random { .. }))
-        || pass.finish.targets().any(|target| matches!(target, Target::Column(_) | Target::Site(_) | Target::Mark(_)))
+        || pass
+            .finish
+            .targets()
+            .any(|target| matches!(target, Target::Column(_) | Target::PackedPosition(_) | Target::SearchPosition(_)))
 }

@@ -1,9 +1,9 @@
 //! Copies atoms between the hosts, where each has a home rank by its id, and the devices, where it lies by its position.
 
-use super::shape::{ANCHOR, CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, TYPE, VELOCITY};
-use super::topology::Topology;
-use super::{AtomVector, Roll, System};
-use crate::comm::Operation;
+use super::bonded_columns::BondedColumns;
+use super::layout::{CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, POSITION_AT_BUILD, TYPE, VELOCITY};
+use super::{AtomVector, DeviceSystem, HostAtoms};
+use crate::comm::ReduceOperation;
 use crate::domain::Partition;
 use crate::error::Result;
 
@@ -13,13 +13,13 @@ const ROWS_AT_ONCE: usize = 1 << 16;
 /// Uploads each of this rank's atoms to its block, or to any block of this rank if it must still migrate. For a run that
 /// `is_resumed`, the position and the position at the latest list build change places.
 pub fn load(
-    system: &mut System,
-    roll: &Roll,
-    topology: &Topology,
+    system: &mut DeviceSystem,
+    roll: &HostAtoms,
+    topology: &BondedColumns,
     partition: &Partition,
     is_resumed: bool,
 ) -> Result<()> {
-    let boxes: Vec<_> = system.own_blocks().map(|block| partition.open_box(block)).collect();
+    let boxes: Vec<_> = system.local_blocks().map(|block| partition.open_box(block)).collect();
     let mut by_block = vec![Vec::new(); boxes.len()];
     for (index, atom) in roll.atoms.iter().enumerate() {
         let owner = (boxes.len() > 1).then(|| {
@@ -40,8 +40,8 @@ pub fn load(
                 let mut put = |first: usize, parts: &[f64]| {
                     (first..).zip(parts).for_each(|(column, &part)| values[column * indices.len() + row] = part)
                 };
-                put(if is_resumed { ANCHOR } else { POSITION }, &atom.position);
-                put(if is_resumed { POSITION } else { ANCHOR }, &atom.anchor);
+                put(if is_resumed { POSITION_AT_BUILD } else { POSITION }, &atom.position);
+                put(if is_resumed { POSITION } else { POSITION_AT_BUILD }, &atom.position_at_build);
                 put(VELOCITY, &atom.velocity);
                 put(FORCE, &atom.force);
                 put(IMAGE, &atom.image.map(f64::from));
@@ -68,8 +68,8 @@ pub fn load(
 /// Calls `arrive` on each atom's home rank with these `columns`, the first of which must hold the id. They are taken from
 /// the spare columns if `from_spare`. Every rank calls this.
 pub fn send_home<const N: usize>(
-    system: &System,
-    roll: &Roll,
+    system: &DeviceSystem,
+    roll: &HostAtoms,
     from_spare: bool,
     columns: [usize; N],
     mut arrive: impl FnMut(&[f64; N]),
@@ -81,7 +81,7 @@ where
     let pieces: Vec<_> =
         stores.flat_map(|store| (0..store.owned).step_by(ROWS_AT_ONCE).map(move |first| (store, first))).collect();
     let (mut rounds, mut values) = ([pieces.len() as i64], Vec::new());
-    comm.all_reduce(&mut rounds, Operation::Max);
+    comm.all_reduce(&mut rounds, ReduceOperation::Max);
     for round in 0..rounds[0] as usize {
         let mut records = Vec::new();
         if let Some(&(store, first)) = pieces.get(round) {
@@ -93,13 +93,13 @@ where
             }
             records.extend((0..rows).map(|row| std::array::from_fn(|column| values[column * rows + row])));
         }
-        comm.deliver(records, |record: &[f64; N]| roll.home(record[0] as u64)).iter().for_each(&mut arrive);
+        comm.deliver(records, |record: &[f64; N]| roll.home_rank(record[0] as u64)).iter().for_each(&mut arrive);
     }
     Ok(())
 }
 
 /// Copies the named columns into `roll`. Every rank calls this.
-pub fn collect_columns(system: &System, roll: &mut Roll) -> Result<()> {
+pub fn collect_columns(system: &DeviceSystem, roll: &mut HostAtoms) -> Result<()> {
     for (name, first) in system.shape.named.iter() {
         let mut vectors = Vec::with_capacity(roll.atoms.len());
         let arrive = |&[id, value @ ..]: &[f64; 4]| vectors.push(AtomVector { id: id as u64, value });
@@ -111,15 +111,16 @@ pub fn collect_columns(system: &System, roll: &mut Roll) -> Result<()> {
 }
 
 /// Copies the cell, and the atoms' positions, velocities, forces and images, into `roll`. Every rank calls this.
-pub fn collect(system: &System, roll: &mut Roll) -> Result<()> {
-    const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, ANCHOR, IMAGE];
+pub fn collect(system: &DeviceSystem, roll: &mut HostAtoms) -> Result<()> {
+    const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
     let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
     let mut atoms = std::mem::take(&mut roll.atoms);
     let sent = send_home(system, roll, false, columns, |values: &[f64; 16]| {
-        let index = super::roll::place_among(&atoms, values[0] as u64).expect("the atom was loaded from here");
+        let index =
+            crate::particles::host_atoms::index_among(&atoms, values[0] as u64).expect("the atom was loaded from here");
         let atom = &mut atoms[index];
         let image: [f64; 3];
-        [atom.position, atom.velocity, atom.force, atom.anchor, image] =
+        [atom.position, atom.velocity, atom.force, atom.position_at_build, image] =
             std::array::from_fn(|n| values[1..].as_chunks().0[n]);
         atom.image = image.map(|image| image as i32);
     });

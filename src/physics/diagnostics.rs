@@ -2,7 +2,7 @@
 
 use super::Equations;
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{Fields, Geometry, Moment, Reducer, Statistics, Traced};
+use crate::grid::{Fields, GridGeometry, Reducer, SummedPower, TermStatistics, TracedPass};
 
 /// What is reported of one term.
 pub enum Report {
@@ -13,11 +13,11 @@ pub enum Report {
 }
 
 /// Computes one value per name from the reductions of the terms.
-pub(super) type Finish = dyn Fn(&[Statistics]) -> Vec<f64>;
+pub(super) type Finish = dyn Fn(&[TermStatistics]) -> Vec<f64>;
 
 pub struct Diagnostics {
-    pub(super) terms: Traced,
-    pub(super) moments: Vec<Moment>,
+    pub(super) terms: TracedPass,
+    pub(super) moments: Vec<SummedPower>,
     pub(super) names: Vec<String>,
     /// How many of the first values are finite unless the solution has blown up.
     pub(super) checked: usize,
@@ -26,30 +26,33 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     /// The columns of a series. `reports` has one entry per output of `terms`.
-    pub(super) fn new(geometry: &Geometry, terms: Traced, reports: Vec<Report>) -> Self {
+    pub(super) fn new(geometry: &GridGeometry, terms: TracedPass, reports: Vec<Report>) -> Self {
         let columns = |report: &Report| match report {
-            Report::Range(name) => (["min", "rms", "max"].map(|kind| format!("{name}_{kind}")).into(), Moment::Square),
-            Report::Integral(name) => (vec![name.to_string()], Moment::Value),
+            Report::Range(name) => {
+                (["min", "rms", "max"].map(|kind| format!("{name}_{kind}")).into(), SummedPower::Square)
+            }
+            Report::Integral(name) => (vec![name.to_string()], SummedPower::Value),
         };
         let (points, cell_volume) = (geometry.count() as f64, geometry.cell_volume());
-        let values = move |(report, &Statistics { min, max, sum }): (&Report, &Statistics)| match report {
+        let values = move |(report, &TermStatistics { min, max, sum }): (&Report, &TermStatistics)| match report {
             Report::Range(_) => vec![min, (sum / points).sqrt(), max],
             Report::Integral(_) => vec![sum * cell_volume],
         };
         let (names, moments): (Vec<Vec<_>>, _) = reports.iter().map(columns).unzip();
-        let finish = move |all: &[Statistics]| reports.iter().zip(all).flat_map(values).collect();
+        let finish = move |all: &[TermStatistics]| reports.iter().zip(all).flat_map(values).collect();
         Self { terms, moments, names: names.concat(), checked: usize::MAX, finish: Box::new(finish) }
     }
 
     /// `min`, `max`, `sum`, `rms` and `rms_exp` of the [quantity](Equations::quantity) with this `name`.
     pub fn of_quantity(equations: &dyn Equations, name: &str, fields: &Fields) -> Result<Self> {
         let mut known = Ok(());
-        let terms = Traced::new(fields.shape.precision, |point| {
+        let terms = TracedPass::new(fields.shape.precision, |point| {
             let values = equations.quantity(name, point).map_err(|error| known = Err(error));
             values.map_or(Vec::new(), |[size, exp_squared]| vec![size, size, exp_squared])
         });
-        let (points, moments) = (fields.geometry.count() as f64, vec![Moment::Value, Moment::Square, Moment::Value]);
-        let finish = move |all: &[Statistics]| {
+        let (points, moments) =
+            (fields.geometry.count() as f64, vec![SummedPower::Value, SummedPower::Square, SummedPower::Value]);
+        let finish = move |all: &[TermStatistics]| {
             vec![all[0].min, all[0].max, all[0].sum, (all[1].sum / points).sqrt(), (all[2].sum / points).sqrt()]
         };
         let names = ["min", "max", "sum", "rms", "rms_exp"].map(String::from).into();
@@ -74,7 +77,7 @@ impl Diagnostics {
     }
 
     /// One value per name, from what the reducer found.
-    pub fn values(&self, statistics: &[Statistics]) -> Vec<f64> {
+    pub fn values(&self, statistics: &[TermStatistics]) -> Vec<f64> {
         (self.finish)(statistics)
     }
 }

@@ -3,9 +3,12 @@
 use super::diagnostics::Report;
 use super::{Diagnostics, Equations, Physics, PhysicsEntry};
 use crate::error::Result;
-use crate::grid::operators::{self, Stencil};
+use crate::grid::operators::{self, CentralDifferences};
 use crate::grid::runge_kutta::{self, Stage};
-use crate::grid::{FusedStencil, Geometry, Model, Parameters, Phase, Point, Schedule, Shape, Step, Traced, parameters};
+use crate::grid::{
+    FieldShape, FusedStencil, GridGeometry, GridModel, GridPoint, Parameters, SchedulePhase, StepSchedule, TimeStep,
+    TracedPass, parameters,
+};
 use crate::math::Precision;
 use crate::math::formula::number::Positive;
 use serde::{Deserialize, Serialize};
@@ -32,7 +35,7 @@ impl Physics for Settings {
         vec!["u"]
     }
 
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
         Ok(Box::new(Diffusion { diffusivity: self.diffusivity.0, geometry: *geometry }))
     }
 
@@ -48,25 +51,25 @@ parameters! {
 
 struct Diffusion {
     diffusivity: f64,
-    geometry: Geometry,
+    geometry: GridGeometry,
 }
 
-impl Model for Diffusion {
+impl GridModel for Diffusion {
     fn fields(&self) -> Vec<&str> {
         vec!["u"]
     }
 
-    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+    fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let phases = Stage::ALL.map(|stage| {
-            let update = Traced::with_speed(precision, |point| {
+            let update = TracedPass::with_speed(precision, |point| {
                 let Coefficients { diffusivity, speed } = Coefficients::read(point);
-                let stencil: Stencil<_> = Stencil { point, active: self.geometry.active() };
+                let stencil: CentralDifferences<_> = CentralDifferences { point, active: self.geometry.active() };
                 let next = stage.advance(point, 0, diffusivity * stencil.laplacian(0));
                 (vec![next], (with_speed && stage.is_last()).then_some(speed))
             });
-            Phase::of_stencils([FusedStencil::double_buffered(update)])
+            SchedulePhase::of_stencils([FusedStencil::double_buffered(update)])
         });
-        Schedule::new(Shape::new(1, precision, operators::RADIUS), phases.into(), Vec::new())
+        StepSchedule::new(FieldShape::new(1, precision, operators::RADIUS), phases.into(), Vec::new())
     }
 
     fn parameters(&self) -> Parameters {
@@ -77,12 +80,12 @@ impl Model for Diffusion {
         parameters
     }
 
-    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+    fn write_phase_parameters(&self, step: TimeStep, phase: usize, parameters: &mut Parameters) {
         Stage::ALL[phase].write_weights(step.dt, parameters);
     }
 
-    fn speed(&self, precision: Precision) -> Traced {
-        Traced::new(precision, |point| vec![Coefficients::read(point).speed])
+    fn speed(&self, precision: Precision) -> TracedPass {
+        TracedPass::new(precision, |point| vec![Coefficients::read(point).speed])
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
@@ -92,7 +95,7 @@ impl Model for Diffusion {
 
 impl Equations for Diffusion {
     fn series(&self, precision: Precision) -> Diagnostics {
-        let terms = Traced::new(precision, |point| vec![point.load(0, [0; 3]); 2]);
+        let terms = TracedPass::new(precision, |point| vec![point.load(0, [0; 3]); 2]);
         Diagnostics::new(&self.geometry, terms, vec![Report::Range("u"), Report::Integral("total")])
     }
 

@@ -2,7 +2,7 @@
 
 use super::{PHYSICS, Physics};
 use crate::error::{Cause, Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::document::Document;
 use crate::input::reader::{CaseReader, StoredSettings};
 use crate::math::formula::Constants;
@@ -17,7 +17,7 @@ pub struct PhysicsEntry {
     /// Before anything but the constants is read, rewrites the physics' own spellings of keys that all physics share.
     pub normalize: fn(&mut Document, &Constants) -> Result<()>,
     /// Warns if a checkpoint of this physics, with these settings, grid and time, is a poor start for a new run.
-    pub warn_of_new_start: fn(&StoredSettings, &Geometry, f64),
+    pub warn_of_new_start: fn(&StoredSettings, &GridGeometry, f64),
 }
 
 /// What only some physics can do. A case that asks another physics for it is refused.

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 /// A total that the exact solution keeps.
 pub struct Invariant {
     pub name: String,
-    pub law: Law,
+    pub law: ConservationLaw,
     /// What to change in the case if it drifts.
     pub cure: &'static str,
-    pub measure: Box<dyn Fn(&SeriesRow) -> Amount>,
+    pub measure: Box<dyn Fn(&SeriesRow) -> InvariantValue>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Law {
+pub enum ConservationLaw {
     Conserved,
     /// The total may fall, but never exceeds its first value times this factor.
     AtMost(f64),
@@ -22,18 +22,18 @@ pub enum Law {
 
 /// The value of an invariant, and the size of which its drift is a share.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Amount {
+pub struct InvariantValue {
     pub total: f64,
     pub scale: f64,
 }
 
 /// The first and the latest value of an invariant. Checkpoints store them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Baseline {
+pub struct DriftBaseline {
     /// The step at which `first` was measured.
     pub step: u64,
-    pub first: Amount,
-    pub latest: Amount,
+    pub first: InvariantValue,
+    pub latest: InvariantValue,
 }
 
 /// The diagnostics of one step, by name.
@@ -48,21 +48,21 @@ impl SeriesRow {
 
 impl Invariant {
     /// The sum of some `columns`, whose drift is a share of that sum.
-    pub fn sum_of(name: &str, columns: &[&str], law: Law, cure: &'static str) -> Self {
+    pub fn sum_of(name: &str, columns: &[&str], law: ConservationLaw, cure: &'static str) -> Self {
         let columns: Vec<String> = columns.iter().map(|&column| column.into()).collect();
         let measure = move |row: &SeriesRow| {
             let total: f64 = columns.iter().map(|column| row.value(column)).sum();
-            Amount { total, scale: total.abs() }
+            InvariantValue { total, scale: total.abs() }
         };
         Self { name: name.into(), law, cure, measure: Box::new(measure) }
     }
 
     /// The signed share by which the latest value breaks the law. A total that starts at 0 has no scale, and no drift.
-    pub fn drift(&self, &Baseline { first, latest, .. }: &Baseline) -> f64 {
+    pub fn drift(&self, &DriftBaseline { first, latest, .. }: &DriftBaseline) -> f64 {
         match self.law {
             _ if first.scale <= 0.0 => 0.0,
-            Law::Conserved => (latest.total - first.total) / first.scale,
-            Law::AtMost(factor) => ((latest.total / factor - first.total) / first.scale).max(0.0),
+            ConservationLaw::Conserved => (latest.total - first.total) / first.scale,
+            ConservationLaw::AtMost(factor) => ((latest.total / factor - first.total) / first.scale).max(0.0),
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
-use super::custom::{Condition, Entry, Rule, System, Text};
+use super::custom::{BoundaryRule, EquationSystem, FieldCondition, NamedFormula, SystemText};
 use super::{Physics, flow, mhd, wave};
-use crate::device::host::{Team, processors};
+use crate::device::host::{ThreadTeam, processors};
 use crate::device::{Capabilities, KernelSource, Packer, compiler};
-use crate::grid::blocking::{self, Wall};
+use crate::grid::blocking::{self, WaveFace};
 use crate::grid::gpu::reduce;
 use crate::grid::gpu::variant::StencilVariant;
-use crate::grid::{Ends, Geometry, shear_source, terms_source, wall_source};
+use crate::grid::{Ends, GridGeometry, shear_source, terms_source, wall_source};
 use crate::math::Precision;
 use crate::math::formula::functions::{FUNCTIONS, Function};
 
@@ -30,7 +30,7 @@ const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 /// nothing that the last lacks.
 fn sources(
     settings: &dyn Physics,
-    geometry: Geometry,
+    geometry: GridGeometry,
     precision: Precision,
     gpu: GpuModel,
     is_exhaustive: bool,
@@ -46,7 +46,7 @@ fn sources(
         let chosen = if is_exhaustive && stencil.last().has_speed() { &variants[..] } else { &variants[..1] };
         all.extend(chosen.iter().map(|variant| (variant.to_string(), variant.source(stencil, shape, 272))));
     }
-    all.extend(crate::grid::Wall::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
+    all.extend(crate::grid::WallPass::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
     let series = equations.series(precision);
     let reductions = reduce::sources(shape, &series.terms, &series.moments);
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reductions));
@@ -66,7 +66,10 @@ fn nvrtc_compiles_every_kernel_variant() {
         (FEWEST_TERMS, [8, 1, 1], Precision::F64, TURING),
     ];
     for (settings, points, precision, gpu) in table {
-        compile(&sources(&toml::from_str::<mhd::Settings>(settings).unwrap(), grid(points), precision, gpu, true), gpu);
+        compile(
+            &sources(&toml::from_str::<mhd::MhdSettings>(settings).unwrap(), grid(points), precision, gpu, true),
+            gpu,
+        );
     }
 }
 
@@ -76,9 +79,9 @@ fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_shear_and_spectra() {
     let keys = "gravity = [0, 't', '-z']\nrotation = [1, 0, 1]\nshear = 1\nshock_viscosity = 1\nscalar = {}\n\
                 conductivity = 1\nhyperdiffusion.velocity = 1\nsources = { cooling = 'rho^2 * sqrt(T)', ux = '-ux' }";
     let walls = ["velocity = 'no-slip'\nflux = 'sin(x)'", "magnetic = 'normal-field'\ntemperature = 1\nscalar = 0"];
-    let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
+    let mut settings: mhd::MhdSettings = toml::from_str(keys).unwrap();
     settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
-    let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
+    let geometry = GridGeometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
     let mut all = sources(&settings, geometry, Precision::F64, HOPPER, false);
     let equations = settings.equations(&geometry).unwrap();
     for precision in [Precision::F64, Precision::F32] {
@@ -95,8 +98,8 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
     let call =
         |(name, function): &(&str, Function)| format!("{name}({})", ["u", "x", "t"][..function.arguments()].join(","));
     let every_function = FUNCTIONS.iter().map(call).collect::<Vec<_>>().join(" + ");
-    let entry = |name: &str, text: &str| Entry { key: name.into(), name: name.into(), text: text.into() };
-    let face = |condition| vec![Rule { key: String::new(), subject: None, condition }];
+    let entry = |name: &str, text: &str| NamedFormula { key: name.into(), name: name.into(), text: text.into() };
+    let face = |condition| vec![BoundaryRule { key: String::new(), subject: None, condition }];
     let table = [
         (2, [9, 9, 9], Precision::F64, HOPPER, "u"),
         (8, [9, 9, 9], Precision::F32, AMPERE, "u"),
@@ -104,21 +107,21 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
         (6, [9, 1, 1], Precision::F32, TURING, &every_function),
     ];
     for (order, points, precision, gpu, pointwise) in table {
-        let text = Text {
+        let text = SystemText {
             fields: vec!["u".into()],
             order,
             auxiliary: vec![entry("w", "dxx(u) + dz(u * (u > z))")],
             ddt: vec![entry("u", &format!("dx(w) + dxz(u * w) - upwind([u, 1, w], u) + {pointwise}"))],
             step_limit: Some(entry("limit", "dx / abs(u)")),
             faces: [
-                [face(Condition::Value("y * t".into())), face(Condition::Gradient("u".into()))],
+                [face(FieldCondition::Value("y * t".into())), face(FieldCondition::Gradient("u".into()))],
                 Default::default(),
                 Default::default(),
             ],
-            ..Text::default()
+            ..SystemText::default()
         };
-        let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
-        let system = System::new(&text, &Default::default(), &geometry).unwrap();
+        let geometry = GridGeometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let system = EquationSystem::new(&text, &Default::default(), &geometry).unwrap();
         compile(&sources(&std::sync::Arc::new(system), geometry, precision, gpu, true), gpu);
     }
 }
@@ -127,17 +130,17 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels_of_waves() {
     let table = [
-        (2, [4096, 4096, 1], Some(1.0), Wall::Mirror, Precision::F64, HOPPER),
-        (2, [128, 128, 1], Some(1.0), Wall::Mirror, Precision::F64, HOPPER),
-        (8, [512, 512, 512], None, Wall::Fixed, Precision::F32, HOPPER),
-        (6, [4096, 4096, 1], None, Wall::Absorbing, Precision::F32, AMPERE),
-        (4, [64, 1, 64], None, Wall::Absorbing, Precision::F64, TURING),
-        (8, [4096, 1, 1], Some(1.0), Wall::Absorbing, Precision::F64, TURING),
+        (2, [4096, 4096, 1], Some(1.0), WaveFace::Mirror, Precision::F64, HOPPER),
+        (2, [128, 128, 1], Some(1.0), WaveFace::Mirror, Precision::F64, HOPPER),
+        (8, [512, 512, 512], None, WaveFace::Fixed, Precision::F32, HOPPER),
+        (6, [4096, 4096, 1], None, WaveFace::Absorbing, Precision::F32, AMPERE),
+        (4, [64, 1, 64], None, WaveFace::Absorbing, Precision::F64, TURING),
+        (8, [4096, 1, 1], Some(1.0), WaveFace::Absorbing, Precision::F64, TURING),
     ];
     for (order, points, speed, wall, precision, gpu) in table {
         let geometry =
-            Geometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
-        let settings = wave::Settings::new(speed, order, [[wall; 2]; 3], &geometry);
+            GridGeometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
+        let settings = wave::WaveSettings::new(speed, order, [[wall; 2]; 3], &geometry);
         let shape = settings.storage.shape(precision, None);
         let sources =
             blocking::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.shared_bytes);
@@ -154,30 +157,29 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
         ("reynolds = 1\nstatistics = {}", [9, 9, 1], Precision::F64, TURING),
     ];
     for (keys, points, precision, gpu) in table {
-        let mut settings: flow::Settings = toml::from_str(keys).unwrap();
+        let mut settings: flow::FlowSettings = toml::from_str(keys).unwrap();
         settings.faces[0] =
-            Some([flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry].map(|rest| flow::Face {
-                parts: vec![],
-                rest,
-                sponge: None,
-            }));
+            Some(
+                [flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry]
+                    .map(|rest| flow::FaceConditions { parts: vec![], rest, sponge: None }),
+            );
         if settings.statistics.is_some() {
             settings.form = flow::Form::Curved { active: points.map(|count| count > 1) };
         }
-        let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let geometry = GridGeometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
         compile(&sources(&settings, geometry, precision, gpu, false), gpu);
     }
 }
 
-fn grid(points: [usize; 3]) -> Geometry {
-    Geometry::unit(3, points)
+fn grid(points: [usize; 3]) -> GridGeometry {
+    GridGeometry::unit(3, points)
 }
 
 fn compile(sources: &[(String, KernelSource)], gpu: GpuModel) {
     let mut distinct: Vec<_> = sources.iter().collect();
     distinct.sort_unstable_by_key(|(_, source)| &source.text);
     distinct.dedup_by_key(|(_, source)| &source.text);
-    Team::new(processors()).unwrap().map(&distinct, |(name, source)| {
+    ThreadTeam::new(processors()).unwrap().map(&distinct, |(name, source)| {
         let cubin = compiler::compile(&source.text, gpu.architecture).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert!(cubin.starts_with(b"\x7fELF"), "{name}");
     });

@@ -23,7 +23,7 @@ pub use sampling::Sampling;
 
 use crate::codegen::trace::Trace;
 use crate::error::Result;
-use crate::grid::{EndRule, Fields, Geometry, Model, Point, Pooling, Spectrum, Term, Tracer};
+use crate::grid::{AveragingRule, EndRule, FieldTerm, Fields, GridGeometry, GridModel, GridPoint, Spectrum, Tracer};
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
 use crate::input::reader::CaseReader;
@@ -54,7 +54,7 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;
     /// Refuses a grid that does not suit the settings.
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>>;
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>>;
     /// Whether the two differ in numbers alone, so that the kernels of one serve the other.
     fn has_same_terms(&self, other: &dyn Physics) -> bool;
 
@@ -90,12 +90,12 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
 
     /// What the initial fields must do at faces and across periods. `is_inherited` tells by a field's number whether
     /// it comes from another run.
-    fn start_rules(&self, _: &Geometry, _is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+    fn start_rules(&self, _: &GridGeometry, _is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         Vec::new()
     }
 
     /// The totals of the series whose drift a run watches.
-    fn invariants(&self, _: &Geometry) -> Vec<Invariant> {
+    fn invariants(&self, _: &GridGeometry) -> Vec<Invariant> {
         Vec::new()
     }
 
@@ -160,7 +160,7 @@ impl dyn Physics {
 }
 
 /// A physics on a given grid: the steps of its [`Model`], and what can be measured of its fields.
-pub trait Equations: Model {
+pub trait Equations: GridModel {
     /// The columns of the time series.
     fn series(&self, precision: Precision) -> Diagnostics;
     /// The stability limit of the Courant number. A larger `time.cfl` is cut down to it.
@@ -174,7 +174,7 @@ pub trait Equations: Model {
     }
 
     /// What streams and probes can show besides the stored fields.
-    fn derived(&self, _: Precision) -> Vec<(String, Term)> {
+    fn derived(&self, _: Precision) -> Vec<(String, FieldTerm)> {
         Vec::new()
     }
 
@@ -184,13 +184,13 @@ pub trait Equations: Model {
     }
 
     /// How the field with this `name` is averaged along axes.
-    fn pooling(&self, _name: &str) -> Pooling {
-        Pooling::default()
+    fn pooling(&self, _name: &str) -> AveragingRule {
+        AveragingRule::default()
     }
 
     /// The stored fields and the derived ones, by name.
-    fn terms(&self, precision: Precision) -> Vec<(String, Term)> {
-        let stored = self.fields().into_iter().map(String::from).zip((0..).map(Term::stored));
+    fn terms(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
+        let stored = self.fields().into_iter().map(String::from).zip((0..).map(FieldTerm::stored));
         let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
         all.iter_mut().for_each(|(name, term)| term.pooling = self.pooling(name));
         all

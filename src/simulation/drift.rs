@@ -1,13 +1,13 @@
 //! Follows the invariants of a run, and says when one has drifted by more than `time.max_drift`.
 
-use crate::physics::invariants::{Baseline, Invariant, SeriesRow};
+use crate::physics::invariants::{DriftBaseline, Invariant, SeriesRow};
 use std::collections::BTreeMap;
 
 /// The largest relative drift in one step. Truncation errors build up slowly, so a faster drift is an instability.
 const FASTEST_DRIFT: f64 = 0.01;
 
 /// The first and the latest value of each invariant, by its name.
-pub type Baselines = BTreeMap<String, Baseline>;
+pub type Baselines = BTreeMap<String, DriftBaseline>;
 
 /// The monitor sees only global sums, so all ranks come to the same verdict.
 pub struct DriftMonitor {
@@ -55,12 +55,12 @@ impl DriftMonitor {
                 continue;
             }
             // A coefficient that a resumed job changes can change the energy of the same fields, which is no drift.
-            let carry_over = |mut stored: Baseline| {
+            let carry_over = |mut stored: DriftBaseline| {
                 stored.first.total += now.total - stored.latest.total;
                 stored.first.scale += now.scale - stored.latest.scale;
-                Baseline { latest: now, ..stored }
+                DriftBaseline { latest: now, ..stored }
             };
-            let fresh = Baseline { step, first: now, latest: now };
+            let fresh = DriftBaseline { step, first: now, latest: now };
             let start = self.inherited.remove(&invariant.name).map_or(fresh, carry_over);
             let baseline = self.baselines.entry(invariant.name.clone()).or_insert(start);
             let before = invariant.drift(baseline);
@@ -69,7 +69,7 @@ impl DriftMonitor {
         }
     }
 
-    fn measured(&self) -> impl Iterator<Item = (&Invariant, &Baseline)> {
+    fn measured(&self) -> impl Iterator<Item = (&Invariant, &DriftBaseline)> {
         self.invariants.iter().filter_map(|invariant| Some((invariant, self.baselines.get(&invariant.name)?)))
     }
 
@@ -80,11 +80,12 @@ impl DriftMonitor {
 
     /// The first invariant that is beyond the `limit` in the latest row.
     pub fn breach(&self, limit: f64) -> Option<Breach> {
-        let is_beyond =
-            |limit: f64| move |(invariant, baseline): &(&Invariant, &Baseline)| invariant.drift(baseline).abs() > limit;
+        let is_beyond = |limit: f64| {
+            move |(invariant, baseline): &(&Invariant, &DriftBaseline)| invariant.drift(baseline).abs() > limit
+        };
         let blown_up = self.measured().find(is_beyond(limit + 1.0));
         let (invariant, baseline) = blown_up.or_else(|| self.measured().find(is_beyond(limit)))?;
-        let (Baseline { step, first, latest }, drift) = (baseline, invariant.drift(baseline));
+        let (DriftBaseline { step, first, latest }, drift) = (baseline, invariant.drift(baseline));
         let change = if drift < 0.0 { "fallen" } else { "grown" };
         let cause = format!(
             "{} has {change} from {:.6e} at step {step} to {:.6e}, which the equations do not allow: a drift of {}, \

@@ -2,40 +2,40 @@
 
 use super::drift::Baselines;
 use super::health::{Health, SeriesMeter};
-use crate::case::Case;
+use crate::case::GridCase;
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::grid::{Fields, Stepper, Term};
+use crate::grid::{FieldTerm, Fields, Stepper};
 use crate::output::checkpoint::{Change, Checkpoint};
 use crate::physics::Equations;
 use std::collections::HashMap;
 
 /// The state of a case, spread over the ranks and their devices. Every rank calls the methods.
-pub struct Simulation {
-    pub case: Case,
+pub struct GridSimulation {
+    pub case: GridCase,
     pub equations: Box<dyn Equations>,
     pub(super) series: Option<SeriesMeter>,
     pub health: Health,
     pub stepper: Stepper,
 }
 
-impl Simulation {
+impl GridSimulation {
     /// Allocates and initialises the fields, for benchmarks and self-checks. Their grids and fields may be stand-ins,
     /// so the initial values are not checked against the walls.
-    pub fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
+    pub fn placed(case: &GridCase, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let mut simulation = Self::allocated(case, comm, placement)?;
         case.initialize(&mut simulation.stepper)?;
         simulation.prepare().map(|()| simulation)
     }
 
     /// Allocates the fields, and leaves them without values.
-    pub fn allocated(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
+    pub fn allocated(case: &GridCase, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
         let fields =
             Fields::new(Machine::new(comm, placement)?, case.geometry, equations.shape(case.precision), case.ranks)?;
         let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
-        (stepper.min_dt, stepper.leaps.end) = (case.time.min_dt, case.time.end);
+        (stepper.min_dt, stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
         stepper.locator = case.locator();
         let health = Health::new(case, Baselines::new());
         Ok(Self { case: case.clone(), equations, series: None, health, stepper })
@@ -43,7 +43,7 @@ impl Simulation {
 
     /// Loads a `checkpoint`, since which the case has had these `changes`.
     pub fn resume(&mut self, checkpoint: &Checkpoint, changes: &[Change]) -> Result<()> {
-        self.case.recall_ancestor(&checkpoint.header.case);
+        self.case.recall_initial_from(&checkpoint.header.case);
         self.stepper.fields.clear()?;
         checkpoint.load(&mut self.stepper.fields, self.case.fields_to_resume(&checkpoint.header, changes))?;
         let has_changed = |key: &str| {
@@ -57,7 +57,7 @@ impl Simulation {
     }
 
     /// The stored or derived fields with these `names`, which the case has checked.
-    pub fn terms(&self, names: &[String]) -> Vec<Term> {
+    pub fn terms(&self, names: &[String]) -> Vec<FieldTerm> {
         let known: HashMap<_, _> = self.equations.terms(self.case.precision).into_iter().collect();
         names.iter().map(|name| known[name].clone()).collect()
     }
@@ -68,13 +68,13 @@ impl Simulation {
     }
 
     /// Goes on with the parameters of a `case` that differs from the present one in `key`.
-    pub fn adopt(&mut self, case: Case, key: &str) -> Result<()> {
+    pub fn adopt(&mut self, case: GridCase, key: &str) -> Result<()> {
         case.fill_coefficients(&mut self.stepper.fields, |field| {
             key.to_lowercase().starts_with(&field.to_lowercase())
         })?;
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.pace)?;
-        (self.stepper.min_dt, self.stepper.leaps.end) = (case.time.min_dt, case.time.end);
+        (self.stepper.min_dt, self.stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
         (self.series, self.health) = (None, Health::new(&case, Baselines::new()));
         self.case = case;
         Ok(())

@@ -1,9 +1,9 @@
 //! The diagnostics of a simulation, and the failures that they reveal: a blow-up, an instability or a drift.
 
-use super::Simulation;
+use super::GridSimulation;
 use super::drift::{Baselines, DriftMonitor};
 use super::instability::InstabilityMonitor;
-use crate::case::Case;
+use crate::case::GridCase;
 use crate::error::{Error, Result};
 use crate::grid::Reducer;
 use crate::physics::Diagnostics;
@@ -31,13 +31,13 @@ pub struct DriftFailure {
 }
 
 impl Health {
-    pub fn new(case: &Case, inherited: Baselines) -> Self {
+    pub fn new(case: &GridCase, inherited: Baselines) -> Self {
         let drift = DriftMonitor::new(case.physics.invariants(&case.geometry), inherited);
         Self { drift, instability: InstabilityMonitor::default(), measured_at: None }
     }
 }
 
-impl Simulation {
+impl GridSimulation {
     /// Compiles the reduction of the series, unless that is done. Every rank calls this.
     pub fn prepare_series(&mut self) -> Result<()> {
         if self.series.is_none() {

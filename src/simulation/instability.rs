@@ -6,7 +6,7 @@
 //! `cos k` and `cos 2k` at the distances of one and two points; noise has 0, and a smooth field nearly 1.
 
 use crate::error::{Error, Result};
-use crate::grid::{Moment, Point, Reducer, Statistics, Stepper, Term, Traced};
+use crate::grid::{FieldTerm, GridPoint, Reducer, Stepper, SummedPower, TermStatistics, TracedPass};
 use crate::math::formula::AXES;
 use crate::physics::invariants::SeriesRow;
 
@@ -44,7 +44,7 @@ impl InstabilityMonitor {
             }
             let most_correlation = if range > SATURATED { 0.3 } else { -0.5 };
             if let Some(axis) = axis_of_short_waves(stepper, field, &axes, most_correlation)? {
-                let (index, size) = stepper.peak(&Term::stored(field))?;
+                let (index, size) = stepper.peak(&FieldTerm::stored(field))?;
                 return Err(Error::solution(format!(
                     "step {}: {} has grown to {size:.3e} at {} in waves of a few points along {}, so the scheme is \
                      unstable; try a smaller time.dt or time.cfl, or more diffusion (time.max_drift = false skips this check)",
@@ -64,15 +64,15 @@ impl InstabilityMonitor {
 /// and points two apart a strong one, which noise lacks.
 fn axis_of_short_waves(stepper: &mut Stepper, field: usize, axes: &[usize], most: f64) -> Result<Option<usize>> {
     // The field twice, for its mean and its mean square, and then its differences over one and two points on each axis.
-    let terms = Traced::new(stepper.fields.shape.precision, |point| {
+    let terms = TracedPass::new(stepper.fields.shape.precision, |point| {
         let at = |axis, distance: i32| point.load(field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
         let differences = axes.iter().flat_map(|&axis| [at(axis, 1) - at(axis, 0), at(axis, 1) - at(axis, -1)]);
         [at(0, 0); 2].into_iter().chain(differences).collect()
     });
-    let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * axes.len()]).collect();
+    let moments = std::iter::once(SummedPower::Value).chain(vec![SummedPower::Square; 1 + 2 * axes.len()]).collect();
     let sums = stepper.reduce(&Reducer::new(&stepper.fields, terms, moments)?)?;
     let variance = sums[1].sum - sums[0].sum.powi(2) / stepper.fields.geometry.count() as f64;
-    let has_short_waves = |(_, squares): &(&usize, &[Statistics])| {
+    let has_short_waves = |(_, squares): &(&usize, &[TermStatistics])| {
         let [nearest, next] = [0, 1].map(|distance| 1.0 - squares[distance].sum / (2.0 * variance));
         nearest < most && next.abs() > 0.55
     };

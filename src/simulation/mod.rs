@@ -6,5 +6,5 @@ pub mod health;
 mod instability;
 mod particles;
 
-pub use grid::Simulation;
+pub use grid::GridSimulation;
 pub use particles::{MdDriver, MdSimulation, dyad, gather_vectors, sum_in_rank_order};

@@ -5,7 +5,7 @@
 use crate::comm::Communicator;
 use crate::domain::{Cell, Clock};
 use crate::error::Result;
-use crate::particles::{Atom, Dynamics, EnergyVirial, Goal, Group, Minimizer, Roll, Units};
+use crate::particles::{Atom, Dynamics, EnergyVirial, Group, HostAtoms, Minimizer, MinimizerSettings, Units};
 
 /// A front end's hold on an [`MdSimulation`] that a program steers. Every rank calls the methods. Those without a
 /// comment do what the public `ParticleSimulation` says of its own.
@@ -26,7 +26,7 @@ pub trait MdDriver {
 /// Atoms that go through any number of runs and minimisations. Every rank calls each method that takes `&mut self`.
 pub struct MdSimulation {
     comm: Communicator,
-    atoms: Roll,
+    atoms: HostAtoms,
     /// The dynamics outlasts its run, for per-atom energies and pair distances that are asked for afterwards.
     dynamics: Option<Dynamics>,
     minimizer: Option<Minimizer>,
@@ -46,7 +46,7 @@ impl Clone for MdSimulation {
 }
 
 impl MdSimulation {
-    pub fn new(comm: &Communicator, atoms: Roll) -> Self {
+    pub fn new(comm: &Communicator, atoms: HostAtoms) -> Self {
         Self {
             comm: comm.clone(),
             atoms,
@@ -60,12 +60,12 @@ impl MdSimulation {
     }
 
     /// This rank's atoms. During a run their positions and velocities may be old: see [`Self::current_atoms`].
-    pub fn atoms(&self) -> &Roll {
+    pub fn atoms(&self) -> &HostAtoms {
         &self.atoms
     }
 
     /// This rank's atoms at the present step. They are downloaded if the devices have moved them.
-    pub fn current_atoms(&mut self) -> Result<&Roll> {
+    pub fn current_atoms(&mut self) -> Result<&HostAtoms> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.host_is_stale) {
             dynamics.collect(&mut self.atoms)?;
             self.host_is_stale = false;
@@ -74,7 +74,7 @@ impl MdSimulation {
     }
 
     /// The present atoms with the named columns of the fixes and force terms, as a checkpoint or a later run needs them.
-    pub fn atoms_with_columns(&mut self) -> Result<&Roll> {
+    pub fn atoms_with_columns(&mut self) -> Result<&HostAtoms> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
             dynamics.collect_columns(&mut self.atoms)?;
         }
@@ -82,12 +82,12 @@ impl MdSimulation {
     }
 
     /// This rank's atoms, to be changed between runs. The devices see the change at the next [`Self::start`].
-    pub fn atoms_mut(&mut self) -> &mut Roll {
+    pub fn atoms_mut(&mut self) -> &mut HostAtoms {
         &mut self.atoms
     }
 
     /// Begins a run with the dynamics that `build` makes of the host's atoms. The previous one frees its memory first.
-    pub fn start(&mut self, build: impl FnOnce(&Roll) -> Result<Dynamics>) -> Result<()> {
+    pub fn start(&mut self, build: impl FnOnce(&HostAtoms) -> Result<Dynamics>) -> Result<()> {
         self.release_devices();
         self.dynamics = Some(build(&self.atoms)?);
         (self.is_running, self.host_is_stale) = (true, true);
@@ -95,7 +95,7 @@ impl MdSimulation {
     }
 
     /// Makes the run that has just started a minimisation.
-    pub fn start_minimizer(&mut self, goal: Goal) -> Result<()> {
+    pub fn start_minimizer(&mut self, goal: MinimizerSettings) -> Result<()> {
         self.minimizer = Some(self.drive(|dynamics| Minimizer::new(dynamics, goal))?);
         Ok(())
     }
@@ -145,7 +145,7 @@ impl MdSimulation {
     }
 
     /// This rank's atoms with the dynamics, for a per-atom measurement. The atoms are not downloaded.
-    pub fn atoms_and_dynamics(&mut self) -> (&Roll, Option<&mut Dynamics>) {
+    pub fn atoms_and_dynamics(&mut self) -> (&HostAtoms, Option<&mut Dynamics>) {
         (&self.atoms, self.dynamics.as_mut())
     }
 
@@ -167,7 +167,7 @@ impl MdSimulation {
     /// The energies and the virial at the present step, or at the end of the latest run if there has been one.
     pub fn tally(&mut self) -> Result<Option<EnergyVirial>> {
         match self.dynamics.as_mut().filter(|_| self.is_running) {
-            Some(dynamics) => dynamics.tally().map(Some),
+            Some(dynamics) => dynamics.energy_virial().map(Some),
             None => Ok(self.final_tally.clone()),
         }
     }
@@ -183,7 +183,7 @@ impl MdSimulation {
     }
 
     /// A `vector` of each atom at the present step, in the order of the ids. Every rank gets those of all atoms.
-    pub fn gather(&mut self, vector: impl Fn(&Roll, &Atom) -> [f64; 3]) -> Result<Vec<[f64; 3]>> {
+    pub fn gather(&mut self, vector: impl Fn(&HostAtoms, &Atom) -> [f64; 3]) -> Result<Vec<[f64; 3]>> {
         self.current_atoms()?;
         Ok(gather_vectors(&self.comm, self.atoms.atoms.iter().map(|atom| vector(&self.atoms, atom)).collect()))
     }

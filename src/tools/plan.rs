@@ -1,12 +1,12 @@
 //! `plan --measure`: the rates of the present machine, for a prediction on a larger one.
 
-use crate::api::front_ends::Input;
-use crate::case::Case;
+use crate::api::front_ends::CaseInput;
+use crate::case::GridCase;
 use crate::comm::{Communicator, Route};
-use crate::domain::{Arrangement, Cost, Counts, Machine, Placement, Rates};
+use crate::domain::{ClusterRates, Machine, PassCost, Placement, ProcessGrid, RankCounts};
 use crate::error::{Error, Result};
 use crate::job::grid::plan::Cluster;
-use crate::simulation::Simulation;
+use crate::simulation::GridSimulation;
 use crate::tools::bench;
 
 /// The longest edge of the trial block, on a GPU and on the CPU. Larger ones run at the same rate.
@@ -14,7 +14,7 @@ const EDGES: [usize; 2] = [256, 128];
 
 /// Fills in the rates that `cluster` leaves out. Every rank calls this.
 pub fn measured(
-    input: &dyn Input,
+    input: &dyn CaseInput,
     mut cluster: Cluster,
     comm: &Communicator,
     placement: &Placement,
@@ -42,21 +42,21 @@ pub fn measured(
 }
 
 /// Each rank steps a block of the plan's shape as a domain of its own, on its first device.
-fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Result<f64> {
+fn seconds_per_point(case: &GridCase, cluster: &Cluster, machine: &Machine) -> Result<f64> {
     let shape = case.shape();
     let load = shape.load(&case.geometry);
-    let mut size = load.part(Arrangement::usual(&load, &cluster.counts(), case.ranks)?.blocks);
+    let mut size = load.part(ProcessGrid::nominal(&load, &cluster.counts(), case.ranks)?.blocks);
     while size.iter().product::<usize>() > EDGES[usize::from(!machine.has_gpu())].pow(3) {
         let longest = size.iter_mut().max().expect("there are axes");
         *longest = longest.div_ceil(2);
     }
     let trial = case.stand_in(size)?;
 
-    let started = Simulation::placed(&trial, &Communicator::single(), &machine.alone(1));
+    let started = GridSimulation::placed(&trial, &Communicator::single(), &machine.alone(1));
     let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;
     let seconds = bench::seconds_per_step(&machine.comm, &mut simulation)?;
     // The model charges for whole tiles, so the rate is per point of those.
-    let (load, alone) = (shape.load(&trial.geometry), Counts::uniform(1, 1, 1));
-    let unit = Rates { seconds_per_point: 1.0, ..Rates::nominal(&load, 1) };
-    Ok(seconds / Cost::of(&load, &Arrangement::usual(&load, &alone, [None; 3])?, &unit).seconds())
+    let (load, alone) = (shape.load(&trial.geometry), RankCounts::uniform(1, 1, 1));
+    let unit = ClusterRates { seconds_per_point: 1.0, ..ClusterRates::nominal(&load, 1) };
+    Ok(seconds / PassCost::of(&load, &ProcessGrid::nominal(&load, &alone, [None; 3])?, &unit).seconds())
 }

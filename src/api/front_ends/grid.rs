@@ -1,15 +1,15 @@
 //! The front end for cases on a grid, whatever their physics.
 
 use super::trial::{StepTimes, Trial, TrialResult, grown};
-use super::{FrontEnd, Input, PlanReport};
-use crate::case::{Case, resolve};
+use super::{CaseInput, FrontEnd, PlanReport};
+use crate::case::{GridCase, resolve};
 use crate::comm::Communicator;
-use crate::domain::{Arrangement, Counts};
+use crate::domain::{ProcessGrid, RankCounts};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
-use crate::job::grid::plan::{Cluster, Plan};
+use crate::job::grid::plan::{Cluster, GridPlan};
 use crate::job::{self, JobContext, Summary, log};
-use crate::simulation::Simulation;
+use crate::simulation::GridSimulation;
 use std::sync::Arc;
 use std::time::Instant;
 use toml::{Table, Value};
@@ -17,7 +17,7 @@ use toml::{Table, Value};
 pub(super) const FRONT_END: FrontEnd =
     FrontEnd { takes: |_| true, read: |document, _| Ok(Arc::new(resolve::case(document)?)) };
 
-impl Input for Case {
+impl CaseInput for GridCase {
     fn document(&self) -> &Document {
         &self.document
     }
@@ -27,10 +27,10 @@ impl Input for Case {
     }
 
     fn check_files(&self) -> Result<()> {
-        Case::check_files(self)
+        GridCase::check_files(self)
     }
 
-    fn grid(&self) -> Option<&Case> {
+    fn grid(&self) -> Option<&GridCase> {
         Some(self)
     }
 
@@ -39,7 +39,7 @@ impl Input for Case {
     }
 
     fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {
-        Plan::new(self, cluster).map(PlanReport::of)
+        GridPlan::new(self, cluster).map(PlanReport::of)
     }
 
     fn study_case(&self, _: bool) -> Result<String> {
@@ -63,21 +63,21 @@ impl Input for Case {
             table["grid"]["points"] = Value::from(points[..self.geometry.dimensions].to_vec());
         }
         let text = table.to_string();
-        let case = Case::new(crate::case::Source::text(&self.name, &text), &[])?;
+        let case = GridCase::new(crate::case::CaseSource::text(&self.name, &text), &[])?;
         let load = case.shape().load(&case.geometry);
-        Arrangement::usual(&load, &Counts::uniform(ranks, 1, 1), case.ranks)?;
+        ProcessGrid::nominal(&load, &RankCounts::uniform(ranks, 1, 1), case.ranks)?;
         Ok(Some(text))
     }
 
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
         let began = Instant::now();
-        let mut simulation = match Simulation::allocated(self, trial.comm, trial.placement) {
+        let mut simulation = match GridSimulation::allocated(self, trial.comm, trial.placement) {
             Ok(simulation) => simulation,
             Err(error) => return TrialResult::of_failed_start(error),
         };
         self.initialize(&mut simulation.stepper)?;
         simulation.case.name = trial.name.into();
-        log::opening(&simulation);
+        log::opening_of_grid(&simulation);
         simulation.prepare()?;
         let start_up = began.elapsed();
         simulation.step(trial.warm_up_steps)?;
@@ -99,7 +99,7 @@ impl Input for Case {
 }
 
 /// The resolved case without what a trial has no use for: its output, and its cuts among one number of ranks.
-fn timed_part(case: &Case) -> Table {
+fn timed_part(case: &GridCase) -> Table {
     let mut table: Table = case.resolved().parse().expect("a resolved case is TOML");
     table["output"] = toml::toml! { series = false snapshots = false checkpoints = false }.into();
     table["grid"].as_table_mut().expect("a case has a grid").remove("ranks");

@@ -1,7 +1,7 @@
 //! The front end for LAMMPS scripts, and for the case files of molecular dynamics.
 
 use super::trial::{Trial, TrialResult};
-use super::{FrontEnd, Input, PlanReport};
+use super::{CaseInput, FrontEnd, PlanReport};
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ impl ScriptCase {
     }
 }
 
-impl Input for ScriptCase {
+impl CaseInput for ScriptCase {
     fn document(&self) -> &Document {
         &self.document
     }

@@ -27,19 +27,19 @@ const FRONT_ENDS: [FrontEnd; 3] = [lammps::FRONT_END, tinker::FRONT_END, grid::F
 struct FrontEnd {
     /// Whether the front end takes this value of the key `physics`.
     takes: fn(physics: &str) -> bool,
-    read: fn(Document, lammps_options: &[String]) -> Result<Arc<dyn Input>>,
+    read: fn(Document, lammps_options: &[String]) -> Result<Arc<dyn CaseInput>>,
 }
 
 /// Validates a case, without a look at the files that it names. The `lammps_options` are those options of the command
 /// line that affect only the speed of LAMMPS, which a run of a script warns of.
-pub fn read(document: Document, lammps_options: &[String]) -> Result<Arc<dyn Input>> {
+pub fn read(document: Document, lammps_options: &[String]) -> Result<Arc<dyn CaseInput>> {
     let physics = document.table.get("physics").and_then(toml::Value::as_str).unwrap_or_default();
     let front_end = FRONT_ENDS.iter().find(|front_end| (front_end.takes)(physics)).expect("the last takes any");
     (front_end.read)(document, lammps_options)
 }
 
 /// A valid case. Every rank calls the methods that take a communicator.
-pub trait Input: Send + Sync {
+pub trait CaseInput: Send + Sync {
     /// The keys of the case, from which it can be read again.
     fn document(&self) -> &Document;
 
@@ -58,7 +58,7 @@ pub trait Input: Send + Sync {
     }
 
     /// The case, if it is one for a grid.
-    fn grid(&self) -> Option<&case::Case> {
+    fn grid(&self) -> Option<&case::GridCase> {
         None
     }
 

@@ -1,7 +1,7 @@
 //! The front end for AMOEBA cases, which Tinker's commands are lowered to.
 
 use super::trial::{Trial, TrialResult};
-use super::{FrontEnd, Input, PlanReport};
+use super::{CaseInput, FrontEnd, PlanReport};
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -9,7 +9,7 @@ use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{JobContext, Summary};
 use crate::simulation::MdDriver;
-use crate::tinker::case::Recipe;
+use crate::tinker::case::AmoebaCase;
 use crate::tinker::job;
 use crate::tinker::simulation::{AmoebaSession, AmoebaSimulation};
 use std::rc::Rc;
@@ -17,9 +17,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(super) const FRONT_END: FrontEnd =
-    FrontEnd { takes: |physics| physics == "amoeba", read: |document, _| Ok(Arc::new(Recipe::new(document)?)) };
+    FrontEnd { takes: |physics| physics == "amoeba", read: |document, _| Ok(Arc::new(AmoebaCase::new(document)?)) };
 
-impl Input for Recipe {
+impl CaseInput for AmoebaCase {
     fn document(&self) -> &Document {
         &self.document
     }

@@ -48,7 +48,7 @@ impl Traffic {
 
 #[cfg(test)]
 mod tests {
-    use crate::comm::{Communicator, End, Exchange, Port, Route, Site, Transfer};
+    use crate::comm::{BlockWindow, BorrowedBlock, Communicator, Endpoint, Exchange, Route, Transfer};
     use crate::device::{Buffer, Device, Stream, Window};
     use crate::testing::ranks::{LAUNCHER_SETTINGS, is_rank, run_this_test};
 
@@ -67,11 +67,13 @@ mod tests {
         let (comm, stream) = (Communicator::world().unwrap(), Stream::new(&Device::Cpu).unwrap());
         comm.set_stall_timeout(std::time::Duration::from_secs(30));
         let (rank, other, extent) = (comm.rank(), 1 - comm.rank(), [5 << 20, 1, 1]);
-        let [sent, received] = [0, 1].map(|n| Site { block: 0, window: Window::packed(extent).moved([0, n, 0]) });
-        let transfers = [(End::Here(sent), End::Rank(other)), (End::Rank(other), End::Here(received))]
-            .map(|(from, to)| Transfer { from, to, extent });
+        let [sent, received] =
+            [0, 1].map(|n| BlockWindow { block: 0, window: Window::packed(extent).moved([0, n, 0]) });
+        let transfers =
+            [(Endpoint::Here(sent), Endpoint::Rank(other)), (Endpoint::Rank(other), Endpoint::Here(received))]
+                .map(|(from, to)| Transfer { from, to, extent });
         let buffers = [0, 1].map(|_| Buffer::on(&Device::Cpu, 2 * extent[0]).unwrap());
-        let sides = |number: usize| [Port(&Device::Cpu, &stream, &buffers[number])];
+        let sides = |number: usize| [BorrowedBlock(&Device::Cpu, &stream, &buffers[number])];
         let label = |rank: usize, number: usize| (1 + 2 * rank + number) as u8;
 
         let mut started = [0, 1].map(|number| {

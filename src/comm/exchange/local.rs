@@ -1,20 +1,26 @@
 //! A transfer between two blocks of one rank: a direct copy, ordered by events.
 
-use super::{Marks, Side, Site};
+use super::{BlockEvents, BlockWindow, ExchangeBlock};
 use crate::device::{Event, Extent, Stream, timeline};
 use crate::error::Result;
 
-pub struct Local {
-    from: Site,
-    to: Site,
+pub struct LocalTransfer {
+    from: BlockWindow,
+    to: BlockWindow,
     extent: Extent,
     stream: Stream,
     done: Event,
     lane: String,
 }
 
-impl Local {
-    pub fn new(sides: &[impl Side], from: Site, to: Site, extent: Extent, number: usize) -> Result<Self> {
+impl LocalTransfer {
+    pub fn new(
+        sides: &[impl ExchangeBlock],
+        from: BlockWindow,
+        to: BlockWindow,
+        extent: Extent,
+        number: usize,
+    ) -> Result<Self> {
         let (sender, receiver) = (sides[from.block].device(), sides[to.block].device());
         if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
             sender.enable_peer_access(receiver)?;
@@ -29,11 +35,11 @@ impl Local {
     }
 
     /// The same transfer, between other boxes of its blocks.
-    pub fn redirected(self, from: Site, to: Site, extent: Extent) -> Self {
+    pub fn redirected(self, from: BlockWindow, to: BlockWindow, extent: Extent) -> Self {
         Self { from, to, extent, ..self }
     }
 
-    pub fn start(&self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
+    pub fn start(&self, sides: &[impl ExchangeBlock], marks: &[BlockEvents]) -> Result<()> {
         let [from, to] = [self.from, self.to].map(|site| (sides[site.block].buffer(), site.window));
         self.stream.wait(&marks[self.from.block].ready)?;
         self.stream.wait(&marks[self.to.block].ready)?;
@@ -42,7 +48,7 @@ impl Local {
     }
 
     /// Makes both blocks wait for the copy: the receiver must not read too early, nor the sender overwrite.
-    pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
+    pub fn finish(&self, sides: &[impl ExchangeBlock]) -> Result<()> {
         [self.from, self.to].iter().try_for_each(|site| sides[site.block].stream().wait(&self.done))
     }
 }

@@ -12,8 +12,8 @@ use super::{Communicator, Route};
 use crate::device::{Buffer, Device, Event, Extent, Stream, Window, timeline};
 use crate::error::Result;
 pub(super) use in_flight::Traffic;
-use local::Local;
-use remote::{Direction, MessageName, Packers, Remote};
+use local::LocalTransfer;
+use remote::{Direction, MessageName, Packers, RemoteTransfer};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -21,27 +21,27 @@ use std::time::{Duration, Instant};
 
 /// A box in one of this rank's blocks.
 #[derive(Clone, Copy)]
-pub struct Site {
+pub struct BlockWindow {
     pub block: usize,
     pub window: Window,
 }
 
 /// The sender or the receiver of a transfer.
 #[derive(Clone, Copy)]
-pub enum End {
-    Here(Site),
+pub enum Endpoint {
+    Here(BlockWindow),
     Rank(usize),
 }
 
 /// One message. Two ranks must list the transfers between them in the same order.
 pub struct Transfer {
-    pub from: End,
-    pub to: End,
+    pub from: Endpoint,
+    pub to: Endpoint,
     pub extent: Extent,
 }
 
 /// What an exchange needs of a block.
-pub trait Side {
+pub trait ExchangeBlock {
     fn device(&self) -> &Device;
     /// The stream that computes the block.
     fn stream(&self) -> &Stream;
@@ -49,10 +49,10 @@ pub trait Side {
     fn buffer(&self) -> &Buffer;
 }
 
-/// A [`Side`] that borrows its device, stream and buffer.
-pub struct Port<'a>(pub &'a Device, pub &'a Stream, pub &'a Buffer);
+/// A [`ExchangeBlock`] that borrows its device, stream and buffer.
+pub struct BorrowedBlock<'a>(pub &'a Device, pub &'a Stream, pub &'a Buffer);
 
-impl Side for Port<'_> {
+impl ExchangeBlock for BorrowedBlock<'_> {
     fn device(&self) -> &Device {
         self.0
     }
@@ -65,7 +65,7 @@ impl Side for Port<'_> {
 }
 
 /// Two events on a block's stream.
-struct Marks {
+struct BlockEvents {
     /// The block's outgoing data is written, and nothing reads its ghosts any more.
     ready: Event,
     /// The block has nothing left to compute.
@@ -73,12 +73,12 @@ struct Marks {
 }
 
 /// The messages of one exchange. The communicator shares them while they are in flight, to keep them moving.
-type Messages = Rc<RefCell<Vec<Remote>>>;
+type Messages = Rc<RefCell<Vec<RemoteTransfer>>>;
 
 pub struct Exchange {
     comm: Communicator,
-    marks: Vec<Marks>,
-    local: Vec<Local>,
+    marks: Vec<BlockEvents>,
+    local: Vec<LocalTransfer>,
     remote: Messages,
 }
 
@@ -87,9 +87,15 @@ pub struct Exchange {
 pub struct InFlight(Messages);
 
 impl Exchange {
-    pub fn new(comm: &Communicator, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<Self> {
-        let marks =
-            sides.iter().map(|side| Ok(Marks { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
+    pub fn new(
+        comm: &Communicator,
+        sides: &[impl ExchangeBlock],
+        transfers: &[Transfer],
+        route: Route,
+    ) -> Result<Self> {
+        let marks = sides
+            .iter()
+            .map(|side| Ok(BlockEvents { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
         let mut exchange =
             Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: Rc::default() };
         exchange.redirect(sides, transfers, route)?;
@@ -100,29 +106,29 @@ impl Exchange {
 
     /// Replaces the transfers by others among the same sides. A transfer between the same ends as before keeps its
     /// stream, and its buffer if that is large enough.
-    pub fn redirect(&mut self, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<()> {
+    pub fn redirect(&mut self, sides: &[impl ExchangeBlock], transfers: &[Transfer], route: Route) -> Result<()> {
         self.assert_idle();
         let (mut local, mut remote) = (std::mem::take(&mut self.local), self.remote.take());
         let mut counts = HashMap::new();
         for &Transfer { from, to, extent } in transfers {
             let (direction, site, rank) = match (from, to) {
-                (End::Here(from), End::Here(to)) => {
+                (Endpoint::Here(from), Endpoint::Here(to)) => {
                     let known = local.iter().position(|local| local.blocks() == [from.block, to.block]);
                     self.local.push(match known {
                         Some(known) => local.swap_remove(known).redirected(from, to, extent),
-                        None => Local::new(sides, from, to, extent, self.local.len())?,
+                        None => LocalTransfer::new(sides, from, to, extent, self.local.len())?,
                     });
                     continue;
                 }
-                (End::Here(site), End::Rank(rank)) => (Direction::Out, site, rank),
-                (End::Rank(rank), End::Here(site)) => (Direction::In, site, rank),
-                (End::Rank(_), End::Rank(_)) => continue,
+                (Endpoint::Here(site), Endpoint::Rank(rank)) => (Direction::Out, site, rank),
+                (Endpoint::Rank(rank), Endpoint::Here(site)) => (Direction::In, site, rank),
+                (Endpoint::Rank(_), Endpoint::Rank(_)) => continue,
             };
             let number = *counts.entry((direction, rank)).and_modify(|count| *count += 1).or_insert(0);
             let name = MessageName { direction, block: site.block, rank, number };
             let message = match remote.iter().position(|remote| remote.name == name) {
                 Some(known) => remote.swap_remove(known).redirected(site, extent, route)?,
-                None => Remote::new(sides[site.block].device(), name, site, extent, route)?,
+                None => RemoteTransfer::new(sides[site.block].device(), name, site, extent, route)?,
             };
             self.remote.borrow_mut().push(message);
         }
@@ -138,7 +144,7 @@ impl Exchange {
     }
 
     /// A whole exchange, after the work that the sides have queued and before any more.
-    pub fn run(&mut self, sides: &[impl Side]) -> Result<()> {
+    pub fn run(&mut self, sides: &[impl ExchangeBlock]) -> Result<()> {
         sides.iter().enumerate().try_for_each(|(block, side)| self.mark(block, side.stream()))?;
         let in_flight = self.start(sides)?;
         self.finish(in_flight, sides).map(drop)
@@ -150,7 +156,7 @@ impl Exchange {
     }
 
     /// Begins all transfers, once every block is marked.
-    pub fn start(&mut self, sides: &[impl Side]) -> Result<InFlight> {
+    pub fn start(&mut self, sides: &[impl ExchangeBlock]) -> Result<InFlight> {
         self.assert_idle();
         if let Some(world) = &self.comm.world {
             for message in self.remote.borrow_mut().iter_mut().filter(|message| !message.is_empty()) {
@@ -165,25 +171,26 @@ impl Exchange {
 
     /// Moves the messages of all exchanges in flight as far as they can go now, and queues the unpacking of what has
     /// arrived for this one. Returns true when the host has nothing left to do for this exchange.
-    pub fn poll(&mut self, sides: &[impl Side]) -> Result<bool> {
+    pub fn poll(&mut self, sides: &[impl ExchangeBlock]) -> Result<bool> {
         self.comm.progress()?;
         self.unpack_arrived(sides)
     }
 
-    fn unpack_arrived(&self, sides: &[impl Side]) -> Result<bool> {
+    fn unpack_arrived(&self, sides: &[impl ExchangeBlock]) -> Result<bool> {
         self.remote.borrow_mut().iter_mut().try_fold(true, |done, message| Ok(message.unpack_arrived(sides)? && done))
     }
 
     /// Completes the exchange. Returns how long all devices sat idle, waiting for other ranks.
-    pub fn finish(&mut self, in_flight: InFlight, sides: &[impl Side]) -> Result<Duration> {
+    pub fn finish(&mut self, in_flight: InFlight, sides: &[impl ExchangeBlock]) -> Result<Duration> {
         assert!(Rc::ptr_eq(&in_flight.0, &self.remote), "another exchange was started");
         let mut idle_since = None;
         if !self.remote.borrow().is_empty() {
             sides.iter().zip(&self.marks).try_for_each(|(side, marks)| side.stream().record(&marks.idle))?;
             let start = Instant::now();
             self.comm.wait_until(|| {
-                let all_idle =
-                    |marks: &[Marks]| marks.iter().try_fold(true, |all, marks| Ok(all && marks.idle.has_happened()?));
+                let all_idle = |marks: &[BlockEvents]| {
+                    marks.iter().try_fold(true, |all, marks| Ok(all && marks.idle.has_happened()?))
+                };
                 if idle_since.is_none() && all_idle(&self.marks)? {
                     idle_since = Some(Instant::now());
                 }

@@ -4,7 +4,7 @@
 //! that the interior is using, or by a small kernel if its rows are short. It travels in chunks, so
 //! packing, MPI and unpacking overlap. The routes differ only in where that buffer lives.
 
-use super::{Marks, Route, Side, Site};
+use super::{BlockEvents, BlockWindow, ExchangeBlock, Route};
 use crate::comm::chunk_bytes;
 use crate::comm::message::{Peer, Request};
 use crate::device::{Buffer, Device, Event, Extent, Packer, Stream, Window, timeline};
@@ -44,7 +44,7 @@ struct Chunk {
     request: Request,
 }
 
-pub struct Remote {
+pub struct RemoteTransfer {
     pub name: MessageName,
     device: Device,
     /// The other end, with the tag that the latest start has drawn.
@@ -74,7 +74,7 @@ fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
 }
 
 /// Cuts a box into chunks, which take over the events of the `earlier` chunks.
-fn chunks(device: &Device, site: Site, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
+fn chunks(device: &Device, site: BlockWindow, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
     let chunk = |(start, size)| {
         let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
         let copied = earlier.pop().map_or_else(|| Event::new(device), |chunk| Ok(chunk.copied))?;
@@ -83,8 +83,8 @@ fn chunks(device: &Device, site: Site, extent: Extent, mut earlier: Vec<Chunk>) 
     pieces(extent, chunk_bytes()).map(chunk).collect()
 }
 
-impl Remote {
-    pub fn new(device: &Device, name: MessageName, site: Site, extent: Extent, route: Route) -> Result<Self> {
+impl RemoteTransfer {
+    pub fn new(device: &Device, name: MessageName, site: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
         let towards = if name.direction == Direction::Out { "to" } else { "from" };
         Ok(Self {
             name,
@@ -107,7 +107,7 @@ impl Remote {
     }
 
     /// The same transfer, of another box of its block.
-    pub fn redirected(mut self, site: Site, extent: Extent, route: Route) -> Result<Self> {
+    pub fn redirected(mut self, site: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
         self.stream.synchronize()?;
         let bytes: usize = extent.iter().product();
         if bytes > self.packed.bytes() {
@@ -127,7 +127,7 @@ impl Remote {
     }
 
     /// Queues the packing or unpacking of a chunk.
-    fn copy(&self, chunk: &Chunk, sides: &[impl Side]) -> Result<()> {
+    fn copy(&self, chunk: &Chunk, sides: &[impl ExchangeBlock]) -> Result<()> {
         let (packed, block) = ((&self.packed, chunk.in_packed), (sides[self.name.block].buffer(), chunk.in_block));
         let (name, to, from) = match self.name.direction {
             Direction::Out => ("pack", packed, block),
@@ -140,7 +140,7 @@ impl Remote {
         self.stream.record(&chunk.copied)
     }
 
-    pub fn start(&mut self, peer: Peer, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
+    pub fn start(&mut self, peer: Peer, sides: &[impl ExchangeBlock], marks: &[BlockEvents]) -> Result<()> {
         (self.peer, self.posted, self.completed, self.unpacked) = (Some(peer), 0, 0, 0);
         self.stream.wait(&marks[self.name.block].ready)?;
         if self.name.direction == Direction::Out {
@@ -185,7 +185,7 @@ impl Remote {
     }
 
     /// Queues the unpacking of the chunks that have arrived. Returns true when MPI is done with all chunks.
-    pub fn unpack_arrived(&mut self, sides: &[impl Side]) -> Result<bool> {
+    pub fn unpack_arrived(&mut self, sides: &[impl ExchangeBlock]) -> Result<bool> {
         while self.name.direction == Direction::In && self.unpacked < self.completed {
             self.copy(&self.chunks[self.unpacked], sides)?;
             self.unpacked += 1;
@@ -194,7 +194,7 @@ impl Remote {
     }
 
     /// Holds back the block's later work until the last chunk has been packed or unpacked.
-    pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
+    pub fn finish(&self, sides: &[impl ExchangeBlock]) -> Result<()> {
         self.chunks.last().map_or(Ok(()), |last| sides[self.name.block].stream().wait(&last.copied))
     }
 }

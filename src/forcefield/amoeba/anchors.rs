@@ -1,7 +1,7 @@
 //! The anchors: the atoms that others move with when a barostat changes the volume between steps.
 
-use super::{Index, Model, Stretch, scaling::within};
-use crate::particles::{ForceBuilder, Leaders, TermCollector};
+use super::{AmoebaModel, AtomIndex, BondStretch, scaling::within};
+use crate::particles::{ForceBuilder, MoleculeAnchors, TermCollector};
 
 /// A molecule follows the first of its atoms that has all others within this many bonds.
 const REACH: usize = 3;
@@ -9,9 +9,9 @@ const REACH: usize = 3;
 const LARGEST: usize = 40;
 
 /// Gives each atom its anchor. Outside small molecules, only an atom with one bond follows another: its neighbour.
-pub fn add(builder: &mut ForceBuilder, model: &Model) -> Leaders {
+pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> MoleculeAnchors {
     let mut anchors = vec![None; model.sites.len()];
-    for atom in 0..model.sites.len() as Index {
+    for atom in 0..model.sites.len() as AtomIndex {
         if anchors[atom as usize].is_none() {
             let molecule = within(atom, REACH + 1, LARGEST, |atom| model.neighbors[atom as usize].iter().copied());
             if molecule.len() <= LARGEST && molecule.iter().all(|&(_, bonds)| bonds <= REACH) {
@@ -26,8 +26,8 @@ pub fn add(builder: &mut ForceBuilder, model: &Model) -> Leaders {
         count += usize::from(anchor == atom);
     }
     // A bond between two anchors has the energy k (r - r0)^2, and dr / d ln V = r / 3.
-    let is_stretched = |bond: &&Stretch| anchors[bond.atoms[0] as usize] != anchors[bond.atoms[1] as usize];
+    let is_stretched = |bond: &&BondStretch| anchors[bond.atoms[0] as usize] != anchors[bond.atoms[1] as usize];
     let stretched = model.valence.bonds.iter().filter(is_stretched);
     let stiffness = stretched.map(|bond| 2.0 * bond.stiffness * (bond.rest / 3.0).powi(2)).sum();
-    Leaders { family: collector.finish(builder).expect("there are atoms").number, count, stiffness }
+    MoleculeAnchors { family: collector.finish(builder).expect("there are atoms").number, count, stiffness }
 }

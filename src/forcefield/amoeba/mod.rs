@@ -17,7 +17,7 @@ use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield::multipole::DipoleHistory;
-use crate::particles::{Arithmetic, Atom, Dynamics, Fix, ForceField, ForceTerm, Roll, Settings, Units};
+use crate::particles::{Arithmetic, Atom, Dynamics, DynamicsSettings, Fix, ForceField, ForceTerm, HostAtoms, Units};
 use nonbonded::{NonbondedStage, NonbondedTerm};
 use std::rc::Rc;
 
@@ -60,14 +60,14 @@ const MOST_WITHOUT_CUTOFF: usize = 16_000;
 const LONGEST_BOND: f64 = 1.5;
 
 /// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all `positions`.
-pub fn roll(comm: &Communicator, model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> Result<Roll> {
+pub fn roll(comm: &Communicator, model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
     let middle = [0, 1, 2].map(|a| positions.iter().map(|position| position[a]).sum::<f64>() / positions.len() as f64);
     let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
-    let mut roll = Roll::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
+    let mut roll = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
     let share = positions.len().div_ceil(comm.size());
     let here = (1..).zip(positions.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
     roll.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
-    roll.settle(comm).map(|()| roll)
+    roll.redistribute(comm).map(|()| roll)
 }
 
 /// Puts the atoms on the devices and computes their forces. In a resumed run, the columns of `roll` hold the dipoles
@@ -75,9 +75,9 @@ pub fn roll(comm: &Communicator, model: &Model, positions: &[[f64; 3]], cell: Op
 /// Every rank calls this.
 pub fn start(
     machine: &Rc<Machine>,
-    model: &Model,
-    settings: &Settings,
-    roll: &Roll,
+    model: &AmoebaModel,
+    settings: &DynamicsSettings,
+    roll: &HostAtoms,
     predicted: u64,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
@@ -103,7 +103,7 @@ pub fn predicted_steps(dynamics: &Dynamics) -> u64 {
 }
 
 /// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization. Every rank calls this.
-pub fn dipoles(dynamics: &mut Dynamics, roll: &Roll) -> Result<Vec<[[f64; 3]; 2]>> {
+pub fn dipoles(dynamics: &mut Dynamics, roll: &HostAtoms) -> Result<Vec<[[f64; 3]; 2]>> {
     let mut roll = roll.clone();
     dynamics.collect_columns(&mut roll)?;
     let latest = history(dynamics).map(|history| history.latest_names().map(|name| &roll.columns[&name]));
@@ -116,7 +116,7 @@ fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {
 }
 
 /// The distance beyond which atoms do not interact, or nothing if the model has no nonbonded terms.
-fn cutoff(model: &Model) -> Option<f64> {
+fn cutoff(model: &AmoebaModel) -> Option<f64> {
     let shifts = model.sites.iter().filter_map(|site| site.reduction).map(|(_, factor)| (1.0 - factor).abs());
     let margin = 2.0 * (shifts.fold(0.0, f64::max) * LONGEST_BOND);
     let of_sites = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + margin));

@@ -1,15 +1,15 @@
 //! A molecular system with all of its AMOEBA parameters assigned, in kcal/mol, angstrom, elementary charges and degrees.
 
-use crate::forcefield::multipole::{Electrostatics, Frame, Multipole};
+use crate::forcefield::multipole::{Electrostatics, FrameKind, Multipole};
 
 /// An atom's place in its file, from 0.
-pub type Index = u32;
+pub type AtomIndex = u32;
 
 #[derive(Clone, Debug, Default)]
-pub struct Model {
-    pub sites: Vec<Site>,
+pub struct AmoebaModel {
+    pub sites: Vec<AmoebaSite>,
     /// For each atom, the atoms that it is bonded to, in ascending order.
-    pub neighbors: Vec<Vec<Index>>,
+    pub neighbors: Vec<Vec<AtomIndex>>,
     pub valence: Valence,
     pub van_der_waals: Option<VanDerWaals>,
     pub electrostatics: Option<Electrostatics>,
@@ -18,29 +18,29 @@ pub struct Model {
 
 /// An atom, with its nonbonded parameters.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Site {
+pub struct AmoebaSite {
     /// The mass in g/mol, which is above 0.
     pub mass: f64,
     /// The atom's row and column of [`VanDerWaals::pairs`].
     pub vdw_class: u32,
     /// The parent atom P and the factor f, if the van der Waals site lies at P + f (x - P).
-    pub reduction: Option<(Index, f64)>,
+    pub reduction: Option<(AtomIndex, f64)>,
     pub multipole: Multipole,
-    pub frame: Frame,
+    pub frame: FrameKind,
     /// The atoms Z, X and Y, as far as the frame has them. A Z-then-X frame has a Y only if it is chiral.
-    pub axes: [Option<Index>; 3],
+    pub axes: [Option<AtomIndex>; 3],
     pub polarizability: f64,
     /// The atom's row and column of the table of Thole's constants.
     pub thole_class: u32,
     /// The lowest atom of the atom's polarization group.
-    pub group: Index,
+    pub group: AtomIndex,
 }
 
 /// The bonded terms. Their constants include the unit factors of the parameter file, so that an energy is a constant
 /// times lengths and angles in radians. Terms that are switched off are absent.
 #[derive(Clone, Debug, Default)]
 pub struct Valence {
-    pub bonds: Vec<Stretch>,
+    pub bonds: Vec<BondStretch>,
     /// The cubic and quartic coefficients of a bond's energy.
     pub bond_series: [f64; 2],
     pub angles: Vec<Bend>,
@@ -48,7 +48,7 @@ pub struct Valence {
     pub angle_series: [f64; 4],
     pub stretch_bends: Vec<StretchBend>,
     /// Springs between the two ends of an angle.
-    pub urey_bradleys: Vec<Stretch>,
+    pub urey_bradleys: Vec<BondStretch>,
     pub urey_bradley_series: [f64; 2],
     pub out_of_plane: Vec<OutOfPlane>,
     pub out_of_plane_series: [f64; 4],
@@ -59,12 +59,12 @@ pub struct Valence {
     pub stretch_torsions: Vec<StretchTorsion>,
     pub angle_torsions: Vec<AngleTorsion>,
     pub torsion_torsions: Vec<TorsionTorsion>,
-    pub surfaces: Vec<Surface>,
+    pub surfaces: Vec<TorsionSurface>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Stretch {
-    pub atoms: [Index; 2],
+pub struct BondStretch {
+    pub atoms: [AtomIndex; 2],
     pub stiffness: f64,
     pub rest: f64,
 }
@@ -72,16 +72,16 @@ pub struct Stretch {
 #[derive(Clone, Copy, Debug)]
 pub struct Bend {
     /// The apex is in the middle.
-    pub atoms: [Index; 3],
+    pub atoms: [AtomIndex; 3],
     /// For an in-plane angle, the third neighbour of the apex.
-    pub plane: Option<Index>,
+    pub plane: Option<AtomIndex>,
     pub stiffness: f64,
     pub rest: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct StretchBend {
-    pub atoms: [Index; 3],
+    pub atoms: [AtomIndex; 3],
     /// The couplings and the rest lengths of the bonds to the first and to the last atom.
     pub couplings: [f64; 2],
     pub lengths: [f64; 2],
@@ -91,14 +91,14 @@ pub struct StretchBend {
 #[derive(Clone, Copy, Debug)]
 pub struct OutOfPlane {
     /// The atom that leaves the plane, the centre, and the centre's other two neighbours.
-    pub atoms: [Index; 4],
+    pub atoms: [AtomIndex; 4],
     pub stiffness: f64,
 }
 
 /// A torsion with the energy sum_n v (1 + cos(n phi - phase)).
 #[derive(Clone, Copy, Debug)]
 pub struct Torsion {
-    pub atoms: [Index; 4],
+    pub atoms: [AtomIndex; 4],
     /// v and the phase, for n from 1 to 6.
     pub series: [[f64; 2]; 6],
 }
@@ -106,13 +106,13 @@ pub struct Torsion {
 #[derive(Clone, Copy, Debug)]
 pub struct PiTorsion {
     /// The other two neighbours of A, then A and B, and then the other two of B.
-    pub atoms: [Index; 6],
+    pub atoms: [AtomIndex; 6],
     pub stiffness: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct StretchTorsion {
-    pub atoms: [Index; 4],
+    pub atoms: [AtomIndex; 4],
     /// For each bond along the chain, the couplings for n from 1 to 3.
     pub couplings: [[f64; 3]; 3],
     pub lengths: [f64; 3],
@@ -121,7 +121,7 @@ pub struct StretchTorsion {
 
 #[derive(Clone, Copy, Debug)]
 pub struct AngleTorsion {
-    pub atoms: [Index; 4],
+    pub atoms: [AtomIndex; 4],
     /// For each angle along the chain, the couplings for n from 1 to 3.
     pub couplings: [[f64; 3]; 2],
     pub angles: [f64; 2],
@@ -131,15 +131,15 @@ pub struct AngleTorsion {
 #[derive(Clone, Copy, Debug)]
 pub struct TorsionTorsion {
     /// The chain, in the direction of its record in the parameter file.
-    pub atoms: [Index; 5],
+    pub atoms: [AtomIndex; 5],
     /// The neighbour of the middle atom whose side says whether both angles are negated.
-    pub chiral: Option<Index>,
+    pub chiral: Option<AtomIndex>,
     pub surface: usize,
 }
 
 /// An energy over two dihedrals.
 #[derive(Clone, Debug)]
-pub struct Surface {
+pub struct TorsionSurface {
     /// The points along each dihedral, at least 3, from minus to plus its reach. A reach of 180 degrees is periodic.
     pub points: [usize; 2],
     pub reaches: [f64; 2],
@@ -167,7 +167,7 @@ pub struct VanDerWaals {
 /// The energy stiffness (r - radius)^2 beyond the radius about a point.
 #[derive(Clone, Copy, Debug)]
 pub struct Restraint {
-    pub atom: Index,
+    pub atom: AtomIndex,
     pub position: [f64; 3],
     /// Whether each axis counts in the distance.
     pub axes: [bool; 3],

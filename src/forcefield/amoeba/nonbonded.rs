@@ -2,21 +2,21 @@
 
 use super::thole::Thole;
 use super::van_der_waals::VdwPairs;
-use super::{Model, NO_CUTOFF, scaling};
+use super::{AmoebaModel, NO_CUTOFF, scaling};
 use crate::codegen::gradient::gradient;
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::forcefield::multipole::frames::{
-    FRAME_FORCES, FRAME_STATE, FramedAtom, Frames, LocalFrame, MODEL_CONSTANTS,
+    FRAME_FORCES, FRAME_STATE, FramedAtom, LocalFrame, LocalFrames, MODEL_CONSTANTS,
 };
 use crate::forcefield::multipole::real_space::ENERGY_SUM;
 use crate::forcefield::multipole::{DipoleHistory, MULTIPOLE, MultipoleSetup, MultipoleSolver, POLARIZATION, products};
 use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::math::{Real, Vector};
 use crate::particles::{
-    Category, Compiled, Element, EnergyVirial, FORCE_SUM, ForceBuilder, ForceStage, ForceTerm, Ghosts, Input, Loop,
-    Over, Pass, Sketch, StageSetup, Statistics, System, TENSOR, Table, TracedVector, VIRIAL_SUM, Value, Wanted,
-    gathered,
+    Category, DeviceSystem, EnergyVirial, EngineStatistics, EntryType, FORCE_SUM, ForceBuilder, ForceStage, ForceTerm,
+    GhostAtoms, Input, KernelBuilder, Loop, Over, Pass, PassHandle, StageSetup, TENSOR, Table, TracedVector,
+    VIRIAL_SUM, Value, Wanted, gathered,
 };
 
 /// The model's constants of an atom: the part of the way to its parent at which its van der Waals site lies, that site's
@@ -27,7 +27,7 @@ const POLARIZABILITY: usize = SHIFT + 2;
 const DAMPING: usize = SHIFT + 3;
 
 pub struct NonbondedTerm<'a> {
-    pub model: &'a Model,
+    pub model: &'a AmoebaModel,
     /// The steps that the predictor of the dipoles has seen before this run.
     pub predicted: u64,
 }
@@ -43,7 +43,7 @@ impl ForceTerm for NonbondedTerm<'_> {
             let model_constants = [&constants[..], &Thole::parameters(site)].concat();
             FramedAtom { multipole: site.multipole, frame: site.frame, partners: [z, x, y, parent], model_constants }
         });
-        let (frames, scales) = (Frames::add(builder, atoms), scaling::add(builder, model)?);
+        let (frames, scales) = (LocalFrames::add(builder, atoms), scaling::add(builder, model)?);
         let van_der_waals = model.van_der_waals.as_ref().map(|term| VdwPairs::add(builder, model, term, scales));
         let multipoles = model.electrostatics.as_ref().map(|term| MultipoleSetup {
             parameters: term.clone(),
@@ -65,15 +65,15 @@ impl ForceTerm for NonbondedTerm<'_> {
 /// The passes of a step, in their order. The induced dipoles are solved for before the `pairs`.
 #[derive(Clone, Copy)]
 struct Passes {
-    orient: Compiled,
+    orient: PassHandle,
     /// Sums the van der Waals pairs, and prunes the lists for the multipoles.
-    prune: Compiled,
-    pairs: Option<Compiled>,
-    finish: Compiled,
+    prune: PassHandle,
+    pairs: Option<PassHandle>,
+    finish: PassHandle,
 }
 
 pub struct NonbondedStage {
-    frames: Frames,
+    frames: LocalFrames,
     /// The van der Waals pairs, and the table of each atom's and ghost's site: its shift and its class.
     van_der_waals: Option<(VdwPairs, Table)>,
     pub multipoles: Option<MultipoleSolver>,
@@ -95,12 +95,12 @@ fn shift(frame: &LocalFrame) -> TracedVector {
 impl NonbondedStage {
     fn new(
         setup: StageSetup,
-        frames: Frames,
+        frames: LocalFrames,
         pairs: Option<VdwPairs>,
         multipoles: Option<MultipoleSetup>,
     ) -> Result<Self> {
         let StageSetup { system, ghosts, loops, .. } = setup;
-        let element = Element::of(system.shape.precision());
+        let element = EntryType::of(system.shape.precision());
         let stage = Self {
             frames,
             van_der_waals: pairs.zip(pairs.map(|_| ghosts.table(system, element, 4)).transpose()?),
@@ -115,7 +115,7 @@ impl NonbondedStage {
         Ok(stage)
     }
 
-    fn passes(&mut self, system: &mut System, wanted: Wanted) -> Result<Passes> {
+    fn passes(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<Passes> {
         let with_totals = wanted != Wanted::Forces;
         if let Some(known) = self.passes[usize::from(with_totals)] {
             return Ok(known);
@@ -126,7 +126,7 @@ impl NonbondedStage {
         });
         let prune = Pass::new([&over_neighbors], |kernel| {
             let stored = if with_totals { ENERGY_SUM + 1 } else { VIRIAL_SUM };
-            kernel.own(self.vdw_sums).store_all(0, (0..stored).map(|sum| kernel.get(Input::Gathered(sum))));
+            kernel.own_row(self.vdw_sums).store_all(0, (0..stored).map(|sum| kernel.get(Input::Gathered(sum))));
         });
         let passes = Passes {
             orient: system.compile(Pass::new([&self.frames.find_state()], |kernel| self.orient(kernel)))?,
@@ -138,13 +138,13 @@ impl NonbondedStage {
     }
 
     /// Stores the atom's frame, its van der Waals site, and its multipole in the laboratory frame.
-    fn orient(&self, kernel: &Sketch) {
+    fn orient(&self, kernel: &KernelBuilder) {
         let state = gathered(kernel, 0);
-        kernel.own(self.frame_states).store_all(0, state);
+        kernel.own_row(self.frame_states).store_all(0, state);
         let frame = self.frames.of_state(kernel, state);
         let constant = |entry| frame.constants.get(entry);
         if let Some((_, sites)) = self.van_der_waals {
-            kernel.own(sites).store_all(0, shift(&frame).0.into_iter().chain([constant(VDW_CLASS)]));
+            kernel.own_row(sites).store_all(0, shift(&frame).0.into_iter().chain([constant(VDW_CLASS)]));
         }
         if let Some(solver) = &self.multipoles {
             solver.place(kernel, &frame.poles(), [DAMPING, DAMPING + 1].map(constant), constant(POLARIZABILITY));
@@ -153,9 +153,9 @@ impl NonbondedStage {
 
     /// Turns the force on the van der Waals site and the torque on the multipole into forces on the atoms of the frame.
     /// The totals of this pass are the virial, and then the van der Waals, permanent and polarization energies.
-    fn finish(&self, kernel: &Sketch, with_totals: bool) {
+    fn finish(&self, kernel: &KernelBuilder, with_totals: bool) {
         let (sums, frame) =
-            (kernel.own(self.vdw_sums), self.frames.of_state(kernel, kernel.own(self.frame_states).first()));
+            (kernel.own_row(self.vdw_sums), self.frames.of_state(kernel, kernel.own_row(self.frame_states).first()));
         let on_site = sums.vector(FORCE_SUM);
         // `energy` is the energy to first order in the arms, with the atom itself held in place.
         let (mut whole, mut energy) = (on_site, -on_site.dot(shift(&frame)));
@@ -171,7 +171,7 @@ impl NonbondedStage {
         let slopes = gradient(energy, frame.arms.map(|arm| arm.0).as_flattened());
         let on_arms = Vec::from_iter(slopes.as_chunks().0.iter().map(|&slope| -Vector(slope)));
         let on_atom = on_arms.iter().fold(whole, |rest, &force| rest - force);
-        kernel.own(self.frame_forces).store_all(0, on_arms.iter().chain([&on_atom]).flat_map(|force| force.0));
+        kernel.own_row(self.frame_forces).store_all(0, on_arms.iter().chain([&on_atom]).flat_map(|force| force.0));
         // The virial of the van der Waals pairs is that of the sites, so it has the shift's part already.
         for (n, [a, b]) in TENSOR.into_iter().enumerate() {
             let of_arms = products(frame.arms.iter().zip(&on_arms).map(|(arm, force)| (arm[a], force[b])));
@@ -181,12 +181,12 @@ impl NonbondedStage {
     }
 
     /// Runs the passes that follow the solution for the dipoles, and fetches the totals that are `wanted`.
-    fn conclude(&mut self, system: &mut System, passes: Passes, wanted: Wanted) -> Result<()> {
+    fn conclude(&mut self, system: &mut DeviceSystem, passes: Passes, wanted: Wanted) -> Result<()> {
         passes.pairs.into_iter().chain([passes.finish]).try_for_each(|pass| system.run(pass))?;
         if wanted == Wanted::Forces {
             return Ok(());
         }
-        let sums = system.look(Some(passes.finish))?.totals;
+        let sums = system.sync_status(Some(passes.finish))?.totals;
         self.totals.virial.copy_from_slice(&sums[..6]);
         self.totals.energies.clear();
         self.totals.energies.extend([(VAN_DER_WAALS, sums[6]), (MULTIPOLE, sums[7]), (POLARIZATION, sums[8])]);
@@ -195,11 +195,11 @@ impl NonbondedStage {
 }
 
 impl ForceStage for NonbondedStage {
-    fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         self.multipoles.iter_mut().try_for_each(|solver| solver.lists_rebuilt(system, partition))
     }
 
-    fn run(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()> {
+    fn run(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
         let passes = self.passes(system, wanted)?;
         // If a pruned list overflows, it gets more room and the work is repeated.
         loop {
@@ -211,13 +211,13 @@ impl ForceStage for NonbondedStage {
             if self.multipoles.as_mut().map_or(Ok(true), |solver| solver.solve(system, ghosts))? {
                 break;
             }
-            system.widen()?;
+            system.grow_pruned_lists()?;
         }
         self.conclude(system, passes, wanted)?;
         ghosts.share(system, self.frame_forces)
     }
 
-    fn measure(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
+    fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         let passes = self.passes(system, wanted)?;
         system.run(passes.prune)?;
         self.conclude(system, passes, wanted)
@@ -231,7 +231,7 @@ impl ForceStage for NonbondedStage {
         self.multipoles.as_ref().map_or(0, |solver| solver.bytes(block))
     }
 
-    fn report(&self, statistics: &mut Statistics) {
+    fn report(&self, statistics: &mut EngineStatistics) {
         if let Some(induction) = self.multipoles.as_ref().and_then(|solver| solver.induction.as_ref()) {
             (statistics.solutions, statistics.iterations) = (induction.solutions, induction.iterations);
         }

@@ -1,10 +1,10 @@
 //! The scale factors of pairs that are close along bonds or in polarization groups. Each distinct row of factors gets a
 //! label, which such pairs carry in the neighbour lists.
 
-use super::{Index, Model};
+use super::{AmoebaModel, AtomIndex};
 use crate::error::{Error, Result};
 use crate::forcefield::multipole::real_space::{DIRECT, MUTUAL, PERMANENT, POLAR};
-use crate::particles::topology::{MOST_LINKS, NEEDED};
+use crate::particles::bonded_columns::{MOST_LINKS, NEEDED};
 use crate::particles::{ForceBuilder, Table, TermCollector, index_in};
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ pub const VDW: usize = 4;
 const FAR: usize = 4;
 
 /// The row for two atoms that are `rank + 1` bonds apart, in groups that are `groups_apart` bonds apart.
-fn scales(model: &Model, rank: usize, groups_apart: usize) -> [f64; 8] {
+fn scales(model: &AmoebaModel, rank: usize, groups_apart: usize) -> [f64; 8] {
     let (mut row, pick) = ([1.0; 8], |scales: &[f64; 4], number: usize| scales.get(number).copied().unwrap_or(1.0));
     model.van_der_waals.iter().for_each(|term| row[VDW] = pick(&term.scales, rank));
     model.electrostatics.iter().for_each(|term| row[PERMANENT] = pick(&term.scales, rank));
@@ -29,12 +29,12 @@ fn scales(model: &Model, rank: usize, groups_apart: usize) -> [f64; 8] {
 }
 
 /// The nodes within `depth` steps of `start` in a graph, each with its steps. The search stops once it is past `limit`.
-pub fn within<I: Iterator<Item = Index>>(
-    start: Index,
+pub fn within<I: Iterator<Item = AtomIndex>>(
+    start: AtomIndex,
     depth: usize,
     limit: usize,
-    next: impl Fn(Index) -> I,
-) -> Vec<(Index, usize)> {
+    next: impl Fn(AtomIndex) -> I,
+) -> Vec<(AtomIndex, usize)> {
     let (mut found, mut done) = (vec![(start, 0)], 0);
     while let Some(&(node, steps)) = found.get(done).filter(|&&(_, steps)| steps < depth && found.len() <= limit) {
         for other in next(node) {
@@ -48,7 +48,7 @@ pub fn within<I: Iterator<Item = Index>>(
 }
 
 /// Labels the partners of the atoms at home here, and gives the table of the labels.
-pub fn add(builder: &mut ForceBuilder, model: &Model) -> Result<Table> {
+pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] =
         from_fn(|rank| from_fn(|groups_apart| index_in(&mut rows, scales(model, rank, groups_apart)) as u32));
@@ -67,12 +67,12 @@ pub fn add(builder: &mut ForceBuilder, model: &Model) -> Result<Table> {
             "the polarization group of atom {atom} has {atoms} atoms, and the limit is {MOST_LINKS}"
         )));
     }
-    let members = |group: Index| {
+    let members = |group: AtomIndex| {
         let [first, end] = [group, group + 1].map(|bound| by_group.partition_point(|&(of, _)| of < bound));
         by_group[first..end].iter().map(|&(_, atom)| atom)
     };
-    let bonded = |atom: Index| model.neighbors[atom as usize].iter().copied();
-    let group = |atom: Index| model.sites[atom as usize].group;
+    let bonded = |atom: AtomIndex| model.neighbors[atom as usize].iter().copied();
+    let group = |atom: AtomIndex| model.sites[atom as usize].group;
 
     for atom in TermCollector::at_home(builder.roll) {
         // Each partner has the `rank` and the `groups_apart` of [`scales`].

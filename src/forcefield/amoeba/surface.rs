@@ -1,9 +1,9 @@
 //! The energy of torsion-torsion coupling, as bicubic splines over two dihedrals.
 
-use super::Surface;
+use super::TorsionSurface;
 use crate::codegen::gradient::with_slopes;
 use crate::math::{Precision, Real};
-use crate::particles::{Registry, Sketch, Table, Value, floor};
+use crate::particles::{KernelBuilder, Registry, Table, Value, floor};
 
 /// The 16 coefficients of each cell of all surfaces.
 pub struct Patches {
@@ -35,9 +35,9 @@ fn cubics(values: &[f64], is_periodic: bool) -> Vec<[f64; 4]> {
 }
 
 impl Patches {
-    pub fn new(registry: &mut Registry, surfaces: &[Surface]) -> Self {
+    pub fn new(registry: &mut Registry, surfaces: &[TorsionSurface]) -> Self {
         let (mut cells, mut constants) = (Vec::new(), Vec::new());
-        for Surface { points: [nx, ny], reaches, energies } in surfaces {
+        for TorsionSurface { points: [nx, ny], reaches, energies } in surfaces {
             let [first, along_x, along_y] = [cells.len() / 4, nx - 1, ny - 1].map(|count| count as f64);
             constants.push([first, along_x, along_y, 0.5 / reaches[0], 0.5 / reaches[1]]);
             let cubics = |values: &[f64]| cubics(values, *reaches == [180.0; 2]);
@@ -51,7 +51,7 @@ impl Patches {
     }
 
     /// The energy at two `angles` from -180 to 180 degrees, on the surface with these `constants`.
-    pub fn energy(&self, kernel: &Sketch, constants: &[Value], angles: [Value; 2]) -> Value {
+    pub fn energy(&self, kernel: &KernelBuilder, constants: &[Value], angles: [Value; 2]) -> Value {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));
             let place = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;
@@ -59,7 +59,7 @@ impl Patches {
                 with_slopes(Value::select(place.less(cells), floor(place).larger(Value::of(0.0)), cells - one), &[]);
             (cell, place - cell)
         });
-        let patch: [Value; 16] = kernel.line(self.table, i.mul_add(constants[2], j) + constants[0]).first();
+        let patch: [Value; 16] = kernel.row(self.table, i.mul_add(constants[2], j) + constants[0]).first();
         let cubic =
             |parts: &[Value], at: Value| parts[3].mul_add(at, parts[2]).mul_add(at, parts[1]).mul_add(at, parts[0]);
         cubic(&[0, 4, 8, 12].map(|first| cubic(&patch[first..], y)), x)

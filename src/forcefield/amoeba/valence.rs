@@ -1,14 +1,14 @@
 //! AMOEBA's bonded terms, each as its energy, and the position restraints.
 
 use super::surface::Patches;
-use super::{Bend, Index, Model, StretchBend, Valence, anchors};
+use super::{AmoebaModel, AtomIndex, Bend, StretchBend, Valence, anchors};
 use crate::codegen::gradient::with_slopes;
 use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Real, Vector};
 use crate::particles::BondedKind::{self, Angle, Bond, Dihedral, Improper};
-use crate::particles::frame::FRAME;
-use crate::particles::shape::POSITION;
+use crate::particles::cell::CELL;
+use crate::particles::layout::POSITION;
 use crate::particles::{
     Category, EnergyTerm, ForceBuilder, ForceContext, ForceTerm, Input, Loop, Members, Over, TermCollector, TermFamily,
     TracedVector, Value, dihedral_of_bonds, handedness, length, multiples, unit,
@@ -18,7 +18,7 @@ use crate::particles::{
 const RADIANS: f64 = std::f64::consts::PI / 180.0;
 const CHAIN: [usize; 4] = [0, 1, 2, 3];
 
-pub struct ValenceTerm<'a>(pub &'a Model);
+pub struct ValenceTerm<'a>(pub &'a AmoebaModel);
 
 impl ForceTerm for ValenceTerm<'_> {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
@@ -42,7 +42,7 @@ fn add<const N: usize>(
     builder: &mut ForceBuilder,
     plural: &'static str,
     name: EnergyTerm,
-    terms: impl Iterator<Item = ([Index; N], Vec<f64>)>,
+    terms: impl Iterator<Item = ([AtomIndex; N], Vec<f64>)>,
     energy: &dyn Fn(&Members, &[Value]) -> Value,
 ) {
     let mut collector = TermCollector::new(builder.roll, plural, N);
@@ -198,7 +198,7 @@ fn add_torsion_torsions(builder: &mut ForceBuilder, valence: &Valence) {
 }
 
 /// As in Tinker, the virial is that of a spring to a point that a strain would move too.
-fn add_restraints(builder: &mut ForceBuilder, model: &Model) {
+fn add_restraints(builder: &mut ForceBuilder, model: &AmoebaModel) {
     let mut collector = TermCollector::new(builder.roll, "restraints", 0);
     for term in &model.restraints {
         let row = [&term.position[..], &term.axes.map(f64::from), &[term.stiffness, term.radius]].concat();
@@ -209,9 +209,9 @@ fn add_restraints(builder: &mut ForceBuilder, model: &Model) {
     let energy = builder.energy(name);
     let each = Loop::new(Over::Terms(family.number), &|kernel| {
         let (kind, zero) = (kernel.get(Input::Label), Value::of(0.0));
-        let row = kernel.line(family.coefficients, kind);
+        let row = kernel.row(family.coefficients, kind);
         let counted = |vector: TracedVector| Vector([0, 1, 2].map(|axis| vector[axis] * row.get(3 + axis)));
-        let away = counted(FRAME.shortest(kernel, counted(kernel.vector(POSITION) - row.vector(0))));
+        let away = counted(CELL.shortest(kernel, counted(kernel.vector(POSITION) - row.vector(0))));
         let (stiffness, excess) =
             (Value::select(kind.less(zero), zero, row.get(6)), (length(away) - row.get(7)).larger(zero));
         let force = unit(away) * (Value::of(-2.0) * stiffness * excess);

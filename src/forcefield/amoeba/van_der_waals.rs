@@ -1,11 +1,11 @@
 //! Van der Waals pairs by the buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), and their tail.
 
 use super::scaling::VDW;
-use super::{Model, NO_CUTOFF, VanDerWaals};
+use super::{AmoebaModel, NO_CUTOFF, VanDerWaals};
 use crate::codegen::gradient::gradient;
 use crate::forcefield::{multipole::real_space::ENERGY_SUM, pair::VAN_DER_WAALS};
 use crate::math::Real;
-use crate::particles::{ForceBuilder, ForceContext, Input, Sketch, Slot, Table, TailCorrection, Value};
+use crate::particles::{ForceBuilder, ForceContext, Input, KernelBuilder, Slot, Table, TailCorrection, Value};
 use std::f64::consts::TAU;
 
 /// Where Tinker ends the integral of the tail.
@@ -33,7 +33,7 @@ impl VanDerWaals {
     }
 
     /// The correction for what the taper leaves out, by Tinker's midpoint rule.
-    fn tail(&self, model: &Model) -> Option<TailCorrection> {
+    fn tail(&self, model: &AmoebaModel) -> Option<TailCorrection> {
         let [start, _] = self.cutoff.filter(|_| self.has_tail)?;
         let mut counts = vec![0.0; self.classes];
         model.sites.iter().for_each(|site| counts[site.vdw_class as usize] += 1.0);
@@ -67,7 +67,7 @@ pub struct VdwPairs {
 
 impl VdwPairs {
     /// Adds the tables of a `term`, and its tail correction.
-    pub fn add(builder: &mut ForceBuilder, model: &Model, term: &VanDerWaals, scales: Table) -> Self {
+    pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel, term: &VanDerWaals, scales: Table) -> Self {
         term.tail(model).into_iter().for_each(|tail| builder.add_tail(tail));
         let row = |&[minimum, depth]: &[f64; 2]| if minimum > 0.0 { [1.0 / minimum, depth] } else { [1.0, 0.0] };
         let (rows, precision) = (Vec::from_iter(term.pairs.iter().map(row)), builder.precision());
@@ -77,15 +77,15 @@ impl VdwPairs {
 
     /// Adds the force on the atom's site, and half of the energy and the virial. A row of `sites` has the vector from an
     /// atom to its site, and the site's class.
-    pub fn accumulate(&self, kernel: &Sketch, sites: Table) {
+    pub fn accumulate(&self, kernel: &KernelBuilder, sites: Table) {
         let [delta, gamma, start, per_width, classes] = kernel.parameters(self.constants);
-        let (own, other) = (kernel.own(sites), kernel.other(sites));
+        let (own, other) = (kernel.own_row(sites), kernel.other_row(sites));
         let offset = kernel.offset(0) + (other.vector(0) - own.vector(0));
         let inverse = Value::of(1.0) / offset.squared().sqrt();
         let (distance, [per_minimum, depth]) =
-            (offset.squared() * inverse, kernel.line(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
+            (offset.squared() * inverse, kernel.row(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
         let shape = law(distance * per_minimum, [delta, gamma]) * taper(distance, start, per_width);
-        let depth = depth * kernel.line(self.scales, kernel.get(Input::Label)).get(VDW);
+        let depth = depth * kernel.row(self.scales, kernel.get(Input::Label)).get(VDW);
         kernel.add(ENERGY_SUM, depth * shape, Value::of(0.5));
         kernel.add_central(offset, depth * inverse * gradient(shape, &[distance])[0]);
     }

@@ -7,10 +7,11 @@ use crate::error::Result;
 use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::input::atom_files::potential::EamTables;
 use crate::math::{Precision, Real};
-use crate::particles::shape::{POSITION, TYPE};
+use crate::particles::layout::{POSITION, TYPE};
 use crate::particles::{
-    Category, Compiled, Element, EnergySum, ForceBuilder, ForceContext, ForceStage, ForceTerm, Ghosts, Input, Loop,
-    Over, PairLaw, Pass, Registry, Sketch, Slot, StageSetup, System, Table, Value, Wanted, floor, parameters,
+    Category, DeviceSystem, EnergySum, EntryType, ForceBuilder, ForceContext, ForceStage, ForceTerm, GhostAtoms, Input,
+    KernelBuilder, Loop, Over, PairLaw, Pass, PassHandle, Registry, Slot, StageSetup, Table, Value, Wanted, floor,
+    parameters,
 };
 
 /// The accumulator of the density, in the stage's pass.
@@ -39,7 +40,7 @@ impl ForceTerm for EamTerm<'_> {
 }
 
 struct DensityStage {
-    pass: Compiled,
+    pass: PassHandle,
     /// The table of F' by atom and ghost. Without one, F' is the scalar that travels with each position.
     slopes: Option<Table>,
 }
@@ -50,30 +51,32 @@ impl DensityStage {
         let (shape, energies) = (system.shape.clone(), system.atom_columns(1)?);
         // The scalar is the fastest way for F', but it may hold the charge, and a later stage may overwrite it.
         let has_scalar = is_last && !shape.charged;
-        let slopes = (!has_scalar).then(|| ghosts.table(system, Element::of(shape.precision()), 1)).transpose()?;
+        let slopes = (!has_scalar).then(|| ghosts.table(system, EntryType::of(shape.precision()), 1)).transpose()?;
         let pass = system.compile(Pass::new([&Loop::compiled(Density(law), shape.precision())], |kernel| {
             let [energy, slope] = law.embedding(kernel);
-            kernel.own(energies).store(0, energy);
+            kernel.own_row(energies).store(0, energy);
             match slopes {
-                Some(table) => kernel.own(table).store(0, slope),
-                None => shape.publish(kernel, kernel.vector(POSITION), Some(slope), |column| kernel.column(column)),
+                Some(table) => kernel.own_row(table).store(0, slope),
+                None => shape
+                    .put_packed_position(kernel, kernel.vector(POSITION), Some(slope), |column| kernel.column(column)),
             }
         }))?;
         let pairs = match slopes {
             Some(table) => Loop::in_precision(Over::Neighbors, shape.precision(), &|kernel| {
-                law.add_pair(kernel, kernel.own(table).get(0), kernel.other(table).get(0));
+                law.add_pair(kernel, kernel.own_row(table).get(0), kernel.other_row(table).get(0));
             }),
             None => Loop::compiled(law, shape.precision()),
         };
-        let embedding =
-            Loop::once(&mut system.registry, &|kernel| kernel.add_energy(law.energy, kernel.own(energies).get(0), 1.0));
+        let embedding = Loop::once(&mut system.registry, &|kernel| {
+            kernel.add_energy(law.energy, kernel.own_row(energies).get(0), 1.0)
+        });
         loops.extend([(Category::Pair, pairs), (Category::Pair, embedding)]);
         Ok(Self { pass, slopes })
     }
 }
 
 impl ForceStage for DensityStage {
-    fn run(&mut self, system: &mut System, ghosts: &mut Ghosts, _: Wanted) -> Result<()> {
+    fn run(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, _: Wanted) -> Result<()> {
         system.run(self.pass)?;
         if let Some(table) = self.slopes { ghosts.share(system, table) } else { ghosts.refresh(system) }
     }
@@ -178,7 +181,7 @@ impl Law {
     }
 
     /// F and F' at the density that the pass has summed.
-    fn embedding(self, kernel: &Sketch) -> [Value; 2] {
+    fn embedding(self, kernel: &KernelBuilder) -> [Value; 2] {
         let density = kernel.get(Input::Gathered(DENSITY_SUM));
         let [energy, slope] = self.embedding.at(kernel, self.element(kernel, Input::Column(TYPE)), density);
         let excess = (density - kernel.parameter(self.limits.plus(2))).larger(Value::of(0.0));

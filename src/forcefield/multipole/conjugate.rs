@@ -6,7 +6,9 @@ use super::real_space::both_sets;
 use super::reciprocal::ReciprocalSpace;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::{Element, Ghosts, Line, Sketch, System, Table, Target, TracedVector, Value, gathered};
+use crate::particles::{
+    DeviceSystem, EntryType, GhostAtoms, KernelBuilder, Table, TableRow, Target, TracedVector, Value, gathered,
+};
 
 /// The columns of an atom's state. Up to [`ITERATIONS`], each quantity is there for one set and then for the other.
 pub const SOLUTION: usize = 0;
@@ -22,11 +24,11 @@ const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
 
 /// The vectors of both sets, from the entry `first` on.
-pub fn vectors(state: &Line, first: usize) -> [TracedVector; 2] {
+pub fn vectors(state: &TableRow, first: usize) -> [TracedVector; 2] {
     [0, 3].map(|set| state.vector(first + set))
 }
 
-pub fn store(row: &Line, first: usize, vectors: [TracedVector; 2]) {
+pub fn store(row: &TableRow, first: usize, vectors: [TracedVector; 2]) {
     row.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
 }
 
@@ -49,8 +51,8 @@ pub struct SolverTables {
 
 impl SolverTables {
     /// Every rank calls this.
-    pub fn new(system: &mut System, ghosts: &mut Ghosts) -> Result<Self> {
-        let element = Element::of(system.shape.precision());
+    pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<Self> {
+        let element = EntryType::of(system.shape.precision());
         Ok(Self {
             dipoles: ghosts.table(system, element, 6)?,
             corrections: ghosts.table(system, element, 6)?,
@@ -59,20 +61,21 @@ impl SolverTables {
     }
 
     /// Makes these the `dipoles` whose field the next pass over pairs and the next mesh sum compute.
-    pub fn publish(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, dipoles: [TracedVector; 2]) {
-        store(&kernel.own(self.dipoles), 0, dipoles);
+    pub fn publish(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>, dipoles: [TracedVector; 2]) {
+        store(&kernel.own_row(self.dipoles), 0, dipoles);
         reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(kernel, dipoles));
     }
 
     /// The work of polarizing the atom, mu_d.mu_p / 2 alpha, once the solution is published.
-    pub fn work(&self, kernel: &Sketch) -> Value {
-        let [d, p] = both_sets(&kernel.own(self.dipoles));
-        quotient(Value::of(0.5) * d.dot(p), kernel.own(self.state).get(POLARIZABILITY))
+    pub fn work(&self, kernel: &KernelBuilder) -> Value {
+        let [d, p] = both_sets(&kernel.own_row(self.dipoles));
+        quotient(Value::of(0.5) * d.dot(p), kernel.own_row(self.state).get(POLARIZABILITY))
     }
 
     /// A times the published dipoles, less any further field that the loops of the pass have summed.
-    pub fn product(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) -> [TracedVector; 2] {
-        let (dipoles, alpha) = (both_sets(&kernel.own(self.dipoles)), kernel.own(self.state).get(POLARIZABILITY));
+    pub fn product(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>) -> [TracedVector; 2] {
+        let (dipoles, alpha) =
+            (both_sets(&kernel.own_row(self.dipoles)), kernel.own_row(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
             let near = Vector(gathered(kernel, 3 * set));
             let field =
@@ -82,28 +85,28 @@ impl SolverTables {
     }
 
     /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    pub fn store_residuals(&self, kernel: &Sketch, residuals: [TracedVector; 2], iterations: Value) {
-        let state = kernel.own(self.state);
+    pub fn store_residuals(&self, kernel: &KernelBuilder, residuals: [TracedVector; 2], iterations: Value) {
+        let state = kernel.own_row(self.state);
         let alpha = state.get(POLARIZABILITY);
         let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));
         store(&state, RESIDUAL, residuals);
-        store(&kernel.own(self.corrections), 0, residuals.map(|residual| residual * alpha));
+        store(&kernel.own_row(self.corrections), 0, residuals.map(|residual| residual * alpha));
         state.store(ITERATIONS, iterations);
         kernel.put_sums(residuals.map(Vector::squared));
         kernel.put(Target::Largest(2), iterations);
     }
 
     /// Stores A z. The totals of the pass are r.r, r.z and z.A z, for one set after the other.
-    pub fn multiply(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) {
-        let (state, products) = (kernel.own(self.state), self.product(kernel, reciprocal));
+    pub fn multiply(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>) {
+        let (state, products) = (kernel.own_row(self.state), self.product(kernel, reciprocal));
         store(&state, NEW_PRODUCT, products);
-        let (r, z) = (vectors(&state, RESIDUAL), both_sets(&kernel.own(self.dipoles)));
+        let (r, z) = (vectors(&state, RESIDUAL), both_sets(&kernel.own_row(self.dipoles)));
         kernel.put_sums((0..2).flat_map(|set| [r[set].squared(), r[set].dot(z[set]), z[set].dot(products[set])]));
     }
 
     /// Makes one iteration from the `totals` of [`Self::multiply`], unless an earlier one has met the `tolerance`.
-    pub fn update(&self, kernel: &Sketch, totals: [Value; 6], tolerance: Value) {
-        let (state, z) = (kernel.own(self.state), both_sets(&kernel.own(self.dipoles)));
+    pub fn update(&self, kernel: &KernelBuilder, totals: [Value; 6], tolerance: Value) {
+        let (state, z) = (kernel.own_row(self.state), both_sets(&kernel.own_row(self.dipoles)));
         let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
         let is_active =
             Value::select(totals[0].larger(totals[3]).less(tolerance), Value::of(0.0), one).larger(one - done);

@@ -3,11 +3,11 @@
 //! An atom has *arms* to its frame's atoms Z, X and Y, and to a *parent* that the model may use, as AMOEBA does for
 //! van der Waals sites. The atom leaves a force for each of these four and for itself in a table, and each fetches its own.
 
-use super::{Frame, Multipole, Poles};
+use super::{FrameKind, Multipole, Poles};
 use crate::math::{Real, Vector};
 use crate::particles::{
-    ForceBuilder, ForceContext, Input, Line, Loop, Over, SLOW_FORCE_SUM, Sketch, Table, TermCollector, TermFamily,
-    TracedVector, Value, choose, handedness, unit,
+    ForceBuilder, ForceContext, Input, KernelBuilder, Loop, Over, SLOW_FORCE_SUM, Table, TableRow, TermCollector,
+    TermFamily, TracedVector, Value, choose, handedness, unit,
 };
 
 pub const ARMS: usize = 4;
@@ -27,7 +27,7 @@ pub const MODEL_CONSTANTS: usize = MIRRORED + 1;
 
 pub struct FramedAtom {
     pub multipole: Multipole,
-    pub frame: Frame,
+    pub frame: FrameKind,
     /// Z, X, Y and the parent, as far as the atom has them.
     pub partners: [Option<u32>; ARMS],
     pub model_constants: Vec<f64>,
@@ -36,14 +36,14 @@ pub struct FramedAtom {
 impl FramedAtom {
     fn row(&self) -> Vec<f64> {
         let weights = match self.frame {
-            Frame::None => [[0, 0, 0, 1], [0, 0, 0, 1]],
-            Frame::ZOnly => [[1, 0, 0, 0], [0, 0, 0, 1]],
-            Frame::ZThenX => [[1, 0, 0, 0], [0, 1, 0, 0]],
-            Frame::Bisector => [[1, 1, 0, 0], [0, 1, 0, 0]],
-            Frame::ZBisect => [[1, 0, 0, 0], [0, 1, 1, 0]],
-            Frame::ThreeFold => [[1, 1, 1, 0], [1, 0, 0, 0]],
+            FrameKind::None => [[0, 0, 0, 1], [0, 0, 0, 1]],
+            FrameKind::ZOnly => [[1, 0, 0, 0], [0, 0, 0, 1]],
+            FrameKind::ZThenX => [[1, 0, 0, 0], [0, 1, 0, 0]],
+            FrameKind::Bisector => [[1, 1, 0, 0], [0, 1, 0, 0]],
+            FrameKind::ZBisect => [[1, 0, 0, 0], [0, 1, 1, 0]],
+            FrameKind::ThreeFold => [[1, 1, 1, 0], [1, 0, 0, 0]],
         };
-        let mirrored = if self.frame == Frame::ZThenX && self.partners[2].is_some() { -1 } else { 1 };
+        let mirrored = if self.frame == FrameKind::ZThenX && self.partners[2].is_some() { -1 } else { 1 };
         let Multipole { charge, dipole, quadrupole } = self.multipole;
         let of_frame = weights.into_iter().flatten().chain([mirrored]).map(f64::from);
         [&[charge][..], &dipole, &quadrupole, &Vec::from_iter(of_frame), &self.model_constants].concat()
@@ -51,7 +51,7 @@ impl FramedAtom {
 }
 
 #[derive(Clone, Copy)]
-pub struct Frames {
+pub struct LocalFrames {
     /// The family in which each atom has one term, whose members are the ends of its arms.
     arms: TermFamily,
     /// The family in which an atom has a term for each force that is left for it. The member is the atom that leaves it,
@@ -64,10 +64,10 @@ pub struct LocalFrame<'a> {
     /// The vectors to Z, X, Y and the parent. An absent one is 0.
     pub arms: [TracedVector; ARMS],
     /// The row of the atom's type.
-    pub constants: Line<'a>,
+    pub constants: TableRow<'a>,
 }
 
-impl Frames {
+impl LocalFrames {
     pub fn add(builder: &mut ForceBuilder, atoms: impl Iterator<Item = FramedAtom>) -> Self {
         let mut arms = TermCollector::new(builder.roll, "frames", ARMS);
         let mut recipients = TermCollector::new(builder.roll, "frames that rest on it", 1);
@@ -89,17 +89,17 @@ impl Frames {
         })
     }
 
-    pub fn of_state<'a>(&self, kernel: &'a Sketch, state: [Value; FRAME_STATE]) -> LocalFrame<'a> {
+    pub fn of_state<'a>(&self, kernel: &'a KernelBuilder, state: [Value; FRAME_STATE]) -> LocalFrame<'a> {
         let arms = std::array::from_fn(|arm| Vector(state.as_chunks().0[arm]));
-        LocalFrame { arms, constants: kernel.line(self.arms.coefficients, state[FRAME_STATE - 1]) }
+        LocalFrame { arms, constants: kernel.row(self.arms.coefficients, state[FRAME_STATE - 1]) }
     }
 
     /// The loop of the force pass that fetches what atoms have left in the table of `forces`.
     pub fn fetch(&self, forces: Table) -> Loop {
         Loop::new(Over::Terms(self.recipients.number), &|kernel| {
             let (kind, row, zero) =
-                (kernel.get(Input::Label), kernel.other(forces).first::<FRAME_FORCES>(), Value::of(0.0));
-            let which = kernel.line(self.recipients.coefficients, kind).get(0);
+                (kernel.get(Input::Label), kernel.other_row(forces).first::<FRAME_FORCES>(), Value::of(0.0));
+            let which = kernel.row(self.recipients.coefficients, kind).get(0);
             for axis in 0..3 {
                 let force = choose(which, &Vec::from_iter(row[axis..].iter().copied().step_by(3)));
                 kernel.add(SLOW_FORCE_SUM + axis, Value::select(kind.less(zero), zero, force), Value::of(1.0));

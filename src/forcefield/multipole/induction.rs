@@ -11,8 +11,10 @@ use super::real_space::{NEAR, RealSpace, WITHIN_CUTOFF, both_sets};
 use super::reciprocal::ReciprocalSpace;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
-use crate::particles::shape::{ID, POSITION};
-use crate::particles::{Compiled, Ghosts, Pass, Sketch, Slot, System, TOTALS, Target, Value, gathered};
+use crate::particles::layout::{ID, POSITION};
+use crate::particles::{
+    DeviceSystem, GhostAtoms, KernelBuilder, Pass, PassHandle, Slot, TOTALS, Target, Value, gathered,
+};
 
 /// Debye per elementary charge and angstrom, a factor in Tinker's measure of the residual.
 const DEBYE: f64 = 4.803_206_802;
@@ -28,11 +30,11 @@ pub struct Induction {
     count: f64,
     /// The tolerance on r.r, and then an iteration's six dot products, if the host must add those of several blocks.
     slots: Slot,
-    first_residual: Compiled,
+    first_residual: PassHandle,
     /// With mutual polarization, the passes that precondition, multiply by the matrix, and update.
-    iteration: Option<[Compiled; 3]>,
+    iteration: Option<[PassHandle; 3]>,
     /// The pass that publishes the solution, without and with writing it to the history.
-    finish: [Compiled; 2],
+    finish: [PassHandle; 2],
     /// The iterations of the last two solutions.
     recent: [u64; 2],
     pub iterations: u64,
@@ -42,8 +44,8 @@ pub struct Induction {
 impl Induction {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(
-        system: &mut System,
-        ghosts: &mut Ghosts,
+        system: &mut DeviceSystem,
+        ghosts: &mut GhostAtoms,
         wanted: &Polarization,
         polarizable_atoms: usize,
         history: DipoleHistory,
@@ -55,15 +57,15 @@ impl Induction {
         let slots = system.registry.allot(&[count * (wanted.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
         let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| wanted.is_mutual));
         let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
-            let far =
-                reciprocal.map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own(real_space.poles).vector(1)));
-            store(&kernel.own(tables.state), SOLUTION, both_sets(&kernel.own(tables.dipoles)));
+            let far = reciprocal
+                .map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own_row(real_space.poles).vector(1)));
+            store(&kernel.own_row(tables.state), SOLUTION, both_sets(&kernel.own_row(tables.dipoles)));
             let residuals = tables.product(kernel, mutual).map(|product| far.map_or(-product, |far| far - product));
             tables.store_residuals(kernel, residuals, Value::of(0.0));
         }))?;
         let mut iteration = || -> Result<_> {
             let precondition = Pass::new([&real_space.mutual_field(tables.corrections, NEAR)], |kernel| {
-                let state = kernel.own(tables.state);
+                let state = kernel.own_row(tables.state);
                 let smoothed =
                     |set: usize| Vector(gathered(kernel, 3 * set)).plus(vectors(&state, RESIDUAL)[set], Value::of(2.0));
                 tables.publish(kernel, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
@@ -72,7 +74,7 @@ impl Induction {
                 tables.multiply(kernel, reciprocal)
             });
             let update = Pass::plain(|kernel| {
-                let on_device = || kernel.line(TOTALS, Value::of(0.0)).first();
+                let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
                 let totals = if is_lone { on_device() } else { kernel.parameters(slots.plus(1)) };
                 tables.update(kernel, totals, kernel.parameter(slots));
             });
@@ -82,7 +84,7 @@ impl Induction {
         // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
-                let state = kernel.own(tables.state);
+                let state = kernel.own_row(tables.state);
                 let dipoles = [0, 1].map(|set| {
                     vectors(&state, SOLUTION)[set].plus(vectors(&state, RESIDUAL)[set], state.get(POLARIZABILITY))
                 });
@@ -110,8 +112,8 @@ impl Induction {
     }
 
     /// Publishes the first guess, in a pass that runs after [`Predictor::set_weights`].
-    pub fn guess(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, polarizability: Value) {
-        kernel.own(self.tables.state).store(POLARIZABILITY, polarizability);
+    pub fn guess(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>, polarizability: Value) {
+        kernel.own_row(self.tables.state).store(POLARIZABILITY, polarizability);
         let dipoles = if self.predicts { self.predictor.guess(kernel) } else { [Vector([Value::of(0.0); 3]); 2] };
         self.tables.publish(kernel, reciprocal, dipoles);
     }
@@ -119,18 +121,18 @@ impl Induction {
     /// Iterates from the published guess. Returns false if a pruned list has overflowed.
     pub fn solve(
         &mut self,
-        system: &mut System,
-        ghosts: &mut Ghosts,
+        system: &mut DeviceSystem,
+        ghosts: &mut GhostAtoms,
         reciprocal: &mut Option<ReciprocalSpace>,
     ) -> Result<bool> {
         // Gives the published dipoles to the ghosts and to the mesh.
         let (dipoles, corrections) = (self.tables.dipoles, self.tables.corrections);
-        let mut share = |system: &mut System, ghosts: &mut Ghosts, is_final: bool| {
+        let mut share = |system: &mut DeviceSystem, ghosts: &mut GhostAtoms, is_final: bool| {
             ghosts.share(system, dipoles)?;
             reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
         };
         if self.is_resumed {
-            self.is_resumed = system.look(None)?.has_overflowed;
+            self.is_resumed = system.sync_status(None)?.has_overflowed;
             return if self.is_resumed { Ok(false) } else { share(system, ghosts, true).map(|()| true) };
         }
         if self.iteration.is_some() {
@@ -141,20 +143,20 @@ impl Induction {
         let mut queued = 0;
         let iterations = loop {
             let Some([precondition, multiply, update]) = self.iteration else {
-                break (!system.look(None)?.has_overflowed).then_some(0);
+                break (!system.sync_status(None)?.has_overflowed).then_some(0);
             };
             ghosts.share(system, corrections)?;
             system.run(precondition)?;
             share(system, ghosts, false)?;
             system.run(multiply)?;
             if system.all_blocks() > 1 {
-                let totals = system.look(Some(multiply))?.totals;
+                let totals = system.sync_status(Some(multiply))?.totals;
                 system.registry.set(self.slots.plus(1), &totals[..6]);
             }
             system.run(update)?;
             queued += 1;
             if queued >= expected {
-                let report = system.look(Some(update))?;
+                let report = system.sync_status(Some(update))?;
                 let [d, p, iterations, ..] = report.totals;
                 if report.has_overflowed || (d < tolerance && p < tolerance) {
                     break (!report.has_overflowed).then_some(iterations as u64);
@@ -175,24 +177,24 @@ impl Induction {
     }
 
     /// The error for dipoles that have not converged, with the atom whose residual is largest. `squares` is r.r.
-    fn failure(&self, system: &mut System, squares: f64, iterations: u64) -> Result<Error> {
+    fn failure(&self, system: &mut DeviceSystem, squares: f64, iterations: u64) -> Result<Error> {
         let (state, zero, sought) = (self.tables.state, || Value::of(0.0), self.slots.plus(1));
-        let mut totals = |finish: &dyn Fn(&Sketch, Value), value: f64| {
+        let mut totals = |finish: &dyn Fn(&KernelBuilder, Value), value: f64| {
             system.registry.set(sought, &[value]);
             let pass = system.compile(Pass::plain(|kernel| {
                 let ([d, p], infinity) =
-                    (vectors(&kernel.own(state), RESIDUAL).map(Vector::squared), Value::of(f64::INFINITY));
+                    (vectors(&kernel.own_row(state), RESIDUAL).map(Vector::squared), Value::of(f64::INFINITY));
                 finish(kernel, Value::select((d + p).less(infinity), d.larger(p), infinity));
             }))?;
             system.totals(pass)
         };
         let worst = totals(&|kernel, square| kernel.put(Target::Largest(0), square), 0.0)?[0];
-        let id_if_worst = |kernel: &Sketch, square: Value| {
+        let id_if_worst = |kernel: &KernelBuilder, square: Value| {
             let id = Value::select(square.less(kernel.parameter(sought)), zero(), kernel.column(ID));
             kernel.put(Target::Largest(0), id);
         };
         let id = totals(&id_if_worst, worst)?[0];
-        let place = |kernel: &Sketch, _| {
+        let place = |kernel: &KernelBuilder, _| {
             let is_it = (kernel.column(ID) - kernel.parameter(sought)).abs().less(Value::of(0.5));
             kernel.put_sums(kernel.vector(POSITION).0.map(|x| Value::select(is_it, x, zero())));
         };

@@ -17,14 +17,14 @@ mod reciprocal;
 pub use parameters::*;
 pub use poles::{Poles, products};
 pub use predictor::DipoleHistory;
-pub use radial::{Damping, Radial};
+pub use radial::{Damping, RadialFunctions};
 
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::{
-    Category, EnergyTerm, EnergyVirial, FORCE_SUM, Ghosts, Input, Pass, Sketch, Slot, System, Table, TracedVector,
-    VIRIAL_SUM, Value, Wanted,
+    Category, DeviceSystem, EnergyTerm, EnergyVirial, FORCE_SUM, GhostAtoms, Input, KernelBuilder, Pass, Slot, Table,
+    TracedVector, VIRIAL_SUM, Value, Wanted,
 };
 use induction::Induction;
 use real_space::{BY_MULTIPOLE_SUM, ENERGY_SUM, RealSpace, SUMS, both_sets};
@@ -73,7 +73,7 @@ pub struct MultipoleSolver {
 }
 
 impl MultipoleSolver {
-    pub fn new(system: &mut System, ghosts: &mut Ghosts, setup: MultipoleSetup) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms, setup: MultipoleSetup) -> Result<Self> {
         let (parameters, history, atoms) = (setup.parameters.clone(), setup.history, setup.polarizable_atoms);
         let summed = parameters.ewald.filter(|_| parameters.has_permanent);
         let background = summed.map_or(0.0, |ewald| {
@@ -93,27 +93,27 @@ impl MultipoleSolver {
 
     /// Stores the atom's multipole in the laboratory frame with its two `damping` parameters, places it on the meshes,
     /// and predicts its dipoles. [`Self::before_placing`] must precede each launch of that pass.
-    pub fn place(&self, kernel: &Sketch, poles: &Poles<Value>, damping: [Value; 2], polarizability: Value) {
-        kernel.own(self.real_space.poles).store_all(0, poles.parts().into_iter().chain(damping));
+    pub fn place(&self, kernel: &KernelBuilder, poles: &Poles<Value>, damping: [Value; 2], polarizability: Value) {
+        kernel.own_row(self.real_space.poles).store_all(0, poles.parts().into_iter().chain(damping));
         self.reciprocal.iter().for_each(|reciprocal| reciprocal.place(kernel, poles));
         self.induction.iter().for_each(|induction| induction.guess(kernel, self.reciprocal.as_ref(), polarizability));
     }
 
-    pub fn before_placing(&self, system: &mut System) {
+    pub fn before_placing(&self, system: &mut DeviceSystem) {
         self.induction.iter().for_each(|induction| induction.predictor.set_weights(system));
     }
 
-    pub fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let mut meshes = self.reciprocal.iter_mut().flat_map(ReciprocalSpace::meshes);
         meshes.try_for_each(|mesh| mesh.lists_rebuilt(system, partition))
     }
 
     /// Finds the potential on the meshes and the induced dipoles. Returns false if a pruned list has overflowed.
-    pub fn solve(&mut self, system: &mut System, ghosts: &mut Ghosts) -> Result<bool> {
+    pub fn solve(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<bool> {
         self.reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_permanent(system))?;
         match &mut self.induction {
             Some(induction) => induction.solve(system, ghosts, &mut self.reciprocal),
-            None => Ok(!system.look(None)?.has_overflowed),
+            None => Ok(!system.sync_status(None)?.has_overflowed),
         }
     }
 
@@ -121,14 +121,15 @@ impl MultipoleSolver {
     pub fn pair_pass(&self, with_totals: bool) -> Pass {
         Pass::new([&self.real_space.forces(self.dipoles())], |kernel| {
             let stored = (0..SUMS).filter(|sum| with_totals || !(VIRIAL_SUM..BY_MULTIPOLE_SUM).contains(sum));
-            stored.for_each(|sum| kernel.own(self.sums).store(sum, kernel.get(Input::Gathered(sum))));
+            stored.for_each(|sum| kernel.own_row(self.sums).store(sum, kernel.get(Input::Gathered(sum))));
         })
     }
 
     /// The results of that pass, plus the atom's part of the reciprocal-space sums.
-    pub fn of_atom(&self, kernel: &Sketch) -> AtomElectrostatics {
-        let (row, poles) = (kernel.own(self.sums), Poles::from_parts(kernel.own(self.real_space.poles).first()));
-        let dipoles = self.dipoles().map(|table| both_sets(&kernel.own(table)));
+    pub fn of_atom(&self, kernel: &KernelBuilder) -> AtomElectrostatics {
+        let (row, poles) =
+            (kernel.own_row(self.sums), Poles::from_parts(kernel.own_row(self.real_space.poles).first()));
+        let dipoles = self.dipoles().map(|table| both_sets(&kernel.own_row(table)));
         let far = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
         let sum = |column: usize, part: &dyn Fn(&AtomElectrostatics) -> Value| {
             far.as_ref().map_or(row.get(column), |far| row.get(column) + part(far))
@@ -144,7 +145,7 @@ impl MultipoleSolver {
     }
 
     /// Adds what no atom has a share in: the background of a net charge, and the waves' virial if that is `wanted`.
-    pub fn add_unshared(&mut self, system: &mut System, wanted: Wanted, totals: &mut EnergyVirial) -> Result<()> {
+    pub fn add_unshared(&mut self, system: &mut DeviceSystem, wanted: Wanted, totals: &mut EnergyVirial) -> Result<()> {
         let (background, dipoles) = (self.background / system.cell().volume(), self.dipoles());
         totals.add(MULTIPOLE, background);
         totals.virial[..3].iter_mut().for_each(|part| *part += background);

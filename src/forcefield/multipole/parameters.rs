@@ -11,7 +11,7 @@ pub struct Multipole {
 
 /// Tinker's ways to make a local frame from the directions to up to three atoms Z, X and Y.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Frame {
+pub enum FrameKind {
     #[default]
     None,
     ZOnly,
@@ -57,7 +57,7 @@ pub struct Polarization {
     pub is_mutual: bool,
     pub classes: usize,
     /// The constant of the model's damping function by pair of classes, or 0 for no damping.
-    pub thole: Vec<f64>,
+    pub damping: Vec<f64>,
     /// The scale factors of the polar field for 1-2 to 1-5 pairs: in different polarization groups, and in the same.
     pub polar_scales: [f64; 4],
     pub intra_scales: [f64; 4],

@@ -2,7 +2,7 @@
 
 use super::Polarization;
 use crate::math::{Real, Vector};
-use crate::particles::{Element, ForceBuilder, Sketch, Slot, System, Table, TracedVector, Value};
+use crate::particles::{DeviceSystem, EntryType, ForceBuilder, KernelBuilder, Slot, Table, TracedVector, Value};
 
 /// The steps that the predictor looks back on.
 const DEPTH: usize = 16;
@@ -68,19 +68,19 @@ pub struct Predictor {
 }
 
 impl Predictor {
-    pub fn new(system: &mut System, history: DipoleHistory) -> Self {
+    pub fn new(system: &mut DeviceSystem, history: DipoleHistory) -> Self {
         let (weights, next) =
-            (system.registry.allot(&vec![0.0; history.depth]), system.registry.table(Element::F64, 1));
+            (system.registry.allot(&vec![0.0; history.depth]), system.registry.table(EntryType::F64, 1));
         Self { history, weights, next, latest_step: system.step }
     }
 
     /// Whether the ring lacks the present step. It has it at the start of a resumed run, and in a barostat's trial move.
-    pub fn is_new_step(&self, system: &System) -> bool {
+    pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }
 
     /// Sets the parameters of [`Self::guess`], and the table of [`Self::remember`].
-    pub fn set_weights(&self, system: &mut System) {
+    pub fn set_weights(&self, system: &mut DeviceSystem) {
         let DipoleHistory { steps, depth, .. } = self.history;
         let known = if self.is_new_step(system) { steps.min(depth as u64) as usize } else { 1 };
         let mut all = [0.0; DEPTH];
@@ -90,7 +90,7 @@ impl Predictor {
         system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
-    pub fn guess(&self, kernel: &Sketch) -> [TracedVector; 2] {
+    pub fn guess(&self, kernel: &KernelBuilder) -> [TracedVector; 2] {
         [0, 3].map(|set| {
             let earlier = |place| kernel.vector(self.history.first_column + COLUMNS * place + set);
             let add = |sum: TracedVector, place| sum.plus(earlier(place), kernel.parameter(self.weights.plus(place)));
@@ -99,11 +99,11 @@ impl Predictor {
     }
 
     /// Writes the `dipoles` into the ring. Each launch of that pass must be followed by [`Self::count_step`].
-    pub fn remember(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
-        kernel.own(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
+    pub fn remember(&self, kernel: &KernelBuilder, dipoles: [TracedVector; 2]) {
+        kernel.own_row(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
     }
 
-    pub fn count_step(&mut self, system: &System) {
+    pub fn count_step(&mut self, system: &DeviceSystem) {
         (self.history.steps, self.latest_step) = (self.history.steps + 1, system.step);
     }
 }

@@ -6,7 +6,7 @@ use crate::codegen::gradient::with_slopes;
 use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::math::erf::erfc_from_gaussian;
-use crate::particles::{Sketch, Value};
+use crate::particles::{KernelBuilder, Value};
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.
@@ -15,10 +15,16 @@ const COUNT: usize = 6;
 /// How the fields that induce dipoles weaken at short range, where the bare B_n become lambda_n B_n.
 pub trait Damping {
     /// 1 - `scale` lambda_n for n from 1 to 4, for a pair of `atoms` that each have two damping parameters.
-    fn deficits(&self, kernel: &Sketch, pair: &Radial, atoms: [[Value; 2]; 2], scale: Value) -> [Value; 4];
+    fn deficits(
+        &self,
+        kernel: &KernelBuilder,
+        pair: &RadialFunctions,
+        atoms: [[Value; 2]; 2],
+        scale: Value,
+    ) -> [Value; 4];
 }
 
-pub struct Radial {
+pub struct RadialFunctions {
     /// r^2
     pub squared: Value,
     /// (2n - 1)!! / r^(2n + 1)
@@ -27,7 +33,7 @@ pub struct Radial {
     screened: [Value; COUNT],
 }
 
-impl Radial {
+impl RadialFunctions {
     pub fn new(squared: Value, alpha: Option<Value>) -> Self {
         let inverse = Value::of(1.0) / squared.sqrt();
         let (mut bare, odd) = ([inverse; COUNT], |n: usize| Value::of((2 * n - 1) as f64));

@@ -1,13 +1,13 @@
 //! The electrostatics of the pairs within the cutoff, as loops over pruned lists. The Coulomb constant is left out.
 
 use super::poles::{PairEnd, field_of_dipole};
-use super::{Damping, MultipoleSetup, Poles, Radial, products};
+use super::{Damping, MultipoleSetup, Poles, RadialFunctions, products};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Precision, Real, Vector};
 use crate::particles::{
-    Element, ForceContext, Ghosts, Input, Line, Loop, Over, Sketch, Slot, System, Table, Target, TracedVector,
-    VIRIAL_SUM, Value,
+    DeviceSystem, EntryType, ForceContext, GhostAtoms, Input, KernelBuilder, Loop, Over, Slot, Table, TableRow, Target,
+    TracedVector, VIRIAL_SUM, Value,
 };
 
 /// The entries of a row of scale factors: on the permanent energy, and on the direct, the polar and the mutual field.
@@ -45,12 +45,12 @@ pub struct RealSpace {
 }
 
 /// The vectors of both sets that a `row` starts with.
-pub fn both_sets(row: &Line) -> [TracedVector; 2] {
+pub fn both_sets(row: &TableRow) -> [TracedVector; 2] {
     [0, 3].map(|first| row.vector(first))
 }
 
 impl RealSpace {
-    pub fn new(system: &mut System, ghosts: &mut Ghosts, setup: MultipoleSetup) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms, setup: MultipoleSetup) -> Result<Self> {
         let MultipoleSetup { parameters, cutoff, damping, scales, .. } = setup;
         let (precision, polarization) = (system.shape.precision(), parameters.polarization);
         let near = polarization.as_ref().map_or(0.0, |wanted| wanted.near_cutoff.min(cutoff));
@@ -67,12 +67,12 @@ impl RealSpace {
             alphas,
             damping,
             scales,
-            poles: ghosts.table(system, Element::of(precision), POLES)?,
+            poles: ghosts.table(system, EntryType::of(precision), POLES)?,
         })
     }
 
     /// Makes a loop over all neighbours fill the pruned lists.
-    pub fn prune(&self, kernel: &Sketch) {
+    pub fn prune(&self, kernel: &KernelBuilder) {
         for list in [WITHIN_CUTOFF].into_iter().chain(self.is_mutual.then_some(NEAR)) {
             kernel.put(Target::Keep(list), kernel.offset(0).squared().less(kernel.parameter(self.cutoffs.plus(list))));
         }
@@ -83,25 +83,27 @@ impl RealSpace {
     pub(super) fn first_fields(&self, dipoles: Table) -> Vec<Loop> {
         let fields = self.over(WITHIN_CUTOFF, &|kernel| {
             let (r, radial) = (kernel.offset(0), self.radial(kernel, 1));
-            let other = PairEnd::new(Poles::from_parts(kernel.other(self.poles).first()), r);
+            let other = PairEnd::new(Poles::from_parts(kernel.other_row(self.poles).first()), r);
             let mut fields = [DIRECT, POLAR].map(|field| other.field_of_neighbor(&self.damped(kernel, &radial, field)));
             if self.is_mutual {
-                let (mutual, dipoles) = (self.cache_mutual(kernel, &radial), both_sets(&kernel.other(dipoles)));
+                let (mutual, dipoles) = (self.cache_mutual(kernel, &radial), both_sets(&kernel.other_row(dipoles)));
                 fields = [0, 1].map(|set| fields[set] + field_of_dipole(dipoles[set], r, &mutual));
             }
             (0..)
                 .zip(fields.iter().flat_map(|field| field.0))
                 .for_each(|(sum, part)| kernel.add(sum, part, Value::of(1.0)));
         });
-        let near = |kernel: &Sketch| _ = self.cache_mutual(kernel, &Radial::new(kernel.offset(0).squared(), None));
+        let near = |kernel: &KernelBuilder| {
+            _ = self.cache_mutual(kernel, &RadialFunctions::new(kernel.offset(0).squared(), None))
+        };
         [fields].into_iter().chain(self.is_mutual.then(|| self.over(NEAR, &near))).collect()
     }
 
     /// The loop that sums the field of both sets of `dipoles` over one pruned `list`. That of [`NEAR`] is not screened.
     pub(super) fn mutual_field(&self, dipoles: Table, list: usize) -> Loop {
         self.over(list, &|kernel| {
-            let (r, [b1, b2]) = (kernel.offset(0), [0, 1].map(|number| kernel.get(Input::Note(number))));
-            for (set, dipole) in both_sets(&kernel.other(dipoles)).into_iter().enumerate() {
+            let (r, [b1, b2]) = (kernel.offset(0), [0, 1].map(|number| kernel.get(Input::Cached(number))));
+            for (set, dipole) in both_sets(&kernel.other_row(dipoles)).into_iter().enumerate() {
                 for axis in 0..3 {
                     kernel.add(3 * set + axis, r[axis], dipole.dot(r) * b2);
                     kernel.add(3 * set + axis, dipole[axis], -b1);
@@ -115,7 +117,8 @@ impl RealSpace {
     pub(super) fn forces(&self, dipoles: Option<Table>) -> Loop {
         self.over(WITHIN_CUTOFF, &|kernel| {
             let (r, zero, half) = (kernel.offset(0), Value::of(0.0), Value::of(0.5));
-            let poles = [kernel.own(self.poles), kernel.other(self.poles)].map(|row| Poles::from_parts(row.first()));
+            let poles =
+                [kernel.own_row(self.poles), kernel.other_row(self.poles)].map(|row| Poles::from_parts(row.first()));
             let ends @ [i, k] = poles.map(|poles| PairEnd::new(poles, r));
             let scaled = || self.radial(kernel, 0).scaled(self.scale(kernel, PERMANENT));
             let permanent = if self.has_permanent { i.energy(&k, &scaled()) } else { zero };
@@ -132,9 +135,9 @@ impl RealSpace {
 
     /// Twice the pair's part of the polarization energy -(mu_d.E_p + mu_p.E_d + mu_d.T mu_p - mu_d.mu_p / alpha) / 2.
     /// That form is stationary in the dipoles, so the forces need no derivatives of them.
-    fn doubled_polarization(&self, kernel: &Sketch, ends: [PairEnd<Value>; 2], dipoles: Table) -> Value {
+    fn doubled_polarization(&self, kernel: &KernelBuilder, ends: [PairEnd<Value>; 2], dipoles: Table) -> Value {
         let ([i, k], r, radial) = (ends, kernel.offset(0), self.radial(kernel, 1));
-        let [at_i, at_k] = [kernel.own(dipoles), kernel.other(dipoles)].map(|row| both_sets(&row));
+        let [at_i, at_k] = [kernel.own_row(dipoles), kernel.other_row(dipoles)].map(|row| both_sets(&row));
         let in_field = |set: usize, field| {
             let damped = self.damped(kernel, &radial, field);
             k.energy_of_dipole(1.0, at_i[set], &damped) + i.energy_of_dipole(-1.0, at_k[set], &damped)
@@ -146,29 +149,29 @@ impl RealSpace {
         if self.is_mutual { direct + mutual } else { direct }
     }
 
-    fn over(&self, list: usize, turn: &dyn Fn(&Sketch)) -> Loop {
-        Loop::in_precision(Over::Kept(list), self.precision, turn)
+    fn over(&self, list: usize, turn: &dyn Fn(&KernelBuilder)) -> Loop {
+        Loop::in_precision(Over::Pruned(list), self.precision, turn)
     }
 
-    fn scale(&self, kernel: &Sketch, entry: usize) -> Value {
-        kernel.line(self.scales, kernel.get(Input::Label)).get(entry)
+    fn scale(&self, kernel: &KernelBuilder, entry: usize) -> Value {
+        kernel.row(self.scales, kernel.get(Input::Label)).get(entry)
     }
 
     /// The pair's radial functions for the permanent `term` (0) or for polarization (1).
-    fn radial(&self, kernel: &Sketch, term: usize) -> Radial {
-        Radial::new(kernel.offset(0).squared(), self.alphas.map(|alphas| kernel.parameter(alphas[term])))
+    fn radial(&self, kernel: &KernelBuilder, term: usize) -> RadialFunctions {
+        RadialFunctions::new(kernel.offset(0).squared(), self.alphas.map(|alphas| kernel.parameter(alphas[term])))
     }
 
     /// B_1 to B_4 for the [`DIRECT`], [`POLAR`] or [`MUTUAL`] `field`.
-    fn damped(&self, kernel: &Sketch, radial: &Radial, field: usize) -> [Value; 4] {
-        let atoms =
-            [kernel.own(self.poles), kernel.other(self.poles)].map(|row| [row.get(POLES - 2), row.get(POLES - 1)]);
+    fn damped(&self, kernel: &KernelBuilder, radial: &RadialFunctions, field: usize) -> [Value; 4] {
+        let atoms = [kernel.own_row(self.poles), kernel.other_row(self.poles)]
+            .map(|row| [row.get(POLES - 2), row.get(POLES - 1)]);
         radial.reduced(1, self.damping.deficits(kernel, radial, atoms, self.scale(kernel, field)))
     }
 
-    fn cache_mutual(&self, kernel: &Sketch, radial: &Radial) -> [Value; 4] {
+    fn cache_mutual(&self, kernel: &KernelBuilder, radial: &RadialFunctions) -> [Value; 4] {
         let mutual = self.damped(kernel, radial, MUTUAL);
-        (0..2).for_each(|number| kernel.put(Target::Note(number), mutual[number]));
+        (0..2).for_each(|number| kernel.put(Target::Cached(number), mutual[number]));
         mutual
     }
 }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::mesh::splines::weights;
 use crate::particles::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivatives, place_of, powers};
-use crate::particles::{Pass, Sketch, Slot, System, TENSOR, Table, TracedVector, Value, Wanted};
+use crate::particles::{DeviceSystem, KernelBuilder, Pass, Slot, TENSOR, Table, TracedVector, Value, Wanted};
 use std::f64::consts::{PI, TAU};
 
 /// Sources are spread in 32 bits only if the dipoles' tolerance is no tighter than the first of these, and the mesh has
@@ -52,7 +52,13 @@ struct EwaldMesh {
 }
 
 impl EwaldMesh {
-    fn new(system: &mut System, points: [usize; 3], splitting: Splitting, tolerance: f64, drift: f64) -> Result<Self> {
+    fn new(
+        system: &mut DeviceSystem,
+        points: [usize; 3],
+        splitting: Splitting,
+        tolerance: f64,
+        drift: f64,
+    ) -> Result<Self> {
         let (Splitting { alpha, order }, precision) = (splitting, system.shape.precision());
         let widths = system.cell().widths();
         let is_coarse = (0..3).all(|axis| points[axis] as f64 <= FINEST_FOR_32_BITS * widths[axis]);
@@ -79,13 +85,13 @@ impl EwaldMesh {
     }
 
     /// The factor 4 alpha^3 / 3 sqrt(pi) that takes a dipole's field on itself out of the mesh's field.
-    fn self_field(&self, kernel: &Sketch) -> Value {
+    fn self_field(&self, kernel: &KernelBuilder) -> Value {
         let alpha = kernel.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
     }
 
     /// The field at an atom with this `dipole`, from the potential's `slopes` by the mesh's coordinates.
-    fn field(&self, kernel: &Sketch, slopes: TracedVector, dipole: TracedVector) -> TracedVector {
+    fn field(&self, kernel: &KernelBuilder, slopes: TracedVector, dipole: TracedVector) -> TracedVector {
         (-self.mesh.cartesian(kernel, slopes)).plus(dipole, self.self_field(kernel))
     }
 }
@@ -109,7 +115,7 @@ pub struct ReciprocalSpace {
 
 impl ReciprocalSpace {
     /// Every rank calls this, and the methods that take the system.
-    pub fn new(system: &mut System, ewald: &Ewald, parameters: &Electrostatics, drift: f64) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem, ewald: &Ewald, parameters: &Electrostatics, drift: f64) -> Result<Self> {
         let (has_permanent, polarization) = (parameters.has_permanent, parameters.polarization.as_ref());
         let is_mutual = polarization.map(|wanted| wanted.is_mutual);
         let tolerance = polarization.filter(|wanted| wanted.is_mutual).map_or(f64::INFINITY, |wanted| wanted.tolerance);
@@ -143,26 +149,26 @@ impl ReciprocalSpace {
     }
 
     /// Stores the atom's stencils, and its multipole for [`Self::solve_permanent`].
-    pub fn place(&self, kernel: &Sketch, poles: &Poles<Value>) {
+    pub fn place(&self, kernel: &KernelBuilder, poles: &Poles<Value>) {
         for EwaldMesh { mesh, spread, .. } in &self.meshes {
-            kernel.own(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
+            kernel.own_row(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
         }
         ParticleMesh::place(kernel, self.meshes.iter().map(|sum| &sum.mesh));
     }
 
     /// Stores the atom's induced dipoles for [`Self::solve_induced`].
-    pub fn place_dipoles(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
+    pub fn place_dipoles(&self, kernel: &KernelBuilder, dipoles: [TracedVector; 2]) {
         let (EwaldMesh { mesh, .. }, DipoleTransfers { spread, .. }) = self.polarized();
         let sources = dipoles.map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel)));
-        kernel.own(spread.table).store_all(0, sources.concat());
+        kernel.own_row(spread.table).store_all(0, sources.concat());
     }
 
-    pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
+    pub fn solve_permanent(&mut self, system: &mut DeviceSystem) -> Result<()> {
         self.meshes.iter_mut().try_for_each(|EwaldMesh { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
     }
 
     /// Finds the fields of the induced dipoles, and for the final ones all derivatives that the forces need.
-    pub fn solve_induced(&mut self, system: &mut System, is_final: bool) -> Result<()> {
+    pub fn solve_induced(&mut self, system: &mut DeviceSystem, is_final: bool) -> Result<()> {
         let Some((EwaldMesh { mesh, .. }, induced)) = self.meshes.last_mut().zip(self.induced.as_ref()) else {
             return Ok(());
         };
@@ -170,27 +176,27 @@ impl ReciprocalSpace {
     }
 
     /// The field of the permanent multipoles at the atom, whose own permanent `dipole` is given.
-    pub fn permanent_field(&self, kernel: &Sketch, dipole: TracedVector) -> TracedVector {
+    pub fn permanent_field(&self, kernel: &KernelBuilder, dipole: TracedVector) -> TracedVector {
         let (sum, _) = self.polarized();
-        sum.field(kernel, kernel.own(sum.gather.table).vector(1), dipole)
+        sum.field(kernel, kernel.own_row(sum.gather.table).vector(1), dipole)
     }
 
     /// The field of one `set` of induced dipoles at the atom, whose own `dipole` in that set is given.
-    pub fn induced_field(&self, kernel: &Sketch, set: usize, dipole: TracedVector) -> TracedVector {
+    pub fn induced_field(&self, kernel: &KernelBuilder, set: usize, dipole: TracedVector) -> TracedVector {
         let (sum, DipoleTransfers { fields, .. }) = self.polarized();
-        sum.field(kernel, kernel.own(fields.table).vector(set * derivatives(1) + 1), dipole)
+        sum.field(kernel, kernel.own_row(fields.table).vector(set * derivatives(1) + 1), dipole)
     }
 
     /// The atom's part of the sums. This part of the virial arises because multipoles keep their size under a strain.
     pub fn of_atom(
         &self,
-        kernel: &Sketch,
+        kernel: &KernelBuilder,
         poles: &Poles<Value>,
         dipoles: Option<[TracedVector; 2]>,
     ) -> AtomElectrostatics {
         let (axes, zero, half) = (self.meshes[0].mesh.gradients(kernel), Value::of(0.0), Value::of(0.5));
         let potential = |transfer: &MeshTransfer, set: usize| {
-            Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(transfer.table).get(set * derivatives(3) + n)))
+            Vec::from_iter((0..derivatives(3)).map(|n| kernel.own_row(transfer.table).get(set * derivatives(3) + n)))
         };
         // Each pair is a source, the potential that it lies in, and the share of their product in both energies.
         let (mut pairs, mut self_energies) = (Vec::new(), [zero; 2]);
@@ -246,7 +252,7 @@ impl ReciprocalSpace {
     ///
     /// With M for the multipoles, and m and D for the mean and half the difference of the two sets, the energy of
     /// polarization is that of M + m, less those of M and D. Without mutual fields m stands for D.
-    pub fn virial(&mut self, system: &mut System, poles: Table, dipoles: Option<Table>) -> Result<[f64; 6]> {
+    pub fn virial(&mut self, system: &mut DeviceSystem, poles: Table, dipoles: Option<Table>) -> Result<[f64; 6]> {
         let mut virial = [0.0; 6];
         let mut add = |sign: f64, parts: Option<[f64; 6]>| {
             virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
@@ -260,14 +266,17 @@ impl ReciprocalSpace {
             let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
             for is_whole in [true, false] {
                 let pass = system.compile(Pass::plain(|kernel| {
-                    let (permanent, [d, p], half) =
-                        (Poles::from_parts(kernel.own(poles).first()), both_sets(&kernel.own(dipoles)), Value::of(0.5));
+                    let (permanent, [d, p], half) = (
+                        Poles::from_parts(kernel.own_row(poles).first()),
+                        both_sets(&kernel.own_row(dipoles)),
+                        Value::of(0.5),
+                    );
                     let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
                     let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
                     let whole = Poles { dipole: permanent.dipole + mean, ..permanent };
                     let sets = if is_whole { [whole, nothing] } else { [permanent, second] };
                     let sources = sets.map(|set| source(&set, mesh.gradients(kernel)));
-                    kernel.own(mixtures.table).store_all(0, sources.concat());
+                    kernel.own_row(mixtures.table).store_all(0, sources.concat());
                 }))?;
                 system.run(pass)?;
                 add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Wanted::Virial)?);

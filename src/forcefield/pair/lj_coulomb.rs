@@ -1,7 +1,7 @@
 //! The loop of Lennard-Jones and Coulomb pairs, and the tail correction.
 
-use super::{COULOMB, Coefficients, LjCoulomb, VAN_DER_WAALS};
-use crate::comm::Operation;
+use super::{COULOMB, LjCoulomb, PairCoefficients, VAN_DER_WAALS};
+use crate::comm::ReduceOperation;
 use crate::error::Result;
 use crate::math::erf::{LARGEST_SQUARE, fit_erf_over_x};
 use crate::math::{Precision, Real};
@@ -70,7 +70,7 @@ impl ForceTerm for LjCoulombTerm<'_> {
 }
 
 /// The row of a pair of types: 48 eps sigma^12, 24 eps sigma^6, the squares of both cutoffs, and the energy's shift.
-fn row(law: &LjCoulomb, given: Coefficients) -> [f64; 8] {
+fn row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
     let [lj_cutoff, coulomb_cutoff] = [given.lj_cutoff, given.coulomb_cutoff].map(Option::unwrap_or_default);
     let ratio = (given.sigma / lj_cutoff).powi(6);
     let shift = if law.shift && lj_cutoff > 0.0 { 4.0 * given.epsilon * ratio * (ratio - 1.0) } else { 0.0 };
@@ -206,9 +206,9 @@ fn tail(builder: &ForceBuilder, law: &LjCoulomb) -> TailCorrection {
     let (types, mut tail) = (builder.roll.types(), TailCorrection { term: VAN_DER_WAALS, energy: 0.0, virial: 0.0 });
     let mut counts = vec![0; types];
     builder.roll.atoms.iter().for_each(|atom| counts[atom.kind as usize] += 1);
-    builder.comm.all_reduce(&mut counts, Operation::Sum);
+    builder.comm.all_reduce(&mut counts, ReduceOperation::Sum);
     for (a, b) in (0..types * types).map(|pair| (pair / types, pair % types)) {
-        let Some(Coefficients { epsilon, sigma, lj_cutoff: Some(cutoff @ f64::MIN_POSITIVE..), .. }) =
+        let Some(PairCoefficients { epsilon, sigma, lj_cutoff: Some(cutoff @ f64::MIN_POSITIVE..), .. }) =
             law.between(a, b)
         else {
             continue;

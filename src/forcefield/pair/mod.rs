@@ -19,7 +19,7 @@ pub struct LjCoulomb {
     pub lj_cutoff: Option<f64>,
     pub coulomb: Option<Coulomb>,
     /// The coefficients by the two types, the lower first. Those of unlike pairs that are absent are mixed.
-    pub given: BTreeMap<[usize; 2], Coefficients>,
+    pub given: BTreeMap<[usize; 2], PairCoefficients>,
     pub mixing: Mixing,
     /// Whether the Lennard-Jones energy is shifted to 0 at its cutoff.
     pub shift: bool,
@@ -36,7 +36,7 @@ pub struct Coulomb {
 
 /// The coefficients of one pair of types. A cutoff that is absent is the default one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Coefficients {
+pub struct PairCoefficients {
     pub epsilon: f64,
     pub sigma: f64,
     pub lj_cutoff: Option<f64>,
@@ -54,12 +54,12 @@ pub enum Mixing {
 
 impl LjCoulomb {
     /// The coefficients of two types, given or mixed, with both cutoffs filled in. The cutoff of an absent term is 0.
-    pub fn between(&self, a: usize, b: usize) -> Option<Coefficients> {
+    pub fn between(&self, a: usize, b: usize) -> Option<PairCoefficients> {
         let given = |a: usize, b: usize| {
             let given = self.given.get(&[a.min(b), a.max(b)])?;
             let lj_cutoff = self.lj_cutoff.map_or(0.0, |default| given.lj_cutoff.unwrap_or(default));
             let coulomb_cutoff = self.coulomb.map_or(0.0, |coulomb| given.coulomb_cutoff.unwrap_or(coulomb.cutoff));
-            Some(Coefficients { lj_cutoff: Some(lj_cutoff), coulomb_cutoff: Some(coulomb_cutoff), ..*given })
+            Some(PairCoefficients { lj_cutoff: Some(lj_cutoff), coulomb_cutoff: Some(coulomb_cutoff), ..*given })
         };
         given(a, b).or_else(|| {
             let (a, b) = (given(a, a)?, given(b, b)?);
@@ -72,7 +72,7 @@ impl LjCoulomb {
             let sigma = length(a.sigma, b.sigma);
             let weakened = self.mixing == Mixing::SixthPower && sigma > 0.0;
             let weakening = if weakened { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
-            Some(Coefficients {
+            Some(PairCoefficients {
                 epsilon: (a.epsilon * b.epsilon).sqrt() * weakening,
                 sigma,
                 lj_cutoff: Some(length(a.lj_cutoff?, b.lj_cutoff?)),

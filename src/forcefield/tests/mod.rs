@@ -1,17 +1,17 @@
 mod systems;
 
 use super::manybody::EamTerm;
-use super::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
+use super::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::device::compiler;
 use crate::particles::*;
 use systems::*;
 
 const CPU: &str = "cpu";
-pub const SETTINGS: Settings = Settings {
+pub const SETTINGS: DynamicsSettings = DynamicsSettings {
     units: Units::LJ,
     arithmetic: Arithmetic::F64,
     dt: 0.002,
-    lists: Lists { skin: 0.15, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
+    lists: NeighborSettings { skin: 0.15, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
     step: 0,
     ramp: [0, 100],
     resumed: None,
@@ -20,16 +20,22 @@ pub const SETTINGS: Settings = Settings {
     inner_steps: 1,
     monte_carlo: None,
 };
-const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
+const MIXED: DynamicsSettings = DynamicsSettings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
 const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };
 
-fn begin(devices: &str, field: &Field, settings: Settings, roll: &Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+fn begin(
+    devices: &str,
+    field: &Field,
+    settings: DynamicsSettings,
+    roll: &HostAtoms,
+    fixes: Vec<Box<dyn Fix>>,
+) -> Dynamics {
     let (machine, mut roll) = (crate::testing::machine(devices), roll.clone());
-    roll.settle(&machine.comm).unwrap();
+    roll.redistribute(&machine.comm).unwrap();
     let dielectric = field.dielectric.unwrap_or(1.0);
     let cutoff = field.pair.iter().find_map(|law| law.coulomb).map_or(2.1, |coulomb| coulomb.cutoff);
     let sum =
-        |&wanted: &Reciprocal| EwaldSum::new(&machine.comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
+        |&wanted: &KspaceSettings| EwaldSum::new(&machine.comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
     let sums = Vec::from_iter(field.sums.iter().map(sum));
     let splitting = sums.first().map(|sum| sum.splitting);
     let mut terms: Vec<Box<dyn ForceTerm>> = Vec::new();
@@ -42,21 +48,21 @@ fn begin(devices: &str, field: &Field, settings: Settings, roll: &Roll, fixes: V
 }
 
 /// The forces at the start, three for each atom.
-fn first_forces(devices: &str, field: &Field, roll: &Roll) -> Vec<f64> {
+fn first_forces(devices: &str, field: &Field, roll: &HostAtoms) -> Vec<f64> {
     forces(&collected(&mut begin(devices, field, SETTINGS, roll, vec![]), roll))
 }
 
-fn collected(dynamics: &mut Dynamics, roll: &Roll) -> Roll {
+fn collected(dynamics: &mut Dynamics, roll: &HostAtoms) -> HostAtoms {
     let mut roll = roll.clone();
     dynamics.collect(&mut roll).unwrap();
     roll
 }
 
 fn energy(dynamics: &mut Dynamics) -> f64 {
-    dynamics.tally().unwrap().total()
+    dynamics.energy_virial().unwrap().total()
 }
 
-fn forces(roll: &Roll) -> Vec<f64> {
+fn forces(roll: &HostAtoms) -> Vec<f64> {
     roll.atoms.iter().flat_map(|atom| atom.force).collect()
 }
 
@@ -73,7 +79,7 @@ fn stirred() -> Vec<Box<dyn Fix>> {
 }
 
 fn pressed() -> Vec<Box<dyn Fix>> {
-    let bath = |damping| Some(Bath { target: Ramp { damping, ..WARM }, length: 3, drag: 0.0 });
+    let bath = |damping| Some(NoseHooverBath { target: Ramp { damping, ..WARM }, length: 3, drag: 0.0 });
     vec![Box::new(NoseHoover::new(Group::ALL, bath(0.2), bath(1.0)))]
 }
 
@@ -81,14 +87,14 @@ fn pressed() -> Vec<Box<dyn Fix>> {
 fn forces_and_virials_are_differences_of_the_energy() {
     const STEP: f64 = 1e-6;
     let roll = roll(4);
-    let fixed = |method| molecules(Some(Reciprocal { accuracy: 1.0, splitting: Some(1.3), method }));
+    let fixed = |method| molecules(Some(KspaceSettings { accuracy: 1.0, splitting: Some(1.3), method }));
     let sums = [
-        ("ewald", fixed(Method::Ewald { waves: Some([6; 3]) })),
-        ("mesh", fixed(Method::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
+        ("ewald", fixed(KspaceMethod::Ewald { waves: Some([6; 3]) })),
+        ("mesh", fixed(KspaceMethod::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
     ];
     for (name, field) in fields().into_iter().filter(|(_, field)| field.sums.is_empty()).chain(sums) {
         let mut dynamics = begin(CPU, &field, SETTINGS, &roll, vec![]);
-        let slope = |change: &dyn Fn(&mut Roll, f64)| {
+        let slope = |change: &dyn Fn(&mut HostAtoms, f64)| {
             let [above, below] = [STEP, -STEP].map(|step| {
                 let mut changed = roll.clone();
                 change(&mut changed, step);
@@ -105,7 +111,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
             });
             assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
         }
-        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(TENSOR) {
+        for (virial, [a, b]) in dynamics.energy_virial().unwrap().virial.into_iter().zip(TENSOR) {
             let slope = slope(&|roll, step| {
                 let strained = |mut x: [f64; 3]| {
                     x[a] += step * x[b];
@@ -122,17 +128,24 @@ fn forces_and_virials_are_differences_of_the_energy() {
 }
 
 /// All that can be measured after some `stretches` of steps, scaled to sizes of about 1.
-fn outcome(devices: &str, field: &Field, settings: Settings, fixes: Vec<Box<dyn Fix>>, stretches: &[u64]) -> Vec<f64> {
+fn outcome(
+    devices: &str,
+    field: &Field,
+    settings: DynamicsSettings,
+    fixes: Vec<Box<dyn Fix>>,
+    stretches: &[u64],
+) -> Vec<f64> {
     let roll = roll(8);
-    let settings = Settings { lists: Lists { least_cutoff: 0.95, ..settings.lists }, ..settings };
+    let settings = DynamicsSettings { lists: NeighborSettings { least_cutoff: 0.95, ..settings.lists }, ..settings };
     let mut dynamics = begin(devices, field, settings, &roll, fixes);
     let mut seen = Vec::new();
     for &steps in stretches {
         dynamics.advance(steps).unwrap();
         let counts = dynamics.distances(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
-        let tally = dynamics.tally().unwrap();
-        let shares =
-            dynamics.shares(&roll, &Vec::from_iter(tally.energies.iter().map(|(term, _)| term.category))).unwrap();
+        let tally = dynamics.energy_virial().unwrap();
+        let shares = dynamics
+            .per_atom_energy_virial(&roll, &Vec::from_iter(tally.energies.iter().map(|(term, _)| term.category)))
+            .unwrap();
         let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
         assert!(distance(&summed, &tally.virial) < 1e-7);
         assert!((shares.iter().map(|share| share.energy).sum::<f64>() - tally.total()).abs() < 1e-8);
@@ -185,7 +198,7 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
     let roll = roll(4);
     let measure = |devices: &str, field: &Field| {
         let mut dynamics = begin(devices, field, SETTINGS, &roll, vec![]);
-        let totals = dynamics.tally().unwrap();
+        let totals = dynamics.energy_virial().unwrap();
         [&forces(&collected(&mut dynamics, &roll))[..], &totals.virial, &[totals.total()]].concat()
     };
     let add = |sum: Vec<f64>, part: Vec<f64>| sum.iter().zip(part).map(|(a, b)| a + b).collect();
@@ -199,12 +212,13 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
 fn a_mesh_meets_its_accuracy_for_random_charges() {
     let mut roll = roll(8);
     for atom in &mut roll.atoms {
-        atom.position =
-            roll.cell.cartesian([0, 1, 2].map(|axis| crate::math::random::Key::new(atom.id).with(9 + axis).uniform()));
+        atom.position = roll
+            .cell
+            .cartesian([0, 1, 2].map(|axis| crate::math::random::RandomKey::new(atom.id).with(9 + axis).uniform()));
     }
     roll.topology = roll.topology.types_alone();
-    let with = |reciprocal: Option<Reciprocal>| {
-        let given = (0..3).map(|kind| ([kind; 2], Coefficients::default())).collect();
+    let with = |reciprocal: Option<KspaceSettings>| {
+        let given = (0..3).map(|kind| ([kind; 2], PairCoefficients::default())).collect();
         let pair =
             Some(LjCoulomb { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..LjCoulomb::default() });
         first_forces(CPU, &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() }, &roll)
@@ -220,7 +234,7 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
 
 #[test]
 fn a_barostat_conserves_its_extended_energy() {
-    let mut dynamics = begin(CPU, &polymer(), Settings { dt: 0.0005, ..SETTINGS }, &roll(4), pressed());
+    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..SETTINGS }, &roll(4), pressed());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>();
@@ -235,7 +249,7 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut field = molecules(None);
     let cut = field.pair.as_mut().unwrap();
     (cut.shift, cut.tail) = (false, true);
-    let mut dynamics = begin(CPU, &field, Settings { dt: 0.0005, ..SETTINGS }, &roll(8), pressed());
+    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..SETTINGS }, &roll(8), pressed());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let rest = 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
@@ -248,11 +262,16 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
 
 #[test]
 fn a_resumed_run_has_the_lists_that_it_had() {
-    let (roll, settings) =
-        (roll(8), Settings { lists: Lists { every: 25, check: false, skin: 0.02, ..SETTINGS.lists }, ..SETTINGS });
+    let (roll, settings) = (
+        roll(8),
+        DynamicsSettings {
+            lists: NeighborSettings { every: 25, check: false, skin: 0.02, ..SETTINGS.lists },
+            ..SETTINGS
+        },
+    );
     let mut whole = begin(CPU, &polymer(), settings, &roll, stirred());
     whole.advance(40).unwrap();
-    let later = Settings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
+    let later = DynamicsSettings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
     let mut resumed = begin("cpu,cpu", &polymer(), later, &collected(&mut whole, &roll), stirred());
     let [a, b] = [&mut whole, &mut resumed]
         .map(|dynamics| dynamics.advance(30).map(|()| forces(&collected(dynamics, &roll))).unwrap());
@@ -277,8 +296,8 @@ fn cuts_follow_a_droplet() {
 #[test]
 fn the_minimiser_finds_where_forces_vanish() {
     let (roll, field) = (roll(4), &fields()[5].1);
-    let mut dynamics = begin("cpu,cpu", field, Settings { minimizing: true, ..SETTINGS }, &roll, vec![]);
-    let goal = Goal {
+    let mut dynamics = begin("cpu,cpu", field, DynamicsSettings { minimizing: true, ..SETTINGS }, &roll, vec![]);
+    let goal = MinimizerSettings {
         energy_tolerance: 0.0,
         force_tolerance: 1e-7,
         most_iterations: 3000,

@@ -3,16 +3,16 @@
 use crate::codegen::gradient::{gradient, with_slopes};
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, VAN_DER_WAALS};
+use crate::forcefield::pair::{Coulomb, LjCoulomb, PairCoefficients, VAN_DER_WAALS};
 use crate::input::atom_files::potential::EamTables;
 use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::math::formula::Function;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::particles::BondedKind::*;
 use crate::particles::{
-    Atom, BondedPotential, BondedTuple, Category, ForceBuilder, ForceContext, ForceTerm, Loop, Members, Method, Over,
-    Reciprocal, Roll, SpecialBonds, Value,
+    Atom, BondedPotential, BondedTuple, Category, ForceBuilder, ForceContext, ForceTerm, HostAtoms, KspaceMethod,
+    KspaceSettings, Loop, Members, Over, SpecialBonds, Value,
 };
 
 /// The parameters from which a test makes the terms of a force field.
@@ -21,7 +21,7 @@ pub struct Field {
     pub pair: Option<LjCoulomb>,
     pub eams: Vec<EamTables>,
     pub bonded: Vec<BondedPotential>,
-    pub sums: Vec<Reciprocal>,
+    pub sums: Vec<KspaceSettings>,
     pub special: SpecialBonds,
     pub dielectric: Option<f64>,
     pub morse: Option<Morse>,
@@ -50,7 +50,7 @@ impl ForceTerm for Morse {
 }
 
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
-pub fn roll(side: u64) -> Roll {
+pub fn roll(side: u64) -> HostAtoms {
     let length = 1.1 * side as f64;
     let cell = Cell {
         low: [-1.0, 0.5, 2.0],
@@ -58,11 +58,11 @@ pub fn roll(side: u64) -> Roll {
         tilt: Some([0.6, -0.4, 0.5]),
         periodic: [true; 3],
     };
-    let mut roll = Roll::new(cell, 3);
+    let mut roll = HostAtoms::new(cell, 3);
     (roll.masses, roll.topology[Bond].types, roll.topology[Angle].types) =
         (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
     for n in 0..side.pow(3) {
-        let noise = |stream: u64| [0, 1, 2].map(|axis| Key::new(n).with(3 * stream + axis).uniform() - 0.5);
+        let noise = |stream: u64| [0, 1, 2].map(|axis| RandomKey::new(n).with(3 * stream + axis).uniform() - 0.5);
         let place = [n % side, n / side % side, n / side / side];
         let position = cell.cartesian([0, 1, 2].map(|a| (place[a] as f64 + 0.12 * noise(0)[a]) / side as f64));
         let (charge, groups) = ([0.5, -0.3, -0.6, 0.4][n as usize % 4], 1 + 2 * u32::from(n % 5 != 0));
@@ -75,14 +75,15 @@ pub fn roll(side: u64) -> Roll {
 }
 
 fn lennard_jones(coulomb: Option<Coulomb>) -> Option<LjCoulomb> {
-    let of_type = |n: f64| Coefficients { epsilon: 1.0 - 0.2 * n, sigma: 1.0 - 0.04 * n, ..Coefficients::default() };
+    let of_type =
+        |n: f64| PairCoefficients { epsilon: 1.0 - 0.2 * n, sigma: 1.0 - 0.04 * n, ..PairCoefficients::default() };
     let like = |kind: usize| ([kind; 2], of_type(kind as f64));
-    let unlike = ([0, 2], Coefficients { epsilon: 1.3, sigma: 0.9, lj_cutoff: Some(1.7), coulomb_cutoff: None });
+    let unlike = ([0, 2], PairCoefficients { epsilon: 1.3, sigma: 0.9, lj_cutoff: Some(1.7), coulomb_cutoff: None });
     let given = [like(0), like(1), like(2), unlike].into();
     Some(LjCoulomb { lj_cutoff: Some(2.1), coulomb, given, shift: true, ..LjCoulomb::default() })
 }
 
-pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
+pub fn molecules(reciprocal: Option<KspaceSettings>) -> Field {
     let bonds = vec![vec![60.0, 1.05], vec![40.0, 1.15]];
     Field {
         pair: lennard_jones(Some(Coulomb { cutoff: 2.1, long: reciprocal.is_some() })),
@@ -101,9 +102,10 @@ pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
     }
 }
 
-pub fn summed(accuracy: f64, on_mesh: bool) -> Option<Reciprocal> {
-    let method = if on_mesh { Method::Mesh { points: None, order: None } } else { Method::Ewald { waves: None } };
-    Some(Reciprocal { accuracy, splitting: None, method })
+pub fn summed(accuracy: f64, on_mesh: bool) -> Option<KspaceSettings> {
+    let method =
+        if on_mesh { KspaceMethod::Mesh { points: None, order: None } } else { KspaceMethod::Ewald { waves: None } };
+    Some(KspaceSettings { accuracy, splitting: None, method })
 }
 
 fn spring(x: Value, k: &[Value]) -> Value {

@@ -2,8 +2,8 @@
 
 use super::ghost_map::GhostMap;
 use super::gpu::{KernelSpecification, LeapfrogKernels};
-use super::tiling::Tiling;
-use super::{MultiStepPass, Scheme, StepPasses, U, cpu};
+use super::tiling::FlatTiling;
+use super::{LeapfrogScheme, MultiStepPass, StepPasses, U, cpu};
 use crate::device::Stream;
 use crate::error::Result;
 use crate::grid::block::Block;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub struct LeapfrogExecutor {
-    pub scheme: Rc<dyn Scheme>,
+    pub scheme: Rc<dyn LeapfrogScheme>,
     pub(super) passes: StepPasses,
     blocks: Vec<BlockState>,
     pub steps_per_pass: usize,
@@ -33,7 +33,7 @@ pub(super) struct BlockState {
     pub sources: SignalTable,
     pub receivers: SignalTable,
     /// Only a flat grid has a tiling.
-    pub tiling: Option<Tiling>,
+    pub tiling: Option<FlatTiling>,
     pub kernels: Option<Arc<LeapfrogKernels>>,
 }
 
@@ -49,9 +49,9 @@ pub struct StepBatch<'a> {
 
 impl LeapfrogExecutor {
     /// Compiles and tunes the kernels, which overwrites the older arrays. Every rank calls this.
-    pub fn new(fields: &Fields, scheme: Rc<dyn Scheme>, parameters: &Parameters) -> Result<Self> {
+    pub fn new(fields: &Fields, scheme: Rc<dyn LeapfrogScheme>, parameters: &Parameters) -> Result<Self> {
         const MOST_VALUES_IN_A_TABLE: usize = 1 << 20;
-        let (passes, steps_per_pass) = (StepPasses::of(&*scheme), fields.cut.steps_per_pass);
+        let (passes, steps_per_pass) = (StepPasses::of(&*scheme), fields.decomposition.steps_per_pass);
         let (sources, receivers) = (scheme.signals().source_points(), scheme.signals().receiver_points());
         let columns = sources.len().max(receivers.len());
         let steps_per_batch =
@@ -174,14 +174,15 @@ impl BlockState {
         kernels: Option<Arc<LeapfrogKernels>>,
     ) -> Result<Self> {
         let table = |points: &[[i64; 3]], depth| {
-            let in_block = SignalPoint::in_block(points, block, depth, &|axis, index| storage.walls.fold(axis, index));
+            let in_block =
+                SignalPoint::in_block(points, block, depth, &|axis, index| storage.walls.source_index(axis, index));
             SignalTable::new(block, in_block, points.len(), rows)
         };
         // The halos of a flat grid's tiles are computed too, so sources act in them.
         let sources = table(sources, if storage.is_flat() { block.layout.ghosts } else { [0; 3] })?;
         let receivers = table(receivers, [0; 3])?;
         let (tile, has_strips) = kernels.as_ref().map_or((cpu::flat_tile(block), false), |kernels| kernels.tile());
-        let tiling = || Tiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips);
+        let tiling = || FlatTiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips);
         let tiling = storage.is_flat().then(tiling).transpose()?;
         Ok(Self { ghost_map: GhostMap::new(storage, block)?, sources, receivers, tiling, kernels })
     }

@@ -1,6 +1,6 @@
 //! Maps each ghost of a block to the point of the same block whose value it has, by reflection or periodicity.
 
-use super::{Storage, Wall};
+use super::{LeapfrogStorage, WaveFace};
 use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::error::Result;
@@ -17,14 +17,15 @@ pub struct GhostMap {
 }
 
 impl GhostMap {
-    pub fn new(storage: &Storage, block: &Block) -> Result<Self> {
+    pub fn new(storage: &LeapfrogStorage, block: &Block) -> Result<Self> {
         let (walls, size, ghosts) = (&storage.walls, block.layout.size, block.layout.ghosts);
         let (mut table, mut faces) = (Vec::new(), [None; 6]);
         for axis in (0..3).filter(|&axis| ghosts[axis] > 0) {
             let (origin, length, depth) = (block.region.start[axis], size[axis] as i64, ghosts[axis] as i64);
-            let is_halo = block.cut_axes[axis] && walls.faces[axis][0] == Wall::Periodic;
+            let is_halo = block.cut_axes[axis] && walls.faces[axis][0] == WaveFace::Periodic;
             for index in (-depth..0).chain(length..length + depth) {
-                let (source, sign) = if is_halo { (origin + index, 1) } else { walls.fold(axis, origin + index) };
+                let (source, sign) =
+                    if is_halo { (origin + index, 1) } else { walls.source_index(axis, origin + index) };
                 // The back ends read without checking bounds.
                 assert!((-depth..length + depth).contains(&(source - origin)));
                 table.push([(source - origin) as i32, sign.into()]);

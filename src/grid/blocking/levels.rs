@@ -12,7 +12,7 @@ use ndarray::Array3;
 
 /// What the field of the old time level holds when it is set from outside.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum History {
+pub enum OldLevel {
     /// `u` one step ago, however long the steps will be.
     #[default]
     Step,
@@ -26,7 +26,7 @@ pub enum History {
     Repeated,
 }
 
-impl History {
+impl OldLevel {
     /// The weights of `u`, of the held value and of `dt² u_tt` in the Taylor series for `u` one step `dt` ago.
     pub fn weights(self, dt: f64) -> [f64; 3] {
         match self {
@@ -44,7 +44,7 @@ impl LeapfrogExecutor {
     pub fn import_levels(
         &self,
         fields: &mut Fields,
-        history: History,
+        history: OldLevel,
         clock: Clock,
         parameters: &Parameters,
     ) -> Result<()> {
@@ -53,9 +53,9 @@ impl LeapfrogExecutor {
             fields.store(field, &face, zero.broadcast(face.shape()).expect("one value fits any shape"))?;
         }
         match history {
-            History::Step => {}
-            History::Repeated => each_block(fields, &|block| block.copy_field(block.newer, U, block.newer, PREVIOUS))?,
-            History::Lag(_) | History::Velocity | History::Unchanged => {
+            OldLevel::Step => {}
+            OldLevel::Repeated => each_block(fields, &|block| block.copy_field(block.newer, U, block.newer, PREVIOUS))?,
+            OldLevel::Lag(_) | OldLevel::Velocity | OldLevel::Unchanged => {
                 self.refresh_ghosts(fields)?;
                 let (signals, [.., of_curvature]) = (scheme.signals(), history.weights(dt));
                 let mut forcing = vec![0.0; signals.source_points().len()];

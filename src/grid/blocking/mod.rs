@@ -16,11 +16,11 @@ mod tiling;
 mod walls;
 
 pub(super) use executor::{LeapfrogExecutor, StepBatch};
-pub use levels::History;
-pub use walls::{Wall, Walls};
+pub use levels::OldLevel;
+pub use walls::{WaveBoundaries, WaveFace};
 
 use super::signals::PassSamples;
-use super::{Pace, Parameters, Pass, PointSignals, Shape, Term, Traced};
+use super::{FieldShape, FieldTerm, GridPass, Parameters, PointSignals, TimeStepControl, TracedPass};
 use crate::error::Result;
 use crate::math::Precision;
 
@@ -33,13 +33,13 @@ pub const MEMORIES: usize = 3;
 
 /// Which fields a leapfrog stores, and how far its step reaches.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Storage {
-    pub walls: Walls,
+pub struct LeapfrogStorage {
+    pub walls: WaveBoundaries,
     pub radius: usize,
     pub has_speed: bool,
 }
 
-impl Storage {
+impl LeapfrogStorage {
     /// The first memory variable of `axis`, which has some only if it [absorbs](Walls::absorbs).
     pub fn memory(&self, axis: usize) -> usize {
         SPEED + usize::from(self.has_speed) + MEMORIES * (0..axis).filter(|&a| self.walls.absorbs(a)).count()
@@ -55,31 +55,31 @@ impl Storage {
     }
 
     /// The fewest bytes that one step of one point moves through memory.
-    pub fn bytes_per_step(&self, shape: Shape) -> f64 {
+    pub fn bytes_per_step(&self, shape: FieldShape) -> f64 {
         let values = 3 + usize::from(self.is_flat()) + usize::from(self.has_speed);
         (values * shape.precision.bytes()) as f64 / shape.most_steps as f64
     }
 
     /// The shape for up to `steps_per_pass` steps in a pass, or by default as many as suit the grid.
-    pub fn shape(&self, precision: Precision, steps_per_pass: Option<usize>) -> Shape {
+    pub fn shape(&self, precision: Precision, steps_per_pass: Option<usize>) -> FieldShape {
         // Up to this many points, launches and barriers cost more than the extra arithmetic in the tiles' halos.
         const SMALL_GRID: usize = 1 << 18;
-        let shape = Shape::new(self.fields(), precision, self.radius);
+        let shape = FieldShape::new(self.fields(), precision, self.radius);
         if !self.is_flat() {
-            return Shape { halo_fields: 1, sent_fields: 1, ..shape };
+            return FieldShape { halo_fields: 1, sent_fields: 1, ..shape };
         }
         let (deepest_ghosts, usual_ghosts) = match self.walls.active() {
             [true, true, _] => (16, if self.walls.stored.volume() <= SMALL_GRID { 16 } else { 12 }),
             _ => (64, 64),
         };
         let most_steps = steps_per_pass.unwrap_or(usual_ghosts / self.radius).min(deepest_ghosts / self.radius);
-        Shape { most_steps, ..shape }
+        FieldShape { most_steps, ..shape }
     }
 }
 
 /// The least and the greatest wave speed on the grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Speeds {
+pub struct WaveSpeeds {
     pub slowest: f64,
     pub fastest: f64,
 }
@@ -87,8 +87,8 @@ pub struct Speeds {
 /// All that the choice of a leapfrog's time step depends on.
 #[derive(Clone, Copy)]
 pub struct StepRequest {
-    pub control: Pace,
-    pub speeds: Speeds,
+    pub control: TimeStepControl,
+    pub speeds: WaveSpeeds,
     pub precision: Precision,
     /// The step so far under this control, if one has been taken.
     pub latest_dt: Option<f64>,
@@ -97,8 +97,8 @@ pub struct StepRequest {
 }
 
 /// An equation of second order in time. Only `u` is ever read at other points.
-pub trait Scheme {
-    fn storage(&self) -> Storage;
+pub trait LeapfrogScheme {
+    fn storage(&self) -> LeapfrogStorage;
     /// The wave speed, unless it is a field.
     fn uniform_speed(&self) -> Option<f64>;
     /// The time step for the steps to come, or why they cannot be taken.
@@ -109,21 +109,21 @@ pub trait Scheme {
     /// `u`. Its outputs are that value corrected, and then the axis's memory variables.
     fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass>;
     /// `u` one step ago, from what the field [`PREVIOUS`] holds by the `history` given to [`Self::parameters`].
-    fn level_before(&self, precision: Precision) -> Term;
-    fn parameters(&self, dt: f64, largest_speed: f64, history: History) -> Parameters;
+    fn level_before(&self, precision: Precision) -> FieldTerm;
+    fn parameters(&self, dt: f64, largest_speed: f64, history: OldLevel) -> Parameters;
     /// The sources, which drive the second time derivative of `u`, and the receivers, which record `u`.
     fn signals(&self) -> &dyn PointSignals;
 }
 
 /// A [`Pass`] whose generic method is instantiated both for the tracer and for the CPU's SIMD loop.
 pub trait LeapfrogPass: Sync {
-    fn trace(&self, precision: Precision) -> Traced;
+    fn trace(&self, precision: Precision) -> TracedPass;
     fn run(&self, rows: cpu::RowUpdate);
 }
 
-impl<T: Pass + Copy> LeapfrogPass for T {
-    fn trace(&self, precision: Precision) -> Traced {
-        Traced::of(self, precision)
+impl<T: GridPass + Copy> LeapfrogPass for T {
+    fn trace(&self, precision: Precision) -> TracedPass {
+        TracedPass::of(self, precision)
     }
     fn run(&self, rows: cpu::RowUpdate) {
         rows.run(self);
@@ -132,14 +132,14 @@ impl<T: Pass + Copy> LeapfrogPass for T {
 
 /// The passes that make up one step.
 struct StepPasses {
-    storage: Storage,
+    storage: LeapfrogStorage,
     step: Box<dyn LeapfrogPass>,
     /// The pass for each axis that has absorbing layers.
     absorption: [Option<Box<dyn LeapfrogPass>>; 3],
 }
 
 impl StepPasses {
-    fn of(scheme: &dyn Scheme) -> Self {
+    fn of(scheme: &dyn LeapfrogScheme) -> Self {
         let storage = scheme.storage();
         let absorption = [0, 1, 2].map(|axis| storage.walls.absorbs(axis).then(|| scheme.absorption(axis)));
         Self { storage, step: scheme.step(), absorption }

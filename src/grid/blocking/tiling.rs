@@ -1,6 +1,6 @@
 //! Cuts a flat block into tiles, each of which takes all the steps of a pass by itself.
 
-use super::Walls;
+use super::WaveBoundaries;
 use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::error::Result;
@@ -31,7 +31,7 @@ impl FlatTile {
     }
 }
 
-pub struct Tiling {
+pub struct FlatTiling {
     /// The boundary tiles come first. They hold all that other blocks need.
     pub tiles: Vec<FlatTile>,
     boundary_tiles: usize,
@@ -43,10 +43,10 @@ pub struct Tiling {
     pub plain: Option<Region<Local>>,
 }
 
-impl Tiling {
+impl FlatTiling {
     pub fn new(
         block: &Block,
-        walls: &Walls,
+        walls: &WaveBoundaries,
         sources: &[SignalPoint],
         receivers: &[SignalPoint],
         [width, height]: [usize; 2],

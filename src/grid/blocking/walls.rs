@@ -1,12 +1,12 @@
 //! The boundary conditions of a leapfrog, as a map from any index to the stored point that has its value.
 
 use crate::domain::{Global, Region};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Wall {
+pub enum WaveFace {
     Periodic,
     /// `u[-i] = u[i]`
     Mirror,
@@ -17,18 +17,19 @@ pub enum Wall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Walls {
+pub struct WaveBoundaries {
     /// For each axis, the conditions at its low and its high face.
-    pub faces: [[Wall; 2]; 3],
+    pub faces: [[WaveFace; 2]; 3],
     /// The grid with its absorbing layers, and without them.
     pub(super) stored: Region<Global>,
     pub(super) grid: Region<Global>,
 }
 
-impl Walls {
+impl WaveBoundaries {
     /// An axis that the `geometry` does not bound is periodic, whatever its `faces` say.
-    pub fn new(faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
-        let faces = [0, 1, 2].map(|axis| if geometry.ends.bounded[axis] { faces[axis] } else { [Wall::Periodic; 2] });
+    pub fn new(faces: [[WaveFace; 2]; 3], geometry: &GridGeometry) -> Self {
+        let faces =
+            [0, 1, 2].map(|axis| if geometry.ends.bounded[axis] { faces[axis] } else { [WaveFace::Periodic; 2] });
         Self { faces, stored: geometry.with_layers(), grid: geometry.region() }
     }
 
@@ -37,23 +38,23 @@ impl Walls {
     }
 
     pub fn absorbs(&self, axis: usize) -> bool {
-        self.faces[axis].contains(&Wall::Absorbing)
+        self.faces[axis].contains(&WaveFace::Absorbing)
     }
 
     /// The stored point that has the value of `index` along `axis`, and the sign of that value. The sign is 0 where `u`
     /// is always 0.
-    pub fn fold(&self, axis: usize, mut index: i64) -> (i64, i8) {
+    pub fn source_index(&self, axis: usize, mut index: i64) -> (i64, i8) {
         let edges = [self.stored.start[axis], self.stored.end[axis] - 1];
-        if self.faces[axis][0] == Wall::Periodic {
+        if self.faces[axis][0] == WaveFace::Periodic {
             return (index.rem_euclid(edges[1] + 1), 1);
         }
         let mut sign = 1;
         while index <= edges[0] || index >= edges[1] {
             let side = usize::from(index >= edges[1]);
             match (self.faces[axis][side], index == edges[side]) {
-                (Wall::Fixed, true) | (Wall::Absorbing, false) => return (edges[side], 0),
+                (WaveFace::Fixed, true) | (WaveFace::Absorbing, false) => return (edges[side], 0),
                 (_, true) => break,
-                (Wall::Fixed, false) => sign = -sign,
+                (WaveFace::Fixed, false) => sign = -sign,
                 (_, false) => {}
             }
             index = 2 * edges[side] - index;
@@ -64,10 +65,10 @@ impl Walls {
     /// The part of `region` that does not lie beyond an absorbing layer.
     pub(super) fn clipped(&self, mut region: Region<Global>) -> Region<Global> {
         for (axis, [low, high]) in self.faces.into_iter().enumerate() {
-            if low == Wall::Absorbing {
+            if low == WaveFace::Absorbing {
                 region.start[axis] = region.start[axis].max(self.stored.start[axis]);
             }
-            if high == Wall::Absorbing {
+            if high == WaveFace::Absorbing {
                 region.end[axis] = region.end[axis].min(self.stored.end[axis]);
             }
         }
@@ -83,7 +84,7 @@ impl Walls {
 
     /// The planes on which `u` is 0.
     pub(super) fn fixed_faces(&self) -> impl Iterator<Item = Region<Global>> {
-        let faces = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.faces[axis][side] == Wall::Fixed);
+        let faces = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.faces[axis][side] == WaveFace::Fixed);
         faces.map(|(axis, side)| {
             let layer = side as i64 * (self.grid.end[axis] - 1);
             self.stored.along(axis, layer, layer + 1)
@@ -93,16 +94,16 @@ impl Walls {
 
 #[cfg(test)]
 mod tests {
-    use super::Wall::*;
+    use super::WaveFace::*;
     use super::*;
     use crate::grid::Ends;
 
-    fn folds(faces: [Wall; 2]) -> Vec<i64> {
+    fn folds(faces: [WaveFace; 2]) -> Vec<i64> {
         let layers = [faces.map(|face| usize::from(face == Absorbing)), [0; 2], [0; 2]];
         let ends = Ends { bounded: [faces[0] != Periodic, false, false], layers };
-        let geometry = Geometry { ends, ..Geometry::unit(1, [3, 1, 1]) };
-        let walls = Walls::new([faces; 3], &geometry);
-        (-4..7).map(|index| walls.fold(0, index)).map(|(index, sign)| i64::from(sign) * (10 + index)).collect()
+        let geometry = GridGeometry { ends, ..GridGeometry::unit(1, [3, 1, 1]) };
+        let walls = WaveBoundaries::new([faces; 3], &geometry);
+        (-4..7).map(|index| walls.source_index(0, index)).map(|(index, sign)| i64::from(sign) * (10 + index)).collect()
     }
 
     #[test]

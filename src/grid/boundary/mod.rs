@@ -3,7 +3,7 @@
 pub mod shear;
 pub mod walls;
 
-pub use walls::Wall;
+pub use walls::WallPass;
 
 use super::Fields;
 use super::schedule::PassArguments;
@@ -13,8 +13,8 @@ use shear::ShearPeriodicBoundary;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub enum Boundary {
-    Wall(Wall),
+pub enum GridBoundary {
+    Wall(WallPass),
     /// The box's periodic images along x slide along y. The parameter in `offset_slot` says how far the next image has
     /// moved, in grid spacings.
     ShearPeriodic {
@@ -22,8 +22,8 @@ pub enum Boundary {
     },
 }
 
-impl Boundary {
-    pub(super) fn into_wall(self) -> Option<Wall> {
+impl GridBoundary {
+    pub(super) fn into_wall(self) -> Option<WallPass> {
         if let Self::Wall(wall) = self { Some(wall) } else { None }
     }
 
@@ -35,19 +35,19 @@ impl Boundary {
 /// The boundary conditions of a schedule, ready to be applied on this rank's blocks.
 pub(super) struct BoundaryConditions {
     /// The [groups](Wall::groups) of walls, and their kernels for each block that is on a GPU.
-    walls: Vec<Vec<Wall>>,
+    walls: Vec<Vec<WallPass>>,
     kernels: Vec<Option<Arc<Vec<Kernel>>>>,
     shear: Option<ShearPeriodicBoundary>,
 }
 
 impl BoundaryConditions {
     /// Every rank calls this.
-    pub fn new(fields: &Fields, boundaries: Vec<Boundary>) -> Result<Self> {
-        let offset_slot = boundaries.iter().find_map(Boundary::shear_offset_slot);
+    pub fn new(fields: &Fields, boundaries: Vec<GridBoundary>) -> Result<Self> {
+        let offset_slot = boundaries.iter().find_map(GridBoundary::shear_offset_slot);
         let shear = offset_slot.map(|slot| ShearPeriodicBoundary::new(fields, slot)).transpose()?;
-        let walls = Wall::groups(boundaries.into_iter().filter_map(Boundary::into_wall).collect());
+        let walls = WallPass::groups(boundaries.into_iter().filter_map(GridBoundary::into_wall).collect());
         assert!(
-            walls.iter().flatten().all(|wall| wall.fits(fields.shape.fields, fields.cut.ghosts)),
+            walls.iter().flatten().all(|wall| wall.fits(fields.shape.fields, fields.decomposition.ghosts)),
             "a wall must fit"
         );
         let sources = || walls.iter().map(|group| walls::kernel_source(fields.shape, group)).collect();

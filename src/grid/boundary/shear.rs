@@ -11,7 +11,7 @@ use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::gpu::{TILE_POINTS, kernel, point_kernel, size_check};
-use crate::grid::{Fields, Parameters, Point, Shape, Traced};
+use crate::grid::{FieldShape, Fields, GridPoint, Parameters, TracedPass};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::sync::Arc;
@@ -28,9 +28,9 @@ fn interpolation<R: Real>(value: impl Fn(usize) -> R, weight: impl Fn(usize) -> 
     centre + others.fold(R::of(0.0), |sum, tap| sum + weight(tap) * (value(tap) - centre))
 }
 
-pub fn kernel_source(shape: Shape) -> KernelSource {
+pub fn kernel_source(shape: FieldShape) -> KernelSource {
     // The kernel presents the strip as field 0, from the lowest tap on, and the weights as the first parameters.
-    let pass = Traced::new(shape.precision, |point| {
+    let pass = TracedPass::new(shape.precision, |point| {
         vec![interpolation(|tap| point.load(0, [0, tap as i32, 0]), |tap| point.parameter(tap))]
     });
     point_kernel(shape, &[], &pass, &[kernel!("shear.cu"), &size_check::<StripTransfer>("StripTransfer")])
@@ -111,7 +111,7 @@ pub(super) struct ShearPeriodicBoundary {
 impl ShearPeriodicBoundary {
     /// Every rank calls this.
     pub fn new(fields: &Fields, offset_slot: usize) -> Result<Self> {
-        let Fields { cut, blocks, machine, shape, .. } = fields;
+        let Fields { decomposition: cut, blocks, machine, shape, .. } = fields;
         // The back ends read and write without checking bounds.
         assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
         let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &kernel_source(*shape)))?;
@@ -136,7 +136,7 @@ impl ShearPeriodicBoundary {
         // For each end, the distance along y from a ghost that its columns fill to the position that the ghost copies.
         let shifts = [-1.0, 1.0].map(|sign| sign * parameters.get(self.offset_slot));
         let lowest_taps = shifts.map(|shift| shift.floor() as i64 - CENTRE as i64);
-        let depth = fields.cut.ghosts[0] as i64;
+        let depth = fields.decomposition.ghosts[0] as i64;
         for end in 0..2 {
             let columns = |block: &Block| {
                 let (first, ghosts) = (end as i64 * (block.layout.size[0] as i64 - depth), block.layout.ghosts);
@@ -165,7 +165,7 @@ impl ShearPeriodicBoundary {
         shift: i64,
         weights: Option<&Parameters>,
     ) -> Result<()> {
-        let Fields { cut, blocks, machine, shape, .. } = fields;
+        let Fields { decomposition: cut, blocks, machine, shape, .. } = fields;
         let (period, no_weights) = (cut.load.points[1], Parameters::default());
         let face = if weights.is_some() { 1 - end } else { end };
         let numbers = cut.blocks_of(machine.comm.rank()).enumerate();
@@ -200,7 +200,7 @@ impl ShearPeriodicBoundary {
 
     /// A block sends all its rows to each block that needs any of them, so the transfers seldom change.
     fn exchange_strips(&mut self, fields: &Fields, lowest_taps: [i64; 2]) -> Result<()> {
-        let Fields { cut, blocks, machine, .. } = fields;
+        let Fields { decomposition: cut, blocks, machine, .. } = fields;
         if self.routes.is_empty() {
             return Ok(());
         }
@@ -237,6 +237,6 @@ fn is_at(cut: &Decomposition, block: usize, end: usize) -> bool {
 }
 
 /// The size of one row of a block's strips.
-fn row_bytes(Fields { cut, shape, .. }: &Fields, block: usize) -> usize {
+fn row_bytes(Fields { decomposition: cut, shape, .. }: &Fields, block: usize) -> usize {
     cut.ghosts[0] * shape.fields * cut.block(block).grown(cut.ghosts).size()[2] * shape.precision.bytes()
 }

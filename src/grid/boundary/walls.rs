@@ -3,7 +3,7 @@
 //! Walls are filled once the halos have arrived, and across the ghosts of the other axes too. So a block computes for
 //! itself what its neighbours compute for their own points, and edges and corners need no message.
 
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::device::{Argument, Kernel, KernelSource};
 use crate::domain::{Local, Machine, Region};
 use crate::error::Result;
@@ -11,25 +11,25 @@ use crate::grid::block::Block;
 use crate::grid::cpu::{ScatteredPoints, Tile};
 use crate::grid::gpu::{Launch, TILE_POINTS, compact_tile, kernel, preamble, scheduled_function, size_check};
 use crate::grid::schedule::PassArguments;
-use crate::grid::traced::Access;
-use crate::grid::{Shape, Traced};
+use crate::grid::traced::GridAccess;
+use crate::grid::{FieldShape, TracedPass};
 use crate::math::Float;
 use crate::math::real::with_float;
 use std::fmt::Write;
 
 /// A pass over one layer of the grid. Each point reads and writes only the line through it along `axis`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wall {
+pub struct WallPass {
     pub axis: usize,
     /// The global index of the layer along `axis`.
     pub layer: usize,
-    pub values: Traced,
+    pub values: TracedPass,
     /// For each value, the field that it goes to and its signed distance from the layer. The wall is filled after each
     /// stencil that stores these fields, which must store all of them.
     pub targets: Vec<(usize, i32)>,
 }
 
-impl Wall {
+impl WallPass {
     /// Pairs consecutive walls that can be filled at the same time, and so can share a kernel launch.
     pub fn groups(walls: Vec<Self>) -> Vec<Vec<Self>> {
         let mut groups: Vec<Vec<Self>> = Vec::new();
@@ -63,10 +63,10 @@ impl Wall {
 
     /// Whether the wall stays within the fields and their ghosts, and each point keeps to the line through it.
     pub(super) fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
-        let is_readable = |access: &Access| match *access {
-            Access::Field { field, offset } => field < fields && (0..3).all(|a| a == self.axis || offset[a] == 0),
-            Access::Parameter(_) | Access::Index(_) => true,
-            Access::Previous(_) | Access::Carried(_) => false,
+        let is_readable = |access: &GridAccess| match *access {
+            GridAccess::Field { field, offset } => field < fields && (0..3).all(|a| a == self.axis || offset[a] == 0),
+            GridAccess::Parameter(_) | GridAccess::Index(_) => true,
+            GridAccess::Previous(_) | GridAccess::Carried(_) => false,
         };
         self.reach().iter().all(|&reach| reach <= ghosts[self.axis])
             && self.targets.len() == self.values.graph.outputs.len()
@@ -86,7 +86,7 @@ impl Wall {
 
     /// # Safety
     /// The wall must fit the block, and `plane` must be its plane there. Nothing else may use the block meanwhile.
-    unsafe fn fill_on_cpu<F: Float>(&self, team: &Team, tile: Tile, plane: Region<Local>) {
+    unsafe fn fill_on_cpu<F: Float>(&self, team: &ThreadTeam, tile: Tile, plane: Region<Local>) {
         const POINTS_PER_TASK: usize = 2048;
         team.map(&plane.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), |piece| {
             let places: Vec<_> = piece.points().map(|index| tile.layout.distance(0, index)).collect();
@@ -126,7 +126,7 @@ struct Planes {
 }
 
 /// The kernel for one of the [`Wall::groups`]. A wall takes less time than its launch, so opposite ones share one.
-pub fn kernel_source(shape: Shape, group: &[Wall]) -> KernelSource {
+pub fn kernel_source(shape: FieldShape, group: &[WallPass]) -> KernelSource {
     let constants = [("THREADS", TILE_POINTS), ("PITCH", 0), ("AXIS", group[0].axis), ("WALLS", group.len())];
     let mut text = preamble(shape, &constants) + "\ntemplate <int NUMBER>\nstruct Wall;\n";
     for (number, wall) in group.iter().enumerate() {
@@ -151,7 +151,7 @@ pub fn kernel_source(shape: Shape, group: &[Wall]) -> KernelSource {
 /// # Safety
 /// The walls must fit the block, and the kernel must be theirs.
 pub(super) unsafe fn fill(
-    group: &[Wall],
+    group: &[WallPass],
     kernel: Option<&Kernel>,
     machine: &Machine,
     block: &Block,

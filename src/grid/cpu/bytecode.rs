@@ -3,9 +3,9 @@
 //! That machine holds one value in registers, and each instruction replaces it. A value goes to a slot in memory
 //! only if something other than the next instruction needs it, and slots are reused as soon as they are free.
 
-use crate::codegen::graph::{Graph, Id, Node, Operation};
-use crate::grid::Traced;
-use crate::grid::traced::Access;
+use crate::codegen::graph::{Graph, Node, NodeId, Operation};
+use crate::grid::TracedPass;
+use crate::grid::traced::GridAccess;
 use std::ops::Range;
 
 /// Each variant gives the next held value, from the present one `h` and the operands `a`, `b` and so on.
@@ -56,7 +56,7 @@ pub enum Opcode {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
-    Input(Access),
+    Input(GridAccess),
     Constant(f64),
     Slot(usize),
     /// A field of the array being written.
@@ -77,19 +77,19 @@ pub struct Bytecode {
 /// One way to compute a node with one instruction.
 struct Encoding {
     /// The node whose value must be held when the instruction starts.
-    held: Option<Id>,
+    held: Option<NodeId>,
     opcode: Opcode,
-    operands: Vec<Id>,
+    operands: Vec<NodeId>,
 }
 
 impl Encoding {
-    fn inputs(&self) -> impl Iterator<Item = Id> {
+    fn inputs(&self) -> impl Iterator<Item = NodeId> {
         self.held.iter().chain(&self.operands).copied()
     }
 }
 
 impl Bytecode {
-    pub fn new(pass: &Traced) -> Self {
+    pub fn new(pass: &TracedPass) -> Self {
         let graph = &pass.graph;
         let instructions = instructions(graph);
         let mut uses = vec![0; graph.nodes.len()];
@@ -107,7 +107,7 @@ impl Bytecode {
 }
 
 /// The nodes that need an instruction of their own, in order, each with its encodings, which all read the same nodes.
-fn instructions(graph: &Graph<Access>) -> Vec<(Id, Vec<Encoding>)> {
+fn instructions(graph: &Graph<GridAccess>) -> Vec<(NodeId, Vec<Encoding>)> {
     let mut needed = vec![false; graph.nodes.len()];
     graph.outputs.iter().for_each(|&id| needed[id] = true);
     let mut instructions = Vec::new();
@@ -124,16 +124,16 @@ fn instructions(graph: &Graph<Access>) -> Vec<(Id, Vec<Encoding>)> {
 }
 
 /// The operands of a node, if it is this `operation`.
-fn operands_of<const N: usize>(graph: &Graph<Access>, id: Id, operation: Operation) -> Option<[Id; N]> {
+fn operands_of<const N: usize>(graph: &Graph<GridAccess>, id: NodeId, operation: Operation) -> Option<[NodeId; N]> {
     match &graph.nodes[id] {
         Node::Apply(applied, operands) if *applied == operation => operands[..].try_into().ok(),
         _ => None,
     }
 }
 
-fn encodings_of(graph: &Graph<Access>, operation: Operation, operands: &[Id]) -> Vec<Encoding> {
+fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Vec<Encoding> {
     let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
-    let holding = |held, opcode, operands: &[Id]| Encoding { held: Some(held), opcode, operands: operands.into() };
+    let holding = |held, opcode, operands: &[NodeId]| Encoding { held: Some(held), opcode, operands: operands.into() };
     let only = |opcode| vec![holding(a, opcode, &operands[1..])];
     let either = |opcode, reversed| vec![holding(a, opcode, &[b]), holding(b, reversed, &[a])];
     match operation {
@@ -159,14 +159,15 @@ fn encodings_of(graph: &Graph<Access>, operation: Operation, operands: &[Id]) ->
 }
 
 /// The single instruction for a node that starts the sum of a finite difference (`operators.rs`), or adds a term to it.
-fn weighted_difference(graph: &Graph<Access>, operation: Operation, operands: &[Id]) -> Option<Encoding> {
+fn weighted_difference(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Option<Encoding> {
     let (term, weight, sum) = match (operation, operands) {
         (Operation::Mul, &[term, weight]) => (term, weight, None),
         (Operation::MulAdd, &[term, weight, sum]) => (term, weight, Some(sum)),
         _ => return None,
     };
     let odd = |id| operands_of::<2>(graph, id, Operation::Sub);
-    let is_field = |id: &Id| matches!(graph.nodes[*id], Node::Input(Access::Field { .. } | Access::Previous(_)));
+    let is_field =
+        |id: &NodeId| matches!(graph.nodes[*id], Node::Input(GridAccess::Field { .. } | GridAccess::Previous(_)));
     let crossed = || {
         let [first, second] = odd(term)?;
         Some(([Opcode::Crossed, Opcode::PlusCrossed], [odd(first)?, odd(second)?].concat()))
@@ -179,23 +180,23 @@ fn weighted_difference(graph: &Graph<Access>, operation: Operation, operands: &[
     };
     let (opcodes, mut read) =
         crossed().or_else(even).or_else(|| Some(([Opcode::Odd, Opcode::PlusOdd], odd(term)?.into())))?;
-    let fits = read.iter().all(is_field) && matches!(graph.nodes[weight], Node::Input(Access::Parameter(_)));
+    let fits = read.iter().all(is_field) && matches!(graph.nodes[weight], Node::Input(GridAccess::Parameter(_)));
     read.push(weight);
     fits.then(|| Encoding { held: sum, opcode: opcodes[usize::from(sum.is_some())], operands: read })
 }
 
 struct Assembler<'a> {
-    graph: &'a Graph<Access>,
+    graph: &'a Graph<GridAccess>,
     bytecode: Bytecode,
     /// For each node, how many of the remaining instructions read it, and the slot in which it is kept.
     uses: Vec<usize>,
     slots: Vec<Option<usize>>,
     free: Vec<usize>,
-    held: Option<Id>,
+    held: Option<NodeId>,
 }
 
 impl Assembler<'_> {
-    fn compute(&mut self, id: Id, encodings: &[Encoding]) {
+    fn compute(&mut self, id: NodeId, encodings: &[Encoding]) {
         let Encoding { held: wanted, opcode, operands } =
             encodings.iter().find(|encoding| encoding.held == self.held).unwrap_or(&encodings[0]);
         let is_held = wanted.is_some() && *wanted == self.held;
@@ -222,7 +223,7 @@ impl Assembler<'_> {
         slot
     }
 
-    fn push(&mut self, opcode: Opcode, operands: &[Id]) {
+    fn push(&mut self, opcode: Opcode, operands: &[NodeId]) {
         self.bytecode.opcodes.push(opcode);
         for &id in operands {
             self.bytecode.operands.push(match self.graph.nodes[id] {
@@ -239,7 +240,7 @@ impl Assembler<'_> {
     }
 
     /// Stores the held node as each output of the pass that it is.
-    fn store_outputs(&mut self, id: Id) {
+    fn store_outputs(&mut self, id: NodeId) {
         for (output, _) in self.graph.outputs.iter().enumerate().filter(|(_, output)| **output == id) {
             if output < self.bytecode.stored.len() {
                 self.bytecode.opcodes.push(Opcode::Store);

@@ -3,11 +3,11 @@
 use super::LARGEST_TILE;
 use super::tile::Tile;
 use crate::domain::Region;
-use crate::grid::layout::{Layout, Shape};
+use crate::grid::layout::{BlockLayout, FieldShape};
 use crate::grid::status::{SPEED, speed_word};
-use crate::grid::{Pass, Point};
+use crate::grid::{GridPass, GridPoint};
 use crate::math::Float;
-use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, prefetch};
+use crate::math::lanes::{CACHE_LINE, Lanes, MOST_LANES, SimdLoop, prefetch};
 use crate::math::real::with_float;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -15,7 +15,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 pub struct CompiledPass(pub(super) Box<dyn Fn(Tile) + Sync>);
 
 impl CompiledPass {
-    pub fn new(pass: impl Pass + 'static) -> Self {
+    pub fn new(pass: impl GridPass + 'static) -> Self {
         Self(Box::new(
             move |tile| with_float!(tile.layout.shape.precision, F => tile.width.dispatch::<F, _>(TileLoop { tile, pass: &pass })),
         ))
@@ -28,20 +28,20 @@ struct TileLoop<'a, T> {
     pass: &'a T,
 }
 
-impl<F: Float, T: Pass> Job<F> for TileLoop<'_, T> {
+impl<F: Float, T: GridPass> SimdLoop<F> for TileLoop<'_, T> {
     type Output = ();
     const IS_TIMED_AS_SCALAR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
         let Self { tile, pass } = self;
-        let (Region { start, end, .. }, Layout { pitch, shape, .. }) = (tile.region, tile.layout);
+        let (Region { start, end, .. }, BlockLayout { pitch, shape, .. }) = (tile.region, tile.layout);
         let strides = tile.layout.strides();
         let count = tile.region.size()[0];
         let parameters = tile.arguments.parameters.slots();
         let lane_numbers = L::load(&std::array::from_fn::<F, MOST_LANES, _>(|lane| F::of(lane as f64)));
         // The last, partly filled vector of a row reads and writes this buffer in place of the target array.
-        let mut tail = [F::of(0.0); Shape::MOST_FIELDS * MOST_LANES];
+        let mut tail = [F::of(0.0); FieldShape::MOST_FIELDS * MOST_LANES];
         let mut speeds = [F::of(0.0); LARGEST_TILE[0]];
         let mut fastest = 0;
         let ahead = tile.rows_ahead();
@@ -107,7 +107,7 @@ struct PointVector<'a, L: Lanes> {
     speeds: &'a mut [L::Element],
 }
 
-impl<L: Lanes> Point for PointVector<'_, L> {
+impl<L: Lanes> GridPoint for PointVector<'_, L> {
     type Real = L;
 
     #[inline(always)]

@@ -7,11 +7,11 @@ use super::bytecode::{Bytecode, Opcode, Operand};
 use super::tile::Tile;
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::domain::Region;
-use crate::grid::layout::Layout;
+use crate::grid::layout::BlockLayout;
 use crate::grid::status::{SPEED, speed_word};
-use crate::grid::traced::Access;
+use crate::grid::traced::GridAccess;
 use crate::math::Float;
-use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, prefetch};
+use crate::math::lanes::{CACHE_LINE, Lanes, MOST_LANES, SimdLoop, prefetch};
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -47,12 +47,14 @@ impl<F: Float> BoundOperands<F> {
         let constants: Vec<F> = bytecode.operands.iter().filter_map(constant).collect();
         let mut next_constant = constants.iter();
         let address = |operand: &Operand| match *operand {
-            Operand::Input(Access::Field { field, offset }) => source(field, offset) as usize | MOVING,
-            Operand::Input(Access::Previous(field)) | Operand::Target(field) => target(field, [0; 3]) as usize | MOVING,
-            Operand::Input(Access::Parameter(number)) => &raw const parameters[number] as usize | UNIFORM,
-            Operand::Input(Access::Index(0)) => slot(bytecode.slots) as usize,
-            Operand::Input(Access::Index(axis)) => slot(bytecode.slots + 1).wrapping_add(axis) as usize | UNIFORM,
-            Operand::Input(Access::Carried(_)) => unreachable!("only a GPU marches"),
+            Operand::Input(GridAccess::Field { field, offset }) => source(field, offset) as usize | MOVING,
+            Operand::Input(GridAccess::Previous(field)) | Operand::Target(field) => {
+                target(field, [0; 3]) as usize | MOVING
+            }
+            Operand::Input(GridAccess::Parameter(number)) => &raw const parameters[number] as usize | UNIFORM,
+            Operand::Input(GridAccess::Index(0)) => slot(bytecode.slots) as usize,
+            Operand::Input(GridAccess::Index(axis)) => slot(bytecode.slots + 1).wrapping_add(axis) as usize | UNIFORM,
+            Operand::Input(GridAccess::Carried(_)) => unreachable!("only a GPU marches"),
             Operand::Constant(_) => {
                 std::ptr::from_ref(next_constant.next().expect("each is listed")) as usize | UNIFORM
             }
@@ -73,7 +75,7 @@ pub unsafe fn run_row<F: Float>(tile: &Tile, bytecode: &Bytecode, at: &FieldAddr
         at: &'a FieldAddress<'a, F>,
         count: usize,
     }
-    impl<F: Float> Job<F> for RowLoop<'_, F> {
+    impl<F: Float> SimdLoop<F> for RowLoop<'_, F> {
         type Output = ();
 
         #[inline(always)]
@@ -116,7 +118,7 @@ impl<F: Float> RowCopies<F> {
     fn new(bytecode: &Bytecode, addresses: &[usize], is_in_place: bool, length: usize) -> Self {
         let (mut rows, mut operands) = (Vec::new(), Vec::new());
         for (number, operand) in bytecode.operands.iter().enumerate() {
-            if let (Operand::Input(Access::Previous(_)), _) | (Operand::Input(Access::Field { .. }), true) =
+            if let (Operand::Input(GridAccess::Previous(_)), _) | (Operand::Input(GridAccess::Field { .. }), true) =
                 (operand, is_in_place)
             {
                 let row = addresses[number] - MOVING;
@@ -153,7 +155,7 @@ pub unsafe fn run_tile<F: Float>(tile: Tile, bytecode: &Bytecode) {
         tile: Tile<'a>,
         bytecode: &'a Bytecode,
     }
-    impl<F: Float> Job<F> for TileLoop<'_> {
+    impl<F: Float> SimdLoop<F> for TileLoop<'_> {
         type Output = ();
 
         #[inline(always)]
@@ -170,7 +172,7 @@ pub unsafe fn run_tile<F: Float>(tile: Tile, bytecode: &Bytecode) {
                 BoundOperands::new(&tile, bytecode, length, [&source, &target]);
             let slot = |number: usize| first_slot.wrapping_add(number * length);
             let [columns, indices, spare] = [0, 1, 2].map(|n| slot(bytecode.slots + n));
-            let has_columns = bytecode.operands.contains(&Operand::Input(Access::Index(0)));
+            let has_columns = bytecode.operands.contains(&Operand::Input(GridAccess::Index(0)));
             let lines = lines_ahead::<F>(&tile, bytecode, length);
             let mut copies =
                 (count < length).then(|| RowCopies::<F>::new(bytecode, &addresses, tile.source == tile.target, length));
@@ -216,7 +218,7 @@ pub unsafe fn run_tile<F: Float>(tile: Tile, bytecode: &Bytecode) {
 
 /// The cache lines that a later plane will need, for a stretch of this `length` at the block's first point.
 fn lines_ahead<F>(tile: &Tile, bytecode: &Bytecode, length: usize) -> Vec<usize> {
-    let Layout { pitch, shape, .. } = tile.layout;
+    let BlockLayout { pitch, shape, .. } = tile.layout;
     let read = (0..shape.fields).flat_map(|field| tile.rows_ahead().map(|ahead| (tile.source, field * pitch + ahead)));
     let written = bytecode.stored.clone().map(|field| (tile.target, field * pitch + tile.layout.strides()[1]));
     let starts = read.chain(written).map(|(array, elements)| array + elements * size_of::<F>());
@@ -393,7 +395,7 @@ unsafe fn execute<L: Lanes>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grid::{Point, Traced};
+    use crate::grid::{GridPoint, TracedPass};
     use crate::math::Precision;
 
     #[test]
@@ -407,7 +409,7 @@ mod tests {
 
     #[test]
     fn a_narrow_tile_reads_the_written_array_only_through_copies_of_its_own_points() {
-        let pass = Traced::new(Precision::F64, |point| vec![point.load(0, [0; 3]) + point.previous(0)]);
+        let pass = TracedPass::new(Precision::F64, |point| vec![point.load(0, [0; 3]) + point.previous(0)]);
         let (bytecode, array) = (Bytecode::new(&pass), [1.0, 2.0, 3.0, 4.0f64]);
         for is_in_place in [false, true] {
             let mut addresses = vec![array.as_ptr() as usize | MOVING; bytecode.operands.len()];

@@ -4,13 +4,13 @@ use super::{Tile, tile_size};
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Machine, Region};
 use crate::grid::block::Block;
-use crate::grid::reduce::{Moment, TermTotals, ordered};
+use crate::grid::reduce::{SummedPower, TermTotals, ordered};
 use crate::grid::schedule::PassArguments;
-use crate::grid::traced::Access;
-use crate::grid::{Parameters, Traced};
+use crate::grid::traced::GridAccess;
+use crate::grid::{Parameters, TracedPass};
 use crate::math::Float;
-use crate::math::exact_sum::Scale;
-use crate::math::lanes::{Job, Lanes};
+use crate::math::exact_sum::FixedPointScale;
+use crate::math::lanes::{Lanes, SimdLoop};
 use crate::math::real::with_float;
 
 /// The totals of the `terms` for each tile of a block. With `sums`, which has an entry for each term, these are their
@@ -18,9 +18,9 @@ use crate::math::real::with_float;
 pub fn reduce(
     machine: &Machine,
     block: &Block,
-    terms: &Traced,
+    terms: &TracedPass,
     parameters: &Parameters,
-    sums: Option<&[(Moment, Scale)]>,
+    sums: Option<&[(SummedPower, FixedPointScale)]>,
 ) -> Vec<Vec<TermTotals>> {
     assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));
     let tiles_of = |region: Region<Local>| region.tiles(tile_size(&region, machine.team.threads()));
@@ -34,16 +34,16 @@ pub fn reduce(
 
 struct TileReduction<'a> {
     tile: Tile<'a>,
-    terms: &'a Traced,
-    sums: Option<&'a [(Moment, Scale)]>,
+    terms: &'a TracedPass,
+    sums: Option<&'a [(SummedPower, FixedPointScale)]>,
 }
 
-impl<F: Float> Job<F> for TileReduction<'_> {
+impl<F: Float> SimdLoop<F> for TileReduction<'_> {
     type Output = Vec<TermTotals>;
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) -> Vec<TermTotals> {
-        let Self { tile, terms: Traced { graph, .. }, sums } = self;
+        let Self { tile, terms: TracedPass { graph, .. }, sums } = self;
         let (parameters, Region { start, end, .. }) = (tile.arguments.parameters.slots(), tile.region);
         let mut values = vec![Batch([F::of(0.0); BATCH]); graph.nodes.len()];
         let mut totals = vec![TermTotals::EMPTY; graph.outputs.len()];
@@ -54,18 +54,18 @@ impl<F: Float> Job<F> for TileReduction<'_> {
                 &mut values,
                 #[inline(always)]
                 |access, batch| match *access {
-                    Access::Field { field, offset } => {
+                    GridAccess::Field { field, offset } => {
                         let first = tile.in_target::<F>(field, [0, 1, 2].map(|a| index[a] + i64::from(offset[a])));
                         // SAFETY: `reduce` has checked the offset against the ghosts, a batch ends within the layout's
                         // slack, and no thread writes during a reduction.
                         *batch = unsafe { first.cast::<[F; BATCH]>().read() };
                     }
-                    Access::Parameter(slot) => batch.fill(parameters[slot]),
-                    Access::Index(axis) => {
+                    GridAccess::Parameter(slot) => batch.fill(parameters[slot]),
+                    GridAccess::Index(axis) => {
                         let first = tile.origin[axis] + index[axis];
                         *batch = std::array::from_fn(|n| F::of((first + i64::from(axis == 0) * n as i64) as f64));
                     }
-                    Access::Previous(_) | Access::Carried(_) => unreachable!("only a stencil reads these"),
+                    GridAccess::Previous(_) | GridAccess::Carried(_) => unreachable!("only a stencil reads these"),
                 },
             );
             for (term, (total, &id)) in totals.iter_mut().zip(&graph.outputs).enumerate() {

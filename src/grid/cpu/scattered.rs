@@ -3,9 +3,9 @@
 use crate::codegen::graph::Graph;
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::grid::Parameters;
-use crate::grid::traced::Access;
+use crate::grid::traced::GridAccess;
 use crate::math::Float;
-use crate::math::lanes::{Job, Lanes};
+use crate::math::lanes::{Lanes, SimdLoop};
 
 /// Loads a field, at an offset, for the points from the given number on.
 type FieldLoader<'a, F> = dyn Fn(usize, [i32; 3], usize, &mut [F]) + 'a;
@@ -13,7 +13,7 @@ type FieldLoader<'a, F> = dyn Fn(usize, [i32; 3], usize, &mut [F]) + 'a;
 type OutputSink<'a, F> = dyn FnMut(usize, usize, &[F]) + 'a;
 
 pub struct ScatteredPoints<'a, F> {
-    pub graph: &'a Graph<Access>,
+    pub graph: &'a Graph<GridAccess>,
     pub parameters: &'a Parameters,
     /// The global indices of the points.
     pub points: &'a [[i64; 3]],
@@ -21,7 +21,7 @@ pub struct ScatteredPoints<'a, F> {
     pub take: &'a mut OutputSink<'a, F>,
 }
 
-impl<F: Float> Job<F> for ScatteredPoints<'_, F> {
+impl<F: Float> SimdLoop<F> for ScatteredPoints<'_, F> {
     type Output = ();
 
     #[inline(always)]
@@ -29,10 +29,12 @@ impl<F: Float> Job<F> for ScatteredPoints<'_, F> {
         let mut values = vec![Batch([F::of(0.0); BATCH]); self.graph.nodes.len()];
         for (first, points) in (0..).step_by(BATCH).zip(self.points.chunks(BATCH)) {
             evaluate::<L, _>(self.graph, &mut values, |access, batch| match *access {
-                Access::Field { field, offset } => (self.load)(field, offset, first, &mut batch[..points.len()]),
-                Access::Parameter(slot) => batch.fill(self.parameters.slots()[slot]),
-                Access::Index(axis) => batch.iter_mut().zip(points).for_each(|(to, at)| *to = F::of(at[axis] as f64)),
-                Access::Previous(_) | Access::Carried(_) => unreachable!("only a stencil reads these"),
+                GridAccess::Field { field, offset } => (self.load)(field, offset, first, &mut batch[..points.len()]),
+                GridAccess::Parameter(slot) => batch.fill(self.parameters.slots()[slot]),
+                GridAccess::Index(axis) => {
+                    batch.iter_mut().zip(points).for_each(|(to, at)| *to = F::of(at[axis] as f64))
+                }
+                GridAccess::Previous(_) | GridAccess::Carried(_) => unreachable!("only a stencil reads these"),
             });
             for (output, &id) in self.graph.outputs.iter().enumerate() {
                 (self.take)(output, first, &values[id].0[..points.len()]);

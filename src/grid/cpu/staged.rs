@@ -8,8 +8,8 @@ use super::interpreter::{LONGEST_STRETCH, run_row};
 use super::tile::Tile;
 use crate::grid::schedule::{Margin, widest};
 use crate::grid::status::{SPEED, speed_word};
-use crate::grid::traced::Access;
-use crate::grid::{FusedStencil, TEMPORARY, Traced};
+use crate::grid::traced::GridAccess;
+use crate::grid::{FusedStencil, TEMPORARY, TracedPass};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
 use std::collections::BTreeMap;
@@ -37,13 +37,13 @@ pub struct StagedBytecode {
 impl StagedBytecode {
     pub fn new(stencil: &FusedStencil) -> Self {
         let (margins, read) = stencil.margins();
-        let on_sheets = |stage: &Traced| {
+        let on_sheets = |stage: &TracedPass| {
             let graph = stage.graph.map_inputs(|access| match *access {
-                Access::Index(axis) => Access::Field { field: INDEX + axis, offset: [0; 3] },
+                GridAccess::Index(axis) => GridAccess::Field { field: INDEX + axis, offset: [0; 3] },
                 other => other,
             });
             let first = if stage.first < TEMPORARY { OUTPUT } else { stage.first };
-            Traced { first, stores: graph.outputs.len(), graph, ..*stage }
+            TracedPass { first, stores: graph.outputs.len(), graph, ..*stage }
         };
         let stages: Vec<_> = stencil.stages.iter().map(on_sheets).collect();
         let interior = stencil.interior.as_ref().map(|interior| on_sheets(&interior.stage));

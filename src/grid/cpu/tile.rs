@@ -2,10 +2,10 @@
 
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
-use crate::grid::layout::Layout;
+use crate::grid::layout::BlockLayout;
 use crate::grid::schedule::PassArguments;
-use crate::grid::status::{FAULT, Fault};
-use crate::math::lanes::Width;
+use crate::grid::status::{FAULT, NonFiniteValue};
+use crate::math::lanes::SimdWidth;
 use crate::math::{Float, Real};
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 #[derive(Clone, Copy)]
 pub struct Tile<'a> {
     pub region: Region<Local>,
-    pub layout: Layout,
+    pub layout: BlockLayout,
     /// The addresses of the block's first point, in the array that is read and in the array that is written.
     pub source: usize,
     pub target: usize,
@@ -26,12 +26,12 @@ pub struct Tile<'a> {
     pub domain: [usize; 3],
     pub image_depths: [usize; 3],
     pub arguments: PassArguments<'a>,
-    pub width: Width,
+    pub width: SimdWidth,
 }
 
 impl<'a> Tile<'a> {
     /// The tile of all of a block's points, which reads its array `source` and writes its newer array.
-    pub fn whole(block: &'a Block, source: usize, arguments: PassArguments<'a>, width: Width) -> Self {
+    pub fn whole(block: &'a Block, source: usize, arguments: PassArguments<'a>, width: SimdWidth) -> Self {
         Self {
             region: block.layout.interior(),
             layout: block.layout,
@@ -112,6 +112,6 @@ impl<'a> Tile<'a> {
         let [i, j, k] = [0, 1, 2].map(|axis| (self.origin[axis] + index[axis]) as usize);
         let first = values.iter().position(|value| !value.widen().is_finite()).unwrap_or(0);
         let index = i + first + self.domain[0] * (j + self.domain[1] * k);
-        self.raise(FAULT, Fault { stamp: self.arguments.stamp, field, index }.word());
+        self.raise(FAULT, NonFiniteValue { stamp: self.arguments.stamp, field, index }.word());
     }
 }

@@ -5,8 +5,8 @@ use super::source::{self, kernel};
 use crate::device::{Capabilities, KernelSource, TensorMap};
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::grid::layout::Layout;
-use crate::grid::{Shape, Traced};
+use crate::grid::layout::BlockLayout;
+use crate::grid::{FieldShape, TracedPass};
 use crate::math::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,17 +33,17 @@ impl MarchingTile {
         })
     }
 
-    fn slots(self, shape: Shape) -> usize {
+    fn slots(self, shape: FieldShape) -> usize {
         shape.depth + 2 + self.spare_slots
     }
 
     /// The number of values in one slot of the ring, along x, the fields, y and z.
-    fn plane(self, shape: Shape) -> [usize; 4] {
-        [self.size[0] + 2 * Layout::padded(shape.depth), shape.fields, self.size[1] + 2 * shape.depth, 1]
+    fn plane(self, shape: FieldShape) -> [usize; 4] {
+        [self.size[0] + 2 * BlockLayout::padded(shape.depth), shape.fields, self.size[1] + 2 * shape.depth, 1]
     }
 
     /// The size of `Ring` in `kernels/grid/ring.cuh`.
-    pub fn shared_bytes(self, shape: Shape) -> usize {
+    pub fn shared_bytes(self, shape: FieldShape) -> usize {
         const ALIGNMENT: usize = 128;
         const BARRIER_BYTES: usize = 16;
         let slot = (self.plane(shape).iter().product::<usize>() * shape.precision.bytes()).next_multiple_of(ALIGNMENT);
@@ -51,7 +51,7 @@ impl MarchingTile {
     }
 
     /// The kernel of a pass, given the constants that are `common` to all stencil kernels.
-    pub fn source(self, pass: &Traced, shape: Shape, common: &[(&str, usize)]) -> KernelSource {
+    pub fn source(self, pass: &TracedPass, shape: FieldShape, common: &[(&str, usize)]) -> KernelSource {
         let (graph, threads) = (retiming::retime(&pass.graph), self.size[0] * self.size[1]);
         let constants = [
             ("THREADS", threads),
@@ -59,7 +59,7 @@ impl MarchingTile {
             ("TILE_X", self.size[0]),
             ("TILE_Y", self.size[1]),
             ("REACH", shape.depth),
-            ("MARGIN_X", Layout::padded(shape.depth)),
+            ("MARGIN_X", BlockLayout::padded(shape.depth)),
             ("SLOTS", self.slots(shape)),
             ("BULK_COPY", self.bulk_copy.into()),
             ("CARRIED", graph.outputs.len() - pass.graph.outputs.len()),

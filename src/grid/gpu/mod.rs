@@ -41,7 +41,7 @@ pub(super) fn fastest_variant(
     time: &dyn Fn(usize, Vec<Kernel>) -> Result<f64>,
 ) -> Result<usize> {
     let gpu = block.device.gpu().expect("only a GPU has kernels");
-    let (team, usual_size) = (&fields.machine.team, fields.cut.largest_block());
+    let (team, usual_size) = (&fields.machine.team, fields.decomposition.largest_block());
     let checksums: Vec<_> = sources.iter().flatten().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
     tuner::fastest(gpu, &format!("{usual_size:?} {checksums:?}"), names, || {
         let compiled =

@@ -6,11 +6,11 @@ use crate::device::{Argument, Kernel, KernelSource};
 use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::reduce::{Bounds, TermTotals, join};
-use crate::grid::{Moment, Parameters, Shape, Traced};
+use crate::grid::{FieldShape, Parameters, SummedPower, TracedPass};
 
 /// The kernel that finds the bounds, and the one that sums.
-pub fn sources(shape: Shape, terms: &Traced, moments: &[Moment]) -> [KernelSource; 2] {
-    let squared: Vec<_> = moments.iter().map(|&moment| (moment == Moment::Square).to_string()).collect();
+pub fn sources(shape: FieldShape, terms: &TracedPass, moments: &[SummedPower]) -> [KernelSource; 2] {
+    let squared: Vec<_> = moments.iter().map(|&moment| (moment == SummedPower::Square).to_string()).collect();
     let squared = format!("#define SQUARED {{{}}}\n", squared.join(", "));
     [0, 1].map(|summing| point_kernel(shape, &[("SUMMING", summing)], terms, &[&squared, kernel!("reduce.cu")]))
 }
@@ -31,7 +31,7 @@ pub(in crate::grid) unsafe fn queue(
     block.stream.fill(&block.totals, 0)?;
     let Some(region) = block.without_layers() else { return Ok(()) };
     let launch = Launch::new(block, &region, compact_tile(region.size())).reporting_to(&block.totals);
-    let blocks = launch.tiles().min(kernel.wave()).max(launch.tiles().div_ceil(MOST_TILES_PER_BLOCK));
+    let blocks = launch.tiles().min(kernel.resident_blocks()).max(launch.tiles().div_ceil(MOST_TILES_PER_BLOCK));
     let mut arguments = [Argument::of(&launch), block.argument(parameters), Argument::of(factors)];
     // SAFETY: these are the kernel's parameters, and the caller vouches for the terms.
     unsafe { kernel.launch(&block.stream, blocks, &mut arguments) }

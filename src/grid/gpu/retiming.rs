@@ -4,22 +4,22 @@
 //! highest of them is the present one, and is carried in registers until it is used. No operation
 //! changes, so neither does any bit of a result.
 
-use crate::codegen::graph::{Builder, Graph, Id, Node};
-use crate::grid::traced::Access;
+use crate::codegen::graph::{Graph, GraphBuilder, Node, NodeId};
+use crate::grid::traced::GridAccess;
 
-/// Retimes a graph. The new graph's outputs are the old ones, and then the next value of each [`Access::Carried`].
-pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
+/// Retimes a graph. The new graph's outputs are the old ones, and then the next value of each [`GridAccess::SplitFormVariables`].
+pub fn retime(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
     let mut retimed = Retimed::default();
     for node in &graph.nodes {
         let early = match node {
-            Node::Constant(_) | Node::Input(Access::Parameter(_)) => None,
-            Node::Input(Access::Field { offset, .. }) => Some(-offset[2].min(0)),
+            Node::Constant(_) | Node::Input(GridAccess::Parameter(_)) => None,
+            Node::Input(GridAccess::Field { offset, .. }) => Some(-offset[2].min(0)),
             Node::Input(_) => Some(0),
             Node::Apply(_, operands) => operands.iter().filter_map(|&operand| retimed.placed[operand].1).min(),
         };
         let ahead = early.unwrap_or(0);
-        let input = |access: &Access| match *access {
-            Access::Field { field, offset: [x, y, z] } => Access::Field { field, offset: [x, y, z + ahead] },
+        let input = |access: &GridAccess| match *access {
+            GridAccess::Field { field, offset: [x, y, z] } => GridAccess::Field { field, offset: [x, y, z + ahead] },
             other => other,
         };
         let node = node.map(input, |operand| retimed.delayed(operand, ahead));
@@ -33,23 +33,23 @@ pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
 
 #[derive(Default)]
 struct Retimed {
-    builder: Builder<Access>,
+    builder: GraphBuilder<GridAccess>,
     /// For each old node, its new node and how many planes early that is computed. A constant has `None`.
-    placed: Vec<(Id, Option<i32>)>,
+    placed: Vec<(NodeId, Option<i32>)>,
     /// The node that each register carries to the next plane.
-    carried: Vec<Id>,
+    carried: Vec<NodeId>,
 }
 
 impl Retimed {
     /// The value of an old node, as a user that is computed `ahead` planes early needs it.
-    fn delayed(&mut self, old: Id, ahead: i32) -> Id {
+    fn delayed(&mut self, old: NodeId, ahead: i32) -> NodeId {
         let (mut id, early) = self.placed[old];
         for _ in ahead..early.unwrap_or(ahead) {
             let register = self.carried.iter().position(|&carried| carried == id).unwrap_or_else(|| {
                 self.carried.push(id);
                 self.carried.len() - 1
             });
-            id = self.builder.add(Node::Input(Access::Carried(register)));
+            id = self.builder.add(Node::Input(GridAccess::Carried(register)));
         }
         id
     }
@@ -59,21 +59,21 @@ impl Retimed {
 mod tests {
     use super::*;
     use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-    use crate::grid::Traced;
-    use crate::grid::operators::{RADIUS, Stencil};
+    use crate::grid::TracedPass;
+    use crate::grid::operators::{CentralDifferences, RADIUS};
     use crate::math::Precision;
-    use crate::math::random::Key;
+    use crate::math::random::RandomKey;
 
     /// The outputs at plane `z` of random fields.
-    fn outputs(graph: &Graph<Access>, z: i32, carried: &[f64]) -> Vec<f64> {
+    fn outputs(graph: &Graph<GridAccess>, z: i32, carried: &[f64]) -> Vec<f64> {
         let mut values = vec![Batch([0.0; BATCH]); graph.nodes.len()];
         evaluate::<f64, _>(graph, &mut values, |access, batch| {
             batch.fill(match *access {
-                Access::Field { field, offset: [dx, dy, dz] } => {
-                    [dx, dy, z + dz].iter().fold(Key::new(field as u64), |key, &n| key.with(n as u64)).uniform()
+                GridAccess::Field { field, offset: [dx, dy, dz] } => {
+                    [dx, dy, z + dz].iter().fold(RandomKey::new(field as u64), |key, &n| key.with(n as u64)).uniform()
                 }
-                Access::Parameter(slot) => 1.0 / (1 + slot) as f64,
-                Access::Carried(register) => carried[register],
+                GridAccess::Parameter(slot) => 1.0 / (1 + slot) as f64,
+                GridAccess::Carried(register) => carried[register],
                 _ => unreachable!(),
             })
         });
@@ -82,13 +82,13 @@ mod tests {
 
     #[test]
     fn a_march_gives_the_same_bits_from_six_registers_per_component() {
-        let plain = Traced::new(Precision::F64, |point| {
-            let at: Stencil<_> = Stencil { point, active: [true; 3] };
+        let plain = TracedPass::new(Precision::F64, |point| {
+            let at: CentralDifferences<_> = CentralDifferences { point, active: [true; 3] };
             (at.grad_div(0) + at.curl(0) + at.vector_laplacian(0)).0.into()
         })
         .graph;
         let marching = retime(&plain);
-        assert!(marching.inputs().all(|access| !matches!(access, Access::Field { offset, .. } if offset[2] < 0)));
+        assert!(marching.inputs().all(|access| !matches!(access, GridAccess::Field { offset, .. } if offset[2] < 0)));
         let mut carried = vec![f64::NAN; marching.outputs.len() - 3];
         assert_eq!(carried.len(), 3 * 6);
         for z in -(RADIUS as i32)..4 {

@@ -3,8 +3,8 @@
 use super::{Launch, TILE_POINTS};
 use crate::codegen::graph::{Graph, Node};
 use crate::device::KernelSource;
-use crate::grid::traced::Access;
-use crate::grid::{Parameters, Shape, Traced};
+use crate::grid::traced::GridAccess;
+use crate::grid::{FieldShape, Parameters, TracedPass};
 use crate::math::Precision;
 use std::fmt::Write;
 
@@ -17,19 +17,29 @@ macro_rules! kernel {
 pub(crate) use kernel;
 
 /// A kernel that gives each thread one point of a tile, and serves blocks of any pitch.
-pub fn point_kernel(shape: Shape, constants: &[(&str, usize)], pass: &Traced, skeleton: &[&str]) -> KernelSource {
+pub fn point_kernel(
+    shape: FieldShape,
+    constants: &[(&str, usize)],
+    pass: &TracedPass,
+    skeleton: &[&str],
+) -> KernelSource {
     let text = assemble(shape, &[&[("THREADS", TILE_POINTS), ("PITCH", 0)], constants].concat(), &pass.graph, skeleton);
     KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
 }
 
 /// A whole translation unit, as the top of `kernels/grid/grid.cuh` describes it.
-pub fn assemble(shape: Shape, constants: &[(&str, usize)], graph: &Graph<Access>, skeleton: &[&str]) -> String {
+pub fn assemble(
+    shape: FieldShape,
+    constants: &[(&str, usize)],
+    graph: &Graph<GridAccess>,
+    skeleton: &[&str],
+) -> String {
     let constants = [&[("RESULTS", graph.outputs.len())], constants].concat();
     preamble(shape, &constants) + &scheduled_function(graph) + &skeleton.concat()
 }
 
 /// The constants and the headers that come before the generated function.
-pub fn preamble(shape: Shape, constants: &[(&str, usize)]) -> String {
+pub fn preamble(shape: FieldShape, constants: &[(&str, usize)]) -> String {
     let real = match shape.precision {
         Precision::F64 => "double",
         Precision::F32 => "float",
@@ -48,18 +58,18 @@ pub fn size_check<T>(name: &str) -> String {
 }
 
 /// The function `evaluate`, with its operations in the order of [`scheduled`].
-pub fn scheduled_function(graph: &Graph<Access>) -> String {
+pub fn scheduled_function(graph: &Graph<GridAccess>) -> String {
     function(&scheduled(graph))
 }
 
 /// Reorders a graph so that it takes the fields one by one, and does each operation as soon as its operands are there, so that
 /// a neighbour's value needs a register only briefly. The previous values come last.
-fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
+fn scheduled(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
     let mut turns = Vec::with_capacity(graph.nodes.len());
     for (id, node) in graph.nodes.iter().enumerate() {
         turns.push(match node {
-            Node::Input(Access::Field { field, .. }) => (1 + field, id),
-            Node::Input(Access::Previous(_)) => (usize::MAX, id),
+            Node::Input(GridAccess::Field { field, .. }) => (1 + field, id),
+            Node::Input(GridAccess::Previous(_)) => (usize::MAX, id),
             _ => node.operands().iter().map(|&operand| turns[operand]).max().unwrap_or((0, 0)),
         });
     }
@@ -69,7 +79,7 @@ fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
 }
 
 /// The function `evaluate`, with its operations in the order in which they were traced.
-pub fn function(graph: &Graph<Access>) -> String {
+pub fn function(graph: &Graph<GridAccess>) -> String {
     let mut text = String::from(
         "\ntemplate <class Point>\n\
          INLINE void evaluate(const Point& point, const Parameters& parameters, real (&result)[RESULTS]) {\n",
@@ -83,14 +93,14 @@ pub fn function(graph: &Graph<Access>) -> String {
     text + "}\n\n"
 }
 
-fn expression(node: &Node<Access>) -> String {
+fn expression(node: &Node<GridAccess>) -> String {
     match node {
         Node::Constant(bits) => format!("constant({bits:#x}ull)"),
-        Node::Input(Access::Field { field, offset: [x, y, z] }) => format!("point.load({field}, {x}, {y}, {z})"),
-        Node::Input(Access::Previous(field)) => format!("point.previous({field})"),
-        Node::Input(Access::Parameter(slot)) => format!("parameters.slot[{slot}]"),
-        Node::Input(Access::Index(axis)) => format!("point.index[{axis}]"),
-        Node::Input(Access::Carried(register)) => format!("point.carried[{register}]"),
+        Node::Input(GridAccess::Field { field, offset: [x, y, z] }) => format!("point.load({field}, {x}, {y}, {z})"),
+        Node::Input(GridAccess::Previous(field)) => format!("point.previous({field})"),
+        Node::Input(GridAccess::Parameter(slot)) => format!("parameters.slot[{slot}]"),
+        Node::Input(GridAccess::Index(axis)) => format!("point.index[{axis}]"),
+        Node::Input(GridAccess::Carried(register)) => format!("point.carried[{register}]"),
         Node::Apply(operation, operands) => operation.in_cuda(operands),
     }
 }

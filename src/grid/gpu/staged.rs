@@ -2,7 +2,7 @@
 
 use super::source::{function, kernel, preamble};
 use crate::device::KernelSource;
-use crate::grid::{FusedStencil, Shape, TEMPORARY};
+use crate::grid::{FieldShape, FusedStencil, TEMPORARY};
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,12 +39,12 @@ impl StagedTile {
         stages.map(move |(stage, [below, above])| stage.stores * lines * (below + length + above))
     }
 
-    pub fn shared_bytes(self, stencil: &FusedStencil, shape: Shape) -> usize {
+    pub fn shared_bytes(self, stencil: &FusedStencil, shape: FieldShape) -> usize {
         self.temporaries(stencil).sum::<usize>() * shape.precision.bytes()
     }
 
     /// The kernel of a stencil, given the constants that are `common` to all stencil kernels.
-    pub fn source(self, stencil: &FusedStencil, shape: Shape, common: &[(&str, usize)]) -> KernelSource {
+    pub fn source(self, stencil: &FusedStencil, shape: FieldShape, common: &[(&str, usize)]) -> KernelSource {
         const REGISTERS_PER_MULTIPROCESSOR: usize = 1 << 16;
         let (threads, axis, interior) = (self.across * self.along, stencil.axis, stencil.interior.as_ref());
         let last_index = |axis: usize| interior.and_then(|interior| interior.last_index[axis]).unwrap_or(0);

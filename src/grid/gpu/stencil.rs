@@ -63,7 +63,12 @@ impl StencilKernel {
             StencilVariant::Marching(tile) => {
                 const START_UP_IN_PLANES: usize = 3;
                 let ([x, y], planes) = (tile.size, region.size()[2]);
-                let length = march_length(planes, region.tile_count([x, y, planes]), kernel.wave(), START_UP_IN_PLANES);
+                let length = march_length(
+                    planes,
+                    region.tile_count([x, y, planes]),
+                    kernel.resident_blocks(),
+                    START_UP_IN_PLANES,
+                );
                 ([x, y, length], tile.tensor_map(block, source)?)
             }
         };
@@ -106,7 +111,7 @@ fn choose_variant(
     }
     // On a GPU that has bulk copies, a marching kernel without them is never the fastest.
     variants.retain(|kind| !matches!(kind, StencilVariant::Marching(tile) if tile.bulk_copy != capabilities.bulk_copy));
-    let is_small = fields.cut.largest_block().iter().product::<usize>() < FEWEST_POINTS_TO_TUNE_STAGES;
+    let is_small = fields.decomposition.largest_block().iter().product::<usize>() < FEWEST_POINTS_TO_TUNE_STAGES;
     if variants.len() == 1 || (timed.is_staged() && is_small) {
         return Ok(variants[0]);
     }

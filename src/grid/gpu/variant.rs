@@ -5,7 +5,7 @@ use super::marching::MarchingTile;
 use super::source::{self, kernel};
 use super::staged::StagedTile;
 use crate::device::{Capabilities, KernelSource};
-use crate::grid::{FusedStencil, Shape};
+use crate::grid::{FieldShape, FusedStencil};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ impl StencilVariant {
     /// bytes of `shared_memory` that a thread block may have.
     pub fn all(
         stencil: &FusedStencil,
-        shape: Shape,
+        shape: FieldShape,
         ghosts: [usize; 3],
         gpu: Capabilities,
         shared_memory: usize,
@@ -37,7 +37,7 @@ impl StencilVariant {
     }
 
     /// The kernel of a stencil, for blocks of this `shape` and `pitch`.
-    pub fn source(self, stencil: &FusedStencil, shape: Shape, pitch: usize) -> KernelSource {
+    pub fn source(self, stencil: &FusedStencil, shape: FieldShape, pitch: usize) -> KernelSource {
         let last = stencil.last();
         let common = [
             ("PITCH", pitch),

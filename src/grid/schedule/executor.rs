@@ -1,6 +1,6 @@
 //! Runs the phases of a schedule on all of a rank's blocks.
 
-use super::{BlockPart, FusedStencil, GridOperation, PassArguments, Phase, compute_and_start_exchange};
+use super::{BlockPart, FusedStencil, GridOperation, PassArguments, SchedulePhase, compute_and_start_exchange};
 use crate::comm::InFlight;
 use crate::device::Stream;
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::grid::boundary::BoundaryConditions;
 use crate::grid::cpu::CpuStencil;
 use crate::grid::gpu::StencilKernel;
 use crate::grid::status::STAMPS;
-use crate::grid::{Boundary, Fields, Model, Moment, Parameters, Reducer, Step};
+use crate::grid::{Fields, GridBoundary, GridModel, Parameters, Reducer, SummedPower, TimeStep};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,24 +37,32 @@ pub struct Executor {
 pub struct StepRun<'a> {
     pub fields: &'a mut Fields,
     pub parameters: &'a mut Parameters,
-    pub model: &'a dyn Model,
-    pub step: Step,
+    pub model: &'a dyn GridModel,
+    pub step: TimeStep,
     /// The stamp of the step's first stencil.
     pub first_stamp: usize,
 }
 
 impl Executor {
     /// Compiles the kernels, and tunes them on the present fields. Every rank calls this.
-    pub fn new(fields: &mut Fields, model: &dyn Model, phases: Vec<Phase>, boundaries: Vec<Boundary>) -> Result<Self> {
+    pub fn new(
+        fields: &mut Fields,
+        model: &dyn GridModel,
+        phases: Vec<SchedulePhase>,
+        boundaries: Vec<GridBoundary>,
+    ) -> Result<Self> {
         fields.refresh_ghosts()?;
         // A step of length 0 leaves the fields finite while the kernels are timed.
         let trial = &mut model.parameters();
-        model.write_phase_parameters(Step::default(), phases.len() - 1, trial);
+        model.write_phase_parameters(TimeStep::default(), phases.len() - 1, trial);
         let mut stencils = Vec::new();
         let mut prepare = |operation| match operation {
             GridOperation::Stencil(stencil) => {
                 let has_its_arrays = stencil.is_in_place || fields.shape.arrays == 2;
-                assert!(has_its_arrays && stencil.fits(fields.shape.fields, fields.cut.ghosts), "a stencil must fit");
+                assert!(
+                    has_its_arrays && stencil.fits(fields.shape.fields, fields.decomposition.ghosts),
+                    "a stencil must fit"
+                );
                 let exchange = stencil.is_exchanged.then(|| fields.exchange_for(&stencil.stored())).transpose()?;
                 stencils.push(stencil);
                 Ok(Action::Stencil { number: stencils.len() - 1, exchange })
@@ -63,7 +71,7 @@ impl Executor {
                 fields.exchange_for(&stored).map(|exchange| Action::Boundary { fields: stored, exchange })
             }
             GridOperation::Reduce(terms) => {
-                let moments = vec![Moment::Value; terms.stores];
+                let moments = vec![SummedPower::Value; terms.stores];
                 Reducer::new(fields, terms, moments).map(Action::Reduce)
             }
         };

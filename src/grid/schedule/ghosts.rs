@@ -3,8 +3,8 @@
 //! This is a compiler's liveness analysis, applied to ghosts. The ghosts of a field are live after an operation if a
 //! later one, in this step or the next, may read them before the field is stored again.
 
-use super::{GridOperation, Phase};
-use crate::grid::Shape;
+use super::{GridOperation, SchedulePhase};
+use crate::grid::FieldShape;
 
 /// A set of fields, with bit `n` for field `n`.
 type FieldSet = u128;
@@ -29,7 +29,11 @@ impl GridOperation {
 
 /// Marks the stencils whose results are exchanged, adds the operation that completes each exchange, and returns
 /// `shape` with the arrays and the halos that the phases need.
-pub fn plan_exchanges(mut shape: Shape, phases: &mut [Phase], has_boundary_conditions: bool) -> Shape {
+pub fn plan_exchanges(
+    mut shape: FieldShape,
+    phases: &mut [SchedulePhase],
+    has_boundary_conditions: bool,
+) -> FieldShape {
     let operations = || phases.iter().flat_map(|phase| &phase.operations);
     let is_in_place = operations().all(|next| !matches!(next, GridOperation::Stencil(stencil) if !stencil.is_in_place));
     let stored = operations().fold(0, |set, operation| set | operation.fields_stored());
@@ -50,7 +54,7 @@ pub fn plan_exchanges(mut shape: Shape, phases: &mut [Phase], has_boundary_condi
 }
 
 /// The number of fields that each exchanged stencil of a phase stores.
-fn exchanged_fields(phase: &Phase) -> impl Iterator<Item = usize> {
+fn exchanged_fields(phase: &SchedulePhase) -> impl Iterator<Item = usize> {
     phase.operations.iter().filter_map(|operation| match operation {
         GridOperation::Stencil(stencil) if stencil.is_exchanged => Some(stencil.stored().len()),
         _ => None,
@@ -59,7 +63,7 @@ fn exchanged_fields(phase: &Phase) -> impl Iterator<Item = usize> {
 
 /// Walks a step backwards from the ghosts that are `live` at its end, and returns those that are live at its start.
 /// A stencil is exchanged if it stores a field whose ghosts are live after it, or are `always_live`.
-fn mark_exchanges(phases: &mut [Phase], mut live: FieldSet, always_live: FieldSet) -> FieldSet {
+fn mark_exchanges(phases: &mut [SchedulePhase], mut live: FieldSet, always_live: FieldSet) -> FieldSet {
     for phase in phases.iter_mut().rev() {
         let live_if_skipped = if phase.is_optional { live } else { 0 };
         for operation in phase.operations.iter_mut().rev() {
@@ -76,7 +80,7 @@ fn mark_exchanges(phases: &mut [Phase], mut live: FieldSet, always_live: FieldSe
 
 /// Completes each exchange before the first operation that reads its ghosts or stores its fields, and at the latest
 /// at the end of the phase. Boundary conditions also set the values on the faces, so they follow their stencil at once.
-fn insert_boundaries(phase: &mut Phase, shape: Shape, has_boundary_conditions: bool) {
+fn insert_boundaries(phase: &mut SchedulePhase, shape: FieldShape, has_boundary_conditions: bool) {
     let mut in_flight = Vec::new();
     for operation in std::mem::take(&mut phase.operations) {
         if let GridOperation::Boundary(listed) = &operation {
@@ -97,17 +101,17 @@ fn insert_boundaries(phase: &mut Phase, shape: Shape, has_boundary_conditions: b
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grid::{FusedStencil, Point, Traced};
+    use crate::grid::{FusedStencil, GridPoint, TracedPass};
     use crate::math::Precision::F64;
 
     /// A stencil that copies the field `from`, at a distance of `reach` along x, to the field `to`.
     fn copy(from: usize, reach: i32, to: usize) -> FusedStencil {
-        FusedStencil::in_place(Traced::new(F64, |point| vec![point.load(from, [reach, 0, 0])]), to)
+        FusedStencil::in_place(TracedPass::new(F64, |point| vec![point.load(from, [reach, 0, 0])]), to)
     }
 
     /// The planned step, with `n` for a stencil that stores field `n` and `[n]` for the end of its exchange.
-    fn planned(mut phases: Vec<Phase>, has_boundary_conditions: bool) -> (String, Shape) {
-        let shape = plan_exchanges(Shape::new(4, F64, 1), &mut phases, has_boundary_conditions);
+    fn planned(mut phases: Vec<SchedulePhase>, has_boundary_conditions: bool) -> (String, FieldShape) {
+        let shape = plan_exchanges(FieldShape::new(4, F64, 1), &mut phases, has_boundary_conditions);
         let words = phases.iter().flat_map(|phase| &phase.operations).map(|operation| match operation {
             GridOperation::Boundary(fields) => format!("[{}]", fields.start),
             _ => operation.fields_stored().ilog2().to_string(),
@@ -117,7 +121,7 @@ mod tests {
 
     #[test]
     fn an_exchange_lasts_until_its_ghosts_are_read_and_only_live_ghosts_are_exchanged() {
-        let step = || vec![Phase::of_stencils([copy(0, 1, 1), copy(0, 0, 2), copy(1, 1, 3), copy(3, 0, 0)])];
+        let step = || vec![SchedulePhase::of_stencils([copy(0, 1, 1), copy(0, 0, 2), copy(1, 1, 3), copy(3, 0, 0)])];
         let (operations, shape) = planned(step(), false);
         assert_eq!(operations, "12[1]30[0]");
         assert_eq!((shape.arrays, shape.halo_fields, shape.sent_fields), (1, 1, 2));
@@ -127,8 +131,9 @@ mod tests {
     #[test]
     fn a_store_in_an_optional_phase_does_not_make_an_earlier_exchange_needless() {
         for (is_optional, expected) in [(true, "1[1]1[1]0"), (false, "11[1]0")] {
-            let middle = Phase { is_optional, ..Phase::of_stencils([copy(0, 0, 1)]) };
-            let step = vec![Phase::of_stencils([copy(0, 0, 1)]), middle, Phase::of_stencils([copy(1, 1, 0)])];
+            let middle = SchedulePhase { is_optional, ..SchedulePhase::of_stencils([copy(0, 0, 1)]) };
+            let step =
+                vec![SchedulePhase::of_stencils([copy(0, 0, 1)]), middle, SchedulePhase::of_stencils([copy(1, 1, 0)])];
             assert_eq!(planned(step, false).0, expected);
         }
     }

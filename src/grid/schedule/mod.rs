@@ -10,13 +10,13 @@ mod overlap;
 mod stencil;
 
 pub(super) use executor::{Executor, StepRun};
-pub use model::{Model, Step};
+pub use model::{GridModel, TimeStep};
 pub(super) use overlap::{BlockPart, compute_and_start_exchange};
 pub use stencil::{FusedStencil, TEMPORARY};
 pub(super) use stencil::{Margin, widest};
 
-use super::blocking::Scheme;
-use super::{Boundary, Parameters, Shape, Traced};
+use super::blocking::LeapfrogScheme;
+use super::{FieldShape, GridBoundary, Parameters, TracedPass};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -27,17 +27,17 @@ pub enum GridOperation {
     /// wherever ghosts are needed. A physics lists one only to have the values on the faces set where they are not.
     Boundary(Range<usize>),
     /// Reduces the outputs of a pass over the domain, for [`Model::apply_feedback`]. The host waits for the result.
-    Reduce(Traced),
+    Reduce(TracedPass),
 }
 
 /// Consecutive operations that share their parameters, such as a Runge-Kutta stage or a filter.
-pub struct Phase {
+pub struct SchedulePhase {
     pub operations: Vec<GridOperation>,
     /// Whether some steps leave the phase out: see [`Model::runs_phase`].
     pub is_optional: bool,
 }
 
-impl Phase {
+impl SchedulePhase {
     /// A phase that every step runs.
     pub fn of_stencils(stencils: impl IntoIterator<Item = FusedStencil>) -> Self {
         Self { operations: stencils.into_iter().map(GridOperation::Stencil).collect(), is_optional: false }
@@ -45,43 +45,43 @@ impl Phase {
 }
 
 /// How a physics takes a step, and the storage that this needs.
-pub struct Schedule {
-    pub shape: Shape,
+pub struct StepSchedule {
+    pub shape: FieldShape,
     pub(super) method: StepMethod,
 }
 
 /// Selects the executor of a schedule.
 pub(super) enum StepMethod {
-    Phases { phases: Vec<Phase>, boundaries: Vec<Boundary> },
-    Leapfrog(Rc<dyn Scheme>),
+    Phases { phases: Vec<SchedulePhase>, boundaries: Vec<GridBoundary> },
+    Leapfrog(Rc<dyn LeapfrogScheme>),
 }
 
-impl Schedule {
+impl StepSchedule {
     /// A step that runs the `phases` in order. `shape` gives the number of fields, their precision and the depth of
     /// their ghosts; the rest of it is derived here. Walls are applied in the order of the `boundaries`.
-    pub fn new(shape: Shape, mut phases: Vec<Phase>, boundaries: Vec<Boundary>) -> Self {
+    pub fn new(shape: FieldShape, mut phases: Vec<SchedulePhase>, boundaries: Vec<GridBoundary>) -> Self {
         let shape = ghosts::plan_exchanges(shape, &mut phases, !boundaries.is_empty());
         Self { shape, method: StepMethod::Phases { phases, boundaries } }
     }
 
     /// A leapfrog step, whose executor may take up to `shape.most_steps` of them in one trip over memory.
-    pub fn leapfrog(shape: Shape, scheme: Rc<dyn Scheme>) -> Self {
+    pub fn leapfrog(shape: FieldShape, scheme: Rc<dyn LeapfrogScheme>) -> Self {
         Self { shape, method: StepMethod::Leapfrog(scheme) }
     }
 
     /// The stencils and the walls of a schedule of phases.
     #[cfg(test)]
-    pub fn into_parts(self) -> (Vec<FusedStencil>, Vec<super::Wall>) {
+    pub fn into_parts(self) -> (Vec<FusedStencil>, Vec<super::WallPass>) {
         let StepMethod::Phases { phases, boundaries } = self.method else { return Default::default() };
         let stencil = |operation| if let GridOperation::Stencil(stencil) = operation { Some(stencil) } else { None };
         let stencils = phases.into_iter().flat_map(|phase| phase.operations).filter_map(stencil).collect();
-        (stencils, boundaries.into_iter().filter_map(Boundary::into_wall).collect())
+        (stencils, boundaries.into_iter().filter_map(GridBoundary::into_wall).collect())
     }
 
     /// The parameter slot of the shear-periodic boundary, if there is one.
     pub fn shear_offset_slot(&self) -> Option<usize> {
         let StepMethod::Phases { boundaries, .. } = &self.method else { return None };
-        boundaries.iter().find_map(Boundary::shear_offset_slot)
+        boundaries.iter().find_map(GridBoundary::shear_offset_slot)
     }
 }
 

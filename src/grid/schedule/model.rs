@@ -1,21 +1,21 @@
 //! The interface through which a physics describes itself to the stepper.
 
-use super::Schedule;
-use crate::grid::{Parameters, Shape, Statistics, Traced};
+use super::StepSchedule;
+use crate::grid::{FieldShape, Parameters, TermStatistics, TracedPass};
 use crate::math::Precision;
 
 /// A system of equations with its time scheme.
 ///
-/// A checkpoint holds only the stored fields and the [`Position`](crate::grid::Position). So whatever else a step
+/// A checkpoint holds only the stored fields and the [`StepperState`](crate::grid::Position). So whatever else a step
 /// hands on to the next, such as an old time level or a running mean, must be one of those fields.
-pub trait Model {
+pub trait GridModel {
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;
     /// The operations of one step. `with_speed` asks for a stencil that also reports the signal speed. If none does,
     /// the stepper reduces [`Self::speed`] after each step, which costs two more trips over the grid.
-    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule;
+    fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule;
     /// The storage that the schedule needs. This traces all of its stencils.
-    fn shape(&self, precision: Precision) -> Shape {
+    fn shape(&self, precision: Precision) -> FieldShape {
         self.schedule(precision, false).shape
     }
     /// The parameters that hold for every step.
@@ -23,15 +23,15 @@ pub trait Model {
         Parameters::default()
     }
     /// Writes the parameters that depend on the step and the phase, such as Runge-Kutta weights.
-    fn write_phase_parameters(&self, _: Step, _phase: usize, _: &mut Parameters) {}
+    fn write_phase_parameters(&self, _: TimeStep, _phase: usize, _: &mut Parameters) {}
     /// Whether this step runs an optional phase.
-    fn runs_phase(&self, _: Step, _phase: usize) -> bool {
+    fn runs_phase(&self, _: TimeStep, _phase: usize) -> bool {
         true
     }
     /// Writes the parameters that depend on the results of a [reduction](super::GridOperation::Reduce) in the phase.
-    fn apply_feedback(&self, _: Step, _phase: usize, _: &[Statistics], _: &mut Parameters) {}
+    fn apply_feedback(&self, _: TimeStep, _phase: usize, _: &[TermStatistics], _: &mut Parameters) {}
     /// The signal speed at a point, as a pass with one output.
-    fn speed(&self, precision: Precision) -> Traced;
+    fn speed(&self, precision: Precision) -> TracedPass;
     /// The time step at the Courant number `cfl`, given the largest signal speed.
     fn stable_step(&self, cfl: f64, speed: f64) -> f64;
     /// The words that tell the user that a value of this field is not finite.
@@ -42,7 +42,7 @@ pub trait Model {
 
 /// A time step that is about to be taken.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Step {
+pub struct TimeStep {
     /// The number of steps taken before this one.
     pub number: u64,
     pub time: f64,

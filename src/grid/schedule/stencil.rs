@@ -5,14 +5,14 @@
 //! be split at each point, reconstructed at each face and differenced without ever being stored in a field.
 
 use crate::grid::cpu::CompiledPass;
-use crate::grid::traced::Access;
-use crate::grid::{Geometry, Pass, Shape, Traced};
+use crate::grid::traced::GridAccess;
+use crate::grid::{FieldShape, GridGeometry, GridPass, TracedPass};
 use crate::math::Precision;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Stages read the temporaries as if they were fields, numbered from this one on in the order in which they are made.
-pub const TEMPORARY: usize = 2 * Shape::MOST_FIELDS;
+pub const TEMPORARY: usize = 2 * FieldShape::MOST_FIELDS;
 
 /// The numbers of points below and above a tile, along the axis of its stencil.
 pub type Margin = [usize; 2];
@@ -23,7 +23,7 @@ pub fn widest(first: Margin, second: Margin) -> Margin {
 
 pub struct FusedStencil {
     /// The last stage stores fields, and the others store temporaries.
-    pub(in crate::grid) stages: Vec<Traced>,
+    pub(in crate::grid) stages: Vec<TracedPass>,
     /// If there are several stages, they read other points along this axis only.
     pub(in crate::grid) axis: usize,
     /// Whether the stencil writes into the array that it reads, rather than into the block's other array.
@@ -37,7 +37,7 @@ pub struct FusedStencil {
 
 /// A cheaper form of a stencil's last stage, for the points that lie on no bounded face.
 pub(in crate::grid) struct InteriorStage {
-    pub stage: Traced,
+    pub stage: TracedPass,
     /// The index of the last point of each bounded axis.
     pub last_index: [Option<usize>; 3],
 }
@@ -45,25 +45,25 @@ pub(in crate::grid) struct InteriorStage {
 impl FusedStencil {
     /// A stencil that reads one array and stores its outputs as the first fields of the other, which then becomes the
     /// newer array. A schedule with such a stencil has two arrays of all fields.
-    pub fn double_buffered(pass: Traced) -> Self {
+    pub fn double_buffered(pass: TracedPass) -> Self {
         Self { is_in_place: false, ..Self::in_place(pass, 0) }
     }
 
     /// A [double-buffered](Self::double_buffered) stencil that stores all fields, and is compiled for the CPU. That
     /// takes a quarter fewer instructions than interpreting it, but adds its SIMD code to the build.
-    pub fn compiled(pass: impl Pass + 'static, precision: Precision) -> Self {
-        let traced = Traced::of(&pass, precision);
+    pub fn compiled(pass: impl GridPass + 'static, precision: Precision) -> Self {
+        let traced = TracedPass::of(&pass, precision);
         Self { compiled: Some(CompiledPass::new(pass)), ..Self::double_buffered(traced) }
     }
 
     /// A stencil that stores the fields from `first_field` on, in the array that it reads. It must read none of them.
-    pub fn in_place(pass: Traced, first_field: usize) -> Self {
+    pub fn in_place(pass: TracedPass, first_field: usize) -> Self {
         Self::staged(vec![pass], 0, first_field)
     }
 
     /// An [in-place](Self::in_place) stencil of several stages along `axis`. The last stage may also read the fields
     /// that it stores, but only at its own point.
-    pub fn staged(mut stages: Vec<Traced>, axis: usize, first_field: usize) -> Self {
+    pub fn staged(mut stages: Vec<TracedPass>, axis: usize, first_field: usize) -> Self {
         let (last, mut next_temporary) = (stages.len() - 1, TEMPORARY);
         for (number, stage) in stages.iter_mut().enumerate() {
             stage.first = if number == last { first_field } else { next_temporary };
@@ -74,13 +74,13 @@ impl FusedStencil {
 
     /// Lets a back end compute `stage` instead of the last of several stages, away from the grid's bounded faces.
     /// There it must give the same bits, and it may read nothing that the last stage does not.
-    pub fn with_interior(self, stage: Traced, geometry: &Geometry) -> Self {
+    pub fn with_interior(self, stage: TracedPass, geometry: &GridGeometry) -> Self {
         // Two forms in one kernel cost a GPU more than a few operations do.
         const FEWEST_OPERATIONS_SAVED: usize = 50;
         let reads: Vec<_> = self.last().field_reads().collect();
         let reads_no_more = stage.field_reads().all(|read| reads.contains(&read));
         assert!(self.is_staged() && reads_no_more, "the interior must read no more");
-        let stage = Traced { graph: stage.graph, ..*self.last() };
+        let stage = TracedPass { graph: stage.graph, ..*self.last() };
         let last_index = [0, 1, 2].map(|axis| geometry.ends.bounded[axis].then(|| geometry.points[axis] - 1));
         let saves = stage.graph.nodes.len() + FEWEST_OPERATIONS_SAVED <= self.last().graph.nodes.len();
         Self { interior: saves.then_some(InteriorStage { stage, last_index }), ..self }
@@ -90,7 +90,7 @@ impl FusedStencil {
         self.stages.len() > 1
     }
 
-    pub fn last(&self) -> &Traced {
+    pub fn last(&self) -> &TracedPass {
         &self.stages[self.stages.len() - 1]
     }
 
@@ -126,19 +126,20 @@ impl FusedStencil {
     /// another point writes. The back ends rely on this, and check no bounds.
     pub(super) fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
         let stored = self.stored();
-        let is_valid = |access: &Access| match *access {
-            Access::Field { offset, .. } => !self.is_staged() || (0..3).all(|a| a == self.axis || offset[a] == 0),
-            Access::Previous(field) => !self.is_in_place && stored.contains(&field),
-            Access::Parameter(_) | Access::Index(_) => true,
-            Access::Carried(_) => false,
+        let is_valid = |access: &GridAccess| match *access {
+            GridAccess::Field { offset, .. } => !self.is_staged() || (0..3).all(|a| a == self.axis || offset[a] == 0),
+            GridAccess::Previous(field) => !self.is_in_place && stored.contains(&field),
+            GridAccess::Parameter(_) | GridAccess::Index(_) => true,
+            GridAccess::Carried(_) => false,
         };
         let reads_are_safe = if let [only] = &self.stages[..] {
             let reads_its_output = only.field_reads().any(|(field, _)| self.is_in_place && stored.contains(&field));
             only.stays_within(fields, ghosts) && !reads_its_output && (self.compiled.is_none() || stored.end == fields)
         } else {
             let temporaries = TEMPORARY..self.stages[self.stages.len() - 2].stored().end;
-            let is_in_order =
-                |stage: &Traced| stage.field_reads().all(|(field, _)| stage.first < TEMPORARY || field < stage.first);
+            let is_in_order = |stage: &TracedPass| {
+                stage.field_reads().all(|(field, _)| stage.first < TEMPORARY || field < stage.first)
+            };
             let is_readable = |(field, margin): (usize, Margin)| {
                 let is_in_block = field < fields && margin[0].max(margin[1]) <= ghosts[self.axis];
                 (is_in_block || temporaries.contains(&field)) && (margin == [0; 2] || !stored.contains(&field))

@@ -3,9 +3,9 @@
 use super::Stepper;
 use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::Model;
-use crate::grid::blocking::{History, LeapfrogExecutor, Scheme, Speeds, StepBatch, StepRequest};
-use crate::grid::signals::{Sample, SampleCadence};
+use crate::grid::GridModel;
+use crate::grid::blocking::{LeapfrogExecutor, LeapfrogScheme, OldLevel, StepBatch, StepRequest, WaveSpeeds};
+use crate::grid::signals::{ReceiverSample, SampleCadence};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -13,39 +13,39 @@ use std::time::Instant;
 #[derive(Default)]
 pub struct LeapfrogState {
     /// What the field of the old time level holds at present.
-    pub history: History,
+    pub history: OldLevel,
     /// The end of the run, which a chosen time step is made to meet.
     pub end: Option<f64>,
-    pub(super) scheme: Option<Rc<dyn Scheme>>,
+    pub(super) scheme: Option<Rc<dyn LeapfrogScheme>>,
     pub(super) executor: Option<LeapfrogExecutor>,
     /// The wave speeds for which the time step was chosen and checked.
-    speeds: Option<Speeds>,
+    speeds: Option<WaveSpeeds>,
     /// Whether the receivers have been sampled at step 0, by this job or an earlier one.
     pub(super) has_first_sample: bool,
-    samples: Vec<Sample>,
+    samples: Vec<ReceiverSample>,
 }
 
 impl Stepper {
     /// What the receivers have recorded since the last call, on rank 0.
-    pub fn take_samples(&mut self) -> Vec<Sample> {
-        std::mem::take(&mut self.leaps.samples)
+    pub fn take_samples(&mut self) -> Vec<ReceiverSample> {
+        std::mem::take(&mut self.leapfrog.samples)
     }
 
     /// Puts the old time level of a leapfrog into its field, so that it can be read and written from outside.
-    pub fn complete(&self) -> Result<()> {
-        let completed = self.leaps.executor.as_ref().map_or(Ok(()), |executor| executor.export_levels(&self.fields));
+    pub fn export_time_levels(&self) -> Result<()> {
+        let completed = self.leapfrog.executor.as_ref().map_or(Ok(()), |executor| executor.export_levels(&self.fields));
         self.fields.machine.comm.or_abort(completed)
     }
 
-    pub(super) fn prepare_leapfrog(&mut self, model: &dyn Model, scheme: Rc<dyn Scheme>) -> Result<()> {
+    pub(super) fn prepare_leapfrog(&mut self, model: &dyn GridModel, scheme: Rc<dyn LeapfrogScheme>) -> Result<()> {
         if self.has_fresh_boundaries {
             return Ok(());
         }
         let speeds = match scheme.uniform_speed() {
-            Some(speed) => Speeds { slowest: speed, fastest: speed },
-            None => self.reduce_speed(model).map(|found| Speeds { slowest: found.min, fastest: found.max })?,
+            Some(speed) => WaveSpeeds { slowest: speed, fastest: speed },
+            None => self.reduce_speed(model).map(|found| WaveSpeeds { slowest: found.min, fastest: found.max })?,
         };
-        let Self { fields, leaps: state, clock, .. } = self;
+        let Self { fields, leapfrog: state, clock, .. } = self;
         // A new model or control drops the executor. New values of `u` alone need no new time step.
         if state.executor.is_none() || state.speeds != Some(speeds) || clock.dt <= 0.0 {
             let request = StepRequest {
@@ -62,24 +62,30 @@ impl Stepper {
             }
             state.speeds = Some(speeds);
         }
-        let history = if state.history == History::Lag(clock.dt) { History::Step } else { state.history };
+        let history = if state.history == OldLevel::Lag(clock.dt) { OldLevel::Step } else { state.history };
         self.parameters = scheme.parameters(clock.dt, speeds.fastest, history);
         let executor =
             state.executor.take().map_or_else(|| LeapfrogExecutor::new(fields, scheme, &self.parameters), Ok)?;
         let executor = state.executor.insert(executor);
         executor.import_levels(fields, history, *clock, &self.parameters)?;
-        (state.history, self.longest_dt, self.has_fresh_boundaries) = (History::Lag(clock.dt), clock.dt, true);
+        (state.history, self.longest_dt, self.has_fresh_boundaries) = (OldLevel::Lag(clock.dt), clock.dt, true);
         if !std::mem::replace(&mut state.has_first_sample, true) {
             fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;
             let received = executor.received(fields, 1)?;
-            state.samples.extend(received.into_iter().map(|values| Sample { step: 0, time: 0.0, values }));
+            state.samples.extend(received.into_iter().map(|values| ReceiverSample { step: 0, time: 0.0, values }));
         }
         Ok(())
     }
 
     /// Takes one batch of the steps up to the step `last` or the time `until`.
-    pub(super) fn run_leapfrog_batch(&mut self, model: &dyn Model, last: u64, until: f64, end_time: f64) -> Result<()> {
-        let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
+    pub(super) fn run_leapfrog_batch(
+        &mut self,
+        model: &dyn GridModel,
+        last: u64,
+        until: f64,
+        end_time: f64,
+    ) -> Result<()> {
+        let executor = self.leapfrog.executor.as_ref().expect("`prepare` made it");
         let (Clock { step: taken, dt, .. }, anchor) = (self.clock, self.anchor);
         let time = |step: u64| anchor.time + (step - anchor.step) as f64 * dt;
         let clock = |step: u64| {
@@ -99,10 +105,11 @@ impl Stepper {
             return Err(self.not_finite(model, fault, "the initial state or a source is too large for this precision"));
         }
         let (sampled, start) = (cadence.steps_between(taken, last), Instant::now());
-        let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
+        let executor = self.leapfrog.executor.as_ref().expect("`prepare` made it");
         let received = executor.received(&self.fields, sampled.clone().count())?;
-        let samples = sampled.zip(received).map(|(step, values)| Sample { step, time: clock(step).time, values });
-        self.leaps.samples.extend(samples);
+        let samples =
+            sampled.zip(received).map(|(step, values)| ReceiverSample { step, time: clock(step).time, values });
+        self.leapfrog.samples.extend(samples);
         self.timers.agreement += start.elapsed();
         Ok(())
     }

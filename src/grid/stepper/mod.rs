@@ -7,11 +7,11 @@ mod places;
 pub use places::Locator;
 
 use super::block::Block;
-use super::blocking::History;
+use super::blocking::OldLevel;
 use super::schedule::{Executor, StepMethod};
-use super::status::{Fault, Status, StatusWords};
-use super::{Fields, Model, Parameters, Reducer, Statistics, View};
-use crate::comm::Operation;
+use super::status::{NonFiniteValue, PassStatus, StatusWords};
+use super::{FieldView, Fields, GridModel, Parameters, Reducer, TermStatistics};
+use crate::comm::ReduceOperation;
 use crate::device::timeline;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
@@ -22,14 +22,14 @@ use std::time::{Duration, Instant};
 /// How the length of a time step is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Pace {
+pub enum TimeStepControl {
     /// Every step has this length.
     Fixed(f64),
     /// Each step has this Courant number.
     Courant(f64),
 }
 
-impl Pace {
+impl TimeStepControl {
     fn is_courant(self) -> bool {
         matches!(self, Self::Courant(_))
     }
@@ -37,10 +37,10 @@ impl Pace {
 
 /// All that the next steps depend on, besides the fields and the model. Checkpoints store it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Position {
+pub struct StepperState {
     pub clock: Clock,
     #[serde(rename = "pace")]
-    control: Pace,
+    control: TimeStepControl,
     /// The step and the time of the stepper's anchor.
     anchor: (u64, f64),
     /// The largest signal speed. It comes from within the last step, so it cannot be recomputed from the fields.
@@ -51,7 +51,7 @@ pub struct Position {
 
 /// The time that this rank has spent in [`Stepper::advance`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Timers {
+pub struct StepTimers {
     pub stepping: Duration,
     /// The part of it in which the rank's devices had nothing to do but wait for halos.
     pub halo_wait: Duration,
@@ -62,14 +62,14 @@ pub struct Timers {
 pub struct Stepper {
     pub fields: Fields,
     pub clock: Clock,
-    pub timers: Timers,
-    pub leaps: LeapfrogState,
+    pub timers: StepTimers,
+    pub leapfrog: LeapfrogState,
     /// A time step that the Courant number makes shorter than this is a failure. The default is a fraction of the
     /// longest step so far.
     pub min_dt: Option<f64>,
     /// Finds the positions of points for messages, if the grid is mapped.
     pub locator: Option<Locator>,
-    control: Pace,
+    control: TimeStepControl,
     /// The longest step since the control last changed.
     longest_dt: f64,
     /// Steps of a fixed length are counted from this step and time, so that rounding cannot build up.
@@ -87,12 +87,12 @@ pub struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(fields: Fields, model: &dyn Model, control: Pace) -> Self {
+    pub fn new(fields: Fields, model: &dyn GridModel, control: TimeStepControl) -> Self {
         Self {
             fields,
             clock: Clock::default(),
-            timers: Timers::default(),
-            leaps: LeapfrogState::default(),
+            timers: StepTimers::default(),
+            leapfrog: LeapfrogState::default(),
             min_dt: None,
             locator: None,
             control,
@@ -108,9 +108,9 @@ impl Stepper {
     }
 
     /// Takes new parameters from a model that has the same stencils, and a control of the same kind.
-    pub fn update(&mut self, model: &dyn Model, control: Pace) -> Result<()> {
-        self.complete()?;
-        (self.parameters, self.leaps.scheme, self.leaps.executor) = (model.parameters(), None, None);
+    pub fn update(&mut self, model: &dyn GridModel, control: TimeStepControl) -> Result<()> {
+        self.export_time_levels()?;
+        (self.parameters, self.leapfrog.scheme, self.leapfrog.executor) = (model.parameters(), None, None);
         (self.speed, self.has_fresh_boundaries) = (None, false);
         if std::mem::replace(&mut self.control, control) != control {
             (self.anchor, self.longest_dt) = (self.clock, 0.0);
@@ -125,56 +125,56 @@ impl Stepper {
     }
 
     /// The state that a checkpoint needs, unless no step could be taken from it.
-    pub fn position(&self) -> Option<Position> {
+    pub fn state(&self) -> Option<StepperState> {
         let Self { clock, control, anchor, speed, longest_dt, .. } = *self;
         let can_go_on = self.failure.is_none() && speed.is_none_or(f64::is_finite);
-        can_go_on.then_some(Position { clock, control, anchor: (anchor.step, anchor.time), speed, longest_dt })
+        can_go_on.then_some(StepperState { clock, control, anchor: (anchor.step, anchor.time), speed, longest_dt })
     }
 
     /// Goes on from the state of an earlier stepper with these fields, whose control may have been another.
-    pub fn restore(&mut self, state: Position, is_same_model: bool) {
-        let Position { clock, control, anchor: (step, time), speed, longest_dt } = state;
+    pub fn restore(&mut self, state: StepperState, is_same_model: bool) {
+        let StepperState { clock, control, anchor: (step, time), speed, longest_dt } = state;
         (self.clock, self.has_fresh_boundaries) = (clock, false);
-        (self.leaps.history, self.leaps.has_first_sample) = (History::Lag(clock.dt), true);
+        (self.leapfrog.history, self.leapfrog.has_first_sample) = (OldLevel::Lag(clock.dt), true);
         (self.anchor, self.longest_dt) =
             if control == self.control { (Clock { step, time, ..clock }, longest_dt) } else { (clock, 0.0) };
         self.speed = speed.filter(|_| is_same_model && self.control.is_courant());
     }
 
     /// The fields with their ghosts filled, to be sampled. Every rank calls this.
-    pub fn view(&mut self) -> Result<View<'_>> {
-        self.complete()?;
+    pub fn view(&mut self) -> Result<FieldView<'_>> {
+        self.export_time_levels()?;
         self.fields.refresh_ghosts()?;
-        Ok(View { fields: &self.fields, parameters: &self.parameters })
+        Ok(FieldView { fields: &self.fields, parameters: &self.parameters })
     }
 
     /// The fields, to be changed from outside.
     pub fn fields_mut(&mut self) -> Result<&mut Fields> {
         (self.speed, self.failure, self.has_fresh_boundaries) = (None, None, false);
-        self.complete().map(|()| &mut self.fields)
+        self.export_time_levels().map(|()| &mut self.fields)
     }
 
-    pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<Statistics>> {
-        self.complete()?;
+    pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<TermStatistics>> {
+        self.export_time_levels()?;
         reducer.reduce(&mut self.fields, &self.parameters)
     }
 
     /// A line for the log about the GPU kernel in use.
     pub fn kernel(&self) -> Option<String> {
-        self.executor.as_ref().map_or_else(|| self.leaps.executor.as_ref()?.describe(), Executor::describe)
+        self.executor.as_ref().map_or_else(|| self.leapfrog.executor.as_ref()?.describe(), Executor::describe)
     }
 
     /// Does all that must precede the next step, such as compiling its kernels. Every rank calls this.
-    pub fn prepare(&mut self, model: &dyn Model) -> Result<()> {
-        if self.executor.is_none() && self.leaps.scheme.is_none() {
+    pub fn prepare(&mut self, model: &dyn GridModel) -> Result<()> {
+        if self.executor.is_none() && self.leapfrog.scheme.is_none() {
             match model.schedule(self.fields.shape.precision, self.control.is_courant()).method {
                 StepMethod::Phases { phases, boundaries } => {
                     self.executor = Some(Executor::new(&mut self.fields, model, phases, boundaries)?)
                 }
-                StepMethod::Leapfrog(scheme) => self.leaps.scheme = Some(scheme),
+                StepMethod::Leapfrog(scheme) => self.leapfrog.scheme = Some(scheme),
             }
         }
-        match self.leaps.scheme.clone() {
+        match self.leapfrog.scheme.clone() {
             Some(scheme) => self.prepare_leapfrog(model, scheme),
             None => self.prepare_phases(model),
         }
@@ -182,7 +182,7 @@ impl Stepper {
 
     /// Takes `steps` steps, or fewer if the time `until` is reached first. A step that would pass `end_time` is
     /// shortened to end there. Every rank calls this.
-    pub fn advance(&mut self, model: &dyn Model, steps: u64, until: f64, end_time: f64) -> Result<()> {
+    pub fn advance(&mut self, model: &dyn GridModel, steps: u64, until: f64, end_time: f64) -> Result<()> {
         if self.failure.is_none() {
             self.prepare(model)?;
         }
@@ -201,29 +201,36 @@ impl Stepper {
     }
 
     /// Waits for the devices of all ranks, and returns what their passes have reported.
-    fn take_status(&mut self) -> Result<Status> {
+    fn take_status(&mut self) -> Result<PassStatus> {
         let Fields { blocks, machine, .. } = &self.fields;
         let add =
             |all: StatusWords, block: &Block| block.take_status().map(|words| [0, 1].map(|n| all[n].max(words[n])));
         let words = timeline::on_host("wait for devices", || blocks.iter().try_fold(StatusWords::default(), add));
         let (mut words, start) = (machine.comm.or_abort(words)?, Instant::now());
-        machine.comm.all_reduce(&mut words, Operation::Max);
+        machine.comm.all_reduce(&mut words, ReduceOperation::Max);
         self.timers.agreement += start.elapsed();
         Ok(words.into())
     }
 
     /// The least and the greatest signal speed on the grid.
-    fn reduce_speed(&mut self, model: &dyn Model) -> Result<Statistics> {
+    fn reduce_speed(&mut self, model: &dyn GridModel) -> Result<TermStatistics> {
         let reducer = match self.speed_reducer.take() {
             Some(reducer) => reducer,
-            None => Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![super::Moment::Value])?,
+            None => {
+                Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![super::SummedPower::Value])?
+            }
         };
         let speeds = self.reduce(&reducer)?[0];
         self.speed_reducer = Some(reducer);
         Ok(speeds)
     }
 
-    fn not_finite(&self, model: &dyn Model, Fault { field, index, .. }: Fault, advice: &str) -> Error {
+    fn not_finite(
+        &self,
+        model: &dyn GridModel,
+        NonFiniteValue { field, index, .. }: NonFiniteValue,
+        advice: &str,
+    ) -> Error {
         let (step, [nx, ny, _]) = (self.clock.step, self.fields.geometry.points);
         let place = self.describe([index % nx, index / nx % ny, index / nx / ny]);
         Error::solution(format!("step {step}: {} at {place}; {advice}", model.fault(field)))

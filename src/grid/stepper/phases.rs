@@ -1,11 +1,11 @@
 //! Takes the steps of a schedule of phases, each of which may have its own length.
 
-use super::{Pace, Stepper};
+use super::{Stepper, TimeStepControl};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::grid::schedule::StepRun;
-use crate::grid::status::{STAMPS, Status};
-use crate::grid::{Model, Step};
+use crate::grid::status::{PassStatus, STAMPS};
+use crate::grid::{GridModel, TimeStep};
 
 impl Stepper {
     /// The most steps of a fixed length between two reads of the status. Each read makes the host wait for the devices.
@@ -13,11 +13,11 @@ impl Stepper {
     /// The default of `min_dt`, as a fraction of the longest step so far.
     const LEAST_FRACTION_OF_LONGEST_DT: f64 = 1e-6;
 
-    pub(super) fn prepare_phases(&mut self, model: &dyn Model) -> Result<()> {
+    pub(super) fn prepare_phases(&mut self, model: &dyn GridModel) -> Result<()> {
         self.fields.refresh_ghosts()?;
         if let Some(executor) = self.executor.as_mut().filter(|_| !self.has_fresh_boundaries) {
             let Clock { step: number, time, .. } = self.clock;
-            let step = Step { number, time, end: time, ..Step::default() };
+            let step = TimeStep { number, time, end: time, ..TimeStep::default() };
             let (fields, parameters) = (&mut self.fields, &mut self.parameters);
             executor.refresh_boundaries(StepRun { fields, parameters, model, step, first_stamp: 0 })?;
             self.has_fresh_boundaries = true;
@@ -30,7 +30,7 @@ impl Stepper {
     }
 
     /// Finds the largest signal speed, if the time step depends on it and no step has reported it.
-    fn find_speed(&mut self, model: &dyn Model) -> Result<()> {
+    fn find_speed(&mut self, model: &dyn GridModel) -> Result<()> {
         if self.control.is_courant() && self.speed.is_none() {
             self.speed = Some(self.reduce_speed(model)?.max);
         }
@@ -39,7 +39,13 @@ impl Stepper {
 
     /// Takes the steps up to the next read of the status, but none past the step `last` or the time `until`.
     /// If one of them has failed, the clock goes back to it.
-    pub(super) fn run_phase_batch(&mut self, model: &dyn Model, last: u64, until: f64, end_time: f64) -> Result<()> {
+    pub(super) fn run_phase_batch(
+        &mut self,
+        model: &dyn GridModel,
+        last: u64,
+        until: f64,
+        end_time: f64,
+    ) -> Result<()> {
         let executor = self.executor.as_ref().expect("`prepare` made it");
         let (stamps_per_step, reports_speed) = (executor.stamps_per_step(), executor.reports_speed());
         let most_unchecked = (Self::STEPS_UNCHECKED as usize).min((STAMPS - 1) / stamps_per_step);
@@ -54,13 +60,13 @@ impl Stepper {
             self.longest_dt = self.longest_dt.max(step.dt);
             clocks.push(self.clock);
         }
-        let Status { speed, fault } = self.take_status()?;
+        let PassStatus { speed, fault } = self.take_status()?;
         self.speed = (self.control.is_courant() && reports_speed).then_some(speed);
         if let Some(fault) = fault {
             self.clock = clocks[fault.stamp / stamps_per_step];
             let advice = match self.control {
-                Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
-                Pace::Courant(_) => "the flow may need more diffusion or more points, or a smaller time.cfl",
+                TimeStepControl::Fixed(_) => "try a smaller time.dt, or time.cfl",
+                TimeStepControl::Courant(_) => "the flow may need more diffusion or more points, or a smaller time.cfl",
             };
             return Err(self.not_finite(model, fault, advice));
         }
@@ -68,15 +74,15 @@ impl Stepper {
         self.check_next_dt(model)
     }
 
-    fn next_dt(&self, model: &dyn Model) -> f64 {
+    fn next_dt(&self, model: &dyn GridModel) -> f64 {
         match self.control {
-            Pace::Fixed(dt) => dt,
-            Pace::Courant(cfl) => model.stable_step(cfl, self.speed.unwrap_or(f64::NAN)),
+            TimeStepControl::Fixed(dt) => dt,
+            TimeStepControl::Courant(cfl) => model.stable_step(cfl, self.speed.unwrap_or(f64::NAN)),
         }
     }
 
     /// Chooses the next step, which ends no later than `end_time`.
-    fn next_step(&mut self, model: &dyn Model, end_time: f64) -> Result<Step> {
+    fn next_step(&mut self, model: &dyn GridModel, end_time: f64) -> Result<TimeStep> {
         let Clock { step: number, time, dt: previous_dt } = self.clock;
         let mut dt = self.next_dt(model);
         let fixed_end = self.anchor.time + (number + 1 - self.anchor.step) as f64 * dt;
@@ -96,12 +102,12 @@ impl Stepper {
             }
             end = end_time;
         }
-        Ok(Step { number, time, dt, end, previous_dt })
+        Ok(TimeStep { number, time, dt, end, previous_dt })
     }
 
     /// Fails if the time step has collapsed. That is how a solution can blow up and yet stay finite.
-    fn check_next_dt(&mut self, model: &dyn Model) -> Result<()> {
-        let (Pace::Courant(_), Some(speed)) = (self.control, self.speed) else { return Ok(()) };
+    fn check_next_dt(&mut self, model: &dyn GridModel) -> Result<()> {
+        let (TimeStepControl::Courant(_), Some(speed)) = (self.control, self.speed) else { return Ok(()) };
         let (dt, longest) = (self.next_dt(model), self.longest_dt);
         let least = self.min_dt.unwrap_or(Self::LEAST_FRACTION_OF_LONGEST_DT * longest);
         if dt >= least {

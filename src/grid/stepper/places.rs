@@ -6,7 +6,7 @@
 use super::Stepper;
 use crate::codegen::trace::Trace;
 use crate::error::Result;
-use crate::grid::{Lattice, Model, Point, Term, Traced};
+use crate::grid::{FieldTerm, GridModel, GridPoint, OutputLattice, TracedPass};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::cmp::Reverse;
@@ -24,10 +24,10 @@ impl Stepper {
     }
 
     /// Names the point that limits the time step, with the values of the fields there.
-    pub(super) fn fastest_place(&mut self, model: &dyn Model) -> Result<String> {
-        let (index, _) = self.peak(&Term::derived(model.speed(self.fields.shape.precision)))?;
+    pub(super) fn fastest_place(&mut self, model: &dyn GridModel) -> Result<String> {
+        let (index, _) = self.peak(&FieldTerm::derived(model.speed(self.fields.shape.precision)))?;
         let names: Vec<_> = model.fields().into_iter().take(MOST_FIELDS_SHOWN).collect();
-        let terms: Vec<_> = (0..names.len()).map(Term::stored).collect();
+        let terms: Vec<_> = (0..names.len()).map(FieldTerm::stored).collect();
         let values = self.view()?.probe(&[index], &terms)?;
         let state: Vec<_> = names.iter().zip(values).map(|(name, value)| format!("{name} = {value:.3e}")).collect();
         Ok(format!("{}, where {}", self.describe(index), state.join(", ")))
@@ -35,31 +35,31 @@ impl Stepper {
 
     /// Says which of the first fields, with these `names`, has the value of the greatest magnitude, and where.
     pub fn largest_value(&mut self, names: &[&str]) -> Result<String> {
-        let peaks = (0..names.len()).map(|field| self.peak(&Term::stored(field))).collect::<Result<Vec<_>>>()?;
+        let peaks = (0..names.len()).map(|field| self.peak(&FieldTerm::stored(field))).collect::<Result<Vec<_>>>()?;
         let largest = names.iter().zip(peaks).max_by(|(_, (_, first)), (_, (_, second))| first.total_cmp(second));
         let (name, (index, size)) = largest.expect("every physics has a field");
         Ok(format!("|{name}| reaches {size:.3e} at {}", self.describe(index)))
     }
 
     /// Says where the first field is least resolved.
-    pub fn least_resolved_place(&mut self, model: &dyn Model) -> Result<String> {
+    pub fn least_resolved_place(&mut self, model: &dyn GridModel) -> Result<String> {
         let active = self.fields.geometry.active();
         // The measure is the sum over the axes of the size of the second difference.
-        let curvature = Traced::new(self.fields.shape.precision, |point| {
+        let curvature = TracedPass::new(self.fields.shape.precision, |point| {
             let at = |axis: usize, distance: i32| point.load(0, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
             let second = |axis: usize| (at(axis, 1) + at(axis, -1) - at(axis, 0) - at(axis, 0)).abs();
             vec![(0..3).filter(|&axis| active[axis]).fold(Trace::of(0.0), |sum, axis| sum + second(axis))]
         });
-        let (index, _) = self.peak(&Term::derived(curvature))?;
+        let (index, _) = self.peak(&FieldTerm::derived(curvature))?;
         Ok(format!("{} is least smooth at {}", model.fields()[0], self.describe(index)))
     }
 
     /// The index and the magnitude of a term's value of the greatest magnitude. NaN is the greatest, and of equal
     /// values the first counts.
-    pub fn peak(&mut self, term: &Term) -> Result<([usize; 3], f64)> {
+    pub fn peak(&mut self, term: &FieldTerm) -> Result<([usize; 3], f64)> {
         let view = self.view()?;
         let (geometry, comm) = (view.fields.geometry, &view.fields.machine.comm);
-        let ([nx, ny, _], lattice) = (geometry.points, Lattice::whole(&geometry));
+        let ([nx, ny, _], lattice) = (geometry.points, OutputLattice::whole(&geometry));
         // Numbers without a sign sort as their bits do.
         let bits = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value.abs() }.to_bits();
         let mut greatest = (0, Reverse(usize::MAX));

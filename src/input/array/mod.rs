@@ -10,7 +10,7 @@ pub use snapshot::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, SnapshotField};
 
 use crate::domain::Region;
 use crate::error::{Cause, Context, Error, Result};
-use crate::grid::{Fields, Geometry};
+use crate::grid::{Fields, GridGeometry};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -23,7 +23,7 @@ pub enum ArrayFile {
 
 impl ArrayFile {
     /// Opens the array of `field`, which must have the grid's shape.
-    pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
+    pub fn open(path: &Path, field: &str, geometry: &GridGeometry) -> Result<Self> {
         if signature(&plain_file(path)?)? == b"\x89HDF" {
             return SnapshotField::open(path, field, geometry).map(Self::Snapshot);
         }
@@ -83,7 +83,7 @@ pub fn table(file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) ->
 }
 
 /// Refuses an array whose shape is not the grid's. Leading axes of length 1 make no difference.
-fn check_shape(found: &[usize], geometry: &Geometry) -> Result<()> {
+fn check_shape(found: &[usize], geometry: &GridGeometry) -> Result<()> {
     let wanted = geometry.array_shape();
     let trimmed = |shape: &[usize]| shape.iter().copied().skip_while(|&length| length == 1).collect::<Vec<_>>();
     if trimmed(found) == trimmed(&wanted) && found.len() <= 3 {

@@ -4,7 +4,7 @@ use super::check_shape;
 use crate::comm::{Communicator, checksum};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
@@ -23,7 +23,7 @@ pub struct SnapshotField {
 }
 
 impl SnapshotField {
-    pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
+    pub fn open(path: &Path, field: &str, geometry: &GridGeometry) -> Result<Self> {
         let file = open(path)?;
         let dataset = file.dataset(field).map_err(|_| {
             let names = file.member_names().unwrap_or_default().join(" ");
@@ -75,7 +75,7 @@ impl SnapshotField {
     }
 
     /// The grid of a file, from its coordinates, and the names of its fields.
-    pub fn outline(path: &Path) -> Result<(Geometry, Vec<String>)> {
+    pub fn outline(path: &Path) -> Result<(GridGeometry, Vec<String>)> {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
@@ -85,13 +85,14 @@ impl SnapshotField {
             let shape = file.dataset("rho").or_input("it holds no whole flow")?.shape();
             let points = [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
             return Ok((
-                Geometry { origin, spacing, is_mapped: true, ..Geometry::unit(shape.len().min(3), points) },
+                GridGeometry { origin, spacing, is_mapped: true, ..GridGeometry::unit(shape.len().min(3), points) },
                 fields,
             ));
         }
-        let mut geometry = Geometry::unit(axes.len().max(1), [1; 3]);
+        let mut geometry = GridGeometry::unit(axes.len().max(1), [1; 3]);
         for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
-            let scale = file.dataset(name).ok().filter(|scale| scale.size() as u64 <= Geometry::MOST_POINTS_PER_AXIS);
+            let scale =
+                file.dataset(name).ok().filter(|scale| scale.size() as u64 <= GridGeometry::MOST_POINTS_PER_AXIS);
             let places = scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|places| !places.is_empty());
             let places = places.ok_or_else(|| Error::input(format!("it has no coordinates `{name}`")))?;
             let (first, intervals) = (places[0], places.len() - 1);

@@ -11,7 +11,7 @@ use std::path::Path;
 const LONGEST_QUOTE: usize = 60;
 
 /// A reader that stands at one line of a file. Lines may end with LF, CR LF or CR.
-pub struct Lines<R = BufReader<File>> {
+pub struct LineReader<R = BufReader<File>> {
     reader: R,
     pub name: String,
     pub line: String,
@@ -22,7 +22,7 @@ pub struct Lines<R = BufReader<File>> {
     is_held: bool,
 }
 
-impl Lines {
+impl LineReader {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let missing = |reason| Error::new(Cause::MissingFile(path.into()), reason).at(format!("cannot read {name}"));
@@ -31,7 +31,7 @@ impl Lines {
     }
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     pub fn new(name: &str, reader: R) -> Self {
         Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false, is_held: false }
     }

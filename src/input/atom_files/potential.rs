@@ -1,7 +1,7 @@
 //! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
 
 use super::axis::TableAxis;
-use super::lines::{Lines, integer, malformed, positive, quoted, real};
+use super::lines::{LineReader, integer, malformed, positive, quoted, real};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
@@ -33,7 +33,7 @@ pub struct EamTables {
 }
 
 #[derive(Clone, Debug)]
-pub struct Potential {
+pub struct EamPotential {
     pub eam: EamTables,
     /// The mass of each atom type.
     pub masses: Vec<f64>,
@@ -49,7 +49,7 @@ pub fn find(path: &Path) -> PathBuf {
 }
 
 /// Reads the potential of `pair_style eam` from one funcfl file for each type.
-pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
+pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<EamPotential> {
     let (paths, elements) = distinct(files.iter().map(AsRef::as_ref));
     if paths.len() > MOST_ELEMENTS {
         return Err(Error::input(format!("a potential may have at most {MOST_ELEMENTS} elements")));
@@ -74,11 +74,11 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
         pair: pairs(files.len()).map(pair).collect(),
         elements,
     };
-    Ok(Potential { eam, masses, units })
+    Ok(EamPotential { eam, masses, units })
 }
 
 /// Reads the potential of `pair_style eam/alloy`. `names` has the element of each type, and only those are kept.
-pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
+pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<EamPotential> {
     let mut units = Vec::new();
     let (eam, masses) = read(path, 3, &mut units, |lines| {
         let listed = element_names(lines)?;
@@ -118,7 +118,7 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
         };
         Ok((eam, places.iter().map(|&place| masses[place]).collect()))
     })?;
-    Ok(Potential { eam, masses, units })
+    Ok(EamPotential { eam, masses, units })
 }
 
 /// The `items` without repeats, and the place of each item in that list.
@@ -148,10 +148,10 @@ fn read<T>(
     path: &Path,
     titles: usize,
     units: &mut Vec<(PathBuf, String)>,
-    rest: impl FnOnce(&mut Lines) -> Result<T>,
+    rest: impl FnOnce(&mut LineReader) -> Result<T>,
 ) -> Result<T> {
     let path = find(path);
-    let mut lines = Lines::open(&path)?;
+    let mut lines = LineReader::open(&path)?;
     let result = lines.titles(titles).and_then(|title| {
         let tag = title.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
         units.extend(tag.map(|tag| (path, tag.to_lowercase())));
@@ -161,7 +161,7 @@ fn read<T>(
 }
 
 /// The next line, which must have at least `count` words.
-fn line<'a>(lines: &'a mut Lines, count: usize, what: &str) -> Result<Vec<&'a str>> {
+fn line<'a>(lines: &'a mut LineReader, count: usize, what: &str) -> Result<Vec<&'a str>> {
     if !lines.next_content()? {
         return Err(malformed(format!("the file ends before {what}")));
     }
@@ -172,7 +172,7 @@ fn line<'a>(lines: &'a mut Lines, count: usize, what: &str) -> Result<Vec<&'a st
     Ok(words)
 }
 
-fn element_names(lines: &mut Lines) -> Result<Vec<String>> {
+fn element_names(lines: &mut LineReader) -> Result<Vec<String>> {
     let words = line(lines, 2, "the number of elements and their names")?;
     let count = integer(words[0], "the number of elements on the fourth line of a setfl file", 1..=MOST_ELEMENTS)?;
     if words.len() != count + 1 {
@@ -181,7 +181,7 @@ fn element_names(lines: &mut Lines) -> Result<Vec<String>> {
     Ok(words[1..].iter().map(|&name| name.into()).collect())
 }
 
-fn mass(lines: &mut Lines) -> Result<f64> {
+fn mass(lines: &mut LineReader) -> Result<f64> {
     let words = line(lines, 2, "an element's atomic number and mass")?;
     if words[0].parse::<u32>().is_err() {
         let cause = "the file may have another eam style, or tables longer than it says";
@@ -191,7 +191,7 @@ fn mass(lines: &mut Lines) -> Result<f64> {
 }
 
 /// As in LAMMPS, a table starts on a new line, and what follows its last value on a line is passed over.
-fn table(lines: &mut Lines, axis: TableAxis, what: &str) -> Result<Vec<f64>> {
+fn table(lines: &mut LineReader, axis: TableAxis, what: &str) -> Result<Vec<f64>> {
     let mut values = Vec::new();
     while values.len() < axis.points {
         if !lines.next_content()? {
@@ -215,7 +215,7 @@ struct Funcfl {
 }
 
 impl Funcfl {
-    fn read(lines: &mut Lines) -> Result<Self> {
+    fn read(lines: &mut LineReader) -> Result<Self> {
         let (mass, axes) = (mass(lines)?, TableAxes::read(lines)?);
         let embedding = table(lines, axes.densities, "the embedding energy")?;
         let charge = table(lines, axes.distances, "the effective charge")?;
@@ -232,7 +232,7 @@ struct TableAxes {
 }
 
 impl TableAxes {
-    fn read(lines: &mut Lines) -> Result<Self> {
+    fn read(lines: &mut LineReader) -> Result<Self> {
         let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
         let axis = |words: &[&str], points, step| -> Result<_> {
             Ok(TableAxis {

@@ -1,4 +1,4 @@
-use super::potential::{self, Potential};
+use super::potential::{self, EamPotential};
 use crate::error::Result;
 use proptest::prelude::*;
 use tempfile::NamedTempFile;
@@ -26,7 +26,7 @@ const SETFL: &str = "UNITS: metal\n\n\n2 Ni Cu\n6 0.5 6 0.25 1.2
 29 63.5 3.61 fcc\n3 3 3 3 3 3\n4 4 4 4 4 4
 5 5 5 5 5 5\n6 6 6 6 6 6\n7 7 7 7 7 7\n";
 
-fn setfl(text: &str) -> Result<Potential> {
+fn setfl(text: &str) -> Result<EamPotential> {
     potential::setfl(file(text).path(), &["Cu", "Ni", "Cu"])
 }
 
@@ -42,7 +42,7 @@ fn cubic(x: f64) -> f64 {
 
 #[test]
 fn setfl_tables_follow_the_types() {
-    let Potential { eam, masses, units } = setfl(&SETFL.replace('\n', "\r")).unwrap();
+    let EamPotential { eam, masses, units } = setfl(&SETFL.replace('\n', "\r")).unwrap();
     let firsts = |tables: &[Vec<f64>]| tables.iter().map(|table| table[0]).collect::<Vec<_>>();
     assert_eq!((masses, eam.elements, &*units[0].1), (vec![63.5, 58.7, 63.5], vec![0, 1, 0], "metal"));
     assert_eq!([firsts(&eam.embedding), firsts(&eam.density)], [[3.0, 1.0], [4.0, 2.0]]);
@@ -55,7 +55,7 @@ fn blank_lines_and_the_case_of_elements_make_no_difference() {
     let titled = |comment| SETFL.replace("\n\n\n", &format!("\n{comment}\nby someone\n"));
     let spread = format!("\n{}", titled("two elements").replace('\n', "\n\n"));
     for text in [titled("2 elements"), spread, SETFL.replace("Ni Cu", "NI CU")] {
-        let Potential { masses, units, .. } = setfl(&text).unwrap();
+        let EamPotential { masses, units, .. } = setfl(&text).unwrap();
         assert_eq!((masses, &*units[0].1), (vec![63.5, 58.7, 63.5], "metal"));
     }
     for start in ["\na title", ""] {
@@ -67,7 +67,7 @@ fn blank_lines_and_the_case_of_elements_make_no_difference() {
 #[test]
 fn funcfl_tables_meet_on_the_coarsest_grid() {
     let (fine, coarse) = (file(&funcfl(1.0, 41, 0.03)), file(&funcfl(2.0, 11, 0.1)));
-    let Potential { eam, masses, .. } = potential::funcfl(&[&fine, &coarse, &fine]).unwrap();
+    let EamPotential { eam, masses, .. } = potential::funcfl(&[&fine, &coarse, &fine]).unwrap();
     assert_eq!((masses, eam.elements, eam.cutoff), (vec![1.0, 2.0, 1.0], vec![0, 1, 0], 0.8));
     assert_eq!((eam.distance_step, eam.density[0].len()), (0.1, 12));
     for point in 0..12 {
@@ -103,7 +103,7 @@ proptest! {
 
     #[test]
     fn damaged_potentials_are_whole_or_refused(alloy in damaged(SETFL), pure in damaged(&funcfl(1.0, 6, 0.5))) {
-        for Potential { eam, .. } in [setfl(&alloy), potential::funcfl(&[file(&pure)])].into_iter().flatten() {
+        for EamPotential { eam, .. } in [setfl(&alloy), potential::funcfl(&[file(&pure)])].into_iter().flatten() {
             prop_assert!([eam.embedding, eam.density, eam.pair].concat().iter().all(|table| table.len() >= 5));
         }
     }

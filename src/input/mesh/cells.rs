@@ -5,7 +5,7 @@ use super::extension::{by_period, joined};
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::grid::Mapping;
-use crate::grid::metrics::{Cell, Method};
+use crate::grid::metrics::{CellMetrics, MetricScheme};
 use crate::input::document::refusal;
 use ndarray::{Array3, Axis};
 
@@ -35,7 +35,7 @@ impl Mesh {
         self.wrapped(region, [false; 3], &|part| self.extended(coordinate, part))
     }
 
-    pub(super) fn raw_cells(&self, region: &Region<Global>, method: Method) -> Result<Array3<Cell>> {
+    pub(super) fn raw_cells(&self, region: &Region<Global>, method: MetricScheme) -> Result<Array3<CellMetrics>> {
         let around = method.surroundings(&self.geometry, region);
         let [x, y, z] = [0, 1, 2].map(|coordinate| self.extended(coordinate, &around));
         Ok(method.cells(&self.geometry, region, &[x?, y?, z?]))
@@ -43,12 +43,12 @@ impl Mesh {
 
     /// The metrics of a `region`, from differences of this `radius`; see [`Method::is_closed`]. A ghost cell that is
     /// folded over gets an infinite volume.
-    pub fn cells(&self, region: &Region<Global>, radius: usize, is_closed: bool) -> Result<Array3<Cell>> {
-        let (method, sign) = (Method { radius, is_closed, one_sided: self.one_sided }, self.handedness);
+    pub fn cells(&self, region: &Region<Global>, radius: usize, is_closed: bool) -> Result<Array3<CellMetrics>> {
+        let (method, sign) = (MetricScheme { radius, is_closed, one_sided: self.one_sided }, self.handedness);
         self.wrapped(region, self.one_sided, &|part| {
             let mut cells = self.raw_cells(part, method)?;
             for ((k, j, i), cell) in cells.indexed_iter_mut() {
-                *cell = Cell { areas: cell.areas.map(|area| area * sign), volume: cell.volume * sign };
+                *cell = CellMetrics { areas: cell.areas.map(|area| area * sign), volume: cell.volume * sign };
                 let index = [0, 1, 2].map(|axis| part.start[axis] + [i, j, k][axis] as i64);
                 match (cell.volume.is_normal() && cell.volume > 0.0, self.geometry.region().contains(index)) {
                     (true, _) => {}
@@ -65,7 +65,7 @@ impl Mesh {
         let line = Region::sized([0; 3], [1; 3]).along(axis, region.start[axis], region.end[axis]);
         let points = [0, 1, 2].map(|other| if other == axis { self.geometry.points[other] } else { 1 });
         let spacing = [0, 1, 2].map(|other| if other == axis { self.geometry.spacing[other] } else { 1.0 });
-        let alone = Self { geometry: crate::grid::Geometry { points, spacing, ..self.geometry }, ..self.clone() };
+        let alone = Self { geometry: crate::grid::GridGeometry { points, spacing, ..self.geometry }, ..self.clone() };
         Ok(alone.cells(&line, radius, false)?.map(|cell| cell.volume))
     }
 
@@ -74,7 +74,8 @@ impl Mesh {
             return Ok(1.0);
         }
         let middle = Region::sized(self.geometry.points.map(|points| points / 2), [1; 3]);
-        let cell = self.raw_cells(&middle, Method { radius: 1, is_closed: false, one_sided: self.one_sided })?[[0; 3]];
+        let cell =
+            self.raw_cells(&middle, MetricScheme { radius: 1, is_closed: false, one_sided: self.one_sided })?[[0; 3]];
         if cell.volume.is_normal() { Ok(cell.volume.signum()) } else { Err(self.folded(middle.start)) }
     }
 

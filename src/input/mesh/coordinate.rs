@@ -2,7 +2,7 @@
 
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::array::{self, BinaryArray};
 use crate::math::formula::{AXES, Formula};
 use ndarray::{Array3, s};
@@ -20,13 +20,13 @@ pub enum Coordinate {
 }
 
 /// Whether an array may have this number of `points` along `axis`.
-pub fn fits(geometry: &Geometry, axis: usize, points: usize) -> bool {
+pub fn fits(geometry: &GridGeometry, axis: usize, points: usize) -> bool {
     points == geometry.points[axis] || (geometry.active()[axis] && points == geometry.intervals(axis) + 1)
 }
 
 impl Coordinate {
     /// Opens the `coordinate` with this number in a `.npy` file, or in a mesh of OpenCFD-SCU.
-    pub fn open(path: &Path, coordinate: usize, geometry: &Geometry) -> Result<Self> {
+    pub fn open(path: &Path, coordinate: usize, geometry: &GridGeometry) -> Result<Self> {
         let points = |shape: &[usize]| {
             let points = match *shape {
                 [length] => [0, 1, 2].map(|axis| if axis == coordinate { length } else { 1 }),
@@ -55,7 +55,7 @@ impl Coordinate {
     }
 
     /// Whether the coordinate varies along `axis`. A uniform coordinate counts as not varying.
-    pub fn varies_along(&self, axis: usize, geometry: &Geometry) -> bool {
+    pub fn varies_along(&self, axis: usize, geometry: &GridGeometry) -> bool {
         match self {
             Self::Formula(formula) => geometry.active()[axis] && formula.varies_along(axis),
             _ => self.points().is_some_and(|points| points[axis] > 1),
@@ -63,7 +63,7 @@ impl Coordinate {
     }
 
     /// The values in a `region` within the grid, if this is the source of the `coordinate` with that number.
-    pub fn values(&self, coordinate: usize, geometry: &Geometry, region: &Region<Global>) -> Result<Array3<f64>> {
+    pub fn values(&self, coordinate: usize, geometry: &GridGeometry, region: &Region<Global>) -> Result<Array3<f64>> {
         let stored = self.points().map_or(*region, |points| region.clamped(&Region::sized([0; 3], points)));
         let span = |axis: usize| stored.start[axis] as usize..stored.end[axis] as usize;
         let values = match self {

@@ -3,13 +3,13 @@
 use super::Mesh;
 use crate::domain::{Global, Region};
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use ndarray::Array3;
 
 /// Where the points of a grid lie, whether it is mapped or not.
 #[derive(Clone, Copy)]
 pub struct MappedGrid<'a> {
-    pub geometry: Geometry,
+    pub geometry: GridGeometry,
     pub mesh: Option<&'a Mesh>,
 }
 

@@ -13,7 +13,7 @@ pub use mapped_grid::MappedGrid;
 use super::document::{Document, file_of, file_value, read, refusal};
 use crate::domain::Region;
 use crate::error::Result;
-use crate::grid::{Geometry, Mapping};
+use crate::grid::{GridGeometry, Mapping};
 use crate::math::formula::{AXES, Constants, Formula, Variables};
 use coordinate::Coordinate;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub fn take_keys(grid: &mut Table) -> Table {
 /// text.
 #[derive(Clone, Debug)]
 pub struct Mesh {
-    geometry: Geometry,
+    geometry: GridGeometry,
     coordinates: [Coordinate; 3],
     /// `shifts[axis][coordinate]` is what one period along a periodic axis adds to the coordinate.
     shifts: [[f64; 3]; 3],
@@ -48,7 +48,7 @@ pub struct Mesh {
 
 impl Mesh {
     /// A mesh whose points lie where those of the unmapped grid do.
-    pub fn even(geometry: Geometry) -> Self {
+    pub fn even(geometry: GridGeometry) -> Self {
         Self {
             geometry,
             coordinates: std::array::from_fn(|_| Coordinate::Uniform),
@@ -66,7 +66,7 @@ impl Mesh {
     /// Reads the `given` keys. A uniform grid has none, and no mesh.
     pub fn read(
         given: Table,
-        geometry: &mut Geometry,
+        geometry: &mut GridGeometry,
         document: &Document,
         constants: &Constants,
     ) -> Result<Option<Self>> {
@@ -147,7 +147,7 @@ impl Mesh {
     }
 
     /// Along each coordinate, the length after which the grid repeats, or 0.
-    pub fn periods(geometry: &Geometry, mesh: Option<&Self>) -> [f64; 3] {
+    pub fn periods(geometry: &GridGeometry, mesh: Option<&Self>) -> [f64; 3] {
         [0, 1, 2].map(|axis| match mesh {
             _ if geometry.ends.bounded[axis] || !geometry.active()[axis] => 0.0,
             Some(mesh) => mesh.shifts[axis][axis],

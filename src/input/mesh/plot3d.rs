@@ -5,7 +5,7 @@
 
 use super::coordinate::{Coordinate, fits};
 use crate::error::{Cause, Context, Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::array::{self, BinaryArray, NumberFormat};
 use crate::input::text::{lines, real};
 use ndarray::Array3;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// The most bytes of a grid in text, which each rank reads whole.
 const LONGEST_TEXT: u64 = 1 << 30;
 
-pub fn open(path: &std::path::Path, geometry: &Geometry) -> Result<[Coordinate; 3]> {
+pub fn open(path: &std::path::Path, geometry: &GridGeometry) -> Result<[Coordinate; 3]> {
     let (mut file, mut bytes) = (array::plain_file(path)?, Vec::new());
     let length = file.metadata().or_input("cannot read it")?.len();
     (&file).take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
@@ -34,12 +34,12 @@ pub fn open(path: &std::path::Path, geometry: &Geometry) -> Result<[Coordinate; 
 }
 
 /// The points of the array, if a header with these `sizes` suits the grid. A plane is repeated along z.
-fn suited(sizes: &[u64], geometry: &Geometry) -> Option<[usize; 3]> {
+fn suited(sizes: &[u64], geometry: &GridGeometry) -> Option<[usize; 3]> {
     let points = [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size as usize));
     (0..3).all(|axis| fits(geometry, axis, points[axis]) || (axis == 2 && points[axis] == 1)).then_some(points)
 }
 
-fn misfit(start: &[u64], geometry: &Geometry) -> Error {
+fn misfit(start: &[u64], geometry: &GridGeometry) -> Error {
     let points = &geometry.points[..geometry.dimensions];
     let found = match start {
         [] => "it does not start with a count of blocks or the sizes of one".into(),
@@ -83,7 +83,7 @@ fn unmarked(mut words: &[u64]) -> Vec<u64> {
     if values.is_empty() { words.iter().take(4).copied().collect() } else { values }
 }
 
-fn binary(file: File, start: &[u8], length: u64, geometry: &Geometry) -> Result<Vec<Coordinate>> {
+fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
     let words = |big_endian: bool| -> Vec<u64> {
         let word = |bytes: &[u8; 4]| if big_endian { u32::from_be_bytes(*bytes) } else { u32::from_le_bytes(*bytes) };
         start.as_chunks().0.iter().map(|bytes| word(bytes).into()).collect()
@@ -136,7 +136,7 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &Geometry) -> Result<
     Err(misfit(&unmarked(&words(start[0] == 0)), geometry))
 }
 
-fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
+fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
     // A header, and the coordinates and blanking of a grid that repeats its first points.
     let most = 4 + 4 * geometry.points.iter().map(|points| points + 1).product::<usize>();
     let (mut numbers, mut is_cut) = (Vec::new(), false);
@@ -194,7 +194,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn read(given: &str) -> Result<Vec<f64>> {
-        let geometry = Geometry::unit(2, [3, 2, 1]);
+        let geometry = GridGeometry::unit(2, [3, 2, 1]);
         Ok(text(given, &geometry)?[1].values(1, &geometry, &geometry.region())?.into_iter().collect())
     }
 
@@ -214,7 +214,7 @@ mod tests {
         let swapped = [4, 1, 4, 8, 5, 7, 8, 560, 0];
         for (words, header) in [(&swapped[..], "[1, 5, 7]"), (&[4, 2, 4, 16, 7, 5, 7, 5, 16], "[2, 7, 5, 7, 5]")] {
             let start: Vec<_> = words.iter().flat_map(|&word| u32::to_be_bytes(word)).collect();
-            let found = binary(tempfile::tempfile().unwrap(), &start, 596, &Geometry::unit(2, [7, 5, 1]));
+            let found = binary(tempfile::tempfile().unwrap(), &start, 596, &GridGeometry::unit(2, [7, 5, 1]));
             assert!(found.unwrap_err().to_string().contains(header));
         }
     }
@@ -230,7 +230,7 @@ mod tests {
         #[test]
         fn any_bytes_give_an_error(start in prop::collection::vec(prop::sample::select(vec![0u8, 0, 0, 1, 2, 3, 4, 8]), 1..64)) {
             let empty = tempfile::tempfile().unwrap();
-            prop_assert!(binary(empty, &start, start.len() as u64, &Geometry::unit(2, [3, 2, 1])).is_err());
+            prop_assert!(binary(empty, &start, start.len() as u64, &GridGeometry::unit(2, [3, 2, 1])).is_err());
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Mesh;
 use crate::domain::Region;
 use crate::error::Result;
-use crate::grid::metrics::Method;
+use crate::grid::metrics::MetricScheme;
 
 impl Mesh {
     pub fn position(&self, point: [usize; 3]) -> Result<[f64; 3]> {
@@ -38,7 +38,7 @@ impl Mesh {
 
     /// Newton's method on the indices, with steps that shrink so that it cannot go round in circles.
     fn descend(&self, mut point: [usize; 3], wanted: [f64; 3]) -> Result<Option<[usize; 3]>> {
-        let (geometry, method) = (&self.geometry, Method { radius: 1, is_closed: false, one_sided: [true; 3] });
+        let (geometry, method) = (&self.geometry, MetricScheme { radius: 1, is_closed: false, one_sided: [true; 3] });
         let mut longest = geometry.points.map(|points| points as f64 / 4.0);
         for round in 0..100 {
             let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), method)?[[0; 3]], self.position(point)?);

@@ -1,26 +1,26 @@
 //! The observers of a grid that write whole arrays: streams, snapshots and checkpoints.
 
 use super::storage;
-use crate::case::{Checkpoints, Schedule};
+use crate::case::{CheckpointSettings, OutputInterval};
 use crate::error::{Error, Result};
-use crate::grid::{Lattice, Shares};
+use crate::grid::{FileShares, OutputLattice};
 use crate::job::schedule::Trigger;
 use crate::job::{DueAt, Occasion, Pause, Resumption};
-use crate::output::checkpoint::{Change, Header, Settings};
-use crate::output::{ArraySelection, Budget, Folder, Frames, Series, Writer};
-use crate::simulation::Simulation;
+use crate::output::checkpoint::{CaseValues, Change, CheckpointHeader};
+use crate::output::{ArraySelection, ArrayWriter, BufferBudget, Folder, FrameFormat, SeriesKind};
+use crate::simulation::GridSimulation;
 use std::path::PathBuf;
 
 /// Every rank calls the methods.
 pub struct ArrayObservers {
-    pub writer: Writer,
+    pub writer: ArrayWriter,
     /// The streams and the files for other programs, in the order of the writer's series. The snapshots come last there.
     streams: Vec<ArrayObserver>,
     snapshots: ArrayObserver,
     /// The arrays of a checkpoint, if they are not those of a snapshot.
     full_state: Option<ArrayObserver>,
     /// The case, the checksums of its inputs, and its changes so far, which every checkpoint holds.
-    settings: Settings,
+    settings: CaseValues,
     changes: Vec<Change>,
 }
 
@@ -35,39 +35,40 @@ struct ArrayObserver {
 impl ArrayObservers {
     /// A run with a `resumption` has written what was due at its present step.
     pub fn open(
-        simulation: &Simulation,
+        simulation: &GridSimulation,
         folder: &Folder,
-        budget: Budget,
+        budget: BufferBudget,
         resumption: Option<&Resumption>,
     ) -> Result<Self> {
         let (case, fields, clock) = (&simulation.case, &simulation.stepper.fields, simulation.stepper.clock);
         let observer = |schedule, lattice, names: &[String]| ArrayObserver {
             trigger: Trigger::new(schedule, resumption.map(|_| clock)),
             has_last_step: true,
-            arrays: ArraySelection { shares: Shares::new(fields, lattice), terms: simulation.terms(names) },
+            arrays: ArraySelection { shares: FileShares::new(fields, lattice), terms: simulation.terms(names) },
         };
         let series = storage::series(case);
-        let stream = |(schedule, frames): &(Schedule, Frames)| {
+        let stream = |(schedule, frames): &(OutputInterval, FrameFormat)| {
             let stream = observer(Some(*schedule), frames.lattice, &frames.fields);
             match frames.series {
-                Series::Snapshots | Series::Failed { .. } => None,
-                Series::Stream(_) => Some(stream),
-                Series::Raw { .. } => Some(ArrayObserver { has_last_step: false, ..stream }),
+                SeriesKind::Snapshots | SeriesKind::Failed { .. } => None,
+                SeriesKind::Stream(_) => Some(stream),
+                SeriesKind::Raw { .. } => Some(ArrayObserver { has_last_step: false, ..stream }),
                 // The state that the run started from is there already.
-                Series::Opencfd => {
+                SeriesKind::Opencfd => {
                     Some(ArrayObserver { trigger: Trigger::new(Some(*schedule), Some(clock)), ..stream })
                 }
             }
         };
         let streams = series.iter().filter_map(stream).collect();
         let series = series.into_iter().map(|(_, frames)| frames).collect();
-        let (shown, stored) = (storage::snapshot_frames(case, Series::Snapshots).fields, storage::stored_fields(case));
-        let checkpoints_kept = case.output.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
+        let (shown, stored) =
+            (storage::snapshot_frames(case, SeriesKind::Snapshots).fields, storage::stored_fields(case));
+        let checkpoints_kept = case.output.checkpoints.unwrap_or(CheckpointSettings::DEFAULT).keep;
         Ok(Self {
-            writer: Writer::new(folder, fields, series, budget, checkpoints_kept)?,
+            writer: ArrayWriter::new(folder, fields, series, budget, checkpoints_kept)?,
             streams,
-            snapshots: observer(case.output.snapshots, Lattice::whole(&case.geometry), &shown),
-            full_state: (shown != stored).then(|| observer(None, Lattice::with_layers(&case.geometry), &stored)),
+            snapshots: observer(case.output.snapshots, OutputLattice::whole(&case.geometry), &shown),
+            full_state: (shown != stored).then(|| observer(None, OutputLattice::with_layers(&case.geometry), &stored)),
             settings: folder.settings.clone(),
             changes: resumption.map_or(Vec::new(), Resumption::all_changes),
         })
@@ -79,7 +80,7 @@ impl ArrayObservers {
     }
 
     /// Starts to write the frames that are due now, and then the checkpoint. The `closed_tables` go into its header.
-    pub fn observe(&mut self, simulation: &mut Simulation, pause: Pause, closed_tables: Vec<String>) -> Result<()> {
+    pub fn observe(&mut self, simulation: &mut GridSimulation, pause: Pause, closed_tables: Vec<String>) -> Result<()> {
         let (clock, is_last) = (simulation.stepper.clock, pause.occasion == Occasion::End);
         self.writer.do_steps_follow = pause.occasion == Occasion::Passing;
         self.writer.poll()?;
@@ -110,8 +111,8 @@ impl ArrayObservers {
     }
 
     /// Writes the fields of a snapshot to a file that is marked with the solution's `error`, and gives its path.
-    pub(super) fn save_failed_state(&mut self, simulation: &mut Simulation, error: &Error) -> Result<PathBuf> {
-        let frames = storage::snapshot_frames(&simulation.case, Series::Failed { error: error.to_string() });
+    pub(super) fn save_failed_state(&mut self, simulation: &mut GridSimulation, error: &Error) -> Result<PathBuf> {
+        let frames = storage::snapshot_frames(&simulation.case, SeriesKind::Failed { error: error.to_string() });
         let series = self.writer.add_series(frames);
         self.writer.do_steps_follow = false;
         self.writer.capture(&mut simulation.stepper, &self.snapshots.arrays, Some(series), None)?;
@@ -119,10 +120,10 @@ impl ArrayObservers {
     }
 
     /// The header of a checkpoint, unless no step could be taken from the present state.
-    fn header(&self, simulation: &Simulation, closed_tables: Vec<String>) -> Option<Header> {
+    fn header(&self, simulation: &GridSimulation, closed_tables: Vec<String>) -> Option<CheckpointHeader> {
         let (case, geometry) = (&simulation.case, simulation.case.geometry);
-        Some(Header {
-            position: simulation.stepper.position()?,
+        Some(CheckpointHeader {
+            position: simulation.stepper.state()?,
             precision: case.precision,
             dimensions: geometry.dimensions,
             points: geometry.points,

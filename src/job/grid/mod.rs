@@ -10,15 +10,15 @@ pub use arrays::ArrayObservers;
 
 use super::{DueAt, EarlierJob, Job, JobContext, JobInput, JobStart, LoopTimers, Occasion, Pause, PreparedJob};
 use super::{Segment, Summary, log};
-use crate::case::Case;
+use crate::case::GridCase;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::grid::footprint::Footprint;
-use crate::grid::{Fields, Timers};
+use crate::grid::{Fields, StepTimers};
 use crate::math::formula::AXES;
-use crate::output::checkpoint::Settings;
-use crate::output::{Budget, Claim, Folder, Writer};
-use crate::simulation::Simulation;
+use crate::output::checkpoint::CaseValues;
+use crate::output::{ArrayWriter, BufferBudget, Folder, FolderClaim};
+use crate::simulation::GridSimulation;
 use crate::simulation::drift::percentage;
 use crate::simulation::health::DriftFailure;
 use resume::GridResumption;
@@ -27,7 +27,7 @@ use std::path::PathBuf;
 use tables::TableObservers;
 
 struct GridJob {
-    simulation: Simulation,
+    simulation: GridSimulation,
     resumed: Option<GridResumption>,
     tables: TableObservers,
     /// A job without a folder writes no arrays.
@@ -37,7 +37,7 @@ struct GridJob {
     first_step: u64,
 }
 
-impl JobInput for Case {
+impl JobInput for GridCase {
     fn known_inputs(&self) -> Vec<PathBuf> {
         self.input_files()
     }
@@ -60,14 +60,14 @@ impl JobInput for Case {
             })?;
         }
 
-        let (mut simulation, mut inputs) = (Simulation::allocated(case, comm, placement)?, self.input_files());
-        log::opening(&simulation);
+        let (mut simulation, mut inputs) = (GridSimulation::allocated(case, comm, placement)?, self.input_files());
+        log::opening_of_grid(&simulation);
         if let Some(GridResumption { checkpoint, resumption, .. }) = &resumed {
             resumption.log(checkpoint.header.position.clock.time);
             simulation.resume(checkpoint, &resumption.new_changes)?;
         } else {
             if let Some(file) = case.initialize(&mut simulation.stepper)? {
-                simulation.case.pin_ancestor(&file);
+                simulation.case.pin_initial_from(&file);
                 inputs.push(file);
             }
             case.check_start(&mut simulation.stepper)?;
@@ -79,12 +79,12 @@ impl JobInput for Case {
         let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
         let settings = match &resumed {
             Some(resumed) => resumed.settings.clone(),
-            None => simulation.case.settings_with_inputs(comm, &Settings::new())?,
+            None => simulation.case.settings_with_inputs(comm, &CaseValues::new())?,
         };
 
         let (rewind, hosts) = (resumed.as_ref().map(GridResumption::rewind), simulation.stepper.fields.machine.hosts());
         Ok(JobStart::Ready(PreparedJob {
-            claim: Claim { case: simulation.case.resolved(), settings, inputs, rewind, ..Claim::default() },
+            claim: FolderClaim { case: simulation.case.resolved(), settings, inputs, rewind, ..FolderClaim::default() },
             resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
             checkpoints: case.output.checkpoints,
             checkpoint_bytes_per_host: storage::state_bytes(case) as f64 / hosts as f64,
@@ -99,7 +99,7 @@ impl JobInput for Case {
 }
 
 impl GridJob {
-    fn open(&mut self, folder: &Folder, budget: Budget) -> Result<()> {
+    fn open(&mut self, folder: &Folder, budget: BufferBudget) -> Result<()> {
         tracing::info!("output: {}, with the resolved case in {}", folder.path.display(), folder.case_name);
         self.tables.open(&self.simulation, folder)?;
         let resumption = self.resumed.as_ref().map(|resumed| &resumed.resumption);
@@ -129,7 +129,7 @@ impl Job for GridJob {
     }
 
     fn can_checkpoint(&self) -> bool {
-        self.simulation.stepper.position().is_some()
+        self.simulation.stepper.state().is_some()
     }
 
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
@@ -148,7 +148,7 @@ impl Job for GridJob {
         self.arrays.as_mut().map_or(Ok(()), |arrays| arrays.observe(&mut self.simulation, pause, self.tables.closed()))
     }
 
-    fn background_writer(&self) -> Option<&Writer> {
+    fn background_writer(&self) -> Option<&ArrayWriter> {
         self.arrays.as_ref().map(|arrays| &arrays.writer)
     }
 
@@ -173,8 +173,8 @@ impl Job for GridJob {
     }
 
     fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {
-        let Simulation { case, stepper, health, .. } = &self.simulation;
-        let Fields { machine, cut, geometry, .. } = &stepper.fields;
+        let GridSimulation { case, stepper, health, .. } = &self.simulation;
+        let Fields { machine, decomposition: cut, geometry, .. } = &stepper.fields;
         (summary.case, summary.physics) = (case.name.clone(), case.physics.name());
         summary.problem =
             vec![("precision", json!(case.precision)), ("points", json!(geometry.points[..geometry.dimensions]))];
@@ -185,7 +185,7 @@ impl Job for GridJob {
         summary.remarks.extend((!shown.is_empty()).then(|| format!("drift: {}", shown.join(", "))));
         summary.results = vec![("kernel", json!(stepper.kernel())), ("drifts", drifts.into_iter().collect())];
 
-        let Timers { stepping, halo_wait, agreement } = stepper.timers;
+        let StepTimers { stepping, halo_wait, agreement } = stepper.timers;
         let phases = [
             ("computing", stepping.saturating_sub(halo_wait + agreement)),
             ("halo_wait", halo_wait),
@@ -212,7 +212,7 @@ impl Job for GridJob {
 }
 
 /// The bytes of the largest block, with its message buffers.
-pub(super) fn fullest_device_bytes(Fields { cut, shape, .. }: &Fields) -> u64 {
+pub(super) fn fullest_device_bytes(Fields { decomposition: cut, shape, .. }: &Fields) -> u64 {
     let footprints = (0..cut.blocks()).map(|block| Footprint::of(cut, *shape, block));
     footprints.map(|block| (block.arrays + block.messages) as u64).max().unwrap_or(0)
 }

@@ -1,13 +1,13 @@
 //! Decides whether a grid's job goes on from a checkpoint, starts afresh, or finds its run finished.
 
-use crate::case::Case;
+use crate::case::GridCase;
 use crate::case::changes::flattened;
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::job::resume::EarlierSummary;
 use crate::job::{DueAt, EarlierJob, JobStart, Resumption, Summary};
-use crate::output::checkpoint::{Change, Checkpoint, Search, Settings};
+use crate::output::checkpoint::{CaseValues, Change, Checkpoint, CheckpointSearch};
 use crate::output::{Rewind, RewindBy};
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ pub struct GridResumption {
     pub checkpoint: Checkpoint,
     pub resumption: Resumption,
     /// This job's case, and the checksums of its inputs.
-    pub settings: Settings,
+    pub settings: CaseValues,
     earlier: EarlierSummary,
 }
 
@@ -24,8 +24,8 @@ pub struct GridResumption {
 type GridStart = JobStart<Option<GridResumption>>;
 
 /// Changes no file. Every rank calls this.
-pub fn find_start(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<GridStart> {
-    let Search { found, skipped } = Search::of(comm, &earlier.destination.path)?.usable()?;
+pub fn find_start(comm: &Communicator, case: &GridCase, earlier: EarlierJob) -> Result<GridStart> {
+    let CheckpointSearch { found, skipped } = CheckpointSearch::of(comm, &earlier.destination.path)?.usable()?;
     let Some(checkpoint) = found else { return start_without_checkpoint(comm, case, earlier) };
     let (path, header, step) = (checkpoint.path.clone(), &checkpoint.header, checkpoint.step());
     let (settings, new_changes) =
@@ -52,7 +52,7 @@ pub fn find_start(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Resu
 }
 
 /// A run without checkpoints is finished if the job before has finished the same case, and otherwise starts again.
-fn start_without_checkpoint(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<GridStart> {
+fn start_without_checkpoint(comm: &Communicator, case: &GridCase, earlier: EarlierJob) -> Result<GridStart> {
     let Some(end) = end_of_run(&earlier, case) else { return Ok(JobStart::Ready(None)) };
     let of_case_copy = || earlier.destination.earlier_case().map(|table| flattened(&table));
     let Some(then) = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))? else {
@@ -64,7 +64,7 @@ fn start_without_checkpoint(comm: &Communicator, case: &Case, earlier: EarlierJo
 }
 
 /// Where the `earlier` job has ended, if it has finished a run that `case` would take no further.
-fn end_of_run(earlier: &EarlierJob, case: &Case) -> Option<Clock> {
+fn end_of_run(earlier: &EarlierJob, case: &GridCase) -> Option<Clock> {
     let EarlierSummary { physics, precision, points, .. } = &earlier.summary;
     let is_alike = physics == case.physics.name()
         && precision == case.precision.name()

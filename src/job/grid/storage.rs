@@ -1,36 +1,43 @@
 //! Which arrays a grid case writes, and how much host memory and disk they take. Runs and `solver plan` count alike.
 
-use crate::case::{Case, Schedule};
+use crate::case::{GridCase, OutputInterval};
 use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::check_host;
-use crate::grid::{Lattice, Mapping, Pace, Shares, View};
+use crate::grid::{FieldView, FileShares, Mapping, OutputLattice, TimeStepControl};
 use crate::math::Precision;
 use crate::math::formula::AXES;
-use crate::output::{Budget, Frames, Series, Traces};
-use crate::simulation::Simulation;
+use crate::output::{BufferBudget, FrameFormat, SeriesKind, Traces};
+use crate::simulation::GridSimulation;
 use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
 
 /// The fields that a checkpoint holds.
-pub(super) fn stored_fields(case: &Case) -> Vec<String> {
+pub(super) fn stored_fields(case: &GridCase) -> Vec<String> {
     case.physics.fields().into_iter().map(String::from).collect()
 }
 
 /// The size of a checkpoint's arrays.
-pub fn state_bytes(case: &Case) -> u64 {
+pub fn state_bytes(case: &GridCase) -> u64 {
     (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
 /// A `series` of files that hold these `fields` on the whole grid.
-fn whole_frames(case: &Case, series: Series, fields: Vec<&str>, precision: Precision) -> Frames {
+fn whole_frames(case: &GridCase, series: SeriesKind, fields: Vec<&str>, precision: Precision) -> FrameFormat {
     let (geometry, fields) = (case.geometry, fields.into_iter().map(String::from).collect());
-    Frames { series, geometry, mapping: case.mapping(), lattice: Lattice::whole(&geometry), fields, precision }
+    FrameFormat {
+        series,
+        geometry,
+        mapping: case.mapping(),
+        lattice: OutputLattice::whole(&geometry),
+        fields,
+        precision,
+    }
 }
 
 /// Adds the coordinates to the fields, if the grid is curved.
-fn with_coordinates(mut frames: Frames) -> Frames {
+fn with_coordinates(mut frames: FrameFormat) -> FrameFormat {
     if matches!(frames.mapping, Mapping::Curved) {
         frames.fields.retain(|name| !AXES.contains(&name.as_str()));
         frames.fields.extend(AXES.map(String::from));
@@ -39,61 +46,64 @@ fn with_coordinates(mut frames: Frames) -> Frames {
 }
 
 /// A `series` whose files hold what a snapshot does.
-pub(super) fn snapshot_frames(case: &Case, series: Series) -> Frames {
+pub(super) fn snapshot_frames(case: &GridCase, series: SeriesKind) -> FrameFormat {
     with_coordinates(whole_frames(case, series, case.physics.shown_fields(), case.precision))
 }
 
 /// The streams, the files for other programs and the snapshots, as far as the case has them.
-pub(super) fn series(case: &Case) -> Vec<(Schedule, Frames)> {
+pub(super) fn series(case: &GridCase) -> Vec<(OutputInterval, FrameFormat)> {
     let (output, physics) = (&case.output, &case.physics);
     let streams = output.streams.iter().map(|stream| {
         let fields = stream.fields.iter().map(String::as_str).collect();
-        let whole = whole_frames(case, Series::Stream(stream.name.clone()), fields, stream.precision);
-        (stream.schedule, with_coordinates(Frames { lattice: stream.lattice, ..whole }))
+        let whole = whole_frames(case, SeriesKind::Stream(stream.name.clone()), fields, stream.precision);
+        (stream.schedule, with_coordinates(FrameFormat { lattice: stream.lattice, ..whole }))
     });
     let in_f64 = |series, fields| whole_frames(case, series, fields, Precision::F64);
-    let raw = output.raw.map(|steps| (Schedule::every(steps), in_f64(Series::Raw { steps }, physics.usual_fields())));
-    let opencfd = output.opencfd.map(|schedule| (schedule, in_f64(Series::Opencfd, physics.shown_fields())));
-    let snapshots = output.snapshots.map(|schedule| (schedule, snapshot_frames(case, Series::Snapshots)));
+    let raw = output
+        .raw
+        .map(|steps| (OutputInterval::every(steps), in_f64(SeriesKind::Raw { steps }, physics.usual_fields())));
+    let opencfd = output.opencfd.map(|schedule| (schedule, in_f64(SeriesKind::Opencfd, physics.shown_fields())));
+    let snapshots = output.snapshots.map(|schedule| (schedule, snapshot_frames(case, SeriesKind::Snapshots)));
     streams.chain(raw).chain(opencfd).chain(snapshots).collect()
 }
 
 /// The buffers that each rank may use for output. They hold a copy of the whole state only if it is written while steps
 /// go on.
-fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
+fn budgets(case: &GridCase, cut: &Decomposition) -> Vec<BufferBudget> {
     let (output, shape) = (&case.output, case.shape());
     let element = case.precision.bytes();
-    let bytes_by_rank = |lattice: &Lattice| -> Vec<usize> {
-        let shares = Shares::by_rank(cut, lattice, element);
+    let bytes_by_rank = |lattice: &OutputLattice| -> Vec<usize> {
+        let shares = FileShares::by_rank(cut, lattice, element);
         shares.iter().map(|share| share.map_or(0, |region| region.volume() * element)).collect()
     };
     let streams: Vec<_> = output.streams.iter().map(|stream| bytes_by_rank(&stream.lattice)).collect();
     let state_repeats = output.checkpoints.is_some()
         || output.raw.is_some()
-        || [output.snapshots, output.opencfd].into_iter().flatten().any(Schedule::repeats);
+        || [output.snapshots, output.opencfd].into_iter().flatten().any(OutputInterval::repeats);
     let repeating: Vec<_> = series(case).into_iter().filter(|(schedule, _)| schedule.repeats()).collect();
     let budget = |(rank, state)| {
         let scratch =
-            if streams.is_empty() { 0 } else { View::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
-        let budget = Budget::new(case.physics.fields().len(), state, streams.iter().map(|sizes| sizes[rank]), scratch);
+            if streams.is_empty() { 0 } else { FieldView::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
+        let budget =
+            BufferBudget::new(case.physics.fields().len(), state, streams.iter().map(|sizes| sizes[rank]), scratch);
         let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision));
         let budget = budget.with_small_frames(small.filter(|_| rank == 0));
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
-    let states = bytes_by_rank(&Lattice::whole(&case.geometry))
+    let states = bytes_by_rank(&OutputLattice::whole(&case.geometry))
         .into_iter()
-        .zip(bytes_by_rank(&Lattice::with_layers(&case.geometry)));
+        .zip(bytes_by_rank(&OutputLattice::with_layers(&case.geometry)));
     states.map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
 }
 
 /// The most host memory that one rank takes for output.
-pub fn host_bytes(case: &Case, cut: &Decomposition) -> u64 {
-    budgets(case, cut).iter().map(Budget::bytes).max().unwrap_or(0)
+pub fn host_bytes(case: &GridCase, cut: &Decomposition) -> u64 {
+    budgets(case, cut).iter().map(BufferBudget::bytes).max().unwrap_or(0)
 }
 
 /// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
-pub fn affordable(simulation: &Simulation) -> Result<Budget> {
-    let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.cut);
+pub fn affordable(simulation: &GridSimulation) -> Result<BufferBudget> {
+    let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.decomposition);
     let budget = budgets(&simulation.case, cut)[machine.comm.rank()];
     let advice = "so fields are written one at a time while the steps wait";
     let Err(shortage) = check_host(machine, budget.bytes(), "writing in the background", advice) else {
@@ -108,7 +118,7 @@ pub fn affordable(simulation: &Simulation) -> Result<Budget> {
 /// The disk space that a run needs. Counts are upper bounds, and unknown if they depend on the steps that `cfl` will
 /// choose.
 #[derive(Serialize)]
-pub struct Disk {
+pub struct DiskUsage {
     snapshot_bytes: u64,
     snapshots: Option<u64>,
     checkpoint_bytes: u64,
@@ -128,21 +138,22 @@ struct StreamFiles {
     frames: Option<u64>,
 }
 
-impl Disk {
-    pub fn of(case: &Case) -> Result<Self> {
+impl DiskUsage {
+    pub fn of(case: &GridCase) -> Result<Self> {
         /// A cell has seventeen digits with their signs, an exponent and a comma.
         const CELL_BYTES: usize = 25;
         let (output, checkpoint_bytes) = (&case.output, state_bytes(case));
-        let count = |schedule: Option<Schedule>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
+        let count =
+            |schedule: Option<OutputInterval>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
         let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
         let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
 
-        let files = |(schedule, frames): (Schedule, Frames)| {
+        let files = |(schedule, frames): (OutputInterval, FrameFormat)| {
             let name = match &frames.series {
-                Series::Snapshots | Series::Failed { .. } => return None,
-                Series::Stream(name) => name.as_str(),
-                Series::Raw { .. } => "raw data",
-                Series::Opencfd => "OpenCFD-SCU data",
+                SeriesKind::Snapshots | SeriesKind::Failed { .. } => return None,
+                SeriesKind::Stream(name) => name.as_str(),
+                SeriesKind::Raw { .. } => "raw data",
+                SeriesKind::Opencfd => "OpenCFD-SCU data",
             };
             Some(StreamFiles {
                 name: name.into(),
@@ -162,7 +173,7 @@ impl Disk {
         ]);
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1));
-        let snapshot_bytes = snapshot_frames(case, Series::Snapshots).bytes(case.precision) as u64;
+        let snapshot_bytes = snapshot_frames(case, SeriesKind::Snapshots).bytes(case.precision) as u64;
         let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
         let mut parts = vec![
             times(snapshots, snapshot_bytes),
@@ -186,22 +197,23 @@ impl Disk {
 }
 
 /// An upper bound on the length of the traces, if the case gives one.
-fn most_samples(case: &Case) -> Option<u64> {
+fn most_samples(case: &GridCase) -> Option<u64> {
     if case.physics.receivers().is_empty() {
         return Some(0);
     }
-    let steps = case.physics.sampling().steps(if let Pace::Fixed(dt) = case.time.pace { dt } else { f64::MAX });
-    most_outputs(case, Schedule::every(steps))
+    let steps =
+        case.physics.sampling().steps(if let TimeStepControl::Fixed(dt) = case.time.pace { dt } else { f64::MAX });
+    most_outputs(case, OutputInterval::every(steps))
 }
 
 /// An upper bound on how often `schedule` falls due, if the case gives one.
-fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
+fn most_outputs(case: &GridCase, schedule: OutputInterval) -> Option<u64> {
     // A quotient that rounding has lifted just past a whole number is that number.
     let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
     let (first, start) = (case.time.first_step, case.time.start);
     let (mut steps, mut end) =
         (case.time.steps.map(|last| last.saturating_sub(first)), case.time.end.map(|end| end - start));
-    if let Pace::Fixed(dt) = case.time.pace {
+    if let TimeStepControl::Fixed(dt) = case.time.pace {
         steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
         end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
     }
@@ -212,7 +224,7 @@ fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
 }
 
 /// Writes the lines of a plan that follow the label `disk`.
-impl fmt::Display for Disk {
+impl fmt::Display for DiskUsage {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let frames =
             self.streams.iter().map(|stream| (format!("frame of {}", stream.name), stream.frame_bytes, stream.frames));

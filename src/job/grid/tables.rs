@@ -1,18 +1,18 @@
 //! The observers of a grid that write rows: the series, the probes, the spectra and the receivers' traces.
 
-use crate::case::Schedule;
+use crate::case::OutputInterval;
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::{Spectrometer, Term};
+use crate::grid::{FieldTerm, Spectrometer};
 use crate::job::DueAt;
 use crate::job::log::counted;
 use crate::job::schedule::Trigger;
 use crate::math::formula::AXES;
-use crate::output::{Folder, Table, Traces, names};
+use crate::output::{CsvTable, Folder, Traces, names};
 use crate::physics::Sampling;
 use crate::physics::invariants::SeriesRow;
-use crate::simulation::Simulation;
+use crate::simulation::GridSimulation;
 
 /// Every rank calls the methods.
 pub struct TableObservers {
@@ -32,7 +32,7 @@ struct TableObserver {
     content: Content,
     trigger: Trigger,
     /// Only rank 0 has the file.
-    file: Option<Table>,
+    file: Option<CsvTable>,
     /// The step of the last row that an earlier job left.
     inherited_step: Option<u64>,
     /// Whether the last row is there only because the run has ended.
@@ -43,17 +43,17 @@ enum Content {
     /// One row of the physics' diagnostics.
     Series,
     /// A row for each probe, with the values of these fields.
-    Probes(Vec<Term>),
+    Probes(Vec<FieldTerm>),
     /// A row for each shell of wave numbers.
     Spectra(Spectrometer),
 }
 
 impl TableObservers {
     /// Opens no file yet. A run that `is_resumed` has written what was due at its present step.
-    pub fn new(simulation: &Simulation, is_resumed: bool) -> Result<Self> {
-        let Simulation { case, equations, stepper, .. } = simulation;
+    pub fn new(simulation: &GridSimulation, is_resumed: bool) -> Result<Self> {
+        let GridSimulation { case, equations, stepper, .. } = simulation;
         let mut tables = Vec::new();
-        let mut add = |name, schedule: Schedule, columns: Vec<&str>, content| {
+        let mut add = |name, schedule: OutputInterval, columns: Vec<&str>, content| {
             let trigger = Trigger::new(Some(schedule), is_resumed.then_some(stepper.clock));
             let columns = columns.into_iter().map(String::from).collect();
             tables.push(TableObserver {
@@ -84,7 +84,7 @@ impl TableObservers {
         Ok(Self { tables, traces: None, latest: Vec::new() })
     }
 
-    pub fn open(&mut self, simulation: &Simulation, folder: &Folder) -> Result<()> {
+    pub fn open(&mut self, simulation: &GridSimulation, folder: &Folder) -> Result<()> {
         let (comm, case) = (&simulation.stepper.fields.machine.comm, &simulation.case);
         let (receivers, sampling) = (case.physics.receivers(), case.physics.sampling());
         if !receivers.is_empty() {
@@ -102,7 +102,7 @@ impl TableObservers {
             self.traces = comm.agree((comm.rank() == 0).then(open).transpose())?;
         }
         for table in &mut self.tables {
-            let open = || Ok(table.file.insert(Table::open(folder, table.name, &table.columns)?).inherited_step);
+            let open = || Ok(table.file.insert(CsvTable::open(folder, table.name, &table.columns)?).inherited_step);
             table.inherited_step = comm.on_root(open)?;
         }
         Ok(())
@@ -110,7 +110,7 @@ impl TableObservers {
 
     /// Writes the rows that the files still hold back.
     pub fn flush(&mut self, comm: &Communicator) -> Result<()> {
-        comm.agree(self.tables.iter_mut().flat_map(|table| &mut table.file).try_for_each(Table::flush))
+        comm.agree(self.tables.iter_mut().flat_map(|table| &mut table.file).try_for_each(CsvTable::flush))
     }
 
     /// When the next row falls due.
@@ -125,7 +125,7 @@ impl TableObservers {
 
     /// Writes the rows that are due now. The diagnostics are measured for a row of the series, and also if the caller
     /// `wants_diagnostics`. This fails if they show a blow-up.
-    pub fn observe(&mut self, simulation: &mut Simulation, is_last: bool, wants_diagnostics: bool) -> Result<()> {
+    pub fn observe(&mut self, simulation: &mut GridSimulation, is_last: bool, wants_diagnostics: bool) -> Result<()> {
         let (clock, comm) = (simulation.stepper.clock, simulation.stepper.fields.machine.comm.clone());
         if !simulation.case.physics.receivers().is_empty() {
             let samples = simulation.stepper.take_samples();

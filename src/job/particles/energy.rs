@@ -18,7 +18,7 @@ const LEAST_SCALE: f64 = 1e-12;
 
 /// The energy of all atoms. The total includes that of a barostat.
 #[derive(Clone, Copy)]
-pub struct Energy {
+pub struct ConservedEnergy {
     pub total: f64,
     pub kinetic: f64,
 }
@@ -66,7 +66,7 @@ impl EnergyMonitor {
         &mut self,
         step: u64,
         pause: Pause,
-        measure: impl FnOnce() -> Result<Option<Energy>>,
+        measure: impl FnOnce() -> Result<Option<ConservedEnergy>>,
     ) -> Result<Option<DriftFailure>> {
         let is_due = |first| step == first || pause.occasion == Occasion::End || step.is_multiple_of(INTERVAL);
         let energy = if self.first_step.is_some_and(is_due) { measure()? } else { None };
@@ -74,7 +74,7 @@ impl EnergyMonitor {
     }
 
     /// The first check of a run sets its baseline.
-    fn check(&mut self, Energy { total, kinetic }: Energy, step: u64) -> Option<DriftFailure> {
+    fn check(&mut self, ConservedEnergy { total, kinetic }: ConservedEnergy, step: u64) -> Option<DriftFailure> {
         let size = Some(kinetic + (total - kinetic).abs()).filter(|size| size.is_finite())?;
         let baseline = self.baseline.get_or_insert(EnergyBaseline { step, total, scale: size });
         baseline.scale = baseline.scale.max(size);

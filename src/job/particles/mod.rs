@@ -5,17 +5,17 @@ mod energy;
 mod plan;
 mod resume;
 
-pub use energy::Energy;
+pub use energy::ConservedEnergy;
 pub use plan::{ParticlePlan, PlannedMemory};
-pub use resume::{ResumeState, State, Trajectory, find_start};
+pub use resume::{DumpProgress, ParticleJobState, ResumeState, find_start};
 
 use super::{DueAt, JobContext, LoopTimers, Segment, Summary};
-use crate::case::{Checkpoints, MaxDrift};
+use crate::case::{CheckpointSettings, MaxDrift};
 use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
-use crate::output::checkpoint::{Change, Settings, particles};
-use crate::output::{Destination, Folder, Table};
-use crate::particles::{Arithmetic, Roll, Statistics};
+use crate::output::checkpoint::{CaseValues, Change, particles};
+use crate::output::{CsvTable, Destination, Folder};
+use crate::particles::{Arithmetic, EngineStatistics, HostAtoms};
 use bytesize::ByteSize;
 use energy::EnergyMonitor;
 use serde::Serialize;
@@ -34,7 +34,7 @@ pub struct ParticleObservers<'a> {
     pub folder: &'a Folder,
     pub energy: EnergyMonitor,
     /// Only rank 0 has the series.
-    series: Option<Table>,
+    series: Option<CsvTable>,
     /// The rows that earlier jobs have left in the series, which count even if this one writes none.
     inherited_rows: u64,
     /// The latest row of the printed table, by name.
@@ -43,7 +43,7 @@ pub struct ParticleObservers<'a> {
     /// The changes to the case so far, which every checkpoint holds.
     changes: Vec<Change>,
     /// The counts of the latest segment.
-    pub statistics: Statistics,
+    pub statistics: EngineStatistics,
 }
 
 impl<'a> ParticleObservers<'a> {
@@ -52,12 +52,12 @@ impl<'a> ParticleObservers<'a> {
         machine: &Rc<Machine>,
         folder: &'a Folder,
         has_series: bool,
-        checkpoints: Option<Checkpoints>,
+        checkpoints: Option<CheckpointSettings>,
         max_drift: MaxDrift,
         resumed: Option<&ResumeState<M>>,
     ) -> Result<Self> {
         let inherited_rows = resumed.map_or(0, |resumed| resumed.state.rows);
-        let open = || Table::open_particle_series(folder, inherited_rows);
+        let open = || CsvTable::open_particle_series(folder, inherited_rows);
         Ok(Self {
             machine: machine.clone(),
             folder,
@@ -65,9 +65,9 @@ impl<'a> ParticleObservers<'a> {
             series: machine.comm.agree((has_series && machine.comm.rank() == 0).then(open).transpose())?,
             inherited_rows,
             latest: Vec::new(),
-            checkpoints_kept: checkpoints.unwrap_or(Checkpoints::DEFAULT).keep,
+            checkpoints_kept: checkpoints.unwrap_or(CheckpointSettings::DEFAULT).keep,
             changes: resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()),
-            statistics: Statistics::default(),
+            statistics: EngineStatistics::default(),
         })
     }
 
@@ -75,7 +75,7 @@ impl<'a> ParticleObservers<'a> {
     /// what differs from the segment before: how the atoms are spread over the devices, and the long-range sum.
     pub fn begin_segment(
         &mut self,
-        now: Statistics,
+        now: EngineStatistics,
         atoms: u64,
         steps: Range<u64>,
         is_resumed: bool,
@@ -94,7 +94,7 @@ impl<'a> ParticleObservers<'a> {
         Segment { end, size: atoms, is_resumed, has_fixed_dt: true, saves_end_from, ..Segment::default() }
     }
 
-    pub fn end_segment(&mut self, statistics: Statistics) {
+    pub fn end_segment(&mut self, statistics: EngineStatistics) {
         (self.statistics, self.energy.baseline) = (statistics, None);
     }
 
@@ -105,18 +105,23 @@ impl<'a> ParticleObservers<'a> {
 
     /// Puts the series and the record safely on disk, as the caller has done with its own files, and gives the state for
     /// a checkpoint. The caller adds the lengths of those files.
-    pub fn checkpoint_state<M>(&self, memory: M) -> Result<State<M>> {
+    pub fn checkpoint_state<M>(&self, memory: M) -> Result<ParticleJobState<M>> {
         let (rows, record) = self.machine.comm.on_root(|| {
-            let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), Table::sync)?;
+            let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), CsvTable::sync)?;
             Ok((rows, Some(self.folder.record.end_epoch(self.checkpoints_kept)?)))
         })?;
         let (case, changes, energy) = (self.folder.settings.clone(), self.changes.clone(), self.energy.baseline);
         let (dumps, trajectories, texts) = Default::default();
-        Ok(State { memory, case, changes, rows, dumps, trajectories, texts, record, energy })
+        Ok(ParticleJobState { memory, case, changes, rows, dumps, trajectories, texts, record, energy })
     }
 
     /// `total_steps`, which counts the steps of all segments and jobs, names the file.
-    pub fn write_checkpoint(&self, total_steps: u64, roll: &Roll, state: &State<impl Serialize>) -> Result<()> {
+    pub fn write_checkpoint(
+        &self,
+        total_steps: u64,
+        roll: &HostAtoms,
+        state: &ParticleJobState<impl Serialize>,
+    ) -> Result<()> {
         particles::write(&self.machine.comm, self.folder, total_steps, self.checkpoints_kept, roll, state)
     }
 
@@ -144,7 +149,7 @@ impl<'a> ParticleObservers<'a> {
 
 /// The summary's description of a `case` of particles. By the checksum, `--resume` knows the case of a finished run whose
 /// folder has no record.
-pub fn problem(case: &Settings, precision: Arithmetic, units: &str, atoms: u64) -> Vec<(&'static str, Value)> {
+pub fn problem(case: &CaseValues, precision: Arithmetic, units: &str, atoms: u64) -> Vec<(&'static str, Value)> {
     let values = [json!(resume::checksum(case)), json!(precision), json!(units), json!(atoms)];
     ["case_checksum", "precision", "units", "atoms"].into_iter().zip(values).collect()
 }

@@ -5,9 +5,9 @@ use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::job::{EarlierJob, JobStart, Resumption};
-use crate::output::atoms::{Dump, Length};
-use crate::output::checkpoint::particles::{self, Saved};
-use crate::output::checkpoint::{Change, Search, Settings};
+use crate::output::atoms::{DumpLength, DumpWriter};
+use crate::output::checkpoint::particles::{self, ParticleCheckpoint};
+use crate::output::checkpoint::{CaseValues, Change, CheckpointSearch};
 use crate::output::{RecordPosition, Rewind, RewindBy};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,21 +16,21 @@ use std::collections::BTreeMap;
 
 /// What a checkpoint holds besides the atoms. The names of the members are part of the file format.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct State<M> {
+pub struct ParticleJobState<M> {
     /// The front end's own state, such as a script's variables or a thermostat's chain.
     pub memory: M,
     /// The values of the case, with the checksums of its input files.
-    pub case: Settings,
+    pub case: CaseValues,
     /// What resumed jobs have changed of the case so far.
     pub changes: Vec<Change>,
     /// The number of rows in the series.
     pub rows: u64,
     /// The lengths of AMOEBA's trajectories, by format. A script's checkpoint without a `record` has the lengths of its
     /// dumps here, by serial number.
-    pub dumps: BTreeMap<u64, Length>,
+    pub dumps: BTreeMap<u64, DumpLength>,
     /// The dumps of a script, open or closed, by the names that their files have in the record.
     #[serde(default)]
-    pub trajectories: BTreeMap<String, Trajectory>,
+    pub trajectories: BTreeMap<String, DumpProgress>,
     /// The lengths of a script's logs and of its fixes' files, by the same kind of name.
     pub texts: BTreeMap<String, u64>,
     /// The checkpoint's place in the record of files. Version 0.1.0 kept no record.
@@ -43,8 +43,8 @@ pub struct State<M> {
 
 /// How far a dump's file had got at a checkpoint.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Trajectory {
-    pub length: Length,
+pub struct DumpProgress {
+    pub length: DumpLength,
     /// The style and the columns of a frame. Only a dump with the same ones can go on in the file.
     pub frame_layout: String,
     /// The steps between frames.
@@ -54,7 +54,7 @@ pub struct Trajectory {
 
 /// All that a job of particles inherits, but for the atoms.
 pub struct ResumeState<M> {
-    pub state: State<M>,
+    pub state: ParticleJobState<M>,
     pub resumption: Resumption,
     /// Where the job before has ended, if it has finished the run.
     pub finished_at: Option<Clock>,
@@ -63,7 +63,13 @@ pub struct ResumeState<M> {
 impl<M> ResumeState<M> {
     /// Whether a `dump` can go on in its file, with steps of `dt`. The checkpoint may know the steps that the dump had
     /// between frames, which a script can change without a change of the case. Every rank calls this.
-    pub fn continues(&self, comm: &Communicator, dump: &Dump, dt: f64, earlier_every: Option<u64>) -> Result<bool> {
+    pub fn continues(
+        &self,
+        comm: &Communicator,
+        dump: &DumpWriter,
+        dt: f64,
+        earlier_every: Option<u64>,
+    ) -> Result<bool> {
         let changes = &self.resumption.new_changes;
         let new_dt = changes.iter().any(|change| change.key == "time.dt").then_some(dt);
         let is_as_before = new_dt.is_none() && earlier_every == Some(dump.settings.every);
@@ -89,12 +95,12 @@ impl<M> ResumeState<M> {
 }
 
 /// The checksum of a case's values, without those of its inputs.
-pub(super) fn checksum(case: &Settings) -> u32 {
+pub(super) fn checksum(case: &CaseValues) -> u32 {
     crc32fast::hash(json!(case).to_string().as_bytes())
 }
 
 /// A checkpoint with its atoms, and what else a job inherits with it.
-type ResumePoint<M> = (Saved<State<M>>, ResumeState<M>);
+type ResumePoint<M> = (ParticleCheckpoint<ParticleJobState<M>>, ResumeState<M>);
 
 /// Finds the checkpoint that a job of this `case` goes on from, if there is one. Changes no file. Every rank calls this.
 ///
@@ -103,12 +109,12 @@ type ResumePoint<M> = (Saved<State<M>>, ResumeState<M>);
 pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
     comm: &Communicator,
     earlier: Option<EarlierJob>,
-    case: &Settings,
-    inputs: &mut dyn FnMut(&Settings) -> Result<Settings>,
+    case: &CaseValues,
+    inputs: &mut dyn FnMut(&CaseValues) -> Result<CaseValues>,
     step_of: &dyn Fn(&M) -> Result<u64>,
 ) -> Result<JobStart<Option<ResumePoint<M>>>> {
     let Some(earlier) = earlier else { return Ok(JobStart::Ready(None)) };
-    let mut changes_since = |then: &Settings, step: u64| {
+    let mut changes_since = |then: &CaseValues, step: u64| {
         let mut now = case.clone();
         now.extend(inputs(then)?);
         Ok::<_, Error>(Change::between(then, &now, step))
@@ -122,7 +128,8 @@ pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
         return Ok(JobStart::AlreadyFinished(end));
     }
 
-    let Search { found, skipped } = particles::search::<State<M>>(comm, &earlier.destination.path)?.usable()?;
+    let CheckpointSearch { found, skipped } =
+        particles::search::<ParticleJobState<M>>(comm, &earlier.destination.path)?.usable()?;
     let Some(saved) = found else { return Ok(JobStart::Ready(None)) };
     let (checkpoint, state) = (saved.path.clone(), saved.state.clone());
     let step = step_of(&state.memory).map_err(|error| Resumption::refusal(&checkpoint, error))?;

@@ -11,7 +11,7 @@ use crate::comm::Communicator;
 use crate::device::host;
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result};
-use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, PerAtomEnergyVirial, Roll, Units};
+use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, HostAtoms, PerAtomEnergyVirial, Units};
 use crate::simulation::{MdSimulation, sum_in_rank_order};
 use bytesize::ByteSize;
 use sources::{AtomSource, DryRun, Live, Replay};
@@ -79,17 +79,17 @@ fn not_computed() -> Error {
 /// Access to the box and the atoms.
 impl Atoms {
     /// The box, with this rank's atoms. During a run their positions and velocities are old: see [`Self::current`].
-    pub fn host(&self) -> Result<&Roll> {
+    pub fn host(&self) -> Result<&HostAtoms> {
         self.source.host().ok_or_else(no_box)
     }
 
     /// The box and this rank's atoms, to be changed between runs.
-    pub fn host_mut(&mut self) -> Result<&mut Roll> {
+    pub fn host_mut(&mut self) -> Result<&mut HostAtoms> {
         self.source.host_mut().ok_or_else(no_box)
     }
 
     /// The box and this rank's atoms at the present step.
-    pub fn current(&mut self) -> Result<&Roll> {
+    pub fn current(&mut self) -> Result<&HostAtoms> {
         self.source.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
         self.host()
     }
@@ -114,7 +114,7 @@ impl Atoms {
         self.source.host().map_or(Ok(()), |_| Err(refusal()))
     }
 
-    pub fn set_box(&mut self, host: Roll) {
+    pub fn set_box(&mut self, host: HostAtoms) {
         self.source.set_host(&self.comm, Some(host));
     }
 
@@ -133,7 +133,7 @@ impl Atoms {
     pub fn redistribute(&mut self) -> Result<()> {
         self.invalidate_forces();
         (self.counts, self.cache) = Default::default();
-        self.source.host_mut().ok_or_else(no_box)?.settle(&self.comm)
+        self.source.host_mut().ok_or_else(no_box)?.redistribute(&self.comm)
     }
 
     /// Refuses a further allocation of `bytes` that exceeds the free memory of all hosts. `what` is a plural noun.
@@ -214,11 +214,14 @@ impl Atoms {
 
     /// The energy and the virial that the terms of these `categories` give each of this rank's atoms.
     pub fn per_atom_energies(&mut self, categories: &[Category]) -> Result<Vec<PerAtomEnergyVirial>> {
-        self.on_devices(|host, dynamics| dynamics.shares(host, categories))
+        self.on_devices(|host, dynamics| dynamics.per_atom_energy_virial(host, categories))
     }
 
     /// Lets `measure` use the forces and neighbour lists of the latest run. A replay and a dry run get the default.
-    pub fn on_devices<T: Default>(&mut self, measure: impl FnOnce(&Roll, &mut Dynamics) -> Result<T>) -> Result<T> {
+    pub fn on_devices<T: Default>(
+        &mut self,
+        measure: impl FnOnce(&HostAtoms, &mut Dynamics) -> Result<T>,
+    ) -> Result<T> {
         match self.source.simulation_mut().map(MdSimulation::atoms_and_dynamics) {
             Some((host, Some(dynamics))) => measure(host, dynamics),
             None if self.status.has_forces => Ok(T::default()),
@@ -239,7 +242,7 @@ impl Atoms {
 
     /// The same box without its atoms, for a dry run.
     pub(super) fn dry_run(&self) -> Self {
-        let source = Box::new(DryRun { empty_box: self.source.host().map(Roll::without_atoms) });
+        let source = Box::new(DryRun { empty_box: self.source.host().map(HostAtoms::without_atoms) });
         Self { status: self.status, expected: self.expected, ..Self::from_source(&self.comm, source) }
     }
 
@@ -249,7 +252,7 @@ impl Atoms {
     }
 
     /// Ends a replay with the `host` atoms of its checkpoint, which may be on any rank.
-    pub(super) fn go_live(&mut self, host: Roll) -> Result<()> {
+    pub(super) fn go_live(&mut self, host: HostAtoms) -> Result<()> {
         let journal = self.source.journal().map(std::mem::take).unwrap_or_default();
         self.source = Box::new(Live { simulation: Some(MdSimulation::new(&self.comm, host)), journal });
         self.redistribute()

@@ -3,7 +3,7 @@
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::lammps::journal::{Journal, departure};
-use crate::particles::Roll;
+use crate::particles::HostAtoms;
 use crate::simulation::MdSimulation;
 
 /// Where the atoms, and the values that are measured of them, come from. The defaults are for a source without atoms.
@@ -11,11 +11,11 @@ pub trait AtomSource {
     fn duplicate(&self) -> Box<dyn AtomSource>;
 
     /// The box with this rank's atoms, if there is a box.
-    fn host(&self) -> Option<&Roll>;
+    fn host(&self) -> Option<&HostAtoms>;
 
-    fn host_mut(&mut self) -> Option<&mut Roll>;
+    fn host_mut(&mut self) -> Option<&mut HostAtoms>;
 
-    fn set_host(&mut self, comm: &Communicator, host: Option<Roll>);
+    fn set_host(&mut self, comm: &Communicator, host: Option<HostAtoms>);
 
     fn simulation(&self) -> Option<&MdSimulation> {
         None
@@ -50,15 +50,15 @@ impl AtomSource for Live {
         Box::new(self.clone())
     }
 
-    fn host(&self) -> Option<&Roll> {
+    fn host(&self) -> Option<&HostAtoms> {
         self.simulation.as_ref().map(MdSimulation::atoms)
     }
 
-    fn host_mut(&mut self) -> Option<&mut Roll> {
+    fn host_mut(&mut self) -> Option<&mut HostAtoms> {
         self.simulation.as_mut().map(MdSimulation::atoms_mut)
     }
 
-    fn set_host(&mut self, comm: &Communicator, host: Option<Roll>) {
+    fn set_host(&mut self, comm: &Communicator, host: Option<HostAtoms>) {
         self.simulation = host.map(|host| MdSimulation::new(comm, host));
     }
 
@@ -83,7 +83,7 @@ impl AtomSource for Live {
 /// An empty box on the way to the run of a checkpoint. Each measurement has the value that the journal holds for it.
 #[derive(Clone)]
 pub struct Replay {
-    pub empty_box: Option<Roll>,
+    pub empty_box: Option<HostAtoms>,
     pub journal: Journal,
 }
 
@@ -92,16 +92,16 @@ impl AtomSource for Replay {
         Box::new(self.clone())
     }
 
-    fn host(&self) -> Option<&Roll> {
+    fn host(&self) -> Option<&HostAtoms> {
         self.empty_box.as_ref()
     }
 
-    fn host_mut(&mut self) -> Option<&mut Roll> {
+    fn host_mut(&mut self) -> Option<&mut HostAtoms> {
         self.empty_box.as_mut()
     }
 
-    fn set_host(&mut self, _: &Communicator, host: Option<Roll>) {
-        self.empty_box = host.as_ref().map(Roll::without_atoms);
+    fn set_host(&mut self, _: &Communicator, host: Option<HostAtoms>) {
+        self.empty_box = host.as_ref().map(HostAtoms::without_atoms);
     }
 
     fn journal(&mut self) -> Option<&mut Journal> {
@@ -120,7 +120,7 @@ impl AtomSource for Replay {
 /// An empty box in which commands are checked. No measurement has a value, and none is kept.
 #[derive(Clone)]
 pub struct DryRun {
-    pub empty_box: Option<Roll>,
+    pub empty_box: Option<HostAtoms>,
 }
 
 impl AtomSource for DryRun {
@@ -128,16 +128,16 @@ impl AtomSource for DryRun {
         Box::new(self.clone())
     }
 
-    fn host(&self) -> Option<&Roll> {
+    fn host(&self) -> Option<&HostAtoms> {
         self.empty_box.as_ref()
     }
 
-    fn host_mut(&mut self) -> Option<&mut Roll> {
+    fn host_mut(&mut self) -> Option<&mut HostAtoms> {
         self.empty_box.as_mut()
     }
 
-    fn set_host(&mut self, _: &Communicator, host: Option<Roll>) {
-        self.empty_box = host.as_ref().map(Roll::without_atoms);
+    fn set_host(&mut self, _: &Communicator, host: Option<HostAtoms>) {
+        self.empty_box = host.as_ref().map(HostAtoms::without_atoms);
     }
 
     fn journal(&mut self) -> Option<&mut Journal> {

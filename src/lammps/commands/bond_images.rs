@@ -118,9 +118,9 @@ impl System {
             }
         }
         for (end, sign) in [(0, -1.0), (1, 1.0)] {
-            arms = self.comm.deliver(arms, |arm| roll.home(arm.atoms[end]));
+            arms = self.comm.deliver(arms, |arm| roll.home_rank(arm.atoms[end]));
             for arm in &mut arms {
-                let atom = &roll.atoms[roll.place(arm.atoms[end]).expect("the atoms are at their home ranks")];
+                let atom = &roll.atoms[roll.index_of(arm.atoms[end]).expect("the atoms are at their home ranks")];
                 let position = roll.cell.unwrapped(atom.position, atom.image);
                 (0..3).for_each(|axis| arm.vector[axis] += sign * position[axis]);
             }
@@ -145,7 +145,7 @@ impl System {
         let mut arms = of_all_ranks(&self.comm, &local_arms);
         arms.sort_unstable_by_key(|arm| (arm.atoms, arm.kind));
         let is_repeated = |pair: &&[Arm]| {
-            let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.shortest(pair[0].vector));
+            let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.minimum_image(pair[0].vector));
             same && pair[0].kind == pair[1].kind
                 && pair[0].kind != NOT_A_BOND
                 && is_doubtful(&Arm { vector: shortest, ..pair[0] })
@@ -172,7 +172,7 @@ impl System {
             if periodic.contains(&reached[&arm.atoms[0]].start) {
                 closures.0.insert(arm.atoms, shift);
             } else if shift != [0; 3] {
-                let [given, nearest] = [kept, cell].map(|cell| length(cell.shortest(arm.vector)));
+                let [given, nearest] = [kept, cell].map(|cell| length(cell.minimum_image(arm.vector)));
                 mends[number] = if takes_nearest || self.is_torn(arm, given, nearest) { shift } else { [0; 3] };
             }
         }
@@ -217,7 +217,7 @@ impl System {
             return Ok(());
         }
         let too_long = self.arms()?.into_iter().find_map(|Arm { atoms: [first, second], kind, vector }| {
-            let (rest, nearest) = (forces.bond_length(kind as usize)?, roll.cell.shortest(vector));
+            let (rest, nearest) = (forces.bond_length(kind as usize)?, roll.cell.minimum_image(vector));
             let is_too_long = periods(&roll.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * length(nearest));
             is_too_long.then(|| {
                 Error::input(format!(

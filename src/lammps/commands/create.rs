@@ -9,18 +9,18 @@ use crate::lammps::language::words::{Words, by_name, unsupported};
 use crate::lammps::molecule::Molecule;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::{Atoms, System};
-use crate::particles::{Atom, Group, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
+use crate::particles::{Atom, Group, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 use std::f64::consts::TAU;
 
 pub fn create_box(system: &mut System, words: &mut Words) -> Result<()> {
     system.atoms.check_no_box()?;
     let types = words.integer("the number of types", 1..=MOST_TYPES as i64)? as usize;
-    let mut host = Roll::new(system.setup.read_region(words)?.cell(system.setup.periodic)?, types);
+    let mut host = HostAtoms::new(system.setup.read_region(words)?.cell(system.setup.periodic)?, types);
     let keywords = type_keywords("");
     let keywords = Vec::from_iter(keywords.iter().map(|(name, kind)| (name.as_str(), *kind)));
     while let Some(keyword) = words.peek().map(str::to_owned) {
         let kind = words.choice("the keyword", &keywords)?;
-        let count = words.integer(&keyword, 0..=MOST_TERM_TYPES as i64)? as usize;
+        let count = words.integer(&keyword, 0..=MOST_BONDED_TYPES as i64)? as usize;
         if let Some(kind) = kind.filter(|_| count > 0) {
             system.setup.check_carried(kind.plural())?;
             host.topology[kind].types = count;
@@ -33,7 +33,7 @@ pub fn create_box(system: &mut System, words: &mut Words) -> Result<()> {
 pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     let (setup, lattice) = (&system.setup, &system.setup.lattice);
     // Types count from 1 here. With `mol`, the type is an offset that is added to the molecule's types.
-    let kind = if words.take("0") { 0 } else { system.kind(TypeFamily::Atom, words)? as u32 + 1 };
+    let kind = if words.take("0") { 0 } else { system.read_type(TypeFamily::Atom, words)? as u32 + 1 };
     let style = words.one_of("the style", &["box", "region", "single", "random"])?;
     let point = (style == "single").then(|| words.vector("the position")).transpose()?;
     let mut random = (style == "random").then(|| RandomSites::read(words)).transpose()?;
@@ -50,7 +50,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
             ("basis", _) => {
                 let index = |word: &str| word.parse().ok().filter(|site| (1..=basis_types.len()).contains(site));
                 let site: usize = words.defined("the site", &format!("from 1 to {}", basis_types.len()), index)?;
-                basis_types[site - 1] = system.kind(TypeFamily::Atom, words)? as u32 + 1;
+                basis_types[site - 1] = system.read_type(TypeFamily::Atom, words)? as u32 + 1;
             }
             ("units", _) => units = lattice.units(words)?,
             ("remap", _) => remaps = words.yes(keyword)?,
@@ -87,7 +87,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     let per_site = template.as_ref().map_or(1, |(molecule, _)| molecule.positions.len());
     atoms.expect(atoms.expected + expected_sites * per_site as f64)?;
     let last_id = atoms.host()?.last_id(comm);
-    let home_of_next = atoms.host()?.home(last_id + 1);
+    let home_of_next = atoms.host()?.home_rank(last_id + 1);
     let sites = atoms.generate(|| match (&random, point) {
         (Some(random), _) => random.draw(comm, atoms.host()?, &space),
         (_, Some(point)) => {
@@ -125,7 +125,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     // A single atom or molecule is on its rank already. The ranks' shares are evened out only as the ids double.
     let new_last_id = last_id + all_sites * per_site as u64;
     let have_doubled = new_last_id.checked_ilog2() != last_id.checked_ilog2();
-    if point.is_none() || have_doubled || atoms.host()?.home(new_last_id) != home_of_next {
+    if point.is_none() || have_doubled || atoms.host()?.home_rank(new_last_id) != home_of_next {
         atoms.redistribute()?;
     }
     atoms.invalidate_forces();
@@ -150,7 +150,7 @@ struct MoleculeCopy {
     type_offset: u32,
 }
 
-fn add_molecule(host: &mut Roll, molecule: &Molecule, copy: &MoleculeCopy) {
+fn add_molecule(host: &mut HostAtoms, molecule: &Molecule, copy: &MoleculeCopy) {
     let (&MoleculeCopy { site, axis, first_id, .. }, (sine, cosine)) = (copy, copy.angle.sin_cos());
     let count = molecule.positions.len() as f64;
     let center = [0, 1, 2].map(|a| molecule.positions.iter().map(|position| position[a]).sum::<f64>() / count);

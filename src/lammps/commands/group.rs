@@ -62,7 +62,7 @@ fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<usi
         "id" => {
             let (sequences, host) = (sequences(setup, false, words)?, atoms.host()?);
             let indices = |sequence: Sequence| {
-                let within = host.places(sequence[0].max(0) as u64..=sequence[1].max(0) as u64);
+                let within = host.indices_of(sequence[0].max(0) as u64..=sequence[1].max(0) as u64);
                 within.filter(move |&index| contains(sequence, host.atoms[index].id as i64))
             };
             Ok(sequences.into_iter().flat_map(indices).collect())

@@ -18,7 +18,7 @@ mod velocity;
 mod write_data;
 
 pub use bond_images::GuessedBond;
-pub use labels::Labels;
+pub use labels::TypeLabels;
 pub use lattice::Lattice;
 pub use region::Region;
 

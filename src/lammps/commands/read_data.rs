@@ -1,15 +1,15 @@
 //! `read_data`: takes the box, the atoms, the topology and the coefficients from a data file.
 
-use super::Labels;
+use super::TypeLabels;
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::data;
-use crate::input::atom_files::data::{CoefficientLine, Section};
+use crate::input::atom_files::data::{CoefficientLine, CoefficientSection};
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::{bonded, pair};
-use crate::particles::{Atom, BondedKind, BondedTuple, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
+use crate::particles::{Atom, BondedKind, BondedTuple, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -61,7 +61,8 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
     let is_unused = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
-    let is_skipped = |line: &CoefficientLine| matches!(line.section, Section::Bonded(kind) if is_unused(kind));
+    let is_skipped =
+        |line: &CoefficientLine| matches!(line.section, CoefficientSection::Bonded(kind) if is_unused(kind));
     summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line));
     let (comm, runs) = (system.comm.clone(), system.setup.clock.totals.runs);
     if let (Some(roll), Some(history)) = (&read, system.history_for(&path)) {
@@ -77,20 +78,20 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
         }
     }
 
-    let mut roll = read.unwrap_or_else(|| Roll::new(summary.cell, 0));
+    let mut roll = read.unwrap_or_else(|| HostAtoms::new(summary.cell, 0));
     let atom_types = summary.masses.len() + extra_types[0];
     for (group, extra) in roll.topology.groups.iter_mut().zip(&extra_types[1..]) {
         let given = summary.types.get(&types_key(group.kind)).and_then(|types| types.as_u64());
         group.types = given.unwrap_or(0) as usize + extra;
     }
-    if atom_types > MOST_TYPES || roll.topology.groups.iter().any(|group| group.types > MOST_TERM_TYPES) {
+    if atom_types > MOST_TYPES || roll.topology.groups.iter().any(|group| group.types > MOST_BONDED_TYPES) {
         return Err(unsupported(format!(
-            "having more than {MOST_TYPES} atom types or {MOST_TERM_TYPES} of a bonded kind"
+            "having more than {MOST_TYPES} atom types or {MOST_BONDED_TYPES} of a bonded kind"
         )));
     }
     roll.masses = summary.masses;
     roll.masses.resize(atom_types, None);
-    system.setup.labels = Labels::default();
+    system.setup.labels = TypeLabels::default();
     for (labels, names) in system.setup.labels.0.iter_mut().zip(summary.labels) {
         labels.extend(names.into_iter().zip(0..));
     }
@@ -107,8 +108,8 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-fn read_file(system: &System, path: &Path) -> Result<(DataSummary, Roll)> {
-    let data::Data { roll, labels, coefficients } =
+fn read_file(system: &System, path: &Path) -> Result<(DataSummary, HostAtoms)> {
+    let data::DataFile { roll, labels, coefficients } =
         data::read(&system.comm, path, system.setup.atom_style, system.setup.periodic)?;
     let (comm, groups) = (&system.comm, roll.topology.groups.iter());
     let summary = DataSummary {
@@ -130,14 +131,14 @@ impl DataSummary {
 }
 
 /// A checksum of this rank's tuples of one `kind`, in any order.
-fn checksum_of_tuples(roll: &Roll, kind: BondedKind) -> u32 {
+fn checksum_of_tuples(roll: &HostAtoms, kind: BondedKind) -> u32 {
     let checksum = |tuple: &BondedTuple| crc32fast::hash(cast_slice(&Vec::from_iter(tuple.words())));
     roll.topology[kind].tuples.iter().map(checksum).fold(0, u32::wrapping_add)
 }
 
 /// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
 /// bits of another machine's arithmetic make no difference. Every rank calls this.
-fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
+fn checksum_of_atoms(comm: &Communicator, roll: &HostAtoms) -> u32 {
     let rounded =
         |values: &[f64]| values.iter().flat_map(|&value| (value as f32 + 0.0).to_le_bytes()).collect::<Vec<_>>();
     let of_atom = |atom: &Atom| {
@@ -155,11 +156,11 @@ fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
 /// Carries out a row of coefficients as the command `pair_coeff`, `bond_coeff` and so on would.
 fn apply(system: &mut System, line: &CoefficientLine) -> Result<()> {
     let CoefficientLine { section, style_hint, words, .. } = line;
-    let repeated_type = words.first().filter(|_| *section == Section::Pair);
+    let repeated_type = words.first().filter(|_| *section == CoefficientSection::Pair);
     let words = &mut Words::new(repeated_type.into_iter().chain(words));
     let result = match section {
-        Section::Pair | Section::PairIJ => pair::pair_coeff(system, words),
-        Section::Bonded(kind) => bonded::coeff(*kind, system, words),
+        CoefficientSection::Pair | CoefficientSection::PairIJ => pair::pair_coeff(system, words),
+        CoefficientSection::Bonded(kind) => bonded::coeff(*kind, system, words),
     };
     result.and_then(|()| words.finish()).map_err(|error| {
         let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));

@@ -20,7 +20,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
         return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
     }
     let last_molecule = system.atoms.largest_molecule()?;
-    let tiling = Tiling { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
+    let tiling = CellCopies { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
     let (comm, roll) = (system.comm.clone(), system.atoms.host_mut()?);
     let old = roll.cell;
     roll.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
@@ -47,14 +47,14 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 /// How the copies of the cell are numbered and joined.
-struct Tiling {
+struct CellCopies {
     counts: [u64; 3],
     /// The ids of one copy exceed those of the one before by this.
     last_id: u64,
     closures: Closures,
 }
 
-impl Tiling {
+impl CellCopies {
     /// The position of a `copy` in the array of copies, with x running fastest.
     fn place(&self, copy: u64) -> Shift {
         let [nx, ny, _] = self.counts;

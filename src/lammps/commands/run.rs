@@ -5,7 +5,7 @@ use crate::lammps::clock::LAST_STEP;
 use crate::lammps::language::words::Words;
 use crate::lammps::styles::{dump, fix};
 use crate::lammps::{Action, Run, Setup, System};
-use crate::particles::Goal;
+use crate::particles::MinimizerSettings;
 
 pub fn timestep(setup: &mut Setup, words: &mut Words) -> Result<()> {
     setup.clock.set_time(setup.clock.time());
@@ -66,7 +66,7 @@ pub fn min_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
 }
 
 pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
-    let goal = Goal {
+    let goal = MinimizerSettings {
         energy_tolerance: words.non_negative("the tolerance of the energy")?,
         force_tolerance: words.non_negative("the tolerance of the force")?,
         most_iterations: words.whole("the number of iterations", 0)?,

@@ -6,7 +6,7 @@ use crate::lammps::System;
 use crate::lammps::formula::FormulaValue;
 use crate::lammps::language::words::{Words, span};
 use crate::lammps::random::ParkMiller;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::particles::{Atom, LARGEST_ID, TypeFamily};
 
 /// The keywords of `set` that take one number or variable.
@@ -18,7 +18,7 @@ pub fn mass(system: &mut System, words: &mut Words) -> Result<()> {
     if system.setup.atom_style == AtomStyle::Sphere {
         return Err(Error::input("each sphere has its own mass; use `set ... mass`"));
     }
-    let (types, mass) = (system.types(TypeFamily::Atom, words)?, words.positive("the mass")?);
+    let (types, mass) = (system.read_types(TypeFamily::Atom, words)?, words.positive("the mass")?);
     system.atoms.host_mut().map(|host| host.masses[types].fill(Some(mass)))
 }
 
@@ -40,12 +40,12 @@ fn selection(system: &System, words: &mut Words) -> Result<Vec<usize>> {
     let System { setup, atoms, .. } = system;
     let numbers = |words: &mut Words| words.parsed("the range", "such as 3 or 2*5", |word| span(word, 0..=LARGEST_ID));
     match words.one_of("the style", &["atom", "type", "mol", "group", "region"])? {
-        "atom" => numbers(words).and_then(|ids| Ok(atoms.host()?.places(ids).collect())),
+        "atom" => numbers(words).and_then(|ids| Ok(atoms.host()?.indices_of(ids).collect())),
         "mol" => numbers(words).and_then(|ids| atoms.indices_where(&|atom| ids.contains(&(atom.molecule as u64)))),
         "group" => setup.read_group(words).and_then(|group| atoms.indices_where(&|atom| group.has(atom))),
         "region" => setup.read_region(words).and_then(|region| atoms.indices_where(&|atom| region.has(atom.position))),
         _ => {
-            let types = system.types(TypeFamily::Atom, words)?;
+            let types = system.read_types(TypeFamily::Atom, words)?;
             atoms.indices_where(&|atom| types.contains(&(atom.kind as usize)))
         }
     }
@@ -65,7 +65,7 @@ pub fn set(system: &mut System, words: &mut Words) -> Result<()> {
             }
         } else {
             let values = match keyword == "type" && !words.peek().is_some_and(|word| word.starts_with("v_")) {
-                true => FormulaValue::Scalar(system.kind(TypeFamily::Atom, words)? as f64 + 1.0),
+                true => FormulaValue::Scalar(system.read_type(TypeFamily::Atom, words)? as f64 + 1.0),
                 false => system.argument(words, keyword, 1.0)?,
             };
             let (types, host) = (system.atoms.host()?.types(), system.atoms.host_mut()?);
@@ -100,13 +100,13 @@ fn set_property(atom: &mut Atom, keyword: &str, value: f64, types: usize) -> Res
 
 /// Gives a random part of the `chosen` atoms a new type: each by chance, or an exact number of them.
 fn set_random_types(system: &mut System, keyword: &str, chosen: &[usize], words: &mut Words) -> Result<()> {
-    let (kind, atoms) = (system.kind(TypeFamily::Atom, words)? as u32, &mut system.atoms);
+    let (kind, atoms) = (system.read_type(TypeFamily::Atom, words)? as u32, &mut system.atoms);
     let amount =
         if keyword == "type/subset" { words.whole("the count", 0)? as f64 } else { words.fraction("the fraction")? };
     let (seed, host) = (words.seed()?, atoms.host()?);
     let draw = |atom: &Atom| match keyword {
         "type/fraction" => ParkMiller::at(seed, atom.position).uniform(),
-        _ => Key::new(seed.into()).with(atom.id).uniform(),
+        _ => RandomKey::new(seed.into()).with(atom.id).uniform(),
     };
     let (draws, mut threshold) = (Vec::from_iter(chosen.iter().map(|&index| draw(&host.atoms[index]))), amount);
     if keyword != "type/fraction" {

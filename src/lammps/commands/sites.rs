@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::input::vectors::dot;
 use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::random::ParkMiller;
-use crate::particles::Roll;
+use crate::particles::HostAtoms;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -111,7 +111,7 @@ impl RandomSites {
     }
 
     /// This rank's sites. Every rank draws all positions, since a rejected one shifts the draws after it.
-    pub fn draw(&self, comm: &Communicator, host: &Roll, space: &FilledSpace) -> Result<Vec<NewSite>> {
+    pub fn draw(&self, comm: &Communicator, host: &HostAtoms, space: &FilledSpace) -> Result<Vec<NewSite>> {
         const WARM_UP: u64 = 30;
         let Self { count, seed, clearance, tries } = *self;
         let (local, bounds, mut random) = (share(comm, count), space.bounds(), ParkMiller::new(seed));
@@ -138,7 +138,7 @@ struct OccupiedBins {
 }
 
 impl OccupiedBins {
-    fn new(comm: &Communicator, host: &Roll, clearance: f64) -> Self {
+    fn new(comm: &Communicator, host: &HostAtoms, clearance: f64) -> Self {
         let counts = host.cell.widths().map(|width| (width / clearance).clamp(1.0, 1e9) as i64);
         let mut occupied = Self { cell: host.cell, clearance, counts, bins: HashMap::new() };
         let positions: Vec<_> = host.atoms.iter().map(|atom| atom.position).collect();
@@ -158,7 +158,7 @@ impl OccupiedBins {
 
     fn has_room(&self, position: [f64; 3]) -> bool {
         let bins = (0..27).filter_map(|n| self.bins.get(&self.bin(position, [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1])));
-        let mut gaps = bins.flatten().map(|other| self.cell.shortest([0, 1, 2].map(|a| position[a] - other[a])));
+        let mut gaps = bins.flatten().map(|other| self.cell.minimum_image([0, 1, 2].map(|a| position[a] - other[a])));
         gaps.all(|gap| dot(gap, gap) >= self.clearance * self.clearance)
     }
 }

@@ -6,7 +6,7 @@ use crate::lammps::language::words::Words;
 use crate::lammps::random::ParkMiller;
 use crate::lammps::styles::compute::Temperature;
 use crate::lammps::{Atoms, System};
-use crate::particles::{Atom, Group, Roll, Units, angular_velocity};
+use crate::particles::{Atom, Group, HostAtoms, Units, angular_velocity};
 use crate::simulation::dyad;
 
 const KEYWORDS: [&str; 8] = ["dist", "sum", "mom", "rot", "temp", "loop", "units", "bias"];
@@ -69,7 +69,7 @@ pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 /// Gives each atom of the group the velocity that `new` makes for it.
-fn assign(atoms: &mut Atoms, group: Group, mut new: impl FnMut(&Roll, &Atom) -> [f64; 3]) -> Result<()> {
+fn assign(atoms: &mut Atoms, group: Group, mut new: impl FnMut(&HostAtoms, &Atom) -> [f64; 3]) -> Result<()> {
     let host = atoms.host_mut()?;
     for index in 0..host.atoms.len() {
         if group.has(&host.atoms[index]) {

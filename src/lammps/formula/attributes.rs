@@ -1,12 +1,12 @@
 //! The attributes of an atom that formulas can name.
 
-use crate::particles::{Atom, Roll};
+use crate::particles::{Atom, HostAtoms};
 
-pub type Attribute = fn(&Roll, &Atom) -> f64;
+pub type Attribute = fn(&HostAtoms, &Atom) -> f64;
 
 const ATTRIBUTES: &[(&str, Attribute)] = &[
     ("id", |_, atom| atom.id as f64),
-    ("mass", Roll::mass),
+    ("mass", HostAtoms::mass),
     ("type", |_, atom| f64::from(atom.kind + 1)),
     ("mol", |_, atom| atom.molecule as f64),
     ("radius", |_, atom| 0.5 * atom.diameter),

@@ -5,7 +5,7 @@ use super::{Evaluator, Expression, groups};
 use crate::error::{Error, Result};
 use crate::lammps::language::words::{malformed, unknown};
 use crate::lammps::random::Marsaglia;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 
 /// A mathematical function or an operator.
 pub struct Function {
@@ -124,7 +124,7 @@ impl Evaluator<'_> {
             };
             Ok(if is_normal { generator.normal() } else { generator.uniform() })
         })?;
-        let key = Key::new(drawn.at(0).to_bits());
+        let key = RandomKey::new(drawn.at(0).to_bits());
         let for_atom = |id: u64| if is_normal { key.with(id).normal() } else { key.with(id).uniform() };
         operands.push(match self.is_per_atom {
             true => PerAtom(self.atoms.host()?.atoms.iter().map(|atom| for_atom(atom.id)).collect()),

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::lammps::language::variables::Variable;
 use crate::lammps::language::words::{by_name, number, span, unknown};
 use crate::lammps::styles::compute::GlobalValues;
-use crate::particles::Roll;
+use crate::particles::HostAtoms;
 use std::rc::Rc;
 
 /// The release of LAMMPS whose commands are followed.
@@ -123,10 +123,10 @@ impl Evaluator<'_> {
     }
 
     /// The `value` of the atom with this `id`. The rank that holds the atom computes it from the atom's index.
-    fn one_atom(&mut self, id: u64, value: &dyn Fn(&Roll, usize) -> f64) -> Result<FormulaValue> {
+    fn one_atom(&mut self, id: u64, value: &dyn Fn(&HostAtoms, usize) -> f64) -> Result<FormulaValue> {
         self.measured("an atom's value", &|evaluator| {
             let host = evaluator.atoms.host()?;
-            match evaluator.atoms.sum(host.place(id).map(|index| [1.0, value(host, index)]).into_iter()) {
+            match evaluator.atoms.sum(host.index_of(id).map(|index| [1.0, value(host, index)]).into_iter()) {
                 [0.0, _] => Err(Error::input(format!("there is no atom {id}"))),
                 [_, value] => Ok(value),
             }

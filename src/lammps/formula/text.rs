@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::lammps::language::lines::{LONGEST_LINE, find_unquoted, too_long};
 use crate::lammps::language::variables::Variable;
 use crate::lammps::language::words::{by_name, malformed};
-use crate::output::atoms::{Format, Kind, Value};
+use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
 
 /// The text that a dry run substitutes for a value that only a real run can tell.
 pub const UNKNOWN: &str = "NotYetMeasured";
@@ -60,8 +60,8 @@ impl Evaluator<'_> {
     }
 
     fn printed(&mut self, formula: &str, format: &str) -> Result<String> {
-        let (format, value) = (Format::of(Kind::Float, format)?, self.scalar(formula)?);
-        Ok(if value.is_nan() { UNKNOWN.into() } else { format.text(Value::Float(value)) })
+        let (format, value) = (PrintfFormat::of(PrintfKind::Float, format)?, self.scalar(formula)?);
+        Ok(if value.is_nan() { UNKNOWN.into() } else { format.text(PrintfValue::Float(value)) })
     }
 
     /// Whether the `condition` of an `if`, which compares numbers or words, holds. `None` if only a real run can tell.

@@ -2,21 +2,21 @@
 
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{ResumeState, State, Trajectory};
+use crate::job::particles::{DumpProgress, ParticleJobState, ResumeState};
 use crate::lammps::{DumpDefinition, ScriptCheckpoint, System};
-use crate::output::atoms::{Dump, DumpSettings, Frame, Length};
-use crate::output::{Folder, Record};
+use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpWriter};
+use crate::output::{FileRecord, Folder};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// Every rank calls the methods.
 pub struct OpenDumps {
     machine: Rc<Machine>,
-    record: Record,
+    record: FileRecord,
     /// The open dumps by serial number, each with the name that its file has in the record.
-    open: BTreeMap<u64, (String, Dump)>,
+    open: BTreeMap<u64, (String, DumpWriter)>,
     /// All files of dumps at the latest checkpoint, by those names. A later job may switch a dump on again.
-    files: BTreeMap<String, Trajectory>,
+    files: BTreeMap<String, DumpProgress>,
 }
 
 impl OpenDumps {
@@ -35,11 +35,11 @@ impl OpenDumps {
         self.files.clone_from(&state.trajectories);
         comm.on_root(|| {
             let mut of_dcd = self.files.iter().filter(|(_, file)| file.frame_layout.starts_with("dcd"));
-            of_dcd.try_for_each(|(name, file)| Dump::recount(&self.record.path(name), file.length))
+            of_dcd.try_for_each(|(name, file)| DumpWriter::recount(&self.record.path(name), file.length))
         })?;
         for (serial, settings) in defined(system) {
-            let (name, mut dump) = (self.name_of(&settings)?, Dump::new(settings, &self.record));
-            let is_alike = |file: &&Trajectory| file.frame_layout == dump.settings.frame_layout();
+            let (name, mut dump) = (self.name_of(&settings)?, DumpWriter::new(settings, &self.record));
+            let is_alike = |file: &&DumpProgress| file.frame_layout == dump.settings.frame_layout();
             let length = match &state.record {
                 Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
                 None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
@@ -57,16 +57,16 @@ impl OpenDumps {
     fn cut_unrecorded(
         &self,
         system: &System,
-        state: &State<ScriptCheckpoint>,
+        state: &ParticleJobState<ScriptCheckpoint>,
         serial: u64,
         settings: &DumpSettings,
-    ) -> Result<Option<Length>> {
+    ) -> Result<Option<DumpLength>> {
         let path = settings.path_at(0);
         let length = match system.setup.clock.totals.dumps == state.memory.totals.dumps {
             true => state.dumps.get(&serial),
             false => state.dumps.values().find(|length| path.metadata().is_ok_and(|found| found.len() == length.bytes)),
         };
-        let cut = |length: &Length| self.record.cut(&path, length.bytes, false).map(|()| *length);
+        let cut = |length: &DumpLength| self.record.cut(&path, length.bytes, false).map(|()| *length);
         length.filter(|_| !settings.has_many_files()).map(cut).transpose()
     }
 
@@ -79,7 +79,7 @@ impl OpenDumps {
         }
         for (serial, settings) in defined(system) {
             if !self.open.contains_key(&serial) {
-                self.open.insert(serial, (self.name_of(&settings)?, Dump::new(settings.clone(), &self.record)));
+                self.open.insert(serial, (self.name_of(&settings)?, DumpWriter::new(settings.clone(), &self.record)));
             }
             let (_, dump) = self.open.get_mut(&serial).expect("it has just been added");
             dump.settings = settings;
@@ -93,7 +93,7 @@ impl OpenDumps {
         let step = system.setup.clock.step;
         for wanted in system.setup.dumps.clone() {
             let Some((_, dump)) = self.open.get_mut(&wanted.serial) else { continue };
-            let Length { frames, last_step, .. } = dump.length();
+            let DumpLength { frames, last_step, .. } = dump.length();
             let is_due =
                 is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && wanted.starts_at_once);
             if is_due && step >= wanted.delay && (frames == 0 || last_step != step) {
@@ -106,7 +106,7 @@ impl OpenDumps {
     /// Writes the one frame of a `write_dump` command.
     pub fn write_once(&self, system: &mut System, wanted: &DumpDefinition) -> Result<()> {
         let Some(settings) = wanted.settings.clone() else { return Ok(()) };
-        write_frame(&self.machine, system, wanted, &mut Dump::new(settings, &self.record))
+        write_frame(&self.machine, system, wanted, &mut DumpWriter::new(settings, &self.record))
     }
 
     /// The steps between the frames of each open dump.
@@ -115,7 +115,7 @@ impl OpenDumps {
     }
 
     /// Makes the frames so far outlast a crash, and gives what a checkpoint must hold of them.
-    pub fn sync(&mut self) -> Result<BTreeMap<String, Trajectory>> {
+    pub fn sync(&mut self) -> Result<BTreeMap<String, DumpProgress>> {
         for (name, dump) in self.open.values() {
             dump.sync(&self.machine.comm)?;
             self.files.insert(name.clone(), trajectory(dump));
@@ -129,14 +129,14 @@ fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
     system.setup.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
 }
 
-fn trajectory(dump: &Dump) -> Trajectory {
-    Trajectory { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
+fn trajectory(dump: &DumpWriter) -> DumpProgress {
+    DumpProgress { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
-fn write_frame(machine: &Machine, system: &mut System, wanted: &DumpDefinition, dump: &mut Dump) -> Result<()> {
+fn write_frame(machine: &Machine, system: &mut System, wanted: &DumpDefinition, dump: &mut DumpWriter) -> Result<()> {
     let (extras, clock) = (wanted.extra_columns(&mut system.observer())?, system.setup.clock);
     let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
     let (step, steps_made) = (clock.step, clock.totals.steps);
-    let frame = Frame { roll: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
+    let frame = DumpFrame { roll: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
     dump.write(&machine.comm, &machine.team, &frame)
 }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::job::particles::{self, ResumeState};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, log};
 use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
-use crate::output::Claim;
+use crate::output::FolderClaim;
 use crate::output::checkpoint::Change;
 use crate::particles::Atom;
 use std::path::PathBuf;
@@ -72,7 +72,7 @@ impl JobInput for Script {
         let system = &mut interpreter.system;
         let checkpoint_bytes = system.atoms.count().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
         Ok(JobStart::Ready(PreparedJob {
-            claim: Claim {
+            claim: FolderClaim {
                 case: self.resolved(),
                 settings: settings_with_inputs(self, system)?,
                 inputs: dry_run.inputs.clone(),

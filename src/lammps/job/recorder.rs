@@ -3,12 +3,12 @@
 use super::dumps::OpenDumps;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{ParticleObservers, ResumeState, State};
+use crate::job::particles::{ParticleJobState, ParticleObservers, ResumeState};
 use crate::job::stdout::show;
 use crate::lammps::{DryRunReport, DumpDefinition, Script, ScriptCheckpoint, System, TextOutput};
-use crate::output::atoms::{Column, DataFileWriter, DumpSettings, DumpStyle};
-use crate::output::checkpoint::Settings;
-use crate::output::{Folder, PROGRAM, Texts, VERSION, names};
+use crate::output::atoms::{DataFileWriter, DumpColumn, DumpSettings, DumpStyle};
+use crate::output::checkpoint::CaseValues;
+use crate::output::{Folder, PROGRAM, TextFiles, VERSION, names};
 use crate::particles::Group;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -18,13 +18,13 @@ pub struct ScriptRecorder<'a> {
     script: &'a Script,
     pub shared: ParticleObservers<'a>,
     /// Only rank 0 uses the text files and the path of the log.
-    texts: Texts,
+    texts: TextFiles,
     log: Option<PathBuf>,
     pub dumps: OpenDumps,
 }
 
 /// The values of the case, with the checksums of all files that the script has read. Every rank calls this.
-pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Settings> {
+pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<CaseValues> {
     let mut settings = script.settings();
     settings.extend(system.script.files.input_settings(&system.comm)?);
     Ok(settings)
@@ -32,7 +32,11 @@ pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Sett
 
 /// Cuts the text files back to a checkpoint of version 0.1.0, which has only their lengths. Without a record nothing shows
 /// who has written the rest, so that moves to `previous-N`.
-fn cut_unrecorded_texts(state: &State<ScriptCheckpoint>, folder: &Folder, dry_run: &DryRunReport) -> Result<()> {
+fn cut_unrecorded_texts(
+    state: &ParticleJobState<ScriptCheckpoint>,
+    folder: &Folder,
+    dry_run: &DryRunReport,
+) -> Result<()> {
     dry_run.outputs.iter().try_for_each(|path| {
         let name = path.strip_prefix(&folder.path).unwrap_or(path).to_string_lossy();
         state.texts.get(&*name).map_or(Ok(()), |&length| folder.record.cut(path, length, false))
@@ -59,7 +63,7 @@ impl<'a> ScriptRecorder<'a> {
         };
         let mut dumps = OpenDumps::new(machine, folder);
         resumed.map_or(Ok(()), |resumed| dumps.resume(system, resumed))?;
-        Ok(Self { script, shared, texts: Texts::new(&folder.record, streams), log: None, dumps })
+        Ok(Self { script, shared, texts: TextFiles::new(&folder.record, streams), log: None, dumps })
     }
 
     /// Writes `outputs` to the screen and to their files. `steps_made` counts the steps of all runs so far.
@@ -125,14 +129,15 @@ impl<'a> ScriptRecorder<'a> {
     pub fn checkpoint(&mut self, system: &mut System) -> Result<()> {
         let (trajectories, case) = (self.dumps.sync()?, settings_with_inputs(self.script, system)?);
         let texts = system.comm.on_root(|| self.texts.sync())?;
-        let state = State { case, trajectories, texts, ..self.shared.checkpoint_state(system.checkpoint())? };
+        let state =
+            ParticleJobState { case, trajectories, texts, ..self.shared.checkpoint_state(system.checkpoint())? };
         self.shared.write_checkpoint(state.memory.totals.steps, system.simulation().atoms_with_columns()?, &state)
     }
 
     /// Dumps the atoms of a solution that has failed, and gives the file's path.
     pub fn write_failed_state(&self, system: &mut System) -> Result<PathBuf> {
         const COLUMNS: [&str; 11] = ["id", "type", "x", "y", "z", "vx", "vy", "vz", "fx", "fy", "fz"];
-        let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(Column::named).collect());
+        let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(DumpColumn::named).collect());
         let settings = Some(DumpSettings::new(&self.shared.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
         let dump = DumpDefinition { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
         self.dumps.write_once(system, &dump).map(|()| self.shared.folder.path.join(names::FAILED_DUMP))

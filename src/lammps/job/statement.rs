@@ -2,8 +2,8 @@
 
 use crate::error::Result;
 use crate::lammps::System;
-use crate::output::atoms::{Format, Value};
-use crate::particles::Statistics;
+use crate::output::atoms::{PrintfFormat, PrintfValue};
+use crate::particles::EngineStatistics;
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
@@ -13,16 +13,16 @@ pub fn closing_lines(
     seconds: f64,
     steps: u64,
     atoms: u64,
-    statistics: Option<&Statistics>,
+    statistics: Option<&EngineStatistics>,
 ) -> Result<String> {
     let ranks = system.comm.size();
     let mut text = format!("Loop time of {seconds:.6} on {ranks} procs for {steps} steps with {atoms} atoms\n\n");
     let Some(statistics) = statistics else { return Ok(text) };
     let minimization = system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()));
     if let Some((minimizer, criterion)) = minimization {
-        let format = Format::new("%18.15g")?;
+        let format = PrintfFormat::new("%18.15g")?;
         let divisor = if system.setup.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
-        let energies = minimizer.energies.map(|energy| format.text(Value::Float(energy / divisor))).join(" ");
+        let energies = minimizer.energies.map(|energy| format.text(PrintfValue::Float(energy / divisor))).join(" ");
         text += &format!(
             "Minimization stats:\n  Stopping criterion = {criterion}\n  Energy initial, next-to-last, final = \n    {energies}\n  \
              Force two-norm initial, final = {:.7e} {:.7e}\n  Iterations, force evaluations = {} {}\n\n",

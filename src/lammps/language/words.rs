@@ -1,7 +1,7 @@
 //! Reads the arguments of a command one by one, and words the errors for those that are wrong or not supported.
 
 use crate::error::{Cause, Error, Result, suggestion};
-use crate::output::atoms::{Format, Formats, Kind};
+use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind};
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -208,17 +208,21 @@ impl Words {
     }
 
     /// Reads what follows the keyword `format`. `column` reads the name or number of a column, and gives its index.
-    pub fn format(&mut self, formats: &mut Formats, column: impl FnOnce(&mut Self) -> Result<usize>) -> Result<()> {
+    pub fn format(
+        &mut self,
+        formats: &mut ColumnFormats,
+        column: impl FnOnce(&mut Self) -> Result<usize>,
+    ) -> Result<()> {
         if self.take("none") {
-            *formats = Formats::default();
+            *formats = ColumnFormats::default();
         } else if self.take("line") {
-            formats.line = Format::line(&self.word("the format")?)?;
+            formats.line = PrintfFormat::line(&self.word("the format")?)?;
         } else if self.take("int") {
-            formats.integer = Some(Format::of(Kind::Integer, &self.word("the format")?)?);
+            formats.integer = Some(PrintfFormat::of(PrintfKind::Integer, &self.word("the format")?)?);
         } else if self.take("float") {
-            formats.float = Some(Format::of(Kind::Float, &self.word("the format")?)?);
+            formats.float = Some(PrintfFormat::of(PrintfKind::Float, &self.word("the format")?)?);
         } else {
-            formats.by_column.insert(column(self)?, Format::new(&self.word("the format")?)?);
+            formats.by_column.insert(column(self)?, PrintfFormat::new(&self.word("the format")?)?);
         }
         Ok(())
     }

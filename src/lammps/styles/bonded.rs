@@ -52,7 +52,7 @@ pub fn style(kind: BondedKind, setup: &mut Setup, words: &mut Words) -> Result<(
 }
 
 pub fn coeff(kind: BondedKind, system: &mut System, words: &mut Words) -> Result<()> {
-    let types = system.types(TypeFamily::Bonded(kind), words)?;
+    let types = system.read_types(TypeFamily::Bonded(kind), words)?;
     let given = system.setup.forces.bonded[kind as usize].as_mut().ok_or_else(|| no_style(kind.name()))?;
     let read = |coefficient: &Coefficient| match *coefficient {
         Coefficient::Any(name) => words.number(name),
@@ -74,7 +74,7 @@ impl BondedCoefficients {
         check_types(self.kind.name(), topology[self.kind].types, &|number| self.row(number).is_some())
     }
 
-    /// The [`Coefficient::Length`] of the type with this `number`.
+    /// The [`Coefficient::DumpLength`] of the type with this `number`.
     pub fn length(&self, number: usize) -> Option<f64> {
         let place = self.style.coefficients.iter().position(|form| matches!(form, Coefficient::Length(_)))?;
         Some(self.row(number)?[place])

@@ -29,7 +29,7 @@ impl<'a> StyleContext<'a> {
 
     /// Takes an atom type, or a range of them such as `2*`, from `words`. The result counts from 0.
     pub fn atom_types(&self, words: &mut Words) -> Result<Range<usize>> {
-        self.system.types(TypeFamily::Atom, words)
+        self.system.read_types(TypeFamily::Atom, words)
     }
 
     /// Lets `check` evaluate formulas without atoms, to learn the lengths of vectors. Measured values are NaN there.

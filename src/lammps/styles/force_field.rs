@@ -7,7 +7,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
-use crate::particles::{BondedKind, EwaldSum, ForceField, Reciprocal, Roll, Settings, SpecialBonds};
+use crate::particles::{BondedKind, DynamicsSettings, EwaldSum, ForceField, HostAtoms, KspaceSettings, SpecialBonds};
 
 /// The style of each kind of interaction, with its coefficients. `None` is the style `none`.
 #[derive(Clone, Default)]
@@ -15,7 +15,7 @@ pub struct ForceStyles {
     pub(super) pair: Option<ChosenPair>,
     /// The style of each [`BondedKind`].
     pub(super) bonded: [Option<BondedCoefficients>; BondedKind::ALL.len()],
-    pub(super) kspace: Option<Reciprocal>,
+    pub(super) kspace: Option<KspaceSettings>,
     special: SpecialBonds,
     /// The dielectric constant, if the script has set one.
     dielectric: Option<f64>,
@@ -71,7 +71,7 @@ impl ForceStyles {
     }
 
     /// Checks that every type of `roll` has coefficients, and that the styles suit each other. It looks at no atom.
-    pub fn check(&self, roll: &Roll) -> Result<()> {
+    pub fn check(&self, roll: &HostAtoms) -> Result<()> {
         self.pair().map_or(Ok(()), |style| style.check(roll.types()))?;
         self.bonded.iter().flatten().try_for_each(|style| style.check(&roll.topology))?;
         let needs_kspace = self.pair().and_then(PairStyle::coulomb).is_some_and(|coulomb| coulomb.long);
@@ -84,7 +84,12 @@ impl ForceStyles {
     }
 
     /// The force terms of styles that have passed [`Self::check`]. Every rank calls this.
-    pub fn force_field(&self, comm: &Communicator, roll: &Roll, settings: &Settings) -> Result<ForceField<'_>> {
+    pub fn force_field(
+        &self,
+        comm: &Communicator,
+        roll: &HostAtoms,
+        settings: &DynamicsSettings,
+    ) -> Result<ForceField<'_>> {
         let (dielectric, mut terms) = (self.dielectric.unwrap_or(1.0), Vec::new());
         let sum = self.kspace.zip(self.pair().and_then(PairStyle::coulomb));
         let sum = sum.map(|(wanted, coulomb)| EwaldSum::new(comm, roll, settings, wanted, coulomb.cutoff, dielectric));
@@ -97,7 +102,7 @@ impl ForceStyles {
 
     /// The sections of coefficients of a data file for `roll`. A section that would lack a type is left out.
     /// `has_all_pairs` asks for `PairIJ Coeffs` in place of `Pair Coeffs`.
-    pub fn data_sections(&self, roll: &Roll, has_all_pairs: bool) -> String {
+    pub fn data_sections(&self, roll: &HostAtoms, has_all_pairs: bool) -> String {
         let mut text = String::new();
         let mut add = |title: &str, style: &str, rows: Option<String>| {
             let rows = rows.filter(|rows| !rows.is_empty());

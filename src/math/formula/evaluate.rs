@@ -3,12 +3,12 @@
 use super::functions::Function;
 use super::{Distribution, Formula, Instruction};
 use crate::math::Real;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use ndarray::{Array3, Zip};
 
 /// A box of grid points.
 #[derive(Default)]
-pub struct Points {
+pub struct PointBox {
     /// The global index of the first point, which keys the random numbers.
     pub start: [usize; 3],
     /// (nz, ny, nx)
@@ -17,7 +17,7 @@ pub struct Points {
     pub coordinates: [Array3<f64>; 3],
 }
 
-impl Points {
+impl PointBox {
     pub fn rectilinear(start: [usize; 3], lines: [Vec<f64>; 3]) -> Self {
         let shape = [2, 1, 0].map(|axis| lines[axis].len());
         let line = |axis: usize| {
@@ -75,7 +75,7 @@ impl Formula {
     }
 
     /// The values of a formula in the coordinates, with shape (nz, ny, nx). Different `stream`s draw independent noise.
-    pub fn evaluate(&self, points: &Points, stream: u64) -> Array3<f64> {
+    pub fn evaluate(&self, points: &PointBox, stream: u64) -> Array3<f64> {
         let values = run(&self.code, points, stream);
         values.broadcast(points.shape).expect("each axis is whole or 1").as_standard_layout().into_owned()
     }
@@ -83,7 +83,7 @@ impl Formula {
 
 /// Runs the code over arrays. An array has length 1 along the axes that it does not depend on, so `sin(x) * cos(y)`
 /// takes one sine per column and one cosine per row.
-fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
+fn run(code: &[Instruction], points: &PointBox, stream: u64) -> Array3<f64> {
     let mut stack: Vec<Array3<f64>> = Vec::new();
     for instruction in code {
         let value = match *instruction {
@@ -91,7 +91,7 @@ fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
             Instruction::Variable(axis) => points.coordinates[axis].clone(),
             Instruction::Call(function) => call(function, &stack.split_off(stack.len() - function.arguments())),
             Instruction::Random { distribution, seed, call } => {
-                random(distribution, Key::new(seed).with(stream).with(call), points)
+                random(distribution, RandomKey::new(seed).with(stream).with(call), points)
             }
         };
         stack.push(value);
@@ -106,7 +106,7 @@ fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {
     Zip::from(a).and(b).and(c).map_collect(|&a, &b, &c| function.value([a, b, c]))
 }
 
-fn random(distribution: Distribution, key: Key, points: &Points) -> Array3<f64> {
+fn random(distribution: Distribution, key: RandomKey, points: &PointBox) -> Array3<f64> {
     let [i0, j0, k0] = points.start;
     Array3::from_shape_fn(points.shape, |(k, j, i)| {
         let key = key.with((k0 + k) as u64).with((j0 + j) as u64).with((i0 + i) as u64);

@@ -9,7 +9,7 @@ pub mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use evaluate::Points;
+pub use evaluate::PointBox;
 pub use functions::Function;
 
 use crate::error::Result;

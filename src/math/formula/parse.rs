@@ -1,7 +1,7 @@
 //! From a formula's tokens to its instructions.
 
 use super::functions::{FUNCTIONS, RANDOM, named};
-use super::syntax::{Place, Token, tokens};
+use super::syntax::{TextPosition, Token, tokens};
 use super::{AXES, Constants, Formula, Instruction, Variables};
 use crate::error::{Error, Result, suggestion};
 
@@ -36,7 +36,7 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     /// Looks a name up: first among the constants, then among the variables, and last among the constants in any letter case.
-    fn name(&self, name: &str, place: Place) -> Result<Instruction> {
+    fn name(&self, name: &str, place: TextPosition) -> Result<Instruction> {
         let lower = name.to_lowercase();
         let mut alike = self.constants.iter().filter(|(known, _)| known.eq_ignore_ascii_case(name));
         let variables = self.variables.names();
@@ -66,7 +66,7 @@ impl Parser<'_> {
     }
 
     /// The instruction that calls a function. The code of its `count` arguments begins at `start`.
-    fn call(&mut self, name: &str, count: usize, start: usize, place: Place) -> Result<Instruction> {
+    fn call(&mut self, name: &str, count: usize, start: usize, place: TextPosition) -> Result<Instruction> {
         if let Some(distribution) = named(RANDOM, name) {
             if self.variables != Variables::Coordinates {
                 return Err(self.not_pointwise(name, place));
@@ -87,7 +87,7 @@ impl Parser<'_> {
     }
 
     /// The error for a coordinate or a random function where the formula may not have one.
-    fn not_pointwise(&self, name: &str, place: Place) -> Error {
+    fn not_pointwise(&self, name: &str, place: TextPosition) -> Error {
         let needed = match self.variables {
             Variables::None => "a constant",
             Variables::Time => "a formula in t",

@@ -191,18 +191,18 @@ mod tests {
     use super::super::functions::{FUNCTIONS, OPERATORS};
     use super::*;
     use crate::math::Float;
-    use crate::math::random::Key;
+    use crate::math::random::RandomKey;
 
     fn check<F: Float>(epsilon: f64, least: f64) {
         let special = [0.0, 1.0, -1.0, 2.0, -3.0, 0.5, -2.5, least * 1e-3, 0.01 / least];
-        let number = |key: Key| match key.with(0).uniform() {
+        let number = |key: RandomKey| match key.with(0).uniform() {
             share if share < 0.2 => special[(share * 5.0 * special.len() as f64) as usize],
             share if share < 0.7 => 8.0 * key.uniform() - 4.0,
             _ => key.normal() * 10f64.powf(10.0 * key.with(1).uniform() - 7.0),
         };
         for &(name, function) in FUNCTIONS.iter().chain(OPERATORS.into_iter().flatten()) {
             for trial in 0..3000 {
-                let given = [0, 1, 2].map(|n| F::of(number(Key::new(trial).with(n))));
+                let given = [0, 1, 2].map(|n| F::of(number(RandomKey::new(trial).with(n))));
                 let (found, expected) = (function.over(given).widen(), function.value(given.map(F::widen)));
                 let [a, b, _] = given.map(F::widen);
                 let scale = match function {

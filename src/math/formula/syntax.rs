@@ -34,12 +34,12 @@ impl Token<'_> {
 
 /// Where a token stands in its formula.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct TextPosition<'a> {
     text: &'a str,
     pub position: usize,
 }
 
-impl Place<'_> {
+impl TextPosition<'_> {
     /// An error whose `message` is followed by an excerpt of the formula, with a mark under this place.
     pub fn error(self, message: impl std::fmt::Display) -> Error {
         const CONTEXT: usize = 50;
@@ -53,7 +53,7 @@ impl Place<'_> {
     }
 }
 
-pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Place<'_>)>> {
+pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, TextPosition<'_>)>> {
     if text.len() > LONGEST {
         return Err(Error::input(format!("the formula has {} characters; the limit is {LONGEST}", text.len())));
     }
@@ -78,7 +78,7 @@ fn is_in_name(letter: char) -> bool {
 struct Parser<'a> {
     text: &'a str,
     position: usize,
-    tokens: Vec<(Token<'a>, Place<'a>)>,
+    tokens: Vec<(Token<'a>, TextPosition<'a>)>,
     depth: usize,
 }
 
@@ -91,12 +91,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Where the next token starts.
-    fn place(&mut self) -> Place<'a> {
+    fn place(&mut self) -> TextPosition<'a> {
         self.rest();
-        Place { text: self.text, position: self.position }
+        TextPosition { text: self.text, position: self.position }
     }
 
-    fn accept(&mut self, symbol: &str) -> Option<Place<'a>> {
+    fn accept(&mut self, symbol: &str) -> Option<TextPosition<'a>> {
         let place = self.place();
         self.rest().starts_with(symbol).then(|| {
             self.position += symbol.len();
@@ -198,7 +198,7 @@ impl<'a> Parser<'a> {
         self.accept(end).map(drop).ok_or_else(|| self.expected(&format!("`{end}`")))
     }
 
-    fn number(&mut self, place: Place) -> Result<Token<'a>> {
+    fn number(&mut self, place: TextPosition) -> Result<Token<'a>> {
         self.take_while(|c| c.is_ascii_digit() || c == '.');
         if let Some(exponent) = self.text[self.position..].strip_prefix(['e', 'E']) {
             self.position += if exponent.starts_with(['+', '-']) { 2 } else { 1 };

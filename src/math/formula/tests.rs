@@ -45,7 +45,7 @@ fn mistakes_are_named_and_marked() {
 #[test]
 fn noise_is_independent_in_each_call_and_keyed_on_the_global_index() {
     let evaluate = |text, start, length, stream| {
-        let points = Points::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
+        let points = PointBox::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
         Formula::parse(text, &Constants::new(), Variables::Coordinates)
             .unwrap()
             .evaluate(&points, stream)
@@ -84,7 +84,7 @@ proptest! {
 
     #[test]
     fn any_text_is_evaluated_or_refused_with_a_mark(text in "([-+*/^(),<=.eé xk0-9]|sin\\(|if\\(|noise\\(){0,24}") {
-        let points = Points::rectilinear([0; 3], [vec![0.0, 1.0], vec![0.0], vec![0.0]]);
+        let points = PointBox::rectilinear([0; 3], [vec![0.0, 1.0], vec![0.0], vec![0.0]]);
         match Formula::parse(&text, &Constants::new(), Variables::Coordinates) {
             Ok(formula) => prop_assert_eq!(formula.evaluate(&points, 0).len(), 2),
             Err(error) => prop_assert!(error.to_string().ends_with('^')),

@@ -1,11 +1,11 @@
 //! The columns of a text dump: their names in LAMMPS, and their values for an atom.
 
-use super::{Kind, Value};
-use crate::particles::{Atom, Roll};
+use super::{PrintfKind, PrintfValue};
+use crate::particles::{Atom, HostAtoms};
 
 /// A per-atom quantity. The number in a variant is the axis of a vector's component.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Column {
+pub enum DumpColumn {
     Id,
     Molecule,
     Type,
@@ -25,10 +25,10 @@ pub enum Column {
     Extra(String),
 }
 
-impl Column {
+impl DumpColumn {
     /// Every column but [`Self::Extra`].
     pub fn all() -> impl Iterator<Item = Self> {
-        use Column::*;
+        use DumpColumn::*;
         let vectors = [Position, Scaled, Unwrapped, ScaledUnwrapped, Image, Velocity, Force];
         let components = vectors.into_iter().flat_map(|vector| (0..3).map(vector));
         [Id, Molecule, Type, Element, Mass, Charge, Diameter, Radius].into_iter().chain(components)
@@ -59,40 +59,40 @@ impl Column {
         }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> PrintfKind {
         match self {
-            Self::Id | Self::Molecule | Self::Type | Self::Image(_) => Kind::Integer,
-            Self::Element => Kind::Text,
-            _ => Kind::Float,
+            Self::Id | Self::Molecule | Self::Type | Self::Image(_) => PrintfKind::Integer,
+            Self::Element => PrintfKind::Text,
+            _ => PrintfKind::Float,
         }
     }
 
     /// The value for `atom`. `elements` has a name for each type, and `extra` gives the value of an extra column.
     pub(super) fn value<'a>(
         &self,
-        roll: &Roll,
+        roll: &HostAtoms,
         atom: &Atom,
         elements: &'a [String],
         extra: impl FnOnce() -> f64,
-    ) -> Value<'a> {
+    ) -> PrintfValue<'a> {
         let scaled = |axis: usize| roll.cell.fractional(atom.position)[axis];
         match *self {
-            Self::Id => Value::Integer(atom.id as i64),
-            Self::Molecule => Value::Integer(atom.molecule),
-            Self::Type => Value::Integer(i64::from(atom.kind) + 1),
-            Self::Element => Value::Text(&elements[atom.kind as usize]),
-            Self::Mass => Value::Float(roll.mass(atom)),
-            Self::Charge => Value::Float(atom.charge),
-            Self::Diameter => Value::Float(atom.diameter),
-            Self::Radius => Value::Float(0.5 * atom.diameter),
-            Self::Position(axis) => Value::Float(atom.position[axis]),
-            Self::Scaled(axis) => Value::Float(scaled(axis)),
-            Self::Unwrapped(axis) => Value::Float(roll.cell.unwrapped(atom.position, atom.image)[axis]),
-            Self::ScaledUnwrapped(axis) => Value::Float(scaled(axis) + f64::from(atom.image[axis])),
-            Self::Image(axis) => Value::Integer(atom.image[axis].into()),
-            Self::Velocity(axis) => Value::Float(atom.velocity[axis]),
-            Self::Force(axis) => Value::Float(atom.force[axis]),
-            Self::Extra(_) => Value::Float(extra()),
+            Self::Id => PrintfValue::Integer(atom.id as i64),
+            Self::Molecule => PrintfValue::Integer(atom.molecule),
+            Self::Type => PrintfValue::Integer(i64::from(atom.kind) + 1),
+            Self::Element => PrintfValue::Text(&elements[atom.kind as usize]),
+            Self::Mass => PrintfValue::Float(roll.mass(atom)),
+            Self::Charge => PrintfValue::Float(atom.charge),
+            Self::Diameter => PrintfValue::Float(atom.diameter),
+            Self::Radius => PrintfValue::Float(0.5 * atom.diameter),
+            Self::Position(axis) => PrintfValue::Float(atom.position[axis]),
+            Self::Scaled(axis) => PrintfValue::Float(scaled(axis)),
+            Self::Unwrapped(axis) => PrintfValue::Float(roll.cell.unwrapped(atom.position, atom.image)[axis]),
+            Self::ScaledUnwrapped(axis) => PrintfValue::Float(scaled(axis) + f64::from(atom.image[axis])),
+            Self::Image(axis) => PrintfValue::Integer(atom.image[axis].into()),
+            Self::Velocity(axis) => PrintfValue::Float(atom.velocity[axis]),
+            Self::Force(axis) => PrintfValue::Float(atom.force[axis]),
+            Self::Extra(_) => PrintfValue::Float(extra()),
         }
     }
 }

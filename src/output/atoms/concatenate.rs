@@ -2,14 +2,14 @@
 
 use super::dcd;
 use crate::error::{Context, Result};
-use crate::output::Record;
-use crate::output::aside::cannot_write;
+use crate::output::FileRecord;
+use crate::output::atomic_write::cannot_write;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 /// Appends the frames of `source` to `target`. Returns false, and appends nothing, if their frames differ in size.
-pub fn append_trajectory(record: &Record, source: &Path, target: &Path) -> Result<bool> {
+pub fn append_trajectory(record: &FileRecord, source: &Path, target: &Path) -> Result<bool> {
     let is_dcd = source.extension().is_some_and(|extension| extension == "dcd");
     let header = |path: &Path| if is_dcd { dcd::read_header(path).ok() } else { read_archive_header(path) };
     let Some(added) = header(source) else { return Ok(true) };

@@ -1,19 +1,19 @@
 //! Writes a LAMMPS data file, with enough digits to give every number back exactly.
 
 use super::ordered::OrderedWriter;
-use super::{Format, Value};
+use super::{PrintfFormat, PrintfValue};
 use crate::comm::Communicator;
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
-use crate::output::Record;
-use crate::particles::Roll;
+use crate::output::FileRecord;
+use crate::particles::HostAtoms;
 use std::path::Path;
 use std::sync::LazyLock;
 
 pub struct DataFileWriter<'a> {
     /// The atoms, which must be at their home ranks.
-    pub roll: &'a Roll,
+    pub roll: &'a HostAtoms,
     pub style: AtomStyle,
     pub title: &'a str,
     /// The sections of coefficients with their headings, or nothing.
@@ -21,10 +21,11 @@ pub struct DataFileWriter<'a> {
 }
 
 /// Appends a line of `values`.
-fn row<'a>(values: impl IntoIterator<Item = Value<'a>>, text: &mut Vec<u8>) {
-    static FORMATS: LazyLock<[Format; 2]> = LazyLock::new(|| ["%d", "%.17g"].map(|text| Format::new(text).unwrap()));
+fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>) {
+    static FORMATS: LazyLock<[PrintfFormat; 2]> =
+        LazyLock::new(|| ["%d", "%.17g"].map(|text| PrintfFormat::new(text).unwrap()));
     for value in values {
-        FORMATS[usize::from(matches!(value, Value::Float(_)))].write(value, text);
+        FORMATS[usize::from(matches!(value, PrintfValue::Float(_)))].write(value, text);
         text.push(b' ');
     }
     text.pop();
@@ -33,7 +34,7 @@ fn row<'a>(values: impl IntoIterator<Item = Value<'a>>, text: &mut Vec<u8>) {
 
 impl DataFileWriter<'_> {
     /// Every rank calls this.
-    pub fn write(self, comm: &Communicator, team: &Team, record: &Record, path: &Path) -> Result<()> {
+    pub fn write(self, comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path) -> Result<()> {
         let atoms = self.roll.atom_count(comm);
         OrderedWriter::whole_file(comm, team, record, path, |file| {
             file.put(self.header(comm, atoms));
@@ -49,7 +50,7 @@ impl DataFileWriter<'_> {
                 file.rows(group.tuples.len(), |place, text| {
                     let tuple = &group.tuples[place];
                     let numbers = [(first + place) as u64, tuple.kind + 1];
-                    row(numbers.iter().chain(tuple.members()).map(|&number| Value::Integer(number as i64)), text);
+                    row(numbers.iter().chain(tuple.members()).map(|&number| PrintfValue::Integer(number as i64)), text);
                 });
             }
         })
@@ -64,15 +65,18 @@ impl DataFileWriter<'_> {
         }
         let (cell, mut text) = (&roll.cell, (text + "\n").into_bytes());
         for (axis, names) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
-            row([Value::Float(cell.low[axis]), Value::Float(cell.high[axis]), Value::Text(names)], &mut text);
+            row(
+                [PrintfValue::Float(cell.low[axis]), PrintfValue::Float(cell.high[axis]), PrintfValue::Text(names)],
+                &mut text,
+            );
         }
         if let Some(tilt) = cell.tilt {
-            row(tilt.map(Value::Float).into_iter().chain([Value::Text("xy xz yz")]), &mut text);
+            row(tilt.map(PrintfValue::Float).into_iter().chain([PrintfValue::Text("xy xz yz")]), &mut text);
         }
         if self.style != AtomStyle::Sphere && roll.types() > 0 && roll.masses.iter().all(Option::is_some) {
             text.extend(b"\nMasses\n\n");
             for (kind, &mass) in (1..).zip(roll.masses.iter().flatten()) {
-                row([Value::Integer(kind), Value::Float(mass)], &mut text);
+                row([PrintfValue::Integer(kind), PrintfValue::Float(mass)], &mut text);
             }
         }
         text
@@ -89,15 +93,15 @@ impl DataFileWriter<'_> {
             let integers =
                 [Some(atom.id as i64), style.has_bonds().then_some(atom.molecule), Some(atom.kind as i64 + 1)];
             let floats = style.has_charges().then_some(atom.charge).into_iter().chain(sphere.into_iter().flatten());
-            let values = integers.into_iter().flatten().map(Value::Integer);
-            let values = values.chain(floats.chain(atom.position).map(Value::Float));
-            row(values.chain(atom.image.map(|image| Value::Integer(image.into()))), text);
+            let values = integers.into_iter().flatten().map(PrintfValue::Integer);
+            let values = values.chain(floats.chain(atom.position).map(PrintfValue::Float));
+            row(values.chain(atom.image.map(|image| PrintfValue::Integer(image.into()))), text);
         });
         file.put("\nVelocities\n\n");
         file.rows(roll.atoms.len(), |place, text| {
             let (atom, spin) = (&roll.atoms[place], is_sphere.then_some([0.0; 3]));
             let floats = atom.velocity.into_iter().chain(spin.into_iter().flatten());
-            row([Value::Integer(atom.id as i64)].into_iter().chain(floats.map(Value::Float)), text);
+            row([PrintfValue::Integer(atom.id as i64)].into_iter().chain(floats.map(PrintfValue::Float)), text);
         });
     }
 }

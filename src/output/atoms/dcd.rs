@@ -2,7 +2,7 @@
 
 use super::concatenate::TrajectoryHeader;
 use super::ordered::OrderedWriter;
-use super::{DumpSettings, Frame, Length};
+use super::{DumpFrame, DumpLength, DumpSettings};
 use crate::domain::Cell;
 use crate::input::fortran::{self, MARKER, MARKERS, bytes_at, integer_at, record};
 use crate::input::vectors::dot;
@@ -39,7 +39,7 @@ fn offset(place: usize) -> u64 {
     MARKER + 4 * (1 + place as u64)
 }
 
-pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
+pub fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64) -> Vec<u8> {
     let mut control = [[0; 4]; 20];
     control[FIRST_STEP] = word(frame.step);
     control[INTERVAL] = word(settings.every);
@@ -59,7 +59,7 @@ fn shape(cell: &Cell) -> [f64; 6] {
     [a, dot(x, y) / (a * b), b, dot(x, z) / (a * c), dot(y, z) / (b * c), c]
 }
 
-pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame, atoms: u64) {
+pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame, atoms: u64) {
     let (roll, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
     if settings.cell {
         writer.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
@@ -112,7 +112,7 @@ pub(super) fn count_all_frames(
 }
 
 /// Makes the header count the frames of `length`.
-pub fn count_frames(file: &File, length: Length) -> io::Result<()> {
+pub fn count_frames(file: &File, length: DumpLength) -> io::Result<()> {
     file.write_all_at(&word(length.frames), offset(FRAMES))?;
     file.write_all_at(&word(length.last_step), offset(LAST_STEP))
 }

@@ -2,13 +2,13 @@
 
 use super::ordered::OrderedWriter;
 use super::{DumpSettings, DumpStyle, dcd, text, tinker};
-use crate::comm::{Communicator, Operation};
-use crate::device::host::Team;
+use crate::comm::{Communicator, ReduceOperation};
+use crate::device::host::ThreadTeam;
 use crate::error::{Context, Error, Result};
-use crate::output::Record;
-use crate::output::aside::cannot_write;
+use crate::output::FileRecord;
+use crate::output::atomic_write::cannot_write;
 use crate::output::record::GrowingFile;
-use crate::particles::Roll;
+use crate::particles::HostAtoms;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -19,9 +19,9 @@ const BUFFER_BYTES: usize = 1 << 16;
 const SHARED_BUFFER_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Frame<'a> {
+pub struct DumpFrame<'a> {
     /// The atoms, which must be at their home ranks.
-    pub roll: &'a Roll,
+    pub roll: &'a HostAtoms,
     pub step: u64,
     /// The steps taken since the job first started. Unlike `step`, this count is never reset.
     pub steps_made: u64,
@@ -33,7 +33,7 @@ pub struct Frame<'a> {
 
 /// How far a dump's file has got, which a checkpoint records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Length {
+pub struct DumpLength {
     /// The bytes and frames that this dump has written, without any that were in the file before.
     pub bytes: u64,
     pub frames: u64,
@@ -43,18 +43,18 @@ pub struct Length {
 }
 
 /// The writer of one dump. Every rank calls the methods that take a communicator, and rank 0 alone touches the file.
-pub struct Dump {
+pub struct DumpWriter {
     /// All settings but the path and the style may change between frames.
     pub settings: DumpSettings,
-    record: Record,
+    record: FileRecord,
     file: Option<GrowingFile>,
     /// The length of the file, once it is open.
-    length: Option<Length>,
+    length: Option<DumpLength>,
 }
 
-impl Dump {
+impl DumpWriter {
     /// Makes the writer, and touches no file yet.
-    pub fn new(settings: DumpSettings, record: &Record) -> Self {
+    pub fn new(settings: DumpSettings, record: &FileRecord) -> Self {
         Self { settings, record: record.rewound(), file: None, length: None }
     }
 
@@ -76,13 +76,13 @@ impl Dump {
             };
             file.map(|file| self.file = Some(file))
         })?;
-        self.length = Some(Length::default());
+        self.length = Some(DumpLength::default());
         Ok(())
     }
 
     /// Opens the file in a resumed job, and cuts it back to the `length` that it had at the checkpoint.
     /// A file that has been removed starts anew.
-    pub fn reopen(&mut self, comm: &Communicator, length: Length) -> Result<()> {
+    pub fn reopen(&mut self, comm: &Communicator, length: DumpLength) -> Result<()> {
         if self.settings.has_many_files() {
             self.length = Some(length);
             return Ok(());
@@ -127,19 +127,19 @@ impl Dump {
     }
 
     /// Mends the header of a DCD file that a resumed job has cut back to this `length`, and may not write to again.
-    pub fn recount(path: &Path, length: Length) -> Result<()> {
+    pub fn recount(path: &Path, length: DumpLength) -> Result<()> {
         let is_cut_back = length.frames > 0 && path.metadata().is_ok_and(|found| found.len() == length.bytes);
         let mend = || dcd::count_frames(&File::options().write(true).open(path)?, length);
         if is_cut_back { mend().or_system(cannot_write(path)) } else { Ok(()) }
     }
 
-    fn count_frames(&self, length: Length) -> std::io::Result<()> {
+    fn count_frames(&self, length: DumpLength) -> std::io::Result<()> {
         let file = self.file.as_ref().filter(|_| self.settings.style == DumpStyle::Dcd && length.frames > 0);
         file.map_or(Ok(()), |file| dcd::count_frames(file.file(), length))
     }
 
     /// How far the file has got, which is the same on all ranks.
-    pub fn length(&self) -> Length {
+    pub fn length(&self) -> DumpLength {
         self.length.unwrap_or_default()
     }
 
@@ -149,14 +149,14 @@ impl Dump {
     }
 
     /// Appends a frame. After an error, no part of it stays in the file.
-    pub fn write(&mut self, comm: &Communicator, team: &Team, frame: &Frame) -> Result<()> {
+    pub fn write(&mut self, comm: &Communicator, team: &ThreadTeam, frame: &DumpFrame) -> Result<()> {
         let path = self.settings.path_at(frame.step);
         self.settings.check(frame.roll.types()).map_err(|error| error.at_place(path.display()))?;
         if self.settings.has_many_files() { self.start_file(comm, frame.step) } else { self.open(comm) }?;
         let (settings, before) = (&self.settings, self.length());
         let mut atoms = [frame.roll.atoms.iter().filter(|atom| settings.group.has(atom)).count() as i64];
-        comm.all_reduce(&mut atoms, Operation::Sum);
-        let after = Length { frames: before.frames + 1, last_step: frame.step, atoms: atoms[0] as u64, ..before };
+        comm.all_reduce(&mut atoms, ReduceOperation::Sum);
+        let after = DumpLength { frames: before.frames + 1, last_step: frame.step, atoms: atoms[0] as u64, ..before };
 
         let start = self.file.as_ref().and_then(|file| file.file().metadata().ok()).map_or(0, |found| found.len());
         let capacity = if settings.append { SHARED_BUFFER_BYTES } else { BUFFER_BYTES };
@@ -181,12 +181,12 @@ impl Dump {
         // Dropping the writer itself would flush what a failed write has left in its buffer.
         drop(buffered.map(BufWriter::into_parts));
         let added = added.inspect_err(|_| self.file.iter_mut().for_each(|file| drop(file.take_back(start))))?;
-        self.length = Some(Length { bytes: before.bytes + added, ..after });
+        self.length = Some(DumpLength { bytes: before.bytes + added, ..after });
         comm.agree(self.count_frames(after).or_system(cannot_write(&path)))
     }
 }
 
-fn check_atoms(before: Length, atoms: u64) -> Result<()> {
+fn check_atoms(before: DumpLength, atoms: u64) -> Result<()> {
     if atoms > dcd::MOST_ATOMS {
         return Err(Error::input(format!("a DCD file holds at most {} atoms", dcd::MOST_ATOMS)));
     }

@@ -18,14 +18,14 @@ static C_LOCALE: LazyLock<usize> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum PrintfKind {
     Integer,
     Float,
     Text,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Value<'a> {
+pub enum PrintfValue<'a> {
     Integer(i64),
     Float(f64),
     Text(&'a str),
@@ -33,10 +33,10 @@ pub enum Value<'a> {
 
 /// One conversion, and the literal text around it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Format {
+pub struct PrintfFormat {
     before: String,
     after: String,
-    kind: Kind,
+    kind: PrintfKind,
     /// The conversion alone, put together from checked parts. `snprintf` sees no other text of the user's.
     conversion: CString,
     left_aligned: bool,
@@ -46,36 +46,36 @@ pub struct Format {
 
 /// The formats that the keyword `format` has given to a dump or a thermo table. Earlier members override later ones.
 #[derive(Clone, Debug, Default)]
-pub struct Formats {
+pub struct ColumnFormats {
     /// The formats of single columns, which count from 0.
-    pub by_column: BTreeMap<usize, Format>,
-    pub integer: Option<Format>,
-    pub float: Option<Format>,
-    pub line: Vec<Format>,
+    pub by_column: BTreeMap<usize, PrintfFormat>,
+    pub integer: Option<PrintfFormat>,
+    pub float: Option<PrintfFormat>,
+    pub line: Vec<PrintfFormat>,
 }
 
-impl Formats {
+impl ColumnFormats {
     /// The format of the column at `place`, which has this `name` and values of this `kind`. `usual` is the default.
-    pub fn choose(&self, place: usize, name: &str, kind: Kind, usual: &str) -> Result<Format> {
+    pub fn choose(&self, place: usize, name: &str, kind: PrintfKind, usual: &str) -> Result<PrintfFormat> {
         let by_kind = match kind {
-            Kind::Integer => self.integer.as_ref(),
-            Kind::Float => self.float.as_ref(),
-            Kind::Text => None,
+            PrintfKind::Integer => self.integer.as_ref(),
+            PrintfKind::Float => self.float.as_ref(),
+            PrintfKind::Text => None,
         };
         let given = self.by_column.get(&place).or(by_kind).or(self.line.get(place));
-        let format = given.cloned().map_or_else(|| Format::new(usual), Ok)?;
+        let format = given.cloned().map_or_else(|| PrintfFormat::new(usual), Ok)?;
         format.check(kind).map(|()| format).map_err(|error| error.at(format_args!("the format of `{name}`")))
     }
 }
 
-impl Format {
+impl PrintfFormat {
     /// The format of one value, such as `%12.6f`, `%8ld` or `T=%g`.
     pub fn new(text: &str) -> Result<Self> {
         Self::parse(text).map_err(|cause| Error::input(format_args!("the format `{text}` {cause}")))
     }
 
     /// The format of one value, which must suit values of this `kind`.
-    pub fn of(kind: Kind, text: &str) -> Result<Self> {
+    pub fn of(kind: PrintfKind, text: &str) -> Result<Self> {
         let format = Self::new(text)?;
         format.check(kind).map_err(|error| error.at(format_args!("the format `{text}`")))?;
         Ok(format)
@@ -109,14 +109,14 @@ impl Format {
         }
         let length = take(&mut rest, "l");
         let (kind, letters) = match (point.len(), length.len(), rest.get(..1)) {
-            (0..=1, 0..=2, Some("d" | "i")) => (Kind::Integer, "lld"),
-            (0..=1, 0..=1, Some(letter @ ("e" | "E" | "f" | "F" | "g" | "G"))) => (Kind::Float, letter),
-            (0..=1, 0, Some("s")) => (Kind::Text, "s"),
+            (0..=1, 0..=2, Some("d" | "i")) => (PrintfKind::Integer, "lld"),
+            (0..=1, 0..=1, Some(letter @ ("e" | "E" | "f" | "F" | "g" | "G"))) => (PrintfKind::Float, letter),
+            (0..=1, 0, Some("s")) => (PrintfKind::Text, "s"),
             _ => return Err("needs one of %d %ld %e %f %g %s, with only flags, a width and a precision"),
         };
         let (after, None) = literal(&rest[1..]) else { return Err("has more than one conversion") };
         // C leaves `#` undefined for integers.
-        let flags: String = flags.chars().filter(|&flag| flag != '#' || kind == Kind::Float).collect();
+        let flags: String = flags.chars().filter(|&flag| flag != '#' || kind == PrintfKind::Float).collect();
         Ok(Self {
             before,
             after,
@@ -129,26 +129,31 @@ impl Format {
     }
 
     /// Checks that the format can show values of this `kind`. A format for reals also shows integers.
-    fn check(&self, kind: Kind) -> Result<()> {
+    fn check(&self, kind: PrintfKind) -> Result<()> {
         match (kind, self.kind) {
-            (Kind::Integer, Kind::Text) => Err(Error::input("an integer needs %d")),
-            (Kind::Float, Kind::Integer | Kind::Text) => Err(Error::input("a real number needs %e, %f or %g")),
-            (Kind::Text, Kind::Integer | Kind::Float) => Err(Error::input("a name needs %s")),
+            (PrintfKind::Integer, PrintfKind::Text) => Err(Error::input("an integer needs %d")),
+            (PrintfKind::Float, PrintfKind::Integer | PrintfKind::Text) => {
+                Err(Error::input("a real number needs %e, %f or %g"))
+            }
+            (PrintfKind::Text, PrintfKind::Integer | PrintfKind::Float) => Err(Error::input("a name needs %s")),
             _ => Ok(()),
         }
     }
 
     /// Appends `value` to `text`. A value that does not suit the conversion is written with all its digits.
-    pub fn write(&self, value: Value, text: &mut Vec<u8>) {
+    pub fn write(&self, value: PrintfValue, text: &mut Vec<u8>) {
         text.extend_from_slice(self.before.as_bytes());
-        let (width, most) = (self.width, self.precision.filter(|_| self.kind == Kind::Text).unwrap_or(usize::MAX));
+        let (width, most) =
+            (self.width, self.precision.filter(|_| self.kind == PrintfKind::Text).unwrap_or(usize::MAX));
         let written = match (value, self.kind) {
-            (Value::Integer(_), Kind::Integer) if self.conversion.as_bytes() != b"%lld" => self.print(value, text),
-            (Value::Integer(value), Kind::Float) => self.print(Value::Float(value as f64), text),
-            (Value::Float(_), Kind::Float) => self.print(value, text),
-            (Value::Integer(value), _) => write!(text, "{value}"),
-            (Value::Float(value), _) => write!(text, "{value}"),
-            (Value::Text(name), _) => {
+            (PrintfValue::Integer(_), PrintfKind::Integer) if self.conversion.as_bytes() != b"%lld" => {
+                self.print(value, text)
+            }
+            (PrintfValue::Integer(value), PrintfKind::Float) => self.print(PrintfValue::Float(value as f64), text),
+            (PrintfValue::Float(_), PrintfKind::Float) => self.print(value, text),
+            (PrintfValue::Integer(value), _) => write!(text, "{value}"),
+            (PrintfValue::Float(value), _) => write!(text, "{value}"),
+            (PrintfValue::Text(name), _) => {
                 let name = &name[..name.floor_char_boundary(most)];
                 if self.left_aligned { write!(text, "{name:<width$}") } else { write!(text, "{name:>width$}") }
             }
@@ -157,13 +162,13 @@ impl Format {
         text.extend_from_slice(self.after.as_bytes());
     }
 
-    pub fn text(&self, value: Value) -> String {
+    pub fn text(&self, value: PrintfValue) -> String {
         let mut text = Vec::new();
         self.write(value, &mut text);
         String::from_utf8_lossy(&text).into_owned()
     }
 
-    fn print(&self, value: Value, text: &mut Vec<u8>) -> std::io::Result<()> {
+    fn print(&self, value: PrintfValue, text: &mut Vec<u8>) -> std::io::Result<()> {
         let mut digits = [0u8; MOST_BYTES];
         let (to, conversion) = (digits.as_mut_ptr().cast(), self.conversion.as_ptr());
         // SAFETY: the locale is valid for ever, and is set for this thread alone. The conversion takes one argument, of
@@ -171,10 +176,12 @@ impl Format {
         let length = unsafe {
             let previous = libc::uselocale(*C_LOCALE as libc::locale_t);
             let length = match value {
-                Value::Integer(value) if self.kind == Kind::Integer => {
+                PrintfValue::Integer(value) if self.kind == PrintfKind::Integer => {
                     libc::snprintf(to, MOST_BYTES, conversion, value)
                 }
-                Value::Float(value) if self.kind == Kind::Float => libc::snprintf(to, MOST_BYTES, conversion, value),
+                PrintfValue::Float(value) if self.kind == PrintfKind::Float => {
+                    libc::snprintf(to, MOST_BYTES, conversion, value)
+                }
                 _ => unreachable!("numbers are converted to the format's kind"),
             };
             libc::uselocale(previous);
@@ -211,38 +218,41 @@ mod tests {
     #[test]
     fn values_come_out_as_in_c() {
         for (format, value, expected) in [
-            ("%g", Value::Float(1234567.0), "1.23457e+06"),
-            ("T=%+8.2lf%%", Value::Float(0.125), "T=   +0.12%"),
-            ("%-5d|", Value::Integer(-3), "-3   |"),
-            ("%012ld", Value::Integer(1 << 33), "008589934592"),
-            ("%.1f", Value::Integer(7), "7.0"),
-            ("%4.2s", Value::Text("Cux"), "  Cu"),
+            ("%g", PrintfValue::Float(1234567.0), "1.23457e+06"),
+            ("T=%+8.2lf%%", PrintfValue::Float(0.125), "T=   +0.12%"),
+            ("%-5d|", PrintfValue::Integer(-3), "-3   |"),
+            ("%012ld", PrintfValue::Integer(1 << 33), "008589934592"),
+            ("%.1f", PrintfValue::Integer(7), "7.0"),
+            ("%4.2s", PrintfValue::Text("Cux"), "  Cu"),
         ] {
-            assert_eq!(Format::new(format).unwrap().text(value), expected);
+            assert_eq!(PrintfFormat::new(format).unwrap().text(value), expected);
         }
-        let line = Format::line("id %d  x=%.1f nm").unwrap();
-        assert_eq!([line[0].text(Value::Integer(1)), line[1].text(Value::Float(2.0))], ["id 1", "x=2.0 nm"]);
+        let line = PrintfFormat::line("id %d  x=%.1f nm").unwrap();
+        assert_eq!(
+            [line[0].text(PrintfValue::Integer(1)), line[1].text(PrintfValue::Float(2.0))],
+            ["id 1", "x=2.0 nm"]
+        );
     }
 
     #[test]
     fn what_c_would_misread_is_refused() {
         for format in ["", "%", "%%", "%n", "%*d", "%1$g", "%g%g", "%100g", "%.100f", "%Lg", "%..3f", "%ls", "%é"] {
-            assert!(Format::new(format).is_err(), "{format}");
+            assert!(PrintfFormat::new(format).is_err(), "{format}");
         }
-        assert!(Format::of(Kind::Float, "%d").is_err());
+        assert!(PrintfFormat::of(PrintfKind::Float, "%d").is_err());
     }
 
     proptest! {
         #![proptest_config(crate::testing::repeatable())]
         #[test]
         fn well_formed_formats_show_any_number(text in "%[-+ 0]?([1-9][0-9]?)?(\\.[0-9]{1,2})?[feg]") {
-            prop_assert!(Format::new(&text).unwrap().text(Value::Float(f64::MIN)).contains('-'));
+            prop_assert!(PrintfFormat::new(&text).unwrap().text(PrintfValue::Float(f64::MIN)).contains('-'));
         }
 
         #[test]
         fn accepted_formats_show_any_number(text in "%[-+ #0]{0,2}[0-9*]{0,3}\\.?[0-9]{0,3}l{0,2}[dfegsné%\0]{1,2}") {
-            if let Ok(format) = Format::new(&text) {
-                for value in [Value::Float(f64::MIN), Value::Integer(i64::MIN)] {
+            if let Ok(format) = PrintfFormat::new(&text) {
+                for value in [PrintfValue::Float(f64::MIN), PrintfValue::Integer(i64::MIN)] {
                     prop_assert!(format.text(value).contains('-'));
                 }
             }

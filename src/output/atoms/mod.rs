@@ -13,9 +13,9 @@ mod tests;
 mod text;
 pub mod tinker;
 
-pub use column::Column;
+pub use column::DumpColumn;
 pub use concatenate::{append_trajectory, recount_frames};
 pub use data::DataFileWriter;
-pub use dump::{Dump, Frame, Length};
-pub use format::{Format, Formats, Kind, Value};
+pub use dump::{DumpFrame, DumpLength, DumpWriter};
+pub use format::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue};
 pub use settings::{DumpSettings, DumpStyle};

@@ -1,10 +1,11 @@
 //! A file that rank 0 writes, and to which the ranks add their rows in turn.
 
-use crate::comm::{Communicator, Parcel, chunk_bytes};
-use crate::device::host::Team;
+use crate::comm::{Communicator, ShuffleMessage, chunk_bytes};
+use crate::device::host::ThreadTeam;
 use crate::error::{Context, Result};
-use crate::output::Record;
-use crate::output::aside::{self, cannot_write};
+use crate::output::FileRecord;
+use crate::output::atomic_write;
+use crate::output::atomic_write::cannot_write;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -17,7 +18,7 @@ const PIECES_PER_THREAD: usize = 8;
 /// Every rank calls all methods of the writer. An error waits for [`Self::finish`], so that no rank is left behind.
 pub struct OrderedWriter<'a> {
     comm: &'a Communicator,
-    team: &'a Team,
+    team: &'a ThreadTeam,
     /// Only rank 0 has the file.
     file: Option<&'a mut dyn Write>,
     result: io::Result<()>,
@@ -26,19 +27,19 @@ pub struct OrderedWriter<'a> {
 }
 
 impl<'a> OrderedWriter<'a> {
-    pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a mut dyn Write>) -> Self {
+    pub fn new(comm: &'a Communicator, team: &'a ThreadTeam, file: Option<&'a mut dyn Write>) -> Self {
         Self { comm, team, file, result: Ok(()), length: 0 }
     }
 
     /// Makes a file that appears with all that `fill` adds, or not at all.
     pub fn whole_file(
         comm: &Communicator,
-        team: &Team,
-        record: &Record,
+        team: &ThreadTeam,
+        record: &FileRecord,
         path: &Path,
         fill: impl FnOnce(&mut OrderedWriter),
     ) -> Result<()> {
-        let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
+        let file = (comm.rank() == 0).then(|| File::create(atomic_write::draft_of(path))).transpose();
         let mut file = comm.agree(file.or_input(cannot_write(path)))?;
         let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
         fill(&mut writer);
@@ -80,7 +81,8 @@ impl<'a> OrderedWriter<'a> {
             self.length += length as u64;
             let parcels = |rank: usize, peer: usize| {
                 let length = if comm.rank() == rank && rank != peer { length } else { 0 };
-                let parcel = |first: usize| Parcel { peer, bytes: chunk_bytes().min(length - first), label: first };
+                let parcel =
+                    |first: usize| ShuffleMessage { peer, bytes: chunk_bytes().min(length - first), label: first };
                 (0..length).step_by(chunk_bytes()).map(parcel).collect()
             };
             let pack = |&first: &usize, bytes: &mut [u8]| {

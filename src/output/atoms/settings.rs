@@ -1,7 +1,7 @@
 //! What `dump` and `dump_modify` say of a dump.
 
-use super::tinker::Labels;
-use super::{Column, Format, Formats, Kind};
+use super::tinker::TinkerLabels;
+use super::{ColumnFormats, DumpColumn, PrintfFormat, PrintfKind};
 use crate::error::{Cause, Error, Result};
 use crate::particles::Group;
 use std::path::{Path, PathBuf};
@@ -14,11 +14,11 @@ const LONGEST_PAD: usize = 20;
 pub enum DumpStyle {
     #[default]
     Atom,
-    Custom(Vec<Column>),
+    Custom(Vec<DumpColumn>),
     Xyz,
     Dcd,
     /// A Tinker archive (`.arc`), whose frames repeat these names, types and bonds.
-    Tinker(Arc<Labels>),
+    Tinker(Arc<TinkerLabels>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ pub struct DumpSettings {
     pub style: DumpStyle,
     /// The steps between frames, which a DCD header states.
     pub every: u64,
-    pub formats: Formats,
+    pub formats: ColumnFormats,
     pub append: bool,
     /// The element of each type. The default is the type's number in the xyz style, and otherwise C.
     pub elements: Option<Vec<String>>,
@@ -101,18 +101,18 @@ impl DumpSettings {
         self.columns().iter().fold(style.into(), |text, column| format!("{text} {}", column.name()))
     }
 
-    pub fn columns(&self) -> Vec<Column> {
-        let axes = |column: fn(usize) -> Column| (0..3).map(column);
+    pub fn columns(&self) -> Vec<DumpColumn> {
+        let axes = |column: fn(usize) -> DumpColumn| (0..3).map(column);
         match &self.style {
             DumpStyle::Atom => {
-                let position = axes(if self.scale { Column::Scaled } else { Column::Position });
-                let image = axes(Column::Image).filter(|_| self.image);
-                [Column::Id, Column::Type].into_iter().chain(position).chain(image).collect()
+                let position = axes(if self.scale { DumpColumn::Scaled } else { DumpColumn::Position });
+                let image = axes(DumpColumn::Image).filter(|_| self.image);
+                [DumpColumn::Id, DumpColumn::Type].into_iter().chain(position).chain(image).collect()
             }
             DumpStyle::Custom(columns) => columns.clone(),
-            DumpStyle::Xyz => [Column::Element].into_iter().chain(axes(Column::Position)).collect(),
+            DumpStyle::Xyz => [DumpColumn::Element].into_iter().chain(axes(DumpColumn::Position)).collect(),
             DumpStyle::Dcd | DumpStyle::Tinker(_) => {
-                axes(if self.unwrap { Column::Unwrapped } else { Column::Position }).collect()
+                axes(if self.unwrap { DumpColumn::Unwrapped } else { DumpColumn::Position }).collect()
             }
         }
     }
@@ -123,7 +123,7 @@ impl DumpSettings {
     }
 
     /// The printf format of each column.
-    pub(super) fn column_formats(&self) -> Result<Vec<Format>> {
+    pub(super) fn column_formats(&self) -> Result<Vec<PrintfFormat>> {
         let columns = self.columns();
         let (count, conversions) = (columns.len(), self.formats.line.len());
         if (1..count).contains(&conversions) {
@@ -132,11 +132,11 @@ impl DumpSettings {
         if let Some((place, _)) = self.formats.by_column.range(count..).next() {
             return Err(Error::input(format!("`format {}` names none of the {count} columns", place + 1)));
         }
-        let format = |(place, column): (usize, &Column)| {
+        let format = |(place, column): (usize, &DumpColumn)| {
             let usual = match column.kind() {
-                Kind::Integer => "%d",
-                Kind::Float => "%g",
-                Kind::Text => "%s",
+                PrintfKind::Integer => "%d",
+                PrintfKind::Float => "%g",
+                PrintfKind::Text => "%s",
             };
             self.formats.choose(place, column.name(), column.kind(), usual)
         };

@@ -1,19 +1,19 @@
 use super::*;
 use crate::comm::Communicator;
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
-use crate::output::Record;
-use crate::particles::{Atom, BondedTuple, Group, Roll};
+use crate::output::FileRecord;
+use crate::particles::{Atom, BondedTuple, Group, HostAtoms};
 use proptest::prelude::*;
 use std::fs;
 use std::path::Path;
 
-fn roll() -> Roll {
+fn roll() -> HostAtoms {
     let cell =
         Cell { low: [0.0; 3], high: [4.0, 2.0, 8.0], tilt: Some([-1.0, 0.5, 0.25]), periodic: [true, true, false] };
-    let mut roll = Roll::new(cell, 2);
+    let mut roll = HostAtoms::new(cell, 2);
     roll.atoms = vec![
         Atom { image: [1, -1, 0], groups: 3, ..Atom::new(3, 1, cell.cartesian([0.25, 0.5, 0.75])) },
         Atom::new(7, 0, [1.0, 1.0, 0.0]),
@@ -25,23 +25,29 @@ fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
     DumpSettings::new(path.parent().unwrap(), path.file_name().unwrap().to_str().unwrap(), Group::ALL, style, 10)
 }
 
-fn write(dump: &mut Dump, roll: &Roll, step: u64) -> Result<()> {
-    let frame =
-        Frame { roll, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras: &[&[1.5, 2.5], &[-1.0, -2.0]] };
-    dump.write(&Communicator::single(), &Team::new(1)?, &frame)
+fn write(dump: &mut DumpWriter, roll: &HostAtoms, step: u64) -> Result<()> {
+    let frame = DumpFrame {
+        roll,
+        step,
+        steps_made: step,
+        time: 0.5 * step as f64,
+        dt: 0.5,
+        extras: &[&[1.5, 2.5], &[-1.0, -2.0]],
+    };
+    dump.write(&Communicator::single(), &ThreadTeam::new(1)?, &frame)
 }
 
 #[test]
 fn a_custom_dump_has_the_layout_of_lammps() {
-    let (folder, record) = Record::for_test();
+    let (folder, record) = FileRecord::for_test();
     let names = ["id", "c_a", "element", "xu", "ysu", "zs", "iy", "v_b"];
-    let columns = names.map(|name| Column::named(name).unwrap_or(Column::Extra(name.into())));
-    let by_column = [(1, Format::new("%.2f").unwrap())].into();
-    let formats = Formats { by_column, integer: Format::new("%3d").ok(), ..Formats::default() };
+    let columns = names.map(|name| DumpColumn::named(name).unwrap_or(DumpColumn::Extra(name.into())));
+    let by_column = [(1, PrintfFormat::new("%.2f").unwrap())].into();
+    let formats = ColumnFormats { by_column, integer: PrintfFormat::new("%3d").ok(), ..ColumnFormats::default() };
     let plain = settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()));
     let (elements, units) = (Some(vec!["O".into(), "H".into()]), Some("real"));
     let settings = DumpSettings { group: Group(1), elements, formats, time: true, units, pad: 4, ..plain };
-    let mut dump = Dump::new(settings, &record);
+    let mut dump = DumpWriter::new(settings, &record);
     write(&mut dump, &roll(), 25).unwrap();
     let expected = "ITEM: UNITS\nreal\nITEM: TIME\n12.5\nITEM: TIMESTEP\n25\nITEM: NUMBER OF ATOMS\n1
 ITEM: BOX BOUNDS xy xz yz pp pp ff
@@ -56,32 +62,32 @@ ITEM: ATOMS id c_a element xu ysu zs iy v_b
 
 #[test]
 fn a_reopened_dump_repeats_no_frame() {
-    let ((folder, record), roll, comm) = (Record::for_test(), roll(), Communicator::single());
+    let ((folder, record), roll, comm) = (FileRecord::for_test(), roll(), Communicator::single());
     for style in [DumpStyle::Atom, DumpStyle::Xyz, DumpStyle::Dcd] {
         let path = folder.path().join("dump");
         let settings = DumpSettings { units: Some("lj"), ..settings(&path, style) };
-        let mut dump = Dump::new(settings.clone(), &record);
+        let mut dump = DumpWriter::new(settings.clone(), &record);
         let mut stages = Vec::new();
         for step in [0, 10, 20] {
             write(&mut dump, &roll, step).unwrap();
             stages.push((dump.length(), fs::read(&path).unwrap()));
         }
-        let mut resumed = Dump::new(settings.clone(), &record);
+        let mut resumed = DumpWriter::new(settings.clone(), &record);
         resumed.reopen(&comm, stages[0].0).unwrap();
         assert_eq!(fs::read(&path).unwrap(), stages[0].1);
         write(&mut resumed, &roll, 10).unwrap();
         assert_eq!((resumed.length(), fs::read(&path).unwrap()), stages[1]);
-        let too_short = Dump::new(settings, &record).reopen(&comm, stages[2].0).unwrap_err();
+        let too_short = DumpWriter::new(settings, &record).reopen(&comm, stages[2].0).unwrap_err();
         assert!(too_short.to_string().contains("at the checkpoint"), "{too_short}");
     }
 }
 
 #[test]
 fn an_appending_dump_keeps_what_was_there() {
-    let (folder, record) = Record::for_test();
+    let (folder, record) = FileRecord::for_test();
     let path = folder.path().join("dump.xyz");
     fs::write(&path, "earlier\n").unwrap();
-    let mut dump = Dump::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) }, &record);
+    let mut dump = DumpWriter::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) }, &record);
     write(&mut dump, &roll(), 5).unwrap();
     let expected = "earlier\n2\n Atoms. Timestep: 5\n2 0.875 1.1875 6\n1 1 1 0\n";
     assert_eq!(fs::read_to_string(&path).unwrap(), expected);
@@ -90,9 +96,9 @@ fn an_appending_dump_keeps_what_was_there() {
 
 #[test]
 fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
-    let ((folder, record), mut roll) = (Record::for_test(), roll());
+    let ((folder, record), mut roll) = (FileRecord::for_test(), roll());
     let path = folder.path().join("dump.dcd");
-    let mut dump = Dump::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) }, &record);
+    let mut dump = DumpWriter::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) }, &record);
     [30, 40].into_iter().for_each(|step| write(&mut dump, &roll, step).unwrap());
     roll.atoms.pop();
     assert!(write(&mut dump, &roll, 50).unwrap_err().to_string().contains("of 2 atoms cannot take a frame of 1"));
@@ -104,7 +110,7 @@ fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
 #[test]
 fn settings_that_disagree_are_refused() {
     let plain = settings(Path::new("dump"), DumpStyle::Atom);
-    let line = |text| Formats { line: Format::line(text).unwrap(), ..Formats::default() };
+    let line = |text| ColumnFormats { line: PrintfFormat::line(text).unwrap(), ..ColumnFormats::default() };
     for (settings, cause) in [
         (DumpSettings { name: "dump.gz".into(), ..plain.clone() }, "compressed"),
         (DumpSettings { name: "dump.*".into(), style: DumpStyle::Dcd, ..plain.clone() }, "neither"),
@@ -118,9 +124,9 @@ fn settings_that_disagree_are_refused() {
 }
 
 /// An atom for each of the `rows`, with the properties of `style`, and a tuple of each kind that it allows.
-fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll {
+fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> HostAtoms {
     let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
-    let (mut roll, is_sphere) = (Roll::new(cell, 2), style == AtomStyle::Sphere);
+    let (mut roll, is_sphere) = (HostAtoms::new(cell, 2), style == AtomStyle::Sphere);
     roll.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
     for (n, &[x, y, z, u, v, w, charge, mass, diameter]) in (1..).zip(rows) {
         let [mass, diameter] = if is_sphere { [mass, diameter] } else { [0.0; 2] };
@@ -143,17 +149,17 @@ proptest! {
         tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
         rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 4..8),
     ) {
-        let (comm, (folder, record)) = (Communicator::single(), Record::for_test());
+        let (comm, (folder, record)) = (Communicator::single(), FileRecord::for_test());
         let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
         let writer = DataFileWriter { roll: &roll, style, title: "two\nlines", coefficients };
-        writer.write(&comm, &Team::new(1)?, &record, path)?;
+        writer.write(&comm, &ThreadTeam::new(1)?, &record, path)?;
         let mut data = crate::input::atom_files::data::read(&comm, path, style, roll.cell.periodic)?;
         // A mass goes by way of a density.
         for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
         }
-        let contents = |r: &Roll| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
+        let contents = |r: &HostAtoms| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
         prop_assert_eq!(contents(&data.roll), contents(&roll));
         prop_assert_eq!(data.coefficients.len(), 2);
     }

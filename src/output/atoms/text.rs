@@ -1,15 +1,15 @@
 //! Formats one frame of a dump in the styles `atom`, `custom` and `xyz`.
 
 use super::ordered::OrderedWriter;
-use super::{DumpSettings, DumpStyle, Format, Frame, Value};
+use super::{DumpFrame, DumpSettings, DumpStyle, PrintfFormat, PrintfValue};
 use crate::domain::Cell;
 use crate::error::Result;
 
 /// The lines before the rows of a frame with this number of `atoms`.
-pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file: bool) -> Result<String> {
-    let (step, time) = (frame.step, Value::Float(frame.time));
+pub fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64, first_of_file: bool) -> Result<String> {
+    let (step, time) = (frame.step, PrintfValue::Float(frame.time));
     if settings.style == DumpStyle::Xyz {
-        let time = if settings.time { Format::new(" Time: %.6f")?.text(time) } else { String::new() };
+        let time = if settings.time { PrintfFormat::new(" Time: %.6f")?.text(time) } else { String::new() };
         return Ok(format!("{atoms}\n Atoms. Timestep: {step}{time}\n"));
     }
     let mut text = String::new();
@@ -17,7 +17,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file:
         text += &format!("ITEM: UNITS\n{units}\n");
     }
     if settings.time {
-        text += &Format::new("ITEM: TIME\n%.16g\n")?.text(time);
+        text += &PrintfFormat::new("ITEM: TIME\n%.16g\n")?.text(time);
     }
     let (bounds, columns) = (bounds(&frame.roll.cell)?, settings.columns());
     let names = columns.iter().map(|column| column.name()).collect::<Vec<_>>().join(" ");
@@ -26,19 +26,19 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file:
 
 /// The item `BOX BOUNDS`. For a triclinic cell it has the bounds of the orthogonal box around it, each with one tilt.
 fn bounds(cell: &Cell) -> Result<String> {
-    let (format, edges) = (Format::new("%.16e")?, cell.edges());
+    let (format, edges) = (PrintfFormat::new("%.16e")?, cell.edges());
     let faces = cell.periodic.map(|periodic| if periodic { "pp" } else { "ff" }).join(" ");
     let mut text = format!("ITEM: BOX BOUNDS {}{faces}\n", cell.tilt.map_or("", |_| "xy xz yz "));
     for axis in 0..3 {
         let overhang = |side: fn(f64, f64) -> f64| edges[axis + 1..].iter().map(|e| side(e[axis], 0.0)).sum::<f64>();
         let ends = [cell.low[axis] + overhang(f64::min), cell.high[axis] + overhang(f64::max)];
         let numbers = ends.into_iter().chain(cell.tilt.map(|tilt| tilt[axis]));
-        text += &(numbers.map(|number| format.text(Value::Float(number))).collect::<Vec<_>>().join(" ") + "\n");
+        text += &(numbers.map(|number| format.text(PrintfValue::Float(number))).collect::<Vec<_>>().join(" ") + "\n");
     }
     Ok(text)
 }
 
-pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame) -> Result<()> {
+pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
     let (roll, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
     let elements = settings.element_names(roll.types());
     writer.rows(roll.atoms.len(), |place, text| {

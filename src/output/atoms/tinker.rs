@@ -2,11 +2,11 @@
 
 use super::ordered::OrderedWriter;
 use crate::comm::Communicator;
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::output::Record;
-use crate::particles::{Atom, Roll, Units};
+use crate::output::FileRecord;
+use crate::particles::{Atom, HostAtoms, Units};
 use std::io::Write;
 use std::path::Path;
 
@@ -17,7 +17,7 @@ const DIGITS: usize = 10;
 
 /// Everything in a frame but the positions and the cell. The lists are by atom.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Labels {
+pub struct TinkerLabels {
     pub title: String,
     pub names: Vec<String>,
     pub types: Vec<u32>,
@@ -30,12 +30,12 @@ fn lattice(cell: &Cell) -> Option<[f64; 6]> {
 }
 
 /// Every rank calls these methods, with the same atoms as the labels describe, at their home ranks.
-impl Labels {
+impl TinkerLabels {
     fn heading(&self) -> String {
         format!("{:6}  {}", self.names.len(), self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     }
 
-    pub(super) fn write_frame(&self, writer: &mut OrderedWriter, roll: &Roll, digits: usize) {
+    pub(super) fn write_frame(&self, writer: &mut OrderedWriter, roll: &HostAtoms, digits: usize) {
         let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
         writer.put(self.heading());
         if let Some(lattice) = lattice(&roll.cell) {
@@ -50,7 +50,14 @@ impl Labels {
         });
     }
 
-    pub fn write_xyz(&self, comm: &Communicator, team: &Team, record: &Record, path: &Path, roll: &Roll) -> Result<()> {
+    pub fn write_xyz(
+        &self,
+        comm: &Communicator,
+        team: &ThreadTeam,
+        record: &FileRecord,
+        path: &Path,
+        roll: &HostAtoms,
+    ) -> Result<()> {
         OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, roll, DIGITS))
     }
 
@@ -58,10 +65,10 @@ impl Labels {
     pub fn write_dyn(
         &self,
         comm: &Communicator,
-        team: &Team,
-        record: &Record,
+        team: &ThreadTeam,
+        record: &FileRecord,
         path: &Path,
-        roll: &Roll,
+        roll: &HostAtoms,
         units: &Units,
     ) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");

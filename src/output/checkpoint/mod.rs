@@ -16,13 +16,13 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-pub use read::{Checkpoint, Search};
+pub use read::{Checkpoint, CheckpointSearch};
 
-use super::{Record, names};
+use super::{FileRecord, names};
 use crate::error::Result;
-use crate::grid::{Ends, Geometry, Position};
+use crate::grid::{Ends, GridGeometry, StepperState};
 use crate::math::Precision;
-use crate::physics::invariants::Baseline;
+use crate::physics::invariants::DriftBaseline;
 use preamble::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,11 +38,11 @@ const WORD: usize = size_of::<u32>();
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
 
 /// The values of a resolved case, by their dotted keys.
-pub type Settings = BTreeMap<String, Value>;
+pub type CaseValues = BTreeMap<String, Value>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Header {
-    pub position: Position,
+pub struct CheckpointHeader {
+    pub position: StepperState,
     pub precision: Precision,
     pub dimensions: usize,
     pub points: [usize; 3],
@@ -55,14 +55,14 @@ pub struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mesh: Option<u32>,
     pub fields: Vec<String>,
-    pub case: Settings,
+    pub case: CaseValues,
     /// What resumed jobs have changed of the case so far.
     pub changes: Vec<Change>,
     /// The tables that got a row at this step only because the run ended here.
     pub closed_tables: Vec<String>,
     /// What the drift of each conserved total is measured from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub invariants: BTreeMap<String, Baseline>,
+    pub invariants: BTreeMap<String, DriftBaseline>,
 }
 
 /// A key of the case that has another value from some step on.
@@ -76,7 +76,7 @@ pub struct Change {
 
 impl Change {
     /// The keys whose values differ between the settings `then` and `now`, from this `step` on.
-    pub fn between(then: &Settings, now: &Settings, step: u64) -> Vec<Self> {
+    pub fn between(then: &CaseValues, now: &CaseValues, step: u64) -> Vec<Self> {
         let mut keys = BTreeSet::new();
         keys.extend(then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)));
         let change =
@@ -103,16 +103,16 @@ impl std::fmt::Display for Change {
     }
 }
 
-impl Header {
-    pub fn geometry(&self) -> Geometry {
+impl CheckpointHeader {
+    pub fn geometry(&self) -> GridGeometry {
         let Self { dimensions, points, spacing, origin, ends, mesh, .. } = *self;
-        Geometry { dimensions, points, spacing, origin, ends, is_mapped: mesh.is_some() }
+        GridGeometry { dimensions, points, spacing, origin, ends, is_mapped: mesh.is_some() }
     }
 
     /// Whether a case could have such a grid.
     fn is_sound(&self) -> bool {
         let fits = |axis: usize| {
-            let most = if axis < self.dimensions { Geometry::MOST_POINTS_PER_AXIS as usize } else { 1 };
+            let most = if axis < self.dimensions { GridGeometry::MOST_POINTS_PER_AXIS as usize } else { 1 };
             (1..=most).contains(&self.points[axis]) && self.ends.layers[axis].iter().all(|&layer| layer < most)
         };
         (1..=3).contains(&self.dimensions) && (0..3).all(fits) && !self.fields.is_empty()
@@ -143,6 +143,6 @@ pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
 }
 
 /// Removes all but the `kept` newest checkpoints of an output `folder`.
-pub(super) fn prune(folder: &Path, record: &Record, kept: usize) -> Result<()> {
+pub(super) fn prune(folder: &Path, record: &FileRecord, kept: usize) -> Result<()> {
     names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).try_for_each(|(_, path)| record.remove(&path))
 }

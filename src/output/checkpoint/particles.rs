@@ -5,12 +5,12 @@
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
 use super::preamble::{Format, Opened, damaged};
-use super::{Search, prune};
+use super::{CheckpointSearch, prune};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Cause, Context, Error, Result};
-use crate::output::{Folder, aside, names};
-use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, LARGEST_ID, MOST_TYPES, Roll};
+use crate::output::{Folder, atomic_write, names};
+use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, HostAtoms, LARGEST_ID, MOST_TYPES};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -54,9 +54,9 @@ impl<T> ParticleHeader<T> {
 }
 
 /// A checkpoint that has been read and checked. Each rank has a part of the records, not yet at their home ranks.
-pub struct Saved<T> {
+pub struct ParticleCheckpoint<T> {
     pub path: PathBuf,
-    pub roll: Roll,
+    pub roll: HostAtoms,
     pub state: T,
 }
 
@@ -73,11 +73,11 @@ pub fn write(
     folder: &Folder,
     step: u64,
     kept: usize,
-    roll: &Roll,
+    roll: &HostAtoms,
     state: &impl Serialize,
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
-    let (draft, failure) = (aside::draft_of(&path), &aside::cannot_write(&path));
+    let (draft, failure) = (atomic_write::draft_of(&path), &atomic_write::cannot_write(&path));
     let (mut groups, mut types, mut tuples) = (Vec::new(), vec![roll.types()], Vec::<Vec<u64>>::new());
     for group in roll.topology.groups.iter().filter(|group| group.types > 0) {
         groups.push(group.kind);
@@ -114,18 +114,21 @@ pub fn write(
     let written = laid_out.and_then(|start| comm.agree(fill(start).or_system(failure)));
     comm.on_root(|| {
         folder.record.publish(&path, written)?;
-        aside::sync_folder(&parent);
-        aside::sync_folder(&folder.path);
+        atomic_write::sync_folder(&parent);
+        atomic_write::sync_folder(&folder.path);
         prune(&folder.path, &folder.record, kept)
     })
 }
 
 /// Finds and reads the newest sound checkpoint in an output `folder`. Every rank calls this.
-pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Path) -> Result<Search<Saved<T>>> {
-    Search::by(comm, folder, |path| read(comm, path))
+pub fn search<T: Serialize + DeserializeOwned>(
+    comm: &Communicator,
+    folder: &Path,
+) -> Result<CheckpointSearch<ParticleCheckpoint<T>>> {
+    CheckpointSearch::by(comm, folder, |path| read(comm, path))
 }
 
-fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {
+fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, ParticleCheckpoint<T>)> {
     let (header, start) = comm.on_root(|| {
         let Opened { header, start, length, .. } = FORMAT.open::<ParticleHeader<T>>(path)?;
         let bytes =
@@ -138,7 +141,7 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     })?;
     let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
     let mut reader = SectionReader { comm, file, start, sections: header.sections.into_iter() };
-    let mut roll = Roll::new(header.cell, header.types[0]);
+    let mut roll = HostAtoms::new(header.cell, header.types[0]);
     roll.atoms = reader.next_section("atoms", 1)?;
     for (&kind, &types) in header.groups.iter().zip(&header.types[1..]) {
         let (arity, group) = (kind.arity(), &mut roll.topology[kind]);
@@ -150,11 +153,11 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     for name in header.columns {
         roll.columns.insert(name, reader.next_section("per-atom columns", 1)?);
     }
-    Ok((header.step, Saved { path: path.into(), roll, state: header.state }))
+    Ok((header.step, ParticleCheckpoint { path: path.into(), roll, state: header.state }))
 }
 
 /// Refuses records that no run could use. A checksum only shows that they are as they were written.
-fn check_records(roll: &Roll) -> Result<()> {
+fn check_records(roll: &HostAtoms) -> Result<()> {
     let is_sound = |atom: &&Atom| {
         let is_finite = atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite());
         (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < roll.types() && Group::ALL.has(atom) && is_finite

@@ -1,12 +1,12 @@
 //! Finding a checkpoint that is whole, and reading it on any layout.
 
 use super::preamble::{Opened, damaged};
-use super::{FORMAT, Header, WORD};
+use super::{CheckpointHeader, FORMAT, WORD};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::device::{Device, HostBuffer};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::grid::{Fields, Lattice, Shares};
+use crate::grid::{Fields, FileShares, OutputLattice};
 use crate::math::Float;
 use crate::math::real::with_float;
 use crate::output::draft::ArrayShare;
@@ -20,14 +20,14 @@ use std::path::{Path, PathBuf};
 /// A grid's checkpoint, whose every byte has been checked.
 pub struct Checkpoint {
     pub path: PathBuf,
-    pub header: Header,
+    pub header: CheckpointHeader,
     file: File,
     /// The offset of the first array.
     start: u64,
 }
 
 /// The newest valid checkpoint of a folder.
-pub struct Search<T = Checkpoint> {
+pub struct CheckpointSearch<T = Checkpoint> {
     pub found: Option<T>,
     /// What is wrong with each newer checkpoint.
     pub skipped: Vec<String>,
@@ -36,19 +36,19 @@ pub struct Search<T = Checkpoint> {
 /// All of a checkpoint but its arrays.
 #[derive(Serialize, Deserialize)]
 struct Outline {
-    header: Header,
+    header: CheckpointHeader,
     start: u64,
     checksums: Vec<u32>,
 }
 
-impl Search {
+impl CheckpointSearch {
     /// Every rank calls this.
     pub fn of(comm: &Communicator, folder: &Path) -> Result<Self> {
         Self::by(comm, folder, |path| Checkpoint::check(comm, path).map(|found| (found.step(), found)))
     }
 }
 
-impl<T> Search<T> {
+impl<T> CheckpointSearch<T> {
     /// Tries the files from the newest on. `check` gives the step that a file holds, and what it has read from it.
     pub(super) fn by(comm: &Communicator, folder: &Path, check: impl Fn(&Path) -> Result<(u64, T)>) -> Result<Self> {
         let mut skipped = Vec::new();
@@ -112,9 +112,9 @@ impl Checkpoint {
     /// Loads the first `count` of `fields`, which must have the checkpoint's grid, precision and names. Every rank
     /// calls this.
     pub fn load(&self, fields: &mut Fields, count: usize) -> Result<()> {
-        let (comm, Header { precision, .. }) = (fields.machine.comm.clone(), &self.header);
-        let shares = Shares::new(fields, Lattice::with_layers(&fields.geometry));
-        let share = ArrayShare { region: shares.own, points: shares.lattice.points, precision: *precision };
+        let (comm, CheckpointHeader { precision, .. }) = (fields.machine.comm.clone(), &self.header);
+        let shares = FileShares::new(fields, OutputLattice::with_layers(&fields.geometry));
+        let share = ArrayShare { region: shares.share, points: shares.lattice.points, precision: *precision };
         let mut buffer = comm.agree(HostBuffer::new(&Device::Cpu, shares.bytes()))?;
         for field in 0..count {
             let read = share.requests().try_for_each(|(index, range)| {
@@ -153,7 +153,7 @@ impl Checkpoint {
 
 impl Outline {
     fn read(path: &Path) -> Result<Self> {
-        let Opened { file, header, start, length } = FORMAT.open::<Header>(path)?;
+        let Opened { file, header, start, length } = FORMAT.open::<CheckpointHeader>(path)?;
         if !header.is_sound() {
             return Err(damaged("its header contradicts itself"));
         }

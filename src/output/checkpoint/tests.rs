@@ -64,7 +64,7 @@ proptest! {
         });
         let array = bytemuck::cast_slice(&[7.0f64; 2]);
         let folder = folder_with(b"SLABWISE", &header, &[array, &crc32fast::hash(array).to_le_bytes()].concat());
-        let Search { found, .. } = Search::of(&Communicator::single(), folder.path()).unwrap();
+        let CheckpointSearch { found, .. } = CheckpointSearch::of(&Communicator::single(), folder.path()).unwrap();
         prop_assert_eq!(found.is_some(), (1..=3).contains(&dimensions) && points.checked_add(layer) == Some(2) && points > 0);
         if let Some(found) = found {
             prop_assert!(found.read(0, &Region::sized([0; 3], [points, 1, 1])).unwrap().iter().all(|&value| value == 7.0));

@@ -4,7 +4,7 @@ use super::journal::{self, JournalEvent, JournalFile, RecordedRun, Written};
 use super::version::WrittenRange;
 use crate::error::{Context, Result};
 use crate::output::previous::Previous;
-use crate::output::{aside, names};
+use crate::output::{atomic_write, names};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
@@ -109,7 +109,9 @@ impl RecordState {
 
     /// Enters an event that needs no action.
     pub fn note(&mut self, event: JournalEvent) -> Result<()> {
-        self.attempt(event, || Ok(true)).map(drop).or_system(aside::cannot_write(&self.folder.join(names::RECORD)))
+        self.attempt(event, || Ok(true))
+            .map(drop)
+            .or_system(atomic_write::cannot_write(&self.folder.join(names::RECORD)))
     }
 
     /// Writes the journal anew, with one event for each file.

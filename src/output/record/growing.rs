@@ -1,6 +1,6 @@
 //! A file that grows write by write, such as a table, a log or a trajectory.
 
-use super::Record;
+use super::FileRecord;
 use super::journal::JournalEvent;
 use super::version::{Append, WrittenRange};
 use std::fs::File;
@@ -13,7 +13,7 @@ const OPENING_BYTES: usize = 256;
 /// A file that is open for writing. Each call of `write` is entered in the record before it is made, so buffer small
 /// ones.
 pub struct GrowingFile {
-    record: Record,
+    record: FileRecord,
     path: PathBuf,
     /// The file's name in the record. A device or a pipe has none.
     name: Option<String>,
@@ -31,7 +31,7 @@ enum Sharing {
 
 impl GrowingFile {
     /// A file that this run alone writes has `header_bytes`, which may be 0. A shared one has none.
-    pub(super) fn open(record: &Record, path: &Path, header_bytes: Option<u64>) -> io::Result<Self> {
+    pub(super) fn open(record: &FileRecord, path: &Path, header_bytes: Option<u64>) -> io::Result<Self> {
         // Linux ignores the offset of a write to a file that appends, so a header could not be rewritten there.
         let appends = header_bytes.unwrap_or(0) == 0;
         let mut file = File::options().create(true).write(true).append(appends).truncate(false).open(path)?;

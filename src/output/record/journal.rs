@@ -4,8 +4,8 @@
 
 use super::version::{Version, WrittenRange};
 use crate::error::{Context, Error, Result};
-use crate::output::aside;
-use crate::output::checkpoint::Settings;
+use crate::output::atomic_write;
+use crate::output::checkpoint::CaseValues;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
@@ -18,13 +18,13 @@ const FORMAT: u32 = 1;
 #[serde(default)]
 pub struct RecordedRun {
     /// The resolved case, and the checksum of each file that the run has read.
-    pub settings: Settings,
+    pub settings: CaseValues,
     /// The number of the SLURM job, and the command within it.
     pub slurm_step: Option<String>,
     /// Whether the run is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
     pub is_stage: bool,
     /// The settings with which such a stage has finished, before later jobs took it further.
-    pub finished_with: Vec<Settings>,
+    pub finished_with: Vec<CaseValues>,
 }
 
 /// A file that the run has written.
@@ -100,10 +100,10 @@ impl JournalFile {
     pub fn write(path: &Path, events: impl Iterator<Item = JournalEvent>) -> Result<Self> {
         let text: Vec<_> =
             [JournalEvent::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
-        fs::create_dir_all(path.parent().unwrap_or(path)).or_system(aside::cannot_write(path))?;
-        aside::replace(path, &aside::draft_of(path), &mut |file| file.write_all(&text))
-            .or_system(aside::cannot_write(path))?;
-        let file = File::options().append(true).open(path).or_system(aside::cannot_write(path))?;
+        fs::create_dir_all(path.parent().unwrap_or(path)).or_system(atomic_write::cannot_write(path))?;
+        atomic_write::replace(path, &atomic_write::draft_of(path), &mut |file| file.write_all(&text))
+            .or_system(atomic_write::cannot_write(path))?;
+        let file = File::options().append(true).open(path).or_system(atomic_write::cannot_write(path))?;
         Ok(Self { path: path.into(), file, bytes: text.len() as u64, compact_bytes: text.len() as u64 })
     }
 
@@ -124,7 +124,7 @@ impl JournalFile {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().or_system(aside::cannot_write(&self.path))
+        self.file.sync_data().or_system(atomic_write::cannot_write(&self.path))
     }
 }
 

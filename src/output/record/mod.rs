@@ -17,7 +17,8 @@ pub use journal::RecordedRun;
 pub use rewind::RecordPosition;
 pub use version::{FileLayout, KnownBytes};
 
-use super::aside::{self, cannot_write};
+use super::atomic_write;
+use super::atomic_write::cannot_write;
 use super::previous;
 use crate::error::{Context, Result};
 use book::RecordState;
@@ -31,14 +32,14 @@ use version::Version;
 
 /// A handle to the record, which threads can share. The ranks after the first have the default, and never use it.
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct FileRecord {
     book: Arc<Mutex<RecordState>>,
     /// Whether [`Self::rewind`] undoes the writes through this handle. Otherwise they have epoch 0, and whoever makes
     /// them takes them back, by the steps in the files' rows or names.
     is_rewound: bool,
 }
 
-impl Record {
+impl FileRecord {
     /// Reads the record of an output `folder`, which need not have one. Changes nothing.
     /// The files of a script count from its `working_directory`.
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
@@ -156,12 +157,15 @@ impl Record {
 
     /// Writes a file that appears whole or not at all.
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        self.publish(path, aside::write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
+        self.publish(path, atomic_write::write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
     }
 
     /// Writes a copy of the file `source`, which appears whole or not at all.
     pub fn copy(&self, source: &Path, path: &Path) -> Result<()> {
-        self.publish(path, aside::write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)))
+        self.publish(
+            path,
+            atomic_write::write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)),
+        )
     }
 
     /// Makes a symbolic link a file with the same content. No bytes are lost, and none become this run's.
@@ -185,7 +189,7 @@ impl Record {
 
     /// Publishes a draft whose writer knows something of its layout, so that less of it must be read for its checksum.
     pub fn publish_laid_out(&self, path: &Path, written: Result<FileLayout>) -> Result<()> {
-        let draft = aside::draft_of(path);
+        let draft = atomic_write::draft_of(path);
         let publish = |layout: FileLayout| {
             let epoch = self.epoch_of_writes(&self.book());
             let version = Version::of_whole_file(&draft, &layout, epoch).or_system(cannot_write(path))?;

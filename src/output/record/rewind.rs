@@ -7,7 +7,7 @@ use super::book::RecordState;
 use super::journal::{JournalEvent, Replaced, Written};
 use super::version::{Append, Version};
 use crate::error::{Context, Result};
-use crate::output::{aside, names, previous};
+use crate::output::{atomic_write, names, previous};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
@@ -96,7 +96,7 @@ impl RecordState {
             let (kept, target) = (self.replaced_path(number), previous::link_target(path));
             if kept.exists() {
                 self.discard(&target, self.proves(path, 0), has_changed)?;
-                previous::move_file(&kept, &target).or_system(aside::cannot_write(path))?;
+                previous::move_file(&kept, &target).or_system(atomic_write::cannot_write(path))?;
             }
             written.version = version;
             self.set(name, Some(written.clone()))?;

@@ -1,12 +1,12 @@
 //! Tests of the record, with jobs that are killed and resumed.
 
-use super::{Record, RecordPosition};
+use super::{FileRecord, RecordPosition};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
-impl Record {
+impl FileRecord {
     /// An open record, with its output folder.
     pub fn for_test() -> (TempDir, Self) {
         let folder = tempfile::tempdir().unwrap();
@@ -16,19 +16,19 @@ impl Record {
 }
 
 /// The record as a job finds it after the one before has been killed.
-fn next_job(folder: &Path) -> Record {
-    let record = Record::load(folder, folder).unwrap();
+fn next_job(folder: &Path) -> FileRecord {
+    let record = FileRecord::load(folder, folder).unwrap();
     record.open().unwrap();
     record.rewound()
 }
 
-fn resumed(folder: &TempDir, position: &RecordPosition, has_changed: bool) -> Record {
+fn resumed(folder: &TempDir, position: &RecordPosition, has_changed: bool) -> FileRecord {
     let record = next_job(folder.path());
     record.rewind(position, has_changed).unwrap();
     record
 }
 
-fn append(record: &Record, path: &Path, step: u64, text: &str) {
+fn append(record: &FileRecord, path: &Path, step: u64, text: &str) {
     let mut file = record.append(path).unwrap();
     file.set_step(step);
     file.write_all(text.as_bytes()).unwrap();
@@ -44,7 +44,7 @@ fn text(path: impl AsRef<Path>) -> String {
 
 /// A shared file with a line from before a checkpoint, and one from after it.
 fn shared_file() -> (TempDir, PathBuf, RecordPosition) {
-    let (folder, record) = Record::for_test();
+    let (folder, record) = FileRecord::for_test();
     let path = folder.path().join("results.txt");
     fs::write(&path, "title\n").unwrap();
     append(&record, &path, 10, "ours at 10\n");
@@ -102,7 +102,7 @@ fn appends_that_others_follow_are_not_made_twice_however_often_the_run_resumes()
 
 #[test]
 fn a_replaced_file_comes_back_as_each_checkpoint_had_it() {
-    let (folder, record) = Record::for_test();
+    let (folder, record) = FileRecord::for_test();
     let path = folder.path().join("state");
     let write = |number: usize| {
         record.write(&path, "passing").unwrap();
@@ -121,7 +121,7 @@ fn a_replaced_file_comes_back_as_each_checkpoint_had_it() {
 
 #[test]
 fn only_the_runs_own_bytes_are_removed_or_cut() {
-    let (folder, record) = Record::for_test();
+    let (folder, record) = FileRecord::for_test();
     let path = |name: &str| folder.path().join(name);
     for name in ["own", "edited", "longer", "cut"] {
         record.write(&path(name), "12345").unwrap();
@@ -145,7 +145,7 @@ fn a_journal_that_ends_anywhere_is_read_up_to_there() {
     let whole = fs::read(&journal).unwrap();
     for length in 0..whole.len() {
         fs::write(&journal, [&whole[..length], b"\0\0"].concat()).unwrap();
-        let record = Record::load(folder.path(), folder.path()).unwrap();
+        let record = FileRecord::load(folder.path(), folder.path()).unwrap();
         let lines = whole[..length].iter().filter(|&&byte| byte == b'\n').count();
         assert_eq!(record.knows(&path), lines >= 2);
     }

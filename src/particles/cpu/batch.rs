@@ -1,21 +1,21 @@
 //! Interprets a [tape](super::tape) on a batch of rows, with one row in each SIMD lane.
 
-use super::memory::Shared;
+use super::memory::RawArray;
 use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use super::tape::{Instruction, Register};
 use crate::codegen::interpreter;
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::Lanes;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::math::{Float, Real};
 use crate::particles::backend::{PassLaunch, TableView};
+use crate::particles::layout::{GROUPS, ID};
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::program::{Input, Place, Target};
-use crate::particles::shape::{GROUPS, ID};
-use crate::particles::{Element, Table};
+use crate::particles::program::{EntryAddress, Input, Target};
+use crate::particles::{EntryType, Table};
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 
-/// The rows `first..first + count` of a launch. Only [`Backend::run`](crate::particles::backend::Backend::run) makes
+/// The rows `first..first + count` of a launch. Only [`ParticleBackend::run`](crate::particles::backend::Backend::run) makes
 /// one, and
 /// the unsafe code here relies on that: the launch's arrays are alive and have room for whole batches, and no other
 /// thread has these rows.
@@ -38,7 +38,7 @@ impl RowBatch<'_> {
     pub fn column(&self, column: usize) -> &[f64] {
         // SAFETY: programs name only columns that the store has. Only this thread writes these rows, once it has read
         // them.
-        unsafe { Shared::at(self.launch.columns).slice(column * self.launch.pitch + self.first, BATCH) }
+        unsafe { RawArray::at(self.launch.columns).slice(column * self.launch.pitch + self.first, BATCH) }
     }
 
     #[inline(always)]
@@ -113,7 +113,7 @@ impl RowBatch<'_> {
             Input::Member(group) => each!(lane => f64::from(self.column(GROUPS)[lane] as u32 >> group.0 & 1)),
             Input::Random { seed, offset, stream } => {
                 let counter = self.launch.step + self.parameters[offset] as u64;
-                let key = Key::new(self.parameters[seed] as u64).with(stream).with(counter);
+                let key = RandomKey::new(self.parameters[seed] as u64).with(stream).with(counter);
                 each!(lane => key.with(self.column(ID)[lane] as u64).uniform());
             }
             Input::Gathered(number) => each!(lane => self.gathered[number].0[lane]),
@@ -149,23 +149,23 @@ impl RowBatch<'_> {
             ($element:ty) => {
                 for (value, &row) in values.0.iter_mut().zip(rows) {
                     // SAFETY: the row lies in the table, and other threads write no entry that this one reads.
-                    *value = F::of(unsafe { *Shared::<$element>::at(first).get(row as usize * table.width) } as f64);
+                    *value = F::of(unsafe { *RawArray::<$element>::at(first).get(row as usize * table.width) } as f64);
                 }
             };
         }
         match table.element {
-            Element::F64 => each!(f64),
-            Element::F32 => each!(f32),
-            Element::U32 => each!(u32),
-            Element::I32 => each!(i32),
-            Element::I64 => each!(i64),
+            EntryType::F64 => each!(f64),
+            EntryType::F32 => each!(f32),
+            EntryType::U32 => each!(u32),
+            EntryType::I32 => each!(i32),
+            EntryType::I64 => each!(i64),
         }
     }
 
     /// Stores the register `from` to a table, or adds it as an integer.
     #[inline(always)]
     pub fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
-        let (Place { table, row, entry }, mut rows) =
+        let (EntryAddress { table, row, entry }, mut rows) =
             (target.place().expect("loops have no other targets"), [0; BATCH]);
         self.seek(table, &registers[row], &mut rows);
         let (width, element, table) = (table.width, table.element, self.address(table, entry));
@@ -176,21 +176,21 @@ impl RowBatch<'_> {
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;
                 match target {
-                    Target::Store(_) if element == Element::F32 => {
-                        *Shared::at(table).get_mut(index) = value.widen() as f32
+                    Target::Store(_) if element == EntryType::F32 => {
+                        *RawArray::at(table).get_mut(index) = value.widen() as f32
                     }
-                    Target::Store(_) if element == Element::I32 => {
-                        *Shared::at(table).get_mut(index) = value.widen() as i32
+                    Target::Store(_) if element == EntryType::I32 => {
+                        *RawArray::at(table).get_mut(index) = value.widen() as i32
                     }
-                    Target::Store(_) => *Shared::at(table).get_mut(index) = value.widen(),
+                    Target::Store(_) => *RawArray::at(table).get_mut(index) = value.widen(),
                     _ if value.widen() == 0.0 => {}
-                    _ if element == Element::I32 => {
-                        _ = Shared::<AtomicI32>::at(table).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
+                    _ if element == EntryType::I32 => {
+                        _ = RawArray::<AtomicI32>::at(table).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
                     }
                     _ if self.is_threaded => {
-                        _ = Shared::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
+                        _ = RawArray::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
                     }
-                    _ => *Shared::<i64>::at(table).get_mut(index) += whole(),
+                    _ => *RawArray::<i64>::at(table).get_mut(index) += whole(),
                 }
             }
         }

@@ -1,8 +1,8 @@
 //! A counting sort of search positions by bin, and by id within a bin. The order is that of
 //! `kernels/particles/bins.cu`.
 
-use super::memory::Shared;
-use crate::device::host::Team;
+use super::memory::RawArray;
+use crate::device::host::ThreadTeam;
 use crate::particles::backend::Bins;
 
 /// x, y and z, and the bits of the id. Once it is binned, it has the row in place of the id.
@@ -49,10 +49,16 @@ pub struct BinSorter {
 
 impl BinSorter {
     /// Atoms that have migrated go to one more bin, after the last.
-    pub fn sort(&mut self, team: &Team, bins: &Bins, positions: &[SearchPosition], binned: &mut [SearchPosition]) {
+    pub fn sort(
+        &mut self,
+        team: &ThreadTeam,
+        bins: &Bins,
+        positions: &[SearchPosition],
+        binned: &mut [SearchPosition],
+    ) {
         let (total, id) = (bins.total(), |row: usize| positions[row][3].to_bits());
         self.bin_of.resize(positions.len(), 0);
-        let bin_of = Shared::of(&mut self.bin_of);
+        let bin_of = RawArray::of(&mut self.bin_of);
         let find_bins = |task: usize| {
             for (row, &[x, y, z, _]) in positions.iter().enumerate().skip(task * TASK).take(TASK) {
                 let bin = bins.line(bins.along(1, y), bins.along(2, z)) + bins.column(x);
@@ -73,7 +79,7 @@ impl BinSorter {
             binned[self.starts[bin as usize] as usize] = [x, y, z, f32::from_bits(row as u32)];
         }
 
-        let (starts, binned) = (&self.starts, Shared::of(binned));
+        let (starts, binned) = (&self.starts, RawArray::of(binned));
         let order = |task: usize| {
             for bin in starts.windows(2).skip(task * TASK).take(TASK).filter(|bin| bin[1] - bin[0] > 1) {
                 // SAFETY: bins are disjoint ranges of `binned`, and only this task has this bin.

@@ -1,11 +1,11 @@
 //! The end of a pass on the CPU: runs the program that follows the loops, and writes its outputs.
 
 use super::batch::RowBatch;
-use super::memory::Shared;
+use super::memory::RawArray;
 use super::positions::{F64Position, FixedPosition, PackedArray, PackedPosition};
 use super::tape::Tape;
 use crate::codegen::interpreter::Batch;
-use crate::math::lanes::{Job, Lanes};
+use crate::math::lanes::{Lanes, SimdLoop};
 use crate::particles::Target;
 use crate::particles::backend::BlockStatus;
 use crate::particles::pass::MOST_SUMS;
@@ -25,10 +25,10 @@ pub struct FinishJob<'a, 'b> {
 /// `status` must be its address, and all other threads may use it only through this function.
 pub unsafe fn atomic_min(status: usize, offset: usize, value: u64) {
     // SAFETY: the members are aligned `u64`s, and the caller vouches for the rest.
-    unsafe { Shared::<AtomicU64>::at(status + offset).get(0) }.fetch_min(value, Ordering::Relaxed);
+    unsafe { RawArray::<AtomicU64>::at(status + offset).get(0) }.fetch_min(value, Ordering::Relaxed);
 }
 
-impl Job<f64> for FinishJob<'_, '_> {
+impl SimdLoop<f64> for FinishJob<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -42,12 +42,12 @@ impl Job<f64> for FinishJob<'_, '_> {
             match target {
                 Target::Column(column) => {
                     // SAFETY: the store has this column, the rows are this thread's, and no slice of them is alive.
-                    unsafe { Shared::at(launch.columns).slice_mut(column * launch.pitch + rows.first, rows.count) }
+                    unsafe { RawArray::at(launch.columns).slice_mut(column * launch.pitch + rows.first, rows.count) }
                         .copy_from_slice(values)
                 }
                 Target::Store(_) | Target::Deposit(_) => rows.write_entry(target, registers, from),
-                Target::Site(part) => packed.get_or_insert([values; 5])[part] = values,
-                Target::Mark(part) => search.get_or_insert([values; 4])[part] = values,
+                Target::PackedPosition(part) => packed.get_or_insert([values; 5])[part] = values,
+                Target::SearchPosition(part) => search.get_or_insert([values; 4])[part] = values,
                 Target::Sum(number) => totals[number] += values.iter().sum::<f64>(),
                 Target::Largest(number) => totals[number] = values.iter().copied().fold(totals[number], f64::max),
                 Target::Trigger | Target::Fault => {
@@ -59,7 +59,7 @@ impl Job<f64> for FinishJob<'_, '_> {
                         lower(offset_of!(BlockStatus, fault), ((rows.first + lane) << 8) as u64 | values[lane] as u64);
                     }
                 }
-                Target::Running(_) | Target::Keep(_) | Target::Note(_) => unreachable!("only loops have them"),
+                Target::Running(_) | Target::Keep(_) | Target::Cached(_) => unreachable!("only loops have them"),
             }
         }
         match packed {
@@ -69,7 +69,8 @@ impl Job<f64> for FinishJob<'_, '_> {
         }
         if let Some([x, y, z, ids]) = search {
             // SAFETY: each atom has a search position, and these are this thread's.
-            let records = unsafe { Shared::<[f32; 4]>::at(launch.search_positions).slice_mut(rows.first, rows.count) };
+            let records =
+                unsafe { RawArray::<[f32; 4]>::at(launch.search_positions).slice_mut(rows.first, rows.count) };
             for (lane, search) in records.iter_mut().enumerate() {
                 // Ids are folded into 1..2^32, so that only an atom that has migrated has 0.
                 let id = (ids[lane] as u64).checked_sub(1).map_or(0, |id| id % u64::from(u32::MAX) + 1);

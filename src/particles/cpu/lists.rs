@@ -4,13 +4,13 @@
 use super::bins::SearchPosition;
 use super::finish::atomic_min;
 use super::loops::ROW_MASK;
-use super::memory::Shared;
+use super::memory::RawArray;
 use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use crate::codegen::interpreter::BATCH;
-use crate::math::lanes::{Job, Lanes};
-use crate::particles::Shape;
+use crate::math::lanes::{Lanes, SimdLoop};
+use crate::particles::AtomLayout;
 use crate::particles::backend::{BlockStatus, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch};
-use crate::particles::topology::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
+use crate::particles::bonded_columns::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
 use std::mem::offset_of;
 
 /// The neighbour lists of one batch of atoms, with a lane for each atom.
@@ -31,7 +31,7 @@ impl Default for BatchLists {
 /// Only `CpuBackend::build_lists` makes one, whose caller vouches for the addresses in `search`.
 pub struct ListJob<'a> {
     pub search: &'a NeighborSearch,
-    pub shape: &'a Shape,
+    pub shape: &'a AtomLayout,
     pub starts: &'a [u32],
     pub positions: &'a [SearchPosition],
     pub binned: &'a [SearchPosition],
@@ -41,7 +41,7 @@ pub struct ListJob<'a> {
     pub candidates: &'a mut Vec<(u32, f32)>,
 }
 
-impl Job<f32> for ListJob<'_> {
+impl SimdLoop<f32> for ListJob<'_> {
     type Output = ();
 
     #[inline(always)]
@@ -129,7 +129,7 @@ impl ListJob<'_> {
         for (number, link) in links.iter_mut().enumerate() {
             // SAFETY: the store has the columns of links, and nothing writes them during a search.
             *link =
-                unsafe { *Shared::<f64>::at(search.columns).get((first_link + number) * search.pitch + row) } as u64;
+                unsafe { *RawArray::<f64>::at(search.columns).get((first_link + number) * search.pitch + row) } as u64;
             if *link & NEEDED != 0 {
                 wanted |= 1 << number;
             }
@@ -171,6 +171,6 @@ impl ListJob<'_> {
             unsafe { (P::load(PackedArray { first, pitch }, row), P::load(PackedArray { first, pitch }, other)) };
         let ([x, y, z], pair) = (a.offset_to(b, encoding), a.kind(encoding) * types + b.kind(encoding));
         // SAFETY: the table has an entry for each pair of types.
-        x * x + y * y + z * z <= unsafe { *Shared::<f64>::at(list_cutoffs).get(pair as usize) }
+        x * x + y * y + z * z <= unsafe { *RawArray::<f64>::at(list_cutoffs).get(pair as usize) }
     }
 }

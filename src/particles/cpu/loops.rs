@@ -6,13 +6,13 @@ use super::positions::{F64Position, FixedPosition, PackedPosition};
 use super::pruned::PrunedList;
 use super::tape::{LoopInputs, Tape};
 use crate::codegen::interpreter::{BATCH, Batch};
-use crate::math::lanes::{Job, Lanes};
+use crate::math::lanes::{Lanes, SimdLoop};
 use crate::math::{Float, Real};
 use crate::particles::Target;
 use crate::particles::backend::LABEL_SHIFT;
-use crate::particles::pass::{KEPT_LISTS, Over};
-use crate::particles::shape::{Family, Shape};
-use crate::particles::topology::{LINK_BITS, MOST_MEMBERS, OWN_LINK};
+use crate::particles::bonded_columns::{LINK_BITS, MOST_MEMBERS, OWN_LINK};
+use crate::particles::layout::{AtomLayout, TermColumns};
+use crate::particles::pass::{Over, PRUNED_LISTS};
 
 pub const ROW_MASK: u32 = (1 << LABEL_SHIFT) - 1;
 
@@ -20,13 +20,13 @@ pub struct LoopJob<'a, 'b, F> {
     pub rows: &'a mut RowBatch<'b>,
     pub over: Over,
     pub tape: &'a Tape,
-    pub shape: &'a Shape,
+    pub shape: &'a AtomLayout,
     pub lists: &'a BatchLists,
-    pub pruned: &'a mut [PrunedList; KEPT_LISTS],
+    pub pruned: &'a mut [PrunedList; PRUNED_LISTS],
     pub registers: &'a mut [Batch<F>],
 }
 
-impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
+impl<F: Float> SimdLoop<F> for LoopJob<'_, '_, F> {
     type Output = ();
 
     #[inline(always)]
@@ -36,7 +36,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
         rows.interpret::<L>(&tape.before, &[], registers);
         let (turns, lengths) = match over {
             Over::Neighbors => (lists.entries.len(), lists.lengths),
-            Over::Kept(list) => (pruned[list].entries.len(), pruned[list].lengths),
+            Over::Pruned(list) => (pruned[list].entries.len(), pruned[list].lengths),
             Over::Terms(family) => (shape.families[family].columns.len(), [0; BATCH]),
             Over::Turns(slot) => (rows.parameters[slot.0] as usize, [0; BATCH]),
         };
@@ -49,8 +49,8 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
         let is_mixed = rows.encoding.is_mixed;
         for turn in 0..turns {
             match over {
-                Over::Neighbors | Over::Kept(_) => {
-                    let entries = if let Over::Kept(list) = over { &pruned[list].entries } else { &lists.entries };
+                Over::Neighbors | Over::Pruned(_) => {
+                    let entries = if let Over::Pruned(list) = over { &pruned[list].entries } else { &lists.entries };
                     atoms.load_neighbors(rows, &entries[turn], turn, &tape.inputs, registers);
                     (0..BATCH).for_each(|lane| members[0][lane] = entries[turn][lane] & ROW_MASK);
                 }
@@ -66,7 +66,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
             }
             // The padding of a pruned list has meaningless cached values, so its lanes get their sums back after the turn.
             let mut has_idle_lanes = false;
-            if let Over::Kept(list) = over {
+            if let Over::Pruned(list) = over {
                 for (number, register) in tape.inputs.notes.iter().enumerate() {
                     register.iter().for_each(|&to| registers[to].0.copy_from_slice(pruned[list].cache(turn, number)));
                 }
@@ -84,7 +84,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
             for &(target, from) in &tape.outputs {
                 match (target, over) {
                     (Target::Keep(list), _) => pruned[list].append(rows.first, &lists.entries[turn], &registers[from]),
-                    (Target::Note(number), Over::Kept(list)) => {
+                    (Target::Cached(number), Over::Pruned(list)) => {
                         pruned[list].cache(turn, number).copy_from_slice(&registers[from].0)
                     }
                     _ => rows.write_entry(target, registers, from),
@@ -112,7 +112,7 @@ impl BatchPositions {
     fn of(rows: &RowBatch, lengths: &[u32; BATCH], over: Over) -> Self {
         let shortest = lengths.iter().copied().min().unwrap_or(0) as usize;
         let mut atoms = Self { shortest, exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
-        for lane in 0..if matches!(over, Over::Neighbors | Over::Kept(_)) { BATCH } else { 0 } {
+        for lane in 0..if matches!(over, Over::Neighbors | Over::Pruned(_)) { BATCH } else { 0 } {
             for axis in 0..3 {
                 if rows.encoding.is_mixed {
                     atoms.fixed[axis][lane] = rows.position::<FixedPosition>(rows.first + lane).0[axis];
@@ -198,7 +198,7 @@ fn to_real<F: Float>(number: i32) -> F {
 fn load_terms<F: Float, S: PackedPosition>(
     rows: &RowBatch,
     lists: &BatchLists,
-    family: &Family,
+    family: &TermColumns,
     turn: usize,
     inputs: &LoopInputs,
     members: &mut [[u32; BATCH]],

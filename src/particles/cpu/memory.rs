@@ -3,20 +3,20 @@
 use std::marker::PhantomData;
 
 /// The address of an array in host memory. Threads may all read it, or each use their own elements.
-pub struct Shared<T>(usize, PhantomData<T>);
+pub struct RawArray<T>(usize, PhantomData<T>);
 
-impl<T> Clone for Shared<T> {
+impl<T> Clone for RawArray<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Shared<T> {}
+impl<T> Copy for RawArray<T> {}
 
 // SAFETY: it holds only an address. Every access is unsafe, and asks its caller to keep the threads apart.
-unsafe impl<T> Sync for Shared<T> {}
+unsafe impl<T> Sync for RawArray<T> {}
 
-impl<T> Shared<T> {
+impl<T> RawArray<T> {
     #[inline(always)]
     pub fn at(address: usize) -> Self {
         Self(address, PhantomData)

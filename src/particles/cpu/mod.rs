@@ -2,23 +2,23 @@
 
 mod batch;
 mod bins;
-mod direct;
 mod finish;
 mod lists;
 mod loops;
 pub mod memory;
+mod pair_laws;
 mod positions;
 mod pruned;
 mod send_list;
 mod tape;
 
-pub use direct::Direct;
+pub use pair_laws::CompiledPairLoop;
 
-use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
-use super::pass::{KEPT_LISTS, MOST_SUMS, Over, Pass, Totals};
-use super::{Shape, Store};
+use super::backend::{Bins, BlockStatus, GhostPacking, NeighborSearch, ParticleBackend, PassLaunch, RegionSelection};
+use super::pass::{MOST_SUMS, Over, PRUNED_LISTS, Pass, PassTotals};
+use super::{AtomLayout, AtomStore};
 use crate::codegen::interpreter::{BATCH, Batch};
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::math::Float;
@@ -26,7 +26,7 @@ use batch::RowBatch;
 use finish::FinishJob;
 use lists::{BatchLists, ListJob};
 use loops::LoopJob;
-use memory::Shared;
+use memory::RawArray;
 use positions::{Encoding, F64Position, FixedPosition};
 use pruned::PrunedList;
 use send_list::SendEntry;
@@ -42,7 +42,7 @@ const LIGHT_TASK: usize = 32 * BATCH;
 struct CpuPass {
     loops: Vec<(Over, Tape)>,
     finish: Tape,
-    totals: Totals,
+    totals: PassTotals,
 }
 
 /// Working memory of one thread.
@@ -62,7 +62,7 @@ thread_local! {
 
 pub struct CpuBackend {
     machine: Rc<Machine>,
-    shape: Shape,
+    shape: AtomLayout,
     passes: Vec<CpuPass>,
     /// The totals of each task of a launch. They are added in order, so that no bit depends on the threads.
     partial_sums: Vec<[f64; MOST_SUMS]>,
@@ -71,18 +71,18 @@ pub struct CpuBackend {
     sorter: bins::BinSorter,
     /// The neighbour lists and the pruned lists of each batch.
     lists: Vec<BatchLists>,
-    pruned: Vec<[PrunedList; KEPT_LISTS]>,
+    pruned: Vec<[PrunedList; PRUNED_LISTS]>,
 }
 
 impl CpuBackend {
-    pub fn new(machine: &Rc<Machine>, shape: &Shape) -> Self {
+    pub fn new(machine: &Rc<Machine>, shape: &AtomLayout) -> Self {
         let (passes, partial_sums, selected, sorter, lists, pruned) = Default::default();
         Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, selected, sorter, lists, pruned }
     }
 }
 
 /// Cuts `rows` into ranges of this `size`, and lets the team run a `task` with the number and the range of each.
-fn in_tasks(team: &Team, rows: Range<usize>, size: usize, task: impl Fn(usize, Range<usize>) + Sync) {
+fn in_tasks(team: &ThreadTeam, rows: Range<usize>, size: usize, task: impl Fn(usize, Range<usize>) + Sync) {
     let range = |number: usize| rows.start + number * size..rows.end.min(rows.start + (number + 1) * size);
     team.for_each(rows.len().div_ceil(size), |number| task(number, range(number)), || {});
 }
@@ -93,10 +93,10 @@ fn sized<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a mut [
     scratch
 }
 
-impl Backend for CpuBackend {
+impl ParticleBackend for CpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
         let members = |over| match over {
-            Over::Neighbors | Over::Kept(_) => 1,
+            Over::Neighbors | Over::Pruned(_) => 1,
             Over::Terms(family) => self.shape.families[family].members,
             Over::Turns(_) => 0,
         };
@@ -108,13 +108,13 @@ impl Backend for CpuBackend {
 
     unsafe fn run(
         &mut self,
-        store: &Store,
+        store: &AtomStore,
         pass: usize,
         launch: &PassLaunch,
         parameters: &[f64],
         registry: &[f64],
     ) -> Result<()> {
-        let status = Shared::<BlockStatus>::at(launch.status);
+        let status = RawArray::<BlockStatus>::at(launch.status);
         // SAFETY: the caller vouches for the address, and no launch is under way that could write the status.
         if unsafe { status.get(0) }.rebuild_step <= launch.step {
             return Ok(());
@@ -126,7 +126,7 @@ impl Backend for CpuBackend {
         self.partial_sums.clear();
         self.partial_sums
             .resize(if pass.totals.count > 0 { all_rows.len().div_ceil(size) } else { 0 }, [0.0; MOST_SUMS]);
-        let (partial_sums, all_pruned) = (Shared::of(&mut self.partial_sums), Shared::of(&mut self.pruned));
+        let (partial_sums, all_pruned) = (RawArray::of(&mut self.partial_sums), RawArray::of(&mut self.pruned));
         let (width, no_lists, is_threaded) = (self.machine.placement.width, BatchLists::default(), team.threads() > 1);
         let (encoding, tables) = (Encoding::new(shape, launch.unit, launch.per_unit), store.views());
         let run_batch = |first, count, Scratch { wide, narrow, gathered, .. }: &mut Scratch, totals: &mut _| {
@@ -169,7 +169,7 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    unsafe fn count(&mut self, _: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
+    unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
         // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
         let (positions, regions) = unsafe { send_list::arrays(selection) };
         let (rows, mut counts) = (selection.rows as usize, vec![0; destinations]);
@@ -183,11 +183,11 @@ impl Backend for CpuBackend {
         Ok(counts)
     }
 
-    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
+    unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
         // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
         let (_, regions) = unsafe { send_list::arrays(selection) };
         // SAFETY: the array has this many entries, and no launch is under way that could read them.
-        let list = unsafe { Shared::at(store.send_list.address()).slice_mut(0, store.send_list.pitch) };
+        let list = unsafe { RawArray::at(store.send_list.address()).slice_mut(0, store.send_list.pitch) };
         let mut cursors = starts.to_vec();
         for entry @ [_, region] in self.selected.drain(..).flatten() {
             let cursor = &mut cursors[regions[region as usize].destination as usize];
@@ -197,7 +197,7 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    unsafe fn pack(&mut self, _: &Store, packing: &GhostPacking) -> Result<()> {
+    unsafe fn pack(&mut self, _: &AtomStore, packing: &GhostPacking) -> Result<()> {
         let encoding = Encoding::new(&self.shape, 1.0 / packing.per_unit, packing.per_unit);
         let pack = if encoding.is_mixed { send_list::pack::<FixedPosition> } else { send_list::pack::<F64Position> };
         // SAFETY: the caller vouches for the addresses, and the tasks have different entries.
@@ -206,25 +206,25 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
-        let Store { search_positions: from, binned_positions: to, .. } = store;
+    fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()> {
+        let AtomStore { search_positions: from, binned_positions: to, .. } = store;
         assert!(count <= from.pitch.min(to.pitch));
         // SAFETY: both arrays have room for `count` records, and no launch is under way that could use them.
         let (from, to) =
-            unsafe { (Shared::at(from.address()).slice(0, count), Shared::at(to.address()).slice_mut(0, count)) };
+            unsafe { (RawArray::at(from.address()).slice(0, count), RawArray::at(to.address()).slice_mut(0, count)) };
         self.sorter.sort(&self.machine.team, bins, from, to);
         Ok(())
     }
 
     /// The lists grow as they need, so they have no fixed capacity.
-    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, _: usize) -> Result<()> {
+    unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, _: usize) -> Result<()> {
         let (count, shape, starts) = (search.rows as usize, &self.shape, &self.sorter.starts[..]);
         // SAFETY: both arrays have a record for each atom and each ghost, and nothing writes them meanwhile.
-        let records = |first| unsafe { Shared::at(first).slice(0, count + store.ghosts) };
+        let records = |first| unsafe { RawArray::at(first).slice(0, count + store.ghosts) };
         let (positions, binned) = (records(search.search_positions), records(search.binned_positions));
         self.lists.resize_with(count.div_ceil(BATCH), BatchLists::default);
         self.pruned.resize_with(self.lists.len(), Default::default);
-        let (all_lists, width) = (Shared::of(&mut self.lists), self.machine.placement.width);
+        let (all_lists, width) = (RawArray::of(&mut self.lists), self.machine.placement.width);
         in_tasks(&self.machine.team, 0..count, BATCH, |task, rows| {
             // SAFETY: each task is one batch, and has its own element.
             let (first, lists) = (rows.start, unsafe { all_lists.get_mut(task) });

@@ -1,7 +1,7 @@
 //! The two forms of a packed position, with the bits that `kernels/particles/atoms.cuh` gives them.
 
-use super::memory::Shared;
-use crate::particles::Shape;
+use super::memory::RawArray;
+use crate::particles::AtomLayout;
 
 /// What an atom reads of a neighbour: its position, its type, and one scalar such as the charge.
 pub trait PackedPosition: Copy {
@@ -36,7 +36,7 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    pub fn new(shape: &Shape, unit: f64, per_unit: f64) -> Self {
+    pub fn new(shape: &AtomLayout, unit: f64, per_unit: f64) -> Self {
         Self { is_mixed: shape.is_mixed(), type_bits: shape.type_bits(), unit, per_unit }
     }
 
@@ -66,14 +66,14 @@ pub struct FixedPosition(pub [u32; 4]);
 impl PackedPosition for F64Position {
     #[inline(always)]
     unsafe fn load(array: PackedArray, row: usize) -> Self {
-        let planes = Shared::<[f64; 2]>::at(array.first);
+        let planes = RawArray::<[f64; 2]>::at(array.first);
         // SAFETY: the caller vouches for the row.
         let ([x, y], [z, w]) = unsafe { (*planes.get(row), *planes.get(array.pitch + row)) };
         Self([x, y, z, w])
     }
     #[inline(always)]
     unsafe fn store(self, array: PackedArray, row: usize) {
-        let (planes, [x, y, z, w]) = (Shared::<[f64; 2]>::at(array.first), self.0);
+        let (planes, [x, y, z, w]) = (RawArray::<[f64; 2]>::at(array.first), self.0);
         // SAFETY: the caller vouches for the row.
         unsafe { (*planes.get_mut(row), *planes.get_mut(array.pitch + row)) = ([x, y], [z, w]) };
     }
@@ -103,12 +103,12 @@ impl PackedPosition for FixedPosition {
     #[inline(always)]
     unsafe fn load(array: PackedArray, row: usize) -> Self {
         // SAFETY: the caller vouches for the row.
-        Self(unsafe { *Shared::at(array.first).get(row) })
+        Self(unsafe { *RawArray::at(array.first).get(row) })
     }
     #[inline(always)]
     unsafe fn store(self, array: PackedArray, row: usize) {
         // SAFETY: the caller vouches for the row.
-        unsafe { *Shared::at(array.first).get_mut(row) = self.0 };
+        unsafe { *RawArray::at(array.first).get_mut(row) = self.0 };
     }
     #[inline(always)]
     fn new(position: [f64; 3], scalar: f64, kind: u32, encoding: Encoding) -> Self {

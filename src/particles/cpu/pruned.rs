@@ -2,7 +2,7 @@
 
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::Float;
-use crate::particles::pass::NOTES;
+use crate::particles::pass::CACHED_PER_PAIR;
 
 /// One such list for each atom of a batch.
 pub struct PrunedList {
@@ -10,7 +10,7 @@ pub struct PrunedList {
     pub entries: Vec<[u32; BATCH]>,
     pub lengths: [u32; BATCH],
     /// The cached values of those entries, with room for either precision.
-    cache: Vec<[[f64; BATCH]; NOTES]>,
+    cache: Vec<[[f64; BATCH]; CACHED_PER_PAIR]>,
 }
 
 impl Default for PrunedList {
@@ -33,7 +33,7 @@ impl PrunedList {
             let length = self.lengths[lane] as usize;
             if length == self.entries.len() {
                 self.entries.push(std::array::from_fn(|lane| (first + lane) as u32));
-                self.cache.resize(self.cache.len().max(length + 1), [[0.0; BATCH]; NOTES]);
+                self.cache.resize(self.cache.len().max(length + 1), [[0.0; BATCH]; CACHED_PER_PAIR]);
             }
             self.entries[length][lane] = entries[lane];
             self.lengths[lane] += 1;

@@ -1,11 +1,11 @@
 //! Finds the atoms in send regions, and packs their records for ghosts, as `select.cu` and `ghosts.cu` do on a GPU.
 
 use super::bins::SearchPosition;
-use super::memory::Shared;
+use super::memory::RawArray;
 use super::positions::{Encoding, PackedArray, PackedPosition};
 use crate::math::vector::each_axis;
 use crate::particles::backend::{GhostPacking, GhostPayload, RegionSelection, SendRegion};
-use crate::particles::shape::POSITION;
+use crate::particles::layout::POSITION;
 use crate::particles::store::RECORD;
 use std::ops::Range;
 
@@ -20,8 +20,8 @@ pub unsafe fn arrays(selection: &RegionSelection) -> ([&[f64]; 3], &[SendRegion]
     let RegionSelection { columns, pitch, regions, rows, region_count, .. } = *selection;
     // SAFETY: the caller vouches for the addresses and the lengths.
     unsafe {
-        let column = |axis| Shared::at(columns).slice((POSITION + axis) * pitch, rows as usize);
-        ([0, 1, 2].map(column), Shared::at(regions).slice(0, region_count as usize))
+        let column = |axis| RawArray::at(columns).slice((POSITION + axis) * pitch, rows as usize);
+        ([0, 1, 2].map(column), RawArray::at(regions).slice(0, region_count as usize))
     }
 }
 
@@ -64,20 +64,20 @@ pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding
         // SAFETY: an entry names a region and a row of the block's own atoms, which nothing writes meanwhile. Each entry
         // has its own row to go to, among the ghosts or in the send buffer.
         unsafe {
-            let &[row, region] = Shared::<SendEntry>::at(packing.send_list).get(entry);
+            let &[row, region] = RawArray::<SendEntry>::at(packing.send_list).get(entry);
             let (row, region) = (row as usize, region as usize);
-            let ([a, b, c], [i, j, k]) = (packing.edges, Shared::<SendRegion>::at(packing.regions).get(region).shift);
+            let ([a, b, c], [i, j, k]) = (packing.edges, RawArray::<SendRegion>::at(packing.regions).get(region).shift);
             let shift = each_axis!(axis => i * a[axis] + j * b[axis] + k * c[axis]).0;
             match packing.payload {
                 GhostPayload::TableRows => {
                     let chunks = packing.chunks as usize;
-                    let from = Shared::<[u8; RECORD]>::at(records.first).slice(row * chunks, chunks);
-                    Shared::at(target.first).slice_mut(to * chunks, chunks).copy_from_slice(from);
+                    let from = RawArray::<[u8; RECORD]>::at(records.first).slice(row * chunks, chunks);
+                    RawArray::at(target.first).slice_mut(to * chunks, chunks).copy_from_slice(from);
                 }
                 GhostPayload::SearchPositions => {
-                    let from = *Shared::<SearchPosition>::at(records.first).get(row);
+                    let from = *RawArray::<SearchPosition>::at(records.first).get(row);
                     let [x, y, z] = each_axis!(axis => (f64::from(from[axis]) + shift[axis]) as f32).0;
-                    *Shared::at(target.first).get_mut(to) = [x, y, z, from[3]];
+                    *RawArray::at(target.first).get_mut(to) = [x, y, z, from[3]];
                 }
                 GhostPayload::PackedPositions => P::load(records, row).moved(shift, encoding).store(target, to),
             }

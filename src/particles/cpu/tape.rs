@@ -1,10 +1,10 @@
 //! A traced program as instructions for the CPU's interpreter. Each register holds one value for each row of a batch.
 
-use super::Direct;
+use super::CompiledPairLoop;
 use crate::codegen::graph::{Node, Operation};
 use crate::particles::Table;
-use crate::particles::pass::NOTES;
-use crate::particles::program::{Input, Place, Program, Target, sources};
+use crate::particles::pass::CACHED_PER_PAIR;
+use crate::particles::program::{AtomProgram, EntryAddress, Input, Target, sources};
 
 pub type Register = usize;
 
@@ -31,13 +31,13 @@ pub struct LoopInputs {
     pub other_scalar: Option<Register>,
     pub label: Option<Register>,
     pub role: Option<Register>,
-    pub notes: [Option<Register>; NOTES],
+    pub notes: [Option<Register>; CACHED_PER_PAIR],
 }
 
 pub struct Tape {
     pub is_f32: bool,
     /// The compiled form of a pair law, which runs in place of the instructions.
-    pub direct: Option<Direct>,
+    pub direct: Option<CompiledPairLoop>,
     pub registers: usize,
     /// The first of the registers in which the running sums are saved while some lanes are past the ends of their
     /// lists.
@@ -54,7 +54,7 @@ pub struct Tape {
 
 impl Tape {
     /// In a loop, each turn has this many `members` beside the atom. Without a loop, all instructions are in `each`.
-    pub fn new(program: &Program, members: Option<usize>) -> Self {
+    pub fn new(program: &AtomProgram, members: Option<usize>) -> Self {
         let count = program.nodes.len();
         let (varies, mut last_use) = (members.map_or_else(|| vec![true; count], |_| program.varying()), vec![0; count]);
         for (id, node) in program.nodes.iter().enumerate() {
@@ -66,8 +66,8 @@ impl Tape {
 
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
         let mut tape = Self {
-            is_f32: program.single,
-            direct: program.direct.clone(),
+            is_f32: program.is_f32,
+            direct: program.compiled.clone(),
             registers: 3 * offsets.len(),
             spare: 0,
             before: Vec::new(),
@@ -94,7 +94,7 @@ impl Tape {
             homes[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
             let instruction = match node {
                 Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), homes[id]),
-                &Node::Input(Input::Entry(Place { table, row, entry })) => {
+                &Node::Input(Input::Entry(EntryAddress { table, row, entry })) => {
                     if selected[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
                         let seek = match program.nodes[row] {
                             Node::Input(Input::Row) => Instruction::SeekOwn,
@@ -140,7 +140,7 @@ impl Tape {
             Input::OtherScalar => self.inputs.other_scalar = Some(fresh),
             Input::Label => self.inputs.label = Some(fresh),
             Input::Role => self.inputs.role = Some(fresh),
-            Input::Note(number) => self.inputs.notes[number] = Some(fresh),
+            Input::Cached(number) => self.inputs.notes[number] = Some(fresh),
             Input::RowOf(_) => {}
             _ => return None,
         }

@@ -10,9 +10,9 @@ use crate::codegen::gradient::{gradient, with_slopes};
 use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::frame::FRAME;
-use crate::particles::topology::Terms;
-use crate::particles::{BondedKind, Input, Loop, Over, Roll, Sketch, Table, Value, choose};
+use crate::particles::bonded_columns::TermRecords;
+use crate::particles::cell::CELL;
+use crate::particles::{BondedKind, HostAtoms, Input, KernelBuilder, Loop, Over, Table, Value, choose};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -32,7 +32,7 @@ pub struct BondedPotential {
 impl ForceTerm for BondedPotential {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let Some(first) = self.coefficients.first() else { return Ok(()) };
-        let terms = Terms::of_group(builder.comm, builder.roll, self.kind)?;
+        let terms = TermRecords::of_group(builder.comm, builder.roll, self.kind)?;
         let family = builder.add_family(terms, first.len(), &self.coefficients.concat());
         let term = EnergyTerm { name: self.kind.name(), category: Category::Bonded(self.kind) };
         builder.add_bonded(term, TermFamily { takes_nearest_images: true, ..family }, &self.energy);
@@ -42,7 +42,7 @@ impl ForceTerm for BondedPotential {
 
 /// The atoms of one bonded term, numbered from 0. An energy must take all its geometry from these methods.
 pub struct Members<'a> {
-    pub kernel: &'a Sketch,
+    pub kernel: &'a KernelBuilder,
     family: TermFamily,
     /// The vectors between two members that the energy has asked for, by which it is differentiated.
     vectors: RefCell<Vec<([usize; 2], TracedVector)>>,
@@ -56,7 +56,7 @@ impl Members<'_> {
         let known = vectors.iter().find(|(ends, _)| *ends == [from, to]).map(|&(_, vector)| vector);
         known.unwrap_or_else(|| {
             let vector = self.kernel.offset(to) - self.kernel.offset(from);
-            let vector = if self.family.takes_nearest_images { FRAME.shortest(self.kernel, vector) } else { vector };
+            let vector = if self.family.takes_nearest_images { CELL.shortest(self.kernel, vector) } else { vector };
             vectors.push(([from, to], vector));
             vector
         })
@@ -134,7 +134,7 @@ pub struct TermFamily {
 
 impl ForceBuilder<'_> {
     /// Gives the atoms a family of `terms`, whose types have rows of `width` `coefficients`.
-    fn add_family(&mut self, terms: Terms, width: usize, coefficients: &[f64]) -> TermFamily {
+    fn add_family(&mut self, terms: TermRecords, width: usize, coefficients: &[f64]) -> TermFamily {
         let (number, members) = (self.bonding.families.len(), terms.members);
         self.bonding.families.push(terms);
         let coefficients = self.registry.constant_of_width(Precision::F64, width, coefficients);
@@ -147,7 +147,7 @@ impl ForceBuilder<'_> {
         let each = Loop::new(Over::Terms(family.number), &|kernel| {
             let (kind, zero) = (kernel.get(Input::Label), Value::of(0.0));
             let (row, members) =
-                (kernel.line(family.coefficients, kind), Members { kernel, family, vectors: RefCell::default() });
+                (kernel.row(family.coefficients, kind), Members { kernel, family, vectors: RefCell::default() });
             let energy = energy(&members, &Vec::from_iter((0..family.coefficients.width).map(|entry| row.get(entry))));
             let mask = |value| Value::select(kind.less(zero), zero, value);
             kernel.add_energy(sum, mask(energy), share);
@@ -161,7 +161,7 @@ impl ForceBuilder<'_> {
 ///
 /// Atoms are numbered from 0, as their id less 1. Terms with equal coefficients get one type, the same on all ranks.
 pub struct TermCollector {
-    terms: Terms,
+    terms: TermRecords,
     at_home: Range<u32>,
     types: HashMap<Vec<u64>, u32>,
     coefficients: Vec<f64>,
@@ -169,13 +169,13 @@ pub struct TermCollector {
 
 impl TermCollector {
     /// `name` is the plural by which messages call the terms.
-    pub fn new(roll: &Roll, name: &'static str, members: usize) -> Self {
-        let terms = Terms { members, name, records: Vec::new() };
+    pub fn new(roll: &HostAtoms, name: &'static str, members: usize) -> Self {
+        let terms = TermRecords { members, name, records: Vec::new() };
         Self { terms, at_home: Self::at_home(roll), types: HashMap::new(), coefficients: Vec::new() }
     }
 
     /// The numbers of the atoms whose home is this rank. Their ids must have no gaps.
-    pub fn at_home(roll: &Roll) -> Range<u32> {
+    pub fn at_home(roll: &HostAtoms) -> Range<u32> {
         let first = roll.atoms.first().map_or(0, |atom| atom.id - 1) as u32;
         first..first + roll.atoms.len() as u32
     }

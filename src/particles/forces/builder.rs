@@ -5,10 +5,12 @@ use super::{Category, EnergyTerm, ForceStage, Forces, TailCorrection};
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::math::Precision;
+use crate::particles::bonded_columns::{BondedRecords, special_labels};
+use crate::particles::layout::NamedColumns;
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::shape::NamedColumns;
-use crate::particles::topology::{Bonding, special_labels};
-use crate::particles::{BondedKind, Ghosts, Leaders, Loop, Registry, Roll, Settings, System, index_in};
+use crate::particles::{
+    BondedKind, DeviceSystem, DynamicsSettings, GhostAtoms, HostAtoms, Loop, MoleculeAnchors, Registry, index_in,
+};
 
 /// One part of a force field, such as a pair style, a bond style or an Ewald sum.
 pub trait ForceTerm {
@@ -53,8 +55,8 @@ pub enum Treatment {
 
 /// What a stage is made with, once the atoms are on the devices.
 pub struct StageSetup<'a> {
-    pub system: &'a mut System,
-    pub ghosts: &'a mut Ghosts,
+    pub system: &'a mut DeviceSystem,
+    pub ghosts: &'a mut GhostAtoms,
     /// The loops of the force pass, to which the stage adds those that read its results.
     pub loops: &'a mut Vec<(Category, Loop)>,
     /// Whether the force pass follows the stage directly.
@@ -66,19 +68,19 @@ pub(super) type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn Forc
 /// What the terms of a force field have declared so far.
 pub struct ForceBuilder<'a> {
     pub comm: &'a Communicator,
-    pub roll: &'a Roll,
-    pub settings: &'a Settings,
+    pub roll: &'a HostAtoms,
+    pub settings: &'a DynamicsSettings,
     /// The force field's weights, or all 1 in a system without bonds.
     pub special: SpecialBonds,
     pub registry: Registry,
     /// Per-atom state that migrates with its atom and enters checkpoints.
     pub columns: NamedColumns,
     /// The families of bonded terms, and the labels of pairs in the neighbour lists.
-    pub bonding: Bonding,
+    pub bonding: BondedRecords,
     /// Whether some loop reads the scalar that travels with each position as the atom's charge.
     pub reads_charges: bool,
     /// The atoms that others move with when a barostat changes the volume between steps.
-    pub anchors: Option<Leaders>,
+    pub anchors: Option<MoleculeAnchors>,
     /// The factor by which the tables of the stages raise the memory per atom.
     pub memory_factor: f64,
     /// The longest cutoff of each pair of types, or nothing if no pairs interact.
@@ -90,7 +92,12 @@ pub struct ForceBuilder<'a> {
 
 impl<'a> ForceBuilder<'a> {
     /// Builds all terms of a `field`. Every rank calls this.
-    pub fn of(field: &ForceField, comm: &'a Communicator, settings: &'a Settings, roll: &'a Roll) -> Result<Self> {
+    pub fn of(
+        field: &ForceField,
+        comm: &'a Communicator,
+        settings: &'a DynamicsSettings,
+        roll: &'a HostAtoms,
+    ) -> Result<Self> {
         let has_bonds = roll.topology[BondedKind::Bond].count(comm) > 0;
         let special = if has_bonds { field.special } else { SpecialBonds { lj: [1.0; 3], coulomb: [1.0; 3] } };
         let mut builder = Self {
@@ -100,7 +107,7 @@ impl<'a> ForceBuilder<'a> {
             special,
             registry: Registry::default(),
             columns: NamedColumns::default(),
-            bonding: Bonding::default(),
+            bonding: BondedRecords::default(),
             reads_charges: false,
             anchors: None,
             memory_factor: 1.0,

@@ -5,7 +5,7 @@
 use super::TENSOR;
 use crate::math::vector::each_axis;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::{Direct, Input, Loop, Over, Sketch, Slot, Table, Value};
+use crate::particles::{CompiledPairLoop, Input, KernelBuilder, Loop, Over, Slot, Table, Value};
 
 pub const FORCE_SUM: usize = 0;
 pub const VIRIAL_SUM: usize = 3;
@@ -25,7 +25,7 @@ pub trait ForceContext {
 
     fn parameter(&self, slot: Slot) -> Self::R;
     fn get(&self, input: Input) -> Self::R;
-    /// The first `N` entries of a row of a constant table. The row is chosen as by [`Sketch::line`].
+    /// The first `N` entries of a row of a constant table. The row is chosen as by [`KernelBuilder::line`].
     fn entries<const N: usize>(&self, table: Table, index: Self::R) -> [Self::R; N];
     /// The first `N` entries of that row and of the next, which must exist.
     #[inline(always)]
@@ -78,7 +78,7 @@ pub fn parameters<C: ForceContext, const N: usize>(context: &C, first: Slot) -> 
     values
 }
 
-impl ForceContext for Sketch {
+impl ForceContext for KernelBuilder {
     type R = Value;
 
     fn parameter(&self, slot: Slot) -> Value {
@@ -88,7 +88,7 @@ impl ForceContext for Sketch {
         self.get(input)
     }
     fn entries<const N: usize>(&self, table: Table, index: Value) -> [Value; N] {
-        self.line(table, index).first()
+        self.row(table, index).first()
     }
     fn add(&self, number: usize, a: Value, b: Value) {
         self.add(number, a, b);
@@ -109,7 +109,7 @@ pub trait PairLaw: Send + Sync + 'static {
 impl Loop {
     pub fn compiled(law: impl PairLaw, precision: Precision) -> Self {
         let mut traced = Self::in_precision(Over::Neighbors, precision, &|kernel| law.accumulate(kernel));
-        traced.program.direct = Some(Direct::of(law));
+        traced.program.compiled = Some(CompiledPairLoop::of(law));
         traced
     }
 }

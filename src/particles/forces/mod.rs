@@ -12,11 +12,11 @@ pub mod mesh;
 pub use bonded::{BondedEnergy, BondedPotential, Members, TermCollector, TermFamily};
 pub use builder::{ForceBuilder, ForceField, ForceTerm, SpecialBonds, StageSetup, Treatment};
 pub use energy::{Category, EnergyTerm, EnergyVirial, PerAtomEnergyVirial, TENSOR};
-pub use ewald::{EwaldSum, Method, Reciprocal};
+pub use ewald::{EwaldSum, KspaceMethod, KspaceSettings};
 
 use super::pass::{Loop, Pass};
-use super::program::{Input, Sketch, Target, Value};
-use super::{Ghosts, Statistics, System};
+use super::program::{Input, KernelBuilder, Target, Value};
+use super::{DeviceSystem, EngineStatistics, GhostAtoms};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
@@ -39,13 +39,13 @@ pub enum Wanted {
 /// per-atom results for its loops in that pass. Every rank calls the methods that take the system.
 pub trait ForceStage: Any {
     /// Adapts to atoms that have migrated, and to cuts that may have moved.
-    fn lists_rebuilt(&mut self, _system: &mut System, _partition: &Partition) -> Result<()> {
+    fn lists_rebuilt(&mut self, _system: &mut DeviceSystem, _partition: &Partition) -> Result<()> {
         Ok(())
     }
     /// Does the work for new positions, which the ghosts already have.
-    fn run(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()>;
+    fn run(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, wanted: Wanted) -> Result<()>;
     /// Computes what is `wanted` for the positions of the latest run. It must not change the trajectory.
-    fn measure(&mut self, _system: &mut System, _wanted: Wanted) -> Result<()> {
+    fn measure(&mut self, _system: &mut DeviceSystem, _wanted: Wanted) -> Result<()> {
         Ok(())
     }
     /// The energies and the virial that its loops do not sum per atom, from the latest call that wanted them.
@@ -61,7 +61,7 @@ pub trait ForceStage: Any {
         0
     }
     /// Adds what the summary of a run says of it.
-    fn report(&self, _statistics: &mut Statistics) {}
+    fn report(&self, _statistics: &mut EngineStatistics) {}
 }
 
 /// The correction for the pairs beyond a cutoff, in a uniform fluid. Both parts are multiplied by the volume.
@@ -86,18 +86,18 @@ pub struct Forces {
 }
 
 /// The `N` accumulators from `first` on, as the loops of a pass have left them.
-pub fn gathered<const N: usize>(kernel: &Sketch, first: usize) -> [Value; N] {
+pub fn gathered<const N: usize>(kernel: &KernelBuilder, first: usize) -> [Value; N] {
     std::array::from_fn(|n| kernel.get(Input::Gathered(first + n)))
 }
 
 /// The atom's share of the virial, in a force pass.
-pub fn gathered_virial(kernel: &Sketch) -> [Value; 6] {
+pub fn gathered_virial(kernel: &KernelBuilder) -> [Value; 6] {
     gathered(kernel, VIRIAL_SUM)
 }
 
 impl Forces {
     /// Makes the stages, once the atoms are on the devices. Every rank calls this.
-    pub fn make_stages(&mut self, system: &mut System, ghosts: &mut Ghosts) -> Result<()> {
+    pub fn make_stages(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<()> {
         let count = self.factories.len();
         for (number, make) in (1..).zip(self.factories.drain(..)) {
             self.stages.push(make(StageSetup { system, ghosts, loops: &mut self.loops, is_last: number == count })?);
@@ -106,12 +106,12 @@ impl Forces {
     }
 
     /// A force pass: the loops of all terms, and then `finish`. It may be launched on any range of atoms.
-    pub fn pass(&self, finish: impl FnOnce(&Sketch)) -> Pass {
+    pub fn pass(&self, finish: impl FnOnce(&KernelBuilder)) -> Pass {
         Pass::new(self.loops.iter().map(|(_, each)| each), finish)
     }
 
     /// The force on the atom in such a pass, with the slow forces of r-RESPA counted `slow_weight` times.
-    pub fn gathered(&self, kernel: &Sketch, slow_weight: u64) -> Vector<Value> {
+    pub fn gathered(&self, kernel: &KernelBuilder, slow_weight: u64) -> Vector<Value> {
         let [fast, slow] = [FORCE_SUM, SLOW_FORCE_SUM].map(|first| Vector(gathered(kernel, first)));
         let mut targets = self.loops.iter().flat_map(|(_, each)| each.program.targets());
         let has_slow = slow_weight > 0 && targets.any(|target| target == Target::Running(SLOW_FORCE_SUM));
@@ -119,12 +119,12 @@ impl Forces {
     }
 
     /// The atom's share of each of the `energies` in such a pass.
-    pub(super) fn gathered_energies(&self, kernel: &Sketch) -> impl Iterator<Item = Value> {
+    pub(super) fn gathered_energies(&self, kernel: &KernelBuilder) -> impl Iterator<Item = Value> {
         (FIRST_ENERGY_SUM..self.first_free_sum()).map(move |number| kernel.get(Input::Gathered(number)))
     }
 
     /// The atom's share of the potential energy in such a pass.
-    pub fn gathered_energy(&self, kernel: &Sketch) -> Value {
+    pub fn gathered_energy(&self, kernel: &KernelBuilder) -> Value {
         self.gathered_energies(kernel).reduce(|sum, energy| sum + energy).unwrap_or(Value::of(0.0))
     }
 
@@ -134,7 +134,7 @@ impl Forces {
     }
 
     /// Tells the stages of a list build. Every rank calls this.
-    pub fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| stage.lists_rebuilt(system, partition))
     }
 
@@ -149,11 +149,11 @@ impl Forces {
     }
 
     /// Runs the stages in order. The ghosts must have their new positions. Every rank calls this.
-    pub fn run_stages(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()> {
+    pub fn run_stages(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| stage.run(system, ghosts, wanted))
     }
 
-    pub(super) fn measure_stages(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
+    pub(super) fn measure_stages(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| stage.measure(system, wanted))
     }
 

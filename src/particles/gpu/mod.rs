@@ -4,10 +4,10 @@
 
 pub mod source;
 
-use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
-use super::pass::{KEPT_LISTS, Loop, NOTES, Over, Pass, Totals};
-use super::topology::OWN_LINK;
-use super::{Array, Shape, Store};
+use super::backend::{Bins, BlockStatus, GhostPacking, NeighborSearch, ParticleBackend, PassLaunch, RegionSelection};
+use super::bonded_columns::OWN_LINK;
+use super::pass::{CACHED_PER_PAIR, Loop, Over, PRUNED_LISTS, Pass, PassTotals};
+use super::{AtomLayout, AtomStore, DeviceArray};
 use crate::device::{Argument, Device, Gpu, HostBuffer, Kernel, Window};
 use crate::error::Result;
 use source::{THREADS, WARP};
@@ -35,7 +35,7 @@ struct PassLists {
     partners: usize,
     partial_sums: usize,
     /// For each kind of pruned list, the addresses of its entries, its cache and its lengths, and then its capacity.
-    pruned: [[usize; 4]; KEPT_LISTS],
+    pruned: [[usize; 4]; PRUNED_LISTS],
     groups: u32,
 }
 
@@ -54,23 +54,23 @@ struct BinSort {
 
 /// One kind of pruned list for all atoms. Each atom has room for `capacity` entries, and for their cached values.
 struct PrunedLists {
-    entries: Array,
-    cache: Array,
-    lengths: Array,
+    entries: DeviceArray,
+    cache: DeviceArray,
+    lengths: DeviceArray,
     capacity: usize,
 }
 
 struct GpuPass {
     kernel: Kernel,
     lanes: usize,
-    totals: Totals,
+    totals: PassTotals,
     /// A bit for each kind of pruned list that the pass writes.
     prunes: u32,
 }
 
 pub struct GpuBackend {
     gpu: Arc<Gpu>,
-    shape: Shape,
+    shape: AtomLayout,
     total: Kernel,
     select: Kernel,
     ghosts: Kernel,
@@ -82,35 +82,35 @@ pub struct GpuBackend {
     passes: Vec<GpuPass>,
     /// The parameters of a launch in f64 and then in f32, as `Parameters` in `pass.cuh`.
     parameters: Vec<f64>,
-    partial_sums: Array,
+    partial_sums: DeviceArray,
     /// For each destination, the next free entry of the send list.
-    cursors: Array,
+    cursors: DeviceArray,
     host_cursors: HostBuffer,
-    starts: Array,
-    scan_totals: Array,
-    arrivals: Array,
-    members: Array,
+    starts: DeviceArray,
+    scan_totals: DeviceArray,
+    arrivals: DeviceArray,
+    members: DeviceArray,
     /// The neighbour lists, with room for this many `groups` for each atom.
-    lists: Array,
+    lists: DeviceArray,
     groups: usize,
     /// The length of each list, in groups.
-    lengths: Array,
+    lengths: DeviceArray,
     /// For each link, a column with the row of that bonded partner.
-    partners: Array,
-    pruned: [PrunedLists; KEPT_LISTS],
+    partners: DeviceArray,
+    pruned: [PrunedLists; PRUNED_LISTS],
 }
 
 impl GpuBackend {
     /// The back end for one of `all_blocks`, which will have about this many `atoms`.
-    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, all_blocks: usize, atoms: usize) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, shape: &AtomLayout, all_blocks: usize, atoms: usize) -> Result<Self> {
         // A quarter of the threads that a GPU can hold keep it busy.
         let threads_per_atom = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
         let mut kernels = source::common_kernels(shape).into_iter().map(|source| Kernel::new(gpu, &source));
         let mut next = || kernels.next().expect("there are ten");
-        let array = |record| Array::new(&device, record, 1);
+        let array = |record| DeviceArray::new(&device, record, 1);
         let pruned = || -> Result<_> {
-            let cache = array(NOTES * shape.precision().bytes())?;
+            let cache = array(CACHED_PER_PAIR * shape.precision().bytes())?;
             Ok(PrunedLists { entries: array(WORD)?, cache, lengths: array(WORD)?, capacity: 2 * MOST_LANES })
         };
         Ok(Self {
@@ -125,7 +125,7 @@ impl GpuBackend {
             passes: Vec::new(),
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
-            cursors: Array::with_room(&device, WORD, 1, all_blocks)?,
+            cursors: DeviceArray::with_room(&device, WORD, 1, all_blocks)?,
             host_cursors: HostBuffer::new(&device, all_blocks * WORD)?,
             starts: array(WORD)?,
             scan_totals: array(WORD)?,
@@ -143,7 +143,7 @@ impl GpuBackend {
         let terms = |each: &Loop| {
             if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
         };
-        if pass.sifts() {
+        if pass.uses_pruned_lists() {
             self.lanes.max(PRUNED_LANES)
         } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
             self.lanes
@@ -158,7 +158,7 @@ impl GpuBackend {
     ///
     /// # Safety
     /// The addresses must be valid, and the send list must have room for the entries that the cursors allow.
-    unsafe fn launch_select(&self, store: &Store, selection: &RegionSelection, send_list: usize) -> Result<()> {
+    unsafe fn launch_select(&self, store: &AtomStore, selection: &RegionSelection, send_list: usize) -> Result<()> {
         let cursors = self.cursors.address();
         let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&send_list)];
         // SAFETY: there is a cursor for each destination, and the caller vouches for the rest.
@@ -170,9 +170,9 @@ fn thread_blocks(threads: usize) -> usize {
     threads.div_ceil(THREADS)
 }
 
-impl Backend for GpuBackend {
+impl ParticleBackend for GpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
-        let (lanes, prunes) = (self.lanes(pass), pass.loops.iter().map(Loop::kept).sum());
+        let (lanes, prunes) = (self.lanes(pass), pass.loops.iter().map(Loop::pruned_lists).sum());
         let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
         self.passes.push(GpuPass { kernel, lanes, totals: pass.totals(), prunes });
@@ -181,7 +181,7 @@ impl Backend for GpuBackend {
 
     unsafe fn run(
         &mut self,
-        store: &Store,
+        store: &AtomStore,
         pass: usize,
         launch: &PassLaunch,
         parameters: &[f64],
@@ -206,7 +206,7 @@ impl Backend for GpuBackend {
             .each_ref()
             .map(|lists| [lists.entries.address(), lists.cache.address(), lists.lengths.address(), lists.capacity]);
         let [entries, lengths, partners, partial_sums] =
-            [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(Array::address);
+            [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(DeviceArray::address);
         let lists = PassLists { entries, lengths, partners, partial_sums, pruned, groups: self.groups as u32 };
         let arguments = &mut [Argument::of(launch), Argument::of(&lists), Argument::of(&self.parameters[..])];
         // SAFETY: the caller vouches for the launch. The lists name only atoms and ghosts of the store, the other arrays
@@ -221,7 +221,12 @@ impl Backend for GpuBackend {
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }
 
-    unsafe fn count(&mut self, store: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
+    unsafe fn count(
+        &mut self,
+        store: &AtomStore,
+        selection: &RegionSelection,
+        destinations: usize,
+    ) -> Result<Vec<u32>> {
         store.stream.fill(&self.cursors.buffer, 0)?;
         // SAFETY: the caller vouches for the selection, and no send list is written.
         unsafe { self.launch_select(store, selection, 0)? };
@@ -232,7 +237,7 @@ impl Backend for GpuBackend {
         Ok(bytemuck::cast_slice(self.host_cursors.bytes())[..destinations].to_vec())
     }
 
-    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
+    unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
         let extent = [size_of_val(starts), 1, 1];
         let whole = Window::packed(extent);
         self.host_cursors.bytes_mut()[..extent[0]].copy_from_slice(bytemuck::cast_slice(starts));
@@ -241,13 +246,13 @@ impl Backend for GpuBackend {
         unsafe { self.launch_select(store, selection, store.send_list.address()) }
     }
 
-    unsafe fn pack(&mut self, store: &Store, packing: &GhostPacking) -> Result<()> {
+    unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()> {
         let blocks = thread_blocks(packing.count as usize * packing.chunks as usize);
         // SAFETY: the caller vouches for the addresses, and for the room that the ghosts need.
         unsafe { self.ghosts.launch_early(&store.stream, blocks, &mut [Argument::of(packing)]) }
     }
 
-    fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
+    fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()> {
         assert!(count <= store.search_positions.pitch.min(store.binned_positions.pitch));
         let (stream, scans) = (&store.stream, (bins.total() + 1).div_ceil(BINS_PER_SCAN));
         self.starts.reserve(stream, scans * BINS_PER_SCAN, 0)?;
@@ -272,13 +277,13 @@ impl Backend for GpuBackend {
         self.sort_stages.iter().zip(sizes).try_for_each(launch)
     }
 
-    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, capacity: usize) -> Result<()> {
+    unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, capacity: usize) -> Result<()> {
         let (stream, rows) = (&store.stream, (search.rows as usize).next_multiple_of(THREADS));
         self.groups = capacity.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
         self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
-        let addresses = [&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address);
+        let addresses = [&self.starts, &self.lists, &self.lengths, &self.partners].map(DeviceArray::address);
         let ([starts, lists, lengths, partners], groups) = (addresses.each_ref().map(Argument::of), self.groups as u32);
         let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
         let (kernel, threads) =

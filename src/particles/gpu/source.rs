@@ -2,17 +2,18 @@
 //! input.
 
 use super::{BinSort, PassLists};
-use crate::codegen::graph::{Id, Node, Operation};
+use crate::codegen::graph::{Node, NodeId, Operation};
 use crate::device::KernelSource;
-use crate::particles::Element;
+use crate::particles::EntryType;
 use crate::particles::backend::{
     GhostPacking, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
 };
-use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
-use crate::particles::program::{Input, Place, Program, Target};
-use crate::particles::shape::{self, Shape};
+use crate::particles::bonded_columns::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
+use crate::particles::layout;
+use crate::particles::layout::AtomLayout;
+use crate::particles::pass::{CACHED_PER_PAIR, Loop, MOST_SUMS, Over, PRUNED_LISTS, Pass, TABLE_SLOTS};
+use crate::particles::program::{AtomProgram, EntryAddress, Input, Target};
 use crate::particles::store::RECORD;
-use crate::particles::topology::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
@@ -39,17 +40,17 @@ macro_rules! same_layout {
 }
 
 /// The source of a kernel: the constants of the `shape`, further `constants`, the common headers and the `code`.
-pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
+pub fn assemble(shape: &AtomLayout, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
         ("TYPE_BITS", shape.type_bits() as usize),
         ("LINKS", shape.links),
         ("THREADS", THREADS),
         ("LABEL_SHIFT", LABEL_SHIFT as usize),
-        ("KEPT_LISTS", KEPT_LISTS),
-        ("POSITION", shape::POSITION),
-        ("ID", shape::ID),
-        ("GROUPS", shape::GROUPS),
+        ("KEPT_LISTS", PRUNED_LISTS),
+        ("POSITION", layout::POSITION),
+        ("ID", layout::ID),
+        ("GROUPS", layout::GROUPS),
         ("FIRST_LINK", shape.first_link()),
     ];
     let mut text = String::new();
@@ -60,7 +61,7 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
 
 /// The kernels that do not depend on the forces: `total`, `select`, `ghosts`, `lists` by threads and by warps, and the
 /// five stages of `bins`.
-pub fn common_kernels(shape: &Shape) -> Vec<KernelSource> {
+pub fn common_kernels(shape: &AtomLayout) -> Vec<KernelSource> {
     let select =
         format!("{}{}", cuda_file!("select.cu"), same_layout!(RegionSelection: regions origin inner region_count));
     let ghosts = format!("{}{}", cuda_file!("ghosts.cu"), same_layout!(GhostPacking: regions per_unit payload chunks));
@@ -76,7 +77,7 @@ pub fn common_kernels(shape: &Shape) -> Vec<KernelSource> {
 }
 
 /// The kernel of a `pass`, in which this many `lanes` share each row.
-pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
+pub fn of_pass(shape: &AtomLayout, pass: &Pass, lanes: usize) -> KernelSource {
     let gather: String = pass.loops.iter().map(|each| of_loop(shape, each)).collect();
     let finish = Printer { program: &pass.finish, is_approximate: false };
     let code = format!(
@@ -89,8 +90,8 @@ pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
         cuda_file!("pass.cu")
     ) + &same_layout!(PassLaunch: packed_pitch status step far first_row end_row tables)
         + &same_layout!(PassLists: partial_sums pruned groups);
-    let words = |each: &Loop| each.program.nodes.len() * if each.program.single { 1 } else { 2 };
-    let is_long = pass.sifts() && pass.loops.iter().any(|each| words(each) > LONG_LOOP);
+    let words = |each: &Loop| each.program.nodes.len() * if each.program.is_f32 { 1 } else { 2 };
+    let is_long = pass.uses_pruned_lists() && pass.loops.iter().any(|each| words(each) > LONG_LOOP);
     let constants = [
         ("TABLE_SLOTS", TABLE_SLOTS),
         ("PARAMETERS", pass.parameters.len().max(1)),
@@ -100,38 +101,38 @@ pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
         ("LINK_BITS", LINK_BITS as usize),
         ("OWN_LINK", OWN_LINK as usize),
         ("RESIDENT", if is_long { 2 } else { 4 }),
-        ("NOTES", NOTES),
+        ("NOTES", CACHED_PER_PAIR),
         ("LANES", lanes),
     ];
     assemble(shape, &constants, &code)
 }
 
 /// The call of one loop of `loops.cuh`. Values that are the same in every turn are computed before it.
-fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
+fn of_loop(shape: &AtomLayout, each @ Loop { over, program }: &Loop) -> String {
     let used: u32 = program.targets().map(|target| if let Target::Running(n) = target { 1 << n } else { 0 }).sum();
     let call = match *over {
-        Over::Neighbors if each.kept() == 0 => format!("over_neighbors<real, {used}>(atom, self"),
-        Over::Neighbors => format!("prune_neighbors<real, {used}, {}>(atom, self", each.kept()),
-        Over::Kept(list) if program.inputs().any(|input| matches!(input, Input::Note(_))) => {
+        Over::Neighbors if each.pruned_lists() == 0 => format!("over_neighbors<real, {used}>(atom, self"),
+        Over::Neighbors => format!("prune_neighbors<real, {used}, {}>(atom, self", each.pruned_lists()),
+        Over::Pruned(list) if program.inputs().any(|input| matches!(input, Input::Cached(_))) => {
             format!("over_cached<real, {used}, {list}>(atom, self")
         }
-        Over::Kept(list) => {
+        Over::Pruned(list) => {
             format!(
                 "over_pruned<real, {used}, {list}, {}>(atom, self",
-                program.targets().any(|target| target == Target::Note(0))
+                program.targets().any(|target| target == Target::Cached(0))
             )
         }
         Over::Turns(slot) => format!("over_turns<real, {used}>(atom, atom.parameters.wide[{}]", slot.0),
         Over::Terms(family) => {
-            let shape::Family { members, columns } = &shape.families[family];
+            let layout::TermColumns { members, columns } = &shape.families[family];
             format!("over_terms<real, {used}, {members}, {}, {}>(atom, self", columns.start, columns.len())
         }
     };
     let (printer, varies) =
-        (Printer { program, is_approximate: matches!(over, Over::Neighbors | Over::Kept(_)) }, program.varying());
+        (Printer { program, is_approximate: matches!(over, Over::Neighbors | Over::Pruned(_)) }, program.varying());
     format!(
         "{{\nusing real = {};\nconst PackedPosition self = atom.position(atom.row);\n{}{call}, [&](auto& item, real (&running)[GATHERED]) {{\n{}{}}});\n}}\n",
-        if program.single { "float" } else { "double" },
+        if program.is_f32 { "float" } else { "double" },
         printer.values(|id| !varies[id]),
         printer.values(|id| varies[id]),
         printer.outputs()
@@ -140,14 +141,14 @@ fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
 
 /// Prints a program as CUDA statements, with the variable `v{id}` for each node.
 struct Printer<'a> {
-    program: &'a Program,
+    program: &'a AtomProgram,
     /// Whether quotients may use the fast reciprocals of `platform.cuh`.
     is_approximate: bool,
 }
 
 impl Printer<'_> {
     /// The definitions of the `wanted` nodes.
-    fn values(&self, wanted: impl Fn(Id) -> bool) -> String {
+    fn values(&self, wanted: impl Fn(NodeId) -> bool) -> String {
         let (mut text, mut loaded) = (String::new(), BTreeSet::new());
         for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
             if let &Node::Input(Input::Entry(place)) = node {
@@ -168,18 +169,18 @@ impl Printer<'_> {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
                 Target::Column(column) => writeln!(text, "    atom.column({column}) = v{id};"),
-                Target::Store(Place { table, row, entry }) => {
+                Target::Store(EntryAddress { table, row, entry }) => {
                     stores.insert((table.number, row, entry), (table, id));
                     continue;
                 }
                 Target::Deposit(place) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", place)),
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
-                Target::Note(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
+                Target::Cached(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
                 Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.request_rebuild();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
-                Target::Site(part) | Target::Mark(part) => {
-                    if target == Target::Site(part) { &mut packed } else { &mut search }.push((part, id));
+                Target::PackedPosition(part) | Target::SearchPosition(part) => {
+                    if target == Target::PackedPosition(part) { &mut packed } else { &mut search }.push((part, id));
                     continue;
                 }
             };
@@ -194,7 +195,7 @@ impl Printer<'_> {
             let count = [4, 2].into_iter().find(is_piece).unwrap_or(1);
             let values: String =
                 (0..count).filter_map(|_| stores.pop_first()).map(|(_, (_, id))| format!(", v{id}")).collect();
-            _ = writeln!(text, "    {}{values});", self.call("store", Place { table, row, entry }));
+            _ = writeln!(text, "    {}{values});", self.call("store", EntryAddress { table, row, entry }));
         }
         for (action, mut parts) in [("put_packed_position", packed), ("put_search_position", search)]
             .into_iter()
@@ -216,7 +217,7 @@ impl Printer<'_> {
         }
     }
 
-    fn quotient(&self, numerator: Id, denominator: Id) -> String {
+    fn quotient(&self, numerator: NodeId, denominator: NodeId) -> String {
         let inverse = match &self.program.nodes[denominator] {
             Node::Apply(Operation::Sqrt, square) => format!("inverse_root(v{})", square[0]),
             _ => format!("reciprocal(v{denominator})"),
@@ -231,7 +232,7 @@ impl Printer<'_> {
     fn input(&self, input: Input) -> String {
         match input {
             Input::Parameter(slot) => {
-                format!("atom.parameters.{}[{slot}]", if self.program.single { "narrow" } else { "wide" })
+                format!("atom.parameters.{}[{slot}]", if self.program.is_f32 { "narrow" } else { "wide" })
             }
             Input::Column(column) => format!("atom.column({column})"),
             Input::Row => "atom.row".into(),
@@ -251,14 +252,14 @@ impl Printer<'_> {
             Input::OtherType => "item.other.type()".into(),
             Input::OtherScalar => "item.other.scalar()".into(),
             Input::RowOf(member) => format!("item.row[{member}]"),
-            Input::Note(number) => format!("item.cache.part[{number}]"),
+            Input::Cached(number) => format!("item.cache.part[{number}]"),
             Input::Label => "item.label".into(),
             Input::Role => "item.role".into(),
         }
     }
 
     /// The call of a `method` of `Atom` on an entry of a table, without its closing parenthesis.
-    fn call(&self, method: &str, Place { table, row, entry }: Place) -> String {
+    fn call(&self, method: &str, EntryAddress { table, row, entry }: EntryAddress) -> String {
         let index = match self.program.nodes[row] {
             Node::Input(whole @ (Input::Row | Input::RowOf(_) | Input::Label)) => self.input(whole),
             _ => format!("unsigned(v{row})"),
@@ -269,17 +270,17 @@ impl Printer<'_> {
 
 /// The variable for the piece of a row that holds an entry, and the first entry of that piece. See `IN_PIECE` in
 /// `atoms.cuh`.
-fn piece(place @ Place { table, row, entry }: Place) -> (String, Place) {
+fn piece(place @ EntryAddress { table, row, entry }: EntryAddress) -> (String, EntryAddress) {
     let entry = entry - entry % ((1 << (table.record() | RECORD).trailing_zeros()) / table.element.bytes());
-    (format!("p{}_{row}_{entry}", table.number), Place { entry, ..place })
+    (format!("p{}_{row}_{entry}", table.number), EntryAddress { entry, ..place })
 }
 
-pub fn type_of(element: Element) -> &'static str {
+pub fn type_of(element: EntryType) -> &'static str {
     match element {
-        Element::F64 => "double",
-        Element::F32 => "float",
-        Element::U32 => "unsigned",
-        Element::I32 => "int",
-        Element::I64 => "int64",
+        EntryType::F64 => "double",
+        EntryType::F32 => "float",
+        EntryType::U32 => "unsigned",
+        EntryType::I32 => "int",
+        EntryType::I64 => "int64",
     }
 }

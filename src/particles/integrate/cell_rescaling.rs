@@ -9,24 +9,24 @@
 //! trial, so P is the pressure of the N anchors, N kT / V - dU/dV. That pressure is free of the vibrations of bonds to
 //! hydrogen, and therefore one move can stand for many steps.
 
-use super::monte_carlo::Trials;
+use super::volume_moves::VolumeMoves;
 use crate::error::Result;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::math::{Real, Vector};
-use crate::particles::{Compiled, Dynamics, ForceContext, Loop, Over, Pass, Target, Value, gathered};
+use crate::particles::{Dynamics, ForceContext, Loop, Over, Pass, PassHandle, Target, Value, gathered};
 
 #[derive(Clone, Copy)]
 pub struct CellRescaling {
     /// The rate of change of ln V for a unit of pressure.
     mobility: f64,
     /// Sums (anchor - atom) . force, by which the virial of the anchors exceeds that of the atoms.
-    virial_excess: Compiled,
+    virial_excess: PassHandle,
 }
 
 impl Dynamics {
     /// Makes stochastic cell rescaling choose the moves of the volume, in place of Monte Carlo trials.
     pub fn rescale_cell(&mut self, mobility: f64) -> Result<()> {
-        self.together(|Self { system, forces, trials, .. }| {
+        self.collectively(|Self { system, forces, volume_moves: trials, .. }| {
             let (trials, offset) =
                 (trials.as_mut().expect("the settings have moves of the volume"), forces.first_free_sum());
             let to_anchor = Loop::new(Over::Terms(trials.anchors.family), &|sketch| {
@@ -44,9 +44,9 @@ impl Dynamics {
 
 impl CellRescaling {
     /// The change of the volume in one move, by Euler's method.
-    pub(super) fn volume_change(self, dynamics: &mut Dynamics, trials: &Trials, noise: Key) -> Result<f64> {
+    pub(super) fn volume_change(self, dynamics: &mut Dynamics, trials: &VolumeMoves, noise: RandomKey) -> Result<f64> {
         let (units, volume, target) = (dynamics.settings.units, dynamics.cell().volume(), trials.settings);
-        let of_atoms: f64 = dynamics.tally()?.virial[..3].iter().sum();
+        let of_atoms: f64 = dynamics.energy_virial()?.virial[..3].iter().sum();
         let virial = of_atoms + dynamics.system.totals(self.virial_excess)?[0];
         let kt = units.boltzmann * target.temperature;
         // `excess` is the energy (P - P0) V, and `compliance` is the change of ln V for each unit of it.

@@ -1,51 +1,51 @@
 //! A particle system on its devices, for the length of one run.
 
 use super::fixes::{Fix, Momentum, MomentumRemoval};
-use super::integrator::Integrator;
-use super::monte_carlo::Trials;
-use super::phases::{self, AtomPhase, Phase};
+use super::integrator::AtomIntegrator;
+use super::phases::{self, AtomPhase, StepPhase};
 use super::step::ListCheck;
+use super::volume_moves::VolumeMoves;
 use crate::domain::Cell;
 use crate::error::{ErrorKind, Result};
 use crate::particles::forces::Forces;
 use crate::particles::neighbors::Neighbors;
-use crate::particles::observe::Counting;
-use crate::particles::{AtomRange, EnergyVirial, Settings, System, Wanted};
+use crate::particles::observe::HistogramTable;
+use crate::particles::{AtomRange, DeviceSystem, DynamicsSettings, EnergyVirial, Wanted};
 use std::rc::Rc;
 use std::time::Duration;
 
 /// Every rank calls each method that takes `&mut self`, and gets the same result or error.
 pub struct Dynamics {
-    pub(in crate::particles) system: System,
+    pub(in crate::particles) system: DeviceSystem,
     pub(in crate::particles) neighbors: Neighbors,
     pub(in crate::particles) forces: Forces,
-    pub(in crate::particles) settings: Settings,
-    pub(in crate::particles) trials: Option<Trials>,
+    pub(in crate::particles) settings: DynamicsSettings,
+    pub(in crate::particles) volume_moves: Option<VolumeMoves>,
     pub(in crate::particles) list_check: ListCheck,
     /// The energies and the virial of the present positions, once they have been computed.
     pub(in crate::particles) tally: Option<EnergyVirial>,
     /// Computed with the tally, for [`Self::continuous_potential`].
     pub(in crate::particles) energy_at_cutoffs: f64,
-    pub(in crate::particles) counting: Counting,
-    pub(super) integrator: Integrator,
-    pub(super) phases: Rc<[Phase]>,
+    pub(in crate::particles) counting: HistogramTable,
+    pub(super) integrator: AtomIntegrator,
+    pub(super) phases: Rc<[StepPhase]>,
     removals: Vec<MomentumRemoval>,
 }
 
 impl Dynamics {
     /// Computes the first forces, and gets the fixes ready. The neighbour lists must have been built.
     pub(in crate::particles) fn begin(
-        mut system: System,
+        mut system: DeviceSystem,
         neighbors: Neighbors,
         forces: Forces,
-        integrator: Integrator,
-        trials: Option<Trials>,
-        settings: Settings,
+        integrator: AtomIntegrator,
+        trials: Option<VolumeMoves>,
+        settings: DynamicsSettings,
     ) -> Result<Self> {
         let (has_feedback, is_resumed) = (integrator.has_feedback(), settings.resumed.is_some());
         let removals = integrator.fixes.iter().filter_map(|fix| fix.removes());
         let mut dynamics = Self {
-            counting: Counting::new(&mut system.registry),
+            counting: HistogramTable::new(&mut system.registry),
             removals: removals.map(|momentum| MomentumRemoval::new(&mut system, momentum)).collect::<Result<_>>()?,
             phases: phases::of_step(has_feedback, forces.has_stages(), settings.inner_steps).into(),
             list_check: ListCheck::default(),
@@ -53,7 +53,7 @@ impl Dynamics {
             neighbors,
             forces,
             integrator,
-            trials,
+            volume_moves: trials,
             settings,
             tally: None,
             energy_at_cutoffs: 0.0,
@@ -63,16 +63,16 @@ impl Dynamics {
         if !is_resumed {
             dynamics.launch(&[AtomPhase::Forces], AtomRange::All)?;
         }
-        dynamics.system.look(None)?;
+        dynamics.system.sync_status(None)?;
         if has_feedback {
-            let tally = dynamics.integrator.moves_cell.then(|| dynamics.tally()).transpose()?;
+            let tally = dynamics.integrator.moves_cell.then(|| dynamics.energy_virial()).transpose()?;
             dynamics.measure_kinetic(tally.map(|tally| tally.virial[..3].iter().sum()))?;
             dynamics.integrator.feed_back(settings.step, |fix, moment, sums| fix.prepare(moment, sums, is_resumed));
         }
         // The kernels of a run with steps are compiled now, so that the timing of its steps does not include that.
         let Self { system, forces, integrator, phases, .. } = &mut dynamics;
         for phase in phases.iter().filter(|_| settings.ramp[1] > settings.step && !settings.minimizing) {
-            let Phase::Atoms(kernel) = phase else { continue };
+            let StepPhase::Atoms(kernel) = phase else { continue };
             for fused in kernel.into_next_step.iter().chain([&kernel.phases]) {
                 integrator.kernel(system, forces, fused)?;
             }
@@ -107,7 +107,7 @@ impl Dynamics {
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {
         use crate::particles::gpu::source::{common_kernels, of_pass};
-        let System { shape, passes, other_sources, .. } = &self.system;
+        let DeviceSystem { shape, passes, other_sources, .. } = &self.system;
         let of_passes = passes.iter().map(|pass| of_pass(shape, pass, 1 + pass.loops.len() % 2));
         common_kernels(shape)
             .into_iter()
@@ -119,7 +119,7 @@ impl Dynamics {
 
     /// Takes `steps` steps, and returns when the devices have finished them.
     pub fn advance(&mut self, steps: u64) -> Result<()> {
-        self.together(|dynamics| {
+        self.collectively(|dynamics| {
             let end = dynamics.step() + steps;
             // Moves of the volume and removals of momentum come between two steps, which then are not fused.
             while dynamics.step() < end {
@@ -129,18 +129,18 @@ impl Dynamics {
                 dynamics.step_to(next_removals.fold(end.min(next_move), u64::min))?;
                 dynamics.remove_momenta()?;
             }
-            dynamics.system.look(None).map(drop)
+            dynamics.system.sync_status(None).map(drop)
         })
     }
 
     /// Compiles a removal of `momentum` that the caller runs between steps, with [`Self::remove_momentum`].
     pub fn momentum_removal(&mut self, momentum: Momentum) -> Result<MomentumRemoval> {
-        self.together(|dynamics| MomentumRemoval::new(&mut dynamics.system, momentum))
+        self.collectively(|dynamics| MomentumRemoval::new(&mut dynamics.system, momentum))
     }
 
     /// Returns the kinetic energy that the removed motion had. Thermostats learn of the change in the next step.
     pub fn remove_momentum(&mut self, removal: MomentumRemoval) -> Result<f64> {
-        self.together(|dynamics| Ok(0.5 * dynamics.settings.units.inertia * removal.run(&mut dynamics.system)?))
+        self.collectively(|dynamics| Ok(0.5 * dynamics.settings.units.inertia * removal.run(&mut dynamics.system)?))
     }
 
     /// Runs the fixes that remove momentum at this step, and tells the thermostats what kinetic energy is left.
@@ -161,7 +161,7 @@ impl Dynamics {
 
     /// Runs collective `work`. Ranks agree on errors of the input and of the solution as they find them. An error of
     /// the system may strike one rank alone, so it aborts the job.
-    pub(in crate::particles) fn together<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(in crate::particles) fn collectively<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         match work(self) {
             Err(error) if error.kind() == ErrorKind::System => self.system.machine.comm.or_abort(Err(error)),
             result => result,

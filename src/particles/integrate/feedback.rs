@@ -9,7 +9,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::{Group, Roll, Target, Value};
+use crate::particles::{Group, HostAtoms, Target, Value};
 
 /// The totals of a pass are the trace of the virial, the `kick_gain`, and from here on two for each watched group.
 const FIRST_OF_GROUPS: usize = 2;
@@ -37,7 +37,7 @@ pub struct FeedbackSums {
 
 impl FeedbackSums {
     /// Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &Roll, fixes: &mut [Box<dyn Fix>], inertia: f64) -> Result<Self> {
+    pub fn new(comm: &Communicator, roll: &HostAtoms, fixes: &mut [Box<dyn Fix>], inertia: f64) -> Result<Self> {
         let (mut groups, mut partial_barostat) = (Vec::new(), None);
         for (index, fix) in fixes.iter_mut().enumerate() {
             let moves_only_some = fix.integrates().is_some_and(|group| group != Group::ALL);

@@ -1,17 +1,17 @@
 //! Traces the per-atom phases of a step, with the arithmetic of all fixes, into passes.
 
 use super::feedback::FeedbackSums;
-use super::fixes::{Feedback, Fix, GroupSums, Moment, PARAMETERS, TracedAtom};
+use super::fixes::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, TracedAtom};
 use super::phases::AtomPhase::{self, *};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
-use crate::particles::faults::{self, Fault};
+use crate::particles::faults::{self, AtomFault};
 use crate::particles::forces::{self, gathered_virial};
+use crate::particles::layout::{FORCE, POSITION_AT_BUILD, VELOCITY};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::shape::{ANCHOR, FORCE, VELOCITY};
-use crate::particles::{Compiled, Pass, Roll, Settings, Slot, System, Value};
+use crate::particles::{DeviceSystem, DynamicsSettings, HostAtoms, Pass, PassHandle, Slot, Value};
 
-pub struct Integrator {
+pub struct AtomIntegrator {
     pub fixes: Vec<Box<dyn Fix>>,
     pub feedback: FeedbackSums,
     /// Whether some fix is a barostat.
@@ -22,17 +22,17 @@ pub struct Integrator {
     limits: Slot,
     /// The parameters of each fix.
     fix_slots: Vec<Slot>,
-    settings: Settings,
-    kernels: Vec<(Vec<AtomPhase>, Compiled)>,
+    settings: DynamicsSettings,
+    kernels: Vec<(Vec<AtomPhase>, PassHandle)>,
 }
 
-impl Integrator {
+impl AtomIntegrator {
     /// `longest_move` is the furthest that an atom may move in one step. Every rank calls this.
     pub fn new(
-        system: &mut System,
-        roll: &Roll,
+        system: &mut DeviceSystem,
+        roll: &HostAtoms,
         mut fixes: Vec<Box<dyn Fix>>,
-        settings: &Settings,
+        settings: &DynamicsSettings,
         longest_move: f64,
     ) -> Result<Self> {
         let (dt, registry) = (settings.dt / settings.inner_steps as f64, &mut system.registry);
@@ -51,14 +51,14 @@ impl Integrator {
         !self.feedback.is_empty()
     }
 
-    fn moment(&self, step: u64) -> Moment {
-        let Settings { ramp: [first, last], dt, units, .. } = self.settings;
+    fn moment(&self, step: u64) -> FixStep {
+        let DynamicsSettings { ramp: [first, last], dt, units, .. } = self.settings;
         let progress = if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 };
-        Moment { step, progress: progress.clamp(0.0, 1.0), dt, units }
+        FixStep { step, progress: progress.clamp(0.0, 1.0), dt, units }
     }
 
     /// Sets the parameters of the next launch, in which the squared displacement `threshold` triggers a list build.
-    pub fn set_parameters(&self, system: &mut System, threshold: f64) {
+    pub fn set_parameters(&self, system: &mut DeviceSystem, threshold: f64) {
         let moment = self.moment(system.step);
         system.registry.set(self.limits, &[threshold]);
         self.fixes
@@ -68,13 +68,18 @@ impl Integrator {
     }
 
     /// Lets each fix with feedback `respond` to the latest sums, in the order of the list.
-    pub fn feed_back(&mut self, step: u64, mut respond: impl FnMut(&mut dyn Feedback, &Moment, &GroupSums)) {
+    pub fn feed_back(&mut self, step: u64, mut respond: impl FnMut(&mut dyn Feedback, &FixStep, &GroupSums)) {
         let moment = self.moment(step);
         self.feedback.distribute(&mut self.fixes, |fix, sums| respond(fix, &moment, sums));
     }
 
     /// The kernel that runs these `phases`, which is compiled when it is first needed.
-    pub fn kernel(&mut self, system: &mut System, forces: &forces::Forces, phases: &[AtomPhase]) -> Result<Compiled> {
+    pub fn kernel(
+        &mut self,
+        system: &mut DeviceSystem,
+        forces: &forces::Forces,
+        phases: &[AtomPhase],
+    ) -> Result<PassHandle> {
         if let Some((_, kernel)) = self.kernels.iter().find(|(known, _)| known == phases) {
             return Ok(*kernel);
         }
@@ -98,7 +103,7 @@ impl Integrator {
 
     /// Traces `phases` one after another. The atom stays in registers between them, and gets the bits that it would get
     /// from separate kernels.
-    pub fn pass(&self, system: &System, forces: &forces::Forces, phases: &[AtomPhase]) -> Pass {
+    pub fn pass(&self, system: &DeviceSystem, forces: &forces::Forces, phases: &[AtomPhase]) -> Pass {
         let is_finite = |vector: Vector<Value>| vector.squared().less(Value::of(f64::INFINITY));
         forces.pass(|sketch| {
             let mut atom = TracedAtom::load(sketch, self.time_step);
@@ -120,7 +125,7 @@ impl Integrator {
                         if weight > 1 {
                             atom.force = field.plus(atom.force - field, Value::of(weight as f64));
                         }
-                        checks.push((Fault::NotFinite, is_finite(atom.force)));
+                        checks.push((AtomFault::NotFinite, is_finite(atom.force)));
                     }
                     SecondHalf => at_barostat = self.apply(&mut atom, |fix, atom| fix.after_forces(atom)),
                     SumsAfterForces => {
@@ -133,7 +138,7 @@ impl Integrator {
                 }
             }
             if phases.contains(&FirstHalf) || phases.contains(&InnerStep) {
-                checks.insert(0, (Fault::TooFast, self.store_position(system, &atom, start.position)));
+                checks.insert(0, (AtomFault::TooFast, self.store_position(system, &atom, start.position)));
             } else if phases.contains(&Forces) {
                 sketch.put_vector(FORCE, atom.force);
             }
@@ -147,13 +152,13 @@ impl Integrator {
     }
 
     /// Stores the atom's new position, unless it is too far from the `old` one. Returns the mask of those that are not.
-    fn store_position(&self, system: &System, atom: &TracedAtom, old: Vector<Value>) -> Value {
+    fn store_position(&self, system: &DeviceSystem, atom: &TracedAtom, old: Vector<Value>) -> Value {
         let [threshold, longest_move] = atom.sketch.parameters(self.limits);
         let is_near = (atom.position - old).squared().less(longest_move);
         let position = select(is_near, atom.position, old);
         system.shape.put_position(atom.sketch, position);
         if self.moves_cell {
-            atom.sketch.put_vector(ANCHOR, atom.position_at_build);
+            atom.sketch.put_vector(POSITION_AT_BUILD, atom.position_at_build);
         }
         if self.settings.lists.check {
             trigger_rebuild(atom.sketch, position - atom.position_at_build, threshold);

@@ -2,17 +2,17 @@
 
 use crate::error::Result;
 use crate::math::Real;
-use crate::particles::faults::{self, Fault};
+use crate::particles::faults::{self, AtomFault};
+use crate::particles::layout::{FORCE, POSITION, POSITION_AT_BUILD};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::shape::{ANCHOR, FORCE, POSITION};
-use crate::particles::{Compiled, Dynamics, Pass, Slot, Target, Value, Wanted};
+use crate::particles::{Dynamics, Pass, PassHandle, Slot, Target, Value, Wanted};
 
 /// The last columns of a minimisation hold the direction of the line search, and the force at its start.
 pub const MINIMIZER_COLUMNS: usize = 6;
 
 /// The arguments of LAMMPS's `minimize`, `min_style` and `min_modify`.
 #[derive(Clone, Copy, Debug)]
-pub struct Goal {
+pub struct MinimizerSettings {
     pub energy_tolerance: f64,
     pub force_tolerance: f64,
     pub most_iterations: u64,
@@ -45,7 +45,7 @@ pub struct Minimizer {
     pub energies: [f64; 3],
     /// The initial and the present length of the vector of all forces.
     pub force_norms: [f64; 2],
-    goal: Goal,
+    goal: MinimizerSettings,
     here: LinePoint,
     /// The next direction is F + beta h.
     beta: f64,
@@ -53,16 +53,16 @@ pub struct Minimizer {
     last_alpha: f64,
     /// The factor on h, and the squared displacement that triggers a list build.
     slots: Slot,
-    new_direction: Compiled,
-    displace: Compiled,
-    evaluate: Compiled,
+    new_direction: PassHandle,
+    displace: PassHandle,
+    evaluate: PassHandle,
 }
 
 impl Minimizer {
     /// The settings of `dynamics` must say `minimizing`.
-    pub fn new(dynamics: &mut Dynamics, goal: Goal) -> Result<Self> {
+    pub fn new(dynamics: &mut Dynamics, goal: MinimizerSettings) -> Result<Self> {
         assert!(dynamics.settings.minimizing);
-        dynamics.together(|dynamics| {
+        dynamics.collectively(|dynamics| {
             let Dynamics { system, forces, .. } = dynamics;
             let slots = system.registry.allot(&[0.0; 2]);
             let (direction, first_force) = (system.shape.columns - MINIMIZER_COLUMNS, system.shape.columns - 3);
@@ -78,14 +78,14 @@ impl Minimizer {
                 let [factor, threshold] = sketch.parameters(slots);
                 let position = sketch.vector(POSITION).plus(sketch.vector(direction), factor);
                 system.shape.put_position(sketch, position);
-                trigger_rebuild(sketch, position - sketch.vector(ANCHOR), threshold);
+                trigger_rebuild(sketch, position - sketch.vector(POSITION_AT_BUILD), threshold);
             }))?;
             let evaluate = system.compile(forces.pass(|sketch| {
                 let force = forces.gathered(sketch, 1);
                 sketch.put_vector(FORCE, force);
                 let [descent, overlap] = [direction, first_force].map(|column| force.dot(sketch.vector(column)));
                 sketch.put_sums([forces.gathered_energy(sketch), descent, force.squared(), overlap]);
-                faults::report(sketch, [(Fault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
+                faults::report(sketch, [(AtomFault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
             }))?;
             let here = evaluate_at(dynamics, slots, displace, evaluate, 0.0)?;
             Ok(Self {
@@ -116,7 +116,7 @@ impl Minimizer {
             return Ok(Some("forces are zero"));
         }
         (self.iterations, dynamics.system.step) = (self.iterations + 1, dynamics.system.step + 1);
-        let has_moved = dynamics.together(|dynamics| self.line_search(dynamics))?;
+        let has_moved = dynamics.collectively(|dynamics| self.line_search(dynamics))?;
         let LinePoint { energy, force_squared, overlap, .. } = self.here;
         (self.energies, self.force_norms[1]) = ([self.energies[0], before.energy, energy], force_squared.sqrt());
         let (was_steepest, polak_ribiere) = (self.beta == 0.0, (force_squared - overlap) / before.force_squared);
@@ -179,15 +179,15 @@ impl Minimizer {
 fn evaluate_at(
     dynamics: &mut Dynamics,
     slots: Slot,
-    displace: Compiled,
-    evaluate: Compiled,
+    displace: PassHandle,
+    evaluate: PassHandle,
     shift: f64,
 ) -> Result<LinePoint> {
     let threshold = dynamics.neighbors.threshold(&dynamics.system);
     dynamics.tally = None;
     dynamics.system.registry.set(slots, &[shift, threshold]);
     dynamics.system.run(displace)?;
-    let rebuild = dynamics.system.look(None)?.rebuild_step.is_some();
+    let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();
     dynamics.prepare_forces(rebuild, Wanted::Energy)?;
     let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(evaluate)?;
     let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();

@@ -6,8 +6,8 @@ mod feedback;
 pub mod fixes;
 pub mod integrator;
 pub mod minimize;
-pub mod monte_carlo;
 mod phases;
 mod step;
 #[cfg(test)]
 mod tests;
+pub mod volume_moves;

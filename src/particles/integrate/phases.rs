@@ -31,7 +31,7 @@ pub struct FusedPhases {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum StepPhase {
     /// Runs a kernel on the interior atoms while the ghosts are in flight.
     InteriorAtoms(FusedPhases),
     /// Runs a kernel on all atoms, or on the boundary atoms if the interior ones have had it.
@@ -51,8 +51,8 @@ pub enum Phase {
 }
 
 /// The phases of a step, for fixes that may need feedback and forces that may have stages.
-pub fn of_step(has_feedback: bool, has_stages: bool, inner_steps: u64) -> Vec<Phase> {
-    use {AtomPhase::*, Phase::*};
+pub fn of_step(has_feedback: bool, has_stages: bool, inner_steps: u64) -> Vec<StepPhase> {
+    use {AtomPhase::*, StepPhase::*};
     let atoms = |phase| Atoms(FusedPhases { phases: vec![phase], into_next_step: None });
     let mut step = Vec::from_iter(has_feedback.then_some(FeedbackBeforeStep));
     step.push(atoms(FirstHalf));
@@ -69,23 +69,23 @@ pub fn of_step(has_feedback: bool, has_stages: bool, inner_steps: u64) -> Vec<Ph
 }
 
 /// Joins the per-atom phases that follow each other.
-fn fuse(mut step: Vec<Phase>) -> Vec<Phase> {
+fn fuse(mut step: Vec<StepPhase>) -> Vec<StepPhase> {
     step.dedup_by(|next, earlier| {
-        let (Phase::Atoms(earlier), Phase::Atoms(next)) = (earlier, next) else { return false };
+        let (StepPhase::Atoms(earlier), StepPhase::Atoms(next)) = (earlier, next) else { return false };
         earlier.phases.append(&mut next.phases);
         true
     });
-    if let [Phase::Atoms(first), .., Phase::Atoms(last)] = &mut step[..] {
+    if let [StepPhase::Atoms(first), .., StepPhase::Atoms(last)] = &mut step[..] {
         last.into_next_step = Some([&last.phases[..], &first.phases].concat());
     }
     step
 }
 
 /// Where a kernel waits for nothing but the ghosts, lets the interior atoms go ahead.
-fn overlap(mut step: Vec<Phase>) -> Vec<Phase> {
+fn overlap(mut step: Vec<StepPhase>) -> Vec<StepPhase> {
     for index in (0..step.len()).rev() {
-        if let [Phase::FinishGhosts, Phase::Atoms(kernel), ..] = &step[index..] {
-            step.insert(index, Phase::InteriorAtoms(kernel.clone()));
+        if let [StepPhase::FinishGhosts, StepPhase::Atoms(kernel), ..] = &step[index..] {
+            step.insert(index, StepPhase::InteriorAtoms(kernel.clone()));
         }
     }
     step

@@ -1,8 +1,8 @@
 //! Takes time steps, by going through their [phases](super::phases).
 
-use super::phases::{AtomPhase, FusedPhases, Phase};
+use super::phases::{AtomPhase, FusedPhases, StepPhase};
 use crate::error::Result;
-use crate::particles::{AtomRange, Compiled, Dynamics, Lists, Wanted};
+use crate::particles::{AtomRange, Dynamics, NeighborSettings, PassHandle, Wanted};
 use std::mem::{replace, take};
 
 /// Decides at which steps the host waits to learn whether the neighbour lists must be rebuilt.
@@ -28,37 +28,37 @@ impl Dynamics {
         while self.system.step < end {
             for phase in &phases[take(&mut first_phase)..] {
                 match phase {
-                    Phase::InteriorAtoms(_) if in_flight.is_none() => {}
-                    Phase::InteriorAtoms(kernel) => {
+                    StepPhase::InteriorAtoms(_) if in_flight.is_none() => {}
+                    StepPhase::InteriorAtoms(kernel) => {
                         self.launch(kernel.at(self.system.step, end), AtomRange::Interior)?;
                         remaining = AtomRange::Boundary;
                     }
-                    Phase::Atoms(kernel) => {
+                    StepPhase::Atoms(kernel) => {
                         let fused = kernel.at(self.system.step, end);
                         latest = Some((self.launch(fused, replace(&mut remaining, AtomRange::All))?, fused));
                         first_phase = usize::from(fused != kernel.phases);
                     }
-                    Phase::CheckLists => was_rebuilt = self.check_lists(end)?,
-                    Phase::StartGhosts if take(&mut was_rebuilt) => {}
-                    Phase::StartGhosts => in_flight = self.neighbors.ghosts.start_update(&mut self.system)?,
-                    Phase::FinishGhosts => {
+                    StepPhase::CheckLists => was_rebuilt = self.check_lists(end)?,
+                    StepPhase::StartGhosts if take(&mut was_rebuilt) => {}
+                    StepPhase::StartGhosts => in_flight = self.neighbors.ghosts.start_update(&mut self.system)?,
+                    StepPhase::FinishGhosts => {
                         let ghosts = &mut self.neighbors.ghosts;
                         in_flight.take().map_or(Ok(()), |guard| ghosts.finish_update(&self.system, guard))?;
                     }
-                    Phase::ForceStages => {
+                    StepPhase::ForceStages => {
                         self.forces.run_stages(&mut self.system, &mut self.neighbors.ghosts, wanted)?
                     }
-                    Phase::Reduce => {
+                    StepPhase::Reduce => {
                         let (pass, fused) = latest.expect("a kernel has made the sums");
                         let unshared = || self.forces.unshared_virial(self.cell().volume())[..3].iter().sum();
                         self.reduce(pass, fused.contains(&AtomPhase::Forces).then(unshared))?;
                     }
-                    Phase::FeedbackBeforeStep => {
+                    StepPhase::FeedbackBeforeStep => {
                         let (step, mut cell) = (self.system.step + 1, *self.cell());
                         self.integrator.feed_back(step, |fix, moment, sums| fix.before_step(moment, sums, &mut cell));
                         self.system.set_cell(cell);
                     }
-                    Phase::FeedbackAfterStep => {
+                    StepPhase::FeedbackAfterStep => {
                         self.integrator.feed_back(self.system.step, |fix, moment, sums| fix.after_step(moment, sums));
                     }
                 }
@@ -80,7 +80,7 @@ impl Dynamics {
         let is_likely = age.checked_sub(check.lifetime).is_some_and(|late| late.is_multiple_of(2));
         if check.is_pending && (rebuild || !looks_ahead || is_likely || self.system.step == end) {
             check.is_pending = false;
-            if let Some(step) = self.system.look(None)?.rebuild_step {
+            if let Some(step) = self.system.sync_status(None)?.rebuild_step {
                 (self.system.step, rebuild) = (step, true);
                 check.lifetime = self.neighbors.age(&self.system);
                 let was_unchecked = check.lifetime > 1 && !(1..check.lifetime).any(|age| lists.may_rebuild(age));
@@ -95,7 +95,7 @@ impl Dynamics {
 
     /// Queues the kernel of these `phases` on a `range` of atoms. Unless boundary atoms are still to come, later kernels
     /// see the positions that it writes.
-    pub(super) fn launch(&mut self, phases: &[AtomPhase], range: AtomRange) -> Result<Compiled> {
+    pub(super) fn launch(&mut self, phases: &[AtomPhase], range: AtomRange) -> Result<PassHandle> {
         let (pass, age) = (self.integrator.kernel(&mut self.system, &self.forces, phases)?, self.age_of_lists());
         let may_rebuild = self.settings.lists.may_rebuild(age + 1);
         let threshold = if may_rebuild { self.neighbors.threshold(&self.system) } else { f64::INFINITY };
@@ -112,8 +112,8 @@ impl Dynamics {
 
     /// Waits for the totals of `pass`, and keeps them for the fixes with feedback. If the virial is new, the totals
     /// lack this `unshared_virial` of its trace.
-    pub(super) fn reduce(&mut self, pass: Compiled, unshared_virial: Option<f64>) -> Result<()> {
-        let totals = self.system.look(Some(pass))?.totals;
+    pub(super) fn reduce(&mut self, pass: PassHandle, unshared_virial: Option<f64>) -> Result<()> {
+        let totals = self.system.sync_status(Some(pass))?.totals;
         self.integrator.feedback.record(&totals, unshared_virial, self.system.cell().volume());
         Ok(())
     }
@@ -126,7 +126,7 @@ impl FusedPhases {
     }
 }
 
-impl Lists {
+impl NeighborSettings {
     /// Whether lists of this `age` may be rebuilt.
     fn may_rebuild(&self, age: u64) -> bool {
         age >= self.delay && age.is_multiple_of(self.every)

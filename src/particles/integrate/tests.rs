@@ -1,11 +1,11 @@
 use super::fixes::TracedAtom;
-use super::phases::{self, AtomPhase::*, Phase};
+use super::phases::{self, AtomPhase::*, StepPhase};
 use crate::comm::Communicator;
-use crate::device::selection::{Choice, Request};
+use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
-use crate::math::{Real, Vector, lanes::Width, random::Key};
-use crate::particles::shape::{NamedColumns, POSITION};
+use crate::math::{Real, Vector, lanes::SimdWidth, random::RandomKey};
+use crate::particles::layout::{NamedColumns, POSITION};
 use crate::particles::*;
 
 const DT: f64 = 0.01;
@@ -16,7 +16,7 @@ struct Soft;
 impl ForceTerm for Soft {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         builder.list_pairs(&|_, _| 2f64.sqrt());
-        let repel = |sketch: &program::Sketch| {
+        let repel = |sketch: &program::KernelBuilder| {
             let depth = (Value::of(2.0) - sketch.offset(0).squared()).larger(Value::of(0.0));
             sketch.add_central(sketch.offset(0), -depth * depth);
         };
@@ -26,24 +26,24 @@ impl ForceTerm for Soft {
 }
 
 /// A lattice in a long tilted cell, which drifts along z, so that atoms migrate. Every third atom is in group 1.
-fn drifting_atoms() -> Roll {
+fn drifting_atoms() -> HostAtoms {
     let mut roll =
-        Roll::new(Cell { low: [0.0; 3], high: [6.0, 6.0, 24.0], tilt: Some([1.0; 3]), periodic: [true; 3] }, 1);
+        HostAtoms::new(Cell { low: [0.0; 3], high: [6.0, 6.0, 24.0], tilt: Some([1.0; 3]), periodic: [true; 3] }, 1);
     roll.atoms.extend((0..864).map(|n| {
         let position = roll.cell.cartesian([(n % 6) as f64 / 6.0, (n / 6 % 6) as f64 / 6.0, (n / 36) as f64 / 24.0]);
-        let velocity = [0, 1, 2].map(|axis| 2.0 * Key::new(n).with(axis).uniform());
+        let velocity = [0, 1, 2].map(|axis| 2.0 * RandomKey::new(n).with(axis).uniform());
         Atom { velocity, mass: 1.0, groups: 1 + 2 * u32::from(n % 3 == 0), ..Atom::new(n + 1, 0, position) }
     }));
     roll
 }
 
 /// Takes 30 steps, and brings `roll` up to date.
-fn run(devices: &[Choice], overlap: bool, roll: &mut Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
-    let devices = Request::List(devices.into());
-    let placement = Placement { devices, threads: Some(1), route: None, overlap, width: Width::Widest };
+fn run(devices: &[DeviceChoice], overlap: bool, roll: &mut HostAtoms, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+    let devices = DeviceRequest::List(devices.into());
+    let placement = Placement { devices, threads: Some(1), route: None, overlap, width: SimdWidth::Widest };
     let machine = Machine::new(&Communicator::single(), &placement).unwrap().into();
     let field = ForceField { special: SpecialBonds::default(), terms: vec![Box::new(Soft)] };
-    let settings = Settings::new(Units::LJ, Arithmetic::F64, DT, Lists::with_skin(0.3));
+    let settings = DynamicsSettings::new(Units::LJ, Arithmetic::F64, DT, NeighborSettings::with_skin(0.3));
     let mut dynamics = Dynamics::new(&machine, &field, &settings, roll, fixes).unwrap();
     dynamics.advance(30).and_then(|()| dynamics.collect(roll)).and_then(|()| dynamics.collect_columns(roll)).unwrap();
     assert!(dynamics.neighbors.builds >= 3);
@@ -53,12 +53,12 @@ fn run(devices: &[Choice], overlap: bool, roll: &mut Roll, fixes: Vec<Box<dyn Fi
 #[test]
 fn a_step_without_feedback_is_one_kernel() {
     let [
-        Phase::Atoms(_),
+        StepPhase::Atoms(_),
         _,
-        Phase::StartGhosts,
-        Phase::InteriorAtoms(interior),
-        Phase::FinishGhosts,
-        Phase::Atoms(rest),
+        StepPhase::StartGhosts,
+        StepPhase::InteriorAtoms(interior),
+        StepPhase::FinishGhosts,
+        StepPhase::Atoms(rest),
     ] = &phases::of_step(false, false, 1)[..]
     else {
         panic!("the interior does not overlap with the ghosts")
@@ -66,8 +66,8 @@ fn a_step_without_feedback_is_one_kernel() {
     assert!(interior == rest && rest.into_next_step == Some(vec![Forces, SecondHalf, FirstHalf]));
 }
 
-fn overlap_changes_only_rounding(device: Choice) {
-    let bath = Some(Bath { target: Ramp { start: 1.0, stop: 1.0, damping: 0.5 }, length: 3, drag: 0.0 });
+fn overlap_changes_only_rounding(device: DeviceChoice) {
+    let bath = Some(NoseHooverBath { target: Ramp { start: 1.0, stop: 1.0, damping: 0.5 }, length: 3, drag: 0.0 });
     let fixes: [&dyn Fn() -> Box<dyn Fix>; 2] =
         [&|| Box::new(Verlet { group: Group::ALL }), &|| Box::new(NoseHoover::new(Group::ALL, bath, bath))];
     for (fix, tolerance) in fixes.into_iter().zip([0.0, 1e-12]) {
@@ -79,8 +79,9 @@ fn overlap_changes_only_rounding(device: Choice) {
 
         // With its block's number as each atom's scalar, a pass counts the neighbours on the other block.
         let number = system.registry.allot(&[0.0]);
-        let label =
-            Pass::plain(|k| system.shape.publish(k, k.vector(POSITION), Some(k.parameter(number)), |c| k.column(c)));
+        let label = Pass::plain(|k| {
+            system.shape.put_packed_position(k, k.vector(POSITION), Some(k.parameter(number)), |c| k.column(c))
+        });
         let foreign = Loop::new(Over::Neighbors, &|k| {
             k.add(0, (k.get(Input::OtherScalar) - k.get(Input::OwnScalar)).abs(), Value::of(1.0))
         });
@@ -94,7 +95,8 @@ fn overlap_changes_only_rounding(device: Choice) {
         system.swap_positions(label);
         neighbors.ghosts.refresh(&mut system).unwrap();
         let [interior, both, all] = [AtomRange::Interior, AtomRange::Boundary, AtomRange::All].map(|range| {
-            system.launch_on_atoms(count, range, false).and_then(|()| system.look(Some(count))).unwrap().totals[0]
+            system.launch_on_atoms(count, range, false).and_then(|()| system.sync_status(Some(count))).unwrap().totals
+                [0]
         });
         assert!(interior == 0.0 && both == all && all > 500.0, "{interior} {both} {all}");
     }
@@ -102,13 +104,13 @@ fn overlap_changes_only_rounding(device: Choice) {
 
 #[test]
 fn interior_atoms_need_no_ghosts_of_other_blocks() {
-    overlap_changes_only_rounding(Choice::Cpu);
+    overlap_changes_only_rounding(DeviceChoice::Cpu);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn interior_atoms_on_a_gpu_need_no_ghosts_of_other_blocks() {
-    overlap_changes_only_rounding(Choice::Gpu(0));
+    overlap_changes_only_rounding(DeviceChoice::Gpu(0));
 }
 
 /// Adds up the drifts of the atoms of group 1 in a named column.
@@ -133,7 +135,7 @@ fn named_columns_follow_their_atoms_through_blocks_and_runs() {
     let (start, mut roll) = (drifting_atoms(), drifting_atoms());
     for blocks in [3, 1] {
         run(
-            &vec![Choice::Cpu; blocks],
+            &vec![DeviceChoice::Cpu; blocks],
             true,
             &mut roll,
             vec![Box::new(Verlet { group: Group::ALL }), Box::new(Odometer(0))],

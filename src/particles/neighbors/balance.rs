@@ -1,10 +1,10 @@
 //! Load balancing: moves the cuts between blocks so that all take equally long for their forces.
 
 use crate::device::Window;
-use crate::domain::{Cell, Partition, Sample, arrangement};
+use crate::domain::{Cell, Partition, WeightedPosition, arrangement};
 use crate::error::Result;
-use crate::particles::shape::POSITION;
-use crate::particles::{Roll, System};
+use crate::particles::layout::POSITION;
+use crate::particles::{DeviceSystem, HostAtoms};
 
 /// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;
@@ -33,19 +33,20 @@ pub struct Balancer {
     pub is_timed: bool,
 }
 
-fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> Sample {
+fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> WeightedPosition {
     cell.wrap(&mut position, &mut [0; 3]);
-    Sample { position: cell.fractional(position), weight }
+    WeightedPosition { position: cell.fractional(position), weight }
 }
 
 impl Balancer {
     /// Chooses the first cuts from the host's atoms. Every rank calls this.
-    pub fn new(system: &System, roll: &Roll) -> Self {
+    pub fn new(system: &DeviceSystem, roll: &HostAtoms) -> Self {
         let (machine, cell) = (&system.machine, system.cell());
         let on_cpu = machine.devices.iter().filter(|device| device.gpu().is_none()).count();
         let cpu_share = THREAD_SPEED * machine.team.threads() as f64 / on_cpu as f64;
-        let shares =
-            system.by_block(|block| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }]).concat();
+        let shares = system
+            .gather_by_block(|block| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }])
+            .concat();
         // The stride is odd, and each sample is moved within it, so that the samples do not line up with a lattice.
         let stride = (roll.atoms.len() / (4 * SAMPLES)) | 1;
         let jittered = |first: usize| &roll.atoms[(first + first / stride * 7919 % stride).min(roll.atoms.len() - 1)];
@@ -53,9 +54,10 @@ impl Balancer {
             .step_by(stride)
             .map(|first| sample(cell, jittered(first).position, stride as f64))
             .collect();
-        let ranks = arrangement(machine.comm.size(), shares.len(), cell.widths().map(|across| across / system.width));
+        let ranks =
+            arrangement(machine.comm.size(), shares.len(), cell.widths().map(|across| across / system.ghost_width));
         Self {
-            partition: Partition::new(&machine.comm, ranks, &system.firsts, &shares, &samples),
+            partition: Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples),
             rebalances: 0,
             shares,
             seconds: vec![f64::INFINITY; system.blocks.len()],
@@ -66,7 +68,7 @@ impl Balancer {
     }
 
     /// Moves the cuts if a check is due and finds an imbalance. Every rank calls this before atoms migrate.
-    pub fn update(&mut self, system: &System) -> Result<()> {
+    pub fn update(&mut self, system: &DeviceSystem) -> Result<()> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
         let is_shared = gpus().enumerate().any(|(number, gpu)| gpus().take(number).any(|earlier| earlier == gpu));
@@ -80,7 +82,7 @@ impl Balancer {
         }
         self.interval = (2 * self.interval).min(INTERVALS[1]);
         self.next_check = system.step + self.interval;
-        let blocks = system.by_block(|block| {
+        let blocks = system.gather_by_block(|block| {
             let store = &system.blocks[block].store;
             let is_thin_cpu = store.device.gpu().is_none() && system.machine.has_gpu() && store.ghosts > store.owned;
             [store.owned as f64, self.seconds[block].max(1e-9), is_thin_cpu.into()]
@@ -112,15 +114,20 @@ impl Balancer {
             // Any other block keeps a few atoms, so that its speed stays known.
             *share = if is_burden(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
         }
-        self.partition =
-            Partition::new(&system.machine.comm, self.partition.ranks, &system.firsts, &self.shares, &samples(system)?);
+        self.partition = Partition::new(
+            &system.machine.comm,
+            self.partition.ranks,
+            &system.first_blocks,
+            &self.shares,
+            &samples(system)?,
+        );
         self.rebalances += 1;
         Ok(())
     }
 }
 
 /// Downloads the positions of evenly spaced rows of each block.
-fn samples(system: &System) -> Result<Vec<Sample>> {
+fn samples(system: &DeviceSystem) -> Result<Vec<WeightedPosition>> {
     let mut samples = Vec::new();
     for store in system.blocks.iter().map(|block| &block.store).filter(|store| store.owned > 0) {
         let stride = store.owned.div_ceil(SAMPLES);

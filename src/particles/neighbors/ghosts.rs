@@ -3,35 +3,35 @@
 //! They are chosen at each list build. After that, only their positions and their rows of shared tables travel. In a
 //! block's arrays, its own periodic images follow its atoms, and the ghosts from other blocks follow those.
 
-use super::post::Post;
+use super::exchange::AtomExchange;
 use super::send_list::SendListBuilder;
 use crate::comm::InFlight;
 use crate::device::Buffer;
-use crate::domain::{Bounds, Cell, Partition};
+use crate::domain::{Cell, FractionalBox, Partition};
 use crate::error::{Error, Result};
 use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
-use crate::particles::store::{RECORD, Store};
-use crate::particles::{Array, Block, Element, System, Table};
+use crate::particles::store::{AtomStore, RECORD};
+use crate::particles::{AtomBlock, DeviceArray, DeviceSystem, EntryType, Table};
 
 const MOST_IMAGES: f64 = 1e5;
 
-pub struct Ghosts {
+pub struct GhostAtoms {
     send_lists: SendListBuilder,
-    positions: Post,
+    positions: AtomExchange,
     tables: Vec<SharedTable>,
 }
 
 /// A per-atom table in which ghosts have rows too.
 struct SharedTable {
     table: Table,
-    exchange: Post,
+    exchange: AtomExchange,
     /// One for each block.
-    send_buffers: Vec<Array>,
+    send_buffers: Vec<DeviceArray>,
 }
 
 impl SharedTable {
     /// Adapts the buffers and the messages to new ghosts.
-    fn set_messages(&mut self, system: &System, send_lists: &SendListBuilder) -> Result<()> {
+    fn set_messages(&mut self, system: &DeviceSystem, send_lists: &SendListBuilder) -> Result<()> {
         for (block, buffer) in self.send_buffers.iter_mut().enumerate() {
             buffer.reserve(&system.blocks[block].store.stream, send_lists.counts.sent_by(block), 0)?;
         }
@@ -49,7 +49,12 @@ pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
 
 /// The parts of the `sender` that lie in the ghost layer of some block or of its periodic images, and the box that is
 /// left inside them.
-fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bool; 3]) -> (Vec<SendRegion>, Bounds) {
+fn regions(
+    partition: &Partition,
+    sender: usize,
+    layers: [f64; 3],
+    periodic: [bool; 3],
+) -> (Vec<SendRegion>, FractionalBox) {
     let ([bottom, top], mut regions) = (partition.boxes[sender], Vec::new());
     for (receiver, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
         let (low, high) = ([0, 1, 2].map(|a| low[a] - layers[a]), [0, 1, 2].map(|a| high[a] + layers[a]));
@@ -67,25 +72,29 @@ fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bo
 }
 
 /// Every rank calls each of these methods.
-impl Ghosts {
-    pub fn new(system: &System) -> Result<Self> {
-        Ok(Self { send_lists: SendListBuilder::new(system)?, positions: Post::new(system)?, tables: Vec::new() })
+impl GhostAtoms {
+    pub fn new(system: &DeviceSystem) -> Result<Self> {
+        Ok(Self {
+            send_lists: SendListBuilder::new(system)?,
+            positions: AtomExchange::new(system)?,
+            tables: Vec::new(),
+        })
     }
 
     /// Makes a table with a row of at least `width` entries for each atom and each ghost.
-    pub fn table(&mut self, system: &mut System, element: Element, width: usize) -> Result<Table> {
+    pub fn table(&mut self, system: &mut DeviceSystem, element: EntryType, width: usize) -> Result<Table> {
         let table = system.registry.table(element, width.next_multiple_of(RECORD / element.bytes()));
         system.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, true))?;
         let buffers = system.blocks.iter().map(|block| block.store.exchanged(table.record()));
         let mut shared =
-            SharedTable { table, exchange: Post::new(system)?, send_buffers: buffers.collect::<Result<_>>()? };
+            SharedTable { table, exchange: AtomExchange::new(system)?, send_buffers: buffers.collect::<Result<_>>()? };
         shared.set_messages(system, &self.send_lists)?;
         self.tables.push(shared);
         Ok(table)
     }
 
     /// Copies the atoms' rows of such a table to their ghosts.
-    pub fn share(&mut self, system: &mut System, table: Table) -> Result<()> {
+    pub fn share(&mut self, system: &mut DeviceSystem, table: Table) -> Result<()> {
         let shared = self.tables.iter().position(|shared| shared.table == table).expect("the table has ghost rows");
         self.pack(system, GhostPayload::TableRows, Some(&self.tables[shared]))?;
         let SharedTable { exchange, send_buffers, .. } = &mut self.tables[shared];
@@ -93,17 +102,17 @@ impl Ghosts {
     }
 
     /// Chooses the ghosts for new lists, and sends their search positions and packed positions.
-    pub fn choose(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
-        let (layers, periodic) = (layers(system.cell(), system.width), system.cell().periodic);
+    pub fn choose(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
+        let (layers, periodic) = (layers(system.cell(), system.ghost_width), system.cell().periodic);
         if (0..3).filter(|&a| periodic[a]).map(|a| 2.0 * layers[a].ceil() + 1.0).product::<f64>() > MOST_IMAGES {
-            let (widths, reach) = (system.cell().widths(), system.width);
+            let (widths, reach) = (system.cell().widths(), system.ghost_width);
             return Err(Error::input(format!(
                 "the box, {widths:?} across, is so small that a cutoff of {reach} reaches more than {MOST_IMAGES} of its images"
             )));
         }
         self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
         let SendListBuilder { images, counts, .. } = &self.send_lists;
-        for (block, Block { store, .. }) in system.blocks.iter_mut().enumerate() {
+        for (block, AtomBlock { store, .. }) in system.blocks.iter_mut().enumerate() {
             store.ghosts = images[block] + counts.received_by(block);
             let rows = store.owned + store.ghosts;
             if rows >= MOST_ROWS {
@@ -132,24 +141,24 @@ impl Ghosts {
 
     /// Starts to send the present positions to the ghosts. Passes that are queued next may read a block's own periodic
     /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
-    pub fn start_update(&mut self, system: &mut System) -> Result<Option<InFlight>> {
+    pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
         self.pack(system, GhostPayload::PackedPositions, None)?;
         self.positions.start(system, &position_buffers(system, GhostPayload::PackedPositions))
     }
 
-    pub fn finish_update(&mut self, system: &System, in_flight: InFlight) -> Result<()> {
+    pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: InFlight) -> Result<()> {
         self.positions.finish(in_flight, system, &position_buffers(system, GhostPayload::PackedPositions))
     }
 
     /// Starts and finishes the update of the ghosts' positions.
-    pub fn refresh(&mut self, system: &mut System) -> Result<()> {
+    pub fn refresh(&mut self, system: &mut DeviceSystem) -> Result<()> {
         self.start_update(system)?.map_or(Ok(()), |in_flight| self.finish_update(system, in_flight))
     }
 
     /// Copies positions, or the rows of a `shared` table, to each block's periodic images and to its send buffer.
-    fn pack(&self, system: &mut System, payload: GhostPayload, shared: Option<&SharedTable>) -> Result<()> {
+    fn pack(&self, system: &mut DeviceSystem, payload: GhostPayload, shared: Option<&SharedTable>) -> Result<()> {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
-        for (block, Block { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
+        for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
             let (records, send_buffer, record) = match shared {
                 Some(SharedTable { table, send_buffers, .. }) => {
                     (store.array(*table), &send_buffers[block], table.record())
@@ -179,11 +188,11 @@ impl Ghosts {
     }
 }
 
-fn positions(store: &Store, payload: GhostPayload) -> &Array {
+fn positions(store: &AtomStore, payload: GhostPayload) -> &DeviceArray {
     if payload == GhostPayload::SearchPositions { &store.search_positions } else { &store.packed_positions }
 }
 
-fn position_buffers<'a>(system: &'a System, payload: GhostPayload) -> impl Fn(usize) -> [&'a Buffer; 2] {
+fn position_buffers<'a>(system: &'a DeviceSystem, payload: GhostPayload) -> impl Fn(usize) -> [&'a Buffer; 2] {
     move |block| {
         [&system.blocks[block].store.send_buffer, positions(&system.blocks[block].store, payload)]
             .map(|array| &array.buffer)

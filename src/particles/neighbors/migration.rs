@@ -1,51 +1,51 @@
 //! Migration: hands atoms to the blocks that they have moved into, however far away those are.
 
-use super::post::Post;
+use super::exchange::AtomExchange;
 use super::send_list::SendListBuilder;
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::Real;
 use crate::particles::backend::SendRegion;
-use crate::particles::registry::{COLUMNS, Element, PICKS, Slot, Table};
-use crate::particles::shape::ID;
-use crate::particles::{Array, Compiled, Input, Pass, System, Value};
+use crate::particles::layout::ID;
+use crate::particles::registry::{COLUMNS, EntryType, SEND_LIST, Slot, Table};
+use crate::particles::{DeviceArray, DeviceSystem, Input, Pass, PassHandle, Value};
 
 pub struct Migration {
     send_lists: SendListBuilder,
-    exchange: Post,
+    exchange: AtomExchange,
     /// Each block's send and receive buffer. A record holds all columns of one atom.
-    buffers: Vec<[Array; 2]>,
+    buffers: Vec<[DeviceArray; 2]>,
     /// Stands for the send buffer in `pack`, and for the receive buffer in `unpack`.
     records: Table,
     /// The parameter of `unpack` that gives the row of the first arriving atom.
     first_free_row: Slot,
-    pack: Compiled,
-    unpack: Compiled,
+    pack: PassHandle,
+    unpack: PassHandle,
 }
 
 impl Migration {
-    pub fn new(system: &mut System) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem) -> Result<Self> {
         let columns = system.shape.columns;
-        let (records, first_free_row) = (system.registry.table(Element::F64, columns), system.registry.allot(&[0.0]));
+        let (records, first_free_row) = (system.registry.table(EntryType::F64, columns), system.registry.allot(&[0.0]));
         let pack = system.compile(Pass::plain(|sketch| {
-            let (atom, record) = (sketch.line(COLUMNS, sketch.own(PICKS).get(0)), sketch.own(records));
+            let (atom, record) = (sketch.row(COLUMNS, sketch.own_row(SEND_LIST).get(0)), sketch.own_row(records));
             record.store_all(0, (0..columns).map(|column| atom.get(column)));
             atom.store(ID, Value::of(0.0));
         }))?;
         let unpack = system.compile(Pass::plain(|sketch| {
-            let (row, record) = (sketch.parameter(first_free_row) + sketch.get(Input::Row), sketch.own(records));
-            sketch.line(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
+            let (row, record) = (sketch.parameter(first_free_row) + sketch.get(Input::Row), sketch.own_row(records));
+            sketch.row(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
         }))?;
-        let array = |device| Array::new(device, records.record(), 1);
+        let array = |device| DeviceArray::new(device, records.record(), 1);
         let buffers =
             system.machine.devices.iter().map(|device| Ok([array(device)?, array(device)?])).collect::<Result<_>>()?;
-        let (send_lists, exchange) = (SendListBuilder::new(system)?, Post::new(system)?);
+        let (send_lists, exchange) = (SendListBuilder::new(system)?, AtomExchange::new(system)?);
         Ok(Self { send_lists, exchange, buffers, records, first_free_row, pack, unpack })
     }
 
     /// Appends the arriving atoms to each block. The atoms that have left keep their rows, with the id 0, until the next
     /// sort drops them. Every rank calls this.
-    pub fn run(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    pub fn run(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         self.send_lists.build(system, &|sender| {
             let region = |receiver| {
                 let [low, high] = partition.open_box(receiver);

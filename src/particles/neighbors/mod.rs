@@ -1,20 +1,20 @@
 //! Neighbour lists, and all that building them involves: load balancing, migration, sorting and the choice of ghosts.
 
 pub mod balance;
+pub mod exchange;
 pub mod ghosts;
 mod migration;
-pub mod post;
 pub mod search;
 mod send_list;
 mod sort;
 
 use super::backend::{Bins, BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
-use super::{Block, Lists, Settings, Sketch, System, Target, Value, faults};
+use super::{AtomBlock, DeviceSystem, DynamicsSettings, KernelBuilder, NeighborSettings, Target, Value, faults};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use balance::Balancer;
-use ghosts::Ghosts;
-use search::Reach;
+use ghosts::GhostAtoms;
+use search::ListCutoffs;
 use sort::AtomSort;
 
 /// While some bonded partner lies beyond the ghost layer, the layer grows by this factor.
@@ -25,9 +25,9 @@ const LONGEST_BOND: f64 = 12.0;
 
 pub struct Neighbors {
     pub balancer: Balancer,
-    pub ghosts: Ghosts,
-    pub reach: Reach,
-    settings: Lists,
+    pub ghosts: GhostAtoms,
+    pub reach: ListCutoffs,
+    settings: NeighborSettings,
     /// The step and the cell's volume at the latest build.
     built_step: u64,
     built_volume: f64,
@@ -40,7 +40,7 @@ pub struct Neighbors {
 }
 
 /// Asks for new lists before the next step if an atom's squared `displacement` since the build exceeds `threshold`.
-pub fn trigger_rebuild(sketch: &Sketch, displacement: Vector<Value>, threshold: Value) {
+pub fn trigger_rebuild(sketch: &KernelBuilder, displacement: Vector<Value>, threshold: Value) {
     sketch.put(Target::Trigger, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
 }
 
@@ -48,24 +48,24 @@ impl Neighbors {
     /// Takes the atoms to their blocks from wherever they were loaded, and builds the first lists with this `capacity`.
     /// The forces `may_overlap` with the update of ghosts if no stage comes between the two. Every rank calls this.
     pub fn new(
-        system: &mut System,
+        system: &mut DeviceSystem,
         balancer: Balancer,
-        reach: Reach,
+        reach: ListCutoffs,
         capacity: usize,
-        settings: &Settings,
+        settings: &DynamicsSettings,
         may_overlap: bool,
     ) -> Result<Self> {
         let may_split = may_overlap && system.machine.placement.overlap && !settings.minimizing;
         let mut neighbors = Self {
             balancer,
-            ghosts: Ghosts::new(system)?,
+            ghosts: GhostAtoms::new(system)?,
             reach,
             settings: settings.lists,
             built_step: system.step.wrapping_sub(settings.resumed.unwrap_or(0)),
             built_volume: system.cell().volume(),
             builds: 0,
             sort: AtomSort::new(system, settings.resumed.is_some(), may_split)?,
-            widest_layer: (MOST_GROWTH * system.width).max(LONGEST_BOND),
+            widest_layer: (MOST_GROWTH * system.ghost_width).max(LONGEST_BOND),
             capacities: vec![capacity; system.blocks.len()],
         };
         neighbors.sort.run(system, &neighbors.balancer.partition)?;
@@ -77,7 +77,7 @@ impl Neighbors {
     }
 
     /// Every rank calls this.
-    pub fn rebuild(&mut self, system: &mut System) -> Result<()> {
+    pub fn rebuild(&mut self, system: &mut DeviceSystem) -> Result<()> {
         if system.all_blocks() > 1 {
             self.balancer.update(system)?;
         }
@@ -88,36 +88,36 @@ impl Neighbors {
     }
 
     /// The steps since the latest build.
-    pub fn age(&self, system: &System) -> u64 {
+    pub fn age(&self, system: &DeviceSystem) -> u64 {
         system.step.wrapping_sub(self.built_step)
     }
 
     /// The squared displacement since the latest build at which an atom asks for new lists: that of half the skin.
     /// A barostat scales the positions at the build with the cell, so its strain shrinks or widens the skin.
-    pub fn threshold(&self, system: &System) -> f64 {
+    pub fn threshold(&self, system: &DeviceSystem) -> f64 {
         let strain = (system.cell().volume() / self.built_volume).cbrt() - 1.0;
         // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
         let half = 0.5 * (self.settings.skin + (self.reach.longest * strain).min(self.reach.shortest * strain));
         if half < 0.0 { -1.0 } else { half * half }
     }
 
-    fn bins(&self, system: &System, block: usize) -> Bins {
-        let bounds = self.balancer.partition.boxes[system.own_blocks().start + block];
+    fn bins(&self, system: &DeviceSystem, block: usize) -> Bins {
+        let bounds = self.balancer.partition.boxes[system.local_blocks().start + block];
         search::bins(system, bounds, system.blocks[block].store.owned)
     }
 
     /// The second half of a build, for sorted atoms. It starts again with a wider ghost layer while a partner is missing.
-    fn build_lists(&mut self, system: &mut System) -> Result<()> {
+    fn build_lists(&mut self, system: &mut DeviceSystem) -> Result<()> {
         loop {
             self.ghosts.choose(system, &self.balancer.partition)?;
             for block in 0..system.blocks.len() {
-                let (bins, Block { store, backend, .. }) = (self.bins(system, block), &mut system.blocks[block]);
+                let (bins, AtomBlock { store, backend, .. }) = (self.bins(system, block), &mut system.blocks[block]);
                 backend.sort(store, &bins, store.owned + store.ghosts)?;
                 self.search(system, block)?;
             }
             system.fetch_status()?;
             if system.all_blocks() > 1 {
-                for Block { store, status, .. } in &mut system.blocks {
+                for AtomBlock { store, status, .. } in &mut system.blocks {
                     store.interior = status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT;
                 }
             }
@@ -131,26 +131,26 @@ impl Neighbors {
             if !status.lacks_partner {
                 return Ok(());
             }
-            if system.width >= self.widest_layer {
+            if system.ghost_width >= self.widest_layer {
                 return Err(faults::missing_partner_error(system));
             }
-            system.width = (GROWTH * system.width).min(self.widest_layer);
+            system.ghost_width = (GROWTH * system.ghost_width).min(self.widest_layer);
             self.sort.run(system, &self.balancer.partition)?;
         }
     }
 
-    fn search(&self, system: &mut System, block: usize) -> Result<()> {
+    fn search(&self, system: &mut DeviceSystem, block: usize) -> Result<()> {
         let arguments = search::arguments(system, &system.blocks[block].store, &self.reach, self.bins(system, block));
-        let Block { store, backend, .. } = &mut system.blocks[block];
+        let AtomBlock { store, backend, .. } = &mut system.blocks[block];
         // SAFETY: the addresses were just taken from the store, whose atoms and ghosts have been sorted into these bins.
         unsafe { backend.build_lists(store, &arguments, self.capacities[block]) }
     }
 
     /// Searches again, with more room, on the blocks whose lists have overflowed. Returns whether there were any.
-    fn retry_overflowed_lists(&mut self, system: &mut System) -> Result<bool> {
+    fn retry_overflowed_lists(&mut self, system: &mut DeviceSystem) -> Result<bool> {
         let mut any = false;
         for block in 0..system.blocks.len() {
-            let Block { status, store, .. } = &system.blocks[block];
+            let AtomBlock { status, store, .. } = &system.blocks[block];
             let longest = (!status.list_overflow >> 32) as usize;
             if (1..=MOST_NEIGHBORS).contains(&longest) && status.fault == BlockStatus::NONE {
                 self.capacities[block] = (longest + longest / 8 + 4).min(MOST_NEIGHBORS);

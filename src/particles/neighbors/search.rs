@@ -1,12 +1,12 @@
 //! The geometry of the neighbour search: its bins, its distances, and their margins for rounding.
 
 use super::ghosts::layers;
-use crate::domain::{Bounds, Cell};
+use crate::domain::{Cell, FractionalBox};
 use crate::particles::backend::{Bins, NeighborSearch};
-use crate::particles::{Store, System, Table};
+use crate::particles::{AtomStore, DeviceSystem, Table};
 
 /// Which pairs the neighbour lists hold.
-pub struct Reach {
+pub struct ListCutoffs {
     /// (cutoff + skin)^2 for each pair of types, or -1 if they do not interact.
     pub table: Table,
     /// The extremes of cutoff + skin over the pairs of types.
@@ -19,7 +19,7 @@ pub struct Reach {
 }
 
 /// The Cartesian bounding box of a fractional box and its ghost layer, about the centre of the cell.
-fn bounding_box(cell: &Cell, [low, high]: Bounds, width: f64) -> Bounds {
+fn bounding_box(cell: &Cell, [low, high]: FractionalBox, width: f64) -> FractionalBox {
     let (layers, edges) = (layers(cell, width), cell.edges());
     let along = |edge: usize, axis: usize| {
         [low[edge] - layers[edge] - 0.5, high[edge] + layers[edge] - 0.5].map(|end| end * edges[edge][axis])
@@ -29,29 +29,29 @@ fn bounding_box(cell: &Cell, [low, high]: Bounds, width: f64) -> Bounds {
 }
 
 /// The largest coordinate of any atom or ghost along each axis.
-fn largest_coordinates(system: &System) -> [f64; 3] {
-    bounding_box(system.cell(), [[0.0; 3], [1.0; 3]], system.width)[1]
+fn largest_coordinates(system: &DeviceSystem) -> [f64; 3] {
+    bounding_box(system.cell(), [[0.0; 3], [1.0; 3]], system.ghost_width)[1]
 }
 
 /// A bound on the error that rounding to f32 causes in the distance between two search positions.
-fn margin(system: &System) -> f64 {
+fn margin(system: &DeviceSystem) -> f64 {
     1e-6 * largest_coordinates(system).into_iter().fold(0.0, f64::max)
 }
 
 /// A distance beyond which the search finds neither neighbours nor bonded partners, even with rounding.
-pub fn outer_radius(system: &System) -> f64 {
-    system.width + 3.0 * margin(system)
+pub fn outer_radius(system: &DeviceSystem) -> f64 {
+    system.ghost_width + 3.0 * margin(system)
 }
 
 /// The bins for a block with these `bounds` and this many `atoms`. A bin measures half the search radius along y and z,
 /// so that 25 lines of bins cover a sphere, and a quarter of it along x.
-pub fn bins(system: &System, bounds: Bounds, atoms: usize) -> Bins {
+pub fn bins(system: &DeviceSystem, bounds: FractionalBox, atoms: usize) -> Bins {
     const MOST_IN_LINE: f64 = 4096.0;
     /// More lines than a sphere touches along one axis, so that it meets none twice when the indices wrap around.
     const FEWEST_LINES: i32 = 7;
     let radius = outer_radius(system);
     let sizes = [(radius / 4.0).max(2.0 * largest_coordinates(system)[0] / MOST_IN_LINE), radius / 2.0, radius / 2.0];
-    let [first, last] = bounding_box(system.cell(), bounds, system.width)
+    let [first, last] = bounding_box(system.cell(), bounds, system.ghost_width)
         .map(|corner| [0, 1, 2].map(|a| (corner[a] / sizes[a]).floor() as i32));
     let count = [0, 1, 2].map(|a| (last[a] - first[a] + 1).max(FEWEST_LINES));
     let mut bins = Bins { per_length: sizes.map(|size| (1.0 / size) as f32), first, count };
@@ -63,7 +63,7 @@ pub fn bins(system: &System, bounds: Bounds, atoms: usize) -> Bins {
     bins
 }
 
-pub fn arguments(system: &System, store: &Store, reach: &Reach, bins: Bins) -> NeighborSearch {
+pub fn arguments(system: &DeviceSystem, store: &AtomStore, reach: &ListCutoffs, bins: Bins) -> NeighborSearch {
     let (cell, margin) = (system.cell(), margin(system));
     NeighborSearch {
         columns: store.columns.address(),
@@ -76,7 +76,7 @@ pub fn arguments(system: &System, store: &Store, reach: &Reach, bins: Bins) -> N
         status: store.status.address(),
         unit: system.unit(),
         bins,
-        radius: (system.width + 2.0 * margin) as f32,
+        radius: (system.ghost_width + 2.0 * margin) as f32,
         surely_listed: (reach.shortest - margin).max(0.0).powi(2) as f32,
         surely_not: if reach.longest > 0.0 { (reach.longest + margin).powi(2) as f32 } else { 0.0 },
         half_cell: [0, 1, 2].map(|a| if cell.periodic[a] { 0.5 * cell.lengths()[a] as f32 } else { f32::INFINITY }),

@@ -1,14 +1,14 @@
 //! Finds the atoms that each block must send to other blocks, as migrants or as ghosts.
 
-use super::post::MessageCounts;
-use crate::domain::Bounds;
+use super::exchange::MessageCounts;
+use crate::domain::FractionalBox;
 use crate::error::Result;
 use crate::particles::backend::{RegionSelection, SendRegion};
-use crate::particles::{Array, Block, System};
+use crate::particles::{AtomBlock, DeviceArray, DeviceSystem};
 
 pub struct SendListBuilder {
     /// Each block's send regions, on the host and on its device.
-    regions: Vec<(Vec<SendRegion>, Array)>,
+    regions: Vec<(Vec<SendRegion>, DeviceArray)>,
     /// For each block, the entries for its own periodic images. They come first in its send list.
     pub images: Vec<usize>,
     /// The other entries, which follow in the order of their destinations.
@@ -16,13 +16,13 @@ pub struct SendListBuilder {
 }
 
 impl SendListBuilder {
-    pub fn new(system: &System) -> Result<Self> {
-        let no_regions = |device| Ok((Vec::new(), Array::new(device, size_of::<SendRegion>(), 1)?));
+    pub fn new(system: &DeviceSystem) -> Result<Self> {
+        let no_regions = |device| Ok((Vec::new(), DeviceArray::new(device, size_of::<SendRegion>(), 1)?));
         let regions = system.machine.devices.iter().map(no_regions).collect::<Result<_>>()?;
         Ok(Self { regions, images: vec![0; system.blocks.len()], counts: MessageCounts::default() })
     }
 
-    pub fn regions(&self, block: usize) -> &Array {
+    pub fn regions(&self, block: usize) -> &DeviceArray {
         &self.regions[block].1
     }
 
@@ -35,12 +35,12 @@ impl SendListBuilder {
     /// a box that none of them reaches into. Every rank calls this.
     pub fn build(
         &mut self,
-        system: &mut System,
-        regions_of: &dyn Fn(usize) -> (Vec<SendRegion>, Bounds),
+        system: &mut DeviceSystem,
+        regions_of: &dyn Fn(usize) -> (Vec<SendRegion>, FractionalBox),
     ) -> Result<()> {
         let (cell, all_blocks, mut sent) = (*system.cell(), system.all_blocks(), Vec::new());
-        for (number, global) in system.own_blocks().enumerate() {
-            let Block { store, backend, .. } = &mut system.blocks[number];
+        for (number, global) in system.local_blocks().enumerate() {
+            let AtomBlock { store, backend, .. } = &mut system.blocks[number];
             let ((uploaded, on_device), (regions, inner)) = (&mut self.regions[number], regions_of(global));
             if regions != *uploaded {
                 on_device.upload(&store.stream, &regions)?;

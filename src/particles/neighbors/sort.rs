@@ -5,15 +5,15 @@
 use super::ghosts::layers;
 use super::migration::Migration;
 use super::search;
-use crate::domain::{Bounds, Partition};
+use crate::domain::{FractionalBox, Partition};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::backend::Bins;
-use crate::particles::faults::{self, Fault};
-use crate::particles::program::{Sketch, Target, Value, divide, floor};
-use crate::particles::registry::{PROBES, SPARE_COLUMNS, Slot};
-use crate::particles::shape::{ANCHOR, ID, IMAGE, POSITION, RENEWED};
-use crate::particles::{Block, Compiled, FRAME, Pass, System};
+use crate::particles::faults::{self, AtomFault};
+use crate::particles::layout::{ID, IMAGE, POSITION, POSITION_AT_BUILD, RENEWED};
+use crate::particles::program::{KernelBuilder, Target, Value, divide, floor};
+use crate::particles::registry::{BINNED_POSITIONS, SPARE_COLUMNS, Slot};
+use crate::particles::{AtomBlock, CELL, DeviceSystem, Pass, PassHandle};
 
 /// The columns that one pass of the permutation moves. A thread holds them all in registers.
 const MOVED_AT_ONCE: usize = 40;
@@ -25,48 +25,48 @@ const SPLIT_WITHIN_RANK: usize = if cfg!(test) { 0 } else { 1_000_000 };
 const SPLIT_PER_THREAD: usize = 4096;
 
 pub struct AtomSort {
-    wrap: Compiled,
+    wrap: PassHandle,
     /// With several blocks, the migration and the pass that gives the atoms their sort keys after it.
-    migration: Option<(Migration, Compiled)>,
+    migration: Option<(Migration, PassHandle)>,
     /// The parameters of that pass: the interior box, and the bins along z.
     slots: Slot,
-    permute: Vec<Compiled>,
+    permute: Vec<PassHandle>,
     may_split: bool,
 }
 
 impl AtomSort {
     /// The sort `keeps_state`, the forces and the positions at the latest build, only when it sets up a resumed run.
     /// It `may_split` blocks into interior and boundary if the forces can overlap with the update of ghosts.
-    pub fn new(system: &mut System, keeps_state: bool, may_split: bool) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem, keeps_state: bool, may_split: bool) -> Result<Self> {
         let (shape, periodic, slots) = (system.shape.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
         let wrap = system.compile(Pass::plain(|sketch| {
-            let fractional = FRAME.fractional(sketch, sketch.vector(POSITION));
+            let fractional = CELL.fractional(sketch, sketch.vector(POSITION));
             let crossings = Vector([0, 1, 2].map(|a| if periodic[a] { floor(fractional[a]) } else { Value::of(0.0) }));
-            let wrapped = |column| FRAME.shifted(sketch, sketch.vector(column), Vector(crossings.0.map(|n| -n)));
+            let wrapped = |column| CELL.shifted(sketch, sketch.vector(column), Vector(crossings.0.map(|n| -n)));
             sketch.put_vector(POSITION, wrapped(POSITION));
             if keeps_state {
-                sketch.put_vector(ANCHOR, wrapped(ANCHOR));
+                sketch.put_vector(POSITION_AT_BUILD, wrapped(POSITION_AT_BUILD));
             }
             sketch.put_vector(IMAGE, sketch.vector(IMAGE) + crossings);
-            put_search_position(sketch, wrapped(POSITION) - FRAME.center(sketch), sketch.column(ID));
+            put_search_position(sketch, wrapped(POSITION) - CELL.center(sketch), sketch.column(ID));
         }))?;
         let moved: Vec<_> = (0..shape.columns).filter(|column| keeps_state || !RENEWED.contains(column)).collect();
         let permute = |(number, columns): (usize, &[usize])| {
             system.compile(Pass::plain(|sketch| {
-                let atom = sketch.line(SPARE_COLUMNS, sketch.own(PROBES).get(3));
+                let atom = sketch.row(SPARE_COLUMNS, sketch.own_row(BINNED_POSITIONS).get(3));
                 columns.iter().for_each(|&column| sketch.put(Target::Column(column), atom.get(column)));
                 if number > 0 {
                     return;
                 }
                 let position = atom.vector(POSITION);
                 if !keeps_state {
-                    sketch.put_vector(ANCHOR, position);
+                    sketch.put_vector(POSITION_AT_BUILD, position);
                 }
-                put_search_position(sketch, position - FRAME.center(sketch), atom.get(ID));
-                shape.publish(sketch, position, None, |column| atom.get(column));
-                let fractional = FRAME.fractional(sketch, position);
+                put_search_position(sketch, position - CELL.center(sketch), atom.get(ID));
+                shape.put_packed_position(sketch, position, None, |column| atom.get(column));
+                let fractional = CELL.fractional(sketch, position);
                 let is_inside = |a: usize| (fractional[a] - Value::of(0.5)).abs().less(Value::of(0.5 + 1e-12));
-                faults::report(sketch, (0..3).filter(|&a| !periodic[a]).map(|a| (Fault::Outside, is_inside(a))));
+                faults::report(sketch, (0..3).filter(|&a| !periodic[a]).map(|a| (AtomFault::Outside, is_inside(a))));
             }))
         };
         let permute = moved.chunks(MOVED_AT_ONCE).enumerate().map(permute).collect::<Result<_>>()?;
@@ -77,12 +77,13 @@ impl AtomSort {
 
     /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the number
     /// of its interior atoms as its first total, if there are several blocks. Every rank calls this.
-    pub fn run(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    pub fn run(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         system.blocks.iter().try_for_each(|block| block.store.clear_status())?;
         system.run(self.wrap)?;
         self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition))?;
         for block in system.gpus_first() {
-            let (bounds, rows) = (partition.boxes[system.own_blocks().start + block], system.blocks[block].store.owned);
+            let (bounds, rows) =
+                (partition.boxes[system.local_blocks().start + block], system.blocks[block].store.owned);
             let (mut bins, mut departed) = (search::bins(system, bounds, rows), 0);
             if let Some((migration, keys)) = &self.migration {
                 let is_split = self.may_split && split_pays(system, block);
@@ -93,7 +94,7 @@ impl AtomSort {
                 system.launch(block, *keys, 0..rows)?;
                 (bins, departed) = (bins_of_keys(bins, is_split), migration.departed(block));
             }
-            let Block { store, backend, .. } = &mut system.blocks[block];
+            let AtomBlock { store, backend, .. } = &mut system.blocks[block];
             backend.sort(store, &bins, rows)?;
             store.owned -= departed;
             std::mem::swap(&mut store.columns, &mut store.spare);
@@ -102,7 +103,7 @@ impl AtomSort {
     }
 
     /// Frees the buffers of the migration, and the room that departed atoms have left in the columns.
-    pub fn release_buffers(&mut self, system: &mut System) -> Result<()> {
+    pub fn release_buffers(&mut self, system: &mut DeviceSystem) -> Result<()> {
         if let Some((migration, _)) = &mut self.migration {
             *migration = Migration::new(system)?;
         }
@@ -114,12 +115,17 @@ impl AtomSort {
     }
 }
 
-fn put_search_position(sketch: &Sketch, position: Vector<Value>, id: Value) {
-    position.0.into_iter().chain([id]).enumerate().for_each(|(part, value)| sketch.put(Target::Mark(part), value));
+fn put_search_position(sketch: &KernelBuilder, position: Vector<Value>, id: Value) {
+    position
+        .0
+        .into_iter()
+        .chain([id])
+        .enumerate()
+        .for_each(|(part, value)| sketch.put(Target::SearchPosition(part), value));
 }
 
 /// Whether a block is large enough to be computed in two launches.
-fn split_pays(system: &System, block: usize) -> bool {
+fn split_pays(system: &DeviceSystem, block: usize) -> bool {
     let (store, machine) = (&system.blocks[block].store, &system.machine);
     let on_gpu = if machine.comm.size() > 1 { SPLIT_BETWEEN_RANKS } else { SPLIT_WITHIN_RANK };
     store.owned >= if store.device.gpu().is_some() { on_gpu } else { SPLIT_PER_THREAD * (machine.team.threads() - 1) }
@@ -127,7 +133,7 @@ fn split_pays(system: &System, block: usize) -> bool {
 
 /// The fractional box whose atoms have no neighbour on another block. A face of the block's `bounds` has no other block
 /// beyond it if it is a fixed face of the cell, or if the block spans a periodic axis.
-fn interior(system: &System, [low, high]: Bounds) -> Bounds {
+fn interior(system: &DeviceSystem, [low, high]: FractionalBox) -> FractionalBox {
     let (layers, periodic) = (layers(system.cell(), search::outer_radius(system)), system.cell().periodic);
     let depth = |a: usize, is_face_of_cell: bool| {
         let is_free = if periodic[a] { low[a] <= 0.0 && high[a] >= 1.0 } else { is_face_of_cell };
@@ -143,7 +149,7 @@ fn key_pass(slots: Slot) -> Pass {
         let [low, high, [per_length, first, layers]] =
             [0, 3, 6].map(|offset| sketch.parameters::<3>(slots.plus(offset)));
         let (position, zero, one) = (sketch.vector(POSITION), Value::of(0.0), Value::of(1.0));
-        let (fractional, Vector([x, y, z])) = (FRAME.fractional(sketch, position), position - FRAME.center(sketch));
+        let (fractional, Vector([x, y, z])) = (CELL.fractional(sketch, position), position - CELL.center(sketch));
         let inside = (0..3).flat_map(|a| [low[a].less(fractional[a]), fractional[a].less(high[a])]);
         let is_interior = inside.fold(one, |all, holds| Value::select(holds, all, zero));
         let (_, layer) = divide(floor(z * per_length) - first, layers);

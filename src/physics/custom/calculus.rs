@@ -1,11 +1,11 @@
 //! Vector calculus for typed equations: it expands vectors, matrices and operators such as `curl` into scalar nodes.
 
-use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation, ZERO};
-use crate::grid::Geometry;
+use super::expressions::{Derivative, ExpressionId, ExpressionNode, Expressions, ONE, Reduction, Variation, ZERO};
+use crate::grid::GridGeometry;
 use crate::math::formula::{AXES, Function};
 
 /// A scalar, the three components of a vector, or the nine of a matrix, row by row.
-pub type Tensor = Vec<Id>;
+pub type Tensor = Vec<ExpressionId>;
 
 /// A value, or a message that says what is wrong with the call.
 type Outcome<T = Tensor> = Result<T, String>;
@@ -51,7 +51,7 @@ pub const OPERATORS: &[(&str, Operator)] = &[
     ("mean", Mean), ("rms", Rms), ("integral", Integral),
 ];
 
-pub fn kind(tensor: &[Id]) -> &'static str {
+pub fn kind(tensor: &[ExpressionId]) -> &'static str {
     match tensor.len() {
         1 => "a scalar",
         3 => "a vector",
@@ -59,7 +59,7 @@ pub fn kind(tensor: &[Id]) -> &'static str {
     }
 }
 
-pub fn scalar(tensor: &[Id]) -> Outcome<Id> {
+pub fn scalar(tensor: &[ExpressionId]) -> Outcome<ExpressionId> {
     match tensor {
         &[id] => Ok(id),
         _ => Err(format!("a scalar is needed here, not {}; take norm(...), or a component with .x", kind(tensor))),
@@ -75,13 +75,13 @@ pub fn vector(components: &[Tensor]) -> Outcome {
 }
 
 /// A component of a vector, or a row of a matrix.
-pub fn component(tensor: &[Id], axis: usize) -> Outcome {
+pub fn component(tensor: &[ExpressionId], axis: usize) -> Outcome {
     let length = tensor.len() / 3;
     if length == 0 { Err("a scalar has no components".into()) } else { Ok(tensor[axis * length..][..length].into()) }
 }
 
 /// Component `n` of a `value` that must have the shape of `subject`. A plain 0 suits any shape.
-pub fn component_for(subject: &[Id], value: &[Id], n: usize) -> Outcome<Id> {
+pub fn component_for(subject: &[ExpressionId], value: &[ExpressionId], n: usize) -> Outcome<ExpressionId> {
     match value {
         [ZERO] => Ok(ZERO),
         _ if subject.len() == 1 => scalar(value),
@@ -96,27 +96,28 @@ pub fn identity() -> Tensor {
 
 pub struct Calculus<'a> {
     pub graph: Expressions,
-    pub geometry: &'a Geometry,
+    pub geometry: &'a GridGeometry,
 }
 
 impl Calculus<'_> {
-    pub fn spacing(&mut self, axis: usize) -> Id {
+    pub fn spacing(&mut self, axis: usize) -> ExpressionId {
         self.graph.constant(&format!("spacing along {}", AXES[axis]), self.geometry.spacing[axis])
     }
 
-    pub fn coordinate(&mut self, axis: usize) -> Id {
+    pub fn coordinate(&mut self, axis: usize) -> ExpressionId {
         let origin = self.graph.constant(&format!("origin along {}", AXES[axis]), self.geometry.origin[axis]);
         if !self.geometry.active()[axis] {
             return origin;
         }
-        let (spacing, index) = (self.spacing(axis), self.graph.leaf(Node::Index(axis), Variation::Place, 0));
+        let (spacing, index) = (self.spacing(axis), self.graph.leaf(ExpressionNode::Index(axis), Variation::Place, 0));
         self.graph.sum_of_products([[ONE, origin], [spacing, index]])
     }
 
     /// Applies a function. Sums, products with a scalar, and `if` act component by component; all other functions take
     /// scalars.
     pub fn function(&mut self, function: Function, arguments: &[Tensor]) -> Outcome {
-        let is_pointwise = |id: &Id| (Variation::Place..Variation::Reduced).contains(&self.graph.variation(*id));
+        let is_pointwise =
+            |id: &ExpressionId| (Variation::Place..Variation::Reduced).contains(&self.graph.variation(*id));
         let all = || arguments.iter().flatten();
         if all().any(is_pointwise) && all().any(|&id| self.graph.variation(id) == Variation::Reduced) {
             return Err("this mixes a reduction with values at points; reduce those too".into());
@@ -155,7 +156,7 @@ impl Calculus<'_> {
             return Err(format!("this takes {wanted} argument(s), not {}", arguments.len()));
         }
         let (first, last) = (&arguments[0], &arguments[wanted - 1]);
-        let reaches = |tensor: &[Id], least| tensor.iter().any(|&id| self.graph.variation(id) >= least);
+        let reaches = |tensor: &[ExpressionId], least| tensor.iter().any(|&id| self.graph.variation(id) >= least);
         if arguments.iter().any(|argument| reaches(argument, Variation::Reduced)) {
             return Err("this takes values at points, not a reduction".into());
         }
@@ -204,7 +205,7 @@ impl Calculus<'_> {
     }
 
     /// The components of a vector. On a one-dimensional grid a scalar counts as the x component.
-    fn as_vector(&self, tensor: &[Id]) -> Outcome<[Id; 3]> {
+    fn as_vector(&self, tensor: &[ExpressionId]) -> Outcome<[ExpressionId; 3]> {
         match *tensor {
             [x, y, z] => Ok([x, y, z]),
             [x] if self.geometry.dimensions == 1 => Ok([x, ZERO, ZERO]),
@@ -212,12 +213,12 @@ impl Calculus<'_> {
         }
     }
 
-    fn partial(&mut self, kind: Derivative, of: &[Id]) -> Tensor {
+    fn partial(&mut self, kind: Derivative, of: &[ExpressionId]) -> Tensor {
         of.iter().map(|&id| self.graph.derivative(kind, id)).collect()
     }
 
     /// The derivatives of a tensor along each axis. The axis is the first index of the result.
-    fn along_axes(&mut self, kind: fn(usize) -> Derivative, of: &[Id]) -> Tensor {
+    fn along_axes(&mut self, kind: fn(usize) -> Derivative, of: &[ExpressionId]) -> Tensor {
         (0..3).flat_map(|axis| self.partial(kind(axis), of)).collect()
     }
 
@@ -230,7 +231,7 @@ impl Calculus<'_> {
     }
 
     /// The vector with `term(y, z) - term(z, y)` along x, and so on in turn.
-    fn antisymmetric(&mut self, term: impl Fn(&mut Expressions, usize, usize) -> Id) -> Tensor {
+    fn antisymmetric(&mut self, term: impl Fn(&mut Expressions, usize, usize) -> ExpressionId) -> Tensor {
         let component = |axis: usize| {
             let (b, c) = ((axis + 1) % 3, (axis + 2) % 3);
             let (forward, backward) = (term(&mut self.graph, b, c), term(&mut self.graph, c, b));
@@ -240,13 +241,13 @@ impl Calculus<'_> {
     }
 
     /// The product of two tensors, summed over the last index of `left` and the first of `right`.
-    fn contracted(&mut self, left: &[Id], right: &[Id]) -> Tensor {
+    fn contracted(&mut self, left: &[ExpressionId], right: &[ExpressionId]) -> Tensor {
         let columns = right.len() / 3;
         let pairs = |n: usize| [0, 1, 2].map(|k| [left[n / columns * 3 + k], right[k * columns + n % columns]]);
         (0..left.len() / 3 * columns).map(|n| self.graph.sum_of_products(pairs(n))).collect()
     }
 
-    fn advection(&mut self, velocity: [Id; 3], of: &[Id], upwind: bool) -> Outcome {
+    fn advection(&mut self, velocity: [ExpressionId; 3], of: &[ExpressionId], upwind: bool) -> Outcome {
         let gradient = self.along_axes(First, of);
         let central = self.contracted(&velocity, &gradient);
         if !upwind {
@@ -258,7 +259,7 @@ impl Calculus<'_> {
         self.function(Function::Subtract, &[central, damping])
     }
 
-    pub fn norm(&mut self, tensor: &[Id]) -> Id {
+    pub fn norm(&mut self, tensor: &[ExpressionId]) -> ExpressionId {
         if let &[id] = tensor {
             return self.graph.call(Function::Abs, &[id]);
         }
@@ -266,7 +267,7 @@ impl Calculus<'_> {
         self.graph.call(Function::Sqrt, &[square])
     }
 
-    pub fn reduced(&mut self, operator: Operator, id: Id) -> Id {
+    pub fn reduced(&mut self, operator: Operator, id: ExpressionId) -> ExpressionId {
         let (kind, id) = match operator {
             Reduce(kind) => (kind, id),
             Rms => (Reduction::SumOfSquares, id),
@@ -288,13 +289,13 @@ impl Calculus<'_> {
     }
 
     /// Multiplies a node by the weights of the trapezoid rule along a bounded `axis`.
-    fn halved_on_faces(&mut self, id: Id, axis: usize) -> Id {
+    fn halved_on_faces(&mut self, id: ExpressionId, axis: usize) -> ExpressionId {
         if !self.geometry.ends.bounded[axis] {
             return id;
         }
         let graph = &mut self.graph;
         let last = graph.constant(&format!("last index along {}", AXES[axis]), self.geometry.intervals(axis) as f64);
-        let (index, half) = (graph.leaf(Node::Index(axis), Variation::Place, 0), graph.number(0.5));
+        let (index, half) = (graph.leaf(ExpressionNode::Index(axis), Variation::Place, 0), graph.number(0.5));
         let rest = graph.subtract(last, index);
         let inside = graph.multiply(index, rest);
         let weight = graph.call(Function::If, &[inside, ONE, half]);

@@ -1,10 +1,10 @@
 //! The line of typed equations in the table of physics, and what they tell a case.
 
-use super::expressions::{Id, Node, Variation};
-use super::{Custom, System, input};
+use super::expressions::{ExpressionId, ExpressionNode, Variation};
+use super::{Custom, EquationSystem, input};
 use crate::error::Result;
-use crate::grid::Geometry;
-use crate::physics::invariants::{Invariant, Law};
+use crate::grid::GridGeometry;
+use crate::physics::invariants::{ConservationLaw, Invariant};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub const ENTRY: PhysicsEntry = PhysicsEntry {
 };
 
 /// The passes of a system share it with the case, as its graph may be large.
-impl Physics for Arc<System> {
+impl Physics for Arc<EquationSystem> {
     fn name(&self) -> &'static str {
         ENTRY.name
     }
@@ -24,7 +24,7 @@ impl Physics for Arc<System> {
         self.fields.iter().map(String::as_str).collect()
     }
 
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
         Ok(Box::new(Custom::new(self, geometry)?))
     }
 
@@ -44,18 +44,19 @@ impl Physics for Arc<System> {
         self.fields()
     }
 
-    fn start_rules(&self, geometry: &Geometry, _: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+    fn start_rules(&self, geometry: &GridGeometry, _: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         self.rules_at_ends(geometry)
     }
 
-    fn invariants(&self, _: &Geometry) -> Vec<Invariant> {
+    fn invariants(&self, _: &GridGeometry) -> Vec<Invariant> {
         const CURE: &str = "try more points, a shorter step, or the equations in conservation form";
-        self.conserved.iter().map(|name| Invariant::sum_of(name, &[name], Law::Conserved, CURE)).collect()
+        self.conserved.iter().map(|name| Invariant::sum_of(name, &[name], ConservationLaw::Conserved, CURE)).collect()
     }
 
     /// The axes along which some formula takes a derivative.
     fn instability_axes(&self) -> Option<[bool; 3]> {
-        let is_along = |node: &Node, axis| matches!(node, Node::Derivative(kind, _) if kind.crosses(axis));
+        let is_along =
+            |node: &ExpressionNode, axis| matches!(node, ExpressionNode::Derivative(kind, _) if kind.crosses(axis));
         Some([0, 1, 2].map(|axis| self.graph.nodes.iter().any(|node| is_along(node, axis))))
     }
 
@@ -68,7 +69,7 @@ impl Physics for Arc<System> {
         match key.split_once('.').unwrap_or((key, "")) {
             _ if comes_or_goes => false,
             ("define", defined) => {
-                let is_number = |id: &Id| self.graph.variation(*id) <= Variation::Constant;
+                let is_number = |id: &ExpressionId| self.graph.variation(*id) <= Variation::Constant;
                 self.used.contains(&format!("custom.{key}"))
                     && !self.named.iter().any(|(name, _, value)| name == defined && value.iter().all(is_number))
             }

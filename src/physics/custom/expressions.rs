@@ -6,13 +6,13 @@ use crate::math::formula::Function;
 use std::collections::HashMap;
 
 /// A node's position. Operands come before their users.
-pub type Id = usize;
+pub type ExpressionId = usize;
 
-pub const ZERO: Id = 0;
-pub const ONE: Id = 1;
+pub const ZERO: ExpressionId = 0;
+pub const ONE: ExpressionId = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Node {
+pub enum ExpressionNode {
     /// The bits of an `f64`.
     Number(u64),
     /// A number that is known by its name, and can change without changing the graph.
@@ -21,9 +21,9 @@ pub enum Node {
     /// The global index along an axis.
     Index(usize),
     Field(usize),
-    Call(Function, Vec<Id>),
-    Derivative(Derivative, Vec<Id>),
-    Reduction(Reduction, [Id; 1]),
+    Call(Function, Vec<ExpressionId>),
+    Derivative(Derivative, Vec<ExpressionId>),
+    Reduction(Reduction, [ExpressionId; 1]),
 }
 
 /// The operators of the grid, each with its axis.
@@ -62,7 +62,7 @@ pub enum Variation {
 
 /// What is known of a node.
 #[derive(Clone, Copy, Debug)]
-pub struct Facts {
+pub struct NodeProperties {
     pub variation: Variation,
     /// The number of passes over auxiliary fields that must run before the node can be computed.
     pub level: usize,
@@ -72,16 +72,16 @@ pub struct Facts {
 
 #[derive(Clone, Debug)]
 pub struct Expressions {
-    pub nodes: Vec<Node>,
-    pub facts: Vec<Facts>,
+    pub nodes: Vec<ExpressionNode>,
+    pub facts: Vec<NodeProperties>,
     /// The value of each node that depends on constants alone.
     pub values: Vec<f64>,
-    known: HashMap<Node, Id>,
+    known: HashMap<ExpressionNode, ExpressionId>,
     active: [bool; 3],
 }
 
-impl Node {
-    pub fn operands(&self) -> &[Id] {
+impl ExpressionNode {
+    pub fn operands(&self) -> &[ExpressionId] {
         match self {
             Self::Call(_, operands) | Self::Derivative(_, operands) => operands,
             Self::Reduction(_, operand) => operand,
@@ -114,7 +114,7 @@ impl Expressions {
         new
     }
 
-    fn insert(&mut self, node: Node, variation: Variation, level: usize, value: f64) -> Id {
+    fn insert(&mut self, node: ExpressionNode, variation: Variation, level: usize, value: f64) -> ExpressionId {
         if let Some(&id) = self.known.get(&node) {
             return id;
         }
@@ -124,60 +124,62 @@ impl Expressions {
         let sum = of_operands().try_fold(0u8, |sum, facts| sum.checked_add(facts.terms?));
         let terms = match &node {
             _ if variation <= Variation::Time => Some(0),
-            Node::Field(_) => Some(1),
-            Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => {
+            ExpressionNode::Field(_) => Some(1),
+            ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, _) => {
                 sum.map(|sum| sum.saturating_add(1))
             }
-            Node::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => {
+            ExpressionNode::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => {
                 sum.map(|sum| sum.saturating_add(1))
             }
             _ => None,
         };
-        self.facts.push(Facts { variation, level, terms });
+        self.facts.push(NodeProperties { variation, level, terms });
         self.values.push(node.value(&self.values).unwrap_or(value));
         self.nodes.push(node.clone());
         self.known.insert(node, self.nodes.len() - 1);
         self.nodes.len() - 1
     }
 
-    pub fn number(&mut self, value: f64) -> Id {
-        self.insert(Node::Number((value + 0.0).to_bits()), Variation::Literal, 0, value + 0.0)
+    pub fn number(&mut self, value: f64) -> ExpressionId {
+        self.insert(ExpressionNode::Number((value + 0.0).to_bits()), Variation::Literal, 0, value + 0.0)
     }
 
-    pub fn constant(&mut self, name: &str, value: f64) -> Id {
-        self.insert(Node::Constant(name.into()), Variation::Constant, 0, value)
+    pub fn constant(&mut self, name: &str, value: f64) -> ExpressionId {
+        self.insert(ExpressionNode::Constant(name.into()), Variation::Constant, 0, value)
     }
 
-    pub fn leaf(&mut self, node: Node, variation: Variation, level: usize) -> Id {
+    pub fn leaf(&mut self, node: ExpressionNode, variation: Variation, level: usize) -> ExpressionId {
         self.insert(node, variation, level, f64::NAN)
     }
 
-    pub fn variation(&self, id: Id) -> Variation {
+    pub fn variation(&self, id: ExpressionId) -> Variation {
         self.facts[id].variation
     }
 
     /// Whether a node has the same value at all points, so that the host can compute it.
-    pub fn is_uniform(&self, id: Id) -> bool {
+    pub fn is_uniform(&self, id: ExpressionId) -> bool {
         self.variation(id) <= Variation::Time
     }
 
     /// The operands of a node, if it is a call of this `function` that varies from point to point.
-    pub fn operands_of<const N: usize>(&self, id: Id, function: Function) -> Option<[Id; N]> {
+    pub fn operands_of<const N: usize>(&self, id: ExpressionId, function: Function) -> Option<[ExpressionId; N]> {
         match &self.nodes[id] {
-            Node::Call(called, operands) if *called == function && !self.is_uniform(id) => operands[..].try_into().ok(),
+            ExpressionNode::Call(called, operands) if *called == function && !self.is_uniform(id) => {
+                operands[..].try_into().ok()
+            }
             _ => None,
         }
     }
 
-    fn plain(&mut self, function: Function, operands: &[Id]) -> Id {
-        let node = Node::Call(function, operands.into());
+    fn plain(&mut self, function: Function, operands: &[ExpressionId]) -> ExpressionId {
+        let node = ExpressionNode::Call(function, operands.into());
         match node.value(&self.values) {
             Some(value) if operands.iter().all(|&id| self.variation(id) == Variation::Literal) => self.number(value),
             _ => self.leaf(node, Variation::Literal, 0),
         }
     }
 
-    pub fn call(&mut self, function: Function, operands: &[Id]) -> Id {
+    pub fn call(&mut self, function: Function, operands: &[ExpressionId]) -> ExpressionId {
         match (function, operands) {
             (Function::Add, &[a, b]) => self.add(a, b),
             (Function::Subtract, &[a, b]) => self.subtract(a, b),
@@ -191,11 +193,11 @@ impl Expressions {
         }
     }
 
-    pub fn add(&mut self, a: Id, b: Id) -> Id {
+    pub fn add(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         if a.min(b) == ZERO { a.max(b) } else { self.plain(Function::Add, &[a.min(b), a.max(b)]) }
     }
 
-    pub fn subtract(&mut self, a: Id, b: Id) -> Id {
+    pub fn subtract(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         match (a, b) {
             (_, ZERO) => a,
             (ZERO, _) => self.call(Function::Negate, &[b]),
@@ -205,7 +207,7 @@ impl Expressions {
 
     /// Multiplies two nodes. A uniform factor comes first in the product, and absorbs the uniform factor of the other
     /// operand.
-    pub fn multiply(&mut self, a: Id, b: Id) -> Id {
+    pub fn multiply(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         let mut pair = [a, b];
         pair.sort_by_key(|&id| (!self.is_uniform(id), id));
         match (pair, self.operands_of(pair[1], Function::Multiply)) {
@@ -220,14 +222,14 @@ impl Expressions {
     }
 
     /// The sum of the products of pairs.
-    pub fn sum_of_products(&mut self, pairs: impl IntoIterator<Item = [Id; 2]>) -> Id {
+    pub fn sum_of_products(&mut self, pairs: impl IntoIterator<Item = [ExpressionId; 2]>) -> ExpressionId {
         pairs.into_iter().fold(ZERO, |sum, [a, b]| {
             let product = self.multiply(a, b);
             self.add(sum, product)
         })
     }
 
-    pub fn divide(&mut self, a: Id, b: Id) -> Id {
+    pub fn divide(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         const DEEPEST_PRODUCT: usize = 3;
         let is_on_host = self.variation(a) == Variation::Reduced || self.is_uniform(a) && self.is_uniform(b);
         match if is_on_host { None } else { self.free_reciprocal(b, DEEPEST_PRODUCT) } {
@@ -238,7 +240,7 @@ impl Expressions {
     }
 
     /// The reciprocal of a node, if it can be had without a division at each point.
-    fn free_reciprocal(&mut self, id: Id, depth: usize) -> Option<Id> {
+    fn free_reciprocal(&mut self, id: ExpressionId, depth: usize) -> Option<ExpressionId> {
         if self.is_uniform(id) {
             return Some(self.plain(Function::Divide, &[ONE, id]));
         }
@@ -252,7 +254,7 @@ impl Expressions {
     }
 
     /// Raises to a power. Small whole and half-integer powers become products.
-    fn power(&mut self, base: Id, exponent: Id) -> Id {
+    fn power(&mut self, base: ExpressionId, exponent: ExpressionId) -> ExpressionId {
         const LARGEST: f64 = 64.0;
         let value = self.values[exponent];
         let is_small = value.abs() <= LARGEST && (2.0 * value).fract() == 0.0;
@@ -274,25 +276,31 @@ impl Expressions {
 
     /// The derivative of a node. That of a short weighted sum of fields is built from the fields' own derivatives,
     /// which other terms are likely to need too.
-    pub fn derivative(&mut self, kind: Derivative, id: Id) -> Id {
+    pub fn derivative(&mut self, kind: Derivative, id: ExpressionId) -> ExpressionId {
         const LONGEST_SUM: u8 = 12;
         if self.is_uniform(id) || (0..3).any(|axis| kind.crosses(axis) && !self.active[axis]) {
             return ZERO;
         }
         match self.nodes[id].clone() {
-            Node::Call(function, mut operands) if self.facts[id].terms.is_some_and(|terms| terms <= LONGEST_SUM) => {
+            ExpressionNode::Call(function, mut operands)
+                if self.facts[id].terms.is_some_and(|terms| terms <= LONGEST_SUM) =>
+            {
                 let varying = &mut operands[usize::from(function == Function::Multiply)..];
                 varying.iter_mut().for_each(|operand| *operand = self.derivative(kind, *operand));
                 self.call(function, &operands)
             }
-            _ => self.leaf(Node::Derivative(kind, vec![id]), Variation::Derivative, 0),
+            _ => self.leaf(ExpressionNode::Derivative(kind, vec![id]), Variation::Derivative, 0),
         }
     }
 
     /// One component of the gradient of the divergence.
-    pub fn grad_div(&mut self, vector: [Id; 3], axis: usize) -> Id {
+    pub fn grad_div(&mut self, vector: [ExpressionId; 3], axis: usize) -> ExpressionId {
         if self.active == [true; 3] && !vector.iter().any(|&id| self.is_uniform(id)) {
-            return self.leaf(Node::Derivative(Derivative::GradDiv(axis), vector.into()), Variation::Derivative, 0);
+            return self.leaf(
+                ExpressionNode::Derivative(Derivative::GradDiv(axis), vector.into()),
+                Variation::Derivative,
+                0,
+            );
         }
         (0..3).fold(ZERO, |sum, other| {
             let kind = if other == axis { Derivative::Second(axis) } else { Derivative::Mixed(3 - axis - other) };
@@ -301,7 +309,7 @@ impl Expressions {
         })
     }
 
-    pub fn reduction(&mut self, kind: Reduction, id: Id) -> Id {
-        self.leaf(Node::Reduction(kind, [id]), Variation::Reduced, 0)
+    pub fn reduction(&mut self, kind: Reduction, id: ExpressionId) -> ExpressionId {
+        self.leaf(ExpressionNode::Reduction(kind, [id]), Variation::Reduced, 0)
     }
 }

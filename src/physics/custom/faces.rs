@@ -1,28 +1,28 @@
 //! The condition of each stored field on each bounded face.
 
 use super::calculus;
-use super::expressions::{Derivative, Expressions, Id, Node, Variation, ZERO};
+use super::expressions::{Derivative, ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
 use super::scope::Scope;
-use super::text::{Condition, Rule, Text};
+use super::text::{BoundaryRule, FieldCondition, SystemText};
 use crate::error::{Error, Result};
 use crate::math::formula::{AXES, Function};
 
 /// The conditions by axis, side and field. A gradient is multiplied by the spacing.
-pub type Faces<C = Condition<Id>> = [[Vec<C>; 2]; 3];
+pub type Faces<C = FieldCondition<ExpressionId>> = [[Vec<C>; 2]; 3];
 
-type ByField = Vec<(usize, Condition<Id>)>;
+type ByField = Vec<(usize, FieldCondition<ExpressionId>)>;
 
-const MIRROR: Condition<Id> = Condition::Gradient(ZERO);
-const ODD: Condition<Id> = Condition::Value(ZERO);
+const MIRROR: FieldCondition<ExpressionId> = FieldCondition::Gradient(ZERO);
+const ODD: FieldCondition<ExpressionId> = FieldCondition::Value(ZERO);
 const SIDES: [&str; 2] = ["low", "high"];
 
 /// The conditions that the case gives. A field's rule overrides its vector's, and that overrides the rule for all
 /// fields. Each face also lists the rule for all by itself, after the stored fields.
-pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id>>>> {
+pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<FieldCondition<ExpressionId>>>> {
     let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
-        let mut ranked: Vec<Option<(usize, Condition<Id>)>> = vec![None; stored + 1];
+        let mut ranked: Vec<Option<(usize, FieldCondition<ExpressionId>)>> = vec![None; stored + 1];
         for rule in &text.faces[axis][side] {
             let (rank, conditions) = apply(scope, text, rule, axis, stored)?;
             for (field, condition) in conditions {
@@ -43,7 +43,13 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
 }
 
 /// The rank of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
-fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize) -> Result<(usize, ByField)> {
+fn apply(
+    scope: &mut Scope,
+    text: &SystemText,
+    rule: &BoundaryRule,
+    axis: usize,
+    stored: usize,
+) -> Result<(usize, ByField)> {
     let refusal = |message: String| Error::input(message).at_key(&rule.key);
     let (rank, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
@@ -54,9 +60,9 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
         }
     };
     let mut value = match &rule.condition {
-        Condition::Value(formula) => scope.formula(&rule.key, formula, Variation::Place)?,
-        Condition::Gradient(formula) => scope.formula(&rule.key, formula, Variation::Field)?,
-        Condition::Extrapolate => vec![ZERO],
+        FieldCondition::Value(formula) => scope.formula(&rule.key, formula, Variation::Place)?,
+        FieldCondition::Gradient(formula) => scope.formula(&rule.key, formula, Variation::Field)?,
+        FieldCondition::Extrapolate => vec![ZERO],
     };
     if let [all] = value[..] {
         value = vec![all; subject.len()];
@@ -68,12 +74,12 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
             return Err(refusal("a coefficient is \"mirror\", \"odd\" or \"extrapolate\"".into()));
         }
         let condition = match rule.condition {
-            Condition::Value(_) => Condition::Value(value),
-            Condition::Gradient(_) => {
+            FieldCondition::Value(_) => FieldCondition::Value(value),
+            FieldCondition::Gradient(_) => {
                 let spacing = scope.calculus.spacing(axis);
-                Condition::Gradient(scope.calculus.graph.multiply(spacing, value))
+                FieldCondition::Gradient(scope.calculus.graph.multiply(spacing, value))
             }
-            Condition::Extrapolate => Condition::Extrapolate,
+            FieldCondition::Extrapolate => FieldCondition::Extrapolate,
         };
         Ok((field, condition))
     };
@@ -84,7 +90,11 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
 /// formula, or else is extrapolated. Extrapolation would leave it no second derivative, so if one is taken the field
 /// takes the rule for all, provided that is a mirror or odd. Any other value or gradient is meant for the evolved
 /// fields.
-pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
+pub fn completed(
+    given: Faces<Option<FieldCondition<ExpressionId>>>,
+    scope: &Scope,
+    text: &SystemText,
+) -> Result<Faces> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
@@ -101,7 +111,7 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
         let curved = curved_across(graph, axis);
         let mut are_odd: Vec<Option<bool>> = Vec::with_capacity(graph.nodes.len());
         for (id, node) in graph.nodes.iter().enumerate() {
-            let Node::Field(field) = *node else {
+            let ExpressionNode::Field(field) = *node else {
                 are_odd.push(if graph.is_uniform(id) { Some(false) } else { is_odd(node, axis, &are_odd) });
                 continue;
             };
@@ -113,7 +123,7 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
                 (None, Some((stored, None))) if curved[id] => for_all
                     .filter(|rule| [MIRROR, ODD].contains(rule))
                     .ok_or_else(|| missing(&stored.name, ", as its second derivative is taken"))?,
-                (None, Some(_)) => Condition::Extrapolate,
+                (None, Some(_)) => FieldCondition::Extrapolate,
             };
             face[field] = Some(condition);
             are_odd.push([MIRROR, ODD].contains(&condition).then_some(condition == ODD));
@@ -128,8 +138,12 @@ fn curved_across(graph: &Expressions, axis: usize) -> Vec<bool> {
     let mut curved = vec![false; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         match node {
-            Node::Derivative(Derivative::GradDiv(along), operands) if *along == axis => curved[operands[axis]] = true,
-            Node::Derivative(Derivative::Second(along), operands) if *along == axis => curved[operands[0]] = true,
+            ExpressionNode::Derivative(Derivative::GradDiv(along), operands) if *along == axis => {
+                curved[operands[axis]] = true
+            }
+            ExpressionNode::Derivative(Derivative::Second(along), operands) if *along == axis => {
+                curved[operands[0]] = true
+            }
             _ if curved[id] => node.operands().iter().for_each(|&operand| curved[operand] = true),
             _ => {}
         }
@@ -138,19 +152,19 @@ fn curved_across(graph: &Expressions, axis: usize) -> Vec<bool> {
 }
 
 /// Whether a node changes its sign in a mirror across `axis`, or keeps it, if either is known.
-fn is_odd(node: &Node, axis: usize, are_odd: &[Option<bool>]) -> Option<bool> {
+fn is_odd(node: &ExpressionNode, axis: usize, are_odd: &[Option<bool>]) -> Option<bool> {
     let operands: Vec<bool> = node.operands().iter().map(|&operand| are_odd[operand]).collect::<Option<_>>()?;
     let common = |all: &[bool]| all.iter().all(|&odd| odd == all[0]).then_some(all[0]);
     match *node {
-        Node::Index(along) => (along != axis).then_some(false),
-        Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => common(&operands),
-        Node::Call(Function::Multiply | Function::Divide, _) => Some(operands[0] != operands[1]),
-        Node::Call(Function::Abs, _) => Some(false),
-        Node::Derivative(Derivative::Second(_) | Derivative::Upwinding(_), _) => Some(operands[0]),
-        Node::Derivative(Derivative::GradDiv(along), _) => {
+        ExpressionNode::Index(along) => (along != axis).then_some(false),
+        ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, _) => common(&operands),
+        ExpressionNode::Call(Function::Multiply | Function::Divide, _) => Some(operands[0] != operands[1]),
+        ExpressionNode::Call(Function::Abs, _) => Some(false),
+        ExpressionNode::Derivative(Derivative::Second(_) | Derivative::Upwinding(_), _) => Some(operands[0]),
+        ExpressionNode::Derivative(Derivative::GradDiv(along), _) => {
             common(&[0, 1, 2].map(|other| operands[other] ^ (along == axis) ^ (other == axis)))
         }
-        Node::Derivative(kind, _) => Some(operands[0] != kind.crosses(axis)),
+        ExpressionNode::Derivative(kind, _) => Some(operands[0] != kind.crosses(axis)),
         _ => (!operands.contains(&true)).then_some(false),
     }
 }

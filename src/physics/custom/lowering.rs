@@ -1,10 +1,10 @@
 //! From nodes to arithmetic over `Real`, through the operators that the built-in equations use.
 
-use super::System;
-use super::expressions::{Derivative, Id, Node};
-use super::uniforms::Instant;
-use crate::grid::operators::Stencil;
-use crate::grid::{Geometry, Point};
+use super::EquationSystem;
+use super::expressions::{Derivative, ExpressionId, ExpressionNode};
+use super::uniforms::StageTime;
+use crate::grid::operators::CentralDifferences;
+use crate::grid::{GridGeometry, GridPoint};
 use crate::math::Real;
 use crate::math::elementary::exp_pair;
 use crate::math::formula::Function;
@@ -14,18 +14,18 @@ use std::collections::HashMap;
 type Offset = [i32; 3];
 
 /// Evaluates the nodes of a system at one point and its neighbours. It is only ever traced, so it needs no inlining.
-pub struct Lowering<'a, P: Point> {
-    system: &'a System,
-    geometry: &'a Geometry,
+pub struct Lowering<'a, P: GridPoint> {
+    system: &'a EquationSystem,
+    geometry: &'a GridGeometry,
     point: &'a P,
-    instant: Instant,
+    instant: StageTime,
     /// Whether the point may be a ghost, whose coordinates are then those of its periodic image.
     pub wraps: bool,
-    known: RefCell<HashMap<(Id, Offset), P::Real>>,
+    known: RefCell<HashMap<(ExpressionId, Offset), P::Real>>,
 }
 
 /// How a node is computed from others.
-enum Recipe {
+enum Evaluation {
     /// A fused multiply-add `a b + c`. The flags say whether the product and the addend are negated.
     Fused([bool; 2]),
     /// `exp(-a)`, which comes almost free with `exp(a)`.
@@ -34,19 +34,19 @@ enum Recipe {
     Leaf,
 }
 
-impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
-    pub fn new(system: &'a System, geometry: &'a Geometry, point: &'a P, instant: Instant) -> Self {
+impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
+    pub fn new(system: &'a EquationSystem, geometry: &'a GridGeometry, point: &'a P, instant: StageTime) -> Self {
         Self { system, geometry, point, instant, wraps: false, known: RefCell::default() }
     }
 
-    pub fn value(&self, id: Id) -> R {
+    pub fn value(&self, id: ExpressionId) -> R {
         self.at(id, [0; 3])
     }
 
     /// The value of a node at an `offset` from the point. A long sum is a deep tree, so this keeps a stack rather than
     /// recurse.
-    fn at(&self, root: Id, offset: [i32; 3]) -> R {
-        let known = |id: Id| self.known.borrow().get(&(id, offset)).copied();
+    fn at(&self, root: ExpressionId, offset: [i32; 3]) -> R {
+        let known = |id: ExpressionId| self.known.borrow().get(&(id, offset)).copied();
         let mut pending = vec![root];
         while let Some(&id) = pending.last() {
             let (recipe, operands) = self.recipe(id);
@@ -58,12 +58,12 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
                 let operands: Vec<R> = operands.into_iter().filter_map(known).collect();
                 let negated = |value: R, is_negated: bool| if is_negated { -value } else { value };
                 let value = match recipe {
-                    Recipe::Fused([product, addend]) => {
+                    Evaluation::Fused([product, addend]) => {
                         negated(operands[1], product).mul_add(operands[2], negated(operands[0], addend))
                     }
-                    Recipe::Decay => exp_pair(operands[0]).1,
-                    Recipe::Call(function) => function.over([0, 1, 2].map(|n| operands[n % operands.len()])),
-                    Recipe::Leaf => self.leaf(id, offset),
+                    Evaluation::Decay => exp_pair(operands[0]).1,
+                    Evaluation::Call(function) => function.over([0, 1, 2].map(|n| operands[n % operands.len()])),
+                    Evaluation::Leaf => self.leaf(id, offset),
                 };
                 self.known.borrow_mut().insert((id, offset), value);
             }
@@ -72,31 +72,31 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
     }
 
     /// How a node is computed, and from which operands. A fused multiply-add has the addend as its first operand.
-    fn recipe(&self, id: Id) -> (Recipe, Vec<Id>) {
+    fn recipe(&self, id: ExpressionId) -> (Evaluation, Vec<ExpressionId>) {
         let graph = &self.system.graph;
-        let (Node::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
-            return (Recipe::Leaf, Vec::new());
+        let (ExpressionNode::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
+            return (Evaluation::Leaf, Vec::new());
         };
         let is_difference = *function == Function::Subtract;
         let special = match (function, &operands[..]) {
             (Function::Add | Function::Subtract, &[a, b]) => {
                 let fused = |product, addend, signs| {
                     let [first, second] = graph.operands_of(product, Function::Multiply)?;
-                    Some((Recipe::Fused(signs), vec![addend, first, second]))
+                    Some((Evaluation::Fused(signs), vec![addend, first, second]))
                 };
                 fused(b, a, [is_difference, false]).or_else(|| fused(a, b, [false, is_difference]))
             }
-            (Function::Exp, &[a]) => graph.operands_of(a, Function::Negate).map(|[a]| (Recipe::Decay, vec![a])),
+            (Function::Exp, &[a]) => graph.operands_of(a, Function::Negate).map(|[a]| (Evaluation::Decay, vec![a])),
             _ => None,
         };
-        special.unwrap_or_else(|| (Recipe::Call(*function), operands.clone()))
+        special.unwrap_or_else(|| (Evaluation::Call(*function), operands.clone()))
     }
 
-    fn leaf(&self, id: Id, offset: [i32; 3]) -> R {
-        let System { graph, uniforms, radius, .. } = self.system;
+    fn leaf(&self, id: ExpressionId, offset: [i32; 3]) -> R {
+        let EquationSystem { graph, uniforms, radius, .. } = self.system;
         match graph.nodes[id] {
-            Node::Field(field) => self.point.load(field, offset),
-            Node::Index(axis) => {
+            ExpressionNode::Field(field) => self.point.load(field, offset),
+            ExpressionNode::Index(axis) => {
                 let centre = self.point.index(axis);
                 let index = if offset[axis] == 0 { centre } else { centre + R::of(offset[axis].into()) };
                 let period = R::of(self.geometry.points[axis] as f64);
@@ -104,7 +104,7 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
                 let wraps = (self.wraps || offset[axis] != 0) && !self.geometry.ends.bounded[axis];
                 if wraps { Function::Mod.over([index, period, period]) } else { index }
             }
-            Node::Derivative(kind, ref operands) => match radius {
+            ExpressionNode::Derivative(kind, ref operands) => match radius {
                 1 => self.derivative::<1>(kind, operands),
                 2 => self.derivative::<2>(kind, operands),
                 3 => self.derivative::<3>(kind, operands),
@@ -117,9 +117,9 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
         }
     }
 
-    fn derivative<const REACH: usize>(&self, kind: Derivative, operands: &[Id]) -> R {
+    fn derivative<const REACH: usize>(&self, kind: Derivative, operands: &[ExpressionId]) -> R {
         let point = &AsFields { lowering: self, nodes: operands };
-        let at = Stencil::<_, REACH> { point, active: self.geometry.active() };
+        let at = CentralDifferences::<_, REACH> { point, active: self.geometry.active() };
         match kind {
             Derivative::First(axis) => at.first(0, axis),
             Derivative::Second(axis) => at.second(0, axis),
@@ -131,12 +131,12 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
 }
 
 /// Presents some nodes to the finite-difference operators as if they were stored fields.
-struct AsFields<'a, P: Point> {
+struct AsFields<'a, P: GridPoint> {
     lowering: &'a Lowering<'a, P>,
-    nodes: &'a [Id],
+    nodes: &'a [ExpressionId],
 }
 
-impl<P: Point> Point for AsFields<'_, P> {
+impl<P: GridPoint> GridPoint for AsFields<'_, P> {
     type Real = P::Real;
 
     fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {

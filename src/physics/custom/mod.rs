@@ -1,6 +1,6 @@
 //! Equations that the user types: central differences of orders 2 to 8 in space, third order in time.
 //!
-//! The [`Text`] of a case becomes a [`System`], whose graph of scalars is traced as the built-in equations are.
+//! The [`SystemText`] of a case becomes a [`System`], whose graph of scalars is traced as the built-in equations are.
 
 mod calculus;
 mod entry;
@@ -16,8 +16,8 @@ mod text;
 mod uniforms;
 
 pub use entry::ENTRY;
-pub use system::System;
-pub use text::{Condition, Entry, Rule, Text, respelt};
+pub use system::EquationSystem;
+pub use text::{BoundaryRule, FieldCondition, NamedFormula, SystemText, respelt};
 
 use super::diagnostics::find_quantity;
 use super::{Diagnostics, Equations, Physics};
@@ -25,27 +25,28 @@ use crate::codegen::trace::Trace;
 use crate::error::Result;
 use crate::grid::runge_kutta::Stage;
 use crate::grid::{
-    Boundary, Geometry, Model, Moment, Parameters, Schedule, Shape, Statistics, Step, Term, Traced, Tracer, operators,
+    FieldShape, FieldTerm, GridBoundary, GridGeometry, GridModel, Parameters, StepSchedule, SummedPower,
+    TermStatistics, TimeStep, TracedPass, Tracer, operators,
 };
 use crate::input::document::refusal;
 use crate::math::elementary::exp;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
-use expressions::{Id, Node, Reduction, Variation, ZERO};
+use expressions::{ExpressionId, ExpressionNode, Reduction, Variation, ZERO};
 use std::cell::RefCell;
 use std::sync::Arc;
-use uniforms::Instant;
+use uniforms::StageTime;
 
 /// A system of typed equations on a grid.
 pub struct Custom {
-    system: Arc<System>,
-    geometry: Geometry,
+    system: Arc<EquationSystem>,
+    geometry: GridGeometry,
     /// The values of the uniform nodes at the latest time that was asked for.
     values: RefCell<Vec<f64>>,
 }
 
 impl Custom {
-    pub fn new(system: &Arc<System>, geometry: &Geometry) -> Result<Self> {
+    pub fn new(system: &Arc<EquationSystem>, geometry: &GridGeometry) -> Result<Self> {
         let radius = system.radius;
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= radius) {
             let (name, order) = (AXES[axis], 2 * radius);
@@ -58,20 +59,24 @@ impl Custom {
     }
 
     fn write_times(&self, times: [f64; 2], parameters: &mut Parameters) {
-        let System { graph, uniforms, .. } = &*self.system;
+        let EquationSystem { graph, uniforms, .. } = &*self.system;
         uniforms.write_times(graph, times, &mut self.values.borrow_mut(), parameters);
     }
 }
 
-impl Model for Custom {
+impl GridModel for Custom {
     fn fields(&self) -> Vec<&str> {
         self.system.fields()
     }
 
-    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+    fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
-        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).collect();
-        Schedule::new(Shape::new(self.fields().len(), precision, self.system.radius), phases.into(), boundaries)
+        let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).collect();
+        StepSchedule::new(
+            FieldShape::new(self.fields().len(), precision, self.system.radius),
+            phases.into(),
+            boundaries,
+        )
     }
 
     fn parameters(&self) -> Parameters {
@@ -82,13 +87,13 @@ impl Model for Custom {
         parameters
     }
 
-    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+    fn write_phase_parameters(&self, step: TimeStep, phase: usize, parameters: &mut Parameters) {
         let stage = Stage::ALL[phase];
         stage.write_weights(step.dt, parameters);
         self.write_times(stage.times(step), parameters);
     }
 
-    fn speed(&self, precision: Precision) -> Traced {
+    fn speed(&self, precision: Precision) -> TracedPass {
         self.trace(&[self.system.speed.unwrap_or(ZERO)], precision)
     }
 
@@ -103,14 +108,14 @@ impl Equations for Custom {
         let (terms, sources) = reduced_terms(&system);
         let (outputs, moments): (Vec<_>, _) = terms.into_iter().unzip();
         let (names, checked) = (system.columns.iter().map(|(name, _)| name.clone()).collect(), 3 * system.evolved());
-        let finish = move |statistics: &[Statistics]| {
-            let System { graph, uniforms, columns, .. } = &*system;
+        let finish = move |statistics: &[TermStatistics]| {
+            let EquationSystem { graph, uniforms, columns, .. } = &*system;
             let mut values = graph.values.clone();
             for (id, node) in graph.nodes.iter().enumerate() {
                 match (node, sources[id].map(|term| statistics[term])) {
-                    (Node::Time, Some(time)) => uniforms.advance(graph, time.max, &mut values),
-                    (Node::Reduction(Reduction::Min, _), Some(term)) => values[id] = term.min,
-                    (Node::Reduction(Reduction::Max, _), Some(term)) => values[id] = term.max,
+                    (ExpressionNode::Time, Some(time)) => uniforms.advance(graph, time.max, &mut values),
+                    (ExpressionNode::Reduction(Reduction::Min, _), Some(term)) => values[id] = term.min,
+                    (ExpressionNode::Reduction(Reduction::Max, _), Some(term)) => values[id] = term.max,
                     (_, Some(term)) => values[id] = term.sum,
                     _ if graph.variation(id) == Variation::Reduced => {
                         values[id] = node.value(&values).unwrap_or(f64::NAN)
@@ -126,14 +131,14 @@ impl Equations for Custom {
     fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
         let known = self.system.named.iter().map(|(name, size, components)| (name, (*size, components)));
         let ((size, components), nodes) =
-            (find_quantity(name, known, "field or vector")?, self.lowering(point, Instant::After));
+            (find_quantity(name, known, "field or vector")?, self.lowering(point, StageTime::After));
         let add = |sum, &id| exp(nodes.value(id) + nodes.value(id)) + sum;
         Ok([nodes.value(size), components.iter().fold(Real::of(0.0), add)])
     }
 
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        let System { named, fields, .. } = &*self.system;
-        let term = |id: Id| Term::derived(self.trace(&[id], precision));
+    fn derived(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
+        let EquationSystem { named, fields, .. } = &*self.system;
+        let term = |id: ExpressionId| FieldTerm::derived(self.trace(&[id], precision));
         named
             .iter()
             .filter(|(name, ..)| !fields.contains(name))
@@ -148,13 +153,13 @@ impl Equations for Custom {
 }
 
 /// The terms that the series reduces, and for each node the number of the term that gives its value. The time is one.
-fn reduced_terms(system: &System) -> (Vec<(Id, Moment)>, Vec<Option<usize>>) {
+fn reduced_terms(system: &EquationSystem) -> (Vec<(ExpressionId, SummedPower)>, Vec<Option<usize>>) {
     let mut terms = Vec::new();
-    let term = |(id, node): (Id, &Node)| {
+    let term = |(id, node): (ExpressionId, &ExpressionNode)| {
         let wanted = match *node {
-            Node::Reduction(Reduction::Sum, [operand]) => (operand, Moment::Value),
-            Node::Reduction(_, [operand]) => (operand, Moment::Square),
-            Node::Time => (id, Moment::Value),
+            ExpressionNode::Reduction(Reduction::Sum, [operand]) => (operand, SummedPower::Value),
+            ExpressionNode::Reduction(_, [operand]) => (operand, SummedPower::Square),
+            ExpressionNode::Time => (id, SummedPower::Value),
             _ => return None,
         };
         terms.iter().position(|&known| known == wanted).or_else(|| {

@@ -1,45 +1,45 @@
 //! The passes of typed equations: their stages, their auxiliary fields and their walls.
 
-use super::expressions::{Id, ZERO};
+use super::expressions::{ExpressionId, ZERO};
 use super::lowering::Lowering;
-use super::text::Condition;
-use super::uniforms::Instant;
-use super::{Custom, System};
+use super::text::FieldCondition;
+use super::uniforms::StageTime;
+use super::{Custom, EquationSystem};
 use crate::codegen::trace::Trace;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{FusedStencil, Phase, Point, Traced, Tracer, Wall};
+use crate::grid::{FusedStencil, GridPoint, SchedulePhase, TracedPass, Tracer, WallPass};
 use crate::math::{Precision, Real};
 
 impl Custom {
-    pub(super) fn lowering<'a>(&'a self, point: &'a Tracer, instant: Instant) -> Lowering<'a, Tracer> {
+    pub(super) fn lowering<'a>(&'a self, point: &'a Tracer, instant: StageTime) -> Lowering<'a, Tracer> {
         Lowering::new(&self.system, &self.geometry, point, instant)
     }
 
     /// Traces the pass that stores the values of the nodes with these `ids`, from the fields as a stage leaves them.
-    pub(super) fn trace(&self, ids: &[Id], precision: Precision) -> Traced {
-        Traced::new(precision, |point| {
-            let nodes = self.lowering(point, Instant::After);
+    pub(super) fn trace(&self, ids: &[ExpressionId], precision: Precision) -> TracedPass {
+        TracedPass::new(precision, |point| {
+            let nodes = self.lowering(point, StageTime::After);
             ids.iter().map(|&id| nodes.value(id)).collect()
         })
     }
 
     /// A Runge-Kutta stage: the update of the evolved fields, and then a stencil for each level of auxiliary fields.
-    pub(super) fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> Phase {
-        let System { rates, speed, levels, .. } = &*self.system;
-        let update = Traced::with_speed(precision, |point| {
-            let nodes = self.lowering(point, Instant::Before);
+    pub(super) fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> SchedulePhase {
+        let EquationSystem { rates, speed, levels, .. } = &*self.system;
+        let update = TracedPass::with_speed(precision, |point| {
+            let nodes = self.lowering(point, StageTime::Before);
             let advanced =
                 rates.iter().enumerate().map(|(field, &rate)| stage.advance(point, field, nodes.value(rate)));
             (advanced.collect(), speed.filter(|_| with_speed && stage.is_last()).map(|speed| nodes.value(speed)))
         });
         let levels =
             levels.iter().map(|(fields, ids)| FusedStencil::in_place(self.trace(ids, precision), fields.start));
-        Phase::of_stencils([FusedStencil::double_buffered(update)].into_iter().chain(levels))
+        SchedulePhase::of_stencils([FusedStencil::double_buffered(update)].into_iter().chain(levels))
     }
 
     /// The walls for the fields of each pass: first the values on all faces, and then the ghosts, which may need them.
-    pub(super) fn walls(&self, precision: Precision) -> Vec<Wall> {
-        let System { coefficients, levels, faces, radius, .. } = &*self.system;
+    pub(super) fn walls(&self, precision: Precision) -> Vec<WallPass> {
+        let EquationSystem { coefficients, levels, faces, radius, .. } = &*self.system;
         let groups = [coefficients.clone(), 0..self.system.evolved()];
         let groups = groups.into_iter().chain(levels.iter().map(|(fields, _)| fields.clone()));
         let mut walls = Vec::new();
@@ -47,12 +47,13 @@ impl Custom {
             for (axis, side) in (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]) {
                 let (face, outwards) = (&faces[axis][side], [-1, 1][side]);
                 let all = group.clone().flat_map(|field| layers.clone().map(move |layer| (field, outwards * layer)));
-                let is_set =
-                    |&(field, distance): &(usize, i32)| distance != 0 || matches!(face[field], Condition::Value(_));
+                let is_set = |&(field, distance): &(usize, i32)| {
+                    distance != 0 || matches!(face[field], FieldCondition::Value(_))
+                };
                 let targets: Vec<_> = all.filter(is_set).collect();
                 if !targets.is_empty() {
-                    let values = Traced::new(precision, |point| self.wall_values(point, axis, face, &targets));
-                    walls.push(Wall { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
+                    let values = TracedPass::new(precision, |point| self.wall_values(point, axis, face, &targets));
+                    walls.push(WallPass { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
                 }
             }
         }
@@ -60,16 +61,24 @@ impl Custom {
     }
 
     /// The values of the `targets`, each a field and its signed distance from a `face` across `axis`.
-    fn wall_values(&self, point: &Tracer, axis: usize, face: &[Condition<Id>], targets: &[(usize, i32)]) -> Vec<Trace> {
-        let mut nodes = self.lowering(point, Instant::After);
+    fn wall_values(
+        &self,
+        point: &Tracer,
+        axis: usize,
+        face: &[FieldCondition<ExpressionId>],
+        targets: &[(usize, i32)],
+    ) -> Vec<Trace> {
+        let mut nodes = self.lowering(point, StageTime::After);
         nodes.wraps = true;
         let value = |&(field, distance): &(usize, i32)| {
             let at = |distance: i32| point.load(field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
             match face[field] {
-                Condition::Value(id) if distance == 0 => nodes.value(id),
-                Condition::Gradient(ZERO) => at(-distance),
-                Condition::Gradient(step) => nodes.value(step).mul_add(Real::of((2 * distance).into()), at(-distance)),
-                Condition::Value(_) | Condition::Extrapolate => at(0).mul_add(Real::of(2.0), -at(-distance)),
+                FieldCondition::Value(id) if distance == 0 => nodes.value(id),
+                FieldCondition::Gradient(ZERO) => at(-distance),
+                FieldCondition::Gradient(step) => {
+                    nodes.value(step).mul_add(Real::of((2 * distance).into()), at(-distance))
+                }
+                FieldCondition::Value(_) | FieldCondition::Extrapolate => at(0).mul_add(Real::of(2.0), -at(-distance)),
             }
         };
         targets.iter().map(value).collect()

@@ -1,10 +1,10 @@
 //! Resolves the names in a system's formulas, and turns each formula's text into nodes.
 
 use super::calculus::{self, Calculus, OPERATORS, Tensor};
-use super::expressions::{Expressions, Id, Node, Variation, ZERO};
-use super::text::{Entry, Text, respelt};
+use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
+use super::text::{NamedFormula, SystemText, respelt};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::document::refusal;
 use crate::math::formula::functions::{FUNCTIONS, RANDOM, named};
 use crate::math::formula::syntax::{self, Token};
@@ -23,8 +23,8 @@ const BUILT_IN: [&str; 8] = ["x", "y", "z", "pi", "dx", "dy", "dz", "identity"];
 #[derive(Clone)]
 enum Meaning<'a> {
     Known(Tensor),
-    Defined(&'a Entry),
-    Auxiliary(&'a Entry),
+    Defined(&'a NamedFormula),
+    Auxiliary(&'a NamedFormula),
     /// The name's formula is being read, so a use of the name now would be circular.
     Pending,
 }
@@ -33,9 +33,9 @@ enum Meaning<'a> {
 pub struct Auxiliary {
     pub name: String,
     pub key: String,
-    pub formula: Id,
+    pub formula: ExpressionId,
     /// The node that reads the stored field.
-    pub node: Id,
+    pub node: ExpressionId,
 }
 
 pub struct Scope<'a> {
@@ -64,12 +64,12 @@ impl From<String> for Mistake {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(text: &'a Text, constants: &'a Constants, geometry: &'a Geometry) -> Result<Self> {
+    pub fn new(text: &'a SystemText, constants: &'a Constants, geometry: &'a GridGeometry) -> Result<Self> {
         let mut graph = Expressions::new(geometry.active());
         let evolved = text.fields.iter().map(|name| ("custom.fields", name, Variation::Field));
         let fixed = text.coefficients.iter().map(|entry| (entry.key.as_str(), &entry.name, Variation::Place));
         let stored = evolved.chain(fixed).enumerate().map(|(number, (key, name, variation))| {
-            (key, name, Meaning::Known(vec![graph.leaf(Node::Field(number), variation, 0)]))
+            (key, name, Meaning::Known(vec![graph.leaf(ExpressionNode::Field(number), variation, 0)]))
         });
         let defined = text.define.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Defined(entry)));
         let auxiliary = text.auxiliary.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Auxiliary(entry)));
@@ -109,7 +109,7 @@ impl<'a> Scope<'a> {
         Ok(stack.pop().expect("a parsed formula leaves one value"))
     }
 
-    pub fn scalar(&mut self, key: &str, text: &str, most: Variation) -> Result<Id> {
+    pub fn scalar(&mut self, key: &str, text: &str, most: Variation) -> Result<ExpressionId> {
         calculus::scalar(&self.formula(key, text, most)?).map_err(|message| Error::input(message).at_key(key))
     }
 
@@ -183,9 +183,9 @@ impl<'a> Scope<'a> {
 
     /// For each component of `subject` that is not 0, its index and its field. Returns `None` unless all are stored
     /// fields.
-    pub fn fields_of(&self, subject: &[Id]) -> Option<Vec<(usize, usize)>> {
-        let field = |(n, &id): (usize, &Id)| match self.calculus.graph.nodes[id] {
-            Node::Field(field) => Some((n, field)),
+    pub fn fields_of(&self, subject: &[ExpressionId]) -> Option<Vec<(usize, usize)>> {
+        let field = |(n, &id): (usize, &ExpressionId)| match self.calculus.graph.nodes[id] {
+            ExpressionNode::Field(field) => Some((n, field)),
             _ => None,
         };
         subject.iter().enumerate().filter(|(_, id)| **id != ZERO || subject.len() == 1).map(field).collect()
@@ -217,7 +217,7 @@ impl<'a> Scope<'a> {
         } else if let Some(axis) = name.strip_prefix('d').and_then(axis_of) {
             vec![self.calculus.spacing(axis)]
         } else if name == "t" {
-            vec![graph.leaf(Node::Time, Variation::Time, 0)]
+            vec![graph.leaf(ExpressionNode::Time, Variation::Time, 0)]
         } else if name == "pi" {
             vec![graph.number(std::f64::consts::PI)]
         } else if name == "identity" {
@@ -257,8 +257,8 @@ impl<'a> Scope<'a> {
     }
 
     /// Makes a field of each component, except those of a vector or a matrix that are always 0.
-    fn store(&mut self, entry: &Entry, formulas: &[Id]) -> Result<Tensor> {
-        let store = |(n, &formula): (usize, &Id)| {
+    fn store(&mut self, entry: &NamedFormula, formulas: &[ExpressionId]) -> Result<Tensor> {
+        let store = |(n, &formula): (usize, &ExpressionId)| {
             let name = component_name(&entry.name, formulas.len(), n);
             if formulas.len() > 1 && formula == ZERO {
                 return Ok(ZERO);
@@ -267,7 +267,7 @@ impl<'a> Scope<'a> {
                 return Err(refusal(&entry.key, format!("its component `{name}` has the name of something else")));
             }
             let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
-            let node = graph.leaf(Node::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);
+            let node = graph.leaf(ExpressionNode::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);
             self.auxiliary.push(Auxiliary { name, key: entry.key.clone(), formula, node });
             Ok(node)
         };

@@ -4,10 +4,10 @@
 //! or the height of a growing surface. The equations use only its derivatives, and not linearly, so a jump enters them
 //! as the square of a spike, which grows without bound as the grid is refined.
 
-use super::System;
-use super::expressions::{Derivative, Id, Node, Variation};
-use super::text::Condition;
-use crate::grid::{EndCondition, EndRule, Geometry};
+use super::EquationSystem;
+use super::expressions::{Derivative, ExpressionId, ExpressionNode, Variation};
+use super::text::FieldCondition;
+use crate::grid::{EndCondition, EndRule, GridGeometry};
 use crate::math::formula::Function;
 use crate::physics::StartRule;
 
@@ -25,8 +25,8 @@ enum Dependence {
     OnValue,
 }
 
-impl System {
-    pub(super) fn rules_at_ends(&self, geometry: &Geometry) -> Vec<StartRule> {
+impl EquationSystem {
+    pub(super) fn rules_at_ends(&self, geometry: &GridGeometry) -> Vec<StartRule> {
         let mut rules = Vec::new();
         for (field, axis) in (0..self.evolved()).flat_map(|field| (0..3).map(move |axis| (field, axis))) {
             if !geometry.active()[axis] || !self.is_potential(field, axis) {
@@ -38,7 +38,7 @@ impl System {
                 continue;
             }
             for (side, face) in self.faces[axis].iter().enumerate() {
-                if let Condition::Value(id) = face[field]
+                if let FieldCondition::Value(id) = face[field]
                     && self.graph.variation(id) <= Variation::Constant
                 {
                     rules.push((rule(EndCondition::Reaches { side, value: self.graph.values[id] }), ON_FACE));
@@ -53,25 +53,30 @@ impl System {
         let involves = self.nodes_involving(field);
         let mut found: Vec<Dependence> = Vec::with_capacity(self.graph.nodes.len());
         for node in &self.graph.nodes {
-            let is_field = |id: Id| self.graph.nodes[id] == Node::Field(field);
-            let greatest = |operands: &[Id]| operands.iter().map(|&id| found[id]).max().unwrap_or(Dependence::None);
+            let is_field = |id: ExpressionId| self.graph.nodes[id] == ExpressionNode::Field(field);
+            let greatest =
+                |operands: &[ExpressionId]| operands.iter().map(|&id| found[id]).max().unwrap_or(Dependence::None);
             found.push(match node {
-                Node::Field(other) if *other == field => Dependence::OnValue,
-                Node::Field(other) => self.auxiliary_formula(*other).map_or(Dependence::None, |formula| found[formula]),
-                Node::Derivative(kind, operands) => {
+                ExpressionNode::Field(other) if *other == field => Dependence::OnValue,
+                ExpressionNode::Field(other) => {
+                    self.auxiliary_formula(*other).map_or(Dependence::None, |formula| found[formula])
+                }
+                ExpressionNode::Derivative(kind, operands) => {
                     // Second derivatives are left out: in the current of MHD, those along a component's axis cancel.
                     let is_slope = *kind == Derivative::First(axis);
                     let of_field = if is_slope { Dependence::LinearInGradient } else { Dependence::None };
                     let each = operands.iter().map(|&id| if is_field(id) { of_field } else { found[id] });
                     each.max().unwrap_or(Dependence::None)
                 }
-                Node::Call(Function::Add | Function::Subtract | Function::Negate, operands) => greatest(operands),
+                ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, operands) => {
+                    greatest(operands)
+                }
                 _ if greatest(node.operands()) != Dependence::LinearInGradient => greatest(node.operands()),
                 // A slope stays linear unless its factor has a derivative of the same field.
-                Node::Call(Function::Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
+                ExpressionNode::Call(Function::Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
                     Dependence::LinearInGradient
                 }
-                Node::Call(Function::Divide, operands) if !involves[operands[1]] => found[operands[0]],
+                ExpressionNode::Call(Function::Divide, operands) if !involves[operands[1]] => found[operands[0]],
                 _ => Dependence::NonlinearInGradient,
             });
         }
@@ -83,7 +88,7 @@ impl System {
         let mut involves = Vec::with_capacity(self.graph.nodes.len());
         for node in &self.graph.nodes {
             involves.push(match *node {
-                Node::Field(other) => {
+                ExpressionNode::Field(other) => {
                     other == field || self.auxiliary_formula(other).is_some_and(|formula| involves[formula])
                 }
                 _ => node.operands().iter().any(|&id| involves[id]),
@@ -92,7 +97,7 @@ impl System {
         involves
     }
 
-    fn auxiliary_formula(&self, field: usize) -> Option<Id> {
+    fn auxiliary_formula(&self, field: usize) -> Option<ExpressionId> {
         let (fields, formulas) = self.levels.iter().find(|(fields, _)| fields.contains(&field))?;
         Some(formulas[field - fields.start])
     }

@@ -1,13 +1,13 @@
 //! A system of equations, checked and ready to be traced.
 
 use super::calculus::{self, Operator, Tensor};
-use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation};
+use super::expressions::{Derivative, ExpressionId, ExpressionNode, Expressions, ONE, Reduction, Variation};
 use super::faces::{self, Faces};
 use super::scope::{Auxiliary, Scope, check_name, component_name};
-use super::text::{Condition, Text, respelt};
+use super::text::{FieldCondition, SystemText, respelt};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{Geometry, Shape};
+use crate::grid::{FieldShape, GridGeometry};
 use crate::input::document::refusal;
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
@@ -23,41 +23,41 @@ const MOST_REDUCTIONS: usize = 120;
 const MOST_OPERATIONS: usize = 200_000;
 
 #[derive(Debug)]
-pub struct System {
+pub struct EquationSystem {
     pub(super) graph: Expressions,
     pub(super) uniforms: Uniforms,
     pub(super) radius: usize,
     /// The stored fields: those with equations, the coefficients, and then the auxiliary ones level by level.
     pub(super) fields: Vec<String>,
-    pub(super) rates: Vec<Id>,
+    pub(super) rates: Vec<ExpressionId>,
     pub(super) coefficients: Range<usize>,
     /// The auxiliary fields that one pass can compute, each level with its formulas.
-    pub(super) levels: Vec<(Range<usize>, Vec<Id>)>,
+    pub(super) levels: Vec<(Range<usize>, Vec<ExpressionId>)>,
     /// The inverse of the step limit.
-    pub(super) speed: Option<Id>,
+    pub(super) speed: Option<ExpressionId>,
     pub(super) faces: Faces,
     /// The columns of the series. Those of the fields' ranges come first.
-    pub(super) columns: Vec<(String, Id)>,
+    pub(super) columns: Vec<(String, ExpressionId)>,
     /// The names of the columns that the equations conserve.
     pub(super) conserved: Vec<String>,
     /// Everything that has a name for output: the name, the node of its value or length, and its components.
-    pub(super) named: Vec<(String, Id, Tensor)>,
+    pub(super) named: Vec<(String, ExpressionId, Tensor)>,
     /// The dotted keys of the constants and the names that bear on the steps.
     pub(super) used: BTreeSet<String>,
 }
 
-impl System {
+impl EquationSystem {
     /// Parses and checks the formulas. An error names the key at fault.
-    pub fn new(text: &Text, constants: &Constants, geometry: &Geometry) -> Result<Self> {
+    pub fn new(text: &SystemText, constants: &Constants, geometry: &GridGeometry) -> Result<Self> {
         let declared = text.fields.len() + text.coefficients.len();
-        check_count("custom.fields", declared + text.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
+        check_count("custom.fields", declared + text.auxiliary.len(), FieldShape::MOST_FIELDS, STORED)?;
         check_count("custom.define", text.define.len(), MOST_NAMES, "names")?;
         check_count("custom.diagnostics", text.diagnostics.len(), MOST_REDUCTIONS, "diagnostics")?;
         // What bears on the steps comes first, so that no diagnostic changes the order of any operands.
         let mut scope = Scope::new(text, constants, geometry)?;
         let rates = rates(&mut scope, text)?;
         text.auxiliary.iter().try_for_each(|entry| scope.subject(&entry.key, &entry.name).map(drop))?;
-        check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
+        check_count("custom.auxiliary", declared + scope.auxiliary.len(), FieldShape::MOST_FIELDS, STORED)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
         let mut faces = faces::completed(given_faces, &scope, text)?;
@@ -70,14 +70,16 @@ impl System {
 
         let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
         auxiliary.sort_by_key(|field| graph.facts[field.node].level);
-        let mut levels: Vec<(Range<usize>, Vec<Id>)> = Vec::new();
+        let mut levels: Vec<(Range<usize>, Vec<ExpressionId>)> = Vec::new();
         for level in auxiliary.chunk_by(|a, b| graph.facts[a.node].level == graph.facts[b.node].level) {
             check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, CHAINED)?;
             let first = levels.last().map_or(declared, |(fields, _)| fields.end);
             levels.push((first..first + level.len(), level.iter().map(|field| field.formula).collect()));
         }
         let renumber = |(field, number): (&Auxiliary, usize)| {
-            let Node::Field(old) = std::mem::replace(&mut graph.nodes[field.node], Node::Field(number)) else {
+            let ExpressionNode::Field(old) =
+                std::mem::replace(&mut graph.nodes[field.node], ExpressionNode::Field(number))
+            else {
                 unreachable!("an auxiliary field is a field")
             };
             old
@@ -90,8 +92,8 @@ impl System {
         let radius = text.order / 2;
         check_count("custom", operations(&graph, radius), MOST_OPERATIONS, "operations at each point")?;
         let on_faces = faces.iter().flatten().flatten().filter_map(|condition| match *condition {
-            Condition::Value(id) | Condition::Gradient(id) => Some(id),
-            Condition::Extrapolate => None,
+            FieldCondition::Value(id) | FieldCondition::Gradient(id) => Some(id),
+            FieldCondition::Extrapolate => None,
         });
         let roots =
             rates.iter().copied().chain(auxiliary.iter().map(|field| field.formula)).chain(speed).chain(on_faces);
@@ -133,7 +135,7 @@ fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
 }
 
 /// The rate of each evolved field. The equation of a vector is that of each of its components.
-fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
+fn rates(scope: &mut Scope, text: &SystemText) -> Result<Vec<ExpressionId>> {
     let mut rates = vec![None; text.fields.len()];
     for entry in &text.ddt {
         let refusal = |message: String| Error::input(message).at_key(&entry.key);
@@ -153,7 +155,7 @@ fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
     rates.into_iter().zip(&text.fields).map(|(rate, name)| rate.ok_or_else(|| missing(name))).collect()
 }
 
-fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
+fn speed(scope: &mut Scope, text: &SystemText) -> Result<Option<ExpressionId>> {
     let Some(entry) = &text.step_limit else { return Ok(None) };
     let limit = scope.scalar(&entry.key, &entry.text, Variation::Derivative)?;
     let graph = &mut scope.calculus.graph;
@@ -166,7 +168,7 @@ fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
     Ok(Some(graph.call(Function::Abs, &[speed])))
 }
 
-fn named(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id, Tensor)>> {
+fn named(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, ExpressionId, Tensor)>> {
     let entries = text.coefficients.iter().chain(&text.define).chain(&text.auxiliary).map(|entry| entry.name.as_str());
     let declared: Vec<_> = text.fields.iter().map(String::as_str).chain(entries).collect();
     let value = |name| Ok((name, scope.subject("custom", name)?));
@@ -184,11 +186,11 @@ fn named(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id, Tensor)>> {
 }
 
 /// The columns of the series. A formula that is not a reduction gets the three columns that a field has.
-fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
+fn columns(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, ExpressionId)>> {
     let range =
         [("min", Operator::Reduce(Reduction::Min)), ("rms", Operator::Rms), ("max", Operator::Reduce(Reduction::Max))];
     let fields = text.fields.iter().map(|name| ("custom.fields", name, name));
-    let mut columns: Vec<(String, Id)> = Vec::new();
+    let mut columns: Vec<(String, ExpressionId)> = Vec::new();
     let diagnostics = text.diagnostics.iter().map(|entry| (entry.key.as_str(), &entry.name, &entry.text));
     for (key, name, formula) in fields.chain(diagnostics) {
         check_name(name, &[]).map_err(|error| error.at_key(key))?;
@@ -203,14 +205,14 @@ fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
             return Err(Error::input(format!("the series has a column `{name}` already")).at_key(key));
         }
     }
-    let reduced = scope.calculus.graph.nodes.iter().filter(|node| matches!(node, Node::Reduction(..)));
-    let terms: BTreeSet<_> = reduced.flat_map(Node::operands).collect();
+    let reduced = scope.calculus.graph.nodes.iter().filter(|node| matches!(node, ExpressionNode::Reduction(..)));
+    let terms: BTreeSet<_> = reduced.flat_map(ExpressionNode::operands).collect();
     check_count("custom.diagnostics", terms.len(), MOST_REDUCTIONS, "reduced formulas, with the fields")?;
     Ok(columns)
 }
 
 /// The names in `custom.conserved`, as the series spells them.
-fn conserved(text: &Text, columns: &[(String, Id)]) -> Result<Vec<String>> {
+fn conserved(text: &SystemText, columns: &[(String, ExpressionId)]) -> Result<Vec<String>> {
     let known = || columns.iter().map(|(name, _)| name.as_str());
     let column = |name: &String| {
         let unknown = || Error::input(format!("the series has no column `{name}`{}", suggestion(name, known())));
@@ -229,11 +231,13 @@ fn operations(graph: &Expressions, radius: usize) -> usize {
     for (id, node) in graph.nodes.iter().enumerate().rev().filter(|(id, _)| !graph.is_uniform(*id)) {
         use Function::{Abs, Add, Divide, Multiply, Negate, Sqrt, Subtract};
         let (cost, stencil) = match *node {
-            Node::Call(Negate | Add | Subtract | Multiply | Divide | Abs | Sqrt, _) => (1, stencils[id]),
-            Node::Call(..) => (COST_OF_FUNCTION, stencils[id]),
-            Node::Derivative(Derivative::GradDiv(_), _) => (12 * radius, 0b111_111),
-            Node::Derivative(Derivative::Mixed(lacking), _) => (4 * radius, 0b1000 << lacking),
-            Node::Derivative(kind, _) => (3 * radius, (0..3).map(|axis| u8::from(kind.crosses(axis)) << axis).sum()),
+            ExpressionNode::Call(Negate | Add | Subtract | Multiply | Divide | Abs | Sqrt, _) => (1, stencils[id]),
+            ExpressionNode::Call(..) => (COST_OF_FUNCTION, stencils[id]),
+            ExpressionNode::Derivative(Derivative::GradDiv(_), _) => (12 * radius, 0b111_111),
+            ExpressionNode::Derivative(Derivative::Mixed(lacking), _) => (4 * radius, 0b1000 << lacking),
+            ExpressionNode::Derivative(kind, _) => {
+                (3 * radius, (0..3).map(|axis| u8::from(kind.crosses(axis)) << axis).sum())
+            }
             _ => (1, 0),
         };
         node.operands().iter().for_each(|&operand| stencils[operand] |= stencil);

@@ -2,7 +2,7 @@
 
 /// One formula of a table.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct NamedFormula {
     /// The dotted key, for messages.
     pub key: String,
     pub name: String,
@@ -10,35 +10,35 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Text {
+pub struct SystemText {
     /// The fields that have equations.
     pub fields: Vec<String>,
     pub order: usize,
     /// The coefficient fields, whose values the case sets. One that is not given by a formula has an empty text.
-    pub coefficients: Vec<Entry>,
-    pub define: Vec<Entry>,
-    pub auxiliary: Vec<Entry>,
-    pub ddt: Vec<Entry>,
-    pub step_limit: Option<Entry>,
-    pub diagnostics: Vec<Entry>,
+    pub coefficients: Vec<NamedFormula>,
+    pub define: Vec<NamedFormula>,
+    pub auxiliary: Vec<NamedFormula>,
+    pub ddt: Vec<NamedFormula>,
+    pub step_limit: Option<NamedFormula>,
+    pub diagnostics: Vec<NamedFormula>,
     /// The columns of the series that the equations conserve.
     pub conserved: Vec<String>,
     /// The boundary conditions, by axis and side. A periodic axis has none.
-    pub faces: [[Vec<Rule>; 2]; 3],
+    pub faces: [[Vec<BoundaryRule>; 2]; 3],
 }
 
 /// One boundary condition on one face.
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub struct BoundaryRule {
     pub key: String,
     /// A field or a vector. Without one the rule is for all fields that have equations and no rule of their own.
     pub subject: Option<String>,
-    pub condition: Condition<String>,
+    pub condition: FieldCondition<String>,
 }
 
 /// What holds on a face, with formulas of type `F`. A mirror is a gradient of 0, and an odd field has a value of 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Condition<F> {
+pub enum FieldCondition<F> {
     Value(F),
     Gradient(F),
     /// The field is extrapolated through the face with the slope that it has there.

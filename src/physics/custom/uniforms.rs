@@ -1,7 +1,7 @@
 //! The parts of formulas that are the same at all points. The host works them out in f64, and kernels get them as
 //! parameters, so that new constants recompile nothing.
 
-use super::expressions::{Expressions, Id, Node, Variation};
+use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation};
 use crate::error::Result;
 use crate::grid::{Parameters, runge_kutta};
 use crate::input::document::refusal;
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The time that `t` stands for within a Runge-Kutta stage.
 #[derive(Clone, Copy)]
-pub enum Instant {
+pub enum StageTime {
     /// The time of the fields that the stage reads, which their rates use.
     Before,
     /// The time of the fields that the stage writes, which all other formulas use.
@@ -18,24 +18,24 @@ pub enum Instant {
 
 #[derive(Debug)]
 pub struct Uniforms {
-    /// The parameter slot of each uniform node. One that changes with time has two, one for each [`Instant`].
-    slots: BTreeMap<Id, usize>,
+    /// The parameter slot of each uniform node. One that changes with time has two, one for each [`StageTime`].
+    slots: BTreeMap<ExpressionId, usize>,
     /// Constants for which no slot was left. They become part of the kernels.
-    unslotted: Vec<Id>,
+    unslotted: Vec<ExpressionId>,
     /// All nodes that change with time.
-    timed: Vec<Id>,
+    timed: Vec<ExpressionId>,
 }
 
 impl Uniforms {
     /// Assigns slots to the uniform nodes that kernels read: those among the `roots`, and among the operands of nodes
     /// that vary from point to point.
-    pub fn new(graph: &Expressions, roots: impl Iterator<Item = Id>) -> Result<Self> {
-        let is_on_device = |(id, node): &(Id, &Node)| {
-            matches!(node, Node::Reduction(..))
+    pub fn new(graph: &Expressions, roots: impl Iterator<Item = ExpressionId>) -> Result<Self> {
+        let is_on_device = |(id, node): &(ExpressionId, &ExpressionNode)| {
+            matches!(node, ExpressionNode::Reduction(..))
                 || (Variation::Place..Variation::Reduced).contains(&graph.variation(*id))
         };
         let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
-        let time = graph.nodes.iter().position(|node| *node == Node::Time);
+        let time = graph.nodes.iter().position(|node| *node == ExpressionNode::Time);
         let read: BTreeSet<_> = operands.copied().chain(roots).chain(time).collect();
         let those = |variation| read.iter().copied().filter(move |&id| graph.variation(id) == variation);
 
@@ -50,7 +50,7 @@ impl Uniforms {
         Ok(Self { slots, unslotted, timed })
     }
 
-    pub fn slot(&self, graph: &Expressions, id: Id, instant: Instant) -> Option<usize> {
+    pub fn slot(&self, graph: &Expressions, id: ExpressionId, instant: StageTime) -> Option<usize> {
         Some(self.slots.get(&id)? + if graph.variation(id) == Variation::Time { instant as usize } else { 0 })
     }
 
@@ -69,7 +69,7 @@ impl Uniforms {
 
     /// Writes the parameters that change with time, for the `times` before and after a stage.
     pub fn write_times(&self, graph: &Expressions, times: [f64; 2], values: &mut [f64], parameters: &mut Parameters) {
-        for (instant, time) in [Instant::Before, Instant::After].into_iter().zip(times) {
+        for (instant, time) in [StageTime::Before, StageTime::After].into_iter().zip(times) {
             self.advance(graph, time, values);
             let slotted = self.timed.iter().filter_map(|&id| Some((self.slot(graph, id, instant)?, values[id])));
             slotted.for_each(|(slot, value)| parameters.set(slot, value));

@@ -1,16 +1,16 @@
 //! The flux of the schemes `central` and `hybrid`: its split form, its artificial dissipation, and the shock sensor.
 
-use super::gas::{Components, ENERGY, State, weighted};
+use super::gas::{Components, ENERGY, FlowState, weighted};
 use super::inviscid::{Flux, centred};
-use super::sparse::{Part, Sparse};
+use super::sparse::{SparseComponent, SparseVector};
 use super::waves::compose;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;
 
 /// The quantities that the split form averages: density, the three velocities, total enthalpy and pressure.
-pub type Carried<R> = [R; 6];
+pub type SplitFormVariables<R> = [R; 6];
 const PRESSURE: usize = 5;
 
 /// The rates at which the dissipation damps a grid-scale sawtooth in pressure, and one in velocity or entropy, in units
@@ -19,15 +19,15 @@ const PRESSURE: usize = 5;
 const PRESSURE_DAMPING: f64 = 1.0;
 const OTHER_DAMPING: f64 = 0.25;
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    pub(super) fn carried(&self, state: &State<R>) -> Carried<R> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
+    pub(super) fn carried(&self, state: &FlowState<R>) -> SplitFormVariables<R> {
         let ([u, v, w], gas) = (state.velocity, &self.gas);
         [state.density, u, v, w, state.total_enthalpy(gas), state.pressure(gas)]
     }
 
     /// The flux through the face above the point. `carried` gives the averaged quantities at each distance from the
     /// point.
-    pub(super) fn central(&self, carried: impl Fn(i32) -> Carried<R>) -> Components<R> {
+    pub(super) fn central(&self, carried: impl Fn(i32) -> SplitFormVariables<R>) -> Components<R> {
         let flux = self.split_form(&carried);
         if !self.settings().is_damped(self.axis) {
             return flux;
@@ -38,17 +38,17 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
 
     /// The split form of Kennedy and Gruber as the flux of Pirozzoli, J. Comput. Phys. 229, 7180 (2010) and 230, 2997
     /// (2011). Its convection neither makes nor destroys kinetic energy.
-    fn split_form(&self, carried: impl Fn(i32) -> Carried<R>) -> Components<R> {
+    fn split_form(&self, carried: impl Fn(i32) -> SplitFormVariables<R>) -> Components<R> {
         let (radius, area) = (self.settings().radius(), |distance| self.smoothed_area(distance));
         let apart = (1..).zip(first_derivative(radius));
         let pairs = apart.flat_map(|(apart, &weight)| (1 - apart..=0).map(move |low| (weight, low, low + apart)));
         let mut flux = [R::of(0.0); 5];
         for (weight, low, high) in pairs {
-            let sum: Carried<R> = from_fn(|n| carried(low)[n] + carried(high)[n]);
+            let sum: SplitFormVariables<R> = from_fn(|n| carried(low)[n] + carried(high)[n]);
             let mass = R::of(0.25 * weight) * sum[0] * area(low).mean(area(high)).dot([sum[1], sum[2], sum[3]]);
             flux = from_fn(|n| mass.mul_add(if n == 0 { R::of(2.0) } else { sum[n] }, flux[n]));
         }
-        for a in (0..3).filter(|&a| !matches!(area(0).0[a], Part::Zero)) {
+        for a in (0..3).filter(|&a| !matches!(area(0).0[a], SparseComponent::Zero)) {
             flux[1 + a] = flux[1 + a] + centred(radius, |at| area(at).0[a].times(carried(at)[PRESSURE]).value());
         }
         flux
@@ -59,7 +59,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     ///
     /// The dissipation is the difference of order `2 radius + 1` across the face, so its error is of a higher order
     /// than the split form's. It acts on density, velocity and pressure, so that a contact discontinuity stays one.
-    fn damping(&self, carried: impl Fn(i32) -> Carried<R>) -> Components<R> {
+    fn damping(&self, carried: impl Fn(i32) -> SplitFormVariables<R>) -> Components<R> {
         let radius = self.settings().radius() as i32;
         let order = 2 * radius + 1;
         let binomial = |k: i32| (0..k).fold(1.0, |product, n| product * f64::from(order - n) / f64::from(n + 1));
@@ -70,12 +70,18 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         };
         let mean = |n: usize| R::of(0.5) * (carried(0)[n] + carried(1)[n]);
         let (density, velocity, area) = (mean(0), from_fn(|a| mean(1 + a)), self.face_area());
-        let squared_sound = (self.gas.excess + R::of(1.0)) * mean(PRESSURE) / density;
-        let speed = area.length().mul_add(squared_sound.sqrt(), Part::Value(area.dot(velocity).abs())).value();
+        let squared_sound = (self.gas.gamma_minus_one + R::of(1.0)) * mean(PRESSURE) / density;
+        let speed =
+            area.length().mul_add(squared_sound.sqrt(), SparseComponent::Value(area.dot(velocity).abs())).value();
         let ratio = PRESSURE_DAMPING / OTHER_DAMPING;
         let mass = R::of(ratio - 1.0).mul_add(difference(PRESSURE) / squared_sound, difference(0));
-        let momentum = Sparse(from_fn(|a| Part::Value(difference(1 + a)))).times(speed * density);
-        compose(velocity, speed * mass, momentum, R::of(ratio) * self.gas.inverse_excess * speed * difference(PRESSURE))
+        let momentum = SparseVector(from_fn(|a| SparseComponent::Value(difference(1 + a)))).times(speed * density);
+        compose(
+            velocity,
+            speed * mass,
+            momentum,
+            R::of(ratio) * self.gas.inverse_gamma_minus_one * speed * difference(PRESSURE),
+        )
     }
 
     /// The shock sensor: whether the second differences of density and temperature are small at all points near the

@@ -4,11 +4,11 @@ use super::conditions::{Condition, Sponge};
 use super::gas::{Components, smaller};
 use super::inviscid::Flux;
 use super::stages::Timing;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The cell's gain of mass, momentum and energy from the Euler fluxes through its faces `below` and `above`. A
     /// point that `is_interior` lies on no bounded face.
     pub fn gain(&self, [below, above]: [Components<R>; 2], is_interior: bool) -> Components<R> {

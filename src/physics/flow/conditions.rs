@@ -1,10 +1,10 @@
 //! The boundary conditions of a flow, as the case gives them for each bounded face.
 
-use super::gas::{Gas, State};
-use super::slots::Static;
-use super::space::Space;
+use super::gas::{FlowState, Gas};
+use super::slots::StaticField;
+use super::space::LocalGrid;
 use super::turbulence::Turbulence;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use crate::math::formula::Formula;
 use std::array::from_fn;
@@ -12,7 +12,7 @@ use std::array::from_fn;
 /// The conditions on one face. Each of the `parts` holds where its formula is not 0 and no earlier part holds. The
 /// condition `rest` holds everywhere else.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Face {
+pub struct FaceConditions {
     pub parts: Vec<(Formula, Condition)>,
     pub rest: Condition,
     pub sponge: Option<Sponge>,
@@ -28,18 +28,18 @@ pub enum Condition {
         pressure: Option<Formula>,
     },
     Inflow {
-        state: Given,
+        state: PrescribedState,
         turbulence: Option<Turbulence>,
     },
     /// Waves leave, and those that come in are the free stream's.
     FarField {
-        free_stream: Given,
+        free_stream: PrescribedState,
     },
-    Wall(Wall),
+    Wall(WallCondition),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wall {
+pub struct WallCondition {
     pub velocity: [Formula; 3],
     /// The wall is adiabatic if it has no temperature.
     pub temperature: Option<Formula>,
@@ -47,7 +47,7 @@ pub struct Wall {
     pub slips: bool,
 }
 
-impl Wall {
+impl WallCondition {
     pub fn moves_along(&self, axis: usize) -> bool {
         self.velocity[axis].as_constant() != Some(0.0)
     }
@@ -72,7 +72,7 @@ impl Condition {
     }
 
     /// The state of an inflow.
-    pub fn inflow(&self) -> Option<&Given> {
+    pub fn inflow(&self) -> Option<&PrescribedState> {
         if let Self::Inflow { state, .. } = self { Some(state) } else { None }
     }
 
@@ -87,7 +87,7 @@ impl Condition {
 
     /// Whether the condition is a plane of symmetry or a wall without friction.
     pub fn slips(&self) -> bool {
-        matches!(self, Self::Symmetry | Self::Wall(Wall { slips: true, .. }))
+        matches!(self, Self::Symmetry | Self::Wall(WallCondition { slips: true, .. }))
     }
 
     /// Whether the condition is a plane of symmetry or a wall that conducts no heat.
@@ -98,7 +98,7 @@ impl Condition {
 
 /// A state that the case prescribes.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Given {
+pub enum PrescribedState {
     Formulas { density: Formula, velocity: [Formula; 3], heat: Heat },
     Profile,
 }
@@ -114,10 +114,10 @@ pub enum Heat {
 pub struct Sponge {
     pub points: usize,
     pub strength: f64,
-    pub state: Given,
+    pub state: PrescribedState,
 }
 
-impl Face {
+impl FaceConditions {
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
         self.parts.iter().map(|part| &part.1).chain([&self.rest])
     }
@@ -136,7 +136,7 @@ impl Face {
     /// Evaluates `under` for each condition of the face, and selects the values of the one that holds at the point.
     pub(super) fn choose<R: Real>(
         &self,
-        space: &Space<impl Point<Real = R>>,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
         time: R,
         under: impl Fn(&Condition) -> Vec<R>,
     ) -> Vec<R> {
@@ -147,7 +147,7 @@ impl Face {
     pub(super) fn choose_at<R: Real>(
         &self,
         offset: [i32; 3],
-        space: &Space<impl Point<Real = R>>,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
         time: R,
         under: impl Fn(&Condition) -> Vec<R>,
     ) -> Vec<R> {
@@ -161,7 +161,7 @@ impl Face {
     pub(super) fn holds<R: Real>(
         &self,
         test: impl Fn(&Condition) -> bool,
-        space: &Space<impl Point<Real = R>>,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
         time: R,
         distance: R,
     ) -> R::Mask {
@@ -170,16 +170,23 @@ impl Face {
     }
 }
 
-impl Given {
-    pub(super) fn state<R: Real>(&self, space: &Space<impl Point<Real = R>>, offset: [i32; 3], time: R) -> State<R> {
+impl PrescribedState {
+    pub(super) fn state<R: Real>(
+        &self,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
+        offset: [i32; 3],
+        time: R,
+    ) -> FlowState<R> {
         let Self::Formulas { density, velocity, heat } = self else {
-            return State::of(from_fn(|field| space.stored(Static::Profile(field), offset).unwrap_or(R::of(0.0))));
+            return FlowState::of(from_fn(|field| {
+                space.stored(StaticField::Profile(field), offset).unwrap_or(R::of(0.0))
+            }));
         };
         let value = |formula: &Formula| space.value(formula, offset, time);
         let temperature = match heat {
             Heat::Temperature(temperature) => value(temperature),
             Heat::Pressure(pressure) => value(pressure) / (Gas::read(space.point).gas_constant * value(density)),
         };
-        State { density: value(density), velocity: velocity.each_ref().map(value), temperature }
+        FlowState { density: value(density), velocity: velocity.each_ref().map(value), temperature }
     }
 }

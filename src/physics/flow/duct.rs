@@ -6,22 +6,22 @@
 //! pressure.
 
 use super::conditions::Condition;
-use super::faces::Line;
-use super::gas::{Components, Gas, State};
+use super::faces::BoundaryLine;
+use super::gas::{Components, FlowState, Gas};
 use super::inviscid::Flux;
 use super::outflow::Opening;
 use super::stages::Timing;
-use super::waves::{SLOW, Waves};
-use crate::grid::Point;
+use super::waves::{Eigenvectors, SLOW};
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
 /// Below this Mach number across an exit, the inlet's flow has not arrived there.
 const LEAST_MACH: f64 = 1e-3;
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The state on an inflow, or at the ghost `beyond` points outside it. Except in a duct, this is the `given` state.
-    pub(super) fn at_inlet(&self, given: State<R>, beyond: i32) -> State<R> {
+    pub(super) fn at_inlet(&self, given: FlowState<R>, beyond: i32) -> FlowState<R> {
         if !self.space.flow.settings.is_duct[self.axis] {
             return given;
         }
@@ -30,11 +30,11 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             0 => self.state(0).density,
             _ => self.extrapolated(beyond).pressure(&gas) / (gas.gas_constant * given.temperature),
         };
-        State { density, velocity: given.velocity.map(|speed| speed * given.density / density), ..given }
+        FlowState { density, velocity: given.velocity.map(|speed| speed * given.density / density), ..given }
     }
 }
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// Corrects the `gain` of a cell on a duct's outflow for `friction`, which gives each component of the viscous
     /// gain. Friction balances the pressure gradient, which [`Self::without_incoming`] has removed as an incoming sound
     /// wave. So the part of the friction that looks like that wave is removed too, or the pressure would rise.
@@ -43,7 +43,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let Some(Opening { axis, outward, .. }) = along.and_then(|axis| self.opening(axis)) else { return gain };
         let (gas, state, zero) = (self.gas, self.state_at(0), R::of(0.0));
         let normal = self.space.area(axis, 0).unit().times(outward);
-        let waves = Waves { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal };
+        let waves = Eigenvectors { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal };
         let amplitude = waves.amplitude(SLOW, from_fn(|n| if n == 0 { zero } else { friction(n) }));
         let incoming = waves.sum(from_fn(|wave| if wave == SLOW { amplitude } else { zero }));
         let is_subsonic_exit = normal.dot(state.velocity).larger(zero).less(outward.abs() * waves.sound);

@@ -1,13 +1,13 @@
 //! Compressible flow's line of the table of physics, and what it tells a case.
 
 use super::statistics;
-use super::{Condition, FIELDS, Flow, Form, Settings, input};
+use super::{Condition, FIELDS, Flow, FlowSettings, Form, input};
 use crate::error::Result;
-use crate::grid::{Fields, Geometry};
+use crate::grid::{Fields, GridGeometry};
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
 use crate::input::reader::CaseReader;
-use crate::physics::invariants::{Invariant, Law};
+use crate::physics::invariants::{ConservationLaw, Invariant};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry};
 use toml::Table;
 
@@ -19,7 +19,7 @@ pub const ENTRY: PhysicsEntry = PhysicsEntry {
 const CURE_OF_DRIFT: &str =
     "the grid does not resolve the flow at its walls; try more points there, or a lower flow.reynolds";
 
-impl Physics for Settings {
+impl Physics for FlowSettings {
     fn name(&self) -> &'static str {
         ENTRY.name
     }
@@ -29,7 +29,7 @@ impl Physics for Settings {
         FIELDS.into_iter().chain(self.statistics.iter().flat_map(|_| statistics::names())).collect()
     }
 
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
         Ok(Box::new(Flow::new(self, geometry)?))
     }
 
@@ -58,7 +58,7 @@ impl Physics for Settings {
     }
 
     /// A box that no gas enters or leaves keeps its mass, and its energy too unless it is heated or driven.
-    fn invariants(&self, geometry: &Geometry) -> Vec<Invariant> {
+    fn invariants(&self, geometry: &GridGeometry) -> Vec<Invariant> {
         let is_curved = matches!(self.form, Form::Curved { .. });
         let (mut keeps_mass, mut keeps_energy) = (true, self.mass_flux.is_none());
         for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
@@ -76,7 +76,7 @@ impl Physics for Settings {
         }
         let totals = [("mass", keeps_mass), ("energy", keeps_mass && keeps_energy)];
         let kept = totals.into_iter().filter(|&(_, is_kept)| is_kept);
-        kept.map(|(name, _)| Invariant::sum_of(name, &[name], Law::Conserved, CURE_OF_DRIFT)).collect()
+        kept.map(|(name, _)| Invariant::sum_of(name, &[name], ConservationLaw::Conserved, CURE_OF_DRIFT)).collect()
     }
 
     /// The running means hold no sample from before the old start, and cannot give up those before the new one.
@@ -101,7 +101,7 @@ impl Physics for Settings {
     }
 }
 
-impl Settings {
+impl FlowSettings {
     fn has_means_at(&self, time: f64) -> bool {
         self.statistics.as_ref().is_some_and(|means| means.start.0 < time)
     }

@@ -6,8 +6,8 @@
 
 use super::gas::{dot, smaller};
 use super::inviscid::{Flux, centred};
-use super::sparse::{Part, Sparse};
-use crate::grid::Point;
+use super::sparse::{SparseComponent, SparseVector};
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -15,16 +15,16 @@ use std::array::from_fn;
 /// kinked from √2 times that. A circle of 21 points is just smooth.
 const SMOOTH_CHANGE: f64 = 0.3;
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The area vector of the face: its normal, whose length is the face's area.
-    pub(super) fn face_area(&self) -> Sparse<R> {
+    pub(super) fn face_area(&self) -> SparseVector<R> {
         let area = |distance| self.space.area(self.axis, distance);
         if !self.is_split_at_faces() {
             return area(0).mean(area(1));
         }
         let radius = self.settings().metric_radius();
-        Sparse(from_fn(|a| match area(0).0[a] {
-            Part::Value(_) => Part::Value(centred(radius, |distance| area(distance).dense()[a])),
+        SparseVector(from_fn(|a| match area(0).0[a] {
+            SparseComponent::Value(_) => SparseComponent::Value(centred(radius, |distance| area(distance).dense()[a])),
             known => known,
         }))
     }
@@ -38,7 +38,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     }
 
     /// The metrics with which the face's flux weighs the point at a `distance`.
-    pub(super) fn smoothed_area(&self, distance: i32) -> Sparse<R> {
+    pub(super) fn smoothed_area(&self, distance: i32) -> SparseVector<R> {
         let at_point = self.space.area(self.axis, distance);
         if !self.is_split_at_faces() {
             return at_point;

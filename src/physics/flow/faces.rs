@@ -1,14 +1,14 @@
 //! Sets the points of bounded faces, and the ghosts beyond them, which continue the flow.
 
 use super::Flow;
-use super::conditions::{Condition, Face};
-use super::gas::{COMPONENTS, State, along};
+use super::conditions::{Condition, FaceConditions};
+use super::gas::{COMPONENTS, FlowState, along};
 use super::settings::Form;
-use super::space::Space;
-use super::sparse::Sparse;
+use super::space::LocalGrid;
+use super::sparse::SparseVector;
 use super::stages::Timing;
 use super::viscous::{self, FLUXES, STRESSES};
-use crate::grid::{Point, Traced, Wall};
+use crate::grid::{GridPoint, TracedPass, WallPass};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 use std::ops::RangeInclusive;
@@ -39,8 +39,8 @@ impl Task {
 }
 
 /// The grid line that ends at a point of a bounded face.
-pub struct Line<'a, P> {
-    pub space: Space<'a, P>,
+pub struct BoundaryLine<'a, P> {
+    pub space: LocalGrid<'a, P>,
     pub axis: usize,
     /// 0 for the low face, and 1 for the high one.
     pub side: usize,
@@ -48,27 +48,27 @@ pub struct Line<'a, P> {
     first: usize,
 }
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The offset of the point at a `depth` inside the face. Ghosts have negative depths.
     pub fn offset(&self, depth: i32) -> [i32; 3] {
         along(self.axis, if self.side == 0 { depth } else { -depth })
     }
 
-    pub fn state(&self, depth: i32) -> State<R> {
-        State::load(self.space.point, self.first, self.offset(depth))
+    pub fn state(&self, depth: i32) -> FlowState<R> {
+        FlowState::load(self.space.point, self.first, self.offset(depth))
     }
 
     pub fn time(&self) -> R {
         Timing::read(self.space.point).time
     }
 
-    pub fn outward_normal(&self) -> Sparse<R> {
+    pub fn outward_normal(&self) -> SparseVector<R> {
         let normal = self.space.area(self.axis, 0).unit();
         if self.side == 0 { normal.times(R::of(-1.0)) } else { normal }
     }
 
     /// The values that a `task` sets on the `face`, or this many points `beyond` it, for the chosen `fields`.
-    fn values(&self, face: &Face, task: Task, fields: &[usize], beyond: i32) -> Vec<R> {
+    fn values(&self, face: &FaceConditions, task: Task, fields: &[usize], beyond: i32) -> Vec<R> {
         face.choose(&self.space, self.time(), |condition| {
             let all = match self.first == self.space.flow.slots.viscous {
                 true => self.ghost_fluxes(condition, beyond).to_vec(),
@@ -80,7 +80,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     }
 
     /// The state on the face, or this many points `beyond` it.
-    fn filled(&self, condition: &Condition, beyond: i32) -> State<R> {
+    fn filled(&self, condition: &Condition, beyond: i32) -> FlowState<R> {
         match (condition, beyond) {
             (Condition::Inflow { state, turbulence }, _) => {
                 let mean = state.state(&self.space, self.offset(-beyond), self.time());
@@ -122,13 +122,13 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
 impl Flow {
     /// Each bounded face, with its axis and its side.
-    pub(super) fn faces(&self) -> impl Iterator<Item = (&Face, usize, usize)> {
+    pub(super) fn faces(&self) -> impl Iterator<Item = (&FaceConditions, usize, usize)> {
         let bounded = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]);
         bounded.map(|(axis, side)| (&self.settings.faces[axis].as_ref().expect("it is bounded")[side], axis, side))
     }
 
     /// The walls of each state, with the values on all faces before the ghosts, and then those of the viscous fluxes.
-    pub(super) fn walls(&self, precision: Precision) -> Vec<Wall> {
+    pub(super) fn walls(&self, precision: Precision) -> Vec<WallPass> {
         let viscous = self.slots.viscous;
         let tasks = |first| [Task::Shocks, Task::Face, Task::Ghosts].map(|task| (first, task));
         let states = self.slots.states.into_iter().flat_map(tasks);
@@ -148,11 +148,11 @@ impl Flow {
                 let layers = task.layers(self.settings.depth());
                 let distances = layers.clone().map(|beyond| if side == 0 { -beyond } else { beyond });
                 let targets = distances.flat_map(|distance| fields.iter().map(move |field| (first + field, distance)));
-                let values = Traced::new(precision, |point| {
-                    let line = Line { space: Space { flow: self, point }, axis, side, first };
+                let values = TracedPass::new(precision, |point| {
+                    let line = BoundaryLine { space: LocalGrid { flow: self, point }, axis, side, first };
                     layers.flat_map(|beyond| line.values(face, task, &fields, beyond)).collect()
                 });
-                walls.push(Wall {
+                walls.push(WallPass {
                     axis,
                     layer: side * (self.geometry.points[axis] - 1),
                     values,

@@ -3,23 +3,23 @@
 //! So the waves that come in are the free stream's, and those that leave are the flow's, whether the gas enters or
 //! leaves, and at any Mach number. For small waves these are the usual conditions on the Riemann invariants.
 
-use super::conditions::Given;
-use super::faces::Line;
-use super::gas::{Gas, State, smaller};
-use super::sparse::{Part, Sparse};
-use crate::grid::Point;
+use super::conditions::PrescribedState;
+use super::faces::BoundaryLine;
+use super::gas::{FlowState, Gas, smaller};
+use super::sparse::{SparseComponent, SparseVector};
+use crate::grid::GridPoint;
 use crate::math::Real;
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The state of the ghost `beyond` points outside a far field.
-    pub(super) fn far_field_ghost(&self, free_stream: &Given, beyond: i32) -> State<R> {
+    pub(super) fn far_field_ghost(&self, free_stream: &PrescribedState, beyond: i32) -> FlowState<R> {
         let (gas, normal) = (Gas::read(self.space.point), self.outward_normal());
         let inner = self.extrapolated(beyond);
         let outer = free_stream.state(&self.space, self.offset(-beyond), self.time());
         let [inner_speed, outer_speed] = [inner, outer].map(|state| normal.dot(state.velocity));
         let [inner_pressure, outer_pressure] = [inner, outer].map(|state| state.pressure(&gas));
         // γ + 1 times one pressure, and γ − 1 times another, as in the Rankine-Hugoniot relations.
-        let blend = |first: R, second: R| gas.excess.mul_add(first + second, first + first);
+        let blend = |first: R, second: R| gas.gamma_minus_one.mul_add(first + second, first + first);
 
         // A wave's impedance is its jump in pressure over its jump in velocity. The one that leaves is taken as a
         // shock up to the flow's pressure, so that a shock that has left sends nothing back.
@@ -32,16 +32,16 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             (slowing.mul_add(inner_impedance, inner_pressure).larger(least_pressure), inner_speed - slowing);
 
         // Entropy and the velocity along the face come with the gas.
-        let upwind = State::select(speed.less(R::of(0.0)), outer, inner);
+        let upwind = FlowState::select(speed.less(R::of(0.0)), outer, inner);
         let density = upwind.density * blend(pressure, upwind.pressure(&gas)) / blend(upwind.pressure(&gas), pressure);
         let gained = speed - normal.dot(upwind.velocity);
-        let subsonic = State {
+        let subsonic = FlowState {
             density,
-            velocity: normal.mul_add(gained, Sparse(upwind.velocity.map(Part::Value))).dense(),
+            velocity: normal.mul_add(gained, SparseVector(upwind.velocity.map(SparseComponent::Value))).dense(),
             temperature: pressure / (gas.gas_constant * density),
         };
         let all_come_in = outer.density.mul_add(outer_speed, outer_impedance).less(R::of(0.0));
         let all_leave = inner.sound_speed(&gas).less(inner_speed);
-        State::select(all_come_in, outer, State::select(all_leave, inner, subsonic))
+        FlowState::select(all_come_in, outer, FlowState::select(all_leave, inner, subsonic))
     }
 }

@@ -1,11 +1,11 @@
 //! The shock filter of Bogey, de Cacqueray and Bailly, J. Comput. Phys. 228, 1447 (2009). It is conservative, and acts
 //! along one axis after another where its sensor finds short waves in the pressure.
 
-use super::gas::{COMPONENTS, Gas, State, along, weighted};
-use super::space::Space;
+use super::gas::{COMPONENTS, FlowState, Gas, along, weighted};
+use super::space::LocalGrid;
 use super::stages::Timing;
-use super::{Condition, Face, Flow};
-use crate::grid::{FusedStencil, GridOperation, Phase, Point, Step, TEMPORARY, Traced};
+use super::{Condition, FaceConditions, Flow};
+use crate::grid::{FusedStencil, GridOperation, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass};
 use crate::math::formula::Formula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
@@ -29,12 +29,12 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(super) fn follows(&self, step: Step) -> bool {
+    pub(super) fn follows(&self, step: TimeStep) -> bool {
         (step.number + 1).is_multiple_of(self.steps) && step.end <= self.end
     }
 
     /// The filter's flux through the face above the point along `axis`, from the temporaries of the points.
-    fn flux<R: Real>(&self, space: &Space<impl Point<Real = R>>, axis: usize) -> Vec<R> {
+    fn flux<R: Real>(&self, space: &LocalGrid<impl GridPoint<Real = R>>, axis: usize) -> Vec<R> {
         let temporary = |number, distance| space.point.load(number, along(axis, distance));
         let share = |centre: i32| {
             let pressure = |distance| temporary(PRESSURE, centre + distance);
@@ -54,10 +54,11 @@ impl Filter {
 }
 
 /// The state after the filter's fluxes along `axis` have acted on it.
-fn filtered<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize) -> Vec<R> {
+fn filtered<R: Real>(space: &LocalGrid<impl GridPoint<Real = R>>, axis: usize) -> Vec<R> {
     let (point, time) = (space.point, Timing::read(space.point).time);
     // Nothing passes a solid face, whose point has half a cell.
-    let is_solid = |&(face, across, _): &(&Face, usize, usize)| across == axis && face.has(Condition::is_solid);
+    let is_solid =
+        |&(face, across, _): &(&FaceConditions, usize, usize)| across == axis && face.has(Condition::is_solid);
     let gain = |n| {
         let [below, above] = [-1, 0].map(|distance| point.load(FLUX + n, along(axis, distance)));
         space.flow.faces().filter(is_solid).fold(below - above, |gain, (face, _, side)| {
@@ -66,19 +67,19 @@ fn filtered<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize) -> Vec<R>
         })
     };
     let conserved = from_fn(|n| space.inverse_volume(axis, 0).mul_add(gain(n), point.load(TEMPORARY + n, [0; 3])));
-    State::from_conserved(conserved, &Gas::read(point)).checked().fields().into()
+    FlowState::from_conserved(conserved, &Gas::read(point)).checked().fields().into()
 }
 
 impl Flow {
     /// One stencil per filtered axis. Each reads one of the states and writes the next, and the last writes the first.
-    pub(super) fn filter_phase(&self, filter: &Filter, precision: Precision) -> Phase {
+    pub(super) fn filter_phase(&self, filter: &Filter, precision: Precision) -> SchedulePhase {
         let (axes, states) = (self.axes().filter(|&axis| filter.axes[axis]).collect::<Vec<_>>(), self.slots.states);
         let count = axes.len().max(2);
         let mut operations = Vec::new();
         for (number, state) in states.into_iter().take(count).enumerate() {
             let stages = if let Some(&axis) = axes.get(number) {
-                let at_points = Traced::new(precision, |point| {
-                    let (gas, state) = (Gas::read(point), State::load(point, state, [0; 3]));
+                let at_points = TracedPass::new(precision, |point| {
+                    let (gas, state) = (Gas::read(point), FlowState::load(point, state, [0; 3]));
                     state.conserved(&gas).into_iter().chain([state.pressure(&gas)]).collect()
                 });
                 let fluxes = self.trace(precision, |space| filter.flux(space, axis));
@@ -86,11 +87,11 @@ impl Flow {
             } else {
                 // The result of a lone axis is copied back, with the values that boundary conditions set on the faces.
                 operations.extend((number > 0).then(|| GridOperation::Boundary(state..state + COMPONENTS)));
-                vec![Traced::new(precision, |point| State::load(point, state, [0; 3]).fields().into())]
+                vec![TracedPass::new(precision, |point| FlowState::load(point, state, [0; 3]).fields().into())]
             };
             let (axis, result) = (axes.get(number).copied().unwrap_or(0), states[(number + 1) % count]);
             operations.push(GridOperation::Stencil(FusedStencil::staged(stages, axis, result)));
         }
-        Phase { operations, is_optional: true }
+        SchedulePhase { operations, is_optional: true }
     }
 }

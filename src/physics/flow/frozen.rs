@@ -5,11 +5,11 @@
 //! points of its stencil had the face's own normal. There the flux is split by the local speeds, as Rusanov does.
 //! At a [kink](super::face_metrics) only that upwind flux is left.
 
-use super::gas::{Components, State};
+use super::gas::{Components, FlowState};
 use super::inviscid::{Flux, centred, euler};
-use super::sparse::Part;
-use super::waves::{ENTROPY, FAST, SLOW, Waves};
-use crate::grid::Point;
+use super::sparse::SparseComponent;
+use super::waves::{ENTROPY, Eigenvectors, FAST, SLOW};
+use crate::grid::GridPoint;
 use crate::grid::TEMPORARY;
 use crate::math::Real;
 use std::array::from_fn;
@@ -21,9 +21,9 @@ const PRESSURE: usize = SOUND + 1;
 const ENERGY: usize = PRESSURE + 1;
 const RESERVE: usize = ENERGY + 1;
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// A point's temporaries. `reserve` is the [`reserve`](super::positivity::reserve) for a wave speed of 1.
-    pub(super) fn for_frozen(&self, state: &State<R>, reserve: Option<R>) -> Vec<R> {
+    pub(super) fn for_frozen(&self, state: &FlowState<R>, reserve: Option<R>) -> Vec<R> {
         let gas = &self.gas;
         let mut all = euler(gas, state, self.space.area(self.axis, 0)).to_vec();
         all.extend([state.sound_speed(gas), state.pressure(gas), state.conserved(gas)[4]]);
@@ -46,24 +46,27 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
             (true, ENTROPY | FAST | SLOW) => {
                 let work = across(distance) - normal.dot(waves.velocity);
-                let pushed = waves.acoustic(n, Part::Zero, R::of(1.0), work);
-                (waves.amplitude(n, self.conserved_at(distance)), Part::Value(pushed))
+                let pushed = waves.acoustic(n, SparseComponent::Zero, R::of(1.0), work);
+                (waves.amplitude(n, self.conserved_at(distance)), SparseComponent::Value(pushed))
             }
-            (true, _) => (waves.amplitude(n, self.conserved_at(distance)), Part::Zero),
-            (false, 0) => (self.conserved_at(distance)[n], Part::Zero),
-            (false, 4) => (self.conserved_at(distance)[n], Part::Value(across(distance))),
+            (true, _) => (waves.amplitude(n, self.conserved_at(distance)), SparseComponent::Zero),
+            (false, 0) => (self.conserved_at(distance)[n], SparseComponent::Zero),
+            (false, 4) => (self.conserved_at(distance)[n], SparseComponent::Value(across(distance))),
             (false, _) => (self.conserved_at(distance)[n], normal.0[n - 1]),
         };
         let dissipation: Components<R> = from_fn(|n| {
             let speed = |distance| match (across(distance), self.temporary(SOUND, distance)) {
-                (across, sound) if settings.characteristic => Waves::speed(n, across, sound).abs(),
+                (across, sound) if settings.characteristic => Eigenvectors::speed(n, across, sound).abs(),
                 (across, sound) => across.abs() + sound,
             };
             let fastest = half * (-1..=2).map(speed).reduce(R::larger).expect("there are some");
             let half_flux = |distance| {
                 let (state, pushed) = parts(n, distance);
                 pushed
-                    .mul_add(half * self.temporary(PRESSURE, distance), Part::Value(half * across(distance) * state))
+                    .mul_add(
+                        half * self.temporary(PRESSURE, distance),
+                        SparseComponent::Value(half * across(distance) * state),
+                    )
                     .value()
             };
             let [forward, backward] = [(true, fastest), (false, -fastest)].map(|(is_forward, speed)| {
@@ -82,7 +85,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     pub(super) fn lax_friedrichs(&self) -> (Components<R>, [R; 2]) {
         let area = self.face_area();
         let fastest = [0, 1].map(|side| {
-            let across = Part::Value(area.dot(self.state_at(side).velocity).abs());
+            let across = SparseComponent::Value(area.dot(self.state_at(side).velocity).abs());
             area.length().mul_add(self.temporary(SOUND, side), across).value()
         });
         let [forward, backward] = [(0, fastest[0]), (1, -fastest[1])].map(|(side, speed)| -> Components<R> {

@@ -2,8 +2,8 @@
 //!
 //! The functions of this folder are only ever traced, so they need no inlining.
 
-use super::settings::{Settings, Viscosity};
-use crate::grid::{Point, parameters};
+use super::settings::{FlowSettings, Viscosity};
+use crate::grid::{GridPoint, parameters};
 use crate::math::Real;
 use crate::math::formula::Function;
 
@@ -16,8 +16,8 @@ pub type Components<R> = [R; COMPONENTS];
 parameters! {
     pub struct Gas from 0 => {
         /// γ − 1, and its inverse
-        excess,
-        inverse_excess,
+        gamma_minus_one,
+        inverse_gamma_minus_one,
         /// 1 / 2γ
         half_inverse_gamma,
         /// `p = gas_constant rho T`
@@ -39,13 +39,13 @@ parameters! {
 }
 
 impl Gas<f64> {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &FlowSettings) -> Self {
         const SUTHERLAND_KELVIN: f64 = 110.4;
         let (gamma, sound, prandtl) = (settings.gamma.0, settings.mach.0.powi(-2), settings.prandtl.0);
         let heat_capacity = sound / (gamma * (gamma - 1.0));
         Self {
-            excess: gamma - 1.0,
-            inverse_excess: 1.0 / (gamma - 1.0),
+            gamma_minus_one: gamma - 1.0,
+            inverse_gamma_minus_one: 1.0 / (gamma - 1.0),
             half_inverse_gamma: 0.5 / gamma,
             gas_constant: sound / gamma,
             heat_capacity,
@@ -99,13 +99,13 @@ pub fn weighted<R: Real>(terms: impl IntoIterator<Item = (f64, R)>) -> R {
 }
 
 #[derive(Clone, Copy)]
-pub struct State<R> {
+pub struct FlowState<R> {
     pub density: R,
     pub velocity: [R; 3],
     pub temperature: R,
 }
 
-impl<R: Real> State<R> {
+impl<R: Real> FlowState<R> {
     pub fn of([density, u, v, w, temperature]: Components<R>) -> Self {
         Self { density, velocity: [u, v, w], temperature }
     }
@@ -129,7 +129,7 @@ impl<R: Real> State<R> {
     }
 
     /// Loads a state from the five fields that start at the field `first`.
-    pub fn load(point: &impl Point<Real = R>, first: usize, offset: [i32; 3]) -> Self {
+    pub fn load(point: &impl GridPoint<Real = R>, first: usize, offset: [i32; 3]) -> Self {
         Self::of(std::array::from_fn(|n| point.load(first + n, offset)))
     }
 

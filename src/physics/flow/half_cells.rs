@@ -4,26 +4,26 @@
 //! other, and nothing passes the face. Anywhere else mass and energy would leak, and pile up as heat where the gas
 //! stands still. So the half cell gets the flux through the face itself, and a closed box conserves both.
 
-use super::conditions::{Condition, Face, Wall};
-use super::gas::{Components, ENERGY, State, along, dot, smaller};
+use super::conditions::{Condition, FaceConditions, WallCondition};
+use super::gas::{Components, ENERGY, FlowState, along, dot, smaller};
 use super::inviscid::{Flux, centred, euler};
 use super::stages::Timing;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// Replaces the `gain` of a cell by that of its inner half, if its point lies on a solid part of the `face`.
     /// `inner` is the flux between that point and the next one inside.
     pub(super) fn in_half_cell(
         &self,
-        face: &Face,
+        face: &FaceConditions,
         side: usize,
         inner: Components<R>,
         gain: Components<R>,
     ) -> Components<R> {
         let (is_curved, state, area) = (self.space.is_curved(), self.state_at(0), self.space.area(self.axis, 0));
-        let half_cell = |wall: Option<&Wall>| {
+        let half_cell = |wall: Option<&WallCondition>| {
             let moves = wall.is_some_and(|wall| !wall.is_at_rest());
             let [x, y, z] = area.times(state.pressure(&self.gas)).dense();
             let through = if moves { euler(&self.gas, &state, area) } else { [R::of(0.0), x, y, z, R::of(0.0)] };
@@ -69,12 +69,12 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             let [first, second] = [1, 2].map(|depth| area.dot(self.state_at(at_wall + inward * depth).velocity).abs());
             let sides = [0, 1].map(|distance| self.state_at(distance));
             let mixing = first.larger(second) * smaller(sides[0].density, sides[1].density);
-            let carried = |wall: &Wall| {
+            let carried = |wall: &WallCondition| {
                 // At a sliding wall, the total enthalpy is taken in the wall's frame.
                 let frame = (!wall.is_at_rest()).then(|| area.unit().flattened(sides[side].velocity));
                 let [below, above] = sides.map(|state| {
                     let velocity = frame.map_or(state.velocity, |frame| from_fn(|a| state.velocity[a] - frame[a]));
-                    State { velocity, ..state }.total_enthalpy(gas)
+                    FlowState { velocity, ..state }.total_enthalpy(gas)
                 });
                 let enthalpy = mass.mul_add(R::select(mass.less(zero), above, below), mixing * (below - above));
                 frame.map_or(enthalpy, |frame| enthalpy + dot(frame, [x, y, z]) - R::of(0.5) * mass * dot(frame, frame))
@@ -126,7 +126,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let both_sides = |n| centred(radius, |at| viscous(n, at)) + centred(radius, |at| viscous(n, at - 1));
         let faces =
             space.flow.faces().filter(|&(face, axis, _)| axis == self.axis && face.has(Condition::is_adiabatic));
-        let leak = |(face, axis, side): (&Face, usize, usize)| {
+        let leak = |(face, axis, side): (&FaceConditions, usize, usize)| {
             let heat = face.choose(space, Timing::read(space.point).now, |condition| match condition {
                 Condition::Wall(wall) if !wall.is_at_rest() => {
                     vec![both_sides(ENERGY) - dot(self.state_at(0).velocity, from_fn(|a| both_sides(1 + a)))]

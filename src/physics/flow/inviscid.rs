@@ -1,14 +1,14 @@
 //! The Euler flux along one axis. A first stage computes temporaries at each point, and a second combines them into the
 //! flux through the face above the point.
 
-use super::gas::{Components, Gas, State, along, weighted};
+use super::gas::{Components, FlowState, Gas, along, weighted};
 use super::positivity;
-use super::reconstruction::Line;
-use super::settings::{Scheme, Settings, Variants};
-use super::space::Space;
-use super::sparse::Sparse;
-use super::waves::{Waves, compose};
-use crate::grid::Point;
+use super::reconstruction::StencilValues;
+use super::settings::{FlowSettings, FluxScheme, Variants};
+use super::space::LocalGrid;
+use super::sparse::SparseVector;
+use super::waves::{Eigenvectors, compose};
+use crate::grid::GridPoint;
 use crate::grid::TEMPORARY;
 use crate::grid::metrics::first_derivative;
 use crate::math::Real;
@@ -24,8 +24,8 @@ const RESERVE: usize = SOUND + 1;
 /// around 0.
 const ROUNDING: f64 = 0.1;
 
-pub struct Flux<'a, P: Point> {
-    pub space: Space<'a, P>,
+pub struct Flux<'a, P: GridPoint> {
+    pub space: LocalGrid<'a, P>,
     pub gas: Gas<P::Real>,
     /// The first field of the state.
     pub state: usize,
@@ -39,18 +39,18 @@ pub fn centred<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
 }
 
 /// The Euler flux through a face with this `area`.
-pub fn euler<R: Real>(gas: &Gas<R>, state: &State<R>, area: Sparse<R>) -> Components<R> {
+pub fn euler<R: Real>(gas: &Gas<R>, state: &FlowState<R>, area: SparseVector<R>) -> Components<R> {
     let mass = state.density * area.dot(state.velocity);
     compose(state.velocity, mass, area.times(state.pressure(gas)), mass * (gas.heat_capacity * state.temperature))
 }
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    pub(super) fn settings(&self) -> &Settings {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
+    pub(super) fn settings(&self) -> &FlowSettings {
         &self.space.flow.settings
     }
 
-    pub(super) fn state_at(&self, distance: i32) -> State<R> {
-        State::load(self.space.point, self.state, along(self.axis, distance))
+    pub(super) fn state_at(&self, distance: i32) -> FlowState<R> {
+        FlowState::load(self.space.point, self.state, along(self.axis, distance))
     }
 
     pub(super) fn temporary(&self, number: usize, distance: i32) -> R {
@@ -64,7 +64,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     /// A point's temporaries, for a step of `dt`.
     pub fn at_point(&self, dt: R) -> Vec<R> {
         let (state, settings) = (self.state_at(0), self.settings());
-        if settings.scheme == Scheme::Central {
+        if settings.scheme == FluxScheme::Central {
             return self.carried(&state).into();
         }
         let courant = dt * self.space.convective_rate(&state);
@@ -78,7 +78,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     }
 
     /// The forward and the backward part of the flux, as split by Steger and Warming, J. Comput. Phys. 40, 263 (1981).
-    fn split(&self, state: &State<R>, sound: R) -> [Components<R>; 2] {
+    fn split(&self, state: &FlowState<R>, sound: R) -> [Components<R>; 2] {
         let (gas, area) = (&self.gas, self.space.area(self.axis, 0));
         let (speed, acoustic) = (area.dot(state.velocity), area.length().times(sound).value());
         let speeds = [speed, speed - acoustic, speed + acoustic];
@@ -95,21 +95,21 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         [R::add, R::sub].map(|join| {
             let [entropy, slow, fast] = from_fn(|n| join(speeds[n], sizes[n]));
             let acoustic = share * (slow + fast);
-            let mass = (share * (gas.excess + gas.excess)).mul_add(entropy, acoustic);
+            let mass = (share * (gas.gamma_minus_one + gas.gamma_minus_one)).mul_add(entropy, acoustic);
             let push = area.unit().times(share * sound * (fast - slow));
-            compose(state.velocity, mass, push, acoustic * (sound * sound * gas.inverse_excess))
+            compose(state.velocity, mass, push, acoustic * (sound * sound * gas.inverse_gamma_minus_one))
         })
     }
 
     /// The flux through the face between this point and the next.
     pub fn at_face(&self) -> Components<R> {
         let settings = self.settings();
-        if settings.scheme == Scheme::Central {
+        if settings.scheme == FluxScheme::Central {
             let flux = self.central(|distance| from_fn(|n| self.temporary(TEMPORARY + n, distance)));
             return self.along_scraped_walls(self.next_to_adiabatic_walls(flux));
         }
         let mut flux = if self.is_split_at_faces() { self.frozen() } else { self.upwind() };
-        if settings.scheme == Scheme::Hybrid {
+        if settings.scheme == FluxScheme::Hybrid {
             let (is_smooth, central) =
                 (self.is_smooth(), self.central(|distance| self.carried(&self.state_at(distance))));
             flux = from_fn(|n| R::select(is_smooth, central[n], flux[n]));
@@ -130,9 +130,9 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     }
 
     /// The eigenvectors at the face. `sound` is the number of the temporary that holds the speed of sound.
-    pub(super) fn waves(&self, sound: usize) -> Waves<R> {
+    pub(super) fn waves(&self, sound: usize) -> Eigenvectors<R> {
         let mean = |of: &dyn Fn(i32) -> R| R::of(0.5) * (of(0) + of(1));
-        Waves {
+        Eigenvectors {
             gas: self.gas,
             velocity: from_fn(|a| mean(&|side| self.state_at(side).velocity[a])),
             sound: mean(&|side| self.temporary(sound, side)),
@@ -142,7 +142,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
 
     /// The reconstructed value at the face of a flux that moves forward, or else backward, which is the mirror image.
     pub(super) fn reconstructed(&self, is_forward: bool, at: impl Fn(i32) -> R) -> R {
-        let line = Line(from_fn(|node| at(if is_forward { node as i32 - 3 } else { 4 - node as i32 })));
+        let line = StencilValues(from_fn(|node| at(if is_forward { node as i32 - 3 } else { 4 - node as i32 })));
         line.face(self.settings().scheme, self.settings().variants, self.space.epsilon_scale(self.axis))
     }
 

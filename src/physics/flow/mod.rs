@@ -32,47 +32,47 @@ mod turbulence;
 mod viscous;
 mod waves;
 
-pub use conditions::{Condition, Face, Given, Heat, Sponge, Wall};
+pub use conditions::{Condition, FaceConditions, Heat, PrescribedState, Sponge, WallCondition};
 pub use entry::ENTRY;
 pub use filter::Filter;
 pub use profile::Profile;
-pub use settings::{Form, Settings, Variants};
-use slots::{Slots, Static};
+pub use settings::{FlowSettings, Form, Variants};
+use slots::{FieldNumbers, StaticField};
 pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};
 use crate::codegen::trace::Trace;
 use crate::error::Result;
 use crate::grid::{
-    Boundary, Fields, Geometry, GridOperation, Model, Moment, Parameters, Point, Reducer, Schedule, Shape, Statistics,
-    Step, Term, Traced, Tracer,
+    FieldShape, FieldTerm, Fields, GridBoundary, GridGeometry, GridModel, GridOperation, GridPoint, Parameters,
+    Reducer, StepSchedule, SummedPower, TermStatistics, TimeStep, TracedPass, Tracer,
 };
 use crate::input::document::refusal;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
-use gas::{COMPONENTS, ENERGY, Gas, State};
-use space::Space;
+use gas::{COMPONENTS, ENERGY, FlowState, Gas};
+use space::LocalGrid;
 use stages::{Drive, Timing};
 
 pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 
 /// The settings of a flow on a grid.
 pub struct Flow {
-    settings: Settings,
-    geometry: Geometry,
-    slots: Slots,
+    settings: FlowSettings,
+    geometry: GridGeometry,
+    slots: FieldNumbers,
 }
 
 /// The phases of a step are its Runge-Kutta stages, then each filter, and then the sampling of the means.
 const STAGES: usize = 3;
 
 impl Flow {
-    pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
+    pub fn new(settings: &FlowSettings, geometry: &GridGeometry) -> Result<Self> {
         let depth = settings.depth();
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
             return Err(refusal("grid.points", format!("the bounded {} needs more than {depth}", AXES[axis])));
         }
-        Ok(Self { settings: settings.clone(), geometry: *geometry, slots: Slots::new(settings) })
+        Ok(Self { settings: settings.clone(), geometry: *geometry, slots: FieldNumbers::new(settings) })
     }
 
     fn axes(&self) -> impl Iterator<Item = usize> + use<> {
@@ -81,37 +81,37 @@ impl Flow {
     }
 
     /// Traces the pass that stores these `values`.
-    fn trace(&self, precision: Precision, values: impl FnOnce(&Space<Tracer>) -> Vec<Trace>) -> Traced {
-        Traced::new(precision, |point| values(&Space { flow: self, point }))
+    fn trace(&self, precision: Precision, values: impl FnOnce(&LocalGrid<Tracer>) -> Vec<Trace>) -> TracedPass {
+        TracedPass::new(precision, |point| values(&LocalGrid { flow: self, point }))
     }
 
     /// Checks the initial state. If its field `T` `holds_pressure`, converts that to the temperature. Every rank calls this.
     pub fn start(&self, fields: &mut Fields, holds_pressure: bool) -> Result<()> {
         let (precision, parameters) = (fields.shape.precision, self.parameters());
-        let terms = Traced::new(precision, |point| vec![point.load(0, [0; 3]), point.load(ENERGY, [0; 3])]);
-        let found = Reducer::new(fields, terms, vec![Moment::Value; 2])?.reduce(fields, &parameters)?;
+        let terms = TracedPass::new(precision, |point| vec![point.load(0, [0; 3]), point.load(ENERGY, [0; 3])]);
+        let found = Reducer::new(fields, terms, vec![SummedPower::Value; 2])?.reduce(fields, &parameters)?;
         let names = ["rho", if holds_pressure { "p" } else { "T" }];
         if let Some((name, found)) = names.into_iter().zip(found).find(|(_, found)| found.min <= 0.0) {
             let message = format!("must be positive everywhere, but its least value is {}", found.min);
             return Err(refusal(&format!("initial.{name}"), message));
         }
-        let temperature = Term::derived(Traced::new(precision, |point| {
+        let temperature = FieldTerm::derived(TracedPass::new(precision, |point| {
             vec![point.load(ENERGY, [0; 3]) / (Gas::read(point).gas_constant * point.load(0, [0; 3]))]
         }));
         if holds_pressure { fields.assign(ENERGY, &temperature, &parameters, &[]) } else { Ok(()) }
     }
 }
 
-impl Model for Flow {
+impl GridModel for Flow {
     fn fields(&self) -> Vec<&str> {
         self.settings.fields()
     }
 
-    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+    fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let mut phases: Vec<_> = (0..STAGES).map(|stage| self.stage_phase(stage, with_speed, precision)).collect();
         if self.settings.mass_flux.is_some() {
             let momentum_and_volume = self.trace(precision, |space| {
-                [self.value(space.point, diagnostics::Term::Conserved(1)), Real::of(1.0)]
+                [self.value(space.point, diagnostics::FlowQuantity::Conserved(1)), Real::of(1.0)]
                     .map(|term| term * space.weight())
                     .into()
             });
@@ -119,8 +119,8 @@ impl Model for Flow {
         }
         phases.extend(self.settings.filters.iter().map(|filter| self.filter_phase(filter, precision)));
         phases.extend(self.settings.statistics.iter().map(|_| self.sampling_phase(precision)));
-        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).collect();
-        Schedule::new(Shape::new(self.slots.count(), precision, self.settings.depth()), phases, boundaries)
+        let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).collect();
+        StepSchedule::new(FieldShape::new(self.slots.count(), precision, self.settings.depth()), phases, boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
@@ -138,7 +138,7 @@ impl Model for Flow {
         parameters
     }
 
-    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+    fn write_phase_parameters(&self, step: TimeStep, phase: usize, parameters: &mut Parameters) {
         let mut timing = Timing::of_stage(step, phase.min(STAGES - 1));
         if phase >= STAGES {
             // A sample is weighted by the time since the one before it, and a filter has no weight.
@@ -148,7 +148,7 @@ impl Model for Flow {
         timing.write(parameters);
     }
 
-    fn runs_phase(&self, step: Step, phase: usize) -> bool {
+    fn runs_phase(&self, step: TimeStep, phase: usize) -> bool {
         phase.checked_sub(STAGES).is_none_or(|number| match self.settings.filters.get(number) {
             Some(filter) => filter.follows(step),
             None => self.settings.statistics.as_ref().is_some_and(|statistics| statistics.samples(step)),
@@ -156,13 +156,13 @@ impl Model for Flow {
     }
 
     /// Sets the force that makes up within one step for the mass flux that the last step has lost.
-    fn apply_feedback(&self, step: Step, _: usize, reduced: &[Statistics], parameters: &mut Parameters) {
+    fn apply_feedback(&self, step: TimeStep, _: usize, reduced: &[TermStatistics], parameters: &mut Parameters) {
         let wanted = self.settings.mass_flux.map_or(0.0, |wanted| wanted.0);
         Drive { force: (wanted - reduced[0].sum / reduced[1].sum) / step.dt.max(step.previous_dt) }.write(parameters);
     }
 
-    fn speed(&self, precision: Precision) -> Traced {
-        self.trace(precision, |space| vec![space.limiting_rate(&State::load(space.point, 0, [0; 3]))])
+    fn speed(&self, precision: Precision) -> TracedPass {
+        self.trace(precision, |space| vec![space.limiting_rate(&FlowState::load(space.point, 0, [0; 3]))])
     }
 
     fn stable_step(&self, cfl: f64, rate: f64) -> f64 {

@@ -3,11 +3,11 @@
 
 use super::conditions::Condition;
 use super::gas::{Gas, along, dot, weighted};
-use super::space::Space;
-use super::sparse::Sparse;
+use super::space::LocalGrid;
+use super::sparse::SparseVector;
 use super::stages::Timing;
 use super::viscous::Gradients;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -31,7 +31,7 @@ pub const FORCES: [&str; 9] = [
 ];
 
 /// Each face with a wall: its axis, its side, and whether the point lies on that wall.
-fn walls<R: Real>(space: &Space<impl Point<Real = R>>) -> Vec<(usize, usize, R::Mask)> {
+fn walls<R: Real>(space: &LocalGrid<impl GridPoint<Real = R>>) -> Vec<(usize, usize, R::Mask)> {
     let faces = space.flow.faces().filter(|(face, ..)| face.has(Condition::is_wall));
     let time = Timing::read(space.point).time;
     faces
@@ -40,7 +40,7 @@ fn walls<R: Real>(space: &Space<impl Point<Real = R>>) -> Vec<(usize, usize, R::
 }
 
 /// The wall quantities of the state at the end of a step, in the order of [`NAMES`].
-pub fn values<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 6] {
+pub fn values<R: Real>(space: &LocalGrid<impl GridPoint<Real = R>>) -> [R; 6] {
     walls(space).into_iter().fold([R::of(0.0); 6], |elsewhere, (axis, side, is_here)| {
         let on_wall = on_face(space, axis, side);
         from_fn(|n| R::select(is_here, on_wall[n], elsewhere[n]))
@@ -48,7 +48,7 @@ pub fn values<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 6] {
 }
 
 /// The [`FORCES`] on the walls of the point's cell, per volume of that cell.
-pub fn forces<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 9] {
+pub fn forces<R: Real>(space: &LocalGrid<impl GridPoint<Real = R>>) -> [R; 9] {
     walls(space).into_iter().fold([R::of(0.0); 9], |sum, (axis, side, is_here)| {
         let [_, _, pressure, x, y, z] = on_face(space, axis, side);
         // The cell of a point on a wall is half a cell.
@@ -60,7 +60,7 @@ pub fn forces<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 9] {
     })
 }
 
-fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usize) -> [R; 6] {
+fn on_face<R: Real>(space: &LocalGrid<impl GridPoint<Real = R>>, axis: usize, side: usize) -> [R; 6] {
     let inward = 1 - 2 * side as i32;
     let (point, gas, area) = (space.point, Gas::read(space.point), space.area(axis, 0));
     let inner = |at: &dyn Fn([i32; 3]) -> R| {
@@ -84,7 +84,7 @@ fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usiz
         let others = [1, 2].map(|turn| (downstream + turn) % 3);
         let [b, c] = others.map(|other| match space.flow.geometry.active()[other] {
             true => space.area(other, 0).dense(),
-            false => Sparse::axis(other).dense(),
+            false => SparseVector::axis(other).dense(),
         });
         let line: [R; 3] = from_fn(|a| b[(a + 1) % 3] * c[(a + 2) % 3] - b[(a + 2) % 3] * c[(a + 1) % 3]);
         let size = dot(line, line).sqrt();

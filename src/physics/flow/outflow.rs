@@ -4,16 +4,16 @@
 //! across it. The rates along the face lose the part that would turn an oblique wave or a vortex into an entering one.
 //! And while a shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
 
-use super::conditions::{Condition, Face};
-use super::faces::Line;
-use super::gas::{Components, ENERGY, Gas, State, dot, smaller};
+use super::conditions::{Condition, FaceConditions};
+use super::faces::BoundaryLine;
+use super::gas::{Components, ENERGY, FlowState, Gas, dot, smaller};
 use super::inviscid::{Flux, euler};
 use super::reconstruction::minmod;
-use super::sparse::{Part, Sparse};
+use super::sparse::{SparseComponent, SparseVector};
 use super::stages::Timing;
 use super::viscous::slope;
-use super::waves::{FAST, SLOW, Waves, compose};
-use crate::grid::Point;
+use super::waves::{Eigenvectors, FAST, SLOW, compose};
+use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -34,16 +34,16 @@ const HALF_RATE_JUMP: f64 = 0.1;
 /// The relative jump in pressure below which nothing is done.
 const LEAST_JUMP: f64 = 1e-3;
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The flow extrapolated to the ghost `beyond` points outside the face, with a limited slope.
-    pub(super) fn extrapolated(&self, beyond: i32) -> State<R> {
+    pub(super) fn extrapolated(&self, beyond: i32) -> FlowState<R> {
         let gas = Gas::read(self.space.point);
         let continued = from_fn(|field| {
             let [last, inner, innermost] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
             let rise = R::of(beyond.into()) * minmod(last - inner, inner - innermost);
             last + if let 0 | ENERGY = field { rise.larger(R::of(-0.5) * last) } else { rise }
         });
-        State::from_primitives(continued, &gas)
+        FlowState::from_primitives(continued, &gas)
     }
 
     /// The state on an outflow after a stage.
@@ -52,7 +52,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     /// which ends beside the true state. So the jump to the gas behind the shock is split into waves at Roe's mean
     /// state, where a shock is a single wave, and the face is drawn towards that gas in the waves that come in.
     /// That holds for a shock that meets the face head-on, so the rate falls quickly with the shock's angle.
-    pub(super) fn behind_shock(&self) -> State<R> {
+    pub(super) fn behind_shock(&self) -> FlowState<R> {
         let (gas, zero) = (Gas::read(self.space.point), R::of(0.0));
         let (on_face, behind) = (self.state(0), self.state(SHOCK_WIDTH));
         let [own_pressure, pressure_behind] = [on_face, behind].map(|state| state.pressure(&gas));
@@ -60,7 +60,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         let Timing { dt, weight, .. } = Timing::read(self.space.point);
         let courant = weight * dt * self.space.fastest(self.axis, &on_face) * self.space.inverse_volume(self.axis, 0);
         let strength = jump * jump / jump.mul_add(jump, R::of(HALF_RATE_JUMP.powi(2)));
-        let waves = Waves::roe_mean(gas, [on_face, behind], self.outward_normal());
+        let waves = Eigenvectors::roe_mean(gas, [on_face, behind], self.outward_normal());
         let kick: [R; 3] = from_fn(|a| behind.velocity[a] - on_face.velocity[a]);
         let cosine = waves.normal.dot(kick) / dot(kick, kick).larger(R::of(1e-30)).sqrt();
         // The 16th power of the cosine is a half at 17 degrees.
@@ -70,17 +70,17 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         let (start, goal, across) = (on_face.conserved(&gas), behind.conserved(&gas), waves.normal.dot(waves.velocity));
         let incoming = waves.sum(from_fn(|wave| {
             let amplitude = waves.amplitude(wave, from_fn(|n| goal[n] - start[n]));
-            R::select(Waves::speed(wave, across, waves.sound).less(zero), amplitude, zero)
+            R::select(Eigenvectors::speed(wave, across, waves.sound).less(zero), amplitude, zero)
         }));
-        let drawn = State::from_conserved(from_fn(|n| share.mul_add(incoming[n], start[n])), &gas);
+        let drawn = FlowState::from_conserved(from_fn(|n| share.mul_add(incoming[n], start[n])), &gas);
         let kept = smaller(drawn.density / on_face.density, drawn.temperature / on_face.temperature);
         // Setting the faces at a restart takes no time, and changes no bit.
         let margins = [courant, jump - R::of(LEAST_JUMP), kept - R::of(0.5)];
-        State::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, on_face)
+        FlowState::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, on_face)
     }
 }
 
-impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The `gain` of a cell from the fluxes along this axis, less what would come in through an outflow.
     pub(super) fn without_incoming(&self, gain: Components<R>) -> Components<R> {
         self.space.flow.axes().fold(gain, |gain, axis| {
@@ -97,7 +97,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let (space, zero) = (&self.space, R::of(0.0));
         let (pressure, now) = (self.state_at(0).pressure(&self.gas), Timing::read(space.point).now);
         let faces = space.flow.faces().filter(|&(face, across, _)| across == axis && face.has(Condition::is_outflow));
-        faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&Face, usize, usize)| {
+        faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&FaceConditions, usize, usize)| {
             let chosen = face.choose(space, now, |condition| match condition {
                 Condition::Outflow { pressure: wanted } => {
                     let deficit = match wanted {
@@ -127,7 +127,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let outward = R::select(is_within(STRONG_SHOCK), opening.outward, zero);
 
         let area = space.area(axis, 0);
-        let waves = Waves { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal: area.unit() };
+        let waves = Eigenvectors { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal: area.unit() };
         let (across, sound) = (waves.normal.dot(state.velocity), waves.sound);
         let physical = self.without_widening(gain);
         let subsonic = (R::of(1.0) - across * across / (sound * sound)).larger(zero);
@@ -174,7 +174,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let vortical = leaving * leaving / squared_speed * (divergence - acoustic);
         let subsonic = (R::of(1.0) - leaving / sound).larger(zero);
         let amplitude = R::of(-0.5) * state.density * subsonic * obliquity.mul_add(acoustic, vortical);
-        let heat = amplitude * sound * sound * gas.inverse_excess;
+        let heat = amplitude * sound * sound * gas.inverse_gamma_minus_one;
         compose(state.velocity, amplitude, normal.times(-opening.outward * sound * amplitude), heat)
     }
 
@@ -185,10 +185,12 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             return gain;
         }
         let change = |a: usize| match self.space.area(self.axis, 0).0[a] {
-            Part::Zero => Part::Zero,
-            _ => Part::Value(slope(self.settings().metric_radius(), |at| self.space.area(self.axis, at).dense()[a])),
+            SparseComponent::Zero => SparseComponent::Zero,
+            _ => SparseComponent::Value(slope(self.settings().metric_radius(), |at| {
+                self.space.area(self.axis, at).dense()[a]
+            })),
         };
-        let lost = euler(&self.gas, &self.state_at(0), Sparse(from_fn(change)));
+        let lost = euler(&self.gas, &self.state_at(0), SparseVector(from_fn(change)));
         from_fn(|n| gain[n] + lost[n])
     }
 }

@@ -1,6 +1,6 @@
 //! A boundary layer over the low face of y, which inflows, sponges and the initial state may take.
 
-use super::settings::Settings;
+use super::settings::FlowSettings;
 use super::similarity::Similarity;
 
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub enum Profile {
 
 impl Profile {
     /// The laminar layer with this displacement `thickness` at the low face of x.
-    pub fn laminar(settings: &Settings, reynolds: f64, thickness: f64, wall: Option<f64>) -> Option<Self> {
+    pub fn laminar(settings: &FlowSettings, reynolds: f64, thickness: f64, wall: Option<f64>) -> Option<Self> {
         let layer = Similarity::new(settings, wall)?;
         Some(Self::Laminar { run: reynolds * (thickness / layer.displacement).powi(2), layer, reynolds })
     }

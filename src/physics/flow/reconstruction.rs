@@ -2,14 +2,14 @@
 //! indices.
 
 use super::gas::{smaller, weighted};
-use super::settings::{Scheme, Variants};
+use super::settings::{FluxScheme, Variants};
 use crate::math::{Precision, Real};
 
 /// The values at the points -3 to 4. Only those that a scheme uses are ever read.
 #[derive(Clone, Copy)]
-pub struct Line<R>(pub [R; 8]);
+pub struct StencilValues<R>(pub [R; 8]);
 
-impl<R: Real> Line<R> {
+impl<R: Real> StencilValues<R> {
     fn at(&self, point: i32) -> R {
         self.0[(point + 3) as usize]
     }
@@ -41,21 +41,21 @@ impl<R: Real> Line<R> {
     }
 
     /// The reconstructed value at the face. `epsilon_scale` multiplies WENO's epsilon.
-    pub fn face(&self, scheme: Scheme, variants: Variants, epsilon_scale: R) -> R {
+    pub fn face(&self, scheme: FluxScheme, variants: Variants, epsilon_scale: R) -> R {
         self.at(0)
             + match scheme {
-                Scheme::Weno5 | Scheme::Hybrid => self.weno5(R::of(1e-6) * epsilon_scale),
-                Scheme::Weno7 => self.weno7(variants, R::of(1e-8) * epsilon_scale),
-                Scheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale, None),
-                Scheme::Weno7SymboLimited => {
+                FluxScheme::Weno5 | FluxScheme::Hybrid => self.weno5(R::of(1e-6) * epsilon_scale),
+                FluxScheme::Weno7 => self.weno7(variants, R::of(1e-8) * epsilon_scale),
+                FluxScheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale, None),
+                FluxScheme::Weno7SymboLimited => {
                     self.symbo(variants, R::of(1e-10) * epsilon_scale, Some(R::of(0.2) * epsilon_scale.sqrt()))
                 }
-                Scheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
-                Scheme::Omp6 => self.omp6(0.001, 0.0),
-                Scheme::Omp6Robust => self.omp6(0.015, 0.0),
-                Scheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
-                Scheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
-                Scheme::Central => unreachable!("its flux is not split"),
+                FluxScheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
+                FluxScheme::Omp6 => self.omp6(0.001, 0.0),
+                FluxScheme::Omp6Robust => self.omp6(0.015, 0.0),
+                FluxScheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
+                FluxScheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
+                FluxScheme::Central => unreachable!("its flux is not split"),
             }
     }
 

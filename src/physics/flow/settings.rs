@@ -1,7 +1,7 @@
 //! The `[flow]` table of a case.
 
-use super::statistics::Statistics;
-use super::{Condition, Face, Filter, Profile};
+use super::statistics::RunningMeans;
+use super::{Condition, FaceConditions, Filter, Profile};
 use crate::error::Result;
 use crate::input::document::refusal;
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct FlowSettings {
     pub mach: Positive,
     /// The Reynolds number. Without it the gas has no viscosity and conducts no heat.
     pub reynolds: Option<Positive>,
@@ -22,7 +22,7 @@ pub struct Settings {
     /// The exponent of the power law of the viscosity.
     pub viscosity_exponent: Positive,
     pub viscous_order: Count,
-    pub scheme: Scheme,
+    pub scheme: FluxScheme,
     pub characteristic: bool,
     pub positivity: bool,
     pub shock_threshold: Positive,
@@ -31,7 +31,7 @@ pub struct Settings {
     pub splitting_epsilon: NonNegative,
     /// The mean of `rho u` that a force along x holds.
     pub mass_flux: Option<Finite>,
-    pub statistics: Option<Statistics>,
+    pub statistics: Option<RunningMeans>,
     #[serde(skip)]
     pub filters: Vec<Filter>,
     #[serde(skip)]
@@ -43,13 +43,13 @@ pub struct Settings {
     pub periods: [f64; 3],
     /// The low and the high face of each bounded axis.
     #[serde(skip)]
-    pub faces: [Option<[Face; 2]>; 3],
+    pub faces: [Option<[FaceConditions; 2]>; 3],
     /// Whether the gas flows along each axis through a subsonic [duct](super::duct).
     #[serde(skip)]
     pub is_duct: [bool; 3],
 }
 
-impl Default for Settings {
+impl Default for FlowSettings {
     fn default() -> Self {
         Self {
             mach: Positive(1.0),
@@ -60,7 +60,7 @@ impl Default for Settings {
             viscosity: Viscosity::Sutherland,
             viscosity_exponent: Positive(0.75),
             viscous_order: Count(6),
-            scheme: Scheme::Weno5,
+            scheme: FluxScheme::Weno5,
             characteristic: true,
             positivity: true,
             shock_threshold: Positive(0.01),
@@ -80,7 +80,7 @@ impl Default for Settings {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Scheme {
+pub enum FluxScheme {
     Weno5,
     Weno7,
     Weno7Symbo,
@@ -123,7 +123,7 @@ impl Default for Form {
     }
 }
 
-impl Settings {
+impl FlowSettings {
     pub fn check(&self) -> Result<()> {
         if ![6, 8].contains(&self.viscous_order.0) {
             return Err(refusal("flow.viscous_order", format!("must be 6 or 8, not {}", self.viscous_order.0)));
@@ -146,18 +146,18 @@ impl Settings {
     /// periodic or ends in mirrors.
     pub fn is_damped(&self, axis: usize) -> bool {
         let is_uniform = matches!(self.form, Form::Rectilinear { stretched } if !stretched[axis]);
-        let repeats = self.faces[axis].iter().flatten().all(Face::is_mirror);
-        matches!(self.scheme, Scheme::Central | Scheme::Hybrid) && !(is_uniform && repeats)
+        let repeats = self.faces[axis].iter().flatten().all(FaceConditions::is_mirror);
+        matches!(self.scheme, FluxScheme::Central | FluxScheme::Hybrid) && !(is_uniform && repeats)
     }
 
     /// The conditions of both faces across `axis`.
     pub fn conditions(&self, axis: usize) -> impl Iterator<Item = &Condition> {
-        self.faces[axis].iter().flatten().flat_map(Face::conditions)
+        self.faces[axis].iter().flatten().flat_map(FaceConditions::conditions)
     }
 
     /// The number of ghost layers, which is how far a pass reads.
     pub fn depth(&self) -> usize {
-        let is_narrow = matches!(self.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
+        let is_narrow = matches!(self.scheme, FluxScheme::Weno5 | FluxScheme::Nnd2 | FluxScheme::Central);
         let damping = usize::from((0..3).any(|axis| self.is_damped(axis)));
         (self.radius() + damping).max(if is_narrow { 3 } else { 4 })
     }
@@ -166,7 +166,7 @@ impl Settings {
     pub fn metric_radius(&self) -> usize {
         match (self.variants, self.scheme) {
             (Variants::OpencfdScu, _) => 3,
-            (_, Scheme::Central | Scheme::Hybrid) => self.radius(),
+            (_, FluxScheme::Central | FluxScheme::Hybrid) => self.radius(),
             _ => self.depth(),
         }
     }

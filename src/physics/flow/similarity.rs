@@ -7,7 +7,7 @@
 //! Given `C`, each is a quadrature. So the two are solved in turn until they agree, which needs no first guess.
 
 use super::gas::Gas;
-use super::settings::Settings;
+use super::settings::FlowSettings;
 
 const STEP: f64 = 0.004;
 const POINTS: usize = 4000;
@@ -31,9 +31,9 @@ fn integral(of: impl Fn(usize) -> f64) -> Vec<f64> {
 
 impl Similarity {
     /// Solves for a `wall` at this temperature, or an adiabatic one. Returns `None` if the iteration does not converge.
-    pub fn new(settings: &Settings, wall: Option<f64>) -> Option<Self> {
+    pub fn new(settings: &FlowSettings, wall: Option<f64>) -> Option<Self> {
         let (gas, prandtl, last) = (Gas { viscosity: 1.0, ..Gas::new(settings) }, settings.prandtl.0, POINTS - 1);
-        let heating = gas.excess * settings.mach.0.powi(2);
+        let heating = gas.gamma_minus_one * settings.mach.0.powi(2);
         let mut speed: Vec<_> = (0..POINTS).map(|n| libm::tanh(0.5 * STEP * n as f64)).collect();
         let mut temperature = vec![1.0; POINTS];
         for _ in 0..1000 {

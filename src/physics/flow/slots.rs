@@ -2,13 +2,13 @@
 //! last.
 
 use super::gas::COMPONENTS;
-use super::settings::{Form, Settings};
+use super::settings::{FlowSettings, Form};
 use super::viscous;
 use crate::physics::Physics;
 
 /// A quantity that is computed once, at every point and ghost, and that no step changes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Static {
+pub enum StaticField {
     Coordinate(usize),
     /// The inverse of the spacing along a stretched axis.
     InverseSpacing(usize),
@@ -23,30 +23,31 @@ pub enum Static {
 }
 
 #[derive(Clone, Debug)]
-pub struct Slots {
+pub struct FieldNumbers {
     /// The first fields of the three states, of the viscous fluxes and of the `statics`.
     pub states: [usize; 3],
     pub viscous: usize,
     pub first_static: usize,
-    pub statics: Vec<Static>,
+    pub statics: Vec<StaticField>,
 }
 
-impl Slots {
-    pub fn new(settings: &Settings) -> Self {
+impl FieldNumbers {
+    pub fn new(settings: &FlowSettings) -> Self {
         let lasting = settings.fields().len();
         let viscous = lasting + 2 * COMPONENTS;
         let marked = |marks: [bool; 3]| (0..3).filter(move |&axis| marks[axis]);
         let mut statics = Vec::new();
         match settings.form {
-            Form::Rectilinear { stretched } => statics
-                .extend(marked(stretched).flat_map(|axis| [Static::Coordinate(axis), Static::InverseSpacing(axis)])),
+            Form::Rectilinear { stretched } => statics.extend(
+                marked(stretched).flat_map(|axis| [StaticField::Coordinate(axis), StaticField::InverseSpacing(axis)]),
+            ),
             Form::Curved { active } => {
-                statics.extend(marked(active).map(Static::Coordinate).chain([Static::InverseVolume]));
-                let areas = |axis| marked(active).map(move |component| Static::Area { axis, component });
+                statics.extend(marked(active).map(StaticField::Coordinate).chain([StaticField::InverseVolume]));
+                let areas = |axis| marked(active).map(move |component| StaticField::Area { axis, component });
                 statics.extend(marked(active).flat_map(areas));
             }
         }
-        statics.extend(settings.profile.iter().flat_map(|_| [0, 1, 2, 4].map(Static::Profile)));
+        statics.extend(settings.profile.iter().flat_map(|_| [0, 1, 2, 4].map(StaticField::Profile)));
         let first_static = viscous + settings.reynolds.map_or(0, |_| viscous::FLUXES);
         Self { states: [0, lasting, lasting + COMPONENTS], viscous, first_static, statics }
     }
@@ -56,7 +57,7 @@ impl Slots {
     }
 
     /// The field that holds a static quantity, if the case needs it.
-    pub fn of(&self, wanted: Static) -> Option<usize> {
+    pub fn of(&self, wanted: StaticField) -> Option<usize> {
         self.statics.iter().position(|stored| *stored == wanted).map(|number| self.first_static + number)
     }
 }

@@ -1,18 +1,18 @@
 //! Walls and planes of symmetry: the state on them, and the ghosts that mirror the flow beyond them.
 
-use super::conditions::{Condition, Face, Wall};
-use super::faces::Line;
-use super::gas::{Components, ENERGY, Gas, State, dot};
+use super::conditions::{Condition, FaceConditions, WallCondition};
+use super::faces::BoundaryLine;
+use super::gas::{Components, ENERGY, FlowState, Gas, dot};
 use super::reconstruction::minmod;
-use super::space::Space;
-use super::sparse::{Part, Sparse};
+use super::space::LocalGrid;
+use super::sparse::{SparseComponent, SparseVector};
 use super::stages::Timing;
-use crate::grid::Point;
+use crate::grid::GridPoint;
 use crate::grid::metrics::SHARP_EDGE;
 use crate::math::Real;
 use std::array::from_fn;
 
-impl<R: Real, P: Point<Real = R>> Space<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
     /// Whether a point of the face on this `side` of `axis` lies on a [`SHARP_EDGE`].
     pub(super) fn is_sharp_edge(&self, axis: usize, side: usize) -> R::Mask {
         let [on_face, inner] = [0, 1 - 2 * side as i32].map(|distance| self.area(axis, distance).length().value());
@@ -20,18 +20,20 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     }
 
     /// The unit normal of the face on this `side` of `axis`. A sharp edge has none, and gets 0.
-    pub(super) fn wall_normal(&self, axis: usize, side: usize) -> Sparse<R> {
+    pub(super) fn wall_normal(&self, axis: usize, side: usize) -> SparseVector<R> {
         let normal = self.area(axis, 0).unit();
-        Sparse(normal.0.map(|part| match part {
-            Part::Value(component) => Part::Value(R::select(self.is_sharp_edge(axis, side), R::of(0.0), component)),
+        SparseVector(normal.0.map(|part| match part {
+            SparseComponent::Value(component) => {
+                SparseComponent::Value(R::select(self.is_sharp_edge(axis, side), R::of(0.0), component))
+            }
             known => known,
         }))
     }
 }
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The state on a `wall`, or on a plane of symmetry if there is none.
-    pub(super) fn on_solid(&self, wall: Option<&Wall>) -> State<R> {
+    pub(super) fn on_solid(&self, wall: Option<&WallCondition>) -> FlowState<R> {
         let (on_face, gas) = (self.state(0), Gas::read(self.space.point));
         let value = |formula| self.space.value(formula, [0; 3], self.time());
         let given = wall.map_or([R::of(0.0); 3], |wall| wall.velocity.each_ref().map(value));
@@ -59,11 +61,11 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             Some(wanted) => wanted,
             None => adiabatic,
         };
-        State { density: on_face.density, velocity, temperature }
+        FlowState { density: on_face.density, velocity, temperature }
     }
 
     /// The velocity of the `state`, with its part across the face replaced by that of the wall's `velocity`.
-    fn slipping(&self, state: State<R>, velocity: [R; 3]) -> [R; 3] {
+    fn slipping(&self, state: FlowState<R>, velocity: [R; 3]) -> [R; 3] {
         let normal = self.space.wall_normal(self.axis, self.side);
         let excess = normal.dot(from_fn(|a| state.velocity[a] - velocity[a]));
         let change = self.along_other_slip_faces(normal).times(-excess).dense();
@@ -76,7 +78,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     /// A vector whose part along the unit `normal` is 1, and that lies in all other faces with slip on which the point
     /// lies. So in a corner that is not square, one face does not undo what another has set.
-    fn along_other_slip_faces(&self, normal: Sparse<R>) -> Sparse<R> {
+    fn along_other_slip_faces(&self, normal: SparseVector<R>) -> SparseVector<R> {
         let others: Vec<_> = self.other_faces().filter(|(face, ..)| face.has(Condition::slips)).collect();
         if !self.space.is_curved() || others.is_empty() {
             return normal;
@@ -94,24 +96,24 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             orthogonal.push(orthogonal.iter().fold(other, without));
         }
         let direction = orthogonal.iter().fold(normal.dense(), without);
-        Sparse(direction.map(Part::Value)).times(R::of(1.0) / normal.dot(direction).larger(tiny))
+        SparseVector(direction.map(SparseComponent::Value)).times(R::of(1.0) / normal.dot(direction).larger(tiny))
     }
 
-    fn other_faces(&self) -> impl Iterator<Item = (&Face, usize, usize)> {
+    fn other_faces(&self) -> impl Iterator<Item = (&FaceConditions, usize, usize)> {
         self.space.flow.faces().filter(|&(_, axis, _)| axis != self.axis)
     }
 
     /// The state of the ghost `beyond` points outside a face with slip. `blows` says whether gas may pass through the
     /// face.
-    pub(super) fn slip_ghost(&self, beyond: i32, blows: bool) -> State<R> {
+    pub(super) fn slip_ghost(&self, beyond: i32, blows: bool) -> FlowState<R> {
         let normal = self.space.wall_normal(self.axis, self.side);
         let mut image = self.state(beyond);
         if self.space.is_curved() {
-            image = State::select(self.is_flat_and_square(), image, self.continued(image, beyond, normal));
+            image = FlowState::select(self.is_flat_and_square(), image, self.continued(image, beyond, normal));
         }
-        let mirrored = Sparse(normal.mirrored(image.velocity).map(Part::Value));
+        let mirrored = SparseVector(normal.mirrored(image.velocity).map(SparseComponent::Value));
         let blown = R::of(2.0) * normal.dot(self.state(0).velocity);
-        State { velocity: if blows { normal.mul_add(blown, mirrored) } else { mirrored }.dense(), ..image }
+        FlowState { velocity: if blows { normal.mul_add(blown, mirrored) } else { mirrored }.dense(), ..image }
     }
 
     /// Whether the face is flat and the grid's lines meet it at right angles, as far as its metrics show.
@@ -128,7 +130,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     ///
     /// Pressure and speed have a slope at a curved wall, or along a line that meets a wall at a slant. A mere mirror
     /// would put a kink there, and be of first order. The slope is limited, so that a shock is only mirrored.
-    fn continued(&self, image: State<R>, beyond: i32, normal: Sparse<R>) -> State<R> {
+    fn continued(&self, image: FlowState<R>, beyond: i32, normal: SparseVector<R>) -> FlowState<R> {
         let gas = Gas::read(self.space.point);
         let slope: Components<R> = from_fn(|field| {
             let [on_face, first, second] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
@@ -141,15 +143,19 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             let value = R::of(-2.0 * f64::from(beyond)).mul_add(slope[field], image[field]);
             if let 0 | ENERGY = field { value.larger(R::of(0.5) * image[field]) } else { value }
         });
-        State::from_primitives(continued, &gas)
+        FlowState::from_primitives(continued, &gas)
     }
 
     /// The state of the ghost `beyond` points outside a no-slip wall.
-    pub(super) fn no_slip_ghost(&self, beyond: i32, is_isothermal: bool) -> State<R> {
+    pub(super) fn no_slip_ghost(&self, beyond: i32, is_isothermal: bool) -> FlowState<R> {
         let (on_face, image) = (self.state(0), self.state(beyond));
         let velocity = from_fn(|a| on_face.velocity[a].mul_add(R::of(2.0), -image.velocity[a]));
         // ln T is odd about an isothermal wall, so T stays positive. The pressure is even.
         let ratio = if is_isothermal { on_face.temperature / image.temperature } else { R::of(1.0) };
-        State { density: image.density / (ratio * ratio), velocity, temperature: image.temperature * (ratio * ratio) }
+        FlowState {
+            density: image.density / (ratio * ratio),
+            velocity,
+            temperature: image.temperature * (ratio * ratio),
+        }
     }
 }

@@ -3,11 +3,11 @@
 //! On a rectilinear grid all faces count as 1, and each axis has its own volume, the spacing.
 
 use super::Flow;
-use super::gas::{Gas, State, along};
+use super::gas::{FlowState, Gas, along};
 use super::settings::{Form, Variants};
-use super::slots::Static;
-use super::sparse::{Part, Sparse};
-use crate::grid::{Parameters, Point, parameters};
+use super::slots::StaticField;
+use super::sparse::{SparseComponent, SparseVector};
+use crate::grid::{GridPoint, Parameters, parameters};
 use crate::math::Real;
 use crate::math::formula::{Formula, Function};
 use std::array::from_fn;
@@ -20,13 +20,13 @@ parameters! {
     }
 }
 
-pub struct Space<'a, P> {
+pub struct LocalGrid<'a, P> {
     pub flow: &'a Flow,
     pub point: &'a P,
 }
 
-impl<R: Real, P: Point<Real = R>> Space<'_, P> {
-    pub fn stored(&self, wanted: Static, offset: [i32; 3]) -> Option<R> {
+impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
+    pub fn stored(&self, wanted: StaticField, offset: [i32; 3]) -> Option<R> {
         self.flow.slots.of(wanted).map(|field| self.point.load(field, offset))
     }
 
@@ -35,19 +35,19 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     }
 
     /// The area vector of the face across `axis`, at the point that lies `distance` along that axis.
-    pub fn area(&self, axis: usize, distance: i32) -> Sparse<R> {
+    pub fn area(&self, axis: usize, distance: i32) -> SparseVector<R> {
         if !self.is_curved() {
-            return Sparse::axis(axis);
+            return SparseVector::axis(axis);
         }
-        let part = |component| self.stored(Static::Area { axis, component }, along(axis, distance));
-        Sparse(from_fn(|component| part(component).map_or(Part::Zero, Part::Value)))
+        let part = |component| self.stored(StaticField::Area { axis, component }, along(axis, distance));
+        SparseVector(from_fn(|component| part(component).map_or(SparseComponent::Zero, SparseComponent::Value)))
     }
 
     /// The factor that turns a difference of fluxes along `axis` into a rate, at the point that lies `distance` along
     /// it.
     pub fn inverse_volume(&self, axis: usize, distance: i32) -> R {
         let Spacing { inverse_x, inverse_y, inverse_z, .. } = Spacing::read(self.point);
-        let stored = [Static::InverseVolume, Static::InverseSpacing(axis)];
+        let stored = [StaticField::InverseVolume, StaticField::InverseSpacing(axis)];
         let stored = stored.into_iter().find_map(|quantity| self.stored(quantity, along(axis, distance)));
         stored.unwrap_or([inverse_x, inverse_y, inverse_z][axis])
     }
@@ -60,10 +60,10 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     /// The part of the cell that lies in the box, in cells of the unmapped grid.
     pub fn weight(&self) -> R {
         let geometry = &self.flow.geometry;
-        let scaled = |weight, quantity: &Static| {
+        let scaled = |weight, quantity: &StaticField| {
             let unmapped: f64 = match *quantity {
-                Static::InverseVolume => geometry.spacing.iter().product(),
-                Static::InverseSpacing(axis) => geometry.spacing[axis],
+                StaticField::InverseVolume => geometry.spacing.iter().product(),
+                StaticField::InverseSpacing(axis) => geometry.spacing[axis],
                 _ => return weight,
             };
             weight / (R::of(unmapped) * self.stored(*quantity, [0; 3]).expect("it is among them"))
@@ -74,23 +74,23 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     /// The Cartesian gradient, from the derivatives with respect to the indices that `slope` gives for each axis.
     pub fn gradient(&self, slope: impl Fn(usize) -> R) -> [R; 3] {
         let add = |sum, axis| self.area(axis, 0).mul_add(self.inverse_volume(axis, 0) * slope(axis), sum);
-        self.flow.axes().fold(Sparse([Part::Zero; 3]), add).dense()
+        self.flow.axes().fold(SparseVector([SparseComponent::Zero; 3]), add).dense()
     }
 
     /// `|u·S| + c |S|`, for the face `S` across `axis`.
-    pub fn fastest(&self, axis: usize, state: &State<R>) -> R {
+    pub fn fastest(&self, axis: usize, state: &FlowState<R>) -> R {
         let (area, sound) = (self.area(axis, 0), state.sound_speed(&Gas::read(self.point)));
-        area.length().mul_add(sound, Part::Value(area.dot(state.velocity).abs())).value()
+        area.length().mul_add(sound, SparseComponent::Value(area.dot(state.velocity).abs())).value()
     }
 
     /// `Σ (|u| + c) / h`
-    pub fn convective_rate(&self, state: &State<R>) -> R {
+    pub fn convective_rate(&self, state: &FlowState<R>) -> R {
         let add = |sum, axis| self.fastest(axis, state).mul_add(self.inverse_volume(axis, 0), sum);
         self.flow.axes().fold(R::of(0.0), add)
     }
 
     /// The inverse of the longest stable step at this point, with convection and diffusion.
-    pub fn limiting_rate(&self, state: &State<R>) -> R {
+    pub fn limiting_rate(&self, state: &FlowState<R>) -> R {
         // The first derivative of order 8 multiplies a wave by up to 1.731, and the scheme damps rates up to 2.51.
         const DIFFUSION: f64 = 1.731 * 1.731 / 2.51;
         let (gas, settings, convective) = (Gas::read(self.point), &self.flow.settings, self.convective_rate(state));
@@ -118,7 +118,7 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     pub fn coordinates(&self, offset: [i32; 3]) -> [R; 3] {
         let (geometry, indices) = (&self.flow.geometry, self.indices(offset));
         let uniform = |axis: usize| R::of(geometry.origin[axis]) + indices[axis] * R::of(geometry.spacing[axis]);
-        from_fn(|axis| self.stored(Static::Coordinate(axis), offset).unwrap_or_else(|| uniform(axis)))
+        from_fn(|axis| self.stored(StaticField::Coordinate(axis), offset).unwrap_or_else(|| uniform(axis)))
     }
 
     pub fn value(&self, formula: &Formula, offset: [i32; 3], time: R) -> R {

@@ -4,14 +4,14 @@ use crate::math::Real;
 use std::array::from_fn;
 
 #[derive(Clone, Copy)]
-pub enum Part<R> {
+pub enum SparseComponent<R> {
     Zero,
     One,
     Value(R),
 }
-use Part::{One, Value, Zero};
+use SparseComponent::{One, Value, Zero};
 
-impl<R: Real> Part<R> {
+impl<R: Real> SparseComponent<R> {
     pub fn times(self, factor: R) -> Self {
         match self {
             Zero => Zero,
@@ -40,9 +40,9 @@ impl<R: Real> Part<R> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Sparse<R>(pub [Part<R>; 3]);
+pub struct SparseVector<R>(pub [SparseComponent<R>; 3]);
 
-impl<R: Real> Sparse<R> {
+impl<R: Real> SparseVector<R> {
     pub fn axis(axis: usize) -> Self {
         Self(from_fn(|other| if other == axis { One } else { Zero }))
     }
@@ -52,14 +52,14 @@ impl<R: Real> Sparse<R> {
     }
 
     pub fn dense(self) -> [R; 3] {
-        self.0.map(Part::value)
+        self.0.map(SparseComponent::value)
     }
 
     pub fn dot(self, other: [R; 3]) -> R {
         self.dot_add(other, Zero)
     }
 
-    pub fn dot_add(self, other: [R; 3], addend: Part<R>) -> R {
+    pub fn dot_add(self, other: [R; 3], addend: SparseComponent<R>) -> R {
         (0..3).fold(addend, |sum, a| self.0[a].mul_add(other[a], sum)).value()
     }
 
@@ -80,7 +80,7 @@ impl<R: Real> Sparse<R> {
         }))
     }
 
-    pub fn length(self) -> Part<R> {
+    pub fn length(self) -> SparseComponent<R> {
         if self.as_axis().is_some() { One } else { Value(self.dot(self.dense()).sqrt()) }
     }
 

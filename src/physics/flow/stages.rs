@@ -4,11 +4,11 @@
 //! spare state, which the last turns into the stage's result. So there are three states, and the first outlasts the step.
 
 use super::Flow;
-use super::gas::{Components, ENERGY, Gas, State, along};
+use super::gas::{Components, ENERGY, FlowState, Gas, along};
 use super::inviscid::Flux;
-use super::space::{Space, Spacing};
+use super::space::{LocalGrid, Spacing};
 use super::viscous::{self, Gradients};
-use crate::grid::{FusedStencil, Phase, Point, Step, TEMPORARY, Traced, Tracer, parameters};
+use crate::grid::{FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass, Tracer, parameters};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
@@ -30,7 +30,7 @@ parameters! {
 }
 
 impl Timing<f64> {
-    pub fn of_stage(step: Step, stage: usize) -> Self {
+    pub fn of_stage(step: TimeStep, stage: usize) -> Self {
         let [now, time] = [TIMES[stage], TIMES[stage + 1]]
             .map(|share| if share == 1.0 { step.end } else { step.time + share * step.dt });
         Self { dt: step.dt, weight: WEIGHTS[stage], now, time }
@@ -56,14 +56,14 @@ impl<'a> AxisUpdate<'a> {
     /// A stencil of three stages: the fluxes at the points, those at the faces, and the rates or the new state.
     fn stencil(self, with_speed: bool, precision: Precision) -> FusedStencil {
         let (Self { flow, stage, axis }, is_last) = (self, Some(self.axis) == self.flow.axes().last());
-        let at_points = Traced::new(precision, |point| {
+        let at_points = TracedPass::new(precision, |point| {
             let (flux, stored) = (self.flux(point), |number| point.load(flow.slots.viscous + number, [0; 3]));
             let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.space.area(axis, 0), stored));
             flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
         });
-        let at_faces = Traced::new(precision, |point| self.flux(point).at_face().into());
+        let at_faces = TracedPass::new(precision, |point| self.flux(point).at_face().into());
         let [anywhere, interior] = [false, true].map(|is_interior| {
-            Traced::with_speed(precision, |point| {
+            TracedPass::with_speed(precision, |point| {
                 let flux = self.flux(point);
                 let rates = self.rates(&flux, TEMPORARY + at_points.stores, is_interior);
                 let Some(next) = is_last.then(|| self.advanced(point, rates)) else { return (rates.into(), None) };
@@ -76,12 +76,17 @@ impl<'a> AxisUpdate<'a> {
 
     fn flux(self, point: &'a Tracer) -> Flux<'a, Tracer> {
         let Self { flow, stage, axis } = self;
-        Flux { space: Space { flow, point }, gas: Gas::read(point), state: flow.slots.states[ROLES[stage][0]], axis }
+        Flux {
+            space: LocalGrid { flow, point },
+            gas: Gas::read(point),
+            state: flow.slots.states[ROLES[stage][0]],
+            axis,
+        }
     }
 
     /// The sum of the rates along this axis and the earlier ones. `faces` is the first temporary of the Euler fluxes at
     /// the faces, and follows the four viscous fluxes. A point that `is_interior` lies on no bounded face.
-    fn rates<R: Real>(self, flux: &Flux<impl Point<Real = R>>, faces: usize, is_interior: bool) -> Components<R> {
+    fn rates<R: Real>(self, flux: &Flux<impl GridPoint<Real = R>>, faces: usize, is_interior: bool) -> Components<R> {
         let (Self { flow, axis, stage }, point, viscous) = (self, flux.space.point, faces - 4);
         let inverse = flux.space.inverse_volume(axis, 0);
         let fluxes = [-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance))));
@@ -108,9 +113,10 @@ impl<'a> AxisUpdate<'a> {
     }
 
     /// The state after the stage, from the sum of all `rates`.
-    fn advanced<R: Real>(self, point: &impl Point<Real = R>, mut rates: Components<R>) -> State<R> {
+    fn advanced<R: Real>(self, point: &impl GridPoint<Real = R>, mut rates: Components<R>) -> FlowState<R> {
         let (gas, Timing { dt, weight, .. }) = (Gas::read(point), Timing::read(point));
-        let states = [0, ROLES[self.stage][0]].map(|state| State::load(point, self.flow.slots.states[state], [0; 3]));
+        let states =
+            [0, ROLES[self.stage][0]].map(|state| FlowState::load(point, self.flow.slots.states[state], [0; 3]));
         if self.flow.settings.mass_flux.is_some() {
             let force = Drive::read(point).force;
             (rates[1], rates[ENERGY]) = (rates[1] + force, force.mul_add(states[1].velocity[0], rates[ENERGY]));
@@ -120,18 +126,18 @@ impl<'a> AxisUpdate<'a> {
             0 => dt.mul_add(rates[n], now[n]),
             _ => weight.mul_add(dt.mul_add(rates[n], now[n] - start[n]), start[n]),
         });
-        State::from_conserved(conserved, &gas).checked()
+        FlowState::from_conserved(conserved, &gas).checked()
     }
 }
 
 impl Flow {
-    pub(super) fn stage_phase(&self, stage: usize, with_speed: bool, precision: Precision) -> Phase {
+    pub(super) fn stage_phase(&self, stage: usize, with_speed: bool, precision: Precision) -> SchedulePhase {
         let state = self.slots.states[ROLES[stage][0]];
         let viscous = |_| {
             let fluxes = self.trace(precision, |space| Gradients::new(space, state).fluxes(&Gas::read(space.point)));
             FusedStencil::in_place(fluxes, self.slots.viscous)
         };
         let along = |axis| AxisUpdate { flow: self, stage, axis }.stencil(with_speed, precision);
-        Phase::of_stencils(self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)))
+        SchedulePhase::of_stencils(self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)))
     }
 }

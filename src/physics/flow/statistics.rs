@@ -1,10 +1,10 @@
 //! Running means and covariances at each point, by the weighted form of Welford's update (West, Commun. ACM 22, 532,
 //! 1979), which loses no digits to a large mean. They are stored fields, so a checkpoint holds them.
 
-use super::gas::{COMPONENTS, Gas, State};
+use super::gas::{COMPONENTS, FlowState, Gas};
 use super::stages::Timing;
 use super::{Condition, Flow, on_walls};
-use crate::grid::{FusedStencil, Phase, Point, Pooling, Step, TEMPORARY, Traced};
+use crate::grid::{AveragingRule, FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass};
 use crate::math::formula::number::{Count, Finite};
 use crate::math::{Precision, Real};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// The keys of `[flow.statistics]`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Statistics {
+pub struct RunningMeans {
     pub start: Finite,
     /// The steps from one sample to the next.
     pub steps: Count,
@@ -20,14 +20,14 @@ pub struct Statistics {
     pub axes: Vec<String>,
 }
 
-impl Default for Statistics {
+impl Default for RunningMeans {
     fn default() -> Self {
         Self { start: Finite(0.0), steps: Count(1), axes: Vec::new() }
     }
 }
 
-impl Statistics {
-    pub(super) fn samples(&self, step: Step) -> bool {
+impl RunningMeans {
+    pub(super) fn samples(&self, step: TimeStep) -> bool {
         step.end > self.start.0 && (step.number + 1).is_multiple_of(self.steps.0)
     }
 }
@@ -98,11 +98,11 @@ fn field(measure: Measure) -> usize {
 }
 
 /// How the running mean with this `name` is averaged along axes, given how a `plain` field is.
-pub fn pooling(name: &str, plain: Pooling) -> Pooling {
+pub fn pooling(name: &str, plain: AveragingRule) -> AveragingRule {
     let weight = |weighting| (weighting == Favre).then(|| field(Mean(Reynolds, 0)));
     match MEASURES.iter().find(|(known, _)| *known == name) {
-        Some(&(_, Mean(weighting, _))) => Pooling { weight: weight(weighting), ..plain },
-        Some(&(_, Covariance(weighting, of))) => Pooling {
+        Some(&(_, Mean(weighting, _))) => AveragingRule { weight: weight(weighting), ..plain },
+        Some(&(_, Covariance(weighting, of))) => AveragingRule {
             weight: weight(weighting),
             means: Some(of.map(|quantity| field(Mean(weighting, quantity)))),
             ..plain
@@ -113,7 +113,7 @@ pub fn pooling(name: &str, plain: Pooling) -> Pooling {
 
 impl Flow {
     /// The running means after one more sample.
-    fn updated_means<R: Real>(&self, point: &impl Point<Real = R>) -> Vec<R> {
+    fn updated_means<R: Real>(&self, point: &impl GridPoint<Real = R>) -> Vec<R> {
         let (old, weight) = (|measure| point.load(field(measure), [0; 3]), Timing::read(point).weight);
         let sample = |number| match number {
             PRESSURE => point.load(TEMPORARY, [0; 3]),
@@ -144,13 +144,14 @@ impl Flow {
         self.settings.reynolds.is_some() && self.has_walls()
     }
 
-    pub(super) fn sampling_phase(&self, precision: Precision) -> Phase {
+    pub(super) fn sampling_phase(&self, precision: Precision) -> SchedulePhase {
         // The friction and the heat flux read along all axes, so a stencil of their own puts them into a spare state.
         let on_walls = self.has_viscous_walls().then(|| self.trace(precision, |at| on_walls::values(at)[..2].to_vec()));
         let on_walls = on_walls.map(|pass| FusedStencil::in_place(pass, self.slots.states[1]));
-        let pressure = Traced::new(precision, |point| vec![State::load(point, 0, [0; 3]).pressure(&Gas::read(point))]);
-        let stages = vec![pressure, Traced::new(precision, |point| self.updated_means(point))];
+        let pressure =
+            TracedPass::new(precision, |point| vec![FlowState::load(point, 0, [0; 3]).pressure(&Gas::read(point))]);
+        let stages = vec![pressure, TracedPass::new(precision, |point| self.updated_means(point))];
         let update = FusedStencil::staged(stages, self.axes().next().unwrap_or(0), COMPONENTS);
-        Phase { is_optional: true, ..Phase::of_stencils(on_walls.into_iter().chain([update])) }
+        SchedulePhase { is_optional: true, ..SchedulePhase::of_stencils(on_walls.into_iter().chain([update])) }
     }
 }

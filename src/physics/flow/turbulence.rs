@@ -1,12 +1,12 @@
 //! Synthetic turbulence at an inflow: random Fourier modes that drift through the face (Kraichnan, Phys. Fluids 13, 22,
 //! 1970). It is a function of place and time alone, so it is the same on any layout and after a restart.
 
-use super::gas::{Gas, State, weighted};
-use super::space::Space;
-use crate::grid::Point;
+use super::gas::{FlowState, Gas, weighted};
+use super::space::LocalGrid;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use crate::math::formula::{Formula, Function};
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use std::array::from_fn;
 use std::f64::consts::TAU;
 
@@ -27,7 +27,7 @@ pub struct Turbulence {
     pub seed: u64,
 }
 
-struct Mode {
+struct FourierMode {
     wave: [f64; 3],
     phase: f64,
     amplitude: [f64; 3],
@@ -35,13 +35,13 @@ struct Mode {
 
 impl Turbulence {
     /// The Fourier modes. They fit the domain's `periods`, and together give each active component a variance of 1.
-    fn modes(&self, periods: [f64; 3], active: [bool; 3]) -> Vec<Mode> {
-        let direction = |key: Key, mask: [bool; 3]| {
+    fn modes(&self, periods: [f64; 3], active: [bool; 3]) -> Vec<FourierMode> {
+        let direction = |key: RandomKey, mask: [bool; 3]| {
             let all: [f64; 3] = from_fn(|a| if mask[a] { key.with(a as u64).normal() } else { 0.0 });
             all.map(|part| part / all.iter().map(|part| part * part).sum::<f64>().sqrt())
         };
         let mode = |number: u64| {
-            let key = Key::new(self.seed).with(number);
+            let key = RandomKey::new(self.seed).with(number);
             let size = RANGE[0] * libm::pow(RANGE[1] / RANGE[0], (number as f64 + 0.5) / MODES as f64);
             let (heading, other) = (direction(key.with(0), active), direction(key.with(1), [true; 3]));
             let wave = from_fn(|a| match (TAU * size / self.length * heading[a], periods[a]) {
@@ -52,13 +52,13 @@ impl Turbulence {
             let energy = size.powi(5) * libm::pow(1.0 + 2.4 * size * size, -17.0 / 6.0);
             let across =
                 |a: usize| heading[(a + 1) % 3] * other[(a + 2) % 3] - heading[(a + 2) % 3] * other[(a + 1) % 3];
-            Mode { wave, phase: TAU * key.with(2).uniform(), amplitude: from_fn(|a| energy.sqrt() * across(a)) }
+            FourierMode { wave, phase: TAU * key.with(2).uniform(), amplitude: from_fn(|a| energy.sqrt() * across(a)) }
         };
         let mut modes: Vec<_> = (0..MODES).map(mode).collect();
         // The components are made uncorrelated, one after another.
         for (a, b) in (0..3).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             let covariance: f64 = modes.iter().map(|drawn| drawn.amplitude[a] * drawn.amplitude[b] / 2.0).sum();
-            for Mode { amplitude, .. } in &mut modes {
+            for FourierMode { amplitude, .. } in &mut modes {
                 amplitude[a] = match a == b {
                     true => amplitude[a] / covariance.sqrt().max(f64::MIN_POSITIVE),
                     false => amplitude[a] - covariance * amplitude[b],
@@ -70,12 +70,17 @@ impl Turbulence {
 
     /// Adds the eddies to the `mean` state. The temperature follows from the strong Reynolds analogy, at constant
     /// pressure. Ghosts get the same eddies as the face.
-    pub(super) fn added_to<R: Real>(&self, mean: State<R>, space: &Space<impl Point<Real = R>>, time: R) -> State<R> {
+    pub(super) fn added_to<R: Real>(
+        &self,
+        mean: FlowState<R>,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
+        time: R,
+    ) -> FlowState<R> {
         let (flow, gas) = (space.flow, Gas::read(space.point));
         let mut place = space.coordinates([0; 3]);
         place[self.axis] = R::of(-self.speed).mul_add(time, place[self.axis]);
         let modes = self.modes(flow.settings.periods, flow.geometry.active());
-        let wave = |mode: &Mode| {
+        let wave = |mode: &FourierMode| {
             let angle = weighted(mode.wave.into_iter().zip(place)) + R::of(mode.phase);
             Function::Sin.over([angle; 3])
         };
@@ -86,7 +91,7 @@ impl Turbulence {
         let eddies: [R; 3] = from_fn(|n| value(&self.intensity[n]) * unit[n]);
         let cooling = super::gas::dot(mean.velocity, eddies) / (gas.heat_capacity + gas.gas_constant);
         let temperature = (mean.temperature - cooling).larger(R::of(0.5) * mean.temperature);
-        State {
+        FlowState {
             density: mean.density * mean.temperature / temperature,
             velocity: from_fn(|n| mean.velocity[n] + eddies[n]),
             temperature,

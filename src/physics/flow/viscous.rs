@@ -1,9 +1,9 @@
 //! Viscous stresses and the conduction of heat, from central differences.
 
-use super::gas::{ENERGY, Gas, State, along, dot, weighted};
-use super::space::Space;
-use super::sparse::Sparse;
-use crate::grid::Point;
+use super::gas::{ENERGY, FlowState, Gas, along, dot, weighted};
+use super::space::LocalGrid;
+use super::sparse::SparseVector;
+use crate::grid::GridPoint;
 use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;
@@ -22,7 +22,7 @@ pub fn fluxes_along(axis: usize) -> [usize; 4] {
 }
 
 /// The viscous fluxes of the three momenta and of energy through a face with this `area`.
-pub fn through<R: Real>(area: Sparse<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
+pub fn through<R: Real>(area: SparseVector<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
     from_fn(|n| area.dot(from_fn(|axis| flux(fluxes_along(axis)[n]))))
 }
 
@@ -33,7 +33,7 @@ pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
 
 /// A state with its derivatives.
 pub struct Gradients<R> {
-    pub state: State<R>,
+    pub state: FlowState<R>,
     /// The derivative of each field along each axis.
     pub of: [[R; 3]; 5],
     pub viscosity: R,
@@ -41,20 +41,20 @@ pub struct Gradients<R> {
 
 impl<R: Real> Gradients<R> {
     /// The gradients of the state that starts at the field `first`.
-    pub fn new(space: &Space<impl Point<Real = R>>, first: usize) -> Self {
+    pub fn new(space: &LocalGrid<impl GridPoint<Real = R>>, first: usize) -> Self {
         Self::with(space, first, |_, _| None)
     }
 
     /// Like [`Self::new`], but `replacement` may give the derivative of a field with respect to an index.
     pub fn with(
-        space: &Space<impl Point<Real = R>>,
+        space: &LocalGrid<impl GridPoint<Real = R>>,
         first: usize,
         replacement: impl Fn(usize, usize) -> Option<R>,
     ) -> Self {
         let (point, settings) = (space.point, &space.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
         let gradient = |field| space.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));
-        let state = State::load(point, first, [0; 3]);
+        let state = FlowState::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
         Self { state, of: from_fn(|field| gradient(first + field)), viscosity }
     }

@@ -1,7 +1,7 @@
 //! The characteristic waves of the Euler equations across one face.
 
-use super::gas::{Components, Gas, State, dot};
-use super::sparse::{Part, Sparse};
+use super::gas::{Components, FlowState, Gas, dot};
+use super::sparse::{SparseComponent, SparseVector};
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -11,29 +11,29 @@ pub const FAST: usize = 1;
 pub const SLOW: usize = 4;
 
 /// The flux of a `mass` that moves at `velocity`, with `extra` momentum and `heat`.
-pub fn compose<R: Real>(velocity: [R; 3], mass: R, extra: Sparse<R>, heat: R) -> Components<R> {
-    let [x, y, z] = Sparse(velocity.map(Part::Value)).mul_add(mass, extra).dense();
+pub fn compose<R: Real>(velocity: [R; 3], mass: R, extra: SparseVector<R>, heat: R) -> Components<R> {
+    let [x, y, z] = SparseVector(velocity.map(SparseComponent::Value)).mul_add(mass, extra).dense();
     let kinetic = mass.mul_add(R::of(0.5) * dot(velocity, velocity), heat);
-    [mass, x, y, z, extra.dot_add(velocity, Part::Value(kinetic))]
+    [mass, x, y, z, extra.dot_add(velocity, SparseComponent::Value(kinetic))]
 }
 
 /// The eigenvectors at one state.
-pub struct Waves<R> {
+pub struct Eigenvectors<R> {
     pub gas: Gas<R>,
     pub velocity: [R; 3],
     pub sound: R,
     /// The unit normal of the face.
-    pub normal: Sparse<R>,
+    pub normal: SparseVector<R>,
 }
 
-impl<R: Real> Waves<R> {
+impl<R: Real> Eigenvectors<R> {
     /// The eigenvectors at Roe's mean of two states, for which a shock between them is a single wave (J. Comput. Phys.
     /// 43, 357, 1981).
-    pub fn roe_mean(gas: Gas<R>, [first, second]: [State<R>; 2], normal: Sparse<R>) -> Self {
+    pub fn roe_mean(gas: Gas<R>, [first, second]: [FlowState<R>; 2], normal: SparseVector<R>) -> Self {
         let share = R::of(1.0) / (R::of(1.0) + (first.density / second.density).sqrt());
         let jump: [R; 3] = from_fn(|a| second.velocity[a] - first.velocity[a]);
         let temperature = share.mul_add(second.temperature - first.temperature, first.temperature);
-        let mixing = R::of(0.5) * gas.excess * share * (R::of(1.0) - share) * dot(jump, jump);
+        let mixing = R::of(0.5) * gas.gamma_minus_one * share * (R::of(1.0) - share) * dot(jump, jump);
         let velocity = from_fn(|a| share.mul_add(jump[a], first.velocity[a]));
         Self { gas, velocity, sound: gas.sound.mul_add(temperature, mixing).sqrt(), normal }
     }
@@ -55,18 +55,18 @@ impl<R: Real> Waves<R> {
             return self.normal.tangents()[wave - 2].dot(relative);
         }
         let internal = (R::of(0.5) * dot(velocity, velocity)).mul_add(mass, energy) - dot(velocity, [x, y, z]);
-        self.acoustic(wave, Part::Value(mass), self.normal.dot(relative), internal)
+        self.acoustic(wave, SparseComponent::Value(mass), self.normal.dot(relative), internal)
     }
 
     /// The amplitude of a sound or entropy wave, from the mass, the normal momentum and the energy in the frame of the
     /// gas.
-    pub fn acoustic(&self, wave: usize, mass: Part<R>, push: R, internal: R) -> R {
+    pub fn acoustic(&self, wave: usize, mass: SparseComponent<R>, push: R, internal: R) -> R {
         let half_inverse = R::of(0.5) / self.sound;
-        let half = internal * ((self.gas.excess + self.gas.excess) * half_inverse * half_inverse);
+        let half = internal * ((self.gas.gamma_minus_one + self.gas.gamma_minus_one) * half_inverse * half_inverse);
         match wave {
             FAST => half_inverse.mul_add(push, half),
             SLOW => (-half_inverse).mul_add(push, half),
-            _ => Part::Value(R::of(-2.0)).mul_add(half, mass).value(),
+            _ => SparseComponent::Value(R::of(-2.0)).mul_add(half, mass).value(),
         }
     }
 
@@ -78,7 +78,7 @@ impl<R: Real> Waves<R> {
             self.velocity,
             entropy + (fast + slow),
             extra,
-            (fast + slow) * (sound * sound * self.gas.inverse_excess),
+            (fast + slow) * (sound * sound * self.gas.inverse_gamma_minus_one),
         )
     }
 }

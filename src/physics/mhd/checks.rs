@@ -3,7 +3,7 @@
 use super::Mhd;
 use super::sources::POWERS;
 use super::term_formula::{PLACE, TermFormula};
-use super::walls::Face;
+use super::walls::WallFace;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::operators::RADIUS;
@@ -24,7 +24,7 @@ impl Mhd {
     pub fn check(&self) -> Result<()> {
         require(self.terms.magnetic || !self.terms.imposed_field, "mhd.imposed_field", "needs `magnetic = true`")?;
         self.check_shear()?;
-        Face::all(self).try_for_each(|face| self.check_wall(face))?;
+        WallFace::all(self).try_for_each(|face| self.check_wall(face))?;
         self.check_names()?;
         let derived = self.settings.derived.iter().map(|(name, formula)| (format!("mhd.derived.{name}"), formula));
         self.settings
@@ -33,7 +33,7 @@ impl Mhd {
             .chain(derived)
             .try_for_each(|(key, formula)| self.check_formula(&key, formula))?;
         self.check_gravity()?;
-        Face::all(self).try_for_each(|face| self.check_wall_values(face))
+        WallFace::all(self).try_for_each(|face| self.check_wall_values(face))
     }
 
     fn check_shear(&self) -> Result<()> {
@@ -48,7 +48,7 @@ impl Mhd {
         require(is_steady, "mhd.imposed_field", "shear would wind up a field along x, so that part must be 0")
     }
 
-    fn check_wall(&self, face: Face) -> Result<()> {
+    fn check_wall(&self, face: WallFace) -> Result<()> {
         let (Self { settings, geometry, terms, .. }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
         let has_room = geometry.points[face.axis] > RADIUS;
         require(has_room, "grid.points", format_args!("between walls, {axis} needs more than {RADIUS}"))?;
@@ -65,7 +65,7 @@ impl Mhd {
         Ok(())
     }
 
-    fn check_wall_values(&self, face: Face) -> Result<()> {
+    fn check_wall_values(&self, face: WallFace) -> Result<()> {
         let layer = face.layer(&self.geometry) as i64;
         let points = self.geometry.region().along(face.axis, layer, layer + 1);
         face.wall(self).formulas().try_for_each(|(name, formula)| {

@@ -1,9 +1,9 @@
 //! MHD's line of the table of physics, and what it tells a case.
 
-use super::settings::{Scalar, Settings};
+use super::settings::{MhdSettings, Scalar};
 use super::{Mhd, input};
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::initial::{InitialState, check_names};
 use crate::input::reader::{CaseReader, StoredSettings};
 use crate::physics::invariants::Invariant;
@@ -17,7 +17,7 @@ pub const ENTRY: PhysicsEntry = PhysicsEntry {
     ..PhysicsEntry::new("mhd", input::settings)
 };
 
-impl Physics for Settings {
+impl Physics for MhdSettings {
     fn name(&self) -> &'static str {
         ENTRY.name
     }
@@ -26,7 +26,7 @@ impl Physics for Settings {
         self.terms().fields()
     }
 
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
         Ok(Box::new(Mhd::new(self, geometry)?))
     }
 
@@ -51,11 +51,11 @@ impl Physics for Settings {
         InitialState::read(reader, used, &shown)
     }
 
-    fn start_rules(&self, geometry: &Geometry, is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+    fn start_rules(&self, geometry: &GridGeometry, is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         self.rules_at_ends(geometry, is_inherited)
     }
 
-    fn invariants(&self, _: &Geometry) -> Vec<Invariant> {
+    fn invariants(&self, _: &GridGeometry) -> Vec<Invariant> {
         self.kept_totals()
     }
 
@@ -86,7 +86,7 @@ impl Physics for Settings {
 }
 
 /// A new run starts at time 0, when a shearing box is plainly periodic. One that has run is so only once in each period.
-fn warn_of_shear(settings: &StoredSettings, geometry: &Geometry, time: f64) {
+fn warn_of_shear(settings: &StoredSettings, geometry: &GridGeometry, time: f64) {
     let shear = settings.get("mhd.shear").and_then(|rate| rate.as_f64());
     let Some(shear) = shear.filter(|_| geometry.active()[1] && !geometry.ends.bounded[0]) else { return };
     let period = geometry.length(1) / (shear.abs() * geometry.length(0));

@@ -1,8 +1,8 @@
 //! The equations of compressible MHD at one point.
 
-use super::Settings;
-use crate::grid::operators::Stencil;
-use crate::grid::{Geometry, Point, parameters, runge_kutta};
+use super::MhdSettings;
+use crate::grid::operators::CentralDifferences;
+use crate::grid::{GridGeometry, GridPoint, parameters, runge_kutta};
 use crate::math::elementary::{exp, exp_pair};
 use crate::math::vector::each_axis;
 use crate::math::{Matrix, Real, Vector};
@@ -13,7 +13,7 @@ pub const POTENTIAL: usize = 4;
 
 /// The switches that shape the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Terms {
+pub struct MhdSwitches {
     pub entropy: bool,
     pub magnetic: bool,
     pub upwind: bool,
@@ -23,7 +23,7 @@ pub struct Terms {
     pub shock: bool,
 }
 
-impl Terms {
+impl MhdSwitches {
     /// The evolved fields, and then those of the shock viscosity.
     pub fn fields(&self) -> Vec<&'static str> {
         let groups: [(bool, &[_]); 5] = [
@@ -83,7 +83,7 @@ parameters! {
 }
 
 impl Coefficients<f64> {
-    pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
+    pub fn new(settings: &MhdSettings, geometry: &GridGeometry) -> Self {
         let (gamma, cp, mu0) = (settings.gamma.0, settings.cp.0, settings.mu0.0);
         let (nu, zeta, eta) = (settings.viscosity.0, settings.bulk_viscosity.0, settings.resistivity.0);
         let t0 = settings.reference_ln_temperature().exp();
@@ -125,10 +125,10 @@ impl<R: Real> Coefficients<R> {
 
 /// The state of the gas and the magnetic field at a point. A quantity that the switches turn off is 0, and is never
 /// used.
-pub struct State<'a, P: Point> {
-    terms: Terms,
-    pub at: Stencil<'a, P>,
-    pub given: Coefficients<P::Real>,
+pub struct MhdState<'a, P: GridPoint> {
+    terms: MhdSwitches,
+    pub at: CentralDifferences<'a, P>,
+    pub coefficients: Coefficients<P::Real>,
     pub velocity: Vector<P::Real>,
     pub magnetic_field: Vector<P::Real>,
     pub inverse_density: P::Real,
@@ -138,17 +138,17 @@ pub struct State<'a, P: Point> {
 }
 
 /// The time derivatives of the fields.
-pub struct Rates<R> {
+pub struct MhdRates<R> {
     pub lnrho: R,
     pub velocity: Vector<R>,
     pub potential: Vector<R>,
     pub entropy: R,
 }
 
-impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
+impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
     #[inline(always)]
-    pub fn new(point: &'a P, terms: Terms, active: [bool; 3]) -> Self {
-        let (at, given) = (Stencil { point, active }, Coefficients::read(point));
+    pub fn new(point: &'a P, terms: MhdSwitches, active: [bool; 3]) -> Self {
+        let (at, given) = (CentralDifferences { point, active }, Coefficients::read(point));
         let lnrho = at.value(LNRHO);
         let mut magnetic_field = if terms.magnetic { at.curl(POTENTIAL) } else { Vector([R::of(0.0); 3]) };
         if terms.imposed_field {
@@ -164,7 +164,7 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
         Self {
             terms,
             at,
-            given,
+            coefficients: given,
             velocity,
             magnetic_field,
             inverse_density,
@@ -176,9 +176,9 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
     #[inline(always)]
     pub fn sound_speed_squared(&self) -> R {
         if self.terms.entropy {
-            self.given.sound_speed_squared * self.temperature_ratio
+            self.coefficients.sound_speed_squared * self.temperature_ratio
         } else {
-            self.given.sound_speed_squared
+            self.coefficients.sound_speed_squared
         }
     }
 
@@ -190,8 +190,8 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
 
     /// The right-hand sides of the continuity, momentum, induction and entropy equations, as `docs/mhd.md` gives them.
     #[inline(always)]
-    pub fn rates(&self) -> Rates<R> {
-        let Self { terms, at, given, velocity, magnetic_field, inverse_density, .. } = self;
+    pub fn rates(&self) -> MhdRates<R> {
+        let Self { terms, at, coefficients: given, velocity, magnetic_field, inverse_density, .. } = self;
         let (u, entropy, zero) = (*velocity, terms.entropy_field(), R::of(0.0));
         let grad_lnrho = at.grad(LNRHO);
         let grad_u: Matrix<R> = each_axis!(a => at.grad(VELOCITY + a));
@@ -204,7 +204,7 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
         let grad_entropy = if terms.entropy { at.grad(entropy) } else { Vector([zero; 3]) };
         let grad_ln_pressure = if terms.entropy { grad_lnrho.plus(grad_entropy, given.inverse_cp) } else { grad_lnrho };
 
-        let mut rates = Rates {
+        let mut rates = MhdRates {
             lnrho: -u.dot(grad_lnrho) - div_u,
             velocity: (-grad_u.times(u))
                 .plus(grad_ln_pressure, -self.sound_speed_squared())
@@ -243,7 +243,7 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
     /// the largest diffusivity.
     #[inline(always)]
     pub fn signal_speed(&self) -> R {
-        let Self { terms, given, inverse_density, .. } = self;
+        let Self { terms, coefficients: given, inverse_density, .. } = self;
         let (mut wave_squared, mut diffusive) = (self.sound_speed_squared(), given.diffusive_speed);
         if terms.magnetic {
             wave_squared = self.magnetic_field.squared().mul_add(given.inverse_mu0 * *inverse_density, wave_squared);

@@ -5,9 +5,9 @@ use super::equations::Coefficients;
 use super::settings::{self, Convention};
 use super::shell::Shell;
 use crate::error::{Error, Result};
-use crate::grid::{Geometry, Point, Step, parameters, sheared_offset};
+use crate::grid::{GridGeometry, GridPoint, TimeStep, parameters, sheared_offset};
 use crate::math::elementary::sin_cos_of_turns;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 use std::f64::consts::TAU;
@@ -20,7 +20,7 @@ parameters! {
 
 impl<R: Real> Kick<R> {
     #[inline(always)]
-    pub fn at(self, point: &impl Point<Real = R>) -> Vector<R> {
+    pub fn at(self, point: &impl GridPoint<Real = R>) -> Vector<R> {
         let turns = Vector([self.kx, self.ky, self.kz]).dot(each_axis!(a => point.index(a))) + self.phase;
         let (sin, cos) = sin_cos_of_turns(turns);
         (Vector([self.re_x, self.re_y, self.re_z]) * cos).plus(Vector([self.im_x, self.im_y, self.im_z]), -sin)
@@ -29,28 +29,28 @@ impl<R: Real> Kick<R> {
 
 /// A forcing mode, as in [`settings::Mode`], but with its phase in turns.
 #[derive(Clone, Copy)]
-struct Wave {
+struct ForcingMode {
     k: Vector<f64>,
     phase: f64,
     re: Vector<f64>,
     im: Vector<f64>,
 }
 
-enum Waves {
-    Given(Wave),
+enum ForcingModes {
+    Given(ForcingMode),
     Random(Shell),
 }
 
 pub struct Forcing {
-    settings: settings::Forcing,
-    geometry: Geometry,
-    waves: Waves,
+    settings: settings::ForcingSettings,
+    geometry: GridGeometry,
+    waves: ForcingModes,
     /// The size of the kick, divided by the square root of the time step.
     amplitude: f64,
 }
 
 impl Forcing {
-    pub fn new(settings: &settings::Forcing, sound_speed: f64, geometry: &Geometry) -> Result<Self> {
+    pub fn new(settings: &settings::ForcingSettings, sound_speed: f64, geometry: &GridGeometry) -> Result<Self> {
         let refuse = |key: &str, cause: &str| Err(Error::input(cause).at_key(format!("mhd.forcing{key}")));
         if settings.helicity.0.abs() > 1.0 {
             return refuse(".helicity", "must be from -1 to 1");
@@ -64,7 +64,7 @@ impl Forcing {
                 if settings.helicity.0 != 0.0 {
                     return refuse(".helicity", "a given mode has the helicity of its `re` and `im`");
                 }
-                (Waves::Given(Wave { k, phase: mode.phase.0 / TAU, re, im }), mode.kaver.0)
+                (ForcingModes::Given(ForcingMode { k, phase: mode.phase.0 / TAU, re, im }), mode.kaver.0)
             }
             (None, Some(kmin), Some(kmax)) => {
                 let (kmin, kmax) = (kmin.0, kmax.0);
@@ -80,7 +80,7 @@ impl Forcing {
                     Convention::Textbook => 0.5 * (kmax + kmin) * TAU / geometry.length(0),
                     Convention::Astaroth => 0.5 * (kmax - kmin),
                 };
-                (Waves::Random(shell), wave_number)
+                (ForcingModes::Random(shell), wave_number)
             }
             _ => return refuse("", "give either `kmin` and `kmax`, or `mode`"),
         };
@@ -90,13 +90,13 @@ impl Forcing {
 
     /// The kick of one step. It depends on the step alone, so the forcing has no state to save. `slide` is the shear
     /// offset of a shearing box at the end of the step, in units of the box's length along y.
-    pub fn kick(&self, step: Step, slide: f64) -> Kick<f64> {
+    pub fn kick(&self, step: TimeStep, slide: f64) -> Kick<f64> {
         if step.time + step.dt <= self.settings.start.0 {
             return Kick::default();
         }
-        let Wave { k, phase, re, im } = match &self.waves {
-            Waves::Given(wave) => Wave { k: sheared(wave.k, slide), ..*wave },
-            Waves::Random(shell) => self.draw(shell, self.key(step), slide),
+        let ForcingMode { k, phase, re, im } = match &self.waves {
+            ForcingModes::Given(wave) => ForcingMode { k: sheared(wave.k, slide), ..*wave },
+            ForcingModes::Random(shell) => self.draw(shell, self.key(step), slide),
         };
         let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.intervals(axis) as f64);
         let [[re_x, re_y, re_z], [im_x, im_y, im_z]] =
@@ -104,14 +104,14 @@ impl Forcing {
         Kick { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z }
     }
 
-    fn key(&self, step: Step) -> Key {
+    fn key(&self, step: TimeStep) -> RandomKey {
         let settings::Hold { steps, time } = self.settings.hold.unwrap_or_default();
         let by_steps = steps.map_or(if time.is_some() { 0 } else { step.number }, |steps| step.number / steps.0);
         let by_time = time.map_or(0, |time| (step.time / time.0) as u64);
-        Key::new(self.settings.seed.0).with(by_steps).with(by_time)
+        RandomKey::new(self.settings.seed.0).with(by_steps).with(by_time)
     }
 
-    fn draw(&self, shell: &Shell, key: Key, slide: f64) -> Wave {
+    fn draw(&self, shell: &Shell, key: RandomKey, slide: f64) -> ForcingMode {
         let k = sheared(Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64)), slide);
         let (phase, angle) = (key.with(1).uniform(), TAU * key.with(2).uniform());
         let sigma = self.settings.helicity.0;
@@ -120,12 +120,12 @@ impl Forcing {
             Convention::Textbook => {
                 let along = unit(each_axis!(a => k[a] / self.geometry.length(a)));
                 let across = perpendicular(along, angle);
-                Wave { k, phase, re: across * norm, im: along.cross(across) * (sigma * norm) }
+                ForcingMode { k, phase, re: across * norm, im: along.cross(across) * (sigma * norm) }
             }
             Convention::Astaroth => {
                 let e = perpendicular(k, angle);
                 let norm = norm / (k.squared() - each_axis!(a => k[a] * e[a]).squared()).sqrt();
-                Wave { k, phase, re: unit(k).cross(k.cross(e)) * (sigma * norm), im: k.cross(e) * norm }
+                ForcingMode { k, phase, re: unit(k).cross(k.cross(e)) * (sigma * norm), im: k.cross(e) * norm }
             }
         }
     }

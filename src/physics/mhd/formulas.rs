@@ -1,10 +1,10 @@
 //! The formulas of a case, and the point at which they and all optional terms are traced.
 
 use super::Mhd;
-use super::equations::State;
+use super::equations::MhdState;
 use super::options::HYPER;
 use super::term_formula::TermFormula;
-use crate::grid::{Parameters, Point, parameters};
+use crate::grid::{GridPoint, Parameters, parameters};
 use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
@@ -31,7 +31,7 @@ impl Mhd {
 }
 
 /// A grid point at some time, at which the optional terms are traced. Nothing that takes one needs inlining.
-pub struct Site<'a, P: Point> {
+pub struct MhdPoint<'a, P: GridPoint> {
     pub mhd: &'a Mhd,
     point: &'a P,
     time: P::Real,
@@ -39,7 +39,7 @@ pub struct Site<'a, P: Point> {
     nudge: Option<(usize, P::Real)>,
 }
 
-impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
+impl<'a, R: Real, P: GridPoint<Real = R>> MhdPoint<'a, P> {
     pub fn new(mhd: &'a Mhd, point: &'a P, time: R) -> Self {
         Self { mhd, point, time, nudge: None }
     }
@@ -50,8 +50,8 @@ impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
 
     /// The tracer makes one node of equal ones, so this costs nothing more the second time.
     #[inline(never)]
-    pub fn state(&self) -> State<'_, Self> {
-        State::new(self, self.mhd.terms, self.mhd.geometry.active())
+    pub fn state(&self) -> MhdState<'_, Self> {
+        MhdState::new(self, self.mhd.terms, self.mhd.geometry.active())
     }
 
     pub fn coordinate(&self, axis: usize, index: R) -> R {
@@ -87,7 +87,7 @@ impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
     }
 }
 
-impl<P: Point> Point for Site<'_, P> {
+impl<P: GridPoint> GridPoint for MhdPoint<'_, P> {
     type Real = P::Real;
 
     fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {

@@ -1,7 +1,7 @@
 //! Reads `[mhd]`, and the walls that `[boundary]` gives it.
 
-use super::settings::Settings;
-use super::walls::Wall;
+use super::settings::MhdSettings;
+use super::walls::MhdWall;
 use crate::error::{Result, suggestion};
 use crate::input::document::{is_wanted, read, refusal, table_of};
 use crate::input::reader::CaseReader;
@@ -44,18 +44,18 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     if let Some(scalar) = keys.get_mut("scalar").filter(|value| value.is_bool()) {
         *scalar = Table::new().into();
     }
-    let mut settings: Settings = read("mhd", keys)?;
+    let mut settings: MhdSettings = read("mhd", keys)?;
     for (axis, ends) in reader.faces.iter().enumerate() {
         let Some(ends) = ends else { continue };
         let [low, high] = [0, 1].map(|side| wall(&format!("boundary.{}[{side}]", AXES[axis]), &ends[side]));
         settings.walls[axis] = Some([low?, high?]);
     }
     reader.input.table =
-        table_of(&Settings { ln_t0: Some(Finite(settings.reference_ln_temperature())), ..settings.clone() });
+        table_of(&MhdSettings { ln_t0: Some(Finite(settings.reference_ln_temperature())), ..settings.clone() });
     Ok(Arc::new(settings))
 }
 
-fn wall(key: &str, given: &Value) -> Result<Wall> {
+fn wall(key: &str, given: &Value) -> Result<MhdWall> {
     let spelt = |word: &str| word.trim().to_lowercase().replace(['_', ' '], "-");
     let mut keys = given.as_table().cloned().unwrap_or_else(|| Table::from_iter([("kind".into(), given.clone())]));
     let kind = keys.remove("kind").unwrap_or(WORDS[0].into());

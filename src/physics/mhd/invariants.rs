@@ -1,26 +1,26 @@
 //! The totals that MHD keeps. No gas crosses any of its boundaries, but the scheme is not in conservation form, so
 //! they drift where the grid does not resolve the flow.
 
-use super::Settings;
+use super::MhdSettings;
 use super::walls::Material;
-use crate::physics::invariants::{Amount, Invariant, Law, SeriesRow};
+use crate::physics::invariants::{ConservationLaw, Invariant, InvariantValue, SeriesRow};
 
 const CURE_OF_SHOCKS: &str = "the grid does not resolve the shocks or the steepest gradients; use more points, or raise \
                               mhd.viscosity or mhd.shock_viscosity";
 const CURE_OF_SCALAR: &str =
     "the grid does not resolve the scalar; use more points, or raise mhd.scalar.diffusivity or mhd.viscosity";
 
-impl Settings {
+impl MhdSettings {
     pub(super) fn kept_totals(&self) -> Vec<Invariant> {
         let keeps_mass = !self.has_source("lnrho");
         let keeps_scalar = keeps_mass
             && self.scalar.is_some()
             && !self.has_source("cc")
             && self.walls.iter().flatten().flatten().all(|wall| wall.scalar.is_none());
-        let mass = keeps_mass.then(|| Invariant::sum_of("mass", &["mass"], Law::Conserved, CURE_OF_SHOCKS));
+        let mass = keeps_mass.then(|| Invariant::sum_of("mass", &["mass"], ConservationLaw::Conserved, CURE_OF_SHOCKS));
         let scalar = keeps_scalar.then(|| Invariant {
             name: "scalar_mass".into(),
-            law: Law::Conserved,
+            law: ConservationLaw::Conserved,
             cure: CURE_OF_SCALAR,
             measure: Box::new(scalar_mass),
         });
@@ -47,16 +47,16 @@ impl Settings {
             && self.bulk_viscosity.0 == 0.0;
         let columns = ["kinetic_energy", "thermal_energy", "magnetic_energy"];
         // What hyperdiffusion takes does not become heat.
-        let law = if self.hyperdiffusion.is_some() { Law::AtMost(1.0) } else { Law::Conserved };
+        let law = if self.hyperdiffusion.is_some() { ConservationLaw::AtMost(1.0) } else { ConservationLaw::Conserved };
         (self.entropy && is_consistent && !is_driven && !leaks)
             .then(|| Invariant::sum_of("energy", &columns[..2 + usize::from(self.magnetic)], law, CURE_OF_SHOCKS))
     }
 }
 
 /// A scalar of both signs may have a total near 0, so its drift is a share of the mass times its rms value.
-fn scalar_mass(row: &SeriesRow) -> Amount {
+fn scalar_mass(row: &SeriesRow) -> InvariantValue {
     let total = row.value("scalar_mass");
     let has_both_signs = row.value("cc_min") < 0.0 && row.value("cc_max") > 0.0;
     let typical = if has_both_signs { row.value("mass") * row.value("cc_rms") } else { 0.0 };
-    Amount { total, scale: total.abs().max(typical) }
+    InvariantValue { total, scale: total.abs().max(typical) }
 }

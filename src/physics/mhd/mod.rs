@@ -20,27 +20,29 @@ mod term_formula;
 mod walls;
 
 pub use entry::ENTRY;
-pub use settings::Settings;
+pub use settings::MhdSettings;
 
 use super::Equations;
 use crate::error::Result;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{Boundary, Geometry, Model, Parameters, Schedule, Shape, Step, Traced, operators};
+use crate::grid::{
+    FieldShape, GridBoundary, GridGeometry, GridModel, Parameters, StepSchedule, TimeStep, TracedPass, operators,
+};
 use crate::math::Precision;
-use equations::{Coefficients, Terms};
+use equations::{Coefficients, MhdSwitches};
 use forcing::Forcing;
 use formulas::{SLIDE, Times};
 
 /// The settings of MHD on a grid.
 pub struct Mhd {
-    settings: Settings,
-    geometry: Geometry,
-    terms: Terms,
+    settings: MhdSettings,
+    geometry: GridGeometry,
+    terms: MhdSwitches,
     forcing: Option<Forcing>,
 }
 
 impl Mhd {
-    pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
+    pub fn new(settings: &MhdSettings, geometry: &GridGeometry) -> Result<Self> {
         let mhd = Self { settings: settings.clone(), geometry: *geometry, terms: settings.terms(), forcing: None };
         mhd.check()?;
         let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
@@ -54,16 +56,16 @@ impl Mhd {
     }
 }
 
-impl Model for Mhd {
+impl GridModel for Mhd {
     fn fields(&self) -> Vec<&str> {
         self.terms.fields()
     }
 
-    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+    fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
-        let shear = self.boundary_shear().map(|_| Boundary::ShearPeriodic { offset_slot: SLIDE });
-        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).chain(shear).collect();
-        Schedule::new(Shape::new(self.fields().len(), precision, operators::RADIUS), phases.into(), boundaries)
+        let shear = self.boundary_shear().map(|_| GridBoundary::ShearPeriodic { offset_slot: SLIDE });
+        let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).chain(shear).collect();
+        StepSchedule::new(FieldShape::new(self.fields().len(), precision, operators::RADIUS), phases.into(), boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
@@ -83,7 +85,7 @@ impl Model for Mhd {
         parameters
     }
 
-    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+    fn write_phase_parameters(&self, step: TimeStep, phase: usize, parameters: &mut Parameters) {
         let (geometry, stage) = (&self.geometry, Stage::ALL[phase]);
         stage.write_weights(step.dt, parameters);
         let [before, after] = stage.times(step);
@@ -95,7 +97,7 @@ impl Model for Mhd {
         }
     }
 
-    fn speed(&self, precision: Precision) -> Traced {
+    fn speed(&self, precision: Precision) -> TracedPass {
         self.trace(precision, |site| vec![site.signal_speed()])
     }
 

@@ -1,11 +1,11 @@
 //! The optional terms of the equations, and what they add to the speed that limits a step.
 
 use super::Mhd;
-use super::equations::{LNRHO, POTENTIAL, Rates, State, VELOCITY};
+use super::equations::{LNRHO, MhdRates, MhdState, POTENTIAL, VELOCITY};
 use super::forcing::Kick;
-use super::formulas::Site;
+use super::formulas::MhdPoint;
 use super::sources::finite_or;
-use crate::grid::{Parameters, Point, parameters, runge_kutta};
+use crate::grid::{GridPoint, Parameters, parameters, runge_kutta};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 use std::ops::Range;
@@ -71,9 +71,9 @@ impl Mhd {
 }
 
 /// The rates of the evolved fields, to which the optional terms add one after another.
-pub struct Sums<R>(pub Vec<R>);
+pub struct RateSums<R>(pub Vec<R>);
 
-impl<R: Real> Sums<R> {
+impl<R: Real> RateSums<R> {
     pub fn add(&mut self, field: usize, term: R) {
         self.0[field] = self.0[field] + term;
     }
@@ -83,12 +83,12 @@ impl<R: Real> Sums<R> {
     }
 }
 
-impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The rates of the evolved fields, with every term that the case has.
     pub fn rates(&self) -> Vec<R> {
         let (Mhd { settings, terms, .. }, state, numbers) = (self.mhd, self.state(), Numbers::read(self));
-        let Rates { lnrho, velocity, potential, entropy } = state.rates();
-        let mut rates = Sums([&[lnrho][..], &velocity.0].concat());
+        let MhdRates { lnrho, velocity, potential, entropy } = state.rates();
+        let mut rates = RateSums([&[lnrho][..], &velocity.0].concat());
         rates.0.extend(potential.0.into_iter().filter(|_| terms.magnetic));
         rates.0.extend(terms.entropy.then_some(entropy));
         rates.0.extend(terms.scalar.then(|| self.scalar_rate()));
@@ -114,12 +114,12 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// The rate of change of the entropy that a `heating` per unit mass causes.
     pub fn entropy_from(&self, heating: R) -> R {
         let state = self.state();
-        heating * state.given.inverse_t0 * state.inverse_temperature_ratio
+        heating * state.coefficients.inverse_t0 * state.inverse_temperature_ratio
     }
 
     /// The rate of the passive scalar, `-u.grad c + div(rho D grad c) / rho`.
     fn scalar_rate(&self) -> R {
-        let (State { at, velocity: u, .. }, field) = (self.state(), self.mhd.terms.scalar_field());
+        let (MhdState { at, velocity: u, .. }, field) = (self.state(), self.mhd.terms.scalar_field());
         let diffusion = at.laplacian(field) + at.grad(LNRHO).dot(at.grad(field));
         let rate = diffusion.mul_add(Numbers::read(self).scalar_diffusivity, -u.dot(at.grad(field)));
         if self.mhd.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
@@ -132,8 +132,8 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
 
     /// The flow `S x` along y carries and stretches the fields, and has its part in the viscous stress
     /// (Brandenburg, Nordlund, Stein and Torkelsson, Astrophys. J. 446, 741, 1995).
-    fn add_shear(&self, rates: &mut Sums<R>) {
-        let (State { at, given, velocity, .. }, terms) = (self.state(), self.mhd.terms);
+    fn add_shear(&self, rates: &mut RateSums<R>) {
+        let (MhdState { at, coefficients: given, velocity, .. }, terms) = (self.state(), self.mhd.terms);
         let (shear, zero) = (Numbers::read(self).shear, R::of(0.0));
         if at.active[1] {
             (0..terms.evolved()).for_each(|field| rates.add(field, -(self.shear_flow() * at.first(field, 1))));
@@ -153,7 +153,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         }
     }
 
-    fn add_hyperdiffusion(&self, rates: &mut Sums<R>) {
+    fn add_hyperdiffusion(&self, rates: &mut RateSums<R>) {
         let (Mhd { settings, geometry, .. }, at) = (self.mhd, self.state().at);
         let given = settings.hyperdiffusion.unwrap_or_default().by_kind();
         let ratios =

@@ -1,33 +1,33 @@
 //! The passes of MHD. The stage of the plain equations is compiled for the CPU; all others are traced and interpreted.
 
 use super::Mhd;
-use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
+use super::equations::{LNRHO, MhdState, MhdSwitches, POTENTIAL, VELOCITY};
 use super::forcing::Kick;
-use super::formulas::{Site, Times};
-use super::options::Sums;
+use super::formulas::{MhdPoint, Times};
+use super::options::RateSums;
 use super::shock;
-use super::walls::Face;
+use super::walls::WallFace;
 use crate::codegen::trace::Trace;
 use crate::grid::operators::RADIUS;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{FusedStencil, Pass, Phase, Point, Traced, Tracer, Wall};
+use crate::grid::{FusedStencil, GridPass, GridPoint, SchedulePhase, TracedPass, Tracer, WallPass};
 use crate::math::Precision;
 use crate::math::vector::each_axis;
 use std::ops::{Range, RangeInclusive};
 
 /// One stage of a step, without optional terms.
 struct Substep {
-    terms: Terms,
+    terms: MhdSwitches,
     active: [bool; 3],
     stage: Stage,
     with_speed: bool,
 }
 
-impl Pass for Substep {
+impl GridPass for Substep {
     #[inline(always)]
-    fn evaluate<P: Point>(&self, point: &mut P) {
+    fn evaluate<P: GridPoint>(&self, point: &mut P) {
         let Self { terms, stage, .. } = *self;
-        let state = State::new(point, terms, self.active);
+        let state = MhdState::new(point, terms, self.active);
         let rates = state.rates();
         if self.with_speed && stage.is_last() {
             let speed = state.signal_speed();
@@ -50,16 +50,20 @@ impl Pass for Substep {
 
 impl Mhd {
     /// Traces a pass over the fields as a stage leaves them, which stores these `values`.
-    pub(super) fn trace(&self, precision: Precision, values: impl FnOnce(&Site<Tracer>) -> Vec<Trace>) -> Traced {
-        Traced::new(precision, |point| values(&Site::new(self, point, Times::read(point).after)))
+    pub(super) fn trace(
+        &self,
+        precision: Precision,
+        values: impl FnOnce(&MhdPoint<Tracer>) -> Vec<Trace>,
+    ) -> TracedPass {
+        TracedPass::new(precision, |point| values(&MhdPoint::new(self, point, Times::read(point).after)))
     }
 
     /// Traces a stage with all the terms that the case has.
-    fn traced_stage(&self, stage: Stage, with_speed: bool, precision: Precision) -> Traced {
-        Traced::with_speed(precision, |point| {
-            let site = Site::new(self, point, Times::read(point).before);
+    fn traced_stage(&self, stage: Stage, with_speed: bool, precision: Precision) -> TracedPass {
+        TracedPass::with_speed(precision, |point| {
+            let site = MhdPoint::new(self, point, Times::read(point).before);
             let advanced = |(field, rate)| stage.advance(point, field, rate);
-            let mut fields = Sums(site.rates().into_iter().enumerate().map(advanced).collect());
+            let mut fields = RateSums(site.rates().into_iter().enumerate().map(advanced).collect());
             if self.terms.forcing && stage.is_last() {
                 fields.accelerate(Kick::read(point).at(point));
             }
@@ -78,7 +82,7 @@ impl Mhd {
     }
 
     /// A Runge-Kutta stage: the update of the evolved fields, and then the passes of the shock viscosity.
-    pub fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> Phase {
+    pub fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> SchedulePhase {
         let plain = Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed };
         let update = match self.settings.has_options() {
             true => FusedStencil::double_buffered(self.traced_stage(stage, with_speed, precision)),
@@ -90,15 +94,15 @@ impl Mhd {
                 self.stored(pass).start,
             )
         };
-        Phase::of_stencils([update].into_iter().chain((1..self.passes_per_stage()).map(shock)))
+        SchedulePhase::of_stencils([update].into_iter().chain((1..self.passes_per_stage()).map(shock)))
     }
 
     /// The walls for the fields of each pass: first the values on all faces, and then the ghosts, which need them.
-    pub fn walls(&self, precision: Precision) -> Vec<Wall> {
-        let wall = |pass: usize, layers: RangeInclusive<i32>, face: Face| {
+    pub fn walls(&self, precision: Precision) -> Vec<WallPass> {
+        let wall = |pass: usize, layers: RangeInclusive<i32>, face: WallFace| {
             let all = self.stored(pass).flat_map(|field| layers.clone().map(move |n| (field, n)));
             let values: Vec<_> = all.filter(|&(field, n)| n > 0 || face.fixes(self, field)).collect();
-            (!values.is_empty()).then(|| Wall {
+            (!values.is_empty()).then(|| WallPass {
                 axis: face.axis,
                 layer: face.layer(&self.geometry),
                 values: self
@@ -108,7 +112,7 @@ impl Mhd {
         };
         let rounds = (0..self.passes_per_stage()).flat_map(|pass| [(pass, 0..=0), (pass, 1..=RADIUS as i32)]);
         rounds
-            .flat_map(|(pass, layers)| Face::all(self).filter_map(move |face| wall(pass, layers.clone(), face)))
+            .flat_map(|(pass, layers)| WallFace::all(self).filter_map(move |face| wall(pass, layers.clone(), face)))
             .collect()
     }
 }

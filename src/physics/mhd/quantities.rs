@@ -1,8 +1,8 @@
 //! The quantities that are derived from the fields at a point, and their names.
 
-use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
-use super::formulas::Site;
-use crate::grid::Point;
+use super::equations::{LNRHO, MhdState, MhdSwitches, POTENTIAL, VELOCITY};
+use super::formulas::MhdPoint;
+use crate::grid::GridPoint;
 use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::math::formula::AXES;
@@ -22,7 +22,7 @@ pub enum Quantity {
 }
 
 #[derive(Clone, Copy)]
-pub enum Term {
+pub enum DerivedValue {
     /// A field, or the length of a vector.
     Size(Quantity),
     Component(Quantity, usize),
@@ -55,37 +55,37 @@ pub enum Integrand {
     MaxwellStress,
 }
 
-impl Terms {
+impl MhdSwitches {
     /// The stored fields, and then the derived ones.
-    pub fn named(&self) -> Vec<(String, Term)> {
-        let stored = self.fields().into_iter().zip((0..).map(|field| Term::Size(Quantity::Field(field))));
+    pub fn named(&self) -> Vec<(String, DerivedValue)> {
+        let stored = self.fields().into_iter().zip((0..).map(|field| DerivedValue::Size(Quantity::Field(field))));
         let scalars = [
-            ("rho", Term::Density),
-            ("T", Term::Temperature),
-            ("p", Term::Pressure),
-            ("divu", Term::Divergence),
-            ("u", Term::Size(Quantity::Stored(VELOCITY))),
+            ("rho", DerivedValue::Density),
+            ("T", DerivedValue::Temperature),
+            ("p", DerivedValue::Pressure),
+            ("divu", DerivedValue::Divergence),
+            ("u", DerivedValue::Size(Quantity::Stored(VELOCITY))),
         ];
         let mut all: Vec<_> = stored.chain(scalars).map(|(name, term)| (name.to_owned(), term)).collect();
         let magnetic = [("b", "b", Quantity::MagneticField), ("j", "j", Quantity::Current)];
         let magnetic = magnetic.into_iter().filter(|_| self.magnetic);
         for (name, prefix, vector) in magnetic.chain([("vorticity", "vorticity_", Quantity::Vorticity)]) {
-            all.push((name.into(), Term::Size(vector)));
-            all.extend((0..3).map(|axis| (format!("{prefix}{}", AXES[axis]), Term::Component(vector, axis))));
+            all.push((name.into(), DerivedValue::Size(vector)));
+            all.extend((0..3).map(|axis| (format!("{prefix}{}", AXES[axis]), DerivedValue::Component(vector, axis))));
         }
         all
     }
 }
 
-impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The fraction of the point's cell that lies within the walls.
     pub fn share(&self) -> R {
         self.mhd.geometry.share_of_cell(self, [[true; 2]; 3])
     }
 
-    pub fn value(&self, term: Term) -> R {
+    pub fn value(&self, term: DerivedValue) -> R {
         let state = self.state();
-        let State { at, given, velocity: u, magnetic_field: b, .. } = &state;
+        let MhdState { at, coefficients: given, velocity: u, magnetic_field: b, .. } = &state;
         let (density, half, terms) = (exp(at.value(LNRHO)), R::of(0.5), self.mhd.terms);
         let current = || state.curl_of_field(at.vector_laplacian(POTENTIAL));
         let vector = |quantity| match quantity {
@@ -111,26 +111,28 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             Integrand::MaxwellStress => -(given.inverse_mu0 * b[0] * b[1]),
         };
         match term {
-            Term::Size(Quantity::Field(field)) => at.value(field),
-            Term::Size(quantity) => vector(quantity).squared().sqrt(),
-            Term::Component(quantity, axis) => vector(quantity)[axis],
-            Term::ExpSquared(Quantity::Field(field)) => exp(at.value(field) + at.value(field)),
-            Term::ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
-            Term::WithCurl(first, axis, length) => at.curl(first)[axis].mul_add(R::of(length), at.value(first + axis)),
-            Term::Density => density,
-            Term::Temperature => state.temperature_ratio / given.inverse_t0,
-            Term::Pressure if terms.entropy => {
+            DerivedValue::Size(Quantity::Field(field)) => at.value(field),
+            DerivedValue::Size(quantity) => vector(quantity).squared().sqrt(),
+            DerivedValue::Component(quantity, axis) => vector(quantity)[axis],
+            DerivedValue::ExpSquared(Quantity::Field(field)) => exp(at.value(field) + at.value(field)),
+            DerivedValue::ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
+            DerivedValue::WithCurl(first, axis, length) => {
+                at.curl(first)[axis].mul_add(R::of(length), at.value(first + axis))
+            }
+            DerivedValue::Density => density,
+            DerivedValue::Temperature => state.temperature_ratio / given.inverse_t0,
+            DerivedValue::Pressure if terms.entropy => {
                 density * state.sound_speed_squared() / (given.theta_per_lnrho + R::of(1.0))
             }
-            Term::Pressure => density * given.sound_speed_squared,
-            Term::Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
-            Term::Formula(number) => {
+            DerivedValue::Pressure => density * given.sound_speed_squared,
+            DerivedValue::Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
+            DerivedValue::Formula(number) => {
                 self.formula(self.mhd.settings.derived.values().nth(number).expect("it is listed"))
             }
-            Term::Integrand(integrand) if self.mhd.geometry.ends.bounded.contains(&true) => {
+            DerivedValue::Integrand(integrand) if self.mhd.geometry.ends.bounded.contains(&true) => {
                 per_volume(integrand) * self.share()
             }
-            Term::Integrand(integrand) => per_volume(integrand),
+            DerivedValue::Integrand(integrand) => per_volume(integrand),
         }
     }
 }

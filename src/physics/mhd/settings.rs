@@ -1,15 +1,15 @@
 //! The `[mhd]` table of a case.
 
-use super::equations::Terms;
+use super::equations::MhdSwitches;
 use super::term_formula::TermFormula;
-use super::walls::{Face, Wall};
+use super::walls::{MhdWall, WallFace};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct MhdSettings {
     pub entropy: bool,
     pub magnetic: bool,
     pub upwind: bool,
@@ -34,7 +34,7 @@ pub struct Settings {
     /// The fields ride on a flow along y, whose speed is this times x.
     pub shear: Option<Finite>,
     pub shock_viscosity: Option<NonNegative>,
-    pub forcing: Option<Forcing>,
+    pub forcing: Option<ForcingSettings>,
     pub hyperdiffusion: Option<Hyperdiffusion>,
     pub scalar: Option<Scalar>,
     /// What is added to the rate of a field, and `heating` and `cooling` per unit volume.
@@ -45,10 +45,10 @@ pub struct Settings {
     pub derived: BTreeMap<String, TermFormula>,
     /// The walls from `[boundary]`, by axis and side.
     #[serde(skip)]
-    pub walls: [Option<[Wall; 2]>; 3],
+    pub walls: [Option<[MhdWall; 2]>; 3],
 }
 
-impl Default for Settings {
+impl Default for MhdSettings {
     fn default() -> Self {
         Self {
             entropy: true,
@@ -79,7 +79,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl MhdSettings {
     /// `ln T0` of an ideal gas, from `cs^2 = (gamma - 1) cp T0`. It is not finite unless `gamma > 1`.
     pub(super) fn ideal_ln_temperature(&self) -> f64 {
         (self.sound_speed.0.powi(2) / ((self.gamma.0 - 1.0) * self.cp.0)).ln()
@@ -90,9 +90,9 @@ impl Settings {
         self.ln_t0.map_or(if ideal.is_finite() { ideal } else { 0.0 }, |given| given.0)
     }
 
-    pub(super) fn terms(&self) -> Terms {
+    pub(super) fn terms(&self) -> MhdSwitches {
         let Self { entropy, magnetic, upwind, .. } = *self;
-        Terms {
+        MhdSwitches {
             entropy,
             magnetic,
             upwind,
@@ -105,7 +105,7 @@ impl Settings {
 
     /// Whether the equations have terms that the compiled stage lacks.
     pub(super) fn has_options(&self) -> bool {
-        let Terms { scalar, shock, .. } = self.terms();
+        let MhdSwitches { scalar, shock, .. } = self.terms();
         let is_on = [self.gravity.is_some(), self.rotation.is_some(), self.shear.is_some(), scalar, shock];
         is_on.contains(&true) || self.hyperdiffusion.is_some() || !self.sources.is_empty()
     }
@@ -118,7 +118,7 @@ impl Settings {
         let mut all: Vec<_> = gravity.chain(sources).collect();
         for (axis, walls) in self.walls.iter().enumerate() {
             for (side, wall) in walls.iter().flatten().enumerate() {
-                all.extend(wall.formulas().map(|(name, formula)| (Face { axis, side }.key(name), formula)));
+                all.extend(wall.formulas().map(|(name, formula)| (WallFace { axis, side }.key(name), formula)));
             }
         }
         all
@@ -143,7 +143,7 @@ impl Settings {
     pub(super) fn has_same_kernels(&self, other: &Self) -> bool {
         let outline = |mhd: &Self| {
             let hyperdiffusion = mhd.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
-            let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(Wall::kinds)));
+            let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(MhdWall::kinds)));
             let keys: Vec<_> = mhd.formulas().into_iter().map(|(key, _)| key).collect();
             (mhd.terms(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
         };
@@ -179,7 +179,7 @@ pub struct Scalar {
 /// Either random modes from the shell `kmin` to `kmax`, or one given `mode`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Forcing {
+pub struct ForcingSettings {
     pub magnitude: Finite,
     #[serde(default)]
     pub helicity: Finite,
@@ -193,7 +193,7 @@ pub struct Forcing {
     #[serde(default)]
     pub convention: Convention,
     pub hold: Option<Hold>,
-    pub mode: Option<Mode>,
+    pub mode: Option<GivenMode>,
 }
 
 /// How a random mode is normalised, and which sign its helicity has.
@@ -216,7 +216,7 @@ pub struct Hold {
 /// The force `re cos(psi) - im sin(psi)`, with `psi = 2 pi sum(k index / intervals) + phase`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Mode {
+pub struct GivenMode {
     pub k: [Finite; 3],
     #[serde(default)]
     pub phase: Finite,

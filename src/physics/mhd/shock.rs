@@ -2,21 +2,21 @@
 //! Phys. 21, 232, 1950). Two passes after each stage store the compression and then the viscosity.
 
 use super::equations::{LNRHO, VELOCITY};
-use super::formulas::Site;
-use super::options::{Numbers, Sums};
-use super::quantities::Term;
-use crate::grid::Point;
+use super::formulas::MhdPoint;
+use super::options::{Numbers, RateSums};
+use super::quantities::DerivedValue;
+use crate::grid::GridPoint;
 use crate::math::Real;
 
 /// The number of passes, and of fields, that shock viscosity adds to a stage.
 pub const PASSES: usize = 2;
 
-impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The field that a pass stores: the compression `max(-div u, 0)` in pass 0, and in pass 1 the viscosity, which is
     /// the smoothed local maximum of the compression.
     pub fn shock_field(&self, pass: usize) -> R {
         if pass == 0 {
-            return (-self.value(Term::Divergence)).larger(R::of(0.0));
+            return (-self.value(DerivedValue::Divergence)).larger(R::of(0.0));
         }
         let compression = |offset| self.load(self.mhd.terms.evolved(), offset);
         let peak = |offset| self.around(3, offset, &compression, |[a, b, c]| a.larger(b).larger(c));
@@ -39,9 +39,9 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     }
 
     /// The force is `grad(rho zeta div u) / rho`, and the heating `zeta (div u)^2`, which together conserve energy.
-    pub fn add_shock_viscosity(&self, rates: &mut Sums<R>) {
+    pub fn add_shock_viscosity(&self, rates: &mut RateSums<R>) {
         let (at, terms) = (self.state().at, self.mhd.terms);
-        let (zeta, divergence) = (self.shock_viscosity(), self.value(Term::Divergence));
+        let (zeta, divergence) = (self.shock_viscosity(), self.value(DerivedValue::Divergence));
         let force = at.grad_div(VELOCITY).plus(at.grad(LNRHO), divergence) * zeta;
         rates.accelerate(force.plus(at.grad(terms.evolved() + 1), divergence));
         if terms.entropy {

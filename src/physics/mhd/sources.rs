@@ -2,8 +2,8 @@
 
 use super::Mhd;
 use super::equations::LNRHO;
-use super::formulas::Site;
-use crate::grid::Point;
+use super::formulas::MhdPoint;
+use crate::grid::GridPoint;
 use crate::math::Real;
 
 /// The keys of `[mhd.sources]` that are powers per unit volume, with their signs.
@@ -17,7 +17,7 @@ pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
     R::select(value.less(R::of(f64::INFINITY)), value, otherwise)
 }
 
-impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// What the formulas add to the rate of a field.
     pub fn source(&self, field: usize) -> Option<R> {
         let Mhd { settings, terms, .. } = self.mhd;
@@ -31,7 +31,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
 
     /// The largest rate at which a source makes its own field or vector relax, or changes the density or temperature.
     pub fn stiffness(&self) -> Option<R> {
-        let (kinds, given) = (self.mhd.kinds(), self.state().given);
+        let (kinds, given) = (self.mhd.kinds(), self.state().coefficients);
         let speed = given.sound_speed_squared.sqrt();
         let potential = speed * R::of(self.mhd.geometry.smallest_spacing());
         let units = [R::of(1.0), speed, potential, R::of(1.0) / given.theta_per_entropy, R::of(1.0)];

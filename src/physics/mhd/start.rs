@@ -3,10 +3,10 @@
 //! A jump of the density, the entropy or the velocity is a shock tube or a shear layer, and a flow along a no-slip wall
 //! is an impulsive start, so none of those has a rule. A jump of the potential is an infinite field.
 
-use super::Settings;
+use super::MhdSettings;
 use super::equations::{POTENTIAL, VELOCITY};
 use super::walls::Material;
-use crate::grid::{EndCondition, EndRule, Geometry};
+use crate::grid::{EndCondition, EndRule, GridGeometry};
 use crate::physics::StartRule;
 
 /// A flow into a wall at a lower Mach number is a perturbation, which the wall may take off.
@@ -24,9 +24,13 @@ const THROUGH_WALL: &str = "no gas passes a wall; give a velocity that is 0 on i
 const SHEARED: &str = "a shearing box starts plainly periodic, which one that has run is only at the multiples of \
                        Ly / (|S| Lx); resume that run to such a time.end first";
 
-impl Settings {
+impl MhdSettings {
     /// The fields for which `is_inherited` holds come from another run.
-    pub(super) fn rules_at_ends(&self, geometry: &Geometry, is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+    pub(super) fn rules_at_ends(
+        &self,
+        geometry: &GridGeometry,
+        is_inherited: &dyn Fn(usize) -> bool,
+    ) -> Vec<StartRule> {
         let (mut rules, terms) = (Vec::new(), self.terms());
         let vector_of = |field: usize| {
             let vectors = [Some(VELOCITY), terms.magnetic.then_some(POTENTIAL)].into_iter().flatten();

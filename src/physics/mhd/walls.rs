@@ -5,11 +5,11 @@
 
 use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
-use super::formulas::Site;
+use super::formulas::MhdPoint;
 use super::options::Numbers;
 use super::term_formula::TermFormula;
 use crate::grid::operators::RADIUS;
-use crate::grid::{Geometry, Point};
+use crate::grid::{GridGeometry, GridPoint};
 use crate::math::elementary::exp;
 use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;
@@ -19,7 +19,7 @@ use serde::Deserialize;
 /// The conditions on one impermeable wall. Without a temperature or a heat flux it is insulating.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Wall {
+pub struct MhdWall {
     pub velocity: Slip,
     pub magnetic: Material,
     pub temperature: Option<TermFormula>,
@@ -49,7 +49,7 @@ pub enum Material {
     NormalField,
 }
 
-impl Wall {
+impl MhdWall {
     pub(super) fn kinds(&self) -> (Slip, Material) {
         (self.velocity, self.magnetic)
     }
@@ -62,7 +62,7 @@ impl Wall {
 
 /// A face of the box that has a wall. `side` is 0 at the low end of the axis, and 1 at the high end.
 #[derive(Clone, Copy)]
-pub struct Face {
+pub struct WallFace {
     pub axis: usize,
     pub side: usize,
 }
@@ -78,13 +78,13 @@ const QUADRATURES: [([f64; RADIUS + 1], f64); RADIUS] = [
 /// A ghost's temperature is at least this fraction of the wall's, however steep the gradient.
 const COLDEST: f64 = 0.1;
 
-impl Face {
+impl WallFace {
     pub fn all(mhd: &Mhd) -> impl Iterator<Item = Self> {
         let bounded = (0..3).filter(|&axis| mhd.geometry.ends.bounded[axis]);
         bounded.flat_map(|axis| [0, 1].map(|side| Self { axis, side }))
     }
 
-    pub fn wall(self, mhd: &Mhd) -> &Wall {
+    pub fn wall(self, mhd: &Mhd) -> &MhdWall {
         &mhd.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
     }
 
@@ -94,7 +94,7 @@ impl Face {
     }
 
     /// The global index of the wall along its axis.
-    pub fn layer(self, geometry: &Geometry) -> usize {
+    pub fn layer(self, geometry: &GridGeometry) -> usize {
         self.side * (geometry.points[self.axis] - 1)
     }
 
@@ -117,14 +117,14 @@ impl Face {
 
     /// The value of a field this many `layers` beyond the wall. With 0 layers, it is the value that the wall
     /// [fixes](Self::fixes).
-    pub fn value<P: Point>(self, site: &Site<P>, field: usize, layers: i32) -> P::Real {
-        let line = Line { site, face: self, wall: self.wall(site.mhd) };
-        let Wall { temperature, flux, scalar, .. } = line.wall;
+    pub fn value<P: GridPoint>(self, site: &MhdPoint<P>, field: usize, layers: i32) -> P::Real {
+        let line = WallNormalLine { site, face: self, wall: self.wall(site.mhd) };
+        let MhdWall { temperature, flux, scalar, .. } = line.wall;
         let is_heated = temperature.is_some() || flux.is_some();
         let is_mirror = !is_heated && line.acceleration(0).is_none();
         match (site.mhd.terms.fields()[field], layers, temperature, scalar) {
             ("ss", 0, Some(temperature), _) => {
-                let theta = ln(line.formula(temperature, 0) * site.state().given.inverse_t0);
+                let theta = ln(line.formula(temperature, 0) * site.state().coefficients.inverse_t0);
                 line.entropy(theta, line.load(LNRHO, 0))
             }
             ("cc", 0, _, Some(value)) => line.formula(value, 0),
@@ -138,13 +138,13 @@ impl Face {
 
 /// The line of points across a wall. A point is named by the number `n` of layers that it lies beyond the wall, and
 /// only those with `n <= 0` can be loaded.
-struct Line<'a, P: Point> {
-    site: &'a Site<'a, P>,
-    face: Face,
-    wall: &'a Wall,
+struct WallNormalLine<'a, P: GridPoint> {
+    site: &'a MhdPoint<'a, P>,
+    face: WallFace,
+    wall: &'a MhdWall,
 }
 
-impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+impl<R: Real, P: GridPoint<Real = R>> WallNormalLine<'_, P> {
     fn offset(&self, n: i32) -> [i32; 3] {
         each_axis!(a => if a == self.face.axis { self.face.outwards(n) } else { 0 }).0
     }
@@ -166,7 +166,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     /// `ln(T / T0)`
     fn theta(&self, n: i32) -> R {
-        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().given);
+        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().coefficients);
         if !terms.entropy {
             return R::of(0.0);
         }
@@ -186,7 +186,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     }
 
     fn entropy(&self, theta: R, lnrho: R) -> R {
-        let given = self.site.state().given;
+        let given = self.site.state().coefficients;
         (theta - given.theta_of(lnrho)) / given.theta_per_entropy
     }
 
@@ -201,7 +201,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     /// The `lnrho` of the `m`th ghost, from the hydrostatic balance `d ln p / dx = rho a / p` between the ghost and its
     /// mirror image, where `ln p = lnrho + theta`.
     fn lnrho(&self, m: i32) -> R {
-        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().given);
+        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().coefficients);
         let gamma = if terms.entropy { given.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
         let ((weights, divisor), reach) = (QUADRATURES[m as usize - 1], RADIUS as i32);
         let step = f64::from(self.face.outwards(1)) * geometry.spacing[self.face.axis] / divisor;

@@ -2,17 +2,17 @@
 
 use super::Wave;
 use super::equations::{Differences, Numbers};
-use crate::grid::blocking::{PREVIOUS, U, Wall};
-use crate::grid::{Model, Point, Term, Traced};
+use crate::grid::blocking::{PREVIOUS, U, WaveFace};
+use crate::grid::{FieldTerm, GridModel, GridPoint, TracedPass};
 use crate::math::Precision;
 use crate::physics::diagnostics::Report;
 use crate::physics::{Diagnostics, Equations};
 
 impl Equations for Wave {
     fn series(&self, precision: Precision) -> Diagnostics {
-        let terms = Traced::new(precision, |point| {
+        let terms = TracedPass::new(precision, |point| {
             // The energy of a point counts with the share of its cell that lies inside the reflecting faces.
-            let reflects = self.storage.walls.faces.map(|ends| ends.map(|wall| wall != Wall::Absorbing));
+            let reflects = self.storage.walls.faces.map(|ends| ends.map(|wall| wall != WaveFace::Absorbing));
             let energy = with_differences!(self, differences => differences.energy(point));
             vec![point.load(U, [0; 3]), energy * self.geometry.share_of_cell(point, reflects)]
         });
@@ -20,15 +20,15 @@ impl Equations for Wave {
     }
 
     /// The velocity is that of half a step ago.
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        let velocity = Traced::new(precision, |point| {
+    fn derived(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
+        let velocity = TracedPass::new(precision, |point| {
             vec![(point.load(U, [0; 3]) - point.load(PREVIOUS, [0; 3])) / Numbers::read(point).dt]
         });
         let speed = (!self.storage.has_speed).then(|| ("speed", self.speed(precision)));
         [("velocity", velocity)]
             .into_iter()
             .chain(speed)
-            .map(|(name, pass)| (name.into(), Term::derived(pass)))
+            .map(|(name, pass)| (name.into(), FieldTerm::derived(pass)))
             .collect()
     }
 

@@ -5,12 +5,12 @@
 //! phase is therefore off by `(ω' - ω) τ`. Averaging that over the spectrum of a signal predicts the relative L2 error of
 //! its traces. Each frequency is taken at its worst direction and speed, so real errors are mostly smaller.
 
-use super::spectrum::{Spectrum, Window, angular_frequency};
+use super::spectrum::{AnalysisWindow, SignalSpectrum, angular_frequency};
 use super::time_step::dividing_step;
 use super::{Signal, Survey, Wave, equations};
 use crate::error::{Error, Result};
-use crate::grid::blocking::Speeds;
-use crate::grid::{Geometry, PointSignals};
+use crate::grid::blocking::WaveSpeeds;
+use crate::grid::{GridGeometry, PointSignals};
 use rustfft::FftPlanner;
 use std::f64::consts::PI;
 use std::sync::Arc;
@@ -36,8 +36,8 @@ pub struct DispersionLimit {
 
 /// A discretisation, whose error is to be predicted.
 #[derive(Clone, Copy)]
-struct Method {
-    geometry: Geometry,
+struct Discretization {
+    geometry: GridGeometry,
     radius: usize,
     /// The time step. With 0, only the error of the spatial differences counts.
     dt: f64,
@@ -46,20 +46,20 @@ struct Method {
 /// The spectra of all sources, and how far their waves travel in one run.
 struct ErrorModel {
     /// Each spectrum with the number of its source.
-    spectra: Vec<(usize, Spectrum)>,
+    spectra: Vec<(usize, SignalSpectrum)>,
     /// The path at the slowest speed, and that at the fastest.
-    paths: [Path; 2],
+    paths: [TravelPath; 2],
 }
 
 #[derive(Clone, Copy)]
-struct Path {
+struct TravelPath {
     speed: f64,
     distance: f64,
 }
 
 impl Wave {
     /// The longest step up to `longest` that adds little to the error of the grid.
-    pub(super) fn step_for_sources(&self, longest: f64, speeds: Speeds) -> f64 {
+    pub(super) fn step_for_sources(&self, longest: f64, speeds: WaveSpeeds) -> f64 {
         let Some(limit) = self.dispersion_limit else { return longest };
         // `time.steps` is ignored, so that a run can be extended by more steps of the same length.
         let duration = limit.end.unwrap_or(diagonal(&self.geometry) / speeds.slowest);
@@ -68,19 +68,19 @@ impl Wave {
 
     /// Refuses a source whose waves would be wrong by more than the limit, and says what step, spacing or order would
     /// do.
-    pub(super) fn check_dispersion(&self, dt: f64, speeds: Speeds) -> Result<()> {
+    pub(super) fn check_dispersion(&self, dt: f64, speeds: WaveSpeeds) -> Result<()> {
         let Some(limit) = self.dispersion_limit else { return Ok(()) };
         let duration = limit.end.unwrap_or(limit.steps.unwrap_or(0) as f64 * dt);
         let (model, method) = (ErrorModel::new(self, speeds, duration), self.method(dt));
         let Some((error, (number, spectrum))) = model.worst(method).filter(|(error, _)| *error > limit.error) else {
             return Ok(());
         };
-        let advised_step = |method: Method| {
+        let advised_step = |method: Discretization| {
             let stable = equations::longest_stride(&method.geometry, method.radius) / speeds.fastest;
-            let dt = model.accurate_step(Method { dt: dt.min(stable), ..method }, limit.error);
+            let dt = model.accurate_step(Discretization { dt: dt.min(stable), ..method }, limit.error);
             self.signals.interval().map_or(two_digits(dt).to_string(), |interval| dividing_step(interval, dt))
         };
-        let error_of_grid = |method: Method| model.error(Method { dt: 0.0, ..method });
+        let error_of_grid = |method: Discretization| model.error(Discretization { dt: 0.0, ..method });
         let frequency = spectrum.highest_frequency();
         let (culprit, resolution, cure) = if error_of_grid(method) <= 0.5 * limit.error {
             let resolution = format!("{} steps per period", two_digits(1.0 / (frequency * dt)));
@@ -88,11 +88,12 @@ impl Wave {
         } else {
             let (spacing, order) = (largest_spacing(&self.geometry), 2 * method.radius);
             let points = two_digits(speeds.slowest / (frequency * spacing));
-            let is_fine = |method: &Method| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
+            let is_fine = |method: &Discretization| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
             let finer = shrinking(spacing).map(|spacing| method.refined(two_digits(spacing))).find(is_fine);
             let finer = finer.map(|finer| (format!("grid.spacing = {}", largest_spacing(&finer.geometry)), finer));
-            let higher =
-                Some(Method { radius: 4, ..method }).filter(is_fine).map(|eighth| ("wave.order = 8".into(), eighth));
+            let higher = Some(Discretization { radius: 4, ..method })
+                .filter(is_fine)
+                .map(|eighth| ("wave.order = 8".into(), eighth));
             let cures = finer.into_iter().chain(higher);
             let cures = cures.map(|(key, method)| format!("{key} with time.dt = {}, or ", advised_step(method)));
             let resolution =
@@ -114,30 +115,31 @@ impl Wave {
         )).at_key(format!("wave.sources[{number}]")))
     }
 
-    fn method(&self, dt: f64) -> Method {
-        Method { geometry: self.geometry, radius: self.storage.radius, dt }
+    fn method(&self, dt: f64) -> Discretization {
+        Discretization { geometry: self.geometry, radius: self.storage.radius, dt }
     }
 }
 
 impl ErrorModel {
-    fn new(wave: &Wave, Speeds { slowest, fastest }: Speeds, duration: f64) -> Self {
+    fn new(wave: &Wave, WaveSpeeds { slowest, fastest }: WaveSpeeds, duration: f64) -> Self {
         let geometry = &wave.geometry;
         let is_open = (0..3).any(|axis| wave.storage.walls.absorbs(axis));
         let longest = diagonal(geometry) * if is_open { 1.0 } else { CROSSINGS_OF_A_CLOSED_BOX };
         let shortest = SHORTEST_PATH * largest_spacing(geometry);
-        let path = |speed: f64| Path { speed, distance: (speed * duration).min(longest).max(shortest) };
+        let path = |speed: f64| TravelPath { speed, distance: (speed * duration).min(longest).max(shortest) };
         let (fade, interval) = (shortest / slowest, 0.25 * largest_spacing(geometry) / slowest);
         let signals = audible_signals(wave.signals.survey());
         // Many signals share a budget of samples, so that the analysis stays a small part of the start-up.
         let most_samples = ((1 << 22) / signals.len().max(1)).clamp(1 << 11, 1 << 18);
-        let window = Window { duration: duration.max(fade), fade, interval, most_samples };
+        let window = AnalysisWindow { duration: duration.max(fade), fade, interval, most_samples };
         let mut planner = FftPlanner::new();
-        let spectra = signals.into_iter().map(|(number, signal)| (number, Spectrum::of(signal, window, &mut planner)));
+        let spectra =
+            signals.into_iter().map(|(number, signal)| (number, SignalSpectrum::of(signal, window, &mut planner)));
         Self { spectra: spectra.collect(), paths: [slowest, fastest].map(path) }
     }
 
     /// The largest error of any source, with that source.
-    fn worst(&self, method: Method) -> Option<(f64, &(usize, Spectrum))> {
+    fn worst(&self, method: Discretization) -> Option<(f64, &(usize, SignalSpectrum))> {
         let lowest = self.spectra.iter().filter_map(|(_, spectrum)| Some(spectrum.0.first()?.0)).min()?;
         let mut known: Vec<Option<f64>> = Vec::new();
         let mut squared_error = |band: i32| {
@@ -154,19 +156,19 @@ impl ErrorModel {
         errors.reduce(|worst, other| if other.0 > worst.0 { other } else { worst })
     }
 
-    fn error(&self, method: Method) -> f64 {
+    fn error(&self, method: Discretization) -> f64 {
         self.worst(method).map_or(0.0, |(error, _)| error)
     }
 
     /// The longest step up to that of `method` whose own error is a small share of the `limit`.
-    fn accurate_step(&self, method: Method, limit: f64) -> f64 {
-        let error = |dt: f64| self.error(Method { dt, ..method });
+    fn accurate_step(&self, method: Discretization, limit: f64) -> f64 {
+        let error = |dt: f64| self.error(Discretization { dt, ..method });
         let allowed = error(0.0).hypot(SHARE_OF_THE_STEP * limit);
         shrinking(method.dt).find(|&dt| error(dt) <= allowed).unwrap_or(method.dt)
     }
 }
 
-impl Method {
+impl Discretization {
     /// The same method on a grid with no spacing above `largest`.
     fn refined(mut self, largest: f64) -> Self {
         self.geometry.spacing = self.geometry.spacing.map(|spacing| spacing.min(largest));
@@ -175,7 +177,7 @@ impl Method {
 
     /// The grid slows a wave most along its coarsest axis, and least where the phase changes alike from point to point
     /// along all axes. The step speeds up all waves alike, so the net error is largest in one of these directions.
-    fn squared_error(&self, frequency: f64, path: Path) -> f64 {
+    fn squared_error(&self, frequency: f64, path: TravelPath) -> f64 {
         let wavenumber = frequency / path.speed;
         let axes = self.geometry.spacings().count() as f64;
         let inverse_squares: f64 = self.geometry.spacings().map(|spacing| spacing.powi(-2)).sum();
@@ -186,7 +188,7 @@ impl Method {
     }
 
     /// The squared relative error of a wave whose phase changes by `phase` from one point to the next.
-    fn squared_error_at(&self, frequency: f64, phase: f64, Path { speed, distance }: Path) -> f64 {
+    fn squared_error_at(&self, frequency: f64, phase: f64, TravelPath { speed, distance }: TravelPath) -> f64 {
         if phase >= PI || frequency * self.dt >= PI {
             return UNRELATED;
         }
@@ -214,11 +216,11 @@ fn audible_signals(survey: &Survey) -> Vec<(usize, &Signal)> {
     signals
 }
 
-fn largest_spacing(geometry: &Geometry) -> f64 {
+fn largest_spacing(geometry: &GridGeometry) -> f64 {
     geometry.spacings().fold(0.0, f64::max)
 }
 
-fn diagonal(geometry: &Geometry) -> f64 {
+fn diagonal(geometry: &GridGeometry) -> f64 {
     (0..3).filter(|&axis| geometry.active()[axis]).map(|axis| geometry.length(axis).powi(2)).sum::<f64>().sqrt()
 }
 

@@ -1,14 +1,14 @@
 //! The wave equation's line of the table of physics, and what it tells a case.
 
-use super::{Settings, Survey, Wave, input};
+use super::{Survey, Wave, WaveSettings, input};
 use crate::error::Result;
-use crate::grid::blocking::{PREVIOUS, U, Wall};
-use crate::grid::{EndCondition, EndRule, Geometry};
+use crate::grid::blocking::{PREVIOUS, U, WaveFace};
+use crate::grid::{EndCondition, EndRule, GridGeometry};
 use crate::input::document::{integer, table};
 use crate::input::initial::InitialState;
 use crate::input::reader::CaseReader;
 use crate::math::Precision;
-use crate::physics::invariants::{Invariant, Law};
+use crate::physics::invariants::{ConservationLaw, Invariant};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, Sampling, StartRule};
 use std::sync::Arc;
 use toml::Table;
@@ -23,7 +23,7 @@ const ACROSS_PERIOD: &str = "the jump would spread as a false wave; give a field
 const ON_FIXED_FACE: &str = "a fixed face holds u at 0, so the jump would spread as a false wave; give a field that is 0 \
                              there, or make the face \"mirror\" or \"absorbing\"";
 
-impl Physics for Settings {
+impl Physics for WaveSettings {
     fn name(&self) -> &'static str {
         ENTRY.name
     }
@@ -32,7 +32,7 @@ impl Physics for Settings {
         super::fields(&self.storage)
     }
 
-    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+    fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
         Ok(Box::new(Wave::new(self, geometry)))
     }
 
@@ -64,14 +64,14 @@ impl Physics for Settings {
 
     /// A jump in `u` has infinite energy, and the grid turns it into ripples. A jump in the velocity, as of a struck
     /// string, is harmless.
-    fn start_rules(&self, geometry: &Geometry, _: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+    fn start_rules(&self, geometry: &GridGeometry, _: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         let mut rules = Vec::new();
         for axis in (0..3).filter(|&axis| geometry.active()[axis]) {
             let rule = |condition| EndRule { field: U, vector: U..U + 1, axis, condition };
             for (side, wall) in self.storage.walls.faces[axis].into_iter().enumerate() {
                 match wall {
-                    Wall::Periodic if side == 0 => rules.push((rule(EndCondition::Periodic), ACROSS_PERIOD)),
-                    Wall::Fixed => rules.push((rule(EndCondition::Reaches { side, value: 0.0 }), ON_FIXED_FACE)),
+                    WaveFace::Periodic if side == 0 => rules.push((rule(EndCondition::Periodic), ACROSS_PERIOD)),
+                    WaveFace::Fixed => rules.push((rule(EndCondition::Reaches { side, value: 0.0 }), ON_FIXED_FACE)),
                     _ => {}
                 }
             }
@@ -80,12 +80,15 @@ impl Physics for Settings {
     }
 
     /// Without sources, a wave keeps its energy between reflecting faces, and loses it through absorbing ones.
-    fn invariants(&self, geometry: &Geometry) -> Vec<Invariant> {
+    fn invariants(&self, geometry: &GridGeometry) -> Vec<Invariant> {
         // The series leaves out the absorbing layers. Each of their planes starts as a copy of its face, and may send the
         // energy of that face into the grid.
         let (law, cure) = match geometry.ends.layers.as_flattened().iter().sum::<usize>() {
-            0 => (Law::Conserved, "try precision = \"f64\", or another time.cfl"),
-            planes => (Law::AtMost(1.0 + planes as f64), "try a larger wave.absorbing_width, or a smaller time.cfl"),
+            0 => (ConservationLaw::Conserved, "try precision = \"f64\", or another time.cfl"),
+            planes => (
+                ConservationLaw::AtMost(1.0 + planes as f64),
+                "try a larger wave.absorbing_width, or a smaller time.cfl",
+            ),
         };
         Vec::from_iter(self.survey.sources.is_empty().then(|| Invariant::sum_of("energy", &["energy"], law, cure)))
     }

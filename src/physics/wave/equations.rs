@@ -3,7 +3,7 @@
 use super::layer::Absorption;
 use crate::grid::blocking::{PREVIOUS, SPEED, U};
 use crate::grid::operators::{LARGEST_RADIUS, inwards};
-use crate::grid::{Geometry, Parameters, Pass, Point, parameters};
+use crate::grid::{GridGeometry, GridPass, GridPoint, Parameters, parameters};
 use crate::math::Real;
 
 /// The weights of `u[m] - 2 u[0] + u[-m]` in the second derivative at unit spacing, by the distance `m` from 1.
@@ -17,7 +17,7 @@ pub fn weights(radius: usize) -> impl Iterator<Item = f64> + Clone {
 }
 
 /// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
-pub fn longest_stride(geometry: &Geometry, radius: usize) -> f64 {
+pub fn longest_stride(geometry: &GridGeometry, radius: usize) -> f64 {
     let gain = 4.0 * weights(radius).step_by(2).sum::<f64>();
     2.0 / (gain * geometry.spacings().map(|h| h.powi(-2)).sum::<f64>()).sqrt()
 }
@@ -39,7 +39,7 @@ parameters! {
     }
 }
 
-pub fn write_weights(geometry: &Geometry, radius: usize, scale: f64, parameters: &mut Parameters) {
+pub fn write_weights(geometry: &GridGeometry, radius: usize, scale: f64, parameters: &mut Parameters) {
     for axis in 0..3 {
         let scaled = weights(radius).map(|weight| weight * (scale / geometry.spacing[axis].powi(2)));
         for (n, weight) in scaled.clone().enumerate() {
@@ -58,7 +58,7 @@ pub struct Differences<const REACH: usize> {
 }
 
 #[inline(always)]
-fn along<P: Point>(point: &P, field: usize, axis: usize, distance: i32) -> P::Real {
+fn along<P: GridPoint>(point: &P, field: usize, axis: usize, distance: i32) -> P::Real {
     let mut offset = [0; 3];
     offset[axis] = distance;
     point.load(field, offset)
@@ -66,13 +66,13 @@ fn along<P: Point>(point: &P, field: usize, axis: usize, distance: i32) -> P::Re
 
 impl<const REACH: usize> Differences<REACH> {
     #[inline(always)]
-    fn weight<P: Point>(point: &P, axis: usize, distance: i32) -> P::Real {
+    fn weight<P: GridPoint>(point: &P, axis: usize, distance: i32) -> P::Real {
         point.parameter(axis * SLOTS_PER_AXIS + distance as usize - 1)
     }
 
     /// `start` plus the second derivative. Its bits are the same for a mirror image of `u`.
     #[inline(always)]
-    fn plus_second<R: Real, P: Point<Real = R>>(&self, start: R, point: &P, axis: usize) -> R {
+    fn plus_second<R: Real, P: GridPoint<Real = R>>(&self, start: R, point: &P, axis: usize) -> R {
         if !self.active[axis] {
             return start;
         }
@@ -84,7 +84,7 @@ impl<const REACH: usize> Differences<REACH> {
     }
 
     #[inline(always)]
-    fn plus_laplacian<R: Real, P: Point<Real = R>>(&self, start: R, point: &P) -> R {
+    fn plus_laplacian<R: Real, P: GridPoint<Real = R>>(&self, start: R, point: &P) -> R {
         let plane = self.plus_second(start, point, 0);
         if REACH == 1 || !self.active[2] {
             return self.plus_second(self.plus_second(plane, point, 1), point, 2);
@@ -96,7 +96,7 @@ impl<const REACH: usize> Differences<REACH> {
     /// The gradient half a point up (`side` 1) or down (0), over the spacing. The difference of the two is the second
     /// derivative.
     #[inline(always)]
-    pub fn flux<R: Real, P: Point<Real = R>>(point: &P, axis: usize, side: i32) -> R {
+    pub fn flux<R: Real, P: GridPoint<Real = R>>(point: &P, axis: usize, side: i32) -> R {
         inwards!(sum = R::of(0.0), m => {
             let rise = along(point, U, axis, side + m - 1) - along(point, U, axis, side - m);
             point.parameter(axis * SLOTS_PER_AXIS + LARGEST_RADIUS + m as usize - 1).mul_add(rise, sum)
@@ -105,7 +105,7 @@ impl<const REACH: usize> Differences<REACH> {
 
     /// `start + dt² c² curvature`
     #[inline(always)]
-    pub fn accelerated<R: Real, P: Point<Real = R>>(&self, start: R, point: &P, curvature: R) -> R {
+    pub fn accelerated<R: Real, P: GridPoint<Real = R>>(&self, start: R, point: &P, curvature: R) -> R {
         if !self.has_speed {
             return start + curvature;
         }
@@ -114,14 +114,14 @@ impl<const REACH: usize> Differences<REACH> {
     }
 
     /// `u` one step ago. See [`Numbers`].
-    pub fn level_before<R: Real, P: Point<Real = R>>(&self, point: &P) -> R {
+    pub fn level_before<R: Real, P: GridPoint<Real = R>>(&self, point: &P) -> R {
         let Numbers { of_now, of_held, of_curvature, .. } = Numbers::read(point);
         let drifted = of_now * point.load(U, [0; 3]) + of_held * point.load(PREVIOUS, [0; 3]);
         self.accelerated(drifted, point, of_curvature * self.plus_laplacian(R::of(0.0), point))
     }
 
     /// `u_t² / 2c² + ∇u · ∇u_previous / 2`, with the gradients whose sum a step conserves.
-    pub fn energy<R: Real, P: Point<Real = R>>(&self, point: &P) -> R {
+    pub fn energy<R: Real, P: GridPoint<Real = R>>(&self, point: &P) -> R {
         let rise = |field, axis, distance| along(point, field, axis, distance) - point.load(field, [0; 3]);
         let change = point.load(U, [0; 3]) - point.load(PREVIOUS, [0; 3]);
         let change = if self.has_speed { change / point.load(SPEED, [0; 3]) } else { change };
@@ -141,9 +141,9 @@ impl<const REACH: usize> Differences<REACH> {
 }
 
 /// `u_next = 2 u - u_previous + dt² c² ∇²u`
-impl<const REACH: usize> Pass for Differences<REACH> {
+impl<const REACH: usize> GridPass for Differences<REACH> {
     #[inline(always)]
-    fn evaluate<P: Point>(&self, point: &mut P) {
+    fn evaluate<P: GridPoint>(&self, point: &mut P) {
         let drifted = point.load(U, [0; 3]).mul_add(Real::of(2.0), -point.load(PREVIOUS, [0; 3]));
         let next = if self.has_speed {
             self.accelerated(drifted, point, self.plus_laplacian(Real::of(0.0), point))

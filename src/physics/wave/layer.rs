@@ -7,7 +7,7 @@
 
 use super::equations::{Differences, Numbers};
 use crate::grid::blocking::U;
-use crate::grid::{Geometry, Parameters, Pass, Point};
+use crate::grid::{GridGeometry, GridPass, GridPoint, Parameters};
 use crate::math::Real;
 
 /// Without discretisation a layer returns `exp(-loss cos θ)` of a wave at the angle θ. Grazing waves need a large loss,
@@ -21,7 +21,7 @@ const SHIFT: f64 = 0.05;
 /// The parameters of each axis: the grid's last index, `σ dt` at a depth of one point, and `1 + α dt`.
 const SLOTS: usize = 3;
 
-pub fn write_profiles(geometry: &Geometry, width: usize, distance_per_step: f64, parameters: &mut Parameters) {
+pub fn write_profiles(geometry: &GridGeometry, width: usize, distance_per_step: f64, parameters: &mut Parameters) {
     for axis in 0..3 {
         let crossings = distance_per_step / (width as f64 * geometry.spacing[axis]);
         // σ rises as the cube of the depth.
@@ -41,7 +41,7 @@ pub struct Absorption<const REACH: usize, const AXIS: usize> {
 impl<const REACH: usize, const AXIS: usize> Absorption<REACH, AXIS> {
     /// `m` after an implicit step under `g`, at `shift` points from this one.
     #[inline(always)]
-    fn remembered<R: Real, P: Point<Real = R>>(&self, point: &P, memory: usize, shift: f64, g: R) -> R {
+    fn remembered<R: Real, P: GridPoint<Real = R>>(&self, point: &P, memory: usize, shift: f64, g: R) -> R {
         let first = Numbers::END + SLOTS * AXIS;
         let (last, damping, decay) = (point.parameter(first), point.parameter(first + 1), point.parameter(first + 2));
         // The layer starts half a point out, where the last point of the grid has its outer flux.
@@ -52,9 +52,9 @@ impl<const REACH: usize, const AXIS: usize> Absorption<REACH, AXIS> {
     }
 }
 
-impl<const REACH: usize, const AXIS: usize> Pass for Absorption<REACH, AXIS> {
+impl<const REACH: usize, const AXIS: usize> GridPass for Absorption<REACH, AXIS> {
     #[inline(always)]
-    fn evaluate<P: Point>(&self, point: &mut P) {
+    fn evaluate<P: GridPoint>(&self, point: &mut P) {
         let (below, above) = (Differences::<REACH>::flux(point, AXIS, 0), Differences::<REACH>::flux(point, AXIS, 1));
         let (of_below, of_above) = (self.remembered(point, 0, -0.5, below), self.remembered(point, 1, 0.5, above));
         let inner = of_above - of_below;

@@ -30,33 +30,41 @@ mod time_step;
 
 pub use dispersion::DispersionLimit;
 pub use entry::ENTRY;
-pub use sources::{Signal, Source};
+pub use sources::{Signal, WaveSource};
 pub use survey::Survey;
 
 use crate::error::Result;
-use crate::grid::blocking::{History, LeapfrogPass, SPEED, Scheme, StepRequest, Storage, Wall, Walls};
-use crate::grid::{Geometry, Model, Parameters, Point, PointSignals, Schedule, Term, Traced, Tracer};
+use crate::grid::blocking::{
+    LeapfrogPass, LeapfrogScheme, LeapfrogStorage, OldLevel, SPEED, StepRequest, WaveBoundaries, WaveFace,
+};
+use crate::grid::{
+    FieldTerm, GridGeometry, GridModel, GridPoint, Parameters, PointSignals, StepSchedule, TracedPass, Tracer,
+};
 use crate::math::Precision;
 use equations::{Differences, Numbers};
 use std::rc::Rc;
 use std::sync::Arc;
-use survey::Deployed;
+use survey::SurveyOnGrid;
 
 /// The keys of `[wave]`, and the faces of `[boundary]`.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct WaveSettings {
     /// The wave speed, unless it varies from point to point.
     pub speed: Option<f64>,
-    pub storage: Storage,
+    pub storage: LeapfrogStorage,
     pub absorbing_width: usize,
     pub steps_per_pass: Option<usize>,
     pub survey: Survey,
     pub dispersion_limit: Option<DispersionLimit>,
 }
 
-impl Settings {
-    pub fn new(speed: Option<f64>, order: usize, faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
-        let storage = Storage { walls: Walls::new(faces, geometry), radius: order / 2, has_speed: speed.is_none() };
+impl WaveSettings {
+    pub fn new(speed: Option<f64>, order: usize, faces: [[WaveFace; 2]; 3], geometry: &GridGeometry) -> Self {
+        let storage = LeapfrogStorage {
+            walls: WaveBoundaries::new(faces, geometry),
+            radius: order / 2,
+            has_speed: speed.is_none(),
+        };
         let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &width| width.max(widest));
         Self {
             speed,
@@ -69,7 +77,7 @@ impl Settings {
     }
 }
 
-fn fields(storage: &Storage) -> Vec<&'static str> {
+fn fields(storage: &LeapfrogStorage) -> Vec<&'static str> {
     const MEMORIES: [[&str; 3]; 3] = [
         ["layer_x_below", "layer_x_above", "layer_x"],
         ["layer_y_below", "layer_y_above", "layer_y"],
@@ -81,20 +89,20 @@ fn fields(storage: &Storage) -> Vec<&'static str> {
 
 #[derive(Clone)]
 pub struct Wave {
-    geometry: Geometry,
-    storage: Storage,
+    geometry: GridGeometry,
+    storage: LeapfrogStorage,
     speed: Option<f64>,
     absorbing_width: usize,
     steps_per_pass: Option<usize>,
-    signals: Arc<Deployed>,
+    signals: Arc<SurveyOnGrid>,
     dispersion_limit: Option<DispersionLimit>,
 }
 
 impl Wave {
-    pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
-        let Settings { speed, storage, absorbing_width, steps_per_pass, dispersion_limit, .. } = *settings;
-        let storage = Storage { walls: Walls::new(storage.walls.faces, geometry), ..storage };
-        let signals = Arc::new(Deployed::new(settings.survey.clone(), *geometry, storage.walls));
+    pub fn new(settings: &WaveSettings, geometry: &GridGeometry) -> Self {
+        let WaveSettings { speed, storage, absorbing_width, steps_per_pass, dispersion_limit, .. } = *settings;
+        let storage = LeapfrogStorage { walls: WaveBoundaries::new(storage.walls.faces, geometry), ..storage };
+        let signals = Arc::new(SurveyOnGrid::new(settings.survey.clone(), *geometry, storage.walls));
         Self { geometry: *geometry, storage, speed, absorbing_width, steps_per_pass, signals, dispersion_limit }
     }
 
@@ -103,8 +111,8 @@ impl Wave {
     }
 }
 
-impl Scheme for Wave {
-    fn storage(&self) -> Storage {
+impl LeapfrogScheme for Wave {
+    fn storage(&self) -> LeapfrogStorage {
         self.storage
     }
 
@@ -129,12 +137,12 @@ impl Scheme for Wave {
         })
     }
 
-    fn level_before(&self, precision: Precision) -> Term {
+    fn level_before(&self, precision: Precision) -> FieldTerm {
         let level = |point: &Tracer| with_differences!(self, differences => vec![differences.level_before(point)]);
-        Term::derived(Traced::new(precision, level))
+        FieldTerm::derived(TracedPass::new(precision, level))
     }
 
-    fn parameters(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
+    fn parameters(&self, dt: f64, largest_speed: f64, history: OldLevel) -> Parameters {
         let (mut parameters, scale) = (Parameters::default(), (dt * self.speed.unwrap_or(1.0)).powi(2));
         let [of_now, of_held, of_curvature] = history.weights(dt);
         Numbers { dt, speed: largest_speed, scale, of_now, of_held, of_curvature }.write(&mut parameters);
@@ -148,17 +156,17 @@ impl Scheme for Wave {
     }
 }
 
-impl Model for Wave {
+impl GridModel for Wave {
     fn fields(&self) -> Vec<&str> {
         fields(&self.storage)
     }
 
-    fn schedule(&self, precision: Precision, _: bool) -> Schedule {
-        Schedule::leapfrog(self.storage.shape(precision, self.steps_per_pass), Rc::new(self.clone()))
+    fn schedule(&self, precision: Precision, _: bool) -> StepSchedule {
+        StepSchedule::leapfrog(self.storage.shape(precision, self.steps_per_pass), Rc::new(self.clone()))
     }
 
-    fn speed(&self, precision: Precision) -> Traced {
-        Traced::new(precision, |point| {
+    fn speed(&self, precision: Precision) -> TracedPass {
+        TracedPass::new(precision, |point| {
             vec![self.speed.map_or_else(|| point.load(SPEED, [0; 3]), |_| Numbers::read(point).speed)]
         })
     }

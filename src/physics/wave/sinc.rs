@@ -2,8 +2,8 @@
 //!
 //! The same weights read the field at a position and, divided by the volumes of the cells, put a delta function there.
 
-use crate::grid::Geometry;
-use crate::grid::blocking::{Wall, Walls};
+use crate::grid::GridGeometry;
+use crate::grid::blocking::{WaveBoundaries, WaveFace};
 use std::collections::{BTreeMap, HashMap};
 use std::f64::consts::PI;
 
@@ -42,21 +42,26 @@ pub enum Role {
 }
 
 /// The weights of several positions on the stored points.
-pub struct Stencils {
+pub struct SincWeights {
     /// The distinct grid points, in the order in which the positions first touch them.
     pub points: Vec<[i64; 3]>,
-    stencils: Vec<Stencil>,
+    stencils: Vec<PositionWeights>,
 }
 
-struct Stencil {
+struct PositionWeights {
     /// The weights along each axis. A point's weight is the product of three.
     weights: [Vec<f64>; 3],
     /// The number of each point, with x running fastest.
     slots: Vec<u32>,
 }
 
-impl Stencils {
-    pub fn new(positions: impl Iterator<Item = [f64; 3]>, geometry: &Geometry, walls: &Walls, role: Role) -> Self {
+impl SincWeights {
+    pub fn new(
+        positions: impl Iterator<Item = [f64; 3]>,
+        geometry: &GridGeometry,
+        walls: &WaveBoundaries,
+        role: Role,
+    ) -> Self {
         // One look-up in the hash map serves a run of this many points along x.
         const RUN: i64 = 16;
         let (mut points, mut runs) = (Vec::new(), HashMap::new());
@@ -75,7 +80,7 @@ impl Stencils {
                     }));
                 }
             }
-            Stencil { weights: taps.map(|taps| taps.into_values().collect()), slots }
+            PositionWeights { weights: taps.map(|taps| taps.into_values().collect()), slots }
         };
         let stencils = positions.map(stencil).collect();
         Self { points, stencils }
@@ -83,7 +88,7 @@ impl Stencils {
 
     /// For each position, the numbers of its points with their weights.
     pub fn weights(&self) -> impl Iterator<Item = impl Iterator<Item = (usize, f64)>> {
-        self.stencils.iter().map(|Stencil { weights: [x, y, z], slots }| {
+        self.stencils.iter().map(|PositionWeights { weights: [x, y, z], slots }| {
             let rows = z.iter().flat_map(move |z| y.iter().map(move |y| y * z));
             slots.iter().map(|&slot| slot as usize).zip(rows.flat_map(move |row| x.iter().map(move |x| x * row)))
         })
@@ -91,21 +96,28 @@ impl Stencils {
 }
 
 /// Whether all of a position's weights fall on points that a boundary holds at 0.
-pub fn touches_nothing(position: [f64; 3], geometry: &Geometry, walls: &Walls) -> bool {
+pub fn touches_nothing(position: [f64; 3], geometry: &GridGeometry, walls: &WaveBoundaries) -> bool {
     (0..3).any(|axis| folded(position[axis], axis, geometry, walls, Role::Read).is_empty())
 }
 
 /// The weights along one axis, by index. A weight beyond a face is folded back onto the point whose image it is.
-fn folded(coordinate: f64, axis: usize, geometry: &Geometry, walls: &Walls, role: Role) -> BTreeMap<i64, f64> {
+fn folded(
+    coordinate: f64,
+    axis: usize,
+    geometry: &GridGeometry,
+    walls: &WaveBoundaries,
+    role: Role,
+) -> BTreeMap<i64, f64> {
     if !geometry.active()[axis] {
         return [(0, 1.0)].into();
     }
     let (spacing, ends) = (geometry.spacing[axis], [0, geometry.points[axis] as i64 - 1]);
     let mut weights = BTreeMap::new();
     for (index, weight) in taps((coordinate - geometry.origin[axis]) / spacing) {
-        let (index, sign) = walls.fold(axis, index);
+        let (index, sign) = walls.source_index(axis, index);
         // Half of the cell of a point on a mirror lies outside.
-        let is_halved = ends.iter().zip(&walls.faces[axis]).any(|(&end, wall)| index == end && *wall == Wall::Mirror);
+        let is_halved =
+            ends.iter().zip(&walls.faces[axis]).any(|(&end, wall)| index == end && *wall == WaveFace::Mirror);
         let cell = if is_halved { 0.5 * spacing } else { spacing };
         if sign != 0 {
             *weights.entry(index).or_default() +=

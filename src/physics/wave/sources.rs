@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct WaveSource {
     pub position: [f64; 3],
     pub amplitude: f64,
     pub signal: Signal,

@@ -22,7 +22,7 @@ pub fn angular_frequency(band: i32) -> f64 {
 
 /// The part of a signal that is analysed.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct AnalysisWindow {
     /// From t = 0 to this time the signal counts in full.
     pub duration: f64,
     /// The signal then fades out over this time, as cutting it off would add frequencies that it does not have.
@@ -34,10 +34,10 @@ pub struct Window {
 }
 
 /// The bands in rising order, each with its share of the signal's energy. A silent signal has none.
-pub struct Spectrum(pub Vec<(i32, f64)>);
+pub struct SignalSpectrum(pub Vec<(i32, f64)>);
 
-impl Spectrum {
-    pub fn of(signal: &Signal, window: Window, planner: &mut FftPlanner<f64>) -> Self {
+impl SignalSpectrum {
+    pub fn of(signal: &Signal, window: AnalysisWindow, planner: &mut FftPlanner<f64>) -> Self {
         let (values, interval) = samples(signal, window);
         let Some(peak) = values.iter().map(|value| value.abs()).reduce(f64::max).filter(|&peak| peak > 0.0) else {
             return Self(Vec::new());
@@ -73,8 +73,8 @@ impl Spectrum {
 }
 
 /// Evenly spaced samples that resolve the signal, and the time between them.
-fn samples(signal: &Signal, window: Window) -> (Vec<f64>, f64) {
-    let Window { fade, most_samples, .. } = window;
+fn samples(signal: &Signal, window: AnalysisWindow) -> (Vec<f64>, f64) {
+    let AnalysisWindow { fade, most_samples, .. } = window;
     let duration = window.duration.min(window.interval * most_samples as f64 - fade);
     let (start, end, rows) = match signal {
         Signal::Ricker { frequency, delay } => {

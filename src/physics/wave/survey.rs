@@ -1,15 +1,15 @@
 //! The sources and the receivers of a case, and their weights on the points of a grid.
 
-use super::sinc::{Role, Stencils};
-use super::sources::Source;
-use crate::grid::blocking::Walls;
-use crate::grid::{Geometry, PointSignals};
+use super::sinc::{Role, SincWeights};
+use super::sources::WaveSource;
+use crate::grid::blocking::WaveBoundaries;
+use crate::grid::{GridGeometry, PointSignals};
 use crate::physics::Sampling;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
-    pub sources: Vec<Source>,
+    pub sources: Vec<WaveSource>,
     /// The positions of the receivers, in the order of the traces.
     pub receivers: Arc<[[f64; 3]]>,
     pub sampling: Sampling,
@@ -18,16 +18,16 @@ pub struct Survey {
 }
 
 /// A survey on a grid. Its weights are worked out when they are first needed, which for a plan is never.
-pub struct Deployed {
+pub struct SurveyOnGrid {
     survey: Survey,
-    geometry: Geometry,
-    walls: Walls,
-    source_weights: OnceLock<Stencils>,
-    receiver_weights: OnceLock<Stencils>,
+    geometry: GridGeometry,
+    walls: WaveBoundaries,
+    source_weights: OnceLock<SincWeights>,
+    receiver_weights: OnceLock<SincWeights>,
 }
 
-impl Deployed {
-    pub fn new(survey: Survey, geometry: Geometry, walls: Walls) -> Self {
+impl SurveyOnGrid {
+    pub fn new(survey: Survey, geometry: GridGeometry, walls: WaveBoundaries) -> Self {
         Self { survey, geometry, walls, source_weights: OnceLock::new(), receiver_weights: OnceLock::new() }
     }
 
@@ -35,18 +35,18 @@ impl Deployed {
         &self.survey
     }
 
-    fn sources(&self) -> &Stencils {
+    fn sources(&self) -> &SincWeights {
         let positions = self.survey.sources.iter().map(|source| source.position);
-        self.source_weights.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Drive))
+        self.source_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Drive))
     }
 
-    fn receivers(&self) -> &Stencils {
+    fn receivers(&self) -> &SincWeights {
         let positions = self.survey.receivers.iter().copied();
-        self.receiver_weights.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Read))
+        self.receiver_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Read))
     }
 }
 
-impl PointSignals for Deployed {
+impl PointSignals for SurveyOnGrid {
     fn source_points(&self) -> &[[i64; 3]] {
         &self.sources().points
     }

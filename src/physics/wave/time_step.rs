@@ -5,7 +5,7 @@ use super::{Wave, equations};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::grid::blocking::StepRequest;
-use crate::grid::{Model, Pace, PointSignals};
+use crate::grid::{GridModel, PointSignals, TimeStepControl};
 use crate::math::Precision;
 
 /// The relative error that rounding may leave in a step.
@@ -20,11 +20,11 @@ impl Wave {
             return Err(Error::input(message).at_key("wave.speed"));
         }
         let dt = match request.control {
-            Pace::Fixed(dt) => {
+            TimeStepControl::Fixed(dt) => {
                 self.check_step(dt, speeds.fastest, request.precision)?;
                 interval.map_or(Ok(()), |interval| check_interval(interval, dt)).map(|()| dt)?
             }
-            Pace::Courant(cfl) => {
+            TimeStepControl::Courant(cfl) => {
                 fitted_step(self.step_for_sources(self.stable_step(cfl, speeds.fastest), speeds), interval, request)
             }
         };

@@ -2,11 +2,11 @@
 
 use super::Inheritance;
 use super::keys::{Amoeba, Barostat, Integrator, Thermostat};
-use super::method::{HeatBath, Method, PICOSECOND, PressureBath};
+use super::method::{DynamicsMethod, HeatBath, PICOSECOND, PressureBath};
 use crate::error::{Cause, Error, Result};
 use crate::input::document::refusal;
 use crate::math::formula::number::{Count, Positive, Whole};
-use crate::tinker::files::{Control, Given};
+use crate::tinker::files::{KeyValue, RunControl};
 
 /// The default inner step of RESPA, in femtoseconds.
 const USUAL_INNER_STEP: f64 = 0.5;
@@ -26,24 +26,24 @@ const RESCALINGS_PER_RELAXATION: f64 = 40.0;
 /// Chooses the method, and writes each choice into the `keys` that the case has left open.
 pub struct MethodChooser<'a> {
     pub keys: &'a mut Amoeba,
-    pub control: &'a Control,
+    pub control: &'a RunControl,
     pub inheritance: Inheritance,
     pub atoms: usize,
     /// The warnings, which gain a line wherever a method of ours stands in for one of Tinker's.
     pub notes: &'a mut Vec<String>,
 }
 
-fn word(given: &Option<Given<String>>) -> Option<&str> {
+fn word(given: &Option<KeyValue<String>>) -> Option<&str> {
     given.as_ref().map(|given| given.value.as_str())
 }
 
-fn unsupported(keyword: &str, Given { value, place }: &Given<String>, known: &str) -> Error {
+fn unsupported(keyword: &str, KeyValue { value, place }: &KeyValue<String>, known: &str) -> Error {
     Error::new(Cause::Unsupported, format!("`{keyword} {value:.40}` is not supported; there are {known}"))
         .at_place(place)
 }
 
 impl MethodChooser<'_> {
-    pub fn method(mut self, dt: f64) -> Result<Method> {
+    pub fn method(mut self, dt: f64) -> Result<DynamicsMethod> {
         let (is_chain_named, is_piston_named) = (
             self.keys.thermostat == Some(Thermostat::NoseHoover) || self.names_nose_hoover(&self.control.thermostat),
             self.keys.barostat == Some(Barostat::NoseHoover) || self.names_nose_hoover(&self.control.barostat),
@@ -61,10 +61,10 @@ impl MethodChooser<'_> {
         let interval = self.keys.remove_inertia.or(self.control.remove_inertia.or(usual_interval).map(Whole));
         self.keys.remove_inertia = interval;
         let remove_inertia = interval.map_or(0, |steps| steps.0);
-        Ok(Method { dt, inner_steps, heat, piston, remove_inertia, seed: self.inheritance.seed })
+        Ok(DynamicsMethod { dt, inner_steps, heat, piston, remove_inertia, seed: self.inheritance.seed })
     }
 
-    fn names_nose_hoover(&self, given: &Option<Given<String>>) -> bool {
+    fn names_nose_hoover(&self, given: &Option<KeyValue<String>>) -> bool {
         [given, &self.control.integrator].into_iter().any(|given| word(given) == Some("nose-hoover"))
     }
 
@@ -101,7 +101,7 @@ impl MethodChooser<'_> {
         }
     }
 
-    fn stand_in(&mut self, ours: &str, keyword: &str, Given { value, place }: &Given<String>) {
+    fn stand_in(&mut self, ours: &str, keyword: &str, KeyValue { value, place }: &KeyValue<String>) {
         self.notes.push(format!("{place}: {ours} stands in for `{keyword} {value}`"));
     }
 
@@ -177,7 +177,7 @@ impl MethodChooser<'_> {
                 .barostat
                 .map_or(Ok(None), |_| Err(refusal("amoeba.barostat", "it needs amoeba.pressure")));
         }
-        if let Some(Given { value, place }) = &control.pressure_shape {
+        if let Some(KeyValue { value, place }) = &control.pressure_shape {
             return Err(Error::new(
                 Cause::Unsupported,
                 format!("`{value}` pressure is not supported; the cell keeps its shape"),

@@ -1,7 +1,7 @@
 //! The cases that the arguments of Tinker's programs `dynamic` and `minimize` stand for.
 
 use super::method::PICOSECOND;
-use super::{Recipe, path_value};
+use super::{AmoebaCase, path_value};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::tinker::files as tinker;
@@ -32,7 +32,7 @@ impl FromStr for Ensemble {
 }
 
 /// The arguments that `dynamic` and `minimize` both take.
-pub struct Command<'a> {
+pub struct TinkerCommand<'a> {
     pub xyz: &'a Path,
     pub key: Option<&'a Path>,
     /// A parameter file in place of the key file's.
@@ -45,10 +45,10 @@ pub struct Command<'a> {
 /// The key of a case, its value, and the argument that gave it.
 type Entry = (&'static str, Value, &'static str);
 
-impl Command<'_> {
+impl TinkerCommand<'_> {
     /// The case of `dynamic`, with steps of `dt` femtoseconds and a frame every `save` picoseconds. The `targets` are
     /// the temperature, the pressure or both, as the ensemble has them.
-    pub fn dynamic(&self, steps: u64, dt: f64, save: f64, ensemble: Ensemble, targets: &[f64]) -> Result<Recipe> {
+    pub fn dynamic(&self, steps: u64, dt: f64, save: f64, ensemble: Ensemble, targets: &[f64]) -> Result<AmoebaCase> {
         const TEMPERATURE: (&str, f64, &str) = ("amoeba.temperature", 298.0, "T");
         const PRESSURE: (&str, f64, &str) = ("amoeba.pressure", 1.0, "ENSEMBLE");
         let (held, advice): (&[_], _) = match ensemble {
@@ -82,7 +82,7 @@ impl Command<'_> {
         Ok(recipe)
     }
 
-    pub fn minimize(&self, gradient: f64) -> Result<Recipe> {
+    pub fn minimize(&self, gradient: f64) -> Result<AmoebaCase> {
         let xyz = tinker::find_xyz(self.xyz)?;
         // A repeated `minimize` reads the next version, such as NAME.xyz_2, and so gets a folder of its own.
         let version = xyz.extension().and_then(|end| end.to_str()?.strip_prefix("xyz")).unwrap_or_default();
@@ -93,7 +93,7 @@ impl Command<'_> {
         )
     }
 
-    fn recipe(&self, xyz: &Path, suffix: &str, entries: Vec<Entry>) -> Result<Recipe> {
+    fn recipe(&self, xyz: &Path, suffix: &str, entries: Vec<Entry>) -> Result<AmoebaCase> {
         let name = format!("{}{suffix}", xyz.file_stem().unwrap_or_default().display());
         let key = tinker::find_key(xyz, self.key)?;
         if let Some(path) = [xyz].into_iter().chain(key.as_deref()).find(|path| path.to_str().is_none()) {
@@ -112,6 +112,6 @@ impl Command<'_> {
             .chain(entries)
             .try_for_each(|(key, value, place)| document.insert(key, value, place.into()))?;
         document.assign_all(self.overrides)?;
-        Ok(Recipe { beside: Some(xyz.into()), is_command: true, ..Recipe::new(document)? })
+        Ok(AmoebaCase { beside: Some(xyz.into()), is_command: true, ..AmoebaCase::new(document)? })
     }
 }

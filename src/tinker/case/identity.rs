@@ -1,7 +1,7 @@
 //! What the jobs of one run must have in common: the atoms and their parameters.
 
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{Index, Model, Site};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,22 +10,24 @@ const CHECKSUM: &str = "checksum ";
 /// A value or a checksum for each part of a model, under the name that messages give it. Checkpoints store these names.
 /// The settings of the dipole solver are left out.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Identity(BTreeMap<String, String>);
+pub struct ModelIdentity(BTreeMap<String, String>);
 
 #[derive(Default)]
 struct Checksum(crc32fast::Hasher);
 
 impl Checksum {
     /// Adds the `values` rounded to f32, so that the last bits of another machine's functions make no difference.
-    fn add(&mut self, atoms: &[Index], values: &[f64]) -> &mut Self {
+    fn add(&mut self, atoms: &[AtomIndex], values: &[f64]) -> &mut Self {
         self.0.update(bytemuck::cast_slice(atoms));
         values.iter().for_each(|&value| self.0.update(&(value as f32 + 0.0).to_le_bytes()));
         self
     }
 }
 
-impl Identity {
-    pub fn of(Model { sites, neighbors, valence, van_der_waals, electrostatics, restraints }: &Model) -> Self {
+impl ModelIdentity {
+    pub fn of(
+        AmoebaModel { sites, neighbors, valence, van_der_waals, electrostatics, restraints }: &AmoebaModel,
+    ) -> Self {
         let mut all = Self::default();
         all.value("the number of atoms", sites.len());
         all.sum("the bonds", neighbors, &[], |sum, bonded| sum.add(bonded, &[0.0]));
@@ -63,7 +65,7 @@ impl Identity {
         });
         all.sum("the restraints", restraints, &[], |sum, restraint| {
             sum.add(&[restraint.atom], &restraint.position)
-                .add(&restraint.axes.map(Index::from), &[restraint.stiffness, restraint.radius])
+                .add(&restraint.axes.map(AtomIndex::from), &[restraint.stiffness, restraint.radius])
         });
         if let Some(vdw) = van_der_waals {
             let shared = [vdw.pairs.as_flattened(), &vdw.buffers, &vdw.scales].concat();
@@ -78,9 +80,9 @@ impl Identity {
         let Some(electrostatics) = electrostatics else { return all };
         let shared =
             [&electrostatics.scales[..], &[electrostatics.coulomb, electrostatics.has_permanent.into()]].concat();
-        all.sum("the multipoles", sites, &shared, |sum, Site { multipole, frame, axes, .. }| {
-            sum.add(&[*frame as Index], &[multipole.charge])
-                .add(&axes.map(|atom| atom.unwrap_or(Index::MAX)), &multipole.dipole);
+        all.sum("the multipoles", sites, &shared, |sum, AmoebaSite { multipole, frame, axes, .. }| {
+            sum.add(&[*frame as AtomIndex], &[multipole.charge])
+                .add(&axes.map(|atom| atom.unwrap_or(AtomIndex::MAX)), &multipole.dipole);
             sum.add(&[], &multipole.quadrupole)
         });
         electrostatics.cutoff.into_iter().for_each(|cutoff| all.value("the cutoff of the multipoles", cutoff as f32));
@@ -94,7 +96,7 @@ impl Identity {
         }
         if let Some(polar) = &electrostatics.polarization {
             let shared = [
-                &polar.thole[..],
+                &polar.damping[..],
                 &polar.polar_scales,
                 &polar.intra_scales,
                 &polar.direct_scales,

@@ -3,7 +3,7 @@
 use super::keys::Amoeba;
 use crate::case::changes::flattened;
 use crate::math::formula::number::Whole;
-use crate::output::checkpoint::Settings;
+use crate::output::checkpoint::CaseValues;
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, RandomState};
 
@@ -22,7 +22,7 @@ pub struct Inheritance {
 
 /// Where a job gets its seed, if the case gives none.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Origin {
+pub enum SeedSource {
     /// The seed is 1, so that benchmarks and studies repeat.
     Fixed,
     /// A new run, with this seed.
@@ -31,7 +31,7 @@ pub enum Origin {
     Earlier(Inheritance),
 }
 
-impl Origin {
+impl SeedSource {
     /// Draws a seed from the operating system's entropy, small enough for Tinker's `randomseed`. One rank draws for all.
     pub fn draw() -> Self {
         Self::Drawn(1 + RandomState::new().hash_one(()) % (i32::MAX as u64))
@@ -60,7 +60,7 @@ impl Inheritance {
     }
 
     /// The inheritance that the values of a resolved case show, given by their dotted keys.
-    pub fn of_settings(settings: &Settings) -> Option<Self> {
+    pub fn of_settings(settings: &CaseValues) -> Option<Self> {
         Some(Self {
             seed: settings.get("amoeba.seed")?.as_u64()?,
             is_drawn: settings.get("amoeba.seed_is_drawn").is_some_and(|flag| flag == true),

@@ -1,10 +1,10 @@
 //! The checksums of a case's files, and which changes of the case a resumed run can take.
 
-use super::{Recipe, Setup, path_value};
+use super::{AmoebaCase, AmoebaSetup, path_value};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::document::shortened;
-use crate::output::checkpoint::{Change, Settings};
+use crate::output::checkpoint::{CaseValues, Change};
 use crate::output::checksum_of_input;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ const CHECKSUM: &str = ".checksum";
 /// The keys of the files that hold the start of a run.
 const START_FILES: [&str; 2] = ["amoeba.xyz", "amoeba.dyn"];
 
-impl Recipe {
+impl AmoebaCase {
     pub fn has_dynamics(&self) -> bool {
         self.time.is_some()
     }
@@ -39,10 +39,10 @@ impl Recipe {
 
     /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed
     /// under their keys and the others under their names, so all can move. Every rank calls this.
-    pub fn inputs(&self, comm: &Communicator, setup: &Setup) -> Result<Settings> {
+    pub fn inputs(&self, comm: &Communicator, setup: &AmoebaSetup) -> Result<CaseValues> {
         let start_files =
             [&self.keys.xyz, &self.keys.restart].map(|name| Some(shortened(&self.folder).join(name.as_ref()?)));
-        let mut inputs = Settings::new();
+        let mut inputs = CaseValues::new();
         for path in setup.files.iter().filter(|path| Some(*path) != self.path.as_ref()) {
             let key = match start_files.iter().position(|start| start.as_ref() == Some(path)) {
                 Some(place) => START_FILES[place].to_owned(),
@@ -54,7 +54,7 @@ impl Recipe {
     }
 }
 
-impl Setup {
+impl AmoebaSetup {
     /// Makes the resolved case name a `copy` of its `.dyn` file, if it has one.
     pub fn name_dyn(&mut self, copy: &Path) {
         self.table["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
@@ -63,7 +63,7 @@ impl Setup {
 
 /// Drops the `changes` since the checkpoint's settings `then` that merely move a file, and refuses changes of the
 /// initial state. The minimisation is part of that state once the dynamics `has_begun`.
-pub fn sift_changes(changes: &mut Vec<Change>, then: &Settings, has_begun: bool) -> Result<()> {
+pub fn sift_changes(changes: &mut Vec<Change>, then: &CaseValues, has_begun: bool) -> Result<()> {
     // The first release kept no checksums, so a path is all that it knows of the coordinates.
     let has_checksums = then.keys().any(|key| key.ends_with(CHECKSUM));
     changes.retain(|Change { key, from, to, .. }| match key.as_str() {

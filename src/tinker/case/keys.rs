@@ -1,6 +1,6 @@
 //! The tables of a case of AMOEBA, as they are written. Times are in femtoseconds.
 
-use crate::case::Schedule;
+use crate::case::OutputInterval;
 use crate::error::Result;
 use crate::input::document::{read, refusal};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
@@ -102,12 +102,12 @@ pub struct Output {
 pub struct Trajectory {
     pub steps: Option<Count>,
     pub time: Option<Positive>,
-    pub format: Option<Format>,
+    pub format: Option<TrajectoryFormat>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Format {
+pub enum TrajectoryFormat {
     Arc,
     Dcd,
 }
@@ -122,7 +122,7 @@ impl Trajectory {
         }
     }
 
-    pub fn schedule(self) -> Schedule {
-        Schedule::new(self.steps, self.time)
+    pub fn schedule(self) -> OutputInterval {
+        OutputInterval::new(self.steps, self.time)
     }
 }

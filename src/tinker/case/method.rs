@@ -1,7 +1,7 @@
 //! How the atoms move: the integrator, the thermostat and the barostat.
 
 use super::keys::Thermostat;
-use crate::particles::{self, Bussi, Fix, Group, Langevin, MonteCarlo, NoseHoover, Ramp, Verlet};
+use crate::particles::{self, Bussi, Fix, Group, Langevin, NoseHoover, Ramp, Verlet, VolumeMoveSettings};
 use serde::{Deserialize, Serialize};
 
 /// One picosecond, in femtoseconds.
@@ -11,7 +11,7 @@ const CHAIN: usize = 3;
 
 /// The method of the dynamics, with times in femtoseconds. Checkpoints store it under these names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Method {
+pub struct DynamicsMethod {
     pub dt: f64,
     /// The steps of the bonded terms within each step, which is 1 without RESPA.
     pub inner_steps: u64,
@@ -50,7 +50,7 @@ pub(super) enum PressureBath {
     },
 }
 
-impl Method {
+impl DynamicsMethod {
     /// Velocity Verlet at constant energy.
     pub fn plain(dt: f64) -> Self {
         Self { dt, inner_steps: 1, heat: None, piston: None, remove_inertia: 0, seed: 1 }
@@ -80,13 +80,19 @@ impl Method {
     }
 
     /// The moves of the volume between steps. They are Monte Carlo trials unless there is a [`Self::volume_mobility`].
-    pub fn volume_moves(&self) -> Option<MonteCarlo> {
+    pub fn volume_moves(&self) -> Option<VolumeMoveSettings> {
         let (pressure, every, largest_change) = match self.piston? {
             PressureBath::MonteCarlo { pressure, every, largest_change } => (pressure, every, largest_change),
             PressureBath::Bussi { pressure, every, .. } => (pressure, every, f64::INFINITY),
             PressureBath::NoseHoover { .. } => return None,
         };
-        Some(MonteCarlo { pressure, temperature: self.heat?.temperature, every, largest_change, seed: self.seed })
+        Some(VolumeMoveSettings {
+            pressure,
+            temperature: self.heat?.temperature,
+            every,
+            largest_change,
+            seed: self.seed,
+        })
     }
 
     /// The rate d ln V / dt of stochastic cell rescaling, for each atmosphere of excess pressure.
@@ -100,11 +106,17 @@ impl Method {
         let (group, seed, steady) =
             (Group::ALL, self.seed, |value, damping| Ramp { start: value, stop: value, damping });
         let of_kind = |kind| self.heat.filter(|heat| heat.kind == kind).map(|heat| steady(heat.temperature, heat.tau));
-        let chain = of_kind(Thermostat::NoseHoover).map(|target| particles::Bath { target, length: CHAIN, drag: 0.0 });
+        let chain = of_kind(Thermostat::NoseHoover).map(|target| particles::NoseHooverBath {
+            target,
+            length: CHAIN,
+            drag: 0.0,
+        });
         let piston = self.piston.and_then(|piston| match piston {
-            PressureBath::NoseHoover { pressure, tau } => {
-                Some(particles::Bath { target: steady(pressure, tau), length: chain.map_or(0, |_| CHAIN), drag: 0.0 })
-            }
+            PressureBath::NoseHoover { pressure, tau } => Some(particles::NoseHooverBath {
+                target: steady(pressure, tau),
+                length: chain.map_or(0, |_| CHAIN),
+                drag: 0.0,
+            }),
             PressureBath::MonteCarlo { .. } | PressureBath::Bussi { .. } => None,
         });
         let mover: Box<dyn Fix> = match of_kind(Thermostat::Bussi) {
@@ -118,7 +130,7 @@ impl Method {
     }
 }
 
-impl std::fmt::Display for Method {
+impl std::fmt::Display for DynamicsMethod {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self.inner_steps {
             1 => write!(out, "velocity Verlet with steps of {} fs", self.dt)?,

@@ -13,15 +13,15 @@ mod restart;
 mod setup;
 mod velocities;
 
-pub use commands::{Command, Ensemble};
-pub use identity::Identity;
-pub use inheritance::{Inheritance, Origin};
+pub use commands::{Ensemble, TinkerCommand};
+pub use identity::ModelIdentity;
+pub use inheritance::{Inheritance, SeedSource};
 pub use inputs::sift_changes;
-pub use keys::Format;
-pub use method::Method;
-pub use setup::{HOST_BYTES_PER_ATOM, Setup, arithmetic};
+pub use keys::TrajectoryFormat;
+pub use method::DynamicsMethod;
+pub use setup::{AmoebaSetup, HOST_BYTES_PER_ATOM, arithmetic};
 
-use crate::case::{Checkpoints, MaxDrift, Schedule};
+use crate::case::{CheckpointSettings, MaxDrift, OutputInterval};
 use crate::error::{Result, suggestion};
 use crate::input::document::{Document, constants, read, refusal, section};
 use crate::math::formula::number::{Count, with_constants};
@@ -34,7 +34,7 @@ const KEYS: [&str; 7] = ["physics", "precision", "folder", "constants", "amoeba"
 
 /// An AMOEBA case as it was written, before any of Tinker's files is read.
 #[derive(Clone)]
-pub struct Recipe {
+pub struct AmoebaCase {
     pub name: String,
     /// The case file, if there is one.
     pub path: Option<PathBuf>,
@@ -49,13 +49,13 @@ pub struct Recipe {
     time: Option<Time>,
     pub max_drift: MaxDrift,
     /// When rows of the series are written. A schedule without intervals takes the key file's `printout`.
-    series: Option<Schedule>,
+    series: Option<OutputInterval>,
     trajectory: Option<Trajectory>,
-    checkpoints: Option<Checkpoints>,
+    checkpoints: Option<CheckpointSettings>,
     pub document: Document,
 }
 
-impl Recipe {
+impl AmoebaCase {
     pub(crate) fn new(document: Document) -> Result<Self> {
         let resolve = || {
             if let Some(key) = document.table.keys().find(|key| !KEYS.contains(&key.as_str())) {
@@ -92,9 +92,9 @@ impl Recipe {
             keys,
             time,
             max_drift,
-            series: Schedule::read("output.series", series, Schedule::new(None, None))?,
+            series: OutputInterval::read("output.series", series, OutputInterval::new(None, None))?,
             trajectory: Trajectory::read(trajectory)?,
-            checkpoints: Checkpoints::read(checkpoints)?,
+            checkpoints: CheckpointSettings::read(checkpoints)?,
             document: document.clone(),
         })
     }

@@ -3,7 +3,7 @@
 use super::method::PICOSECOND;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::input::atom_files::lines::{Lines, real};
+use crate::input::atom_files::lines::{LineReader, real};
 use crate::tinker::files::{FARTHEST, from_lattice};
 use std::io::BufRead;
 use std::path::Path;
@@ -20,11 +20,11 @@ impl Restart {
     /// Reads the file of a system with that many `atoms`. The accelerations are not read,
     /// since they follow from the positions.
     pub fn read(path: &Path, atoms: usize, has_cell: bool) -> Result<Self> {
-        let mut lines = Lines::open(path)?;
+        let mut lines = LineReader::open(path)?;
         Self::of(&mut lines, atoms, has_cell).map_err(|error| lines.locate(error))
     }
 
-    fn of(lines: &mut Lines<impl BufRead>, atoms: usize, has_cell: bool) -> Result<Self> {
+    fn of(lines: &mut LineReader<impl BufRead>, atoms: usize, has_cell: bool) -> Result<Self> {
         section(lines, "number of atoms", 1, |words| match words[0].parse() == Ok(atoms) {
             true => Ok(()),
             false => Err(Error::input(format!("it has {:.20} atoms, but the coordinates have {atoms}", words[0]))),
@@ -49,7 +49,7 @@ impl Restart {
 
 /// Checks a `heading`, and parses each of the `count` lines below it with `row`.
 fn section<T>(
-    lines: &mut Lines<impl BufRead>,
+    lines: &mut LineReader<impl BufRead>,
     heading: &str,
     count: usize,
     row: impl Fn(&[&str]) -> Result<T>,
@@ -79,7 +79,7 @@ mod tests {
  Current Atomic Positions :\n 0.1D+01 2 3\n Current Atomic Velocities :\n 1000 0 -2000\n";
 
     fn read(text: &str) -> Result<Restart> {
-        Restart::of(&mut Lines::new("in.dyn", text.as_bytes()), 1, true)
+        Restart::of(&mut LineReader::new("in.dyn", text.as_bytes()), 1, true)
     }
 
     #[test]

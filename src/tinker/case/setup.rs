@@ -1,19 +1,19 @@
 //! A case with its files read and its defaults filled in.
 
 use super::choice::MethodChooser;
-use super::keys::{Amoeba, Format, KeyFile, Minimization, Time, Trajectory};
+use super::keys::{Amoeba, KeyFile, Minimization, Time, Trajectory, TrajectoryFormat};
 use super::restart::Restart;
-use super::{Inheritance, Method, Origin, Recipe, path_value, velocities};
-use crate::case::{Checkpoints, Schedule, changes};
+use super::{AmoebaCase, DynamicsMethod, Inheritance, SeedSource, path_value, velocities};
+use crate::case::{CheckpointSettings, OutputInterval, changes};
 use crate::device::host;
 use crate::error::{Cause, Error, Result};
-use crate::forcefield::amoeba::{Model, UNITS};
+use crate::forcefield::amoeba::{AmoebaModel, UNITS};
 use crate::input::document::{refusal, shortened, table};
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
-use crate::output::checkpoint::Settings;
+use crate::output::checkpoint::CaseValues;
 use crate::particles::Arithmetic;
 use crate::tinker::files as tinker;
-use crate::tinker::files::{Assigned, Geometry, Keywords};
+use crate::tinker::files::{AssignedModel, Keywords, XyzFrame};
 use bytesize::ByteSize;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
@@ -22,16 +22,16 @@ use toml::{Table, Value};
 const USUAL_INTERVAL: u64 = 100;
 
 /// All that a simulation of an AMOEBA case needs.
-pub struct Setup {
+pub struct AmoebaSetup {
     pub name: String,
     pub arithmetic: Arithmetic,
     /// The atoms and their bonds, with the positions and the cell at the start.
-    pub geometry: Geometry,
-    pub model: Model,
+    pub geometry: XyzFrame,
+    pub model: AmoebaModel,
     /// The minimisation before the dynamics, with its limit of iterations filled in.
     pub minimization: Option<Minimization>,
     /// The method of the dynamics, or `None` if the case only minimises.
-    pub method: Option<Method>,
+    pub method: Option<DynamicsMethod>,
     /// What later jobs of the run must be given, if it has dynamics.
     pub inheritance: Option<Inheritance>,
     /// Whether molecules are written where they have got to, and not moved back into the cell.
@@ -39,8 +39,8 @@ pub struct Setup {
     /// The intervals of the series in steps, of which there are none if no `series.csv` is wanted.
     pub series: Vec<u64>,
     /// The steps between frames, and their format.
-    pub trajectory: Option<(u64, Format)>,
-    pub checkpoints: Option<Checkpoints>,
+    pub trajectory: Option<(u64, TrajectoryFormat)>,
+    pub checkpoints: Option<CheckpointSettings>,
     /// All files that were read.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
@@ -55,17 +55,17 @@ pub struct Setup {
 /// The size of the model, all of which each rank holds.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
-impl Recipe {
+impl AmoebaCase {
     /// Loads the case with a fixed default seed, so that benchmarks and studies repeat.
-    pub fn load(&self) -> Result<Setup> {
-        self.load_from(Origin::Fixed)
+    pub fn load(&self) -> Result<AmoebaSetup> {
+        self.load_from(SeedSource::Fixed)
     }
 
     /// Reads Tinker's files, and checks all that can be checked without a device.
-    pub fn load_from(&self, origin: Origin) -> Result<Setup> {
+    pub fn load_from(&self, origin: SeedSource) -> Result<AmoebaSetup> {
         let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.path.clone()));
         let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
-        let Assigned { model, control, mut warnings, .. } = assigned;
+        let AssignedModel { model, control, mut warnings, .. } = assigned;
         warnings.extend(self.document.warnings.iter().cloned());
         let locate = |error: Error| if error.key().is_some() { self.document.locate(error) } else { error };
         if keys.pressure.is_some() && geometry.cell.is_none() {
@@ -92,12 +92,14 @@ impl Recipe {
         }
 
         let printout = control.printout.unwrap_or(if method.is_some() { USUAL_INTERVAL } else { 1 }).max(1);
-        let usual_series =
-            Schedule { time: self.trajectory.and_then(|frames| frames.schedule().time), ..Schedule::every(printout) };
+        let usual_series = OutputInterval {
+            time: self.trajectory.and_then(|frames| frames.schedule().time),
+            ..OutputInterval::every(printout)
+        };
         let series = self.series.map(|schedule| if schedule.repeats() { schedule } else { usual_series });
         let is_omitted = method.is_none() || (control.omits_coordinates && self.is_command);
         let trajectory = self.trajectory.filter(|_| !is_omitted).map(|frames| {
-            let usual = if control.is_dcd { Format::Dcd } else { Format::Arc };
+            let usual = if control.is_dcd { TrajectoryFormat::Dcd } else { TrajectoryFormat::Arc };
             (frames.schedule().in_steps(dt).into_iter().min().unwrap_or(USUAL_INTERVAL), frames.format.unwrap_or(usual))
         });
         let unsaved = control.saves.iter().filter(|_| method.is_some());
@@ -117,7 +119,7 @@ impl Recipe {
             keys.extend(self.max_drift.entry());
             Value::from(keys)
         };
-        Ok(Setup {
+        Ok(AmoebaSetup {
             name: self.name.clone(),
             arithmetic,
             geometry,
@@ -160,13 +162,13 @@ impl Recipe {
         &self,
         keys: &mut Amoeba,
         files: &mut Vec<PathBuf>,
-    ) -> Result<(Geometry, Option<Vec<[f64; 3]>>, Assigned)> {
+    ) -> Result<(XyzFrame, Option<Vec<[f64; 3]>>, AssignedModel)> {
         let (folder, copies) = (shortened(&self.folder), self.copies());
         let located = |key: &'static str| move |error: Error| self.document.locate(error.at_key(key));
         let times = copies.iter().map(|&count| count as f64).product::<f64>();
         let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |count| count.0));
         let mut geometry = match &xyz {
-            Some(path) => Geometry::read(path)?,
+            Some(path) => XyzFrame::read(path)?,
             None => check_room(3.0 * molecules as f64)
                 .and_then(|()| tinker::water(molecules as usize))
                 .map_err(located("amoeba.water"))?,
@@ -198,9 +200,9 @@ impl Recipe {
         let restart =
             restart_file.as_ref().map(|path| Restart::read(path, geometry.positions.len(), geometry.cell.is_some()));
         let restart = restart.transpose()?.map(|Restart { cell, positions, velocities }| {
-            (Geometry { cell, positions, ..geometry.clone() }, velocities)
+            (XyzFrame { cell, positions, ..geometry.clone() }, velocities)
         });
-        let tiled = |geometry: Geometry| {
+        let tiled = |geometry: XyzFrame| {
             if times > 1.0 { geometry.replicate(copies).map_err(located("amoeba.replicate")) } else { Ok(geometry) }
         };
         let mut geometry = tiled(geometry)?;
@@ -231,7 +233,7 @@ fn check_room(atoms: f64) -> Result<()> {
 }
 
 /// The arithmetic in which `model` is computed: the `wanted` one, unless that is mixed and the model has no cutoff.
-pub fn arithmetic(model: &Model, wanted: Arithmetic, warnings: &mut Vec<String>) -> Arithmetic {
+pub fn arithmetic(model: &AmoebaModel, wanted: Arithmetic, warnings: &mut Vec<String>) -> Arithmetic {
     let is_endless = model.van_der_waals.iter().any(|vdw| vdw.cutoff.is_none())
         || model.electrostatics.iter().any(|multipoles| multipoles.cutoff.is_none());
     if wanted == Arithmetic::Mixed && is_endless {
@@ -241,14 +243,14 @@ pub fn arithmetic(model: &Model, wanted: Arithmetic, warnings: &mut Vec<String>)
     wanted
 }
 
-impl Setup {
+impl AmoebaSetup {
     /// A case file that repeats the run from any folder.
     pub fn resolved(&self) -> String {
         self.table.to_string()
     }
 
     /// All values that could make two jobs of a run differ, by dotted key. A drawn seed is left out, as jobs inherit it.
-    pub fn settings(&self) -> Settings {
+    pub fn settings(&self) -> CaseValues {
         let mut all = changes::flattened(&self.table);
         all.remove("folder");
         if all.remove("amoeba.seed_is_drawn").is_some() {
@@ -293,7 +295,7 @@ impl Setup {
     }
 
     /// The steps between removals of the total momentum. Friction and restraints exchange it, and so it stays.
-    pub fn inertia_interval(&self, method: Method) -> Option<u64> {
+    pub fn inertia_interval(&self, method: DynamicsMethod) -> Option<u64> {
         let is_isolated = self.model.restraints.is_empty() && self.constraints() > 0;
         Some(method.remove_inertia).filter(|&steps| steps > 0 && is_isolated)
     }

@@ -1,17 +1,24 @@
 //! Maxwell's velocities, which depend on the seed and on each atom's number alone.
 
-use crate::forcefield::amoeba::{Site, UNITS};
+use crate::forcefield::amoeba::{AmoebaSite, UNITS};
 use crate::math::Vector;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 
 /// Keeps the random numbers of the velocities apart from others with the same seed.
 const STREAM: u64 = 0x3a7e11;
 
 /// Draws velocities without momentum and, with more than 3 `constraints`, without angular momentum. They are scaled so
 /// that the other degrees of freedom have exactly the `temperature`.
-pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constraints: u64, seed: u64) -> Vec<[f64; 3]> {
-    let key = Key::new(seed).with(STREAM);
-    let draw = |(id, site): (u64, &Site)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
+pub fn maxwell(
+    sites: &[AmoebaSite],
+    positions: &[[f64; 3]],
+    temperature: f64,
+    constraints: u64,
+    seed: u64,
+) -> Vec<[f64; 3]> {
+    let key = RandomKey::new(seed).with(STREAM);
+    let draw =
+        |(id, site): (u64, &AmoebaSite)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
     let drawn: Vec<_> = (1..).zip(sites).map(draw).collect();
     let velocities = without_inertia(&drawn, sites, positions, constraints > 3);
     let twice_kinetic: f64 = sites
@@ -25,7 +32,12 @@ pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constra
 }
 
 /// The `given` velocities less that of the centre of mass and, if it `stops_spin`, less the rotation about that.
-pub fn without_inertia(given: &[[f64; 3]], sites: &[Site], positions: &[[f64; 3]], stops_spin: bool) -> Vec<[f64; 3]> {
+pub fn without_inertia(
+    given: &[[f64; 3]],
+    sites: &[AmoebaSite],
+    positions: &[[f64; 3]],
+    stops_spin: bool,
+) -> Vec<[f64; 3]> {
     let (atoms, zero) = (0..sites.len(), Vector([0.0; 3]));
     let weighted =
         |part: &dyn Fn(usize) -> Vector<f64>| atoms.clone().fold(zero, |sum, n| sum.plus(part(n), sites[n].mass));
@@ -53,7 +65,7 @@ mod tests {
     fn a_free_molecule_neither_drifts_nor_turns_and_has_its_temperature() {
         let places = [[0.3, 0.1, 0.2], [1.1, 0.7, -0.2], [-0.4, 0.9, 0.3], [2.0, -1.0, 0.5]];
         for (count, constraints) in [(2, 5), (4, 6)] {
-            let sites = &[16.0, 1.0, 2.0, 12.0].map(|mass| Site { mass, ..Site::default() })[..count];
+            let sites = &[16.0, 1.0, 2.0, 12.0].map(|mass| AmoebaSite { mass, ..AmoebaSite::default() })[..count];
             let velocities = maxwell(sites, &places[..count], 300.0, constraints, 7);
             let (mut momentum, mut spin, mut kinetic) = (Vector([0.0; 3]), Vector([0.0; 3]), 0.0);
             for ((site, place), velocity) in sites.iter().zip(places).zip(velocities.into_iter().map(Vector)) {

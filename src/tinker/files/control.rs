@@ -8,17 +8,17 @@ use crate::error::{Error, Result};
 
 /// A value, and the file and line that gave it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Given<T> {
+pub struct KeyValue<T> {
     pub value: T,
     pub place: String,
 }
 
 /// FortranThe settings of a run. Words are in lower case, and times in picoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Control {
-    pub integrator: Option<Given<String>>,
-    pub thermostat: Option<Given<String>>,
-    pub barostat: Option<Given<String>>,
+pub struct RunControl {
+    pub integrator: Option<KeyValue<String>>,
+    pub thermostat: Option<KeyValue<String>>,
+    pub barostat: Option<KeyValue<String>>,
     pub tau_temperature: Option<f64>,
     pub tau_pressure: Option<f64>,
     /// The friction of stochastic dynamics, per picosecond.
@@ -27,17 +27,17 @@ pub struct Control {
     pub compressibility: Option<f64>,
     pub random_seed: Option<u64>,
     /// The inner step of RESPA, in femtoseconds.
-    pub respa_inner: Option<Given<f64>>,
+    pub respa_inner: Option<KeyValue<f64>>,
     /// Tinker-HP's inner step, `dshort`.
-    pub short_step: Option<Given<f64>>,
+    pub short_step: Option<KeyValue<f64>>,
     /// The largest change of the volume in a trial of the Monte Carlo barostat, in cubic angstrom.
     pub volume_move: Option<f64>,
     /// The mean number of steps between trials.
     pub volume_trial: Option<u64>,
     /// What a volume trial moves: `molecular` or `atomic`.
-    pub volume_scale: Option<Given<String>>,
+    pub volume_scale: Option<KeyValue<String>>,
     /// `aniso`, `semi` or the keyword of a frozen axis, where the cell is to change its shape.
-    pub pressure_shape: Option<Given<String>>,
+    pub pressure_shape: Option<KeyValue<String>>,
     /// Steps between removals of the overall motion, or 0 for none.
     pub remove_inertia: Option<u64>,
     pub list_buffer: Option<f64>,
@@ -53,23 +53,23 @@ pub struct Control {
     pub refusal_of_motion: Option<Error>,
     pub refusal_of_dynamics: Option<Error>,
     /// Keywords that ask for further files, such as `save-velocity`.
-    pub saves: Vec<Given<String>>,
+    pub saves: Vec<KeyValue<String>>,
 }
 
-impl Control {
+impl RunControl {
     pub(super) fn read(system: &Structure) -> Result<Self> {
         let keywords = system.keywords;
-        let given = |record: &KeywordLine, value: &str| Given { value: value.to_lowercase(), place: record.place() };
+        let given = |record: &KeywordLine, value: &str| KeyValue { value: value.to_lowercase(), place: record.place() };
         let named =
             |word| keywords.last(word).map(|record| Ok(given(record, record.values().word("a name")?))).transpose();
         let flagged = |word, value| keywords.last(word).map(|record| given(record, value));
         let count = |word, least| keywords.whole(word, least..=i64::MAX as u64);
-        let shape = named("pressure")?.filter(|shape: &Given<String>| !shape.value.starts_with("iso"));
+        let shape = named("pressure")?.filter(|shape: &KeyValue<String>| !shape.value.starts_with("iso"));
         let frozen_axis =
             ["freeze-a-axis", "freeze-b-axis", "freeze-c-axis"].into_iter().find_map(|word| flagged(word, word));
         let placed = |word| -> Result<_> {
             let found = keywords.positive(word)?.zip(keywords.last(word));
-            Ok(found.map(|(value, record)| Given { value, place: record.place() }))
+            Ok(found.map(|(value, record)| KeyValue { value, place: record.place() }))
         };
         let order = |word| keywords.last(word).map(KeywordLine::order);
         Ok(Self {

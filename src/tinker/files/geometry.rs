@@ -1,10 +1,10 @@
 //! Coordinates and bonds, from an `.xyz` file or an archive of several.
 
 use super::cell::{FARTHEST, centered, from_lattice};
-use super::text::{Lines, is_numeric, words};
+use super::text::{LineReader, is_numeric, words};
 use crate::domain::Cell;
 use crate::error::{Error, ErrorKind, Result};
-use crate::forcefield::amoeba::Index;
+use crate::forcefield::amoeba::AtomIndex;
 use crate::input::atom_files::lines::{integer, malformed, quoted, real, vector};
 use crate::math::Vector;
 use std::collections::HashMap;
@@ -20,7 +20,7 @@ const OVERLONG_BOND: f64 = 5.0;
 
 /// One frame of an `.xyz` or `.arc` file, in angstrom.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Geometry {
+pub struct XyzFrame {
     /// The file, for messages.
     pub origin: String,
     pub title: String,
@@ -28,15 +28,15 @@ pub struct Geometry {
     pub types: Vec<u32>,
     pub positions: Vec<[f64; 3]>,
     /// The atoms that each atom is bonded to, in ascending order.
-    pub neighbors: Vec<Vec<Index>>,
+    pub neighbors: Vec<Vec<AtomIndex>>,
     /// The periodic cell, if the frame has one. It is centred on the origin.
     pub cell: Option<Cell>,
 }
 
-impl Geometry {
+impl XyzFrame {
     /// Reads the first frame of a file.
     pub fn read(path: &Path) -> Result<Self> {
-        Frames::open(path)?.frame()
+        XyzFrames::open(path)?.frame()
     }
 
     /// Replaces an `error` in the first forces by one that names an overlong bond, if there is one. The devices find
@@ -44,7 +44,7 @@ impl Geometry {
     pub fn blame_long_bond(&self, error: Error) -> Error {
         let length = |a: usize, b: usize| {
             let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
-            Vector(self.cell.map_or(difference.0, |cell| cell.shortest(difference.0))).squared().sqrt()
+            Vector(self.cell.map_or(difference.0, |cell| cell.minimum_image(difference.0))).squared().sqrt()
         };
         let bonds = (0..).zip(&self.neighbors).flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
         let lengths = bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a + 1, b + 1));
@@ -80,11 +80,11 @@ impl Geometry {
             whole.positions.extend(self.positions.iter().map(|&position| cell.moved(position, shift)));
             for (fraction, neighbors) in fractions.iter().zip(&self.neighbors) {
                 // A bond through a face of the cell ends in the next copy.
-                let partner = |&other: &Index| {
+                let partner = |&other: &AtomIndex| {
                     let turns = |axis: usize| (fraction[axis] - fractions[other as usize][axis]).round() as i64;
                     let [x, y, z] =
                         [0, 1, 2].map(|a| (copy[a] as i64 + turns(a)).rem_euclid(counts[a] as i64) as usize);
-                    ((x + nx * (y + ny * z)) * atoms) as Index + other
+                    ((x + nx * (y + ny * z)) * atoms) as AtomIndex + other
                 };
                 let mut partners: Vec<_> = neighbors.iter().map(partner).collect();
                 partners.sort_unstable();
@@ -140,7 +140,7 @@ impl Geometry {
                 *other = match place.filter(|&place| place < labels.len()) {
                     None => return Err(fault(atom, format!("is bonded to atom {other}, which is not in the file"))),
                     Some(place) if place == atom => return Err(fault(atom, "is bonded to itself".into())),
-                    Some(place) => place as Index,
+                    Some(place) => place as AtomIndex,
                 };
             }
             bonded.sort_unstable();
@@ -149,7 +149,7 @@ impl Geometry {
             }
         }
         for (atom, bonded) in self.neighbors.iter().enumerate() {
-            if let Some(&other) = bonded.iter().find(|&&k| !self.neighbors[k as usize].contains(&(atom as Index))) {
+            if let Some(&other) = bonded.iter().find(|&&k| !self.neighbors[k as usize].contains(&(atom as AtomIndex))) {
                 let (other, line) = labels[other as usize];
                 let what = format!("has a one-sided bond to atom {other}, which does not list it on line {line}");
                 return Err(fault(atom, what));
@@ -160,33 +160,33 @@ impl Geometry {
 }
 
 /// An iterator over the frames of an archive, which ends after an error.
-pub struct Frames<R = BufReader<File>> {
-    lines: Lines<R>,
+pub struct XyzFrames<R = BufReader<File>> {
+    lines: LineReader<R>,
     /// Whether the present line starts a frame.
     has_more: bool,
 }
 
-impl Frames {
+impl XyzFrames {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::new(Lines::open(path)?)
+        Self::new(LineReader::open(path)?)
     }
 }
 
-impl<R: BufRead> Frames<R> {
-    pub(super) fn new(mut lines: Lines<R>) -> Result<Self> {
+impl<R: BufRead> XyzFrames<R> {
+    pub(super) fn new(mut lines: LineReader<R>) -> Result<Self> {
         match lines.advance()? {
             true => Ok(Self { lines, has_more: true }),
             false => Err(Error::input("the file is empty").at_place(lines.name)),
         }
     }
 
-    fn frame(&mut self) -> Result<Geometry> {
+    fn frame(&mut self) -> Result<XyzFrame> {
         self.has_more = false;
         let lines = &mut self.lines;
         let mut head = words(&lines.line);
         let count = integer(head.next().unwrap_or_default(), "the number of atoms", 1..=MOST_ATOMS);
         let (count, start) = (count.map_err(|error| lines.locate(error))?, lines.number);
-        let mut geometry = Geometry { origin: lines.name.clone(), title: head.rest().into(), ..Geometry::default() };
+        let mut geometry = XyzFrame { origin: lines.name.clone(), title: head.rest().into(), ..XyzFrame::default() };
         let mut has_line = lines.advance()?;
         if has_line && is_cell(&lines.line) {
             geometry.cell = cell(&lines.line).map_err(|error| lines.locate(error))?;
@@ -201,7 +201,7 @@ impl<R: BufRead> Frames<R> {
             labels.push((geometry.push(&lines.line).map_err(|error| lines.locate(error))?, lines.number));
             has_line = lines.advance()?;
         }
-        if has_line && Geometry::default().push(&lines.line).is_ok_and(|number| number > labels[count - 1].0) {
+        if has_line && XyzFrame::default().push(&lines.line).is_ok_and(|number| number > labels[count - 1].0) {
             return Err(lines.locate(Error::input(format!("there are more atoms than the {count} of line {start}"))));
         }
         geometry.connect(&labels)?;
@@ -210,8 +210,8 @@ impl<R: BufRead> Frames<R> {
     }
 }
 
-impl<R: BufRead> Iterator for Frames<R> {
-    type Item = Result<Geometry>;
+impl<R: BufRead> Iterator for XyzFrames<R> {
+    type Item = Result<XyzFrame>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.has_more.then(|| self.frame())

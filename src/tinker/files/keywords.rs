@@ -1,11 +1,11 @@
 //! The lines of a key file and of its parameter files.
 
 use super::cell::from_lattice;
-use super::geometry::Geometry;
+use super::geometry::XyzFrame;
 use super::paths::{find_parameters, latest};
 use super::record::{KeywordLine, Layer};
 use super::spelling::objection;
-use super::text::{Lines, is_numeric, words};
+use super::text::{LineReader, is_numeric, words};
 use super::vocabulary::{KEYWORDS, KeywordKind, is_record, look_up};
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result, suggestion};
@@ -40,11 +40,11 @@ impl Keywords {
     pub fn read(key: Option<&Path>, extra: Option<(&str, &str)>, folder: &Path) -> Result<Self> {
         let mut keywords = Self::default();
         if let Some(key) = key {
-            keywords.add(Lines::open(key)?, Layer::Key)?;
+            keywords.add(LineReader::open(key)?, Layer::Key)?;
             keywords.files.push(key.into());
         }
         if let Some((name, text)) = extra {
-            keywords.add(Lines::new(name, text.as_bytes()), Layer::Extra)?;
+            keywords.add(LineReader::new(name, text.as_bytes()), Layer::Extra)?;
         }
         let parameters: Vec<_> = match keywords.last("parameters").map(|record| record.layer) {
             Some(layer) => {
@@ -55,7 +55,7 @@ impl Keywords {
             None => key.and_then(|key| latest(&key.with_extension("prm"))).into_iter().collect(),
         };
         for path in parameters {
-            keywords.add(Lines::open(&path)?, Layer::Parameters)?;
+            keywords.add(LineReader::open(&path)?, Layer::Parameters)?;
             keywords.files.push(path);
         }
         Ok(keywords)
@@ -69,7 +69,7 @@ impl Keywords {
     /// Takes the built-in parameters of [`super::water()`], unless a parameter file is named.
     pub fn or_water(mut self) -> Self {
         if self.parameters.is_empty() {
-            let lines = Lines::new("the built-in water.prm", super::water::PARAMETERS.as_bytes());
+            let lines = LineReader::new("the built-in water.prm", super::water::PARAMETERS.as_bytes());
             self.add(lines, Layer::Parameters).expect("the built-in parameters are plain text");
         }
         self
@@ -77,7 +77,7 @@ impl Keywords {
 
     /// The cell in effect, which a geometry needs before it is replicated. As in Tinker, the geometry's own comes
     /// first, and then the first value in the key file.
-    pub fn cell(&self, geometry: &Geometry) -> Result<Option<Cell>> {
+    pub fn cell(&self, geometry: &XyzFrame) -> Result<Option<Cell>> {
         if geometry.cell.is_some() {
             return Ok(geometry.cell);
         }
@@ -90,7 +90,7 @@ impl Keywords {
         from_lattice(lattice).map_err(|error| error.at_place(place))
     }
 
-    pub(super) fn add(&mut self, mut lines: Lines<impl BufRead>, layer: Layer) -> Result<()> {
+    pub(super) fn add(&mut self, mut lines: LineReader<impl BufRead>, layer: Layer) -> Result<()> {
         let (file, file_number): (Arc<str>, _) = (lines.name.as_str().into(), self.parameters.len());
         let (mut records, mut takes_rows) = (Vec::<KeywordLine>::new(), false);
         while lines.advance()? {

@@ -28,34 +28,34 @@ mod vocabulary;
 mod water;
 
 pub use cell::{FARTHEST, from_lattice};
-pub use control::{Control, Given};
-pub use geometry::{Frames, Geometry};
+pub use control::{KeyValue, RunControl};
+pub use geometry::{XyzFrame, XyzFrames};
 pub use keywords::Keywords;
 pub use paths::{describe_files, find_key, find_xyz, latest};
 pub use water::water;
 
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Model, Site, UNITS};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, UNITS};
 use crate::forcefield::multipole::Electrostatics;
 use std::path::PathBuf;
 use structure::Structure;
 
 /// The model and the settings that the key and parameter files give to a geometry.
 #[derive(Clone, Debug)]
-pub struct Assigned {
-    pub model: Model,
+pub struct AssignedModel {
+    pub model: AmoebaModel,
     pub cell: Option<Cell>,
-    pub control: Control,
+    pub control: RunControl,
     /// The key and parameter files.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
 }
 
-pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
+pub fn assign(geometry: &XyzFrame, keywords: &Keywords) -> Result<AssignedModel> {
     let system = Structure::new(geometry, keywords)?;
-    let mut sites: Vec<_> = system.masses.iter().map(|&mass| Site { mass, ..Site::default() }).collect();
-    let model = Model {
+    let mut sites: Vec<_> = system.masses.iter().map(|&mass| AmoebaSite { mass, ..AmoebaSite::default() }).collect();
+    let model = AmoebaModel {
         valence: valence::assign(&system)?,
         van_der_waals: van_der_waals::assign(&system, &mut sites)?,
         electrostatics: electrostatics(&system, &mut sites)?,
@@ -63,11 +63,11 @@ pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
         neighbors: geometry.neighbors.clone(),
         sites,
     };
-    let (control, files) = (Control::read(&system)?, keywords.files.clone());
-    Ok(Assigned { model, cell: system.cell, control, files, warnings: system.warnings.into_inner() })
+    let (control, files) = (RunControl::read(&system)?, keywords.files.clone());
+    Ok(AssignedModel { model, cell: system.cell, control, files, warnings: system.warnings.into_inner() })
 }
 
-fn electrostatics(system: &Structure, sites: &mut [Site]) -> Result<Option<Electrostatics>> {
+fn electrostatics(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Electrostatics>> {
     let keywords = system.keywords;
     let has_permanent = system.switches.is_on("multipoleterm");
     (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);

@@ -4,24 +4,24 @@ use super::record::{KeywordLine, LineValues};
 use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
 use crate::error::Result;
-use crate::forcefield::amoeba::{Index, Site};
-use crate::forcefield::multipole::{Frame, Multipole};
+use crate::forcefield::amoeba::{AmoebaSite, AtomIndex};
+use crate::forcefield::multipole::{FrameKind, Multipole};
 use std::collections::HashMap;
 
 /// The Bohr radius, in angstrom.
 const BOHR: f64 = 0.529_177_210_544;
 
-type Axes = [Option<Index>; 3];
+type Axes = [Option<AtomIndex>; 3];
 
 #[derive(Clone, Copy)]
 struct Definition {
-    frame: Frame,
+    frame: FrameKind,
     /// The types of the frame's Z, X and Y atoms, or their numbers in the record of a single atom. 0 stands for none.
     axes: [u32; 3],
     multipole: Multipole,
 }
 
-pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<()> {
+pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
     let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
     let singles: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
     records.sort_by_key(|record| std::cmp::Reverse(record.layer));
@@ -64,9 +64,9 @@ pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<()> {
         };
         (site.multipole, site.frame, site.axes) = (definition.multipole, definition.frame, axes);
         match site.frame {
-            Frame::None => site.axes = [None; 3],
-            Frame::ZOnly => site.axes[1..].fill(None),
-            Frame::Bisector => site.axes[2] = None,
+            FrameKind::None => site.axes = [None; 3],
+            FrameKind::ZOnly => site.axes[1..].fill(None),
+            FrameKind::Bisector => site.axes[2] = None,
             _ => {}
         }
     }
@@ -76,7 +76,7 @@ pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<()> {
 
 /// Finds the definition that fits an atom, and the atoms of its frame. As in Tinker there are four passes: for X and Y
 /// bonded to the atom itself, for X and Y bonded to Z, for Z alone, and for no frame.
-fn search(system: &Structure, atom: Index, definitions: &[Definition]) -> Option<(Definition, Axes)> {
+fn search(system: &Structure, atom: AtomIndex, definitions: &[Definition]) -> Option<(Definition, Axes)> {
     let bonded = system.neighbors(atom);
     let with_x = |[kz, kx, ky]: [u32; 3], is_beyond: bool| {
         bonded.iter().filter(|&&z| system.kind(z) == kz).find_map(|&z| {
@@ -106,12 +106,12 @@ fn definition(values: &mut LineValues) -> Result<Definition> {
         *axis = values.whole("a number of the frame", -i32::MAX..=i32::MAX)?;
     }
     let frame = match axes.map(i32::signum) {
-        [-1, -1, -1] => Frame::ThreeFold,
-        [1, -1, -1] => Frame::ZBisect,
-        [-1, -1 | 1, _] | [1, -1, _] => Frame::Bisector,
-        [1, 1, _] => Frame::ZThenX,
-        [1, 0, _] => Frame::ZOnly,
-        [0, 0 | 1, _] => Frame::None,
+        [-1, -1, -1] => FrameKind::ThreeFold,
+        [1, -1, -1] => FrameKind::ZBisect,
+        [-1, -1 | 1, _] | [1, -1, _] => FrameKind::Bisector,
+        [1, 1, _] => FrameKind::ZThenX,
+        [1, 0, _] => FrameKind::ZOnly,
+        [0, 0 | 1, _] => FrameKind::None,
         _ => return Err(record.error("needs both a Z and an X atom for a frame with negative numbers")),
     };
     let charge = values.real("the charge")?;

@@ -5,7 +5,7 @@ use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::van_der_waals::MOST_CLASSES;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Index, Site};
+use crate::forcefield::amoeba::{AmoebaSite, AtomIndex};
 use crate::forcefield::multipole::Polarization;
 use std::collections::{HashMap, HashSet};
 
@@ -18,7 +18,7 @@ struct Definition {
 }
 
 /// Gives the `sites` their polarizabilities and groups. The preconditioner reaches no further than the `cutoff`.
-pub fn assign(system: &Structure, sites: &mut [Site], cutoff: Option<f64>) -> Result<Option<Polarization>> {
+pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>) -> Result<Option<Polarization>> {
     let keywords = system.keywords;
     if !system.switches.is_on("polarizeterm") || !system.has_records("polarize") {
         return Ok(None);
@@ -73,7 +73,7 @@ pub fn assign(system: &Structure, sites: &mut [Site], cutoff: Option<f64>) -> Re
     let polarization = Polarization {
         is_mutual,
         classes: classes.len(),
-        thole,
+        damping: thole,
         polar_scales: keywords.scales("polar", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
         intra_scales: keywords.scales("polar", 12, "intra", [0.0, 0.0, 0.5, 1.0])?,
         direct_scales: keywords.scales("direct", 11, "scale", [0.0, 1.0, 1.0, 1.0])?,
@@ -111,8 +111,8 @@ fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
 }
 
 /// Finds the polarization groups, which are the connected components under the bonds between `partners`.
-fn group(system: &Structure, partners: &[&[u32]], sites: &mut [Site]) {
-    let lists = |atom: Index, other: Index| partners[atom as usize].contains(&system.kind(other));
+fn group(system: &Structure, partners: &[&[u32]], sites: &mut [AmoebaSite]) {
+    let lists = |atom: AtomIndex, other: AtomIndex| partners[atom as usize].contains(&system.kind(other));
     if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
         let atoms = system.describe(&bond);
         system.warn(format!(

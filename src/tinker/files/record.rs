@@ -2,7 +2,7 @@
 
 use super::text::{FortranWords, is_numeric, words};
 use crate::error::{Cause, Error, Result};
-use crate::forcefield::amoeba::Index;
+use crate::forcefield::amoeba::AtomIndex;
 use crate::input::atom_files::lines::{integer, positive, quoted, real};
 use std::fmt::Display;
 use std::iter::Peekable;
@@ -155,9 +155,9 @@ impl<'a> LineValues<'a> {
     }
 
     /// Reads the number of an atom, from 1 to `atoms` and with any sign, and returns its index from 0.
-    pub fn atom(&mut self, atoms: usize) -> Result<Index> {
+    pub fn atom(&mut self, atoms: usize) -> Result<AtomIndex> {
         let number = |word: &str, what: &str| integer(word.strip_prefix('-').unwrap_or(word), what, 1..=atoms);
-        Ok(self.parse("an atom's number", number)? as Index - 1)
+        Ok(self.parse("an atom's number", number)? as AtomIndex - 1)
     }
 
     pub fn several<const N: usize, T: Copy + Default>(

@@ -4,7 +4,7 @@ use super::record::LineValues;
 use super::structure::Structure;
 use super::table::ParameterTable;
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::Index;
+use crate::forcefield::amoeba::AtomIndex;
 
 const LARGEST_RING: usize = 5;
 
@@ -37,7 +37,7 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
     /// ring's.
     pub fn find<V>(
         &self,
-        chain: [Index; N],
+        chain: [AtomIndex; N],
         search: impl Fn(&ParameterTable<N, T>) -> Result<Option<V>>,
     ) -> Result<Option<V>> {
         let Some((size, table)) = self.ring(chain) else { return search(&self.ordinary) };
@@ -57,12 +57,12 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
     }
 
     /// The error for a chain that has no record.
-    pub fn missing(&self, chain: [Index; N]) -> Error {
+    pub fn missing(&self, chain: [AtomIndex; N]) -> Error {
         let size = self.ring(chain).map(|(size, _)| size.to_string()).unwrap_or_default();
         self.system.missing(&format!("{}{size}", self.word), &chain)
     }
 
-    fn ring(&self, chain: [Index; N]) -> Option<&(usize, ParameterTable<'a, N, T>)> {
+    fn ring(&self, chain: [AtomIndex; N]) -> Option<&(usize, ParameterTable<'a, N, T>)> {
         self.rings.first()?;
         let smallest = (N.max(3)..=LARGEST_RING).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
         self.rings.iter().find(|(size, _)| *size == smallest)
@@ -70,7 +70,7 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
 }
 
 /// Whether a `path` along bonds goes on to a ring of this size.
-fn closes(system: &Structure, path: &mut Vec<Index>, size: usize) -> bool {
+fn closes(system: &Structure, path: &mut Vec<AtomIndex>, size: usize) -> bool {
     let ahead = system.neighbors(path[path.len() - 1]);
     if path.len() == size {
         return ahead.contains(&path[0]);

@@ -1,6 +1,6 @@
 //! A geometry with the classes and masses of its atoms, to which the terms are assigned.
 
-use super::geometry::Geometry;
+use super::geometry::XyzFrame;
 use super::keywords::Keywords;
 use super::record::{KeywordLine, LineValues};
 use super::switches::Switches;
@@ -9,7 +9,7 @@ use super::text::words;
 use super::unsupported::{self, Affected};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::Index;
+use crate::forcefield::amoeba::AtomIndex;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 
@@ -28,7 +28,7 @@ pub enum KeyedBy {
 }
 
 pub struct Structure<'a> {
-    pub geometry: &'a Geometry,
+    pub geometry: &'a XyzFrame,
     pub keywords: &'a Keywords,
     pub switches: Switches,
     pub cell: Option<Cell>,
@@ -41,7 +41,7 @@ pub struct Structure<'a> {
 }
 
 impl<'a> Structure<'a> {
-    pub fn new(geometry: &'a Geometry, keywords: &'a Keywords) -> Result<Self> {
+    pub fn new(geometry: &'a XyzFrame, keywords: &'a Keywords) -> Result<Self> {
         let switches = Switches::read(keywords)?;
         let (cell, warnings) = (keywords.cell(geometry)?, keywords.warnings().into());
         let (classes, atomic_numbers, masses) = Default::default();
@@ -117,7 +117,7 @@ impl<'a> Structure<'a> {
         let mut points: Vec<_> = self.geometry.positions.iter().map(|&position| point(position)).zip(0..).collect();
         points.sort_unstable();
         let Some(pair) = points.windows(2).find(|pair| pair[0].0 == pair[1].0) else { return Ok(()) };
-        let [first, second] = [pair[0].1, pair[1].1].map(|atom: Index| self.geometry.positions[atom as usize]);
+        let [first, second] = [pair[0].1, pair[1].1].map(|atom: AtomIndex| self.geometry.positions[atom as usize]);
         let place = if first == second { "the same place" } else { "the same place in the cell" };
         Err(self.error(format!("{} are at {place}, {first:?}", self.describe(&[pair[0].1, pair[1].1]))))
     }
@@ -134,48 +134,52 @@ impl<'a> Structure<'a> {
         self.keywords.all(word).iter().filter(move |record| self.may_use(record, count, keyed_by))
     }
 
-    pub fn atoms(&self) -> std::ops::Range<Index> {
-        0..self.geometry.positions.len() as Index
+    pub fn atoms(&self) -> std::ops::Range<AtomIndex> {
+        0..self.geometry.positions.len() as AtomIndex
     }
 
-    pub fn kind(&self, atom: Index) -> u32 {
+    pub fn kind(&self, atom: AtomIndex) -> u32 {
         self.geometry.types[atom as usize]
     }
 
-    pub fn classes<const N: usize>(&self, atoms: [Index; N]) -> [u32; N] {
+    pub fn classes<const N: usize>(&self, atoms: [AtomIndex; N]) -> [u32; N] {
         atoms.map(|atom| self.classes[atom as usize])
     }
 
-    pub fn neighbors(&self, atom: Index) -> &'a [Index] {
+    pub fn neighbors(&self, atom: AtomIndex) -> &'a [AtomIndex] {
         &self.geometry.neighbors[atom as usize]
     }
 
     /// The neighbours of an atom that are not `excluded`.
-    pub fn others<const N: usize>(&self, atom: Index, excluded: [Index; N]) -> impl Iterator<Item = Index> + Clone {
+    pub fn others<const N: usize>(
+        &self,
+        atom: AtomIndex,
+        excluded: [AtomIndex; N],
+    ) -> impl Iterator<Item = AtomIndex> + Clone {
         self.neighbors(atom).iter().copied().filter(move |other| !excluded.contains(other))
     }
 
     /// The two other neighbours of an atom that has three.
-    pub fn other_two(&self, atom: Index, excluded: Index) -> Option<[Index; 2]> {
+    pub fn other_two(&self, atom: AtomIndex, excluded: AtomIndex) -> Option<[AtomIndex; 2]> {
         let mut others = self.others(atom, [excluded]);
         others.next().zip(others.next()).filter(|_| others.next().is_none()).map(Into::into)
     }
 
     /// Every bond once, with the lower atom first.
-    pub fn bonds(&self) -> impl Iterator<Item = [Index; 2]> {
+    pub fn bonds(&self) -> impl Iterator<Item = [AtomIndex; 2]> {
         self.atoms().flat_map(|a| self.neighbors(a).iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
     }
 
     /// Every angle once, with the lower end first and the apex in the middle.
-    pub fn angles(&self) -> impl Iterator<Item = [Index; 3]> {
+    pub fn angles(&self) -> impl Iterator<Item = [AtomIndex; 3]> {
         self.atoms().flat_map(|b| {
             let ends = self.neighbors(b);
             ends.iter().enumerate().flat_map(move |(place, &a)| ends[place + 1..].iter().map(move |&c| [a, b, c]))
         })
     }
 
-    pub fn describe(&self, atoms: &[Index]) -> String {
-        let one = |&atom: &Index| {
+    pub fn describe(&self, atoms: &[AtomIndex]) -> String {
+        let one = |&atom: &AtomIndex| {
             let class = self.classes.get(atom as usize).map(|class| format!(", class {class}")).unwrap_or_default();
             format!("{} ({}, type {}{class})", atom + 1, self.geometry.names[atom as usize], self.kind(atom))
         };
@@ -187,7 +191,7 @@ impl<'a> Structure<'a> {
         Error::input(message).at_place(&self.geometry.origin)
     }
 
-    pub fn missing(&self, word: &str, atoms: &[Index]) -> Error {
+    pub fn missing(&self, word: &str, atoms: &[AtomIndex]) -> Error {
         let source = match &self.keywords.parameters[..] {
             [] => ", and no key file names a parameter file with `parameters`".into(),
             names => format!(" in {} or the key", names.join(", ")),
@@ -197,10 +201,10 @@ impl<'a> Structure<'a> {
 
     /// As in Tinker, `atoms` without a record of a nonbonded term have no part in it. Since a mistyped record looks
     /// the same, the warning names the first atom of each type.
-    pub fn warn_of_unassigned(&self, word: &str, atoms: &[Index]) {
+    pub fn warn_of_unassigned(&self, word: &str, atoms: &[AtomIndex]) {
         let mut by_type = BTreeMap::new();
         atoms.iter().for_each(|&atom| by_type.entry(self.kind(atom)).or_insert((atom, 0)).1 += 1);
-        let describe = |&(first, count): &(Index, usize)| match count {
+        let describe = |&(first, count): &(AtomIndex, usize)| match count {
             1 => self.describe(&[first]),
             _ => format!("{} and {} more of its type", self.describe(&[first]), count - 1),
         };

@@ -1,11 +1,11 @@
 //! Splits a line of one of Tinker's files into words, as Fortran's free format does.
 
-pub use crate::input::atom_files::lines::Lines;
+pub use crate::input::atom_files::lines::LineReader;
 
 use crate::error::Result;
 use std::io::BufRead;
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     /// Goes to the next line that has a word of this format, if there is one. An error has its place.
     pub fn advance(&mut self) -> Result<bool> {
         while self.next_line().map_err(|error| self.locate(error))? {

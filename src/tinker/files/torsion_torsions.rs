@@ -5,7 +5,7 @@ use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::valence::unit;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Index, Surface, TorsionTorsion, Valence};
+use crate::forcefield::amoeba::{AtomIndex, TorsionSurface, TorsionTorsion, Valence};
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
@@ -26,7 +26,7 @@ pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
             let given = entry.value()?;
             let surface = *places.entry(entry.classes).or_insert_with(|| {
                 let energies = given.energies.iter().map(|energy| unit * energy).collect();
-                valence.surfaces.push(Surface { energies, ..*given });
+                valence.surfaces.push(TorsionSurface { energies, ..*given });
                 valence.surfaces.len() - 1
             });
             let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
@@ -38,10 +38,10 @@ pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
 
 /// The atom that marks the chirality of the middle atom: of its two further neighbours, the one with the higher
 /// atomic number, or else the higher type.
-fn chiral(system: &Structure, middle: [Index; 3]) -> Option<Index> {
+fn chiral(system: &Structure, middle: [AtomIndex; 3]) -> Option<AtomIndex> {
     let [b, c, d] = middle;
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
-    let rank = |atom: Index| (system.atomic_numbers[atom as usize], system.kind(atom));
+    let rank = |atom: AtomIndex| (system.atomic_numbers[atom as usize], system.kind(atom));
     match rank(first).cmp(&rank(second)) {
         Ordering::Greater => Some(first),
         Ordering::Less => Some(second),
@@ -49,7 +49,7 @@ fn chiral(system: &Structure, middle: [Index; 3]) -> Option<Index> {
     }
 }
 
-fn surface(values: &mut LineValues) -> Result<Surface> {
+fn surface(values: &mut LineValues) -> Result<TorsionSurface> {
     let record = values.record;
     let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
     let mut triples = Vec::new();
@@ -83,5 +83,5 @@ fn surface(values: &mut LineValues) -> Result<Surface> {
     if reaches == [180.0; 2] && seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
         return Err(record.error("must have the same energies at -180 and at 180 degrees"));
     }
-    Ok(Surface { points, reaches, energies })
+    Ok(TorsionSurface { points, reaches, energies })
 }

@@ -6,16 +6,16 @@ use super::structure::Structure;
 use super::table::{ParameterTable, TableEntry, reversed};
 use super::valence::{BondAngleTables, unit};
 use crate::error::Result;
-use crate::forcefield::amoeba::{AngleTorsion, Index, PiTorsion, StretchTorsion, Torsion, Valence};
+use crate::forcefield::amoeba::{AngleTorsion, AtomIndex, PiTorsion, StretchTorsion, Torsion, Valence};
 
 /// The amplitude and phase for each periodicity.
-type Series = [[f64; 2]; 6];
+type TorsionSeries = [[f64; 2]; 6];
 
 pub fn assign(system: &Structure, tables: &BondAngleTables, valence: &mut Valence) -> Result<()> {
     let table = RingTables::read(system, "torsion", series)?;
     let series =
         |atoms| table.find(atoms, |table| search(table, system.classes(atoms)))?.ok_or_else(|| table.missing(atoms));
-    let phases = |atoms| series(atoms).map(|series: Series| [0, 1, 2].map(|n| series[n][1]));
+    let phases = |atoms| series(atoms).map(|series: TorsionSeries| [0, 1, 2].map(|n| series[n][1]));
     if let Some(unit) = unit(system, "torsionterm", "torsionunit", 0)? {
         let torsion = |atoms| Ok(Torsion { atoms, series: series(atoms)?.map(|[v, phase]| [unit * v, phase]) });
         valence.torsions = chains(system).map(torsion).collect::<Result<_>>()?;
@@ -46,14 +46,14 @@ pub fn assign(system: &Structure, tables: &BondAngleTables, valence: &mut Valenc
 }
 
 /// Every chain of four different bonded atoms, in one of its two directions.
-fn chains(system: &Structure) -> impl Iterator<Item = [Index; 4]> {
+fn chains(system: &Structure) -> impl Iterator<Item = [AtomIndex; 4]> {
     system.bonds().flat_map(move |[b, c]| {
         system.others(b, [c]).flat_map(move |a| system.others(c, [a, b]).map(move |d| [a, b, c, d]))
     })
 }
 
-fn series(values: &mut LineValues) -> Result<Series> {
-    let mut series = Series::default();
+fn series(values: &mut LineValues) -> Result<TorsionSeries> {
+    let mut series = TorsionSeries::default();
     while values.has_number() {
         let term = [values.real("an amplitude")?, values.real("a phase")?];
         let least = usize::from(term[0] != 0.0);
@@ -66,7 +66,7 @@ fn series(values: &mut LineValues) -> Result<Series> {
 
 /// The record for a chain of these classes: an exact match, or else the first with the wildcard 0 at one end, or else
 /// one with wildcards at both.
-fn search(table: &ParameterTable<4, Series>, classes: [u32; 4]) -> Result<Option<Series>> {
+fn search(table: &ParameterTable<4, TorsionSeries>, classes: [u32; 4]) -> Result<Option<TorsionSeries>> {
     let [a, b, c, d] = classes;
     let first = |classes| table.entries(classes).first();
     let one_end = || {
@@ -80,7 +80,7 @@ fn search(table: &ParameterTable<4, Series>, classes: [u32; 4]) -> Result<Option
 }
 
 /// A chain in the direction of its record, and three constants for each of its `N` bonds or angles.
-type Coupled<const N: usize> = ([Index; 4], [[f64; 3]; N]);
+type Coupled<const N: usize> = ([AtomIndex; 4], [[f64; 3]; N]);
 
 fn coupled<const N: usize>(system: &Structure, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
     let constants = |values: &mut LineValues| values.several(|values| values.reals("a force constant"));

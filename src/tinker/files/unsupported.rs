@@ -20,7 +20,7 @@ pub enum Affected {
 
 /// The condition under which a line with a feature's keyword has an effect.
 #[derive(Clone, Copy)]
-enum Condition {
+enum EffectCondition {
     Always,
     /// The line starts with this many types or classes, all of which the system has, and a constant after them is not 0.
     Constants(usize, KeyedBy),
@@ -40,7 +40,7 @@ enum Condition {
     Stochastic,
 }
 
-pub struct Feature {
+pub struct TinkerFeature {
     name: &'static str,
     /// The keywords that ask for the feature, separated by spaces.
     pub words: &'static str,
@@ -48,10 +48,10 @@ pub struct Feature {
     pub term: Option<&'static str>,
     pub kind: KeywordKind,
     pub affected: Affected,
-    condition: Condition,
+    condition: EffectCondition,
 }
 
-impl Feature {
+impl TinkerFeature {
     /// A feature that only a key file can ask for.
     const fn setting(name: &'static str, words: &'static str) -> Self {
         Self {
@@ -60,7 +60,7 @@ impl Feature {
             term: None,
             kind: KeywordKind::Setting,
             affected: Affected::Energy,
-            condition: Condition::Always,
+            condition: EffectCondition::Always,
         }
     }
 
@@ -77,89 +77,103 @@ impl Feature {
         Self { affected, ..self }
     }
 
-    const fn when(self, condition: Condition) -> Self {
+    const fn when(self, condition: EffectCondition) -> Self {
         Self { condition, ..self }
     }
 
     const fn by_class(self, classes: usize) -> Self {
-        self.when(Condition::Constants(classes, KeyedBy::Class))
+        self.when(EffectCondition::Constants(classes, KeyedBy::Class))
     }
 }
 
-pub const FEATURES: &[Feature] = &[
-    Feature::record("HIPPO's Pauli repulsion", "repulsion xrepulsion").of_term("repulsionterm").by_class(1),
-    Feature::record("HIPPO's dispersion", "dispersion").of_term("dispersionterm").by_class(1),
-    Feature::record("charge penetration (HIPPO, AMOEBA+)", "chgpen").by_class(1),
-    Feature::record("charge transfer (HIPPO, AMOEBA+)", "chgtrn").of_term("chgtrnterm").by_class(1),
-    Feature::record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
-    Feature::record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
-    Feature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
-    Feature { kind: KeywordKind::Flag, ..Feature::setting("a single set of induced dipoles", "d-equals-p") }
-        .of_term("polarizeterm"),
-    Feature::setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Condition::Selection),
-    // The other values choose among solvers that converge to the same dipoles.
-    Feature::setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
+pub const FEATURES: &[TinkerFeature] = &[
+    TinkerFeature::record("HIPPO's Pauli repulsion", "repulsion xrepulsion").of_term("repulsionterm").by_class(1),
+    TinkerFeature::record("HIPPO's dispersion", "dispersion").of_term("dispersionterm").by_class(1),
+    TinkerFeature::record("charge penetration (HIPPO, AMOEBA+)", "chgpen").by_class(1),
+    TinkerFeature::record("charge transfer (HIPPO, AMOEBA+)", "chgtrn").of_term("chgtrnterm").by_class(1),
+    TinkerFeature::record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
+    TinkerFeature::record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
+    TinkerFeature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
+    TinkerFeature {
+        kind: KeywordKind::Flag,
+        ..TinkerFeature::setting("a single set of induced dipoles", "d-equals-p")
+    }
+    .of_term("polarizeterm"),
+    TinkerFeature::setting("a choice of polarizable atoms", "polarizable")
         .of_term("polarizeterm")
-        .when(Condition::Unless(&["1", "2", "5"])),
-    Feature::record("a model of point charges", "charge")
+        .when(EffectCondition::Selection),
+    // The other values choose among solvers that converge to the same dipoles.
+    TinkerFeature::setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
+        .of_term("polarizeterm")
+        .when(EffectCondition::Unless(&["1", "2", "5"])),
+    TinkerFeature::record("a model of point charges", "charge")
         .of_term("chargeterm")
-        .when(Condition::Constants(1, KeyedBy::Type)),
-    Feature::record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
+        .when(EffectCondition::Constants(1, KeyedBy::Type)),
+    TinkerFeature::record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
         .of_term("dipoleterm")
-        .when(Condition::Constants(2, KeyedBy::Type)),
-    Feature::record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
-    Feature::record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
-    Feature::record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
-    Feature::record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
-    Feature::record("a ligand field", "metal").of_term("metalterm"),
-    Feature::record("a special van der Waals law", "vdw14").of_term("vdwterm").when(Condition::Replacement(1)),
-    Feature::record("a special van der Waals law", "hbond").of_term("vdwterm").when(Condition::Replacement(2)),
-    Feature::record("a term of MM3", "electneg").by_class(3),
-    Feature::record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
-    Feature::setting("a pi system", "pisystem"),
-    Feature::setting("a neural network potential", "mlpot nnterm").when(Condition::Unless(&["none"])),
-    Feature::setting("implicit solvent", "solvate").of_term("solvateterm"),
-    Feature::record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
-    Feature::record("an external field", "external-field").when(Condition::UnlessZero),
-    Feature::setting(
+        .when(EffectCondition::Constants(2, KeyedBy::Type)),
+    TinkerFeature::record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
+    TinkerFeature::record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
+    TinkerFeature::record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
+    TinkerFeature::record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
+    TinkerFeature::record("a ligand field", "metal").of_term("metalterm"),
+    TinkerFeature::record("a special van der Waals law", "vdw14")
+        .of_term("vdwterm")
+        .when(EffectCondition::Replacement(1)),
+    TinkerFeature::record("a special van der Waals law", "hbond")
+        .of_term("vdwterm")
+        .when(EffectCondition::Replacement(2)),
+    TinkerFeature::record("a term of MM3", "electneg").by_class(3),
+    TinkerFeature::record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
+    TinkerFeature::setting("a pi system", "pisystem"),
+    TinkerFeature::setting("a neural network potential", "mlpot nnterm").when(EffectCondition::Unless(&["none"])),
+    TinkerFeature::setting("implicit solvent", "solvate").of_term("solvateterm"),
+    TinkerFeature::record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
+    TinkerFeature::record("an external field", "external-field").when(EffectCondition::UnlessZero),
+    TinkerFeature::setting(
         "a restraint other than `restrain-position`",
         "restrain-distance restrain-angle restrain-torsion restrain-groups restrain-plane restrain-backbone \
         enforce-chirality basin wall",
     )
     .of_term("restrainterm"),
-    Feature::setting("a constraint", "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane"),
-    Feature::setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane")
+    TinkerFeature::setting(
+        "a constraint",
+        "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane",
+    ),
+    TinkerFeature::setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane")
         .changing(Affected::Motion),
-    Feature::setting("holding atoms still", "active").when(Condition::Selection),
-    Feature::setting("holding atoms still", "inactive active-sphere sphere"),
-    Feature::setting("weights on the energies of groups", "group-select group-inter group-intra"),
-    Feature::setting(
+    TinkerFeature::setting("holding atoms still", "active").when(EffectCondition::Selection),
+    TinkerFeature::setting("holding atoms still", "inactive active-sphere sphere"),
+    TinkerFeature::setting("weights on the energies of groups", "group-select group-inter group-intra"),
+    TinkerFeature::setting(
         "an alchemical change",
         "lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda",
     )
-    .when(Condition::Lambda),
-    Feature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(Condition::Lambda),
-    Feature::setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
-    Feature::setting("this kind of boundary", "octahedron dodecahedron"),
-    Feature::setting("this kind of boundary", "ewald-boundary").when(Condition::With("ewald")),
-    Feature::setting("a smoothed or biased potential", "smoothing deform metadynamics"),
-    Feature::setting("a biased potential", "plumed colvars").changing(Affected::Dynamics),
-    Feature::setting("steered dynamics", "cvsmd cfsmd").changing(Affected::Dynamics),
-    Feature::setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2")
+    .when(EffectCondition::Lambda),
+    TinkerFeature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(EffectCondition::Lambda),
+    TinkerFeature::setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
+    TinkerFeature::setting("this kind of boundary", "octahedron dodecahedron"),
+    TinkerFeature::setting("this kind of boundary", "ewald-boundary").when(EffectCondition::With("ewald")),
+    TinkerFeature::setting("a smoothed or biased potential", "smoothing deform metadynamics"),
+    TinkerFeature::setting("a biased potential", "plumed colvars").changing(Affected::Dynamics),
+    TinkerFeature::setting("steered dynamics", "cvsmd cfsmd").changing(Affected::Dynamics),
+    TinkerFeature::setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2")
         .changing(Affected::Dynamics),
-    Feature::setting("a quantum thermal bath", "qtb adqtb").changing(Affected::Dynamics),
-    Feature::setting("path integrals", "nbeads").changing(Affected::Dynamics).when(Condition::Unless(&["1"])),
-    Feature::setting("a count of its own of the degrees of freedom", "degrees-freedom")
+    TinkerFeature::setting("a quantum thermal bath", "qtb adqtb").changing(Affected::Dynamics),
+    TinkerFeature::setting("path integrals", "nbeads")
         .changing(Affected::Dynamics)
-        .when(Condition::UnlessZero),
-    Feature::setting("friction by exposed area", "friction-scaling")
+        .when(EffectCondition::Unless(&["1"])),
+    TinkerFeature::setting("a count of its own of the degrees of freedom", "degrees-freedom")
         .changing(Affected::Dynamics)
-        .when(Condition::Stochastic),
+        .when(EffectCondition::UnlessZero),
+    TinkerFeature::setting("friction by exposed area", "friction-scaling")
+        .changing(Affected::Dynamics)
+        .when(EffectCondition::Stochastic),
 ];
 
 /// The error for the first line that asks for a feature that changes the `affected` results, if there is one.
 pub fn refusal(system: &Structure, affected: Affected) -> Option<Error> {
-    let is_on = |feature: &&Feature| feature.term.is_none_or(|term| system.switches.is_on(term));
+    let is_on = |feature: &&TinkerFeature| feature.term.is_none_or(|term| system.switches.is_on(term));
     FEATURES.iter().filter(|feature| feature.affected == affected).filter(is_on).find_map(|feature| {
         let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
         let first =
@@ -168,7 +182,7 @@ pub fn refusal(system: &Structure, affected: Affected) -> Option<Error> {
     })
 }
 
-impl Condition {
+impl EffectCondition {
     fn holds(self, system: &Structure, record: &KeywordLine) -> bool {
         let keywords = system.keywords;
         let is_last = keywords.last(record.word).is_some_and(|last| last.order() == record.order());

@@ -6,7 +6,7 @@ use super::structure::Structure;
 use super::table::ParameterTable;
 use super::{torsion_torsions, torsions};
 use crate::error::Result;
-use crate::forcefield::amoeba::{Bend, Index, OutOfPlane, Stretch, StretchBend, Valence};
+use crate::forcefield::amoeba::{AtomIndex, Bend, BondStretch, OutOfPlane, StretchBend, Valence};
 use std::collections::HashSet;
 
 pub fn assign(system: &Structure) -> Result<Valence> {
@@ -21,7 +21,7 @@ pub fn assign(system: &Structure) -> Result<Valence> {
     };
     if let Some(unit) = unit(system, "bondterm", "bondunit", 0)? {
         keywords.choice("bondtype", &["harmonic"])?;
-        let scaled = |bond: Stretch| Stretch { stiffness: unit * bond.stiffness, ..bond };
+        let scaled = |bond: BondStretch| BondStretch { stiffness: unit * bond.stiffness, ..bond };
         valence.bonds = system.bonds().map(|atoms| tables.bond(atoms).map(scaled)).collect::<Result<_>>()?;
     }
     if let Some(unit) = unit(system, "angleterm", "angleunit", 2)? {
@@ -79,12 +79,12 @@ impl<'a> BondAngleTables<'a> {
         })
     }
 
-    pub fn bond(&self, atoms: [Index; 2]) -> Result<Stretch> {
+    pub fn bond(&self, atoms: [AtomIndex; 2]) -> Result<BondStretch> {
         let found = self.bonds.find(atoms, |table| Ok(table.first(self.system.classes(atoms))?.copied()))?;
-        found.map(|[stiffness, rest]| Stretch { atoms, stiffness, rest }).ok_or_else(|| self.bonds.missing(atoms))
+        found.map(|[stiffness, rest]| BondStretch { atoms, stiffness, rest }).ok_or_else(|| self.bonds.missing(atoms))
     }
 
-    pub fn angle(&self, atoms: [Index; 3]) -> Result<Bend> {
+    pub fn angle(&self, atoms: [AtomIndex; 3]) -> Result<Bend> {
         let ([a, b, c], system, classes) = (atoms, self.system, self.system.classes(atoms));
         let others = system.others(b, [a, c]);
         let hydrogens = others.clone().filter(|&other| system.atomic_numbers[other as usize] == 1).count();
@@ -136,13 +136,13 @@ fn stretch_bends(system: &Structure, tables: &BondAngleTables) -> Result<Vec<Str
     Ok(terms)
 }
 
-fn urey_bradleys(system: &Structure) -> Result<Vec<Stretch>> {
+fn urey_bradleys(system: &Structure) -> Result<Vec<BondStretch>> {
     let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? else { return Ok(Vec::new()) };
     let table = ParameterTable::read(system.keywords, "ureybrad", spring)?;
     let mut terms = Vec::new();
     for atoms @ [a, _, c] in system.angles() {
         if let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? {
-            terms.push(Stretch { atoms: [a, c], stiffness: unit * stiffness, rest });
+            terms.push(BondStretch { atoms: [a, c], stiffness: unit * stiffness, rest });
         }
     }
     Ok(terms)

@@ -5,13 +5,13 @@ use super::record::LineValues;
 use super::structure::Structure;
 use super::table::ParameterTable;
 use crate::error::{Cause, Error, Result};
-use crate::forcefield::amoeba::{Site, VanDerWaals};
+use crate::forcefield::amoeba::{AmoebaSite, VanDerWaals};
 use std::collections::HashMap;
 
 /// The most van der Waals or Thole classes. A table has an entry for each pair of them.
 pub const MOST_CLASSES: usize = 2048;
 
-pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<Option<VanDerWaals>> {
+pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<VanDerWaals>> {
     let keywords = system.keywords;
     if !system.switches.is_on("vdwterm") || !system.has_records("vdw") {
         return Ok(None);

@@ -1,10 +1,10 @@
 //! The built-in box of water.
 
 use super::cell::centered;
-use super::geometry::{Geometry, MOST_ATOMS};
+use super::geometry::{MOST_ATOMS, XyzFrame};
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{Index, UNITS};
-use crate::math::random::Key;
+use crate::forcefield::amoeba::{AtomIndex, UNITS};
+use crate::math::random::RandomKey;
 use crate::math::vector::Vector;
 
 pub const PARAMETERS: &str = include_str!("../../../launch/cases/water.prm");
@@ -25,7 +25,7 @@ const JITTER: f64 = 0.3;
 ///
 /// The oxygens are on a body-centred lattice with evenly spread vacancies. Each molecule points its hydrogens roughly
 /// along two random [`HYDROGEN_DIRECTIONS`], so that a hydrogen never faces another.
-pub fn water(molecules: usize) -> Result<Geometry> {
+pub fn water(molecules: usize) -> Result<XyzFrame> {
     if !(1..=MOST_ATOMS / 3).contains(&molecules) {
         return Err(Error::input(format!("a box of water has 1 to {} molecules, not {molecules}", MOST_ATOMS / 3)));
     }
@@ -39,9 +39,9 @@ pub fn water(molecules: usize) -> Result<Geometry> {
     let (across, along) = libm::sincos((ANGLE / 2.0).to_radians());
     let unit = |vector: Vector<f64>| Vector(vector.0.map(|x| x / vector.squared().sqrt()));
     let (origin, title) = ("the built-in water box".into(), format!("{molecules} water molecules"));
-    let mut water = Geometry { origin, title, cell: Some(centered([edge; 3], None)), ..Geometry::default() };
+    let mut water = XyzFrame { origin, title, cell: Some(centered([edge; 3], None)), ..XyzFrame::default() };
     for molecule in 0..molecules {
-        let (site, key) = (molecule * (2 * nx * ny * nz) / molecules, Key::new(molecule as u64));
+        let (site, key) = (molecule * (2 * nx * ny * nz) / molecules, RandomKey::new(molecule as u64));
         let (cube, offset) =
             ([site / 2 % nx, site / 2 / nx % ny, site / 2 / (nx * ny)], 0.25 + 0.5 * (site % 2) as f64);
         let oxygen = Vector([0, 1, 2].map(|a| edge * ((cube[a] as f64 + offset) / counts[a] as f64 - 0.5)));
@@ -51,7 +51,7 @@ pub fn water(molecules: usize) -> Result<Geometry> {
             unit(Vector([0, 1, 2].map(|axis| HYDROGEN_DIRECTIONS[way as usize][axis] + jitter(axis))))
         });
         let (middle, side) = (oxygen.plus(unit(u.plus(v, 1.0)), BOND * along), unit(u.plus(v, -1.0)));
-        let index = 3 * molecule as Index;
+        let index = 3 * molecule as AtomIndex;
         water.positions.extend([oxygen.0, middle.plus(side, BOND * across).0, middle.plus(side, -BOND * across).0]);
         water.neighbors.extend([vec![index + 1, index + 2], vec![index], vec![index]]);
         water.names.extend(["O", "H", "H"].map(String::from));

@@ -4,13 +4,13 @@ use crate::comm::Communicator;
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::forcefield::amoeba;
-use crate::forcefield::amoeba::{Model, TERMS};
+use crate::forcefield::amoeba::{AmoebaModel, TERMS};
 use crate::job::as_map;
 use crate::particles::{Arithmetic, EnergyVirial};
 use crate::simulation::gather_vectors;
 use crate::tinker::case::arithmetic;
 use crate::tinker::files as tinker;
-use crate::tinker::files::{Assigned, Frames, Geometry, Keywords};
+use crate::tinker::files::{AssignedModel, Keywords, XyzFrame, XyzFrames};
 use crate::tinker::simulation::engine_settings;
 use serde::Serialize;
 use std::path::Path;
@@ -44,7 +44,9 @@ struct PresentTerm {
     count: Option<usize>,
 }
 
-fn present_terms(Model { valence, van_der_waals, electrostatics, restraints, .. }: &Model) -> Vec<PresentTerm> {
+fn present_terms(
+    AmoebaModel { valence, van_der_waals, electrostatics, restraints, .. }: &AmoebaModel,
+) -> Vec<PresentTerm> {
     let present = |name| {
         let listed = |title, count: usize| (count > 0).then_some(PresentTerm { name, title, count: Some(count) });
         let paired = |title, is_present: bool| is_present.then_some(PresentTerm { name, title, count: None });
@@ -69,7 +71,7 @@ fn present_terms(Model { valence, van_der_waals, electrostatics, restraints, .. 
 }
 
 /// The energy of each term that the model has.
-pub fn terms(model: &Model, tally: &EnergyVirial) -> Vec<(&'static str, f64)> {
+pub fn terms(model: &AmoebaModel, tally: &EnergyVirial) -> Vec<(&'static str, f64)> {
     present_terms(model).iter().map(|term| (term.name, tally.named(term.name))).collect()
 }
 
@@ -77,7 +79,7 @@ impl Analysis {
     /// Analyses one configuration. Every rank calls this, and gets the same result.
     pub fn of(
         machine: &Rc<Machine>,
-        model: &Model,
+        model: &AmoebaModel,
         positions: &[[f64; 3]],
         cell: Option<Cell>,
         arithmetic: Arithmetic,
@@ -85,7 +87,7 @@ impl Analysis {
         let comm = &machine.comm;
         let mut roll = amoeba::roll(comm, model, positions, cell)?;
         let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &roll, 0, Vec::new())?;
-        let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.tally()?);
+        let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.energy_virial()?);
         dynamics.collect(&mut roll)?;
         let dipoles = amoeba::dipoles(&mut dynamics, &roll)?;
         let [induced_dipoles, induced_dipoles_p] =
@@ -144,12 +146,12 @@ pub fn run(
         let (file, line) = (tinker::find_xyz(names.xyz)?, names.parameters.map(Keywords::parameters_line));
         let (key, extra) = (tinker::find_key(&file, names.key)?, line.as_deref().map(|line| ("--parameters", line)));
         let keywords = Keywords::read(key.as_deref(), extra, Path::new(""))?;
-        Ok((Frames::open(&file)?, keywords, file))
+        Ok((XyzFrames::open(&file)?, keywords, file))
     };
     let (mut frames, keywords, file) = comm.agree(open())?;
     tracing::info!("{}", tinker::describe_files(&[&[file], &keywords.files[..]].concat()));
     let (machine, mut known, mut number) =
-        (Rc::new(Machine::new(comm, placement)?), None::<(Geometry, Assigned, _)>, 0);
+        (Rc::new(Machine::new(comm, placement)?), None::<(XyzFrame, AssignedModel, _)>, 0);
     while let Some(mut frame) = comm.agree(frames.next().transpose())? {
         number += 1;
         // As in Tinker, the first frame fixes the mesh and the places of the restraints.

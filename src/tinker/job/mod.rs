@@ -9,7 +9,7 @@ pub mod stages;
 
 pub use plan::plan;
 
-use super::case::Recipe;
+use super::case::AmoebaCase;
 use super::simulation::AmoebaSimulation;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ pub fn nanoseconds_per_day(dt: f64, seconds_per_step: f64) -> f64 {
 }
 
 struct AmoebaJob<'a> {
-    recipe: &'a Recipe,
+    recipe: &'a AmoebaCase,
     simulation: AmoebaSimulation,
     recorder: AmoebaRecorder<'a>,
     /// If the job is a stage of `dynamic`, the coordinate file beside which it leaves its results.

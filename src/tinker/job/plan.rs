@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::{ParticlePlan, PlannedMemory};
 use crate::particles::{Arithmetic, Atom, AtomVector};
-use crate::tinker::case::{HOST_BYTES_PER_ATOM, Recipe, Setup};
+use crate::tinker::case::{AmoebaCase, AmoebaSetup, HOST_BYTES_PER_ATOM};
 use std::f64::consts::PI;
 
 /// The device memory of an atom with its share of ghosts and buffers, of a neighbour-list entry, and of a point of the
@@ -15,13 +15,13 @@ const POINT_BYTES: f64 = 64.0;
 /// The number of earlier dipoles that the predictor keeps for each atom.
 const HISTORY: usize = 32;
 
-pub(super) fn checkpoint_bytes(setup: &Setup) -> f64 {
+pub(super) fn checkpoint_bytes(setup: &AmoebaSetup) -> f64 {
     let predicts = setup.model.electrostatics.iter().flat_map(|term| &term.polarization).any(|term| term.predicts);
     (setup.model.sites.len() * (size_of::<Atom>() + usize::from(predicts) * HISTORY * size_of::<AtomVector>())) as f64
 }
 
 /// Estimates what the case needs, and checks it and its files on the way.
-pub fn plan(recipe: &Recipe, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
+pub fn plan(recipe: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
     let (sample, times) = recipe.sample();
     let setup = sample.load()?;
     let (model, atoms) = (&setup.model, setup.model.sites.len() as f64);

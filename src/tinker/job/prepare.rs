@@ -5,17 +5,17 @@ use super::{AmoebaJob, beside, plan, stages};
 use crate::comm::Communicator;
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::{self, ResumeState, State};
+use crate::job::particles::{self, ParticleJobState, ResumeState};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, Resumption, log};
 use crate::output::checkpoint::particles::search;
-use crate::output::{Claim, Destination, Earlier, names};
-use crate::tinker::case::{Identity, Inheritance, Origin, Recipe, Setup, sift_changes};
+use crate::output::{Destination, EarlierResults, FolderClaim, names};
+use crate::tinker::case::{AmoebaCase, AmoebaSetup, Inheritance, ModelIdentity, SeedSource, sift_changes};
 use crate::tinker::files::describe_files;
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-impl JobInput for Recipe {
+impl JobInput for AmoebaCase {
     fn known_inputs(&self) -> Vec<PathBuf> {
         self.path.iter().cloned().collect()
     }
@@ -28,7 +28,7 @@ impl JobInput for Recipe {
         if self.beside.is_some() {
             setup.name_dyn(&destination.path.join(names::FIRST_DYN));
         }
-        let (identity, mut settings) = (Identity::of(&setup.model), setup.settings());
+        let (identity, mut settings) = (ModelIdentity::of(&setup.model), setup.settings());
         settings.extend(inputs.clone());
         if let Some(clock) = stages::earlier_ending(comm, destination, &settings)? {
             return Ok(JobStart::AlreadyFinished(clock));
@@ -54,7 +54,7 @@ impl JobInput for Recipe {
 
         let xyz = self.beside.as_ref().or(stage_xyz.as_ref());
         Ok(JobStart::Ready(PreparedJob {
-            claim: Claim {
+            claim: FolderClaim {
                 case: setup.resolved(),
                 settings,
                 inputs: setup.files.clone(),
@@ -85,9 +85,10 @@ impl JobInput for Recipe {
 }
 
 /// Reads the files of `recipe`, and logs their names and the random seed: a new one, or that of the run which is resumed.
-fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> Result<Setup> {
-    let earlier = if destination.earlier == Earlier::Resume { inheritance(comm, &destination.path)? } else { None };
-    let origin = comm.on_root(|| Ok(earlier.map_or_else(Origin::draw, Origin::Earlier)))?;
+fn load(recipe: &AmoebaCase, comm: &Communicator, destination: &Destination) -> Result<AmoebaSetup> {
+    let earlier =
+        if destination.earlier == EarlierResults::Resume { inheritance(comm, &destination.path)? } else { None };
+    let origin = comm.on_root(|| Ok(earlier.map_or_else(SeedSource::draw, SeedSource::Earlier)))?;
     let setup = comm.agree(recipe.load_from(origin))?;
     let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
     files.into_iter().chain(setup.describe_seed()).for_each(|line| tracing::info!("{line}"));
@@ -97,7 +98,7 @@ fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> Resu
 /// What a resumed run inherits, such as its seed: from the newest checkpoint in `folder`, or else from the resolved
 /// case there.
 fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>> {
-    if let Some(saved) = search::<State<AmoebaCheckpoint>>(comm, folder)?.found {
+    if let Some(saved) = search::<ParticleJobState<AmoebaCheckpoint>>(comm, folder)?.found {
         return Ok(saved.state.memory.inheritance.or_else(|| Inheritance::of_settings(&saved.state.case)));
     }
     comm.on_root(|| {
@@ -109,7 +110,11 @@ fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>
 
 /// Refuses the changes that a resumed job cannot apply. Gives the clock of a finished run to which it adds nothing, and
 /// otherwise logs the checkpoint.
-fn check_changes(recipe: &Recipe, setup: &Setup, resumed: &mut ResumeState<AmoebaCheckpoint>) -> Result<Option<Clock>> {
+fn check_changes(
+    recipe: &AmoebaCase,
+    setup: &AmoebaSetup,
+    resumed: &mut ResumeState<AmoebaCheckpoint>,
+) -> Result<Option<Clock>> {
     let ResumeState { state, resumption, .. } = resumed;
     let (_, time, has_ended) = state.memory.place(setup)?;
     let sifted = sift_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());

@@ -5,13 +5,13 @@ use crate::case::MaxDrift;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
-use crate::job::particles::{ParticleObservers, ResumeState, State};
+use crate::job::particles::{ParticleJobState, ParticleObservers, ResumeState};
 use crate::job::stdout::show;
-use crate::output::atoms::tinker::Labels;
-use crate::output::atoms::{Dump, DumpSettings, DumpStyle, Frame, Length};
+use crate::output::atoms::tinker::TinkerLabels;
+use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpStyle, DumpWriter};
 use crate::output::{Folder, names};
 use crate::particles::Group;
-use crate::tinker::case::{Format, Identity, Setup};
+use crate::tinker::case::{AmoebaSetup, ModelIdentity, TrajectoryFormat};
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -32,21 +32,21 @@ const PRINTED: [(&str, &str, usize); 7] = [
 pub struct AmoebaRecorder<'a> {
     pub shared: ParticleObservers<'a>,
     /// The model's identity, which every checkpoint holds.
-    identity: Identity,
-    labels: Arc<Labels>,
-    trajectory: Option<Dump>,
+    identity: ModelIdentity,
+    labels: Arc<TinkerLabels>,
+    trajectory: Option<DumpWriter>,
     /// How far the trajectory of each format had got at the latest checkpoint.
-    lengths: BTreeMap<u64, Length>,
+    lengths: BTreeMap<u64, DumpLength>,
     /// Whether the printed table of the present phase has its heading.
     has_heading: bool,
 }
 
-pub fn trajectory_name(setup: &Setup) -> Option<&'static str> {
-    setup.trajectory.map(|(_, format)| if format == Format::Dcd { names::TRAJECTORY } else { names::ARCHIVE })
+pub fn trajectory_name(setup: &AmoebaSetup) -> Option<&'static str> {
+    setup.trajectory.map(|(_, format)| if format == TrajectoryFormat::Dcd { names::TRAJECTORY } else { names::ARCHIVE })
 }
 
 /// The names of the files of atoms that a job will write.
-pub fn atom_files(setup: &Setup) -> impl Iterator<Item = &'static str> {
+pub fn atom_files(setup: &AmoebaSetup) -> impl Iterator<Item = &'static str> {
     let trajectory = trajectory_name(setup);
     let first = trajectory.filter(|&name| name == names::TRAJECTORY).map(|_| names::FIRST_XYZ);
     [trajectory, first, Some(names::LAST_XYZ), setup.method.map(|_| names::LAST_DYN)].into_iter().flatten()
@@ -65,7 +65,7 @@ impl<'a> AmoebaRecorder<'a> {
     /// Opens the series and the trajectory. A `resumed` job takes them back to its checkpoint.
     pub fn open(
         simulation: &AmoebaSimulation,
-        identity: Identity,
+        identity: ModelIdentity,
         max_drift: MaxDrift,
         folder: &'a Folder,
         resumed: Option<&ResumeState<AmoebaCheckpoint>>,
@@ -76,13 +76,14 @@ impl<'a> AmoebaRecorder<'a> {
         let lengths = resumed.map(|resumed| resumed.state.dumps.clone()).unwrap_or_default();
         let xyz = setup.geometry.clone();
         let labels =
-            Arc::new(Labels { title: xyz.title, names: xyz.names, types: xyz.types, neighbors: xyz.neighbors });
+            Arc::new(TinkerLabels { title: xyz.title, names: xyz.names, types: xyz.types, neighbors: xyz.neighbors });
         let mut trajectory = None;
         if let Some(((every, format), name)) = setup.trajectory.zip(trajectory_name(setup)) {
-            let style = if format == Format::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
+            let style =
+                if format == TrajectoryFormat::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
             let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
-            let dump =
-                trajectory.insert(Dump::new(DumpSettings { cell: xyz.cell.is_some(), ..settings }, &folder.record));
+            let dump = trajectory
+                .insert(DumpWriter::new(DumpSettings { cell: xyz.cell.is_some(), ..settings }, &folder.record));
             let continued = resumed.zip(setup.method);
             let goes_on =
                 continued.map_or(Ok(true), |(resumed, method)| resumed.continues(comm, dump, method.dt, None))?;
@@ -114,7 +115,7 @@ impl<'a> AmoebaRecorder<'a> {
         {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
             let (roll, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
-            let frame = Frame { roll, step, steps_made: step, time, dt, extras: &[] };
+            let frame = DumpFrame { roll, step, steps_made: step, time, dt, extras: &[] };
             dump.write(&simulation.machine.comm, &simulation.machine.team, &frame)?;
         }
         if has_row(simulation) { self.write_row(simulation) } else { Ok(()) }
@@ -150,7 +151,7 @@ impl<'a> AmoebaRecorder<'a> {
         }
         let steps = simulation.total_steps();
         let (roll, memory) = simulation.save(self.identity.clone())?;
-        let state = State { dumps: self.lengths.clone(), ..self.shared.checkpoint_state(memory)? };
+        let state = ParticleJobState { dumps: self.lengths.clone(), ..self.shared.checkpoint_state(memory)? };
         self.shared.write_checkpoint(steps, roll, &state)
     }
 

@@ -6,9 +6,9 @@
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::Result;
-use crate::output::checkpoint::Settings;
-use crate::output::{Destination, Earlier, Folder, Record, names};
-use crate::tinker::case::Recipe;
+use crate::output::checkpoint::CaseValues;
+use crate::output::{Destination, EarlierResults, FileRecord, Folder, names};
+use crate::tinker::case::AmoebaCase;
 use std::path::{Path, PathBuf};
 
 /// The arguments by which a command finds its own stage again.
@@ -16,7 +16,7 @@ const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "am
 
 /// Finds the output folder of the stage that the command of `recipe` stands for, and makes `recipe` start where that
 /// stage does. Only a `dynamic` that writes beside its coordinates has stages. Every rank calls this.
-pub fn choose(comm: &Communicator, recipe: &mut Recipe, earlier: Earlier) -> Result<Option<PathBuf>> {
+pub fn choose(comm: &Communicator, recipe: &mut AmoebaCase, earlier: EarlierResults) -> Result<Option<PathBuf>> {
     let Some(xyz) = recipe.beside.clone().filter(|_| recipe.has_dynamics()) else { return Ok(None) };
     let (folder, is_chained) = comm.on_root(|| find(recipe, &xyz, earlier))?;
     if is_chained && recipe.dyn_file().is_none_or(|path| path == dyn_beside(&xyz)) {
@@ -27,7 +27,7 @@ pub fn choose(comm: &Communicator, recipe: &mut Recipe, earlier: Earlier) -> Res
 }
 
 /// Gives the stage's folder, and whether the stage starts from the same state as before.
-fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)> {
+fn find(recipe: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathBuf, bool)> {
     let folder_of = |number: usize| match number {
         1 => Path::new("out").join(&recipe.name),
         _ => Path::new("out").join(format!("{}-stage-{number}", recipe.name)),
@@ -37,54 +37,55 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
     let (Some(last), restart) = (stages.last(), dyn_beside(xyz)) else { return Ok((folder_of(1), false)) };
     let next = folder_of(stages.len() + 1);
     let may_go_on = restart.exists() && Destination { path: last.clone(), earlier }.is_finished();
-    if earlier == Earlier::Refuse {
+    if earlier == EarlierResults::Refuse {
         return Ok((if may_go_on { next } else { last.clone() }, false));
     }
     let records =
-        stages.iter().map(|folder| Record::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
-    let arguments_of = |record: &Record| arguments_in(&record.run().unwrap_or_default().settings);
+        stages.iter().map(|folder| FileRecord::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
+    let arguments_of = |record: &FileRecord| arguments_in(&record.run().unwrap_or_default().settings);
     let given = ARGUMENTS.map(|key| recipe.number(key));
-    let once_had = |record: &Record| {
+    let once_had = |record: &FileRecord| {
         record.run().unwrap_or_default().finished_with.iter().any(|settings| arguments_in(settings) == given)
     };
     let alike = records.iter().rposition(|record| arguments_of(record) == given || once_had(record));
     // A command with more steps takes the last stage further, whatever else changes. Without more steps, another method
     // can only mean the next stage.
     let ([steps, method @ ..], [last_steps, last_method @ ..]) = (given, arguments_of(&records[stages.len() - 1]));
-    if earlier == Earlier::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method {
+    if earlier == EarlierResults::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method
+    {
         return Ok((next, false));
     }
     let chosen = alike.unwrap_or(stages.len() - 1);
     // A `.dyn` file that no stage has left is the user's new start, and so is its removal for `--overwrite`.
     let is_chained = match restart.exists() {
         true => [chosen, stages.len() - 1].iter().any(|&stage| records[stage].proves(&restart)),
-        false => earlier == Earlier::Resume,
+        false => earlier == EarlierResults::Resume,
     };
     Ok((stages[chosen].clone(), is_chained))
 }
 
 /// The last clock of a command with these `settings` that has finished before, and whose stage a later command has
 /// taken further. Every rank calls this.
-pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Clock>> {
+pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &CaseValues) -> Result<Option<Clock>> {
     let run = comm
         .on_root(|| destination.earlier_run())?
-        .filter(|_| destination.earlier == Earlier::Resume)
+        .filter(|_| destination.earlier == EarlierResults::Resume)
         .unwrap_or_default();
     let is_past = run.finished_with.contains(settings) && run.settings != *settings;
     let [steps, dt, ..] = arguments_in(settings);
     Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Clock { step: steps as u64, time: steps * dt, dt }))
 }
 
-fn arguments_in(settings: &Settings) -> [Option<f64>; 4] {
+fn arguments_in(settings: &CaseValues) -> [Option<f64>; 4] {
     ARGUMENTS.map(|key| settings.get(key).and_then(|value| value.as_f64()))
 }
 
 /// The coordinate file beside which this job leaves its results, if it is a stage. A stage may also be resumed from its
 /// folder's `case.toml`, and the record then tells.
-pub fn coordinates(recipe: &Recipe, destination: &Destination) -> Result<Option<PathBuf>> {
+pub fn coordinates(recipe: &AmoebaCase, destination: &Destination) -> Result<Option<PathBuf>> {
     match &recipe.beside {
         Some(xyz) => Ok(recipe.has_dynamics().then(|| xyz.clone())),
-        None if destination.earlier == Earlier::Resume => {
+        None if destination.earlier == EarlierResults::Resume => {
             Ok(destination.earlier_run()?.filter(|run| run.is_stage).and(recipe.xyz_file()))
         }
         None => Ok(None),

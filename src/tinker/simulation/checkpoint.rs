@@ -3,17 +3,17 @@
 use super::{AmoebaSimulation, Motion};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
-use crate::job::particles::State;
-use crate::output::checkpoint::particles::Saved;
-use crate::particles::Roll;
-use crate::tinker::case::{Identity, Inheritance, Setup};
+use crate::job::particles::ParticleJobState;
+use crate::output::checkpoint::particles::ParticleCheckpoint;
+use crate::particles::HostAtoms;
+use crate::tinker::case::{AmoebaSetup, Inheritance, ModelIdentity};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
 /// What a checkpoint holds besides the atoms and the history of their dipoles.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AmoebaCheckpoint {
-    pub identity: Identity,
+    pub identity: ModelIdentity,
     #[serde(default)]
     pub inheritance: Option<Inheritance>,
     #[serde(rename = "iterations")]
@@ -33,7 +33,7 @@ impl AmoebaCheckpoint {
     }
 
     /// The checkpoint's step and time, and whether `setup` ends there or before.
-    pub fn place(&self, setup: &Setup) -> Result<(u64, f64, bool)> {
+    pub fn place(&self, setup: &AmoebaSetup) -> Result<(u64, f64, bool)> {
         match (self.motion, setup.method) {
             (Some(motion), Some(method)) => {
                 Ok((motion.step, motion.time(), motion.step >= motion.continued_by(method).last_step(setup)))
@@ -46,9 +46,13 @@ impl AmoebaCheckpoint {
 
 impl AmoebaSimulation {
     /// Puts the atoms of a checkpoint on the devices.
-    pub fn resume(machine: &Rc<Machine>, setup: &Rc<Setup>, saved: Saved<State<AmoebaCheckpoint>>) -> Result<Self> {
-        let Saved { path, mut roll, state: State { memory: checkpoint, .. } } = saved;
-        roll.settle(&machine.comm)?;
+    pub fn resume(
+        machine: &Rc<Machine>,
+        setup: &Rc<AmoebaSetup>,
+        saved: ParticleCheckpoint<ParticleJobState<AmoebaCheckpoint>>,
+    ) -> Result<Self> {
+        let ParticleCheckpoint { path, mut roll, state: ParticleJobState { memory: checkpoint, .. } } = saved;
+        roll.redistribute(&machine.comm)?;
         let counts = [roll.atom_count(&machine.comm), roll.largest_id(&machine.comm)];
         let is_whole = counts == [setup.model.sites.len() as u64; 2]
             && roll.columns.values().all(|list| list.len() == roll.atoms.len());
@@ -67,7 +71,7 @@ impl AmoebaSimulation {
     }
 
     /// The contents of a checkpoint: the atoms with the history of their dipoles, and all else.
-    pub fn save(&mut self, identity: Identity) -> Result<(&Roll, AmoebaCheckpoint)> {
+    pub fn save(&mut self, identity: ModelIdentity) -> Result<(&HostAtoms, AmoebaCheckpoint)> {
         self.md.atoms_with_columns()?;
         let (roll, dynamics) = self.md.atoms_and_dynamics();
         let dynamics = dynamics.expect("the atoms are on the devices");

@@ -4,8 +4,8 @@ use super::{AmoebaSimulation, Motion};
 use crate::domain::Clock;
 use crate::error::{Error, Result, suggestion};
 use crate::forcefield::amoeba::UNITS;
-use crate::job::particles::Energy;
-use crate::particles::{Group, Roll};
+use crate::job::particles::ConservedEnergy;
+use crate::particles::{Group, HostAtoms};
 use crate::tinker::job::analysis::terms;
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ impl AmoebaSimulation {
 
     /// The energies and the other thermodynamic values at the present step, named as in the series.
     fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        let (setup, tally) = (self.setup.clone(), self.dynamics().tally()?);
+        let (setup, tally) = (self.setup.clone(), self.dynamics().energy_virial()?);
         let model = &setup.model;
         let (potential, terms) = (tally.total(), terms(model, &tally));
         let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
@@ -79,17 +79,17 @@ impl AmoebaSimulation {
     }
 
     /// The total energy, if the ensemble is NVE. A thermostat or a barostat exchanges energy, or takes up its drift.
-    pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
+    pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
         if !self.method().is_some_and(|method| method.is_microcanonical()) {
             return Ok(None);
         }
         let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
-        Ok(Some(Energy { total: kinetic + self.dynamics().tally()?.total(), kinetic }))
+        Ok(Some(ConservedEnergy { total: kinetic + self.dynamics().energy_virial()?.total(), kinetic }))
     }
 
     /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
     /// the key says `unwrap-coords`.
-    pub fn whole_molecules(&mut self) -> Result<Roll> {
+    pub fn whole_molecules(&mut self) -> Result<HostAtoms> {
         let (mut positions, model) = (self.unwrapped_positions()?, &self.setup.model);
         let (mut roll, mut is_seen, mut members) = (self.md.atoms().clone(), vec![false; positions.len()], Vec::new());
         for first in 0..positions.len() {
@@ -103,7 +103,7 @@ impl AmoebaSimulation {
                 (next, mass) = (next + 1, mass + model.sites[atom].mass);
             }
             let center = moment.map(|moment| moment / mass);
-            let inside = if self.setup.unwraps { center } else { roll.cell.shortest(center) };
+            let inside = if self.setup.unwraps { center } else { roll.cell.minimum_image(center) };
             for &atom in &members {
                 positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
             }

@@ -11,9 +11,11 @@ use crate::domain::{Cell, Clock, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::UNITS;
-use crate::particles::{Arithmetic, Dynamics, Goal, Lists, Momentum, MomentumRemoval, Roll, Settings};
+use crate::particles::{
+    Arithmetic, Dynamics, DynamicsSettings, HostAtoms, MinimizerSettings, Momentum, MomentumRemoval, NeighborSettings,
+};
 use crate::simulation::MdSimulation;
-use crate::tinker::case::{Method, Setup};
+use crate::tinker::case::{AmoebaSetup, DynamicsMethod};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -23,7 +25,7 @@ const LONGEST_MOVE: f64 = 0.2;
 /// How far the dynamics has got. Checkpoints store it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Motion {
-    method: Method,
+    method: DynamicsMethod,
     step: u64,
     /// The step and the time at which the time step got its present length.
     origin: (u64, f64),
@@ -43,13 +45,13 @@ impl Motion {
     }
 
     /// The step at which `setup` ends the dynamics.
-    fn last_step(&self, setup: &Setup) -> u64 {
+    fn last_step(&self, setup: &AmoebaSetup) -> u64 {
         let (step, time) = self.origin;
         setup.last_step(step, time)
     }
 
     /// The same moment, from which the run goes on by `method`.
-    fn continued_by(self, method: Method) -> Self {
+    fn continued_by(self, method: DynamicsMethod) -> Self {
         let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
         Self { method, origin, gained: if method == self.method { self.gained } else { 0.0 }, ..self }
     }
@@ -58,7 +60,7 @@ impl Motion {
 /// The atoms of a [`Setup`], which are minimised first if it says so. Every rank calls the methods.
 pub struct AmoebaSimulation {
     pub machine: Rc<Machine>,
-    pub setup: Rc<Setup>,
+    pub setup: Rc<AmoebaSetup>,
     pub md: MdSimulation,
     /// The steps between removals of the total momentum, and the pass that removes it.
     inertia: Option<MomentumRemoval>,
@@ -77,8 +79,8 @@ pub struct AmoebaSimulation {
 }
 
 /// The engine's settings for forces alone, in Tinker's units.
-pub fn engine_settings(arithmetic: Arithmetic) -> Settings {
-    Settings::new(UNITS, arithmetic, UNITS.dt, Lists::with_skin(UNITS.skin))
+pub fn engine_settings(arithmetic: Arithmetic) -> DynamicsSettings {
+    DynamicsSettings::new(UNITS, arithmetic, UNITS.dt, NeighborSettings::with_skin(UNITS.skin))
 }
 
 /// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have
@@ -97,14 +99,14 @@ fn take_steps(dynamics: &mut Dynamics, inertia: Option<MomentumRemoval>, steps: 
 
 impl AmoebaSimulation {
     /// Puts the atoms on the devices, at the start of the minimisation or else of the dynamics.
-    pub fn new(machine: &Rc<Machine>, setup: &Rc<Setup>) -> Result<Self> {
+    pub fn new(machine: &Rc<Machine>, setup: &Rc<AmoebaSetup>) -> Result<Self> {
         let atoms = amoeba::roll(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
         let mut simulation = Self::on_host(machine, setup, atoms);
         simulation.begin().map_err(|error| setup.geometry.blame_long_bond(error))?;
         Ok(simulation)
     }
 
-    fn on_host(machine: &Rc<Machine>, setup: &Rc<Setup>, atoms: Roll) -> Self {
+    fn on_host(machine: &Rc<Machine>, setup: &Rc<AmoebaSetup>, atoms: HostAtoms) -> Self {
         Self {
             machine: machine.clone(),
             setup: setup.clone(),
@@ -124,9 +126,9 @@ impl AmoebaSimulation {
         let (setup, done) = (&self.setup, self.minimizer_iterations);
         let Some(wanted) = setup.minimization else { return self.start_dynamics() };
         self.last = wanted.iterations.map_or(0, |most| most.0).max(done);
-        let settings = Settings { step: done, minimizing: true, ..engine_settings(setup.arithmetic) };
+        let settings = DynamicsSettings { step: done, minimizing: true, ..engine_settings(setup.arithmetic) };
         self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, 0, Vec::new()))?;
-        self.md.start_minimizer(Goal {
+        self.md.start_minimizer(MinimizerSettings {
             energy_tolerance: 0.0,
             force_tolerance: wanted.gradient.0 * (self.atoms() as f64).sqrt(),
             most_iterations: self.last - done,
@@ -161,7 +163,7 @@ impl AmoebaSimulation {
     }
 
     /// Goes on from the present positions and velocities by another method.
-    pub fn switch_to(&mut self, method: Method) -> Result<()> {
+    pub fn switch_to(&mut self, method: DynamicsMethod) -> Result<()> {
         self.md.current_atoms()?;
         self.launch(self.motion.expect("the dynamics has started").continued_by(method), &[], None)
     }
@@ -171,7 +173,7 @@ impl AmoebaSimulation {
         let (Motion { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
         self.last = motion.last_step(setup).max(step);
-        let settings = Settings {
+        let settings = DynamicsSettings {
             dt: method.dt,
             step,
             ramp: [0, self.last],
@@ -209,7 +211,7 @@ impl AmoebaSimulation {
     }
 
     /// The method of the dynamics, or `None` during the minimisation.
-    pub fn method(&self) -> Option<Method> {
+    pub fn method(&self) -> Option<DynamicsMethod> {
         self.motion.map(|motion| motion.method)
     }
 

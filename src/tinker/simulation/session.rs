@@ -5,7 +5,7 @@ use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba;
 use crate::simulation::{MdDriver, MdSimulation};
-use crate::tinker::case::{Origin, Recipe};
+use crate::tinker::case::{AmoebaCase, SeedSource};
 use std::rc::Rc;
 
 /// The thermo keywords of LAMMPS that stand for columns of the series.
@@ -28,8 +28,8 @@ pub struct AmoebaSession {
 
 impl AmoebaSession {
     /// Loads `recipe`, and goes through its minimisation to the start of its dynamics.
-    pub fn open(recipe: &Recipe, machine: &Rc<Machine>) -> Result<Self> {
-        let origin = machine.comm.on_root(|| Ok(Origin::draw()))?;
+    pub fn open(recipe: &AmoebaCase, machine: &Rc<Machine>) -> Result<Self> {
+        let origin = machine.comm.on_root(|| Ok(SeedSource::draw()))?;
         let setup = Rc::new(machine.comm.agree(recipe.load_from(origin))?);
         let output = setup.warnings.iter().cloned().chain(setup.describe_seed()).map(|line| line + "\n").collect();
         let mut simulation = AmoebaSimulation::new(machine, &setup)?;

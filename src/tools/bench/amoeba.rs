@@ -2,12 +2,12 @@
 
 use super::timing::STRETCHES;
 use super::{Bench, Measurement, md};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::{Context, Error, Result};
 use crate::particles::Arithmetic;
-use crate::tinker::case::{Method, Recipe};
-use crate::tinker::files::Geometry;
+use crate::tinker::case::{AmoebaCase, DynamicsMethod};
+use crate::tinker::files::XyzFrame;
 use crate::tinker::job::nanoseconds_per_day;
 use crate::tinker::simulation::AmoebaSimulation;
 use std::path::{Path, PathBuf};
@@ -50,7 +50,7 @@ impl TinkerSystem {
         } else {
             return Ok(None);
         };
-        let bonded = Geometry::read(&xyz)?.neighbors;
+        let bonded = XyzFrame::read(&xyz)?.neighbors;
         let is_water = bonded.chunks(3).all(|molecule| molecule.iter().map(Vec::len).sum::<usize>() == 4);
         Ok(Some(Self { xyz, atoms: bonded.len(), is_water }))
     }
@@ -88,12 +88,12 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
         format!("amoeba.tau_temperature={}", warm_up / 20),
         format!("precision={}", serde_json::json!(arithmetic)),
     ]);
-    let recipe = Source::text("bench", CASE).document(&overrides).and_then(Recipe::new);
+    let recipe = CaseSource::text("bench", CASE).document(&overrides).and_then(AmoebaCase::new);
     let setup = Rc::new(bench.comm.agree(recipe.and_then(|recipe| recipe.load()))?);
     let mut system = AmoebaSimulation::new(&machine, &setup)?;
     system.relax()?;
     system.advance(warm_up)?;
-    system.switch_to(Method::plain(1.0))?;
+    system.switch_to(DynamicsMethod::plain(1.0))?;
     // The predictor fills its history.
     system.advance(2 * steps)?;
     let earlier_iterations = system.dynamics().statistics().iterations;

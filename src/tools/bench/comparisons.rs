@@ -2,14 +2,14 @@
 
 use super::timing::CASE;
 use super::{Bench, Measurement};
-use crate::case::{Case, builtin};
+use crate::case::{GridCase, builtin};
 use crate::comm::Communicator;
-use crate::device::selection::{Choice, Request};
+use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
 use crate::error::{Context, Error, Result};
 use crate::grid::Fields;
-use crate::math::lanes::Width;
-use crate::simulation::Simulation;
+use crate::math::lanes::SimdWidth;
+use crate::simulation::GridSimulation;
 use std::process::Command;
 use std::time::Instant;
 
@@ -23,15 +23,15 @@ fn speedup(measured: Measurement, name: &str, baseline: &Measurement) -> Measure
     measured.with(name, ratio)
 }
 
-fn on_cpu<'a>(bench: &Bench<'a>, threads: usize, width: Width) -> Bench<'a> {
-    let devices = Request::List(vec![Choice::Cpu]);
+fn on_cpu<'a>(bench: &Bench<'a>, threads: usize, width: SimdWidth) -> Bench<'a> {
+    let devices = DeviceRequest::List(vec![DeviceChoice::Cpu]);
     Bench { placement: Placement { devices, threads: Some(threads), width, ..bench.placement }, ..*bench }
 }
 
 fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
     let first =
         Machine::new(bench.comm, &bench.placement)?.devices.iter().find_map(|device| Some(device.gpu()?.ordinal));
-    let devices = Request::List(vec![Choice::Gpu(first.expect("the workload needs a GPU")); blocks]);
+    let devices = DeviceRequest::List(vec![DeviceChoice::Gpu(first.expect("the workload needs a GPU")); blocks]);
     Ok(Bench { placement: Placement { devices, ..bench.placement }, ..*bench })
 }
 
@@ -45,13 +45,13 @@ pub(super) fn split(bench: &Bench) -> Result<Measurement> {
 }
 
 pub(super) fn simd(bench: &Bench) -> Result<Measurement> {
-    let scalar = on_cpu(bench, 1, Width::Scalar).measure(&[])?;
-    Ok(speedup(on_cpu(bench, 1, Width::Widest).measure(&[])?, "speedup_over_scalar", &scalar))
+    let scalar = on_cpu(bench, 1, SimdWidth::Scalar).measure(&[])?;
+    Ok(speedup(on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?, "speedup_over_scalar", &scalar))
 }
 
 pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
-    let one = on_cpu(bench, 1, Width::Widest).measure(&[])?;
-    Ok(speedup(on_cpu(bench, 2, Width::Widest).measure(&[])?, "speedup_over_one_thread", &one))
+    let one = on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?;
+    Ok(speedup(on_cpu(bench, 2, SimdWidth::Widest).measure(&[])?, "speedup_over_one_thread", &one))
 }
 
 /// Times the built-in case `mhd-custom` with the state, the step and the coefficients of the workload `mhd`.
@@ -60,7 +60,7 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
     let coefficients =
         given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
     let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
-    let case = Case::new(
+    let case = GridCase::new(
         builtin("mhd-custom")?.source(),
         &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>(),
     )?;
@@ -68,7 +68,7 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
 }
 
 /// Measures the GPU memory that the driver counts as taken, beyond that of the bare context.
-pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<Simulation>) -> Result<Measurement> {
+pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<GridSimulation>) -> Result<Measurement> {
     let bench = on_first_gpu(bench, 1)?;
     let machine = Machine::new(bench.comm, &bench.placement)?;
     let gpu = machine.devices[0].gpu().expect("the device is a GPU");
@@ -86,7 +86,7 @@ pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
     let mut simulation = start(true)?;
     let with = bench.time(&mut simulation)?;
 
-    let Fields { machine, cut, .. } = &simulation.stepper.fields;
+    let Fields { machine, decomposition: cut, .. } = &simulation.stepper.fields;
     let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
     drop(simulation);
     let mut apart =
@@ -116,8 +116,8 @@ pub(super) fn start_up(bench: &Bench) -> Result<Measurement> {
 }
 
 pub(super) fn ranks(bench: &Bench) -> Result<Measurement> {
-    let all = on_cpu(bench, 1, Width::Widest);
-    let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, Width::Widest) };
+    let all = on_cpu(bench, 1, SimdWidth::Widest);
+    let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, SimdWidth::Widest) };
     let one_rank = bench.comm.on_root(|| Ok(alone.measure(&[])?.seconds_per_step))?;
     let measurement = all.measure(&[])?;
     let ratio = one_rank / measurement.seconds_per_step;

@@ -1,7 +1,7 @@
 //! The workloads of compressible flow.
 
 use super::{Bench, Measurement};
-use crate::case::{Case, builtin};
+use crate::case::{GridCase, builtin};
 use crate::error::Result;
 
 pub(super) fn weno5(bench: &Bench) -> Result<Measurement> {
@@ -25,7 +25,7 @@ pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measureme
 }
 
 /// Taylor-Green at Mach 1.25 with a fixed step, component by component and without the limiter.
-pub(super) fn vortex(bench: &Bench) -> Result<Case> {
+pub(super) fn vortex(bench: &Bench) -> Result<GridCase> {
     let settings = [
         "constants.mach=1.25",
         "flow.scheme=weno5",
@@ -34,5 +34,5 @@ pub(super) fn vortex(bench: &Bench) -> Result<Case> {
         "time={dt=1e-4,steps=1}",
     ];
     let settings: Vec<_> = settings.map(String::from).into_iter().chain([bench.grid()]).collect();
-    Case::new(builtin("taylor-green")?.source(), &settings)
+    GridCase::new(builtin("taylor-green")?.source(), &settings)
 }

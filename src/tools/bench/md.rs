@@ -2,7 +2,7 @@
 
 use super::timing::{STRETCHES, median, slowest};
 use super::{Bench, Measurement};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::lammps::{Script, ScriptSession};
@@ -47,7 +47,7 @@ fn measure(bench: &Bench, lattice: &str, material: &str, arithmetic: Arithmetic)
         timestep 0.005"
     );
     let overrides = ["script.log=none".into(), format!("precision={}", serde_json::json!(arithmetic))];
-    let script = Script::new(&Source::text("bench", &text).into_script().document(&overrides)?)?;
+    let script = Script::new(&CaseSource::text("bench", &text).into_script().document(&overrides)?)?;
     let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
     let (mut session, _) = ScriptSession::open(&script, &machine)?;
     session.step(STEPS)?;

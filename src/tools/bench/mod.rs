@@ -70,14 +70,14 @@ impl Measurement {
     fn new(machine: &Machine, precision: &'static str, size: [usize; 3], seconds_per_step: f64) -> Self {
         Self {
             workload: "",
-            device: machine.seats[0].devices[0].clone(),
+            device: machine.ranks[0].devices[0].clone(),
             precision,
             size,
             seconds_per_step,
             ns_per_point: 1e9 * seconds_per_step / size.iter().product::<usize>() as f64,
             ranks: machine.comm.size(),
             blocks: machine.blocks(),
-            threads: machine.seats[0].threads,
+            threads: machine.ranks[0].threads,
             kernel: None,
             figures: Map::new(),
         }

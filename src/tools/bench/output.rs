@@ -5,8 +5,8 @@ use super::{Bench, Measurement};
 use crate::error::{Context, Result};
 use crate::job::grid::{ArrayObservers, storage};
 use crate::job::{Occasion, Pause};
-use crate::output::{Claim, Destination, Earlier};
-use crate::simulation::Simulation;
+use crate::output::{Destination, EarlierResults, FolderClaim};
+use crate::simulation::GridSimulation;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
@@ -30,7 +30,7 @@ impl Bench<'_> {
 
 pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
-    let destination = Destination { path, earlier: Earlier::Overwrite };
+    let destination = Destination { path, earlier: EarlierResults::Overwrite };
     let mut simulation = bench.start(&["output.series=false"])?;
     let mut measurement = bench.time(&mut simulation)?;
     let (without, _) = time_intervals(bench, simulation, &destination)?;
@@ -42,9 +42,13 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
 }
 
 /// The seconds per step with all pauses, and the seconds of pause per interval.
-fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Destination) -> Result<(f64, f64)> {
+fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &Destination) -> Result<(f64, f64)> {
     let comm = bench.comm;
-    let claim = Claim { case: simulation.case.resolved(), settings: simulation.case.settings(), ..Claim::default() };
+    let claim = FolderClaim {
+        case: simulation.case.resolved(),
+        settings: simulation.case.settings(),
+        ..FolderClaim::default()
+    };
     let folder = destination.claim(comm, &comm.on_root(|| destination.check(&[]))?, claim)?;
     let mut arrays = ArrayObservers::open(&simulation, &folder, storage::affordable(&simulation)?, None)?;
     let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };

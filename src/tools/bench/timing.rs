@@ -1,10 +1,10 @@
 //! The case that the benchmarks run, and how its steps are timed.
 
 use super::{Bench, Measurement};
-use crate::case::{Case, Source};
-use crate::comm::{Communicator, Operation};
+use crate::case::{CaseSource, GridCase};
+use crate::comm::{Communicator, ReduceOperation};
 use crate::error::Result;
-use crate::simulation::Simulation;
+use crate::simulation::GridSimulation;
 use std::time::Duration;
 
 /// Every term is on, and every field varies along every axis.
@@ -32,18 +32,18 @@ impl Bench<'_> {
     }
 
     /// The simulation of the MHD case with some `table.key=VALUE` changed, after its first steps.
-    pub(super) fn start(&self, changes: &[&str]) -> Result<Simulation> {
+    pub(super) fn start(&self, changes: &[&str]) -> Result<GridSimulation> {
         let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
-        self.warmed_up(&Case::new(Source::text("bench", CASE), &overrides)?)
+        self.warmed_up(&GridCase::new(CaseSource::text("bench", CASE), &overrides)?)
     }
 
-    pub(super) fn warmed_up(&self, case: &Case) -> Result<Simulation> {
-        let mut simulation = Simulation::placed(case, self.comm, &self.placement)?;
+    pub(super) fn warmed_up(&self, case: &GridCase) -> Result<GridSimulation> {
+        let mut simulation = GridSimulation::placed(case, self.comm, &self.placement)?;
         simulation.step(2)?;
         Ok(simulation)
     }
 
-    pub(super) fn time(&self, simulation: &mut Simulation) -> Result<Measurement> {
+    pub(super) fn time(&self, simulation: &mut GridSimulation) -> Result<Measurement> {
         let seconds_per_step = seconds_per_step(self.comm, simulation)?;
         let fields = &simulation.stepper.fields;
         let measurement =
@@ -51,7 +51,7 @@ impl Bench<'_> {
         Ok(Measurement { kernel: simulation.stepper.kernel(), ..measurement })
     }
 
-    pub(super) fn measure_case(&self, case: &Case) -> Result<Measurement> {
+    pub(super) fn measure_case(&self, case: &GridCase) -> Result<Measurement> {
         self.time(&mut self.warmed_up(case)?)
     }
 
@@ -62,9 +62,9 @@ impl Bench<'_> {
 }
 
 /// The median of several stretches of steps, each as long as its slowest rank took.
-pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Result<f64> {
+pub fn seconds_per_step(comm: &Communicator, simulation: &mut GridSimulation) -> Result<f64> {
     const SECONDS_PER_STRETCH: f64 = 0.25;
-    let steps_per_pass = simulation.stepper.fields.cut.steps_per_pass as u64;
+    let steps_per_pass = simulation.stepper.fields.decomposition.steps_per_pass as u64;
     let mut stretch = |steps: u64| -> Result<f64> {
         comm.barrier();
         simulation.stepper.timers = Default::default();
@@ -88,6 +88,6 @@ pub(super) fn median(mut stretch: impl FnMut() -> Result<f64>) -> Result<f64> {
 /// The seconds of the rank that took longest. Every rank calls this.
 pub(super) fn slowest(comm: &Communicator, time: Duration) -> f64 {
     let mut nanoseconds = [time.as_nanos() as i64];
-    comm.all_reduce(&mut nanoseconds, Operation::Max);
+    comm.all_reduce(&mut nanoseconds, ReduceOperation::Max);
     1e-9 * nanoseconds[0] as f64
 }

@@ -1,10 +1,10 @@
 //! The workloads of waves.
 
 use super::{Bench, Measurement};
-use crate::case::{Case, Source, builtin};
+use crate::case::{CaseSource, GridCase, builtin};
 use crate::error::Result;
-use crate::job::{self, JobContext, Limits};
-use crate::output::{Destination, Earlier};
+use crate::job::{self, JobContext, JobLimits};
+use crate::output::{Destination, EarlierResults};
 use std::time::Instant;
 
 const PLANE: &str = r#"
@@ -42,8 +42,8 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let case = case(bench, builtin("wave-pulse")?.source())?;
     let stepping = bench.measure_case(&case)?;
     let (_scratch, path) = bench.scratch_folder()?;
-    let destination = Destination { path, earlier: Earlier::Refuse };
-    let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
+    let destination = Destination { path, earlier: EarlierResults::Refuse };
+    let limits = JobLimits { started: Instant::now(), walltime: None, signals: Default::default() };
     let summary = job::run(
         &case,
         &JobContext { comm: bench.comm, placement: &bench.placement, destination: Some(&destination), limits: &limits },
@@ -59,13 +59,13 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
         .fold(whole.with("seconds", seconds), |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
 }
 
-fn case(bench: &Bench, source: Source) -> Result<Case> {
+fn case(bench: &Bench, source: CaseSource) -> Result<GridCase> {
     let axes = if bench.points[2] == 1 { 2 } else { 3 };
-    Case::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
+    GridCase::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
 }
 
 fn measure(bench: &Bench, text: &str) -> Result<Measurement> {
-    let measurement = bench.measure_case(&case(bench, Source::text("bench", text))?)?;
+    let measurement = bench.measure_case(&case(bench, CaseSource::text("bench", text))?)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_point_steps_per_second", rate))
 }

@@ -135,7 +135,7 @@ fn no_cache(found: &Examination) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::{Claim, Link};
+    use crate::comm::{CudaAwareness, LinkSpeed};
     use crate::tools::doctor::RankLink;
 
     /// Two nodes, each with one rank that has two GPUs.
@@ -155,9 +155,13 @@ mod tests {
             devices: vec![gpu(format!("{host}0")), gpu(format!("{host}1"))],
             ..RankReport::default()
         };
-        let link =
-            RankLink { rank: 1, same_host: false, route: "cuda-aware", link: Link { latency: 4e-6, bandwidth: 20e9 } };
-        let cuda_aware = Some(Claim { aware: Some(true), reason: "it says so".into() });
+        let link = RankLink {
+            rank: 1,
+            same_host: false,
+            route: "cuda-aware",
+            link: LinkSpeed { latency: 4e-6, bandwidth: 20e9 },
+        };
+        let cuda_aware = Some(CudaAwareness { aware: Some(true), reason: "it says so".into() });
         Examination { ranks: vec![rank("a"), rank("b")], links: vec![link], cuda_aware, ..Examination::default() }
     }
 

@@ -3,8 +3,8 @@
 mod advice;
 mod text;
 
-use crate::comm::{Claim, Communicator, Link, Route, library};
-use crate::device::selection::{Choice, Request};
+use crate::comm::{Communicator, CudaAwareness, LinkSpeed, Route, library};
+use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::device::{Device, bandwidth, cache, compiler, driver_version, host};
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub struct Examination {
     mpi: String,
     /// Whether MPI claims to take GPU addresses. Without a launcher MPI is not running, and this is unknown.
-    cuda_aware: Option<Claim>,
+    cuda_aware: Option<CudaAwareness>,
     /// The versions of the driver and of NVRTC.
     cuda: Option<[String; 2]>,
     /// Why kernels cannot be cached.
@@ -60,7 +60,7 @@ struct RankLink {
     same_host: bool,
     route: &'static str,
     #[serde(flatten)]
-    link: Link,
+    link: LinkSpeed,
 }
 
 /// Measures the devices and the links that a run with this `placement` would use. Every rank calls this.
@@ -69,7 +69,7 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
         Ok(machine) => (machine, None),
         Err(error) => {
             let staged = Placement { route: Some(Route::Staged), ..placement.clone() };
-            let on_cpu = Placement { devices: Request::List(vec![Choice::Cpu]), ..staged.clone() };
+            let on_cpu = Placement { devices: DeviceRequest::List(vec![DeviceChoice::Cpu]), ..staged.clone() };
             (Machine::new(comm, &staged).or_else(|_| Machine::new(comm, &on_cpu))?, Some(error.to_string()))
         }
     };
@@ -77,9 +77,9 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
     let cuda = machine.has_gpu().then(|| Ok([driver_version()?, compiler::version()?].map(version)));
     let mut examination = Examination {
         mpi: library(),
-        cuda_aware: comm.has_mpi().then(|| Claim::of_all(comm)),
+        cuda_aware: comm.has_mpi().then(|| CudaAwareness::of_all(comm)),
         cuda: comm.agree(cuda.transpose())?,
-        cache_error: comm.on_root(|| Ok(machine.has_gpu().then(cache::trouble).flatten()))?,
+        cache_error: comm.on_root(|| Ok(machine.has_gpu().then(cache::why_unusable).flatten()))?,
         halo: machine.route.name(),
         halo_reason: machine.reason_for_route.clone(),
         ranks: ranks(&machine)?,
@@ -93,7 +93,7 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
 
 /// Examines all ranks. The ranks of a node take turns, so that each measures the node's links alone.
 fn ranks(machine: &Machine) -> Result<Vec<RankReport>> {
-    let (comm, nodes) = (&machine.comm, machine.roster().nodes);
+    let (comm, nodes) = (&machine.comm, machine.rank_map().nodes);
     let own_turn = nodes[..comm.rank()].iter().filter(|&&node| node == nodes[comm.rank()]).count();
     let mut devices = Vec::new();
     for turn in 0..=comm.all_gather(own_turn).into_iter().max().unwrap_or(0) {
@@ -110,7 +110,7 @@ fn ranks(machine: &Machine) -> Result<Vec<RankReport>> {
 }
 
 fn examine_devices(machine: &Machine) -> Result<Vec<DeviceReport>> {
-    let (devices, names) = (&machine.devices, &machine.seats[machine.comm.rank()].devices);
+    let (devices, names) = (&machine.devices, &machine.ranks[machine.comm.rank()].devices);
     let one = |(number, device): (usize, &Device)| {
         let is_other_gpu = |next: &&Device| next.gpu().zip(device.gpu()).is_some_and(|(a, b)| a.ordinal != b.ordinal);
         let next = Some(&devices[(number + 1) % devices.len()]).filter(is_other_gpu);
@@ -129,7 +129,7 @@ fn examine_devices(machine: &Machine) -> Result<Vec<DeviceReport>> {
 fn links(machine: &Machine) -> Result<Vec<RankLink>> {
     let direct_works = machine.has_gpu()
         && machine.comm.size() > 1
-        && (machine.route == Route::CudaAware || Claim::of_all(&machine.comm).aware == Some(true))
+        && (machine.route == Route::CudaAware || CudaAwareness::of_all(&machine.comm).aware == Some(true))
         && Route::choose(&machine.comm, &machine.devices, Some(Route::CudaAware)).is_ok();
     let mut links = Vec::new();
     for (partner, same_host) in machine.partners_of_first().into_iter().zip([true, false]) {

@@ -7,17 +7,17 @@ use super::text::{duration, grid, grouped, number, percent, time_unit};
 use crate::error::{Error, Result};
 use crate::job::log::counted;
 use crate::tools::scale::table;
-use crate::tools::scale::table::Row;
+use crate::tools::scale::table::ScalingRow;
 use crate::tools::scale::trial::PHASES;
-use crate::tools::scale::{Mode, Study};
+use crate::tools::scale::{ScalingMode, Study};
 
 const WIDTH: f64 = 450.0;
 const HEIGHT: f64 = 320.0;
 
 /// The rows of a study, the baseline first.
 struct Results<'a> {
-    rows: &'a [Row],
-    mode: Mode,
+    rows: &'a [ScalingRow],
+    mode: ScalingMode,
     /// Whether the plots count GPUs, as they do where those grow in step with the ranks.
     by_gpus: bool,
 }
@@ -31,9 +31,9 @@ pub fn page(study: &Study) -> Result<Page> {
     let results = Results { rows: &rows, mode, by_gpus: base.gpus > 0 && uneven.is_none() };
     let unit = if study.has_atoms { "Atoms" } else { "Points" };
     let (kind, growth) = match mode {
-        Mode::Strong if study.has_atoms => ("Strong", format!("{} atoms", grouped(base.points as i64))),
-        Mode::Strong => ("Strong", format!("A fixed grid of {} points", points(base))),
-        Mode::Weak => {
+        ScalingMode::Strong if study.has_atoms => ("Strong", format!("{} atoms", grouped(base.points as i64))),
+        ScalingMode::Strong => ("Strong", format!("A fixed grid of {} points", points(base))),
+        ScalingMode::Weak => {
             ("Weak", format!("{} {} per rank", grouped((base.points / base.ranks) as i64), unit.to_lowercase()))
         }
     };
@@ -67,28 +67,34 @@ pub fn page(study: &Study) -> Result<Page> {
     Ok(page)
 }
 
-fn points(row: &Row) -> String {
+fn points(row: &ScalingRow) -> String {
     let lengths = [row.nx, row.ny, row.nz];
     grid(&lengths[..1 + lengths.iter().rposition(|&length| length > 1).unwrap_or(0)])
 }
 
 impl Results<'_> {
-    fn count(&self, row: &Row) -> usize {
+    fn count(&self, row: &ScalingRow) -> usize {
         if self.by_gpus { row.gpus } else { row.ranks }
     }
 
-    fn counted(&self, row: &Row) -> String {
+    fn counted(&self, row: &ScalingRow) -> String {
         counted(self.count(row), if self.by_gpus { "GPU" } else { "rank" })
     }
 
     fn speedup_name(&self) -> &'static str {
-        if self.mode == Mode::Weak { "Scaled speed-up" } else { "Speed-up" }
+        if self.mode == ScalingMode::Weak { "Scaled speed-up" } else { "Speed-up" }
     }
 
     /// Plots `figure` against the count of ranks or GPUs, once for the measured speed-up and once for the ideal one.
-    fn chart(&self, title: &str, y_name: &str, y: fn(Span) -> Axis, figure: impl Fn(&Row, f64) -> f64) -> String {
-        let x = |row: &Row| self.count(row) as f64;
-        let curve = |name: &str, style, speedup: &dyn Fn(&Row) -> f64| {
+    fn chart(
+        &self,
+        title: &str,
+        y_name: &str,
+        y: fn(Span) -> Axis,
+        figure: impl Fn(&ScalingRow, f64) -> f64,
+    ) -> String {
+        let x = |row: &ScalingRow| self.count(row) as f64;
+        let curve = |name: &str, style, speedup: &dyn Fn(&ScalingRow) -> f64| {
             let points = self.rows.iter().map(|row| (x(row), figure(row, speedup(row)))).collect();
             Curve { name: name.into(), points, style }
         };
@@ -96,7 +102,7 @@ impl Results<'_> {
             curve("ideal", Style::Reference, &|row| row.ranks as f64 / self.rows[0].ranks as f64),
             curve("measured", Style::Measured, &|row| row.speedup),
         ];
-        let spread = |row: &Row| {
+        let spread = |row: &ScalingRow| {
             let at = |seconds: f64| figure(row, row.speedup * row.seconds_per_step / seconds);
             (x(row), at(row.seconds_per_step_min), at(row.seconds_per_step_max))
         };
@@ -115,18 +121,18 @@ impl Results<'_> {
     }
 
     fn efficiency(&self) -> String {
-        let figure = |row: &Row, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
+        let figure = |row: &ScalingRow, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
         self.chart("Parallel efficiency", "per cent", from_zero, figure)
     }
 
     fn time_per_step(&self) -> String {
         let (size, unit) = time_unit(self.rows.iter().map(|row| row.seconds_per_step).fold(f64::INFINITY, f64::min));
-        let y = if self.mode == Mode::Weak { from_zero } else { by_factors };
+        let y = if self.mode == ScalingMode::Weak { from_zero } else { by_factors };
         self.chart("Time per step", unit, y, |row, speedup| row.seconds_per_step * row.speedup / speedup / size)
     }
 
     fn phases(&self) -> String {
-        let bar = |row: &Row| {
+        let bar = |row: &ScalingRow| {
             let seconds = [row.computing_seconds, row.halo_wait_seconds, row.agreement_seconds];
             let parts = seconds.map(|part| part / seconds.iter().sum::<f64>()).to_vec();
             Bar { name: self.counted(row), parts, spread: None, remark: duration(row.seconds_per_step) }
@@ -138,7 +144,7 @@ impl Results<'_> {
     fn table(&self, page: &mut Page) {
         let has_gpus = self.rows[0].gpus > 0;
         let (hardware, cost) = if has_gpus { ("GPUs", "GPU-hours") } else { ("Threads", "Core-hours") };
-        let cells = |row: &Row| {
+        let cells = |row: &ScalingRow| {
             let (devices, hours) = if has_gpus { (row.gpus, row.gpu_hours) } else { (row.threads, row.core_hours) };
             let counts = [row.ranks, row.nodes, devices].map(|count| grouped(count as i64));
             let spread = (row.seconds_per_step_max - row.seconds_per_step_min) / row.seconds_per_step;

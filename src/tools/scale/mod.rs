@@ -12,9 +12,9 @@ pub mod trial;
 
 pub use launcher::Launcher;
 pub use script::Template;
-pub use study::{Mode, Settings, Study};
+pub use study::{ScalingMode, Study, StudySettings};
 
-use crate::api::front_ends::Input;
+use crate::api::front_ends::CaseInput;
 use crate::device::host;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
@@ -40,9 +40,9 @@ pub struct Campaign {
 
 impl Campaign {
     /// Checks all that can be checked without a launch. Writes nothing.
-    pub fn new(study: Study, case: &dyn Input, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
+    pub fn new(study: Study, case: &dyn CaseInput, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
         let with_case = |&ranks: &usize| {
-            let text = case.trial_case(ranks, study.settings.mode == Mode::Weak);
+            let text = case.trial_case(ranks, study.settings.mode == ScalingMode::Weak);
             Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| study.case.clone())))
         };
         let cases = counts.iter().map(with_case).collect::<Result<_>>()?;

@@ -1,8 +1,8 @@
 //! A study's folder: its settings in `study.json`, and under `trials/` a folder for each count of ranks.
 
 use super::table;
-use super::trial::Outcome;
-use crate::api::front_ends::Input;
+use super::trial::TrialRecord;
+use crate::api::front_ends::CaseInput;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
 use crate::output::write_whole;
@@ -16,15 +16,15 @@ const TRIALS: &str = "trials";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Mode {
+pub enum ScalingMode {
     Strong,
     Weak,
 }
 
 /// What all trials of a study must have in common. The names are those of the options.
 #[derive(Serialize, Deserialize)]
-pub struct Settings {
-    pub mode: Mode,
+pub struct StudySettings {
+    pub mode: ScalingMode,
     pub steps: u64,
     pub ranks_per_node: Option<usize>,
     pub devices: String,
@@ -38,7 +38,7 @@ pub struct Settings {
 pub struct Study {
     program: String,
     pub name: String,
-    pub settings: Settings,
+    pub settings: StudySettings,
     pub repeats: usize,
     /// Each rank gets one of this many shares of a node at every count, so that twice the ranks have twice the hardware.
     pub shares_per_node: usize,
@@ -56,13 +56,13 @@ impl Study {
     /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
     pub fn new(
         folder: &Path,
-        input: &dyn Input,
-        settings: Settings,
+        input: &dyn CaseInput,
+        settings: StudySettings,
         wanted_repeats: Option<usize>,
         shares_per_node: usize,
     ) -> Result<Self> {
         let absolute = std::path::absolute(folder).or_input("--output")?;
-        let case = input.study_case(settings.mode == Mode::Weak)?;
+        let case = input.study_case(settings.mode == ScalingMode::Weak)?;
         let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
         let mut study = Self {
             program: PROGRAM.into(),
@@ -158,15 +158,15 @@ impl Study {
     }
 
     /// The outcome of one trial. A record that cannot be read counts as not taken.
-    pub fn outcome(&self, ranks: usize, repeat: usize) -> Option<Outcome> {
+    pub fn outcome(&self, ranks: usize, repeat: usize) -> Option<TrialRecord> {
         serde_json::from_slice(&fs::read(self.record(ranks, repeat)).ok()?).ok()
     }
 
     /// Why `ranks` cannot hold the case, if a trial has found that.
     fn misfit(&self, ranks: usize) -> Option<String> {
         match self.outcome(ranks, 1)? {
-            Outcome::DoesNotFit { reason } => Some(reason),
-            Outcome::Timed(_) => None,
+            TrialRecord::DoesNotFit { reason } => Some(reason),
+            TrialRecord::Timed(_) => None,
         }
     }
 
@@ -177,7 +177,7 @@ impl Study {
     }
 
     fn has_timings(&self) -> bool {
-        self.counts().into_iter().any(|ranks| matches!(self.outcome(ranks, 1), Some(Outcome::Timed(_))))
+        self.counts().into_iter().any(|ranks| matches!(self.outcome(ranks, 1), Some(TrialRecord::Timed(_))))
     }
 
     pub fn missing_repeats(&self, ranks: usize) -> Vec<usize> {

@@ -1,7 +1,7 @@
 //! `scaling.csv`: a row for each count of ranks that has been timed.
 
 use super::Study;
-use super::trial::{Outcome, Timing};
+use super::trial::{TrialRecord, TrialTiming};
 use crate::error::{Context, Result};
 use crate::job::log::{counted, product};
 use crate::output::write_whole;
@@ -10,7 +10,7 @@ use serde::Serialize;
 pub const NAME: &str = "scaling.csv";
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct ScalingRow {
     pub ranks: usize,
     pub seconds_per_step: f64,
     pub speedup: f64,
@@ -40,10 +40,10 @@ pub struct Row {
 }
 
 /// The rows of all counts that have been timed. The first is the baseline.
-pub fn rows(study: &Study) -> Vec<Row> {
+pub fn rows(study: &Study) -> Vec<ScalingRow> {
     let mut rows: Vec<_> =
-        study.counts().into_iter().filter_map(|ranks| Row::of(ranks, timings(study, ranks))).collect();
-    let Some(&Row { ranks: baseline, points_per_second: base_rate, .. }) = rows.first() else { return rows };
+        study.counts().into_iter().filter_map(|ranks| ScalingRow::of(ranks, timings(study, ranks))).collect();
+    let Some(&ScalingRow { ranks: baseline, points_per_second: base_rate, .. }) = rows.first() else { return rows };
     for row in &mut rows {
         // By throughput, one definition serves strong and weak studies.
         row.speedup = row.points_per_second / base_rate;
@@ -53,7 +53,7 @@ pub fn rows(study: &Study) -> Vec<Row> {
 }
 
 /// Brings the file up to date with the trials, and gives its rows.
-pub fn gather(study: &Study) -> Result<Vec<Row>> {
+pub fn gather(study: &Study) -> Result<Vec<ScalingRow>> {
     let (rows, mut writer) = (rows(study), csv::Writer::from_writer(Vec::new()));
     if !rows.is_empty() {
         rows.iter().try_for_each(|row| writer.serialize(row)).or_system(NAME)?;
@@ -62,23 +62,23 @@ pub fn gather(study: &Study) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn timings(study: &Study, ranks: usize) -> Vec<Timing> {
+fn timings(study: &Study, ranks: usize) -> Vec<TrialTiming> {
     let timed = |repeat| match study.outcome(ranks, repeat)? {
-        Outcome::Timed(timing) => Some(timing),
-        Outcome::DoesNotFit { .. } => None,
+        TrialRecord::Timed(timing) => Some(timing),
+        TrialRecord::DoesNotFit { .. } => None,
     };
     (1..).map_while(timed).collect()
 }
 
-impl Row {
+impl ScalingRow {
     /// The row of one count. Its times are those of the median repeat, or the mean of the middle two,
     /// so that the phases add up.
-    fn of(ranks: usize, mut repeats: Vec<Timing>) -> Option<Self> {
+    fn of(ranks: usize, mut repeats: Vec<TrialTiming>) -> Option<Self> {
         repeats.sort_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
         let (fastest, slowest) = (repeats.first()?, repeats.last()?);
         let middle = [(repeats.len() - 1) / 2, repeats.len() / 2].map(|index| &repeats[index]);
-        let median = |figure: fn(&Timing) -> f64| f64::midpoint(figure(middle[0]), figure(middle[1]));
-        let &Timing { points: [nx, ny, nz], nodes, gpus, threads, steps_of_case, .. } = fastest;
+        let median = |figure: fn(&TrialTiming) -> f64| f64::midpoint(figure(middle[0]), figure(middle[1]));
+        let &TrialTiming { points: [nx, ny, nz], nodes, gpus, threads, steps_of_case, .. } = fastest;
         let seconds_per_step = median(|timing| timing.seconds_per_step);
         let run_hours = steps_of_case * seconds_per_step / 3600.0;
         Some(Self {
@@ -116,9 +116,9 @@ impl Row {
 }
 
 /// The main columns, for a terminal.
-pub fn text(study: &Study, rows: &[Row]) -> String {
-    let line = |row: &Row| {
-        let Row { ranks, seconds_per_step, speedup, efficiency, .. } = row;
+pub fn text(study: &Study, rows: &[ScalingRow]) -> String {
+    let line = |row: &ScalingRow| {
+        let ScalingRow { ranks, seconds_per_step, speedup, efficiency, .. } = row;
         let grid = if study.has_atoms { counted(row.points, "atom") } else { product(&[row.nx, row.ny, row.nz]) };
         let hardware = row.hardware();
         format!("\n{ranks:>6} {seconds_per_step:>17.4e} {speedup:>8.2} {efficiency:>11.3}  {grid} on {hardware}")
@@ -127,7 +127,7 @@ pub fn text(study: &Study, rows: &[Row]) -> String {
 }
 
 /// What the reader of the table must know.
-pub fn caveats(study: &Study, rows: &[Row]) -> Vec<String> {
+pub fn caveats(study: &Study, rows: &[ScalingRow]) -> Vec<String> {
     let unfinished = study.counts().into_iter().filter(|&ranks| !study.is_done(ranks));
     let unfinished = unfinished.map(|ranks| {
         format!(
@@ -142,12 +142,12 @@ pub fn caveats(study: &Study, rows: &[Row]) -> Vec<String> {
 }
 
 /// A warning if the hardware has not grown in step with the ranks, as the efficiency assumes.
-pub fn uneven_hardware(rows: &[Row]) -> Option<String> {
+pub fn uneven_hardware(rows: &[ScalingRow]) -> Option<String> {
     let base = rows.first()?;
-    let grows = |row: &&Row| {
+    let grows = |row: &&ScalingRow| {
         [row.gpus, row.threads].map(|n| n * base.ranks) == [base.gpus, base.threads].map(|n| n * row.ranks)
     };
     let odd = rows.iter().find(|row| !grows(row))?;
-    let describe = |row: &Row| format!("{} had {}", counted(row.ranks, "rank"), row.hardware());
+    let describe = |row: &ScalingRow| format!("{} had {}", counted(row.ranks, "rank"), row.hardware());
     Some(format!("{} but {}, so the efficiency is per rank, not per device", describe(base), describe(odd)))
 }

@@ -1,13 +1,13 @@
 //! What the ranks of a study do: warm up, time some steps, and write one small record.
 
-use super::{Mode, Study, table};
+use super::{ScalingMode, Study, table};
 use crate::api::Options;
 use crate::api::front_ends;
 use crate::api::front_ends::trial::{StepTimes, Trial, TrialResult};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::comm::Communicator;
 use crate::device::host;
-use crate::device::selection::{Choice, Request};
+use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
 use crate::error::{Error, Result};
 use crate::job::log::counted;
@@ -23,13 +23,13 @@ pub const PHASES: [&str; 3] = ["computing", "halo_wait", "agreement"];
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
-pub enum Outcome {
-    Timed(Timing),
+pub enum TrialRecord {
+    Timed(TrialTiming),
     DoesNotFit { reason: String },
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Timing {
+pub struct TrialTiming {
     pub version: String,
     /// The points along each axis, or else the number of atoms, 1 and 1.
     pub points: [usize; 3],
@@ -64,25 +64,27 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
     let mut study = comm.on_root(|| Study::open(folder))?;
     study.folder = folder.into();
     let (source, repeats) =
-        comm.on_root(|| Ok((Source::find(&study.trial(ranks).join("case.toml"))?, study.missing_repeats(ranks))))?;
+        comm.on_root(|| Ok((CaseSource::find(&study.trial(ranks).join("case.toml"))?, study.missing_repeats(ranks))))?;
     let input = comm.agree(source.document(&[]).and_then(|document| front_ends::read(document, &[])))?;
     comm.agree(input.check_files())?;
     let placement = share_of_node(&study, comm, comm.agree(placement(&study, devices))?)?;
-    let (is_weak, steps) = (study.settings.mode == Mode::Weak, study.settings.steps);
+    let (is_weak, steps) = (study.settings.mode == ScalingMode::Weak, study.settings.steps);
     let trial =
         Trial { name: &study.name, comm, placement: &placement, is_weak, warm_up_steps: study.warm_up_steps(), steps };
     for repeat in repeats {
         let outcome = match input.time_trial(&trial).or_else(TrialResult::if_out_of_memory)? {
-            TrialResult::Timed(times) => Outcome::Timed(Timing::gather(&Machine::new(comm, &placement)?, times, steps)),
-            TrialResult::DoesNotFit(error) => Outcome::DoesNotFit { reason: error.to_string() },
+            TrialResult::Timed(times) => {
+                TrialRecord::Timed(TrialTiming::gather(&Machine::new(comm, &placement)?, times, steps))
+            }
+            TrialResult::DoesNotFit(error) => TrialRecord::DoesNotFit { reason: error.to_string() },
         };
         comm.on_root(|| {
             write_whole(&study.record(ranks, repeat), &serde_json::to_string_pretty(&outcome).expect("plain data"))?;
             table::gather(&study).map(drop)
         })?;
         match outcome {
-            Outcome::Timed(timing) => tracing::info!("repeat {repeat}: {:.4e} s per step", timing.seconds_per_step),
-            Outcome::DoesNotFit { reason } => {
+            TrialRecord::Timed(timing) => tracing::info!("repeat {repeat}: {:.4e} s per step", timing.seconds_per_step),
+            TrialRecord::DoesNotFit { reason } => {
                 tracing::warn!("{reason}");
                 break;
             }
@@ -103,22 +105,23 @@ pub fn placement(study: &Study, fallback: Option<&str>) -> Result<Placement> {
 fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -> Result<Placement> {
     let is_allotted = |variable| std::env::var_os(variable).is_some();
     let machine = Machine::new(comm, &placement)?;
-    let own_seat = &machine.seats[comm.rank()];
+    let own_seat = &machine.ranks[comm.rank()];
     if placement.threads.is_none() && !is_allotted("SLURM_CPUS_PER_TASK") {
         placement.threads = Some(
             (study.processors.unwrap_or_else(host::processors) / study.shares_per_node).clamp(1, own_seat.threads),
         );
     }
-    if machine.has_gpu() && !matches!(placement.devices, Request::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK") {
+    if machine.has_gpu() && !matches!(placement.devices, DeviceRequest::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK")
+    {
         let on_node: usize =
-            machine.seats.iter().filter(|seat| seat.host == own_seat.host).map(|seat| seat.devices.len()).sum();
-        let gpus = machine.devices.iter().filter_map(|device| Some(Choice::Gpu(device.gpu()?.ordinal)));
-        placement.devices = Request::List(gpus.take((on_node / study.shares_per_node).max(1)).collect());
+            machine.ranks.iter().filter(|seat| seat.host == own_seat.host).map(|seat| seat.devices.len()).sum();
+        let gpus = machine.devices.iter().filter_map(|device| Some(DeviceChoice::Gpu(device.gpu()?.ordinal)));
+        placement.devices = DeviceRequest::List(gpus.take((on_node / study.shares_per_node).max(1)).collect());
     }
     Ok(placement)
 }
 
-impl Timing {
+impl TrialTiming {
     /// Joins the `times` that all ranks took for `steps` steps. Every rank calls this.
     fn gather(machine: &Machine, times: StepTimes, steps: u64) -> Self {
         let (StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }, steps) =
@@ -141,7 +144,7 @@ impl Timing {
             gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
             threads: machine.comm.all_gather(own_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
-            device: gpus.first().map_or_else(|| machine.seats[0].devices[0].clone(), |gpu| gpu.name.clone()),
+            device: gpus.first().map_or_else(|| machine.ranks[0].devices[0].clone(), |gpu| gpu.name.clone()),
             seconds_per_step: slowest(stepping) / steps,
             phases: [computing, halo_wait, agreement].map(|time| mean(time) / steps),
             start_up_seconds: slowest(start_up),

@@ -1,12 +1,12 @@
 //! The systems that check AMOEBA: an ion beside a polarizable atom, and a small box of water.
 
 use super::{Limits, Setting, Subject};
-use crate::case::Source;
+use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Model, Site, UNITS};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, UNITS};
 use crate::forcefield::multipole::{Electrostatics, Multipole, Polarization};
-use crate::tinker::case::Recipe;
+use crate::tinker::case::AmoebaCase;
 use crate::tinker::job::analysis::Analysis;
 use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
@@ -35,11 +35,12 @@ initial_temperature = 1500
 fn induction_error(setting: &Setting) -> Result<f64> {
     const DIRECTION: [f64; 3] = [2.0 / 7.0, 3.0 / 7.0, 6.0 / 7.0];
     let (charge, polarizability, distance) = (2.0, 1.5, 3.5f64);
-    let ion = Site { mass: 1.0, multipole: Multipole { charge, ..Multipole::default() }, ..Site::default() };
+    let ion =
+        AmoebaSite { mass: 1.0, multipole: Multipole { charge, ..Multipole::default() }, ..AmoebaSite::default() };
     let polarization = Polarization {
         is_mutual: true,
         classes: 1,
-        thole: vec![0.0],
+        damping: vec![0.0],
         polar_scales: [1.0; 4],
         intra_scales: [1.0; 4],
         direct_scales: [1.0; 4],
@@ -57,11 +58,11 @@ fn induction_error(setting: &Setting) -> Result<f64> {
         scales: [1.0; 4],
         polarization: Some(polarization),
     };
-    let model = Model {
-        sites: vec![ion, Site { mass: 1.0, polarizability, group: 1, ..Site::default() }],
+    let model = AmoebaModel {
+        sites: vec![ion, AmoebaSite { mass: 1.0, polarizability, group: 1, ..AmoebaSite::default() }],
         neighbors: vec![Vec::new(); 2],
         electrostatics: Some(electrostatics),
-        ..Model::default()
+        ..AmoebaModel::default()
     };
     let positions = [[0.0; 3], DIRECTION.map(|part| part * distance)];
     let found = Analysis::of(
@@ -84,13 +85,13 @@ fn induction_error(setting: &Setting) -> Result<f64> {
 /// The energies and the virial per atom, after some steps.
 fn totals(setting: &Setting) -> Result<Vec<f64>> {
     let tolerance = if setting.precision == "mixed" { "0.00001" } else { "0.0000000001" };
-    let source = Source::text("verify", &WATER.replace("0.0000000001", tolerance));
-    let recipe = Recipe::new(source.document(&[format!("precision={}", setting.precision)])?)?;
+    let source = CaseSource::text("verify", &WATER.replace("0.0000000001", tolerance));
+    let recipe = AmoebaCase::new(source.document(&[format!("precision={}", setting.precision)])?)?;
     let (machine, setup) =
         (Rc::new(Machine::new(setting.comm, setting.placement)?), setting.comm.agree(recipe.load())?);
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
-    let tally = system.dynamics().tally()?;
+    let tally = system.dynamics().energy_virial()?;
     Ok(tally
         .energies
         .iter()

@@ -3,12 +3,12 @@
 use super::{Limits, Setting, Subject};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
-use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
+use crate::forcefield::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::lammps::styles::bond::harmonic;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::particles::{
-    Atom, BondedKind, BondedPotential, BondedTuple, Category, Dynamics, EwaldSum, ForceField, Group, Lists, Method,
-    Reciprocal, Roll, Settings, Units, Verlet,
+    Atom, BondedKind, BondedPotential, BondedTuple, Category, Dynamics, DynamicsSettings, EwaldSum, ForceField, Group,
+    HostAtoms, KspaceMethod, KspaceSettings, NeighborSettings, Units, Verlet,
 };
 use std::rc::Rc;
 
@@ -27,12 +27,12 @@ const SIDE: u64 = 8;
 /// A crystal of unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
 fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
     let (Setting { comm, placement, .. }, arithmetic) = (*setting, setting.arithmetic());
-    let mut roll = Roll::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
+    let mut roll = HostAtoms::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
     (roll.masses, roll.topology[BondedKind::Bond].types) = (vec![Some(1.0), Some(1.5)], 1);
     for n in (comm.rank() as u64..SIDE.pow(3)).step_by(comm.size()) {
         let place = [n % SIDE, n / SIDE % SIDE, n / SIDE / SIDE];
         let kind = (place.iter().sum::<u64>() % 2) as u32;
-        let velocity = [0, 1, 2].map(|axis| f64::from(shaken) * Key::new(n).with(axis).normal());
+        let velocity = [0, 1, 2].map(|axis| f64::from(shaken) * RandomKey::new(n).with(axis).normal());
         roll.atoms.push(Atom {
             velocity,
             charge: 1.0 - 2.0 * f64::from(kind),
@@ -40,15 +40,22 @@ fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
         });
         roll.topology[BondedKind::Bond].tuples.extend((shaken && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1])));
     }
-    roll.settle(comm)?;
-    let given =
-        [0, 1].map(|kind| ([kind; 2], Coefficients { epsilon: 0.5, sigma: 0.9, ..Coefficients::default() })).into();
+    roll.redistribute(comm)?;
+    let given = [0, 1]
+        .map(|kind| ([kind; 2], PairCoefficients { epsilon: 0.5, sigma: 0.9, ..PairCoefficients::default() }))
+        .into();
     let coulomb = Coulomb { cutoff: 3.5, long: true };
     let law = LjCoulomb { lj_cutoff: Some(2.5), coulomb: Some(coulomb), given, ..LjCoulomb::default() };
-    let (accuracy, method) = (if shaken { 1e-4 } else { 1e-8 }, Method::Mesh { points: None, order: None });
-    let settings = Settings::new(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
-    let mesh =
-        EwaldSum::new(comm, &roll, &settings, Reciprocal { accuracy, splitting: None, method }, coulomb.cutoff, 1.0)?;
+    let (accuracy, method) = (if shaken { 1e-4 } else { 1e-8 }, KspaceMethod::Mesh { points: None, order: None });
+    let settings = DynamicsSettings::new(Units::LJ, arithmetic, 0.004, NeighborSettings::with_skin(0.2));
+    let mesh = EwaldSum::new(
+        comm,
+        &roll,
+        &settings,
+        KspaceSettings { accuracy, splitting: None, method },
+        coulomb.cutoff,
+        1.0,
+    )?;
     let pairs = LjCoulombTerm { law: &law, dielectric: 1.0, splitting: Some(mesh.splitting) };
     let bonds =
         BondedPotential { kind: BondedKind::Bond, coefficients: vec![vec![50.0, 1.0]], energy: harmonic::STYLE.energy };
@@ -58,7 +65,7 @@ fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
 }
 
 fn madelung_error(setting: &Setting) -> Result<f64> {
-    let totals = crystal(setting, false)?.tally()?;
+    let totals = crystal(setting, false)?.energy_virial()?;
     Ok(((totals.named("coulomb") + totals.of(Category::Kspace)) * 2.0 / SIDE.pow(3) as f64 + MADELUNG).abs())
 }
 
@@ -66,7 +73,7 @@ fn madelung_error(setting: &Setting) -> Result<f64> {
 fn totals(setting: &Setting) -> Result<Vec<f64>> {
     let mut dynamics = crystal(setting, true)?;
     dynamics.advance(20)?;
-    let (tally, kinetic) = (dynamics.tally()?, dynamics.kinetic(Group::ALL)?);
+    let (tally, kinetic) = (dynamics.energy_virial()?, dynamics.kinetic(Group::ALL)?);
     Ok(tally
         .energies
         .iter()

@@ -1,7 +1,7 @@
 //! The cases that check MHD.
 
 use super::{Limits, Setting, Subject};
-use crate::case::{Case, builtin};
+use crate::case::{GridCase, builtin};
 use crate::error::Result;
 
 /// Twice the halo's depth and one more, so that every block has an interior.
@@ -26,7 +26,7 @@ fn wave_error(setting: &Setting) -> Result<f64> {
         format!("grid.spacing=2 * pi / {n}"),
         "time={ dt = 0.01, steps = 30 }".into(),
     ];
-    let case = Case::new(builtin("alfven-wave")?.source(), &overrides)?;
+    let case = GridCase::new(builtin("alfven-wave")?.source(), &overrides)?;
     setting.error_at_end(&case, &case.physics.fields())
 }
 

@@ -8,9 +8,9 @@ mod mhd;
 mod wave;
 
 use crate::api::Simulation;
-use crate::case::{Case, Source};
+use crate::case::{CaseSource, GridCase};
 use crate::comm::Communicator;
-use crate::device::selection::{Choice, Request};
+use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::particles::Arithmetic;
@@ -72,7 +72,7 @@ pub struct Check {
 /// Hands `report` each check as it ends. Every rank calls this, and gets the same checks.
 pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
-    let first_device = machine.devices[0].gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
+    let first_device = machine.devices[0].gpu().map_or(DeviceChoice::Cpu, |gpu| DeviceChoice::Gpu(gpu.ordinal));
     for (subject, limits) in SUBJECTS.iter().flat_map(|subject| subject.limits.map(|limits| (subject, limits))) {
         let setting = Setting { comm, placement, precision: limits.precision, blocks: machine.blocks() };
         let mut check = |against: &str, difference: f64, limit: f64| {
@@ -87,9 +87,9 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
 
         let spread = (subject.results)(&setting)?;
         for (against, device, limit) in
-            [("the CPU", Choice::Cpu, limits.cpu), ("a single block", first_device, limits.single_block)]
+            [("the CPU", DeviceChoice::Cpu, limits.cpu), ("a single block", first_device, limits.single_block)]
         {
-            let placement = &Placement { devices: Request::List(vec![device]), ..placement.clone() };
+            let placement = &Placement { devices: DeviceRequest::List(vec![device]), ..placement.clone() };
             let alone = || (subject.results)(&Setting { comm: &Communicator::single(), placement, ..setting });
             // Ranks share their values as JSON, which has no NaN, so the difference travels as bits.
             let bits = comm.on_root(|| Ok(largest_difference(&spread, &alone()?).to_bits()))?;
@@ -105,19 +105,19 @@ impl Setting<'_> {
     }
 
     /// Reads a grid's case file in this precision.
-    fn case(&self, text: &str) -> Result<Case> {
-        Case::new(Source::text("verify", text), &[format!("precision={}", self.precision)])
+    fn case(&self, text: &str) -> Result<GridCase> {
+        GridCase::new(CaseSource::text("verify", text), &[format!("precision={}", self.precision)])
     }
 
     /// The simulation of `case` after all its steps.
-    fn finished(&self, case: &Case) -> Result<Simulation> {
-        let mut grid = simulation::Simulation::placed(case, self.comm, self.placement)?;
+    fn finished(&self, case: &GridCase) -> Result<Simulation> {
+        let mut grid = simulation::GridSimulation::placed(case, self.comm, self.placement)?;
         grid.step(case.time.steps.expect("these cases count steps"))?;
         Ok(Simulation::around(grid))
     }
 
     /// All fields at the end of `case`, and the traces if there are any.
-    fn final_state(&self, case: &Case) -> Result<Vec<f64>> {
+    fn final_state(&self, case: &GridCase) -> Result<Vec<f64>> {
         let mut simulation = self.finished(case)?;
         let (_, traces) = simulation.take_traces();
         Ok(values(&simulation, &case.physics.fields())?.into_iter().chain(traces).collect())
@@ -125,10 +125,10 @@ impl Setting<'_> {
 
     /// The largest error of the `fields` at the end of a `case` whose initial formulas are exact at any time. They take
     /// the time from the constant `t`.
-    fn error_at_end(&self, case: &Case, fields: &[&str]) -> Result<f64> {
+    fn error_at_end(&self, case: &GridCase, fields: &[&str]) -> Result<f64> {
         let (computed, mut later) = (self.finished(case)?, case.clone());
         later.set("constants.t", &format!("{:?}", computed.time()))?;
-        let exact = Simulation::around(simulation::Simulation::placed(&later, self.comm, self.placement)?);
+        let exact = Simulation::around(simulation::GridSimulation::placed(&later, self.comm, self.placement)?);
         Ok(largest_difference(&values(&computed, fields)?, &values(&exact, fields)?))
     }
 }
@@ -148,7 +148,7 @@ fn largest_difference(first: &[f64], second: &[f64]) -> f64 {
 mod tests {
     use super::*;
     use crate::api::Options;
-    use crate::math::lanes::Width;
+    use crate::math::lanes::SimdWidth;
 
     #[test]
     fn a_value_that_is_not_a_number_passes_no_check() {
@@ -160,7 +160,7 @@ mod tests {
         let on_cpu = Options { devices: "cpu".into(), ..Options::default() }.placement().unwrap();
         for subject in SUBJECTS.iter().filter(|subject| subject.limits[0].single_block == 0.0) {
             for Limits { precision, .. } in subject.limits {
-                let [widest, narrow, scalar] = [Width::Widest, Width::Narrow, Width::Scalar].map(|width| {
+                let [widest, narrow, scalar] = [SimdWidth::Widest, SimdWidth::Narrow, SimdWidth::Scalar].map(|width| {
                     let (comm, placement) = (&Communicator::single(), &Placement { width, ..on_cpu.clone() });
                     (subject.results)(&Setting { comm, placement, precision, blocks: 1 }).unwrap()
                 });

@@ -1,7 +1,7 @@
 //! The initial state of an Astaroth configuration, on the grid that the overrides leave.
 
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::document::{Document, constants, section};
 use crate::input::grid;
 use crate::math::formula::AXES;
@@ -61,7 +61,7 @@ fn is_implied(document: &Document, key: &str) -> bool {
     document.place(key) == document.label
 }
 
-fn geometry(document: &Document) -> Result<Geometry> {
+fn geometry(document: &Document) -> Result<GridGeometry> {
     with_constants(&constants(section(document, "constants")?)?, || {
         let faces = grid::faces(section(document, "boundary")?)?;
         grid::geometry(section(document, "grid")?, &faces).map(|(geometry, _)| geometry)
@@ -69,7 +69,7 @@ fn geometry(document: &Document) -> Result<Geometry> {
 }
 
 /// Sets the [`SCALES`], and gives each field with its formula.
-fn outflow(geometry: &Geometry, document: &mut Document) -> Result<Vec<(String, String)>> {
+fn outflow(geometry: &GridGeometry, document: &mut Document) -> Result<Vec<(String, String)>> {
     let axes: Vec<_> = (0..3).filter(|&axis| geometry.active()[axis]).collect();
     if axes.is_empty() {
         return Ok(Vec::new());

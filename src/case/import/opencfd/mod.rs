@@ -6,7 +6,7 @@ mod syntax;
 
 use crate::case::resolve;
 use crate::error::{Cause, Context, Error, Result, suggestion};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::array::{self, records};
 use crate::input::document::{Document, file_value, refusal, table};
 use crate::math::formula::AXES;
@@ -66,7 +66,7 @@ fn lower(text: &str, document: &mut Document) -> Result<()> {
     let mut lines = Lines::parse(text, &document.label)?;
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
-    if points.iter().any(|count| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(count))
+    if points.iter().any(|count| !(1..=GridGeometry::MOST_POINTS_PER_AXIS as i64).contains(count))
         || points.iter().map(|&count| count as f64).product::<f64>() > 2e14
     {
         return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));

@@ -6,7 +6,7 @@ use crate::domain::Region;
 use crate::error::{Error, Result};
 use crate::input::array;
 use crate::input::document::{file_value, table};
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::physics::flow::input::profile;
 use std::f64::consts::{PI, TAU};
 use std::path::Path;
@@ -57,7 +57,7 @@ impl Lowering<'_> {
 
         let blowing = (amplitude != 0.0 && begin < end).then(|| {
             let angle = format!("({:?} * (x - ({begin:?})))", 10.0 * PI / (begin - end));
-            let phase = |mode: f64| TAU * Key::new(0).with(mode as u64).uniform();
+            let phase = |mode: f64| TAU * RandomKey::new(0).with(mode as u64).uniform();
             let spanwise = match across {
                 ..0 => format!("sin({:?} * z)", -TAU * across as f64 / span),
                 _ => modes(across, |mode| format!("{:?} * z + {:?}", TAU * mode / span, mode * phase(mode))),

@@ -3,20 +3,21 @@ mod molecule;
 use super::*;
 use crate::forcefield::multipole::Splitting;
 use crate::forcefield::tests::{self as classical, compile_kernels};
-use crate::math::random::Key;
-use crate::particles::{EnergyVirial, Group, Lists, MonteCarlo, TENSOR, Verlet};
+use crate::math::random::RandomKey;
+use crate::particles::{EnergyVirial, Group, NeighborSettings, TENSOR, Verlet, VolumeMoveSettings};
 use molecule::{CELL, POSITIONS, model, terms};
 
-const SETTINGS: Settings = Settings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
-const LISTS: Lists = Lists { skin: 0.2, ..classical::SETTINGS.lists };
+const SETTINGS: DynamicsSettings =
+    DynamicsSettings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
+const LISTS: NeighborSettings = NeighborSettings { skin: 0.2, ..classical::SETTINGS.lists };
 
 fn begin(
     blocks: usize,
-    model: &Model,
-    settings: Settings,
+    model: &AmoebaModel,
+    settings: DynamicsSettings,
     positions: &[[f64; 3]],
     cell: Option<Cell>,
-) -> (Dynamics, Roll) {
+) -> (Dynamics, HostAtoms) {
     let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
     let mut roll = roll(&machine.comm, model, positions, cell).unwrap();
     let mut dynamics =
@@ -25,18 +26,18 @@ fn begin(
     (dynamics, roll)
 }
 
-fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
-    begin(1, model, SETTINGS, positions, cell).0.tally().unwrap()
+fn tally(model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
+    begin(1, model, SETTINGS, positions, cell).0.energy_virial().unwrap()
 }
 
 /// Compares forces and virial with differences of the energy, along one random move and under one general strain.
-fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
+fn check_derivatives(name: &str, model: &AmoebaModel, cell: Option<Cell>) {
     const STEP: f64 = 5e-5;
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
     // On a knot of the mesh's splines the energy has no second derivative, which would spoil the differences.
     let positions = POSITIONS.map(|position| position.map(|x| x + 0.0137));
     let (mut dynamics, roll) = begin(2, model, SETTINGS, &positions, cell);
-    let direction = |atom: usize, axis: usize| Key::new(5).with((3 * atom + axis) as u64).normal();
+    let direction = |atom: usize, axis: usize| RandomKey::new(5).with((3 * atom + axis) as u64).normal();
     let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> EnergyVirial| {
         let fall = |step: f64| energy(-step).total() - energy(step).total();
         let found = (8.0 * fall(STEP) - fall(2.0 * STEP)) / (12.0 * STEP);
@@ -50,7 +51,7 @@ fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
         let moved = |n: usize| [0, 1, 2].map(|axis| positions[n][axis] + step * direction(n, axis));
         tally(model, &Vec::from_iter((0..positions.len()).map(moved)), cell)
     });
-    let virial = dynamics.tally().unwrap().virial;
+    let virial = dynamics.energy_virial().unwrap().virial;
     if model.restraints.is_empty() {
         agrees("virial", virial.iter().zip(STRAIN).map(|(part, strain)| part * strain).sum(), &|step| {
             let strained = |x: [f64; 3]| {
@@ -86,7 +87,7 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
     // An even order keeps the shortest waves, which in a tilted cell mix the two sets of dipoles a little.
     let splittings = [Splitting { alpha: 0.7, order: 5 }, Splitting { alpha: 0.6, order: 7 }];
     let with = |permanent: usize, polarization: usize| {
-        let mut model = Model { restraints: Vec::new(), ..model(true) };
+        let mut model = AmoebaModel { restraints: Vec::new(), ..model(true) };
         let ewald = model.electrostatics.as_mut().and_then(|term| term.ewald.as_mut()).unwrap();
         (ewald.permanent, ewald.polarization) = (splittings[permanent], splittings[polarization]);
         model
@@ -101,14 +102,14 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
 
 fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
     dynamics.advance(steps).unwrap();
-    dynamics.tally().unwrap().total() + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
+    dynamics.energy_virial().unwrap().total() + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
 }
 
 #[test]
 fn inner_steps_converge_on_the_same_motion() {
     let end = |dt: f64, inner_steps: u64, blocks: usize| {
         let (mut dynamics, mut roll) =
-            begin(blocks, &model(true), Settings { dt, inner_steps, ..SETTINGS }, &POSITIONS, Some(CELL));
+            begin(blocks, &model(true), DynamicsSettings { dt, inner_steps, ..SETTINGS }, &POSITIONS, Some(CELL));
         dynamics.advance((6.0 / dt) as u64).unwrap();
         dynamics.collect(&mut roll).unwrap();
         Vec::from_iter(roll.atoms.iter().flat_map(|atom| atom.velocity))
@@ -122,9 +123,10 @@ fn inner_steps_converge_on_the_same_motion() {
 
 #[test]
 fn measuring_changes_no_step() {
-    let monte_carlo = Some(MonteCarlo { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 });
+    let monte_carlo =
+        Some(VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 });
     let [mut watched, mut left] =
-        [0, 1].map(|_| begin(2, &model(true), Settings { monte_carlo, ..SETTINGS }, &POSITIONS, Some(CELL)).0);
+        [0, 1].map(|_| begin(2, &model(true), DynamicsSettings { monte_carlo, ..SETTINGS }, &POSITIONS, Some(CELL)).0);
     let last = (0..20).map(|_| energy_after(&mut watched, 1)).fold(0.0, |_, energy| energy);
     assert_eq!(last, energy_after(&mut left, 20));
     let [tried, taken] = left.statistics().volumes;
@@ -137,9 +139,10 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
     let whole = model(true);
     let valence = Valence { bonds: whole.valence.bonds[12..].into(), ..Valence::default() };
     let neighbors = [&vec![Vec::new(); 15], &whole.neighbors[15..]].concat();
-    let (gas, pressure) = (Model { sites: whole.sites, neighbors, valence, ..Model::default() }, 300.0);
-    let monte_carlo = Some(MonteCarlo { pressure, temperature: 300.0, every: 1, largest_change: 100.0, seed: 3 });
-    let settings = Settings { monte_carlo, dt: 1e-6, lists: Lists::with_skin(2.0), ..SETTINGS };
+    let (gas, pressure) = (AmoebaModel { sites: whole.sites, neighbors, valence, ..AmoebaModel::default() }, 300.0);
+    let monte_carlo =
+        Some(VolumeMoveSettings { pressure, temperature: 300.0, every: 1, largest_change: 100.0, seed: 3 });
+    let settings = DynamicsSettings { monte_carlo, dt: 1e-6, lists: NeighborSettings::with_skin(2.0), ..SETTINGS };
     let mut dynamics = begin(1, &gas, settings, &POSITIONS, Some(CELL)).0;
     let mean =
         (0..4000).map(|_| dynamics.advance(10).map(|()| dynamics.cell().volume()).unwrap()).sum::<f64>() / 4000.0;
@@ -151,10 +154,11 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels() {
-    let monte_carlo = Some(MonteCarlo { pressure: 1.0, temperature: 300.0, every: 1, largest_change: 1.0, seed: 1 });
-    let settings = Settings { arithmetic: Arithmetic::Mixed, monte_carlo, ..SETTINGS };
+    let monte_carlo =
+        Some(VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 1, largest_change: 1.0, seed: 1 });
+    let settings = DynamicsSettings { arithmetic: Arithmetic::Mixed, monte_carlo, ..SETTINGS };
     let (mut dynamics, _) = begin(2, &model(true), settings, &POSITIONS, Some(CELL));
-    dynamics.tally().unwrap();
+    dynamics.energy_virial().unwrap();
     dynamics.rescale_cell(1e-8).unwrap();
     dynamics.momentum_removal(crate::particles::Momentum::linear_of_all(1)).unwrap();
     let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));

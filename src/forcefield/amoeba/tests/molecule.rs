@@ -3,7 +3,7 @@
 use crate::domain::Cell;
 use crate::forcefield::amoeba::*;
 use crate::forcefield::multipole::*;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 
 pub const POSITIONS: [[f64; 3]; 18] = [
     [0.0, 0.0, 0.0],
@@ -25,7 +25,7 @@ pub const POSITIONS: [[f64; 3]; 18] = [
     [4.8, 3.1, 4.3],
     [3.3, 3.0, 4.7],
 ];
-const BONDS: [[Index; 2]; 14] = [
+const BONDS: [[AtomIndex; 2]; 14] = [
     [0, 1],
     [1, 2],
     [2, 3],
@@ -45,30 +45,32 @@ const BONDS: [[Index; 2]; 14] = [
 pub const CELL: Cell =
     Cell { low: [0.0; 3], high: [13.0, 12.5, 14.0], tilt: Some([1.0, -1.5, 0.8]), periodic: [true; 3] };
 
-fn sites(neighbors: &[Vec<Index>]) -> Vec<Site> {
+fn sites(neighbors: &[Vec<AtomIndex>]) -> Vec<AmoebaSite> {
     let site = |atom: usize| {
-        let random = |stream: usize, size: f64| size * (Key::new(atom as u64).with(stream as u64).uniform() - 0.5);
+        let random =
+            |stream: usize, size: f64| size * (RandomKey::new(atom as u64).with(stream as u64).uniform() - 0.5);
         let (frame, axes) = match (atom, &neighbors[atom][..]) {
-            (_, []) => (Frame::None, [None; 3]),
-            (5, &[z]) => (Frame::ZOnly, [Some(z), None, None]),
-            (_, &[z]) => {
-                (Frame::ZThenX, [Some(z), neighbors[z as usize].iter().copied().find(|&x| x as usize != atom), None])
-            }
-            (_, &[z, x]) => (Frame::Bisector, [Some(z), Some(x), None]),
-            (0, &[z, x, y]) => (Frame::ZBisect, [z, x, y].map(Some)),
-            (2, &[z, x, y, _]) => (Frame::ZThenX, [z, x, y].map(Some)),
-            (4, &[z, x, y, _]) => (Frame::ThreeFold, [z, x, y].map(Some)),
-            (_, bonded) => (Frame::ZThenX, [Some(bonded[0]), Some(bonded[1]), None]),
+            (_, []) => (FrameKind::None, [None; 3]),
+            (5, &[z]) => (FrameKind::ZOnly, [Some(z), None, None]),
+            (_, &[z]) => (
+                FrameKind::ZThenX,
+                [Some(z), neighbors[z as usize].iter().copied().find(|&x| x as usize != atom), None],
+            ),
+            (_, &[z, x]) => (FrameKind::Bisector, [Some(z), Some(x), None]),
+            (0, &[z, x, y]) => (FrameKind::ZBisect, [z, x, y].map(Some)),
+            (2, &[z, x, y, _]) => (FrameKind::ZThenX, [z, x, y].map(Some)),
+            (4, &[z, x, y, _]) => (FrameKind::ThreeFold, [z, x, y].map(Some)),
+            (_, bonded) => (FrameKind::ZThenX, [Some(bonded[0]), Some(bonded[1]), None]),
         };
         let ([x, y, z], [xx, yy, xy, xz, yz]) =
             ([1, 2, 3].map(|n| random(n, 0.3)), [4, 5, 6, 7, 8].map(|n| random(n, 0.1)));
         let (dipole, quadrupole) = match frame {
-            Frame::None => ([0.0; 3], [0.0; 6]),
-            Frame::ZOnly => ([0.0, 0.0, z], [xx, xx, -2.0 * xx, 0.0, 0.0, 0.0]),
+            FrameKind::None => ([0.0; 3], [0.0; 6]),
+            FrameKind::ZOnly => ([0.0, 0.0, z], [xx, xx, -2.0 * xx, 0.0, 0.0, 0.0]),
             _ => ([x, y, z], [xx, yy, -xx - yy, xy, xz, yz]),
         };
         let is_end = neighbors[atom].len() == 1;
-        Site {
+        AmoebaSite {
             mass: if is_end { 2.0 } else { 12.0 },
             vdw_class: is_end.into(),
             reduction: is_end.then(|| (neighbors[atom][0], 0.92)),
@@ -88,7 +90,7 @@ fn valence() -> Valence {
     let energies = (0..49).map(|n| (f64::from(n % 7 % 6) * 1.1).sin() * (f64::from(n / 7 % 6) - 2.0).cos()).collect();
     Valence {
         bonds: BONDS
-            .map(|atoms| Stretch { atoms, stiffness: 300.0, rest: if atoms[1] > 5 { 1.1 } else { 1.5 } })
+            .map(|atoms| BondStretch { atoms, stiffness: 300.0, rest: if atoms[1] > 5 { 1.1 } else { 1.5 } })
             .into(),
         bond_series: [-2.55, 3.793_125],
         angles: vec![
@@ -103,7 +105,7 @@ fn valence() -> Valence {
             lengths: [1.4, 1.5],
             angle: 110.0,
         }],
-        urey_bradleys: vec![Stretch { atoms: [16, 17], stiffness: -7.0, rest: 1.45 }],
+        urey_bradleys: vec![BondStretch { atoms: [16, 17], stiffness: -7.0, rest: 1.45 }],
         urey_bradley_series: [0.3, 0.1],
         out_of_plane: [[8, 1, 0, 2], [0, 1, 2, 8]].map(|atoms| OutOfPlane { atoms, stiffness: 30.0 }).into(),
         out_of_plane_series: series,
@@ -128,12 +130,12 @@ fn valence() -> Valence {
         torsion_torsions: [Some(9), Some(10), None]
             .map(|chiral| TorsionTorsion { atoms: [0, 1, 2, 3, 4], chiral, surface: 0 })
             .into(),
-        surfaces: vec![Surface { points: [7, 7], reaches: [180.0; 2], energies }],
+        surfaces: vec![TorsionSurface { points: [7, 7], reaches: [180.0; 2], energies }],
     }
 }
 
 /// The whole model, for the gas phase or for [`CELL`].
-pub fn model(is_periodic: bool) -> Model {
+pub fn model(is_periodic: bool) -> AmoebaModel {
     let mut neighbors = vec![Vec::new(); POSITIONS.len()];
     for [a, b] in BONDS {
         neighbors[a as usize].push(b);
@@ -143,7 +145,7 @@ pub fn model(is_periodic: bool) -> Model {
     let polarization = Polarization {
         is_mutual: true,
         classes: 2,
-        thole: vec![0.39, 0.2, 0.2, 0.0],
+        damping: vec![0.39, 0.2, 0.2, 0.0],
         polar_scales: [0.0, 0.0, 1.0, 1.0],
         intra_scales: [0.0, 0.0, 0.5, 1.0],
         direct_scales: [0.0, 0.8, 1.0, 1.0],
@@ -153,7 +155,7 @@ pub fn model(is_periodic: bool) -> Model {
         predicts: true,
         near_cutoff: 4.5,
     };
-    Model {
+    AmoebaModel {
         sites: sites(&neighbors),
         neighbors,
         valence: valence(),
@@ -184,18 +186,18 @@ pub fn model(is_periodic: bool) -> Model {
 }
 
 /// The parts of a `model` that each have the energy of one term alone.
-pub fn terms(model: &Model) -> Vec<(&'static str, Model)> {
-    let bare = Model { sites: model.sites.clone(), neighbors: model.neighbors.clone(), ..Model::default() };
+pub fn terms(model: &AmoebaModel) -> Vec<(&'static str, AmoebaModel)> {
+    let bare = AmoebaModel { sites: model.sites.clone(), neighbors: model.neighbors.clone(), ..AmoebaModel::default() };
     macro_rules! bonded {
         ($name:literal, $($field:ident),*) => {
-            ($name, Model { valence: Valence { $($field: model.valence.$field.clone(),)* ..Valence::default() }, ..bare.clone() })
+            ($name, AmoebaModel { valence: Valence { $($field: model.valence.$field.clone(),)* ..Valence::default() }, ..bare.clone() })
         };
     }
     let electrostatic = |change: fn(&mut Electrostatics)| {
         let mut electrostatics =
             model.electrostatics.clone().map(|term| Electrostatics { has_permanent: false, ..term });
         electrostatics.iter_mut().for_each(change);
-        Model { electrostatics, ..bare.clone() }
+        AmoebaModel { electrostatics, ..bare.clone() }
     };
     vec![
         bonded!("bond", bonds, bond_series),
@@ -209,8 +211,8 @@ pub fn terms(model: &Model) -> Vec<(&'static str, Model)> {
         bonded!("stretch_torsion", stretch_torsions),
         bonded!("angle_torsion", angle_torsions),
         bonded!("torsion_torsion", torsion_torsions, surfaces),
-        ("restraint", Model { restraints: model.restraints.clone(), ..bare.clone() }),
-        ("vdw", Model { van_der_waals: model.van_der_waals.clone(), ..bare.clone() }),
+        ("restraint", AmoebaModel { restraints: model.restraints.clone(), ..bare.clone() }),
+        ("vdw", AmoebaModel { van_der_waals: model.van_der_waals.clone(), ..bare.clone() }),
         ("multipole", electrostatic(|term| (term.has_permanent, term.polarization) = (true, None))),
         ("polarization", electrostatic(|_| {})),
         ("polarization", electrostatic(|term| term.polarization.iter_mut().for_each(|term| term.is_mutual = false))),

@@ -5,7 +5,7 @@ use super::points::{copy_signed, signed};
 use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
-use crate::grid::blocking::tiling::{FlatTile, Tiling};
+use crate::grid::blocking::tiling::{FlatTile, FlatTiling};
 use crate::grid::blocking::{MEMORIES, PREVIOUS, SPEED, U};
 use crate::grid::cpu::SCRATCH;
 use crate::grid::schedule::BlockPart;
@@ -29,7 +29,7 @@ pub fn flat_tile(block: &Block) -> [usize; 2] {
 
 impl BlockPass<'_> {
     /// The calling thread runs `poll` after each of its tiles.
-    pub(in crate::grid::blocking) fn run_flat(&self, tiling: &Tiling, part: BlockPart, poll: &mut dyn FnMut()) {
+    pub(in crate::grid::blocking) fn run_flat(&self, tiling: &FlatTiling, part: BlockPart, poll: &mut dyn FnMut()) {
         let (tiles, points) = (&tiling.tiles[tiling.range(part)], &tiling.signal_points);
         let run_tile = |number: usize| {
             SCRATCH.with_borrow_mut(|scratch| {

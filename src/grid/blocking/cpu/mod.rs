@@ -10,24 +10,24 @@ pub use rows::RowUpdate;
 
 use super::executor::BlockState;
 use super::ghost_map::GhostLookup;
-use super::{MultiStepPass, StepPasses, U, Walls};
-use crate::device::host::{Team, own_cache};
+use super::{MultiStepPass, StepPasses, U, WaveBoundaries};
+use crate::device::host::{ThreadTeam, l2_cache_bytes};
 use crate::domain::{Global, Local, Machine, Region};
 use crate::grid::block::Block;
-use crate::grid::layout::Layout;
+use crate::grid::layout::BlockLayout;
 use crate::grid::signals::{SignalPoint, SignalTable};
-use crate::grid::status::{FAULT, Fault};
+use crate::grid::status::{FAULT, NonFiniteValue};
 use crate::math::Float;
-use crate::math::lanes::Width;
+use crate::math::lanes::SimdWidth;
 use crate::math::real::with_float;
 use rows::FieldAddresses;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 /// One pass over one block, as its threads share it. They write only the newer array, each in tiles of its own.
 pub struct BlockPass<'a> {
-    team: &'a Team,
-    width: Width,
-    layout: Layout,
+    team: &'a ThreadTeam,
+    width: SimdWidth,
+    layout: BlockLayout,
     /// The global index of the block's first point.
     origin: [i64; 3],
     /// The addresses of that point in the older and in the newer array.
@@ -89,7 +89,7 @@ impl<'a> BlockPass<'a> {
         const TILES_PER_THREAD: usize = 4;
         // The planes of a tile that a stencil spans should stay in a core's own cache. Where that is too small for any
         // useful tile they come from the shared cache, and a taller tile then reads fewer rows twice.
-        let full_rows = if own_cache() >= 1 << 20 { 24 } else { 64 };
+        let full_rows = if l2_cache_bytes() >= 1 << 20 { 24 } else { 64 };
         let (size, &Self { source, target, layout, .. }) = (region.size(), self);
         let width = size[0].div_ceil(size[0].div_ceil(2 * ROW_BYTES / layout.element())).next_multiple_of(16);
         let rows = (full_rows * ROW_BYTES / (width * layout.element()).max(ROW_BYTES / 2)).min(size[1]);
@@ -109,7 +109,7 @@ impl<'a> BlockPass<'a> {
         with_float!(layout.shape.precision, F => self.inject::<F>(fields, sources, region, 0));
     }
 
-    fn walls(&self) -> &Walls {
+    fn walls(&self) -> &WaveBoundaries {
         &self.passes.storage.walls
     }
 
@@ -160,7 +160,8 @@ impl<'a> BlockPass<'a> {
             let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
             let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
             let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;
-            self.status[FAULT].fetch_max(Fault { stamp: self.pass.stamp, field: U, index }.word(), Ordering::Relaxed);
+            self.status[FAULT]
+                .fetch_max(NonFiniteValue { stamp: self.pass.stamp, field: U, index }.word(), Ordering::Relaxed);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The leapfrog's small tasks on a CPU block: ghosts at walls, receivers, and the search for values that are not finite.
 
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::grid::block::Block;
 use crate::grid::blocking::ghost_map::GhostMap;
 use crate::grid::signals::SignalTable;
 use crate::math::Float;
-use crate::math::lanes::{Job, Lanes, MOST_LANES};
+use crate::math::lanes::{Lanes, MOST_LANES, SimdLoop};
 use crate::math::real::with_float;
 
 #[inline(always)]
@@ -34,7 +34,7 @@ pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, si
 ///
 /// # Safety
 /// The block must be in host memory and have the field, and the map must have been made for it.
-pub unsafe fn fill_ghosts(team: &Team, block: &Block, map: &GhostMap, field: usize) {
+pub unsafe fn fill_ghosts(team: &ThreadTeam, block: &Block, map: &GhostMap, field: usize) {
     const PLANES_PER_TASK: usize = 16;
     let (layout, table) = (block.layout, &map.lookup);
     let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
@@ -83,7 +83,7 @@ pub unsafe fn sample_receivers(block: &Block, receivers: &SignalTable, row: usiz
 
 pub struct FirstNotFinite<'a, F>(pub &'a [F]);
 
-impl<F: Float> Job<F> for FirstNotFinite<'_, F> {
+impl<F: Float> SimdLoop<F> for FirstNotFinite<'_, F> {
     type Output = Option<usize>;
 
     #[inline(always)]

@@ -2,8 +2,8 @@
 
 use crate::domain::{Local, Region};
 use crate::grid::blocking::{PREVIOUS, SPEED, U};
-use crate::grid::{Parameters, Pass, Point};
-use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, Width, prefetch};
+use crate::grid::{GridPass, GridPoint, Parameters};
+use crate::math::lanes::{CACHE_LINE, Lanes, MOST_LANES, SimdLoop, SimdWidth, prefetch};
 use crate::math::real::with_float;
 use crate::math::{Float, Precision, Real};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -45,11 +45,11 @@ pub struct RowUpdate<'a> {
     pub(super) planes_ahead: Option<usize>,
     pub(super) parameters: &'a Parameters,
     pub(super) precision: Precision,
-    pub(super) width: Width,
+    pub(super) width: SimdWidth,
 }
 
 impl RowUpdate<'_> {
-    pub fn run(self, pass: &(impl Pass + Copy)) {
+    pub fn run(self, pass: &(impl GridPass + Copy)) {
         with_float!(self.precision, F => self.width.dispatch::<F, _>(RowLoop { rows: self, pass }));
     }
 }
@@ -59,7 +59,7 @@ struct RowLoop<'a, T> {
     pass: &'a T,
 }
 
-impl<F: Float, T: Pass + Copy> Job<F> for RowLoop<'_, T> {
+impl<F: Float, T: GridPass + Copy> SimdLoop<F> for RowLoop<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -134,7 +134,7 @@ impl<L: Lanes> PointVector<'_, L> {
     }
 }
 
-impl<L: Lanes> Point for PointVector<'_, L> {
+impl<L: Lanes> GridPoint for PointVector<'_, L> {
     type Real = L;
 
     #[inline(always)]

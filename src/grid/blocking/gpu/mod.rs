@@ -9,7 +9,7 @@ pub use variant::all_sources;
 use super::executor::BlockState;
 use super::ghost_map::GhostMap;
 use super::tiling::FlatTile;
-use super::{MultiStepPass, Storage};
+use super::{LeapfrogStorage, MultiStepPass};
 use crate::device::{Argument, Kernel, Stream, tuner};
 use crate::domain::{Local, Region};
 use crate::error::Result;
@@ -27,7 +27,7 @@ use variant::{LeapfrogVariant, SMALL_THREADS};
 /// A pass must take no more steps than its ghosts allow, and use only rows that the tables have.
 pub(super) struct LeapfrogKernels {
     variant: LeapfrogVariant,
-    storage: Storage,
+    storage: LeapfrogStorage,
     /// The tile kernel of a flat grid, or the column kernel of any other.
     main: Kernel,
     strips: Option<StripKernels>,
@@ -89,7 +89,7 @@ impl LeapfrogKernels {
         /// Shorter passes are timed in a row of several, as they run in a job.
         const FEWEST_POINT_STEPS: usize = 1 << 24;
         let gpu = block.device.gpu().expect("only a GPU has kernels");
-        let variants = specification.variants(fields.cut.largest_block(), gpu.shared_memory);
+        let variants = specification.variants(fields.decomposition.largest_block(), gpu.shared_memory);
         let names: Vec<_> = variants.iter().map(LeapfrogVariant::to_string).collect();
         let time = |number: usize, kernels| {
             let kernels = Arc::new(Self::of(specification, variants[number], kernels));
@@ -154,7 +154,8 @@ impl LeapfrogKernels {
             return block.regions(part, Block::GRAIN).try_for_each(|region| {
                 // A thread has 16 bytes of a row.
                 let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
-                let length = march_length(planes, region.tile_count([width, y, planes]), self.main.wave(), radius);
+                let length =
+                    march_length(planes, region.tile_count([width, y, planes]), self.main.resident_blocks(), radius);
                 let launch = launch_over(&region, [width, y, length]);
                 // SAFETY: these are the column kernel's parameters, and the region lies in the block.
                 unsafe { self.main.launch(stream, launch.tiles(), &mut [Argument::of(&launch), parameters()])? };
@@ -180,7 +181,7 @@ impl LeapfrogKernels {
         {
             let (depth, [width, height, _], steps) = (pass.steps * radius, plain.size(), pass.steps as i32);
             let kernel = strips.partial.as_ref().filter(|_| depth < block.layout.ghosts[1]).unwrap_or(&strips.full);
-            let rows = march_length(height, width.div_ceil(strips.width), kernel.wave(), 2 * depth);
+            let rows = march_length(height, width.div_ceil(strips.width), kernel.resident_blocks(), 2 * depth);
             let launch = launch_over(&plain, [strips.width, rows, 1]);
             // SAFETY: these are the strip kernel's parameters, and the plain box lies in the block with its halo.
             unsafe {

@@ -3,9 +3,9 @@
 use super::{Boxes, TilePass};
 use crate::device::KernelSource;
 use crate::grid::blocking::tiling::FlatTile;
-use crate::grid::blocking::{LeapfrogPass, MEMORIES, StepPasses, Wall};
+use crate::grid::blocking::{LeapfrogPass, MEMORIES, StepPasses, WaveFace};
 use crate::grid::gpu::{kernel, preamble, scheduled_function, size_check};
-use crate::grid::layout::Layout;
+use crate::grid::layout::BlockLayout;
 use crate::grid::signals::SignalPoint;
 use std::fmt::{self, Write};
 
@@ -52,7 +52,7 @@ impl fmt::Display for LeapfrogVariant {
 #[derive(Clone, Copy)]
 pub(in crate::grid::blocking) struct KernelSpecification<'a> {
     pub passes: &'a StepPasses,
-    pub layout: Layout,
+    pub layout: BlockLayout,
     pub has_signals: bool,
 }
 
@@ -153,9 +153,9 @@ impl KernelSpecification<'_> {
     }
 
     fn source(&self, threads: usize, pitch: usize, constants: &[(&str, usize)], skeleton: &str) -> KernelSource {
-        let (StepPasses { storage, step, absorption }, Layout { shape, ghosts, .. }) = (self.passes, self.layout);
+        let (StepPasses { storage, step, absorption }, BlockLayout { shape, ghosts, .. }) = (self.passes, self.layout);
         let faces = storage.walls.faces.as_flattened().iter();
-        let layers = faces.rev().fold(0, |bits, &face| 2 * bits + usize::from(face == Wall::Absorbing));
+        let layers = faces.rev().fold(0, |bits, &face| 2 * bits + usize::from(face == WaveFace::Absorbing));
         let common = [
             ("THREADS", threads),
             ("PITCH", pitch),
@@ -190,12 +190,13 @@ impl KernelSpecification<'_> {
 /// The kernels of each variant for a block of this `size`, each with the variant's name.
 #[cfg(test)]
 pub fn all_sources(
-    scheme: &dyn crate::grid::blocking::Scheme,
-    shape: crate::grid::Shape,
+    scheme: &dyn crate::grid::blocking::LeapfrogScheme,
+    shape: crate::grid::FieldShape,
     size: [usize; 3],
     shared_memory: usize,
 ) -> Vec<(String, KernelSource)> {
-    let layout = Layout::new(shape, size, size.map(|length| usize::from(length > 1) * shape.depth * shape.most_steps));
+    let layout =
+        BlockLayout::new(shape, size, size.map(|length| usize::from(length > 1) * shape.depth * shape.most_steps));
     let specification =
         KernelSpecification { passes: &StepPasses::of(scheme), layout, has_signals: scheme.storage().has_speed };
     let variants = specification.variants(size, shared_memory);

@@ -1,7 +1,7 @@
 //! Reads the rows of a data file that name atoms: `Atoms`, `Velocities`, `Bonds` and so on.
 
 use super::cell::LARGEST_IMAGE;
-use super::sections::{SectionReader, check_columns};
+use super::sections::{DataFileReader, check_columns};
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{integer, malformed, positive, real, vector};
@@ -15,7 +15,7 @@ fn id(word: &str) -> Result<u64> {
     integer(word, "an atom's id", 1..=LARGEST_ID)
 }
 
-impl SectionReader<'_> {
+impl DataFileReader<'_> {
     /// Whether this rank keeps the atom while it reads. Home ranks cannot be used yet, as they depend on the largest id.
     fn keeps(&self, id: u64) -> bool {
         id % self.comm.size() as u64 == self.comm.rank() as u64

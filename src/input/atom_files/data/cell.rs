@@ -7,12 +7,12 @@ use crate::input::vectors::{cross, direction, dot};
 /// The largest image flag in a file. The limit leaves room in 32 bits for the crossings of a run.
 pub const LARGEST_IMAGE: i32 = 1 << 29;
 
-type Vector = [f64; 3];
+type Cartesian = [f64; 3];
 
 pub struct FileCell {
     pub cell: Cell,
     /// The cell's axes in the file's coordinates, where those differ.
-    axes: Option<[Vector; 3]>,
+    axes: Option<[Cartesian; 3]>,
 }
 
 impl FileCell {
@@ -25,7 +25,7 @@ impl FileCell {
     }
 
     /// Rotates a general triclinic cell about its origin, until edge a lies along x and edge b in the xy plane.
-    pub fn general(edges: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
+    pub fn general(edges: [Cartesian; 3], origin: Cartesian, periodic: [bool; 3]) -> Result<Self> {
         let [a, b, c] = edges;
         let Some((x, z)) = direction(a).zip(direction(cross(a, b))).filter(|_| dot(cross(a, b), c) > 0.0) else {
             return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
@@ -38,13 +38,13 @@ impl FileCell {
     }
 
     /// Rotates a vector of the file as the cell was rotated.
-    pub fn rotated(&self, given: Vector) -> Vector {
+    pub fn rotated(&self, given: Cartesian) -> Cartesian {
         self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
     }
 
     /// Wraps a position of the file into the cell, and updates its image flags. As in LAMMPS, the flag of an axis that
     /// is not periodic becomes 0.
-    pub fn place(&self, mut position: Vector, mut image: [i32; 3]) -> Result<(Vector, [i32; 3])> {
+    pub fn place(&self, mut position: Cartesian, mut image: [i32; 3]) -> Result<(Cartesian, [i32; 3])> {
         let cell = &self.cell;
         if self.axes.is_some() {
             let offset = self.rotated([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));

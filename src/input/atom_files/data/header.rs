@@ -4,8 +4,8 @@ use super::cell::FileCell;
 use crate::domain::Cell;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{Lines, integer, malformed, quoted, real, spells, vector};
-use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, TypeFamily};
+use crate::input::atom_files::lines::{LineReader, integer, malformed, quoted, real, spells, vector};
+use crate::particles::{LARGEST_ID, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 
 #[derive(Clone, Copy)]
 enum HeaderKey {
@@ -65,7 +65,7 @@ pub struct DataHeader {
 
 impl DataHeader {
     /// Reads up to the heading of the first section, or to the end of the file.
-    pub fn read(lines: &mut Lines, style: AtomStyle) -> Result<Self> {
+    pub fn read(lines: &mut LineReader, style: AtomStyle) -> Result<Self> {
         let (mut header, keys) = (Self::default(), keys());
         lines.titles(1)?;
         while lines.next_content()? {
@@ -109,7 +109,7 @@ impl DataHeader {
         match key {
             HeaderKey::Count(family) => self.counts[family.index()] = count(LARGEST_ID, is_allowed(family))?,
             HeaderKey::Types(family) => {
-                let most = if family == TypeFamily::Atom { MOST_TYPES } else { MOST_TERM_TYPES };
+                let most = if family == TypeFamily::Atom { MOST_TYPES } else { MOST_BONDED_TYPES };
                 self.types[family.index()] = count(most as u64, is_allowed(family))? as usize;
             }
             HeaderKey::Extra | HeaderKey::Foreign => drop(count(LARGEST_ID, matches!(key, HeaderKey::Extra))?),

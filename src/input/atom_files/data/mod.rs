@@ -8,19 +8,19 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-use super::lines::Lines;
+use super::lines::LineReader;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::particles::{BondedKind, Roll, TypeFamily};
-use sections::SectionReader;
+use crate::particles::{BondedKind, HostAtoms, TypeFamily};
+use sections::DataFileReader;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 #[derive(Clone, Debug)]
-pub struct Data {
+pub struct DataFile {
     /// The atoms and the topology, at their home ranks.
-    pub roll: Roll,
+    pub roll: HostAtoms,
     /// The labels of each family, by [`TypeFamily::index`]. A family has one for every type, or none at all.
     pub labels: [Vec<String>; TypeFamily::COUNT],
     pub coefficients: Vec<CoefficientLine>,
@@ -28,7 +28,7 @@ pub struct Data {
 
 /// A section of coefficients. Checkpoints and their checksums have these names, and `Bond` and so on for the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Section {
+pub enum CoefficientSection {
     Pair,
     PairIJ,
     #[serde(untagged)]
@@ -37,7 +37,7 @@ pub enum Section {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CoefficientLine {
-    pub section: Section,
+    pub section: CoefficientSection,
     /// The style that the comment after the section's name gives.
     pub style_hint: Option<String>,
     /// The number of the line in the file, from 1.
@@ -47,13 +47,13 @@ pub struct CoefficientLine {
 }
 
 /// Reads a data file for atoms of this `style`, in a box with these `periodic` axes. Every rank calls this.
-pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<Data> {
-    let mut lines = comm.agree(Lines::open(path))?;
-    let data = SectionReader::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
+pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<DataFile> {
+    let mut lines = comm.agree(LineReader::open(path))?;
+    let data = DataFileReader::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
     // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
     let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
     let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
     let mut data = first.map_or(data, |(_, error)| Err(Error::from_details(error)))?;
-    data.roll.settle(comm).map_err(|error| error.at_place(path.display()))?;
+    data.roll.redistribute(comm).map_err(|error| error.at_place(path.display()))?;
     Ok(data)
 }

@@ -2,12 +2,12 @@
 
 use super::cell::FileCell;
 use super::header::{DataHeader, starts_with_letter};
-use super::{CoefficientLine, Data, Section};
+use super::{CoefficientLine, CoefficientSection, DataFile};
 use crate::comm::Communicator;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{Lines, heading, integer, malformed, positive, quoted};
-use crate::particles::{BondedKind, Roll, TypeFamily};
+use crate::input::atom_files::lines::{LineReader, heading, integer, malformed, positive, quoted};
+use crate::particles::{BondedKind, HostAtoms, TypeFamily};
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -18,8 +18,8 @@ enum SectionKind {
     Velocities,
     Masses,
     Labels(TypeFamily),
-    /// Coefficients by type. The cross terms, which no supported style takes, have no [`Section`] and are skipped.
-    Coefficients(TypeFamily, Option<Section>),
+    /// Coefficients by type. The cross terms, which no supported style takes, have no [`CoefficientSection`] and are skipped.
+    Coefficients(TypeFamily, Option<CoefficientSection>),
 }
 
 /// The cross terms of class 2 force fields, whose sections have a row for each type of a kind.
@@ -38,14 +38,14 @@ const CROSS_TERMS: [(&str, BondedKind); 8] = [
 static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
     let mut sections = vec![("Velocities".into(), SectionKind::Velocities), ("Masses".into(), SectionKind::Masses)];
     let mut add = |heading: String, content| sections.push((heading, content));
-    add("Pair Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(Section::Pair)));
-    add("PairIJ Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(Section::PairIJ)));
+    add("Pair Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(CoefficientSection::Pair)));
+    add("PairIJ Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(CoefficientSection::PairIJ)));
     for family in TypeFamily::all() {
         let title = if let TypeFamily::Bonded(kind) = family { kind.title() } else { "Atom".into() };
         add(format!("{title}s"), SectionKind::Members(family));
         add(format!("{title} Type Labels"), SectionKind::Labels(family));
         if let TypeFamily::Bonded(kind) = family {
-            add(format!("{title} Coeffs"), SectionKind::Coefficients(family, Some(Section::Bonded(kind))));
+            add(format!("{title} Coeffs"), SectionKind::Coefficients(family, Some(CoefficientSection::Bonded(kind))));
         }
     }
     for (name, kind) in CROSS_TERMS {
@@ -59,11 +59,11 @@ fn section(words: &[&str]) -> Option<(&'static str, SectionKind)> {
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
-pub struct SectionReader<'a> {
+pub struct DataFileReader<'a> {
     pub style: AtomStyle,
     pub comm: &'a Communicator,
     pub file_cell: FileCell,
-    pub roll: Roll,
+    pub roll: HostAtoms,
     /// Whether the first row of `Atoms` has image flags.
     pub has_images: Option<bool>,
     header: DataHeader,
@@ -75,12 +75,17 @@ pub struct SectionReader<'a> {
     seen: Vec<&'static str>,
 }
 
-impl<'a> SectionReader<'a> {
+impl<'a> DataFileReader<'a> {
     /// Reads the whole file. After an error, `lines` stands at the line that is at fault.
-    pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], comm: &'a Communicator) -> Result<Data> {
+    pub fn read(
+        lines: &mut LineReader,
+        style: AtomStyle,
+        periodic: [bool; 3],
+        comm: &'a Communicator,
+    ) -> Result<DataFile> {
         let header = DataHeader::read(lines, style)?;
         let file_cell = header.file_cell(periodic)?;
-        let mut roll = Roll::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
+        let mut roll = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
         roll.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
         let (labels, labelled, coefficients, seen) = Default::default();
         let mut reader =
@@ -92,7 +97,7 @@ impl<'a> SectionReader<'a> {
         reader.finish()
     }
 
-    fn section(&mut self, lines: &mut Lines) -> Result<()> {
+    fn section(&mut self, lines: &mut LineReader) -> Result<()> {
         let (name, content) = section(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
         let (rows, hint) = (self.rows(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
         self.admit(name, content, hint.as_deref())?;
@@ -136,7 +141,9 @@ impl<'a> SectionReader<'a> {
             SectionKind::Members(family) => self.header.counts[family.index()],
             SectionKind::Velocities => self.header.counts[TypeFamily::Atom.index()],
             SectionKind::Masses => types(TypeFamily::Atom),
-            SectionKind::Coefficients(family, Some(Section::PairIJ)) => types(family) * (types(family) + 1) / 2,
+            SectionKind::Coefficients(family, Some(CoefficientSection::PairIJ)) => {
+                types(family) * (types(family) + 1) / 2
+            }
             SectionKind::Labels(family) | SectionKind::Coefficients(family, _) => types(family),
         }
     }
@@ -194,14 +201,14 @@ impl<'a> SectionReader<'a> {
     }
 
     /// A row of coefficients, in which labels of types are replaced by their numbers.
-    fn numbered(&self, family: TypeFamily, section: Option<Section>, words: &[&str]) -> Result<Vec<String>> {
-        let types = if section == Some(Section::PairIJ) { 2 } else { 1 };
+    fn numbered(&self, family: TypeFamily, section: Option<CoefficientSection>, words: &[&str]) -> Result<Vec<String>> {
+        let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
         let (types, rest) = words.split_at_checked(types).ok_or_else(|| malformed("the row needs two types"))?;
         let types = types.iter().map(|word| Ok((self.kind(family, word)? + 1).to_string()));
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
 
-    fn finish(self) -> Result<Data> {
+    fn finish(self) -> Result<DataFile> {
         for (name, content) in SECTIONS.iter() {
             let (&SectionKind::Members(_), count) = (content, self.rows(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
@@ -214,7 +221,7 @@ impl<'a> SectionReader<'a> {
             labels.into_iter().for_each(|(label, kind)| names[kind] = label);
             names
         });
-        Ok(Data { roll: self.roll, labels, coefficients: self.coefficients })
+        Ok(DataFile { roll: self.roll, labels, coefficients: self.coefficients })
     }
 }
 

@@ -32,7 +32,7 @@ Dihedrals\n\n1 1 3 2 1 9
 Velocities\n\n3 0 0 0\n9 1 2 3\n1 0 0 0\n2 0 0 0
 ";
 
-fn read_text(text: &str, style: AtomStyle) -> Result<Data> {
+fn read_text(text: &str, style: AtomStyle) -> Result<DataFile> {
     read(&Communicator::single(), file(text).path(), style, [true, true, false])
 }
 
@@ -41,7 +41,7 @@ fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
     let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
     for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
-        let Data { roll, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
+        let DataFile { roll, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
         assert_eq!((last.id, last.kind, last.position, last.image), (9, 1, [0.0, 1.0, 0.0], [1, 0, 0]));
@@ -126,7 +126,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_sound_or_refused(text in damaged(CHAIN)) {
-        if let Ok(Data { roll, .. }) = read_text(&text, AtomStyle::Full) {
+        if let Ok(DataFile { roll, .. }) = read_text(&text, AtomStyle::Full) {
             prop_assert!(roll.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
             prop_assert!(roll.atoms.iter().all(|atom| (atom.kind as usize) < roll.types()));
         }

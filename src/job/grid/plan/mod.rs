@@ -4,12 +4,12 @@ mod prediction;
 
 pub use prediction::Cluster;
 
-use crate::case::Case;
+use crate::case::GridCase;
 use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::{FILE_BUFFERS, Footprint};
 use crate::job::grid::storage;
-use crate::job::grid::storage::Disk;
+use crate::job::grid::storage::DiskUsage;
 use crate::job::log::{counted, product};
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -19,7 +19,7 @@ use serde::Serialize;
 use std::fmt;
 
 #[derive(Serialize)]
-pub struct Plan {
+pub struct GridPlan {
     case: String,
     physics: &'static str,
     precision: Precision,
@@ -27,8 +27,8 @@ pub struct Plan {
     total_points: u64,
     layout: Layout,
     memory: Memory,
-    halo: Halo,
-    disk: Disk,
+    halo: HaloTraffic,
+    disk: DiskUsage,
     prediction: Prediction,
 }
 
@@ -57,19 +57,19 @@ struct Memory {
 }
 
 #[derive(Serialize)]
-struct Halo {
+struct HaloTraffic {
     /// The bytes that all blocks receive.
     bytes_per_step: u64,
     /// The part of those bytes that comes from another rank.
     bytes_per_step_between_ranks: u64,
 }
 
-impl Plan {
-    pub fn new(case: &Case, cluster: Cluster) -> Result<Self> {
+impl GridPlan {
+    pub fn new(case: &GridCase, cluster: Cluster) -> Result<Self> {
         let Cluster { ranks, devices_per_rank, .. } = cluster;
         let (geometry, shape) = (case.geometry, case.shape());
         let load = shape.load(&geometry);
-        let cut = Decomposition::new(&load, &cluster.counts().roster(), case.ranks)?;
+        let cut = Decomposition::new(&load, &cluster.counts().rank_map(), case.ranks)?;
         let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
         let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
@@ -102,17 +102,17 @@ impl Plan {
                 all_devices_bytes: total(on_device).saturating_add(spectra.saturating_mul(cut.blocks() as u64)),
                 host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64 + storage::host_bytes(case, &cut),
             },
-            halo: Halo {
+            halo: HaloTraffic {
                 bytes_per_step: per_step(total(|block| block.halos)),
                 bytes_per_step_between_ranks: per_step(total(|block| block.remote_halos)),
             },
-            disk: Disk::of(case)?,
+            disk: DiskUsage::of(case)?,
             prediction: Prediction::new(case, passes as usize, cut.steps_per_pass, cluster)?,
         })
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for GridPlan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { case, physics, precision, points, layout, memory, halo, disk, .. } = self;
         writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), product(points))?;

@@ -1,9 +1,9 @@
 //! The time per step that the halo model predicts, on one layout and on larger ones.
 
-use crate::case::Case;
-use crate::domain::{Arrangement, Cost, Counts, Load, Rates, Wanted};
+use crate::case::GridCase;
+use crate::domain::{ClusterRates, HaloLoad, PassCost, ProcessGrid, RankCounts, RequestedRanks};
 use crate::error::Result;
-use crate::grid::{Pace, Stepper};
+use crate::grid::{Stepper, TimeStepControl};
 use crate::job::log::{counted, product};
 use serde::Serialize;
 use std::fmt;
@@ -65,9 +65,9 @@ struct Assumptions {
 }
 
 struct CostModel<'a> {
-    case: &'a Case,
-    load: Load,
-    rates: Rates,
+    case: &'a GridCase,
+    load: HaloLoad,
+    rates: ClusterRates,
     /// The passes over the grid in one step.
     passes: f64,
     /// The steps that one pass takes, which multiply the depth of its halos.
@@ -76,19 +76,21 @@ struct CostModel<'a> {
 }
 
 impl Cluster {
-    pub fn counts(&self) -> Counts {
-        Counts::uniform(self.ranks, self.devices_per_rank, self.ranks_per_node)
+    pub fn counts(&self) -> RankCounts {
+        RankCounts::uniform(self.ranks, self.devices_per_rank, self.ranks_per_node)
     }
 }
 
 impl CostModel<'_> {
-    fn row(&self, arrangement: &Arrangement) -> LayoutTime {
+    fn row(&self, arrangement: &ProcessGrid) -> LayoutTime {
         let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
-        let cost = Cost::of(&Load { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
-        let computing = cost.rims + cost.core;
+        let cost =
+            PassCost::of(&HaloLoad { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
+        let computing = cost.boundary + cost.interior;
         let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
         // The ranks agree on failures and on the step, up a tree and down again.
-        let steps_per_agreement = if let Pace::Fixed(_) = self.case.time.pace { Stepper::STEPS_UNCHECKED } else { 1 };
+        let steps_per_agreement =
+            if let TimeStepControl::Fixed(_) = self.case.time.pace { Stepper::STEPS_UNCHECKED } else { 1 };
         let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
         let seconds_per_step = self.passes * pass + agreement;
         let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;
@@ -103,13 +105,13 @@ impl CostModel<'_> {
     }
 
     /// The row of `cluster` with the cut that a run would take.
-    fn usual(&self, cluster: Cluster, wanted: Wanted) -> Result<LayoutTime> {
-        Arrangement::usual(&self.load, &cluster.counts(), wanted).map(|arrangement| self.row(&arrangement))
+    fn usual(&self, cluster: Cluster, wanted: RequestedRanks) -> Result<LayoutTime> {
+        ProcessGrid::nominal(&self.load, &cluster.counts(), wanted).map(|arrangement| self.row(&arrangement))
     }
 
     fn advice(&self, cluster: Cluster, asked: &LayoutTime) -> Vec<String> {
         let is_faster = |row: &LayoutTime| row.seconds_per_step < WORTH_SAYING * asked.seconds_per_step;
-        let best = Arrangement::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
+        let best = ProcessGrid::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
         let recut = best.map(|best| self.row(&best)).ok().filter(is_faster).map(|row| {
             format!("grid.ranks = {:?} would be faster: {}", row.rank_grid, milliseconds(row.seconds_per_step))
         });
@@ -129,15 +131,15 @@ impl CostModel<'_> {
 
 impl Prediction {
     /// The prediction for a case that takes `passes` passes over the grid for `steps` steps.
-    pub fn new(case: &Case, passes: usize, steps: usize, cluster: Cluster) -> Result<Self> {
+    pub fn new(case: &GridCase, passes: usize, steps: usize, cluster: Cluster) -> Result<Self> {
         let (load, passes) = (case.shape().load(&case.geometry), passes as f64 / steps as f64);
-        let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
+        let mut nominal = ClusterRates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         if let Some(bytes) = case.physics.bytes_per_point_step(case.precision) {
             // What the benchmarks of waves move through an H100's memory.
             const BYTES_PER_SECOND: f64 = 2.2e12;
             nominal.seconds_per_point = bytes / BYTES_PER_SECOND;
         }
-        let rates = Rates {
+        let rates = ClusterRates {
             seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),
             bandwidth: cluster.bandwidth.unwrap_or(nominal.bandwidth),
             latency: cluster.latency.unwrap_or(nominal.latency),

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
 use crate::lammps::language::words::{Words, look_up_style};
 use crate::lammps::{Setup, System};
-use crate::particles::{BondedKind, Category, Group, Roll};
+use crate::particles::{BondedKind, Category, Group, HostAtoms};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -151,7 +151,7 @@ fn read_categories(words: &mut Words, others: &[&'static str]) -> Result<(Vec<Ca
 }
 
 /// A per-atom column that has `value(index)` for each atom of the group, and 0 for the others.
-fn column(host: &Roll, group: Group, value: impl Fn(usize) -> f64) -> Vec<f64> {
+fn column(host: &HostAtoms, group: Group, value: impl Fn(usize) -> f64) -> Vec<f64> {
     host.atoms.iter().enumerate().map(|(index, atom)| if group.has(atom) { value(index) } else { 0.0 }).collect()
 }
 

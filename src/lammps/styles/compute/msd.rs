@@ -30,7 +30,7 @@ impl ComputeStyle for MeanSquareDisplacement {
         evaluator.atoms.current()?;
         let (atoms, host) = (&evaluator.atoms, evaluator.atoms.host()?);
         let mass_and_move = |origin: &AtomVector| {
-            let atom = Some(&host.atoms[host.place(origin.id)?]).filter(|atom| self.group.has(atom))?;
+            let atom = Some(&host.atoms[host.index_of(origin.id)?]).filter(|atom| self.group.has(atom))?;
             let now = host.cell.unwrapped(atom.position, atom.image);
             Some((host.mass(atom), [0, 1, 2].map(|axis| now[axis] - origin.value[axis])))
         };

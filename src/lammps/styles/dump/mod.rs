@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
 use crate::lammps::language::words::{Words, undefined};
 use crate::lammps::{Action, Setup, System};
-use crate::output::atoms::{Column, DumpSettings, DumpStyle};
+use crate::output::atoms::{DumpColumn, DumpSettings, DumpStyle};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -112,7 +112,7 @@ impl DumpDefinition {
     /// The values of the columns that computes and variables give. Every rank calls this.
     pub fn extra_columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         let columns = self.settings.iter().flat_map(DumpSettings::columns);
-        let names = columns.filter_map(|column| if let Column::Extra(name) = column { Some(name) } else { None });
+        let names = columns.filter_map(|column| if let DumpColumn::Extra(name) = column { Some(name) } else { None });
         let values =
             |name: String| evaluator.per_atom(&name).map_err(|error| error.at(format_args!("the dump column {name}")));
         names.map(values).collect()

@@ -3,7 +3,7 @@
 use super::{Evaluator, FixStyle, GlobalValues, StyleContext, TextOutput, Words};
 use crate::error::{Error, Result};
 use crate::lammps::formula::Reference;
-use crate::output::atoms::{Format, Kind, Value};
+use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -34,7 +34,7 @@ struct TimeAverage {
     path: Option<PathBuf>,
     /// Under `overwrite`, the heading with which each output starts the file again.
     overwrites: Option<String>,
-    format: Format,
+    format: PrintfFormat,
 }
 
 pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
@@ -47,7 +47,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
         return Err(Error::input("give one input or more, each such as c_ID, c_ID[2], f_ID or v_name"));
     }
     let (mut has_rows, mut path, mut appends, mut window, mut start) = (false, None, false, Some(1), 0);
-    let (mut overwrites, mut format, mut titles) = (false, Format::new(" %g")?, [None, None, None]);
+    let (mut overwrites, mut format, mut titles) = (false, PrintfFormat::new(" %g")?, [None, None, None]);
     while let Some(keyword) = words.keyword(&KEYWORDS[..10])? {
         match keyword {
             "mode" => has_rows = words.one_of("the mode", &["scalar", "vector"])? == "vector",
@@ -58,7 +58,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
             "ave" => window = words.choice("the average", &[("one", Some(1)), ("running", None), ("window", None)])?,
             "start" => start = words.whole("the first step", 0)?,
             "overwrite" => overwrites = true,
-            "format" => format = Format::of(Kind::Float, &words.word("the format")?)?,
+            "format" => format = PrintfFormat::of(PrintfKind::Float, &words.word("the format")?)?,
             title => titles[usize::from(title.as_bytes()[5] - b'1')] = Some(words.word("the title")?),
         }
     }
@@ -105,7 +105,7 @@ impl TimeAverage {
     fn text(&self, average: &[f64], step: u64) -> String {
         let row = |row: usize| -> String {
             let values = average.iter().skip(row).step_by(self.rows.unwrap_or(1));
-            values.map(|&value| self.format.text(Value::Float(value))).collect()
+            values.map(|&value| self.format.text(PrintfValue::Float(value))).collect()
         };
         match self.rows {
             Some(rows) => {

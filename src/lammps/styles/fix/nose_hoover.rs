@@ -3,7 +3,7 @@
 use super::{FixStyle, StyleContext, Words, ramp};
 use crate::error::{Error, Result};
 use crate::lammps::styles::compute::{Pressure, Temperature};
-use crate::particles::{Bath, Fix, Group, NoseHoover};
+use crate::particles::{Fix, Group, NoseHoover, NoseHooverBath};
 use std::rc::Rc;
 
 const KEYWORDS: [&str; 11] =
@@ -11,8 +11,8 @@ const KEYWORDS: [&str; 11] =
 
 struct Baths {
     group: Group,
-    temperature: Option<Bath>,
-    pressure: Option<Bath>,
+    temperature: Option<NoseHooverBath>,
+    pressure: Option<NoseHooverBath>,
 }
 
 /// `holds` says whether the style holds the temperature, and whether it holds the pressure.
@@ -39,7 +39,8 @@ pub fn define(context: &mut StyleContext, words: &mut Words, holds: [bool; 2]) -
             KEYWORDS[n]
         )));
     }
-    let [temperature, pressure] = [0, 1].map(|n| targets[n].map(|target| Bath { target, length: lengths[n], drag }));
+    let [temperature, pressure] =
+        [0, 1].map(|n| targets[n].map(|target| NoseHooverBath { target, length: lengths[n], drag }));
     if pressure.is_some() && context.setup().periodic != [true; 3] {
         return Err(Error::input("a barostat needs `boundary p p p`"));
     }
@@ -63,7 +64,7 @@ impl FixStyle for Baths {
     /// A thermostat absorbs the heat of any drift, which then does no harm, so its energy is not watched.
     /// A barostat on a group also stretches the other atoms without slowing them down, which does work.
     fn conserves_energy(&self) -> bool {
-        let is_steady = |bath: &Bath| bath.target.start == bath.target.stop && bath.drag == 0.0;
+        let is_steady = |bath: &NoseHooverBath| bath.target.start == bath.target.stop && bath.drag == 0.0;
         self.temperature.is_none() && self.pressure.iter().all(|bath| is_steady(bath) && self.group == Group::ALL)
     }
 }

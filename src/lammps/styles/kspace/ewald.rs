@@ -1,14 +1,14 @@
 //! `kspace_style ewald`: the direct sum over wave vectors.
 
 use super::{KspaceStyle, counts};
-use crate::particles::Method;
+use crate::particles::KspaceMethod;
 
 pub const STYLE: KspaceStyle = KspaceStyle {
     name: "ewald",
-    method: Method::Ewald { waves: None },
+    method: KspaceMethod::Ewald { waves: None },
     keywords: &["kmax/ewald"],
     modify: |_, method, words| match method {
-        Method::Ewald { waves } => counts(words).map(|counts| *waves = counts),
+        KspaceMethod::Ewald { waves } => counts(words).map(|counts| *waves = counts),
         _ => counts(words).map(drop),
     },
 };

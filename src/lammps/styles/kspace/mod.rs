@@ -7,25 +7,25 @@ use super::force_field::no_style;
 use crate::error::{Error, Result};
 use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
-use crate::particles::{Method, Reciprocal};
+use crate::particles::{KspaceMethod, KspaceSettings};
 
 pub const STYLES: &[KspaceStyle] = &[ewald::STYLE, pppm::STYLE];
 
 pub struct KspaceStyle {
     pub name: &'static str,
     /// The method, with its parameters left to be chosen from the accuracy.
-    method: Method,
+    method: KspaceMethod,
     /// The style's own keywords of `kspace_modify`.
     keywords: &'static [&'static str],
     /// Reads the values of one of the `keywords`. As in LAMMPS, they have no effect on the method of another style.
-    modify: fn(keyword: &str, method: &mut Method, words: &mut Words) -> Result<()>,
+    modify: fn(keyword: &str, method: &mut KspaceMethod, words: &mut Words) -> Result<()>,
 }
 
 pub fn kspace_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let name = setup.style_of("kspace_style", words)?;
     setup.forces.kspace = match STYLES.iter().find(|style| style.name == name) {
         Some(style) => {
-            Some(Reciprocal { accuracy: words.positive("the accuracy")?, splitting: None, method: style.method })
+            Some(KspaceSettings { accuracy: words.positive("the accuracy")?, splitting: None, method: style.method })
         }
         None => None,
     };

@@ -3,7 +3,7 @@
 use super::{PairStyle, TypePairs};
 use crate::error::{Error, Result};
 use crate::forcefield::manybody::EamTerm;
-use crate::input::atom_files::potential::{self, EamTables, Potential};
+use crate::input::atom_files::potential::{self, EamPotential, EamTables};
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::force_field::check_types;
@@ -41,7 +41,7 @@ impl PairStyle for EamStyle {
                     "give `* *`, the file, and the element of each of the {types} types"
                 )));
             }
-            let Potential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
+            let EamPotential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
             (self.tables, system.atoms.host_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());
             return Ok(());
         };
@@ -76,7 +76,7 @@ impl PairStyle for EamStyle {
 }
 
 /// The `potential`, if every rank could read it and it is in the script's units.
-fn checked(system: &System, potential: Result<Potential>) -> Result<Potential> {
+fn checked(system: &System, potential: Result<EamPotential>) -> Result<EamPotential> {
     let potential = system.comm.agree(potential)?;
     match potential.units.iter().find(|(_, units)| units != system.setup.units.name) {
         Some((path, units)) => Err(unsupported(format_args!("converting {} from {units:.20} units", path.display()))),

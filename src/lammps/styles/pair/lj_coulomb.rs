@@ -2,7 +2,7 @@
 
 use super::{PairOption, PairStyle, TypePairs};
 use crate::error::{Error, Result};
-use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
+use crate::forcefield::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
 use crate::lammps::styles::force_field::check_types;
@@ -45,7 +45,7 @@ impl PairStyle for LjCoulomb {
         let bytes = (new * BYTES_PER_PAIR * system.comm.size()) as f64;
         let checked = system.atoms.check_memory(format_args!("{new} pairs of types"), bytes);
         checked.map_err(|error| error.followed_by("; give like pairs only, to be mixed"))?;
-        let mut given = Coefficients::default();
+        let mut given = PairCoefficients::default();
         if self.lj_cutoff.is_some() {
             (given.epsilon, given.sigma) = (words.number("epsilon")?, words.non_negative("sigma")?);
             given.lj_cutoff = optional_cutoff(words)?;

@@ -100,7 +100,7 @@ pub fn pair_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
 }
 
 pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
-    let pairs = TypePairs([system.types(TypeFamily::Atom, words)?, system.types(TypeFamily::Atom, words)?]);
+    let pairs = TypePairs([system.read_types(TypeFamily::Atom, words)?, system.read_types(TypeFamily::Atom, words)?]);
     if pairs.iter().next().is_none() {
         return Err(Error::input("the first types must not all be above the second"));
     }

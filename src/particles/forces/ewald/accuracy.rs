@@ -7,23 +7,23 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::fft;
 use crate::particles::forces::mesh::splines::Aliases;
-use crate::particles::{Roll, Settings};
+use crate::particles::{DynamicsSettings, HostAtoms};
 use std::f64::consts::{PI, TAU};
 
 const MOST_WAVES: f64 = 2e7;
 
 /// What the user asks of an Ewald sum. What is not given follows from the accuracy.
 #[derive(Clone, Copy, Debug)]
-pub struct Reciprocal {
+pub struct KspaceSettings {
     /// The rms error of a force, as a fraction of that between two unit charges a unit apart.
     pub accuracy: f64,
     /// The splitting parameter g: LAMMPS's `gewald`.
     pub splitting: Option<f64>,
-    pub method: Method,
+    pub method: KspaceMethod,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Method {
+pub enum KspaceMethod {
     /// A plain sum, with the highest wave number along each axis: LAMMPS's `kmax/ewald`.
     Ewald { waves: Option<[usize; 3]> },
     /// Particle-mesh Ewald, with B-splines of an order from 3 to 7.
@@ -58,9 +58,9 @@ impl EwaldSum {
     /// Chooses the parameters for the atoms of `roll`, and a real-space part that ends at `cutoff`. Every rank calls this.
     pub fn new(
         comm: &Communicator,
-        roll: &Roll,
-        settings: &Settings,
-        wanted: Reciprocal,
+        roll: &HostAtoms,
+        settings: &DynamicsSettings,
+        wanted: KspaceSettings,
         cutoff: f64,
         dielectric: f64,
     ) -> Result<Self> {
@@ -80,7 +80,8 @@ impl EwaldSum {
             comm.gather_floats(&[charges().map(f64::abs).fold(0.0, f64::max)]).into_iter().fold(0.0, f64::max);
 
         // As in LAMMPS, each part of a plain sum may have the whole error. With a mesh, each may have half.
-        let error = wanted.accuracy * coulomb * if matches!(wanted.method, Method::Ewald { .. }) { 1.0 } else { 0.5 };
+        let error =
+            wanted.accuracy * coulomb * if matches!(wanted.method, KspaceMethod::Ewald { .. }) { 1.0 } else { 0.5 };
         // Rounding to f32 hides that the sum of squared charges differs in its last bits between layouts.
         let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
         let splitting = wanted.splitting.unwrap_or_else(|| {
@@ -91,7 +92,7 @@ impl EwaldSum {
             Error::input(format!("the kspace_style needs more than {what}; ask for less accuracy or a longer cutoff"))
         };
         let resolution = match wanted.method {
-            Method::Ewald { waves } => {
+            KspaceMethod::Ewald { waves } => {
                 let enough = |period: f64| {
                     let left = |n: f64| {
                         2.0 * strength * splitting / period / (PI * n * atoms).sqrt()
@@ -105,7 +106,7 @@ impl EwaldSum {
                 }
                 Resolution::Waves(waves)
             }
-            Method::Mesh { points, order } => {
+            KspaceMethod::Mesh { points, order } => {
                 let order = order.unwrap_or((-wanted.accuracy.log10()).round().clamp(5.0, 8.0) as usize);
                 let mut spacing = 2.0 / splitting;
                 while strength * (mesh_error(spacing * splitting, order) * splitting / (atoms * volume)).sqrt() > error

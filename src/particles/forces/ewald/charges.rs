@@ -10,20 +10,20 @@ use crate::error::Result;
 use crate::math::{Precision, Real, Vector};
 use crate::particles::forces::mesh::splines::deconvolution;
 use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
-use crate::particles::shape::{CHARGE, MASS};
+use crate::particles::layout::{CHARGE, MASS};
 use crate::particles::{
-    Category, Compiled, EnergySum, ForceContext, Loop, Pass, Settings, Sketch, Slot, StageSetup, System, TOTALS, Value,
-    Wanted,
+    Category, DeviceSystem, DynamicsSettings, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, Slot,
+    StageSetup, TOTALS, Value, Wanted,
 };
 
 pub struct ChargeMesh {
     pub mesh: ParticleMesh,
     /// Sums the net force and the total mass. A minimisation has no such pass, since it needs the exact gradient.
-    net_force: Option<Compiled>,
+    net_force: Option<PassHandle>,
     /// Where the host leaves those sums. Without slots, the force pass reads them on the device and nothing waits.
     net_slots: Option<Slot>,
     /// Stores each atom's splines and charge for `spread`.
-    place: Compiled,
+    place: PassHandle,
     spread: MeshTransfer,
     gather: MeshTransfer,
 }
@@ -35,7 +35,7 @@ impl ChargeMesh {
         sum: &EwaldSum,
         points: [usize; 3],
         order: usize,
-        settings: &Settings,
+        settings: &DynamicsSettings,
         energy: EnergySum,
     ) -> Result<Self> {
         let system = &mut *setup.system;
@@ -56,36 +56,38 @@ impl ChargeMesh {
         let (spread, gather) = (mesh.spreader(system, 0, 1)?, mesh.gatherer(system, 1, 1)?);
         let place = system.compile(Pass::plain(|kernel| {
             ParticleMesh::place(kernel, [&mesh]);
-            kernel.own(spread.table).store(0, kernel.column(CHARGE));
+            kernel.own_row(spread.table).store(0, kernel.column(CHARGE));
         }))?;
-        let force =
-            |kernel: &Sketch| mesh.cartesian(kernel, kernel.own(gather.table).vector(1)) * -kernel.column(CHARGE);
-        let sum_net = |kernel: &Sketch| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
+        let force = |kernel: &KernelBuilder| {
+            mesh.cartesian(kernel, kernel.own_row(gather.table).vector(1)) * -kernel.column(CHARGE)
+        };
+        let sum_net =
+            |kernel: &KernelBuilder| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
         let net_force = (!settings.minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
         // A later stage could overwrite the totals on the device.
         let net_slots = (system.all_blocks() > 1 || !setup.is_last).then(|| system.registry.allot(&[0.0; 4]));
         let each = Loop::once(&mut system.registry, &|kernel| {
             kernel.add_force(force(kernel), Value::of(1.0));
             if net_force.is_some() {
-                let on_device = || kernel.line(TOTALS, Value::of(0.0)).first();
+                let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
                 let [x, y, z, total_mass] = net_slots.map_or_else(on_device, |slots| kernel.parameters(slots));
                 kernel.add_force(Vector([x, y, z]), -kernel.column(MASS) / total_mass);
             }
-            kernel.add_energy(energy, kernel.column(CHARGE) * kernel.own(gather.table).get(0), 0.5);
+            kernel.add_energy(energy, kernel.column(CHARGE) * kernel.own_row(gather.table).get(0), 0.5);
         });
         setup.loops.push((Category::Kspace, each));
         Ok(Self { mesh, net_force, net_slots, place, spread, gather })
     }
 
     /// Every rank calls this after [`Self::solve`], before a force pass.
-    pub fn sum_net_force(&self, system: &mut System) -> Result<()> {
+    pub fn sum_net_force(&self, system: &mut DeviceSystem) -> Result<()> {
         let Some(pass) = self.net_force else { return Ok(()) };
         let Some(slots) = self.net_slots else { return system.run(pass) };
         system.totals(pass).map(|totals| system.registry.set(slots, &totals[..4]))
     }
 
     /// Finds the potential and its gradient at each atom. Returns the virial, if that is `wanted`.
-    pub fn solve(&mut self, system: &mut System, wanted: Wanted) -> Result<Option<[f64; 6]>> {
+    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<Option<[f64; 6]>> {
         system.run(self.place)?;
         if wanted == Wanted::Forces {
             return self.mesh.solve(system, &self.spread, &self.gather).map(|()| None);

@@ -9,7 +9,7 @@ mod accuracy;
 mod charges;
 mod waves;
 
-pub use accuracy::{EwaldSum, Method, Reciprocal};
+pub use accuracy::{EwaldSum, KspaceMethod, KspaceSettings};
 
 use super::context::{EnergySum, ForceContext};
 use super::{Category, EnergyTerm, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, StageSetup, TENSOR, Wanted};
@@ -17,9 +17,9 @@ use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::elementary::exp;
 use crate::math::{Real, Vector};
-use crate::particles::frame::FRAME;
-use crate::particles::shape::CHARGE;
-use crate::particles::{Ghosts, Loop, Settings, Slot, Statistics, System};
+use crate::particles::cell::CELL;
+use crate::particles::layout::CHARGE;
+use crate::particles::{DeviceSystem, DynamicsSettings, EngineStatistics, GhostAtoms, Loop, Slot};
 use accuracy::Resolution;
 use charges::ChargeMesh;
 use std::f64::consts::PI;
@@ -61,7 +61,7 @@ struct EwaldStage {
 }
 
 impl EwaldStage {
-    fn new(mut setup: StageSetup, sum: &EwaldSum, settings: &Settings, energy: EnergySum) -> Result<Self> {
+    fn new(mut setup: StageSetup, sum: &EwaldSum, settings: &DynamicsSettings, energy: EnergySum) -> Result<Self> {
         let EwaldSum { splitting, coulomb, net_charge, .. } = *sum;
         let (summation, resolution) = match sum.resolution {
             Resolution::Waves(most) => {
@@ -79,7 +79,7 @@ impl EwaldStage {
         let slots = setup.system.registry.allot(&coefficients);
         let corrections = Loop::once(&mut setup.system.registry, &|kernel| {
             let ([of_self, of_background], charge) = (kernel.parameters(slots), kernel.column(CHARGE));
-            kernel.add_energy(energy, charge * of_self.mul_add(charge, of_background / FRAME.volume(kernel)), 1.0);
+            kernel.add_energy(energy, charge * of_self.mul_add(charge, of_background / CELL.volume(kernel)), 1.0);
         });
         setup.loops.push((Category::Kspace, corrections));
         let description = format!("Ewald splitting {:?}, {resolution}", splitting as f32);
@@ -88,18 +88,18 @@ impl EwaldStage {
 }
 
 impl ForceStage for EwaldStage {
-    fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let Summation::Mesh(charges) = &mut self.summation else { return Ok(()) };
         charges.mesh.lists_rebuilt(system, partition)
     }
 
-    fn run(&mut self, system: &mut System, _: &mut Ghosts, wanted: Wanted) -> Result<()> {
+    fn run(&mut self, system: &mut DeviceSystem, _: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
         self.measure(system, wanted)?;
         let Summation::Mesh(charges) = &self.summation else { return Ok(()) };
         charges.sum_net_force(system)
     }
 
-    fn measure(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
+    fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         let [_, background] = self.coefficients;
         let counted = match wanted {
             Wanted::VirialShare(..3) => [0.0, background],
@@ -126,7 +126,7 @@ impl ForceStage for EwaldStage {
         if let Summation::Mesh(charges) = &self.summation { charges.mesh.bytes(block) } else { 0 }
     }
 
-    fn report(&self, statistics: &mut Statistics) {
+    fn report(&self, statistics: &mut EngineStatistics) {
         statistics.long_range = Some(self.description.clone());
     }
 }

@@ -6,11 +6,11 @@ use super::{EwaldSum, influence};
 use crate::error::Result;
 use crate::math::elementary::sin_cos_of_turns;
 use crate::math::{Real, Vector};
+use crate::particles::layout::{CHARGE, POSITION};
 use crate::particles::registry::COLUMNS;
-use crate::particles::shape::{CHARGE, POSITION};
 use crate::particles::{
-    Array, Category, Compiled, Element, EnergySum, ForceContext, Input, Loop, Over, Pass, Sketch, Slot, StageSetup,
-    System, Table, Value, Wanted, gathered,
+    Category, DeviceArray, DeviceSystem, EnergySum, EntryType, ForceContext, Input, KernelBuilder, Loop, Over, Pass,
+    PassHandle, Slot, StageSetup, Table, Value, Wanted, gathered,
 };
 use std::f64::consts::TAU;
 
@@ -24,11 +24,11 @@ pub struct WaveSum {
     numbers: Vec<[f64; 3]>,
     rows: Vec<WaveRow>,
     /// Each block's copy of the `rows`.
-    tables: Vec<Array>,
+    tables: Vec<DeviceArray>,
     table: Table,
     /// The number of atoms of the block that the `structure` pass runs on.
     atoms: Slot,
-    structure: Compiled,
+    structure: PassHandle,
 }
 
 impl WaveSum {
@@ -43,23 +43,23 @@ impl WaveSum {
         let half = all.filter(|&number| number > [0; 3]);
         let numbers: Vec<_> = half.map(|number| number.map(f64::from)).filter(is_short).collect();
 
-        let table = system.registry.table(Element::F64, size_of::<WaveRow>() / size_of::<f64>());
+        let table = system.registry.table(EntryType::F64, size_of::<WaveRow>() / size_of::<f64>());
         let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
         let over_atoms = Loop::new(Over::Turns(atoms), &|kernel| {
-            let (wave, atom) = (kernel.own(table), kernel.line(COLUMNS, kernel.get(Input::Label)));
+            let (wave, atom) = (kernel.own_row(table), kernel.row(COLUMNS, kernel.get(Input::Label)));
             let (sin, cos) = sin_cos_of_turns(wave.vector(0).dot(atom.vector(POSITION)));
             (0..).zip([cos, sin]).for_each(|(number, part)| kernel.add(number, part, atom.get(CHARGE)));
         });
-        let store = |kernel: &Sketch| kernel.own(table).store_all(FACTORS, gathered::<2>(kernel, 0));
+        let store = |kernel: &KernelBuilder| kernel.own_row(table).store_all(FACTORS, gathered::<2>(kernel, 0));
         let structure = system.compile(Pass::new([&over_atoms], store))?;
         let over_waves = Loop::new(Over::Turns(waves), &|kernel| {
             let ([x, y, z, of_cos, of_sin], charge) =
-                (kernel.line(table, kernel.get(Input::Label)).first(), kernel.column(CHARGE));
+                (kernel.row(table, kernel.get(Input::Label)).first(), kernel.column(CHARGE));
             let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(kernel.vector(POSITION)));
             kernel.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
             kernel.add_energy(energy, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
         });
-        let array = |device| Array::new(device, size_of::<WaveRow>(), 1);
+        let array = |device| DeviceArray::new(device, size_of::<WaveRow>(), 1);
         let tables = system.machine.devices.iter().map(array).collect::<Result<_>>()?;
         let rows = vec![WaveRow::default(); numbers.len()];
         setup.loops.push((Category::Kspace, over_waves));
@@ -71,7 +71,7 @@ impl WaveSum {
     }
 
     /// Finds the potential of each wave, and returns the virial.
-    pub fn solve(&mut self, system: &mut System, wanted: Wanted) -> Result<[f64; 6]> {
+    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<[f64; 6]> {
         let (reciprocal, count) = (system.cell().reciprocal(), self.count());
         for (row, &number) in self.rows.iter_mut().zip(&self.numbers) {
             row[..FACTORS].copy_from_slice(&vector(&reciprocal, number).0);
@@ -101,7 +101,7 @@ impl WaveSum {
         self.upload(system).map(|()| virial)
     }
 
-    fn upload(&mut self, system: &mut System) -> Result<()> {
+    fn upload(&mut self, system: &mut DeviceSystem) -> Result<()> {
         for (table, block) in self.tables.iter_mut().zip(&mut system.blocks) {
             table.upload(&block.store.stream, &self.rows)?;
             block.store.bind(self.table, &table.buffer);

@@ -1,7 +1,7 @@
 //! The part of a periodic mesh that each block's atoms touch, and its pieces in the slabs of the transform.
 
 use crate::device::{Extent, Window};
-use crate::domain::Bounds;
+use crate::domain::FractionalBox;
 use std::ops::Range;
 
 /// A box of points that may wrap around the mesh, and is no larger than the mesh.
@@ -21,7 +21,7 @@ pub struct BrickPiece {
 
 impl Brick {
     /// The brick for atoms within `margins` of fractional `bounds`. Each touches the `order` points at and below it.
-    pub fn around(bounds: Bounds, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
+    pub fn around(bounds: FractionalBox, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
         let [low, high] = bounds;
         let along = |a: usize| {
             let [first, last] =

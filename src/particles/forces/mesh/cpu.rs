@@ -1,11 +1,11 @@
 //! Spreading and gathering on the CPU's threads. `DEPTH` is the highest derivative plus 1.
 
 use super::stencil::{FIRST_SPLINE, StencilLaunch, TransferShape, derivatives, place_of};
-use crate::device::host::Team;
+use crate::device::host::ThreadTeam;
 use crate::math::Float;
 use crate::math::real::with_float;
-use crate::particles::Element;
-use crate::particles::cpu::memory::Shared;
+use crate::particles::EntryType;
+use crate::particles::cpu::memory::RawArray;
 use std::ops::Range;
 
 const HIGHEST_ORDER: usize = 12;
@@ -16,7 +16,7 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// # Safety
 /// The `launch` must describe host arrays of this `form` that nothing else uses meanwhile. The functions below rely on it.
-pub unsafe fn run(team: &Team, form: TransferShape, launch: &StencilLaunch) {
+pub unsafe fn run(team: &ThreadTeam, form: TransferShape, launch: &StencilLaunch) {
     let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
     with_float!(form.precision, F => if form.spreads {
         // Each thread has planes of its own.
@@ -37,7 +37,7 @@ fn points<F: Float, const DEPTH: usize>(
     axis: usize,
 ) -> [(usize, [f64; DEPTH]); HIGHEST_ORDER] {
     // SAFETY: the table has a row for each atom, which nothing writes meanwhile.
-    let row = unsafe { Shared::<F>::at(launch.stencils).slice(atom * form.stencil_width(), form.stencil_width()) };
+    let row = unsafe { RawArray::<F>::at(launch.stencils).slice(atom * form.stencil_width(), form.stencil_width()) };
     let (first, around, last) =
         (row[axis].widen() as u32 as usize, launch.points[axis] as usize, launch.size[axis] as usize - 1);
     let mut points = [(0, [0.0; DEPTH]); HIGHEST_ORDER];
@@ -65,7 +65,7 @@ fn spread<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLau
         }
         let [xs, ys] = [0, 1].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
         // SAFETY: the table of sources has a row for each atom, which nothing writes meanwhile.
-        let row = unsafe { Shared::<F>::at(launch.rows).slice(atom * form.width(), form.width()) };
+        let row = unsafe { RawArray::<F>::at(launch.rows).slice(atom * form.width(), form.width()) };
         let source = |power| {
             [0, form.sets - 1].map(|set| launch.scale * row[set * derivatives(DEPTH - 1) + place_of(power)].widen())
         };
@@ -86,7 +86,7 @@ fn spread<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLau
                     // SAFETY: the point lies in the brick, and in this thread's planes.
                     let deposit = |set: usize| unsafe {
                         let (brick, place) = (launch.brick, (line + i) * form.counts + set);
-                        if form.count == Element::I32 {
+                        if form.count == EntryType::I32 {
                             let sum = (brick as *mut i32).add(place);
                             *sum = (*sum).wrapping_add((value[set] + ROUNDER).to_bits() as i32);
                         } else {
@@ -113,7 +113,7 @@ fn gather<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLau
             let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
             for (j, y) in &ys[..form.order] {
                 // SAFETY: the line lies in the brick, which nothing writes meanwhile.
-                let line = unsafe { Shared::<[F; 2]>::at(launch.brick).slice((k * ny + j) * nx, nx) };
+                let line = unsafe { RawArray::<[F; 2]>::at(launch.brick).slice((k * ny + j) * nx, nx) };
                 let mut in_line = [[0.0; 2]; DEPTH];
                 for (i, x) in &xs[..form.order] {
                     (0..DEPTH).for_each(|a| add(&mut in_line[a], line[*i].map(F::widen), x[a]));
@@ -127,7 +127,7 @@ fn gather<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLau
             }
         }
         // SAFETY: the table has a row for each atom, and this one is this thread's.
-        let row = unsafe { Shared::<F>::at(launch.rows).slice_mut(atom * form.width(), form.width()) };
+        let row = unsafe { RawArray::<F>::at(launch.rows).slice_mut(atom * form.width(), form.width()) };
         for (set, row) in row.chunks_mut(derivatives(DEPTH - 1)).take(form.sets).enumerate() {
             row.iter_mut().zip(&results).for_each(|(value, result)| *value = F::of(result[set]));
         }

@@ -19,11 +19,11 @@ use crate::domain::{Cell, Partition};
 use crate::error::Result;
 use crate::fft::Fft;
 use crate::math::{Matrix, Precision, Vector};
-use crate::particles::faults::{self, Fault};
-use crate::particles::frame::FRAME;
-use crate::particles::neighbors::post::{Message, Post};
+use crate::particles::cell::CELL;
+use crate::particles::faults::{self, AtomFault};
+use crate::particles::neighbors::exchange::{AtomExchange, BlockMessage};
 use crate::particles::setup::check_memory;
-use crate::particles::{Array, Compiled, Element, Sketch, System, Value};
+use crate::particles::{DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
 use bricks::{Brick, BrickPiece, window};
 use passes::MeshTables;
 use stencil::{StencilLaunch, TransferShape};
@@ -59,15 +59,15 @@ impl MeshSettings {
 
 /// A block's memory. `brick` holds its brick's first point and size, and `counts` the integers spread on it.
 struct BlockArrays {
-    brick: Array,
-    counts: Array,
+    brick: DeviceArray,
+    counts: DeviceArray,
     /// The pieces of all bricks that lie in the block's slab, one after another. `slab` is their sum.
-    arrivals: Array,
+    arrivals: DeviceArray,
     pieces: Vec<BrickPiece>,
-    slab: Array,
-    potentials: Array,
+    slab: DeviceArray,
+    potentials: DeviceArray,
     /// The factor that turns each wave of the sources into that of the potential.
-    factors: Array,
+    factors: DeviceArray,
 }
 
 pub struct ParticleMesh {
@@ -80,30 +80,30 @@ pub struct ParticleMesh {
     bricks: Vec<Brick>,
     arrays: Vec<BlockArrays>,
     /// The exchanges from bricks to slabs, and back.
-    exchanges: [Post; 2],
-    add_piece: Option<Compiled>,
-    to_complex: Compiled,
-    store_factors: Compiled,
+    exchanges: [AtomExchange; 2],
+    add_piece: Option<PassHandle>,
+    to_complex: PassHandle,
+    store_factors: PassHandle,
     /// The cell for which the factors were computed.
     cell: Option<Cell>,
-    with_virial: Compiled,
+    with_virial: PassHandle,
 }
 
-fn streams(system: &System) -> Vec<&Stream> {
+fn streams(system: &DeviceSystem) -> Vec<&Stream> {
     system.blocks.iter().map(|block| &block.store.stream).collect()
 }
 
 impl ParticleMesh {
     /// Every rank calls this, and the other methods that take the system.
-    pub fn new(system: &mut System, settings: MeshSettings) -> Result<Self> {
+    pub fn new(system: &mut DeviceSystem, settings: MeshSettings) -> Result<Self> {
         let MeshSettings { points, order, precision, sets, highest, .. } = settings;
-        let count = if settings.is_32_bit { Element::I32 } else { Element::I64 };
+        let count = if settings.is_32_bit { EntryType::I32 } else { EntryType::I64 };
         let bytes = points.iter().product::<usize>() * (sets * count.bytes() + 3 * precision.bytes());
         let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
         system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
         let form =
             TransferShape { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, count };
-        let stencils = system.atom_table(Element::of(precision), form.stencil_width())?;
+        let stencils = system.atom_table(EntryType::of(precision), form.stencil_width())?;
         let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
         let axes = points.map(|count| {
             let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
@@ -113,18 +113,18 @@ impl ParticleMesh {
         let spread = 0.25 / settings.splitting.powi(2);
         let tables = MeshTables {
             constants: registry.allot(&[x, y, z, 1.0 / settings.scale(), settings.strength, spread]),
-            brick: registry.table(Element::F64, 6),
+            brick: registry.table(EntryType::F64, 6),
             stencils,
             piece: registry.allot(&[0.0; 7]),
             counts: registry.table(count, sets),
             arrivals: registry.table(count, sets),
-            waves: registry.table(Element::of(precision), 2),
-            factors: registry.table(Element::of(precision), 1),
+            waves: registry.table(EntryType::of(precision), 2),
+            factors: registry.table(EntryType::of(precision), 1),
             axes,
         };
         system.upload_constants()?;
         let arrays = |device| {
-            let array = |record| Array::new(device, record, 1);
+            let array = |record| DeviceArray::new(device, record, 1);
             Ok(BlockArrays {
                 brick: array(size_of::<[f64; 6]>())?,
                 counts: array(tables.counts.record())?,
@@ -142,7 +142,7 @@ impl ParticleMesh {
             form,
             bricks: Vec::new(),
             arrays: system.machine.devices.iter().map(arrays).collect::<Result<_>>()?,
-            exchanges: [Post::new(system)?, Post::new(system)?],
+            exchanges: [AtomExchange::new(system)?, AtomExchange::new(system)?],
             add_piece: (system.all_blocks() > 1).then(|| system.compile(tables.add_piece())).transpose()?,
             to_complex: system.compile(tables.to_complex())?,
             store_factors: system.compile(tables.store_factors())?,
@@ -152,29 +152,29 @@ impl ParticleMesh {
     }
 
     /// Makes a way to spread sources with derivatives up to the `highest`, which is at most 2.
-    pub fn spreader(&self, system: &mut System, highest: usize, sets: usize) -> Result<MeshTransfer> {
+    pub fn spreader(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
         MeshTransfer::new(system, TransferShape { spreads: true, highest, sets, ..self.form })
     }
 
     /// Makes a way to gather the potential's derivatives up to the `highest`, which is 1 or 3.
-    pub fn gatherer(&self, system: &mut System, highest: usize, sets: usize) -> Result<MeshTransfer> {
+    pub fn gatherer(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
         MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, ..self.form })
     }
 
     /// Stores the atom's stencil on each of the `meshes`. A pass must do this before any transfer at new positions.
-    pub fn place<'a>(kernel: &Sketch, meshes: impl IntoIterator<Item = &'a Self>) {
+    pub fn place<'a>(kernel: &KernelBuilder, meshes: impl IntoIterator<Item = &'a Self>) {
         let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, mesh.form.order, mesh.form.stored));
-        faults::report(kernel, fits.map(|fits| (Fault::TooFast, fits)));
+        faults::report(kernel, fits.map(|fits| (AtomFault::TooFast, fits)));
     }
 
     /// The gradients of the mesh's three coordinates, which count points.
-    pub fn gradients(&self, kernel: &Sketch) -> Matrix<Value> {
+    pub fn gradients(&self, kernel: &KernelBuilder) -> Matrix<Value> {
         let points = kernel.parameters::<3>(self.tables.constants);
-        Vector([0, 1, 2].map(|axis| FRAME.reciprocal(kernel)[axis] * points[axis]))
+        Vector([0, 1, 2].map(|axis| CELL.reciprocal(kernel)[axis] * points[axis]))
     }
 
     /// The Cartesian gradient of a function, from its `slopes` by the mesh's coordinates.
-    pub fn cartesian(&self, kernel: &Sketch, slopes: Vector<Value>) -> Vector<Value> {
+    pub fn cartesian(&self, kernel: &KernelBuilder, slopes: Vector<Value>) -> Vector<Value> {
         let axes = self.gradients(kernel);
         (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
     }
@@ -187,7 +187,7 @@ impl ParticleMesh {
     }
 
     /// Fits the bricks and the exchanges to the blocks' boxes.
-    pub fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+    pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let MeshSettings { points, order, drift, .. } = self.settings;
         let (count, complex) = (self.tables.counts.record(), self.tables.waves.record());
         let margins = system.cell().widths().map(|across| drift / across + 1e-9);
@@ -197,7 +197,7 @@ impl ParticleMesh {
             return Ok(());
         }
         let [mut from_bricks, mut to_slabs, mut from_slabs, mut to_bricks] = [const { Vec::new() }; 4];
-        for ((block, global), arrays) in system.own_blocks().enumerate().zip(&mut self.arrays) {
+        for ((block, global), arrays) in system.local_blocks().enumerate().zip(&mut self.arrays) {
             let (stream, brick, planes) = (&system.blocks[block].store.stream, bricks[global], self.fft.planes(global));
             arrays.brick.upload(stream, &[brick.first, brick.size].map(|part| part.map(|count| count as f64)))?;
             arrays.counts.reserve(stream, brick.volume(), 0)?;
@@ -208,7 +208,7 @@ impl ParticleMesh {
             }
             let (slab, mut arrived) = ([points[0], points[1], planes.len()], 0);
             for (other, theirs) in bricks.iter().enumerate() {
-                let message = |number, window, extent| Message { block, other, number, window, extent };
+                let message = |number, window, extent| BlockMessage { block, other, number, window, extent };
                 for (number, piece) in brick.pieces(points, self.fft.planes(other)).iter().enumerate() {
                     from_bricks.push(message(number, window(brick.size, piece.in_brick, count), piece.extent(count)));
                     to_bricks.push(message(number, window(brick.size, piece.in_brick, complex), piece.extent(complex)));
@@ -230,12 +230,17 @@ impl ParticleMesh {
             block.store.bind(self.tables.brick, &arrays.brick.buffer);
         }
         self.bricks = bricks;
-        self.exchanges[0].aim(system, from_bricks, to_slabs)?;
-        self.exchanges[1].aim(system, from_slabs, to_bricks)
+        self.exchanges[0].set_messages(system, from_bricks, to_slabs)?;
+        self.exchanges[1].set_messages(system, from_slabs, to_bricks)
     }
 
     /// Gives the atoms the derivatives of the potential of the sources.
-    pub fn solve(&mut self, system: &mut System, sources: &MeshTransfer, derivatives: &MeshTransfer) -> Result<()> {
+    pub fn solve(
+        &mut self,
+        system: &mut DeviceSystem,
+        sources: &MeshTransfer,
+        derivatives: &MeshTransfer,
+    ) -> Result<()> {
         if self.cell.replace(*system.cell()) != Some(*system.cell()) {
             for (block, arrays) in self.arrays.iter_mut().enumerate() {
                 let (store, spectrum) = (&mut system.blocks[block].store, self.fft.spectrum(block));
@@ -250,25 +255,30 @@ impl ParticleMesh {
     }
 
     /// The first half of [`Self::solve`], up to the potential's spectrum. Returns the virial, if that is `wanted`.
-    pub fn spread(&mut self, system: &mut System, transfer: &MeshTransfer, wanted: Wanted) -> Result<Option<[f64; 6]>> {
+    pub fn spread(
+        &mut self,
+        system: &mut DeviceSystem,
+        transfer: &MeshTransfer,
+        wanted: Wanted,
+    ) -> Result<Option<[f64; 6]>> {
         self.add_sources(system, transfer)?;
         self.fft.forward(&streams(system))?;
         let is_virial = wanted == Wanted::Virial;
         let multiply = if is_virial { self.with_virial } else { system.compile(self.tables.multiply(wanted))? };
         self.over_waves(system, multiply)?;
-        let totals = is_virial.then(|| system.look(Some(multiply))).transpose()?;
+        let totals = is_virial.then(|| system.sync_status(Some(multiply))).transpose()?;
         Ok(totals.map(|report| std::array::from_fn(|part| report.totals[part])))
     }
 
     /// The second half of [`Self::solve`], after [`Self::spread`].
-    pub fn gather(&mut self, system: &mut System, transfer: &MeshTransfer) -> Result<()> {
+    pub fn gather(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         self.fft.backward(&streams(system))?;
         self.interpolate(system, transfer)
     }
 
     /// Runs a `pass` with a row for each wave of each block's spectrum.
-    fn over_waves(&self, system: &mut System, pass: Compiled) -> Result<()> {
-        for (block, global) in system.own_blocks().enumerate() {
+    fn over_waves(&self, system: &mut DeviceSystem, pass: PassHandle) -> Result<()> {
+        for (block, global) in system.local_blocks().enumerate() {
             let ([nx, _, nz], rows) = (self.settings.points, self.fft.rows(global));
             system.blocks[block].store.bind(self.tables.waves, self.fft.spectrum(block));
             system.registry.set(self.tables.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
@@ -277,14 +287,19 @@ impl ParticleMesh {
         Ok(())
     }
 
-    fn interpolate(&mut self, system: &mut System, transfer: &MeshTransfer) -> Result<()> {
+    fn interpolate(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         self.exchanges[1].send(system, |block| [self.fft.mesh(block), &self.arrays[block].potentials.buffer])?;
         self.run(system, transfer, |block| {
             if self.add_piece.is_some() { &self.arrays[block].potentials.buffer } else { self.fft.mesh(block) }
         })
     }
 
-    fn run<'a>(&self, system: &System, transfer: &MeshTransfer, brick: impl Fn(usize) -> &'a Buffer) -> Result<()> {
+    fn run<'a>(
+        &self,
+        system: &DeviceSystem,
+        transfer: &MeshTransfer,
+        brick: impl Fn(usize) -> &'a Buffer,
+    ) -> Result<()> {
         system.gpus_first().try_for_each(|block| {
             let store = &system.blocks[block].store;
             let launch = StencilLaunch {
@@ -293,7 +308,7 @@ impl ParticleMesh {
                 brick: brick(block).address(),
                 scale: self.settings.scale(),
                 points: self.settings.points.map(|count| count as u32),
-                size: self.bricks[system.own_blocks().start + block].size.map(|count| count as u32),
+                size: self.bricks[system.local_blocks().start + block].size.map(|count| count as u32),
                 atoms: store.owned as u32,
             };
             // SAFETY: both tables have a row for each atom, and `lists_rebuilt` has made room for the brick.
@@ -302,12 +317,12 @@ impl ParticleMesh {
     }
 
     /// Spreads the sources, and adds them up in the mesh of the transform.
-    fn add_sources(&mut self, system: &mut System, transfer: &MeshTransfer) -> Result<()> {
+    fn add_sources(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         self.run(system, transfer, |block| &self.arrays[block].counts.buffer)?;
         let (tables, [nx, ny, _]) = (self.tables, self.settings.points);
         self.exchanges[0]
             .send(system, |block| [&self.arrays[block].counts.buffer, &self.arrays[block].arrivals.buffer])?;
-        for ((block, global), arrays) in system.own_blocks().enumerate().zip(&self.arrays) {
+        for ((block, global), arrays) in system.local_blocks().enumerate().zip(&self.arrays) {
             let store = &mut system.blocks[block].store;
             store.bind(tables.waves, self.fft.mesh(block));
             store.bind(tables.counts, &arrays.counts.buffer);

@@ -3,11 +3,11 @@
 use super::splines::weights;
 use super::stencil::FIRST_SPLINE;
 use crate::math::{Real, Vector};
+use crate::particles::cell::CELL;
 use crate::particles::forces::ewald::influence;
-use crate::particles::frame::FRAME;
+use crate::particles::layout::POSITION;
 use crate::particles::program::divide;
-use crate::particles::shape::POSITION;
-use crate::particles::{Input, Pass, Sketch, Slot, Table, Value, Wanted, floor};
+use crate::particles::{Input, KernelBuilder, Pass, Slot, Table, Value, Wanted, floor};
 use std::f64::consts::TAU;
 
 /// The parameters and tables of those passes.
@@ -30,10 +30,10 @@ pub struct MeshTables {
 
 impl MeshTables {
     /// Stores the atom's stencil: its first point and its splines along each axis. Says by axis if it fits the brick.
-    pub fn place(&self, kernel: &Sketch, order: usize, stored: usize) -> [Value; 3] {
+    pub fn place(&self, kernel: &KernelBuilder, order: usize, stored: usize) -> [Value; 3] {
         let (points, brick) =
-            (kernel.parameters::<3>(self.constants), kernel.line(self.brick, Value::of(0.0)).first::<6>());
-        let (fractional, row) = (FRAME.fractional(kernel, kernel.vector(POSITION)), kernel.own(self.stencils));
+            (kernel.parameters::<3>(self.constants), kernel.row(self.brick, Value::of(0.0)).first::<6>());
+        let (fractional, row) = (CELL.fractional(kernel, kernel.vector(POSITION)), kernel.own_row(self.stencils));
         // This entry is only padding.
         row.store(FIRST_SPLINE - 1, Value::of(0.0));
         [0, 1, 2].map(|a| {
@@ -51,7 +51,7 @@ impl MeshTables {
     }
 
     /// The indices of a row's point in the box of a pass.
-    fn point(&self, kernel: &Sketch) -> [Value; 3] {
+    fn point(&self, kernel: &KernelBuilder) -> [Value; 3] {
         let [nx, ny, _, x, y, z] = kernel.parameters(self.piece);
         let (line, i) = divide(kernel.get(Input::Row), nx);
         let (k, j) = divide(line, ny);
@@ -62,8 +62,8 @@ impl MeshTables {
     pub fn add_piece(&self) -> Pass {
         Pass::plain(|kernel| {
             let ([nx, ny], [i, j, k]) = (kernel.parameters(self.constants), self.point(kernel));
-            let arrived = kernel.line(self.arrivals, kernel.get(Input::Row) + kernel.parameter(self.piece.plus(6)));
-            let sum = kernel.line(self.counts, k.mul_add(ny, j).mul_add(nx, i));
+            let arrived = kernel.row(self.arrivals, kernel.get(Input::Row) + kernel.parameter(self.piece.plus(6)));
+            let sum = kernel.row(self.counts, k.mul_add(ny, j).mul_add(nx, i));
             (0..self.counts.width).for_each(|set| sum.deposit(set, arrived.get(set)));
         })
     }
@@ -71,7 +71,7 @@ impl MeshTables {
     /// The pass that turns the integers into the transform's input, and clears them for the next sources.
     pub fn to_complex(self) -> Pass {
         Pass::plain(|kernel| {
-            let (counts, wave, zero) = (kernel.own(self.counts), kernel.own(self.waves), Value::of(0.0));
+            let (counts, wave, zero) = (kernel.own_row(self.counts), kernel.own_row(self.waves), Value::of(0.0));
             let part = |set| {
                 if set < self.counts.width { counts.get(set) * kernel.parameter(self.constants.plus(3)) } else { zero }
             };
@@ -81,27 +81,27 @@ impl MeshTables {
     }
 
     /// The potential of the row's wave for a source of 1, and the factors that turn its energy into its virial.
-    fn factor(&self, kernel: &Sketch) -> (Value, [Value; 6]) {
+    fn factor(&self, kernel: &KernelBuilder) -> (Value, [Value; 6]) {
         let ([strength, spread], point, zero) =
             (kernel.parameters(self.constants.plus(4)), self.point(kernel), Value::of(0.0));
-        let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| kernel.line(self.axes[a], point[a]).first());
-        let reciprocal = FRAME.reciprocal(kernel);
+        let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| kernel.row(self.axes[a], point[a]).first());
+        let reciprocal = CELL.reciprocal(kernel);
         let wave = (reciprocal[0] * i).plus(reciprocal[1], j).plus(reciprocal[2], k) * Value::of(TAU);
         let is_wave = zero.less(wave.squared());
         let (potential, parts) =
             influence(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), spread);
-        (Value::select(is_wave, potential * x * y * z * strength / FRAME.volume(kernel), zero), parts)
+        (Value::select(is_wave, potential * x * y * z * strength / CELL.volume(kernel), zero), parts)
     }
 
     pub fn store_factors(&self) -> Pass {
-        Pass::plain(|kernel| kernel.own(self.factors).store(0, self.factor(kernel).0))
+        Pass::plain(|kernel| kernel.own_row(self.factors).store(0, self.factor(kernel).0))
     }
 
     /// The pass that turns the sources' spectrum into the potential's, and sums the virial if that is `wanted`.
     pub fn multiply(&self, wanted: Wanted) -> Pass {
         Pass::plain(|kernel| {
             let (factor, parts) = self.factor(kernel);
-            let line = kernel.own(self.waves);
+            let line = kernel.own_row(self.waves);
             let [real, imaginary] = line.first();
             if wanted == Wanted::Virial {
                 let energy = Value::of(0.5) * factor * real.mul_add(real, imaginary * imaginary);

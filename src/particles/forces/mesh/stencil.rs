@@ -8,8 +8,8 @@ use crate::device::{Argument, Device, Kernel, KernelSource};
 use crate::error::Result;
 use crate::math::Precision;
 use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
-use crate::particles::shape::Shape;
-use crate::particles::{Element, System, Table};
+use crate::particles::layout::AtomLayout;
+use crate::particles::{DeviceSystem, EntryType, Table};
 
 /// A row of the table of stencils has the first point along each axis, and from here on the splines: by axis, by point
 /// and by derivative.
@@ -60,7 +60,7 @@ pub struct TransferShape {
     pub stored: usize,
     /// The number of integers at a mesh point, and their type.
     pub counts: usize,
-    pub count: Element,
+    pub count: EntryType,
 }
 
 impl TransferShape {
@@ -73,7 +73,7 @@ impl TransferShape {
         FIRST_SPLINE + (3 * self.order * self.stored).next_multiple_of(4)
     }
 
-    pub fn source(self, shape: &Shape) -> KernelSource {
+    pub fn source(self, shape: &AtomLayout) -> KernelSource {
         let constants = [
             ("SPREADS", self.spreads.into()),
             ("HIGHEST", self.highest),
@@ -85,7 +85,7 @@ impl TransferShape {
             ("FIRST_SPLINE", FIRST_SPLINE),
             ("STENCIL_WIDTH", self.stencil_width()),
         ];
-        let [real, count] = [Element::of(self.precision), self.count].map(type_of);
+        let [real, count] = [EntryType::of(self.precision), self.count].map(type_of);
         let kernel = include_str!("../../../../kernels/particles/stencil.cu");
         assemble(shape, &constants, &format!("using real = {real};\nusing Count = {count};\n{kernel}"))
     }
@@ -105,9 +105,9 @@ pub struct MeshTransfer {
 }
 
 impl MeshTransfer {
-    pub(super) fn new(system: &mut System, form: TransferShape) -> Result<Self> {
+    pub(super) fn new(system: &mut DeviceSystem, form: TransferShape) -> Result<Self> {
         let (table, source) =
-            (system.atom_table(Element::of(form.precision), form.width())?, form.source(&system.shape));
+            (system.atom_table(EntryType::of(form.precision), form.width())?, form.source(&system.shape));
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]
@@ -117,7 +117,7 @@ impl MeshTransfer {
 
     /// # Safety
     /// The addresses of the `launch` must be those of this block's tables and brick, with the sizes that it states.
-    pub(super) unsafe fn run(&self, system: &System, block: usize, launch: &StencilLaunch) -> Result<()> {
+    pub(super) unsafe fn run(&self, system: &DeviceSystem, block: usize, launch: &StencilLaunch) -> Result<()> {
         let Some(kernel) = &self.kernels[block] else {
             // SAFETY: as the caller says, and on the CPU those arrays are host memory that nothing else uses meanwhile.
             unsafe { cpu::run(&system.machine.team, self.form, launch) };

@@ -1,8 +1,8 @@
 //! Velocity Verlet with stochastic rescaling of all velocities (Bussi, Donadio and Parrinello, J. Chem. Phys. 126,
 //! 014101, 2007).
 
-use super::{Feedback, Fix, GroupSums, Moment, PARAMETERS, Ramp, TracedAtom};
-use crate::math::random::Key;
+use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom};
+use crate::math::random::RandomKey;
 use crate::particles::Group;
 
 /// Keeps the thermostat's random numbers apart from others with the same seed.
@@ -27,7 +27,7 @@ impl Bussi {
 
 /// A sample of the sum of the squares of `count` normal numbers, by Marsaglia and Tsang's method for the gamma
 /// distribution.
-fn chi_squared(key: Key, count: f64) -> f64 {
+fn chi_squared(key: RandomKey, count: f64) -> f64 {
     if count < 2.0 {
         return if count < 0.5 { 0.0 } else { key.normal().powi(2) };
     }
@@ -48,9 +48,9 @@ impl Feedback for Bussi {
 
     /// With c = exp(-dt / tau), f = (1 - c) kT / 2K and normal numbers R, the factor is the length of the vector
     /// (sqrt(c) + R_1 sqrt(f), R_2 sqrt(f), ...), which has a component for each degree of freedom.
-    fn after_step(&mut self, moment: &Moment, sums: &GroupSums) {
+    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums) {
         let (key, freedom) =
-            (Key::new(self.seed).with(STREAM).with(moment.step), 3.0 * sums.members - self.constraints);
+            (RandomKey::new(self.seed).with(STREAM).with(moment.step), 3.0 * sums.members - self.constraints);
         let decay = (-moment.dt / self.temperature.damping).exp();
         let fresh = (1.0 - decay) * moment.units.boltzmann * self.temperature.at(moment) / sums.kinetic;
         let along = decay.sqrt() + key.with(0).normal() * fresh.sqrt();
@@ -77,7 +77,7 @@ impl Fix for Bussi {
         self.energy
     }
 
-    fn parameters(&self, _: &Moment) -> [f64; PARAMETERS] {
+    fn parameters(&self, _: &FixStep) -> [f64; PARAMETERS] {
         [self.factor, 0.0, 0.0, 0.0]
     }
 
@@ -107,7 +107,7 @@ mod tests {
     fn sums_of_squares_have_their_mean_and_variance() {
         const SAMPLES: u64 = 40_000;
         for count in [1.0, 2.0, 11.0, 3e5] {
-            let samples = || (0..SAMPLES).map(|number| chi_squared(Key::new(7).with(number), count));
+            let samples = || (0..SAMPLES).map(|number| chi_squared(RandomKey::new(7).with(number), count));
             let mean = samples().sum::<f64>() / SAMPLES as f64;
             let variance = samples().map(|sample| (sample - count).powi(2)).sum::<f64>() / SAMPLES as f64;
             assert!((mean - count).abs() < 4.0 * (2.0 * count / SAMPLES as f64).sqrt(), "{count}: {mean}");

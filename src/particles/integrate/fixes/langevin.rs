@@ -3,7 +3,7 @@
 //!
 //! The random numbers are uniform, since only their variance matters (Duenweg and Paul, Int. J. Mod. Phys. C 2, 817, 1991).
 
-use super::{Fix, Moment, PARAMETERS, Ramp, TracedAtom};
+use super::{Fix, FixStep, PARAMETERS, Ramp, TracedAtom};
 use crate::math::{Real, Vector};
 use crate::particles::Group;
 
@@ -19,7 +19,7 @@ pub struct Langevin {
 impl Fix for Langevin {
     /// Per unit mass the friction is 1 / damping, and the random force has the variance 2 kT / (damping dt). A uniform
     /// number has the variance 1/12.
-    fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
+    fn parameters(&self, moment: &FixStep) -> [f64; PARAMETERS] {
         let friction = moment.units.inertia / self.temperature.damping;
         let variance = 2.0 * friction * moment.units.boltzmann * self.temperature.at(moment) / moment.dt;
         [self.seed as f64, friction, (12.0 * variance).sqrt(), self.step_offset as f64]

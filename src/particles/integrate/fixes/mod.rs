@@ -11,13 +11,13 @@ mod verlet;
 pub use bussi::Bussi;
 pub use langevin::Langevin;
 pub use momentum::{Momentum, MomentumRemoval, angular_velocity};
-pub use nose_hoover::{Bath, NoseHoover};
+pub use nose_hoover::{NoseHoover, NoseHooverBath};
 pub use verlet::Verlet;
 
 use crate::domain::Cell;
 use crate::math::Vector;
-use crate::particles::shape::{ANCHOR, FORCE, MASS, NamedColumns, POSITION, VELOCITY};
-use crate::particles::{FRAME, Group, Input, Sketch, Slot, Units, Value};
+use crate::particles::layout::{FORCE, MASS, NamedColumns, POSITION, POSITION_AT_BUILD, VELOCITY};
+use crate::particles::{CELL, Group, Input, KernelBuilder, Slot, Units, Value};
 use std::collections::BTreeMap;
 
 /// How many numbers a fix may pass to its arithmetic.
@@ -46,7 +46,7 @@ pub trait Fix {
     }
 
     /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `moment` is still the previous step.
-    fn parameters(&self, _moment: &Moment) -> [f64; PARAMETERS] {
+    fn parameters(&self, _moment: &FixStep) -> [f64; PARAMETERS] {
         [0.0; PARAMETERS]
     }
 
@@ -77,9 +77,9 @@ pub trait Feedback {
         false
     }
     /// Called once, before the first step of a run.
-    fn prepare(&mut self, _moment: &Moment, _sums: &GroupSums, _is_resumed: bool) {}
-    fn before_step(&mut self, _moment: &Moment, _sums: &GroupSums, _cell: &mut Cell) {}
-    fn after_step(&mut self, moment: &Moment, sums: &GroupSums);
+    fn prepare(&mut self, _moment: &FixStep, _sums: &GroupSums, _is_resumed: bool) {}
+    fn before_step(&mut self, _moment: &FixStep, _sums: &GroupSums, _cell: &mut Cell) {}
+    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums);
     /// The factor on its atoms' velocities that the fix has just chosen, which a barostat later in the list allows for.
     fn velocity_scale(&self) -> f64 {
         1.0
@@ -102,7 +102,7 @@ pub struct GroupSums {
 }
 
 /// The step at which a fix acts.
-pub struct Moment {
+pub struct FixStep {
     pub step: u64,
     /// From 0 at the start of the run's ramps to 1 at their end.
     pub progress: f64,
@@ -119,7 +119,7 @@ pub struct Ramp {
 }
 
 impl Ramp {
-    fn at(&self, moment: &Moment) -> f64 {
+    fn at(&self, moment: &FixStep) -> f64 {
         self.start + moment.progress * (self.stop - self.start)
     }
 }
@@ -127,7 +127,7 @@ impl Ramp {
 /// One atom, while the arithmetic of a kernel is traced.
 #[derive(Clone)]
 pub struct TracedAtom<'a> {
-    pub(super) sketch: &'a Sketch,
+    pub(super) sketch: &'a KernelBuilder,
     /// The first parameter of the fix whose turn it is.
     pub(super) slot: Slot,
     pub position: Vector<Value>,
@@ -147,12 +147,12 @@ pub struct TracedAtom<'a> {
 
 impl<'a> TracedAtom<'a> {
     /// The atom as its columns hold it. The `time_step` slot is followed by that of `half_kick`.
-    pub(super) fn load(sketch: &'a Sketch, time_step: Slot) -> Self {
+    pub(super) fn load(sketch: &'a KernelBuilder, time_step: Slot) -> Self {
         let [dt, half_kick] = sketch.parameters(time_step);
         let [position, position_at_build, velocity, force] =
-            [POSITION, ANCHOR, VELOCITY, FORCE].map(|first| sketch.vector(first));
+            [POSITION, POSITION_AT_BUILD, VELOCITY, FORCE].map(|first| sketch.vector(first));
         let (slot, mass, pivot, changed_columns) =
-            (time_step, sketch.column(MASS), FRAME.pivot(sketch), BTreeMap::new());
+            (time_step, sketch.column(MASS), CELL.pivot(sketch), BTreeMap::new());
         Self { sketch, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
     }
 

@@ -3,8 +3,8 @@
 use super::Fix;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::shape::{IMAGE, MASS, POSITION, VELOCITY};
-use crate::particles::{Compiled, FRAME, Group, Pass, Sketch, Slot, System, TENSOR, Value};
+use crate::particles::layout::{IMAGE, MASS, POSITION, VELOCITY};
+use crate::particles::{CELL, DeviceSystem, Group, KernelBuilder, Pass, PassHandle, Slot, TENSOR, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Momentum {
@@ -51,18 +51,18 @@ pub struct MomentumRemoval {
     fix: Momentum,
     /// The centre of mass, its velocity, the angular velocity, and the factor on the remaining velocities.
     slots: Slot,
-    sum_motion: Compiled,
-    sum_rotation: Option<Compiled>,
-    subtract: Compiled,
+    sum_motion: PassHandle,
+    sum_rotation: Option<PassHandle>,
+    subtract: PassHandle,
 }
 
 impl MomentumRemoval {
-    pub(in crate::particles) fn new(system: &mut System, fix: Momentum) -> Result<Self> {
+    pub(in crate::particles) fn new(system: &mut DeviceSystem, fix: Momentum) -> Result<Self> {
         let slots = system.registry.allot(&[0.0; 10]);
-        let parameter = |sketch: &Sketch, number: usize| Vector(sketch.parameters(slots.plus(3 * number)));
-        let unwrapped = |sketch: &Sketch| FRAME.shifted(sketch, sketch.vector(POSITION), sketch.vector(IMAGE));
-        let arm = |sketch: &Sketch| unwrapped(sketch) - parameter(sketch, 0);
-        let mut sum_by_mass = |terms: &dyn Fn(&Sketch, Vector<Value>) -> Vec<Value>| {
+        let parameter = |sketch: &KernelBuilder, number: usize| Vector(sketch.parameters(slots.plus(3 * number)));
+        let unwrapped = |sketch: &KernelBuilder| CELL.shifted(sketch, sketch.vector(POSITION), sketch.vector(IMAGE));
+        let arm = |sketch: &KernelBuilder| unwrapped(sketch) - parameter(sketch, 0);
+        let mut sum_by_mass = |terms: &dyn Fn(&KernelBuilder, Vector<Value>) -> Vec<Value>| {
             system.compile(Pass::plain(|sketch| {
                 let mass = sketch.within(fix.group, sketch.column(MASS), Value::of(0.0));
                 sketch.put_sums(terms(sketch, sketch.vector(VELOCITY)).into_iter().map(|term| mass * term));
@@ -87,7 +87,7 @@ impl MomentumRemoval {
     }
 
     /// Returns the sum of m v^2 of the motion that it has removed. Every rank calls this.
-    pub(in crate::particles) fn run(&self, system: &mut System) -> Result<f64> {
+    pub(in crate::particles) fn run(&self, system: &mut DeviceSystem) -> Result<f64> {
         let [mass, twice_kinetic, px, py, pz, x, y, z, ..] = system.totals(self.sum_motion)?;
         if mass == 0.0 {
             return Ok(0.0);

@@ -3,20 +3,20 @@
 //! The equations are those of Martyna, Tobias and Klein (J. Chem. Phys. 101, 4177, 1994), split as by Tuckerman and
 //! others (J. Phys. A 39, 5629, 2006), with the masses that LAMMPS gives the damping times.
 
-use super::{Feedback, Fix, GroupSums, Moment, PARAMETERS, Ramp, TracedAtom};
+use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom};
 use crate::domain::Cell;
 use crate::particles::Group;
 
 /// A target temperature or pressure, with the `length` of its chain of thermostats and the `drag` on them. LAMMPS's
 /// defaults are 3 and 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Bath {
+pub struct NoseHooverBath {
     pub target: Ramp,
     pub length: usize,
     pub drag: f64,
 }
 
-impl Bath {
+impl NoseHooverBath {
     fn drag_factor(&self, dt: f64) -> f64 {
         1.0 - dt * self.drag / self.target.damping
     }
@@ -39,12 +39,12 @@ struct Coupling {
 
 impl Chain {
     /// Q = kT tau^2, times the degrees of freedom for the first thermostat.
-    fn mass(bath: &Bath, coupling: Coupling, link: usize) -> f64 {
+    fn mass(bath: &NoseHooverBath, coupling: Coupling, link: usize) -> f64 {
         coupling.kt_of_masses * bath.target.damping.powi(2) * if link == 0 { coupling.freedom } else { 1.0 }
     }
 
     /// Advances the chain by half a step. Returns the factor on the velocities, whose kinetic energy is `kinetic` / 2.
-    fn half_step(&mut self, bath: &Bath, coupling: Coupling, kinetic: f64, dt: f64) -> f64 {
+    fn half_step(&mut self, bath: &NoseHooverBath, coupling: Coupling, kinetic: f64, dt: f64) -> f64 {
         if self.0.is_empty() || coupling.freedom <= 0.0 {
             return 1.0;
         }
@@ -65,7 +65,7 @@ impl Chain {
         factor
     }
 
-    fn energy(&self, bath: &Bath, coupling: Coupling) -> f64 {
+    fn energy(&self, bath: &NoseHooverBath, coupling: Coupling) -> f64 {
         let of_link = |(link, [position, velocity]): (usize, &[f64; 2])| {
             Self::mass(bath, coupling, link)
                 * (position * coupling.kt / coupling.kt_of_masses / bath.target.damping.powi(2)
@@ -79,8 +79,8 @@ impl Chain {
 #[derive(Default)]
 pub struct NoseHoover {
     group: Group,
-    temperature: Option<Bath>,
-    pressure: Option<Bath>,
+    temperature: Option<NoseHooverBath>,
+    pressure: Option<NoseHooverBath>,
     thermostats: Chain,
     /// The chain that acts on the piston.
     piston_thermostats: Chain,
@@ -103,14 +103,14 @@ pub struct NoseHoover {
 }
 
 impl NoseHoover {
-    pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
+    pub fn new(group: Group, temperature: Option<NoseHooverBath>, pressure: Option<NoseHooverBath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
         let unscaled = Self { thermostat_scale: 1.0, barostat_scale: 1.0, dilation: 1.0, ..Self::default() };
         Self { group, temperature, pressure, thermostats, piston_thermostats, ..unscaled }
     }
 
-    fn coupling(&self, moment: &Moment, sums: &GroupSums) -> Coupling {
+    fn coupling(&self, moment: &FixStep, sums: &GroupSums) -> Coupling {
         let kt = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
         Coupling { freedom: (3.0 * sums.members - 3.0).max(0.0), kt, kt_of_masses: kt, earlier_kt: kt }
     }
@@ -124,17 +124,17 @@ impl NoseHoover {
     }
 
     /// The piston's mass for all three axes together: W = 3 (N + 1) kT tau^2.
-    fn piston_mass(&self, bath: &Bath, sums: &GroupSums) -> f64 {
+    fn piston_mass(&self, bath: &NoseHooverBath, sums: &GroupSums) -> f64 {
         3.0 * (sums.members + 1.0) * self.piston_kt * bath.target.damping.powi(2)
     }
 
-    fn thermostat_atoms(&mut self, moment: &Moment, sums: &GroupSums, kinetic: f64) {
+    fn thermostat_atoms(&mut self, moment: &FixStep, sums: &GroupSums, kinetic: f64) {
         let coupling = self.coupling(moment, sums);
         self.thermostat_scale =
             self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, coupling, kinetic, moment.dt));
     }
 
-    fn thermostat_piston(&mut self, moment: &Moment, sums: &GroupSums, coupling: Coupling) {
+    fn thermostat_piston(&mut self, moment: &FixStep, sums: &GroupSums, coupling: Coupling) {
         let Some(bath) = self.pressure else { return };
         let kinetic = self.piston_mass(&bath, sums) * self.strain_rate.powi(2);
         self.strain_rate *= self.piston_thermostats.half_step(&bath, coupling, kinetic, moment.dt);
@@ -142,7 +142,7 @@ impl NoseHoover {
 
     /// Advances the piston's velocity by half a step. `kinetic` is twice the kinetic energy that the thermostat sees,
     /// and that in the pressure is larger by `excess`.
-    fn kick_piston(&mut self, moment: &Moment, sums: &GroupSums, kinetic: f64, excess: f64) {
+    fn kick_piston(&mut self, moment: &FixStep, sums: &GroupSums, kinetic: f64, excess: f64) {
         let Some(bath) = self.pressure else { return };
         let outside = 3.0 * bath.target.at(moment) * sums.volume / moment.units.pressure;
         let force = kinetic * (1.0 + 1.0 / sums.members) + excess + sums.virial - outside;
@@ -150,9 +150,9 @@ impl NoseHoover {
         self.strain_rate *= bath.drag_factor(moment.dt);
     }
 
-    fn update_energy(&mut self, moment: &Moment, sums: &GroupSums) {
+    fn update_energy(&mut self, moment: &FixStep, sums: &GroupSums) {
         let coupling = self.coupling(moment, sums);
-        let of_piston = |bath: Bath| {
+        let of_piston = |bath: NoseHooverBath| {
             0.5 * self.piston_mass(&bath, sums) * self.strain_rate.powi(2)
                 + bath.target.at(moment) * (sums.volume - self.first[0]) / moment.units.pressure
                 + self.piston_thermostats.energy(&bath, self.piston_coupling())
@@ -180,7 +180,7 @@ impl Feedback for NoseHoover {
         self.pressure.is_some()
     }
 
-    fn prepare(&mut self, moment: &Moment, sums: &GroupSums, is_resumed: bool) {
+    fn prepare(&mut self, moment: &FixStep, sums: &GroupSums, is_resumed: bool) {
         if self.first[0] == 0.0 {
             // Atoms at rest have no temperature to choose masses for, so 1 serves in reduced units and 300 K in others.
             let fallback = moment.units.boltzmann * if moment.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
@@ -197,7 +197,7 @@ impl Feedback for NoseHoover {
         self.update_energy(moment, sums);
     }
 
-    fn before_step(&mut self, moment: &Moment, sums: &GroupSums, cell: &mut Cell) {
+    fn before_step(&mut self, moment: &FixStep, sums: &GroupSums, cell: &mut Cell) {
         let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { sums.kinetic };
         self.thermostat_piston(moment, sums, self.piston_coupling());
         self.thermostat_atoms(moment, sums, kinetic);
@@ -212,7 +212,7 @@ impl Feedback for NoseHoover {
         }
     }
 
-    fn after_step(&mut self, moment: &Moment, sums: &GroupSums) {
+    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums) {
         let earlier_kt = self.latest_kt;
         self.latest_kt = self.coupling(moment, sums).kt;
         let kinetic = sums.kinetic + if self.is_partial_barostat() { sums.earlier_change } else { 0.0 };
@@ -252,7 +252,7 @@ impl Fix for NoseHoover {
         self.energy
     }
 
-    fn parameters(&self, _: &Moment) -> [f64; PARAMETERS] {
+    fn parameters(&self, _: &FixStep) -> [f64; PARAMETERS] {
         [self.thermostat_scale, self.barostat_scale, self.dilation, 0.0]
     }
 

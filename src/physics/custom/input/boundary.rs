@@ -5,7 +5,7 @@ use crate::error::{Result, suggestion};
 use crate::input::document::refusal;
 use crate::input::grid::FaceValues;
 use crate::math::formula::AXES;
-use crate::physics::custom::{Condition, Rule};
+use crate::physics::custom::{BoundaryRule, FieldCondition};
 use toml::{Table, Value};
 
 const WORDS: [&str; 3] = ["mirror", "odd", "extrapolate"];
@@ -46,8 +46,8 @@ fn is_periodic(value: &Value) -> bool {
     }
 }
 
-pub fn rules(faces: &FaceValues) -> Result<[[Vec<Rule>; 2]; 3]> {
-    let mut rules: [[Vec<Rule>; 2]; 3] = Default::default();
+pub fn rules(faces: &FaceValues) -> Result<[[Vec<BoundaryRule>; 2]; 3]> {
+    let mut rules: [[Vec<BoundaryRule>; 2]; 3] = Default::default();
     for (axis, ends) in faces.iter().enumerate() {
         for (side, value) in ends.iter().flatten().enumerate() {
             rules[axis][side] = gather(&format!("boundary.{}", AXES[axis]), value, side, None)?;
@@ -57,15 +57,17 @@ pub fn rules(faces: &FaceValues) -> Result<[[Vec<Rule>; 2]; 3]> {
 }
 
 /// The rules that `value` gives for one `side` of an axis. `subject` is the field that an outer key has named.
-fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Result<Vec<Rule>> {
-    let rule = |key: &str, condition| Ok(vec![Rule { key: key.into(), subject: subject.map(String::from), condition }]);
+fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Result<Vec<BoundaryRule>> {
+    let rule = |key: &str, condition| {
+        Ok(vec![BoundaryRule { key: key.into(), subject: subject.map(String::from), condition }])
+    };
     match value {
         Value::Array(ends) if ends.len() == 2 => gather(key, &ends[side], side, subject),
         Value::Array(_) => Err(refusal(key, "give one condition for both ends, or [low, high]")),
         Value::String(word) => match word.trim().to_lowercase().as_str() {
-            "mirror" => rule(key, Condition::Gradient("0".into())),
-            "odd" => rule(key, Condition::Value("0".into())),
-            "extrapolate" => rule(key, Condition::Extrapolate),
+            "mirror" => rule(key, FieldCondition::Gradient("0".into())),
+            "odd" => rule(key, FieldCondition::Value("0".into())),
+            "extrapolate" => rule(key, FieldCondition::Extrapolate),
             "periodic" => Err(refusal(key, "an axis is periodic for all fields and at both ends, or not at all")),
             word => Err(refusal(key, format!("must be {CHOICES}, not `{word:.40}`{}", suggestion(word, WORDS)))),
         },
@@ -73,8 +75,8 @@ fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Resul
             let part = |(name, value): (&String, &Value)| {
                 let key = &format!("{key}.{name}");
                 match name.to_lowercase().as_str() {
-                    "value" => rule(key, Condition::Value(formula(key, value)?)),
-                    "gradient" => rule(key, Condition::Gradient(formula(key, value)?)),
+                    "value" => rule(key, FieldCondition::Value(formula(key, value)?)),
+                    "gradient" => rule(key, FieldCondition::Gradient(formula(key, value)?)),
                     end @ ("low" | "high") if usize::from(end == "high") != side => Ok(Vec::new()),
                     "low" | "high" | "default" => gather(key, value, side, subject),
                     _ if subject.is_none() => gather(key, value, side, Some(name)),

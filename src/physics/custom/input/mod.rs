@@ -11,7 +11,7 @@ use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::Physics;
-use crate::physics::custom::{Entry, System, Text, respelt};
+use crate::physics::custom::{EquationSystem, NamedFormula, SystemText, respelt};
 use names::NameExpander;
 use serde::Deserialize;
 use std::sync::Arc;
@@ -95,7 +95,7 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         |(name, value): (&String, &Value)| FieldInput::read(reader, "custom.coefficients", name, value.clone());
     let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
     let texts = keys.coefficients.into_iter().map(|(name, value)| (name, value.as_str().unwrap_or_default().into()));
-    let text = Text {
+    let text = SystemText {
         fields: keys.fields,
         order: order as usize,
         coefficients: entries("coefficients", texts)?,
@@ -107,7 +107,7 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         conserved: keys.conserved,
         faces: boundary::rules(&reader.faces)?,
     };
-    let system = System::new(&text, reader.constants, &reader.geometry)?;
+    let system = EquationSystem::new(&text, reader.constants, &reader.geometry)?;
     if text.step_limit.is_none() && !reader.section("time")?.contains_key("dt") {
         let message =
             "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
@@ -125,13 +125,13 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     Ok(Arc::new(Arc::new(system)))
 }
 
-fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {
+fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<NamedFormula>> {
     given.into_iter().map(|(name, value)| entry(&format!("custom.{table}"), name, &value)).collect()
 }
 
-fn entry(table: &str, name: String, value: &Value) -> Result<Entry> {
+fn entry(table: &str, name: String, value: &Value) -> Result<NamedFormula> {
     let key = format!("{table}.{name}");
-    Ok(Entry { text: formula(&key, value)?, key, name })
+    Ok(NamedFormula { text: formula(&key, value)?, key, name })
 }
 
 /// The text of a formula, which may also be given as a number, or as a list for a vector.

@@ -2,7 +2,7 @@
 //! runs.
 
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::document::refusal;
 use crate::math::formula::functions::{RANDOM, named};
 use crate::math::formula::syntax::{self, Token};
@@ -22,7 +22,7 @@ pub struct NameExpander {
 
 impl NameExpander {
     /// Knows the entries of the `tables`, the spacings `dx`, `dy` and `dz`, and the time `t` as 0.
-    pub fn new(tables: [&Table; 2], constants: &Constants, geometry: &Geometry) -> Self {
+    pub fn new(tables: [&Table; 2], constants: &Constants, geometry: &GridGeometry) -> Self {
         let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), format!("{:?}", geometry.spacing[axis])));
         let given = tables.into_iter().flatten().filter_map(|(name, value)| {
             let text = super::formula(name, value).ok()?;

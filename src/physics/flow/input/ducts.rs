@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::input::document::refusal;
 use crate::input::mesh::MappedGrid;
 use crate::math::formula::{AXES, Formula};
-use crate::physics::flow::{Condition, Face, Given, Heat, Settings};
+use crate::physics::flow::{Condition, FaceConditions, FlowSettings, Heat, PrescribedState};
 use ndarray::Array3;
 
 /// An inflow is sampled on at most this many lines of its face, and at these times: the second is past any ramp.
@@ -15,7 +15,7 @@ const TIMES: [f64; 2] = [0.0, 1e6];
 /// Whether gas flows along `axis` between solid or periodic faces, some of which are walls without slip, can leave at
 /// one end, and enters nowhere at the speed of sound. Under a supersonic stream the subsonic part of a boundary layer has
 /// the pressure of that stream, so there the inflow must set it.
-pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> Result<bool> {
+pub fn is_subsonic_duct(settings: &FlowSettings, grid: MappedGrid, axis: usize) -> Result<bool> {
     let sides = || (0..3).filter(|&other| other != axis).flat_map(|other| settings.conditions(other));
     let is_exit = |condition: &Condition| !condition.is_solid() && condition.inflow().is_none();
     let has_friction = sides().all(Condition::is_solid) && sides().any(|condition| !condition.slips());
@@ -26,7 +26,8 @@ pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> R
     if let Some(&first) = inflows.peek()
         && inflows.all(is_at_rest)
     {
-        if matches!(first, Given::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.as_constant().is_some()) {
+        if matches!(first, PrescribedState::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.as_constant().is_some())
+        {
             let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
                           of the wanted mass flux, and the pressure will follow";
             return Err(refusal(&format!("boundary.{}", AXES[axis]), advice));
@@ -47,12 +48,17 @@ pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> R
     Ok(true)
 }
 
-fn is_at_rest(given: &Given) -> bool {
-    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|part| part.as_constant() == Some(0.0)))
+fn is_at_rest(given: &PrescribedState) -> bool {
+    matches!(given, PrescribedState::Formulas { velocity, .. } if velocity.iter().all(|part| part.as_constant() == Some(0.0)))
 }
 
 /// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
-fn enters_supersonic(settings: &Settings, grid: MappedGrid, face: &Face, line: &Region<Global>) -> Result<bool> {
+fn enters_supersonic(
+    settings: &FlowSettings,
+    grid: MappedGrid,
+    face: &FaceConditions,
+    line: &Region<Global>,
+) -> Result<bool> {
     let (places, mach) = (grid.coordinates(line)?, settings.mach.0);
     let layer: Option<Array3<_>> = settings.profile.as_ref().map(|profile| profile.on(grid, line)).transpose()?;
     let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
@@ -63,11 +69,11 @@ fn enters_supersonic(settings: &Settings, grid: MappedGrid, face: &Face, line: &
         let part = face.parts.iter().find(|(place, _)| value(place).abs() > 0.0);
         let (velocity, temperature) = match part.map_or(&face.rest, |(_, condition)| condition).inflow() {
             None => return false,
-            Some(Given::Profile) => {
+            Some(PrescribedState::Profile) => {
                 let [_, u, v, w, temperature] = layer.as_ref().expect("the face has asked for it")[[k, j, i]];
                 ([u, v, w], temperature)
             }
-            Some(Given::Formulas { density, velocity, heat }) => {
+            Some(PrescribedState::Formulas { density, velocity, heat }) => {
                 let temperature = match heat {
                     Heat::Temperature(temperature) => value(temperature),
                     Heat::Pressure(pressure) => settings.gamma.0 * mach * mach * value(pressure) / value(density),

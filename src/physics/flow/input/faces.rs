@@ -4,7 +4,7 @@ use crate::error::{Result, suggestion};
 use crate::input::document::{read, refusal};
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::math::formula::{Constants, Formula, Variables};
-use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence, Wall};
+use crate::physics::flow::{Condition, FaceConditions, Heat, PrescribedState, Sponge, Turbulence, WallCondition};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -22,7 +22,7 @@ pub struct FaceReader<'a> {
 }
 
 impl FaceReader<'_> {
-    pub fn face(&self, mut given: Value) -> Result<Face> {
+    pub fn face(&self, mut given: Value) -> Result<FaceConditions> {
         let (mut parts, mut sponge) = (Vec::new(), None);
         loop {
             let mut table = match given {
@@ -33,7 +33,7 @@ impl FaceReader<'_> {
                 sponge = table.remove("sponge").map(|keys| self.inner("sponge").sponge(keys)).transpose()?;
             }
             match (self.formula(&mut table, "where")?, table.remove("otherwise")) {
-                (None, None) => return Ok(Face { parts, rest: self.condition(table)?, sponge }),
+                (None, None) => return Ok(FaceConditions { parts, rest: self.condition(table)?, sponge }),
                 _ if parts.len() == MOST_PARTS => {
                     return Err(refusal(&self.key, format!("a face may have {MOST_PARTS} parts")));
                 }
@@ -70,7 +70,10 @@ impl FaceReader<'_> {
             "wall" => {
                 let (velocity, temperature) =
                     (self.velocity(&mut table)?, self.positive(&mut table, ["t", "temperature"])?);
-                (Condition::Wall(Wall { velocity, temperature, slips: !self.is_viscous }), &["velocity", "temperature"])
+                (
+                    Condition::Wall(WallCondition { velocity, temperature, slips: !self.is_viscous }),
+                    &["velocity", "temperature"],
+                )
             }
             "far-field" if table.is_empty() => {
                 let example = r#"{ kind = "far-field", u = 1 }"#;
@@ -104,11 +107,11 @@ impl FaceReader<'_> {
         }
     }
 
-    fn state(&self, table: &mut Table) -> Result<Given> {
+    fn state(&self, table: &mut Table) -> Result<PrescribedState> {
         if self.take(table, "profile")? == Some(true) {
             self.exclude(table, "profile = true", &STATE_KEYS)?;
             let missing = || refusal(&self.key, "`profile = true` needs the table [flow.profile]");
-            return self.has_profile.then_some(Given::Profile).ok_or_else(missing);
+            return self.has_profile.then_some(PrescribedState::Profile).ok_or_else(missing);
         }
         let one = || Formula::number(1.0);
         let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
@@ -117,7 +120,7 @@ impl FaceReader<'_> {
             (temperature, None) => Heat::Temperature(temperature.unwrap_or_else(one)),
         };
         let density = self.positive(table, ["rho", "density"])?.unwrap_or_else(one);
-        Ok(Given::Formulas { density, velocity: self.velocity(table)?, heat })
+        Ok(PrescribedState::Formulas { density, velocity: self.velocity(table)?, heat })
     }
 
     fn sponge(&self, given: Value) -> Result<Sponge> {

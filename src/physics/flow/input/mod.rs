@@ -6,7 +6,7 @@ pub mod profile;
 pub mod statics;
 
 use crate::error::Result;
-use crate::grid::{Geometry, Mapping};
+use crate::grid::{GridGeometry, Mapping};
 use crate::input::document::{is_wanted, read, refusal};
 use crate::input::grid::axes;
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
@@ -15,7 +15,7 @@ use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, NonNegative, Positive};
 use crate::math::formula::{AXES, Constants};
 use crate::physics::Physics;
-use crate::physics::flow::{FIELDS, Filter, Form, Settings};
+use crate::physics::flow::{FIELDS, Filter, FlowSettings, Form};
 use std::sync::Arc;
 use toml::{Table, Value};
 
@@ -28,7 +28,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         given.remove("statistics");
         given.extend(has_means.then(|| ("statistics".to_owned(), Table::new().into())));
     }
-    let mut settings: Settings = reader.settings("flow", given)?;
+    let mut settings: FlowSettings = reader.settings("flow", given)?;
     settings.check()?;
     settings.periods = Mesh::periods(&geometry, reader.mesh.as_ref());
     settings.form = match reader.mesh.as_ref().map(|mesh| &mesh.mapping) {
@@ -67,7 +67,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     Ok(Arc::new(settings))
 }
 
-fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Filter> {
+fn filter(given: Value, geometry: &GridGeometry, constants: &Constants) -> Result<Filter> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Keys {
@@ -97,7 +97,7 @@ fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Fi
 }
 
 /// Adds the stream `statistics` of the running means to `[output]`, or completes the one that the case gives.
-pub fn add_statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut Table) -> Result<()> {
+pub fn add_statistics_stream(settings: &FlowSettings, geometry: &GridGeometry, output: &mut Table) -> Result<()> {
     let Some(statistics) = &settings.statistics else { return Ok(()) };
     if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions]
         .iter()
@@ -121,7 +121,7 @@ pub fn add_statistics_stream(settings: &Settings, geometry: &Geometry, output: &
 }
 
 /// Reads `rho`, `u`, `v`, `w`, and `T` or `p`. With `[flow.profile]`, a field that is left out takes that profile.
-pub fn initial(settings: &Settings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
+pub fn initial(settings: &FlowSettings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
     // The document has its keys in lower case.
     given.remove("t").and_then(|temperature| given.insert("T".into(), temperature));
     check_names(&given, &[&FIELDS[..], &["p"]].concat(), "rho u v w, and T or p")?;

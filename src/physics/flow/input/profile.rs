@@ -5,7 +5,7 @@ use crate::input::columns::Columns;
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::Positive;
-use crate::physics::flow::{Profile, Settings};
+use crate::physics::flow::{FlowSettings, Profile};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use toml::Value;
@@ -22,7 +22,7 @@ struct Keys {
     wall_temperature: Option<Positive>,
 }
 
-pub fn profile(reader: &mut CaseReader, given: Value, settings: &Settings) -> Result<Profile> {
+pub fn profile(reader: &mut CaseReader, given: Value, settings: &FlowSettings) -> Result<Profile> {
     let mut keys: Keys = read(KEY, given)?;
     if !reader.geometry.ends.bounded[1] {
         return Err(refusal(KEY, "it lies over the low face of y, so the case needs boundary.y"));

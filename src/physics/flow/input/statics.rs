@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::grid::Fields;
 use crate::input::initial::FieldGenerator;
 use crate::input::mesh::MappedGrid;
-use crate::physics::flow::{FIELDS, Form, Profile, Settings, Slots, Static, Variants};
+use crate::physics::flow::{FIELDS, FieldNumbers, FlowSettings, Form, Profile, StaticField, Variants};
 use ndarray::Array3;
 
 impl Profile {
@@ -31,26 +31,28 @@ impl FieldGenerator for Profile {
 }
 
 /// Computes the static fields that the `settings` need. Every rank calls this.
-pub fn fill(settings: &Settings, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
-    let Slots { first_static, statics, .. } = Slots::new(settings);
+pub fn fill(settings: &FlowSettings, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
+    let FieldNumbers { first_static, statics, .. } = FieldNumbers::new(settings);
     if statics.is_empty() {
         return Ok(());
     }
     let (radius, is_closed) = (settings.metric_radius(), settings.variants == Variants::Textbook);
     let mesh = || grid.mesh.expect("only a mesh has metrics");
-    fields.fix(first_static, |region| {
+    fields.set_static(first_static, |region| {
         let is_curved = matches!(settings.form, Form::Curved { .. });
         let cells = is_curved.then(|| mesh().cells(region, radius, is_closed)).transpose()?;
         let layer = settings.profile.as_ref().map(|profile| profile.on(grid, region)).transpose()?;
-        let values = |wanted: &Static| match (*wanted, &cells, &layer) {
-            (Static::Coordinate(axis), ..) => mesh().coordinate(axis, region),
-            (Static::InverseSpacing(axis), ..) => {
+        let values = |wanted: &StaticField| match (*wanted, &cells, &layer) {
+            (StaticField::Coordinate(axis), ..) => mesh().coordinate(axis, region),
+            (StaticField::InverseSpacing(axis), ..) => {
                 let line = mesh().spacings(axis, region, radius)?;
                 Ok(line.broadcast(region.shape()).expect("it is one line of the box").mapv(f64::recip))
             }
-            (Static::Area { axis, component }, Some(cells), _) => Ok(cells.map(|cell| cell.areas[axis][component])),
-            (Static::InverseVolume, Some(cells), _) => Ok(cells.map(|cell| cell.volume.recip())),
-            (Static::Profile(field), _, Some(layer)) => Ok(layer.map(|state| state[field])),
+            (StaticField::Area { axis, component }, Some(cells), _) => {
+                Ok(cells.map(|cell| cell.areas[axis][component]))
+            }
+            (StaticField::InverseVolume, Some(cells), _) => Ok(cells.map(|cell| cell.volume.recip())),
+            (StaticField::Profile(field), _, Some(layer)) => Ok(layer.map(|state| state[field])),
             _ => unreachable!("the slots follow the settings"),
         };
         statics.iter().map(values).collect()

@@ -5,9 +5,9 @@ mod sources;
 mod survey;
 
 use super::time_step::divides;
-use super::{DispersionLimit, Settings, Survey, Wave};
+use super::{DispersionLimit, Survey, Wave, WaveSettings};
 use crate::error::Result;
-use crate::grid::blocking::{History, Wall};
+use crate::grid::blocking::{OldLevel, WaveFace};
 use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::input::grid::{self, FaceValues};
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
@@ -80,7 +80,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     }
     let (walls, ends) = (walls(&reader.faces)?, &mut reader.geometry.ends);
     for axis in (0..3).filter(|&axis| ends.bounded[axis]) {
-        ends.layers[axis] = walls[axis].map(|wall| if wall == Wall::Absorbing { width as usize } else { 0 });
+        ends.layers[axis] = walls[axis].map(|wall| if wall == WaveFace::Absorbing { width as usize } else { 0 });
     }
 
     let given = keys.speed.unwrap_or(1.into());
@@ -111,11 +111,11 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         survey.rounds_interval = time.has_stored_step(reader) && !divides(earlier.dt, interval);
     }
     let (end, steps) = (time.end.map(|end| end.0), time.steps.map(|steps| steps.0));
-    let settings = Settings {
+    let settings = WaveSettings {
         steps_per_pass: keys.steps_per_pass.map(|steps| steps.0 as usize),
         survey,
         dispersion_limit: max_dispersion.map(|Positive(error)| DispersionLimit { error, end, steps }),
-        ..Settings::new(speed, order as usize, walls, &reader.geometry)
+        ..WaveSettings::new(speed, order as usize, walls, &reader.geometry)
     };
     if let Some((Positive(dt), speed)) = time.dt.zip(speed) {
         Wave::new(&settings, &reader.geometry).check_step(dt, speed, reader.precision)?;
@@ -124,8 +124,8 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     Ok(Arc::new(settings))
 }
 
-fn walls(faces: &FaceValues) -> Result<[[Wall; 2]; 3]> {
-    let mut walls = [[Wall::Periodic; 2]; 3];
+fn walls(faces: &FaceValues) -> Result<[[WaveFace; 2]; 3]> {
+    let mut walls = [[WaveFace::Periodic; 2]; 3];
     for (axis, ends) in faces.iter().enumerate() {
         for (side, end) in ends.iter().flatten().enumerate() {
             walls[axis][side] = read(&format!("boundary.{}", AXES[axis]), end.clone())?;
@@ -135,7 +135,7 @@ fn walls(faces: &FaceValues) -> Result<[[Wall; 2]; 3]> {
 }
 
 /// Reads `u`, and `u_previous` or `velocity` for the old time level. Without either, `u` starts at rest.
-pub fn initial(settings: &Settings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
+pub fn initial(settings: &WaveSettings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
     const NAMES: [&str; 3] = ["u", "u_previous", "velocity"];
     check_names(&given, &NAMES, "u, and u_previous or velocity")?;
     // The two time levels belong together, so another run gives both or at most `u`.
@@ -151,9 +151,9 @@ pub fn initial(settings: &Settings, reader: &CaseReader, mut given: Table) -> Re
         && settings.survey.sources.iter().all(|source| source.signal.starts_from_silence());
     let (old_level, history) = match NAMES.map(|name| given.contains_key(name)) {
         [_, true, true] => return Err(refusal("initial.velocity", "give either velocity or u_previous, not both")),
-        [_, true, _] => (Some("u_previous"), if copy.is_some() { History::Repeated } else { History::Step }),
-        [_, _, true] => (Some("velocity"), History::Velocity),
-        _ => (None, if is_still { History::Repeated } else { History::Unchanged }),
+        [_, true, _] => (Some("u_previous"), if copy.is_some() { OldLevel::Repeated } else { OldLevel::Step }),
+        [_, _, true] => (Some("velocity"), OldLevel::Velocity),
+        _ => (None, if is_still { OldLevel::Repeated } else { OldLevel::Unchanged }),
     };
     let field = |name: &str| match copy.clone().filter(|_| name == "u_previous") {
         // The stepper makes the copy. Until then the formula `u` stands for 0.

@@ -2,7 +2,7 @@
 
 use super::survey::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
@@ -92,7 +92,7 @@ pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result
     Ok(table_of(&keys).into())
 }
 
-fn line(key: &str, given: Value, geometry: Geometry, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
+fn line(key: &str, given: Value, geometry: GridGeometry, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
     let line: Line = read(key, given)?;
     let from = position(&format!("{key}.from"), &line.from, &geometry)?;
     let to = position(&format!("{key}.to"), &line.to, &geometry)?;

@@ -7,7 +7,7 @@ use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
 use crate::math::formula::{Constants, Formula, Variables};
-use crate::physics::wave::{Settings, Signal, Source, Survey, sinc};
+use crate::physics::wave::{Signal, Survey, WaveSettings, WaveSource, sinc};
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result
             }
             _ => return Err(refusal(&key, "give one of `ricker` (its peak frequency), `formula` and `file`")),
         };
-        survey.sources.push(Source { position, amplitude: keys.amplitude.get_or_insert(Finite(1.0)).0, signal });
+        survey.sources.push(WaveSource { position, amplitude: keys.amplitude.get_or_insert(Finite(1.0)).0, signal });
         Ok(table_of(&keys).into())
     };
     given.into_iter().map(source).collect::<Result<_>>().map(Value::Array)
@@ -81,9 +81,9 @@ fn formula(text: &str, constants: &Constants) -> Result<Signal> {
 }
 
 /// Warns of a source on a fixed face, where `u` stays 0. A line of sources may well end there, but not all may lie there.
-pub fn check_silent(reader: &mut CaseReader, settings: &Settings) -> Result<()> {
+pub fn check_silent(reader: &mut CaseReader, settings: &WaveSettings) -> Result<()> {
     let (sources, geometry) = (&settings.survey.sources, reader.geometry);
-    let is_silent = |source: &Source| sinc::touches_nothing(source.position, &geometry, &settings.storage.walls);
+    let is_silent = |source: &WaveSource| sinc::touches_nothing(source.position, &geometry, &settings.storage.walls);
     let Some(number) = sources.iter().position(is_silent) else { return Ok(()) };
     if sources.iter().all(is_silent) {
         let cause =

@@ -1,7 +1,7 @@
 //! What the readers of `[[wave.sources]]` and `[wave.receivers]` share: positions, lists and files.
 
 use crate::error::{Error, Result};
-use crate::grid::Geometry;
+use crate::grid::GridGeometry;
 use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::refusal;
 use crate::input::grid;
@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 
 /// The position with the `given` coordinates, which must lie within the grid.
-pub fn position(key: &str, given: &[Finite], geometry: &Geometry) -> Result<[f64; 3]> {
+pub fn position(key: &str, given: &[Finite], geometry: &GridGeometry) -> Result<[f64; 3]> {
     let position = grid::position(key, given, geometry)?;
     check_inside(position, geometry).map(|()| position).map_err(|error| error.at_key(key))
 }
 
-pub fn check_inside(position: [f64; 3], geometry: &Geometry) -> Result<()> {
+pub fn check_inside(position: [f64; 3], geometry: &GridGeometry) -> Result<()> {
     for axis in (0..3).filter(|&axis| geometry.active()[axis]) {
         let (low, slack) = (geometry.origin[axis], TOLERANCE * geometry.spacing[axis]);
         let (high, name, place) = (low + geometry.length(axis), AXES[axis], position[axis]);

@@ -30,7 +30,7 @@ fn files_as_people_save_them_give_the_same_model() {
     for (number, change) in changes.iter().enumerate() {
         let keywords = keywords(&change(water::PARAMETERS), &change(KEY)).unwrap();
         let (read, plain) = (frames(&change(DIMER)).unwrap().remove(0), geometry(DIMER));
-        let Assigned { model, warnings, .. } = assign(&read, &keywords).unwrap();
+        let AssignedModel { model, warnings, .. } = assign(&read, &keywords).unwrap();
         assert_eq!(
             (format!("{model:?}"), read.positions, warnings),
             (clean.clone(), plain.positions, vec![]),
@@ -94,7 +94,7 @@ fn an_archive_gives_each_frame_with_its_cell() {
     assert_eq!((first.cell, first.title.as_str(), &first.positions), (None, "two waters", &second.positions));
     assert_close(second.cell.unwrap().lattice(), [19.5, 18.6, 20.4, 80.0, 100.0, 72.0]);
     assert_close(second.cell.unwrap().center(), [0.0; 3]);
-    let cut = Frames::new(Lines::new("in.arc", &text.as_bytes()[..text.len() - 70])).unwrap();
+    let cut = XyzFrames::new(LineReader::new("in.arc", &text.as_bytes()[..text.len() - 70])).unwrap();
     assert_eq!(cut.map(|frame| frame.is_ok()).collect::<Vec<_>>(), [true, false]);
 }
 
@@ -135,7 +135,8 @@ fn files_are_found_by_tinkers_rules() {
     let read = |extra| Keywords::read(Some(&at("a.key")), Some(("case", extra)), Path::new("."));
     assert_refused(read(""), "a.key:1: `parameters` names");
     write("my water.prm", water::PARAMETERS);
-    let Assigned { model, files, cell, .. } = assign(&geometry(DIMER), &read("cutoff 10\na-axis 30").unwrap()).unwrap();
+    let AssignedModel { model, files, cell, .. } =
+        assign(&geometry(DIMER), &read("cutoff 10\na-axis 30").unwrap()).unwrap();
     assert_eq!(files, [at("a.key"), at("my water.prm")]);
     assert_eq!((model.van_der_waals.unwrap().cutoff, cell.unwrap().lengths()), (Some([9.0, 10.0]), [30.0; 3]));
     assert_refused(assign(&geometry(DIMER), &read("parameters none").unwrap()), "no key file names a parameter file");
@@ -262,10 +263,10 @@ fn bad_values_are_refused_at_their_line() {
 fn the_keywords_of_dynamics_are_passed_on() {
     let key = "INTEGRATE RESPA\nthermostat Bussi\ntau-temperature 0.1\nrandomseed 42\narchive\ndcd-archive\n\
         save-velocity\nrespa-inner 0.25\naniso-pressure\nmaxiter 50";
-    fn given<T>(value: impl Into<T>, line: u32) -> Given<T> {
-        Given { value: value.into(), place: format!("in.key:{line}") }
+    fn given<T>(value: impl Into<T>, line: u32) -> KeyValue<T> {
+        KeyValue { value: value.into(), place: format!("in.key:{line}") }
     }
-    let expected = Control {
+    let expected = RunControl {
         integrator: Some(given("respa", 1)),
         thermostat: Some(given("bussi", 2)),
         tau_temperature: Some(0.1),
@@ -275,7 +276,7 @@ fn the_keywords_of_dynamics_are_passed_on() {
         respa_inner: Some(given(0.25, 8)),
         pressure_shape: Some(given("aniso", 9)),
         most_iterations: Some(50),
-        ..Control::default()
+        ..RunControl::default()
     };
     assert_eq!(dimer(key).unwrap().control, expected);
 }
@@ -284,9 +285,9 @@ fn the_keywords_of_dynamics_are_passed_on() {
 fn copies_keep_their_bonds_even_through_a_face() {
     let mut one = geometry(&DIMER.replace("waters", "waters\n19.5 18.6 20.4 80 100 72"));
     let cell = one.cell.unwrap();
-    let length = |of: &Geometry, a: usize, b: u32| {
+    let length = |of: &XyzFrame, a: usize, b: u32| {
         let difference = Vector(of.positions[a]).plus(Vector(of.positions[b as usize]), -1.0);
-        Vector(of.cell.unwrap().shortest(difference.0)).squared()
+        Vector(of.cell.unwrap().minimum_image(difference.0)).squared()
     };
     one.positions[1] = cell.moved(one.positions[1], [0.0, 1.0, -1.0]);
     let many = one.replicate([1, 3, 2]).unwrap();
@@ -311,7 +312,7 @@ fn water_has_its_density_and_no_close_contacts() {
         assert_close([mass / cell.volume() / 0.602_214_076], [0.997]);
         for (a, b) in (0..3 * molecules).flat_map(|a| (0..a).map(move |b| (a, b))) {
             let difference = Vector(water.positions[a]).plus(Vector(water.positions[b]), -1.0);
-            let distance = Vector(cell.shortest(difference.0)).squared().sqrt();
+            let distance = Vector(cell.minimum_image(difference.0)).squared().sqrt();
             let hydrogens = usize::from(a % 3 > 0) + usize::from(b % 3 > 0);
             if a / 3 == b / 3 {
                 assert_close(
@@ -327,9 +328,9 @@ fn water_has_its_density_and_no_close_contacts() {
     assert_refused(water(0), "1 to 16666666 molecules");
 }
 
-fn assert_sound(result: Result<Assigned>) {
+fn assert_sound(result: Result<AssignedModel>) {
     match result {
-        Ok(Assigned { model, .. }) => assert!(model.sites.iter().all(|site| {
+        Ok(AssignedModel { model, .. }) => assert!(model.sites.iter().all(|site| {
             site.mass > 0.0 && site.axes.iter().flatten().all(|&atom| (atom as usize) < model.sites.len())
         })),
         Err(error) => {

@@ -4,7 +4,7 @@ mod reference;
 mod valence;
 
 use super::record::Layer;
-use super::text::Lines;
+use super::text::LineReader;
 use super::*;
 
 const DIMER: &str = "     6  two waters
@@ -16,31 +16,31 @@ const DIMER: &str = "     6  two waters
      6  H      3.300000   -0.400000   -0.950000     2     4
 ";
 
-fn frames(text: &[u8]) -> Result<Vec<Geometry>> {
+fn frames(text: &[u8]) -> Result<Vec<XyzFrame>> {
     // A tiny buffer splits CR from LF.
-    Frames::new(Lines::new("in.xyz", std::io::BufReader::with_capacity(3, text)))?.collect()
+    XyzFrames::new(LineReader::new("in.xyz", std::io::BufReader::with_capacity(3, text)))?.collect()
 }
 
-fn geometry(text: &str) -> Geometry {
+fn geometry(text: &str) -> XyzFrame {
     frames(text.as_bytes()).unwrap().remove(0)
 }
 
 fn keywords(parameters: &[u8], key: &[u8]) -> Result<Keywords> {
     let mut keywords = Keywords::default();
-    keywords.add(Lines::new("in.key", key), Layer::Key)?;
-    keywords.add(Lines::new("in.prm", parameters), Layer::Parameters).map(|()| keywords)
+    keywords.add(LineReader::new("in.key", key), Layer::Key)?;
+    keywords.add(LineReader::new("in.prm", parameters), Layer::Parameters).map(|()| keywords)
 }
 
-fn assigned(geometry: &Geometry, parameters: &str, key: &str) -> Result<Assigned> {
+fn assigned(geometry: &XyzFrame, parameters: &str, key: &str) -> Result<AssignedModel> {
     assign(geometry, &keywords(parameters.as_bytes(), key.as_bytes())?)
 }
 
-fn dimer(key: &str) -> Result<Assigned> {
+fn dimer(key: &str) -> Result<AssignedModel> {
     assigned(&geometry(DIMER), water::PARAMETERS, key)
 }
 
 /// Atoms of these types along a line, with bonds between their numbers.
-fn molecule(types: &[u32], bonds: &[[usize; 2]]) -> Geometry {
+fn molecule(types: &[u32], bonds: &[[usize; 2]]) -> XyzFrame {
     let line = |(number, kind): (usize, &u32)| {
         let partners = bonds.iter().filter(|bond| bond.contains(&number)).map(|[a, b]| format!(" {}", a + b - number));
         format!("{number} X {number} 0 0 {kind}{}\n", partners.collect::<String>())

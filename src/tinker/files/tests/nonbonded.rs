@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::forcefield::amoeba::VanDerWaals;
-use crate::forcefield::multipole::{Frame, Polarization};
+use crate::forcefield::multipole::{FrameKind, Polarization};
 
 fn van_der_waals(key: &str) -> VanDerWaals {
     dimer(key).unwrap().model.van_der_waals.unwrap()
@@ -52,8 +52,8 @@ fn constants_have_tinkers_defaults_and_large_scales_divide() {
 #[test]
 fn the_smaller_thole_constant_counts_unless_a_pair_has_its_own() {
     let between = |key, [a, b]: [usize; 2]| {
-        let Model { sites, electrostatics, .. } = dimer(key).unwrap().model;
-        let Polarization { thole, classes, .. } = electrostatics.unwrap().polarization.unwrap();
+        let AmoebaModel { sites, electrostatics, .. } = dimer(key).unwrap().model;
+        let Polarization { damping: thole, classes, .. } = electrostatics.unwrap().polarization.unwrap();
         thole[sites[a].thole_class as usize * classes + sites[b].thole_class as usize]
     };
     assert_eq!(polarization("").classes, 1);
@@ -67,7 +67,7 @@ fn the_smaller_thole_constant_counts_unless_a_pair_has_its_own() {
 #[test]
 fn groups_join_along_listed_bonds() {
     let of = |key| {
-        let Assigned { model, warnings, .. } = dimer(key).unwrap();
+        let AssignedModel { model, warnings, .. } = dimer(key).unwrap();
         (model.sites.iter().map(|site| site.group).collect::<Vec<_>>(), warnings.len())
     };
     assert_eq!(of("polarize 1 0.8 0.39\npolarize 2 0.5 0.39"), (vec![0, 1, 2, 3, 4, 5], 0));
@@ -80,12 +80,12 @@ fn multipoles_of_the_key_come_first_within_a_pass() {
         let site = dimer(&format!("multipole {head}\n0 0 0\n0\n0 0\n0 0 0")).unwrap().model.sites[atom];
         (site.frame, site.axes, site.multipole.charge)
     };
-    assert_eq!(site("1 2 2 0.5", 3), (Frame::ZThenX, [Some(4), Some(5), None], 0.5));
-    assert_eq!(site("1 2 0.5", 3), (Frame::Bisector, [Some(4), Some(5), None], -0.51966));
-    assert_eq!(site("-4 6 0.5", 3), (Frame::ZOnly, [Some(5), None, None], 0.5));
-    assert_eq!(site("-4 1 -5 -6 0.5", 3), (Frame::ZBisect, [Some(0), Some(4), Some(5)], 0.5));
-    assert_eq!(site("-4 1", 3), (Frame::None, [None; 3], 1.0));
-    assert_eq!(site("-4 1", 0).0, Frame::Bisector);
+    assert_eq!(site("1 2 2 0.5", 3), (FrameKind::ZThenX, [Some(4), Some(5), None], 0.5));
+    assert_eq!(site("1 2 0.5", 3), (FrameKind::Bisector, [Some(4), Some(5), None], -0.51966));
+    assert_eq!(site("-4 6 0.5", 3), (FrameKind::ZOnly, [Some(5), None, None], 0.5));
+    assert_eq!(site("-4 1 -5 -6 0.5", 3), (FrameKind::ZBisect, [Some(0), Some(4), Some(5)], 0.5));
+    assert_eq!(site("-4 1", 3), (FrameKind::None, [None; 3], 1.0));
+    assert_eq!(site("-4 1", 0).0, FrameKind::Bisector);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn cutoffs_follow_the_cell_and_the_keywords() {
         let found = van_der_waals(key);
         assert_eq!((found.cutoff, electrostatics(key).cutoff, found.has_tail), (taper, cutoff, false), "{key}");
     }
-    let Assigned { model, warnings, .. } = dimer("vdw-cutoff 10\ncutoff 8").unwrap();
+    let AssignedModel { model, warnings, .. } = dimer("vdw-cutoff 10\ncutoff 8").unwrap();
     assert_eq!(model.van_der_waals.unwrap().cutoff, Some([7.2, 8.0]));
     assert_eq!(warnings, ["in.key:1: as in Tinker, the `cutoff` of line 2 replaces this `vdw-cutoff`"]);
 }

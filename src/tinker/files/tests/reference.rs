@@ -1,6 +1,6 @@
 //! Tinker's own counts, frames and groups.
 
-use crate::forcefield::multipole::Frame;
+use crate::forcefield::multipole::FrameKind;
 use crate::tinker::files::*;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
@@ -21,12 +21,12 @@ fn is_for_free_energies(folder: &Path) -> bool {
     ["lambda", "restraints"].iter().any(|start| folder.file_name().unwrap().to_string_lossy().starts_with(start))
 }
 
-fn load(folder: &Path) -> Result<Assigned> {
+fn load(folder: &Path) -> Result<AssignedModel> {
     let xyz = find_xyz(&folder.join("input"))?;
-    assign(&Geometry::read(&xyz)?, &Keywords::read(find_key(&xyz, None)?.as_deref(), None, folder)?)
+    assign(&XyzFrame::read(&xyz)?, &Keywords::read(find_key(&xyz, None)?.as_deref(), None, folder)?)
 }
 
-fn name(frame: Frame) -> &'static str {
+fn name(frame: FrameKind) -> &'static str {
     ["None", "Z-Only", "Z-then-X", "Bisector", "Z-Bisect", "3-Fold"][frame as usize]
 }
 
@@ -39,7 +39,7 @@ fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
     refused.iter().for_each(|folder| super::assert_refused(load(folder), "which is not supported"));
     for folder in folders {
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        let Assigned { model, cell, warnings, .. } = load(&folder).unwrap();
+        let AssignedModel { model, cell, warnings, .. } = load(&folder).unwrap();
         assert_eq!(warnings, [""; 0], "{folder:?}");
         let valence = &model.valence;
         let counts = [
@@ -117,6 +117,6 @@ fn reference_hippo_cases_are_refused_by_name() {
 fn reference_water_has_the_built_in_parameters() {
     let folder = folders().into_iter().find(|folder| folder.ends_with("water_dimer")).unwrap();
     let keywords = Keywords::read(None, Some(("key", "polar-eps 1e-10")), &folder).unwrap().or_water();
-    let built_in = assign(&Geometry::read(&folder.join("input.xyz")).unwrap(), &keywords).unwrap();
+    let built_in = assign(&XyzFrame::read(&folder.join("input.xyz")).unwrap(), &keywords).unwrap();
     assert_eq!(format!("{:?}", built_in.model), format!("{:?}", load(&folder).unwrap().model));
 }

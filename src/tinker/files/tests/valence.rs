@@ -3,16 +3,16 @@
 use super::*;
 use crate::forcefield::amoeba::Valence;
 
-fn only(term: &str, geometry: &Geometry, records: &str) -> Result<Valence> {
+fn only(term: &str, geometry: &XyzFrame, records: &str) -> Result<Valence> {
     Ok(assigned(geometry, &with_atoms(records), &format!("{term} only"))?.model.valence)
 }
 
-fn chain(types: &[u32]) -> Geometry {
+fn chain(types: &[u32]) -> XyzFrame {
     molecule(types, &(1..types.len()).map(|atom| [atom, atom + 1]).collect::<Vec<_>>())
 }
 
 /// A ring, with one more atom bonded to its first.
-fn ring(size: usize) -> Geometry {
+fn ring(size: usize) -> XyzFrame {
     let bonds: Vec<_> = (1..=size).map(|atom| [atom, atom % size + 1]).chain([[1, size + 1]]).collect();
     molecule(&vec![1; size + 1], &bonds)
 }
@@ -59,7 +59,8 @@ fn small_rings_take_their_own_records() {
     let all =
         records("bond", "1.5", &[3, 4, 5]) + &records("angle", "100", &[3, 4, 5]) + &records("torsion", "0 1", &[4, 5]);
     for size in 3..=6 {
-        let Assigned { model, warnings, .. } = assigned(&ring(size), &with_atoms(&all), "nonbondterm none").unwrap();
+        let AssignedModel { model, warnings, .. } =
+            assigned(&ring(size), &with_atoms(&all), "nonbondterm none").unwrap();
         let Valence { bonds, angles, torsions, .. } = model.valence;
         let expected = |atoms: &[u32]| if size == 6 || atoms.contains(&(size as u32)) { 9.0 } else { size as f64 };
         assert_eq!(
@@ -142,7 +143,7 @@ fn a_surface_is_ordered_by_its_angles() {
 #[test]
 fn switches_act_in_their_order() {
     let terms = |key| {
-        let Model { valence, van_der_waals, electrostatics, .. } = dimer(key).unwrap().model;
+        let AmoebaModel { valence, van_der_waals, electrostatics, .. } = dimer(key).unwrap().model;
         let [permanent, induced] =
             electrostatics.map_or([false; 2], |all| [all.has_permanent, all.polarization.is_some()]);
         let bonded = [valence.bonds.len(), valence.angles.len(), valence.urey_bradleys.len()].map(|count| count > 0);
@@ -180,7 +181,7 @@ fn positions_are_restrained_in_each_of_tinkers_forms() {
 
 #[test]
 fn heavy_hydrogens_keep_the_total_mass() {
-    let masses = |of: &Geometry, key: &str| -> [f64; 5] {
+    let masses = |of: &XyzFrame, key: &str| -> [f64; 5] {
         let sites = assigned(of, &with_atoms(""), &format!("restrainterm only\n{key}")).unwrap().model.sites;
         std::array::from_fn(|atom| sites[atom].mass)
     };

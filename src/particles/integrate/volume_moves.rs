@@ -8,13 +8,13 @@ use super::cell_rescaling::CellRescaling;
 use super::phases::AtomPhase;
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::math::random::Key;
+use crate::math::random::RandomKey;
 use crate::math::{Real, Vector};
+use crate::particles::layout::{POSITION, POSITION_AT_BUILD};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::shape::{ANCHOR, POSITION};
 use crate::particles::{
-    AtomRange, Compiled, Dynamics, FORCE_SUM, FRAME, ForceContext, Loop, MonteCarlo, Over, Pass, Slot, System, Value,
-    Wanted, gathered,
+    AtomRange, CELL, DeviceSystem, Dynamics, FORCE_SUM, ForceContext, Loop, Over, Pass, PassHandle, Slot, Value,
+    VolumeMoveSettings, Wanted, gathered,
 };
 
 /// Keeps the barostat's random numbers apart from others with the same seed.
@@ -24,7 +24,7 @@ const LARGEST_FRACTION: f64 = 0.1;
 
 /// The anchors, as the force field has chosen them.
 #[derive(Clone, Copy)]
-pub struct Leaders {
+pub struct MoleculeAnchors {
     /// The family of bonded terms in which each atom has one term, whose only member is its anchor.
     pub family: usize,
     /// The number of atoms that are anchors.
@@ -35,32 +35,32 @@ pub struct Leaders {
 
 /// The state and the pass of such a barostat in one run.
 #[derive(Clone, Copy)]
-pub struct Trials {
-    pub(super) settings: MonteCarlo,
-    pub(super) anchors: Leaders,
+pub struct VolumeMoves {
+    pub(super) settings: VolumeMoveSettings,
+    pub(super) anchors: MoleculeAnchors,
     /// With stochastic cell rescaling, that chooses the moves, and all are accepted.
     pub(super) rescaling: Option<CellRescaling>,
     /// The strain, and the squared displacement that triggers a list build.
     slots: Slot,
-    scale_positions: Compiled,
+    scale_positions: PassHandle,
     /// The moves that were tried, and those that were accepted.
     pub counts: [u64; 2],
     /// What the accepted moves have added to the potential energy.
     work: f64,
 }
 
-impl Trials {
-    pub fn new(system: &mut System, settings: MonteCarlo, anchors: Leaders) -> Result<Self> {
+impl VolumeMoves {
+    pub fn new(system: &mut DeviceSystem, settings: VolumeMoveSettings, anchors: MoleculeAnchors) -> Result<Self> {
         let slots = system.registry.allot(&[0.0; 2]);
         let to_anchor =
             Loop::new(Over::Terms(anchors.family), &|sketch| sketch.add_force(sketch.offset(0), Value::of(1.0)));
         let scale_positions = system.compile(Pass::new([&to_anchor], |sketch| {
-            let ([strain, threshold], pivot) = (sketch.parameters(slots), FRAME.pivot(sketch));
-            let [position, at_build] = [POSITION, ANCHOR].map(|column| sketch.vector(column));
+            let ([strain, threshold], pivot) = (sketch.parameters(slots), CELL.pivot(sketch));
+            let [position, at_build] = [POSITION, POSITION_AT_BUILD].map(|column| sketch.vector(column));
             let position = position.plus(position + Vector(gathered(sketch, FORCE_SUM)) - pivot, strain);
             let at_build = at_build.plus(at_build - pivot, strain);
             system.shape.put_position(sketch, position);
-            sketch.put_vector(ANCHOR, at_build);
+            sketch.put_vector(POSITION_AT_BUILD, at_build);
             trigger_rebuild(sketch, position - at_build, threshold);
         }))?;
         Ok(Self { settings, anchors, rescaling: None, slots, scale_positions, counts: [0; 2], work: 0.0 })
@@ -70,15 +70,15 @@ impl Trials {
 impl Dynamics {
     /// What moves of the volume have added to the potential energy since the set-up.
     pub fn work_of_volume_moves(&self) -> f64 {
-        self.trials.map_or(0.0, |trials| trials.work)
+        self.volume_moves.map_or(0.0, |trials| trials.work)
     }
 
     /// Makes a move of the volume if the present step has one. Returns the step of the next move.
     pub(super) fn move_volume(&mut self) -> Result<u64> {
-        let Some(mut trials @ Trials { settings, .. }) = self.trials else { return Ok(u64::MAX) };
+        let Some(mut trials @ VolumeMoves { settings, .. }) = self.volume_moves else { return Ok(u64::MAX) };
         let (step, old, units) = (self.step(), *self.cell(), self.settings.units);
         if step.is_multiple_of(settings.every) {
-            let key = Key::new(settings.seed).with(STREAM).with(step);
+            let key = RandomKey::new(settings.seed).with(STREAM).with(step);
             let largest = settings.largest_change.min(LARGEST_FRACTION * old.volume());
             let change = match trials.rescaling {
                 Some(rescaling) => rescaling.volume_change(self, &trials, key.with(2))?.clamp(-largest, largest),
@@ -86,10 +86,10 @@ impl Dynamics {
             };
             let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.neighbors.builds);
             new.dilate(growth.cbrt());
-            let before = self.tally()?.total();
+            let before = self.energy_virial()?.total();
             let rebuild = self.scale_to(&trials, new)?;
             self.prepare_forces(rebuild, Wanted::Forces)?;
-            let work = self.tally()?.total() - before;
+            let work = self.energy_virial()?.total() - before;
             // Metropolis's rule, with the probability (V' / V)^N exp(-(dU + P dV) / kT) for N anchors.
             let enthalpy = work + settings.pressure * change / units.pressure;
             let log_odds =
@@ -106,19 +106,19 @@ impl Dynamics {
             }
             trials.counts = [trials.counts[0] + 1, trials.counts[1] + u64::from(is_accepted)];
             trials.work += if is_accepted { work } else { 0.0 };
-            self.trials = Some(trials);
+            self.volume_moves = Some(trials);
         }
         Ok((step + 1).next_multiple_of(settings.every))
     }
 
     /// Moves the atoms into another `cell`, and returns whether they then need new lists.
-    fn scale_to(&mut self, trials: &Trials, cell: Cell) -> Result<bool> {
+    fn scale_to(&mut self, trials: &VolumeMoves, cell: Cell) -> Result<bool> {
         let strain = cell.lengths()[0] / self.cell().lengths()[0] - 1.0;
         self.system.set_cell(cell);
         let threshold = self.neighbors.threshold(&self.system);
         self.system.registry.set(trials.slots, &[strain, threshold]);
         self.system.run(trials.scale_positions)?;
         self.tally = None;
-        Ok(self.system.look(None)?.rebuild_step.is_some())
+        Ok(self.system.sync_status(None)?.rebuild_step.is_some())
     }
 }

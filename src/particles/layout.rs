@@ -1,6 +1,6 @@
 //! The columns that a block stores for each atom. All are f64, which holds whole numbers such as ids exactly.
 
-use super::{Arithmetic, Sketch, Target, Value};
+use super::{Arithmetic, KernelBuilder, Target, Value};
 use crate::math::{Precision, Real, Vector};
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub const IMAGE: usize = 6;
 pub const ID: usize = 9;
 pub const FORCE: usize = 10;
 /// The position at the latest build of the neighbour lists.
-pub const ANCHOR: usize = 13;
+pub const POSITION_AT_BUILD: usize = 13;
 pub const TYPE: usize = 16;
 pub const MASS: usize = 17;
 /// A bit for each group that the atom is in.
@@ -27,7 +27,7 @@ pub const RENEWED: Range<usize> = FORCE..TYPE;
 /// The per-atom state that fixes and force terms have asked for: a vector of three columns under each name.
 ///
 /// The columns migrate and are sorted with their atoms. They start from the values of the same name in
-/// [`Roll::columns`](super::Roll::columns), or from 0, and reach checkpoints and later runs by way of it.
+/// [`HostAtoms::columns`](super::Roll::columns), or from 0, and reach checkpoints and later runs by way of it.
 #[derive(Clone, Debug, Default)]
 pub struct NamedColumns {
     names: Vec<String>,
@@ -55,14 +55,14 @@ impl NamedColumns {
 
 /// The columns of one kind of bonded term, such as angles. Each column holds one term of the atom, with this many `members`.
 #[derive(Clone, Debug)]
-pub struct Family {
+pub struct TermColumns {
     pub members: usize,
     pub columns: Range<usize>,
 }
 
 /// The layout of the atoms' data in one run, which all kernels are compiled for.
 #[derive(Clone, Debug)]
-pub struct Shape {
+pub struct AtomLayout {
     pub arithmetic: Arithmetic,
     pub types: usize,
     /// Whether the scalar of a packed position is the charge.
@@ -70,12 +70,12 @@ pub struct Shape {
     pub named: NamedColumns,
     /// The number of columns for links, each of which names a bonded partner by its id.
     pub links: usize,
-    pub families: Vec<Family>,
+    pub families: Vec<TermColumns>,
     /// The number of all columns.
     pub columns: usize,
 }
 
-impl Shape {
+impl AtomLayout {
     pub fn first_link(&self) -> usize {
         self.named.end()
     }
@@ -100,21 +100,26 @@ impl Shape {
     }
 
     /// Moves the atom: writes its position to its columns, and for its neighbours to see.
-    pub fn put_position(&self, sketch: &Sketch, position: Vector<Value>) {
+    pub fn put_position(&self, sketch: &KernelBuilder, position: Vector<Value>) {
         sketch.put_vector(POSITION, position);
-        self.publish(sketch, position, None, |column| sketch.column(column));
+        self.put_packed_position(sketch, position, None, |column| sketch.column(column));
     }
 
     /// Writes the atom's next packed position. Without a `scalar`, that has the charge. `column` reads the atom's columns.
-    pub fn publish(
+    pub fn put_packed_position(
         &self,
-        sketch: &Sketch,
+        sketch: &KernelBuilder,
         position: Vector<Value>,
         scalar: Option<Value>,
         column: impl Fn(usize) -> Value,
     ) {
         let read = |is_used: bool, number| if is_used { column(number) } else { Value::of(0.0) };
         let rest = [scalar.unwrap_or_else(|| read(self.charged, CHARGE)), read(self.types > 1, TYPE)];
-        position.0.into_iter().chain(rest).enumerate().for_each(|(part, value)| sketch.put(Target::Site(part), value));
+        position
+            .0
+            .into_iter()
+            .chain(rest)
+            .enumerate()
+            .for_each(|(part, value)| sketch.put(Target::PackedPosition(part), value));
     }
 }

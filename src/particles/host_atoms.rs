@@ -3,7 +3,7 @@
 //! Each rank is the *home* of one range of ids, whatever the atoms' positions, so that files can be written in order.
 
 use super::{Topology, TypeFamily};
-use crate::comm::{Communicator, Operation};
+use crate::comm::{Communicator, ReduceOperation};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use bytemuck::{Pod, Zeroable};
@@ -15,7 +15,7 @@ pub const LARGEST_ID: u64 = 1 << 53;
 /// The most atom types. On a device, a type is packed into the lowest bits of the atom's position record.
 pub const MOST_TYPES: usize = 4096;
 /// The most types of a bonded kind. On a device, a tuple's type shares one `f64` with the links to its members.
-pub const MOST_TERM_TYPES: usize = 1 << 14;
+pub const MOST_BONDED_TYPES: usize = 1 << 14;
 
 /// One of 32 sets of atoms, by its bit in [`Atom::groups`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ pub struct Atom {
     /// The force of the latest step, with what fixes have added.
     pub force: [f64; 3],
     /// The position at the last build of the neighbour lists.
-    pub anchor: [f64; 3],
+    pub position_at_build: [f64; 3],
     pub charge: f64,
     /// The atom's own mass, or 0 if it has the mass of its type.
     pub mass: f64,
@@ -72,7 +72,7 @@ pub struct AtomVector {
 }
 
 #[derive(Clone, Debug)]
-pub struct Roll {
+pub struct HostAtoms {
     pub cell: Cell,
     /// The mass of each atom type, where one has been given.
     pub masses: Vec<Option<f64>>,
@@ -87,7 +87,7 @@ pub struct Roll {
     last_rank: usize,
 }
 
-impl Roll {
+impl HostAtoms {
     pub fn new(cell: Cell, types: usize) -> Self {
         let (atoms, topology, columns) = Default::default();
         Self { cell, masses: vec![None; types], atoms, topology, columns, ids_per_rank: LARGEST_ID, last_rank: 0 }
@@ -115,38 +115,38 @@ impl Roll {
     }
 
     /// The home rank of an id, whether or not an atom has it. The range of the last rank has no end.
-    pub fn home(&self, id: u64) -> usize {
+    pub fn home_rank(&self, id: u64) -> usize {
         ((id.saturating_sub(1) / self.ids_per_rank) as usize).min(self.last_rank)
     }
 
     /// The index in `atoms` of the atom with this id, if this rank has it.
-    pub fn place(&self, id: u64) -> Option<usize> {
-        place_among(&self.atoms, id)
+    pub fn index_of(&self, id: u64) -> Option<usize> {
+        index_among(&self.atoms, id)
     }
 
     /// The indices in `atoms` of this rank's atoms with these `ids`.
-    pub fn places(&self, ids: RangeInclusive<u64>) -> Range<usize> {
+    pub fn indices_of(&self, ids: RangeInclusive<u64>) -> Range<usize> {
         self.atoms.partition_point(|atom| atom.id < *ids.start())
             ..self.atoms.partition_point(|atom| atom.id <= *ids.end())
     }
 
     /// The number of atoms on all ranks. Every rank calls this.
     pub fn atom_count(&self, comm: &Communicator) -> u64 {
-        over_ranks(comm, Operation::Sum, self.atoms.len() as u64)
+        over_ranks(comm, ReduceOperation::Sum, self.atoms.len() as u64)
     }
 
     /// The largest id on any rank, or 0 if there are no atoms. Every rank calls this.
     pub fn largest_id(&self, comm: &Communicator) -> u64 {
-        over_ranks(comm, Operation::Max, self.atoms.iter().map(|atom| atom.id).max().unwrap_or(0))
+        over_ranks(comm, ReduceOperation::Max, self.atoms.iter().map(|atom| atom.id).max().unwrap_or(0))
     }
 
     /// The largest id, without a search, if the atoms are sorted. Every rank calls this.
     pub fn last_id(&self, comm: &Communicator) -> u64 {
-        over_ranks(comm, Operation::Max, self.atoms.last().map_or(0, |atom| atom.id))
+        over_ranks(comm, ReduceOperation::Max, self.atoms.last().map_or(0, |atom| atom.id))
     }
 
     /// Sends atoms, tuples and columns to their home ranks, sorts them, and checks the ids. Every rank calls this.
-    pub fn settle(&mut self, comm: &Communicator) -> Result<()> {
+    pub fn redistribute(&mut self, comm: &Communicator) -> Result<()> {
         let per_rank = self.largest_id(comm).div_ceil(comm.size() as u64).max(1);
         (self.ids_per_rank, self.last_rank) = (per_rank, comm.size() - 1);
         let home = |id: u64| ((id.saturating_sub(1) / per_rank) as usize).min(comm.size() - 1);
@@ -162,7 +162,7 @@ impl Roll {
             group.tuples.sort_unstable();
             members.extend(group.tuples.iter().flat_map(|tuple| tuple.members()));
         }
-        let absent = comm.deliver(members, |&id| home(id)).into_iter().filter(|&id| self.place(id).is_none()).min();
+        let absent = comm.deliver(members, |&id| home(id)).into_iter().filter(|&id| self.index_of(id).is_none()).min();
         let twice = self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id);
         comm.agree(match (twice, absent) {
             (Some(pair), _) => Err(Error::input(format!("two atoms have the id {}", pair[0].id))),
@@ -173,14 +173,14 @@ impl Roll {
 }
 
 /// The sum or the largest of a `value` of each rank. Every rank calls this.
-pub(super) fn over_ranks(comm: &Communicator, operation: Operation, value: u64) -> u64 {
+pub(super) fn over_ranks(comm: &Communicator, operation: ReduceOperation, value: u64) -> u64 {
     let mut result = [value as i64];
     comm.all_reduce(&mut result, operation);
     result[0] as u64
 }
 
 /// The index of the atom with this `id` among `atoms`, which must be sorted by id.
-pub(super) fn place_among(atoms: &[Atom], id: u64) -> Option<usize> {
+pub(super) fn index_among(atoms: &[Atom], id: u64) -> Option<usize> {
     let without_gaps = id.wrapping_sub(atoms.first()?.id) as usize;
     match atoms.get(without_gaps) {
         Some(atom) if atom.id == id => Some(without_gaps),

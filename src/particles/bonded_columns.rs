@@ -4,10 +4,10 @@
 //! term holds the whole term in one column, as its type plus 1 and the number of the link to each member.
 
 use super::backend::LABEL_SHIFT;
-use super::roll::over_ranks;
-use super::shape::Family;
-use super::{BondedKind, Roll};
-use crate::comm::{Communicator, Operation};
+use super::host_atoms::over_ranks;
+use super::layout::TermColumns;
+use super::{BondedKind, HostAtoms};
+use crate::comm::{Communicator, ReduceOperation};
 use crate::error::{Error, Result};
 use std::ops::Range;
 
@@ -24,26 +24,26 @@ pub const MOST_MEMBERS: usize = 6;
 /// The most terms of one family that an atom can be a member of.
 const MOST_TERMS: usize = 256;
 
-pub struct Topology {
+pub struct BondedColumns {
     /// The columns of the links, followed by those of each family of terms.
     columns: Range<usize>,
     /// The number of columns that hold links.
     pub links: usize,
-    pub families: Vec<Family>,
+    pub families: Vec<TermColumns>,
     /// The values in `columns`, for one of the host's atoms after another.
     values: Vec<f64>,
 }
 
 /// The bonded partners and terms that a force field gives to this rank's home atoms, by their ids.
 #[derive(Default)]
-pub struct Bonding {
+pub struct BondedRecords {
     /// An atom, a partner, and the label that it has in the atom's neighbour list, which is below [`NEEDED`].
     pub labels: Vec<[u32; 3]>,
-    pub families: Vec<Terms>,
+    pub families: Vec<TermRecords>,
 }
 
 /// One family of bonded terms, which all have the same number of members.
-pub struct Terms {
+pub struct TermRecords {
     pub members: usize,
     pub name: &'static str,
     /// Each record is an atom that computes a term, the term's type, and its members.
@@ -62,8 +62,8 @@ where
         Self(records)
     }
 
-    fn gather(comm: &Communicator, roll: &Roll, records: impl Iterator<Item = [u32; N]>) -> Self {
-        Self::new(comm.deliver(records.collect(), |record| roll.home(record[0].into())))
+    fn gather(comm: &Communicator, roll: &HostAtoms, records: impl Iterator<Item = [u32; N]>) -> Self {
+        Self::new(comm.deliver(records.collect(), |record| roll.home_rank(record[0].into())))
     }
 
     fn atoms(&self) -> impl Iterator<Item = &[[u32; N]]> {
@@ -80,12 +80,12 @@ where
         let too_many =
             || Error::input(format!("atom {} has {} {what}, and the limit is {limit}", fullest[0][0], fullest.len()));
         comm.agree(if fullest.len() > limit { Err(too_many()) } else { Ok(()) })?;
-        Ok(over_ranks(comm, Operation::Max, fullest.len() as u64) as usize)
+        Ok(over_ranks(comm, ReduceOperation::Max, fullest.len() as u64) as usize)
     }
 }
 
 /// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along that many bonds joins.
-fn bonded_neighbors(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<2>>> {
+fn bonded_neighbors(comm: &Communicator, roll: &HostAtoms, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
         let mut level = match (levels.first(), levels.last()) {
@@ -107,16 +107,16 @@ fn bonded_neighbors(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Ve
 }
 
 /// Refuses ids that do not fit a link, if there are tuples of this `kind`. Every rank calls this.
-fn check_ids(comm: &Communicator, roll: &Roll, kind: BondedKind) -> Result<()> {
+fn check_ids(comm: &Communicator, roll: &HostAtoms, kind: BondedKind) -> Result<()> {
     if roll.topology[kind].count(comm) > 0 && roll.largest_id(comm) > u32::MAX.into() {
         return Err(Error::input(format!("in a system with bonds, ids must be at most {}", u32::MAX)));
     }
     Ok(())
 }
 
-impl Terms {
+impl TermRecords {
     /// Gives each tuple of one `kind` to the homes of all its members. Every rank calls this.
-    pub fn of_group(comm: &Communicator, roll: &Roll, kind: BondedKind) -> Result<Self> {
+    pub fn of_group(comm: &Communicator, roll: &HostAtoms, kind: BondedKind) -> Result<Self> {
         check_ids(comm, roll, kind)?;
         let records = roll.topology[kind].tuples.iter().flat_map(|tuple| {
             tuple.members().iter().map(|&id| {
@@ -128,9 +128,9 @@ impl Terms {
     }
 }
 
-/// The [`Bonding::labels`] of LAMMPS's special neighbours. A label is the least number of bonds between two atoms, and
+/// The [`BondedRecords::labels`] of LAMMPS's special neighbours. A label is the least number of bonds between two atoms, and
 /// is given only if 1-2, 1-3 or 1-4 pairs of that sort are `weighted`. Every rank calls this.
-pub fn special_labels(comm: &Communicator, roll: &Roll, weighted: [bool; 3]) -> Result<Vec<[u32; 3]>> {
+pub fn special_labels(comm: &Communicator, roll: &HostAtoms, weighted: [bool; 3]) -> Result<Vec<[u32; 3]>> {
     check_ids(comm, roll, BondedKind::Bond)?;
     let depth = weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1);
     let mut labels = Vec::new();
@@ -143,10 +143,10 @@ pub fn special_labels(comm: &Communicator, roll: &Roll, weighted: [bool; 3]) -> 
     Ok(labels)
 }
 
-impl Topology {
+impl BondedColumns {
     /// Lays the columns out from `first_link` on. Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &Roll, first_link: usize, bonding: Bonding) -> Result<Self> {
-        let sorted = |terms: Terms| (terms.members, terms.name, ByAtom::new(terms.records));
+    pub fn new(comm: &Communicator, roll: &HostAtoms, first_link: usize, bonding: BondedRecords) -> Result<Self> {
+        let sorted = |terms: TermRecords| (terms.members, terms.name, ByAtom::new(terms.records));
         let (terms_by_family, mut flagged) = (Vec::from_iter(bonding.families.into_iter().map(sorted)), bonding.labels);
         for (members, _, terms) in &terms_by_family {
             for terms in terms.atoms() {
@@ -173,10 +173,10 @@ impl Topology {
         for (members, name, terms) in &terms_by_family {
             let columns = end..end + terms.most(comm, MOST_TERMS, name)?;
             end = columns.end;
-            families.push(Family { members: *members, columns });
+            families.push(TermColumns { members: *members, columns });
         }
         let mut values = vec![0.0; roll.atoms.len() * (end - first_link)];
-        let start = |id: u32| roll.place(id.into()).expect("the atoms are at their home ranks") * (end - first_link);
+        let start = |id: u32| roll.index_of(id.into()).expect("the atoms are at their home ranks") * (end - first_link);
         for links in links.atoms() {
             for (value, &[.., partner, flags]) in values[start(links[0][0])..].iter_mut().zip(links) {
                 *value = (u64::from(partner) << ID_SHIFT | u64::from(flags)) as f64;

@@ -3,11 +3,11 @@
 use super::batch::RowBatch;
 use super::lists::BatchLists;
 use super::loops::ROW_MASK;
-use super::memory::Shared;
+use super::memory::RawArray;
 use super::positions::{F64Position, FixedPosition, PackedPosition};
 use crate::codegen::interpreter::BATCH;
-use crate::math::lanes::{self, Job, Lanes, Width};
-use crate::math::twin::Twin;
+use crate::math::lanes::{self, Lanes, SimdLoop, SimdWidth};
+use crate::math::twin::VectorPair;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
 use crate::particles::backend::LABEL_SHIFT;
@@ -18,14 +18,14 @@ use std::sync::Arc;
 
 const MOST_LANES: usize = 2 * lanes::MOST_LANES;
 
-type Run = dyn Fn(Width, &mut RowBatch, &BatchLists) + Send + Sync;
+type Run = dyn Fn(SimdWidth, &mut RowBatch, &BatchLists) + Send + Sync;
 
 /// A compiled loop over neighbours. It replaces the traced loop in a pass that wants exactly the accumulators
 /// [`Self::SUMS`].
 #[derive(Clone)]
-pub struct Direct(Arc<Run>);
+pub struct CompiledPairLoop(Arc<Run>);
 
-impl Direct {
+impl CompiledPairLoop {
     pub const SUMS: [usize; 3] = [FORCE_SUM, FORCE_SUM + 1, FORCE_SUM + 2];
 
     pub fn of(law: impl PairLaw) -> Self {
@@ -35,21 +35,21 @@ impl Direct {
         }))
     }
 
-    pub(super) fn run(&self, width: Width, rows: &mut RowBatch, lists: &BatchLists) {
+    pub(super) fn run(&self, width: SimdWidth, rows: &mut RowBatch, lists: &BatchLists) {
         (self.0)(width, rows, lists);
     }
 }
 
 /// Passes are compared by their traced programs, which determine the compiled loops too.
-impl PartialEq for Direct {
+impl PartialEq for CompiledPairLoop {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Eq for Direct {}
+impl Eq for CompiledPairLoop {}
 
-impl Hash for Direct {
+impl Hash for CompiledPairLoop {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
@@ -71,7 +71,7 @@ struct Pairs<'a, L> {
     offset: Vector<L>,
     own_type: L,
     own_scalar: L,
-    sums: [Cell<L>; Direct::SUMS.len()],
+    sums: [Cell<L>; CompiledPairLoop::SUMS.len()],
 }
 
 /// The type and the scalar of a packed position, in the form that goes with the precision of `L`.
@@ -109,7 +109,7 @@ impl<L: Lanes> Pairs<'_, L> {
         }
         let mut rows = [[zero; N]; ROWS];
         for (row, entries) in rows.iter_mut().enumerate() {
-            let values = Shared::<L::Element>::at(view.first + row * table.record());
+            let values = RawArray::<L::Element>::at(view.first + row * table.record());
             for (entry, lanes) in entries.iter_mut().enumerate() {
                 // SAFETY: the assertion and the clamping keep this within the table, which is of this type and never
                 // changes.
@@ -163,7 +163,7 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
 
     #[inline(always)]
     fn add(&self, number: usize, a: L, b: L) {
-        for (sum, wanted) in self.sums.iter().zip(Direct::SUMS) {
+        for (sum, wanted) in self.sums.iter().zip(CompiledPairLoop::SUMS) {
             if number == wanted {
                 sum.set(a.mul_add(b, sum.get()));
             }
@@ -177,7 +177,7 @@ struct PairJob<'a, 'b, P> {
     law: &'a P,
 }
 
-impl<F: Float, P: PairLaw> Job<F> for PairJob<'_, '_, P> {
+impl<F: Float, P: PairLaw> SimdLoop<F> for PairJob<'_, '_, P> {
     type Output = ();
 
     #[inline(always)]
@@ -186,9 +186,9 @@ impl<F: Float, P: PairLaw> Job<F> for PairJob<'_, '_, P> {
         if const { !P::IS_LONG || L::COUNT == 1 } {
             self.in_lanes::<F, L>()
         } else if const { L::COUNT <= 4 } {
-            self.in_lanes::<F, Twin<Twin<L>>>()
+            self.in_lanes::<F, VectorPair<VectorPair<L>>>()
         } else {
-            self.in_lanes::<F, Twin<L>>()
+            self.in_lanes::<F, VectorPair<L>>()
         }
     }
 }
@@ -199,7 +199,7 @@ impl<P: PairLaw> PairJob<'_, '_, P> {
         let Self { rows, lists, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
             let (sums, mut values) = (sum_lanes::<L>(rows, lists, law, first), [F::of(0.0); MOST_LANES]);
-            for (number, sum) in Direct::SUMS.into_iter().zip(sums) {
+            for (number, sum) in CompiledPairLoop::SUMS.into_iter().zip(sums) {
                 sum.get().store(&mut values);
                 for (gathered, value) in rows.gathered[number].0[first..].iter_mut().zip(&values[..L::COUNT]) {
                     *gathered += value.widen();
@@ -216,7 +216,7 @@ fn sum_lanes<L: Lanes>(
     lists: &BatchLists,
     law: &impl PairLaw,
     first: usize,
-) -> [Cell<L>; Direct::SUMS.len()] {
+) -> [Cell<L>; CompiledPairLoop::SUMS.len()] {
     let (lengths, row, zero) = (&lists.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
     let (mut exact, mut fixed) = (Vector([zero; 3]), [[0; MOST_LANES]; 3]);
     for (axis, fixed) in fixed.iter_mut().enumerate() {

@@ -1,9 +1,9 @@
 //! Messages between blocks whose lengths change at each list build: ghosts, migrants and parts of meshes.
 
-use crate::comm::{End, Exchange, InFlight, Port, Side, Site, Transfer};
+use crate::comm::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
-use crate::particles::{Array, System};
+use crate::particles::{DeviceArray, DeviceSystem};
 use std::collections::BTreeMap;
 
 /// For each block of this rank, the blocks that it exchanges records with, as pairs of a global number and a count.
@@ -15,19 +15,20 @@ pub struct MessageCounts {
 
 impl MessageCounts {
     /// Tells every block what it will receive. Every rank calls this.
-    pub fn exchange(system: &System, sent: Vec<Vec<(usize, usize)>>) -> Self {
+    pub fn exchange(system: &DeviceSystem, sent: Vec<Vec<(usize, usize)>>) -> Self {
         // Each pair of ranks exchanges a square matrix, with a row for each sender and a column for each receiver.
         let (comm, side) = (&system.machine.comm, system.most_blocks());
         let mut counts = vec![0; comm.size() * side * side];
         for (from, sent) in sent.iter().enumerate() {
             for &(to, count) in sent {
                 let rank = system.rank_of(to);
-                counts[(rank * side + from) * side + to - system.firsts[rank]] = count as i64;
+                counts[(rank * side + from) * side + to - system.first_blocks[rank]] = count as i64;
             }
         }
         let mut received = vec![Vec::new(); sent.len()];
         for (index, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            received[index % side].push((system.firsts[index / side / side] + index / side % side, count as usize));
+            received[index % side]
+                .push((system.first_blocks[index / side / side] + index / side % side, count as usize));
         }
         Self { sent, received }
     }
@@ -42,7 +43,7 @@ impl MessageCounts {
 }
 
 /// One message that a `block` of this rank sends or receives.
-pub struct Message {
+pub struct BlockMessage {
     pub block: usize,
     /// The global number of the block at the other end.
     pub other: usize,
@@ -53,36 +54,45 @@ pub struct Message {
 }
 
 /// An exchange in which each block sends from one buffer and receives into another.
-pub struct Post(Exchange);
+pub struct AtomExchange(Exchange);
 
 /// Gives the two buffers of a block of this rank, in that order.
 type Buffers<'a, 'b> = &'b dyn Fn(usize) -> [&'a Buffer; 2];
 
 /// The sides of the exchange. Block `n` sends from side `2 n` and receives into side `2 n + 1`.
-fn sides<'a>(system: &'a System, buffers: Buffers<'a, '_>) -> Vec<Port<'a>> {
+fn sides<'a>(system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Vec<BorrowedBlock<'a>> {
     let stores = system.blocks.iter().map(|block| &block.store).enumerate();
-    stores.flat_map(|(block, store)| buffers(block).map(|buffer| Port(&store.device, &store.stream, buffer))).collect()
+    stores
+        .flat_map(|(block, store)| buffers(block).map(|buffer| BorrowedBlock(&store.device, &store.stream, buffer)))
+        .collect()
 }
 
 /// The sides for setting up an exchange, which looks at their devices and not at their buffers.
-fn devices(system: &System) -> Vec<Port<'_>> {
+fn devices(system: &DeviceSystem) -> Vec<BorrowedBlock<'_>> {
     sides(system, &|block| [&system.blocks[block].store.status.buffer; 2])
 }
 
-impl Post {
-    pub fn new(system: &System) -> Result<Self> {
+impl AtomExchange {
+    pub fn new(system: &DeviceSystem) -> Result<Self> {
         Exchange::new(&system.machine.comm, &devices(system), &[], system.machine.route).map(Self)
     }
 
     /// Replaces the messages. All ranks order them by sender, receiver and number, so that both ends match them.
-    pub fn aim(&mut self, system: &System, outgoing: Vec<Message>, incoming: Vec<Message>) -> Result<()> {
-        let (first, mut transfers) = (system.own_blocks().start, BTreeMap::new());
-        for Message { block, other, number, window, extent } in outgoing {
-            let (from, to) = (End::Here(Site { block: 2 * block, window }), End::Rank(system.rank_of(other)));
+    pub fn set_messages(
+        &mut self,
+        system: &DeviceSystem,
+        outgoing: Vec<BlockMessage>,
+        incoming: Vec<BlockMessage>,
+    ) -> Result<()> {
+        let (first, mut transfers) = (system.local_blocks().start, BTreeMap::new());
+        for BlockMessage { block, other, number, window, extent } in outgoing {
+            let (from, to) =
+                (Endpoint::Here(BlockWindow { block: 2 * block, window }), Endpoint::Rank(system.rank_of(other)));
             transfers.insert((first + block, other, number), Transfer { from, to, extent });
         }
-        for Message { block, other, number, window, extent } in incoming {
-            let (from, to) = (End::Rank(system.rank_of(other)), End::Here(Site { block: 2 * block + 1, window }));
+        for BlockMessage { block, other, number, window, extent } in incoming {
+            let (from, to) =
+                (Endpoint::Rank(system.rank_of(other)), Endpoint::Here(BlockWindow { block: 2 * block + 1, window }));
             transfers.entry((other, first + block, number)).or_insert(Transfer { from, to, extent }).to = to;
         }
         self.0.redirect(&devices(system), &transfers.into_values().collect::<Vec<_>>(), system.machine.route)
@@ -92,11 +102,11 @@ impl Post {
     /// gives a block's outgoing and incoming array, each with the row at which its messages start.
     pub fn set_record_messages<'a>(
         &mut self,
-        system: &System,
+        system: &DeviceSystem,
         counts: &MessageCounts,
         record: usize,
         planes: usize,
-        arrays: &dyn Fn(usize) -> [(&'a Array, usize); 2],
+        arrays: &dyn Fn(usize) -> [(&'a DeviceArray, usize); 2],
     ) -> Result<()> {
         let messages = |direction: usize, counts: &[Vec<(usize, usize)>]| {
             let mut messages = Vec::new();
@@ -104,17 +114,17 @@ impl Post {
                 let (array, mut row) = arrays(block)[direction];
                 for &(other, count) in counts {
                     let extent = [count * record, planes, 1];
-                    messages.push(Message { block, other, number: 0, window: array.window(0, row), extent });
+                    messages.push(BlockMessage { block, other, number: 0, window: array.window(0, row), extent });
                     row += count;
                 }
             }
             messages
         };
-        self.aim(system, messages(0, &counts.sent), messages(1, &counts.received))
+        self.set_messages(system, messages(0, &counts.sent), messages(1, &counts.received))
     }
 
     /// Starts the messages once the work queued so far has run. Returns `None` if there are no messages.
-    pub fn start<'a>(&mut self, system: &'a System, buffers: Buffers<'a, '_>) -> Result<Option<InFlight>> {
+    pub fn start<'a>(&mut self, system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Result<Option<InFlight>> {
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -126,14 +136,19 @@ impl Post {
     }
 
     /// Holds later work back until the messages have arrived. The `buffers` must be those that they were started with.
-    pub fn finish<'a>(&mut self, in_flight: InFlight, system: &'a System, buffers: Buffers<'a, '_>) -> Result<()> {
+    pub fn finish<'a>(
+        &mut self,
+        in_flight: InFlight,
+        system: &'a DeviceSystem,
+        buffers: Buffers<'a, '_>,
+    ) -> Result<()> {
         let idle = self.0.finish(in_flight, &sides(system, buffers))?;
         system.message_wait.update(|waited| waited + idle);
         Ok(())
     }
 
     /// Starts and finishes the messages.
-    pub fn send<'a>(&mut self, system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
+    pub fn send<'a>(&mut self, system: &'a DeviceSystem, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
         self.start(system, &buffers)?.map_or(Ok(()), |in_flight| self.finish(in_flight, system, &buffers))
     }
 }
