@@ -1,7 +1,7 @@
 // What all particle kernels share: packed positions, the layout of neighbour lists, bins, and a block's status.
 //
-// platform.cuh and generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS and the numbers of columns. An atom is
-// known by its row, in 32 bits, of which a list entry keeps the highest four for the label of a bonded partner.
+// platform.cuh and generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS, the numbers of columns,
+// and KEPT_LISTS, the kinds of pruned lists. A list entry has an atom's row, and a bonded partner's label in its top bits.
 //
 // The argument structures of all these kernels are those of the same name in src/particles/backend.rs or gpu/mod.rs,
 // where their members are described. Tests assert that the two layouts agree.

@@ -176,8 +176,7 @@ INLINE void over_cached(Atom& atom, const PackedPosition& self, Turn turn) {
     add_up(atom, running, USED);
 }
 
-// The loop over bonded terms. A column holds a term's type and the link of each member, as src/particles/topology.rs
-// packs them.
+// The loop over bonded terms. A column holds a term's type and the link of each member, as bonded_columns.rs packs them.
 template <class real, unsigned USED, int MEMBERS, int FIRST_COLUMN, int COLUMNS, class Turn>
 INLINE void over_terms(Atom& atom, const PackedPosition& self, Turn turn) {
     real running[GATHERED] = {};

@@ -53,7 +53,7 @@ INLINE float shift_from_exponent(float x, float onto) {
     return __uint_as_float(__float_as_uint(x) >> 23 | __float_as_uint(onto));
 }
 
-// The counter-based generator of src/math/random.rs: `Key::with`.
+// The counter-based generator of src/math/random.rs: `RandomKey::with`.
 INLINE uint64 key_with(uint64 key, uint64 counter) {
     uint64 z = key + (counter + 1) * 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

@@ -11,6 +11,8 @@ use crate::error::Result;
 pub const LABEL_SHIFT: u32 = 28;
 pub const MOST_ROWS: usize = 1 << LABEL_SHIFT;
 pub const MOST_NEIGHBORS: usize = 1 << 14;
+/// A launch starts at a multiple of this many rows: a whole thread block on a GPU, and whole batches on the CPU.
+pub const ROW_ALIGNMENT: usize = 128;
 
 /// What kernels report to the host. Each integer is [`Self::NONE`] until a kernel lowers it with `atomicMin`.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -19,7 +21,7 @@ pub struct BlockStatus {
     /// The first step that needs new neighbour lists, or that follows a fault. Passes of this step and later ones do
     /// nothing, so the host can queue steps ahead without asking.
     pub rebuild_step: u64,
-    /// An atom with a [`Fault`](super::faults::Fault), as `row << 8 | fault`.
+    /// An atom with a [`AtomFault`](super::faults::AtomFault), as `row << 8 | fault`.
     pub fault: u64,
     /// The longest neighbour list that overflowed, as `!(length << 32 | row)`. The bits are inverted so that
     /// `atomicMin` keeps the longest.
@@ -171,7 +173,7 @@ pub struct NeighborSearch {
     pub dropped: u32,
 }
 
-/// A device's implementation of that work. It is queued on the stream of `store`.
+/// The operations of one kind of device on a block. Each is queued on the stream of `store`.
 ///
 /// # Safety
 /// The unsafe methods share one contract. Every address in their arguments must be that of a live array on the store's
@@ -200,10 +202,7 @@ pub trait ParticleBackend {
     /// Builds the neighbour lists from the latest sort, with room for `capacity` entries each.
     unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, capacity: usize) -> Result<()>;
     /// Gives each atom's pruned `list` room for this many entries.
-    fn widen(&mut self, _list: usize, _entries: usize) {}
+    fn grow_pruned_list(&mut self, _list: usize, _entries: usize) {}
     /// The device memory that the back end holds beside the store.
     fn bytes(&self) -> usize;
 }
-
-/// A launch starts at a multiple of this many rows: a whole thread block on a GPU, and whole batches on the CPU.
-pub const ROW_ALIGNMENT: usize = 128;

@@ -62,8 +62,8 @@ where
         Self(records)
     }
 
-    fn gather(comm: &Communicator, roll: &HostAtoms, records: impl Iterator<Item = [u32; N]>) -> Self {
-        Self::new(comm.deliver(records.collect(), |record| roll.home_rank(record[0].into())))
+    fn gather(comm: &Communicator, host: &HostAtoms, records: impl Iterator<Item = [u32; N]>) -> Self {
+        Self::new(comm.deliver(records.collect(), |record| host.home_rank(record[0].into())))
     }
 
     fn atoms(&self) -> impl Iterator<Item = &[[u32; N]]> {
@@ -85,18 +85,18 @@ where
 }
 
 /// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along that many bonds joins.
-fn bonded_neighbors(comm: &Communicator, roll: &HostAtoms, depth: usize) -> Result<Vec<ByAtom<2>>> {
+fn bonded_neighbors(comm: &Communicator, host: &HostAtoms, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
         let mut level = match (levels.first(), levels.last()) {
             (Some(first), Some(last)) => {
                 let onward = first.0.iter().flat_map(|&[via, atom]| last.of(via).iter().map(move |far| [atom, far[1]]));
-                ByAtom::gather(comm, roll, onward.filter(|[atom, partner]| atom != partner))
+                ByAtom::gather(comm, host, onward.filter(|[atom, partner]| atom != partner))
             }
             _ => {
-                let bonds = roll.topology[BondedKind::Bond].tuples.iter();
+                let bonds = host.topology[BondedKind::Bond].tuples.iter();
                 let ends = bonds.map(|bond| [0, 1].map(|end| bond.members()[end] as u32));
-                ByAtom::gather(comm, roll, ends.flat_map(|[a, b]| [[a, b], [b, a]]))
+                ByAtom::gather(comm, host, ends.flat_map(|[a, b]| [[a, b], [b, a]]))
             }
         };
         level.0.dedup();
@@ -107,8 +107,8 @@ fn bonded_neighbors(comm: &Communicator, roll: &HostAtoms, depth: usize) -> Resu
 }
 
 /// Refuses ids that do not fit a link, if there are tuples of this `kind`. Every rank calls this.
-fn check_ids(comm: &Communicator, roll: &HostAtoms, kind: BondedKind) -> Result<()> {
-    if roll.topology[kind].count(comm) > 0 && roll.largest_id(comm) > u32::MAX.into() {
+fn check_ids(comm: &Communicator, host: &HostAtoms, kind: BondedKind) -> Result<()> {
+    if host.topology[kind].count(comm) > 0 && host.largest_id(comm) > u32::MAX.into() {
         return Err(Error::input(format!("in a system with bonds, ids must be at most {}", u32::MAX)));
     }
     Ok(())
@@ -116,25 +116,25 @@ fn check_ids(comm: &Communicator, roll: &HostAtoms, kind: BondedKind) -> Result<
 
 impl TermRecords {
     /// Gives each tuple of one `kind` to the homes of all its members. Every rank calls this.
-    pub fn of_group(comm: &Communicator, roll: &HostAtoms, kind: BondedKind) -> Result<Self> {
-        check_ids(comm, roll, kind)?;
-        let records = roll.topology[kind].tuples.iter().flat_map(|tuple| {
+    pub fn of_group(comm: &Communicator, host: &HostAtoms, kind: BondedKind) -> Result<Self> {
+        check_ids(comm, host, kind)?;
+        let records = host.topology[kind].tuples.iter().flat_map(|tuple| {
             tuple.members().iter().map(|&id| {
                 let mut parts = [id, tuple.kind].into_iter().chain(tuple.members().iter().copied());
                 std::array::from_fn(|_| parts.next().unwrap_or(0) as u32)
             })
         });
-        Ok(Self { members: kind.arity(), name: kind.plural(), records: ByAtom::gather(comm, roll, records).0 })
+        Ok(Self { members: kind.arity(), name: kind.plural(), records: ByAtom::gather(comm, host, records).0 })
     }
 }
 
 /// The [`BondedRecords::labels`] of LAMMPS's special neighbours. A label is the least number of bonds between two atoms, and
 /// is given only if 1-2, 1-3 or 1-4 pairs of that sort are `weighted`. Every rank calls this.
-pub fn special_labels(comm: &Communicator, roll: &HostAtoms, weighted: [bool; 3]) -> Result<Vec<[u32; 3]>> {
-    check_ids(comm, roll, BondedKind::Bond)?;
+pub fn special_labels(comm: &Communicator, host: &HostAtoms, weighted: [bool; 3]) -> Result<Vec<[u32; 3]>> {
+    check_ids(comm, host, BondedKind::Bond)?;
     let depth = weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1);
     let mut labels = Vec::new();
-    for (level, bonds) in bonded_neighbors(comm, roll, depth)?.iter().zip(1..) {
+    for (level, bonds) in bonded_neighbors(comm, host, depth)?.iter().zip(1..) {
         labels.extend(level.0.iter().map(|&[atom, partner]| [atom, partner, bonds]));
     }
     labels.sort_unstable();
@@ -145,14 +145,13 @@ pub fn special_labels(comm: &Communicator, roll: &HostAtoms, weighted: [bool; 3]
 
 impl BondedColumns {
     /// Lays the columns out from `first_link` on. Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &HostAtoms, first_link: usize, bonding: BondedRecords) -> Result<Self> {
+    pub fn new(comm: &Communicator, host: &HostAtoms, first_link: usize, records: BondedRecords) -> Result<Self> {
         let sorted = |terms: TermRecords| (terms.members, terms.name, ByAtom::new(terms.records));
-        let (terms_by_family, mut flagged) = (Vec::from_iter(bonding.families.into_iter().map(sorted)), bonding.labels);
+        let (terms_by_family, mut flagged) = (Vec::from_iter(records.families.into_iter().map(sorted)), records.labels);
         for (members, _, terms) in &terms_by_family {
             for terms in terms.atoms() {
-                let (atom, mut partners) = (terms[0][0], Vec::new());
-                partners
-                    .extend(terms.iter().flat_map(|term| &term[2..2 + members]).filter(|&&partner| partner != atom));
+                let (atom, members) = (terms[0][0], terms.iter().flat_map(|term| &term[2..2 + members]));
+                let mut partners = Vec::from_iter(members.copied().filter(|&partner| partner != atom));
                 partners.sort_unstable();
                 partners.dedup();
                 flagged.extend(partners.into_iter().map(|partner| [atom, partner, NEEDED as u32]));
@@ -175,8 +174,8 @@ impl BondedColumns {
             end = columns.end;
             families.push(TermColumns { members: *members, columns });
         }
-        let mut values = vec![0.0; roll.atoms.len() * (end - first_link)];
-        let start = |id: u32| roll.index_of(id.into()).expect("the atoms are at their home ranks") * (end - first_link);
+        let mut values = vec![0.0; host.atoms.len() * (end - first_link)];
+        let start = |id: u32| host.index_of(id.into()).expect("the atoms are at their home ranks") * (end - first_link);
         for links in links.atoms() {
             for (value, &[.., partner, flags]) in values[start(links[0][0])..].iter_mut().zip(links) {
                 *value = (u64::from(partner) << ID_SHIFT | u64::from(flags)) as f64;
@@ -200,8 +199,8 @@ impl BondedColumns {
         self.columns.clone()
     }
 
-    /// The values in the columns of the atom at this `place` among the host's atoms.
-    pub fn values(&self, place: usize) -> &[f64] {
-        &self.values[place * self.columns.len()..][..self.columns.len()]
+    /// The values in the columns of the atom at this `index` among the host's atoms.
+    pub fn values(&self, index: usize) -> &[f64] {
+        &self.values[index * self.columns.len()..][..self.columns.len()]
     }
 }

@@ -8,7 +8,7 @@ use crate::math::{Matrix, Real, Vector};
 #[derive(Clone, Copy)]
 pub struct CellParameters(Slot);
 
-/// The cell has the first [`Frame::SLOTS`] parameters of every registry.
+/// The cell has the first [`CellParameters::SLOTS`] parameters of every registry.
 pub const CELL: CellParameters = CellParameters(Slot(0));
 
 impl CellParameters {
@@ -21,44 +21,44 @@ impl CellParameters {
         registry.set(self.0.plus(Self::SLOTS - 1), &[cell.volume()]);
     }
 
-    fn vector(self, sketch: &KernelBuilder, number: usize) -> Vector<Value> {
-        Vector(sketch.parameters(self.0.plus(3 * number)))
+    fn vector(self, kernel: &KernelBuilder, number: usize) -> Vector<Value> {
+        Vector(kernel.parameters(self.0.plus(3 * number)))
     }
 
-    pub fn center(self, sketch: &KernelBuilder) -> Vector<Value> {
-        self.vector(sketch, 1)
+    pub fn center(self, kernel: &KernelBuilder) -> Vector<Value> {
+        self.vector(kernel, 1)
     }
 
     /// The point that stays in place when the cell is scaled.
-    pub fn pivot(self, sketch: &KernelBuilder) -> Vector<Value> {
-        self.vector(sketch, 9)
+    pub fn pivot(self, kernel: &KernelBuilder) -> Vector<Value> {
+        self.vector(kernel, 9)
     }
 
-    pub fn edges(self, sketch: &KernelBuilder) -> Matrix<Value> {
-        Vector([2, 3, 4].map(|number| self.vector(sketch, number)))
+    pub fn edges(self, kernel: &KernelBuilder) -> Matrix<Value> {
+        Vector([2, 3, 4].map(|number| self.vector(kernel, number)))
     }
 
-    pub fn reciprocal(self, sketch: &KernelBuilder) -> Matrix<Value> {
-        Vector([5, 6, 7].map(|number| self.vector(sketch, number)))
+    pub fn reciprocal(self, kernel: &KernelBuilder) -> Matrix<Value> {
+        Vector([5, 6, 7].map(|number| self.vector(kernel, number)))
     }
 
-    pub fn volume(self, sketch: &KernelBuilder) -> Value {
-        sketch.parameter(self.0.plus(Self::SLOTS - 1))
+    pub fn volume(self, kernel: &KernelBuilder) -> Value {
+        kernel.parameter(self.0.plus(Self::SLOTS - 1))
     }
 
-    pub fn fractional(self, sketch: &KernelBuilder, position: Vector<Value>) -> Vector<Value> {
-        self.reciprocal(sketch).times(position - self.vector(sketch, 0))
+    pub fn fractional(self, kernel: &KernelBuilder, position: Vector<Value>) -> Vector<Value> {
+        self.reciprocal(kernel).times(position - self.vector(kernel, 0))
     }
 
     /// The `position` plus these `multiples` of the cell's edges.
-    pub fn shifted(self, sketch: &KernelBuilder, position: Vector<Value>, multiples: Vector<Value>) -> Vector<Value> {
-        (0..3).fold(position, |position, edge| position.plus(self.edges(sketch)[edge], multiples[edge]))
+    pub fn shifted(self, kernel: &KernelBuilder, position: Vector<Value>, multiples: Vector<Value>) -> Vector<Value> {
+        (0..3).fold(position, |position, edge| position.plus(self.edges(kernel)[edge], multiples[edge]))
     }
 
     /// The periodic image of a `difference` whose fractional coordinates are smallest.
-    pub fn shortest(self, sketch: &KernelBuilder, difference: Vector<Value>) -> Vector<Value> {
-        let (fractional, is_periodic) = (self.reciprocal(sketch).times(difference), self.vector(sketch, 8));
+    pub fn shortest(self, kernel: &KernelBuilder, difference: Vector<Value>) -> Vector<Value> {
+        let (fractional, is_periodic) = (self.reciprocal(kernel).times(difference), self.vector(kernel, 8));
         let multiples = [0, 1, 2].map(|edge| -(is_periodic[edge] * floor(fractional[edge] + Value::of(0.5))));
-        self.shifted(sketch, difference, Vector(multiples))
+        self.shifted(kernel, difference, Vector(multiples))
     }
 }

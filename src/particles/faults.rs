@@ -18,10 +18,10 @@ pub enum AtomFault {
 }
 
 /// Traces `checks`, each a fault with the mask of the atoms that are free of it. The last one that fails is reported.
-pub fn report(sketch: &KernelBuilder, checks: impl IntoIterator<Item = (AtomFault, Value)>) {
-    let code =
-        |code, (fault, is_free): (AtomFault, Value)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
-    sketch.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), code));
+pub fn report(kernel: &KernelBuilder, checks: impl IntoIterator<Item = (AtomFault, Value)>) {
+    let select =
+        |code, (fault, is_free): (AtomFault, _)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
+    kernel.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), select));
 }
 
 /// Gives every rank the error of the first block that `has_failed`. There must be one, and every rank calls this.
@@ -48,18 +48,15 @@ fn describe_atom(system: &DeviceSystem, block: &AtomBlock, row: usize) -> Result
 fn describe_nearest(system: &DeviceSystem, AtomBlock { store, .. }: &AtomBlock, row: usize) -> Result<String> {
     let mut positions = vec![0.0; 3 * store.owned];
     store.columns.download(&store.stream, &mut positions, [POSITION, 0], store.owned)?;
-    let distance = |other: usize| {
-        let difference =
-            [0, 1, 2].map(|axis| positions[axis * store.owned + other] - positions[axis * store.owned + row]);
-        Vector(system.cell().minimum_image(difference)).squared().sqrt()
-    };
+    let position = |row: usize| Vector([0, 1, 2].map(|axis| positions[axis * store.owned + row]));
+    let distance = |to| Vector(system.cell().minimum_image((position(to) - position(row)).0)).squared().sqrt();
     let others = (0..store.owned).filter(|&other| other != row);
     let nearest = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
     let Some(other) = nearest.filter(|&other| distance(other) < system.ghost_width) else { return Ok(String::new()) };
     Ok(format!("; atom {} is {:?} away", store.row(&system.shape, other)?[ID], distance(other) as f32))
 }
 
-/// The error for a [`Fault`] in the step before `next_step`.
+/// The error for an [`AtomFault`] in the step before `next_step`.
 pub fn step_error(system: &DeviceSystem, next_step: u64) -> Error {
     first_error(system, &|status| status.rebuild_step == next_step && status.fault != BlockStatus::NONE, &|block| {
         let (row, code) = ((block.status.fault >> 8) as usize, block.status.fault as u8);
@@ -85,8 +82,8 @@ pub fn step_error(system: &DeviceSystem, next_step: u64) -> Error {
 /// The error for a bonded partner that lies beyond the widest ghost layer.
 pub fn missing_partner_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.missing_partner != BlockStatus::NONE, &|block| {
-        let (row, link) =
-            ((block.status.missing_partner >> 8) as usize, usize::from(block.status.missing_partner as u8));
+        let missing = block.status.missing_partner as usize;
+        let (row, link) = (missing >> 8, missing & 0xff);
         let partner = block.store.row(&system.shape, row)?[system.shape.first_link() + link] as u64 >> ID_SHIFT;
         let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.ghost_width as f32);
         Ok(format!(

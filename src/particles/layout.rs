@@ -27,7 +27,7 @@ pub const RENEWED: Range<usize> = FORCE..TYPE;
 /// The per-atom state that fixes and force terms have asked for: a vector of three columns under each name.
 ///
 /// The columns migrate and are sorted with their atoms. They start from the values of the same name in
-/// [`HostAtoms::columns`](super::Roll::columns), or from 0, and reach checkpoints and later runs by way of it.
+/// [`HostAtoms::columns`](super::HostAtoms::columns), or from 0, and reach checkpoints and later runs through the host.
 #[derive(Clone, Debug, Default)]
 pub struct NamedColumns {
     names: Vec<String>,
@@ -100,26 +100,22 @@ impl AtomLayout {
     }
 
     /// Moves the atom: writes its position to its columns, and for its neighbours to see.
-    pub fn put_position(&self, sketch: &KernelBuilder, position: Vector<Value>) {
-        sketch.put_vector(POSITION, position);
-        self.put_packed_position(sketch, position, None, |column| sketch.column(column));
+    pub fn put_position(&self, kernel: &KernelBuilder, position: Vector<Value>) {
+        kernel.put_vector(POSITION, position);
+        self.put_packed_position(kernel, position, None, |column| kernel.column(column));
     }
 
-    /// Writes the atom's next packed position. Without a `scalar`, that has the charge. `column` reads the atom's columns.
+    /// Writes the atom's next packed position. The `scalar` defaults to the charge. `column` reads the atom's columns.
     pub fn put_packed_position(
         &self,
-        sketch: &KernelBuilder,
+        kernel: &KernelBuilder,
         position: Vector<Value>,
         scalar: Option<Value>,
         column: impl Fn(usize) -> Value,
     ) {
         let read = |is_used: bool, number| if is_used { column(number) } else { Value::of(0.0) };
         let rest = [scalar.unwrap_or_else(|| read(self.charged, CHARGE)), read(self.types > 1, TYPE)];
-        position
-            .0
-            .into_iter()
-            .chain(rest)
-            .enumerate()
-            .for_each(|(part, value)| sketch.put(Target::PackedPosition(part), value));
+        let parts = position.0.into_iter().chain(rest);
+        (0..).zip(parts).for_each(|(part, value)| kernel.put(Target::PackedPosition(part), value));
     }
 }

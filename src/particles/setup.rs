@@ -27,10 +27,10 @@ impl Dynamics {
         machine: &Rc<Machine>,
         field: &ForceField,
         settings: &DynamicsSettings,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         fixes: Vec<Box<dyn Fix>>,
     ) -> Result<Self> {
-        match set_up(machine, field, settings, roll, fixes) {
+        match set_up(machine, field, settings, host, fixes) {
             Err(error) if error.kind() == ErrorKind::System => machine.comm.or_abort(Err(error)),
             result => result,
         }
@@ -41,17 +41,17 @@ fn set_up(
     machine: &Rc<Machine>,
     field: &ForceField,
     settings: &DynamicsSettings,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     mut fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    let (comm, cell, types) = (&machine.comm, roll.cell, roll.types());
-    let mut builder = ForceBuilder::of(field, comm, settings, roll)?;
-    let massless = roll.atoms.iter().find(|atom| roll.mass(atom).is_nan());
+    let (comm, cell, types) = (&machine.comm, host.cell, host.types());
+    let mut builder = ForceBuilder::of(field, comm, settings, host)?;
+    let massless = host.atoms.iter().find(|atom| host.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
     fixes.iter_mut().for_each(|fix| fix.add_columns(&mut builder.columns));
-    let topology = BondedColumns::new(comm, roll, builder.columns.end(), builder.bonding)?;
-    let shape = AtomLayout {
+    let topology = BondedColumns::new(comm, host, builder.columns.end(), builder.bonding)?;
+    let layout = AtomLayout {
         arithmetic: settings.arithmetic,
         types,
         charged: builder.reads_charges,
@@ -61,40 +61,42 @@ fn set_up(
         columns: topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 },
     };
 
-    let reach = reach(&mut builder.registry, &builder.cutoffs, types, settings.lists, builder.treatments);
-    let atoms = roll.atom_count(comm) as f64;
-    let mean_neighbors = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
+    let cutoffs = list_cutoffs(&mut builder.registry, &builder.cutoffs, types, settings.lists, builder.treatments);
+    let atoms = host.atom_count(comm) as f64;
+    let mean_neighbors = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * cutoffs.longest.powi(3);
     let capacity = ((1.2 * mean_neighbors) as usize + 8).min(MOST_NEIGHBORS);
-    let bytes = atoms * bytes_per_atom(&shape, capacity) as f64 * builder.memory_factor;
+    let bytes = atoms * bytes_per_atom(&layout, capacity) as f64 * builder.memory_factor;
     comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
-    let mut system = DeviceSystem::new(machine, shape, builder.registry, cell, atoms as usize)?;
+    let mut system = DeviceSystem::new(machine, layout, builder.registry, cell, atoms as usize)?;
     // Without pair forces the ghost layer starts at the atoms' mean spacing, and grows until it holds the bonded partners.
-    let (spacing, longest_edge) =
-        ((cell.volume() / atoms.max(1.0)).cbrt(), cell.lengths().into_iter().fold(0.0, f64::max));
-    let [width, longest_move] = if reach.longest > 0.0 { [reach.longest; 2] } else { [spacing.min(4.0), longest_edge] };
+    let spacing = (cell.volume() / atoms.max(1.0)).cbrt();
+    let longest_edge = cell.lengths().into_iter().fold(0.0, f64::max);
+    let [width, longest_move] =
+        if cutoffs.longest > 0.0 { [cutoffs.longest; 2] } else { [spacing.min(4.0), longest_edge] };
     (system.step, system.ghost_width) = (settings.step, width);
-    let integrator = AtomIntegrator::new(&mut system, roll, fixes, settings, longest_move)?;
-    let balancer = Balancer::new(&system, roll);
-    transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let mut neighbors = Neighbors::new(&mut system, balancer, reach, capacity, settings, !builder.forces.has_stages())?;
+    let integrator = AtomIntegrator::new(&mut system, host, fixes, settings, longest_move)?;
+    let balancer = Balancer::new(&system, host);
+    transfer::load(&mut system, host, &topology, &balancer.partition, settings.resumed.is_some())?;
+    let mut neighbors =
+        Neighbors::new(&mut system, balancer, cutoffs, capacity, settings, !builder.forces.has_stages())?;
 
-    // A resumed run has built its lists from the positions at their original build, and so has the lists that it had.
+    // A resumed run has rebuilt its old lists from the positions at their build. Now it gets its true positions back.
     if settings.resumed.is_some() {
-        let swap_back = Pass::plain(|sketch| {
-            system.shape.put_position(sketch, sketch.vector(POSITION_AT_BUILD));
-            sketch.put_vector(POSITION_AT_BUILD, sketch.vector(POSITION));
+        let swap_back = Pass::plain(|kernel| {
+            system.shape.put_position(kernel, kernel.vector(POSITION_AT_BUILD));
+            kernel.put_vector(POSITION_AT_BUILD, kernel.vector(POSITION));
         });
         system.compile(swap_back).and_then(|pass| system.run(pass))?;
     }
     builder.forces.make_stages(&mut system, &mut neighbors.ghosts)?;
     let anchors = || builder.anchors.expect("a force field that allows moves of the volume gives its anchors");
-    let trials = settings.monte_carlo.map(|barostat| VolumeMoves::new(&mut system, barostat, anchors())).transpose()?;
-    Dynamics::begin(system, neighbors, builder.forces, integrator, trials, *settings)
+    let moves = settings.monte_carlo.map(|barostat| VolumeMoves::new(&mut system, barostat, anchors())).transpose()?;
+    Dynamics::begin(system, neighbors, builder.forces, integrator, moves, *settings)
 }
 
-/// `cutoffs` is by pair of types, or empty. `special` is for the pairs that are 1, 2 and 3 bonds apart.
-fn reach(
+/// Adds the skin to the `cutoffs`, which are by pair of types, or empty. `special` is for 1-2, 1-3 and 1-4 pairs.
+fn list_cutoffs(
     registry: &mut Registry,
     cutoffs: &[f64],
     types: usize,
@@ -114,10 +116,10 @@ fn reach(
 }
 
 /// The device memory of one atom with a list of this `capacity`, without its ghosts.
-fn bytes_per_atom(shape: &AtomLayout, capacity: usize) -> usize {
+fn bytes_per_atom(layout: &AtomLayout, capacity: usize) -> usize {
     const FOR_SORTING: usize = 24;
-    let (columns, positions) = (2 * size_of::<f64>() * shape.columns, 2 * RECORD * (shape.planes() + 1));
-    columns + positions + size_of::<u32>() * (capacity + shape.links) + FOR_SORTING
+    let (columns, positions) = (2 * size_of::<f64>() * layout.columns, 2 * RECORD * (layout.planes() + 1));
+    columns + positions + size_of::<u32>() * (capacity + layout.links) + FOR_SORTING
 }
 
 /// Fails unless this rank's devices have room for their even shares of `bytes`, which the message says `what` needs.

@@ -55,7 +55,7 @@ struct AtomTable {
 
 impl AtomStore {
     /// An empty store on `device`, which is one of the rank's `devices`.
-    pub fn new(device: &Device, devices: &[Device], shape: &AtomLayout) -> Result<Self> {
+    pub fn new(device: &Device, devices: &[Device], layout: &AtomLayout) -> Result<Self> {
         let partner_gpu = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
         let exchanged = |planes| DeviceArray::exchanged(device, partner_gpu, RECORD, planes);
         let mut store = Self {
@@ -64,14 +64,14 @@ impl AtomStore {
             owned: 0,
             interior: 0,
             ghosts: 0,
-            columns: DeviceArray::new(device, size_of::<f64>(), shape.columns)?,
-            spare: DeviceArray::new(device, size_of::<f64>(), shape.columns)?,
-            packed_positions: exchanged(shape.planes())?,
-            next_packed_positions: exchanged(shape.planes())?,
+            columns: DeviceArray::new(device, size_of::<f64>(), layout.columns)?,
+            spare: DeviceArray::new(device, size_of::<f64>(), layout.columns)?,
+            packed_positions: exchanged(layout.planes())?,
+            next_packed_positions: exchanged(layout.planes())?,
             search_positions: exchanged(1)?,
             binned_positions: DeviceArray::new(device, RECORD, 1)?,
             send_list: DeviceArray::new(device, size_of::<[u32; 2]>(), 1)?,
-            send_buffer: exchanged(shape.planes())?,
+            send_buffer: exchanged(layout.planes())?,
             status: DeviceArray::new(device, size_of::<BlockStatus>(), 1)?,
             host_status: HostBuffer::new(device, size_of::<BlockStatus>())?,
             tables: Vec::new(),
@@ -199,8 +199,8 @@ impl AtomStore {
     }
 
     /// Downloads all columns of one atom.
-    pub fn row(&self, shape: &AtomLayout, row: usize) -> Result<Vec<f64>> {
-        let mut values = vec![0.0; shape.columns];
+    pub fn row(&self, layout: &AtomLayout, row: usize) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; layout.columns];
         self.columns.download(&self.stream, &mut values, [0, row], 1).map(|()| values)
     }
 

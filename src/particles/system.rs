@@ -20,7 +20,7 @@ pub struct AtomBlock {
     pub backend: Box<dyn ParticleBackend>,
     /// Times the forces, for load balancing.
     pub stopwatch: Stopwatch,
-    /// The host's copy, from the latest [`System::fetch_status`].
+    /// The host's copy, from the latest [`DeviceSystem::fetch_status`].
     pub status: BlockStatus,
 }
 
@@ -49,7 +49,7 @@ pub struct GlobalStatus {
     pub lacks_partner: bool,
     /// Whether some atom's neighbour list has overflowed.
     pub is_crowded: bool,
-    /// Whether a pruned list has overflowed: see [`System::widen`].
+    /// Whether a pruned list has overflowed: see [`DeviceSystem::grow_pruned_lists`].
     pub has_overflowed: bool,
 }
 
@@ -81,8 +81,11 @@ pub struct DeviceSystem {
 impl DeviceSystem {
     /// Makes empty blocks, for about this many `atoms` in all.
     pub fn new(machine: &Rc<Machine>, shape: AtomLayout, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
-        let (mut firsts, all_blocks) = (vec![0], machine.blocks());
-        machine.ranks.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
+        let (mut first_blocks, all_blocks) = (vec![0], machine.blocks());
+        machine
+            .ranks
+            .iter()
+            .for_each(|rank| first_blocks.push(first_blocks[first_blocks.len() - 1] + rank.devices.len()));
         let block = |device: &Device| {
             let store = AtomStore::new(device, &machine.devices, &shape)?;
             let backend: Box<dyn ParticleBackend> = match device {
@@ -95,7 +98,7 @@ impl DeviceSystem {
             machine: machine.clone(),
             blocks: machine.devices.iter().map(block).collect::<Result<_>>()?,
             shape,
-            first_blocks: firsts,
+            first_blocks,
             registry,
             cell,
             step: 0,
@@ -125,7 +128,7 @@ impl DeviceSystem {
         self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, false)).map(|()| table)
     }
 
-    /// Makes such a table of f64 with its entries in `count` separate columns, which suits passes without loops.
+    /// Makes a per-atom table of f64 with its entries in `count` separate columns, which suits passes without loops.
     pub fn atom_columns(&mut self, count: usize) -> Result<Table> {
         let table = self.registry.table(EntryType::F64, 1);
         self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, count, false)).map(|()| table)
@@ -134,10 +137,9 @@ impl DeviceSystem {
     /// Makes room for the pruned lists that the latest status has reported as overflowed. They must be made again.
     pub fn grow_pruned_lists(&mut self) -> Result<()> {
         for AtomBlock { store, backend, status, .. } in &mut self.blocks {
-            let lengths = status.pruned_overflow.into_iter().map(|inverted| !inverted as usize).enumerate();
-            lengths
-                .filter(|&(_, length)| length > 0)
-                .for_each(|(list, length)| backend.widen(list, length + length / 8));
+            let lengths = status.pruned_overflow.map(|inverted| !inverted as usize);
+            let overflowed = (0..).zip(lengths).filter(|&(_, length)| length > 0);
+            overflowed.for_each(|(list, length)| backend.grow_pruned_list(list, length + length / 8));
             store.clear_status()?;
         }
         Ok(())
@@ -185,8 +187,7 @@ impl DeviceSystem {
         Ok(*self.compiled.entry(pass).or_insert(compiled))
     }
 
-    /// Queues a pass over some `rows` of one block. If it moves atoms, their neighbours
-    /// see that only after [`Self::swap_positions`].
+    /// Queues a pass over some `rows` of one block. Neighbours see moved atoms only after [`Self::swap_positions`].
     pub fn launch(&mut self, block: usize, pass: PassHandle, rows: Range<usize>) -> Result<()> {
         let PassHandle { number, is_per_atom } = pass;
         let (unit, pass, AtomBlock { store, backend, .. }) =
@@ -256,9 +257,8 @@ impl DeviceSystem {
     /// This rank's blocks, with the GPUs first, so that they work while the CPU does.
     pub fn gpus_first(&self) -> impl Iterator<Item = usize> + use<> {
         let (machine, count) = (self.machine.clone(), self.blocks.len());
-        (0..2 * count)
-            .filter(move |n| machine.devices[n % count].gpu().is_some() == (*n < count))
-            .map(move |n| n % count)
+        let is_gpu = move |block: usize| machine.devices[block].gpu().is_some();
+        (0..2 * count).filter(move |&n| is_gpu(n % count) == (n < count)).map(move |n| n % count)
     }
 
     /// Runs a pass over all atoms, and returns its totals over all ranks. Every rank calls this.
@@ -335,12 +335,14 @@ impl DeviceSystem {
 }
 
 fn is_per_atom(pass: &Pass) -> bool {
-    let mut inputs =
-        pass.loops.iter().map(|each| &each.program).chain([&pass.finish]).flat_map(|program| program.inputs());
+    use {
+        Input::*,
+        Target::{PackedPosition, SearchPosition},
+    };
+    let programs = pass.loops.iter().map(|each| &each.program).chain([&pass.finish]);
+    let reads_atom = |input| matches!(input, Column(_) | Member(_) | Random { .. } | OwnType | OwnScalar);
+    let writes_atom = |target| matches!(target, Target::Column(_) | PackedPosition(_) | SearchPosition(_));
     pass.loops.iter().any(|each| !matches!(each.over, Over::Turns(_)))
-        || inputs.any(|input| matches!(input, Input::Column(_) | Input::Member(_) | Input::Random { .. }))
-        || pass
-            .finish
-            .targets()
-            .any(|target| matches!(target, Target::Column(_) | Target::PackedPosition(_) | Target::SearchPosition(_)))
+        || programs.flat_map(|program| program.inputs()).any(reads_atom)
+        || pass.finish.targets().any(writes_atom)
 }

@@ -1,42 +1,43 @@
 //! Copies atoms between the hosts, where each has a home rank by its id, and the devices, where it lies by its position.
 
 use super::bonded_columns::BondedColumns;
+use super::host_atoms::index_among;
 use super::layout::{CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, POSITION_AT_BUILD, TYPE, VELOCITY};
 use super::{AtomVector, DeviceSystem, HostAtoms};
 use crate::comm::ReduceOperation;
 use crate::domain::Partition;
 use crate::error::Result;
 
-/// Bounds the buffers on the host.
+/// The atoms that are copied together, which bounds the buffers on the host.
 const ROWS_AT_ONCE: usize = 1 << 16;
 
 /// Uploads each of this rank's atoms to its block, or to any block of this rank if it must still migrate. For a run that
 /// `is_resumed`, the position and the position at the latest list build change places.
 pub fn load(
     system: &mut DeviceSystem,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     topology: &BondedColumns,
     partition: &Partition,
     is_resumed: bool,
 ) -> Result<()> {
     let boxes: Vec<_> = system.local_blocks().map(|block| partition.open_box(block)).collect();
     let mut by_block = vec![Vec::new(); boxes.len()];
-    for (index, atom) in roll.atoms.iter().enumerate() {
+    for (index, atom) in host.atoms.iter().enumerate() {
         let owner = (boxes.len() > 1).then(|| {
-            let fraction = roll.cell.fractional(atom.position);
+            let fraction = host.cell.fractional(atom.position);
             boxes.iter().position(|[low, high]| (0..3).all(|a| (low[a]..high[a]).contains(&fraction[a])))
         });
         by_block[owner.flatten().unwrap_or(index % boxes.len())].push(index);
     }
     let (columns, first_link, named) = (system.shape.columns, system.shape.first_link(), system.shape.named.iter());
-    let named = Vec::from_iter(named.filter_map(|(name, first)| Some((first, roll.columns.get(name)?))));
+    let named = Vec::from_iter(named.filter_map(|(name, first)| Some((first, host.columns.get(name)?))));
     for (store, indices) in system.blocks.iter_mut().map(|block| &mut block.store).zip(by_block) {
         store.reserve_atoms(indices.len())?;
         store.reserve_positions(indices.len(), 0)?;
         for indices in indices.chunks(ROWS_AT_ONCE) {
             let mut values = vec![0.0; columns * indices.len()];
             for (row, &index) in indices.iter().enumerate() {
-                let atom = &roll.atoms[index];
+                let atom = &host.atoms[index];
                 let mut put = |first: usize, parts: &[f64]| {
                     (first..).zip(parts).for_each(|(column, &part)| values[column * indices.len() + row] = part)
                 };
@@ -47,7 +48,7 @@ pub fn load(
                 put(IMAGE, &atom.image.map(f64::from));
                 put(ID, &[atom.id as f64]);
                 put(TYPE, &[atom.kind.into()]);
-                put(MASS, &[roll.mass(atom)]);
+                put(MASS, &[host.mass(atom)]);
                 put(GROUPS, &[atom.groups.into()]);
                 put(CHARGE, &[atom.charge]);
                 put(first_link, topology.values(index));
@@ -69,7 +70,7 @@ pub fn load(
 /// the spare columns if `from_spare`. Every rank calls this.
 pub fn send_home<const N: usize>(
     system: &DeviceSystem,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     from_spare: bool,
     columns: [usize; N],
     mut arrive: impl FnMut(&[f64; N]),
@@ -93,37 +94,36 @@ where
             }
             records.extend((0..rows).map(|row| std::array::from_fn(|column| values[column * rows + row])));
         }
-        comm.deliver(records, |record: &[f64; N]| roll.home_rank(record[0] as u64)).iter().for_each(&mut arrive);
+        comm.deliver(records, |record: &[f64; N]| host.home_rank(record[0] as u64)).iter().for_each(&mut arrive);
     }
     Ok(())
 }
 
-/// Copies the named columns into `roll`. Every rank calls this.
-pub fn collect_columns(system: &DeviceSystem, roll: &mut HostAtoms) -> Result<()> {
+/// Copies the named columns into `host`. Every rank calls this.
+pub fn collect_columns(system: &DeviceSystem, host: &mut HostAtoms) -> Result<()> {
     for (name, first) in system.shape.named.iter() {
-        let mut vectors = Vec::with_capacity(roll.atoms.len());
+        let mut vectors = Vec::with_capacity(host.atoms.len());
         let arrive = |&[id, value @ ..]: &[f64; 4]| vectors.push(AtomVector { id: id as u64, value });
-        send_home(system, roll, false, [ID, first, first + 1, first + 2], arrive)?;
+        send_home(system, host, false, [ID, first, first + 1, first + 2], arrive)?;
         vectors.sort_unstable_by_key(|vector| vector.id);
-        roll.columns.insert(name.into(), vectors);
+        host.columns.insert(name.into(), vectors);
     }
     Ok(())
 }
 
-/// Copies the cell, and the atoms' positions, velocities, forces and images, into `roll`. Every rank calls this.
-pub fn collect(system: &DeviceSystem, roll: &mut HostAtoms) -> Result<()> {
+/// Copies the cell, and the atoms' positions, velocities, forces and images, into `host`. Every rank calls this.
+pub fn collect(system: &DeviceSystem, host: &mut HostAtoms) -> Result<()> {
     const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
     let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
-    let mut atoms = std::mem::take(&mut roll.atoms);
-    let sent = send_home(system, roll, false, columns, |values: &[f64; 16]| {
-        let index =
-            crate::particles::host_atoms::index_among(&atoms, values[0] as u64).expect("the atom was loaded from here");
+    let mut atoms = std::mem::take(&mut host.atoms);
+    let sent = send_home(system, host, false, columns, |values: &[f64; 16]| {
+        let index = index_among(&atoms, values[0] as u64).expect("the atom was loaded from here");
         let atom = &mut atoms[index];
         let image: [f64; 3];
         [atom.position, atom.velocity, atom.force, atom.position_at_build, image] =
             std::array::from_fn(|n| values[1..].as_chunks().0[n]);
         atom.image = image.map(|image| image as i32);
     });
-    (roll.atoms, roll.cell) = (atoms, *system.cell());
+    (host.atoms, host.cell) = (atoms, *system.cell());
     sent
 }

@@ -3,22 +3,18 @@
 use super::memory::RawArray;
 use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use super::tape::{Instruction, Register};
-use crate::codegen::interpreter;
-use crate::codegen::interpreter::{BATCH, Batch};
+use crate::codegen::interpreter::{self, BATCH, Batch};
 use crate::math::lanes::Lanes;
 use crate::math::random::RandomKey;
 use crate::math::{Float, Real};
 use crate::particles::backend::{PassLaunch, TableView};
 use crate::particles::layout::{GROUPS, ID};
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::program::{EntryAddress, Input, Target};
-use crate::particles::{EntryType, Table};
+use crate::particles::program::EntryAddress;
+use crate::particles::{EntryType, Input, Table, Target};
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 
-/// The rows `first..first + count` of a launch. Only [`ParticleBackend::run`](crate::particles::backend::Backend::run) makes
-/// one, and
-/// the unsafe code here relies on that: the launch's arrays are alive and have room for whole batches, and no other
-/// thread has these rows.
+/// The rows `first..first + count` of a launch.
 pub struct RowBatch<'a> {
     pub launch: &'a PassLaunch,
     pub parameters: &'a [f64],
@@ -35,14 +31,13 @@ pub struct RowBatch<'a> {
 
 impl RowBatch<'_> {
     #[inline(always)]
-    pub fn column(&self, column: usize) -> &[f64] {
-        // SAFETY: programs name only columns that the store has. Only this thread writes these rows, once it has read
-        // them.
+    pub unsafe fn column(&self, column: usize) -> &[f64] {
+        // SAFETY: programs name only columns that the store has, and these rows are this thread's.
         unsafe { RawArray::at(self.launch.columns).slice(column * self.launch.pitch + self.first, BATCH) }
     }
 
     #[inline(always)]
-    pub fn position<S: PackedPosition>(&self, row: usize) -> S {
+    pub unsafe fn position<S: PackedPosition>(&self, row: usize) -> S {
         // SAFETY: callers take the row from this batch or from its lists. Passes write only the next packed positions,
         // and ghosts that are still arriving are in no list of a launch that runs meanwhile.
         unsafe { S::load(PackedArray { first: self.launch.packed_positions, pitch: self.launch.packed_pitch }, row) }
@@ -50,7 +45,7 @@ impl RowBatch<'_> {
 
     /// `members` has the rows of the neighbours, or of each member of the bonded terms, in this turn.
     #[inline(always)]
-    pub fn interpret<L: Lanes>(
+    pub unsafe fn interpret<L: Lanes>(
         &self,
         instructions: &[Instruction],
         members: &[[u32; BATCH]],
@@ -69,15 +64,10 @@ impl RowBatch<'_> {
                 Instruction::Entry(table, entry, to) => self.read_entry(table, entry, &selected, &mut registers[to]),
                 Instruction::Apply(operation, [a, b, c], to) => {
                     let first = registers.as_mut_ptr();
-                    // SAFETY: the callers provide as many registers as the tape has, and its instructions name no
-                    // others.
+                    // SAFETY: there are as many registers as the tape has, and its instructions name no others.
                     unsafe {
-                        let operands = [
-                            first.add(a).cast_const().cast(),
-                            first.add(b).cast_const().cast(),
-                            first.add(c).cast_const().cast(),
-                        ];
-                        interpreter::apply::<L>(operation, operands, first.add(to).cast());
+                        let [a, b, c]: [*const Batch<L::Element>; 3] = [first.add(a), first.add(b), first.add(c)];
+                        interpreter::apply::<L>(operation, [a.cast(), b.cast(), c.cast()], first.add(to).cast());
                     }
                 }
             }
@@ -85,7 +75,7 @@ impl RowBatch<'_> {
     }
 
     #[inline(always)]
-    fn read<F: Float>(&self, input: Input, registers: &mut [Batch<F>], to: Register) {
+    unsafe fn read<F: Float>(&self, input: Input, registers: &mut [Batch<F>], to: Register) {
         macro_rules! each {
             ($lane:ident => $value:expr) => {{
                 let values = &mut registers[to].0;
@@ -129,8 +119,7 @@ impl RowBatch<'_> {
         let last = f64::from((self.launch.tables[table.number].rows - 1).min(i32::MAX as u32));
         for (row, index) in rows.iter_mut().zip(&indices.0) {
             let above = if index.widen() > 0.0 { index.widen() } else { 0.0 };
-            // SAFETY: the number has been clamped to the range of `i32`. The checked conversion would not be
-            // vectorised.
+            // SAFETY: the number has been clamped to the range of `i32`. A checked conversion is not vectorised.
             *row = unsafe { if above < last { above } else { last }.to_int_unchecked::<i32>() } as u32;
         }
     }
@@ -143,7 +132,7 @@ impl RowBatch<'_> {
     }
 
     #[inline(always)]
-    fn read_entry<F: Float>(&self, table: Table, entry: usize, rows: &[u32; BATCH], values: &mut Batch<F>) {
+    unsafe fn read_entry<F: Float>(&self, table: Table, entry: usize, rows: &[u32; BATCH], values: &mut Batch<F>) {
         let first = self.address(table, entry);
         macro_rules! each {
             ($element:ty) => {
@@ -162,13 +151,13 @@ impl RowBatch<'_> {
         }
     }
 
-    /// Stores the register `from` to a table, or adds it as an integer.
+    /// Stores the register `from` in the table entry that `target` names, or adds it to that entry as an integer.
     #[inline(always)]
-    pub fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
+    pub unsafe fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
         let (EntryAddress { table, row, entry }, mut rows) =
             (target.place().expect("loops have no other targets"), [0; BATCH]);
         self.seek(table, &registers[row], &mut rows);
-        let (width, element, table) = (table.width, table.element, self.address(table, entry));
+        let (width, element, first) = (table.width, table.element, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
             let index = row as usize * width;
             // SAFETY: `seek` has clamped the index to the table. Programs store to different entries from different
@@ -177,20 +166,20 @@ impl RowBatch<'_> {
                 let whole = || value.widen().round_ties_even() as i64;
                 match target {
                     Target::Store(_) if element == EntryType::F32 => {
-                        *RawArray::at(table).get_mut(index) = value.widen() as f32
+                        *RawArray::at(first).get_mut(index) = value.widen() as f32
                     }
                     Target::Store(_) if element == EntryType::I32 => {
-                        *RawArray::at(table).get_mut(index) = value.widen() as i32
+                        *RawArray::at(first).get_mut(index) = value.widen() as i32
                     }
-                    Target::Store(_) => *RawArray::at(table).get_mut(index) = value.widen(),
+                    Target::Store(_) => *RawArray::at(first).get_mut(index) = value.widen(),
                     _ if value.widen() == 0.0 => {}
                     _ if element == EntryType::I32 => {
-                        _ = RawArray::<AtomicI32>::at(table).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
+                        _ = RawArray::<AtomicI32>::at(first).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
                     }
                     _ if self.is_threaded => {
-                        _ = RawArray::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
+                        _ = RawArray::<AtomicI64>::at(first).get(index).fetch_add(whole(), Ordering::Relaxed)
                     }
-                    _ => *RawArray::<i64>::at(table).get_mut(index) += whole(),
+                    _ => *RawArray::<i64>::at(first).get_mut(index) += whole(),
                 }
             }
         }

@@ -1,11 +1,10 @@
-//! A counting sort of search positions by bin, and by id within a bin. The order is that of
-//! `kernels/particles/bins.cu`.
+//! A counting sort of search positions by bin, and by id within a bin, with the order of `bins.cu`.
 
 use super::memory::RawArray;
 use crate::device::host::ThreadTeam;
 use crate::particles::backend::Bins;
 
-/// x, y and z, and the bits of the id. Once it is binned, it has the row in place of the id.
+/// x, y and z, and the bits of the id. A binned position has the row in place of the id.
 pub type SearchPosition = [f32; 4];
 
 /// The rows or the bins of one task.
@@ -68,8 +67,7 @@ impl BinSorter {
         };
         team.for_each(positions.len().div_ceil(TASK), find_bins, || {});
 
-        // An element of `starts` is first the count of its bin, then its end, and once the bin is filled backwards, its
-        // start.
+        // An element of `starts` is first the count of its bin, then its end, and after the backward fill its start.
         self.starts.clear();
         self.starts.resize(total + 1, 0);
         self.bin_of.iter().for_each(|&bin| self.starts[bin as usize] += 1);

@@ -1,11 +1,12 @@
 //! The end of a pass on the CPU: runs the program that follows the loops, and writes its outputs.
 
+use super::BatchJob;
 use super::batch::RowBatch;
 use super::memory::RawArray;
 use super::positions::{F64Position, FixedPosition, PackedArray, PackedPosition};
 use super::tape::Tape;
 use crate::codegen::interpreter::Batch;
-use crate::math::lanes::{Lanes, SimdLoop};
+use crate::math::lanes::Lanes;
 use crate::particles::Target;
 use crate::particles::backend::BlockStatus;
 use crate::particles::pass::MOST_SUMS;
@@ -28,14 +29,12 @@ pub unsafe fn atomic_min(status: usize, offset: usize, value: u64) {
     unsafe { RawArray::<AtomicU64>::at(status + offset).get(0) }.fetch_min(value, Ordering::Relaxed);
 }
 
-impl SimdLoop<f64> for FinishJob<'_, '_> {
-    type Output = ();
-
+impl BatchJob<f64> for FinishJob<'_, '_> {
     #[inline(always)]
-    fn run<L: Lanes<Element = f64>>(self) {
+    unsafe fn run<L: Lanes<Element = f64>>(self) {
         let Self { rows, tape, registers, totals } = self;
         let launch = rows.launch;
-        rows.interpret::<L>(&tape.each, &[], registers);
+        rows.interpret::<L>(&tape.per_turn, &[], registers);
         let (mut packed, mut search) = (None, None);
         for &(target, from) in &tape.outputs {
             let values = &registers[from].0[..rows.count];
@@ -81,13 +80,11 @@ impl SimdLoop<f64> for FinishJob<'_, '_> {
 }
 
 #[inline(always)]
-fn store_packed<S: PackedPosition>(rows: &RowBatch, [x, y, z, scalar, kind]: [&[f64]; 5]) {
+unsafe fn store_packed<S: PackedPosition>(rows: &RowBatch, [x, y, z, scalar, kind]: [&[f64]; 5]) {
     let array = PackedArray { first: rows.launch.next_packed_positions, pitch: rows.launch.packed_pitch };
     for lane in 0..rows.count {
+        let position = S::new([x[lane], y[lane], z[lane]], scalar[lane], kind[lane] as u32, rows.encoding);
         // SAFETY: each atom has a next packed position, which no pass reads and only this thread writes.
-        unsafe {
-            S::new([x[lane], y[lane], z[lane]], scalar[lane], kind[lane] as u32, rows.encoding)
-                .store(array, rows.first + lane)
-        };
+        unsafe { position.store(array, rows.first + lane) };
     }
 }

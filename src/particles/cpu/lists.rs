@@ -1,13 +1,13 @@
-//! Builds the neighbour lists of a batch of atoms on the CPU, with the entries and the order of
-//! `kernels/particles/lists.cu`.
+//! Builds the neighbour lists of a batch of atoms on the CPU, with the entries and the order of `lists.cu`.
 
+use super::BatchJob;
 use super::bins::SearchPosition;
 use super::finish::atomic_min;
 use super::loops::ROW_MASK;
 use super::memory::RawArray;
 use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use crate::codegen::interpreter::BATCH;
-use crate::math::lanes::{Lanes, SimdLoop};
+use crate::math::lanes::Lanes;
 use crate::particles::AtomLayout;
 use crate::particles::backend::{BlockStatus, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch};
 use crate::particles::bonded_columns::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
@@ -28,10 +28,9 @@ impl Default for BatchLists {
     }
 }
 
-/// Only `CpuBackend::build_lists` makes one, whose caller vouches for the addresses in `search`.
 pub struct ListJob<'a> {
     pub search: &'a NeighborSearch,
-    pub shape: &'a AtomLayout,
+    pub layout: &'a AtomLayout,
     pub starts: &'a [u32],
     pub positions: &'a [SearchPosition],
     pub binned: &'a [SearchPosition],
@@ -41,23 +40,21 @@ pub struct ListJob<'a> {
     pub candidates: &'a mut Vec<(u32, f32)>,
 }
 
-impl SimdLoop<f32> for ListJob<'_> {
-    type Output = ();
-
+impl BatchJob<f32> for ListJob<'_> {
     #[inline(always)]
-    fn run<L: Lanes<Element = f32>>(mut self) {
+    unsafe fn run<L: Lanes<Element = f32>>(mut self) {
         let themselves: [u32; BATCH] = std::array::from_fn(|lane| (self.first + lane) as u32);
         self.lists.entries.clear();
         self.lists.partners.clear();
-        self.lists.partners.resize(self.shape.links.min(OWN_LINK as usize), themselves);
+        self.lists.partners.resize(self.layout.links.min(OWN_LINK as usize), themselves);
         let count = BATCH.min(self.search.rows as usize - self.first);
         self.lists.lengths.fill(0);
         let is_listed =
-            if self.shape.is_mixed() { Self::is_listed::<FixedPosition> } else { Self::is_listed::<F64Position> };
+            if self.layout.is_mixed() { Self::is_listed::<FixedPosition> } else { Self::is_listed::<F64Position> };
         for lane in 0..count {
             let row = self.first + lane;
             let found = self.find_candidates(row);
-            let found = if self.shape.links > 0 { self.label_partners(lane, found) } else { found };
+            let found = if self.layout.links > 0 { self.label_partners(lane, found) } else { found };
             if found > MOST_NEIGHBORS {
                 let (status, overflow) = (self.search.status, !((found << 32 | row) as u64));
                 // SAFETY: the address is that of the status, which is only lowered during a search.
@@ -66,8 +63,8 @@ impl SimdLoop<f32> for ListJob<'_> {
             let turns = self.lists.entries.len();
             self.lists.entries.resize(turns.max(found), themselves);
             let mut length = 0;
-            for place in 0..found {
-                let (entry, squared) = self.candidates[place];
+            for index in 0..found {
+                let (entry, squared) = self.candidates[index];
                 let other = (entry & ROW_MASK) as usize;
                 if other != row
                     && (squared < self.search.surely_listed
@@ -84,8 +81,7 @@ impl SimdLoop<f32> for ListJob<'_> {
 }
 
 impl ListJob<'_> {
-    /// Finds the candidates of one atom, which is among them itself, and counts them. Of each line of bins it reads
-    /// only the part within the sphere.
+    /// Collects the atoms within the search radius of one atom, itself included, and returns their number.
     #[inline(always)]
     fn find_candidates(&mut self, row: usize) -> usize {
         let NeighborSearch { bins, radius, .. } = *self.search;
@@ -102,8 +98,9 @@ impl ListJob<'_> {
                 if in_line <= 0.0 || found > MOST_NEIGHBORS {
                     continue;
                 }
-                let (half, run) = (in_line.sqrt(), &self.starts[bins.line(line, layer)..]);
-                let binned = &self.binned[run[bins.column(x - half)] as usize..run[bins.column(x + half) + 1] as usize];
+                let (half, starts) = (in_line.sqrt(), &self.starts[bins.line(line, layer)..]);
+                let (start, end) = (starts[bins.column(x - half)], starts[bins.column(x + half) + 1]);
+                let binned = &self.binned[start as usize..end as usize];
                 if self.candidates.len() < found + binned.len() {
                     self.candidates.resize(found + binned.len(), (0, 0.0));
                 }
@@ -122,23 +119,23 @@ impl ListJob<'_> {
 
     /// Labels the bonded partners among the `found` candidates, notes their rows, and drops the excluded ones. Returns
     /// how many candidates are left.
-    fn label_partners(&mut self, lane: usize, found: usize) -> usize {
+    unsafe fn label_partners(&mut self, lane: usize, found: usize) -> usize {
         let (search, row, mut links) = (self.search, self.first + lane, [0; MOST_LINKS]);
-        let links = &mut links[..self.shape.links];
-        let (first_link, mut wanted) = (self.shape.first_link(), 0u64);
+        let links = &mut links[..self.layout.links];
+        let (columns, first_link, mut missing_links) =
+            (RawArray::<f64>::at(search.columns), self.layout.first_link(), 0u64);
         for (number, link) in links.iter_mut().enumerate() {
             // SAFETY: the store has the columns of links, and nothing writes them during a search.
-            *link =
-                unsafe { *RawArray::<f64>::at(search.columns).get((first_link + number) * search.pitch + row) } as u64;
+            *link = unsafe { *columns.get((first_link + number) * search.pitch + row) } as u64;
             if *link & NEEDED != 0 {
-                wanted |= 1 << number;
+                missing_links |= 1 << number;
             }
         }
         let ids = links.iter().take_while(|&&link| link != 0).map(|link| (link >> ID_SHIFT) as u32);
         let range = ids.clone().min().unwrap_or(1)..=ids.clone().max().unwrap_or(0);
         let mut kept = 0;
-        for place in 0..found {
-            let (other, squared) = self.candidates[place];
+        for index in 0..found {
+            let (other, squared) = self.candidates[index];
             let (here, there) = (self.positions[row], self.positions[other as usize]);
             let is_nearest = || (0..3).all(|axis| (there[axis] - here[axis]).abs() <= search.half_cell[axis]);
             let id = there[3].to_bits();
@@ -146,15 +143,15 @@ impl ListJob<'_> {
             let label = number.filter(|_| is_nearest()).map_or(0, |number| {
                 if links[number] & NEEDED != 0 {
                     self.lists.partners[number][lane] = other;
-                    wanted &= !(1 << number);
+                    missing_links &= !(1 << number);
                 }
                 (links[number] % NEEDED) as u32
             });
             self.candidates[kept] = (other | label << LABEL_SHIFT, squared);
             kept += usize::from(search.dropped >> label & 1 == 0);
         }
-        if wanted != 0 {
-            let missing = (row as u64) << 8 | u64::from(wanted.trailing_zeros());
+        if missing_links != 0 {
+            let missing = (row as u64) << 8 | u64::from(missing_links.trailing_zeros());
             // SAFETY: the address is that of the status, which is only lowered during a search.
             unsafe { atomic_min(search.status, offset_of!(BlockStatus, missing_partner), missing) };
         }
@@ -162,13 +159,12 @@ impl ListJob<'_> {
     }
 
     /// Decides from the packed positions and the types whether a pair is within its cutoff plus the skin.
-    fn is_listed<P: PackedPosition>(&self, row: usize, other: usize) -> bool {
-        let NeighborSearch { packed_positions: first, packed_pitch: pitch, list_cutoffs, unit, types, .. } =
-            *self.search;
-        let encoding = Encoding::new(self.shape, unit, 1.0 / unit);
+    unsafe fn is_listed<P: PackedPosition>(&self, row: usize, other: usize) -> bool {
+        let NeighborSearch { packed_positions, packed_pitch, list_cutoffs, unit, types, .. } = *self.search;
+        let array = PackedArray { first: packed_positions, pitch: packed_pitch };
+        let encoding = Encoding::new(self.layout, unit, 1.0 / unit);
         // SAFETY: atoms and ghosts have packed positions, which nothing writes during a search.
-        let (a, b) =
-            unsafe { (P::load(PackedArray { first, pitch }, row), P::load(PackedArray { first, pitch }, other)) };
+        let (a, b) = unsafe { (P::load(array, row), P::load(array, other)) };
         let ([x, y, z], pair) = (a.offset_to(b, encoding), a.kind(encoding) * types + b.kind(encoding));
         // SAFETY: the table has an entry for each pair of types.
         x * x + y * y + z * z <= unsafe { *RawArray::<f64>::at(list_cutoffs).get(pair as usize) }

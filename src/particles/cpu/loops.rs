@@ -1,12 +1,13 @@
 //! The loops of a pass on the CPU. In each *turn*, every lane takes the next neighbour or bonded term of its atom.
 
+use super::BatchJob;
 use super::batch::RowBatch;
 use super::lists::BatchLists;
 use super::positions::{F64Position, FixedPosition, PackedPosition};
 use super::pruned::PrunedList;
 use super::tape::{LoopInputs, Tape};
 use crate::codegen::interpreter::{BATCH, Batch};
-use crate::math::lanes::{Lanes, SimdLoop};
+use crate::math::lanes::Lanes;
 use crate::math::{Float, Real};
 use crate::particles::Target;
 use crate::particles::backend::LABEL_SHIFT;
@@ -20,24 +21,22 @@ pub struct LoopJob<'a, 'b, F> {
     pub rows: &'a mut RowBatch<'b>,
     pub over: Over,
     pub tape: &'a Tape,
-    pub shape: &'a AtomLayout,
+    pub layout: &'a AtomLayout,
     pub lists: &'a BatchLists,
     pub pruned: &'a mut [PrunedList; PRUNED_LISTS],
     pub registers: &'a mut [Batch<F>],
 }
 
-impl<F: Float> SimdLoop<F> for LoopJob<'_, '_, F> {
-    type Output = ();
-
+impl<F: Float> BatchJob<F> for LoopJob<'_, '_, F> {
     #[inline(always)]
-    fn run<L: Lanes<Element = F>>(self) {
-        let Self { rows, over, tape, shape, lists, pruned, registers } = self;
+    unsafe fn run<L: Lanes<Element = F>>(self) {
+        let Self { rows, over, tape, layout, lists, pruned, registers } = self;
         tape.running.iter().for_each(|&(_, sum)| registers[sum].0.fill(F::of(0.0)));
-        rows.interpret::<L>(&tape.before, &[], registers);
+        rows.interpret::<L>(&tape.invariant, &[], registers);
         let (turns, lengths) = match over {
             Over::Neighbors => (lists.entries.len(), lists.lengths),
             Over::Pruned(list) => (pruned[list].entries.len(), pruned[list].lengths),
-            Over::Terms(family) => (shape.families[family].columns.len(), [0; BATCH]),
+            Over::Terms(family) => (layout.families[family].columns.len(), [0; BATCH]),
             Over::Turns(slot) => (rows.parameters[slot.0] as usize, [0; BATCH]),
         };
         for &(target, _) in &tape.outputs {
@@ -56,7 +55,7 @@ impl<F: Float> SimdLoop<F> for LoopJob<'_, '_, F> {
                 }
                 Over::Terms(family) => {
                     let load = if is_mixed { load_terms::<F, FixedPosition> } else { load_terms::<F, F64Position> };
-                    if !load(rows, lists, &shape.families[family], turn, &tape.inputs, &mut members, registers) {
+                    if !load(rows, lists, &layout.families[family], turn, &tape.inputs, &mut members, registers) {
                         break;
                     }
                 }
@@ -67,14 +66,14 @@ impl<F: Float> SimdLoop<F> for LoopJob<'_, '_, F> {
             // The padding of a pruned list has meaningless cached values, so its lanes get their sums back after the turn.
             let mut has_idle_lanes = false;
             if let Over::Pruned(list) = over {
-                for (number, register) in tape.inputs.notes.iter().enumerate() {
+                for (number, register) in tape.inputs.cached.iter().enumerate() {
                     register.iter().for_each(|&to| registers[to].0.copy_from_slice(pruned[list].cache(turn, number)));
                 }
                 has_idle_lanes = turn >= atoms.shortest;
             }
             let sums = || (tape.spare..).zip(&tape.running).filter(|_| has_idle_lanes);
             sums().for_each(|(spare, &(_, sum))| registers[spare] = registers[sum]);
-            rows.interpret::<L>(&tape.each, &members, registers);
+            rows.interpret::<L>(&tape.per_turn, &members, registers);
             for (spare, &(_, sum)) in sums() {
                 for (lane, &length) in lengths.iter().enumerate() {
                     registers[sum].0[lane] =
@@ -103,13 +102,13 @@ impl<F: Float> SimdLoop<F> for LoopJob<'_, '_, F> {
 struct BatchPositions {
     exact: [[f64; BATCH]; 3],
     fixed: [[u32; BATCH]; 3],
-    /// The length of the shortest list. Later turns meet padding.
+    /// The length of the shortest list. In later turns some lanes hold padding.
     shortest: usize,
 }
 
 impl BatchPositions {
     #[inline(always)]
-    fn of(rows: &RowBatch, lengths: &[u32; BATCH], over: Over) -> Self {
+    unsafe fn of(rows: &RowBatch, lengths: &[u32; BATCH], over: Over) -> Self {
         let shortest = lengths.iter().copied().min().unwrap_or(0) as usize;
         let mut atoms = Self { shortest, exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
         for lane in 0..if matches!(over, Over::Neighbors | Over::Pruned(_)) { BATCH } else { 0 } {
@@ -126,7 +125,7 @@ impl BatchPositions {
 
     /// Fills the `inputs` of one turn over neighbours. Padding is put beyond every cutoff.
     #[inline(always)]
-    fn load_neighbors<F: Float>(
+    unsafe fn load_neighbors<F: Float>(
         &self,
         rows: &RowBatch,
         entries: &[u32; BATCH],
@@ -194,8 +193,8 @@ fn to_real<F: Float>(number: i32) -> F {
 }
 
 /// Fills the `inputs` of one turn over bonded terms, and the rows of their `members`. Returns whether any atom has a
-/// term in this turn. `particles/topology.rs` describes how a column encodes a term.
-fn load_terms<F: Float, S: PackedPosition>(
+/// term in this turn. `bonded_columns.rs` describes how a column encodes a term.
+unsafe fn load_terms<F: Float, S: PackedPosition>(
     rows: &RowBatch,
     lists: &BatchLists,
     family: &TermColumns,

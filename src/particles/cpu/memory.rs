@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 /// The address of an array in host memory. Threads may all read it, or each use their own elements.
-pub struct RawArray<T>(usize, PhantomData<T>);
+pub struct RawArray<T>(usize, PhantomData<fn() -> T>);
 
 impl<T> Clone for RawArray<T> {
     fn clone(&self) -> Self {
@@ -12,9 +12,6 @@ impl<T> Clone for RawArray<T> {
 }
 
 impl<T> Copy for RawArray<T> {}
-
-// SAFETY: it holds only an address. Every access is unsafe, and asks its caller to keep the threads apart.
-unsafe impl<T> Sync for RawArray<T> {}
 
 impl<T> RawArray<T> {
     #[inline(always)]

@@ -1,4 +1,10 @@
 //! The CPU back end. A team of threads shares a block's rows in batches of [`BATCH`], with one atom in each SIMD lane.
+//!
+//! # Safety
+//! An unsafe function here that states no contract of its own has that of [`ParticleBackend`], for one batch. The arrays
+//! have room for whole batches, and no other thread has the batch's rows. Tapes, registers and lists are those of the
+//! pass and of the batch, and any other row is one that those lists name.
+#![expect(unsafe_op_in_unsafe_fn, reason = "calls that only hand this contract on need no argument of their own")]
 
 mod batch;
 mod bins;
@@ -22,6 +28,7 @@ use crate::device::host::ThreadTeam;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::math::Float;
+use crate::math::lanes::{Lanes, SimdLoop, SimdWidth};
 use batch::RowBatch;
 use finish::FinishJob;
 use lists::{BatchLists, ListJob};
@@ -38,6 +45,25 @@ use tape::Tape;
 /// The rows of one task, in a pass with loops and in lighter work.
 const HEAVY_TASK: usize = 2 * BATCH;
 const LIGHT_TASK: usize = 32 * BATCH;
+
+/// A [`SimdLoop`] on one batch, which trusts the addresses that it holds.
+trait BatchJob<F: Float>: Sized {
+    unsafe fn run<L: Lanes<Element = F>>(self);
+
+    #[inline(always)]
+    unsafe fn dispatch(self, width: SimdWidth) {
+        struct Trusted<J>(J);
+        impl<F: Float, J: BatchJob<F>> SimdLoop<F> for Trusted<J> {
+            type Output = ();
+            #[inline(always)]
+            fn run<L: Lanes<Element = F>>(self) {
+                // SAFETY: only `dispatch` makes this wrapper, and its caller vouches for the job.
+                unsafe { self.0.run::<L>() }
+            }
+        }
+        width.dispatch::<F, _>(Trusted(self))
+    }
+}
 
 struct CpuPass {
     loops: Vec<(Over, Tape)>,
@@ -62,7 +88,7 @@ thread_local! {
 
 pub struct CpuBackend {
     machine: Rc<Machine>,
-    shape: AtomLayout,
+    layout: AtomLayout,
     passes: Vec<CpuPass>,
     /// The totals of each task of a launch. They are added in order, so that no bit depends on the threads.
     partial_sums: Vec<[f64; MOST_SUMS]>,
@@ -75,9 +101,9 @@ pub struct CpuBackend {
 }
 
 impl CpuBackend {
-    pub fn new(machine: &Rc<Machine>, shape: &AtomLayout) -> Self {
+    pub fn new(machine: &Rc<Machine>, layout: &AtomLayout) -> Self {
         let (passes, partial_sums, selected, sorter, lists, pruned) = Default::default();
-        Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, selected, sorter, lists, pruned }
+        Self { machine: machine.clone(), layout: layout.clone(), passes, partial_sums, selected, sorter, lists, pruned }
     }
 }
 
@@ -97,7 +123,7 @@ impl ParticleBackend for CpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
         let members = |over| match over {
             Over::Neighbors | Over::Pruned(_) => 1,
-            Over::Terms(family) => self.shape.families[family].members,
+            Over::Terms(family) => self.layout.families[family].members,
             Over::Turns(_) => 0,
         };
         let loops = pass.loops.iter().map(|each| (each.over, Tape::new(&each.program, Some(members(each.over)))));
@@ -119,16 +145,15 @@ impl ParticleBackend for CpuBackend {
         if unsafe { status.get(0) }.rebuild_step <= launch.step {
             return Ok(());
         }
-        let (pass, shape, all_lists, team) = (&self.passes[pass], &self.shape, &self.lists, &self.machine.team);
+        let (pass, layout, all_lists, team) = (&self.passes[pass], &self.layout, &self.lists, &self.machine.team);
         let all_rows = launch.first_row as usize..launch.end_row as usize;
         assert!(all_rows.start.is_multiple_of(BATCH));
         let size = if pass.loops.is_empty() { LIGHT_TASK } else { HEAVY_TASK };
-        self.partial_sums.clear();
-        self.partial_sums
-            .resize(if pass.totals.count > 0 { all_rows.len().div_ceil(size) } else { 0 }, [0.0; MOST_SUMS]);
+        let tasks = if pass.totals.count > 0 { all_rows.len().div_ceil(size) } else { 0 };
+        self.partial_sums.resize(tasks, [0.0; MOST_SUMS]);
         let (partial_sums, all_pruned) = (RawArray::of(&mut self.partial_sums), RawArray::of(&mut self.pruned));
         let (width, no_lists, is_threaded) = (self.machine.placement.width, BatchLists::default(), team.threads() > 1);
-        let (encoding, tables) = (Encoding::new(shape, launch.unit, launch.per_unit), store.views());
+        let (encoding, tables) = (Encoding::new(layout, launch.unit, launch.per_unit), store.views());
         let run_batch = |first, count, Scratch { wide, narrow, gathered, .. }: &mut Scratch, totals: &mut _| {
             let rows =
                 &mut RowBatch { launch, parameters, registry, tables, encoding, is_threaded, first, count, gathered };
@@ -139,15 +164,15 @@ impl ParticleBackend for CpuBackend {
                 None => (&no_lists, &mut no_pruned),
             };
             for &(over, ref tape) in &pass.loops {
-                if let Some(compiled) = &tape.direct {
+                if let Some(compiled) = &tape.compiled {
                     compiled.run(width, rows, lists);
                 } else if tape.is_f32 {
-                    width.dispatch(LoopJob { rows, over, tape, shape, lists, pruned, registers: sized(narrow, tape) });
+                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(narrow, tape) }.dispatch(width);
                 } else {
-                    width.dispatch(LoopJob { rows, over, tape, shape, lists, pruned, registers: sized(wide, tape) });
+                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(wide, tape) }.dispatch(width);
                 }
             }
-            width.dispatch(FinishJob { rows, tape: &pass.finish, registers: sized(wide, &pass.finish), totals });
+            FinishJob { rows, tape: &pass.finish, registers: sized(wide, &pass.finish), totals }.dispatch(width);
             pass.loops.iter().flat_map(|(_, tape)| &tape.running).for_each(|&(sum, _)| gathered[sum].0.fill(0.0));
         };
         in_tasks(team, all_rows, size, |task, rows| {
@@ -176,10 +201,9 @@ impl ParticleBackend for CpuBackend {
         let select =
             |&first: &usize| send_list::select(selection, positions, regions, first..rows.min(first + LIGHT_TASK));
         self.selected = self.machine.team.map(&Vec::from_iter((0..rows).step_by(LIGHT_TASK)), select);
-        self.selected
-            .iter()
-            .flatten()
-            .for_each(|&[_, region]| counts[regions[region as usize].destination as usize] += 1);
+        for &[_, region] in self.selected.iter().flatten() {
+            counts[regions[region as usize].destination as usize] += 1;
+        }
         Ok(counts)
     }
 
@@ -198,7 +222,7 @@ impl ParticleBackend for CpuBackend {
     }
 
     unsafe fn pack(&mut self, _: &AtomStore, packing: &GhostPacking) -> Result<()> {
-        let encoding = Encoding::new(&self.shape, 1.0 / packing.per_unit, packing.per_unit);
+        let encoding = Encoding::new(&self.layout, 1.0 / packing.per_unit, packing.per_unit);
         let pack = if encoding.is_mixed { send_list::pack::<FixedPosition> } else { send_list::pack::<F64Position> };
         // SAFETY: the caller vouches for the addresses, and the tasks have different entries.
         let task = |_, entries| unsafe { pack(packing, encoding, entries) };
@@ -216,9 +240,9 @@ impl ParticleBackend for CpuBackend {
         Ok(())
     }
 
-    /// The lists grow as they need, so they have no fixed capacity.
+    /// The lists grow as needed, so the capacity is ignored.
     unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, _: usize) -> Result<()> {
-        let (count, shape, starts) = (search.rows as usize, &self.shape, &self.sorter.starts[..]);
+        let (count, layout, starts) = (search.rows as usize, &self.layout, &self.sorter.starts[..]);
         // SAFETY: both arrays have a record for each atom and each ghost, and nothing writes them meanwhile.
         let records = |first| unsafe { RawArray::at(first).slice(0, count + store.ghosts) };
         let (positions, binned) = (records(search.search_positions), records(search.binned_positions));
@@ -230,7 +254,7 @@ impl ParticleBackend for CpuBackend {
             let (first, lists) = (rows.start, unsafe { all_lists.get_mut(task) });
             SCRATCH.with_borrow_mut(|scratch| {
                 let candidates = &mut scratch.candidates;
-                width.dispatch(ListJob { search, shape, starts, positions, binned, first, lists, candidates })
+                ListJob { search, layout, starts, positions, binned, first, lists, candidates }.dispatch(width)
             });
         });
         Ok(())

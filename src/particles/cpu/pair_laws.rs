@@ -1,12 +1,13 @@
 //! Pair laws compiled for the CPU's SIMD lanes. They give the same bits as their traced form, several times as fast.
 
+use super::BatchJob;
 use super::batch::RowBatch;
 use super::lists::BatchLists;
 use super::loops::ROW_MASK;
 use super::memory::RawArray;
 use super::positions::{F64Position, FixedPosition, PackedPosition};
 use crate::codegen::interpreter::BATCH;
-use crate::math::lanes::{self, Lanes, SimdLoop, SimdWidth};
+use crate::math::lanes::{self, Lanes, SimdWidth};
 use crate::math::twin::VectorPair;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
@@ -18,24 +19,26 @@ use std::sync::Arc;
 
 const MOST_LANES: usize = 2 * lanes::MOST_LANES;
 
-type Run = dyn Fn(SimdWidth, &mut RowBatch, &BatchLists) + Send + Sync;
+type BatchLoop = dyn Fn(SimdWidth, &mut RowBatch, &BatchLists) + Send + Sync;
 
-/// A compiled loop over neighbours. It replaces the traced loop in a pass that wants exactly the accumulators
-/// [`Self::SUMS`].
+/// A compiled loop over neighbours. It replaces the traced loop in a pass that wants exactly [`Self::SUMS`].
 #[derive(Clone)]
-pub struct CompiledPairLoop(Arc<Run>);
+pub struct CompiledPairLoop(Arc<BatchLoop>);
 
 impl CompiledPairLoop {
     pub const SUMS: [usize; 3] = [FORCE_SUM, FORCE_SUM + 1, FORCE_SUM + 2];
 
     pub fn of(law: impl PairLaw) -> Self {
         Self(Arc::new(move |width, rows, lists| {
-            let job = PairJob { rows, lists, law: &law };
-            if job.rows.encoding.is_mixed { width.dispatch::<f32, _>(job) } else { width.dispatch::<f64, _>(job) }
+            let (is_mixed, job) = (rows.encoding.is_mixed, PairJob { rows, lists, law: &law });
+            // SAFETY: only `Self::run` calls this closure, and its caller vouches for the batch.
+            unsafe {
+                if is_mixed { BatchJob::<f32>::dispatch(job, width) } else { BatchJob::<f64>::dispatch(job, width) }
+            }
         }))
     }
 
-    pub(super) fn run(&self, width: SimdWidth, rows: &mut RowBatch, lists: &BatchLists) {
+    pub(super) unsafe fn run(&self, width: SimdWidth, rows: &mut RowBatch, lists: &BatchLists) {
         (self.0)(width, rows, lists);
     }
 }
@@ -76,7 +79,7 @@ struct Pairs<'a, L> {
 
 /// The type and the scalar of a packed position, in the form that goes with the precision of `L`.
 #[inline(always)]
-fn kind_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
+unsafe fn kind_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
     let (exact, fixed) = (|| rows.position::<F64Position>(row), || rows.position::<FixedPosition>(row));
     match L::precision() {
         Precision::F64 => ((exact().kind(rows.encoding) as i32).into(), exact().scalar(rows.encoding)),
@@ -85,8 +88,7 @@ fn kind_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
 }
 
 impl<L: Lanes> Pairs<'_, L> {
-    /// Gathers the first `N` entries of `ROWS` successive rows of a table, from `index` on. Indices are clamped to the
-    /// table.
+    /// Gathers the first `N` entries of `ROWS` successive rows of a table, from `index` on, clamped to the table.
     #[inline(always)]
     fn rows_from<const N: usize, const ROWS: usize>(&self, table: Table, index: L) -> [[L; N]; ROWS] {
         let (view, zero, last) = (self.rows.tables[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
@@ -111,8 +113,7 @@ impl<L: Lanes> Pairs<'_, L> {
         for (row, entries) in rows.iter_mut().enumerate() {
             let values = RawArray::<L::Element>::at(view.first + row * table.record());
             for (entry, lanes) in entries.iter_mut().enumerate() {
-                // SAFETY: the assertion and the clamping keep this within the table, which is of this type and never
-                // changes.
+                // SAFETY: the assertion and the clamping keep this within the table, which is constant and of this type.
                 *lanes = each_lane!(lane => unsafe { values.get(starts[lane] + entry) }.widen());
             }
         }
@@ -135,12 +136,14 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
             Input::Offset { axis, .. } => self.offset[axis],
             Input::OwnType => self.own_type,
             Input::OwnScalar => self.own_scalar,
-            Input::OtherType => {
+            // SAFETY: only `sum_lanes` makes `Pairs`, from entries of the batch's lists.
+            Input::OtherType => unsafe {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
-            }
-            Input::OtherScalar => {
+            },
+            // SAFETY: the entries are the same.
+            Input::OtherScalar => unsafe {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
-            }
+            },
             Input::Label => each_lane!(lane => ((entries[lane] >> LABEL_SHIFT) as i32).into()),
             _ => unreachable!("a pair has no other inputs"),
         }
@@ -177,11 +180,9 @@ struct PairJob<'a, 'b, P> {
     law: &'a P,
 }
 
-impl<F: Float, P: PairLaw> SimdLoop<F> for PairJob<'_, '_, P> {
-    type Output = ();
-
+impl<F: Float, P: PairLaw> BatchJob<F> for PairJob<'_, '_, P> {
     #[inline(always)]
-    fn run<L: Lanes<Element = F>>(self) {
+    unsafe fn run<L: Lanes<Element = F>>(self) {
         // A long law works on two or four vectors at once, to give the processor independent instructions.
         if const { !P::IS_LONG || L::COUNT == 1 } {
             self.in_lanes::<F, L>()
@@ -195,7 +196,7 @@ impl<F: Float, P: PairLaw> SimdLoop<F> for PairJob<'_, '_, P> {
 
 impl<P: PairLaw> PairJob<'_, '_, P> {
     #[inline(always)]
-    fn in_lanes<F: Float, L: Lanes<Element = F>>(self) {
+    unsafe fn in_lanes<F: Float, L: Lanes<Element = F>>(self) {
         let Self { rows, lists, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
             let (sums, mut values) = (sum_lanes::<L>(rows, lists, law, first), [F::of(0.0); MOST_LANES]);
@@ -211,7 +212,7 @@ impl<P: PairLaw> PairJob<'_, '_, P> {
 
 /// The sums over the neighbours of one vector of atoms, from lane `first` of the batch on.
 #[inline(always)]
-fn sum_lanes<L: Lanes>(
+unsafe fn sum_lanes<L: Lanes>(
     rows: &RowBatch,
     lists: &BatchLists,
     law: &impl PairLaw,

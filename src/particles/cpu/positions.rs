@@ -36,8 +36,8 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    pub fn new(shape: &AtomLayout, unit: f64, per_unit: f64) -> Self {
-        Self { is_mixed: shape.is_mixed(), type_bits: shape.type_bits(), unit, per_unit }
+    pub fn new(layout: &AtomLayout, unit: f64, per_unit: f64) -> Self {
+        Self { is_mixed: layout.is_mixed(), type_bits: layout.type_bits(), unit, per_unit }
     }
 
     /// The bits of the type that each of the three integers holds.

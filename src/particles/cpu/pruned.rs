@@ -4,7 +4,7 @@ use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::Float;
 use crate::particles::pass::CACHED_PER_PAIR;
 
-/// One such list for each atom of a batch.
+/// The pruned lists of one batch, with a lane for each atom.
 pub struct PrunedList {
     /// The n-th entry of each atom's list. A shorter list is padded with the atom itself.
     pub entries: Vec<[u32; BATCH]>,
@@ -25,9 +25,9 @@ impl PrunedList {
         self.lengths.fill(0);
     }
 
-    /// Appends the `entries` whose vote is not 0 to the lists of the batch that starts at the row `first`.
-    pub fn append<F: Float>(&mut self, first: usize, entries: &[u32; BATCH], votes: &Batch<F>) {
-        let mut wanted = (0..BATCH).fold(0u64, |bits, lane| bits | u64::from(votes.0[lane].widen() != 0.0) << lane);
+    /// Appends the `entries` whose `keeps` are not 0 to the lists of the batch that starts at the row `first`.
+    pub fn append<F: Float>(&mut self, first: usize, entries: &[u32; BATCH], keeps: &Batch<F>) {
+        let mut wanted = (0..BATCH).fold(0u64, |bits, lane| bits | u64::from(keeps.0[lane].widen() != 0.0) << lane);
         while wanted != 0 {
             let lane = wanted.trailing_zeros() as usize;
             let length = self.lengths[lane] as usize;

@@ -31,20 +31,20 @@ pub struct LoopInputs {
     pub other_scalar: Option<Register>,
     pub label: Option<Register>,
     pub role: Option<Register>,
-    pub notes: [Option<Register>; CACHED_PER_PAIR],
+    pub cached: [Option<Register>; CACHED_PER_PAIR],
 }
 
+#[derive(Default)]
 pub struct Tape {
     pub is_f32: bool,
     /// The compiled form of a pair law, which runs in place of the instructions.
-    pub direct: Option<CompiledPairLoop>,
+    pub compiled: Option<CompiledPairLoop>,
     pub registers: usize,
-    /// The first of the registers in which the running sums are saved while some lanes are past the ends of their
-    /// lists.
+    /// The first register for saving the running sums while some lanes are past the ends of their lists.
     pub spare: Register,
     /// The instructions whose results are the same in every turn of a loop, and those that run in each turn.
-    pub before: Vec<Instruction>,
-    pub each: Vec<Instruction>,
+    pub invariant: Vec<Instruction>,
+    pub per_turn: Vec<Instruction>,
     pub inputs: LoopInputs,
     /// The number of each accumulator that a loop adds to, and the register that holds it through all turns.
     pub running: Vec<(usize, Register)>,
@@ -53,7 +53,7 @@ pub struct Tape {
 }
 
 impl Tape {
-    /// In a loop, each turn has this many `members` beside the atom. Without a loop, all instructions are in `each`.
+    /// In a loop, each turn has this many `members` beside the atom. Without a loop, all instructions are in `per_turn`.
     pub fn new(program: &AtomProgram, members: Option<usize>) -> Self {
         let count = program.nodes.len();
         let (varies, mut last_use) = (members.map_or_else(|| vec![true; count], |_| program.varying()), vec![0; count]);
@@ -67,58 +67,52 @@ impl Tape {
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
         let mut tape = Self {
             is_f32: program.is_f32,
-            direct: program.compiled.clone(),
+            compiled: program.compiled.clone(),
             registers: 3 * offsets.len(),
-            spare: 0,
-            before: Vec::new(),
-            each: Vec::new(),
             inputs: LoopInputs { offsets, ..LoopInputs::default() },
-            running: Vec::new(),
-            outputs: Vec::new(),
+            ..Self::default()
         };
-        // The table and the row that `before` and `each` have selected last.
+        // The table and the row that `invariant` and `per_turn` have selected last.
         let mut selected = [None; 2];
-        // The register of each node. One that is loaned becomes free after the node's last use.
-        let (mut homes, mut is_loaned, mut free) = (vec![0; count], vec![false; count], Vec::new());
+        // The register of each node. A temporary one becomes free after the node's last use.
+        let (mut held_in, mut is_temporary, mut free) = (vec![0; count], vec![false; count], Vec::new());
         for (id, node) in program.nodes.iter().enumerate() {
             if let Some(register) = tape.filled_by_loop(node) {
-                homes[id] = register;
+                held_in[id] = register;
                 continue;
             }
-            let sum = tape
-                .running
-                .iter()
-                .find(|sum| program.outputs.contains(&(Target::Running(sum.0), id)))
-                .map(|sum| sum.1);
-            is_loaned[id] = varies[id] && sum.is_none();
-            homes[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
+            let mut sums = tape.running.iter().copied();
+            let sum = sums.find_map(|(n, sum)| program.outputs.contains(&(Target::Running(n), id)).then_some(sum));
+            is_temporary[id] = varies[id] && sum.is_none();
+            held_in[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
             let instruction = match node {
-                Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), homes[id]),
+                Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), held_in[id]),
                 &Node::Input(Input::Entry(EntryAddress { table, row, entry })) => {
                     if selected[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
                         let seek = match program.nodes[row] {
                             Node::Input(Input::Row) => Instruction::SeekOwn,
                             Node::Input(Input::RowOf(member)) => Instruction::SeekMember(member),
-                            _ => Instruction::Seek(table, homes[row]),
+                            _ => Instruction::Seek(table, held_in[row]),
                         };
-                        if varies[id] { &mut tape.each } else { &mut tape.before }.push(seek);
+                        if varies[id] { &mut tape.per_turn } else { &mut tape.invariant }.push(seek);
                     }
-                    Instruction::Entry(table, entry, homes[id])
+                    Instruction::Entry(table, entry, held_in[id])
                 }
-                &Node::Input(input) => Instruction::Input(input, homes[id]),
-                Node::Apply(operation, operands) => {
-                    Instruction::Apply(*operation, [0, 1, 2].map(|n| homes[operands[n % operands.len()]]), homes[id])
-                }
+                &Node::Input(input) => Instruction::Input(input, held_in[id]),
+                Node::Apply(operation, operands) => Instruction::Apply(
+                    *operation,
+                    [0, 1, 2].map(|n| held_in[operands[n % operands.len()]]),
+                    held_in[id],
+                ),
             };
-            if varies[id] { &mut tape.each } else { &mut tape.before }.push(instruction);
+            if varies[id] { &mut tape.per_turn } else { &mut tape.invariant }.push(instruction);
             for &source in sources(node).iter().filter(|&&source| last_use[source] == id) {
-                free.extend(std::mem::take(&mut is_loaned[source]).then_some(homes[source]));
+                free.extend(std::mem::take(&mut is_temporary[source]).then_some(held_in[source]));
             }
         }
-        for (mut target, id) in program.outputs.iter().copied().filter(|output| !matches!(output.0, Target::Running(_)))
-        {
-            target.place_mut().into_iter().for_each(|place| place.row = homes[place.row]);
-            tape.outputs.push((target, homes[id]));
+        for &(mut target, id) in program.outputs.iter().filter(|output| !matches!(output.0, Target::Running(_))) {
+            target.place_mut().into_iter().for_each(|place| place.row = held_in[place.row]);
+            tape.outputs.push((target, held_in[id]));
         }
         tape.spare = tape.registers;
         tape.registers += tape.running.len();
@@ -140,7 +134,7 @@ impl Tape {
             Input::OtherScalar => self.inputs.other_scalar = Some(fresh),
             Input::Label => self.inputs.label = Some(fresh),
             Input::Role => self.inputs.role = Some(fresh),
-            Input::Cached(number) => self.inputs.notes[number] = Some(fresh),
+            Input::Cached(number) => self.inputs.cached[number] = Some(fresh),
             Input::RowOf(_) => {}
             _ => return None,
         }

@@ -39,7 +39,7 @@ struct PassLists {
     groups: u32,
 }
 
-/// The argument of `bins.cu`, which describes the arrays.
+/// The argument of `bins.cu`. That file describes the arrays.
 #[repr(C)]
 struct BinSort {
     search_positions: usize,
@@ -70,7 +70,7 @@ struct GpuPass {
 
 pub struct GpuBackend {
     gpu: Arc<Gpu>,
-    shape: AtomLayout,
+    layout: AtomLayout,
     total: Kernel,
     select: Kernel,
     ghosts: Kernel,
@@ -102,20 +102,20 @@ pub struct GpuBackend {
 
 impl GpuBackend {
     /// The back end for one of `all_blocks`, which will have about this many `atoms`.
-    pub fn new(gpu: &Arc<Gpu>, shape: &AtomLayout, all_blocks: usize, atoms: usize) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, layout: &AtomLayout, all_blocks: usize, atoms: usize) -> Result<Self> {
         // A quarter of the threads that a GPU can hold keep it busy.
         let threads_per_atom = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
-        let mut kernels = source::common_kernels(shape).into_iter().map(|source| Kernel::new(gpu, &source));
-        let mut next = || kernels.next().expect("there are ten");
+        let mut kernels = source::common_kernels(layout).into_iter().map(|source| Kernel::new(gpu, &source));
+        let mut next = || kernels.next().expect("`common_kernels` lists them");
         let array = |record| DeviceArray::new(&device, record, 1);
         let pruned = || -> Result<_> {
-            let cache = array(CACHED_PER_PAIR * shape.precision().bytes())?;
+            let cache = array(CACHED_PER_PAIR * layout.precision().bytes())?;
             Ok(PrunedLists { entries: array(WORD)?, cache, lengths: array(WORD)?, capacity: 2 * MOST_LANES })
         };
         Ok(Self {
             gpu: gpu.clone(),
-            shape: shape.clone(),
+            layout: layout.clone(),
             total: next()?,
             select: next()?,
             ghosts: next()?,
@@ -141,7 +141,7 @@ impl GpuBackend {
 
     fn lanes(&self, pass: &Pass) -> usize {
         let terms = |each: &Loop| {
-            if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
+            if let Over::Terms(family) = each.over { self.layout.families[family].columns.len() } else { 0 }
         };
         if pass.uses_pruned_lists() {
             self.lanes.max(PRUNED_LANES)
@@ -154,7 +154,7 @@ impl GpuBackend {
         }
     }
 
-    /// Only counts if `send_list` is 0.
+    /// Launches `select.cu`, which only counts if the address of the `send_list` is 0.
     ///
     /// # Safety
     /// The addresses must be valid, and the send list must have room for the entries that the cursors allow.
@@ -173,7 +173,7 @@ fn thread_blocks(threads: usize) -> usize {
 impl ParticleBackend for GpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
         let (lanes, prunes) = (self.lanes(pass), pass.loops.iter().map(Loop::pruned_lists).sum());
-        let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass, lanes))?;
+        let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.layout, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
         self.passes.push(GpuPass { kernel, lanes, totals: pass.totals(), prunes });
         Ok(())
@@ -201,10 +201,9 @@ impl ParticleBackend for GpuBackend {
         let narrow: &mut [f32] = bytemuck::cast_slice_mut(&mut self.parameters[parameters.len()..]);
         narrow.iter_mut().zip(parameters).for_each(|(narrow, &wide)| *narrow = wide as f32);
 
-        let pruned = self
-            .pruned
-            .each_ref()
-            .map(|lists| [lists.entries.address(), lists.cache.address(), lists.lengths.address(), lists.capacity]);
+        let pruned = self.pruned.each_ref().map(|PrunedLists { entries, cache, lengths, capacity }| {
+            [entries.address(), cache.address(), lengths.address(), *capacity]
+        });
         let [entries, lengths, partners, partial_sums] =
             [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(DeviceArray::address);
         let lists = PassLists { entries, lengths, partners, partial_sums, pruned, groups: self.groups as u32 };
@@ -282,7 +281,7 @@ impl ParticleBackend for GpuBackend {
         self.groups = capacity.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
-        self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
+        self.partners.reserve(stream, search.pitch * self.layout.links.min(OWN_LINK as usize), 0)?;
         let addresses = [&self.starts, &self.lists, &self.lengths, &self.partners].map(DeviceArray::address);
         let ([starts, lists, lengths, partners], groups) = (addresses.each_ref().map(Argument::of), self.groups as u32);
         let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
@@ -293,7 +292,7 @@ impl ParticleBackend for GpuBackend {
         unsafe { kernel.launch_early(stream, thread_blocks(threads), arguments) }
     }
 
-    fn widen(&mut self, list: usize, entries: usize) {
+    fn grow_pruned_list(&mut self, list: usize, entries: usize) {
         self.pruned[list].capacity = entries.next_multiple_of(PRUNED_LANES);
     }
 

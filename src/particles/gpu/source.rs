@@ -1,5 +1,4 @@
-//! Generates the CUDA source of the particle kernels. Only numbers are ever spliced into it, and no text from the
-//! input.
+//! Generates the CUDA source of the particle kernels. Only numbers are spliced into it, never text from the input.
 
 use super::{BinSort, PassLists};
 use crate::codegen::graph::{Node, NodeId, Operation};
@@ -9,8 +8,7 @@ use crate::particles::backend::{
     GhostPacking, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
 };
 use crate::particles::bonded_columns::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
-use crate::particles::layout;
-use crate::particles::layout::AtomLayout;
+use crate::particles::layout::{self, AtomLayout};
 use crate::particles::pass::{CACHED_PER_PAIR, Loop, MOST_SUMS, Over, PRUNED_LISTS, Pass, TABLE_SLOTS};
 use crate::particles::program::{AtomProgram, EntryAddress, Input, Target};
 use crate::particles::store::RECORD;
@@ -39,19 +37,19 @@ macro_rules! same_layout {
     }};
 }
 
-/// The source of a kernel: the constants of the `shape`, further `constants`, the common headers and the `code`.
-pub fn assemble(shape: &AtomLayout, constants: &[(&str, usize)], code: &str) -> KernelSource {
+/// The source of a kernel: the constants of the `layout`, further `constants`, the common headers and the `code`.
+pub fn assemble(layout: &AtomLayout, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
-        ("MIXED", shape.is_mixed().into()),
-        ("TYPE_BITS", shape.type_bits() as usize),
-        ("LINKS", shape.links),
+        ("MIXED", layout.is_mixed().into()),
+        ("TYPE_BITS", layout.type_bits() as usize),
+        ("LINKS", layout.links),
         ("THREADS", THREADS),
         ("LABEL_SHIFT", LABEL_SHIFT as usize),
         ("KEPT_LISTS", PRUNED_LISTS),
         ("POSITION", layout::POSITION),
         ("ID", layout::ID),
         ("GROUPS", layout::GROUPS),
-        ("FIRST_LINK", shape.first_link()),
+        ("FIRST_LINK", layout.first_link()),
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));
@@ -61,24 +59,23 @@ pub fn assemble(shape: &AtomLayout, constants: &[(&str, usize)], code: &str) -> 
 
 /// The kernels that do not depend on the forces: `total`, `select`, `ghosts`, `lists` by threads and by warps, and the
 /// five stages of `bins`.
-pub fn common_kernels(shape: &AtomLayout) -> Vec<KernelSource> {
-    let select =
-        format!("{}{}", cuda_file!("select.cu"), same_layout!(RegionSelection: regions origin inner region_count));
-    let ghosts = format!("{}{}", cuda_file!("ghosts.cu"), same_layout!(GhostPacking: regions per_unit payload chunks));
-    let lists =
-        format!("{}{}", cuda_file!("lists.cu"), same_layout!(NeighborSearch: status bins radius half_cell dropped));
-    let bins = format!("{}{}", cuda_file!("bins.cu"), same_layout!(BinSort: starts members bins count));
+pub fn common_kernels(layout: &AtomLayout) -> Vec<KernelSource> {
+    let select = cuda_file!("select.cu").to_owned() + &same_layout!(RegionSelection: regions origin inner region_count);
+    let ghosts = cuda_file!("ghosts.cu").to_owned() + &same_layout!(GhostPacking: regions per_unit payload chunks);
+    let lists = cuda_file!("lists.cu").to_owned() + &same_layout!(NeighborSearch: status bins radius half_cell dropped);
+    let bins = cuda_file!("bins.cu").to_owned() + &same_layout!(BinSort: starts members bins count);
     let of_lists = [("NEEDED", NEEDED as usize), ("ID_SHIFT", ID_SHIFT as usize), ("MOST_NEIGHBORS", MOST_NEIGHBORS)];
     let stages = Vec::from_iter(["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"].into_iter().zip(0..));
-    let mut sources = Vec::from([cuda_file!("total.cu"), &select, &ghosts].map(|code| assemble(shape, &[], code)));
-    sources.extend([0, 1].map(|by_warp| assemble(shape, &[&of_lists[..], &[("BY_WARP", by_warp)]].concat(), &lists)));
-    sources.extend((0..stages.len()).map(|stage| assemble(shape, &[&stages[..], &[("STAGE", stage)]].concat(), &bins)));
+    let mut sources = Vec::from([cuda_file!("total.cu"), &select, &ghosts].map(|code| assemble(layout, &[], code)));
+    sources.extend([0, 1].map(|by_warp| assemble(layout, &[&of_lists[..], &[("BY_WARP", by_warp)]].concat(), &lists)));
+    sources
+        .extend((0..stages.len()).map(|stage| assemble(layout, &[&stages[..], &[("STAGE", stage)]].concat(), &bins)));
     sources
 }
 
 /// The kernel of a `pass`, in which this many `lanes` share each row.
-pub fn of_pass(shape: &AtomLayout, pass: &Pass, lanes: usize) -> KernelSource {
-    let gather: String = pass.loops.iter().map(|each| of_loop(shape, each)).collect();
+pub fn of_pass(layout: &AtomLayout, pass: &Pass, lanes: usize) -> KernelSource {
+    let gather: String = pass.loops.iter().map(|each| of_loop(layout, each)).collect();
     let finish = Printer { program: &pass.finish, is_approximate: false };
     let code = format!(
         "{}{}\nINLINE void gather(Atom& atom) {{\n{gather}}}\n\n\
@@ -104,27 +101,23 @@ pub fn of_pass(shape: &AtomLayout, pass: &Pass, lanes: usize) -> KernelSource {
         ("NOTES", CACHED_PER_PAIR),
         ("LANES", lanes),
     ];
-    assemble(shape, &constants, &code)
+    assemble(layout, &constants, &code)
 }
 
 /// The call of one loop of `loops.cuh`. Values that are the same in every turn are computed before it.
-fn of_loop(shape: &AtomLayout, each @ Loop { over, program }: &Loop) -> String {
+fn of_loop(layout: &AtomLayout, each @ Loop { over, program }: &Loop) -> String {
     let used: u32 = program.targets().map(|target| if let Target::Running(n) = target { 1 << n } else { 0 }).sum();
+    let writes_cache = program.targets().any(|target| target == Target::Cached(0));
     let call = match *over {
         Over::Neighbors if each.pruned_lists() == 0 => format!("over_neighbors<real, {used}>(atom, self"),
         Over::Neighbors => format!("prune_neighbors<real, {used}, {}>(atom, self", each.pruned_lists()),
         Over::Pruned(list) if program.inputs().any(|input| matches!(input, Input::Cached(_))) => {
             format!("over_cached<real, {used}, {list}>(atom, self")
         }
-        Over::Pruned(list) => {
-            format!(
-                "over_pruned<real, {used}, {list}, {}>(atom, self",
-                program.targets().any(|target| target == Target::Cached(0))
-            )
-        }
+        Over::Pruned(list) => format!("over_pruned<real, {used}, {list}, {writes_cache}>(atom, self"),
         Over::Turns(slot) => format!("over_turns<real, {used}>(atom, atom.parameters.wide[{}]", slot.0),
         Over::Terms(family) => {
-            let layout::TermColumns { members, columns } = &shape.families[family];
+            let layout::TermColumns { members, columns } = &layout.families[family];
             format!("over_terms<real, {used}, {members}, {}, {}>(atom, self", columns.start, columns.len())
         }
     };
@@ -151,8 +144,8 @@ impl Printer<'_> {
     fn values(&self, wanted: impl Fn(NodeId) -> bool) -> String {
         let (mut text, mut loaded) = (String::new(), BTreeSet::new());
         for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
-            if let &Node::Input(Input::Entry(place)) = node {
-                let (name, first) = piece(place);
+            if let &Node::Input(Input::Entry(address)) = node {
+                let (name, first) = piece(address);
                 if loaded.insert(name.clone()) {
                     _ = writeln!(text, "    const auto {name} = {});", self.call("load", first));
                 }
@@ -173,7 +166,9 @@ impl Printer<'_> {
                     stores.insert((table.number, row, entry), (table, id));
                     continue;
                 }
-                Target::Deposit(place) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", place)),
+                Target::Deposit(address) => {
+                    writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", address))
+                }
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
                 Target::Cached(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
@@ -197,13 +192,10 @@ impl Printer<'_> {
                 (0..count).filter_map(|_| stores.pop_first()).map(|(_, (_, id))| format!(", v{id}")).collect();
             _ = writeln!(text, "    {}{values});", self.call("store", EntryAddress { table, row, entry }));
         }
-        for (action, mut parts) in [("put_packed_position", packed), ("put_search_position", search)]
-            .into_iter()
-            .filter(|(_, parts)| !parts.is_empty())
-        {
+        for (action, mut parts) in [("put_packed_position", packed), ("put_search_position", search)] {
             parts.sort_unstable();
-            let values: Vec<_> = parts.iter().map(|(_, id)| format!("v{id}")).collect();
-            _ = writeln!(text, "    atom.{action}({{{}}});", values.join(", "));
+            let values = Vec::from_iter(parts.iter().map(|(_, id)| format!("v{id}"))).join(", ");
+            text.extend((!parts.is_empty()).then(|| format!("    atom.{action}({{{values}}});\n")));
         }
         text
     }
@@ -222,11 +214,8 @@ impl Printer<'_> {
             Node::Apply(Operation::Sqrt, square) => format!("inverse_root(v{})", square[0]),
             _ => format!("reciprocal(v{denominator})"),
         };
-        if self.program.nodes[numerator] == Node::Constant(1f64.to_bits()) {
-            inverse
-        } else {
-            format!("v{numerator} * {inverse}")
-        }
+        let is_one = self.program.nodes[numerator] == Node::Constant(1f64.to_bits());
+        if is_one { inverse } else { format!("v{numerator} * {inverse}") }
     }
 
     fn input(&self, input: Input) -> String {
@@ -240,9 +229,9 @@ impl Printer<'_> {
             Input::Random { seed, offset, stream } => {
                 format!("atom.random(atom.parameters.wide[{seed}], atom.parameters.wide[{offset}], {stream})")
             }
-            Input::Entry(place) => {
-                let (name, first) = piece(place);
-                format!("{name}.part[{}]", place.entry - first.entry)
+            Input::Entry(address) => {
+                let (name, first) = piece(address);
+                format!("{name}.part[{}]", address.entry - first.entry)
             }
             Input::Gathered(number) => format!("atom.gathered[{number}]"),
             Input::Running(number) => format!("running[{number}]"),
@@ -268,11 +257,10 @@ impl Printer<'_> {
     }
 }
 
-/// The variable for the piece of a row that holds an entry, and the first entry of that piece. See `IN_PIECE` in
-/// `atoms.cuh`.
-fn piece(place @ EntryAddress { table, row, entry }: EntryAddress) -> (String, EntryAddress) {
+/// The variable for the aligned piece of a row that holds an entry, and its first entry: `IN_PIECE` in `atoms.cuh`.
+fn piece(address @ EntryAddress { table, row, entry }: EntryAddress) -> (String, EntryAddress) {
     let entry = entry - entry % ((1 << (table.record() | RECORD).trailing_zeros()) / table.element.bytes());
-    (format!("p{}_{row}_{entry}", table.number), EntryAddress { entry, ..place })
+    (format!("p{}_{row}_{entry}", table.number), EntryAddress { entry, ..address })
 }
 
 pub fn type_of(element: EntryType) -> &'static str {

@@ -26,17 +26,17 @@ pub struct CellRescaling {
 impl Dynamics {
     /// Makes stochastic cell rescaling choose the moves of the volume, in place of Monte Carlo trials.
     pub fn rescale_cell(&mut self, mobility: f64) -> Result<()> {
-        self.collectively(|Self { system, forces, volume_moves: trials, .. }| {
-            let (trials, offset) =
-                (trials.as_mut().expect("the settings have moves of the volume"), forces.first_free_sum());
-            let to_anchor = Loop::new(Over::Terms(trials.anchors.family), &|sketch| {
-                (0..3).for_each(|axis| sketch.add(offset + axis, sketch.offset(0)[axis], Value::of(1.0)));
+        self.collectively(|Self { system, forces, volume_moves, .. }| {
+            let moves = volume_moves.as_mut().expect("the settings have moves of the volume");
+            let offset = forces.first_free_sum();
+            let to_anchor = Loop::new(Over::Terms(moves.anchors.family), &|kernel| {
+                (0..3).for_each(|axis| kernel.add(offset + axis, kernel.offset(0)[axis], Value::of(1.0)));
             });
             let loops = forces.loops.iter().map(|(_, each)| each).chain([&to_anchor]);
-            let virial_excess = system.compile(Pass::new(loops, |sketch| {
-                sketch.put(Target::Sum(0), Vector(gathered(sketch, offset)).dot(forces.gathered(sketch, 1)));
+            let virial_excess = system.compile(Pass::new(loops, |kernel| {
+                kernel.put(Target::Sum(0), Vector(gathered(kernel, offset)).dot(forces.gathered(kernel, 1)));
             }))?;
-            trials.rescaling = Some(CellRescaling { mobility, virial_excess });
+            moves.rescaling = Some(CellRescaling { mobility, virial_excess });
             Ok(())
         })
     }
@@ -44,17 +44,17 @@ impl Dynamics {
 
 impl CellRescaling {
     /// The change of the volume in one move, by Euler's method.
-    pub(super) fn volume_change(self, dynamics: &mut Dynamics, trials: &VolumeMoves, noise: RandomKey) -> Result<f64> {
-        let (units, volume, target) = (dynamics.settings.units, dynamics.cell().volume(), trials.settings);
+    pub(super) fn volume_change(self, dynamics: &mut Dynamics, moves: &VolumeMoves, noise: RandomKey) -> Result<f64> {
+        let (units, volume, target) = (dynamics.settings.units, dynamics.cell().volume(), moves.settings);
         let of_atoms: f64 = dynamics.energy_virial()?.virial[..3].iter().sum();
         let virial = of_atoms + dynamics.system.totals(self.virial_excess)?[0];
         let kt = units.boltzmann * target.temperature;
         // `excess` is the energy (P - P0) V, and `compliance` is the change of ln V for each unit of it.
-        let excess = trials.anchors.count as f64 * kt + virial / 3.0 - target.pressure * volume / units.pressure;
+        let excess = moves.anchors.count as f64 * kt + virial / 3.0 - target.pressure * volume / units.pressure;
         let compliance = self.mobility * target.every as f64 * dynamics.settings.dt * units.pressure / volume;
         // The bonds between anchors vibrate faster than the moves follow each other. Their share of P is therefore a
         // noise too, with a variance of kT times their stiffness, and the random term is made smaller by as much.
-        let variance = kt * compliance * (2.0 - compliance * trials.anchors.stiffness).max(0.0);
+        let variance = kt * compliance * (2.0 - compliance * moves.anchors.stiffness).max(0.0);
         Ok(volume * (compliance * excess + variance.sqrt() * noise.normal()).exp_m1())
     }
 }

@@ -24,7 +24,7 @@ pub struct Dynamics {
     pub(in crate::particles) list_check: ListCheck,
     /// The energies and the virial of the present positions, once they have been computed.
     pub(in crate::particles) tally: Option<EnergyVirial>,
-    /// Computed with the tally, for [`Self::continuous_potential`].
+    /// Computed together with those energies, for [`Self::continuous_potential`].
     pub(in crate::particles) energy_at_cutoffs: f64,
     pub(in crate::particles) counting: HistogramTable,
     pub(super) integrator: AtomIntegrator,
@@ -39,7 +39,7 @@ impl Dynamics {
         neighbors: Neighbors,
         forces: Forces,
         integrator: AtomIntegrator,
-        trials: Option<VolumeMoves>,
+        volume_moves: Option<VolumeMoves>,
         settings: DynamicsSettings,
     ) -> Result<Self> {
         let (has_feedback, is_resumed) = (integrator.has_feedback(), settings.resumed.is_some());
@@ -53,7 +53,7 @@ impl Dynamics {
             neighbors,
             forces,
             integrator,
-            volume_moves: trials,
+            volume_moves,
             settings,
             tally: None,
             energy_at_cutoffs: 0.0,
@@ -65,9 +65,9 @@ impl Dynamics {
         }
         dynamics.system.sync_status(None)?;
         if has_feedback {
-            let tally = dynamics.integrator.moves_cell.then(|| dynamics.energy_virial()).transpose()?;
-            dynamics.measure_kinetic(tally.map(|tally| tally.virial[..3].iter().sum()))?;
-            dynamics.integrator.feed_back(settings.step, |fix, moment, sums| fix.prepare(moment, sums, is_resumed));
+            let sums = dynamics.integrator.moves_cell.then(|| dynamics.energy_virial()).transpose()?;
+            dynamics.measure_kinetic(sums.map(|sums| sums.virial[..3].iter().sum()))?;
+            dynamics.integrator.feed_back(settings.step, |fix, now, sums| fix.prepare(now, sums, is_resumed));
         }
         // The kernels of a run with steps are compiled now, so that the timing of its steps does not include that.
         let Self { system, forces, integrator, phases, .. } = &mut dynamics;
@@ -107,14 +107,10 @@ impl Dynamics {
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {
         use crate::particles::gpu::source::{common_kernels, of_pass};
-        let DeviceSystem { shape, passes, other_sources, .. } = &self.system;
-        let of_passes = passes.iter().map(|pass| of_pass(shape, pass, 1 + pass.loops.len() % 2));
-        common_kernels(shape)
-            .into_iter()
-            .chain(of_passes)
-            .map(|source| source.text)
-            .chain(other_sources.clone())
-            .collect()
+        let (layout, passes) = (&self.system.shape, self.system.passes.iter());
+        let of_passes = passes.map(|pass| of_pass(layout, pass, 1 + pass.loops.len() % 2));
+        let sources = common_kernels(layout).into_iter().chain(of_passes).map(|source| source.text);
+        sources.chain(self.system.other_sources.clone()).collect()
     }
 
     /// Takes `steps` steps, and returns when the devices have finished them.

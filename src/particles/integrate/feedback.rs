@@ -37,7 +37,7 @@ pub struct FeedbackSums {
 
 impl FeedbackSums {
     /// Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &HostAtoms, fixes: &mut [Box<dyn Fix>], inertia: f64) -> Result<Self> {
+    pub fn new(comm: &Communicator, host: &HostAtoms, fixes: &mut [Box<dyn Fix>], inertia: f64) -> Result<Self> {
         let (mut groups, mut partial_barostat) = (Vec::new(), None);
         for (index, fix) in fixes.iter_mut().enumerate() {
             let moves_only_some = fix.integrates().is_some_and(|group| group != Group::ALL);
@@ -46,7 +46,7 @@ impl FeedbackSums {
                 partial_barostat = Some(index);
             }
             let group = feedback.watched();
-            let mut members = [roll.atoms.iter().filter(|atom| group.has(atom)).count() as f64];
+            let mut members = [host.atoms.iter().filter(|atom| group.has(atom)).count() as f64];
             comm.sum(&mut members);
             let sums = GroupSums { members: members[0], ..GroupSums::default() };
             groups.push(WatchedGroup { fix: index, group, sums, kick_work: 0.0 });
@@ -78,7 +78,7 @@ impl FeedbackSums {
         let gain = if earlier.is_empty() { zero } else { atom.mass * (kicked.velocity.squared() - squared) };
         self.put(atom, zero, gain, &|watched| match fixes[watched.fix].integrates() {
             Some(moved) if Some(watched.fix) == self.partial_barostat => {
-                [squared, atom.sketch.within(moved, squared, zero)]
+                [squared, atom.kernel.within(moved, squared, zero)]
             }
             _ if watched.fix < earlier.len() => {
                 [squared, Value::of(2.0) * atom.velocity.dot(kicked.velocity - atom.velocity)]
@@ -89,13 +89,13 @@ impl FeedbackSums {
 
     /// `per_mass` gives the atom's two terms for a group. Without a partial barostat, only the first is summed.
     fn put(&self, atom: &TracedAtom, virial: Value, gain: Value, per_mass: &dyn Fn(&WatchedGroup) -> [Value; 2]) {
-        atom.sketch.put(Target::Sum(0), virial);
-        atom.sketch.put(Target::Sum(1), gain);
+        atom.kernel.put(Target::Sum(0), virial);
+        atom.kernel.put(Target::Sum(1), gain);
         for (number, watched) in self.groups.iter().enumerate() {
             let terms = per_mass(watched).into_iter().take(if self.partial_barostat.is_some() { 2 } else { 1 });
             for (total, term) in self.totals_of(number).into_iter().zip(terms) {
-                atom.sketch
-                    .put(Target::Sum(total), atom.sketch.within(watched.group, atom.mass * term, Value::of(0.0)));
+                let of_member = atom.kernel.within(watched.group, atom.mass * term, Value::of(0.0));
+                atom.kernel.put(Target::Sum(total), of_member);
             }
         }
     }

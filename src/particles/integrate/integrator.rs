@@ -6,7 +6,7 @@ use super::phases::AtomPhase::{self, *};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::faults::{self, AtomFault};
-use crate::particles::forces::{self, gathered_virial};
+use crate::particles::forces::{Forces, gathered_virial};
 use crate::particles::layout::{FORCE, POSITION_AT_BUILD, VELOCITY};
 use crate::particles::neighbors::trigger_rebuild;
 use crate::particles::{DeviceSystem, DynamicsSettings, HostAtoms, Pass, PassHandle, Slot, Value};
@@ -30,7 +30,7 @@ impl AtomIntegrator {
     /// `longest_move` is the furthest that an atom may move in one step. Every rank calls this.
     pub fn new(
         system: &mut DeviceSystem,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         mut fixes: Vec<Box<dyn Fix>>,
         settings: &DynamicsSettings,
         longest_move: f64,
@@ -39,7 +39,7 @@ impl AtomIntegrator {
         let time_step = registry.allot(&[dt, 0.5 * dt / settings.units.inertia]);
         let limits = registry.allot(&[f64::INFINITY, longest_move * longest_move]);
         let fix_slots = fixes.iter().map(|_| registry.allot(&[0.0; PARAMETERS])).collect();
-        let feedback = FeedbackSums::new(&system.machine.comm, roll, &mut fixes, settings.units.inertia)?;
+        let feedback = FeedbackSums::new(&system.machine.comm, host, &mut fixes, settings.units.inertia)?;
         let moves_cell = fixes.iter_mut().filter_map(|fix| fix.feedback()).any(|fix| fix.moves_cell());
         if moves_cell && system.cell().periodic != [true; 3] {
             return Err(Error::input("a barostat needs `boundary p p p`"));
@@ -51,7 +51,7 @@ impl AtomIntegrator {
         !self.feedback.is_empty()
     }
 
-    fn moment(&self, step: u64) -> FixStep {
+    fn fix_step(&self, step: u64) -> FixStep {
         let DynamicsSettings { ramp: [first, last], dt, units, .. } = self.settings;
         let progress = if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 };
         FixStep { step, progress: progress.clamp(0.0, 1.0), dt, units }
@@ -59,27 +59,21 @@ impl AtomIntegrator {
 
     /// Sets the parameters of the next launch, in which the squared displacement `threshold` triggers a list build.
     pub fn set_parameters(&self, system: &mut DeviceSystem, threshold: f64) {
-        let moment = self.moment(system.step);
+        let now = self.fix_step(system.step);
         system.registry.set(self.limits, &[threshold]);
-        self.fixes
-            .iter()
-            .zip(&self.fix_slots)
-            .for_each(|(fix, &slot)| system.registry.set(slot, &fix.parameters(&moment)));
+        for (fix, &slot) in self.fixes.iter().zip(&self.fix_slots) {
+            system.registry.set(slot, &fix.parameters(&now));
+        }
     }
 
     /// Lets each fix with feedback `respond` to the latest sums, in the order of the list.
     pub fn feed_back(&mut self, step: u64, mut respond: impl FnMut(&mut dyn Feedback, &FixStep, &GroupSums)) {
-        let moment = self.moment(step);
-        self.feedback.distribute(&mut self.fixes, |fix, sums| respond(fix, &moment, sums));
+        let now = self.fix_step(step);
+        self.feedback.distribute(&mut self.fixes, |fix, sums| respond(fix, &now, sums));
     }
 
     /// The kernel that runs these `phases`, which is compiled when it is first needed.
-    pub fn kernel(
-        &mut self,
-        system: &mut DeviceSystem,
-        forces: &forces::Forces,
-        phases: &[AtomPhase],
-    ) -> Result<PassHandle> {
+    pub fn kernel(&mut self, system: &mut DeviceSystem, forces: &Forces, phases: &[AtomPhase]) -> Result<PassHandle> {
         if let Some((_, kernel)) = self.kernels.iter().find(|(known, _)| known == phases) {
             return Ok(*kernel);
         }
@@ -103,23 +97,24 @@ impl AtomIntegrator {
 
     /// Traces `phases` one after another. The atom stays in registers between them, and gets the bits that it would get
     /// from separate kernels.
-    pub fn pass(&self, system: &DeviceSystem, forces: &forces::Forces, phases: &[AtomPhase]) -> Pass {
+    pub fn pass(&self, system: &DeviceSystem, forces: &Forces, phases: &[AtomPhase]) -> Pass {
         let is_finite = |vector: Vector<Value>| vector.squared().less(Value::of(f64::INFINITY));
-        forces.pass(|sketch| {
-            let mut atom = TracedAtom::load(sketch, self.time_step);
+        forces.pass(|kernel| {
+            let mut atom = TracedAtom::load(kernel, self.time_step);
             let (start, mut at_barostat, mut checks) = (atom.clone(), atom.velocity, Vec::new());
             for phase in phases {
                 match phase {
                     FirstHalf => _ = self.apply(&mut atom, |fix, atom| fix.before_forces(atom)),
                     InnerStep => {
-                        atom.force = forces.gathered(sketch, 0) * Value::of(2.0);
+                        atom.force = forces.gathered(kernel, 0) * Value::of(2.0);
                         atom.kick();
                         atom.drift();
                     }
-                    Forces => {
+
+                    AtomPhase::Forces => {
                         // Under r-RESPA the forces of fixes are slow ones, which count once for each inner step.
-                        let (weight, field) =
-                            (self.settings.inner_steps, forces.gathered(sketch, self.settings.inner_steps));
+                        let weight = self.settings.inner_steps;
+                        let field = forces.gathered(kernel, weight);
                         atom.force = field;
                         self.apply(&mut atom, |fix, atom| fix.on_forces(atom));
                         if weight > 1 {
@@ -129,7 +124,7 @@ impl AtomIntegrator {
                     }
                     SecondHalf => at_barostat = self.apply(&mut atom, |fix, atom| fix.after_forces(atom)),
                     SumsAfterForces => {
-                        let [xx, yy, zz, ..] = gathered_virial(sketch);
+                        let [xx, yy, zz, ..] = gathered_virial(kernel);
                         let virial = if self.moves_cell { xx + yy + zz } else { Value::of(0.0) };
                         self.feedback.sum_after_forces(&atom, virial, at_barostat);
                     }
@@ -139,31 +134,31 @@ impl AtomIntegrator {
             }
             if phases.contains(&FirstHalf) || phases.contains(&InnerStep) {
                 checks.insert(0, (AtomFault::TooFast, self.store_position(system, &atom, start.position)));
-            } else if phases.contains(&Forces) {
-                sketch.put_vector(FORCE, atom.force);
+            } else if phases.contains(&AtomPhase::Forces) {
+                kernel.put_vector(FORCE, atom.force);
             }
             if phases.iter().any(|phase| matches!(phase, FirstHalf | InnerStep | SecondHalf | Thermostat)) {
                 // An error message gives the speed that an atom had before its force ceased to be finite.
-                sketch.put_vector(VELOCITY, select(is_finite(atom.velocity), atom.velocity, start.velocity));
+                kernel.put_vector(VELOCITY, select(is_finite(atom.velocity), atom.velocity, start.velocity));
             }
             atom.store_columns();
-            faults::report(sketch, checks);
+            faults::report(kernel, checks);
         })
     }
 
-    /// Stores the atom's new position, unless it is too far from the `old` one. Returns the mask of those that are not.
+    /// Stores the atom's new position, unless it is too far from the `old` one. Returns the mask of the atoms that moved.
     fn store_position(&self, system: &DeviceSystem, atom: &TracedAtom, old: Vector<Value>) -> Value {
-        let [threshold, longest_move] = atom.sketch.parameters(self.limits);
-        let is_near = (atom.position - old).squared().less(longest_move);
-        let position = select(is_near, atom.position, old);
-        system.shape.put_position(atom.sketch, position);
+        let [threshold, longest_move] = atom.kernel.parameters(self.limits);
+        let may_move = (atom.position - old).squared().less(longest_move);
+        let position = select(may_move, atom.position, old);
+        system.shape.put_position(atom.kernel, position);
         if self.moves_cell {
-            atom.sketch.put_vector(POSITION_AT_BUILD, atom.position_at_build);
+            atom.kernel.put_vector(POSITION_AT_BUILD, atom.position_at_build);
         }
         if self.settings.lists.check {
-            trigger_rebuild(atom.sketch, position - atom.position_at_build, threshold);
+            trigger_rebuild(atom.kernel, position - atom.position_at_build, threshold);
         }
-        is_near
+        may_move
     }
 }
 

@@ -49,8 +49,12 @@ pub struct Minimizer {
     here: LinePoint,
     /// The next direction is F + beta h.
     beta: f64,
-    /// Where the latest line search ended. The next first tries twice that.
+    /// Where the latest line search ended. The next one starts from twice that.
     last_alpha: f64,
+    passes: LinePasses,
+}
+
+struct LinePasses {
     /// The factor on h, and the squared displacement that triggers a list build.
     slots: Slot,
     new_direction: PassHandle,
@@ -66,41 +70,40 @@ impl Minimizer {
             let Dynamics { system, forces, .. } = dynamics;
             let slots = system.registry.allot(&[0.0; 2]);
             let (direction, first_force) = (system.shape.columns - MINIMIZER_COLUMNS, system.shape.columns - 3);
-            let new_direction = system.compile(Pass::plain(|sketch| {
-                let force = sketch.vector(FORCE);
-                let new = force.plus(sketch.vector(direction), sketch.parameter(slots));
-                sketch.put_vector(direction, new);
-                sketch.put_vector(first_force, force);
-                sketch.put(Target::Sum(0), force.dot(new));
-                sketch.put(Target::Largest(1), new[0].abs().larger(new[1].abs()).larger(new[2].abs()));
+            let new_direction = system.compile(Pass::plain(|kernel| {
+                let force = kernel.vector(FORCE);
+                let new = force.plus(kernel.vector(direction), kernel.parameter(slots));
+                kernel.put_vector(direction, new);
+                kernel.put_vector(first_force, force);
+                kernel.put(Target::Sum(0), force.dot(new));
+                kernel.put(Target::Largest(1), new[0].abs().larger(new[1].abs()).larger(new[2].abs()));
             }))?;
-            let displace = system.compile(Pass::plain(|sketch| {
-                let [factor, threshold] = sketch.parameters(slots);
-                let position = sketch.vector(POSITION).plus(sketch.vector(direction), factor);
-                system.shape.put_position(sketch, position);
-                trigger_rebuild(sketch, position - sketch.vector(POSITION_AT_BUILD), threshold);
+            let displace = system.compile(Pass::plain(|kernel| {
+                let [factor, threshold] = kernel.parameters(slots);
+                let position = kernel.vector(POSITION).plus(kernel.vector(direction), factor);
+                system.shape.put_position(kernel, position);
+                trigger_rebuild(kernel, position - kernel.vector(POSITION_AT_BUILD), threshold);
             }))?;
-            let evaluate = system.compile(forces.pass(|sketch| {
-                let force = forces.gathered(sketch, 1);
-                sketch.put_vector(FORCE, force);
-                let [descent, overlap] = [direction, first_force].map(|column| force.dot(sketch.vector(column)));
-                sketch.put_sums([forces.gathered_energy(sketch), descent, force.squared(), overlap]);
-                faults::report(sketch, [(AtomFault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
+            let evaluate = system.compile(forces.pass(|kernel| {
+                let force = forces.gathered(kernel, 1);
+                kernel.put_vector(FORCE, force);
+                let [descent, overlap] = [direction, first_force].map(|column| force.dot(kernel.vector(column)));
+                kernel.put_sums([forces.gathered_energy(kernel), descent, force.squared(), overlap]);
+                faults::report(kernel, [(AtomFault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
             }))?;
-            let here = evaluate_at(dynamics, slots, displace, evaluate, 0.0)?;
+            let passes = LinePasses { slots, new_direction, displace, evaluate };
+            let here = passes.evaluate_at(dynamics, 0.0)?;
+            let (energies, force_norms) = ([here.energy; 3], [here.force_squared.sqrt(); 2]);
             Ok(Self {
                 iterations: 0,
                 evaluations: 0,
-                energies: [here.energy; 3],
-                force_norms: [here.force_squared.sqrt(); 2],
+                energies,
+                force_norms,
                 goal,
                 here,
                 beta: 0.0,
                 last_alpha: 0.5,
-                slots,
-                new_direction,
-                displace,
-                evaluate,
+                passes,
             })
         })
     }
@@ -137,8 +140,8 @@ impl Minimizer {
     /// until the energy has fallen. Returns whether it has.
     fn line_search(&mut self, dynamics: &mut Dynamics) -> Result<bool> {
         const LEAST_MOVE: f64 = 1e-13;
-        dynamics.system.registry.set(self.slots, &[self.beta]);
-        let [descent, largest, ..] = dynamics.system.totals(self.new_direction)?;
+        dynamics.system.registry.set(self.passes.slots, &[self.beta]);
+        let [descent, largest, ..] = dynamics.system.totals(self.passes.new_direction)?;
         if descent <= 0.0 && self.beta != 0.0 {
             self.beta = 0.0;
             return self.line_search(dynamics);
@@ -169,27 +172,23 @@ impl Minimizer {
     }
 
     fn go_to(&mut self, dynamics: &mut Dynamics, alpha: f64) -> Result<()> {
-        let point = evaluate_at(dynamics, self.slots, self.displace, self.evaluate, alpha - self.here.alpha)?;
+        let point = self.passes.evaluate_at(dynamics, alpha - self.here.alpha)?;
         (self.here, self.evaluations) = (LinePoint { alpha, ..point }, self.evaluations + 1);
         Ok(())
     }
 }
 
-/// Moves the atoms by `shift` times the direction, and computes their forces there.
-fn evaluate_at(
-    dynamics: &mut Dynamics,
-    slots: Slot,
-    displace: PassHandle,
-    evaluate: PassHandle,
-    shift: f64,
-) -> Result<LinePoint> {
-    let threshold = dynamics.neighbors.threshold(&dynamics.system);
-    dynamics.tally = None;
-    dynamics.system.registry.set(slots, &[shift, threshold]);
-    dynamics.system.run(displace)?;
-    let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();
-    dynamics.prepare_forces(rebuild, Wanted::Energy)?;
-    let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(evaluate)?;
-    let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();
-    Ok(LinePoint { alpha: shift, energy, descent, force_squared, overlap })
+impl LinePasses {
+    /// Moves the atoms by `shift` times the direction, and computes their forces there.
+    fn evaluate_at(&self, dynamics: &mut Dynamics, shift: f64) -> Result<LinePoint> {
+        let threshold = dynamics.neighbors.threshold(&dynamics.system);
+        dynamics.tally = None;
+        dynamics.system.registry.set(self.slots, &[shift, threshold]);
+        dynamics.system.run(self.displace)?;
+        let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();
+        dynamics.prepare_forces(rebuild, Wanted::Energy)?;
+        let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(self.evaluate)?;
+        let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();
+        Ok(LinePoint { alpha: shift, energy, descent, force_squared, overlap })
+    }
 }

@@ -3,7 +3,7 @@
 //! Per-atom phases that follow each other are fused into one kernel, even from the end of one step to the start of the
 //! next. So velocity Verlet computes forces, kicks twice and drifts in a single launch.
 
-/// Arithmetic on each atom. [`Integrator::pass`](super::integrator::Integrator::pass) traces any sequence of these.
+/// Arithmetic on each atom. [`super::integrator`] traces any sequence of these phases into one kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AtomPhase {
     /// The first half of velocity Verlet: half a kick, and the drift to new positions.

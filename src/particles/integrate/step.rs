@@ -55,11 +55,11 @@ impl Dynamics {
                     }
                     StepPhase::FeedbackBeforeStep => {
                         let (step, mut cell) = (self.system.step + 1, *self.cell());
-                        self.integrator.feed_back(step, |fix, moment, sums| fix.before_step(moment, sums, &mut cell));
+                        self.integrator.feed_back(step, |fix, now, sums| fix.before_step(now, sums, &mut cell));
                         self.system.set_cell(cell);
                     }
                     StepPhase::FeedbackAfterStep => {
-                        self.integrator.feed_back(self.system.step, |fix, moment, sums| fix.after_step(moment, sums));
+                        self.integrator.feed_back(self.system.step, |fix, now, sums| fix.after_step(now, sums));
                     }
                 }
             }

@@ -16,9 +16,9 @@ struct Soft;
 impl ForceTerm for Soft {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         builder.list_pairs(&|_, _| 2f64.sqrt());
-        let repel = |sketch: &program::KernelBuilder| {
-            let depth = (Value::of(2.0) - sketch.offset(0).squared()).larger(Value::of(0.0));
-            sketch.add_central(sketch.offset(0), -depth * depth);
+        let repel = |kernel: &KernelBuilder| {
+            let depth = (Value::of(2.0) - kernel.offset(0).squared()).larger(Value::of(0.0));
+            kernel.add_central(kernel.offset(0), -depth * depth);
         };
         builder.add_loop(Category::Pair, Loop::new(Over::Neighbors, &repel));
         Ok(())
@@ -27,40 +27,34 @@ impl ForceTerm for Soft {
 
 /// A lattice in a long tilted cell, which drifts along z, so that atoms migrate. Every third atom is in group 1.
 fn drifting_atoms() -> HostAtoms {
-    let mut roll =
+    let mut host =
         HostAtoms::new(Cell { low: [0.0; 3], high: [6.0, 6.0, 24.0], tilt: Some([1.0; 3]), periodic: [true; 3] }, 1);
-    roll.atoms.extend((0..864).map(|n| {
-        let position = roll.cell.cartesian([(n % 6) as f64 / 6.0, (n / 6 % 6) as f64 / 6.0, (n / 36) as f64 / 24.0]);
+    host.atoms.extend((0..864).map(|n| {
+        let position = host.cell.cartesian([(n % 6) as f64 / 6.0, (n / 6 % 6) as f64 / 6.0, (n / 36) as f64 / 24.0]);
         let velocity = [0, 1, 2].map(|axis| 2.0 * RandomKey::new(n).with(axis).uniform());
         Atom { velocity, mass: 1.0, groups: 1 + 2 * u32::from(n % 3 == 0), ..Atom::new(n + 1, 0, position) }
     }));
-    roll
+    host
 }
 
-/// Takes 30 steps, and brings `roll` up to date.
-fn run(devices: &[DeviceChoice], overlap: bool, roll: &mut HostAtoms, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+/// Takes 30 steps, and brings `host` up to date.
+fn run(devices: &[DeviceChoice], overlap: bool, host: &mut HostAtoms, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
     let devices = DeviceRequest::List(devices.into());
     let placement = Placement { devices, threads: Some(1), route: None, overlap, width: SimdWidth::Widest };
     let machine = Machine::new(&Communicator::single(), &placement).unwrap().into();
     let field = ForceField { special: SpecialBonds::default(), terms: vec![Box::new(Soft)] };
     let settings = DynamicsSettings::new(Units::LJ, Arithmetic::F64, DT, NeighborSettings::with_skin(0.3));
-    let mut dynamics = Dynamics::new(&machine, &field, &settings, roll, fixes).unwrap();
-    dynamics.advance(30).and_then(|()| dynamics.collect(roll)).and_then(|()| dynamics.collect_columns(roll)).unwrap();
+    let mut dynamics = Dynamics::new(&machine, &field, &settings, host, fixes).unwrap();
+    dynamics.advance(30).and_then(|()| dynamics.collect(host)).and_then(|()| dynamics.collect_columns(host)).unwrap();
     assert!(dynamics.neighbors.builds >= 3);
     dynamics
 }
 
 #[test]
 fn a_step_without_feedback_is_one_kernel() {
-    let [
-        StepPhase::Atoms(_),
-        _,
-        StepPhase::StartGhosts,
-        StepPhase::InteriorAtoms(interior),
-        StepPhase::FinishGhosts,
-        StepPhase::Atoms(rest),
-    ] = &phases::of_step(false, false, 1)[..]
-    else {
+    use StepPhase::*;
+    let step = phases::of_step(false, false, 1);
+    let [Atoms(_), _, StartGhosts, InteriorAtoms(interior), FinishGhosts, Atoms(rest)] = &step[..] else {
         panic!("the interior does not overlap with the ghosts")
     };
     assert!(interior == rest && rest.into_next_step == Some(vec![Forces, SecondHalf, FirstHalf]));
@@ -95,8 +89,8 @@ fn overlap_changes_only_rounding(device: DeviceChoice) {
         system.swap_positions(label);
         neighbors.ghosts.refresh(&mut system).unwrap();
         let [interior, both, all] = [AtomRange::Interior, AtomRange::Boundary, AtomRange::All].map(|range| {
-            system.launch_on_atoms(count, range, false).and_then(|()| system.sync_status(Some(count))).unwrap().totals
-                [0]
+            system.launch_on_atoms(count, range, false).unwrap();
+            system.sync_status(Some(count)).unwrap().totals[0]
         });
         assert!(interior == 0.0 && both == all && all > 500.0, "{interior} {both} {all}");
     }
@@ -132,17 +126,13 @@ impl Fix for Odometer {
 
 #[test]
 fn named_columns_follow_their_atoms_through_blocks_and_runs() {
-    let (start, mut roll) = (drifting_atoms(), drifting_atoms());
+    let (start, mut host) = (drifting_atoms(), drifting_atoms());
     for blocks in [3, 1] {
-        run(
-            &vec![DeviceChoice::Cpu; blocks],
-            true,
-            &mut roll,
-            vec![Box::new(Verlet { group: Group::ALL }), Box::new(Odometer(0))],
-        );
-        assert_eq!(roll.columns["odometer reading"].len(), start.atoms.len());
-        for ((now, then), reading) in roll.atoms.iter().zip(&start.atoms).zip(&roll.columns["odometer reading"]) {
-            let moved = Vector(roll.cell.unwrapped(now.position, now.image)) - Vector(then.position);
+        let fixes: Vec<Box<dyn Fix>> = vec![Box::new(Verlet { group: Group::ALL }), Box::new(Odometer(0))];
+        run(&vec![DeviceChoice::Cpu; blocks], true, &mut host, fixes);
+        assert_eq!(host.columns["odometer reading"].len(), start.atoms.len());
+        for ((now, then), reading) in host.atoms.iter().zip(&start.atoms).zip(&host.columns["odometer reading"]) {
+            let moved = Vector(host.cell.unwrapped(now.position, now.image)) - Vector(then.position);
             let error = Vector(reading.value) - moved * f64::from(Group(1).has(now));
             assert!(reading.id == now.id && error.squared() < 1e-24, "{reading:?}");
         }

@@ -33,12 +33,12 @@ pub struct MoleculeAnchors {
     pub stiffness: f64,
 }
 
-/// The state and the pass of such a barostat in one run.
+/// The state and the pass of a barostat that moves the volume, in one run.
 #[derive(Clone, Copy)]
 pub struct VolumeMoves {
     pub(super) settings: VolumeMoveSettings,
     pub(super) anchors: MoleculeAnchors,
-    /// With stochastic cell rescaling, that chooses the moves, and all are accepted.
+    /// If present, stochastic cell rescaling chooses the moves, and all are accepted.
     pub(super) rescaling: Option<CellRescaling>,
     /// The strain, and the squared displacement that triggers a list build.
     slots: Slot,
@@ -53,15 +53,15 @@ impl VolumeMoves {
     pub fn new(system: &mut DeviceSystem, settings: VolumeMoveSettings, anchors: MoleculeAnchors) -> Result<Self> {
         let slots = system.registry.allot(&[0.0; 2]);
         let to_anchor =
-            Loop::new(Over::Terms(anchors.family), &|sketch| sketch.add_force(sketch.offset(0), Value::of(1.0)));
-        let scale_positions = system.compile(Pass::new([&to_anchor], |sketch| {
-            let ([strain, threshold], pivot) = (sketch.parameters(slots), CELL.pivot(sketch));
-            let [position, at_build] = [POSITION, POSITION_AT_BUILD].map(|column| sketch.vector(column));
-            let position = position.plus(position + Vector(gathered(sketch, FORCE_SUM)) - pivot, strain);
+            Loop::new(Over::Terms(anchors.family), &|kernel| kernel.add_force(kernel.offset(0), Value::of(1.0)));
+        let scale_positions = system.compile(Pass::new([&to_anchor], |kernel| {
+            let ([strain, threshold], pivot) = (kernel.parameters(slots), CELL.pivot(kernel));
+            let [position, at_build] = [POSITION, POSITION_AT_BUILD].map(|column| kernel.vector(column));
+            let position = position.plus(position + Vector(gathered(kernel, FORCE_SUM)) - pivot, strain);
             let at_build = at_build.plus(at_build - pivot, strain);
-            system.shape.put_position(sketch, position);
-            sketch.put_vector(POSITION_AT_BUILD, at_build);
-            trigger_rebuild(sketch, position - at_build, threshold);
+            system.shape.put_position(kernel, position);
+            kernel.put_vector(POSITION_AT_BUILD, at_build);
+            trigger_rebuild(kernel, position - at_build, threshold);
         }))?;
         Ok(Self { settings, anchors, rescaling: None, slots, scale_positions, counts: [0; 2], work: 0.0 })
     }
@@ -70,32 +70,32 @@ impl VolumeMoves {
 impl Dynamics {
     /// What moves of the volume have added to the potential energy since the set-up.
     pub fn work_of_volume_moves(&self) -> f64 {
-        self.volume_moves.map_or(0.0, |trials| trials.work)
+        self.volume_moves.map_or(0.0, |moves| moves.work)
     }
 
     /// Makes a move of the volume if the present step has one. Returns the step of the next move.
     pub(super) fn move_volume(&mut self) -> Result<u64> {
-        let Some(mut trials @ VolumeMoves { settings, .. }) = self.volume_moves else { return Ok(u64::MAX) };
+        let Some(mut moves @ VolumeMoves { settings, .. }) = self.volume_moves else { return Ok(u64::MAX) };
         let (step, old, units) = (self.step(), *self.cell(), self.settings.units);
         if step.is_multiple_of(settings.every) {
             let key = RandomKey::new(settings.seed).with(STREAM).with(step);
             let largest = settings.largest_change.min(LARGEST_FRACTION * old.volume());
-            let change = match trials.rescaling {
-                Some(rescaling) => rescaling.volume_change(self, &trials, key.with(2))?.clamp(-largest, largest),
+            let change = match moves.rescaling {
+                Some(rescaling) => rescaling.volume_change(self, &moves, key.with(2))?.clamp(-largest, largest),
                 None => largest * (2.0 * key.with(0).uniform() - 1.0),
             };
             let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.neighbors.builds);
             new.dilate(growth.cbrt());
             let before = self.energy_virial()?.total();
-            let rebuild = self.scale_to(&trials, new)?;
+            let rebuild = self.scale_to(&moves, new)?;
             self.prepare_forces(rebuild, Wanted::Forces)?;
             let work = self.energy_virial()?.total() - before;
             // Metropolis's rule, with the probability (V' / V)^N exp(-(dU + P dV) / kT) for N anchors.
             let enthalpy = work + settings.pressure * change / units.pressure;
             let log_odds =
-                trials.anchors.count as f64 * growth.ln() - enthalpy / (units.boltzmann * settings.temperature);
-            let is_accepted = trials.rescaling.is_some() || key.with(1).uniform().ln() < log_odds;
-            let rebuild = !is_accepted && self.scale_to(&trials, old)?;
+                moves.anchors.count as f64 * growth.ln() - enthalpy / (units.boltzmann * settings.temperature);
+            let is_accepted = moves.rescaling.is_some() || key.with(1).uniform().ln() < log_odds;
+            let rebuild = !is_accepted && self.scale_to(&moves, old)?;
             // After a rejection the old forces are still in their columns, unless a list build has dropped them.
             let has_lost_forces = !is_accepted && (rebuild || self.neighbors.builds > builds);
             if has_lost_forces {
@@ -104,20 +104,20 @@ impl Dynamics {
             if is_accepted || has_lost_forces {
                 self.launch(&[AtomPhase::Forces], AtomRange::All)?;
             }
-            trials.counts = [trials.counts[0] + 1, trials.counts[1] + u64::from(is_accepted)];
-            trials.work += if is_accepted { work } else { 0.0 };
-            self.volume_moves = Some(trials);
+            moves.counts = [moves.counts[0] + 1, moves.counts[1] + u64::from(is_accepted)];
+            moves.work += if is_accepted { work } else { 0.0 };
+            self.volume_moves = Some(moves);
         }
         Ok((step + 1).next_multiple_of(settings.every))
     }
 
     /// Moves the atoms into another `cell`, and returns whether they then need new lists.
-    fn scale_to(&mut self, trials: &VolumeMoves, cell: Cell) -> Result<bool> {
+    fn scale_to(&mut self, moves: &VolumeMoves, cell: Cell) -> Result<bool> {
         let strain = cell.lengths()[0] / self.cell().lengths()[0] - 1.0;
         self.system.set_cell(cell);
         let threshold = self.neighbors.threshold(&self.system);
-        self.system.registry.set(trials.slots, &[strain, threshold]);
-        self.system.run(trials.scale_positions)?;
+        self.system.registry.set(moves.slots, &[strain, threshold]);
+        self.system.run(moves.scale_positions)?;
         self.tally = None;
         Ok(self.system.sync_status(None)?.rebuild_step.is_some())
     }

@@ -9,13 +9,12 @@ use crate::particles::{DeviceSystem, HostAtoms};
 /// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;
 /// How much longer than the mean the slowest block may take.
-const TOLERATED: f64 = 1.1;
+const MOST_IMBALANCE: f64 = 1.1;
 /// With fewer atoms per block, times say more about latency than about work, so atoms are counted instead.
 const FEWEST_TIMED: f64 = 2000.0;
 /// The steps until the first check of the load, and the most steps between later ones. The interval doubles in between.
 const INTERVALS: [u64; 2] = [10, 200];
-/// A CPU beside a GPU is left idle if it has more ghosts than atoms, and less than this fraction of the fastest block's
-/// speed.
+/// A CPU beside a GPU is left idle if it has more ghosts than atoms, and less than this fraction of the best speed.
 const LEAST_SPEED: f64 = 0.05;
 /// A first guess at the speed of one CPU thread, as a fraction of a GPU's.
 const THREAD_SPEED: f64 = 2e-3;
@@ -25,7 +24,7 @@ pub struct Balancer {
     pub rebalances: u64,
     /// For each block of all ranks, a number in proportion to the atoms that it should have.
     shares: Vec<f64>,
-    /// For each block of this rank, the shortest time that its forces have taken since the latest check.
+    /// For each block of this rank, the shortest time that its forces have time since the latest check.
     seconds: Vec<f64>,
     interval: u64,
     next_check: u64,
@@ -40,22 +39,19 @@ fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> WeightedPosition 
 
 impl Balancer {
     /// Chooses the first cuts from the host's atoms. Every rank calls this.
-    pub fn new(system: &DeviceSystem, roll: &HostAtoms) -> Self {
+    pub fn new(system: &DeviceSystem, host: &HostAtoms) -> Self {
         let (machine, cell) = (&system.machine, system.cell());
         let on_cpu = machine.devices.iter().filter(|device| device.gpu().is_none()).count();
         let cpu_share = THREAD_SPEED * machine.team.threads() as f64 / on_cpu as f64;
-        let shares = system
-            .gather_by_block(|block| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }])
-            .concat();
+        let share = |block: usize| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }];
+        let shares = system.gather_by_block(share).concat();
         // The stride is odd, and each sample is moved within it, so that the samples do not line up with a lattice.
-        let stride = (roll.atoms.len() / (4 * SAMPLES)) | 1;
-        let jittered = |first: usize| &roll.atoms[(first + first / stride * 7919 % stride).min(roll.atoms.len() - 1)];
-        let samples: Vec<_> = (0..roll.atoms.len())
-            .step_by(stride)
-            .map(|first| sample(cell, jittered(first).position, stride as f64))
-            .collect();
-        let ranks =
-            arrangement(machine.comm.size(), shares.len(), cell.widths().map(|across| across / system.ghost_width));
+        let stride = (host.atoms.len() / (4 * SAMPLES)) | 1;
+        let jittered = |first: usize| &host.atoms[(first + first / stride * 7919 % stride).min(host.atoms.len() - 1)];
+        let chosen = (0..host.atoms.len()).step_by(stride).map(jittered);
+        let samples = Vec::from_iter(chosen.map(|atom| sample(cell, atom.position, stride as f64)));
+        let in_layers = cell.widths().map(|across| across / system.ghost_width);
+        let ranks = arrangement(machine.comm.size(), shares.len(), in_layers);
         Self {
             partition: Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples),
             rebalances: 0,
@@ -67,7 +63,7 @@ impl Balancer {
         }
     }
 
-    /// Moves the cuts if a check is due and finds an imbalance. Every rank calls this before atoms migrate.
+    /// Moves the cuts if it is time to check the load, and that is uneven. Every rank calls this before atoms migrate.
     pub fn update(&mut self, system: &DeviceSystem) -> Result<()> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
@@ -93,34 +89,28 @@ impl Balancer {
         let (count, shares) =
             (self.shares.iter().filter(|&&share| share > 0.0).count() as f64, self.shares.iter().sum::<f64>());
         let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
-        let speeds = || blocks.iter().map(|[owned, taken, _]| owned / taken);
+        let speeds = || blocks.iter().map(|[owned, time, _]| owned / time);
         let (total_speed, least_speed) = (speeds().sum::<f64>(), LEAST_SPEED * speeds().fold(0.0, f64::max));
-        let is_burden =
-            |&[owned, taken, is_thin_cpu]: &[f64; 3]| is_timed && is_thin_cpu == 1.0 && owned / taken < least_speed;
-        let load = |([owned, taken, _], share): (&[f64; 3], &f64)| {
-            if is_timed { taken * count / seconds } else { (owned - 1.0) / atoms * shares / share }
+        let slows_gpu =
+            |&[owned, time, is_thin_cpu]: &[f64; 3]| is_timed && is_thin_cpu == 1.0 && owned / time < least_speed;
+        let load = |([owned, time, _], share): (&[f64; 3], &f64)| {
+            if is_timed { time * count / seconds } else { (owned - 1.0) / atoms * shares / share }
         };
-        if blocks.iter().any(is_burden) {
+        if blocks.iter().any(slows_gpu) {
             tracing::info!(
                 "the ghosts of the CPU cost more than its atoms save the GPU, so it gives them up for this run"
             );
-        } else if blocks.iter().zip(&self.shares).map(load).all(|load| load <= TOLERATED) {
+        } else if blocks.iter().zip(&self.shares).map(load).all(|load| load <= MOST_IMBALANCE) {
             return Ok(());
         }
-        for (share, block @ [owned, taken, _]) in
-            self.shares.iter_mut().zip(&blocks).filter(|(share, _)| is_timed && **share > 0.0)
-        {
-            let by_speed = if *owned > 0.0 { owned / taken / total_speed } else { *share / shares };
+        let timed_blocks = self.shares.iter_mut().zip(&blocks).filter(|(share, _)| is_timed && **share > 0.0);
+        for (share, block @ [owned, time, _]) in timed_blocks {
+            let by_speed = if *owned > 0.0 { owned / time / total_speed } else { *share / shares };
             // Any other block keeps a few atoms, so that its speed stays known.
-            *share = if is_burden(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
+            *share = if slows_gpu(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
         }
-        self.partition = Partition::new(
-            &system.machine.comm,
-            self.partition.ranks,
-            &system.first_blocks,
-            &self.shares,
-            &samples(system)?,
-        );
+        let (comm, ranks) = (&system.machine.comm, self.partition.ranks);
+        self.partition = Partition::new(comm, ranks, &system.first_blocks, &self.shares, &samples(system)?);
         self.rebalances += 1;
         Ok(())
     }
@@ -134,16 +124,9 @@ fn samples(system: &DeviceSystem) -> Result<Vec<WeightedPosition>> {
         let (count, row_pitch) = (store.owned / stride, stride * size_of::<f64>());
         let mut columns = [0, 1, 2].map(|_| vec![0.0; count]);
         for (axis, column) in columns.iter_mut().enumerate() {
-            let window = Window {
-                offset: store.columns.window(POSITION + axis, stride / 2).offset,
-                row_pitch,
-                layer_pitch: count * row_pitch,
-            };
-            store.stream.download(
-                bytemuck::cast_slice_mut(column),
-                (&store.columns.buffer, window),
-                [size_of::<f64>(), count, 1],
-            )?;
+            let offset = store.columns.window(POSITION + axis, stride / 2).offset;
+            let from = (&store.columns.buffer, Window { offset, row_pitch, layer_pitch: count * row_pitch });
+            store.stream.download(bytemuck::cast_slice_mut(column), from, [size_of::<f64>(), count, 1])?;
         }
         let weight = store.owned as f64 / count as f64;
         samples.extend((0..count).map(|n| sample(system.cell(), columns.each_ref().map(|column| column[n]), weight)));

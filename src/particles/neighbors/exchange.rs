@@ -3,7 +3,7 @@
 use crate::comm::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
-use crate::particles::{DeviceArray, DeviceSystem};
+use crate::particles::{AtomStore, DeviceArray, DeviceSystem};
 use std::collections::BTreeMap;
 
 /// For each block of this rank, the blocks that it exchanges records with, as pairs of a global number and a count.
@@ -27,8 +27,8 @@ impl MessageCounts {
         }
         let mut received = vec![Vec::new(); sent.len()];
         for (index, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            received[index % side]
-                .push((system.first_blocks[index / side / side] + index / side % side, count as usize));
+            let sender = system.first_blocks[index / side / side] + index / side % side;
+            received[index % side].push((sender, count as usize));
         }
         Self { sent, received }
     }
@@ -56,15 +56,14 @@ pub struct BlockMessage {
 /// An exchange in which each block sends from one buffer and receives into another.
 pub struct AtomExchange(Exchange);
 
-/// Gives the two buffers of a block of this rank, in that order.
+/// Gives the outgoing and the incoming buffer of a block of this rank.
 type Buffers<'a, 'b> = &'b dyn Fn(usize) -> [&'a Buffer; 2];
 
 /// The sides of the exchange. Block `n` sends from side `2 n` and receives into side `2 n + 1`.
 fn sides<'a>(system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Vec<BorrowedBlock<'a>> {
     let stores = system.blocks.iter().map(|block| &block.store).enumerate();
-    stores
-        .flat_map(|(block, store)| buffers(block).map(|buffer| BorrowedBlock(&store.device, &store.stream, buffer)))
-        .collect()
+    let side = |store: &'a AtomStore, buffer| BorrowedBlock(&store.device, &store.stream, buffer);
+    stores.flat_map(|(block, store)| buffers(block).map(|buffer| side(store, buffer))).collect()
 }
 
 /// The sides for setting up an exchange, which looks at their devices and not at their buffers.
@@ -85,14 +84,13 @@ impl AtomExchange {
         incoming: Vec<BlockMessage>,
     ) -> Result<()> {
         let (first, mut transfers) = (system.local_blocks().start, BTreeMap::new());
+        let here = |side, window| Endpoint::Here(BlockWindow { block: side, window });
         for BlockMessage { block, other, number, window, extent } in outgoing {
-            let (from, to) =
-                (Endpoint::Here(BlockWindow { block: 2 * block, window }), Endpoint::Rank(system.rank_of(other)));
+            let (from, to) = (here(2 * block, window), Endpoint::Rank(system.rank_of(other)));
             transfers.insert((first + block, other, number), Transfer { from, to, extent });
         }
         for BlockMessage { block, other, number, window, extent } in incoming {
-            let (from, to) =
-                (Endpoint::Rank(system.rank_of(other)), Endpoint::Here(BlockWindow { block: 2 * block + 1, window }));
+            let (from, to) = (Endpoint::Rank(system.rank_of(other)), here(2 * block + 1, window));
             transfers.entry((other, first + block, number)).or_insert(Transfer { from, to, extent }).to = to;
         }
         self.0.redirect(&devices(system), &transfers.into_values().collect::<Vec<_>>(), system.machine.route)
@@ -136,13 +134,8 @@ impl AtomExchange {
     }
 
     /// Holds later work back until the messages have arrived. The `buffers` must be those that they were started with.
-    pub fn finish<'a>(
-        &mut self,
-        in_flight: InFlight,
-        system: &'a DeviceSystem,
-        buffers: Buffers<'a, '_>,
-    ) -> Result<()> {
-        let idle = self.0.finish(in_flight, &sides(system, buffers))?;
+    pub fn finish<'a>(&mut self, guard: InFlight, system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Result<()> {
+        let idle = self.0.finish(guard, &sides(system, buffers))?;
         system.message_wait.update(|waited| waited + idle);
         Ok(())
     }

@@ -25,7 +25,6 @@ pub struct GhostAtoms {
 struct SharedTable {
     table: Table,
     exchange: AtomExchange,
-    /// One for each block.
     send_buffers: Vec<DeviceArray>,
 }
 
@@ -74,11 +73,8 @@ fn regions(
 /// Every rank calls each of these methods.
 impl GhostAtoms {
     pub fn new(system: &DeviceSystem) -> Result<Self> {
-        Ok(Self {
-            send_lists: SendListBuilder::new(system)?,
-            positions: AtomExchange::new(system)?,
-            tables: Vec::new(),
-        })
+        let (send_lists, positions) = (SendListBuilder::new(system)?, AtomExchange::new(system)?);
+        Ok(Self { send_lists, positions, tables: Vec::new() })
     }
 
     /// Makes a table with a row of at least `width` entries for each atom and each ghost.
@@ -93,7 +89,7 @@ impl GhostAtoms {
         Ok(table)
     }
 
-    /// Copies the atoms' rows of such a table to their ghosts.
+    /// Copies the atoms' rows of a table from [`Self::table`] to their ghosts.
     pub fn share(&mut self, system: &mut DeviceSystem, table: Table) -> Result<()> {
         let shared = self.tables.iter().position(|shared| shared.table == table).expect("the table has ghost rows");
         self.pack(system, GhostPayload::TableRows, Some(&self.tables[shared]))?;
@@ -105,9 +101,9 @@ impl GhostAtoms {
     pub fn choose(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let (layers, periodic) = (layers(system.cell(), system.ghost_width), system.cell().periodic);
         if (0..3).filter(|&a| periodic[a]).map(|a| 2.0 * layers[a].ceil() + 1.0).product::<f64>() > MOST_IMAGES {
-            let (widths, reach) = (system.cell().widths(), system.ghost_width);
+            let (widths, cutoff) = (system.cell().widths(), system.ghost_width);
             return Err(Error::input(format!(
-                "the box, {widths:?} across, is so small that a cutoff of {reach} reaches more than {MOST_IMAGES} of its images"
+                "the box, {widths:?} across, is so small that a cutoff of {cutoff} reaches more than {MOST_IMAGES} of its images"
             )));
         }
         self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
@@ -116,9 +112,8 @@ impl GhostAtoms {
             store.ghosts = images[block] + counts.received_by(block);
             let rows = store.owned + store.ghosts;
             if rows >= MOST_ROWS {
-                return Err(Error::system(format!(
-                    "a device has {rows} atoms and ghosts, and the limit is {MOST_ROWS}"
-                )));
+                let message = format!("a device has {rows} atoms and ghosts, and the limit is {MOST_ROWS}");
+                return Err(Error::system(message));
             }
             store.reserve_positions(rows, store.owned)?;
             store.resize_atom_tables()?;
@@ -126,9 +121,8 @@ impl GhostAtoms {
         }
         self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, &self.send_lists))?;
         // The messages for packed positions are set last, and stay until the next build.
-        for (payload, planes) in
-            [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, system.shape.planes())]
-        {
+        let planes = system.shape.planes();
+        for (payload, planes) in [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, planes)] {
             self.positions.set_record_messages(system, counts, RECORD, planes, &|block| {
                 let store = &system.blocks[block].store;
                 [(&store.send_buffer, 0), (positions(store, payload), store.owned + images[block])]
@@ -160,9 +154,7 @@ impl GhostAtoms {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
         for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
             let (records, send_buffer, record) = match shared {
-                Some(SharedTable { table, send_buffers, .. }) => {
-                    (store.array(*table), &send_buffers[block], table.record())
-                }
+                Some(shared) => (store.array(shared.table), &shared.send_buffers[block], shared.table.record()),
                 None => (positions(store, payload), &store.send_buffer, RECORD),
             };
             let packing = GhostPacking {
@@ -193,8 +185,5 @@ fn positions(store: &AtomStore, payload: GhostPayload) -> &DeviceArray {
 }
 
 fn position_buffers<'a>(system: &'a DeviceSystem, payload: GhostPayload) -> impl Fn(usize) -> [&'a Buffer; 2] {
-    move |block| {
-        [&system.blocks[block].store.send_buffer, positions(&system.blocks[block].store, payload)]
-            .map(|array| &array.buffer)
-    }
+    move |n| [&system.blocks[n].store.send_buffer.buffer, &positions(&system.blocks[n].store, payload).buffer]
 }

@@ -27,14 +27,14 @@ impl Migration {
     pub fn new(system: &mut DeviceSystem) -> Result<Self> {
         let columns = system.shape.columns;
         let (records, first_free_row) = (system.registry.table(EntryType::F64, columns), system.registry.allot(&[0.0]));
-        let pack = system.compile(Pass::plain(|sketch| {
-            let (atom, record) = (sketch.row(COLUMNS, sketch.own_row(SEND_LIST).get(0)), sketch.own_row(records));
+        let pack = system.compile(Pass::plain(|kernel| {
+            let (atom, record) = (kernel.row(COLUMNS, kernel.own_row(SEND_LIST).get(0)), kernel.own_row(records));
             record.store_all(0, (0..columns).map(|column| atom.get(column)));
             atom.store(ID, Value::of(0.0));
         }))?;
-        let unpack = system.compile(Pass::plain(|sketch| {
-            let (row, record) = (sketch.parameter(first_free_row) + sketch.get(Input::Row), sketch.own_row(records));
-            sketch.row(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
+        let unpack = system.compile(Pass::plain(|kernel| {
+            let (row, record) = (kernel.parameter(first_free_row) + kernel.get(Input::Row), kernel.own_row(records));
+            kernel.row(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
         }))?;
         let array = |device| DeviceArray::new(device, records.record(), 1);
         let buffers =
@@ -51,10 +51,8 @@ impl Migration {
                 let [low, high] = partition.open_box(receiver);
                 SendRegion { low, high, shift: [0.0; 3], destination: receiver as u64 }
             };
-            (
-                (0..partition.boxes.len()).filter(|&block| block != sender).map(region).collect(),
-                partition.open_box(sender),
-            )
+            let others = (0..partition.boxes.len()).filter(|&block| block != sender);
+            (others.map(region).collect(), partition.open_box(sender))
         })?;
         let counts = &self.send_lists.counts;
         for (block, [leaving, arriving]) in self.buffers.iter_mut().enumerate() {

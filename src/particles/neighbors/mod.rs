@@ -8,7 +8,7 @@ pub mod search;
 mod send_list;
 mod sort;
 
-use super::backend::{Bins, BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
+use super::backend::{BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
 use super::{AtomBlock, DeviceSystem, DynamicsSettings, KernelBuilder, NeighborSettings, Target, Value, faults};
 use crate::error::Result;
 use crate::math::{Real, Vector};
@@ -40,8 +40,8 @@ pub struct Neighbors {
 }
 
 /// Asks for new lists before the next step if an atom's squared `displacement` since the build exceeds `threshold`.
-pub fn trigger_rebuild(sketch: &KernelBuilder, displacement: Vector<Value>, threshold: Value) {
-    sketch.put(Target::Trigger, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
+pub fn trigger_rebuild(kernel: &KernelBuilder, displacement: Vector<Value>, threshold: Value) {
+    kernel.put(Target::Trigger, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
 }
 
 impl Neighbors {
@@ -72,7 +72,9 @@ impl Neighbors {
         // Most atoms may just have migrated. No later build needs room for that, so the memory is given back.
         neighbors.sort.release_buffers(system)?;
         neighbors.build_lists(system)?;
-        neighbors.sort = AtomSort::new(system, false, may_split)?;
+        if settings.resumed.is_some() {
+            neighbors.sort = AtomSort::new(system, false, may_split)?;
+        }
         Ok(neighbors)
     }
 
@@ -101,22 +103,19 @@ impl Neighbors {
         if half < 0.0 { -1.0 } else { half * half }
     }
 
-    fn bins(&self, system: &DeviceSystem, block: usize) -> Bins {
-        let bounds = self.balancer.partition.boxes[system.local_blocks().start + block];
-        search::bins(system, bounds, system.blocks[block].store.owned)
-    }
-
     /// The second half of a build, for sorted atoms. It starts again with a wider ghost layer while a partner is missing.
     fn build_lists(&mut self, system: &mut DeviceSystem) -> Result<()> {
         loop {
             self.ghosts.choose(system, &self.balancer.partition)?;
             for block in 0..system.blocks.len() {
-                let (bins, AtomBlock { store, backend, .. }) = (self.bins(system, block), &mut system.blocks[block]);
+                let bins = search::bins(system, &self.balancer.partition, block);
+                let AtomBlock { store, backend, .. } = &mut system.blocks[block];
                 backend.sort(store, &bins, store.owned + store.ghosts)?;
                 self.search(system, block)?;
             }
             system.fetch_status()?;
             if system.all_blocks() > 1 {
+                // The latest pass with totals was that of the sort keys, which counts the interior atoms.
                 for AtomBlock { store, status, .. } in &mut system.blocks {
                     store.interior = status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT;
                 }
@@ -140,7 +139,8 @@ impl Neighbors {
     }
 
     fn search(&self, system: &mut DeviceSystem, block: usize) -> Result<()> {
-        let arguments = search::arguments(system, &system.blocks[block].store, &self.reach, self.bins(system, block));
+        let bins = search::bins(system, &self.balancer.partition, block);
+        let arguments = search::arguments(system, &system.blocks[block].store, &self.reach, bins);
         let AtomBlock { store, backend, .. } = &mut system.blocks[block];
         // SAFETY: the addresses were just taken from the store, whose atoms and ghosts have been sorted into these bins.
         unsafe { backend.build_lists(store, &arguments, self.capacities[block]) }

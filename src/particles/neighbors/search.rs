@@ -1,7 +1,7 @@
 //! The geometry of the neighbour search: its bins, its distances, and their margins for rounding.
 
 use super::ghosts::layers;
-use crate::domain::{Cell, FractionalBox};
+use crate::domain::{Cell, FractionalBox, Partition};
 use crate::particles::backend::{Bins, NeighborSearch};
 use crate::particles::{AtomStore, DeviceSystem, Table};
 
@@ -43,27 +43,27 @@ pub fn outer_radius(system: &DeviceSystem) -> f64 {
     system.ghost_width + 3.0 * margin(system)
 }
 
-/// The bins for a block with these `bounds` and this many `atoms`. A bin measures half the search radius along y and z,
-/// so that 25 lines of bins cover a sphere, and a quarter of it along x.
-pub fn bins(system: &DeviceSystem, bounds: FractionalBox, atoms: usize) -> Bins {
+/// The bins for a `block` of this rank. A bin measures half the search radius along y and z, so that 25 lines of bins
+/// cover a sphere, and a quarter of it along x.
+pub fn bins(system: &DeviceSystem, partition: &Partition, block: usize) -> Bins {
     const MOST_IN_LINE: f64 = 4096.0;
     /// More lines than a sphere touches along one axis, so that it meets none twice when the indices wrap around.
     const FEWEST_LINES: i32 = 7;
-    let radius = outer_radius(system);
+    let (radius, bounds) = (outer_radius(system), partition.boxes[system.local_blocks().start + block]);
     let sizes = [(radius / 4.0).max(2.0 * largest_coordinates(system)[0] / MOST_IN_LINE), radius / 2.0, radius / 2.0];
     let [first, last] = bounding_box(system.cell(), bounds, system.ghost_width)
         .map(|corner| [0, 1, 2].map(|a| (corner[a] / sizes[a]).floor() as i32));
     let count = [0, 1, 2].map(|a| (last[a] - first[a] + 1).max(FEWEST_LINES));
     let mut bins = Bins { per_length: sizes.map(|size| (1.0 / size) as f32), first, count };
     // The table of a mostly empty block is folded until it is in proportion to the atoms.
-    while bins.total() > (8 * atoms + (1 << 18)).min(1 << 30) {
+    while bins.total() > (8 * system.blocks[block].store.owned + (1 << 18)).min(1 << 30) {
         let axis = if bins.count[1] > bins.count[2] { 1 } else { 2 };
         bins.count[axis] = (bins.count[axis] / 2).max(FEWEST_LINES);
     }
     bins
 }
 
-pub fn arguments(system: &DeviceSystem, store: &AtomStore, reach: &ListCutoffs, bins: Bins) -> NeighborSearch {
+pub fn arguments(system: &DeviceSystem, store: &AtomStore, cutoffs: &ListCutoffs, bins: Bins) -> NeighborSearch {
     let (cell, margin) = (system.cell(), margin(system));
     NeighborSearch {
         columns: store.columns.address(),
@@ -72,16 +72,16 @@ pub fn arguments(system: &DeviceSystem, store: &AtomStore, reach: &ListCutoffs, 
         search_positions: store.search_positions.address(),
         packed_pitch: store.packed_positions.pitch,
         binned_positions: store.binned_positions.address(),
-        list_cutoffs: store.table(reach.table.number).first,
+        list_cutoffs: store.table(cutoffs.table.number).first,
         status: store.status.address(),
         unit: system.unit(),
         bins,
         radius: (system.ghost_width + 2.0 * margin) as f32,
-        surely_listed: (reach.shortest - margin).max(0.0).powi(2) as f32,
-        surely_not: if reach.longest > 0.0 { (reach.longest + margin).powi(2) as f32 } else { 0.0 },
+        surely_listed: (cutoffs.shortest - margin).max(0.0).powi(2) as f32,
+        surely_not: if cutoffs.longest > 0.0 { (cutoffs.longest + margin).powi(2) as f32 } else { 0.0 },
         half_cell: [0, 1, 2].map(|a| if cell.periodic[a] { 0.5 * cell.lengths()[a] as f32 } else { f32::INFINITY }),
         rows: store.owned as u32,
         types: system.shape.types as u32,
-        dropped: reach.dropped,
+        dropped: cutoffs.dropped,
     }
 }

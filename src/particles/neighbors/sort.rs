@@ -8,7 +8,6 @@ use super::search;
 use crate::domain::{FractionalBox, Partition};
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::backend::Bins;
 use crate::particles::faults::{self, AtomFault};
 use crate::particles::layout::{ID, IMAGE, POSITION, POSITION_AT_BUILD, RENEWED};
 use crate::particles::program::{KernelBuilder, Target, Value, divide, floor};
@@ -28,45 +27,46 @@ pub struct AtomSort {
     wrap: PassHandle,
     /// With several blocks, the migration and the pass that gives the atoms their sort keys after it.
     migration: Option<(Migration, PassHandle)>,
-    /// The parameters of that pass: the interior box, and the bins along z.
+    /// The parameters of the key pass: the interior box, and the bins along z.
     slots: Slot,
     permute: Vec<PassHandle>,
     may_split: bool,
 }
 
 impl AtomSort {
-    /// The sort `keeps_state`, the forces and the positions at the latest build, only when it sets up a resumed run.
+    /// If the sort `keeps_state`, as for a resumed run, it also moves the forces and the positions at the latest build.
     /// It `may_split` blocks into interior and boundary if the forces can overlap with the update of ghosts.
     pub fn new(system: &mut DeviceSystem, keeps_state: bool, may_split: bool) -> Result<Self> {
-        let (shape, periodic, slots) = (system.shape.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
-        let wrap = system.compile(Pass::plain(|sketch| {
-            let fractional = CELL.fractional(sketch, sketch.vector(POSITION));
+        let (layout, periodic, slots) =
+            (system.shape.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
+        let wrap = system.compile(Pass::plain(|kernel| {
+            let fractional = CELL.fractional(kernel, kernel.vector(POSITION));
             let crossings = Vector([0, 1, 2].map(|a| if periodic[a] { floor(fractional[a]) } else { Value::of(0.0) }));
-            let wrapped = |column| CELL.shifted(sketch, sketch.vector(column), Vector(crossings.0.map(|n| -n)));
-            sketch.put_vector(POSITION, wrapped(POSITION));
+            let wrapped = |column| CELL.shifted(kernel, kernel.vector(column), Vector(crossings.0.map(|n| -n)));
+            kernel.put_vector(POSITION, wrapped(POSITION));
             if keeps_state {
-                sketch.put_vector(POSITION_AT_BUILD, wrapped(POSITION_AT_BUILD));
+                kernel.put_vector(POSITION_AT_BUILD, wrapped(POSITION_AT_BUILD));
             }
-            sketch.put_vector(IMAGE, sketch.vector(IMAGE) + crossings);
-            put_search_position(sketch, wrapped(POSITION) - CELL.center(sketch), sketch.column(ID));
+            kernel.put_vector(IMAGE, kernel.vector(IMAGE) + crossings);
+            put_search_position(kernel, wrapped(POSITION) - CELL.center(kernel), kernel.column(ID));
         }))?;
-        let moved: Vec<_> = (0..shape.columns).filter(|column| keeps_state || !RENEWED.contains(column)).collect();
+        let moved: Vec<_> = (0..layout.columns).filter(|column| keeps_state || !RENEWED.contains(column)).collect();
         let permute = |(number, columns): (usize, &[usize])| {
-            system.compile(Pass::plain(|sketch| {
-                let atom = sketch.row(SPARE_COLUMNS, sketch.own_row(BINNED_POSITIONS).get(3));
-                columns.iter().for_each(|&column| sketch.put(Target::Column(column), atom.get(column)));
+            system.compile(Pass::plain(|kernel| {
+                let atom = kernel.row(SPARE_COLUMNS, kernel.own_row(BINNED_POSITIONS).get(3));
+                columns.iter().for_each(|&column| kernel.put(Target::Column(column), atom.get(column)));
                 if number > 0 {
                     return;
                 }
                 let position = atom.vector(POSITION);
                 if !keeps_state {
-                    sketch.put_vector(POSITION_AT_BUILD, position);
+                    kernel.put_vector(POSITION_AT_BUILD, position);
                 }
-                put_search_position(sketch, position - CELL.center(sketch), atom.get(ID));
-                shape.put_packed_position(sketch, position, None, |column| atom.get(column));
-                let fractional = CELL.fractional(sketch, position);
+                put_search_position(kernel, position - CELL.center(kernel), atom.get(ID));
+                layout.put_packed_position(kernel, position, None, |column| atom.get(column));
+                let fractional = CELL.fractional(kernel, position);
                 let is_inside = |a: usize| (fractional[a] - Value::of(0.5)).abs().less(Value::of(0.5 + 1e-12));
-                faults::report(sketch, (0..3).filter(|&a| !periodic[a]).map(|a| (AtomFault::Outside, is_inside(a))));
+                faults::report(kernel, (0..3).filter(|&a| !periodic[a]).map(|a| (AtomFault::Outside, is_inside(a))));
             }))
         };
         let permute = moved.chunks(MOVED_AT_ONCE).enumerate().map(permute).collect::<Result<_>>()?;
@@ -82,17 +82,20 @@ impl AtomSort {
         system.run(self.wrap)?;
         self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition))?;
         for block in system.gpus_first() {
-            let (bounds, rows) =
-                (partition.boxes[system.local_blocks().start + block], system.blocks[block].store.owned);
-            let (mut bins, mut departed) = (search::bins(system, bounds, rows), 0);
+            let (mut bins, mut departed) = (search::bins(system, partition, block), 0);
+            let rows = system.blocks[block].store.owned;
             if let Some((migration, keys)) = &self.migration {
                 let is_split = self.may_split && split_pays(system, block);
+                let bounds = partition.boxes[system.local_blocks().start + block];
                 let [low, high] = if is_split { interior(system, bounds) } else { [[0.0; 3]; 2] };
                 let along_z = [bins.per_length[2].into(), bins.first[2].into(), bins.count[2].into()];
                 system.registry.set(self.slots, [low, high, along_z].as_flattened());
                 system.blocks[block].store.reserve_positions(rows, 0)?;
                 system.launch(block, *keys, 0..rows)?;
-                (bins, departed) = (bins_of_keys(bins, is_split), migration.departed(block));
+                // The keys number the layers. Unless the block is split, their second stack wraps onto the first.
+                (bins.per_length[2], bins.first[2]) = (1.0, 0);
+                bins.count[2] *= if is_split { 2 } else { 1 };
+                departed = migration.departed(block);
             }
             let AtomBlock { store, backend, .. } = &mut system.blocks[block];
             backend.sort(store, &bins, rows)?;
@@ -115,13 +118,9 @@ impl AtomSort {
     }
 }
 
-fn put_search_position(sketch: &KernelBuilder, position: Vector<Value>, id: Value) {
-    position
-        .0
-        .into_iter()
-        .chain([id])
-        .enumerate()
-        .for_each(|(part, value)| sketch.put(Target::SearchPosition(part), value));
+fn put_search_position(kernel: &KernelBuilder, position: Vector<Value>, id: Value) {
+    let parts = position.0.into_iter().chain([id]);
+    (0..).zip(parts).for_each(|(part, value)| kernel.put(Target::SearchPosition(part), value));
 }
 
 /// Whether a block is large enough to be computed in two launches.
@@ -145,22 +144,15 @@ fn interior(system: &DeviceSystem, [low, high]: FractionalBox) -> FractionalBox 
 /// Writes the search positions by which atoms are sorted, and counts the interior atoms. In place of z an atom gets the
 /// number of its layer of bins, and a boundary atom gets that of a second stack of layers above the first.
 fn key_pass(slots: Slot) -> Pass {
-    Pass::plain(|sketch| {
+    Pass::plain(|kernel| {
         let [low, high, [per_length, first, layers]] =
-            [0, 3, 6].map(|offset| sketch.parameters::<3>(slots.plus(offset)));
-        let (position, zero, one) = (sketch.vector(POSITION), Value::of(0.0), Value::of(1.0));
-        let (fractional, Vector([x, y, z])) = (CELL.fractional(sketch, position), position - CELL.center(sketch));
+            [0, 3, 6].map(|offset| kernel.parameters::<3>(slots.plus(offset)));
+        let (position, zero, one) = (kernel.vector(POSITION), Value::of(0.0), Value::of(1.0));
+        let (fractional, Vector([x, y, z])) = (CELL.fractional(kernel, position), position - CELL.center(kernel));
         let inside = (0..3).flat_map(|a| [low[a].less(fractional[a]), fractional[a].less(high[a])]);
         let is_interior = inside.fold(one, |all, holds| Value::select(holds, all, zero));
         let (_, layer) = divide(floor(z * per_length) - first, layers);
-        put_search_position(sketch, Vector([x, y, (one - is_interior).mul_add(layers, layer)]), sketch.column(ID));
-        sketch.put(Target::Sum(0), is_interior);
+        put_search_position(kernel, Vector([x, y, (one - is_interior).mul_add(layers, layer)]), kernel.column(ID));
+        kernel.put(Target::Sum(0), is_interior);
     })
-}
-
-/// The bins for those keys. Unless the block `is_split`, the second stack of layers wraps onto the first.
-fn bins_of_keys(mut bins: Bins, is_split: bool) -> Bins {
-    (bins.per_length[2], bins.first[2]) = (1.0, 0);
-    bins.count[2] *= if is_split { 2 } else { 1 };
-    bins
 }

@@ -25,8 +25,7 @@ impl Bussi {
     }
 }
 
-/// A sample of the sum of the squares of `count` normal numbers, by Marsaglia and Tsang's method for the gamma
-/// distribution.
+/// A sample of the chi-squared distribution with `count` degrees of freedom, by Marsaglia and Tsang's gamma method.
 fn chi_squared(key: RandomKey, count: f64) -> f64 {
     if count < 2.0 {
         return if count < 0.5 { 0.0 } else { key.normal().powi(2) };
@@ -48,11 +47,11 @@ impl Feedback for Bussi {
 
     /// With c = exp(-dt / tau), f = (1 - c) kT / 2K and normal numbers R, the factor is the length of the vector
     /// (sqrt(c) + R_1 sqrt(f), R_2 sqrt(f), ...), which has a component for each degree of freedom.
-    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums) {
-        let (key, freedom) =
-            (RandomKey::new(self.seed).with(STREAM).with(moment.step), 3.0 * sums.members - self.constraints);
-        let decay = (-moment.dt / self.temperature.damping).exp();
-        let fresh = (1.0 - decay) * moment.units.boltzmann * self.temperature.at(moment) / sums.kinetic;
+    fn after_step(&mut self, now: &FixStep, sums: &GroupSums) {
+        let key = RandomKey::new(self.seed).with(STREAM).with(now.step);
+        let freedom = 3.0 * sums.members - self.constraints;
+        let decay = (-now.dt / self.temperature.damping).exp();
+        let fresh = (1.0 - decay) * now.units.boltzmann * self.temperature.at(now) / sums.kinetic;
         let along = decay.sqrt() + key.with(0).normal() * fresh.sqrt();
         let size = (along * along + fresh * chi_squared(key.with(1), freedom - 1.0)).sqrt();
         self.factor = if sums.kinetic > 0.0 && freedom > 0.0 { size.copysign(along) } else { 1.0 };

@@ -17,11 +17,11 @@ pub struct Langevin {
 }
 
 impl Fix for Langevin {
-    /// Per unit mass the friction is 1 / damping, and the random force has the variance 2 kT / (damping dt). A uniform
+    /// The friction is m / damping, and the random force has the variance 2 m kT / (damping dt). A uniform random
     /// number has the variance 1/12.
-    fn parameters(&self, moment: &FixStep) -> [f64; PARAMETERS] {
-        let friction = moment.units.inertia / self.temperature.damping;
-        let variance = 2.0 * friction * moment.units.boltzmann * self.temperature.at(moment) / moment.dt;
+    fn parameters(&self, now: &FixStep) -> [f64; PARAMETERS] {
+        let friction = now.units.inertia / self.temperature.damping;
+        let variance = 2.0 * friction * now.units.boltzmann * self.temperature.at(now) / now.dt;
         [self.seed as f64, friction, (12.0 * variance).sqrt(), self.step_offset as f64]
     }
 

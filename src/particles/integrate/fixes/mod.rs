@@ -45,7 +45,7 @@ pub trait Fix {
         0.0
     }
 
-    /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `moment` is still the previous step.
+    /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `now` is still the previous step.
     fn parameters(&self, _moment: &FixStep) -> [f64; PARAMETERS] {
         [0.0; PARAMETERS]
     }
@@ -79,7 +79,7 @@ pub trait Feedback {
     /// Called once, before the first step of a run.
     fn prepare(&mut self, _moment: &FixStep, _sums: &GroupSums, _is_resumed: bool) {}
     fn before_step(&mut self, _moment: &FixStep, _sums: &GroupSums, _cell: &mut Cell) {}
-    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums);
+    fn after_step(&mut self, now: &FixStep, sums: &GroupSums);
     /// The factor on its atoms' velocities that the fix has just chosen, which a barostat later in the list allows for.
     fn velocity_scale(&self) -> f64 {
         1.0
@@ -119,15 +119,15 @@ pub struct Ramp {
 }
 
 impl Ramp {
-    fn at(&self, moment: &FixStep) -> f64 {
-        self.start + moment.progress * (self.stop - self.start)
+    fn at(&self, now: &FixStep) -> f64 {
+        self.start + now.progress * (self.stop - self.start)
     }
 }
 
 /// One atom, while the arithmetic of a kernel is traced.
 #[derive(Clone)]
 pub struct TracedAtom<'a> {
-    pub(super) sketch: &'a KernelBuilder,
+    pub(super) kernel: &'a KernelBuilder,
     /// The first parameter of the fix whose turn it is.
     pub(super) slot: Slot,
     pub position: Vector<Value>,
@@ -147,22 +147,22 @@ pub struct TracedAtom<'a> {
 
 impl<'a> TracedAtom<'a> {
     /// The atom as its columns hold it. The `time_step` slot is followed by that of `half_kick`.
-    pub(super) fn load(sketch: &'a KernelBuilder, time_step: Slot) -> Self {
-        let [dt, half_kick] = sketch.parameters(time_step);
+    pub(super) fn load(kernel: &'a KernelBuilder, time_step: Slot) -> Self {
+        let [dt, half_kick] = kernel.parameters(time_step);
         let [position, position_at_build, velocity, force] =
-            [POSITION, POSITION_AT_BUILD, VELOCITY, FORCE].map(|first| sketch.vector(first));
+            [POSITION, POSITION_AT_BUILD, VELOCITY, FORCE].map(|first| kernel.vector(first));
         let (slot, mass, pivot, changed_columns) =
-            (time_step, sketch.column(MASS), CELL.pivot(sketch), BTreeMap::new());
-        Self { sketch, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
+            (time_step, kernel.column(MASS), CELL.pivot(kernel), BTreeMap::new());
+        Self { kernel, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
     }
 
     pub fn parameters(&self) -> [Value; PARAMETERS] {
-        self.sketch.parameters(self.slot)
+        self.kernel.parameters(self.slot)
     }
 
     /// The vector in the named columns from `first` on, which is a number that [`NamedColumns::add`] has returned.
     pub fn column(&self, first: usize) -> Vector<Value> {
-        self.changed_columns.get(&first).copied().unwrap_or_else(|| self.sketch.vector(first))
+        self.changed_columns.get(&first).copied().unwrap_or_else(|| self.kernel.vector(first))
     }
 
     #[cfg_attr(not(test), expect(dead_code, reason = "no built-in fix has per-atom state"))]
@@ -171,13 +171,13 @@ impl<'a> TracedAtom<'a> {
     }
 
     pub(super) fn store_columns(&self) {
-        self.changed_columns.iter().for_each(|(&first, &vector)| self.sketch.put_vector(first, vector));
+        self.changed_columns.iter().for_each(|(&first, &vector)| self.kernel.put_vector(first, vector));
     }
 
     /// A random number in [0, 1) that differs for each atom, step and `stream`. The fix's first parameter is the seed,
     /// and its last is added to the step.
     pub fn random(&self, stream: u64) -> Value {
-        self.sketch.get(Input::Random { seed: self.slot.0, offset: self.slot.plus(PARAMETERS - 1).0, stream })
+        self.kernel.get(Input::Random { seed: self.slot.0, offset: self.slot.plus(PARAMETERS - 1).0, stream })
     }
 
     /// Advances the velocity by half a step: v += F dt / 2m.
@@ -198,7 +198,7 @@ impl<'a> TracedAtom<'a> {
         let state =
             [(&mut self.position, old.position), (&mut self.velocity, old.velocity), (&mut self.force, old.force)];
         for (new, old) in state.into_iter().chain(columns) {
-            *new = Vector([0, 1, 2].map(|axis| self.sketch.within(group, new[axis], old[axis])));
+            *new = Vector([0, 1, 2].map(|axis| self.kernel.within(group, new[axis], old[axis])));
         }
     }
 }

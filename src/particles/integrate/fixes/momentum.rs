@@ -59,24 +59,24 @@ pub struct MomentumRemoval {
 impl MomentumRemoval {
     pub(in crate::particles) fn new(system: &mut DeviceSystem, fix: Momentum) -> Result<Self> {
         let slots = system.registry.allot(&[0.0; 10]);
-        let parameter = |sketch: &KernelBuilder, number: usize| Vector(sketch.parameters(slots.plus(3 * number)));
-        let unwrapped = |sketch: &KernelBuilder| CELL.shifted(sketch, sketch.vector(POSITION), sketch.vector(IMAGE));
-        let arm = |sketch: &KernelBuilder| unwrapped(sketch) - parameter(sketch, 0);
+        let parameter = |kernel: &KernelBuilder, number: usize| Vector(kernel.parameters(slots.plus(3 * number)));
+        let unwrapped = |kernel: &KernelBuilder| CELL.shifted(kernel, kernel.vector(POSITION), kernel.vector(IMAGE));
+        let arm = |kernel: &KernelBuilder| unwrapped(kernel) - parameter(kernel, 0);
         let mut sum_by_mass = |terms: &dyn Fn(&KernelBuilder, Vector<Value>) -> Vec<Value>| {
-            system.compile(Pass::plain(|sketch| {
-                let mass = sketch.within(fix.group, sketch.column(MASS), Value::of(0.0));
-                sketch.put_sums(terms(sketch, sketch.vector(VELOCITY)).into_iter().map(|term| mass * term));
+            system.compile(Pass::plain(|kernel| {
+                let mass = kernel.within(fix.group, kernel.column(MASS), Value::of(0.0));
+                kernel.put_sums(terms(kernel, kernel.vector(VELOCITY)).into_iter().map(|term| mass * term));
             }))
         };
         let sum_motion =
-            sum_by_mass(&|sketch, v| [&[Value::of(1.0), v.squared()][..], &v.0, &unwrapped(sketch).0].concat())?;
+            sum_by_mass(&|kernel, v| [&[Value::of(1.0), v.squared()][..], &v.0, &unwrapped(kernel).0].concat())?;
         let rotation = |arm: Vector<Value>, v| [&arm.cross(v).0[..], &TENSOR.map(|[a, b]| arm[a] * arm[b])].concat();
-        let sum_rotation = fix.angular.then(|| sum_by_mass(&|sketch, v| rotation(arm(sketch), v))).transpose()?;
-        let subtract = system.compile(Pass::plain(|sketch| {
-            let (old, overall) =
-                (sketch.vector(VELOCITY), parameter(sketch, 1) + parameter(sketch, 2).cross(arm(sketch)));
-            let new = (old - overall) * sketch.parameter(slots.plus(9));
-            sketch.put_vector(VELOCITY, Vector([0, 1, 2].map(|a| sketch.within(fix.group, new[a], old[a]))));
+        let sum_rotation = fix.angular.then(|| sum_by_mass(&|kernel, v| rotation(arm(kernel), v))).transpose()?;
+        let subtract = system.compile(Pass::plain(|kernel| {
+            let old = kernel.vector(VELOCITY);
+            let overall = parameter(kernel, 1) + parameter(kernel, 2).cross(arm(kernel));
+            let new = (old - overall) * kernel.parameter(slots.plus(9));
+            kernel.put_vector(VELOCITY, Vector([0, 1, 2].map(|a| kernel.within(fix.group, new[a], old[a]))));
         }))?;
         Ok(Self { fix, slots, sum_motion, sum_rotation, subtract })
     }

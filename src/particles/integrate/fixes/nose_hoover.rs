@@ -87,7 +87,8 @@ pub struct NoseHoover {
     /// The piston's velocity, d ln(length) / dt.
     strain_rate: f64,
     /// The volume and the atoms' kT at the start of the fix's first run, or 0 before that.
-    first: [f64; 2],
+    first_volume: f64,
+    first_kt: f64,
     /// As in LAMMPS, the masses of the barostat are chosen for the target kT at the start of each run.
     piston_kt: f64,
     /// The target kT at the end of the latest step, which the piston's chain keeps for the first half of the next.
@@ -110,8 +111,8 @@ impl NoseHoover {
         Self { group, temperature, pressure, thermostats, piston_thermostats, ..unscaled }
     }
 
-    fn coupling(&self, moment: &FixStep, sums: &GroupSums) -> Coupling {
-        let kt = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
+    fn coupling(&self, now: &FixStep, sums: &GroupSums) -> Coupling {
+        let kt = self.temperature.map_or(self.first_kt, |bath| now.units.boltzmann * bath.target.at(now));
         Coupling { freedom: (3.0 * sums.members - 3.0).max(0.0), kt, kt_of_masses: kt, earlier_kt: kt }
     }
 
@@ -128,33 +129,33 @@ impl NoseHoover {
         3.0 * (sums.members + 1.0) * self.piston_kt * bath.target.damping.powi(2)
     }
 
-    fn thermostat_atoms(&mut self, moment: &FixStep, sums: &GroupSums, kinetic: f64) {
-        let coupling = self.coupling(moment, sums);
+    fn thermostat_atoms(&mut self, now: &FixStep, sums: &GroupSums, kinetic: f64) {
+        let coupling = self.coupling(now, sums);
         self.thermostat_scale =
-            self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, coupling, kinetic, moment.dt));
+            self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, coupling, kinetic, now.dt));
     }
 
-    fn thermostat_piston(&mut self, moment: &FixStep, sums: &GroupSums, coupling: Coupling) {
+    fn thermostat_piston(&mut self, now: &FixStep, sums: &GroupSums, coupling: Coupling) {
         let Some(bath) = self.pressure else { return };
         let kinetic = self.piston_mass(&bath, sums) * self.strain_rate.powi(2);
-        self.strain_rate *= self.piston_thermostats.half_step(&bath, coupling, kinetic, moment.dt);
+        self.strain_rate *= self.piston_thermostats.half_step(&bath, coupling, kinetic, now.dt);
     }
 
     /// Advances the piston's velocity by half a step. `kinetic` is twice the kinetic energy that the thermostat sees,
     /// and that in the pressure is larger by `excess`.
-    fn kick_piston(&mut self, moment: &FixStep, sums: &GroupSums, kinetic: f64, excess: f64) {
+    fn kick_piston(&mut self, now: &FixStep, sums: &GroupSums, kinetic: f64, excess: f64) {
         let Some(bath) = self.pressure else { return };
-        let outside = 3.0 * bath.target.at(moment) * sums.volume / moment.units.pressure;
+        let outside = 3.0 * bath.target.at(now) * sums.volume / now.units.pressure;
         let force = kinetic * (1.0 + 1.0 / sums.members) + excess + sums.virial - outside;
-        self.strain_rate += moment.dt / 2.0 * force / self.piston_mass(&bath, sums);
-        self.strain_rate *= bath.drag_factor(moment.dt);
+        self.strain_rate += now.dt / 2.0 * force / self.piston_mass(&bath, sums);
+        self.strain_rate *= bath.drag_factor(now.dt);
     }
 
-    fn update_energy(&mut self, moment: &FixStep, sums: &GroupSums) {
-        let coupling = self.coupling(moment, sums);
+    fn update_energy(&mut self, now: &FixStep, sums: &GroupSums) {
+        let coupling = self.coupling(now, sums);
         let of_piston = |bath: NoseHooverBath| {
             0.5 * self.piston_mass(&bath, sums) * self.strain_rate.powi(2)
-                + bath.target.at(moment) * (sums.volume - self.first[0]) / moment.units.pressure
+                + bath.target.at(now) * (sums.volume - self.first_volume) / now.units.pressure
                 + self.piston_thermostats.energy(&bath, self.piston_coupling())
         };
         self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, coupling))
@@ -180,47 +181,48 @@ impl Feedback for NoseHoover {
         self.pressure.is_some()
     }
 
-    fn prepare(&mut self, moment: &FixStep, sums: &GroupSums, is_resumed: bool) {
-        if self.first[0] == 0.0 {
+    fn prepare(&mut self, now: &FixStep, sums: &GroupSums, is_resumed: bool) {
+        if self.first_volume == 0.0 {
             // Atoms at rest have no temperature to choose masses for, so 1 serves in reduced units and 300 K in others.
-            let fallback = moment.units.boltzmann * if moment.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
-            let kt = sums.kinetic / self.coupling(moment, sums).freedom;
-            self.first = [sums.volume, if kt > 1e-6 * fallback && kt.is_finite() { kt } else { fallback }];
+            let fallback = now.units.boltzmann * if now.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
+            let kt = sums.kinetic / self.coupling(now, sums).freedom;
+            self.first_kt = if kt > 1e-6 * fallback && kt.is_finite() { kt } else { fallback };
+            self.first_volume = sums.volume;
         }
-        self.latest_kt = self.coupling(moment, sums).kt;
+        self.latest_kt = self.coupling(now, sums).kt;
         if !is_resumed || self.piston_kt == 0.0 {
             self.piston_kt = self.latest_kt;
         }
         if !is_resumed || self.latest_kinetic == 0.0 {
             self.latest_kinetic = sums.kinetic;
         }
-        self.update_energy(moment, sums);
+        self.update_energy(now, sums);
     }
 
-    fn before_step(&mut self, moment: &FixStep, sums: &GroupSums, cell: &mut Cell) {
+    fn before_step(&mut self, now: &FixStep, sums: &GroupSums, cell: &mut Cell) {
         let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { sums.kinetic };
-        self.thermostat_piston(moment, sums, self.piston_coupling());
-        self.thermostat_atoms(moment, sums, kinetic);
+        self.thermostat_piston(now, sums, self.piston_coupling());
+        self.thermostat_atoms(now, sums, kinetic);
         if self.moves_cell() {
             let cooled = kinetic * self.thermostat_scale.powi(2);
             let present =
                 sums.kinetic + sums.earlier_change + sums.kinetic_of_moved * (self.thermostat_scale.powi(2) - 1.0);
-            self.kick_piston(moment, sums, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
-            self.barostat_scale = (-moment.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / sums.members)).exp();
-            self.dilation = (moment.dt / 2.0 * self.strain_rate).exp();
+            self.kick_piston(now, sums, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
+            self.barostat_scale = (-now.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / sums.members)).exp();
+            self.dilation = (now.dt / 2.0 * self.strain_rate).exp();
             cell.dilate(self.dilation.powi(2));
         }
     }
 
-    fn after_step(&mut self, moment: &FixStep, sums: &GroupSums) {
+    fn after_step(&mut self, now: &FixStep, sums: &GroupSums) {
         let earlier_kt = self.latest_kt;
-        self.latest_kt = self.coupling(moment, sums).kt;
+        self.latest_kt = self.coupling(now, sums).kt;
         let kinetic = sums.kinetic + if self.is_partial_barostat() { sums.earlier_change } else { 0.0 };
-        self.kick_piston(moment, sums, kinetic, 0.0);
-        self.thermostat_atoms(moment, sums, kinetic);
-        self.thermostat_piston(moment, sums, Coupling { earlier_kt, ..self.piston_coupling() });
+        self.kick_piston(now, sums, kinetic, 0.0);
+        self.thermostat_atoms(now, sums, kinetic);
+        self.thermostat_piston(now, sums, Coupling { earlier_kt, ..self.piston_coupling() });
         self.latest_kinetic = kinetic * self.thermostat_scale.powi(2);
-        self.update_energy(moment, sums);
+        self.update_energy(now, sums);
     }
 
     fn velocity_scale(&self) -> f64 {
@@ -235,17 +237,16 @@ impl Fix for NoseHoover {
 
     /// The order is that of stored checkpoints.
     fn state(&self) -> Vec<f64> {
-        let ([volume, kt], chains) = (self.first, self.thermostats.0.iter().chain(&self.piston_thermostats.0));
+        let chains = self.thermostats.0.iter().chain(&self.piston_thermostats.0).flatten().copied();
         let last = [self.piston_kt].into_iter().chain(self.is_partial_barostat().then_some(self.latest_kinetic));
-        [self.strain_rate, volume, kt].into_iter().chain(chains.flatten().copied()).chain(last).collect()
+        [self.strain_rate, self.first_volume, self.first_kt].into_iter().chain(chains).chain(last).collect()
     }
 
     fn restore(&mut self, state: &[f64]) {
-        let ([volume, kt], chains) =
-            (&mut self.first, self.thermostats.0.iter_mut().chain(&mut self.piston_thermostats.0));
+        let first = [&mut self.strain_rate, &mut self.first_volume, &mut self.first_kt];
+        let chains = self.thermostats.0.iter_mut().chain(&mut self.piston_thermostats.0).flatten();
         let last = [&mut self.piston_kt, &mut self.latest_kinetic];
-        let parts = [&mut self.strain_rate, volume, kt].into_iter().chain(chains.flatten()).chain(last);
-        parts.zip(state).for_each(|(part, &value)| *part = value);
+        first.into_iter().chain(chains).chain(last).zip(state).for_each(|(part, &value)| *part = value);
     }
 
     fn energy(&self) -> f64 {
