@@ -116,7 +116,7 @@ INLINE void butterfly(Complex (&x)[N]) {
 // The kernel's argument, which mirrors `FftLaunch` in src/fft/gpu.rs.
 struct Launch {
     Complex* values;
-    // At r * SPAN + k, the factor of a stage's input r for the place k within a span.
+    // At r * SPAN + k, the factor of a stage's input r for the index k within a span.
     const Complex* twiddles;
     // A factor for each value, or null for a plain transform.
     const real* factors;
@@ -125,7 +125,7 @@ struct Launch {
     int sign;
 };
 
-// The place in shared memory of a point of one of the batch's lines.
+// The index in shared memory of a point of one of the batch's lines.
 INLINE unsigned slot(unsigned line, unsigned point) {
     if constexpr (STRIDE > 1) return point * BATCH + line;
     const unsigned packed = line * LENGTH + point;
@@ -133,28 +133,28 @@ INLINE unsigned slot(unsigned line, unsigned point) {
     return packed + packed / PADDED_RUN;
 }
 
-// A plain transform is WHOLE. A filter goes THERE, into shared memory, and BACK from it.
-enum Part { WHOLE, THERE, BACK };
+// A plain transform is WHOLE. A filter goes FORWARD into shared memory, and BACKWARD from it.
+enum Leg { WHOLE, FORWARD, BACKWARD };
 
 // Joins transforms of SPAN points into those of SPAN * RADIX, and goes on to the stages of the LATER radices.
-template <Part PART, unsigned SPAN, int RADIX, int... LATER>
+template <Leg LEG, unsigned SPAN, int RADIX, int... LATER>
 INLINE void stages(const Launch& launch, Complex* shared) {
-    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0, LOADS = FIRST && PART != BACK, STORES = LAST && PART != THERE;
+    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0, LOADS = FIRST && LEG != BACKWARD, STORES = LAST && LEG != FORWARD;
     constexpr unsigned BUTTERFLIES = LENGTH / RADIX;
     const unsigned line = STRIDE > 1 ? threadIdx.x % BATCH : threadIdx.x / BUTTERFLIES;
     const unsigned number = STRIDE > 1 ? threadIdx.x / BATCH : threadIdx.x % BUTTERFLIES;
-    const unsigned in_span = number % SPAN, of_all = blockIdx.x * BATCH + line;
-    const bool active = threadIdx.x < BATCH * BUTTERFLIES && of_all < launch.lines;
-    const long long place = (1ll * (of_all / STRIDE) * LENGTH + number) * STRIDE + of_all % STRIDE;
-    constexpr long long APART = 1ll * BUTTERFLIES * STRIDE;
-    const real sign = PART == WHOLE ? launch.sign : PART == THERE ? 1 : -1;
+    const unsigned in_span = number % SPAN, global_line = blockIdx.x * BATCH + line;
+    const bool active = threadIdx.x < BATCH * BUTTERFLIES && global_line < launch.lines;
+    const long long first_index = (1ll * (global_line / STRIDE) * LENGTH + number) * STRIDE + global_line % STRIDE;
+    constexpr long long SPACING = 1ll * BUTTERFLIES * STRIDE;
+    const real sign = LEG == WHOLE ? launch.sign : LEG == FORWARD ? 1 : -1;
 
     Complex x[RADIX];
     if (active) {
 #pragma unroll
         for (int r = 0; r < RADIX; ++r) {
             if constexpr (LOADS) {
-                x[r] = launch.values[place + r * APART];
+                x[r] = launch.values[first_index + r * SPACING];
                 x[r].im *= sign;
             } else {
                 x[r] = shared[slot(line, number + r * BUTTERFLIES)];
@@ -165,7 +165,7 @@ INLINE void stages(const Launch& launch, Complex* shared) {
         if constexpr (LAST && !STORES) {
 #pragma unroll
             for (int r = 0; r < RADIX; ++r) {
-                const real factor = __ldg(launch.factors + place + r * APART);
+                const real factor = __ldg(launch.factors + first_index + r * SPACING);
                 x[r] = {factor * x[r].re, -factor * x[r].im};
             }
         }
@@ -174,12 +174,12 @@ INLINE void stages(const Launch& launch, Complex* shared) {
     if (active) {
 #pragma unroll
         for (int r = 0; r < RADIX; ++r) {
-            if constexpr (STORES) launch.values[place + r * APART] = {x[r].re, sign * x[r].im};
+            if constexpr (STORES) launch.values[first_index + r * SPACING] = {x[r].re, sign * x[r].im};
             else shared[slot(line, (number - in_span) * RADIX + in_span + r * SPAN)] = x[r];
         }
     }
     if constexpr (!STORES) __syncthreads();
-    if constexpr (!LAST) stages<PART, SPAN * RADIX, LATER...>(launch, shared);
+    if constexpr (!LAST) stages<LEG, SPAN * RADIX, LATER...>(launch, shared);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch) {
@@ -190,8 +190,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
     if (launch.factors) {
-        stages<THERE, 1, RADICES>(launch, batch);
-        stages<BACK, 1, RADICES>(launch, batch);
+        stages<FORWARD, 1, RADICES>(launch, batch);
+        stages<BACKWARD, 1, RADICES>(launch, batch);
     } else {
         stages<WHOLE, 1, RADICES>(launch, batch);
     }

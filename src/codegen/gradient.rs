@@ -17,10 +17,10 @@ pub fn with_slopes(value: Trace, slopes: &[(Trace, Trace)]) -> Trace {
 pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
     let (nodes, slopes) =
         with_recording(|recording| (recording.graph.nodes().to_vec(), recording.graph.slopes.clone()));
-    let is_free = |id: NodeId| by.iter().any(|value| value.0 == id);
+    let is_variable = |id: NodeId| by.iter().any(|value| value.0 == id);
     let mut depends = vec![false; nodes.len()];
     for (id, node) in nodes.iter().enumerate() {
-        depends[id] = is_free(id)
+        depends[id] = is_variable(id)
             || match slopes.get(&id) {
                 Some(slopes) => slopes.iter().any(|&(by, _)| depends[by]),
                 None => node.operands().iter().any(|&operand| depends[operand]),
@@ -28,13 +28,13 @@ pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
     }
 
     let (zero, one) = (Trace::of(0.0), Trace::of(1.0));
-    let mut sums: Vec<Option<Trace>> = vec![None; nodes.len()];
-    sums[result.0] = Some(one);
-    for id in (0..=result.0).rev().filter(|&id| depends[id] && !is_free(id)) {
-        let (Some(sum), Node::Apply(operation, operands)) = (sums[id], &nodes[id]) else { continue };
+    let mut adjoints: Vec<Option<Trace>> = vec![None; nodes.len()];
+    adjoints[result.0] = Some(one);
+    for id in (0..=result.0).rev().filter(|&id| depends[id] && !is_variable(id)) {
+        let (Some(adjoint), Node::Apply(operation, operands)) = (adjoints[id], &nodes[id]) else { continue };
         let mut add = |to: Trace, a: Trace, b: Trace| {
             let (a, b) = if a.0 == one.0 { (b, a) } else { (a, b) };
-            sums[to.0] = depends[to.0].then(|| match (sums[to.0], b.0 == one.0) {
+            adjoints[to.0] = depends[to.0].then(|| match (adjoints[to.0], b.0 == one.0) {
                 (None, true) => a,
                 (None, false) => a * b,
                 (Some(earlier), true) => earlier + a,
@@ -42,27 +42,29 @@ pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
             });
         };
         if let Some(slopes) = slopes.get(&id) {
-            slopes.iter().for_each(|&(by, slope)| add(Trace(by), sum, Trace(slope)));
+            slopes.iter().for_each(|&(by, slope)| add(Trace(by), adjoint, Trace(slope)));
             continue;
         }
         let (value, [a, b, c]) = (Trace(id), [0, 1, 2].map(|n| Trace(operands[n % operands.len()])));
         let parts = match operation {
-            Operation::Add => vec![(a, sum, one), (b, sum, one)],
-            Operation::Sub => vec![(a, sum, one), (b, -sum, one)],
-            Operation::Neg => vec![(a, -sum, one)],
-            Operation::Mul => vec![(a, sum, b), (b, sum, a)],
-            Operation::MulAdd => vec![(a, sum, b), (b, sum, a), (c, sum, one)],
-            Operation::Div => vec![(a, sum, one / b), (b, -(sum * value), one / b)],
-            Operation::Sqrt => vec![(a, sum * Trace::of(0.5), one / value)],
-            Operation::Abs => vec![(a, Real::select(a.less(zero), -sum, sum), one)],
-            Operation::Select => vec![(b, Real::select(a, sum, zero), one), (c, Real::select(a, zero, sum), one)],
+            Operation::Add => vec![(a, adjoint, one), (b, adjoint, one)],
+            Operation::Sub => vec![(a, adjoint, one), (b, -adjoint, one)],
+            Operation::Neg => vec![(a, -adjoint, one)],
+            Operation::Mul => vec![(a, adjoint, b), (b, adjoint, a)],
+            Operation::MulAdd => vec![(a, adjoint, b), (b, adjoint, a), (c, adjoint, one)],
+            Operation::Div => vec![(a, adjoint, one / b), (b, -(adjoint * value), one / b)],
+            Operation::Sqrt => vec![(a, adjoint * Trace::of(0.5), one / value)],
+            Operation::Abs => vec![(a, Real::select(a.less(zero), -adjoint, adjoint), one)],
+            Operation::Select => {
+                vec![(b, Real::select(a, adjoint, zero), one), (c, Real::select(a, zero, adjoint), one)]
+            }
             Operation::Less | Operation::ShiftToExponent | Operation::ShiftFromExponent => {
                 unreachable!("a function that works on bits must state its slopes")
             }
         };
         parts.into_iter().for_each(|(to, a, b)| add(to, a, b));
     }
-    by.iter().map(|value| sums[value.0].unwrap_or(zero)).collect()
+    by.iter().map(|value| adjoints[value.0].unwrap_or(zero)).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! An expression graph: what pointwise physics did to its inputs.
+//! The expression graph that tracing records, from which GPU kernels are generated.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -54,10 +54,7 @@ pub enum Node<I> {
 
 impl<I> Node<I> {
     pub fn operands(&self) -> &[NodeId] {
-        match self {
-            Self::Apply(_, operands) => operands,
-            _ => &[],
-        }
+        if let Self::Apply(_, operands) = self { operands } else { &[] }
     }
 
     /// The same node, with its inputs and operands renamed.
@@ -137,9 +134,6 @@ impl<I: Clone> Graph<I> {
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &I> {
-        self.nodes.iter().filter_map(|node| match node {
-            Node::Input(name) => Some(name),
-            _ => None,
-        })
+        self.nodes.iter().filter_map(|node| if let Node::Input(name) = node { Some(name) } else { None })
     }
 }

@@ -7,7 +7,7 @@ use crate::math::lanes::Lanes;
 /// Points per batch: enough to hide the cost of interpreting, few enough to stay in cache.
 pub const BATCH: usize = 64;
 
-/// One node's values.
+/// One node's values at a batch of points.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Batch<F>(pub [F; BATCH]);
@@ -27,13 +27,15 @@ pub fn evaluate<L: Lanes, I>(
             Node::Input(name) => input(name, result),
             Node::Apply(operation, operands) => {
                 let operands = [0, 1, 2].map(|n| earlier[operands[n % operands.len()]].0.as_ptr());
-                // SAFETY: all are borrowed batches.
+                // SAFETY: the operands point to whole batches of `earlier`, and the result to one that is borrowed mutably.
                 unsafe { apply::<L>(*operation, operands, result.as_mut_ptr()) };
             }
         }
     }
 }
 
+/// Applies an `operation` to one batch. It ignores the `operands` that it does not need.
+///
 /// # Safety
 /// Each address must be that of a batch that nothing else uses meanwhile. The result may be one of the operands.
 #[inline(always)]

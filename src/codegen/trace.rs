@@ -83,21 +83,14 @@ impl Real for Trace {
     }
 }
 
-macro_rules! binary {
-    ($($operator:ident $method:ident),*) => {$(
+macro_rules! operators {
+    ($($operator:ident $method:ident($($other:ident)?);)*) => {$(
         impl $operator for Trace {
             type Output = Self;
-            fn $method(self, other: Self) -> Self {
-                Self::apply(Operation::$operator, &[self, other])
+            fn $method(self $(, $other: Self)?) -> Self {
+                Self::apply(Operation::$operator, &[self $(, $other)?])
             }
         }
     )*};
 }
-binary!(Add add, Sub sub, Mul mul, Div div);
-
-impl Neg for Trace {
-    type Output = Self;
-    fn neg(self) -> Self {
-        Self::apply(Operation::Neg, &[self])
-    }
-}
+operators! { Add add(other); Sub sub(other); Mul mul(other); Div div(other); Neg neg(); }

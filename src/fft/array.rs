@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::math::Precision;
 use std::ops::Range;
 
-enum OnDevice {
+enum AxisPass {
     CpuF64(cpu::AxisTransform<f64>),
     CpuF32(cpu::AxisTransform<f32>),
     Gpu(gpu::AxisTransform),
@@ -18,7 +18,7 @@ enum OnDevice {
 pub struct FftArray {
     device: Device,
     buffer: Buffer,
-    passes: Vec<OnDevice>,
+    passes: Vec<AxisPass>,
     /// An exchange makes this stream wait for its copies, and `exchanged` passes that wait on to the caller's stream.
     stream: Stream,
     exchanged: Event,
@@ -34,9 +34,9 @@ impl FftArray {
         precision: Precision,
     ) -> Result<Self> {
         let pass = |lines| match (device, precision) {
-            (Device::Cpu, Precision::F64) => Ok(OnDevice::CpuF64(cpu::AxisTransform::new(lines, team))),
-            (Device::Cpu, Precision::F32) => Ok(OnDevice::CpuF32(cpu::AxisTransform::new(lines, team))),
-            (Device::Gpu(gpu), _) => gpu::AxisTransform::new(gpu, lines, precision).map(OnDevice::Gpu),
+            (Device::Cpu, Precision::F64) => Ok(AxisPass::CpuF64(cpu::AxisTransform::new(lines, team))),
+            (Device::Cpu, Precision::F32) => Ok(AxisPass::CpuF32(cpu::AxisTransform::new(lines, team))),
+            (Device::Gpu(gpu), _) => gpu::AxisTransform::new(gpu, lines, precision).map(AxisPass::Gpu),
         };
         let passes = axes.filter_map(|axis| AxisLines::along(axis, size)).map(pass).collect::<Result<_>>()?;
         // No allocation may be empty.
@@ -48,7 +48,7 @@ impl FftArray {
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = self.passes.iter().map(|pass| if let OnDevice::Gpu(pass) = pass { pass.bytes() } else { 0 });
+        let tables = self.passes.iter().map(|pass| if let AxisPass::Gpu(pass) = pass { pass.bytes() } else { 0 });
         self.buffer.bytes() + tables.sum::<usize>()
     }
 
@@ -56,11 +56,11 @@ impl FftArray {
     pub fn transform(&mut self, stream: &Stream, team: &ThreadTeam, work: LineWork) -> Result<()> {
         // SAFETY: each pass was made for this buffer's device and size, and `&mut self` excludes other users of its
         // bytes. `Fft::filter` has checked the size of any factors.
-        let run = |pass: &OnDevice, work| unsafe {
+        let run = |pass: &AxisPass, work| unsafe {
             match pass {
-                OnDevice::CpuF64(pass) => pass.run(team, &self.buffer, work),
-                OnDevice::CpuF32(pass) => pass.run(team, &self.buffer, work),
-                OnDevice::Gpu(pass) => pass.run(stream, &self.buffer, work)?,
+                AxisPass::CpuF64(pass) => pass.run(team, &self.buffer, work),
+                AxisPass::CpuF32(pass) => pass.run(team, &self.buffer, work),
+                AxisPass::Gpu(pass) => pass.run(stream, &self.buffer, work)?,
             }
             Ok(())
         };
@@ -73,7 +73,7 @@ impl FftArray {
     }
 
     /// Makes `stream` wait for the copies of a finished exchange, to this array and from it.
-    pub fn hold_back(&self, stream: &Stream) -> Result<()> {
+    pub fn wait_for_exchange(&self, stream: &Stream) -> Result<()> {
         self.stream.record(&self.exchanged)?;
         stream.wait(&self.exchanged)
     }

@@ -42,12 +42,12 @@ impl<T: FftNum> AxisTransform<T> {
         };
         // SAFETY: the caller gives a factor for each point, in host memory that nothing writes meanwhile.
         let factors = factors.map(|first| unsafe { std::slice::from_raw_parts(first, self.lines.points()) });
-        // Transforms the lines of a batch, whose factors start at `first` and lie so far `apart`.
-        let transform = |lines: &mut [Complex<T>], scratch: &mut [Complex<T>], first: usize, apart: usize| {
+        // Transforms the lines of a batch, whose factors start at `first` and lie `spacing` apart.
+        let transform = |lines: &mut [Complex<T>], scratch: &mut [Complex<T>], first: usize, spacing: usize| {
             self.plans[direction as usize].process_with_scratch(lines, scratch);
             let Some(factors) = factors else { return };
             for (number, line) in lines.chunks_mut(length).enumerate() {
-                let factors = factors[first + number * apart..].iter().step_by(stride);
+                let factors = factors[first + number * spacing..].iter().step_by(stride);
                 line.iter_mut().zip(factors).for_each(|(value, &factor)| *value = value.scale(factor));
             }
             self.plans[Direction::Backward as usize].process_with_scratch(lines, scratch);
@@ -60,7 +60,7 @@ impl<T: FftNum> AxisTransform<T> {
         let run = |first: usize, points| unsafe {
             std::slice::from_raw_parts_mut((address as *mut Complex<T>).add(first), points)
         };
-        let share = |thread: usize| {
+        let work_of_thread = |thread: usize| {
             let mut scratch = self.scratch[thread].lock().expect("a panic ends the job");
             let (gathered, scratch) = scratch.split_at_mut(BATCH * length);
             while let Some(batch) = take() {
@@ -82,6 +82,6 @@ impl<T: FftNum> AxisTransform<T> {
                 }
             }
         };
-        team.for_each(self.scratch.len(), share, || {});
+        team.for_each(self.scratch.len(), work_of_thread, || {});
     }
 }

@@ -85,13 +85,9 @@ impl KernelPlan {
     pub fn source(&self) -> KernelSource {
         let (threads, AxisLines { length, stride, .. }) = (self.threads(), self.lines);
         let real = if self.precision == Precision::F64 { "double" } else { "float" };
-        let constants = [
-            ("LENGTH", length),
-            ("STRIDE", stride),
-            ("BATCH", self.batch),
-            ("THREADS", threads),
-            ("PADDED_RUN", self.padded_run()),
-        ];
+        let (batch, run) = (self.batch, self.padded_run());
+        let constants =
+            [("LENGTH", length), ("STRIDE", stride), ("BATCH", batch), ("THREADS", threads), ("PADDED_RUN", run)];
         let constants = constants.map(|(name, value)| format!("constexpr unsigned {name} = {value};\n")).concat();
         let radices = self.radices.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         let roots = (1..=self.radices[0]).flat_map(|order| (0..order).map(move |power| root(order, power)));
@@ -107,7 +103,7 @@ impl KernelPlan {
         let mut table = vec![root(1, 0)];
         for &radix in &self.radices {
             let span = table.len();
-            table.extend((span..span * radix).map(|place| root(span * radix, place / span * (place % span))));
+            table.extend((span..span * radix).map(|index| root(span * radix, index / span * (index % span))));
         }
         let parts = table.as_flattened().iter();
         with_float!(self.precision, Stored => parts.flat_map(|&part| Stored::of(part).to_ne_bytes()).collect())

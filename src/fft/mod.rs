@@ -61,13 +61,8 @@ impl Fft {
             let mut arrays = Vec::new();
             for (cut, axes) in cuts {
                 for (device, block) in machine.devices.iter().zip(slabs.local.clone()) {
-                    arrays.push(FftArray::new(
-                        device,
-                        &machine.team,
-                        slabs.size(*cut, block),
-                        axes.clone(),
-                        precision,
-                    )?);
+                    let size = slabs.size(*cut, block);
+                    arrays.push(FftArray::new(device, &machine.team, size, axes.clone(), precision)?);
                 }
             }
             let transfers = |direction| slabs.transfers(direction, 2 * precision.bytes());
@@ -107,14 +102,14 @@ impl Fft {
     pub fn bytes(&self, local_block: usize) -> usize {
         let blocks = self.slabs.local.len();
         let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(FftArray::bytes).sum();
-        let packs_on_device =
-            self.machine.route == Route::CudaAware || self.machine.devices[local_block].gpu().is_none();
+        if self.machine.route != Route::CudaAware && self.machine.devices[local_block].gpu().is_some() {
+            // The messages are packed in host memory.
+            return arrays;
+        }
         let transfers = self.slabs.transfers(Direction::Forward, 2 * self.precision.bytes());
         let messages = transfers.iter().filter_map(|transfer| match (transfer.from, transfer.to) {
-            (Endpoint::Here(site), Endpoint::Rank(_)) | (Endpoint::Rank(_), Endpoint::Here(site))
-                if packs_on_device =>
-            {
-                (site.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
+            (Endpoint::Here(here), Endpoint::Rank(_)) | (Endpoint::Rank(_), Endpoint::Here(here)) => {
+                (here.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
             }
             _ => None,
         });
@@ -140,18 +135,18 @@ impl Fft {
         self.run(streams, &|block| LineWork::Filter(factors[block]))
     }
 
-    /// Does some `work` on each block's spectrum, with the transforms of the planes that lead there and away from it.
+    /// Does the `work` along z. The transforms along x and y precede a forward one, follow a backward one, and enclose a filter.
     fn run<'a>(&mut self, streams: &[&Stream], work: &dyn Fn(usize) -> LineWork<'a>) -> Result<()> {
         let (meshes, spectra) = (0..self.first_spectrum(), self.first_spectrum()..self.arrays.len());
         let mut steps = || {
             if !matches!(work(0), LineWork::Transform(Direction::Backward)) {
-                self.for_each(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Forward))?;
+                self.transform(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Forward))?;
                 self.transpose(streams, Direction::Forward)?;
             }
-            self.for_each(streams, spectra.clone(), work)?;
+            self.transform(streams, spectra.clone(), work)?;
             if !matches!(work(0), LineWork::Transform(Direction::Forward)) {
                 self.transpose(streams, Direction::Backward)?;
-                self.for_each(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Backward))?;
+                self.transform(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Backward))?;
             }
             Ok(())
         };
@@ -162,13 +157,13 @@ impl Fft {
     fn transpose(&mut self, streams: &[&Stream], direction: Direction) -> Result<()> {
         let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
         let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
-        with_streams().enumerate().try_for_each(|(site, (_, stream))| exchange.mark(site, stream))?;
+        with_streams().enumerate().try_for_each(|(array, (_, stream))| exchange.mark(array, stream))?;
         let in_flight = exchange.start(&self.arrays)?;
         exchange.finish(in_flight, &self.arrays)?;
-        with_streams().try_for_each(|(array, stream)| array.hold_back(stream))
+        with_streams().try_for_each(|(array, stream)| array.wait_for_exchange(stream))
     }
 
-    fn for_each<'a>(
+    fn transform<'a>(
         &mut self,
         streams: &[&Stream],
         arrays: Range<usize>,

@@ -1,4 +1,4 @@
-//! Which planes and rows each block holds, and the transfers that turn the one cut into the other.
+//! The slab decomposition: which z planes and y rows each block holds, and the transposes between the two.
 
 use super::Direction;
 use crate::comm::{BlockWindow, Endpoint, Transfer};
@@ -37,25 +37,26 @@ impl Slabs {
         [0, 1, 2].map(|other| if other == axis { self.range(axis, block).len() } else { self.points[other] })
     }
 
-    /// This rank's transfers in one transpose. Their ends number the rank's meshes first, and then its spectra.
+    /// This rank's transfers in one transpose. Their endpoints number the rank's meshes first, and then its spectra.
     pub fn transfers(&self, direction: Direction, point_bytes: usize) -> Vec<Transfer> {
         let (row_pitch, local) = (self.points[0] * point_bytes, &self.local);
-        let end = |block: usize, first_site: usize, rows: usize, start: [usize; 3]| {
+        let endpoint = |block: usize, first_array: usize, rows: usize, start: [usize; 3]| {
             let window = Window { offset: 0, row_pitch, layer_pitch: rows * row_pitch }.moved(start);
-            let here = local
-                .contains(&block)
-                .then(|| Endpoint::Here(BlockWindow { block: first_site + block - local.start, window }));
-            here.unwrap_or(Endpoint::Rank(self.ranks[block]))
+            let here = || Endpoint::Here(BlockWindow { block: first_array + block - local.start, window });
+            if local.contains(&block) { here() } else { Endpoint::Rank(self.ranks[block]) }
         };
-        let transfer = |(with_planes, with_rows): (usize, usize)| {
-            let (planes, rows) = (self.range(2, with_planes), self.range(1, with_rows));
-            let mesh = end(with_planes, 0, self.points[1], [0, rows.start, 0]);
-            let spectrum = end(with_rows, local.len(), rows.len(), [0, 0, planes.start]);
+        let transfer = |mesh_block: usize, spectrum_block: usize| {
+            let (planes, rows) = (self.range(2, mesh_block), self.range(1, spectrum_block));
+            let mesh = endpoint(mesh_block, 0, self.points[1], [0, rows.start, 0]);
+            let spectrum = endpoint(spectrum_block, local.len(), rows.len(), [0, 0, planes.start]);
             let (from, to) = if direction == Direction::Forward { (mesh, spectrum) } else { (spectrum, mesh) };
             Transfer { from, to, extent: [row_pitch, rows.len(), planes.len()] }
         };
         let partners = |block| if local.contains(&block) { 0..self.blocks() } else { local.clone() };
         let pairs = (0..self.blocks()).flat_map(|block| partners(block).map(move |partner| (block, partner)));
-        pairs.map(transfer).filter(|transfer| !transfer.extent.contains(&0)).collect()
+        pairs
+            .map(|(mesh, spectrum)| transfer(mesh, spectrum))
+            .filter(|transfer| !transfer.extent.contains(&0))
+            .collect()
     }
 }

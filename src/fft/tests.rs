@@ -21,12 +21,12 @@ impl Bench {
         Ok(Self { fft: Fft::new(&machine, points, precision)?, streams })
     }
 
-    /// A block's mesh or spectrum, and the place in the whole of each of its points.
+    /// A block's mesh or spectrum, and the index in the whole of each of its points.
     fn share(&self, block: usize, is_mesh: bool) -> (&Buffer, Vec<usize>) {
         let (fft, [nx, ny, nz]) = (&self.fft, self.fft.slabs.points);
         let (planes, rows) = if is_mesh { (fft.planes(block), 0..ny) } else { (0..nz, fft.rows(block)) };
-        let places = planes.flat_map(|z| (z * ny + rows.start) * nx..(z * ny + rows.end) * nx);
-        (if is_mesh { fft.mesh(block) } else { fft.spectrum(block) }, places.collect())
+        let indices = planes.flat_map(|z| (z * ny + rows.start) * nx..(z * ny + rows.end) * nx);
+        (if is_mesh { fft.mesh(block) } else { fft.spectrum(block) }, indices.collect())
     }
 
     fn transform(&mut self, given: &[Complex64], direction: Direction) -> Vec<Complex64> {
@@ -41,9 +41,9 @@ impl Bench {
     fn filter<T: Float>(&mut self, given: &[Complex64]) -> Vec<Complex64> {
         self.write::<T>(given, true);
         let factors = Vec::from_iter(self.fft.machine.devices.iter().enumerate().map(|(block, device)| {
-            let (spectrum, places) = self.share(block, false);
+            let (spectrum, indices) = self.share(block, false);
             let buffer = Buffer::on(device, spectrum.bytes() / 2).unwrap();
-            let values = Vec::from_iter(places.into_iter().map(|place| T::of(factor(place))));
+            let values = Vec::from_iter(indices.into_iter().map(|index| T::of(factor(index))));
             upload(&self.streams[block], &buffer, &values);
             buffer
         }));
@@ -53,8 +53,8 @@ impl Bench {
 
     fn write<T: Float>(&self, given: &[Complex64], is_mesh: bool) {
         for (block, stream) in self.streams.iter().enumerate() {
-            let (buffer, places) = self.share(block, is_mesh);
-            let values = places.iter().flat_map(|&place| [given[place].re, given[place].im].map(T::of));
+            let (buffer, indices) = self.share(block, is_mesh);
+            let values = indices.iter().flat_map(|&index| [given[index].re, given[index].im].map(T::of));
             upload(stream, buffer, &Vec::from_iter(values));
         }
     }
@@ -62,14 +62,15 @@ impl Bench {
     fn read<T: Float>(&self, is_mesh: bool) -> Vec<Complex64> {
         let mut result = vec![Complex64::ZERO; self.fft.slabs.points.iter().product()];
         for (block, stream) in self.streams.iter().enumerate() {
-            let (buffer, places) = self.share(block, is_mesh);
-            let (mut values, extent) = (vec![[T::of(0.0); 2]; places.len()], [places.len() * 2 * size_of::<T>(), 1, 1]);
+            let (buffer, indices) = self.share(block, is_mesh);
+            let (mut values, extent) =
+                (vec![[T::of(0.0); 2]; indices.len()], [indices.len() * 2 * size_of::<T>(), 1, 1]);
             if !values.is_empty() {
                 let from = (buffer, Window::packed(extent));
                 stream.download(bytemuck::cast_slice_mut(&mut values), from, extent).unwrap();
             }
             let values = values.into_iter().map(|[re, im]| Complex64::new(re.widen(), im.widen()));
-            places.into_iter().zip(values).for_each(|(place, value)| result[place] = value);
+            indices.into_iter().zip(values).for_each(|(index, value)| result[index] = value);
         }
         result
     }
@@ -82,20 +83,15 @@ fn upload<T: Float>(stream: &Stream, buffer: &Buffer, values: &[T]) {
     }
 }
 
-fn factor(place: usize) -> f64 {
-    (place as f64).cos()
+fn factor(index: usize) -> f64 {
+    (index as f64).cos()
 }
 
-/// What a filter makes of the `given` values, by separate transforms on the CPU.
-fn filtered(given: &[Complex64], points: [usize; 3]) -> Vec<Complex64> {
-    let mut bench = Bench::new("cpu", points, Precision::F64).unwrap();
-    let waves = bench.transform(given, Direction::Forward).into_iter().enumerate();
-    bench.transform(&Vec::from_iter(waves.map(|(place, wave)| wave * factor(place))), Direction::Backward)
-}
-
+/// Compares a filter with separate transforms on the CPU.
 fn check_filter(devices: &str, points: [usize; 3]) {
-    let given = signal(points);
-    let expected = filtered(&given, points);
+    let (given, mut cpu) = (signal(points), Bench::new("cpu", points, Precision::F64).unwrap());
+    let waves = cpu.transform(&given, Direction::Forward).into_iter().enumerate();
+    let expected = cpu.transform(&Vec::from_iter(waves.map(|(index, wave)| wave * factor(index))), Direction::Backward);
     for (precision, tolerance) in PRECISIONS {
         let mut bench = Bench::new(devices, points, precision).unwrap();
         let error = distance(&with_float!(precision, Stored => bench.filter::<Stored>(&given)), &expected);
@@ -114,10 +110,10 @@ fn direct_sum(given: &[Complex64], points: [usize; 3], direction: Direction) -> 
     let turn = if direction == Direction::Forward { -TAU } else { TAU };
     (0..3).fold(given.to_vec(), |values, axis| {
         let (length, stride) = (points[axis], points[..axis].iter().product::<usize>());
-        let sum = |place: usize| {
-            let wave = place / stride % length;
+        let sum = |index: usize| {
+            let wave = index / stride % length;
             let phase = |n: usize| Complex64::cis(turn * (n * wave % length) as f64 / length as f64);
-            (0..length).map(|n| values[place - wave * stride + n * stride] * phase(n)).sum()
+            (0..length).map(|n| values[index - wave * stride + n * stride] * phase(n)).sum()
         };
         (0..values.len()).map(sum).collect()
     })

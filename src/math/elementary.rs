@@ -17,7 +17,7 @@ const INVERSE_FACTORIAL: [f64; 22] = {
 
 /// The number whose addition rounds a small number to an integer, which lands in the lowest bits of the sum.
 #[inline(always)]
-fn rounder<R: Real>() -> f64 {
+pub fn rounder<R: Real>() -> f64 {
     1.5 * (1u64 << R::precision().mantissa_bits()) as f64
 }
 
@@ -69,10 +69,7 @@ pub fn exp<R: Real>(x: R) -> R {
 /// Whole turns are removed exactly; half of the rest is small enough for Taylor's series.
 #[inline(always)]
 pub fn sin_cos_of_turns<R: Real>(turns: R) -> (R, R) {
-    let terms = match R::precision() {
-        Precision::F64 => 11,
-        Precision::F32 => 7,
-    };
+    let terms = if R::precision() == Precision::F64 { 11 } else { 7 };
     let rounder = R::of(rounder::<R>());
     let half_angle = (turns - ((turns + rounder) - rounder)) * R::of(PI);
     let minus_square = -(half_angle * half_angle);

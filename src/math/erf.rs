@@ -1,4 +1,4 @@
-//! The error function in three forms, each made for what its user already has and can afford.
+//! The error function in three forms: for typed formulas, for pairs of multipoles, and for pairs of charges.
 
 use super::elementary::exp;
 use super::formula::real::{by_precision, series};
@@ -16,7 +16,7 @@ pub(super) fn small_erf<R: Real>(x: R) -> R {
 pub(super) fn large_erfc<R: Real>(x: R) -> R {
     let (h, terms) = by_precision::<R, _>((0.5, 12), (0.75, 5));
     // Beyond this the result is 0 in both precisions.
-    let x = R::select(R::of(30.0).less(x), R::of(30.0), x);
+    let x = R::of(30.0).smaller(x);
     let (square, one) = (x * x, R::of(1.0));
     let squares = (1..=terms).rev().map(|k| (f64::from(k) * h).powi(2));
     let sum = squares.fold(R::of(0.0), |sum, s| sum + R::of(2.0 * (-s).exp()) / (square + R::of(s))) + one / square;
@@ -56,7 +56,7 @@ fn erf_over_x(square: f64) -> [f64; 2] {
     [gaussian * (1.0 + square * later), -gaussian * later]
 }
 
-/// Polynomials for both of those, for pairs of charges. Both are smooth everywhere, so one Chebyshev fit serves excluded
+/// Polynomials for both results of [`erf_over_x`]. Both are smooth everywhere, so one Chebyshev fit serves excluded
 /// pairs too, and needs no exponential. The coefficients come lowest first, for a variable that goes from -1 to 1 as x^2
 /// goes from 0 to `largest`.
 pub fn fit_erf_over_x(largest: f64, tolerance: f64) -> [Vec<f64>; 2] {
@@ -72,10 +72,8 @@ mod tests {
         for largest in [1.0, 10.0, LARGEST_SQUARE] {
             let [energy, slope] = fit_erf_over_x(largest, 1e-15);
             for square in (1..=100).map(|n| largest * f64::from(n) / 100.0) {
-                let (at, ratio) = (
-                    |fit: &[f64]| fit.iter().rfold(0.0, |sum, part| sum * (2.0 * square / largest - 1.0) + part),
-                    libm::erf(square.sqrt()) / square.sqrt(),
-                );
+                let at = |fit: &[f64]| fit.iter().rfold(0.0, |sum, part| sum * (2.0 * square / largest - 1.0) + part);
+                let ratio = libm::erf(square.sqrt()) / square.sqrt();
                 assert!((at(&energy) - ratio).abs() < 1e-13, "{square}");
                 assert!((at(&slope) - (FRAC_2_SQRT_PI * (-square).exp() - ratio) / square).abs() < 1e-13, "{square}");
             }
@@ -87,10 +85,8 @@ mod tests {
         for x in (0..2000).map(|n| f64::from(n) / 100.0) {
             let (exact, gaussian) = (libm::erfc(x), (-x * x).exp());
             assert!((erfc_from_gaussian(x, gaussian) - exact).abs() < 1e-14 * gaussian + 1e-20, "{x}");
-            assert!(
-                (f64::from(erfc_from_gaussian(x as f32, gaussian as f32)) - exact).abs() < 4e-7 * gaussian + 1e-10,
-                "{x}"
-            );
+            let single = f64::from(erfc_from_gaussian(x as f32, gaussian as f32));
+            assert!((single - exact).abs() < 4e-7 * gaussian + 1e-10, "{x}");
         }
     }
 }

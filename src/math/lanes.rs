@@ -122,6 +122,7 @@ impl<F: Float> Lanes for F {
     }
 }
 
+/// The widest vector of `F` in the instruction set `S`.
 #[derive(Clone, Copy)]
 struct Wide<S: Simd, F: Float>(F::Vector<S>);
 
@@ -195,22 +196,14 @@ impl<S: Simd, F: Float> Real for Wide<S, F> {
 }
 
 macro_rules! forward {
-    ($($operator:ident $method:ident),*) => {$(
+    ($($operator:ident $method:ident($($other:ident)?);)*) => {$(
         impl<S: Simd, F: Float> $operator for Wide<S, F> {
             type Output = Self;
             #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0))
+            fn $method(self $(, $other: Self)?) -> Self {
+                Self(self.0.$method($($other.0)?))
             }
         }
     )*};
 }
-forward!(Add add, Sub sub, Mul mul, Div div);
-
-impl<S: Simd, F: Float> Neg for Wide<S, F> {
-    type Output = Self;
-    #[inline(always)]
-    fn neg(self) -> Self {
-        Self(-self.0)
-    }
-}
+forward! { Add add(other); Sub sub(other); Mul mul(other); Div div(other); Neg neg(); }

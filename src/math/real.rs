@@ -14,17 +14,11 @@ pub enum Precision {
 
 impl Precision {
     pub fn bytes(self) -> usize {
-        match self {
-            Self::F64 => 8,
-            Self::F32 => 4,
-        }
+        if self == Self::F64 { 8 } else { 4 }
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::F64 => "f64",
-            Self::F32 => "f32",
-        }
+        if self == Self::F64 { "f64" } else { "f32" }
     }
 
     /// The number of stored bits below the exponent.
@@ -82,6 +76,10 @@ pub trait Real:
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
         Self::select(self.less(other), other, self)
+    }
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        Self::select(self.less(other), self, other)
     }
 }
 

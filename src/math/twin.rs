@@ -1,4 +1,4 @@
-//! Two SIMD vectors that act as one. Their operations alternate, which hides the latency of a long chain of operations.
+//! Two SIMD vectors that act as one. Their instructions alternate, which hides the latency of a long dependent chain.
 
 use super::lanes::Lanes;
 use super::{Precision, Real};
@@ -7,7 +7,8 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 #[derive(Clone, Copy)]
 pub struct VectorPair<L>(L, L);
 
-macro_rules! each {
+/// Defines methods that act on both vectors.
+macro_rules! on_both {
     ($($method:ident($($other:ident),*);)*) => {$(
         #[inline(always)]
         fn $method(self $(, $other: Self)*) -> Self {
@@ -20,7 +21,7 @@ macro_rules! operators {
     ($($operator:ident $method:ident($($other:ident)?);)*) => {$(
         impl<L: Real> $operator for VectorPair<L> {
             type Output = Self;
-            each! { $method($($other)?); }
+            on_both! { $method($($other)?); }
         }
     )*};
 }
@@ -33,7 +34,7 @@ impl<L: Real> Real for VectorPair<L> {
     fn precision() -> Precision {
         L::precision()
     }
-    each! { mul_add(factor, addend); abs(); sqrt(); shift_to_exponent(); shift_from_exponent(onto); }
+    on_both! { mul_add(factor, addend); abs(); sqrt(); shift_to_exponent(); shift_from_exponent(onto); }
 
     #[inline(always)]
     fn of(value: f64) -> Self {

@@ -12,20 +12,10 @@ pub type Matrix<R> = Vector<Vector<R>>;
 /// The vector whose component `$axis` is `$value`. Unlike a closure, this is always inlined.
 macro_rules! each_axis {
     ($axis:ident => $value:expr) => {
-        $crate::math::Vector([
-            {
-                let $axis: usize = 0;
-                $value
-            },
-            {
-                let $axis: usize = 1;
-                $value
-            },
-            {
-                let $axis: usize = 2;
-                $value
-            },
-        ])
+        $crate::math::vector::each_axis!($axis in [0, 1, 2] => $value)
+    };
+    ($axis:ident in [$($number:literal),*] => $value:expr) => {
+        $crate::math::Vector([$({ let $axis: usize = $number; $value }),*])
     };
 }
 pub(crate) use each_axis;
@@ -44,7 +34,7 @@ impl<R: Real> Vector<R> {
         })
     }
 
-    /// The square of the length.
+    /// |v|^2
     #[inline(always)]
     pub fn squared(self) -> R {
         self.dot(self)

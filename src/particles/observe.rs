@@ -27,13 +27,13 @@ pub struct EngineStatistics {
     /// How often an iterative stage, such as that of induced dipoles, has run, and its iterations in all.
     pub solutions: u64,
     pub iterations: u64,
-    /// The volumes that a Monte Carlo barostat has tried, and taken.
+    /// The volumes that a Monte Carlo barostat has tried, and accepted.
     pub volumes: [u64; 2],
     /// The atoms, ghosts and device memory of each block of all ranks.
     pub atoms: Vec<u64>,
     pub ghosts: Vec<u64>,
     pub device_bytes: Vec<u64>,
-    /// The words of the log for how the cell is cut, and for the splitting and mesh of an Ewald sum.
+    /// The log's descriptions of the domain decomposition, and of an Ewald sum's splitting and mesh.
     pub layout: String,
     pub long_range: Option<String>,
 }
@@ -75,8 +75,8 @@ impl Dynamics {
     /// The potential energy that the forces and the virial are derivatives of. Unlike the reported one, it does not jump
     /// when a pair crosses its cutoff, and its tail correction is the one that pushes on a barostat.
     pub fn continuous_potential(&mut self) -> Result<f64> {
-        let (totals, tail_virial) =
-            (self.energy_virial()?, self.forces.tails.iter().map(|tail| tail.virial).sum::<f64>());
+        let totals = self.energy_virial()?;
+        let tail_virial: f64 = self.forces.tails.iter().map(|tail| tail.virial).sum();
         Ok(totals.total() - self.energy_at_cutoffs - totals.tail + tail_virial / self.cell().volume())
     }
 
@@ -97,34 +97,38 @@ impl Dynamics {
         })
     }
 
-    /// Brings the cell and the atoms' positions, images, velocities, forces and anchors up to date. It costs many steps.
-    pub fn collect(&mut self, roll: &mut HostAtoms) -> Result<()> {
-        self.collectively(|dynamics| transfer::collect(&dynamics.system, roll))
+    /// Brings the cell and the atoms' positions, images, velocities and forces up to date, and their positions at the
+    /// latest list build. It costs many steps.
+    pub fn collect(&mut self, host: &mut HostAtoms) -> Result<()> {
+        self.collectively(|dynamics| transfer::collect(&dynamics.system, host))
     }
 
-    /// Copies the named columns of the fixes and force terms into `roll`, for a checkpoint or a later run.
-    pub fn collect_columns(&mut self, roll: &mut HostAtoms) -> Result<()> {
-        self.collectively(|dynamics| transfer::collect_columns(&dynamics.system, roll))
+    /// Copies the named columns of the fixes and force terms into `host`, for a checkpoint or a later run.
+    pub fn collect_columns(&mut self, host: &mut HostAtoms) -> Result<()> {
+        self.collectively(|dynamics| transfer::collect_columns(&dynamics.system, host))
     }
 
-    /// The share of each atom of `roll` in the energy and the virial of these `categories`.
+    /// The share of each atom of `host` in the energy and the virial of these `categories`.
     pub fn per_atom_energy_virial(
         &mut self,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         categories: &[Category],
     ) -> Result<Vec<PerAtomEnergyVirial>> {
         self.collectively(|Self { system, forces, .. }| {
             // The spare columns take the id, the energy and the virial.
             let pass_of = |forces: &Forces, chosen: &[Category], finish: &dyn Fn(&KernelBuilder, TableRow)| {
                 let loops = forces.loops.iter().filter(|(category, _)| chosen.contains(category));
-                Pass::new(loops.map(|(_, each)| each), |kernel| finish(kernel, kernel.own_row(SPARE_COLUMNS)))
+                Pass::new(loops.map(|(_, force_loop)| force_loop), |kernel| {
+                    finish(kernel, kernel.own_row(SPARE_COLUMNS))
+                })
             };
             let all = system.compile(pass_of(forces, categories, &|kernel, row| {
                 let values = [kernel.column(ID), forces.gathered_energy(kernel)];
                 row.store_all(0, values.into_iter().chain(gathered_virial(kernel)));
             }))?;
             system.run(all)?;
-            if categories.contains(&Category::Kspace) && forces.loops.iter().any(|(of, _)| *of == Category::Kspace) {
+            let has_kspace = forces.loops.iter().any(|(category, _)| *category == Category::Kspace);
+            if has_kspace && categories.contains(&Category::Kspace) {
                 for component in 0..TENSOR.len() {
                     forces.measure_stages(system, Wanted::VirialShare(component))?;
                     let one = system.compile(pass_of(forces, &[Category::Kspace], &|kernel, row| {
@@ -134,12 +138,12 @@ impl Dynamics {
                 }
                 forces.measure_stages(system, Wanted::Forces)?;
             }
-            let mut shares = vec![PerAtomEnergyVirial::default(); roll.atoms.len()];
+            let mut shares = vec![PerAtomEnergyVirial::default(); host.atoms.len()];
             let arrive = |&[id, energy, virial @ ..]: &[f64; 8]| {
-                let place = roll.index_of(id as u64).expect("the atom came from this roll");
-                shares[place] = PerAtomEnergyVirial { energy, virial };
+                let index = host.index_of(id as u64).expect("the atom came from these host atoms");
+                shares[index] = PerAtomEnergyVirial { energy, virial };
             };
-            transfer::send_home(system, roll, true, std::array::from_fn(|column| column), arrive)?;
+            transfer::send_home(system, host, true, std::array::from_fn(|column| column), arrive)?;
             Ok(shares)
         })
     }
@@ -155,22 +159,26 @@ impl Dynamics {
         self.collectively(|Self { system, neighbors, forces, counting, .. }| {
             let (HistogramTable { table, slots }, shape) = (*counting, system.shape.clone());
             let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
-            let [[a, b], [c, d]] = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
-            system.registry.set(slots, &[a, b, c, d, cutoff, bins as f64 / cutoff]);
+            let bounds = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
+            system.registry.set(slots, &[bounds.as_flattened(), &[cutoff, bins as f64 / cutoff]].concat());
             // While pairs are counted, the scalar that travels with a position says whether the atom is in the group.
-            let [flag, restore] = [true, false].map(|flag| {
+            let [mark_group, restore] = [true, false].map(|marks| {
                 system.compile(Pass::plain(|kernel| {
-                    let scalar = if flag { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
-                    shape.put_packed_position(kernel, kernel.vector(POSITION), Some(scalar), |column| {
-                        kernel.column(column)
-                    });
+                    let scalar = if marks { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
+                    shape.put_packed_position(kernel, kernel.vector(POSITION), Some(scalar), |n| kernel.column(n));
                 }))
             });
             let pairs = Loop::new(Over::Neighbors, &|kernel| {
-                let ([a, b, c, d, cutoff, per_length], distance) =
-                    (kernel.parameters(slots), kernel.offset(0).squared().sqrt());
+                let [own_low, own_high, other_low, other_high, cutoff, per_length] = kernel.parameters(slots);
+                let distance = kernel.offset(0).squared().sqrt();
                 let (own, other) = (kernel.get(Input::OwnType), kernel.get(Input::OtherType));
-                let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
+                let conditions = [
+                    own_low.less(own),
+                    own.less(own_high),
+                    other_low.less(other),
+                    other.less(other_high),
+                    distance.less(cutoff),
+                ];
                 let counts = choose(kernel.get(Input::Label), &neighbors.reach.counted.map(Value::of));
                 let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
                 let count = conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero()));
@@ -184,7 +192,7 @@ impl Dynamics {
                 store.bind_rows(table, &histogram.buffer, bins);
                 histograms.push(histogram);
             }
-            system.run(flag?)?;
+            system.run(mark_group?)?;
             neighbors.ghosts.refresh(system)?;
             system.run(count)?;
             system.run(restore?)?;
@@ -210,7 +218,7 @@ impl Dynamics {
         });
         let [atoms, ghosts, device_bytes] =
             [0, 1, 2].map(|part| blocks.iter().map(|block| block[part] as u64).collect());
-        let [x, y, z] = balancer.partition.ranks;
+        let ([x, y, z], ghost_width) = (balancer.partition.ranks, system.ghost_width as f32);
         let mut statistics = EngineStatistics {
             list_builds: self.neighbors.builds,
             dangerous_builds: self.list_check.dangerous_builds,
@@ -219,11 +227,7 @@ impl Dynamics {
             atoms,
             ghosts,
             device_bytes,
-            layout: format!(
-                "{x} x {y} x {z} ranks, {} block(s), ghosts within {}",
-                blocks.len(),
-                system.ghost_width as f32
-            ),
+            layout: format!("{x} x {y} x {z} ranks, {} block(s), ghosts within {ghost_width}", blocks.len()),
             ..EngineStatistics::default()
         };
         self.forces.stages.iter().for_each(|stage| stage.report(&mut statistics));

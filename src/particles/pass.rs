@@ -14,7 +14,7 @@ pub const TABLE_SLOTS: usize = 20;
 pub const PRUNED_LISTS: usize = 2;
 pub const CACHED_PER_PAIR: usize = 2;
 
-/// What the turns of a loop go over.
+/// What a loop iterates over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Over {
     /// The atom's neighbours. Lists are padded with entries beyond every cutoff, which must add nothing.
@@ -23,7 +23,7 @@ pub enum Over {
     Pruned(usize),
     /// The atom's bonded terms of one family. They are padded with terms of type -1, which must add nothing.
     Terms(usize),
-    /// As many turns as this parameter says.
+    /// As many iterations as this parameter says.
     Turns(Slot),
 }
 
@@ -34,18 +34,18 @@ pub struct Loop {
 }
 
 impl Loop {
-    /// Traces one `turn` of a loop in f64.
-    pub fn new(over: Over, turn: &dyn Fn(&KernelBuilder)) -> Self {
-        Self::in_precision(over, Precision::F64, turn)
+    /// Traces the `body` of a loop in f64.
+    pub fn new(over: Over, body: &dyn Fn(&KernelBuilder)) -> Self {
+        Self::in_precision(over, Precision::F64, body)
     }
 
-    pub fn in_precision(over: Over, precision: Precision, turn: &dyn Fn(&KernelBuilder)) -> Self {
-        Self { over, program: AtomProgram::record(precision, turn) }
+    pub fn in_precision(over: Over, precision: Precision, body: &dyn Fn(&KernelBuilder)) -> Self {
+        Self { over, program: AtomProgram::record(precision, body) }
     }
 
-    /// A loop of one turn, for what an atom adds to its sums by itself.
-    pub fn once(registry: &mut Registry, turn: &dyn Fn(&KernelBuilder)) -> Self {
-        Self::new(Over::Turns(registry.allot(&[1.0])), turn)
+    /// A loop of one iteration, for what an atom adds to its sums by itself.
+    pub fn once(registry: &mut Registry, body: &dyn Fn(&KernelBuilder)) -> Self {
+        Self::new(Over::Turns(registry.allot(&[1.0])), body)
     }
 
     /// A bit for each pruned list that the loop fills.
@@ -64,7 +64,7 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// A pass without loops.
+    /// Traces a pass without loops.
     pub fn plain(finish: impl FnOnce(&KernelBuilder)) -> Self {
         Self::new([], finish)
     }
@@ -79,8 +79,8 @@ impl Pass {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),
             _ => true,
         };
-        let pruned = loops.iter().map(|each| Loop { over: each.over, program: each.program.keeping(wanted) });
-        let mut loops: Vec<_> = pruned.filter(|each| !each.program.outputs.is_empty()).collect();
+        let stripped = loops.iter().map(|each| Loop { over: each.over, program: each.program.keeping(wanted) });
+        let mut loops: Vec<_> = stripped.filter(|each| !each.program.outputs.is_empty()).collect();
 
         let (mut parameters, mut tables) = (Vec::new(), Vec::new());
         let renumber = |known: &mut Vec<usize>, number: &mut usize| *number = index_in(known, *number);
@@ -99,7 +99,7 @@ impl Pass {
                     _ => {}
                 }
             }
-            program.places_mut().for_each(|place| renumber(&mut tables, &mut place.table.number));
+            program.places_mut().for_each(|address| renumber(&mut tables, &mut address.table.number));
         }
         assert!(tables.len() <= TABLE_SLOTS);
         Self { loops, finish, parameters, tables }

@@ -5,11 +5,11 @@ use super::registry::{Slot, Table};
 use super::{CompiledPairLoop, Group};
 use crate::codegen::graph::{Node, NodeId};
 use crate::codegen::trace::{self, Trace};
+use crate::math::elementary::rounder;
 use crate::math::{Precision, Real, Vector};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-/// A traced number.
 pub type Value = Trace;
 
 /// An entry of a table, in the row whose index the node `row` computes.
@@ -25,6 +25,7 @@ pub struct EntryAddress {
 pub enum Input {
     Parameter(usize),
     Column(usize),
+    /// The index of the pass's row, which is mostly an atom.
     Row,
     /// 1 if the atom is in the group, and else 0.
     Member(Group),
@@ -54,9 +55,9 @@ pub enum Input {
     RowOf(usize),
     /// A number that an earlier pass has cached for this pair of a pruned list.
     Cached(usize),
-    /// The neighbour's label as a bonded partner (or 0), the type of the term, or the number of the turn.
+    /// The neighbour's label as a bonded partner (or 0), the type of the term, or the index of the iteration.
     Label,
-    /// Which member of the bonded term the atom is.
+    /// Which member of the bonded term the atom is: the last, if the term names it twice.
     Role,
 }
 
@@ -88,9 +89,8 @@ pub enum Target {
 /// A graph whose nodes come after their operands and row indices. All inputs are read before any target is written.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AtomProgram {
-    /// Whether the program computes in f32.
     pub is_f32: bool,
-    /// Compiled code that the CPU may run in place of the nodes.
+    /// Compiled code that the CPU may run in address of the nodes.
     pub compiled: Option<CompiledPairLoop>,
     pub nodes: Vec<Node<Input>>,
     pub outputs: Vec<(Target, NodeId)>,
@@ -98,7 +98,7 @@ pub struct AtomProgram {
 
 impl Target {
     pub fn place_mut(&mut self) -> Option<&mut EntryAddress> {
-        if let Self::Store(place) | Self::Deposit(place) = self { Some(place) } else { None }
+        if let Self::Store(address) | Self::Deposit(address) = self { Some(address) } else { None }
     }
 
     pub fn place(mut self) -> Option<EntryAddress> {
@@ -106,16 +106,16 @@ impl Target {
     }
 }
 
-/// The nodes that must be known before this one.
+/// The nodes that a `node` reads: its operands, or the row index of a table's entry.
 pub fn sources(node: &Node<Input>) -> &[NodeId] {
     match node {
-        Node::Input(Input::Entry(place)) => std::slice::from_ref(&place.row),
+        Node::Input(Input::Entry(address)) => std::slice::from_ref(&address.row),
         _ => node.operands(),
     }
 }
 
 impl AtomProgram {
-    /// Traces what `write` does with a kernel.
+    /// Traces the function `write`.
     pub fn record(precision: Precision, write: impl FnOnce(&KernelBuilder)) -> Self {
         let mut write = Some(write);
         Self::trace(precision, &mut |kernel| write.take().expect("it is called once")(kernel))
@@ -126,13 +126,8 @@ impl AtomProgram {
         let graph = trace::record(precision, || {
             write(&kernel);
             kernel.running.borrow().iter().for_each(|(&number, &sum)| kernel.put(Target::Running(number), sum));
-            kernel
-                .rows
-                .borrow()
-                .iter()
-                .copied()
-                .chain(kernel.outputs.borrow().iter().map(|&(_, value)| value))
-                .collect()
+            let (rows, outputs) = (kernel.rows.borrow(), kernel.outputs.borrow());
+            rows.iter().copied().chain(outputs.iter().map(|&(_, value)| value)).collect()
         });
         let (rows, values) = graph.outputs.split_at(kernel.rows.borrow().len());
         let mut program = Self {
@@ -141,7 +136,7 @@ impl AtomProgram {
             nodes: graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes,
             outputs: kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect(),
         };
-        program.places_mut().for_each(|place| place.row = rows[place.row]);
+        program.places_mut().for_each(|address| address.row = rows[address.row]);
         program.keeping(|_| true)
     }
 
@@ -155,22 +150,22 @@ impl AtomProgram {
 
     pub fn places_mut(&mut self) -> impl Iterator<Item = &mut EntryAddress> {
         let read = self.nodes.iter_mut().filter_map(|node| match node {
-            Node::Input(Input::Entry(place)) => Some(place),
+            Node::Input(Input::Entry(address)) => Some(address),
             _ => None,
         });
         read.chain(self.outputs.iter_mut().filter_map(|(target, _)| target.place_mut()))
     }
 
-    /// For each node, whether it changes from one turn of a loop to the next.
+    /// For each node, whether it changes from one iteration of a loop to the next.
     pub fn varying(&self) -> Vec<bool> {
         use Input::{Cached, Label, Offset, OtherScalar, OtherType, Role, RowOf, Running};
         let mut varies = Vec::new();
         for node in &self.nodes {
-            let is_of_item = matches!(
+            let is_per_iteration = matches!(
                 node,
                 Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | RowOf(_) | Cached(_) | Label | Role)
             );
-            varies.push(is_of_item || sources(node).iter().any(|&source| varies[source]));
+            varies.push(is_per_iteration || sources(node).iter().any(|&source| varies[source]));
         }
         varies
     }
@@ -180,7 +175,7 @@ impl AtomProgram {
         let mut outputs: Vec<_> = self.outputs.iter().copied().filter(|&(target, _)| wanted(target)).collect();
         let mut needed = vec![false; self.nodes.len()];
         for &(target, id) in &outputs {
-            [id].into_iter().chain(target.place().map(|place| place.row)).for_each(|id| needed[id] = true);
+            [id].into_iter().chain(target.place().map(|address| address.row)).for_each(|id| needed[id] = true);
         }
         for id in (0..needed.len()).rev() {
             if needed[id] {
@@ -193,10 +188,11 @@ impl AtomProgram {
             nodes.push(self.nodes[id].map(|input| *input, |operand| renamed[operand]));
         }
         outputs.iter_mut().for_each(|(_, id)| *id = renamed[*id]);
-        let direct_sums = self.targets().filter(|target| CompiledPairLoop::SUMS.map(Target::Running).contains(target));
-        let direct = self.compiled.clone().filter(|_| direct_sums.eq(outputs.iter().map(|&(target, _)| target)));
-        let mut kept = Self { is_f32: self.is_f32, compiled: direct, nodes, outputs };
-        kept.places_mut().for_each(|place| place.row = renamed[place.row]);
+        let compiled_sums =
+            self.targets().filter(|target| CompiledPairLoop::SUMS.map(Target::Running).contains(target));
+        let compiled = self.compiled.clone().filter(|_| compiled_sums.eq(outputs.iter().map(|&(target, _)| target)));
+        let mut kept = Self { is_f32: self.is_f32, compiled, nodes, outputs };
+        kept.places_mut().for_each(|address| address.row = renamed[address.row]);
         kept
     }
 }
@@ -210,7 +206,6 @@ pub struct KernelBuilder {
     running: RefCell<BTreeMap<usize, Value>>,
 }
 
-/// A row of a table.
 pub struct TableRow<'a> {
     kernel: &'a KernelBuilder,
     table: Table,
@@ -282,14 +277,15 @@ impl KernelBuilder {
 }
 
 impl TableRow<'_> {
-    fn place(&self, entry: usize) -> EntryAddress {
+    fn address(&self, entry: usize) -> EntryAddress {
         EntryAddress { table: self.table, row: self.row, entry }
     }
 
     pub fn get(&self, entry: usize) -> Value {
-        self.kernel.get(Input::Entry(self.place(entry)))
+        self.kernel.get(Input::Entry(self.address(entry)))
     }
 
+    /// The first `N` entries.
     pub fn first<const N: usize>(&self) -> [Value; N] {
         std::array::from_fn(|entry| self.get(entry))
     }
@@ -303,11 +299,11 @@ impl TableRow<'_> {
     }
 
     pub fn store(&self, entry: usize, value: Value) {
-        self.kernel.put(Target::Store(self.place(entry)), value);
+        self.kernel.put(Target::Store(self.address(entry)), value);
     }
 
     pub fn deposit(&self, entry: usize, value: Value) {
-        self.kernel.put(Target::Deposit(self.place(entry)), value);
+        self.kernel.put(Target::Deposit(self.address(entry)), value);
     }
 }
 
@@ -322,7 +318,7 @@ pub fn index_in<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
 /// Rounds down. The number must be below 2^51 in size, or 2^22 in f32.
 #[inline(always)]
 pub fn floor<R: Real>(x: R) -> R {
-    let rounder = R::of(1.5 * (1u64 << R::precision().mantissa_bits()) as f64);
+    let rounder = R::of(rounder::<R>());
     let nearest = (x + rounder) - rounder;
     R::select(x.less(nearest), nearest - R::of(1.0), nearest)
 }

@@ -51,17 +51,18 @@ impl Table {
     }
 }
 
-/// A table that never changes.
+/// The contents of a table that never changes.
 pub struct Constant {
     pub table: Table,
     pub bytes: Vec<u8>,
 }
 
 pub struct Registry {
+    /// The value of each parameter, by its [`Slot`].
     pub values: Vec<f64>,
     /// The constant tables that the blocks have not been given yet.
     pub constants: Vec<Constant>,
-    tables: usize,
+    table_count: usize,
 }
 
 /// The atoms' columns. Each block binds this table and the following ones by itself.
@@ -76,12 +77,12 @@ pub const TOTALS: Table = Table { number: 4, element: EntryType::F64, width: 1 }
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { values: vec![0.0; CellParameters::SLOTS], constants: Vec::new(), tables: TOTALS.number + 1 }
+        Self { values: vec![0.0; CellParameters::SLOTS], constants: Vec::new(), table_count: TOTALS.number + 1 }
     }
 }
 
 impl Registry {
-    /// Makes a parameter of each of the `values`, and returns the first.
+    /// Makes a parameter of each of the `values`, and returns the first one's slot.
     pub fn allot(&mut self, values: &[f64]) -> Slot {
         self.values.extend(values);
         Slot(self.values.len() - values.len())
@@ -93,8 +94,8 @@ impl Registry {
 
     /// A table whose memory each block is given later.
     pub fn table(&mut self, element: EntryType, width: usize) -> Table {
-        self.tables += 1;
-        Table { number: self.tables - 1, element, width }
+        self.table_count += 1;
+        Table { number: self.table_count - 1, element, width }
     }
 
     pub fn constant<const WIDTH: usize>(&mut self, precision: Precision, rows: &[[f64; WIDTH]]) -> Table {

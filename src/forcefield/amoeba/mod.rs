@@ -53,7 +53,7 @@ pub const TERMS: [&str; 14] = [
 
 /// How far a system without a cell may spread from where it starts.
 const OPEN_SPACE: f64 = 2e4;
-/// The cutoff of a system without one: longer than the diagonal of that space.
+/// The stand-in for no cutoff: longer than the diagonal of that space.
 const NO_CUTOFF: f64 = 4.0 * OPEN_SPACE;
 const MOST_WITHOUT_CUTOFF: usize = 16_000;
 /// The longest bond of an atom whose van der Waals site is shifted. It sets the margin of the lists.
@@ -63,38 +63,37 @@ const LONGEST_BOND: f64 = 1.5;
 pub fn roll(comm: &Communicator, model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
     let middle = [0, 1, 2].map(|a| positions.iter().map(|position| position[a]).sum::<f64>() / positions.len() as f64);
     let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
-    let mut roll = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
+    let mut host = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
     let share = positions.len().div_ceil(comm.size());
     let here = (1..).zip(positions.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
-    roll.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
-    roll.redistribute(comm).map(|()| roll)
+    host.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
+    host.redistribute(comm).map(|()| host)
 }
 
-/// Puts the atoms on the devices and computes their forces. In a resumed run, the columns of `roll` hold the dipoles
-/// of the last of the `predicted` steps that the predictor has seen.
-/// Every rank calls this.
+/// Puts the atoms on the devices and computes their forces. In a resumed run, the columns of `host` hold the dipoles
+/// of the last of the `predicted` steps that the predictor has seen. Every rank calls this.
 pub fn start(
     machine: &Rc<Machine>,
     model: &AmoebaModel,
     settings: &DynamicsSettings,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     predicted: u64,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
     let mut settings = *settings;
     if cutoff(model) == Some(NO_CUTOFF) {
         if model.sites.len() > MOST_WITHOUT_CUTOFF {
+            let (atoms, limit) = (model.sites.len(), MOST_WITHOUT_CUTOFF);
             return Err(Error::input(format!(
-                "{} atoms need a cell or a `cutoff`: without, the limit is {MOST_WITHOUT_CUTOFF}",
-                model.sites.len()
+                "{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}"
             )));
         }
-        // Fixed-point positions would be too coarse, and the lists are good for ever.
+        // Fixed-point positions would be too coarse, and the lists never need a rebuild.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
     }
     let terms: Vec<Box<dyn ForceTerm>> =
         vec![Box::new(valence::ValenceTerm(model)), Box::new(NonbondedTerm { model, predicted })];
-    Dynamics::new(machine, &ForceField { terms, ..ForceField::default() }, &settings, roll, fixes)
+    Dynamics::new(machine, &ForceField { terms, ..ForceField::default() }, &settings, host, fixes)
 }
 
 /// The steps that the predictor of the dipoles has seen, for a checkpoint.
@@ -102,13 +101,13 @@ pub fn predicted_steps(dynamics: &Dynamics) -> u64 {
     history(dynamics).map_or(0, |history| history.steps)
 }
 
-/// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization. Every rank calls this.
-pub fn dipoles(dynamics: &mut Dynamics, roll: &HostAtoms) -> Result<Vec<[[f64; 3]; 2]>> {
-    let mut roll = roll.clone();
-    dynamics.collect_columns(&mut roll)?;
-    let latest = history(dynamics).map(|history| history.latest_names().map(|name| &roll.columns[&name]));
-    let of_atom = |place: usize| latest.map_or([[0.0; 3]; 2], |sets| sets.map(|set| set[place].value));
-    Ok((0..roll.atoms.len()).map(of_atom).collect())
+/// Both sets of induced dipoles of each atom of `host`, which are 0 without polarization. Every rank calls this.
+pub fn dipoles(dynamics: &mut Dynamics, host: &HostAtoms) -> Result<Vec<[[f64; 3]; 2]>> {
+    let mut host = host.clone();
+    dynamics.collect_columns(&mut host)?;
+    let latest = history(dynamics).map(|history| history.latest_names().map(|name| &host.columns[&name]));
+    let of_atom = |atom: usize| latest.map_or([[0.0; 3]; 2], |sets| sets.map(|set| set[atom].value));
+    Ok((0..host.atoms.len()).map(of_atom).collect())
 }
 
 fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {

@@ -80,7 +80,7 @@ pub struct NonbondedStage {
     /// Per-atom columns for the [`FRAME_STATE`], and for the accumulators of the van der Waals pairs.
     frame_states: Table,
     vdw_sums: Table,
-    /// The table that [`Frames::fetch`] reads.
+    /// The table that [`LocalFrames::fetch`] reads.
     frame_forces: Table,
     /// The passes without and with the energies and the virial, once they are compiled.
     passes: [Option<Passes>; 2],
@@ -181,7 +181,7 @@ impl NonbondedStage {
     }
 
     /// Runs the passes that follow the solution for the dipoles, and fetches the totals that are `wanted`.
-    fn conclude(&mut self, system: &mut DeviceSystem, passes: Passes, wanted: Wanted) -> Result<()> {
+    fn run_final_passes(&mut self, system: &mut DeviceSystem, passes: Passes, wanted: Wanted) -> Result<()> {
         passes.pairs.into_iter().chain([passes.finish]).try_for_each(|pass| system.run(pass))?;
         if wanted == Wanted::Forces {
             return Ok(());
@@ -213,14 +213,14 @@ impl ForceStage for NonbondedStage {
             }
             system.grow_pruned_lists()?;
         }
-        self.conclude(system, passes, wanted)?;
+        self.run_final_passes(system, passes, wanted)?;
         ghosts.share(system, self.frame_forces)
     }
 
     fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         let passes = self.passes(system, wanted)?;
         system.run(passes.prune)?;
-        self.conclude(system, passes, wanted)
+        self.run_final_passes(system, passes, wanted)
     }
 
     fn totals(&self) -> Option<&EnergyVirial> {

@@ -15,21 +15,21 @@ pub const VDW: usize = 4;
 /// Stands for more than 4 bonds between atoms, and for more than 3 between groups.
 const FAR: usize = 4;
 
-/// The row for two atoms that are `rank + 1` bonds apart, in groups that are `groups_apart` bonds apart.
-fn scales(model: &AmoebaModel, rank: usize, groups_apart: usize) -> [f64; 8] {
+/// The row for two atoms that have this many atoms `between` them, in groups that are `groups_apart` bonds apart.
+fn scales(model: &AmoebaModel, between: usize, groups_apart: usize) -> [f64; 8] {
     let (mut row, pick) = ([1.0; 8], |scales: &[f64; 4], number: usize| scales.get(number).copied().unwrap_or(1.0));
-    model.van_der_waals.iter().for_each(|term| row[VDW] = pick(&term.scales, rank));
-    model.electrostatics.iter().for_each(|term| row[PERMANENT] = pick(&term.scales, rank));
+    model.van_der_waals.iter().for_each(|term| row[VDW] = pick(&term.scales, between));
+    model.electrostatics.iter().for_each(|term| row[PERMANENT] = pick(&term.scales, between));
     if let Some(term) = model.electrostatics.as_ref().and_then(|term| term.polarization.as_ref()) {
-        row[POLAR] = pick(if groups_apart == 0 { &term.intra_scales } else { &term.polar_scales }, rank);
+        row[POLAR] = pick(if groups_apart == 0 { &term.intra_scales } else { &term.polar_scales }, between);
         [row[DIRECT], row[MUTUAL]] =
             [&term.direct_scales, &term.mutual_scales].map(|scales| pick(scales, groups_apart));
     }
     row
 }
 
-/// The nodes within `depth` steps of `start` in a graph, each with its steps. The search stops once it is past `limit`.
-pub fn within<I: Iterator<Item = AtomIndex>>(
+/// The nodes within `depth` steps of `start` in a graph, each with its steps. It stops once it has over `limit` nodes.
+pub fn breadth_first<I: Iterator<Item = AtomIndex>>(
     start: AtomIndex,
     depth: usize,
     limit: usize,
@@ -51,7 +51,7 @@ pub fn within<I: Iterator<Item = AtomIndex>>(
 pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] =
-        from_fn(|rank| from_fn(|groups_apart| index_in(&mut rows, scales(model, rank, groups_apart)) as u32));
+        from_fn(|between| from_fn(|groups_apart| index_in(&mut rows, scales(model, between, groups_apart)) as u32));
     if rows.len() as u64 > NEEDED {
         let ways = rows.len();
         return Err(Error::input(format!("the scale factors weight pairs in {ways} ways, and the limit is {NEEDED}")));
@@ -74,17 +74,18 @@ pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let bonded = |atom: AtomIndex| model.neighbors[atom as usize].iter().copied();
     let group = |atom: AtomIndex| model.sites[atom as usize].group;
 
-    for atom in TermCollector::at_home(builder.roll) {
-        // Each partner has the `rank` and the `groups_apart` of [`scales`].
-        let along_bonds = within(atom, FAR, MOST_LINKS + 1, bonded).into_iter().skip(1);
+    for atom in TermCollector::at_home(builder.host) {
+        // Each partner has the `between` and the `groups_apart` of [`scales`].
+        let along_bonds = breadth_first(atom, FAR, MOST_LINKS + 1, bonded).into_iter().skip(1);
         let mut partners = BTreeMap::new();
         partners.extend(along_bonds.map(|(other, bonds)| (other, [bonds - 1, FAR])));
-        let groups = |depth| within(group(atom), depth, MOST_LINKS + 1, |of| members(of).flat_map(bonded).map(group));
+        let groups =
+            |depth| breadth_first(group(atom), depth, MOST_LINKS + 1, |of| members(of).flat_map(bonded).map(group));
         for (near, apart) in group_depth.into_iter().flat_map(groups) {
             let others = members(near).filter(|&other| other != atom);
             others.for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
         }
-        let all = partners.into_iter().map(|(other, [rank, apart])| [atom + 1, other + 1, labels[rank][apart]]);
+        let all = partners.into_iter().map(|(other, [between, apart])| [atom + 1, other + 1, labels[between][apart]]);
         builder.bonding.labels.extend(all.filter(|label| label[2] != 0));
     }
     let precision = builder.precision();

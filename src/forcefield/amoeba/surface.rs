@@ -6,7 +6,7 @@ use crate::math::{Precision, Real};
 use crate::particles::{KernelBuilder, Registry, Table, Value, floor};
 
 /// The 16 coefficients of each cell of all surfaces.
-pub struct Patches {
+pub struct BicubicPatches {
     table: Table,
     /// For each surface: its first cell, its cells along each angle, and one over the range of each angle.
     pub constants: Vec<[f64; 5]>,
@@ -34,7 +34,7 @@ fn cubics(values: &[f64], is_periodic: bool) -> Vec<[f64; 4]> {
     values.windows(2).zip(slopes(values, is_periodic).windows(2)).map(cubic).collect()
 }
 
-impl Patches {
+impl BicubicPatches {
     pub fn new(registry: &mut Registry, surfaces: &[TorsionSurface]) -> Self {
         let (mut cells, mut constants) = (Vec::new(), Vec::new());
         for TorsionSurface { points: [nx, ny], reaches, energies } in surfaces {
@@ -54,10 +54,12 @@ impl Patches {
     pub fn energy(&self, kernel: &KernelBuilder, constants: &[Value], angles: [Value; 2]) -> Value {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));
-            let place = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;
-            let cell =
-                with_slopes(Value::select(place.less(cells), floor(place).larger(Value::of(0.0)), cells - one), &[]);
-            (cell, place - cell)
+            let in_cells = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;
+            let cell = with_slopes(
+                Value::select(in_cells.less(cells), floor(in_cells).larger(Value::of(0.0)), cells - one),
+                &[],
+            );
+            (cell, in_cells - cell)
         });
         let patch: [Value; 16] = kernel.row(self.table, i.mul_add(constants[2], j) + constants[0]).first();
         let cubic =

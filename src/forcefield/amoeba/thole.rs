@@ -39,10 +39,9 @@ impl Damping for Thole {
         atoms: [[Value; 2]; 2],
         scale: Value,
     ) -> [Value; 4] {
-        let ([[factor_i, class_i], [factor_k, class_k]], one, most) = (atoms, Value::of(1.0), Value::of(60.0));
+        let ([[factor_i, class_i], [factor_k, class_k]], one, largest) = (atoms, Value::of(1.0), Value::of(60.0));
         let a = kernel.row(self.constants, class_i.mul_add(kernel.parameter(self.classes), class_k)).get(0);
-        let w = a * factor_i * factor_k * pair.squared * (pair.squared * pair.bare[0]);
-        let w = Value::select(w.less(most), w, most);
+        let w = (a * factor_i * factor_k * pair.squared * (pair.squared * pair.bare[0])).smaller(largest);
         let cubic = w.mul_add(Value::of(9.0 / 35.0), Value::of(18.0 / 35.0));
         let polynomials = [one, one + w, (w * w).mul_add(Value::of(0.6), one + w), (w * w).mul_add(cubic, one + w)];
         polynomials.map(|polynomial| (scale * exp(-w)).mul_add(polynomial, one - scale))

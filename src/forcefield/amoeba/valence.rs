@@ -1,6 +1,6 @@
 //! AMOEBA's bonded terms, each as its energy, and the position restraints.
 
-use super::surface::Patches;
+use super::surface::BicubicPatches;
 use super::{AmoebaModel, AtomIndex, Bend, StretchBend, Valence, anchors};
 use crate::codegen::gradient::with_slopes;
 use crate::error::Result;
@@ -14,8 +14,8 @@ use crate::particles::{
     TracedVector, Value, dihedral_of_bonds, handedness, length, multiples, unit,
 };
 
-/// Radians per degree.
-const RADIANS: f64 = std::f64::consts::PI / 180.0;
+/// One degree in radians.
+const DEGREE: f64 = std::f64::consts::PI / 180.0;
 const CHAIN: [usize; 4] = [0, 1, 2, 3];
 
 pub struct ValenceTerm<'a>(pub &'a AmoebaModel);
@@ -33,19 +33,19 @@ impl ForceTerm for ValenceTerm<'_> {
     }
 }
 
-fn named(name: &'static str, kind: BondedKind) -> EnergyTerm {
+fn energy_term(name: &'static str, kind: BondedKind) -> EnergyTerm {
     EnergyTerm { name, category: Category::Bonded(kind) }
 }
 
 /// Adds a family of `terms`, each given as its atoms and its coefficients. Messages call them by their `plural`.
-fn add<const N: usize>(
+fn add_family<const N: usize>(
     builder: &mut ForceBuilder,
     plural: &'static str,
     name: EnergyTerm,
     terms: impl Iterator<Item = ([AtomIndex; N], Vec<f64>)>,
     energy: &dyn Fn(&Members, &[Value]) -> Value,
 ) {
-    let mut collector = TermCollector::new(builder.roll, plural, N);
+    let mut collector = TermCollector::new(builder.host, plural, N);
     terms.for_each(|(atoms, coefficients)| collector.add(&atoms, &atoms, &coefficients));
     if let Some(family) = collector.finish(builder) {
         builder.add_bonded(name, family, energy);
@@ -53,7 +53,7 @@ fn add<const N: usize>(
 }
 
 /// The anharmonic well x^2 (1 + c_0 x + c_1 x^2 + ...), with the c of the `series`.
-fn well(x: Value, series: &[Value]) -> Value {
+fn anharmonic(x: Value, series: &[Value]) -> Value {
     let coefficients = series.iter().rev().copied().chain([Value::of(1.0)]);
     x * x * coefficients.reduce(|sum, part| sum.mul_add(x, part)).expect("there is 1")
 }
@@ -98,8 +98,8 @@ fn add_stretches(builder: &mut ForceBuilder, valence: &Valence) {
     ] {
         let series = builder.registry.allot(&series);
         let terms = terms.iter().map(|term| (term.atoms, vec![term.stiffness, term.rest]));
-        add(builder, plural, named(name, Bond), terms, &|atoms, k| {
-            k[0] * well(atoms.distance(0, 1) - k[1], &atoms.kernel.parameters::<2>(series))
+        add_family(builder, plural, energy_term(name, Bond), terms, &|atoms, k| {
+            k[0] * anharmonic(atoms.distance(0, 1) - k[1], &atoms.kernel.parameters::<2>(series))
         });
     }
 }
@@ -107,37 +107,38 @@ fn add_stretches(builder: &mut ForceBuilder, valence: &Valence) {
 fn add_bends(builder: &mut ForceBuilder, valence: &Valence) {
     let [series, out_of_plane] =
         [valence.angle_series, valence.out_of_plane_series].map(|series| builder.registry.allot(&series));
-    let row = |term: &Bend| vec![term.stiffness * RADIANS * RADIANS, term.rest];
-    let bend = |atoms: &Members, angle, k: &[Value]| k[0] * well(angle - k[1], &atoms.kernel.parameters::<4>(series));
+    let row = |term: &Bend| vec![term.stiffness * DEGREE * DEGREE, term.rest];
+    let bend =
+        |atoms: &Members, angle, k: &[Value]| k[0] * anharmonic(angle - k[1], &atoms.kernel.parameters::<4>(series));
 
     let plain = valence.angles.iter().filter(|term| term.plane.is_none()).map(|term| (term.atoms, row(term)));
-    add(builder, "angles", named("angle", Angle), plain, &|atoms, k| bend(atoms, angle_from(atoms, 0), k));
+    add_family(builder, "angles", energy_term("angle", Angle), plain, &|atoms, k| bend(atoms, angle_from(atoms, 0), k));
 
     let in_plane = valence.angles.iter().filter_map(|term| {
         let [first, apex, last] = term.atoms;
         Some(([first, apex, last, term.plane?], row(term)))
     });
     // The apex is projected onto the plane of its three neighbours.
-    add(builder, "in-plane angles", named("angle", Angle), in_plane, &|atoms, k| {
+    add_family(builder, "in-plane angles", energy_term("angle", Angle), in_plane, &|atoms, k| {
         let [first, apex, last] = [0, 1, 2].map(|member| atoms.between(3, member));
         let normal = unit(first.cross(last));
         let projected = apex.plus(normal, -normal.dot(apex));
         bend(atoms, angle(first - projected, last - projected), k)
     });
 
-    let row = |term: &StretchBend| [&term.couplings.map(|k| k * RADIANS)[..], &term.lengths, &[term.angle]].concat();
+    let row = |term: &StretchBend| [&term.couplings.map(|k| k * DEGREE)[..], &term.lengths, &[term.angle]].concat();
     let coupled = valence.stretch_bends.iter().map(|term| (term.atoms, row(term)));
-    add(builder, "stretch-bends", named("stretch_bend", Angle), coupled, &|atoms, k| {
+    add_family(builder, "stretch-bends", energy_term("stretch_bend", Angle), coupled, &|atoms, k| {
         let stretch = |end: usize| k[end] * (atoms.distance(1, 2 * end) - k[2 + end]);
         (stretch(0) + stretch(1)) * (angle_from(atoms, 0) - k[4])
     });
 
-    let puckers = valence.out_of_plane.iter().map(|term| (term.atoms, vec![term.stiffness * RADIANS * RADIANS]));
-    add(builder, "out-of-plane bends", named("out_of_plane", Improper), puckers, &|atoms, k| {
+    let terms = valence.out_of_plane.iter().map(|term| (term.atoms, vec![term.stiffness * DEGREE * DEGREE]));
+    add_family(builder, "out-of-plane bends", energy_term("out_of_plane", Improper), terms, &|atoms, k| {
         let corner = if valence.is_allinger { 0 } else { 1 };
         let (normal, bond) = (atoms.between(corner, 2).cross(atoms.between(corner, 3)), atoms.between(1, 0));
         let angle = atan2(normal.dot(bond).abs(), length(normal.cross(bond)));
-        k[0] * well(angle, &atoms.kernel.parameters::<4>(out_of_plane))
+        k[0] * anharmonic(angle, &atoms.kernel.parameters::<4>(out_of_plane))
     });
 }
 
@@ -147,12 +148,12 @@ fn add_torsions(builder: &mut ForceBuilder, valence: &Valence) {
         let [amplitudes, phases] = [0, 1].map(|which| term.series.map(|part| part[which]));
         (term.atoms, [&amplitudes[..], &cosines_and_sines(phases)].concat())
     });
-    add(builder, "torsions", named("torsion", Dihedral), plain, &|atoms, k| {
+    add_family(builder, "torsions", energy_term("torsion", Dihedral), plain, &|atoms, k| {
         fourier(atoms.dihedral(CHAIN), &k[..6], &k[6..])
     });
 
     let pi = valence.pi_torsions.iter().map(|term| (term.atoms, vec![2.0 * term.stiffness]));
-    add(builder, "pi-torsions", named("pi_torsion", Dihedral), pi, &|atoms, k| {
+    add_family(builder, "pi-torsions", energy_term("pi_torsion", Dihedral), pi, &|atoms, k| {
         let normal = |from, first| atoms.between(from, first).cross(atoms.between(from, first + 1));
         let [_, sin] = dihedral_of_bonds(normal(3, 0), atoms.between(2, 3), normal(2, 4));
         k[0] * sin * sin
@@ -169,28 +170,28 @@ fn add_torsions(builder: &mut ForceBuilder, valence: &Valence) {
     let stretched = valence.stretch_torsions.iter().map(|term| {
         (term.atoms, [&cosines_and_sines(term.phases), &term.lengths[..], term.couplings.as_flattened()].concat())
     });
-    add(builder, "stretch-torsions", named("stretch_torsion", Dihedral), stretched, &|atoms, k| {
+    add_family(builder, "stretch-torsions", energy_term("stretch_torsion", Dihedral), stretched, &|atoms, k| {
         coupled(atoms, k, &[0, 1, 2].map(|bond| atoms.distance(bond, bond + 1)))
     });
     let bent = valence.angle_torsions.iter().map(|term| {
-        let couplings = term.couplings.map(|row| row.map(|v| v * RADIANS));
+        let couplings = term.couplings.map(|row| row.map(|v| v * DEGREE));
         (term.atoms, [&cosines_and_sines(term.phases), &term.angles[..], couplings.as_flattened()].concat())
     });
-    add(builder, "angle-torsions", named("angle_torsion", Dihedral), bent, &|atoms, k| {
+    add_family(builder, "angle-torsions", energy_term("angle_torsion", Dihedral), bent, &|atoms, k| {
         coupled(atoms, k, &[0, 1].map(|first| angle_from(atoms, first)))
     });
 }
 
 /// Member 0 only gives the sign of both dihedrals, so it feels no force and does not compute the term.
 fn add_torsion_torsions(builder: &mut ForceBuilder, valence: &Valence) {
-    let patches = Patches::new(&mut builder.registry, &valence.surfaces);
-    let mut collector = TermCollector::new(builder.roll, "torsion-torsions", 6);
+    let patches = BicubicPatches::new(&mut builder.registry, &valence.surfaces);
+    let mut collector = TermCollector::new(builder.host, "torsion-torsions", 6);
     for term in &valence.torsion_torsions {
         let [a, b, c, d, e] = term.atoms;
         collector.add(&term.atoms, &[term.chiral.unwrap_or(c), a, b, c, d, e], &patches.constants[term.surface]);
     }
     let Some(family) = collector.finish(builder) else { return };
-    builder.add_bonded(named("torsion_torsion", Dihedral), TermFamily { holders: 5, ..family }, &|atoms, k| {
+    builder.add_bonded(energy_term("torsion_torsion", Dihedral), TermFamily { holders: 5, ..family }, &|atoms, k| {
         let sign = handedness(atoms.between(3, 0), -atoms.between(2, 3), atoms.between(3, 4));
         let dihedrals = [1, 2].map(|first| atoms.dihedral(CHAIN.map(|member| first + member)));
         patches.energy(atoms.kernel, k, dihedrals.map(|[cos, sin]| sign * atan2(sin, cos)))
@@ -199,25 +200,25 @@ fn add_torsion_torsions(builder: &mut ForceBuilder, valence: &Valence) {
 
 /// As in Tinker, the virial is that of a spring to a point that a strain would move too.
 fn add_restraints(builder: &mut ForceBuilder, model: &AmoebaModel) {
-    let mut collector = TermCollector::new(builder.roll, "restraints", 0);
+    let mut collector = TermCollector::new(builder.host, "restraints", 0);
     for term in &model.restraints {
         let row = [&term.position[..], &term.axes.map(f64::from), &[term.stiffness, term.radius]].concat();
         collector.add(&[term.atom], &[], &row);
     }
     let Some(family) = collector.finish(builder) else { return };
-    let name = named("restraint", Bond);
+    let name = energy_term("restraint", Bond);
     let energy = builder.energy(name);
-    let each = Loop::new(Over::Terms(family.number), &|kernel| {
-        let (kind, zero) = (kernel.get(Input::Label), Value::of(0.0));
-        let row = kernel.row(family.coefficients, kind);
+    let springs = Loop::new(Over::Terms(family.number), &|kernel| {
+        let (term_type, zero) = (kernel.get(Input::Label), Value::of(0.0));
+        let row = kernel.row(family.coefficients, term_type);
         let counted = |vector: TracedVector| Vector([0, 1, 2].map(|axis| vector[axis] * row.get(3 + axis)));
         let away = counted(CELL.shortest(kernel, counted(kernel.vector(POSITION) - row.vector(0))));
         let (stiffness, excess) =
-            (Value::select(kind.less(zero), zero, row.get(6)), (length(away) - row.get(7)).larger(zero));
+            (Value::select(term_type.less(zero), zero, row.get(6)), (length(away) - row.get(7)).larger(zero));
         let force = unit(away) * (Value::of(-2.0) * stiffness * excess);
         kernel.add_force(force, Value::of(1.0));
         kernel.add_virial(away, force, 1.0);
         kernel.add_energy(energy, stiffness * excess * excess, 1.0);
     });
-    builder.add_loop(name.category, each);
+    builder.add_loop(name.category, springs);
 }

@@ -11,8 +11,8 @@ use std::f64::consts::TAU;
 /// Where Tinker ends the integral of the tail.
 const TAIL_END: f64 = 100.0;
 
-/// The energy in depths of the well, at `ratio` times the distance of the minimum. The `buffers` are delta and gamma.
-fn law<R: Real>(ratio: R, buffers: [R; 2]) -> R {
+/// The energy in units of the well's depth, at `ratio` times the distance of the minimum. The `buffers` are delta and gamma.
+fn buffered_14_7<R: Real>(ratio: R, buffers: [R; 2]) -> R {
     let ([delta, gamma], one, seventh) = (buffers, R::of(1.0), |x: R| (x * x * x) * (x * x * (x * x)));
     seventh((one + delta) * (one / (ratio + delta)))
         * (one + gamma).mul_add(one / (seventh(ratio) + gamma), R::of(-2.0))
@@ -20,9 +20,8 @@ fn law<R: Real>(ratio: R, buffers: [R; 2]) -> R {
 
 /// The factor that falls from 1 to 0 before the cutoff, with two continuous derivatives.
 fn taper<R: Real>(distance: R, start: R, per_width: R) -> R {
-    let (t, one) = (((distance - start) * per_width).larger(R::of(0.0)), R::of(1.0));
-    let t = R::select(t.less(one), t, one);
-    (t * t * t).mul_add(t.mul_add(R::of(-6.0), R::of(15.0)).mul_add(t, R::of(-10.0)), one)
+    let t = ((distance - start) * per_width).larger(R::of(0.0)).smaller(R::of(1.0));
+    (t * t * t).mul_add(t.mul_add(R::of(-6.0), R::of(15.0)).mul_add(t, R::of(-10.0)), R::of(1.0))
 }
 
 impl VanDerWaals {
@@ -44,7 +43,7 @@ impl VanDerWaals {
             for r in (0..intervals as usize).map(|n| start + (n as f64 + 0.5) * step) {
                 let (ratio, t, left_out) =
                     (r / minimum, ((r - start) * per_width).min(1.0), 1.0 - taper(r, start, per_width));
-                let (energy, buffered) = (law(ratio, self.buffers), ratio.powi(7) + gamma);
+                let (energy, buffered) = (buffered_14_7(ratio, self.buffers), ratio.powi(7) + gamma);
                 let core =
                     ((1.0 + delta) / (ratio + delta)).powi(7) * (1.0 + gamma) * ratio.powi(6) / (buffered * buffered);
                 let slope = left_out * -7.0 * (energy / (ratio + delta) + core) / minimum
@@ -84,7 +83,7 @@ impl VdwPairs {
         let inverse = Value::of(1.0) / offset.squared().sqrt();
         let (distance, [per_minimum, depth]) =
             (offset.squared() * inverse, kernel.row(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
-        let shape = law(distance * per_minimum, [delta, gamma]) * taper(distance, start, per_width);
+        let shape = buffered_14_7(distance * per_minimum, [delta, gamma]) * taper(distance, start, per_width);
         let depth = depth * kernel.row(self.scales, kernel.get(Input::Label)).get(VDW);
         kernel.add(ENERGY_SUM, depth * shape, Value::of(0.5));
         kernel.add_central(offset, depth * inverse * gradient(shape, &[distance])[0]);

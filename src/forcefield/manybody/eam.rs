@@ -49,7 +49,7 @@ impl DensityStage {
     fn new(setup: StageSetup, law: Law) -> Result<Self> {
         let StageSetup { system, ghosts, loops, is_last } = setup;
         let (shape, energies) = (system.shape.clone(), system.atom_columns(1)?);
-        // The scalar is the fastest way for F', but it may hold the charge, and a later stage may overwrite it.
+        // F' travels fastest as the scalar of the positions, unless that is the charge or a later stage overwrites it.
         let has_scalar = is_last && !shape.charged;
         let slopes = (!has_scalar).then(|| ghosts.table(system, EntryType::of(shape.precision()), 1)).transpose()?;
         let pass = system.compile(Pass::new([&Loop::compiled(Density(law), shape.precision())], |kernel| {
@@ -57,8 +57,7 @@ impl DensityStage {
             kernel.own_row(energies).store(0, energy);
             match slopes {
                 Some(table) => kernel.own_row(table).store(0, slope),
-                None => shape
-                    .put_packed_position(kernel, kernel.vector(POSITION), Some(slope), |column| kernel.column(column)),
+                None => shape.put_packed_position(kernel, kernel.vector(POSITION), Some(slope), |n| kernel.column(n)),
             }
         }))?;
         let pairs = match slopes {
@@ -87,7 +86,7 @@ impl ForceStage for DensityStage {
 }
 
 /// Cubic splines on one grid. In f64 a row is a knot's value and its slope per step: that is half the memory of the
-/// cubics' coefficients, so more of it stays in the first cache.
+/// cubics' coefficients, so more of it stays in the L1 cache.
 #[derive(Clone, Copy)]
 struct Splines {
     table: Table,
@@ -110,10 +109,10 @@ impl Splines {
     fn new(registry: &mut Registry, precision: Precision, curves: &[Vec<f64>], step: f64) -> Self {
         // In f32 the difference of two values would be noise, so there a row has the coefficients.
         let knots: Vec<_> = curves.iter().flat_map(|values| knots(values)).collect();
+        let cubics = knots.windows(2).map(|ends| cubic([ends[0], ends[1]]));
         let table = match precision {
             Precision::F64 => registry.constant(precision, &knots),
-            Precision::F32 => registry
-                .constant(precision, &knots.windows(2).map(|ends| cubic([ends[0], ends[1]])).collect::<Vec<_>>()),
+            Precision::F32 => registry.constant(precision, &Vec::from_iter(cubics)),
         };
         Self { table, grid: registry.allot(&[1.0 / step, curves[0].len() as f64]) }
     }
@@ -122,24 +121,19 @@ impl Splines {
     #[inline(always)]
     fn at<C: ForceContext>(self, context: &C, curve: Option<C::R>, x: C::R) -> [C::R; 2] {
         let ([per_unit, points], one) = (parameters(context, self.grid), C::R::of(1.0));
-        let place = smaller(x * per_unit, points - one);
-        let interval = smaller(floor(place.larger(Real::of(0.0))), points - Real::of(2.0));
+        let in_steps = (x * per_unit).smaller(points - one);
+        let interval = floor(in_steps.larger(Real::of(0.0))).smaller(points - Real::of(2.0));
         let row = if let Some(curve) = curve { curve.mul_add(points, interval) } else { interval };
         let [value, slope, second, third] = match C::R::precision() {
             Precision::F64 => cubic(context.two_rows(self.table, row)),
             Precision::F32 => context.entries(self.table, row),
         };
-        let t = place - interval;
+        let t = in_steps - interval;
         [
             third.mul_add(t, second).mul_add(t, slope).mul_add(t, value),
             (third * Real::of(3.0)).mul_add(t, second + second).mul_add(t, slope) * per_unit,
         ]
     }
-}
-
-#[inline(always)]
-fn smaller<R: Real>(a: R, b: R) -> R {
-    R::select(a.less(b), a, b)
 }
 
 /// The coefficients of the cubic between two `knots`, lowest first.
@@ -165,9 +159,9 @@ struct Law {
 
 impl Law {
     #[inline(always)]
-    fn element<C: ForceContext>(&self, context: &C, kind: Input) -> Option<C::R> {
+    fn element<C: ForceContext>(&self, context: &C, atom_type: Input) -> Option<C::R> {
         let table = self.elements?[usize::from(C::R::precision() == Precision::F64)];
-        let [element] = context.entries(table, context.get(kind));
+        let [element] = context.entries(table, context.get(atom_type));
         Some(element)
     }
 
@@ -193,7 +187,7 @@ impl Law {
     fn add_pair<C: ForceContext>(&self, pair: &C, own_slope: C::R, other_slope: C::R) {
         let ((is_near, [distance, inverse]), zero) = (self.distance(pair), C::R::of(0.0));
         let (own, other) = (self.element(pair, Input::OwnType), self.element(pair, Input::OtherType));
-        // The slopes of the density that the atom gives to the neighbour, and of that which it takes.
+        // The slopes of the density that the atom gives to the neighbour, and of the density that it takes.
         let [_, given] = self.density.at(pair, own, distance);
         let (curve, taken) = match (own, other) {
             (Some(a), Some(b)) => (
@@ -217,6 +211,7 @@ impl PairLaw for Law {
     }
 }
 
+/// The pair loop that sums the density.
 struct Density(Law);
 
 impl PairLaw for Density {

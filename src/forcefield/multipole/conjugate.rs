@@ -77,9 +77,9 @@ impl SolverTables {
         let (dipoles, alpha) =
             (both_sets(&kernel.own_row(self.dipoles)), kernel.own_row(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
-            let near = Vector(gathered(kernel, 3 * set));
-            let field =
-                reciprocal.map_or(near, |reciprocal| near + reciprocal.induced_field(kernel, set, dipoles[set]));
+            let real_space = Vector(gathered(kernel, 3 * set));
+            let field = reciprocal
+                .map_or(real_space, |reciprocal| real_space + reciprocal.induced_field(kernel, set, dipoles[set]));
             (-field).plus(dipoles[set], quotient(Value::of(1.0), alpha))
         })
     }

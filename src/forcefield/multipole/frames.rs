@@ -69,8 +69,8 @@ pub struct LocalFrame<'a> {
 
 impl LocalFrames {
     pub fn add(builder: &mut ForceBuilder, atoms: impl Iterator<Item = FramedAtom>) -> Self {
-        let mut arms = TermCollector::new(builder.roll, "frames", ARMS);
-        let mut recipients = TermCollector::new(builder.roll, "frames that rest on it", 1);
+        let mut arms = TermCollector::new(builder.host, "frames", ARMS);
+        let mut recipients = TermCollector::new(builder.host, "frames that rest on it", 1);
         for (index, atom) in (0..).zip(atoms) {
             arms.add(&[index], &atom.partners.map(|partner| partner.unwrap_or(index)), &atom.row());
             for (number, recipient) in atom.partners.into_iter().chain([Some(index)]).enumerate() {
@@ -97,12 +97,12 @@ impl LocalFrames {
     /// The loop of the force pass that fetches what atoms have left in the table of `forces`.
     pub fn fetch(&self, forces: Table) -> Loop {
         Loop::new(Over::Terms(self.recipients.number), &|kernel| {
-            let (kind, row, zero) =
+            let (term_type, row, zero) =
                 (kernel.get(Input::Label), kernel.other_row(forces).first::<FRAME_FORCES>(), Value::of(0.0));
-            let which = kernel.row(self.recipients.coefficients, kind).get(0);
+            let which = kernel.row(self.recipients.coefficients, term_type).get(0);
             for axis in 0..3 {
                 let force = choose(which, &Vec::from_iter(row[axis..].iter().copied().step_by(3)));
-                kernel.add(SLOW_FORCE_SUM + axis, Value::select(kind.less(zero), zero, force), Value::of(1.0));
+                kernel.add(SLOW_FORCE_SUM + axis, Value::select(term_type.less(zero), zero, force), Value::of(1.0));
             }
         })
     }

@@ -46,7 +46,7 @@ impl Induction {
     pub fn new(
         system: &mut DeviceSystem,
         ghosts: &mut GhostAtoms,
-        wanted: &Polarization,
+        polarization: &Polarization,
         polarizable_atoms: usize,
         history: DipoleHistory,
         real_space: &RealSpace,
@@ -54,13 +54,16 @@ impl Induction {
     ) -> Result<Self> {
         let (tables, predictor) = (SolverTables::new(system, ghosts)?, Predictor::new(system, history));
         let count = polarizable_atoms.max(1) as f64;
-        let slots = system.registry.allot(&[count * (wanted.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| wanted.is_mutual));
+        let slots =
+            system.registry.allot(&[count * (polarization.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| polarization.is_mutual));
         let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
-            let far = reciprocal
+            let mesh_field = reciprocal
                 .map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own_row(real_space.poles).vector(1)));
             store(&kernel.own_row(tables.state), SOLUTION, both_sets(&kernel.own_row(tables.dipoles)));
-            let residuals = tables.product(kernel, mutual).map(|product| far.map_or(-product, |far| far - product));
+            let residuals = tables
+                .product(kernel, mutual)
+                .map(|product| mesh_field.map_or(-product, |mesh_field| mesh_field - product));
             tables.store_residuals(kernel, residuals, Value::of(0.0));
         }))?;
         let mut iteration = || -> Result<_> {
@@ -80,7 +83,7 @@ impl Induction {
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
-        let iteration = wanted.is_mutual.then(&mut iteration).transpose()?;
+        let iteration = polarization.is_mutual.then(&mut iteration).transpose()?;
         // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
@@ -95,11 +98,11 @@ impl Induction {
             }))
         });
         Ok(Self {
-            is_resumed: wanted.is_mutual && wanted.predicts && !predictor.is_new_step(system),
+            is_resumed: polarization.is_mutual && polarization.predicts && !predictor.is_new_step(system),
             tables,
             predictor,
-            predicts: wanted.is_mutual && wanted.predicts,
-            most_iterations: wanted.most_iterations,
+            predicts: polarization.is_mutual && polarization.predicts,
+            most_iterations: polarization.most_iterations,
             count,
             slots,
             first_residual,
@@ -194,11 +197,11 @@ impl Induction {
             kernel.put(Target::Largest(0), id);
         };
         let id = totals(&id_if_worst, worst)?[0];
-        let place = |kernel: &KernelBuilder, _| {
-            let is_it = (kernel.column(ID) - kernel.parameter(sought)).abs().less(Value::of(0.5));
-            kernel.put_sums(kernel.vector(POSITION).0.map(|x| Value::select(is_it, x, zero())));
+        let position = |kernel: &KernelBuilder, _| {
+            let is_worst = (kernel.column(ID) - kernel.parameter(sought)).abs().less(Value::of(0.5));
+            kernel.put_sums(kernel.vector(POSITION).0.map(|x| Value::select(is_worst, x, zero())));
         };
-        let [x, y, z, ..] = totals(&place, id)?.map(|part| part as f32);
+        let [x, y, z, ..] = totals(&position, id)?.map(|part| part as f32);
         let measure = |squares: f64| DEBYE * (squares / self.count).sqrt();
         Ok(Error::solution(format!(
             "the induced dipoles at step {} have not converged in {iterations} iteration(s): the residual is {:.2e} and `polar-eps` is {:.2e}. \

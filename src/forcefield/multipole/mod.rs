@@ -1,8 +1,8 @@
 //! Polarizable point multipoles: local frames, Ewald sums and the solver for induced dipoles. A model such as AMOEBA
 //! supplies the parameters and the [`Damping`].
 //!
-//! As in Tinker there are two *sets* of induced dipoles. Set d answers the direct field of the permanent multipoles, and
-//! set p their polar field. The two fields differ only in the scale factors on near pairs.
+//! As in Tinker there are two *sets* of induced dipoles. The direct field of the permanent multipoles induces set d, and
+//! their polar field set p. The two fields differ only in the scale factors on near pairs.
 
 mod conjugate;
 pub mod frames;
@@ -125,21 +125,21 @@ impl MultipoleSolver {
         })
     }
 
-    /// The results of that pass, plus the atom's part of the reciprocal-space sums.
+    /// The results of [`Self::pair_pass`], plus the atom's part of the reciprocal-space sums.
     pub fn of_atom(&self, kernel: &KernelBuilder) -> AtomElectrostatics {
         let (row, poles) =
             (kernel.own_row(self.sums), Poles::from_parts(kernel.own_row(self.real_space.poles).first()));
         let dipoles = self.dipoles().map(|table| both_sets(&kernel.own_row(table)));
-        let far = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
+        let mesh_part = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
         let sum = |column: usize, part: &dyn Fn(&AtomElectrostatics) -> Value| {
-            far.as_ref().map_or(row.get(column), |far| row.get(column) + part(far))
+            mesh_part.as_ref().map_or(row.get(column), |mesh_part| row.get(column) + part(mesh_part))
         };
-        let [permanent, polarization] = [0, 1].map(|n| sum(ENERGY_SUM + n, &|far| far.energies[n]));
+        let [permanent, polarization] = [0, 1].map(|n| sum(ENERGY_SUM + n, &|mesh_part| mesh_part.energies[n]));
         let work = self.induction.as_ref().map_or(Value::of(0.0), |induction| induction.tables.work(kernel));
         AtomElectrostatics {
-            force: Vector([0, 1, 2].map(|axis| sum(FORCE_SUM + axis, &|far| far.force[axis]))),
-            by_multipole: std::array::from_fn(|n| sum(BY_MULTIPOLE_SUM + n, &|far| far.by_multipole[n])),
-            virial: std::array::from_fn(|n| sum(VIRIAL_SUM + n, &|far| far.virial[n])),
+            force: Vector([0, 1, 2].map(|axis| sum(FORCE_SUM + axis, &|mesh_part| mesh_part.force[axis]))),
+            by_multipole: std::array::from_fn(|n| sum(BY_MULTIPOLE_SUM + n, &|mesh_part| mesh_part.by_multipole[n])),
+            virial: std::array::from_fn(|n| sum(VIRIAL_SUM + n, &|mesh_part| mesh_part.virial[n])),
             energies: [permanent, polarization + work],
         }
     }

@@ -1,4 +1,4 @@
-//! TracedVector multipoles, and the energy and field of a pair of them in terms of radial functions B_n.
+//! Point multipoles, and the energy and field of a pair of them in terms of radial functions B_n.
 
 use crate::math::{Real, Vector};
 use crate::particles::TENSOR;
@@ -25,13 +25,13 @@ impl<R: Real> Poles<R> {
         [self.charge, x, y, z, xx, yy, zz, xy, xz, yz]
     }
 
-    /// Q v
+    /// The product Q v.
     fn times(&self, vector: Vector<R>) -> Vector<R> {
         let [xx, yy, zz, xy, xz, yz] = self.quadrupole;
         Vector([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]].map(Vector)).times(vector)
     }
 
-    /// Q : Q'
+    /// The double contraction Q : Q'.
     pub fn contracted(&self, other: &Self) -> R {
         let half = |poles: &Self, first: usize| Vector([0, 1, 2].map(|n| poles.quadrupole[first + n]));
         let [diagonal, rest] = [0, 3].map(|first| half(self, first).dot(half(other, first)));

@@ -38,30 +38,32 @@ pub struct DipoleHistory {
 impl DipoleHistory {
     /// Asks for the columns. In a resumed run they hold the last of `steps` earlier steps.
     pub fn add(builder: &mut ForceBuilder, polarization: Option<&Polarization>, steps: u64) -> Self {
-        let predicts = |wanted: &Polarization| wanted.is_mutual && wanted.predicts && !builder.settings.minimizing;
-        let depth = polarization.map_or(0, |wanted| if predicts(wanted) { DEPTH } else { 1 });
+        let predicts = |polarization: &Polarization| {
+            polarization.is_mutual && polarization.predicts && !builder.settings.minimizing
+        };
+        let depth = polarization.map_or(0, |polarization| if predicts(polarization) { DEPTH } else { 1 });
         let first_column = builder.columns.end();
         (0..2 * depth).for_each(|number| _ = builder.columns.add(column_name(number)));
         // A run that has been told to predict in another way starts again.
-        Self { first_column, depth, steps: if builder.roll.columns.len() == 2 * depth { steps } else { 0 } }
+        Self { first_column, depth, steps: if builder.host.columns.len() == 2 * depth { steps } else { 0 } }
     }
 
-    /// The place in the ring of the dipoles of this `age`. The latest have the age 1, and the next to be written 0.
-    fn place(&self, age: usize) -> usize {
+    /// The index in the ring of the dipoles of this `age`. The latest have the age 1, and the next to be written 0.
+    fn ring_index(&self, age: usize) -> usize {
         ((self.steps - age as u64) % self.depth as u64) as usize
     }
 
     /// The names of the columns with the latest dipoles of both sets.
     pub fn latest_names(&self) -> [String; 2] {
-        [0, 1].map(|set| column_name(2 * self.place(1) + set))
+        [0, 1].map(|set| column_name(2 * self.ring_index(1) + set))
     }
 }
 
 pub struct Predictor {
     pub history: DipoleHistory,
-    /// The weight of each place in the ring.
+    /// The weight of each step in the ring.
     weights: Slot,
-    /// The table that stands for the place that is written next.
+    /// The table that is bound to the columns that are written next.
     next: Table,
     /// The step of the latest dipoles in the ring.
     latest_step: u64,
@@ -74,7 +76,7 @@ impl Predictor {
         Self { history, weights, next, latest_step: system.step }
     }
 
-    /// Whether the ring lacks the present step. It has it at the start of a resumed run, and in a barostat's trial move.
+    /// Whether the ring lacks the present step. It already holds that step at the start of a resumed run, and in a barostat's trial move.
     pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }
@@ -84,16 +86,18 @@ impl Predictor {
         let DipoleHistory { steps, depth, .. } = self.history;
         let known = if self.is_new_step(system) { steps.min(depth as u64) as usize } else { 1 };
         let mut all = [0.0; DEPTH];
-        (1..).zip(weights(known)).for_each(|(age, weight)| all[self.history.place(age)] = weight);
+        (1..).zip(weights(known)).for_each(|(age, weight)| all[self.history.ring_index(age)] = weight);
         system.registry.set(self.weights, &all[..depth]);
-        let first = self.history.first_column + COLUMNS * self.history.place(0);
+        let first = self.history.first_column + COLUMNS * self.history.ring_index(0);
         system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
     pub fn guess(&self, kernel: &KernelBuilder) -> [TracedVector; 2] {
         [0, 3].map(|set| {
-            let earlier = |place| kernel.vector(self.history.first_column + COLUMNS * place + set);
-            let add = |sum: TracedVector, place| sum.plus(earlier(place), kernel.parameter(self.weights.plus(place)));
+            let earlier = |ring_index| kernel.vector(self.history.first_column + COLUMNS * ring_index + set);
+            let add = |sum: TracedVector, ring_index| {
+                sum.plus(earlier(ring_index), kernel.parameter(self.weights.plus(ring_index)))
+            };
             (0..self.history.depth).fold(Vector([Value::of(0.0); 3]), add)
         })
     }

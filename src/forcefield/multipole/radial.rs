@@ -25,9 +25,9 @@ pub trait Damping {
 }
 
 pub struct RadialFunctions {
-    /// r^2
+    /// The squared distance r^2.
     pub squared: Value,
-    /// (2n - 1)!! / r^(2n + 1)
+    /// The bare B_n = (2n - 1)!! / r^(2n + 1).
     pub bare: [Value; COUNT],
     /// The B_n of the Ewald sum's real-space part, or the bare ones if there is no such sum.
     screened: [Value; COUNT],

@@ -53,7 +53,7 @@ impl RealSpace {
     pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms, setup: MultipoleSetup) -> Result<Self> {
         let MultipoleSetup { parameters, cutoff, damping, scales, .. } = setup;
         let (precision, polarization) = (system.shape.precision(), parameters.polarization);
-        let near = polarization.as_ref().map_or(0.0, |wanted| wanted.near_cutoff.min(cutoff));
+        let near = polarization.as_ref().map_or(0.0, |given| given.near_cutoff.min(cutoff));
         // Equal alphas share a slot, so that the trace computes their radial functions once.
         let alphas = parameters.ewald.map(|ewald| {
             let first = system.registry.allot(&[ewald.permanent.alpha, ewald.polarization.alpha]);
@@ -62,7 +62,7 @@ impl RealSpace {
         Ok(Self {
             precision,
             has_permanent: parameters.has_permanent,
-            is_mutual: polarization.is_some_and(|wanted| wanted.is_mutual),
+            is_mutual: polarization.is_some_and(|given| given.is_mutual),
             cutoffs: system.registry.allot(&[cutoff * cutoff, near * near]),
             alphas,
             damping,
@@ -89,9 +89,8 @@ impl RealSpace {
                 let (mutual, dipoles) = (self.cache_mutual(kernel, &radial), both_sets(&kernel.other_row(dipoles)));
                 fields = [0, 1].map(|set| fields[set] + field_of_dipole(dipoles[set], r, &mutual));
             }
-            (0..)
-                .zip(fields.iter().flat_map(|field| field.0))
-                .for_each(|(sum, part)| kernel.add(sum, part, Value::of(1.0)));
+            let parts = fields.iter().flat_map(|field| field.0);
+            parts.enumerate().for_each(|(sum, part)| kernel.add(sum, part, Value::of(1.0)));
         });
         let near = |kernel: &KernelBuilder| {
             _ = self.cache_mutual(kernel, &RadialFunctions::new(kernel.offset(0).squared(), None))
@@ -99,7 +98,7 @@ impl RealSpace {
         [fields].into_iter().chain(self.is_mutual.then(|| self.over(NEAR, &near))).collect()
     }
 
-    /// The loop that sums the field of both sets of `dipoles` over one pruned `list`. That of [`NEAR`] is not screened.
+    /// The loop that sums the field of both sets of `dipoles` over one pruned `list`. The [`NEAR`] field is not screened.
     pub(super) fn mutual_field(&self, dipoles: Table, list: usize) -> Loop {
         self.over(list, &|kernel| {
             let (r, [b1, b2]) = (kernel.offset(0), [0, 1].map(|number| kernel.get(Input::Cached(number))));
@@ -149,8 +148,8 @@ impl RealSpace {
         if self.is_mutual { direct + mutual } else { direct }
     }
 
-    fn over(&self, list: usize, turn: &dyn Fn(&KernelBuilder)) -> Loop {
-        Loop::in_precision(Over::Pruned(list), self.precision, turn)
+    fn over(&self, list: usize, body: &dyn Fn(&KernelBuilder)) -> Loop {
+        Loop::in_precision(Over::Pruned(list), self.precision, body)
     }
 
     fn scale(&self, kernel: &KernelBuilder, entry: usize) -> Value {

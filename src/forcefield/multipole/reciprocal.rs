@@ -8,7 +8,7 @@ use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::mesh::splines::weights;
-use crate::particles::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivatives, place_of, powers};
+use crate::particles::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivative_index, derivatives, powers};
 use crate::particles::{DeviceSystem, KernelBuilder, Pass, Slot, TENSOR, Table, TracedVector, Value, Wanted};
 use std::f64::consts::{PI, TAU};
 
@@ -117,8 +117,8 @@ impl ReciprocalSpace {
     /// Every rank calls this, and the methods that take the system.
     pub fn new(system: &mut DeviceSystem, ewald: &Ewald, parameters: &Electrostatics, drift: f64) -> Result<Self> {
         let (has_permanent, polarization) = (parameters.has_permanent, parameters.polarization.as_ref());
-        let is_mutual = polarization.map(|wanted| wanted.is_mutual);
-        let tolerance = polarization.filter(|wanted| wanted.is_mutual).map_or(f64::INFINITY, |wanted| wanted.tolerance);
+        let is_mutual = polarization.map(|given| given.is_mutual);
+        let tolerance = polarization.filter(|given| given.is_mutual).map_or(f64::INFINITY, |given| given.tolerance);
         let mut splittings: Vec<_> =
             has_permanent.then_some(ewald.permanent).into_iter().chain(is_mutual.map(|_| ewald.polarization)).collect();
         splittings.dedup();
@@ -137,11 +137,11 @@ impl ReciprocalSpace {
     }
 
     pub fn meshes(&mut self) -> impl Iterator<Item = &mut ParticleMesh> {
-        self.meshes.iter_mut().map(|sum| &mut sum.mesh)
+        self.meshes.iter_mut().map(|ewald| &mut ewald.mesh)
     }
 
     pub fn bytes(&self, block: usize) -> usize {
-        self.meshes.iter().map(|sum| sum.mesh.bytes(block)).sum()
+        self.meshes.iter().map(|ewald| ewald.mesh.bytes(block)).sum()
     }
 
     fn polarized(&self) -> (&EwaldMesh, &DipoleTransfers) {
@@ -153,7 +153,7 @@ impl ReciprocalSpace {
         for EwaldMesh { mesh, spread, .. } in &self.meshes {
             kernel.own_row(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
         }
-        ParticleMesh::place(kernel, self.meshes.iter().map(|sum| &sum.mesh));
+        ParticleMesh::place(kernel, self.meshes.iter().map(|ewald| &ewald.mesh));
     }
 
     /// Stores the atom's induced dipoles for [`Self::solve_induced`].
@@ -169,22 +169,20 @@ impl ReciprocalSpace {
 
     /// Finds the fields of the induced dipoles, and for the final ones all derivatives that the forces need.
     pub fn solve_induced(&mut self, system: &mut DeviceSystem, is_final: bool) -> Result<()> {
-        let Some((EwaldMesh { mesh, .. }, induced)) = self.meshes.last_mut().zip(self.induced.as_ref()) else {
-            return Ok(());
-        };
-        mesh.solve(system, &induced.spread, if is_final { &induced.all } else { &induced.fields })
+        let (Some(ewald), Some(induced)) = (self.meshes.last_mut(), &self.induced) else { return Ok(()) };
+        ewald.mesh.solve(system, &induced.spread, if is_final { &induced.all } else { &induced.fields })
     }
 
     /// The field of the permanent multipoles at the atom, whose own permanent `dipole` is given.
     pub fn permanent_field(&self, kernel: &KernelBuilder, dipole: TracedVector) -> TracedVector {
-        let (sum, _) = self.polarized();
-        sum.field(kernel, kernel.own_row(sum.gather.table).vector(1), dipole)
+        let (ewald, _) = self.polarized();
+        ewald.field(kernel, kernel.own_row(ewald.gather.table).vector(1), dipole)
     }
 
     /// The field of one `set` of induced dipoles at the atom, whose own `dipole` in that set is given.
     pub fn induced_field(&self, kernel: &KernelBuilder, set: usize, dipole: TracedVector) -> TracedVector {
-        let (sum, DipoleTransfers { fields, .. }) = self.polarized();
-        sum.field(kernel, kernel.own_row(fields.table).vector(set * derivatives(1) + 1), dipole)
+        let (ewald, DipoleTransfers { fields, .. }) = self.polarized();
+        ewald.field(kernel, kernel.own_row(fields.table).vector(set * derivatives(1) + 1), dipole)
     }
 
     /// The atom's part of the sums. This part of the virial arises because multipoles keep their size under a strain.
@@ -214,22 +212,22 @@ impl ReciprocalSpace {
             pairs.push((source(poles, axes), potential(&self.meshes[0].gather, 0), [0.5, 0.0]));
         }
         if let Some([d, p]) = dipoles {
-            let ((sum, induced), mean) = (self.polarized(), (d + p) * half);
+            let ((ewald, induced), mean) = (self.polarized(), (d + p) * half);
             let halves =
                 [0, 1].map(|set| Vec::from_iter(potential(&induced.all, set).into_iter().map(|part| part * half)));
             let of_mean = halves[0].iter().zip(&halves[1]).map(|(&d, &p)| d + p).collect();
             pairs.push((source(poles, axes), of_mean, [0.0, 0.5]));
-            pairs.push((source_of_dipole(mean, axes), potential(&sum.gather, 0), [0.0, 0.5]));
-            self_energies[1] = -sum.self_field(kernel) * mean.dot(poles.dipole);
+            pairs.push((source_of_dipole(mean, axes), potential(&ewald.gather, 0), [0.0, 0.5]));
+            self_energies[1] = -ewald.self_field(kernel) * mean.dot(poles.dipole);
             if induced.is_mutual {
                 let crossed = [p, d].into_iter().zip(halves);
                 pairs.extend(crossed.map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])));
-                self_energies[1] = self_energies[1] - sum.self_field(kernel) * half * d.dot(p);
+                self_energies[1] = self_energies[1] - ewald.self_field(kernel) * half * d.dot(p);
             }
         }
         // A source times the derivative of its potential that has `more` powers of each of the mesh's coordinates.
         let product = |source: &[Value], potential: &[Value], more: [usize; 3]| {
-            let derivatives = powers(2).map(|power| potential[place_of([0, 1, 2].map(|a| power[a] + more[a]))]);
+            let derivatives = powers(2).map(|power| potential[derivative_index([0, 1, 2].map(|a| power[a] + more[a]))]);
             products(source.iter().copied().zip(derivatives))
         };
         let sum = |more: [usize; 3], weight: &dyn Fn([f64; 2]) -> f64| {
@@ -251,7 +249,7 @@ impl ReciprocalSpace {
     /// The virial from a strain's change of the wave vectors, for the tables of `poles` and `dipoles`.
     ///
     /// With M for the multipoles, and m and D for the mean and half the difference of the two sets, the energy of
-    /// polarization is that of M + m, less those of M and D. Without mutual fields m stands for D.
+    /// polarization is E(M + m) - E(M) - E(D). Without mutual fields m stands for D.
     pub fn virial(&mut self, system: &mut DeviceSystem, poles: Table, dipoles: Option<Table>) -> Result<[f64; 6]> {
         let mut virial = [0.0; 6];
         let mut add = |sign: f64, parts: Option<[f64; 6]>| {
@@ -266,11 +264,8 @@ impl ReciprocalSpace {
             let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
             for is_whole in [true, false] {
                 let pass = system.compile(Pass::plain(|kernel| {
-                    let (permanent, [d, p], half) = (
-                        Poles::from_parts(kernel.own_row(poles).first()),
-                        both_sets(&kernel.own_row(dipoles)),
-                        Value::of(0.5),
-                    );
+                    let permanent = Poles::from_parts(kernel.own_row(poles).first());
+                    let ([d, p], half) = (both_sets(&kernel.own_row(dipoles)), Value::of(0.5));
                     let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
                     let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
                     let whole = Poles { dipole: permanent.dipole + mean, ..permanent };

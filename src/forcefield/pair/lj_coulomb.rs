@@ -27,7 +27,7 @@ pub struct LjCoulombTerm<'a> {
 
 impl ForceTerm for LjCoulombTerm<'_> {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
-        let (law, special, types, precision) = (self.law, builder.special, builder.roll.types(), builder.precision());
+        let (law, special, types, precision) = (self.law, builder.special, builder.host.types(), builder.precision());
         let of_pair = |pair: usize| row(law, law.between(pair / types, pair % types).unwrap_or_default());
         let rows: Vec<_> = (0..types * types).map(of_pair).collect();
         builder.list_pairs(&|a, b| rows[a * types + b][2].max(rows[a * types + b][3]).sqrt());
@@ -56,15 +56,15 @@ impl ForceTerm for LjCoulombTerm<'_> {
         let is_weighted = treatments.iter().any(|each| matches!(each, Treatment::Weighted | Treatment::Excluded));
         let weights =
             is_weighted.then(|| registry.allot(&[&[1.0][..], &special.lj, &[1.0], &special.coulomb].concat()));
-        let summed = self.splitting.zip(law.coulomb);
-        let screening = summed.map(|(splitting, term)| Screening::new(registry, splitting, term.cutoff, precision));
+        let ewald = self.splitting.zip(law.coulomb);
+        let screening = ewald.map(|(splitting, term)| Screening::new(registry, splitting, term.cutoff, precision));
         let coulomb = registry.allot(&[coulomb]);
-        let each = if law.coulomb.is_some() {
+        let pair_loop = if law.coulomb.is_some() {
             Loop::compiled(Law::<true> { lennard_jones, electrostatic, rows, weights, coulomb, screening }, precision)
         } else {
             Loop::compiled(Law::<false> { lennard_jones, electrostatic, rows, weights, coulomb, screening }, precision)
         };
-        builder.add_loop(Category::Pair, each);
+        builder.add_loop(Category::Pair, pair_loop);
         Ok(())
     }
 }
@@ -108,7 +108,7 @@ impl Screening {
         Self { scale, fits, saturates: square > LARGEST_SQUARE }
     }
 
-    /// The [`VALUE`] or the [`SLOPE`] of erf(g r) / r. `bare` is the same of 1 / r.
+    /// The [`VALUE`] or the [`SLOPE`] of erf(g r) / r. `bare` is the value or the slope of 1 / r.
     #[inline(always)]
     fn at<C: ForceContext>(&self, pair: &C, which: usize, squared: C::R, bare: C::R) -> C::R {
         let (x, (first, terms)) = (squared.mul_add(pair.parameter(self.scale), Real::of(-1.0)), self.fits[which]);
@@ -126,7 +126,7 @@ impl Screening {
 
 /// The compiler knows whether there is a Coulomb term, since that decides how the distance is inverted.
 struct Law<const CHARGED: bool> {
-    /// The accumulators of the terms that there are.
+    /// The energy accumulator of each term that is present.
     lennard_jones: Option<EnergySum>,
     electrostatic: Option<EnergySum>,
     rows: PairRows,
@@ -144,13 +144,11 @@ impl<const CHARGED: bool> Law<CHARGED> {
         value * choose(pair.get(Input::Label), &parameters::<C, 4>(pair, first.plus(4 * term)))
     }
 
-    /// The [`VALUE`] or the [`SLOPE`] of the energy of two unit charges. `bare` is the same of 1 / r.
+    /// The [`VALUE`] or the [`SLOPE`] of the energy of two unit charges. `bare` is the value or the slope of 1 / r.
     #[inline(always)]
     fn screened<C: ForceContext>(&self, pair: &C, which: usize, squared: C::R, bare: C::R) -> C::R {
-        match &self.screening {
-            Some(screening) => self.weighted(pair, ELECTROSTATIC, bare) - screening.at(pair, which, squared, bare),
-            None => self.weighted(pair, ELECTROSTATIC, bare),
-        }
+        let whole = self.weighted(pair, ELECTROSTATIC, bare);
+        if let Some(screening) = &self.screening { whole - screening.at(pair, which, squared, bare) } else { whole }
     }
 }
 
@@ -174,7 +172,7 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
             }
         };
         let inverse = one / squared.sqrt();
-        let (inverse_squared, mut pull) = (if CHARGED { inverse * inverse } else { one / squared }, zero);
+        let (inverse_squared, mut slope_over_r) = (if CHARGED { inverse * inverse } else { one / squared }, zero);
         if let Some(sum) = self.lennard_jones {
             let (sixth, is_near) = (inverse_squared * inverse_squared * inverse_squared, squared.less(lj_squared));
             let energy = lennard_jones(repulsion, attraction, shift, sixth);
@@ -182,7 +180,7 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
             pair.add(AT_CUTOFFS_SUM, Real::select(is_near, self.weighted(pair, LENNARD_JONES, at_cutoff), zero), half);
             let slope = (-repulsion).mul_add(sixth, attraction) * (sixth * inverse_squared);
             pair.add_energy(sum, Real::select(is_near, self.weighted(pair, LENNARD_JONES, energy), zero), 0.5);
-            pull = Real::select(is_near, self.weighted(pair, LENNARD_JONES, slope), zero);
+            slope_over_r = Real::select(is_near, self.weighted(pair, LENNARD_JONES, slope), zero);
         }
         if CHARGED {
             let strength = pair.parameter(self.coulomb) * pair.get(Input::OwnScalar) * pair.get(Input::OtherScalar);
@@ -195,24 +193,21 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
                 let at_cutoff = strength * self.weighted(pair, ELECTROSTATIC, one / coulomb_squared.sqrt());
                 pair.add(AT_CUTOFFS_SUM, Real::select(is_near, at_cutoff, zero), half);
             }
-            pull = pull + Real::select(is_near, strength * slope, zero);
+            slope_over_r = slope_over_r + Real::select(is_near, strength * slope, zero);
         }
-        pair.add_central(offset, pull);
+        pair.add_central(offset, slope_over_r);
     }
 }
 
 /// The Lennard-Jones energy and virial of a uniform fluid beyond the cutoffs. Every rank calls this.
 fn tail(builder: &ForceBuilder, law: &LjCoulomb) -> TailCorrection {
-    let (types, mut tail) = (builder.roll.types(), TailCorrection { term: VAN_DER_WAALS, energy: 0.0, virial: 0.0 });
+    let (types, mut tail) = (builder.host.types(), TailCorrection { term: VAN_DER_WAALS, energy: 0.0, virial: 0.0 });
     let mut counts = vec![0; types];
-    builder.roll.atoms.iter().for_each(|atom| counts[atom.kind as usize] += 1);
+    builder.host.atoms.iter().for_each(|atom| counts[atom.kind as usize] += 1);
     builder.comm.all_reduce(&mut counts, ReduceOperation::Sum);
     for (a, b) in (0..types * types).map(|pair| (pair / types, pair % types)) {
-        let Some(PairCoefficients { epsilon, sigma, lj_cutoff: Some(cutoff @ f64::MIN_POSITIVE..), .. }) =
-            law.between(a, b)
-        else {
-            continue;
-        };
+        let PairCoefficients { epsilon, sigma, lj_cutoff, .. } = law.between(a, b).unwrap_or_default();
+        let Some(cutoff @ f64::MIN_POSITIVE..) = lj_cutoff else { continue };
         let (factor, ratio) =
             (8.0 * PI * counts[a] as f64 * counts[b] as f64 * epsilon * sigma.powi(3), (sigma / cutoff).powi(3));
         tail.energy += factor * (ratio.powi(3) / 9.0 - ratio / 3.0);

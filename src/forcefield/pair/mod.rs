@@ -18,7 +18,7 @@ pub struct LjCoulomb {
     /// The default cutoff of the Lennard-Jones term, if there is that term.
     pub lj_cutoff: Option<f64>,
     pub coulomb: Option<Coulomb>,
-    /// The coefficients by the two types, the lower first. Those of unlike pairs that are absent are mixed.
+    /// The coefficients by the two types, the lower first. An absent pair of unlike types is mixed.
     pub given: BTreeMap<[usize; 2], PairCoefficients>,
     pub mixing: Mixing,
     /// Whether the Lennard-Jones energy is shifted to 0 at its cutoff.

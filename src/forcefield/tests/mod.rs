@@ -3,6 +3,7 @@ mod systems;
 use super::manybody::EamTerm;
 use super::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::device::compiler;
+use crate::math::random::RandomKey;
 use crate::particles::*;
 use systems::*;
 
@@ -27,15 +28,15 @@ fn begin(
     devices: &str,
     field: &Field,
     settings: DynamicsSettings,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Dynamics {
-    let (machine, mut roll) = (crate::testing::machine(devices), roll.clone());
-    roll.redistribute(&machine.comm).unwrap();
+    let (machine, mut host) = (crate::testing::machine(devices), host.clone());
+    host.redistribute(&machine.comm).unwrap();
     let dielectric = field.dielectric.unwrap_or(1.0);
     let cutoff = field.pair.iter().find_map(|law| law.coulomb).map_or(2.1, |coulomb| coulomb.cutoff);
     let sum =
-        |&wanted: &KspaceSettings| EwaldSum::new(&machine.comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
+        |&wanted: &KspaceSettings| EwaldSum::new(&machine.comm, &host, &settings, wanted, cutoff, dielectric).unwrap();
     let sums = Vec::from_iter(field.sums.iter().map(sum));
     let splitting = sums.first().map(|sum| sum.splitting);
     let mut terms: Vec<Box<dyn ForceTerm>> = Vec::new();
@@ -44,26 +45,26 @@ fn begin(
     terms.extend(field.bonded.iter().map(|term| Box::new(term.clone()) as _));
     terms.extend(sums.into_iter().map(|sum| Box::new(sum) as _));
     terms.extend(field.eams.iter().map(|tables| Box::new(EamTerm(tables)) as _));
-    Dynamics::new(&machine, &ForceField { special: field.special, terms }, &settings, &roll, fixes).unwrap()
+    Dynamics::new(&machine, &ForceField { special: field.special, terms }, &settings, &host, fixes).unwrap()
 }
 
 /// The forces at the start, three for each atom.
-fn first_forces(devices: &str, field: &Field, roll: &HostAtoms) -> Vec<f64> {
-    forces(&collected(&mut begin(devices, field, SETTINGS, roll, vec![]), roll))
+fn first_forces(devices: &str, field: &Field, host: &HostAtoms) -> Vec<f64> {
+    forces(&collected(&mut begin(devices, field, SETTINGS, host, vec![]), host))
 }
 
-fn collected(dynamics: &mut Dynamics, roll: &HostAtoms) -> HostAtoms {
-    let mut roll = roll.clone();
-    dynamics.collect(&mut roll).unwrap();
-    roll
+fn collected(dynamics: &mut Dynamics, host: &HostAtoms) -> HostAtoms {
+    let mut host = host.clone();
+    dynamics.collect(&mut host).unwrap();
+    host
 }
 
 fn energy(dynamics: &mut Dynamics) -> f64 {
     dynamics.energy_virial().unwrap().total()
 }
 
-fn forces(roll: &HostAtoms) -> Vec<f64> {
-    roll.atoms.iter().flat_map(|atom| atom.force).collect()
+fn forces(host: &HostAtoms) -> Vec<f64> {
+    host.atoms.iter().flat_map(|atom| atom.force).collect()
 }
 
 fn distance(a: &[f64], b: &[f64]) -> f64 {
@@ -71,14 +72,14 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap()
 }
 
-fn stirred() -> Vec<Box<dyn Fix>> {
+fn langevin() -> Vec<Box<dyn Fix>> {
     vec![
         Box::new(Verlet { group: Group(1) }),
         Box::new(Langevin { group: Group::ALL, temperature: WARM, seed: 7, step_offset: 0 }),
     ]
 }
 
-fn pressed() -> Vec<Box<dyn Fix>> {
+fn npt() -> Vec<Box<dyn Fix>> {
     let bath = |damping| Some(NoseHooverBath { target: Ramp { damping, ..WARM }, length: 3, drag: 0.0 });
     vec![Box::new(NoseHoover::new(Group::ALL, bath(0.2), bath(1.0)))]
 }
@@ -86,41 +87,41 @@ fn pressed() -> Vec<Box<dyn Fix>> {
 #[test]
 fn forces_and_virials_are_differences_of_the_energy() {
     const STEP: f64 = 1e-6;
-    let roll = roll(4);
+    let host = lattice(4);
     let fixed = |method| molecules(Some(KspaceSettings { accuracy: 1.0, splitting: Some(1.3), method }));
     let sums = [
         ("ewald", fixed(KspaceMethod::Ewald { waves: Some([6; 3]) })),
         ("mesh", fixed(KspaceMethod::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
     ];
     for (name, field) in fields().into_iter().filter(|(_, field)| field.sums.is_empty()).chain(sums) {
-        let mut dynamics = begin(CPU, &field, SETTINGS, &roll, vec![]);
+        let mut dynamics = begin(CPU, &field, SETTINGS, &host, vec![]);
         let slope = |change: &dyn Fn(&mut HostAtoms, f64)| {
             let [above, below] = [STEP, -STEP].map(|step| {
-                let mut changed = roll.clone();
+                let mut changed = host.clone();
                 change(&mut changed, step);
                 energy(&mut begin(CPU, &field, SETTINGS, &changed, vec![]))
             });
             (above - below) / (2.0 * STEP)
         };
-        for (number, force) in forces(&collected(&mut dynamics, &roll)).into_iter().enumerate().step_by(17) {
+        for (number, force) in forces(&collected(&mut dynamics, &host)).into_iter().enumerate().step_by(17) {
             // The forces of a mesh are those with the centre of mass held in place.
-            let share = roll.mass(&roll.atoms[number / 3]) / roll.atoms.iter().map(|atom| roll.mass(atom)).sum::<f64>();
-            let slope = slope(&|roll, step| {
-                roll.atoms[number / 3].position[number % 3] += step;
-                roll.atoms.iter_mut().for_each(|atom| atom.position[number % 3] -= share * step);
+            let share = host.mass(&host.atoms[number / 3]) / host.atoms.iter().map(|atom| host.mass(atom)).sum::<f64>();
+            let slope = slope(&|host, step| {
+                host.atoms[number / 3].position[number % 3] += step;
+                host.atoms.iter_mut().for_each(|atom| atom.position[number % 3] -= share * step);
             });
             assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
         }
         for (virial, [a, b]) in dynamics.energy_virial().unwrap().virial.into_iter().zip(TENSOR) {
-            let slope = slope(&|roll, step| {
+            let slope = slope(&|host, step| {
                 let strained = |mut x: [f64; 3]| {
                     x[a] += step * x[b];
                     x
                 };
-                let ([i, j, k], low) = (roll.cell.edges().map(strained), strained(roll.cell.low));
-                (roll.cell.low, roll.cell.high, roll.cell.tilt) =
+                let ([i, j, k], low) = (host.cell.edges().map(strained), strained(host.cell.low));
+                (host.cell.low, host.cell.high, host.cell.tilt) =
                     (low, [low[0] + i[0], low[1] + j[1], low[2] + k[2]], Some([j[0], k[0], k[1]]));
-                roll.atoms.iter_mut().for_each(|atom| atom.position = strained(atom.position));
+                host.atoms.iter_mut().for_each(|atom| atom.position = strained(atom.position));
             });
             assert!((virial + slope).abs() < 1e-5, "{name}, {a} {b}: {virial} and {slope}");
         }
@@ -135,22 +136,21 @@ fn outcome(
     fixes: Vec<Box<dyn Fix>>,
     stretches: &[u64],
 ) -> Vec<f64> {
-    let roll = roll(8);
+    let host = lattice(8);
     let settings = DynamicsSettings { lists: NeighborSettings { least_cutoff: 0.95, ..settings.lists }, ..settings };
-    let mut dynamics = begin(devices, field, settings, &roll, fixes);
+    let mut dynamics = begin(devices, field, settings, &host, fixes);
     let mut seen = Vec::new();
     for &steps in stretches {
         dynamics.advance(steps).unwrap();
         let counts = dynamics.distances(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
-        let tally = dynamics.energy_virial().unwrap();
-        let shares = dynamics
-            .per_atom_energy_virial(&roll, &Vec::from_iter(tally.energies.iter().map(|(term, _)| term.category)))
-            .unwrap();
+        let measured = dynamics.energy_virial().unwrap();
+        let categories = Vec::from_iter(measured.energies.iter().map(|(term, _)| term.category));
+        let shares = dynamics.per_atom_energy_virial(&host, &categories).unwrap();
         let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
-        assert!(distance(&summed, &tally.virial) < 1e-7);
-        assert!((shares.iter().map(|share| share.energy).sum::<f64>() - tally.total()).abs() < 1e-8);
-        let (state, kinetic) = (collected(&mut dynamics, &roll), dynamics.kinetic(Group(1)).unwrap());
-        let totals = tally.energies.iter().map(|&(_, energy)| energy).chain(tally.virial).chain(kinetic);
+        assert!(distance(&summed, &measured.virial) < 1e-7);
+        assert!((shares.iter().map(|share| share.energy).sum::<f64>() - measured.total()).abs() < 1e-8);
+        let (state, kinetic) = (collected(&mut dynamics, &host), dynamics.kinetic(Group(1)).unwrap());
+        let totals = measured.energies.iter().map(|&(_, energy)| energy).chain(measured.virial).chain(kinetic);
         seen = totals.map(|total| total / 512.0).collect();
         seen.extend(counts.into_iter().map(|count| count as f64 / 1e4));
         seen.extend(forces(&state).into_iter().map(|force| force / 100.0));
@@ -163,7 +163,7 @@ fn outcome(
 
 fn agree_with_one_cpu(layouts: &[&str]) {
     for (name, field) in fields() {
-        for fixes in [stirred, pressed] {
+        for fixes in [langevin, npt] {
             let expected = outcome(CPU, &field, SETTINGS, fixes(), &[40]);
             for devices in layouts {
                 let error = distance(&outcome(devices, &field, SETTINGS, fixes(), &[13, 27]), &expected);
@@ -195,11 +195,11 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
     let (sums, eams) =
         (parts.iter().flat_map(|part| part.sums.clone()), parts.iter().flat_map(|part| part.eams.clone()));
     let whole = Field { sums: sums.collect(), eams: eams.collect(), ..parts[0].clone() };
-    let roll = roll(4);
+    let host = lattice(4);
     let measure = |devices: &str, field: &Field| {
-        let mut dynamics = begin(devices, field, SETTINGS, &roll, vec![]);
+        let mut dynamics = begin(devices, field, SETTINGS, &host, vec![]);
         let totals = dynamics.energy_virial().unwrap();
-        [&forces(&collected(&mut dynamics, &roll))[..], &totals.virial, &[totals.total()]].concat()
+        [&forces(&collected(&mut dynamics, &host))[..], &totals.virial, &[totals.total()]].concat()
     };
     let add = |sum: Vec<f64>, part: Vec<f64>| sum.iter().zip(part).map(|(a, b)| a + b).collect();
     let expected = parts.iter().map(|part| measure(CPU, part)).reduce(add).unwrap();
@@ -210,31 +210,28 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
 
 #[test]
 fn a_mesh_meets_its_accuracy_for_random_charges() {
-    let mut roll = roll(8);
-    for atom in &mut roll.atoms {
-        atom.position = roll
-            .cell
-            .cartesian([0, 1, 2].map(|axis| crate::math::random::RandomKey::new(atom.id).with(9 + axis).uniform()));
+    let mut host = lattice(8);
+    for atom in &mut host.atoms {
+        atom.position = host.cell.cartesian([0, 1, 2].map(|axis| RandomKey::new(atom.id).with(9 + axis).uniform()));
     }
-    roll.topology = roll.topology.types_alone();
+    host.topology = host.topology.types_alone();
     let with = |reciprocal: Option<KspaceSettings>| {
         let given = (0..3).map(|kind| ([kind; 2], PairCoefficients::default())).collect();
         let pair =
             Some(LjCoulomb { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..LjCoulomb::default() });
-        first_forces(CPU, &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() }, &roll)
+        first_forces(CPU, &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() }, &host)
     };
     let exact = with(summed(1e-11, false));
     for accuracy in [1e-3, 1e-4, 1e-5, 1e-6, 1e-8] {
         let error =
             (with(summed(accuracy, true)).iter().zip(&exact).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / 512.0).sqrt();
-        println!("{accuracy:e}: {error:e}");
         assert!((0.2 * accuracy..accuracy).contains(&error), "{error} for {accuracy}");
     }
 }
 
 #[test]
 fn a_barostat_conserves_its_extended_energy() {
-    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..SETTINGS }, &roll(4), pressed());
+    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(4), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>();
@@ -249,45 +246,39 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut field = molecules(None);
     let cut = field.pair.as_mut().unwrap();
     (cut.shift, cut.tail) = (false, true);
-    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..SETTINGS }, &roll(8), pressed());
+    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(8), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let rest = 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
         [energy(&mut dynamics) + rest, dynamics.continuous_potential().unwrap() + rest]
     };
     let (first, last) = (look(0), look(1500));
-    println!("{first:?} {last:?}");
     assert!((last[0] - first[0]).abs() > 5.0 && (last[1] - first[1]).abs() < 0.02, "{first:?} {last:?}");
 }
 
 #[test]
 fn a_resumed_run_has_the_lists_that_it_had() {
-    let (roll, settings) = (
-        roll(8),
-        DynamicsSettings {
-            lists: NeighborSettings { every: 25, check: false, skin: 0.02, ..SETTINGS.lists },
-            ..SETTINGS
-        },
-    );
-    let mut whole = begin(CPU, &polymer(), settings, &roll, stirred());
+    let lists = NeighborSettings { every: 25, check: false, skin: 0.02, ..SETTINGS.lists };
+    let (host, settings) = (lattice(8), DynamicsSettings { lists, ..SETTINGS });
+    let mut whole = begin(CPU, &polymer(), settings, &host, langevin());
     whole.advance(40).unwrap();
     let later = DynamicsSettings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
-    let mut resumed = begin("cpu,cpu", &polymer(), later, &collected(&mut whole, &roll), stirred());
+    let mut resumed = begin("cpu,cpu", &polymer(), later, &collected(&mut whole, &host), langevin());
     let [a, b] = [&mut whole, &mut resumed]
-        .map(|dynamics| dynamics.advance(30).map(|()| forces(&collected(dynamics, &roll))).unwrap());
+        .map(|dynamics| dynamics.advance(30).map(|()| forces(&collected(dynamics, &host))).unwrap());
     assert!(distance(&a, &b) < 1e-9);
 }
 
 #[test]
 fn cuts_follow_a_droplet() {
-    let mut roll = roll(8);
-    (roll.cell.low, roll.cell.high, roll.cell.periodic) = ([-30.0; 3], [40.0; 3], [false, true, true]);
-    roll.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
+    let mut host = lattice(8);
+    (host.cell.low, host.cell.high, host.cell.periodic) = ([-30.0; 3], [40.0; 3], [false, true, true]);
+    host.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
     let (field, verlet) =
         (Field { bonded: Vec::new(), ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
-    let [mut one, mut four] = [CPU, "cpu,cpu,cpu,cpu"].map(|devices| begin(devices, &field, SETTINGS, &roll, verlet()));
+    let [mut one, mut four] = [CPU, "cpu,cpu,cpu,cpu"].map(|devices| begin(devices, &field, SETTINGS, &host, verlet()));
     let [a, b] = [&mut one, &mut four]
-        .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &roll))).unwrap());
+        .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &host))).unwrap());
     let statistics = four.statistics();
     assert!(distance(&a, &b) < 1e-8 && statistics.rebalances >= 2, "{statistics:?}");
     assert!(statistics.atoms.iter().all(|atoms| (90..170).contains(atoms)), "{statistics:?}");
@@ -295,8 +286,8 @@ fn cuts_follow_a_droplet() {
 
 #[test]
 fn the_minimiser_finds_where_forces_vanish() {
-    let (roll, field) = (roll(4), &fields()[5].1);
-    let mut dynamics = begin("cpu,cpu", field, DynamicsSettings { minimizing: true, ..SETTINGS }, &roll, vec![]);
+    let (host, field) = (lattice(4), &fields()[5].1);
+    let mut dynamics = begin("cpu,cpu", field, DynamicsSettings { minimizing: true, ..SETTINGS }, &host, vec![]);
     let goal = MinimizerSettings {
         energy_tolerance: 0.0,
         force_tolerance: 1e-7,
@@ -308,7 +299,7 @@ fn the_minimiser_finds_where_forces_vanish() {
     let mut minimizer = Minimizer::new(&mut dynamics, goal).unwrap();
     let criterion = std::iter::repeat_with(|| minimizer.iterate(&mut dynamics).unwrap()).flatten().next();
     assert_eq!(criterion, Some("force tolerance"));
-    let relaxed = collected(&mut dynamics, &roll);
+    let relaxed = collected(&mut dynamics, &host);
     assert!(first_forces(CPU, field, &relaxed).iter().all(|force| force.abs() < 1e-7));
     assert!(minimizer.energies[2] < minimizer.energies[0]);
 }
@@ -317,8 +308,8 @@ fn the_minimiser_finds_where_forces_vanish() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_particle_kernels() {
     let run = |(number, (_, field)): (usize, &(&str, Field))| {
-        let (settings, fixes) = if number % 2 == 0 { (MIXED, stirred()) } else { (SETTINGS, pressed()) };
-        let mut dynamics = begin("cpu,cpu", field, settings, &roll(4), fixes);
+        let (settings, fixes) = if number % 2 == 0 { (MIXED, langevin()) } else { (SETTINGS, npt()) };
+        let mut dynamics = begin("cpu,cpu", field, settings, &lattice(4), fixes);
         dynamics.distances(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
         dynamics
     };

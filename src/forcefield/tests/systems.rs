@@ -50,7 +50,7 @@ impl ForceTerm for Morse {
 }
 
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
-pub fn roll(side: u64) -> HostAtoms {
+pub fn lattice(side: u64) -> HostAtoms {
     let length = 1.1 * side as f64;
     let cell = Cell {
         low: [-1.0, 0.5, 2.0],
@@ -58,8 +58,8 @@ pub fn roll(side: u64) -> HostAtoms {
         tilt: Some([0.6, -0.4, 0.5]),
         periodic: [true; 3],
     };
-    let mut roll = HostAtoms::new(cell, 3);
-    (roll.masses, roll.topology[Bond].types, roll.topology[Angle].types) =
+    let mut host = HostAtoms::new(cell, 3);
+    (host.masses, host.topology[Bond].types, host.topology[Angle].types) =
         (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
     for n in 0..side.pow(3) {
         let noise = |stream: u64| [0, 1, 2].map(|axis| RandomKey::new(n).with(3 * stream + axis).uniform() - 0.5);
@@ -67,11 +67,11 @@ pub fn roll(side: u64) -> HostAtoms {
         let position = cell.cartesian([0, 1, 2].map(|a| (place[a] as f64 + 0.12 * noise(0)[a]) / side as f64));
         let (charge, groups) = ([0.5, -0.3, -0.6, 0.4][n as usize % 4], 1 + 2 * u32::from(n % 5 != 0));
         let velocity = noise(1).map(|v| 3.0 * v);
-        roll.atoms.push(Atom { velocity, charge, groups, ..Atom::new(n + 1, n as u32 % 3, position) });
-        roll.topology[Bond].tuples.extend((n % 4 >= 1).then(|| BondedTuple::new(n % 2, &[n, n + 1])));
-        roll.topology[Angle].tuples.extend((n % 4 >= 2).then(|| BondedTuple::new(0, &[n - 1, n, n + 1])));
+        host.atoms.push(Atom { velocity, charge, groups, ..Atom::new(n + 1, n as u32 % 3, position) });
+        host.topology[Bond].tuples.extend((n % 4 >= 1).then(|| BondedTuple::new(n % 2, &[n, n + 1])));
+        host.topology[Angle].tuples.extend((n % 4 >= 2).then(|| BondedTuple::new(0, &[n - 1, n, n + 1])));
     }
-    roll
+    host
 }
 
 fn lennard_jones(coulomb: Option<Coulomb>) -> Option<LjCoulomb> {

@@ -11,7 +11,7 @@ use ndarray::{Array3, Zip};
 pub struct PointBox {
     /// The global index of the first point, which keys the random numbers.
     pub start: [usize; 3],
-    /// (nz, ny, nx)
+    /// The numbers of points, as (nz, ny, nx).
     pub shape: [usize; 3],
     /// x, y and z, each of length 1 along the axes that it does not depend on.
     pub coordinates: [Array3<f64>; 3],
@@ -76,27 +76,22 @@ impl Formula {
 
     /// The values of a formula in the coordinates, with shape (nz, ny, nx). Different `stream`s draw independent noise.
     pub fn evaluate(&self, points: &PointBox, stream: u64) -> Array3<f64> {
-        let values = run(&self.code, points, stream);
-        values.broadcast(points.shape).expect("each axis is whole or 1").as_standard_layout().into_owned()
+        // An array has length 1 along the axes that it does not depend on, so `sin(x) * cos(y)` takes one sine per
+        // column and one cosine per row.
+        let mut stack: Vec<Array3<f64>> = Vec::new();
+        for instruction in &self.code {
+            let value = match *instruction {
+                Instruction::Number(value) => Array3::from_elem([1; 3], value),
+                Instruction::Variable(axis) => points.coordinates[axis].clone(),
+                Instruction::Call(function) => call(function, &stack.split_off(stack.len() - function.arguments())),
+                Instruction::Random { distribution, seed, call } => {
+                    random(distribution, RandomKey::new(seed).with(stream).with(call), points)
+                }
+            };
+            stack.push(value);
+        }
+        stack[0].broadcast(points.shape).expect("each axis is whole or 1").as_standard_layout().into_owned()
     }
-}
-
-/// Runs the code over arrays. An array has length 1 along the axes that it does not depend on, so `sin(x) * cos(y)`
-/// takes one sine per column and one cosine per row.
-fn run(code: &[Instruction], points: &PointBox, stream: u64) -> Array3<f64> {
-    let mut stack: Vec<Array3<f64>> = Vec::new();
-    for instruction in code {
-        let value = match *instruction {
-            Instruction::Number(value) => Array3::from_elem([1; 3], value),
-            Instruction::Variable(axis) => points.coordinates[axis].clone(),
-            Instruction::Call(function) => call(function, &stack.split_off(stack.len() - function.arguments())),
-            Instruction::Random { distribution, seed, call } => {
-                random(distribution, RandomKey::new(seed).with(stream).with(call), points)
-            }
-        };
-        stack.push(value);
-    }
-    stack.pop().expect("a parsed formula leaves one value")
 }
 
 fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {

@@ -18,7 +18,6 @@ use std::collections::BTreeMap;
 /// The names that a case defines for its formulas.
 pub type Constants = BTreeMap<String, f64>;
 
-/// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// The variables that a formula may use, besides the constants.
@@ -27,7 +26,7 @@ pub enum Variables {
     None,
     /// x, y and z. Only such a formula may draw random numbers.
     Coordinates,
-    /// t
+    /// The time t.
     Time,
     /// x, y, z, t, and the three indices of a point on a face.
     OnFace,
@@ -93,10 +92,8 @@ impl Formula {
 
     /// The value of this formula, if it depends on nothing.
     pub fn as_constant(&self) -> Option<f64> {
-        self.code
-            .iter()
-            .all(|step| matches!(step, Instruction::Number(_) | Instruction::Call(_)))
-            .then(|| self.value(&[]))
+        let is_constant = |step: &Instruction| matches!(step, Instruction::Number(_) | Instruction::Call(_));
+        self.code.iter().all(is_constant).then(|| self.value(&[]))
     }
 
     /// The numbers of the variables that the formula reads, in the order of their use.

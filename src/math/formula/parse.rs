@@ -10,7 +10,7 @@ pub fn parse(text: &str, constants: &Constants, variables: Variables) -> Result<
         return Err(Error::input("`t` is the time here, so constants.t needs another name"));
     }
     let mut parser = Parser { constants, variables, code: Vec::new(), random_calls: 0 };
-    // For each operand on the stack, the place where its code starts.
+    // For each operand on the stack, the index at which its code starts.
     let mut starts = Vec::new();
     for (token, place) in tokens(text)? {
         let start = starts.drain(starts.len() - token.operands()..).next().unwrap_or(parser.code.len());
@@ -42,18 +42,15 @@ impl Parser<'_> {
         let variables = self.variables.names();
         // Names may be typed in any letter case, but `T` may be a temperature wherever there is more than the time.
         let is_any_case = lower != "t" || self.variables == Variables::Time;
-        if matches!(self.variables, Variables::Named(_))
-            && variables.contains(&name)
-            && self.constants.contains_key(name)
-        {
+        let is_named_variable = matches!(self.variables, Variables::Named(_)) && variables.contains(&name);
+        let variable = variables.iter().position(|&known| known == name || (is_any_case && known == lower));
+        if is_named_variable && self.constants.contains_key(name) {
             Err(place.error(format!("`{name}` is a variable here, so constants.{name} needs another name")))
         } else if let Some(&value) = self.constants.get(name) {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
-        } else if let Some(number) =
-            variables.iter().position(|&known| known == name || (is_any_case && known == lower))
-        {
+        } else if let Some(number) = variable {
             Ok(Instruction::Variable(number))
         } else if AXES.contains(&lower.as_str()) {
             Err(self.not_pointwise(name, place))

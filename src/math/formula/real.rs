@@ -20,12 +20,12 @@ impl Function {
             Self::Multiply => a * b,
             Self::Divide => a / b,
             Self::Power => power(a, b),
-            Self::Less => below(a, b),
-            Self::Greater => below(b, a),
-            Self::AtMost => one - below(b, a),
-            Self::AtLeast => one - below(a, b),
-            Self::Equal => one - (below(a, b) + below(b, a)),
-            Self::Unequal => below(a, b) + below(b, a),
+            Self::Less => one_if_less(a, b),
+            Self::Greater => one_if_less(b, a),
+            Self::AtMost => one - one_if_less(b, a),
+            Self::AtLeast => one - one_if_less(a, b),
+            Self::Equal => one - (one_if_less(a, b) + one_if_less(b, a)),
+            Self::Unequal => one_if_less(a, b) + one_if_less(b, a),
             Self::Sin => sin_cos(a).0,
             Self::Cos => sin_cos(a).1,
             Self::Tan => sin_cos(a).0 / sin_cos(a).1,
@@ -34,26 +34,26 @@ impl Function {
             Self::Atan => atan2(a, one),
             Self::Sinh => sinh(a),
             Self::Cosh => cosh(a),
-            Self::Tanh => R::select(R::of(20.0).less(a.abs()), signed(one, a), sinh(a) / cosh(a)),
-            Self::Asinh => signed(ln_1p(a.mul_add(a / (one + hypot(a, one)), a.abs())), a),
+            Self::Tanh => R::select(R::of(20.0).less(a.abs()), with_sign_of(one, a), sinh(a) / cosh(a)),
+            Self::Asinh => with_sign_of(ln_1p(a.mul_add(a / (one + hypot(a, one)), a.abs())), a),
             Self::Acosh => ln_1p((a - one).sqrt().mul_add((a + one).sqrt(), a - one)),
-            Self::Atanh => signed(half * ln_1p((a + a).abs() / (one - a.abs())), a),
+            Self::Atanh => with_sign_of(half * ln_1p((a + a).abs() / (one - a.abs())), a),
             Self::Exp => exp(a),
             Self::Ln => ln(a),
             Self::Log2 => ln(a) * R::of(LOG2_E),
             Self::Log10 => ln(a) * R::of(LOG10_E),
             Self::Sqrt => a.sqrt(),
             Self::Cbrt => cbrt(a),
-            Self::Erf => R::select(a.abs().less(half), small_erf(a), signed(one - large_erfc(a.abs()), a)),
+            Self::Erf => R::select(a.abs().less(half), small_erf(a), with_sign_of(one - large_erfc(a.abs()), a)),
             Self::Erfc => {
                 let tail = large_erfc(a.abs());
                 R::select(a.abs().less(half), one - small_erf(a), R::select(a.less(half), R::of(2.0) - tail, tail))
             }
             Self::Abs => a.abs(),
-            Self::Sign => R::select(R::of(0.0).less(a.abs()), signed(one, a), a),
+            Self::Sign => R::select(R::of(0.0).less(a.abs()), with_sign_of(one, a), a),
             Self::Floor => floor(a),
             Self::Ceil => -floor(-a),
-            Self::Round => signed(floor(a.abs()) + (one - below(a.abs() - floor(a.abs()), half)), a),
+            Self::Round => with_sign_of(floor(a.abs()) + (one - one_if_less(a.abs() - floor(a.abs()), half)), a),
             Self::Atan2 => atan2(a, b),
             Self::Hypot => hypot(a, b),
             // The last choice serves equal numbers, and keeps a NaN.
@@ -85,21 +85,21 @@ pub fn series<R: Real>(z: R, terms: u32, coefficient: impl Fn(f64) -> f64) -> R 
     (0..terms - 1).rev().fold(term(terms - 1), |sum, k| sum.mul_add(z, term(k)))
 }
 
-fn below<R: Real>(a: R, b: R) -> R {
+fn one_if_less<R: Real>(a: R, b: R) -> R {
     R::select(a.less(b), R::of(1.0), R::of(0.0))
 }
 
-fn signed<R: Real>(size: R, like: R) -> R {
+fn with_sign_of<R: Real>(size: R, like: R) -> R {
     R::select(like.less(R::of(0.0)), -size, size)
 }
 
 fn nearest<R: Real>(x: R) -> R {
     let whole = R::of(all_whole::<R>());
-    R::select(x.abs().less(whole), signed((x.abs() + whole) - whole, x), x)
+    R::select(x.abs().less(whole), with_sign_of((x.abs() + whole) - whole, x), x)
 }
 
 fn floor<R: Real>(x: R) -> R {
-    nearest(x) - below(x, nearest(x))
+    nearest(x) - one_if_less(x, nearest(x))
 }
 
 /// With `x = 2^n m` and `s = (m - 1) / (m + 1)`, `ln x = n ln 2 + 2 atanh s`.
@@ -137,7 +137,7 @@ fn power<R: Real>(base: R, exponent: R) -> R {
 fn cbrt<R: Real>(x: R) -> R {
     let third = R::of(1.0 / 3.0);
     let root = exp(third * ln(x.abs()));
-    R::select(R::of(0.0).less(x.abs()), signed((x.abs() / (root * root) - root).mul_add(third, root), x), x)
+    R::select(R::of(0.0).less(x.abs()), with_sign_of((x.abs() / (root * root) - root).mul_add(third, root), x), x)
 }
 
 /// The sine and the cosine. Whole quarter turns are removed, and Taylor's series take the rest.
@@ -172,7 +172,7 @@ fn atan2<R: Real>(y: R, x: R) -> R {
     let sum = series(-(t * t), by_precision::<R, _>(20, 9), |k| 1.0 / (2.0 * k + 1.0));
     let angle = t.mul_add(sum, R::select(is_diagonal, R::of(FRAC_PI_4), zero));
     let angle = R::select(x.abs().less(y.abs()), R::of(FRAC_PI_2) - angle, angle);
-    signed(R::select(x.less(zero), R::of(PI) - angle, angle), y)
+    with_sign_of(R::select(x.less(zero), R::of(PI) - angle, angle), y)
 }
 
 fn sinh<R: Real>(x: R) -> R {

@@ -17,7 +17,7 @@ pub enum Token<'a> {
     Call(&'a str, usize),
     /// `[a, b, c]`, with its length.
     List(usize),
-    /// `.x`, `.y` or `.z`
+    /// `.x`, `.y` or `.z`, with its axis.
     Component(usize),
 }
 

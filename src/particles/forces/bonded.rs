@@ -7,11 +7,13 @@ use super::context::ForceContext;
 use super::geometry::{TracedVector, dihedral_of_bonds};
 use super::{Category, EnergyTerm, ForceBuilder, ForceTerm};
 use crate::codegen::gradient::{gradient, with_slopes};
+use crate::comm::ReduceOperation;
 use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
 use crate::particles::bonded_columns::TermRecords;
 use crate::particles::cell::CELL;
+use crate::particles::host_atoms::over_ranks;
 use crate::particles::{BondedKind, HostAtoms, Input, KernelBuilder, Loop, Over, Table, Value, choose};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -24,7 +26,7 @@ pub type BondedEnergy = fn(members: &Members, coefficients: &[Value]) -> Value;
 #[derive(Clone)]
 pub struct BondedPotential {
     pub kind: BondedKind,
-    /// A row for each type.
+    /// The coefficients of each type.
     pub coefficients: Vec<Vec<f64>>,
     pub energy: BondedEnergy,
 }
@@ -32,7 +34,7 @@ pub struct BondedPotential {
 impl ForceTerm for BondedPotential {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let Some(first) = self.coefficients.first() else { return Ok(()) };
-        let terms = TermRecords::of_group(builder.comm, builder.roll, self.kind)?;
+        let terms = TermRecords::of_group(builder.comm, builder.host, self.kind)?;
         let family = builder.add_family(terms, first.len(), &self.coefficients.concat());
         let term = EnergyTerm { name: self.kind.name(), category: Category::Bonded(self.kind) };
         builder.add_bonded(term, TermFamily { takes_nearest_images: true, ..family }, &self.energy);
@@ -44,6 +46,8 @@ impl ForceTerm for BondedPotential {
 pub struct Members<'a> {
     pub kernel: &'a KernelBuilder,
     family: TermFamily,
+    /// Whether some term of the family names one of its holders twice, as a pi-torsion in a three-membered ring does.
+    has_repeats: bool,
     /// The vectors between two members that the energy has asked for, by which it is differentiated.
     vectors: RefCell<Vec<([usize; 2], TracedVector)>>,
 }
@@ -62,7 +66,7 @@ impl Members<'_> {
         })
     }
 
-    /// In a term of two members, the vector from the atom to the other one. Its own offset is 0.
+    /// In a term of two members, the vector from the atom to the other one. The atom's own offset is 0.
     fn to_partner(&self) -> TracedVector {
         self.kernel.offset(0) + self.kernel.offset(1)
     }
@@ -95,7 +99,7 @@ impl Members<'_> {
         dihedral_of_bonds(first, middle, last)
     }
 
-    /// Adds the force that `energy` gives the atom, and its `share` of the virial. `mask` makes a value 0 for no term.
+    /// Adds the force that `energy` gives the atom, and its `share` of the virial. `mask` zeroes a value for padding.
     fn add_derivatives(&self, energy: Value, share: f64, mask: &dyn Fn(Value) -> Value) {
         let kernel = self.kernel;
         if self.family.members == 2 {
@@ -110,26 +114,45 @@ impl Members<'_> {
             by_member[to] = Some(by_member[to].map_or(Vector(slope), |sum| sum + Vector(slope)));
             by_member[from] = Some(by_member[from].map_or(-Vector(slope), |sum| sum - Vector(slope)));
         }
-        let along =
-            |axis: usize| Vec::from_iter(by_member.iter().map(|sum| sum.map_or(Value::of(0.0), |sum| sum[axis])));
-        let slope = [0, 1, 2].map(|axis| mask(choose(kernel.get(Input::Role), &along(axis))));
+        let along = |axis: usize| by_member.iter().map(move |sum| sum.map_or(Value::of(0.0), |sum| sum[axis]));
+        let slope = [0, 1, 2].map(|axis| mask(self.of_this_atom(&Vec::from_iter(along(axis)))));
         kernel.add_force(Vector(slope), Value::of(-1.0));
+    }
+
+    /// Picks the computing atom's element of `values`, which has one for each member. An atom that a term names several
+    /// times computes the term as often, and so takes the mean over the holders that lie at its own position.
+    fn of_this_atom(&self, values: &[Value]) -> Value {
+        if !self.has_repeats {
+            return choose(self.kernel.get(Input::Role), values);
+        }
+        let zero = Value::of(0.0);
+        let sum = |value: &dyn Fn(usize) -> Value| {
+            let is_other = |member| zero.less(self.kernel.offset(member).squared());
+            self.family.holding_members().fold(zero, |sum, n| Value::select(is_other(n), sum, sum + value(n)))
+        };
+        sum(&|member| values[member]) / sum(&|_| Value::of(1.0))
     }
 }
 
 /// Bonded terms of one form, over which a loop can go.
 #[derive(Clone, Copy)]
 pub struct TermFamily {
-    /// The number for [`Over::Terms`].
+    /// The family's index in [`Over::Terms`].
     pub number: usize,
-    /// A row for each type.
+    /// The table with a row for each type of term.
     pub coefficients: Table,
     pub members: usize,
-    /// How many of the members compute each term. The others must feel no force from it.
+    /// How many members, counted from the last, compute each term. The others must feel no force from it.
     pub holders: usize,
     /// Whether a vector between two members is taken to its nearest image. In a small cell, the image of a member that is
     /// nearest to the computing atom need not be the bonded one.
     pub takes_nearest_images: bool,
+}
+
+impl TermFamily {
+    fn holding_members(&self) -> Range<usize> {
+        self.members - self.holders..self.members
+    }
 }
 
 impl ForceBuilder<'_> {
@@ -141,19 +164,24 @@ impl ForceBuilder<'_> {
         TermFamily { number, coefficients, members, holders: members, takes_nearest_images: false }
     }
 
-    /// Adds the loop that gives the terms of a `family` this `energy`, which is reported as `term`.
+    /// Adds the loop that gives the terms of a `family` this `energy`, which is reported as `term`. Every rank calls this.
     pub fn add_bonded(&mut self, term: EnergyTerm, family: TermFamily, energy: &dyn Fn(&Members, &[Value]) -> Value) {
         let (sum, share) = (self.energy(term), 1.0 / family.holders as f64);
-        let each = Loop::new(Over::Terms(family.number), &|kernel| {
-            let (kind, zero) = (kernel.get(Input::Label), Value::of(0.0));
-            let (row, members) =
-                (kernel.row(family.coefficients, kind), Members { kernel, family, vectors: RefCell::default() });
+        let mut records = self.bonding.families[family.number].records.iter();
+        let repeats_here = records.any(|[holder, _, members @ ..]| {
+            members[family.holding_members()].iter().filter(|&member| member == holder).count() > 1
+        });
+        let has_repeats = over_ranks(self.comm, ReduceOperation::Max, repeats_here.into()) > 0;
+        let force_loop = Loop::new(Over::Terms(family.number), &|kernel| {
+            let (term_type, zero) = (kernel.get(Input::Label), Value::of(0.0));
+            let row = kernel.row(family.coefficients, term_type);
+            let members = Members { kernel, family, has_repeats, vectors: RefCell::default() };
             let energy = energy(&members, &Vec::from_iter((0..family.coefficients.width).map(|entry| row.get(entry))));
-            let mask = |value| Value::select(kind.less(zero), zero, value);
+            let mask = |value| Value::select(term_type.less(zero), zero, value);
             kernel.add_energy(sum, mask(energy), share);
             members.add_derivatives(energy, share, &mask);
         });
-        self.add_loop(term.category, each);
+        self.add_loop(term.category, force_loop);
     }
 }
 
@@ -169,27 +197,27 @@ pub struct TermCollector {
 
 impl TermCollector {
     /// `name` is the plural by which messages call the terms.
-    pub fn new(roll: &HostAtoms, name: &'static str, members: usize) -> Self {
+    pub fn new(host: &HostAtoms, name: &'static str, members: usize) -> Self {
         let terms = TermRecords { members, name, records: Vec::new() };
-        Self { terms, at_home: Self::at_home(roll), types: HashMap::new(), coefficients: Vec::new() }
+        Self { terms, at_home: Self::at_home(host), types: HashMap::new(), coefficients: Vec::new() }
     }
 
     /// The numbers of the atoms whose home is this rank. Their ids must have no gaps.
-    pub fn at_home(roll: &HostAtoms) -> Range<u32> {
-        let first = roll.atoms.first().map_or(0, |atom| atom.id - 1) as u32;
-        first..first + roll.atoms.len() as u32
+    pub fn at_home(host: &HostAtoms) -> Range<u32> {
+        let first = host.atoms.first().map_or(0, |atom| atom.id - 1) as u32;
+        first..first + host.atoms.len() as u32
     }
 
     /// Adds a term with these `members`, which its `holders` compute.
     pub fn add(&mut self, holders: &[u32], members: &[u32], coefficients: &[f64]) {
         let key: &[u64] = bytemuck::cast_slice(coefficients);
-        let kind = self.types.get(key).copied().unwrap_or_else(|| {
+        let term_type = self.types.get(key).copied().unwrap_or_else(|| {
             self.coefficients.extend(coefficients);
             self.types.insert(key.into(), self.types.len() as u32);
             self.types.len() as u32 - 1
         });
         for holder in holders.iter().filter(|holder| self.at_home.contains(holder)) {
-            let mut parts = [holder + 1, kind].into_iter().chain(members.iter().map(|member| member + 1));
+            let mut parts = [holder + 1, term_type].into_iter().chain(members.iter().map(|member| member + 1));
             self.terms.records.push(std::array::from_fn(|_| parts.next().unwrap_or(0)));
         }
     }

@@ -53,7 +53,7 @@ pub enum Treatment {
     Excluded,
 }
 
-/// What a stage is made with, once the atoms are on the devices.
+/// What the constructor of a stage gets, once the atoms are on the devices.
 pub struct StageSetup<'a> {
     pub system: &'a mut DeviceSystem,
     pub ghosts: &'a mut GhostAtoms,
@@ -68,7 +68,7 @@ pub(super) type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn Forc
 /// What the terms of a force field have declared so far.
 pub struct ForceBuilder<'a> {
     pub comm: &'a Communicator,
-    pub roll: &'a HostAtoms,
+    pub host: &'a HostAtoms,
     pub settings: &'a DynamicsSettings,
     /// The force field's weights, or all 1 in a system without bonds.
     pub special: SpecialBonds,
@@ -96,13 +96,13 @@ impl<'a> ForceBuilder<'a> {
         field: &ForceField,
         comm: &'a Communicator,
         settings: &'a DynamicsSettings,
-        roll: &'a HostAtoms,
+        host: &'a HostAtoms,
     ) -> Result<Self> {
-        let has_bonds = roll.topology[BondedKind::Bond].count(comm) > 0;
+        let has_bonds = host.topology[BondedKind::Bond].count(comm) > 0;
         let special = if has_bonds { field.special } else { SpecialBonds { lj: [1.0; 3], coulomb: [1.0; 3] } };
         let mut builder = Self {
             comm,
-            roll,
+            host,
             settings,
             special,
             registry: Registry::default(),
@@ -118,7 +118,7 @@ impl<'a> ForceBuilder<'a> {
         };
         field.terms.iter().try_for_each(|term| term.build(&mut builder))?;
         let labelled = builder.treatments.map(|treatment| treatment != Treatment::Plain);
-        builder.bonding.labels.extend(special_labels(comm, roll, labelled)?);
+        builder.bonding.labels.extend(special_labels(comm, host, labelled)?);
         Ok(builder)
     }
 
@@ -136,7 +136,7 @@ impl<'a> ForceBuilder<'a> {
 
     /// Makes the neighbour lists hold the pairs within the `cutoff` of their two types.
     pub fn list_pairs(&mut self, cutoff: &dyn Fn(usize, usize) -> f64) {
-        let types = self.roll.types();
+        let types = self.host.types();
         self.cutoffs.resize(types * types, 0.0);
         for (pair, longest) in self.cutoffs.iter_mut().enumerate() {
             *longest = longest.max(cutoff(pair / types, pair % types));
@@ -149,8 +149,8 @@ impl<'a> ForceBuilder<'a> {
     }
 
     /// Adds a loop to the force pass.
-    pub fn add_loop(&mut self, category: Category, each: Loop) {
-        self.forces.loops.push((category, each));
+    pub fn add_loop(&mut self, category: Category, force_loop: Loop) {
+        self.forces.loops.push((category, force_loop));
     }
 
     pub fn add_tail(&mut self, tail: TailCorrection) {

@@ -19,13 +19,13 @@ pub(super) const FIRST_ENERGY_SUM: usize = 13;
 #[derive(Clone, Copy)]
 pub struct EnergySum(pub(super) usize);
 
-/// One turn of a loop over an atom's neighbours or bonded terms, whether it is traced or runs in SIMD lanes.
+/// One iteration of a loop over an atom's neighbours or bonded terms, whether it is traced or runs in SIMD lanes.
 pub trait ForceContext {
     type R: Real;
 
     fn parameter(&self, slot: Slot) -> Self::R;
     fn get(&self, input: Input) -> Self::R;
-    /// The first `N` entries of a row of a constant table. The row is chosen as by [`KernelBuilder::line`].
+    /// The first `N` entries of a row of a constant table. The row is chosen as by [`KernelBuilder::row`].
     fn entries<const N: usize>(&self, table: Table, index: Self::R) -> [Self::R; N];
     /// The first `N` entries of that row and of the next, which must exist.
     #[inline(always)]
@@ -60,11 +60,11 @@ pub trait ForceContext {
         self.add(sum.0, energy, Real::of(share));
     }
 
-    /// Adds the central force from an atom at this `offset`, and half of its virial. `pull` is (dE/dr) / r.
+    /// Adds the central force from an atom at this `offset`, and half of its virial. `slope_over_r` is (dE/dr) / r.
     #[inline(always)]
-    fn add_central(&self, offset: Vector<Self::R>, pull: Self::R) {
-        self.add_force(offset, pull);
-        self.add_virial(offset, offset * pull, -0.5);
+    fn add_central(&self, offset: Vector<Self::R>, slope_over_r: Self::R) {
+        self.add_force(offset, slope_over_r);
+        self.add_virial(offset, offset * slope_over_r, -0.5);
     }
 }
 
@@ -98,7 +98,7 @@ impl ForceContext for KernelBuilder {
 /// A loop over neighbours that is also compiled for the CPU, where that is several times as fast as interpreting it.
 /// Each law costs a copy of the loop per precision and instruction set, so most pair terms use [`Loop::in_precision`].
 pub trait PairLaw: Send + Sync + 'static {
-    /// Whether its chain of operations is too long for a processor to start on the next neighbour by itself.
+    /// Whether the law's chain of operations is too long for a processor to start on the next neighbour by itself.
     const IS_LONG: bool = true;
 
     /// Adds what the atom gets from one neighbour. Like all that it calls, it must be `#[inline(always)]`, and so can

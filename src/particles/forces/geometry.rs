@@ -5,6 +5,7 @@ use crate::particles::Value;
 
 pub type TracedVector = Vector<Value>;
 
+/// The length, but at least 1e-15.
 pub fn length(vector: TracedVector) -> Value {
     vector.squared().larger(Value::of(1e-30)).sqrt()
 }

@@ -48,19 +48,19 @@ pub trait ForceStage: Any {
     fn measure(&mut self, _system: &mut DeviceSystem, _wanted: Wanted) -> Result<()> {
         Ok(())
     }
-    /// The energies and the virial that its loops do not sum per atom, from the latest call that wanted them.
+    /// The energies and the virial that the stage's loops do not sum per atom, from the latest call that wanted them.
     fn totals(&self) -> Option<&EnergyVirial> {
         None
     }
-    /// Whether the host may queue its work for steps that a list build then cancels.
+    /// Whether the host may queue the stage's work for steps that a list build then cancels.
     fn allows_look_ahead(&self) -> bool {
         false
     }
-    /// The device memory that it holds on one block, apart from per-atom tables.
+    /// The device memory that the stage holds on one block, apart from per-atom tables.
     fn bytes(&self, _block: usize) -> usize {
         0
     }
-    /// Adds what the summary of a run says of it.
+    /// Adds the stage's part of the run's summary.
     fn report(&self, _statistics: &mut EngineStatistics) {}
 }
 
@@ -107,23 +107,23 @@ impl Forces {
 
     /// A force pass: the loops of all terms, and then `finish`. It may be launched on any range of atoms.
     pub fn pass(&self, finish: impl FnOnce(&KernelBuilder)) -> Pass {
-        Pass::new(self.loops.iter().map(|(_, each)| each), finish)
+        Pass::new(self.loops.iter().map(|(_, force_loop)| force_loop), finish)
     }
 
-    /// The force on the atom in such a pass, with the slow forces of r-RESPA counted `slow_weight` times.
+    /// The force on the atom in a force pass, with the slow forces of r-RESPA counted `slow_weight` times.
     pub fn gathered(&self, kernel: &KernelBuilder, slow_weight: u64) -> Vector<Value> {
         let [fast, slow] = [FORCE_SUM, SLOW_FORCE_SUM].map(|first| Vector(gathered(kernel, first)));
-        let mut targets = self.loops.iter().flat_map(|(_, each)| each.program.targets());
+        let mut targets = self.loops.iter().flat_map(|(_, force_loop)| force_loop.program.targets());
         let has_slow = slow_weight > 0 && targets.any(|target| target == Target::Running(SLOW_FORCE_SUM));
         if has_slow { fast.plus(slow, Value::of(slow_weight as f64)) } else { fast }
     }
 
-    /// The atom's share of each of the `energies` in such a pass.
+    /// The atom's share of each of the `energies` in a force pass.
     pub(super) fn gathered_energies(&self, kernel: &KernelBuilder) -> impl Iterator<Item = Value> {
         (FIRST_ENERGY_SUM..self.first_free_sum()).map(move |number| kernel.get(Input::Gathered(number)))
     }
 
-    /// The atom's share of the potential energy in such a pass.
+    /// The atom's share of the potential energy in a force pass.
     pub fn gathered_energy(&self, kernel: &KernelBuilder) -> Value {
         self.gathered_energies(kernel).reduce(|sum, energy| sum + energy).unwrap_or(Value::of(0.0))
     }
@@ -157,14 +157,14 @@ impl Forces {
         self.stages.iter_mut().try_for_each(|stage| stage.measure(system, wanted))
     }
 
-    /// The virial that is not summed per atom: that of the stages, and of the tail corrections in a cell of this `volume`.
+    /// The virial that is not summed per atom: the stages', and the tail corrections' in a cell of this `volume`.
     pub fn unshared_virial(&self, volume: f64) -> [f64; 6] {
         let tail = self.tails.iter().map(|tail| tail.virial / volume).sum();
         let of_stages = self.stages.iter().filter_map(|stage| stage.totals());
         of_stages.fold([tail, tail, tail, 0.0, 0.0, 0.0], |sum, more| std::array::from_fn(|n| sum[n] + more.virial[n]))
     }
 
-    /// The same virial, with the energies that are not summed per atom.
+    /// The energies and the virial that are not summed per atom.
     pub fn unshared(&self, volume: f64) -> EnergyVirial {
         let mut all = EnergyVirial { virial: self.unshared_virial(volume), ..EnergyVirial::default() };
         let of_stages = self.stages.iter().filter_map(|stage| stage.totals()).flat_map(|totals| &totals.energies);

@@ -10,6 +10,8 @@ use molecule::{CELL, POSITIONS, model, terms};
 const SETTINGS: DynamicsSettings =
     DynamicsSettings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
 const LISTS: NeighborSettings = NeighborSettings { skin: 0.2, ..classical::SETTINGS.lists };
+const MOVES: VolumeMoveSettings =
+    VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 };
 
 fn begin(
     blocks: usize,
@@ -19,14 +21,14 @@ fn begin(
     cell: Option<Cell>,
 ) -> (Dynamics, HostAtoms) {
     let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
-    let mut roll = roll(&machine.comm, model, positions, cell).unwrap();
+    let mut host = roll(&machine.comm, model, positions, cell).unwrap();
     let mut dynamics =
-        start(&machine, model, &settings, &roll, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
-    dynamics.collect(&mut roll).unwrap();
-    (dynamics, roll)
+        start(&machine, model, &settings, &host, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
+    dynamics.collect(&mut host).unwrap();
+    (dynamics, host)
 }
 
-fn tally(model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
+fn energy_virial(model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
     begin(1, model, SETTINGS, positions, cell).0.energy_virial().unwrap()
 }
 
@@ -36,7 +38,7 @@ fn check_derivatives(name: &str, model: &AmoebaModel, cell: Option<Cell>) {
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
     // On a knot of the mesh's splines the energy has no second derivative, which would spoil the differences.
     let positions = POSITIONS.map(|position| position.map(|x| x + 0.0137));
-    let (mut dynamics, roll) = begin(2, model, SETTINGS, &positions, cell);
+    let (mut dynamics, host) = begin(2, model, SETTINGS, &positions, cell);
     let direction = |atom: usize, axis: usize| RandomKey::new(5).with((3 * atom + axis) as u64).normal();
     let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> EnergyVirial| {
         let fall = |step: f64| energy(-step).total() - energy(step).total();
@@ -46,10 +48,10 @@ fn check_derivatives(name: &str, model: &AmoebaModel, cell: Option<Cell>) {
             "{what} of {name}: {expected} against {found}"
         );
     };
-    let along = (0..3 * positions.len()).map(|n| roll.atoms[n / 3].force[n % 3] * direction(n / 3, n % 3));
+    let along = (0..3 * positions.len()).map(|n| host.atoms[n / 3].force[n % 3] * direction(n / 3, n % 3));
     agrees("force", along.sum(), &|step| {
         let moved = |n: usize| [0, 1, 2].map(|axis| positions[n][axis] + step * direction(n, axis));
-        tally(model, &Vec::from_iter((0..positions.len()).map(moved)), cell)
+        energy_virial(model, &Vec::from_iter((0..positions.len()).map(moved)), cell)
     });
     let virial = dynamics.energy_virial().unwrap().virial;
     if model.restraints.is_empty() {
@@ -63,7 +65,7 @@ fn check_derivatives(name: &str, model: &AmoebaModel, cell: Option<Cell>) {
                 let [a, b, c] = cell.edges().map(strained);
                 Cell { high: [a[0], b[1], c[2]], tilt: Some([b[0], c[0], c[1]]), ..cell }
             });
-            tally(model, &positions.map(strained), cell)
+            energy_virial(model, &positions.map(strained), cell)
         });
     }
 }
@@ -73,7 +75,7 @@ fn forces_and_virials_are_derivatives_of_each_term() {
     for (cell, skipped) in [(None, 0), (Some(CELL), 10)] {
         let whole = model(cell.is_some());
         for (name, model) in terms(&whole).into_iter().skip(skipped) {
-            let energies = tally(&model, &POSITIONS, cell).energies;
+            let energies = energy_virial(&model, &POSITIONS, cell).energies;
             let present =
                 Vec::from_iter(energies.iter().filter(|(_, energy)| *energy != 0.0).map(|(term, _)| term.name));
             assert!(TERMS.contains(&name) && present == [name], "{name}: {energies:?}");
@@ -92,7 +94,8 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
         (ewald.permanent, ewald.polarization) = (splittings[permanent], splittings[polarization]);
         model
     };
-    let [first, second, both] = [with(0, 0), with(1, 1), with(0, 1)].map(|model| tally(&model, &POSITIONS, Some(CELL)));
+    let [first, second, both] =
+        [with(0, 0), with(1, 1), with(0, 1)].map(|model| energy_virial(&model, &POSITIONS, Some(CELL)));
     for (alone, name) in [(&first, "multipole"), (&second, "polarization")] {
         assert!((both.named(name) - alone.named(name)).abs() < 1e-10);
         assert!((first.named(name) - second.named(name)).abs() > 1e-5);
@@ -108,11 +111,11 @@ fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
 #[test]
 fn inner_steps_converge_on_the_same_motion() {
     let end = |dt: f64, inner_steps: u64, blocks: usize| {
-        let (mut dynamics, mut roll) =
+        let (mut dynamics, mut host) =
             begin(blocks, &model(true), DynamicsSettings { dt, inner_steps, ..SETTINGS }, &POSITIONS, Some(CELL));
         dynamics.advance((6.0 / dt) as u64).unwrap();
-        dynamics.collect(&mut roll).unwrap();
-        Vec::from_iter(roll.atoms.iter().flat_map(|atom| atom.velocity))
+        dynamics.collect(&mut host).unwrap();
+        Vec::from_iter(host.atoms.iter().flat_map(|atom| atom.velocity))
     };
     let fine = end(0.125, 1, 1);
     let [coarse, finer] = [end(1.0, 8, 3), end(0.5, 4, 1)]
@@ -123,8 +126,7 @@ fn inner_steps_converge_on_the_same_motion() {
 
 #[test]
 fn measuring_changes_no_step() {
-    let monte_carlo =
-        Some(VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 });
+    let monte_carlo = Some(MOVES);
     let [mut watched, mut left] =
         [0, 1].map(|_| begin(2, &model(true), DynamicsSettings { monte_carlo, ..SETTINGS }, &POSITIONS, Some(CELL)).0);
     let last = (0..20).map(|_| energy_after(&mut watched, 1)).fold(0.0, |_, energy| energy);
@@ -140,8 +142,7 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
     let valence = Valence { bonds: whole.valence.bonds[12..].into(), ..Valence::default() };
     let neighbors = [&vec![Vec::new(); 15], &whole.neighbors[15..]].concat();
     let (gas, pressure) = (AmoebaModel { sites: whole.sites, neighbors, valence, ..AmoebaModel::default() }, 300.0);
-    let monte_carlo =
-        Some(VolumeMoveSettings { pressure, temperature: 300.0, every: 1, largest_change: 100.0, seed: 3 });
+    let monte_carlo = Some(VolumeMoveSettings { pressure, every: 1, largest_change: 100.0, seed: 3, ..MOVES });
     let settings = DynamicsSettings { monte_carlo, dt: 1e-6, lists: NeighborSettings::with_skin(2.0), ..SETTINGS };
     let mut dynamics = begin(1, &gas, settings, &POSITIONS, Some(CELL)).0;
     let mean =
@@ -154,8 +155,7 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels() {
-    let monte_carlo =
-        Some(VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 1, largest_change: 1.0, seed: 1 });
+    let monte_carlo = Some(VolumeMoveSettings { every: 1, largest_change: 1.0, ..MOVES });
     let settings = DynamicsSettings { arithmetic: Arithmetic::Mixed, monte_carlo, ..SETTINGS };
     let (mut dynamics, _) = begin(2, &model(true), settings, &POSITIONS, Some(CELL));
     dynamics.energy_virial().unwrap();

@@ -194,11 +194,13 @@ pub fn terms(model: &AmoebaModel) -> Vec<(&'static str, AmoebaModel)> {
         };
     }
     let electrostatic = |change: fn(&mut Electrostatics)| {
-        let mut electrostatics =
-            model.electrostatics.clone().map(|term| Electrostatics { has_permanent: false, ..term });
-        electrostatics.iter_mut().for_each(change);
-        AmoebaModel { electrostatics, ..bare.clone() }
+        let mut term = Electrostatics { has_permanent: false, ..model.electrostatics.clone().unwrap() };
+        change(&mut term);
+        AmoebaModel { electrostatics: Some(term), ..bare.clone() }
     };
+    // Here atom 2 is a neighbour of both ends of the bond, as in a three-membered ring.
+    let ring =
+        Valence { pi_torsions: vec![PiTorsion { atoms: [6, 2, 0, 1, 2, 8], stiffness: 6.0 }], ..Valence::default() };
     vec![
         bonded!("bond", bonds, bond_series),
         bonded!("angle", angles, angle_series),
@@ -216,5 +218,6 @@ pub fn terms(model: &AmoebaModel) -> Vec<(&'static str, AmoebaModel)> {
         ("multipole", electrostatic(|term| (term.has_permanent, term.polarization) = (true, None))),
         ("polarization", electrostatic(|_| {})),
         ("polarization", electrostatic(|term| term.polarization.iter_mut().for_each(|term| term.is_mutual = false))),
+        ("pi_torsion", AmoebaModel { valence: ring, ..bare.clone() }),
     ]
 }

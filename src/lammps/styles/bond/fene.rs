@@ -18,14 +18,12 @@ fn energy(atoms: &Members, coefficients: &[Value]) -> Value {
     let (squared, one) = (atoms.squared_distance(0, 1), Value::of(1.0));
     let slack = one - squared / (longest * longest);
     let bounded = Value::select(Value::of(-3.0).less(slack), slack.larger(Value::of(0.1)), Value::of(f64::NAN));
-    let half = Value::of(0.5) * stiffness;
-    // The slope is stated, since it does not vanish where the bound holds the energy constant.
-    let spring = with_slopes(-half * longest * longest * Function::Ln.over([bounded; 3]), &[(squared, half / bounded)]);
+    let spring = Value::of(-0.5) * stiffness * longest * longest * Function::Ln.over([bounded; 3]);
 
-    let touches = squared.less(Value::of(2f64.cbrt()) * sigma * sigma);
-    let inverse = Value::select(touches, one / squared, Value::of(0.0));
-    let ratio = sigma * sigma * inverse;
-    let sixth = ratio * ratio * ratio;
-    let sixth = with_slopes(sixth, &[(squared, Value::of(-3.0) * sixth * inverse)]);
-    spring + Value::select(touches, epsilon * (Value::of(4.0) * sixth).mul_add(sixth - one, one), Value::of(0.0))
+    let (ratio, touches) = (sigma * sigma / squared, squared.less(Value::of(2f64.cbrt()) * (sigma * sigma)));
+    let (sixth, if_touching) = (ratio * ratio * ratio, |value| Value::select(touches, value, Value::of(0.0)));
+    let core = if_touching(epsilon * (Value::of(4.0) * sixth).mul_add(sixth - one, one));
+    let core_slope = if_touching(epsilon * sixth * sixth.mul_add(Value::of(-24.0), Value::of(12.0)) / squared);
+    // The slope by r^2 is stated, since it does not vanish where the bound holds the energy constant.
+    with_slopes(spring + core, &[(squared, (stiffness / bounded).mul_add(Value::of(0.5), core_slope))])
 }

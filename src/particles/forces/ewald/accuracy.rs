@@ -45,28 +45,27 @@ pub struct EwaldSum {
     pub(super) net_charge: f64,
     pub(super) largest_charge: f64,
     pub(super) resolution: Resolution,
-    /// The cell for which they were chosen.
+    /// The cell for which the parameters were chosen.
     pub(super) cell: Cell,
 }
 
-/// The lengths of the cell's edges.
-pub fn periods(cell: &Cell) -> [f64; 3] {
+pub fn edge_lengths(cell: &Cell) -> [f64; 3] {
     cell.edges().map(|[x, y, z]| (x * x + y * y + z * z).sqrt())
 }
 
 impl EwaldSum {
-    /// Chooses the parameters for the atoms of `roll`, and a real-space part that ends at `cutoff`. Every rank calls this.
+    /// Chooses the parameters for the atoms of `host`, and a real-space part that ends at `cutoff`. Every rank calls this.
     pub fn new(
         comm: &Communicator,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         settings: &DynamicsSettings,
         wanted: KspaceSettings,
         cutoff: f64,
         dielectric: f64,
     ) -> Result<Self> {
-        let (cell, coulomb) = (&settings.first_cell.unwrap_or(roll.cell), settings.units.coulomb);
-        let charges = || roll.atoms.iter().map(|atom| atom.charge);
-        let mut sums = [roll.atoms.len() as f64, charges().sum(), charges().map(|charge| charge * charge).sum()];
+        let (cell, coulomb) = (&settings.first_cell.unwrap_or(host.cell), settings.units.coulomb);
+        let charges = || host.atoms.iter().map(|atom| atom.charge);
+        let mut sums = [host.atoms.len() as f64, charges().sum(), charges().map(|charge| charge * charge).sum()];
         comm.sum(&mut sums);
         let [atoms, net_charge, squares] = sums;
         if squares == 0.0 {
@@ -93,14 +92,14 @@ impl EwaldSum {
         };
         let resolution = match wanted.method {
             KspaceMethod::Ewald { waves } => {
-                let enough = |period: f64| {
-                    let left = |n: f64| {
+                let kmax_for = |period: f64| {
+                    let truncation_error = |n: f64| {
                         2.0 * strength * splitting / period / (PI * n * atoms).sqrt()
                             * (-(PI * n / (splitting * period)).powi(2)).exp()
                     };
-                    (1..1 << 16).find(|&n| left(n as f64) <= error).unwrap_or(1 << 16)
+                    (1..1 << 16).find(|&n| truncation_error(n as f64) <= error).unwrap_or(1 << 16)
                 };
-                let waves = waves.unwrap_or_else(|| periods(cell).map(enough));
+                let waves = waves.unwrap_or_else(|| edge_lengths(cell).map(kmax_for));
                 if waves.iter().map(|&n| 2.0 * n as f64 + 1.0).product::<f64>() / 2.0 > MOST_WAVES {
                     return Err(too_fine(&format!("{MOST_WAVES} wave vectors, which pppm would not")));
                 }
@@ -114,7 +113,8 @@ impl EwaldSum {
                 {
                     spacing *= 0.97;
                 }
-                let points = points.unwrap_or_else(|| periods(cell).map(|period| (period / spacing).ceil() as usize));
+                let points =
+                    points.unwrap_or_else(|| edge_lengths(cell).map(|period| (period / spacing).ceil() as usize));
                 if points.iter().any(|&count| count > fft::LONGEST) {
                     return Err(too_fine(&format!("{} mesh points along an axis", fft::LONGEST)));
                 }

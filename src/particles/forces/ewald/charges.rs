@@ -66,7 +66,7 @@ impl ChargeMesh {
         let net_force = (!settings.minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
         // A later stage could overwrite the totals on the device.
         let net_slots = (system.all_blocks() > 1 || !setup.is_last).then(|| system.registry.allot(&[0.0; 4]));
-        let each = Loop::once(&mut system.registry, &|kernel| {
+        let force_loop = Loop::once(&mut system.registry, &|kernel| {
             kernel.add_force(force(kernel), Value::of(1.0));
             if net_force.is_some() {
                 let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
@@ -75,7 +75,7 @@ impl ChargeMesh {
             }
             kernel.add_energy(energy, kernel.column(CHARGE) * kernel.own_row(gather.table).get(0), 0.5);
         });
-        setup.loops.push((Category::Kspace, each));
+        setup.loops.push((Category::Kspace, force_loop));
         Ok(Self { mesh, net_force, net_slots, place, spread, gather })
     }
 

@@ -35,12 +35,12 @@ impl ForceTerm for EwaldSum {
 }
 
 /// The influence function 4 pi exp(-k^2 / 4 g^2) / k^2 of a `wave`, and the factors that turn that wave's energy into
-/// each component of its virial. `spread` is 1 / 4 g^2.
-pub(super) fn influence<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
+/// each component of its virial. `gaussian_width` is 1 / 4 g^2.
+pub(super) fn influence<R: Real>(wave: Vector<R>, gaussian_width: R) -> (R, [R; 6]) {
     let inverse = R::of(1.0) / wave.squared();
-    let slope = R::of(-2.0) * (inverse + spread);
+    let slope = R::of(-2.0) * (inverse + gaussian_width);
     let factors = TENSOR.map(|[a, b]| (wave[a] * wave[b]).mul_add(slope, R::of(f64::from(a == b))));
-    (R::of(4.0 * PI) * exp(-wave.squared() * spread) * inverse, factors)
+    (R::of(4.0 * PI) * exp(-wave.squared() * gaussian_width) * inverse, factors)
 }
 
 enum Summation {
@@ -52,7 +52,7 @@ struct EwaldStage {
     summation: Summation,
     /// The factor on an atom's q^2 in the self energy, and on its q / V in the energy of the background.
     coefficients: [f64; 2],
-    /// The parameters that hold the `coefficients`, or 0 for one that does not count in what was last wanted.
+    /// The parameters that hold the `coefficients`, or 0 for one that has no part in the latest [`Wanted`].
     slots: Slot,
     net_charge: f64,
     /// The totals have only a virial, since the energy is summed per atom.
@@ -64,9 +64,9 @@ impl EwaldStage {
     fn new(mut setup: StageSetup, sum: &EwaldSum, settings: &DynamicsSettings, energy: EnergySum) -> Result<Self> {
         let EwaldSum { splitting, coulomb, net_charge, .. } = *sum;
         let (summation, resolution) = match sum.resolution {
-            Resolution::Waves(most) => {
-                let waves = WaveSum::new(&mut setup, sum, most, energy)?;
-                let resolution = format!("{} wave vectors up to {most:?}", waves.count());
+            Resolution::Waves(kmax) => {
+                let waves = WaveSum::new(&mut setup, sum, kmax, energy)?;
+                let resolution = format!("{} wave vectors up to {kmax:?}", waves.numbers.len());
                 (Summation::Waves(waves.into()), resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => (

@@ -1,7 +1,7 @@
 //! The plain Ewald sum. One pass sums the structure factor S(k) of each wave over the atoms, the host turns that into
 //! the potential, and the force pass sums the waves at each atom.
 
-use super::accuracy::periods;
+use super::accuracy::edge_lengths;
 use super::{EwaldSum, influence};
 use crate::error::Result;
 use crate::math::elementary::sin_cos_of_turns;
@@ -21,7 +21,7 @@ const FACTORS: usize = 3;
 pub struct WaveSum {
     sum: EwaldSum,
     /// The wave numbers along the cell's edges, with one of each pair k and -k.
-    numbers: Vec<[f64; 3]>,
+    pub numbers: Vec<[f64; 3]>,
     rows: Vec<WaveRow>,
     /// Each block's copy of the `rows`.
     tables: Vec<DeviceArray>,
@@ -33,13 +33,14 @@ pub struct WaveSum {
 
 impl WaveSum {
     /// Chooses the waves, and adds the loop that gives an atom its force and its `energy`. As in LAMMPS, the waves are
-    /// those within the `most` along each axis that are no longer than the longest of those three.
-    pub fn new(setup: &mut StageSetup, sum: &EwaldSum, most: [usize; 3], energy: EnergySum) -> Result<Self> {
+    /// those within `kmax` along each axis that are no longer than the longest of those three.
+    pub fn new(setup: &mut StageSetup, sum: &EwaldSum, kmax: [usize; 3], energy: EnergySum) -> Result<Self> {
         let system = &mut *setup.system;
-        let (cell, [i, j, k]) = (sum.cell, most.map(|most| most as i32));
-        let longest = (0..3).map(|axis| most[axis] as f64 / periods(&cell)[axis]).fold(0.0, f64::max);
+        let (cell, [i, j, k]) = (sum.cell, kmax.map(|kmax| kmax as i32));
+        let longest = (0..3).map(|axis| kmax[axis] as f64 / edge_lengths(&cell)[axis]).fold(0.0, f64::max);
         let all = (0..=i).flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])));
-        let is_short = |&number: &[f64; 3]| vector(&cell.reciprocal(), number).squared() <= 1.00001 * longest * longest;
+        let is_short =
+            |&number: &[f64; 3]| wave_vector(&cell.reciprocal(), number).squared() <= 1.00001 * longest * longest;
         let half = all.filter(|&number| number > [0; 3]);
         let numbers: Vec<_> = half.map(|number| number.map(f64::from)).filter(is_short).collect();
 
@@ -66,15 +67,11 @@ impl WaveSum {
         Ok(Self { sum: *sum, numbers, rows, tables, table, atoms, structure })
     }
 
-    pub fn count(&self) -> usize {
-        self.numbers.len()
-    }
-
     /// Finds the potential of each wave, and returns the virial.
     pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<[f64; 6]> {
-        let (reciprocal, count) = (system.cell().reciprocal(), self.count());
+        let (reciprocal, count) = (system.cell().reciprocal(), self.numbers.len());
         for (row, &number) in self.rows.iter_mut().zip(&self.numbers) {
-            row[..FACTORS].copy_from_slice(&vector(&reciprocal, number).0);
+            row[..FACTORS].copy_from_slice(&wave_vector(&reciprocal, number).0);
         }
         self.upload(system)?;
         let mut sums = vec![[0.0; 2]; count];
@@ -111,6 +108,6 @@ impl WaveSum {
 }
 
 /// The wave vector with these numbers along the edges, in cycles per length.
-fn vector(reciprocal: &[[f64; 3]; 3], number: [f64; 3]) -> Vector<f64> {
+fn wave_vector(reciprocal: &[[f64; 3]; 3], number: [f64; 3]) -> Vector<f64> {
     Vector([0, 1, 2].map(|axis| (0..3).map(|edge| number[edge] * reciprocal[edge][axis]).sum()))
 }

@@ -45,10 +45,10 @@ impl Brick {
     pub fn pieces(&self, points: [usize; 3], planes: Range<usize>) -> Vec<BrickPiece> {
         let runs = |a: usize| -> Vec<[usize; 3]> {
             let within = if a == 2 { planes.clone() } else { 0..points[a] };
-            let overlap = |turn: usize| {
+            let overlap = |wrap: usize| {
                 let (start, end) =
-                    ((within.start + turn).max(self.first[a]), (within.end + turn).min(self.first[a] + self.size[a]));
-                (start < end).then(|| [start - self.first[a], start - turn - within.start, end - start])
+                    ((within.start + wrap).max(self.first[a]), (within.end + wrap).min(self.first[a] + self.size[a]));
+                (start < end).then(|| [start - self.first[a], start - wrap - within.start, end - start])
             };
             [0, points[a]].into_iter().filter_map(overlap).collect()
         };
@@ -66,8 +66,8 @@ impl Brick {
 }
 
 impl BrickPiece {
-    pub fn extent(&self, record: usize) -> Extent {
-        [self.size[0] * record, self.size[1], self.size[2]]
+    pub fn extent(&self, point_bytes: usize) -> Extent {
+        [self.size[0] * point_bytes, self.size[1], self.size[2]]
     }
 
     pub fn volume(&self) -> usize {
@@ -76,6 +76,6 @@ impl BrickPiece {
 }
 
 /// Where the point `at` lies in an array of this `size`.
-pub fn window(size: [usize; 3], at: [usize; 3], record: usize) -> Window {
-    Window::packed([size[0] * record, size[1], size[2]]).moved([at[0] * record, at[1], at[2]])
+pub fn window(size: [usize; 3], at: [usize; 3], point_bytes: usize) -> Window {
+    Window::packed([size[0] * point_bytes, size[1], size[2]]).moved([at[0] * point_bytes, at[1], at[2]])
 }

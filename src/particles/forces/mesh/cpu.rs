@@ -1,6 +1,6 @@
 //! Spreading and gathering on the CPU's threads. `DEPTH` is the highest derivative plus 1.
 
-use super::stencil::{FIRST_SPLINE, StencilLaunch, TransferShape, derivatives, place_of};
+use super::stencil::{FIRST_SPLINE, StencilLaunch, TransferShape, derivative_index, derivatives};
 use crate::device::host::ThreadTeam;
 use crate::math::Float;
 use crate::math::real::with_float;
@@ -9,43 +9,41 @@ use crate::particles::cpu::memory::RawArray;
 use std::ops::Range;
 
 const HIGHEST_ORDER: usize = 12;
-/// The atoms that a thread gathers for at a time.
-const SHARE: usize = 64;
+const ATOMS_PER_TASK: usize = 64;
 /// Adding this leaves the nearest integer in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// # Safety
-/// The `launch` must describe host arrays of this `form` that nothing else uses meanwhile. The functions below rely on it.
-pub unsafe fn run(team: &ThreadTeam, form: TransferShape, launch: &StencilLaunch) {
+/// The `launch` must describe host arrays of this `shape` that nothing else uses meanwhile. The functions below rely on it.
+pub unsafe fn run(team: &ThreadTeam, shape: TransferShape, launch: &StencilLaunch) {
     let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
-    with_float!(form.precision, F => if form.spreads {
-        // Each thread has planes of its own.
-        let spread = [spread::<F, 1>, spread::<F, 2>, spread::<F, 3>][form.highest];
-        team.for_each(threads, |n| spread(form, launch, n * planes / threads..(n + 1) * planes / threads), || {});
+    with_float!(shape.precision, F => if shape.spreads {
+        // Each thread writes only its own range of z planes.
+        let spread = [spread::<F, 1>, spread::<F, 2>, spread::<F, 3>][shape.highest];
+        team.for_each(threads, |n| spread(shape, launch, n * planes / threads..(n + 1) * planes / threads), || {});
     } else {
-        let gather = if form.highest == 1 { gather::<F, 2> } else { gather::<F, 4> };
-        team.for_each(atoms.div_ceil(SHARE), |n| gather(form, launch, n * SHARE..atoms.min((n + 1) * SHARE)), || {});
+        let gather = if shape.highest == 1 { gather::<F, 2> } else { gather::<F, 4> };
+        team.for_each(atoms.div_ceil(ATOMS_PER_TASK), |n| gather(shape, launch, n * ATOMS_PER_TASK..atoms.min((n + 1) * ATOMS_PER_TASK)), || {});
     })
 }
 
 /// The indices of an atom's points along one axis, each with its spline and as many derivatives as fill `DEPTH`.
 #[inline(always)]
-fn points<F: Float, const DEPTH: usize>(
-    form: TransferShape,
+fn stencil<F: Float, const DEPTH: usize>(
+    shape: TransferShape,
     launch: &StencilLaunch,
     atom: usize,
     axis: usize,
 ) -> [(usize, [f64; DEPTH]); HIGHEST_ORDER] {
     // SAFETY: the table has a row for each atom, which nothing writes meanwhile.
-    let row = unsafe { RawArray::<F>::at(launch.stencils).slice(atom * form.stencil_width(), form.stencil_width()) };
-    let (first, around, last) =
+    let row = unsafe { RawArray::<F>::at(launch.stencils).slice(atom * shape.stencil_width(), shape.stencil_width()) };
+    let (first, period, last) =
         (row[axis].widen() as u32 as usize, launch.points[axis] as usize, launch.size[axis] as usize - 1);
     let mut points = [(0, [0.0; DEPTH]); HIGHEST_ORDER];
-    for (number, point) in points[..form.order].iter_mut().enumerate() {
-        let (index, spline) =
-            (first + number, &row[FIRST_SPLINE + (axis * form.order + number) * form.stored..][..DEPTH]);
-        *point =
-            (if index < around { index } else { index - around }.min(last), std::array::from_fn(|n| spline[n].widen()));
+    for (number, point) in points[..shape.order].iter_mut().enumerate() {
+        let index = if first + number < period { first + number } else { first + number - period };
+        let spline = &row[FIRST_SPLINE + (axis * shape.order + number) * shape.stored..][..DEPTH];
+        *point = (index.min(last), std::array::from_fn(|n| spline[n].widen()));
     }
     points
 }
@@ -56,46 +54,47 @@ fn add(sum: &mut [f64; 2], values: [f64; 2], factor: f64) {
     *sum = [sum[0] + values[0] * factor, sum[1] + values[1] * factor];
 }
 
-fn spread<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLaunch, planes: Range<usize>) {
+fn spread<F: Float, const DEPTH: usize>(shape: TransferShape, launch: &StencilLaunch, planes: Range<usize>) {
     let [nx, ny, _] = launch.size.map(|count| count as usize);
     for atom in 0..launch.atoms as usize {
-        let zs = points::<F, DEPTH>(form, launch, atom, 2);
-        if !zs[..form.order].iter().any(|z| planes.contains(&z.0)) {
+        let zs = stencil::<F, DEPTH>(shape, launch, atom, 2);
+        if !zs[..shape.order].iter().any(|z| planes.contains(&z.0)) {
             continue;
         }
-        let [xs, ys] = [0, 1].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
+        let [xs, ys] = [0, 1].map(|axis| stencil::<F, DEPTH>(shape, launch, atom, axis));
         // SAFETY: the table of sources has a row for each atom, which nothing writes meanwhile.
-        let row = unsafe { RawArray::<F>::at(launch.rows).slice(atom * form.width(), form.width()) };
+        let row = unsafe { RawArray::<F>::at(launch.rows).slice(atom * shape.width(), shape.width()) };
         let source = |power| {
-            [0, form.sets - 1].map(|set| launch.scale * row[set * derivatives(DEPTH - 1) + place_of(power)].widen())
+            [0, shape.sets - 1]
+                .map(|set| launch.scale * row[set * derivatives(DEPTH - 1) + derivative_index(power)].widen())
         };
-        for (k, z) in zs[..form.order].iter().filter(|z| planes.contains(&z.0)) {
+        for (k, z) in zs[..shape.order].iter().filter(|z| planes.contains(&z.0)) {
             let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
             for (a, sums) in in_plane.iter_mut().enumerate() {
                 for (b, sum) in sums[..DEPTH - a].iter_mut().enumerate() {
                     (0..DEPTH - a - b).for_each(|c| add(sum, source([a, b, c]), z[c]));
                 }
             }
-            for (j, y) in &ys[..form.order] {
+            for (j, y) in &ys[..shape.order] {
                 let mut in_line = [[0.0; 2]; DEPTH];
                 (0..DEPTH).for_each(|a| (0..DEPTH - a).for_each(|b| add(&mut in_line[a], in_plane[a][b], y[b])));
                 let line = (k * ny + j) * nx;
-                for (i, x) in &xs[..form.order] {
+                for (i, x) in &xs[..shape.order] {
                     let mut value = [0.0; 2];
                     (0..DEPTH).for_each(|a| add(&mut value, in_line[a], x[a]));
                     // SAFETY: the point lies in the brick, and in this thread's planes.
                     let deposit = |set: usize| unsafe {
-                        let (brick, place) = (launch.brick, (line + i) * form.counts + set);
-                        if form.count == EntryType::I32 {
-                            let sum = (brick as *mut i32).add(place);
+                        let (brick, index) = (launch.brick, (line + i) * shape.integers + set);
+                        if shape.integer == EntryType::I32 {
+                            let sum = (brick as *mut i32).add(index);
                             *sum = (*sum).wrapping_add((value[set] + ROUNDER).to_bits() as i32);
                         } else {
-                            let sum = (brick as *mut i64).add(place);
+                            let sum = (brick as *mut i64).add(index);
                             *sum = (*sum).wrapping_add(value[set] as i64);
                         }
                     };
                     deposit(0);
-                    if form.sets == 2 {
+                    if shape.sets == 2 {
                         deposit(1);
                     }
                 }
@@ -104,31 +103,32 @@ fn spread<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLau
     }
 }
 
-fn gather<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLaunch, atoms: Range<usize>) {
+fn gather<F: Float, const DEPTH: usize>(shape: TransferShape, launch: &StencilLaunch, atoms: Range<usize>) {
     let [nx, ny, _] = launch.size.map(|count| count as usize);
     for atom in atoms {
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| stencil::<F, DEPTH>(shape, launch, atom, axis));
         let mut results = [[0.0; 2]; derivatives(3)];
-        for (k, z) in &zs[..form.order] {
+        for (k, z) in &zs[..shape.order] {
             let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
-            for (j, y) in &ys[..form.order] {
+            for (j, y) in &ys[..shape.order] {
                 // SAFETY: the line lies in the brick, which nothing writes meanwhile.
                 let line = unsafe { RawArray::<[F; 2]>::at(launch.brick).slice((k * ny + j) * nx, nx) };
                 let mut in_line = [[0.0; 2]; DEPTH];
-                for (i, x) in &xs[..form.order] {
+                for (i, x) in &xs[..shape.order] {
                     (0..DEPTH).for_each(|a| add(&mut in_line[a], line[*i].map(F::widen), x[a]));
                 }
                 (0..DEPTH).for_each(|a| (0..DEPTH - a).for_each(|b| add(&mut in_plane[a][b], in_line[a], y[b])));
             }
             for a in 0..DEPTH {
                 for b in 0..DEPTH - a {
-                    (0..DEPTH - a - b).for_each(|c| add(&mut results[place_of([a, b, c])], in_plane[a][b], z[c]));
+                    (0..DEPTH - a - b)
+                        .for_each(|c| add(&mut results[derivative_index([a, b, c])], in_plane[a][b], z[c]));
                 }
             }
         }
         // SAFETY: the table has a row for each atom, and this one is this thread's.
-        let row = unsafe { RawArray::<F>::at(launch.rows).slice_mut(atom * form.width(), form.width()) };
-        for (set, row) in row.chunks_mut(derivatives(DEPTH - 1)).take(form.sets).enumerate() {
+        let row = unsafe { RawArray::<F>::at(launch.rows).slice_mut(atom * shape.width(), shape.width()) };
+        for (set, row) in row.chunks_mut(derivatives(DEPTH - 1)).take(shape.sets).enumerate() {
             row.iter_mut().zip(&results).for_each(|(value, result)| *value = F::of(result[set]));
         }
     }

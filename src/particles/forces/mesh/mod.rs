@@ -11,7 +11,7 @@ mod passes;
 pub mod splines;
 mod stencil;
 
-pub use stencil::{MeshTransfer, derivatives, place_of, powers};
+pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 
 use super::Wanted;
 use crate::device::{Buffer, Stream, Window};
@@ -51,16 +51,16 @@ pub struct MeshSettings {
 }
 
 impl MeshSettings {
-    /// The integer for a source of 1.
+    /// The fixed-point value of a source of 1.
     fn scale(&self) -> f64 {
         (1u64 << if self.is_32_bit { 28 } else { 48 }) as f64 / self.largest_source
     }
 }
 
-/// A block's memory. `brick` holds its brick's first point and size, and `counts` the integers spread on it.
+/// A block's memory. `brick` holds its brick's first point and size, and `sources` the fixed-point sums spread on it.
 struct BlockArrays {
     brick: DeviceArray,
-    counts: DeviceArray,
+    sources: DeviceArray,
     /// The pieces of all bricks that lie in the block's slab, one after another. `slab` is their sum.
     arrivals: DeviceArray,
     pieces: Vec<BrickPiece>,
@@ -75,7 +75,7 @@ pub struct ParticleMesh {
     tables: MeshTables,
     settings: MeshSettings,
     /// What all spreads and gathers on this mesh have in common.
-    form: TransferShape,
+    shape: TransferShape,
     /// The brick of each block of all ranks.
     bricks: Vec<Brick>,
     arrays: Vec<BlockArrays>,
@@ -97,27 +97,35 @@ impl ParticleMesh {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(system: &mut DeviceSystem, settings: MeshSettings) -> Result<Self> {
         let MeshSettings { points, order, precision, sets, highest, .. } = settings;
-        let count = if settings.is_32_bit { EntryType::I32 } else { EntryType::I64 };
-        let bytes = points.iter().product::<usize>() * (sets * count.bytes() + 3 * precision.bytes());
+        let integer = if settings.is_32_bit { EntryType::I32 } else { EntryType::I64 };
+        let bytes = points.iter().product::<usize>() * (sets * integer.bytes() + 3 * precision.bytes());
         let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
         system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
-        let form =
-            TransferShape { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, count };
-        let stencils = system.atom_table(EntryType::of(precision), form.stencil_width())?;
+        let shape = TransferShape {
+            spreads: true,
+            highest,
+            sets,
+            precision,
+            order,
+            stored: highest + 1,
+            integers: sets,
+            integer,
+        };
+        let stencils = system.atom_table(EntryType::of(precision), shape.stencil_width())?;
         let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
         let axes = points.map(|count| {
             let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
             let rows: Vec<_> = (0..count).map(wave).map(|n| [n, (settings.deconvolution)(n, count, order)]).collect();
             registry.constant(Precision::F64, &rows)
         });
-        let spread = 0.25 / settings.splitting.powi(2);
+        let gaussian_width = 0.25 / settings.splitting.powi(2);
         let tables = MeshTables {
-            constants: registry.allot(&[x, y, z, 1.0 / settings.scale(), settings.strength, spread]),
+            constants: registry.allot(&[x, y, z, 1.0 / settings.scale(), settings.strength, gaussian_width]),
             brick: registry.table(EntryType::F64, 6),
             stencils,
             piece: registry.allot(&[0.0; 7]),
-            counts: registry.table(count, sets),
-            arrivals: registry.table(count, sets),
+            sources: registry.table(integer, sets),
+            arrivals: registry.table(integer, sets),
             waves: registry.table(EntryType::of(precision), 2),
             factors: registry.table(EntryType::of(precision), 1),
             axes,
@@ -127,10 +135,10 @@ impl ParticleMesh {
             let array = |record| DeviceArray::new(device, record, 1);
             Ok(BlockArrays {
                 brick: array(size_of::<[f64; 6]>())?,
-                counts: array(tables.counts.record())?,
-                arrivals: array(tables.counts.record())?,
+                sources: array(tables.sources.record())?,
+                arrivals: array(tables.sources.record())?,
                 pieces: Vec::new(),
-                slab: array(tables.counts.record())?,
+                slab: array(tables.sources.record())?,
                 potentials: array(tables.waves.record())?,
                 factors: array(tables.factors.record())?,
             })
@@ -139,7 +147,7 @@ impl ParticleMesh {
             fft: Fft::new(&system.machine, points, precision)?,
             tables,
             settings,
-            form,
+            shape,
             bricks: Vec::new(),
             arrays: system.machine.devices.iter().map(arrays).collect::<Result<_>>()?,
             exchanges: [AtomExchange::new(system)?, AtomExchange::new(system)?],
@@ -153,17 +161,17 @@ impl ParticleMesh {
 
     /// Makes a way to spread sources with derivatives up to the `highest`, which is at most 2.
     pub fn spreader(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
-        MeshTransfer::new(system, TransferShape { spreads: true, highest, sets, ..self.form })
+        MeshTransfer::new(system, TransferShape { spreads: true, highest, sets, ..self.shape })
     }
 
     /// Makes a way to gather the potential's derivatives up to the `highest`, which is 1 or 3.
     pub fn gatherer(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
-        MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, ..self.form })
+        MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, ..self.shape })
     }
 
     /// Stores the atom's stencil on each of the `meshes`. A pass must do this before any transfer at new positions.
     pub fn place<'a>(kernel: &KernelBuilder, meshes: impl IntoIterator<Item = &'a Self>) {
-        let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, mesh.form.order, mesh.form.stored));
+        let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, mesh.shape.order, mesh.shape.stored));
         faults::report(kernel, fits.map(|fits| (AtomFault::TooFast, fits)));
     }
 
@@ -181,16 +189,16 @@ impl ParticleMesh {
 
     /// The memory of one block.
     pub fn bytes(&self, block: usize) -> usize {
-        let BlockArrays { counts, arrivals, slab, potentials, factors, .. } = &self.arrays[block];
+        let BlockArrays { sources, arrivals, slab, potentials, factors, .. } = &self.arrays[block];
         self.fft.bytes(block)
-            + [counts, arrivals, slab, potentials, factors].iter().map(|array| array.buffer.bytes()).sum::<usize>()
+            + [sources, arrivals, slab, potentials, factors].iter().map(|array| array.buffer.bytes()).sum::<usize>()
     }
 
     /// Fits the bricks and the exchanges to the blocks' boxes.
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let MeshSettings { points, order, drift, .. } = self.settings;
-        let (count, complex) = (self.tables.counts.record(), self.tables.waves.record());
-        let margins = system.cell().widths().map(|across| drift / across + 1e-9);
+        let (source, complex) = (self.tables.sources.record(), self.tables.waves.record());
+        let margins = system.cell().widths().map(|width| drift / width + 1e-9);
         let bricks: Vec<_> =
             partition.boxes.iter().map(|&bounds| Brick::around(bounds, margins, points, order)).collect();
         if bricks == self.bricks {
@@ -200,8 +208,8 @@ impl ParticleMesh {
         for ((block, global), arrays) in system.local_blocks().enumerate().zip(&mut self.arrays) {
             let (stream, brick, planes) = (&system.blocks[block].store.stream, bricks[global], self.fft.planes(global));
             arrays.brick.upload(stream, &[brick.first, brick.size].map(|part| part.map(|count| count as f64)))?;
-            arrays.counts.reserve(stream, brick.volume(), 0)?;
-            stream.fill(&arrays.counts.buffer, 0)?;
+            arrays.sources.reserve(stream, brick.volume(), 0)?;
+            stream.fill(&arrays.sources.buffer, 0)?;
             arrays.pieces.clear();
             if bricks.len() == 1 {
                 break;
@@ -210,12 +218,12 @@ impl ParticleMesh {
             for (other, theirs) in bricks.iter().enumerate() {
                 let message = |number, window, extent| BlockMessage { block, other, number, window, extent };
                 for (number, piece) in brick.pieces(points, self.fft.planes(other)).iter().enumerate() {
-                    from_bricks.push(message(number, window(brick.size, piece.in_brick, count), piece.extent(count)));
+                    from_bricks.push(message(number, window(brick.size, piece.in_brick, source), piece.extent(source)));
                     to_bricks.push(message(number, window(brick.size, piece.in_brick, complex), piece.extent(complex)));
                 }
                 for (number, piece) in theirs.pieces(points, planes.clone()).into_iter().enumerate() {
-                    let arrival = Window { offset: arrived * count, ..Window::packed(piece.extent(count)) };
-                    to_slabs.push(message(number, arrival, piece.extent(count)));
+                    let arrival = Window { offset: arrived * source, ..Window::packed(piece.extent(source)) };
+                    to_slabs.push(message(number, arrival, piece.extent(source)));
                     from_slabs.push(message(number, window(slab, piece.in_slab, complex), piece.extent(complex)));
                     arrived += piece.volume();
                     arrays.pieces.push(piece);
@@ -289,12 +297,12 @@ impl ParticleMesh {
 
     fn interpolate(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         self.exchanges[1].send(system, |block| [self.fft.mesh(block), &self.arrays[block].potentials.buffer])?;
-        self.run(system, transfer, |block| {
+        self.run_transfer(system, transfer, |block| {
             if self.add_piece.is_some() { &self.arrays[block].potentials.buffer } else { self.fft.mesh(block) }
         })
     }
 
-    fn run<'a>(
+    fn run_transfer<'a>(
         &self,
         system: &DeviceSystem,
         transfer: &MeshTransfer,
@@ -318,17 +326,17 @@ impl ParticleMesh {
 
     /// Spreads the sources, and adds them up in the mesh of the transform.
     fn add_sources(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.run(system, transfer, |block| &self.arrays[block].counts.buffer)?;
+        self.run_transfer(system, transfer, |block| &self.arrays[block].sources.buffer)?;
         let (tables, [nx, ny, _]) = (self.tables, self.settings.points);
         self.exchanges[0]
-            .send(system, |block| [&self.arrays[block].counts.buffer, &self.arrays[block].arrivals.buffer])?;
+            .send(system, |block| [&self.arrays[block].sources.buffer, &self.arrays[block].arrivals.buffer])?;
         for ((block, global), arrays) in system.local_blocks().enumerate().zip(&self.arrays) {
             let store = &mut system.blocks[block].store;
             store.bind(tables.waves, self.fft.mesh(block));
-            store.bind(tables.counts, &arrays.counts.buffer);
+            store.bind(tables.sources, &arrays.sources.buffer);
             if let Some(add_piece) = self.add_piece {
-                store.stream.fill(&arrays.counts.buffer, 0)?;
-                store.bind(tables.counts, &arrays.slab.buffer);
+                store.stream.fill(&arrays.sources.buffer, 0)?;
+                store.bind(tables.sources, &arrays.slab.buffer);
                 store.bind(tables.arrivals, &arrays.arrivals.buffer);
                 let mut first = 0;
                 for piece @ &BrickPiece { size: [nx, ny, nz], in_slab: [x, y, z], .. } in &arrays.pieces {

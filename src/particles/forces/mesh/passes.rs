@@ -10,7 +10,7 @@ use crate::particles::program::divide;
 use crate::particles::{Input, KernelBuilder, Pass, Slot, Table, Value, Wanted, floor};
 use std::f64::consts::TAU;
 
-/// The parameters and tables of those passes.
+/// The parameters and tables of a mesh's passes.
 #[derive(Clone, Copy)]
 pub struct MeshTables {
     /// The points along each axis, the source that the integer 1 stands for, the potential's factor, and 1 / 4 g^2.
@@ -20,7 +20,8 @@ pub struct MeshTables {
     pub stencils: Table,
     /// A box of points that a pass goes over: its size, its corner, and where its values start.
     pub piece: Slot,
-    pub counts: Table,
+    /// The fixed-point sums of the sources, and the pieces of them that arrive from the bricks.
+    pub sources: Table,
     pub arrivals: Table,
     pub waves: Table,
     pub factors: Table,
@@ -29,7 +30,7 @@ pub struct MeshTables {
 }
 
 impl MeshTables {
-    /// Stores the atom's stencil: its first point and its splines along each axis. Says by axis if it fits the brick.
+    /// Stores the atom's stencil: its first point and its splines along each axis. Returns, by axis, whether it fits the brick.
     pub fn place(&self, kernel: &KernelBuilder, order: usize, stored: usize) -> [Value; 3] {
         let (points, brick) =
             (kernel.parameters::<3>(self.constants), kernel.row(self.brick, Value::of(0.0)).first::<6>());
@@ -37,15 +38,15 @@ impl MeshTables {
         // This entry is only padding.
         row.store(FIRST_SPLINE - 1, Value::of(0.0));
         [0, 1, 2].map(|a| {
-            let (place, further) = (fractional[a] * points[a], Value::of(order as f64 - 1.0));
-            let first = divide(floor(place) - brick[a] - further, points[a]).1;
+            let (coordinate, last_offset) = (fractional[a] * points[a], Value::of(order as f64 - 1.0));
+            let first = divide(floor(coordinate) - brick[a] - last_offset, points[a]).1;
             row.store(a, first);
             for derivative in 0..stored {
-                for (n, weight) in weights(place - floor(place), order, derivative).into_iter().enumerate() {
+                for (n, weight) in weights(coordinate - floor(coordinate), order, derivative).into_iter().enumerate() {
                     row.store(FIRST_SPLINE + (a * order + n) * stored + derivative, weight);
                 }
             }
-            let last = Value::select((first + further).less(points[a]), first + further, first);
+            let last = Value::select((first + last_offset).less(points[a]), first + last_offset, first);
             last.less(brick[3 + a])
         })
     }
@@ -63,33 +64,37 @@ impl MeshTables {
         Pass::plain(|kernel| {
             let ([nx, ny], [i, j, k]) = (kernel.parameters(self.constants), self.point(kernel));
             let arrived = kernel.row(self.arrivals, kernel.get(Input::Row) + kernel.parameter(self.piece.plus(6)));
-            let sum = kernel.row(self.counts, k.mul_add(ny, j).mul_add(nx, i));
-            (0..self.counts.width).for_each(|set| sum.deposit(set, arrived.get(set)));
+            let sum = kernel.row(self.sources, k.mul_add(ny, j).mul_add(nx, i));
+            (0..self.sources.width).for_each(|set| sum.deposit(set, arrived.get(set)));
         })
     }
 
     /// The pass that turns the integers into the transform's input, and clears them for the next sources.
     pub fn to_complex(self) -> Pass {
         Pass::plain(|kernel| {
-            let (counts, wave, zero) = (kernel.own_row(self.counts), kernel.own_row(self.waves), Value::of(0.0));
+            let (sources, wave, zero) = (kernel.own_row(self.sources), kernel.own_row(self.waves), Value::of(0.0));
             let part = |set| {
-                if set < self.counts.width { counts.get(set) * kernel.parameter(self.constants.plus(3)) } else { zero }
+                if set < self.sources.width {
+                    sources.get(set) * kernel.parameter(self.constants.plus(3))
+                } else {
+                    zero
+                }
             };
             wave.store_all(0, [0, 1].map(part));
-            (0..self.counts.width).for_each(|set| counts.store(set, zero));
+            (0..self.sources.width).for_each(|set| sources.store(set, zero));
         })
     }
 
     /// The potential of the row's wave for a source of 1, and the factors that turn its energy into its virial.
     fn factor(&self, kernel: &KernelBuilder) -> (Value, [Value; 6]) {
-        let ([strength, spread], point, zero) =
+        let ([strength, gaussian_width], point, zero) =
             (kernel.parameters(self.constants.plus(4)), self.point(kernel), Value::of(0.0));
         let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| kernel.row(self.axes[a], point[a]).first());
         let reciprocal = CELL.reciprocal(kernel);
         let wave = (reciprocal[0] * i).plus(reciprocal[1], j).plus(reciprocal[2], k) * Value::of(TAU);
         let is_wave = zero.less(wave.squared());
         let (potential, parts) =
-            influence(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), spread);
+            influence(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), gaussian_width);
         (Value::select(is_wave, potential * x * y * z * strength / CELL.volume(kernel), zero), parts)
     }
 
@@ -101,14 +106,14 @@ impl MeshTables {
     pub fn multiply(&self, wanted: Wanted) -> Pass {
         Pass::plain(|kernel| {
             let (factor, parts) = self.factor(kernel);
-            let line = kernel.own_row(self.waves);
-            let [real, imaginary] = line.first();
+            let wave = kernel.own_row(self.waves);
+            let [real, imaginary] = wave.first();
             if wanted == Wanted::Virial {
                 let energy = Value::of(0.5) * factor * real.mul_add(real, imaginary * imaginary);
                 kernel.put_sums(parts.map(|part| energy * part));
             }
             let factor = if let Wanted::VirialShare(part) = wanted { factor * parts[part] } else { factor };
-            line.store_all(0, [real * factor, imaginary * factor]);
+            wave.store_all(0, [real * factor, imaginary * factor]);
         })
     }
 }

@@ -18,7 +18,7 @@ pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> 
                 * match (before, here) {
                     (Some(before), Some(here)) => before.mul_add(falling, here * rising),
                     (Some(before), None) => before * falling,
-                    (_, here) => here.expect("there is one") * rising,
+                    (_, here) => here.expect("the first point has a lower weight") * rising,
                 }
         };
         values = (0..=degree).map(next).collect();
@@ -29,9 +29,9 @@ pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> 
 /// A spline's Fourier transform at the aliases of one wave, relative to its value at that wave.
 #[derive(Clone, Copy)]
 pub struct Aliases {
-    /// The sum of their squares.
+    /// The sum of the squared transforms.
     pub power: f64,
-    /// The sum of their squares times their squared wave numbers, in cycles per spacing.
+    /// The sum of the squared transforms times their squared wave numbers, in cycles per spacing.
     pub slope: f64,
 }
 

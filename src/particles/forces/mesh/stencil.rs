@@ -22,7 +22,7 @@ pub fn powers(highest: usize) -> impl Iterator<Item = [usize; 3]> {
 
 /// The index of a derivative among the [`powers`].
 #[inline(always)]
-pub const fn place_of(power: [usize; 3]) -> usize {
+pub const fn derivative_index(power: [usize; 3]) -> usize {
     let [x, y, z] = power;
     let (all, rest) = (x + y + z, y + z);
     all * (all + 1) * (all + 2) / 6 + rest * (rest + 1) / 2 + z
@@ -31,7 +31,7 @@ pub const fn place_of(power: [usize; 3]) -> usize {
 /// The number of [`powers`].
 #[inline(always)]
 pub const fn derivatives(highest: usize) -> usize {
-    place_of([highest + 1, 0, 0])
+    derivative_index([highest + 1, 0, 0])
 }
 
 /// The arguments of a transfer, which `kernels/particles/stencil.cu` declares again.
@@ -41,7 +41,7 @@ pub struct StencilLaunch {
     pub rows: usize,
     /// The address of the integers to spread on, or of the complex potentials.
     pub brick: usize,
-    /// The integer for a source of 1.
+    /// The fixed-point value of a source of 1.
     pub scale: f64,
     pub points: [u32; 3],
     pub size: [u32; 3],
@@ -59,8 +59,8 @@ pub struct TransferShape {
     /// How many derivatives of each spline the table of stencils has, counting the value.
     pub stored: usize,
     /// The number of integers at a mesh point, and their type.
-    pub counts: usize,
-    pub count: EntryType,
+    pub integers: usize,
+    pub integer: EntryType,
 }
 
 impl TransferShape {
@@ -73,21 +73,21 @@ impl TransferShape {
         FIRST_SPLINE + (3 * self.order * self.stored).next_multiple_of(4)
     }
 
-    pub fn source(self, shape: &AtomLayout) -> KernelSource {
+    pub fn source(self, layout: &AtomLayout) -> KernelSource {
         let constants = [
             ("SPREADS", self.spreads.into()),
             ("HIGHEST", self.highest),
             ("SETS", self.sets),
             ("ORDER", self.order),
             ("STORED", self.stored),
-            ("COUNTS", self.counts),
+            ("COUNTS", self.integers),
             ("WIDTH", self.width()),
             ("FIRST_SPLINE", FIRST_SPLINE),
             ("STENCIL_WIDTH", self.stencil_width()),
         ];
-        let [real, count] = [EntryType::of(self.precision), self.count].map(type_of);
+        let [real, count] = [EntryType::of(self.precision), self.integer].map(type_of);
         let kernel = include_str!("../../../../kernels/particles/stencil.cu");
-        assemble(shape, &constants, &format!("using real = {real};\nusing Count = {count};\n{kernel}"))
+        assemble(layout, &constants, &format!("using real = {real};\nusing Count = {count};\n{kernel}"))
     }
 
     fn threads(self, atoms: usize) -> usize {
@@ -95,24 +95,24 @@ impl TransferShape {
     }
 }
 
-/// One way to spread or to gather.
+/// A compiled spread or gather, with its per-atom table.
 pub struct MeshTransfer {
     /// The sources or the derivatives of each atom.
     pub table: Table,
-    form: TransferShape,
+    shape: TransferShape,
     /// The kernel of each block that is on a GPU.
     kernels: Vec<Option<Kernel>>,
 }
 
 impl MeshTransfer {
-    pub(super) fn new(system: &mut DeviceSystem, form: TransferShape) -> Result<Self> {
+    pub(super) fn new(system: &mut DeviceSystem, shape: TransferShape) -> Result<Self> {
         let (table, source) =
-            (system.atom_table(EntryType::of(form.precision), form.width())?, form.source(&system.shape));
+            (system.atom_table(EntryType::of(shape.precision), shape.width())?, shape.source(&system.shape));
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]
         system.other_sources.push(source.text);
-        Ok(Self { table, form, kernels })
+        Ok(Self { table, shape, kernels })
     }
 
     /// # Safety
@@ -120,10 +120,10 @@ impl MeshTransfer {
     pub(super) unsafe fn run(&self, system: &DeviceSystem, block: usize, launch: &StencilLaunch) -> Result<()> {
         let Some(kernel) = &self.kernels[block] else {
             // SAFETY: as the caller says, and on the CPU those arrays are host memory that nothing else uses meanwhile.
-            unsafe { cpu::run(&system.machine.team, self.form, launch) };
+            unsafe { cpu::run(&system.machine.team, self.shape, launch) };
             return Ok(());
         };
-        let blocks = self.form.threads(launch.atoms as usize).div_ceil(THREADS);
+        let blocks = self.shape.threads(launch.atoms as usize).div_ceil(THREADS);
         // SAFETY: the caller vouches for the addresses, and the kernel keeps its indices within the sizes.
         unsafe { kernel.launch_early(&system.blocks[block].store.stream, blocks, &mut [Argument::of(launch)]) }
     }
@@ -134,7 +134,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_derivative_knows_its_place() {
-        assert!(powers(3).map(place_of).eq(0..derivatives(3)));
+    fn each_derivative_knows_its_index() {
+        assert!(powers(3).map(derivative_index).eq(0..derivatives(3)));
     }
 }
