@@ -1,9 +1,9 @@
 // Copies a box whose rows are too short for the copy engines, such as a halo across x.
 //
-// Consecutive threads take consecutive 32-bit words of the box, so its packed end, which may be
+// Consecutive threads take consecutive 32-bit words of the box, so the packed buffer, which may be
 // pinned host memory, is read or written in whole lines. Each thread has several loads in flight.
 
-// One end of a copy, with strides in words. It mirrors `Strided` in src/device/packer.rs.
+// The source or the target of a copy, with strides in words. It mirrors `Strided` in src/device/packer.rs.
 struct Strided {
     unsigned* first;
     long long row, layer;

@@ -8,7 +8,7 @@ using uint64 = unsigned long long;
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
-// These return the value that another lane has. Every lane of the warp calls them.
+// The shuffles return the value of another lane. Every lane of the warp calls them.
 template <class T> INLINE T shuffle_xor(T value, int mask) { return __shfl_xor_sync(ALL_LANES, value, mask); }
 template <class T> INLINE T shuffle_up(T value, int lanes) { return __shfl_up_sync(ALL_LANES, value, lanes); }
 template <class T> INLINE T shuffle_down(T value, int lanes) { return __shfl_down_sync(ALL_LANES, value, lanes); }
@@ -22,7 +22,7 @@ INLINE T warp_max(T value) {
 }
 
 // From compute capability 9.0, a kernel may start while the one before it runs, which hides the latency of its launch.
-// This waits for that kernel to end, and lets the next one start.
+// This function waits for that kernel to end, and lets the next one start.
 INLINE void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
@@ -36,8 +36,8 @@ INLINE void wait_without_early_release() {
 #endif
 }
 
-// These four have an error of one or two units in the last place, and no slow path to branch to. The f64 forms refine
-// the hardware's estimate by one step of third order.
+// The reciprocals and inverse roots are off by one or two units in the last place, and have no slow path.
+// The f64 forms refine the hardware's estimate by one step of third order.
 INLINE float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;

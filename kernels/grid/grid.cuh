@@ -1,8 +1,8 @@
-// What every grid kernel knows: a block's arrays, its status, and the operations of `Real` that CUDA lacks.
+// Definitions for all grid kernels: the description of a launch, the status words, and the operations of `Real` that CUDA lacks.
 //
 // A kernel's source is, in order: generated constants (`real`, FIELDS, ...), platform.cuh, this file, the generated
-// function `evaluate`, and a skeleton that moves data and calls it. `evaluate` reads through a point type of the
-// skeleton's, with the members `load(field, dx, dy, dz)`, `index`, `previous` and `carried`.
+// function `evaluate`, and a skeleton that moves data and calls it. `evaluate` reads its inputs through a point type
+// that the skeleton defines, with the members `load(field, dx, dy, dz)`, `index`, `previous` and `carried`.
 
 struct Parameters {
     real slot[PARAMETER_SLOTS];
@@ -16,7 +16,7 @@ struct Launch {
     int64* report;       // Takes the results that are not fields: the status, or a reduction.
     int64 stride[3];     // The elements between neighbours along each axis.
     int pitch;           // The elements between fields.
-    int stamp;           // The number under which this pass reports a value that is not finite.
+    int stamp;           // A serial number that this pass reports with a non-finite value.
     int start[3], end[3];
     int tile[3];         // The points of one thread block.
     int tiles[3];        // The number of tiles in the region.
@@ -25,7 +25,7 @@ struct Launch {
     int domain[3];       // The points of the whole domain.
     int image_depth[3];  // The layers at each end that are also the periodic ghosts of the other end.
 
-    // A kernel compiled for one PITCH reaches most neighbours with no arithmetic on addresses.
+    // PITCH is 0 if the kernel serves any pitch. Otherwise most offsets to neighbours are compile-time constants.
     INLINE int field_stride() const { return PITCH != 0 ? PITCH : pitch; }
 
     INLINE int64 offset(const int (&at)[3]) const { return at[0] + at[1] * stride[1] + at[2] * stride[2]; }
@@ -76,7 +76,7 @@ INLINE double shift_from_exponent(double value, double onto) {
 }
 INLINE float shift_from_exponent(float value, float onto) { return __uint_as_float(__float_as_uint(value) >> 23 | __float_as_uint(onto)); }
 
-// The two words of src/grid/status.rs.
+// The status words of src/grid/status.rs: the largest signal speed, and the first non-finite value.
 constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
 constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
 

@@ -1,9 +1,8 @@
 // A stencil of one stage, in which each thread block takes a tile of x and y and marches along z (2.5D blocking).
 //
-// The present plane and the REACH planes above it are in shared memory (ring.cuh), while the next is
-// on its way. The planes below are gone: what a point needs of them is CARRIED in registers, as its
-// own earlier values and as partial sums (src/grid/gpu/retiming.rs). A march starts REACH planes
-// early to fill those registers.
+// Each thread computes one point per plane. The present plane and the REACH planes above it are in a ring buffer in shared
+// memory (ring.cuh), into which the next plane is being copied. Lower planes are not kept. Instead each thread carries
+// their contributions in CARRIED registers (src/grid/gpu/retiming.rs), which it fills by starting REACH planes early.
 
 struct MarchingPoint {
     const real* planes[REACH + 1];
@@ -15,7 +14,7 @@ struct MarchingPoint {
 
     INLINE real previous(int field) const { return older[field]; }
 
-    // This is called before the arithmetic, which then hides the wait for memory.
+    // Loads the values that this pass overwrites. Calling this before the arithmetic hides the latency of the loads.
     INLINE void load_previous(const Launch& launch, int64 offset) {
 #pragma unroll
         for (int field = 0; field < STORES; ++field) older[field] = __ldcs(launch.target + offset + field * launch.field_stride());
@@ -46,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     real result[RESULTS];
     for (unsigned number = 0; number <= REACH; ++number) ring.fetch(number, launch, map, corner);
 
-    // Only the carried results are used here, so the compiler drops the rest of `evaluate`.
+    // The start-up fills the carried registers from the planes below the tile. The compiler drops the rest of `evaluate`.
 #pragma unroll 1
     for (unsigned present = 0; present < REACH; ++present) {
         ring.fetch(present + REACH + 1, launch, map, corner);

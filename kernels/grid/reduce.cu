@@ -10,7 +10,7 @@ struct Scales {
     double of_term[RESULTS];
 };
 
-// The keys of the minimum, inverted, and of the maximum. A key is an unsigned integer that sorts as the value does.
+// The minimum and the maximum, as unsigned keys that sort like the values. `low` is inverted, so both combine by `max`.
 struct Bounds {
     static constexpr int WORDS = 2;
     uint64 low = 0, high = 0;

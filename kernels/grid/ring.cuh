@@ -1,9 +1,8 @@
-// A ring of planes in shared memory, filled asynchronously.
+// The marching kernel's ring buffer of x-y planes in shared memory, which is filled asynchronously.
 //
-// A plane holds a tile and its margins, ordered y, field, x like the array. Planes are numbered from
-// the first that a thread block reads, and plane n lives in slot n % SLOTS. Each slot has two
-// barriers: `filled` opens when its copy has landed, and `drained` when every warp is done with it.
-// Warps therefore drift apart, and some load while others do arithmetic.
+// A plane holds a tile and its halo, ordered y, field, x like the array. Planes are numbered from the first that a thread
+// block reads, and plane n is in slot n % SLOTS. Each slot has two barriers: `filled` opens when its copy has arrived, and
+// `drained` when every warp has read it. Warps need no other synchronization, so some load while others do arithmetic.
 
 constexpr int WIDTH = TILE_X + 2 * MARGIN_X;
 constexpr int HEIGHT = TILE_Y + 2 * REACH;
@@ -30,7 +29,7 @@ struct Ring {
 
     INLINE void wait_for(unsigned number) { filled[number % SLOTS].wait(number / SLOTS); }
 
-    // Says that this warp reads a plane no more.
+    // Signals that this warp has finished reading a plane.
     INLINE void release(unsigned number) {
         __syncwarp();
         if (threadIdx.x % WARP == 0) drained[number % SLOTS].arrive();
@@ -43,14 +42,14 @@ struct Ring {
         if (number >= SLOTS) drained[slot].wait(number / SLOTS - 1);
         const int z = corner[2] - REACH + int(number);
         if constexpr (BULK_COPY) {
-            // The map's indices count from the array's margins.
+            // The tensor map's indices count from the array's first ghost, so the tile's corner addresses its halo.
             if (threadIdx.x == 0) copy_box<PLANE_BYTES>(&slots[slot], map, corner[0], corner[1], z + REACH, filled[slot]);
         } else {
             copy_by_threads(slot, launch, corner[0] - MARGIN_X, corner[1] - REACH, z);
         }
     }
 
-    // Each thread copies 16 bytes at a time. Rows past the array repeat its last, and no stored point reads them.
+    // Each thread copies 16 bytes at a time. Rows beyond the array are read from its last row, and are never used.
     INLINE void copy_by_threads(unsigned slot, const Launch& launch, int x, int y, int z) {
         constexpr int PIECE = 16 / sizeof(real);
         for (int element = threadIdx.x * PIECE; element < HEIGHT * ROW; element += THREADS * PIECE) {

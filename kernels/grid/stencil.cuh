@@ -1,7 +1,7 @@
 // What every stencil kernel does with a point's results: it stores the fields and their periodic images,
 // and raises the two words of src/grid/status.rs. The results start with STORES fields, from FIRST_STORED on.
 
-// The 32 bits that hold the exponent, as a float. That is finite unless the value is huge or is not finite.
+// A value's top 32 bits as a float, for a cheap test: that float is finite unless the value is huge or not finite.
 INLINE float leading_bits(double value) { return __int_as_float(__double2hiint(value)); }
 INLINE float leading_bits(float value) { return value; }
 
@@ -10,12 +10,12 @@ INLINE void store_fields(const Launch& launch, int64 offset, const real (&result
     for (int field = 0; field < STORES; ++field) __stcs(launch.target + offset + (FIRST_STORED + field) * launch.field_stride(), result[field]);
 }
 
-// The bit of `axis`, if a point at `index` has a periodic image along it.
+// Returns `1 << axis` if a point at `index` is also a periodic ghost along that axis, and otherwise 0.
 INLINE unsigned image_bit(const Launch& launch, int axis, int index) {
     return (index < launch.image_depth[axis] || index >= launch.size[axis] - launch.image_depth[axis]) << axis;
 }
 
-// A point has one image for each subset of its `axes`.
+// Stores the periodic ghosts of a point: one for each non-empty subset of the bit mask `axes`.
 INLINE void store_images(const Launch& launch, const int (&at)[3], unsigned axes, const real (&result)[RESULTS]) {
     for (unsigned subset = axes; subset != 0; subset = (subset - 1) & axes) {
         int image[3];

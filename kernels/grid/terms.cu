@@ -1,6 +1,6 @@
 // Evaluates one or two terms at each point of a block, as the real and imaginary parts of an array without ghosts.
 //
-// Each thread has one point, and reads its neighbours through the L1 cache. The array is the launch's report.
+// Each thread has one point, and reads its neighbours through the L1 cache. The array is at `launch.report`.
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {

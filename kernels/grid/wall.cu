@@ -1,7 +1,7 @@
 // Fills a wall, or two that lie opposite each other (src/grid/boundary/walls.rs), with one thread per point of each plane.
 //
 // A thread reads and writes only the line through its point across the wall, in one array, and reads all before it
-// writes. `Wall<n>` is generated: its function, and for each result the field and the distance along AXIS that it goes to.
+// writes. The generated `Wall<n>` has `evaluate`, and the target of each result: a field and a distance along AXIS.
 
 // The first thread blocks fill the first plane, and the rest the second.
 struct Planes {

@@ -3,10 +3,9 @@
 //! As in a [reduction](super::reduce), one trip finds the bounds and a second sums in fixed point. Both are made on the
 //! host, piece by piece, and every rank gets all the means.
 
-use super::block::Block;
 use super::reduce::{join, split};
 use super::sample::POINTS_PER_PIECE;
-use super::{FieldTerm, FieldView, OutputLattice};
+use super::{Block, FieldTerm, FieldView, OutputLattice};
 use crate::comm::ReduceOperation;
 use crate::domain::{Global, Region};
 use crate::error::Result;
@@ -21,11 +20,11 @@ pub struct AveragingRule {
     pub inverse_volume: Vec<usize>,
     /// A field by which points are also weighted, such as the density of a Favre average.
     pub weight: Option<usize>,
-    /// If the term is a covariance, the means about which each point has taken it.
+    /// If the term is a covariance, the two fields that hold the local means about which it was taken.
     pub means: Option<[usize; 2]>,
 }
 
-/// A point's weight, and that times the term's raw moment and times each of its means.
+/// `[w, w (value + a b), w a, w b]`, for a point of weight `w` and a covariance about the means `a` and `b`.
 type Moments = [f64; 4];
 
 impl FieldView<'_> {
@@ -62,7 +61,7 @@ impl FieldView<'_> {
         lattice: &OutputLattice,
         take: &mut dyn FnMut(usize, Moments),
     ) -> Result<()> {
-        let (geometry, pooling) = (&self.fields.geometry, &term.pooling);
+        let (geometry, rule) = (&self.fields.geometry, &term.pooling);
         let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
         let mut take_piece = |block: &Block, piece: Region<Global>| {
             let values_of = |term: &FieldTerm| -> Result<Vec<f64>> {
@@ -73,9 +72,8 @@ impl FieldView<'_> {
             let stored = |fields: &[usize]| -> Result<Vec<_>> {
                 fields.iter().map(|&field| values_of(&FieldTerm::stored(field))).collect()
             };
-            let (values, inverses) = (values_of(term)?, stored(&pooling.inverse_volume)?);
-            let (weights, means) =
-                (stored(pooling.weight.as_slice())?, stored(pooling.means.as_slice().as_flattened())?);
+            let (values, inverses) = (values_of(term)?, stored(&rule.inverse_volume)?);
+            let (weights, means) = (stored(rule.weight.as_slice())?, stored(rule.means.as_slice().as_flattened())?);
             for (n, index) in piece.points().map(|index| index.map(|n| n as usize)).enumerate() {
                 let is_on_face = |&axis: &usize| {
                     lattice.averaged[axis] && geometry.ends.bounded[axis] && index[axis] % geometry.intervals(axis) == 0
@@ -84,10 +82,8 @@ impl FieldView<'_> {
                 let weight = product(&weights) / product(&inverses) / f64::from(1 << (0..3).filter(is_on_face).count());
                 let [first, second] = [0, 1].map(|which| means.get(which).map_or(0.0, |mean| mean[n]));
                 let [i, j, k] = [0, 1, 2].map(|axis| if lattice.averaged[axis] { 0 } else { index[axis] });
-                take(
-                    i + nx * (j + ny * k),
-                    [1.0, values[n] + first * second, first, second].map(|moment| weight * moment),
-                );
+                let moments = [1.0, values[n] + first * second, first, second];
+                take(i + nx * (j + ny * k), moments.map(|moment| weight * moment));
             }
             Ok(())
         };

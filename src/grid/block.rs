@@ -1,10 +1,8 @@
 //! A block: one device's box of the grid, with its arrays and its streams.
 
-use super::Parameters;
-use super::layout::{BlockLayout, FieldShape};
 use super::reduce::{Limbs, MOST_TERMS};
-use super::schedule::BlockPart;
 use super::status::StatusWords;
+use super::{BlockLayout, BlockPart, FieldShape, Parameters};
 use crate::comm::{BorrowedBlock, ExchangeBlock};
 use crate::device::{Argument, Buffer, Device, Event, Stream, Window};
 use crate::domain::{Decomposition, Global, Local, Region};
@@ -17,7 +15,7 @@ pub struct Block {
     pub device: Device,
     pub stream: Stream,
     /// A stream of higher priority, on which the boundary regions are computed beside the interior.
-    urgent: Stream,
+    priority_stream: Stream,
     /// Orders one of the two streams after the other.
     handover: Event,
     pub region: Region<Global>,
@@ -39,8 +37,8 @@ pub struct Block {
 }
 
 impl Block {
-    /// Regions that start on multiples of this start on whole SIMD vectors, and on whole cache lines of a GPU in f64.
-    pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
+    /// A region that starts at a multiple of these indices is aligned to SIMD vectors, and in f64 to GPU cache lines.
+    pub const ALIGNMENT: [usize; 3] = [MOST_LANES, 1, 1];
 
     /// Allocates the block with this `number` in the decomposition `cut` of a grid of `domain` points.
     pub fn new(
@@ -50,8 +48,8 @@ impl Block {
         shape: FieldShape,
         domain: [usize; 3],
     ) -> Result<Self> {
-        let (stream, layout, cut_axes) =
-            (Stream::new(device)?, BlockLayout::of_block(cut, shape, number), cut.cut_axes());
+        let (stream, cut_axes) = (Stream::new(device)?, cut.cut_axes());
+        let layout = BlockLayout::of_block(cut, shape, number);
         let arrays = (0..shape.arrays).map(|_| Buffer::on(device, layout.bytes())).collect::<Result<Vec<_>>>()?;
         // These bytes are a NaN in both precisions, so a ghost that is read before it arrives is noticed.
         arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
@@ -60,7 +58,7 @@ impl Block {
         Ok(Self {
             device: device.clone(),
             stream,
-            urgent: Stream::urgent(device)?,
+            priority_stream: Stream::urgent(device)?,
             handover: Event::new(device)?,
             region: cut.block(number),
             layout,
@@ -83,7 +81,7 @@ impl Block {
         &self.arrays[which]
     }
 
-    /// The number of the other array, or of the only one.
+    /// The number of the array that is not the newer one, or 0 if there is only one.
     pub fn older(&self) -> usize {
         self.arrays.len() - 1 - self.newer
     }
@@ -123,13 +121,13 @@ impl Block {
         Ok(())
     }
 
-    /// The block's interior, which no neighbour needs, unless nothing would be left for it or the block has a thin axis.
-    /// It starts and ends on multiples of `grain`, so that no kernel computes half a tile.
-    pub fn interior(&self, grain: [usize; 3]) -> Option<Region<Local>> {
+    /// The points that no neighbour needs, if there are any and the block has no [thin axis](Self::thin_axes).
+    /// This box starts and ends on multiples of `alignment`, so that no kernel computes half a tile.
+    pub fn interior(&self, alignment: [usize; 3]) -> Option<Region<Local>> {
         let mut interior = self.layout.interior();
         for axis in (0..3).filter(|&axis| self.cut_axes[axis]) {
-            let (length, depth) = (self.layout.size[axis], self.layout.ghosts[axis]);
-            let [start, end] = [depth.next_multiple_of(grain[axis]), (length - depth) / grain[axis] * grain[axis]];
+            let (length, depth, step) = (self.layout.size[axis], self.layout.ghosts[axis], alignment[axis]);
+            let [start, end] = [depth.next_multiple_of(step), (length - depth) / step * step];
             if start >= end {
                 return None;
             }
@@ -139,8 +137,8 @@ impl Block {
     }
 
     /// The boxes that make up a part. Only a block that has an [interior](Self::interior) has other parts than the whole.
-    pub fn regions(&self, part: BlockPart, grain: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
-        let (boundary_regions, rest) = match (part, self.interior(grain)) {
+    pub fn regions(&self, part: BlockPart, alignment: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
+        let (boundary_regions, rest) = match (part, self.interior(alignment)) {
             (BlockPart::BoundaryRegions, Some(interior)) => (self.layout.interior().around(&interior), None),
             (BlockPart::Interior, Some(interior)) => ([None; 6], Some(interior)),
             _ => ([None; 6], Some(self.layout.interior())),
@@ -151,12 +149,12 @@ impl Block {
     /// The stream of higher priority, made to wait for all that is queued on the block's usual stream.
     pub fn fork(&self) -> Result<&Stream> {
         self.stream.record(&self.handover)?;
-        self.urgent.wait(&self.handover).map(|()| &self.urgent)
+        self.priority_stream.wait(&self.handover).map(|()| &self.priority_stream)
     }
 
     /// Holds back later work on the usual stream until the stream of [`Self::fork`] has done its work.
     pub fn join(&self) -> Result<()> {
-        self.urgent.record(&self.handover)?;
+        self.priority_stream.record(&self.handover)?;
         self.stream.wait(&self.handover)
     }
 
@@ -180,8 +178,8 @@ impl Block {
         Argument::of(parameters.bytes(self.layout.shape.precision))
     }
 
-    /// Lets another buffer on the block's device take part in an exchange.
-    pub fn port<'a>(&'a self, buffer: &'a Buffer) -> BorrowedBlock<'a> {
+    /// The block as an exchange sees it, but with another `buffer` of its device in place of the fields.
+    pub fn with_buffer<'a>(&'a self, buffer: &'a Buffer) -> BorrowedBlock<'a> {
         BorrowedBlock(&self.device, &self.stream, buffer)
     }
 

@@ -1,8 +1,7 @@
 //! Moves boxes of one field between the blocks and the host, in pieces of bounded size.
 
-use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
-use super::{Fields, GridGeometry};
+use super::{Block, Fields, GridGeometry};
 use crate::comm::ExchangeBlock;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
@@ -22,7 +21,7 @@ impl Fields {
     /// face. Every rank calls this.
     pub fn fill(&mut self, field: usize, mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
         let grid = self.geometry.region();
-        self.store_pieces(field, &self.decomposition.domain(), |piece| continued(&grid, piece, &mut values))
+        self.store_pieces(field, &self.decomposition.domain(), |piece| extended(&grid, piece, &mut values))
     }
 
     /// Sets all fields to 0. Every rank calls this.
@@ -48,7 +47,7 @@ impl Fields {
                 let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
                 let results = self.machine.team.map(&tasks, |(part, target)| {
                     let mut target = target.as_ref().and_then(|target| target.lock().ok()).expect("the parts make up the piece");
-                    narrowed::<F>(&geometry, part, continued(&geometry.region(), part, &values)?.view()).map(|values| target.copy_from_slice(&values))
+                    converted::<F>(&geometry, part, extended(&geometry.region(), part, &values)?.view()).map(|values| target.copy_from_slice(&values))
                 });
                 results.into_iter().collect::<Result<()>>()?;
                 block.upload_box(field, &piece, &buffer)
@@ -66,12 +65,12 @@ impl Fields {
     ) -> Result<()> {
         let (geometry, team) = (self.geometry, &self.machine.team);
         let tile = if geometry.active() == [true; 3] { [64, 32, 32] } else { [256; 3] };
-        let fix_tiles = |block: &Block, tiles: &[Region<Global>]| {
+        let set_tiles = |block: &Block, tiles: &[Region<Global>]| {
             with_float!(self.shape.precision, F => {
-                let narrow = |tile: &Region<Global>| -> Result<Vec<_>> {
-                    values(tile)?.iter().map(|values| narrowed::<F>(&geometry, tile, values.view())).collect()
+                let convert = |tile: &Region<Global>| -> Result<Vec<_>> {
+                    values(tile)?.iter().map(|values| converted::<F>(&geometry, tile, values.view())).collect()
                 };
-                for (tile, fields) in tiles.iter().zip(team.map(tiles, narrow)) {
+                for (tile, fields) in tiles.iter().zip(team.map(tiles, convert)) {
                     for (field, values) in (first..).zip(fields?) {
                         block.upload_box(field, tile, &values)?;
                     }
@@ -81,14 +80,14 @@ impl Fields {
         };
         self.machine.comm.agree(self.blocks.iter().try_for_each(|block| {
             let tiles: Vec<_> = block.region.grown(block.layout.ghosts).tiles(tile).collect();
-            tiles.chunks(team.threads()).try_for_each(|tiles| fix_tiles(block, tiles))
+            tiles.chunks(team.threads()).try_for_each(|tiles| set_tiles(block, tiles))
         }))
     }
 
     /// Sets a box of a field from an array of that box. Every rank calls this with the same box.
     pub fn store(&mut self, field: usize, region: &Region<Global>, values: ArrayView3<f64>) -> Result<()> {
         // A refusal must leave the field as it was.
-        let check = |(_, piece)| with_float!(self.shape.precision, F => narrowed::<F>(&self.geometry, &piece, part(values, region, &piece)).map(drop));
+        let check = |(_, piece)| with_float!(self.shape.precision, F => converted::<F>(&self.geometry, &piece, part(values, region, &piece)).map(drop));
         self.machine.comm.agree(self.local_pieces(region).try_for_each(check))?;
         self.store_pieces(field, region, |piece| Ok(part(values, region, piece).to_owned()))
     }
@@ -102,7 +101,7 @@ impl Fields {
         self.has_stale_ghosts = true;
         let stored = self.local_pieces(region).try_for_each(|(block, piece)| {
             with_float!(self.shape.precision, F => {
-                block.upload_box(field, &piece, &narrowed::<F>(&self.geometry, &piece, values(&piece)?.view())?)
+                block.upload_box(field, &piece, &converted::<F>(&self.geometry, &piece, values(&piece)?.view())?)
             })
         });
         self.machine.comm.agree(stored)
@@ -135,11 +134,11 @@ impl Fields {
 }
 
 /// Converts the values of `piece` to the run's precision, in which they must be finite.
-fn narrowed<F: Float>(geometry: &GridGeometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
+fn converted<F: Float>(geometry: &GridGeometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
     let values = values.as_standard_layout();
     let values = values.as_slice().expect("the layout is standard");
-    let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
-    let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
+    let converted: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
+    let Some(bad) = converted.iter().position(|value| !value.widen().is_finite()) else { return Ok(converted) };
     let index = piece.points().nth(bad).expect("each value has a point");
     let place =
         geometry.describe([0, 1, 2].map(|axis| index[axis].clamp(0, geometry.points[axis] as i64 - 1) as usize));
@@ -147,7 +146,7 @@ fn narrowed<F: Float>(geometry: &GridGeometry, piece: &Region<Global>, values: A
 }
 
 /// The `values` of `piece`, where a point outside the `grid` takes the value of the nearest point inside.
-fn continued(
+fn extended(
     grid: &Region<Global>,
     piece: &Region<Global>,
     values: impl FnOnce(&Region<Global>) -> Result<Array3<f64>>,

@@ -10,12 +10,12 @@ use std::ops::Range;
 
 /// Along fewer points, noise cannot be told from a jump.
 const FEWEST_POINTS: usize = 8;
-/// The layers next to an end in which the roughness is measured.
+/// The layers next to an end in which first and second differences are measured.
 const NEAR_LAYERS: f64 = 6.0;
-/// A jump is gross if it adds this share to the integral of the squared gradient, which for a potential is its energy.
-const GROSS_ENERGY_SHARE: f64 = 0.05;
-/// A value or a slope on a wall is gross if it is this share of the largest anywhere.
-const GROSS_SHARE: f64 = 0.1;
+/// A jump is significant if it adds this fraction to the integral of the squared gradient (the energy).
+const ENERGY_FRACTION: f64 = 0.05;
+/// A value or a slope on a wall is significant if it is this fraction of the largest anywhere.
+const PEAK_FRACTION: f64 = 0.1;
 
 /// What a field must do at the end of an axis. A `side` is 0 for the low face and 1 for the high one.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +53,7 @@ enum Measure {
     /// The difference between two neighbours inside the grid, near the end.
     Step,
     /// The second difference, near the end.
-    Roughness,
+    Curvature,
     /// The square of the vector, or of its gradient times the spacing of the rule's axis, at every point.
     Scale,
 }
@@ -62,7 +62,7 @@ impl Measure {
     const ALL: [(Self, SummedPower); 4] = [
         (Self::Mismatch, SummedPower::Square),
         (Self::Step, SummedPower::Value),
-        (Self::Roughness, SummedPower::Value),
+        (Self::Curvature, SummedPower::Value),
         (Self::Scale, SummedPower::Value),
     ];
 }
@@ -86,19 +86,16 @@ impl EndRule {
                 [low, high][side]
             }
         };
+        let near_end = |value: R| within(NEAR_LAYERS, distance, value).abs();
+        let at_end = |value: R| within(0.0, distance, value).abs();
         match (measure, self.condition) {
             (Measure::Mismatch, EndCondition::Periodic) => within(0.0, high, along(1) - along(0)).abs(),
-            (Measure::Mismatch, EndCondition::Reaches { value, .. }) => {
-                within(0.0, distance, along(0) - R::of(value)).abs()
-            }
-            (Measure::Mismatch, EndCondition::Flat { side }) => {
-                within(0.0, distance, along([1, -1][side]) - along(0)).abs()
-            }
-            (Measure::Mismatch, EndCondition::Vanishes { .. }) => within(0.0, distance, along(0)).abs(),
-            (Measure::Step, _) => within(NEAR_LAYERS, distance, step(self.field, self.axis)).abs(),
-            (Measure::Roughness, _) => {
-                within(NEAR_LAYERS, distance, off_end(low, off_end(high, along(1) + along(-1) - along(0) - along(0))))
-                    .abs()
+            (Measure::Mismatch, EndCondition::Reaches { value, .. }) => at_end(along(0) - R::of(value)),
+            (Measure::Mismatch, EndCondition::Flat { side }) => at_end(along([1, -1][side]) - along(0)),
+            (Measure::Mismatch, EndCondition::Vanishes { .. }) => at_end(along(0)),
+            (Measure::Step, _) => near_end(step(self.field, self.axis)),
+            (Measure::Curvature, _) => {
+                near_end(off_end(low, off_end(high, along(1) + along(-1) - along(0) - along(0))))
             }
             (Measure::Scale, EndCondition::Vanishes { .. }) => {
                 self.vector.clone().map(|field| at(field, 0, 0)).fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
@@ -114,18 +111,18 @@ impl EndRule {
     }
 
     /// Judges the rule by the statistics of each [`Measure`].
-    fn is_broken(&self, &[mismatch, step, roughness, scale]: &[TermStatistics; 4]) -> bool {
+    fn is_broken(&self, &[mismatch, step, curvature, scale]: &[TermStatistics; 4]) -> bool {
         // The step from the last point to the first one's image has the slope of the field in it, besides any jump.
         let size = mismatch.max - if self.condition == EndCondition::Periodic { step.max } else { 0.0 };
         let largest = scale.max.sqrt();
-        let is_gross = match self.condition {
+        let is_significant = match self.condition {
             EndCondition::Periodic | EndCondition::Reaches { .. } => {
-                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > GROSS_ENERGY_SHARE * scale.sum
+                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > ENERGY_FRACTION * scale.sum
             }
-            EndCondition::Flat { .. } => size > GROSS_SHARE * largest,
-            EndCondition::Vanishes { negligible, .. } => size > negligible.max(GROSS_SHARE * largest),
+            EndCondition::Flat { .. } => size > PEAK_FRACTION * largest,
+            EndCondition::Vanishes { negligible, .. } => size > negligible.max(PEAK_FRACTION * largest),
         };
-        is_gross && size > 2.0 * roughness.max
+        is_significant && size > 2.0 * curvature.max
     }
 }
 
@@ -141,10 +138,9 @@ impl Stepper {
         let rules: Vec<_> =
             rules.iter().enumerate().filter(|(_, rule)| geometry.points[rule.axis] >= FEWEST_POINTS).collect();
         for batch in rules.chunks(super::reduce::MOST_TERMS / Measure::ALL.len()) {
-            let all =
-                batch.iter().flat_map(|&(_, rule)| Measure::ALL.map(|(measure, moment)| ((rule, measure), moment)));
-            let (outputs, moments): (Vec<_>, Vec<_>) = all.unzip();
-            let found = self.reduce(&Reducer::new(&self.fields, trace(&outputs), moments)?)?;
+            let all = batch.iter().flat_map(|&(_, rule)| Measure::ALL.map(|(measure, power)| ((rule, measure), power)));
+            let (outputs, powers): (Vec<_>, Vec<_>) = all.unzip();
+            let found = self.reduce(&Reducer::new(&self.fields, trace(&outputs), powers)?)?;
             let mut measured = batch.iter().zip(found.as_chunks().0);
             if let Some((&(number, rule), _)) = measured.find(|((_, rule), found)| rule.is_broken(found)) {
                 let (index, size) = self.peak(&FieldTerm::derived(trace(&[(rule, Measure::Mismatch)])))?;

@@ -1,8 +1,6 @@
 //! The fields of the whole domain, of which this rank holds some blocks.
 
-use super::block::Block;
-use super::layout::BlockLayout;
-use super::{FieldShape, GridGeometry, TEMPORARY, footprint};
+use super::{Block, BlockLayout, FieldShape, GridGeometry, TEMPORARY, footprint};
 use crate::comm::{Exchange, Transfer};
 use crate::device::{Gpu, Kernel, KernelSource};
 use crate::domain::{Decomposition, Local, Machine, Region, RequestedRanks};
@@ -34,9 +32,8 @@ impl Fields {
         let numbered = machine.devices.iter().zip(cut.blocks_of(machine.comm.rank()));
         let allocate = |(device, number)| Block::new(device, &cut, number, shape, geometry.points);
         let blocks = machine.comm.agree(numbered.map(allocate).collect())?;
-        let (machine, exchanges) = (machine.into(), Vec::new());
-        let mut fields =
-            Self { machine, geometry, shape, decomposition: cut, blocks, exchanges, has_stale_ghosts: true };
+        let (machine, exchanges, decomposition) = (machine.into(), Vec::new(), cut);
+        let mut fields = Self { machine, geometry, shape, decomposition, blocks, exchanges, has_stale_ghosts: true };
         fields.exchange_for(&(0..shape.halo_fields)).map(|_| fields)
     }
 
@@ -88,8 +85,7 @@ impl Fields {
         Ok(self.exchanges.len() - 1)
     }
 
-    /// Exchanges the halos and copies the periodic ghosts, if a store from outside has outdated them. Every rank calls
-    /// this.
+    /// Exchanges the halos and copies the periodic ghosts, if they are stale. Every rank calls this.
     pub(super) fn refresh_ghosts(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.has_stale_ghosts) {
             return Ok(());

@@ -37,8 +37,7 @@ impl Footprint {
             footprint.halos += shape.sent_fields * per_field;
             if cut.rank_of(halo.from) != cut.rank_of(block) {
                 footprint.remote_halos += shape.sent_fields * per_field;
-                // As much is sent as is received. The buffers of a schedule in one array are counted for all of its
-                // fields.
+                // Send and receive buffers are equally large. An in-place schedule may exchange any of its fields.
                 footprint.messages += 2 * per_field * if shape.arrays == 1 { shape.fields } else { shape.halo_fields };
             }
         }
@@ -46,7 +45,7 @@ impl Footprint {
     }
 }
 
-/// One rank's claim on a GPU's or a node's memory.
+/// The bytes that one rank needs of a memory pool, which is a GPU or a node.
 #[derive(Serialize, Deserialize)]
 struct Claim {
     pool: String,
@@ -115,12 +114,10 @@ fn fewest_blocks(cut: &Decomposition, shape: FieldShape, free: u64) -> Option<us
     const MOST_BLOCKS: usize = 1 << 20;
     let load = cut.load;
     let fits = |&count: &usize| {
-        ProcessGrid::nominal(&load, &RankCounts::uniform(count, 1, 1), [None; 3]).is_ok_and(
-            |ProcessGrid { blocks, .. }| {
-                let arrays = shape.arrays * BlockLayout::new(shape, load.part(blocks), cut.ghosts).bytes();
-                (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
-            },
-        )
+        let grid = ProcessGrid::nominal(&load, &RankCounts::uniform(count, 1, 1), [None; 3]);
+        let Ok(ProcessGrid { blocks, .. }) = grid else { return false };
+        let arrays = shape.arrays * BlockLayout::new(shape, load.part(blocks), cut.ghosts).bytes();
+        (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
     };
     // Large counts have only six significant bits, so that they have many factors.
     let counts = std::iter::successors(Some(1usize), |count| Some(count + (1 << count.ilog2().saturating_sub(5))));

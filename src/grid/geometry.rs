@@ -16,7 +16,7 @@ pub struct GridGeometry {
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
     pub ends: Ends,
-    /// Whether those coordinates are only computational ones, which a [`Mapping`] takes to the physical positions.
+    /// Whether `origin` and `spacing` give only computational coordinates, which a [`Mapping`] takes to positions.
     pub is_mapped: bool,
 }
 
@@ -32,8 +32,7 @@ pub enum Mapping {
 }
 
 impl Mapping {
-    /// The coordinate of a layer along `axis`. On a curved grid a layer has no single coordinate, and this is its
-    /// index.
+    /// The coordinate of a layer along `axis`. A layer of a curved grid has none, and gives its index.
     pub fn coordinate(&self, geometry: &GridGeometry, axis: usize, index: usize) -> f64 {
         match self {
             Self::Curved => index as f64,

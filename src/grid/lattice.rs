@@ -61,16 +61,12 @@ impl OutputLattice {
 
     /// The lattice's points within a box of the grid, in lattice indices.
     pub(super) fn within(&self, region: &Region<Global>) -> Option<Region<Global>> {
-        let before = |bounds: [i64; 3]| {
-            [0, 1, 2].map(|axis| match self.layers[axis] {
-                Some(layer) => i64::from((layer as i64) < bounds[axis]),
-                None => {
-                    ((bounds[axis] - self.start[axis]).max(0) as usize).div_ceil(self.stride).min(self.points[axis])
-                        as i64
-                }
-            })
+        let count_below = |axis: usize, bound: i64| match self.layers[axis] {
+            Some(layer) => usize::from((layer as i64) < bound),
+            None => ((bound - self.start[axis]).max(0) as usize).div_ceil(self.stride).min(self.points[axis]),
         };
-        Some(Region::new(before(region.start), before(region.end))).filter(|part| part.volume() > 0)
+        let [start, end] = [region.start, region.end].map(|corner| [0, 1, 2].map(|a| count_below(a, corner[a]) as i64));
+        Some(Region::new(start, end)).filter(|part| part.volume() > 0)
     }
 
     /// The smallest box of the grid that holds a box of lattice points.

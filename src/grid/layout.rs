@@ -82,8 +82,7 @@ impl BlockLayout {
         Self::new(shape, cut.block(block).size(), cut.ghosts)
     }
 
-    /// The elements that are kept for `ghosts` along x. They are a multiple of 16 bytes, the unit of asynchronous
-    /// copies.
+    /// Rounds the `ghosts` along x up to a multiple of 16 bytes, the unit of a GPU's asynchronous copies.
     pub fn padded(ghosts: usize) -> usize {
         ghosts.next_multiple_of(4)
     }
@@ -93,7 +92,7 @@ impl BlockLayout {
         [Self::padded(self.ghosts[0]), self.ghosts[1], self.ghosts[2]]
     }
 
-    /// The bytes of one value.
+    /// The size of one value in bytes.
     pub fn element(&self) -> usize {
         self.shape.precision.bytes()
     }

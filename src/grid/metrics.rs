@@ -17,7 +17,7 @@ pub fn first_derivative(radius: usize) -> &'static [f64] {
     }
 }
 
-/// A point of a bounded face lies on a sharp edge if its cell's face is less than this share of the next one inwards.
+/// A point of a bounded face lies on a sharp edge if its cell's face is less than this fraction of the next one inwards.
 /// The differences along the wall then nearly cancel, as on the trailing edge of an airfoil.
 pub const SHARP_EDGE: f64 = 0.25;
 
@@ -99,8 +99,7 @@ impl MetricScheme {
         geometry.active().map(|is_active| times * self.radius * usize::from(is_active))
     }
 
-    /// Whether faces are computed in curl form. In two dimensions the cross products already satisfy the metric
-    /// identities.
+    /// Whether faces are computed in curl form. In 2D the cross products already satisfy the metric identities.
     fn takes_curls(&self, geometry: &GridGeometry) -> bool {
         self.is_closed && geometry.active() == [true; 3]
     }
@@ -110,8 +109,7 @@ impl MetricScheme {
         self.is_closed && geometry.ends.bounded[axis] && !self.one_sided[axis]
     }
 
-    /// The points whose tangents the cells of `region` need. The cell of a ghost also needs the face that it lies
-    /// beyond.
+    /// The points whose tangents the cells of `region` need. A ghost's cell also needs the face that it lies beyond.
     fn neighbourhood(&self, geometry: &GridGeometry, region: &Region<Global>) -> Region<Global> {
         let near = region.grown(self.reach(geometry, self.takes_curls(geometry).into()));
         (0..3).filter(|&axis| self.reflects(geometry, axis)).fold(near, |near, axis| {
@@ -132,30 +130,30 @@ impl MetricScheme {
         [x, y, z]: &[Array3<f64>; 3],
     ) -> Array3<CellMetrics> {
         let values = x.iter().zip(y).zip(z).map(|((&x, &y), &z)| Vector([x, y, z])).collect();
-        let places = VectorPatch { region: self.surroundings(geometry, region), values };
+        let positions = VectorPatch { region: self.surroundings(geometry, region), values };
         let takes_curls = self.takes_curls(geometry);
         let near = self.neighbourhood(geometry, region);
         let tangents =
-            [0, 1, 2].map(|axis| VectorPatch::new(near, |index| self.tangent(geometry, &places, axis, index)));
+            [0, 1, 2].map(|axis| VectorPatch::new(near, |index| self.tangent(geometry, &positions, axis, index)));
         let tangents_at = |index| tangents.each_ref().map(|patch| patch.at(index));
         let reflecting: Vec<_> = (0..3).filter(|&axis| self.reflects(geometry, axis)).collect();
         // The symmetric form of Vinokur and Yee, about the point itself so that little is lost to rounding.
         let potential = |origin: Vector<f64>, across: usize, index: [i64; 3]| {
-            let (place, tangent) = (places.at(index), tangents[across].at(index));
+            let (position, tangent) = (positions.at(index), tangents[across].at(index));
             // Beyond a face the potential is reflected through its value there, as the coordinates are. Then the faces
             // of the half cell at a wall add up to 0 too.
-            reflecting.iter().filter(|&&axis| axis != across).fold(cross(place - origin, tangent), |sum, &axis| {
+            reflecting.iter().filter(|&&axis| axis != across).fold(cross(position - origin, tangent), |sum, &axis| {
                 match index[axis].clamp(0, geometry.points[axis] as i64 - 1) - index[axis] {
                     0 => sum,
                     distance => {
                         let foot = moved(index, axis, distance);
-                        sum - cross(place - places.at(foot), tangent - tangents[across].at(foot)) * 2.0
+                        sum - cross(position - positions.at(foot), tangent - tangents[across].at(foot)) * 2.0
                     }
                 }
             })
         };
         let cell = |index: [i64; 3]| {
-            let (here, origin) = (tangents_at(index), places.at(index));
+            let (here, origin) = (tangents_at(index), positions.at(index));
             let curl = |along: usize, across: usize| {
                 slope(self.radius, |distance| potential(origin, across, moved(index, along, distance)))
             };
@@ -175,8 +173,8 @@ impl MetricScheme {
     }
 
     /// The derivative of the position with respect to an index.
-    fn tangent(&self, geometry: &GridGeometry, places: &VectorPatch, axis: usize, index: [i64; 3]) -> Vector<f64> {
-        let (at, last) = (|distance| places.at(moved(index, axis, distance)), geometry.points[axis] as i64 - 1);
+    fn tangent(&self, geometry: &GridGeometry, positions: &VectorPatch, axis: usize, index: [i64; 3]) -> Vector<f64> {
+        let (at, last) = (|distance| positions.at(moved(index, axis, distance)), geometry.points[axis] as i64 - 1);
         match if self.one_sided[axis] { index[axis].min(last - index[axis]) } else { i64::MAX } {
             _ if last == 0 => Vector([0, 1, 2].map(|a| if a == axis { geometry.spacing[axis] } else { 0.0 })),
             0 if index[axis] == 0 => at(1) - at(0),

@@ -1,6 +1,6 @@
 //! Fields on a structured grid: their storage, operators, reductions and time stepping.
 //!
-//! A physics is a [`Model`], whose [`Schedule`] lists what one time step does. The [`Stepper`] runs that on the
+//! A physics is a [`GridModel`], whose [`StepSchedule`] lists what one time step does. The [`Stepper`] runs that on the
 //! [`Fields`], with the back ends in `cpu` and `gpu`.
 
 mod average;
@@ -29,6 +29,11 @@ mod spectra;
 mod status;
 mod stepper;
 mod traced;
+
+use block::Block;
+use layout::BlockLayout;
+use schedule::{BlockPart, PassArguments};
+use traced::GridAccess;
 
 pub use average::AveragingRule;
 pub use boundary::{GridBoundary, WallPass};

@@ -22,7 +22,7 @@ enum Weights {
     First,
     Second,
     Upwind,
-    /// The weights of a mixed derivative are stored under the axis that its pair lacks.
+    /// The weights of a mixed derivative are stored under the third axis: those of xy under z.
     Mixed,
 }
 
@@ -172,9 +172,9 @@ impl<R: Real, P: GridPoint<Real = R>, const REACH: usize> CentralDifferences<'_,
         self.symmetric(Weights::Second, field, axis)
     }
 
-    /// The mixed derivative along the two axes other than `lacking`.
-    pub fn mixed(&self, field: usize, lacking: usize) -> R {
-        match lacking {
+    /// The mixed derivative along the two axes other than `third_axis`.
+    pub fn mixed(&self, field: usize, third_axis: usize) -> R {
+        match third_axis {
             0 => self.across_planes([None, Some(field)]),
             1 => self.across_planes([Some(field), None]),
             _ => self.plus_xy(None, field),
@@ -259,12 +259,8 @@ impl<R: Real, P: GridPoint<Real = R>, const REACH: usize> CentralDifferences<'_,
     fn plus_line(&self, sum: Option<R>, field: Option<usize>, axis: usize, plane: i32) -> Option<R> {
         match field {
             Some(field) if self.active[axis] => {
-                let m = plane.abs();
-                Some(add_product(
-                    sum,
-                    self.weight(Weights::Mixed, 1 - axis, m),
-                    self.odd(field, [0, 0, plane], axis, m),
-                ))
+                let weight = self.weight(Weights::Mixed, 1 - axis, plane.abs());
+                Some(add_product(sum, weight, self.odd(field, [0, 0, plane], axis, plane.abs())))
             }
             _ => sum,
         }

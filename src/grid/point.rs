@@ -8,8 +8,7 @@ pub trait GridPoint {
 
     /// A field at an offset along x, y and z, which must lie within the ghosts.
     fn load(&self, field: usize, offset: [i32; 3]) -> Self::Real;
-    /// The value that the array being written holds at this point, which is the field as it was one double-buffered
-    /// pass earlier.
+    /// The field at this point one double-buffered pass earlier, which the array being written still holds.
     fn previous(&self, field: usize) -> Self::Real;
     fn parameter(&self, slot: usize) -> Self::Real;
     /// The global index along an axis.
@@ -19,8 +18,7 @@ pub trait GridPoint {
     fn speed(&mut self, value: Self::Real);
 }
 
-/// The arithmetic of one trip over the grid. If the pass is compiled for the CPU, `evaluate` must be
-/// `#[inline(always)]`.
+/// The arithmetic of one trip over the grid. To be compiled for the CPU, `evaluate` must be `#[inline(always)]`.
 pub trait GridPass: Sync {
     fn evaluate<P: GridPoint>(&self, point: &mut P);
 }
@@ -33,7 +31,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// This many slots keep the arguments of a kernel within the 4 KiB that every driver allows.
+    /// The slots must keep the arguments of a kernel within the 4 KiB that every driver allows.
     pub const SLOTS: usize = 224;
 
     pub fn set(&mut self, slot: usize, value: f64) {

@@ -34,7 +34,7 @@ impl SummedPower {
 pub struct TermStatistics {
     pub min: f64,
     pub max: f64,
-    /// The sum of the term's [`Moment`].
+    /// The sum of the term's [`SummedPower`].
     pub sum: f64,
 }
 
@@ -47,8 +47,7 @@ pub(super) fn ordered(bits: i64) -> i64 {
 /// The [`ordered`] minimum with its bits inverted, and the ordered maximum. In this form both combine by `max`.
 pub(super) type Bounds = [i64; 2];
 
-/// A fixed-point sum, split into words that have spare bits so that they can be added without carries. The lowest comes
-/// first.
+/// A fixed-point sum in three words, the lowest first. They have spare bits, so they can be added without carries.
 pub(super) type Limbs = [i64; 3];
 
 pub(super) fn split(sum: i128) -> Limbs {
@@ -70,28 +69,23 @@ pub(super) struct TermTotals {
 
 impl TermTotals {
     pub const EMPTY: Self = Self { bounds: [i64::MIN; 2], sum: 0 };
-
-    fn add(&mut self, other: &Self) {
-        *self =
-            Self { bounds: [0, 1].map(|n| self.bounds[n].max(other.bounds[n])), sum: self.sum.wrapping_add(other.sum) };
-    }
 }
 
 /// Reduces the outputs of a pass, its terms, over the domain.
 pub struct Reducer {
     terms: TracedPass,
-    moments: Vec<SummedPower>,
+    powers: Vec<SummedPower>,
     /// The two kernels of each block that is on a GPU.
     kernels: Vec<Option<Arc<Vec<Kernel>>>>,
 }
 
 impl Reducer {
     /// Every rank calls this.
-    pub fn new(fields: &Fields, terms: TracedPass, moments: Vec<SummedPower>) -> Result<Self> {
+    pub fn new(fields: &Fields, terms: TracedPass, powers: Vec<SummedPower>) -> Result<Self> {
         assert!(terms.stays_within(fields.shape.fields, fields.decomposition.ghosts));
-        assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
-        let kernels = fields.compile(&|| gpu::reduce::sources(fields.shape, &terms, &moments).into())?;
-        Ok(Self { terms, moments, kernels })
+        assert!(terms.graph.outputs.len() == powers.len() && powers.len() <= MOST_TERMS);
+        let kernels = fields.compile(&|| gpu::reduce::sources(fields.shape, &terms, &powers).into())?;
+        Ok(Self { terms, powers, kernels })
     }
 
     /// Every rank calls this, and gets the same result.
@@ -104,29 +98,29 @@ impl Reducer {
         let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
         let extremes: Vec<_> = extremes.map(|[min, max]| if min <= max { [min, max] } else { [f64::NAN; 2] }).collect();
 
-        let largest = |n: usize| self.moments[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
+        let largest = |n: usize| self.powers[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
         let scales: Vec<_> =
-            (0..bounds.len()).map(|n| (self.moments[n], FixedPointScale::for_terms_up_to(largest(n)))).collect();
+            (0..bounds.len()).map(|n| (self.powers[n], FixedPointScale::for_terms_up_to(largest(n)))).collect();
         let totals = comm.or_abort(self.local_totals(fields, parameters, Some(&scales)))?;
         let mut sums: Vec<_> = totals.iter().map(|term| split(term.sum)).collect();
         comm.all_reduce(sums.as_flattened_mut(), ReduceOperation::Sum);
 
         let statistics = |n: usize| {
-            let ([min, max], (moment, scale)) = (extremes[n], scales[n]);
-            let sum = if largest(n).is_finite() { scale.value(join(sums[n])) } else { moment.of(min) + moment.of(max) };
+            let ([min, max], (power, scale)) = (extremes[n], scales[n]);
+            let sum = if largest(n).is_finite() { scale.value(join(sums[n])) } else { power.of(min) + power.of(max) };
             TermStatistics { min, max, sum }
         };
         Ok((0..bounds.len()).map(statistics).collect())
     }
 
-    /// One trip over this rank's blocks. It finds the `sums` if they are described, and otherwise the bounds.
+    /// One trip over this rank's blocks. It sums the terms as `sums` says, or finds their bounds if that is `None`.
     fn local_totals(
         &self,
         fields: &Fields,
         parameters: &Parameters,
         sums: Option<&[(SummedPower, FixedPointScale)]>,
     ) -> Result<Vec<TermTotals>> {
-        let (terms, blocks) = (self.moments.len(), fields.blocks.iter().zip(&self.kernels));
+        let (terms, blocks) = (self.powers.len(), fields.blocks.iter().zip(&self.kernels));
         let factors = sums.map_or(vec![1.0; terms], |sums| sums.iter().map(|(_, scale)| scale.factor()).collect());
         for (block, kernels) in blocks.clone().filter_map(|(block, kernels)| Some((block, kernels.as_ref()?))) {
             // SAFETY: `new` has checked the terms, and made their kernels.
@@ -138,7 +132,10 @@ impl Reducer {
                 Some(_) => vec![gpu::reduce::take(block, terms, sums.is_some())?],
                 None => cpu::reduce(&fields.machine, block, &self.terms, parameters, sums),
             };
-            parts.iter().for_each(|part| totals.iter_mut().zip(part).for_each(|(total, more)| total.add(more)));
+            for (term, more) in parts.iter().flat_map(|part| part.iter().enumerate()) {
+                totals[term].bounds = [0, 1].map(|n| totals[term].bounds[n].max(more.bounds[n]));
+                totals[term].sum = totals[term].sum.wrapping_add(more.sum);
+            }
         }
         Ok(totals)
     }

@@ -66,7 +66,7 @@ pub fn speed_per_diffusivity(geometry: &GridGeometry) -> f64 {
     (operators::SECOND_GAIN / DECAY_LIMIT) / (operators::FIRST_GAIN / OSCILLATION_LIMIT) * inverse_spacing(geometry)
 }
 
-/// The factor that turns a rate of decay into such a speed.
+/// The factor that turns a rate of decay into a speed which limits the time step as much.
 pub fn speed_per_decay(geometry: &GridGeometry) -> f64 {
     OSCILLATION_LIMIT / (DECAY_LIMIT * operators::FIRST_GAIN * inverse_spacing(geometry))
 }

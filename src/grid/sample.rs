@@ -3,14 +3,12 @@
 //! A box of each field that a term reads is copied from its block, ghosts included, and the term is
 //! interpreted there. So a plane or a point costs only its neighbourhood, on any device.
 
-use super::block::Block;
 use super::cpu::ScatteredPoints;
 use super::footprint::POINTS_AT_ONCE;
-use super::traced::GridAccess;
-use super::{AveragingRule, FieldShape, Fields, OutputLattice, Parameters, TracedPass};
+use super::{AveragingRule, Block, FieldShape, Fields, GridAccess, OutputLattice, Parameters, TracedPass};
 use crate::codegen::graph::{Graph, Node};
 use crate::comm::ReduceOperation;
-use crate::domain::{Global, Machine, Region};
+use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
@@ -57,7 +55,7 @@ impl FieldTerm {
     }
 }
 
-/// The present fields with their ghosts filled, and the numbers that terms may use.
+/// The present fields with their ghosts filled, and the parameters that terms may read.
 #[derive(Clone, Copy)]
 pub struct FieldView<'a> {
     pub fields: &'a Fields,
@@ -72,21 +70,16 @@ impl FieldView<'_> {
         patch * shape.fields * shape.precision.bytes()
     }
 
-    /// The values of all `terms` at each of the grid's `points` in turn. Every rank calls this, and gets the same
-    /// result.
+    /// The values of all `terms` at each of the `points` in turn. Every rank calls this, and gets the same result.
     pub fn probe(&self, points: &[[usize; 3]], terms: &[FieldTerm]) -> Result<Vec<f64>> {
         let Fields { geometry, blocks, shape, machine, .. } = self.fields;
-        let mut bits = vec![0; points.len() * terms.len()];
+        let (mut bits, lattice) = (vec![0; points.len() * terms.len()], OutputLattice::whole(geometry));
         let mut probe_local = || {
             for (&point, row) in points.iter().zip(bits.chunks_mut(terms.len())) {
                 let region = Region::sized(point, [1; 3]);
-                let Some(owner) = blocks.iter().find(|block| block.region.intersection(&region).is_some()) else {
-                    continue;
-                };
+                let Some(owner) = blocks.iter().find(|block| block.region.contains(region.start)) else { continue };
                 for (term, bits) in terms.iter().zip(row) {
-                    let value = with_float!(shape.precision, F => {
-                        self.evaluate::<F>(owner, term, &OutputLattice::whole(geometry), &region)?[0].widen()
-                    });
+                    let value = with_float!(shape.precision, F => self.evaluate::<F>(owner, term, &lattice, &region)?[0].widen());
                     *bits = value.to_bits() as i64;
                 }
             }
@@ -107,8 +100,7 @@ impl FieldView<'_> {
         part: &Region<Global>,
         mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        // The boxes that are copied are several times larger with their ghosts, and a stride adds the points in
-        // between.
+        // The copied boxes also hold ghosts and the points that a stride skips, so pieces are kept small.
         let [nx, ny, _] = part.size();
         let limit = (POINTS_PER_PIECE / lattice.stride.pow(2)).max(1);
         part.pieces(if lattice.stride > 1 { limit.min(nx * ny) } else { limit }).try_for_each(|piece| {
@@ -131,13 +123,12 @@ impl FieldView<'_> {
         for (field, reach) in term.reaches() {
             patches.insert(field, (hull.grown(reach), block.download_box::<F>(field, &hull.grown(reach))?));
         }
-        if let Some((_, values)) =
-            term.as_stored().filter(|_| lattice.stride == 1).and_then(|field| patches.remove(&field))
-        {
+        let copied = term.as_stored().filter(|_| lattice.stride == 1);
+        if let Some((_, values)) = copied.and_then(|field| patches.remove(&field)) {
             return Ok(values);
         }
-        let (Machine { team, placement, .. }, graph, parameters) =
-            (&*self.fields.machine, &term.graph, self.parameters);
+        let (machine, graph, parameters) = (&self.fields.machine, &term.graph, self.parameters);
+        let width = machine.placement.width;
         let run = |task: &Region<Global>| {
             let (points, mut results) = (task.points().map(|at| lattice.on_grid(at)).collect::<Vec<_>>(), Vec::new());
             let load = &|field, [x, y, z]: [i32; 3], first, batch: &mut [F]| {
@@ -147,10 +138,10 @@ impl FieldView<'_> {
                 }
             };
             let take = &mut |_, _, values: &[F]| results.extend_from_slice(values);
-            placement.width.dispatch(ScatteredPoints { graph, parameters, points: &points, load, take });
+            width.dispatch(ScatteredPoints { graph, parameters, points: &points, load, take });
             results
         };
-        Ok(team.map(&piece.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), run).concat())
+        Ok(machine.team.map(&piece.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), run).concat())
     }
 }
 

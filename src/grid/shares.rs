@@ -3,8 +3,7 @@
 //! File systems need large requests. Where a rank's own points lie in long runs in the file, they are its share, and
 //! nothing moves. Otherwise the array is cut into contiguous shares, each large enough for one request.
 
-use super::block::Block;
-use super::{FieldTerm, FieldView, Fields, OutputLattice};
+use super::{Block, FieldTerm, FieldView, Fields, OutputLattice};
 use crate::comm::{ExchangeBlock, ShuffleMessage, chunk_bytes};
 use crate::device::{Device, Extent, HostBuffer, Stream, Window};
 use crate::domain::{Decomposition, Global, Region};
@@ -29,11 +28,11 @@ pub struct FileShares {
     pub share: Region<Global>,
     element: usize,
     /// The boxes that lie in this rank's blocks and in its share.
-    kept: Vec<Overlap>,
+    local: Vec<Overlap>,
     /// The boxes that lie in this rank's blocks and in the shares of other ranks.
-    lent: Vec<Overlap>,
+    in_blocks: Vec<Overlap>,
     /// The boxes that lie in the blocks of other ranks and in this rank's share.
-    borrowed: Vec<Overlap>,
+    in_share: Vec<Overlap>,
 }
 
 impl FileShares {
@@ -60,11 +59,12 @@ impl FileShares {
             Some(Overlap { peer, block: block - cut.blocks_of(cut.rank_of(block)).start, part })
         };
         let held = cut.blocks_of(rank).flat_map(|block| (0..cut.ranks()).map(move |owner| (block, owner)));
-        let (kept, lent) =
+        let (local, in_blocks) =
             held.filter_map(|(block, owner)| overlap(block, owner, owner)).partition(|held| held.peer == rank);
         let others = (0..cut.blocks()).filter(|block| !cut.blocks_of(rank).contains(block));
-        let borrowed = others.filter_map(|block| overlap(block, rank, cut.rank_of(block))).collect();
-        Self { lattice, share: shares[rank].unwrap_or(Region::new([0; 3], [0; 3])), element, kept, lent, borrowed }
+        let in_share = others.filter_map(|block| overlap(block, rank, cut.rank_of(block))).collect();
+        let share = shares[rank].unwrap_or(Region::new([0; 3], [0; 3]));
+        Self { lattice, share, element, local, in_blocks, in_share }
     }
 
     /// The size of this rank's share.
@@ -87,23 +87,24 @@ impl FileShares {
             });
             return machine.comm.agree(placed);
         }
-        let keep = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
+        let copy = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
             Some(field) => {
                 let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
                 block.stream.copy((share, self.window(part)), (block.buffer(), stored), self.extent(part))
             }
             None => view.sample(&blocks[*block], term, &self.lattice, part, place),
         };
-        let pack = |Overlap { block, part, .. }: &Overlap, mut parcel: &mut [u8]| {
+        let pack = |Overlap { block, part, .. }: &Overlap, mut message: &mut [u8]| {
             view.sample(&blocks[*block], term, &self.lattice, part, |_, bytes| {
-                parcel.split_off_mut(..bytes.len()).expect("the pieces make up the part").copy_from_slice(bytes);
+                message.split_off_mut(..bytes.len()).expect("the pieces make up the part").copy_from_slice(bytes);
                 Ok(())
             })
         };
-        let kept = self.kept.iter().try_for_each(keep);
+        let copied = self.local.iter().try_for_each(copy);
         let unpack = |overlap: &Overlap, bytes: &[u8]| place(&overlap.part, bytes);
-        let moved = machine.comm.shuffle((self.parcels(&self.lent), pack), (self.parcels(&self.borrowed), unpack));
-        machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))
+        let (sent, received) = (self.messages(&self.in_blocks), self.messages(&self.in_share));
+        let moved = machine.comm.shuffle((sent, pack), (received, unpack));
+        machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
     }
 
     /// Sets a field from each rank's `share` of the whole grid. Every rank calls this.
@@ -111,29 +112,30 @@ impl FileShares {
         fields.has_stale_ghosts = true;
         let Fields { blocks, machine, .. } = &*fields;
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
-        let kept = self.kept.iter().try_for_each(|Overlap { block, part, .. }| {
+        let copied = self.local.iter().try_for_each(|Overlap { block, part, .. }| {
             let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
             block.stream.copy((block.buffer(), stored), (share, self.window(part)), self.extent(part))
         });
-        let pack = |Overlap { part, .. }: &Overlap, parcel: &mut [u8]| {
-            host.download(parcel, (share, self.window(part)), self.extent(part))
+        let pack = |Overlap { part, .. }: &Overlap, message: &mut [u8]| {
+            host.download(message, (share, self.window(part)), self.extent(part))
         };
         let unpack = |Overlap { block, part, .. }: &Overlap, bytes: &[u8]| {
             blocks[*block].upload_box(field, &self.lattice.hull(part), bytes)
         };
-        let moved = machine.comm.shuffle((self.parcels(&self.borrowed), pack), (self.parcels(&self.lent), unpack));
-        machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))
+        let (sent, received) = (self.messages(&self.in_share), self.messages(&self.in_blocks));
+        let moved = machine.comm.shuffle((sent, pack), (received, unpack));
+        machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
     }
 
-    fn parcels(&self, overlaps: &[Overlap]) -> Vec<ShuffleMessage<Overlap>> {
-        let parcels = |&whole: &Overlap| {
+    fn messages(&self, overlaps: &[Overlap]) -> Vec<ShuffleMessage<Overlap>> {
+        let messages = |&whole: &Overlap| {
             whole.part.pieces(chunk_bytes() / self.element).map(move |part| ShuffleMessage {
                 peer: whole.peer,
                 bytes: part.volume() * self.element,
                 label: Overlap { part, ..whole },
             })
         };
-        overlaps.iter().flat_map(parcels).collect()
+        overlaps.iter().flat_map(messages).collect()
     }
 
     fn extent(&self, part: &Region<Global>) -> Extent {
@@ -179,8 +181,8 @@ mod tests {
         for side in [256, 1024, 4096] {
             let geometry = GridGeometry::unit(3, [side; 3]);
             let load = HaloLoad::periodic(geometry.points, 3, 64);
-            let roster = RankMap { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
-            let cut = Decomposition::new(&load, &roster, [Some(16); 3]).unwrap();
+            let ranks = RankMap { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
+            let cut = Decomposition::new(&load, &ranks, [Some(16); 3]).unwrap();
             for (stride, layers) in [(1, [None; 3]), (3, [None; 3]), (1, [Some(5), None, None])] {
                 let lattice = OutputLattice::new(&geometry, stride, layers);
                 let shares = FileShares::by_rank(&cut, &lattice, 8);

@@ -3,8 +3,8 @@
 //! The values of a whole batch cross between the host and a device at once, in a table with one row per step or sample.
 //! An executor only adds a row to a field, or copies a field into a row.
 
-use super::Fields;
-use super::block::Block;
+use super::blocking::WaveBoundaries;
+use super::{Block, Fields};
 use crate::comm::ReduceOperation;
 use crate::device::{Buffer, Window};
 use crate::domain::Clock;
@@ -104,18 +104,12 @@ impl SignalPoint {
     }
 
     /// Finds the `points` that lie in the block, and their images in its ghosts up to `depth`, sorted with x fastest.
-    /// Given an axis and a global index, `image_of` says which index a ghost copies, and with which sign.
-    pub fn in_block(
-        points: &[[i64; 3]],
-        block: &Block,
-        depth: [usize; 3],
-        image_of: &dyn Fn(usize, i64) -> (i64, i8),
-    ) -> Vec<Self> {
+    pub fn in_block(points: &[[i64; 3]], block: &Block, depth: [usize; 3], walls: &WaveBoundaries) -> Vec<Self> {
         let (origin, size) = (block.region.start, block.layout.size.map(|length| length as i64));
         let ghosts = [0, 1, 2].map(|axis| {
             let mut images = HashMap::<_, Vec<_>>::new();
             for index in (-(depth[axis] as i64)..0).chain((size[axis]..).take(depth[axis])) {
-                let (point, sign) = image_of(axis, origin[axis] + index);
+                let (point, sign) = walls.source_index(axis, origin[axis] + index);
                 images.entry(point).or_default().extend((sign != 0).then_some((index as i32, i32::from(sign))));
             }
             images
@@ -124,19 +118,12 @@ impl SignalPoint {
         for (column, point) in (0..).zip(points) {
             let images = |axis: usize| {
                 let itself = Some(point[axis] - origin[axis]).filter(|index| (0..size[axis]).contains(index));
-                ghosts[axis]
-                    .get(&point[axis])
-                    .into_iter()
-                    .flatten()
-                    .copied()
-                    .chain(itself.map(|index| (index as i32, 1)))
+                let in_ghosts = ghosts[axis].get(&point[axis]).into_iter().flatten().copied();
+                in_ghosts.chain(itself.map(|index| (index as i32, 1)))
             };
             for ((k, sign_z), (j, sign_y)) in images(2).flat_map(|z| images(1).map(move |y| (z, y))) {
-                found.extend(images(0).map(|(i, sign_x)| Self {
-                    at: [i, j, k],
-                    column,
-                    sign: sign_x * sign_y * sign_z,
-                }));
+                let sign = sign_y * sign_z;
+                found.extend(images(0).map(|(i, sign_x)| Self { at: [i, j, k], column, sign: sign_x * sign }));
             }
         }
         found.sort_unstable_by_key(|&Self { at: [i, j, k], .. }| [k, j, i]);
@@ -161,8 +148,7 @@ impl SignalTable {
         Ok(Self { points_on_device: block.buffer_of(&points)?, points, columns, values, element })
     }
 
-    /// The address of a row.
-    pub fn row(&self, row: usize) -> usize {
+    pub fn row_address(&self, row: usize) -> usize {
         self.values.address() + row * self.columns * self.element
     }
 }

@@ -5,11 +5,10 @@
 //! Parseval's theorem that sums the spectra of its layers. All waves with one wave number along y, a row, lie on one
 //! block, and rows are added in order. So the sums do not depend on the layout.
 
-use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
 use super::gpu::{Launch, compact_tile, kernel, point_kernel};
 use super::sample::POINTS_PER_PIECE;
-use super::{FieldShape, FieldTerm, FieldView, Fields, GridGeometry, OutputLattice, Parameters, TracedPass};
+use super::{Block, FieldShape, FieldTerm, FieldView, Fields, GridGeometry, OutputLattice, Parameters, TracedPass};
 use crate::comm::{BorrowedBlock, Exchange, ReduceOperation, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Global, Region};
@@ -47,13 +46,13 @@ pub fn terms_source(shape: FieldShape, terms: &TracedPass) -> KernelSource {
     point_kernel(shape, &[], terms, &[kernel!("terms.cu")])
 }
 
-/// The offset, from -1/2 to 1/2, of the periods along x from a whole number, for a wave with `ky` periods along y. The
-/// next image of the box has moved by `slide` times the box's length along y.
+/// In a shearing box, a wave with `ky` periods along y has a whole number of periods along x plus this offset, from
+/// -1/2 to 1/2. The next image of the box along x has moved by `slide` box lengths along y.
 pub fn sheared_offset(ky: f64, slide: f64) -> f64 {
     (ky * slide).round() - ky * slide
 }
 
-/// Shell `n` holds the waves whose number along the `axes` is nearest to `n` widths.
+/// The bins of a spectrum. Shell `n` holds the modes whose wave number along the `axes` is nearest to `n * width`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shells {
     pub axes: [bool; 3],
@@ -62,7 +61,7 @@ pub struct Shells {
     /// The points of the transform along each axis.
     points: [usize; 3],
     /// The wave number of the longest wave along each axis, in shell widths.
-    steps: [f64; 3],
+    fundamentals: [f64; 3],
     /// The parameter slot of a shear-periodic boundary's offset. It matters only if x is among the axes.
     slide: Option<usize>,
 }
@@ -81,7 +80,7 @@ impl Shells {
         }
         let least = [0, 1, 2].map(|axis| if axes[axis] { TAU / geometry.length(axis) } else { 0.0 });
         let width = least.into_iter().fold(0.0, f64::max);
-        Ok(Self { axes, width, points, steps: least.map(|k| k / width), slide })
+        Ok(Self { axes, width, points, fundamentals: least.map(|k| k / width), slide })
     }
 
     pub fn count(&self) -> usize {
@@ -113,7 +112,8 @@ impl Shells {
     /// The shell of the wave at this index of the transform, in a row with this `offset`.
     fn of(&self, index: [usize; 3], offset: f64) -> usize {
         let [x, y, z] = [(0, offset), (1, 0.0), (2, 0.0)].map(|(a, offset)| {
-            self.periods(a, index[a]).map_or(index[a] as f64 - offset.abs(), |whole| whole + offset) * self.steps[a]
+            let periods = self.periods(a, index[a]).map_or(index[a] as f64 - offset.abs(), |whole| whole + offset);
+            periods * self.fundamentals[a]
         });
         ((x * x + y * y + z * z).sqrt() + 0.5) as usize
     }
@@ -183,9 +183,9 @@ impl Spectrometer {
         }
         let scale = geometry.cell_volume() / points.iter().product::<usize>() as f64;
         // All ranks but the owner of a row add 0.
-        by_row
-            .iter_mut()
-            .for_each(|sums| machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), ReduceOperation::Sum));
+        for sums in &mut by_row {
+            machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), ReduceOperation::Sum);
+        }
         let total = |sums: &Vec<f64>, shell: usize| scale * sums[shell..].iter().step_by(count).sum::<f64>();
         Ok((0..count).map(|shell| by_row.iter().map(|sums| total(sums, shell)).collect()).collect())
     }
@@ -284,16 +284,12 @@ fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Wind
 /// The buffers that the exchange joins: each block's values, and then each block's mesh.
 fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<BorrowedBlock<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
-    blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.port(buffer)).collect()
+    blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.with_buffer(buffer)).collect()
 }
 
 /// This rank's transfers among the [`ports`].
-fn transfers(
-    Fields { decomposition: cut, machine, shape, .. }: &Fields,
-    fft: &Fft,
-    points: [usize; 3],
-) -> Vec<Transfer> {
-    let (rank, element) = (machine.comm.rank(), 2 * shape.precision.bytes());
+fn transfers(fields: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
+    let (cut, rank, element) = (&fields.decomposition, fields.machine.comm.rank(), 2 * fields.shape.precision.bytes());
     let first_mesh = cut.blocks_of(rank).len();
     let transfer = |(from, to): (usize, usize)| {
         let (held, planes) = (cut.block(from), fft.planes(to));

@@ -1,18 +1,17 @@
 //! What passes report besides their fields: the largest signal speed, and the first value that is not finite.
 //!
-//! Each is coded as an integer that combines by `max`, among threads, blocks and ranks alike. `kernels/grid/grid.cuh`
-//! uses the same code.
+//! Each is encoded as an integer that combines by `max`, among threads, blocks and ranks alike. `kernels/grid/grid.cuh`
+//! uses the same encoding.
 
-/// The coded [`Status`], which starts at 0.
+/// The encoded [`PassStatus`], which starts at 0.
 pub type StatusWords = [i64; 2];
 pub const SPEED: usize = 0;
 pub const FAULT: usize = 1;
 
-/// The number of stamps. Each pass between two reads of the status has its own, which tells the step of a fault.
+/// A stamp numbers the passes since the status was last read, so it tells the step of a fault. It has seven bits.
 pub const STAMPS: usize = 128;
 
-/// A value that is not finite. Faults are ordered by their members in turn, so the first one does not depend on the
-/// layout.
+/// A NaN or an infinity. The least by stamp, field and index is reported, whatever the layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NonFiniteValue {
     pub stamp: usize,
@@ -27,7 +26,7 @@ impl NonFiniteValue {
     }
 }
 
-/// Codes a speed. Floating-point numbers without a sign sort as their bits do, with NaN above infinity.
+/// Encodes a speed. Non-negative floating-point numbers sort as their bits do, with NaN above infinity.
 #[inline(always)]
 pub fn speed_word(speed: f64) -> i64 {
     speed.abs().to_bits() as i64

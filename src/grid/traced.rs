@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// One thing that a pass reads, by a method of [`Point`]. Only a marching kernel reads a `SplitFormVariables` value, from the
-/// register in which it has kept it since the plane before.
+/// An input of a pass, which it reads through [`GridPoint`]. `Carried` is a register in which a
+/// marching kernel keeps a value from the plane before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GridAccess {
     Field { field: usize, offset: [i32; 3] },
@@ -95,7 +95,7 @@ impl TracedPass {
     }
 }
 
-/// The [`Point`] that records what a pass does.
+/// The [`GridPoint`] that records what a pass does.
 #[derive(Default)]
 pub struct Tracer {
     /// The number that each access has as an input of the recording.

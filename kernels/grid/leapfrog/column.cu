@@ -1,10 +1,10 @@
-// One step of a grid that has a z axis, written over the old level.
+// One leapfrog step of a grid that has a z axis, written over the old time level.
 //
-// Each thread marches along z with 16 bytes of a row, and keeps the planes that the stencil spans in registers.
-// Neighbours along x and y come through the L1 cache, into which other threads of the tile have read them.
+// Each thread marches along z with POINTS consecutive points of a row (16 bytes), and keeps their SPAN values along z in
+// registers. Neighbours along x and y come through the L1 cache, into which other threads of the tile have read them.
 
 constexpr int POINTS = 16 / sizeof(real), SPAN = 2 * RADIUS + 1;
-// The runs to either side that the stencil reaches.
+// How many pieces of POINTS points the stencil reaches to either side along x.
 constexpr int SIDE = (REACH_X + POINTS - 1) / POINTS;
 
 using Row = RowPiece<POINTS>;
@@ -14,7 +14,7 @@ struct Point {
     const Row (&along_y)[2 * REACH_Y + 1];
     const Row (&along_z)[SPAN];
     const Row &old, &speed;
-    int n;
+    int n;  // The point's position among the thread's POINTS.
 
     INLINE real load(int field, int dx, int dy, int dz) const {
         if (field != U) return (field == PREVIOUS ? old : speed).value[n];

@@ -17,7 +17,7 @@ struct __align__(8) GhostSource {
 
 INLINE real with_sign(real value, int sign) { return sign > 0 ? value : sign < 0 ? -value : 0; }
 
-// The map has the low and the high ghosts of each axis in turn.
+// Looks up the point that `index` copies. The map lists the low and then the high ghosts of each axis in turn.
 INLINE GhostSource ghost_source(const Launch& launch, const GhostSource* ghost_map, int axis, int index) {
     if (index >= 0 && index < launch.size[axis]) return {index, 1};
     const int middle = axis == 0 ? GHOSTS_X : axis == 1 ? 2 * GHOSTS_X + GHOSTS_Y : 2 * (GHOSTS_X + GHOSTS_Y) + GHOSTS_Z;
@@ -41,8 +41,7 @@ INLINE void absorb(int axis, const Point& point, const Parameters& parameters, r
     if (axis == 2) absorb_z::evaluate(point, parameters, result);
 }
 
-// Reports what is not finite in a box of `u` that this thread has written. A point of a layer is reported as the
-// nearest of the grid.
+// Reports the first non-finite `u` in a box that this thread wrote. A point of a layer counts as the nearest grid point.
 INLINE void report_not_finite(const Launch& launch, const int (&start)[3], const int (&end)[3]) {
     const auto nearest = [&](int axis, int index) { return min(max(index, -launch.origin[axis]), launch.domain[axis] - 1 - launch.origin[axis]); };
     for (int z = start[2]; z < end[2]; ++z) {
@@ -55,7 +54,7 @@ INLINE void report_not_finite(const Launch& launch, const int (&start)[3], const
     }
 }
 
-// Consecutive points of a row, which move 16 bytes at a time.
+// Consecutive points of a row, which are loaded and stored 16 bytes at a time.
 template <int COUNT>
 struct RowPiece {
     static constexpr int PACK = 16 / sizeof(real);

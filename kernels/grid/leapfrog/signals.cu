@@ -1,5 +1,5 @@
 // Injects sources or samples receivers, with one thread per point. Points outside the launch's region are skipped.
-// A source adds its value in the row to `u` in the array being written, and a receiver copies `u` into the row.
+// `row` has a value for each point. A source adds it to `u` in the array being written, and a receiver copies `u` to it.
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Launch launch, const SignalPoint* points, const unsigned count, real* row, const int injects) {

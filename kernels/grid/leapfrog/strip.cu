@@ -1,13 +1,14 @@
-// Several steps of a box of a flat grid that is far from walls, layers and other blocks.
+// Several leapfrog steps of the middle of a 2D grid, far from walls, absorbing layers and other blocks.
 //
-// Each warp streams down a strip, with POINTS neighbours per lane. A row that it reads enters a pipeline with one
-// stage per step. Each stage keeps in registers the rows of its level that the stencil spans, gets x neighbours by
-// shuffles, and hands on the next level's row, RADIUS rows further up. The strip's outer lanes are its halo.
-// With ALL_STEPS the pipeline has no branches; without, its last stages may be idle.
+// A warp marches along y through a strip, and each lane holds POINTS consecutive points of a row. The rows pass through a
+// pipeline with one stage per time step. A stage keeps a window of SPAN rows of its time level in registers, and gets x
+// neighbours by shuffles. For each row that enters, it hands the next time level of the window's middle row to the next
+// stage, so each stage lags RADIUS rows behind the one before. The outer HALO points of a strip are not stored.
+// With ALL_STEPS all stages run, without branches. Otherwise only the first `steps_wanted` do.
 
 constexpr int SPAN = 2 * RADIUS + 1;
 constexpr int HALO = (WARP * POINTS - STRIP_WIDTH) / 2;
-// The rows that are on their way from memory. It divides SPAN, so that unrolling leaves no register to be moved.
+// The number of rows that are prefetched. It divides SPAN, so the unrolled loop need not move them between registers.
 constexpr int AHEAD = SPAN % 3 == 0 ? 3 : 1;
 constexpr int SPEEDS = (STEPS - 1) * RADIUS + 1;
 
@@ -25,7 +26,7 @@ struct Point {
     }
 };
 
-// The next level of the window's middle row.
+// The next time level of the window's middle row. `wide` is this lane's piece of that row with its x neighbours.
 INLINE Row advance(const Row (&window)[SPAN], const Row& old, const Row& speed, const Parameters& parameters) {
     real wide[POINTS + 2 * RADIUS];
 #pragma unroll
@@ -51,7 +52,7 @@ INLINE void push(Row (&queue)[COUNT], const Row& newest) {
     queue[COUNT - 1] = newest;
 }
 
-// A row of `u`, and what the first stage needs of the row that is then in its middle.
+// A row of `u`, with the old time level and the speed RADIUS rows earlier, at the middle of the first stage's window.
 struct Input {
     Row u, old, speed;
 

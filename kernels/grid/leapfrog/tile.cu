@@ -1,8 +1,8 @@
-// Several steps of a flat grid, with walls, layers, sources and receivers.
+// Several leapfrog steps of a grid without a z axis, with walls, absorbing layers, sources and receivers.
 //
 // A thread block takes one tile with its halo. Each thread keeps all fields of ROWS points, one above the other, in
-// registers. In each step it writes their `u` to shared memory, and reads its neighbours' after one barrier. Two sheets
-// of shared memory take turns, so one barrier is enough. Ghosts at walls are read from the points that they mirror.
+// registers. In each step it writes their `u` to shared memory, and reads its neighbours' after one barrier. Shared
+// memory is double-buffered, so one barrier is enough. Ghosts at walls are read from the points that they mirror.
 
 constexpr int WIDTH = TILE_X + 2 * GHOSTS_X, BANDS = THREADS / WIDTH;
 constexpr int PADDING = REACH_Y * WIDTH + REACH_X, SHEET = BANDS * ROWS * WIDTH + 2 * PADDING;
@@ -39,7 +39,7 @@ struct Point {
     INLINE real previous(int) const { return next; }
 };
 
-// The number of steps in which the value of a point reaches the tile, along one axis.
+// The distance of a point from the tile along one axis, in stencil radii: the steps that its value takes to get there.
 INLINE int steps_away(const FlatTile& tile, int axis, int index) {
     return (max(max(tile.start[axis] - index, index + 1 - tile.end[axis]), 0) + RADIUS - 1) / RADIUS;
 }
@@ -56,7 +56,7 @@ INLINE int find(const SignalPoint* signal_points, const unsigned (&range)[2], in
     return 0;
 }
 
-// Outside its layers a memory variable is 0, and is neither read nor written.
+// Whether a field is loaded and stored at a point. Outside its absorbing layers a memory variable is always 0.
 INLINE bool is_kept(const Launch& launch, int field, const int (&at)[3]) {
     return field < MEMORY_X || in_layer(launch, field >= MEMORY_Y, field >= MEMORY_Y ? at[1] : at[0]);
 }

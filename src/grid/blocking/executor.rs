@@ -3,14 +3,13 @@
 use super::ghost_map::GhostMap;
 use super::gpu::{KernelSpecification, LeapfrogKernels};
 use super::tiling::FlatTiling;
-use super::{LeapfrogScheme, MultiStepPass, StepPasses, U, cpu};
-use crate::device::Stream;
+use super::{LeapfrogScheme, LeapfrogStorage, MultiStepPass, StepPasses, U, cpu};
+use crate::device::{Buffer, Stream};
 use crate::error::Result;
-use crate::grid::block::Block;
 use crate::grid::schedule::{BlockPart, compute_and_start_exchange};
 use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable, collect_samples, send_forcing};
 use crate::grid::status::STAMPS;
-use crate::grid::{Fields, Parameters};
+use crate::grid::{Block, Fields, Parameters};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,13 +22,14 @@ pub struct LeapfrogExecutor {
     pub steps_per_pass: usize,
     /// The most steps of one [`Self::run`], for which the tables of sources and receivers have rows.
     pub steps_per_batch: usize,
-    /// Whether passes have run since [`Self::export_levels`].
+    /// Whether passes have run since the last [`Self::export_levels`].
     pub(super) needs_export: Cell<bool>,
 }
 
 /// What one block needs besides its fields.
 pub(super) struct BlockState {
     pub ghost_map: GhostMap,
+    pub ghost_table_on_device: Buffer,
     pub sources: SignalTable,
     pub receivers: SignalTable,
     /// Only a flat grid has a tiling.
@@ -63,10 +63,9 @@ impl LeapfrogExecutor {
             let specification = KernelSpecification { passes: &passes, layout: block.layout, has_signals: columns > 0 };
             LeapfrogKernels::tuned(fields, block, specification, trial)
         })?;
-        let states = fields.blocks.iter().zip(kernels);
-        let states = states
-            .map(|(block, kernels)| BlockState::new(block, &passes, sources, receivers, steps_per_batch, kernels));
-        let blocks = fields.machine.comm.agree(states.collect())?;
+        let storage = &passes.storage;
+        let state = |(block, kernels)| BlockState::new(block, storage, sources, receivers, steps_per_batch, kernels);
+        let blocks = fields.machine.comm.agree(fields.blocks.iter().zip(kernels).map(state).collect())?;
         Ok(Self { scheme, passes, blocks, steps_per_pass, steps_per_batch, needs_export: false.into() })
     }
 
@@ -81,9 +80,8 @@ impl LeapfrogExecutor {
         let &StepBatch { taken, last, dt, cadence, time } = batch;
         let steps = (last - taken) as usize;
         assert!(steps <= self.steps_per_batch, "the tables have no more rows");
-        let (times, tables) =
-            ((0..steps).map(|n| time(taken + n as u64)), self.blocks.iter().map(|state| &state.sources));
-        send_forcing(self.scheme.signals(), times, dt * dt, fields, tables)?;
+        let times = (0..steps).map(|n| time(taken + n as u64));
+        send_forcing(self.scheme.signals(), times, dt * dt, fields, self.blocks.iter().map(|state| &state.sources))?;
         self.needs_export.set(true);
         let mut waited = Duration::ZERO;
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
@@ -97,7 +95,7 @@ impl LeapfrogExecutor {
     }
 
     /// The receivers' values in the first `rows` samples of the latest batch. Every rank calls this.
-    pub fn received(&self, fields: &Fields, rows: usize) -> Result<Vec<Vec<f64>>> {
+    pub fn receiver_values(&self, fields: &Fields, rows: usize) -> Result<Vec<Vec<f64>>> {
         collect_samples(self.scheme.signals(), rows, fields, self.blocks.iter().map(|state| &state.receivers))
     }
 
@@ -120,7 +118,7 @@ impl LeapfrogExecutor {
         let Fields { machine, blocks, exchanges, .. } = fields;
         let has_interior = |number: usize| match &self.blocks[number].tiling {
             Some(tiling) => tiling.has_interior(),
-            None => blocks[number].interior(Block::GRAIN).is_some(),
+            None => blocks[number].interior(Block::ALIGNMENT).is_some(),
         };
         let compute = |number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
             let (block, state) = (&blocks[number], &self.blocks[number]);
@@ -129,13 +127,14 @@ impl LeapfrogExecutor {
                 // the ghosts and the rows of the tables.
                 return unsafe { kernels.run_pass(block, stream, block.older(), state, part, pass) };
             }
-            // SAFETY: as for a GPU. An exchange in flight writes only ghosts of the newer array, which a pass leaves alone.
+            // SAFETY: the state was made for this block, and `run` keeps the pass within the ghosts and the tables.
+            // An exchange in flight writes only ghosts of the newer array, which a pass leaves alone.
             let on_cpu = unsafe { cpu::BlockPass::new(machine, block, state, &self.passes, pass) };
             match &state.tiling {
                 Some(tiling) => on_cpu.run_flat(tiling, part, poll),
                 None => block
-                    .regions(part, Block::GRAIN)
-                    .for_each(|region| on_cpu.run_deep(&region, &state.sources.points, poll)),
+                    .regions(part, Block::ALIGNMENT)
+                    .for_each(|region| on_cpu.run_3d(&region, &state.sources.points, poll)),
             }
             Ok(())
         };
@@ -154,8 +153,8 @@ impl LeapfrogExecutor {
         for (block, state) in fields.blocks.iter().zip(&self.blocks) {
             match &state.kernels {
                 // SAFETY: the kernels and the map were made for this block, and callers name a time level as the field.
-                Some(kernels) => unsafe { kernels.fill_ghosts(block, &state.ghost_map, field)? },
-                // SAFETY: as for a GPU.
+                Some(kernels) => unsafe { kernels.fill_ghosts(block, state, field)? },
+                // SAFETY: the map was made for this block, which is in host memory and has the field.
                 None => unsafe { cpu::fill_ghosts(&fields.machine.team, block, &state.ghost_map, field) },
             }
         }
@@ -167,15 +166,14 @@ impl BlockState {
     /// The tables for the `sources` and `receivers` get this many `rows`.
     pub fn new(
         block: &Block,
-        StepPasses { storage, .. }: &StepPasses,
+        storage: &LeapfrogStorage,
         sources: &[[i64; 3]],
         receivers: &[[i64; 3]],
         rows: usize,
         kernels: Option<Arc<LeapfrogKernels>>,
     ) -> Result<Self> {
         let table = |points: &[[i64; 3]], depth| {
-            let in_block =
-                SignalPoint::in_block(points, block, depth, &|axis, index| storage.walls.source_index(axis, index));
+            let in_block = SignalPoint::in_block(points, block, depth, &storage.walls);
             SignalTable::new(block, in_block, points.len(), rows)
         };
         // The halos of a flat grid's tiles are computed too, so sources act in them.
@@ -184,6 +182,14 @@ impl BlockState {
         let (tile, has_strips) = kernels.as_ref().map_or((cpu::flat_tile(block), false), |kernels| kernels.tile());
         let tiling = || FlatTiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips);
         let tiling = storage.is_flat().then(tiling).transpose()?;
-        Ok(Self { ghost_map: GhostMap::new(storage, block)?, sources, receivers, tiling, kernels })
+        let ghost_map = GhostMap::new(storage, block);
+        Ok(Self {
+            ghost_table_on_device: block.buffer_of(&ghost_map.table)?,
+            ghost_map,
+            sources,
+            receivers,
+            tiling,
+            kernels,
+        })
     }
 }

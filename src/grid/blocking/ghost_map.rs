@@ -1,23 +1,23 @@
 //! Maps each ghost of a block to the point of the same block whose value it has, by reflection or periodicity.
 
 use super::{LeapfrogStorage, WaveFace};
-use crate::device::Buffer;
 use crate::domain::{Local, Region};
-use crate::error::Result;
 use crate::grid::block::Block;
 
-/// The local index that a ghost copies along one axis, and the sign of the copy. It mirrors `GhostSource` in `kernels/grid/leapfrog/leapfrog.cuh`.
+/// The local index that a ghost copies along one axis, and the sign of the copy, as in `leapfrog.cuh`.
 pub type GhostSource = [i32; 2];
 
 pub struct GhostMap {
-    pub lookup: GhostLookup,
+    /// For each axis in turn, the low ghosts and then the high ones. A ghost that a halo fills maps to itself.
+    pub table: Vec<GhostSource>,
+    size: [usize; 3],
+    ghosts: [usize; 3],
     /// For each face, the ghosts that one step reads and no halo fills.
     pub faces: [Option<Region<Local>>; 6],
-    pub on_device: Buffer,
 }
 
 impl GhostMap {
-    pub fn new(storage: &LeapfrogStorage, block: &Block) -> Result<Self> {
+    pub fn new(storage: &LeapfrogStorage, block: &Block) -> Self {
         let (walls, size, ghosts) = (&storage.walls, block.layout.size, block.layout.ghosts);
         let (mut table, mut faces) = (Vec::new(), [None; 6]);
         for axis in (0..3).filter(|&axis| ghosts[axis] > 0) {
@@ -36,20 +36,10 @@ impl GhostMap {
                 faces[2 * axis + side] = (is_end[side] && !is_halo).then_some(face);
             }
         }
-        Ok(Self { on_device: block.buffer_of(&table)?, lookup: GhostLookup { table, size, ghosts }, faces })
+        Self { table, size, ghosts, faces }
     }
-}
 
-/// What threads can share of a [`GhostMap`].
-pub struct GhostLookup {
-    /// For each axis in turn, the low ghosts and then the high ones. A ghost that a halo fills maps to itself.
-    table: Vec<GhostSource>,
-    size: [usize; 3],
-    ghosts: [usize; 3],
-}
-
-impl GhostLookup {
-    /// The index whose value the `index` along `axis` has, and its sign.
+    /// The index that `index` along `axis` copies, and the sign of the copy.
     #[inline(always)]
     pub fn source_of(&self, axis: usize, index: i64) -> (i64, i32) {
         let length = self.size[axis] as i64;

@@ -6,8 +6,7 @@
 use super::{LeapfrogExecutor, PREVIOUS, U};
 use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::block::Block;
-use crate::grid::{Fields, Parameters};
+use crate::grid::{Block, Fields, Parameters};
 use ndarray::Array3;
 
 /// What the field of the old time level holds when it is set from outside.
@@ -27,7 +26,7 @@ pub enum OldLevel {
 }
 
 impl OldLevel {
-    /// The weights of `u`, of the held value and of `dt² u_tt` in the Taylor series for `u` one step `dt` ago.
+    /// The weights of `u`, of the field `PREVIOUS` and of `dt² u_tt` in the Taylor series for `u` one step `dt` ago.
     pub fn weights(self, dt: f64) -> [f64; 3] {
         match self {
             Self::Step => [0.0, 1.0, 0.0],

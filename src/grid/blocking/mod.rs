@@ -24,11 +24,11 @@ use super::{FieldShape, FieldTerm, GridPass, Parameters, PointSignals, TimeStepC
 use crate::error::Result;
 use crate::math::Precision;
 
-/// The numbers of the stored fields. The speed is stored only if it varies, and the layers' memory variables follow.
+/// The numbers of the stored fields. The speed is stored only if it varies. The memory variables follow.
 pub const U: usize = 0;
 pub const PREVIOUS: usize = 1;
 pub const SPEED: usize = 2;
-/// The number of memory variables that the absorbing layers of one axis have.
+/// The number of memory variables, or auxiliary fields, that the perfectly matched layers (PML) of one axis need.
 pub const MEMORIES: usize = 3;
 
 /// Which fields a leapfrog stores, and how far its step reaches.
@@ -40,7 +40,7 @@ pub struct LeapfrogStorage {
 }
 
 impl LeapfrogStorage {
-    /// The first memory variable of `axis`, which has some only if it [absorbs](Walls::absorbs).
+    /// The first memory variable of `axis`, which has some only if it [absorbs](WaveBoundaries::absorbs).
     pub fn memory(&self, axis: usize) -> usize {
         SPEED + usize::from(self.has_speed) + MEMORIES * (0..axis).filter(|&a| self.walls.absorbs(a)).count()
     }
@@ -90,7 +90,7 @@ pub struct StepRequest {
     pub control: TimeStepControl,
     pub speeds: WaveSpeeds,
     pub precision: Precision,
-    /// The step so far under this control, if one has been taken.
+    /// The length of the last step, if that was taken under the same control.
     pub latest_dt: Option<f64>,
     pub time: f64,
     pub end_time: Option<f64>,
@@ -108,14 +108,14 @@ pub trait LeapfrogScheme {
     /// The pass that follows the step in the absorbing layers of `axis`. It reads the next `u` as the previous value of
     /// `u`. Its outputs are that value corrected, and then the axis's memory variables.
     fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass>;
-    /// `u` one step ago, from what the field [`PREVIOUS`] holds by the `history` given to [`Self::parameters`].
+    /// The term that computes `u` one step ago from the field [`PREVIOUS`], which holds what `history` says.
     fn level_before(&self, precision: Precision) -> FieldTerm;
     fn parameters(&self, dt: f64, largest_speed: f64, history: OldLevel) -> Parameters;
     /// The sources, which drive the second time derivative of `u`, and the receivers, which record `u`.
     fn signals(&self) -> &dyn PointSignals;
 }
 
-/// A [`Pass`] whose generic method is instantiated both for the tracer and for the CPU's SIMD loop.
+/// A [`GridPass`] whose generic method is instantiated both for the tracer and for the CPU's SIMD loop.
 pub trait LeapfrogPass: Sync {
     fn trace(&self, precision: Precision) -> TracedPass;
     fn run(&self, rows: cpu::RowUpdate);
@@ -151,9 +151,9 @@ impl StepPasses {
 struct MultiStepPass<'a> {
     steps: usize,
     parameters: &'a Parameters,
-    /// The number under which the pass reports a value that is not finite.
+    /// A serial number that the pass reports with a non-finite value.
     stamp: usize,
-    /// Whether to look for such a value where that takes a trip of its own.
+    /// Whether the CPU looks for non-finite values on a grid with a z axis, where that costs an extra read.
     is_checked: bool,
     /// The row of the source table that belongs to the first step.
     forcing_row: usize,

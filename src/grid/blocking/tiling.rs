@@ -4,9 +4,8 @@ use super::WaveBoundaries;
 use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::error::Result;
-use crate::grid::block::Block;
-use crate::grid::schedule::BlockPart;
 use crate::grid::signals::SignalPoint;
+use crate::grid::{Block, BlockPart};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -16,7 +15,7 @@ use std::ops::Range;
 pub struct FlatTile {
     start: [i32; 2],
     end: [i32; 2],
-    /// Two ranges of [`Tiling::signal_points`]: the sources in the tile or its halo, and the receivers in the tile.
+    /// Two ranges of [`FlatTiling::signal_points`]: the sources in the tile or its halo, and the receivers in the tile.
     signal_ranges: [[u32; 2]; 2],
 }
 
@@ -36,11 +35,11 @@ pub struct FlatTiling {
     pub tiles: Vec<FlatTile>,
     boundary_tiles: usize,
     pub signal_points: Vec<SignalPoint>,
-    pub tiles_on_device: Buffer,
-    pub signal_points_on_device: Buffer,
-    /// A box that is left to the faster strip kernel, which knows no walls, layers, sources or receivers. Its tiles that
-    /// have sources or receivers are listed all the same, and are computed again.
-    pub plain: Option<Region<Local>>,
+    pub device_tiles: Buffer,
+    pub device_signal_points: Buffer,
+    /// The box that the faster strip kernel computes, which handles no walls, layers, sources or receivers. The tiles
+    /// in it that have sources or receivers are listed too, so the tile kernel computes them again.
+    pub strip_box: Option<Region<Local>>,
 }
 
 impl FlatTiling {
@@ -64,7 +63,7 @@ impl FlatTiling {
             Region::new(round(region.start, 1), round(region.end, 0)).intersection(&interior)
         };
         let in_grid = block.region.intersection(&walls.grid).filter(|_| has_strips);
-        let plain = in_grid.and_then(|part| whole_tiles(shrunk(part.within(&block.region), ghosts)));
+        let strip_box = in_grid.and_then(|part| whole_tiles(shrunk(part.within(&block.region), ghosts)));
         let inner = shrunk(interior, [0, 1, 2].map(|axis| if block.cut_axes[axis] { ghosts[axis] } else { 0 }));
 
         let mut signals_by_tile = HashMap::<[i64; 3], [Vec<SignalPoint>; 2]>::new();
@@ -81,7 +80,7 @@ impl FlatTiling {
 
         let lies_in = |tile: &Region<Local>, region: &Region<Local>| tile.intersection(region) == Some(*tile);
         let is_needed = |tile: &Region<Local>| {
-            !plain.is_some_and(|plain| lies_in(tile, &plain)) || signals_by_tile.contains_key(&tile.start)
+            !strip_box.is_some_and(|strip_box| lies_in(tile, &strip_box)) || signals_by_tile.contains_key(&tile.start)
         };
         let (rest, boundary): (Vec<_>, Vec<_>) =
             interior.tiles(size).filter(is_needed).partition(|tile| lies_in(tile, &inner));
@@ -96,19 +95,12 @@ impl FlatTiling {
             FlatTile { start, end, signal_ranges }
         };
         let tiles: Vec<_> = boundary.iter().chain(&rest).map(&mut describe).collect();
-        let (tiles_on_device, signal_points_on_device) = (block.buffer_of(&tiles)?, block.buffer_of(&signal_points)?);
-        Ok(Self {
-            tiles,
-            boundary_tiles: boundary.len(),
-            signal_points,
-            tiles_on_device,
-            signal_points_on_device,
-            plain,
-        })
+        let (device_tiles, device_signal_points) = (block.buffer_of(&tiles)?, block.buffer_of(&signal_points)?);
+        Ok(Self { tiles, boundary_tiles: boundary.len(), signal_points, device_tiles, device_signal_points, strip_box })
     }
 
     pub fn has_interior(&self) -> bool {
-        self.plain.is_some() || self.boundary_tiles < self.tiles.len()
+        self.strip_box.is_some() || self.boundary_tiles < self.tiles.len()
     }
 
     pub fn range(&self, part: BlockPart) -> Range<usize> {

@@ -98,7 +98,7 @@ mod tests {
     use super::*;
     use crate::grid::Ends;
 
-    fn folds(faces: [WaveFace; 2]) -> Vec<i64> {
+    fn reflected(faces: [WaveFace; 2]) -> Vec<i64> {
         let layers = [faces.map(|face| usize::from(face == Absorbing)), [0; 2], [0; 2]];
         let ends = Ends { bounded: [faces[0] != Periodic, false, false], layers };
         let geometry = GridGeometry { ends, ..GridGeometry::unit(1, [3, 1, 1]) };
@@ -108,9 +108,9 @@ mod tests {
 
     #[test]
     fn an_index_is_reflected_as_often_as_it_takes() {
-        assert_eq!(folds([Periodic; 2]), [12, 10, 11, 12, 10, 11, 12, 10, 11, 12, 10]);
-        assert_eq!(folds([Mirror; 2]), [10, 11, 12, 11, 10, 11, 12, 11, 10, 11, 12]);
-        assert_eq!(folds([Fixed, Mirror]), [0, -11, -12, -11, 0, 11, 12, 11, 0, -11, -12]);
-        assert_eq!(folds([Absorbing, Fixed]), [0, 0, 0, 9, 10, 11, 0, -11, -10, -9, 0]);
+        assert_eq!(reflected([Periodic; 2]), [12, 10, 11, 12, 10, 11, 12, 10, 11, 12, 10]);
+        assert_eq!(reflected([Mirror; 2]), [10, 11, 12, 11, 10, 11, 12, 11, 10, 11, 12]);
+        assert_eq!(reflected([Fixed, Mirror]), [0, -11, -12, -11, 0, 11, 12, 11, 0, -11, -12]);
+        assert_eq!(reflected([Absorbing, Fixed]), [0, 0, 0, 9, 10, 11, 0, -11, -10, -9, 0]);
     }
 }

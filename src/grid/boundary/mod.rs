@@ -5,8 +5,7 @@ pub mod walls;
 
 pub use walls::WallPass;
 
-use super::Fields;
-use super::schedule::PassArguments;
+use super::{Fields, PassArguments};
 use crate::device::Kernel;
 use crate::error::Result;
 use shear::ShearPeriodicBoundary;
@@ -34,7 +33,7 @@ impl GridBoundary {
 
 /// The boundary conditions of a schedule, ready to be applied on this rank's blocks.
 pub(super) struct BoundaryConditions {
-    /// The [groups](Wall::groups) of walls, and their kernels for each block that is on a GPU.
+    /// The [groups](WallPass::groups) of walls, and their kernels for each block that is on a GPU.
     walls: Vec<Vec<WallPass>>,
     kernels: Vec<Option<Arc<Vec<Kernel>>>>,
     shear: Option<ShearPeriodicBoundary>,
@@ -46,10 +45,7 @@ impl BoundaryConditions {
         let offset_slot = boundaries.iter().find_map(GridBoundary::shear_offset_slot);
         let shear = offset_slot.map(|slot| ShearPeriodicBoundary::new(fields, slot)).transpose()?;
         let walls = WallPass::groups(boundaries.into_iter().filter_map(GridBoundary::into_wall).collect());
-        assert!(
-            walls.iter().flatten().all(|wall| wall.fits(fields.shape.fields, fields.decomposition.ghosts)),
-            "a wall must fit"
-        );
+        assert!(walls.iter().flatten().all(|wall| wall.fits(fields.shape.fields, fields.decomposition.ghosts)));
         let sources = || walls.iter().map(|group| walls::kernel_source(fields.shape, group)).collect();
         Ok(Self { kernels: if walls.is_empty() { Vec::new() } else { fields.compile(&sources)? }, walls, shear })
     }
@@ -58,11 +54,10 @@ impl BoundaryConditions {
     /// first, because the shear-periodic boundary copies whole columns, wall ghosts included. Every rank calls this.
     pub fn apply(&mut self, fields: &Fields, stored: Range<usize>, arguments: PassArguments) -> Result<()> {
         for (block, kernels) in fields.blocks.iter().zip(&self.kernels) {
-            for (number, group) in
-                self.walls.iter().enumerate().filter(|(_, group)| stored.contains(&group[0].first_field()))
-            {
+            let is_stored = |group: &[WallPass]| stored.contains(&group[0].first_field());
+            for (number, group) in self.walls.iter().enumerate().filter(|(_, group)| is_stored(group)) {
                 let kernel = kernels.as_ref().map(|kernels| &kernels[number]);
-                // SAFETY: `new` has checked that the walls fit, and made their kernels.
+                // SAFETY: `new` has checked that the walls fit, and made their kernels. The halos have arrived.
                 unsafe { walls::fill(group, kernel, &fields.machine, block, arguments)? };
             }
         }

@@ -9,16 +9,15 @@ use crate::comm::{Exchange, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
-use crate::grid::block::Block;
 use crate::grid::gpu::{TILE_POINTS, kernel, point_kernel, size_check};
-use crate::grid::{FieldShape, Fields, GridPoint, Parameters, TracedPass};
+use crate::grid::{Block, FieldShape, Fields, GridPoint, Parameters, TracedPass};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::sync::Arc;
 
 /// The points of the interpolation. With eight, second derivatives across the boundary keep their sixth order.
 const TAPS: usize = 8;
-/// The tap at the position that is sought, or just below it.
+/// The tap (interpolation point) at or just below the position to be interpolated.
 const CENTRE: usize = TAPS / 2 - 1;
 
 /// Lagrange interpolation, from the value and the weight of each tap. It returns a constant exactly.
@@ -116,8 +115,8 @@ impl ShearPeriodicBoundary {
         assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
         let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &kernel_source(*shape)))?;
         let crosses_boundary = |&StripRoute { from, to, end }: &StripRoute| {
-            let is_level = cut.block(from).start[2] == cut.block(to).start[2];
-            from != to && is_level && is_at(cut, from, end) && is_at(cut, to, 1 - end)
+            let shares_z = cut.block(from).start[2] == cut.block(to).start[2];
+            from != to && shares_z && is_at(cut, from, end) && is_at(cut, to, 1 - end)
         };
         let pairs = cut.pairs_of(machine.comm.rank());
         let routes = pairs.flat_map(|(from, to)| [0, 1].map(|end| StripRoute { from, to, end }));
@@ -198,7 +197,7 @@ impl ShearPeriodicBoundary {
         Ok(())
     }
 
-    /// A block sends all its rows to each block that needs any of them, so the transfers seldom change.
+    /// Exchanges the strips. A block sends all its rows to each block that needs any, so the routes seldom change.
     fn exchange_strips(&mut self, fields: &Fields, lowest_taps: [i64; 2]) -> Result<()> {
         let Fields { decomposition: cut, blocks, machine, .. } = fields;
         if self.routes.is_empty() {
@@ -217,7 +216,7 @@ impl ShearPeriodicBoundary {
             let window = Window::packed(extent).moved([(end * period + held.start[1] as usize) * row, 0, 0]);
             Transfer { from: cut.end(rank, 0, from, window), to: cut.end(rank, 0, to, window), extent }
         };
-        let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| block.port(strip)).collect();
+        let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| block.with_buffer(strip)).collect();
         let needed = self.routes.iter().copied().filter(is_needed);
         if !needed.clone().eq(self.active_routes.iter().copied()) {
             self.active_routes = needed.collect();

@@ -7,12 +7,9 @@ use crate::device::host::ThreadTeam;
 use crate::device::{Argument, Kernel, KernelSource};
 use crate::domain::{Local, Machine, Region};
 use crate::error::Result;
-use crate::grid::block::Block;
 use crate::grid::cpu::{ScatteredPoints, Tile};
 use crate::grid::gpu::{Launch, TILE_POINTS, compact_tile, kernel, preamble, scheduled_function, size_check};
-use crate::grid::schedule::PassArguments;
-use crate::grid::traced::GridAccess;
-use crate::grid::{FieldShape, TracedPass};
+use crate::grid::{Block, FieldShape, GridAccess, PassArguments, TracedPass};
 use crate::math::Float;
 use crate::math::real::with_float;
 use std::fmt::Write;
@@ -47,7 +44,7 @@ impl WallPass {
         field
     }
 
-    /// Whether both walls follow the same stencil, and lie so far apart along one axis that they share no point.
+    /// Whether both walls set the same fields, and lie so far apart along one axis that they share no point.
     fn is_opposite(&self, other: &Self) -> bool {
         let [low, high] = if self.layer < other.layer { [self, other] } else { [other, self] };
         let are_apart = low.layer + low.reach()[1] + high.reach()[0] < high.layer;
@@ -93,11 +90,10 @@ impl WallPass {
             let points: &Vec<_> = &piece.shifted(tile.origin).points().collect();
             let load = &|field, offset: [i32; 3], first, batch: &mut [F]| {
                 let address = tile.in_target::<F>(field, offset.map(i64::from));
-                // SAFETY: the block has these points, and only this piece has the lines through them.
-                batch
-                    .iter_mut()
-                    .zip(&places[first..])
-                    .for_each(|(to, &at)| *to = unsafe { *address.wrapping_offset(at) });
+                for (to, &at) in batch.iter_mut().zip(&places[first..]) {
+                    // SAFETY: the block has these points, and only this piece has the lines through them.
+                    *to = unsafe { *address.wrapping_offset(at) };
+                }
             };
             let take = &mut |output: usize, first: usize, values: &[F]| {
                 let (field, distance) = self.targets[output];
@@ -125,7 +121,7 @@ struct Planes {
     first_tiles: u32,
 }
 
-/// The kernel for one of the [`Wall::groups`]. A wall takes less time than its launch, so opposite ones share one.
+/// The kernel for one of the [`WallPass::groups`]. A wall takes less time than its launch, so opposite ones share one.
 pub fn kernel_source(shape: FieldShape, group: &[WallPass]) -> KernelSource {
     let constants = [("THREADS", TILE_POINTS), ("PITCH", 0), ("AXIS", group[0].axis), ("WALLS", group.len())];
     let mut text = preamble(shape, &constants) + "\ntemplate <int NUMBER>\nstruct Wall;\n";
@@ -149,7 +145,7 @@ pub fn kernel_source(shape: FieldShape, group: &[WallPass]) -> KernelSource {
 /// Fills a group of walls in the newer array of a block, with the group's `kernel` if the block is on a GPU.
 ///
 /// # Safety
-/// The walls must fit the block, and the kernel must be theirs.
+/// The walls must fit the block, the kernel must be theirs, and no exchange of their fields may be in flight.
 pub(super) unsafe fn fill(
     group: &[WallPass],
     kernel: Option<&Kernel>,
@@ -161,7 +157,7 @@ pub(super) unsafe fn fill(
     let Some(kernel) = kernel else {
         let tile = Tile::whole(block, block.newer, arguments, machine.placement.width);
         for (wall, plane) in group.iter().zip(planes).filter_map(|(wall, plane)| Some((wall, plane?))) {
-            // SAFETY: the caller vouches for the wall, and its exchange has ended.
+            // SAFETY: the caller vouches for the wall, and that no exchange uses its fields.
             with_float!(tile.layout.shape.precision, F => unsafe { wall.fill_on_cpu::<F>(&machine.team, tile, plane) });
         }
         return Ok(());

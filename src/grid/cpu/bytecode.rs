@@ -4,8 +4,7 @@
 //! only if something other than the next instruction needs it, and slots are reused as soon as they are free.
 
 use crate::codegen::graph::{Graph, Node, NodeId, Operation};
-use crate::grid::TracedPass;
-use crate::grid::traced::GridAccess;
+use crate::grid::{GridAccess, TracedPass};
 use std::ops::Range;
 
 /// Each variant gives the next held value, from the present one `h` and the operands `a`, `b` and so on.

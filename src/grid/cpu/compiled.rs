@@ -3,9 +3,8 @@
 use super::LARGEST_TILE;
 use super::tile::Tile;
 use crate::domain::Region;
-use crate::grid::layout::{BlockLayout, FieldShape};
 use crate::grid::status::{SPEED, speed_word};
-use crate::grid::{GridPass, GridPoint};
+use crate::grid::{BlockLayout, FieldShape, GridPass, GridPoint};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, Lanes, MOST_LANES, SimdLoop, prefetch};
 use crate::math::real::with_float;

@@ -7,9 +7,8 @@ use super::bytecode::{Bytecode, Opcode, Operand};
 use super::tile::Tile;
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::domain::Region;
-use crate::grid::layout::BlockLayout;
 use crate::grid::status::{SPEED, speed_word};
-use crate::grid::traced::GridAccess;
+use crate::grid::{BlockLayout, GridAccess};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, Lanes, MOST_LANES, SimdLoop, prefetch};
 use std::ops::Range;
@@ -42,8 +41,7 @@ impl<F: Float> BoundOperands<F> {
         let first_slot = memory.as_mut_ptr().cast::<F>();
         let slot = |number: usize| first_slot.wrapping_add(number * length);
         let parameters = tile.arguments.parameters.slots::<F>();
-        let constant =
-            |operand: &Operand| if let Operand::Constant(value) = *operand { Some(F::of(value)) } else { None };
+        let constant = |operand| if let &Operand::Constant(value) = operand { Some(F::of(value)) } else { None };
         let constants: Vec<F> = bytecode.operands.iter().filter_map(constant).collect();
         let mut next_constant = constants.iter();
         let address = |operand: &Operand| match *operand {
@@ -92,7 +90,8 @@ pub unsafe fn run_row<F: Float>(tile: &Tile, bytecode: &Bytecode, at: &FieldAddr
     tile.width.dispatch(RowLoop { tile, bytecode, at, count });
 }
 
-/// Cuts a row of `count` points into stretches of this `length`. Gives each one's first point, and its lanes that are new.
+/// Cuts a row of `count` points into stretches of this `length`. Yields the first point of each, and the lanes that
+/// no earlier stretch has stored. Only those are stored, so a pass that reads `previous` updates no point twice.
 ///
 /// The points past the row's end may be another thread's, so a stretch must not read them. The last stretch therefore
 /// moves back until it ends with the row. Only a row shorter than one stretch sticks out: see [`RowCopies`].
@@ -216,7 +215,7 @@ pub unsafe fn run_tile<F: Float>(tile: Tile, bytecode: &Bytecode) {
     tile.width.dispatch::<F, _>(TileLoop { tile, bytecode });
 }
 
-/// The cache lines that a later plane will need, for a stretch of this `length` at the block's first point.
+/// The cache lines to prefetch for a later plane, for a stretch of this `length` at the block's first point.
 fn lines_ahead<F>(tile: &Tile, bytecode: &Bytecode, length: usize) -> Vec<usize> {
     let BlockLayout { pitch, shape, .. } = tile.layout;
     let read = (0..shape.fields).flat_map(|field| tile.rows_ahead().map(|ahead| (tile.source, field * pitch + ahead)));

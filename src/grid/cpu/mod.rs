@@ -13,9 +13,7 @@ pub use reduce::reduce;
 pub use scattered::ScatteredPoints;
 pub use tile::Tile;
 
-use super::FusedStencil;
-use super::block::Block;
-use super::schedule::PassArguments;
+use super::{Block, FusedStencil, PassArguments};
 use crate::domain::{Local, Machine, Region};
 use crate::math::lanes::MOST_LANES;
 use crate::math::real::with_float;
@@ -28,7 +26,7 @@ thread_local! {
     pub static SCRATCH: RefCell<Vec<u8>> = RefCell::default();
 }
 
-/// A thread goes through its tile plane by plane, and the planes that a stencil spans should stay in its core's cache.
+/// A thread computes its tile plane by plane. This size keeps the planes that a stencil spans in its core's cache.
 const LARGEST_TILE: [usize; 3] = [128, 8, 64];
 
 /// The largest tile within `most` that cuts `region` into about equal parts.

@@ -3,11 +3,8 @@
 use super::{Tile, tile_size};
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Machine, Region};
-use crate::grid::block::Block;
 use crate::grid::reduce::{SummedPower, TermTotals, ordered};
-use crate::grid::schedule::PassArguments;
-use crate::grid::traced::GridAccess;
-use crate::grid::{Parameters, TracedPass};
+use crate::grid::{Block, GridAccess, Parameters, PassArguments, TracedPass};
 use crate::math::Float;
 use crate::math::exact_sum::FixedPointScale;
 use crate::math::lanes::{Lanes, SimdLoop};
@@ -70,8 +67,8 @@ impl<F: Float> SimdLoop<F> for TileReduction<'_> {
             );
             for (term, (total, &id)) in totals.iter_mut().zip(&graph.outputs).enumerate() {
                 let values = values[id].0[..BATCH.min((end[0] - index[0]) as usize)].iter().map(|value| value.widen());
-                if let Some((moment, scale)) = sums.map(|sums| sums[term]) {
-                    total.sum = total.sum.wrapping_add(scale.sum(values.map(|value| moment.of(value))));
+                if let Some((power, scale)) = sums.map(|sums| sums[term]) {
+                    total.sum = total.sum.wrapping_add(scale.sum(values.map(|value| power.of(value))));
                 } else {
                     let keys = values.map(|value| ordered(value.to_bits() as i64));
                     total.bounds = keys.fold(total.bounds, |[low, high], key| [low.max(!key), high.max(key)]);

@@ -2,8 +2,7 @@
 
 use crate::codegen::graph::Graph;
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-use crate::grid::Parameters;
-use crate::grid::traced::GridAccess;
+use crate::grid::{GridAccess, Parameters};
 use crate::math::Float;
 use crate::math::lanes::{Lanes, SimdLoop};
 

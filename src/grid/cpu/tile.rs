@@ -1,10 +1,8 @@
-//! The points of a CPU block that one thread computes, and what follows each row: periodic images and the status.
+//! The points of a CPU block that one thread computes, and the periodic images and finiteness check of each row.
 
 use crate::domain::{Local, Region};
-use crate::grid::block::Block;
-use crate::grid::layout::BlockLayout;
-use crate::grid::schedule::PassArguments;
 use crate::grid::status::{FAULT, NonFiniteValue};
+use crate::grid::{Block, BlockLayout, PassArguments};
 use crate::math::lanes::SimdWidth;
 use crate::math::{Float, Real};
 use std::sync::atomic::{AtomicI64, Ordering};

@@ -6,6 +6,7 @@ use crate::grid::block::Block;
 
 /// The threads per block in the kernels that give each thread one point of a tile.
 pub const TILE_POINTS: usize = 256;
+pub const REGISTERS_PER_SM: usize = 1 << 16;
 
 /// The mirror of `Launch` in `kernels/grid/grid.cuh`, which explains its members.
 #[repr(C)]
@@ -31,7 +32,7 @@ impl Launch {
     /// to its status.
     pub fn new(block: &Block, region: &Region<Local>, tile: [usize; 3]) -> Self {
         assert!(block.layout.with_ghosts().intersection(region) == Some(*region));
-        // `Geometry` limits the points along each axis, so they fit 32 bits.
+        // `GridGeometry` limits the points along each axis, so they fit 32 bits.
         let (lengths, indices) = (|all: [usize; 3]| all.map(|n| n as i32), |all: [i64; 3]| all.map(|n| n as i32));
         Self {
             source: block.first_point(block.newer),
@@ -80,9 +81,9 @@ pub fn compact_tile(size: [usize; 3]) -> [usize; 3] {
     tile
 }
 
-/// How many of the `layers` a thread block marches through, if there are `columns` tiles in a layer. Short marches fill
-/// the GPU's last `wave` of thread blocks better, but starting a march takes as long as `start_up` layers.
-pub fn march_length(layers: usize, columns: usize, wave: usize, start_up: usize) -> usize {
-    let cost = |length: &usize| (columns * layers.div_ceil(*length)).div_ceil(wave) * (length + start_up);
-    (1..=layers.min(wave)).map(|marches| layers.div_ceil(marches)).min_by_key(cost).unwrap_or(layers)
+/// How many of the `layers` a thread block marches through, if a layer has `columns` tiles and the GPU runs `resident`
+/// thread blocks at once. Short marches balance the load, but starting one takes as long as `start_up` layers.
+pub fn march_length(layers: usize, columns: usize, resident: usize, start_up: usize) -> usize {
+    let cost = |length: &usize| (columns * layers.div_ceil(*length)).div_ceil(resident) * (length + start_up);
+    (1..=layers.min(resident)).map(|marches| layers.div_ceil(marches)).min_by_key(cost).unwrap_or(layers)
 }

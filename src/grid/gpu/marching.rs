@@ -4,9 +4,7 @@ use super::retiming;
 use super::source::{self, kernel};
 use crate::device::{Capabilities, KernelSource, TensorMap};
 use crate::error::Result;
-use crate::grid::block::Block;
-use crate::grid::layout::BlockLayout;
-use crate::grid::{FieldShape, TracedPass};
+use crate::grid::{Block, BlockLayout, FieldShape, TracedPass};
 use crate::math::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +13,7 @@ pub struct MarchingTile {
     pub size: [usize; 2],
     /// The number of thread blocks that are meant to share a multiprocessor, which limits their registers.
     resident: usize,
-    /// The slots of the ring of planes besides those that are being read or filled. They let warps drift apart.
+    /// The slots of the ring buffer that are neither being read nor filled. They let a warp run ahead of others.
     pub spare_slots: usize,
     /// Whether planes come by bulk tensor copies, rather than by each thread's asynchronous copies.
     pub bulk_copy: bool,

@@ -9,14 +9,13 @@ mod staged;
 mod stencil;
 pub mod variant;
 
-pub(super) use launch::{Launch, TILE_POINTS, compact_tile, march_length};
+pub(super) use launch::{Launch, REGISTERS_PER_SM, TILE_POINTS, compact_tile, march_length};
 pub(super) use source::{kernel, point_kernel, preamble, scheduled_function, size_check};
 pub(super) use stencil::StencilKernel;
 
 use crate::device::{Kernel, KernelSource, tuner};
 use crate::error::{Error, Result};
-use crate::grid::Fields;
-use crate::grid::block::Block;
+use crate::grid::{Block, Fields};
 
 /// The number of the variant that `SLABWISE_KERNEL` names, if it is set, or of the only variant.
 pub(super) fn requested_variant(names: &[String]) -> Result<Option<usize>> {
@@ -32,7 +31,7 @@ pub(super) fn requested_variant(names: &[String]) -> Result<Option<usize>> {
 }
 
 /// The number of the fastest variant. Each has a name and some kernels, which `time` runs on `block`, given the
-/// variant's number. The choice is cached for all blocks of the job, for which the largest stands.
+/// variant's number. The choice is cached under the size of the job's largest block.
 pub(super) fn fastest_variant(
     fields: &Fields,
     block: &Block,
@@ -41,9 +40,9 @@ pub(super) fn fastest_variant(
     time: &dyn Fn(usize, Vec<Kernel>) -> Result<f64>,
 ) -> Result<usize> {
     let gpu = block.device.gpu().expect("only a GPU has kernels");
-    let (team, usual_size) = (&fields.machine.team, fields.decomposition.largest_block());
+    let (team, largest_block) = (&fields.machine.team, fields.decomposition.largest_block());
     let checksums: Vec<_> = sources.iter().flatten().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
-    tuner::fastest(gpu, &format!("{usual_size:?} {checksums:?}"), names, || {
+    tuner::fastest(gpu, &format!("{largest_block:?} {checksums:?}"), names, || {
         let compiled =
             team.map(sources, |sources| sources.iter().map(|source| Kernel::new(gpu, source)).collect::<Result<_>>());
         let seconds = compiled.into_iter().enumerate().map(|(number, kernels)| time(number, kernels?)).collect();

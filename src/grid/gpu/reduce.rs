@@ -4,13 +4,12 @@ use super::launch::{Launch, compact_tile};
 use super::source::{kernel, point_kernel};
 use crate::device::{Argument, Kernel, KernelSource};
 use crate::error::Result;
-use crate::grid::block::Block;
 use crate::grid::reduce::{Bounds, TermTotals, join};
-use crate::grid::{FieldShape, Parameters, SummedPower, TracedPass};
+use crate::grid::{Block, FieldShape, Parameters, SummedPower, TracedPass};
 
 /// The kernel that finds the bounds, and the one that sums.
-pub fn sources(shape: FieldShape, terms: &TracedPass, moments: &[SummedPower]) -> [KernelSource; 2] {
-    let squared: Vec<_> = moments.iter().map(|&moment| (moment == SummedPower::Square).to_string()).collect();
+pub fn sources(shape: FieldShape, terms: &TracedPass, powers: &[SummedPower]) -> [KernelSource; 2] {
+    let squared: Vec<_> = powers.iter().map(|&power| (power == SummedPower::Square).to_string()).collect();
     let squared = format!("#define SQUARED {{{}}}\n", squared.join(", "));
     [0, 1].map(|summing| point_kernel(shape, &[("SUMMING", summing)], terms, &[&squared, kernel!("reduce.cu")]))
 }

@@ -7,7 +7,7 @@
 use crate::codegen::graph::{Graph, GraphBuilder, Node, NodeId};
 use crate::grid::traced::GridAccess;
 
-/// Retimes a graph. The new graph's outputs are the old ones, and then the next value of each [`GridAccess::SplitFormVariables`].
+/// The new graph's outputs are the old ones, and then the next value of each [`GridAccess::Carried`] register.
 pub fn retime(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
     let mut retimed = Retimed::default();
     for node in &graph.nodes {

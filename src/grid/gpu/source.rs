@@ -3,8 +3,7 @@
 use super::{Launch, TILE_POINTS};
 use crate::codegen::graph::{Graph, Node};
 use crate::device::KernelSource;
-use crate::grid::traced::GridAccess;
-use crate::grid::{FieldShape, Parameters, TracedPass};
+use crate::grid::{FieldShape, GridAccess, Parameters, TracedPass};
 use crate::math::Precision;
 use std::fmt::Write;
 
@@ -40,10 +39,7 @@ pub fn assemble(
 
 /// The constants and the headers that come before the generated function.
 pub fn preamble(shape: FieldShape, constants: &[(&str, usize)]) -> String {
-    let real = match shape.precision {
-        Precision::F64 => "double",
-        Precision::F32 => "float",
-    };
+    let real = if shape.precision == Precision::F64 { "double" } else { "float" };
     let mut text = format!("using real = {real};\n");
     for (name, value) in [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS)].iter().chain(constants) {
         _ = writeln!(text, "constexpr int {name} = {value};");
@@ -57,25 +53,20 @@ pub fn size_check<T>(name: &str) -> String {
     format!("static_assert(sizeof({name}) == {}, \"{name} differs from its mirror in Rust\");\n", size_of::<T>())
 }
 
-/// The function `evaluate`, with its operations in the order of [`scheduled`].
+/// The function `evaluate`, reordered to load the fields one by one and do each operation as soon as its operands are
+/// there. A neighbour's value then needs a register only briefly. The previous values come last.
 pub fn scheduled_function(graph: &Graph<GridAccess>) -> String {
-    function(&scheduled(graph))
-}
-
-/// Reorders a graph so that it takes the fields one by one, and does each operation as soon as its operands are there, so that
-/// a neighbour's value needs a register only briefly. The previous values come last.
-fn scheduled(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
-    let mut turns = Vec::with_capacity(graph.nodes.len());
+    let mut priorities = Vec::with_capacity(graph.nodes.len());
     for (id, node) in graph.nodes.iter().enumerate() {
-        turns.push(match node {
+        priorities.push(match node {
             Node::Input(GridAccess::Field { field, .. }) => (1 + field, id),
             Node::Input(GridAccess::Previous(_)) => (usize::MAX, id),
-            _ => node.operands().iter().map(|&operand| turns[operand]).max().unwrap_or((0, 0)),
+            _ => node.operands().iter().map(|&operand| priorities[operand]).max().unwrap_or((0, 0)),
         });
     }
-    let mut order: Vec<_> = (0..turns.len()).collect();
-    order.sort_unstable_by_key(|&id| (turns[id], id));
-    graph.reordered(order)
+    let mut order: Vec<_> = (0..priorities.len()).collect();
+    order.sort_unstable_by_key(|&id| (priorities[id], id));
+    function(&graph.reordered(order))
 }
 
 /// The function `evaluate`, with its operations in the order in which they were traced.

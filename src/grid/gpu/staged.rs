@@ -45,12 +45,11 @@ impl StagedTile {
 
     /// The kernel of a stencil, given the constants that are `common` to all stencil kernels.
     pub fn source(self, stencil: &FusedStencil, shape: FieldShape, common: &[(&str, usize)]) -> KernelSource {
-        const REGISTERS_PER_MULTIPROCESSOR: usize = 1 << 16;
         let (threads, axis, interior) = (self.across * self.along, stencil.axis, stencil.interior.as_ref());
         let last_index = |axis: usize| interior.and_then(|interior| interior.last_index[axis]).unwrap_or(0);
         let constants = [
             ("THREADS", threads),
-            ("RESIDENT", REGISTERS_PER_MULTIPROCESSOR / self.registers / threads),
+            ("RESIDENT", super::REGISTERS_PER_SM / self.registers / threads),
             ("AXIS", axis),
             ("LENGTH", self.size(axis)[axis]),
             ("LINES", self.lines(axis)),

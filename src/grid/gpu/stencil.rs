@@ -6,9 +6,7 @@ use super::{fastest_variant, requested_variant};
 use crate::device::{Argument, Capabilities, Kernel, Stream, TensorMap, tuner};
 use crate::domain::{Local, Region};
 use crate::error::Result;
-use crate::grid::block::Block;
-use crate::grid::schedule::PassArguments;
-use crate::grid::{Fields, FusedStencil, Parameters};
+use crate::grid::{Block, Fields, FusedStencil, Parameters, PassArguments};
 
 pub struct StencilKernel {
     variant: StencilVariant,
@@ -37,8 +35,12 @@ impl StencilKernel {
     }
 
     /// A region whose sizes are multiples of these wastes no thread of a marching kernel, and suits its bulk copies.
-    pub fn grain(&self) -> [usize; 3] {
-        if let StencilVariant::Marching(tile) = self.variant { [tile.size[0], tile.size[1], 1] } else { Block::GRAIN }
+    pub fn alignment(&self) -> [usize; 3] {
+        if let StencilVariant::Marching(tile) = self.variant {
+            [tile.size[0], tile.size[1], 1]
+        } else {
+            Block::ALIGNMENT
+        }
     }
 
     /// Queues the stencil on a region of the block's array `target`.
@@ -63,12 +65,8 @@ impl StencilKernel {
             StencilVariant::Marching(tile) => {
                 const START_UP_IN_PLANES: usize = 3;
                 let ([x, y], planes) = (tile.size, region.size()[2]);
-                let length = march_length(
-                    planes,
-                    region.tile_count([x, y, planes]),
-                    kernel.resident_blocks(),
-                    START_UP_IN_PLANES,
-                );
+                let columns = region.tile_count([x, y, planes]);
+                let length = march_length(planes, columns, kernel.resident_blocks(), START_UP_IN_PLANES);
                 ([x, y, length], tile.tensor_map(block, source)?)
             }
         };
@@ -82,7 +80,7 @@ impl StencilKernel {
     }
 }
 
-/// The variant for a `family` of stencils. Its trials store only into memory that holds nothing between steps.
+/// The variant for a `family` of stencils. Timing it stores only into memory that is unused between steps.
 fn choose_variant(
     fields: &Fields,
     block: &Block,
@@ -124,8 +122,8 @@ fn choose_variant(
         let target = if timed.is_in_place { block.newer } else { block.duplicate().map(|()| block.older())? };
         let (stream, arguments) = (&block.stream, PassArguments { parameters: trial, stamp: 0 });
         // SAFETY: the kernel was made for this block, and the executor has checked that the stencil fits.
-        let seconds =
-            tuner::time(stream, || unsafe { kernel.launch(timed, block, target, stream, &region, arguments) })?;
+        let launch = || unsafe { kernel.launch(timed, block, target, stream, &region, arguments) };
+        let seconds = tuner::time(stream, launch)?;
         tracing::debug!("{:.4} ns per point by {}", 1e9 * seconds / region.volume() as f64, kernel.describe());
         Ok(seconds)
     };

@@ -4,12 +4,11 @@ use super::{BlockPart, FusedStencil, GridOperation, PassArguments, SchedulePhase
 use crate::comm::InFlight;
 use crate::device::Stream;
 use crate::error::Result;
-use crate::grid::block::Block;
 use crate::grid::boundary::BoundaryConditions;
 use crate::grid::cpu::CpuStencil;
 use crate::grid::gpu::StencilKernel;
 use crate::grid::status::STAMPS;
-use crate::grid::{Fields, GridBoundary, GridModel, Parameters, Reducer, SummedPower, TimeStep};
+use crate::grid::{Block, Fields, GridBoundary, GridModel, Parameters, Reducer, SummedPower, TimeStep};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,12 +23,13 @@ enum Action {
 pub struct Executor {
     /// The actions of each phase.
     phases: Vec<Vec<Action>>,
-    stencils: Vec<FusedStencil>,
+    /// The stencils of a step. Each reports non-finite values under a stamp of its own.
+    pub stencils: Vec<FusedStencil>,
     on_cpu: Vec<CpuStencil>,
     /// The kernels of each block that is on a GPU.
     kernels: Vec<Option<Arc<Vec<StencilKernel>>>>,
     boundaries: BoundaryConditions,
-    /// For each halo exchange, the proof that it has started, until it is finished.
+    /// The token of each halo exchange that has been started and not yet finished.
     in_flight: Vec<Option<InFlight>>,
 }
 
@@ -59,10 +59,7 @@ impl Executor {
         let mut prepare = |operation| match operation {
             GridOperation::Stencil(stencil) => {
                 let has_its_arrays = stencil.is_in_place || fields.shape.arrays == 2;
-                assert!(
-                    has_its_arrays && stencil.fits(fields.shape.fields, fields.decomposition.ghosts),
-                    "a stencil must fit"
-                );
+                assert!(has_its_arrays && stencil.fits(fields.shape.fields, fields.decomposition.ghosts));
                 let exchange = stencil.is_exchanged.then(|| fields.exchange_for(&stencil.stored())).transpose()?;
                 stencils.push(stencil);
                 Ok(Action::Stencil { number: stencils.len() - 1, exchange })
@@ -71,8 +68,8 @@ impl Executor {
                 fields.exchange_for(&stored).map(|exchange| Action::Boundary { fields: stored, exchange })
             }
             GridOperation::Reduce(terms) => {
-                let moments = vec![SummedPower::Value; terms.stores];
-                Reducer::new(fields, terms, moments).map(Action::Reduce)
+                let powers = vec![SummedPower::Value; terms.stores];
+                Reducer::new(fields, terms, powers).map(Action::Reduce)
             }
         };
         let phases = phases.into_iter().map(|phase| phase.operations.into_iter().map(&mut prepare).collect());
@@ -86,16 +83,6 @@ impl Executor {
             boundaries: BoundaryConditions::new(fields, boundaries)?,
             in_flight: fields.exchanges.iter().map(|_| None).collect(),
         })
-    }
-
-    /// Each stencil of a step has a stamp of its own.
-    pub fn stamps_per_step(&self) -> usize {
-        self.stencils.len()
-    }
-
-    /// Whether a step reports the largest signal speed.
-    pub fn reports_speed(&self) -> bool {
-        self.stencils.iter().any(|stencil| stencil.last().has_speed())
     }
 
     /// A line for the log about the last tuned kernel, on this rank's first GPU.
@@ -115,9 +102,8 @@ impl Executor {
         Ok(waited)
     }
 
-    /// Brings fields that were stored from outside into the state in which a step would leave them: with their boundary
-    /// conditions applied, and with the auxiliary fields that follow the last update computed. Their halos must be
-    /// fresh. Every rank calls this.
+    /// Applies the boundary conditions to fields that were stored from outside, and computes the auxiliary fields, as
+    /// the end of a step would. Their halos must be fresh. Every rank calls this.
     pub fn refresh_boundaries(&mut self, mut run: StepRun) -> Result<()> {
         let phase = self.phases.len() - 1;
         run.model.write_phase_parameters(run.step, phase, run.parameters);
@@ -131,7 +117,7 @@ impl Executor {
                 // A field that no stencil stores is read from either array.
                 run.fields.blocks.iter().try_for_each(Block::duplicate)?;
             }
-            // The action after the update applies its boundary conditions, which is done.
+            // The action after the update would only apply the boundary conditions again, so it is skipped.
             self.run_actions(&mut run, phase, last_update + 2).map(drop)
         });
         run.fields.machine.comm.or_abort(result)
@@ -175,10 +161,11 @@ impl Executor {
             fields.swap_arrays();
         }
         let Fields { machine, blocks, exchanges, .. } = fields;
-        let grain = |block: usize| self.kernels[block].as_ref().map_or(Block::GRAIN, |kernels| kernels[number].grain());
+        let alignment =
+            |block: usize| self.kernels[block].as_ref().map_or(Block::ALIGNMENT, |all| all[number].alignment());
         let compute = |block_number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
             let block = &blocks[block_number];
-            for region in block.regions(part, grain(block_number)) {
+            for region in block.regions(part, alignment(block_number)) {
                 match &self.kernels[block_number] {
                     // SAFETY: `new` has checked that the stencil fits these blocks, and made its kernel for them.
                     Some(kernels) => unsafe {
@@ -191,7 +178,7 @@ impl Executor {
             }
             block.wrap(block.thin_axes().map(|is_thin| is_thin && stencil.is_exchanged))
         };
-        let has_interior = |block: usize| blocks[block].interior(grain(block)).is_some();
+        let has_interior = |block: usize| blocks[block].interior(alignment(block)).is_some();
         let exchange = exchange.map(|exchange| &mut exchanges[exchange].1);
         compute_and_start_exchange(machine, blocks, exchange, &has_interior, &compute)
     }

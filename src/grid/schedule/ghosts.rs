@@ -29,11 +29,7 @@ impl GridOperation {
 
 /// Marks the stencils whose results are exchanged, adds the operation that completes each exchange, and returns
 /// `shape` with the arrays and the halos that the phases need.
-pub fn plan_exchanges(
-    mut shape: FieldShape,
-    phases: &mut [SchedulePhase],
-    has_boundary_conditions: bool,
-) -> FieldShape {
+pub fn plan_exchanges(mut shape: FieldShape, phases: &mut [SchedulePhase], has_boundaries: bool) -> FieldShape {
     let operations = || phases.iter().flat_map(|phase| &phase.operations);
     let is_in_place = operations().all(|next| !matches!(next, GridOperation::Stencil(stencil) if !stencil.is_in_place));
     let stored = operations().fold(0, |set, operation| set | operation.fields_stored());
@@ -49,7 +45,7 @@ pub fn plan_exchanges(
         mark_exchanges(phases, 0, FieldSet::MAX);
         shape.exchanges_per_step = phases.iter().flat_map(exchanged_fields).count();
     }
-    phases.iter_mut().for_each(|phase| insert_boundaries(phase, shape, has_boundary_conditions));
+    phases.iter_mut().for_each(|phase| insert_boundaries(phase, shape, has_boundaries));
     shape
 }
 
@@ -80,15 +76,15 @@ fn mark_exchanges(phases: &mut [SchedulePhase], mut live: FieldSet, always_live:
 
 /// Completes each exchange before the first operation that reads its ghosts or stores its fields, and at the latest
 /// at the end of the phase. Boundary conditions also set the values on the faces, so they follow their stencil at once.
-fn insert_boundaries(phase: &mut SchedulePhase, shape: FieldShape, has_boundary_conditions: bool) {
+fn insert_boundaries(phase: &mut SchedulePhase, shape: FieldShape, has_boundaries: bool) {
     let mut in_flight = Vec::new();
     for operation in std::mem::take(&mut phase.operations) {
         if let GridOperation::Boundary(listed) = &operation {
             in_flight.retain(|stored| stored != listed);
         }
         let touched = operation.fields_read_in_ghosts() | operation.fields_stored();
-        let needed = in_flight
-            .extract_if(.., |stored| has_boundary_conditions || touched & set_of(shape.exchanged_with(stored)) != 0);
+        let needed =
+            in_flight.extract_if(.., |stored| has_boundaries || touched & set_of(shape.exchanged_with(stored)) != 0);
         phase.operations.extend(needed.map(GridOperation::Boundary));
         if let GridOperation::Stencil(stencil) = &operation {
             in_flight.extend(stencil.is_exchanged.then(|| stencil.stored()));
@@ -110,8 +106,8 @@ mod tests {
     }
 
     /// The planned step, with `n` for a stencil that stores field `n` and `[n]` for the end of its exchange.
-    fn planned(mut phases: Vec<SchedulePhase>, has_boundary_conditions: bool) -> (String, FieldShape) {
-        let shape = plan_exchanges(FieldShape::new(4, F64, 1), &mut phases, has_boundary_conditions);
+    fn planned(mut phases: Vec<SchedulePhase>, has_boundaries: bool) -> (String, FieldShape) {
+        let shape = plan_exchanges(FieldShape::new(4, F64, 1), &mut phases, has_boundaries);
         let words = phases.iter().flat_map(|phase| &phase.operations).map(|operation| match operation {
             GridOperation::Boundary(fields) => format!("[{}]", fields.start),
             _ => operation.fields_stored().ilog2().to_string(),

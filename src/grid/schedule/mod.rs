@@ -20,20 +20,20 @@ use super::{FieldShape, GridBoundary, Parameters, TracedPass};
 use std::ops::Range;
 use std::rc::Rc;
 
-/// One thing that a step does on all blocks.
+/// One operation of a time step, which runs on all blocks.
 pub enum GridOperation {
     Stencil(FusedStencil),
-    /// Completes the halo exchange of these fields, and applies their boundary conditions. [`Schedule::new`] adds one
+    /// Completes the halo exchange of these fields, and applies their boundary conditions. [`StepSchedule::new`] adds one
     /// wherever ghosts are needed. A physics lists one only to have the values on the faces set where they are not.
     Boundary(Range<usize>),
-    /// Reduces the outputs of a pass over the domain, for [`Model::apply_feedback`]. The host waits for the result.
+    /// Reduces the outputs of a pass over the domain, for [`GridModel::apply_feedback`]. The host waits for the result.
     Reduce(TracedPass),
 }
 
 /// Consecutive operations that share their parameters, such as a Runge-Kutta stage or a filter.
 pub struct SchedulePhase {
     pub operations: Vec<GridOperation>,
-    /// Whether some steps leave the phase out: see [`Model::runs_phase`].
+    /// Whether some steps leave the phase out: see [`GridModel::runs_phase`].
     pub is_optional: bool,
 }
 
@@ -89,6 +89,6 @@ impl StepSchedule {
 #[derive(Clone, Copy)]
 pub(super) struct PassArguments<'a> {
     pub parameters: &'a Parameters,
-    /// The number under which the pass reports a value that is not finite, so that the host can tell its step.
+    /// A serial number that the pass reports with a non-finite value, from which the host can tell the step.
     pub stamp: usize,
 }

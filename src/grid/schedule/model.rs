@@ -6,7 +6,7 @@ use crate::math::Precision;
 
 /// A system of equations with its time scheme.
 ///
-/// A checkpoint holds only the stored fields and the [`StepperState`](crate::grid::Position). So whatever else a step
+/// A checkpoint holds only the stored fields and the [`StepperState`](crate::grid::StepperState). So whatever else a step
 /// hands on to the next, such as an old time level or a running mean, must be one of those fields.
 pub trait GridModel {
     /// The names of the stored fields, in order.
@@ -34,7 +34,7 @@ pub trait GridModel {
     fn speed(&self, precision: Precision) -> TracedPass;
     /// The time step at the Courant number `cfl`, given the largest signal speed.
     fn stable_step(&self, cfl: f64, speed: f64) -> f64;
-    /// The words that tell the user that a value of this field is not finite.
+    /// The phrase with which an error message reports a non-finite value of this field.
     fn fault(&self, field: usize) -> String {
         format!("{} is not finite", self.fields()[field])
     }

@@ -16,8 +16,8 @@ pub enum BlockPart {
     Interior,
 }
 
-/// Computes a part of the newer array of the block with the given number. A GPU queues the work on the stream. The CPU
-/// does it at once, and calls the last argument between its tiles, which keeps messages moving.
+/// `compute(block, part, stream, poll)` computes a part of a block's newer array. A GPU queues the work on `stream`.
+/// The CPU does it at once, and calls `poll` between its tiles, so that MPI makes progress.
 type Compute<'a> = dyn Fn(usize, BlockPart, &Stream, &mut dyn FnMut()) -> Result<()> + 'a;
 
 /// Computes all `blocks`, and starts the `exchange` as early as possible. The caller must finish it. `has_interior`
@@ -56,9 +56,9 @@ pub fn compute_and_start_exchange(
             exchange.mark(number, &block.stream)?;
             continue;
         }
-        let urgent = block.fork()?;
-        compute(number, BlockPart::BoundaryRegions, urgent, &mut || {})?;
-        exchange.mark(number, urgent)?;
+        let priority_stream = block.fork()?;
+        compute(number, BlockPart::BoundaryRegions, priority_stream, &mut || {})?;
+        exchange.mark(number, priority_stream)?;
         if is_on_gpu(&number) {
             compute(number, BlockPart::Interior, &block.stream, &mut || {})?;
         }

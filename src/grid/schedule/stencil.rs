@@ -5,16 +5,15 @@
 //! be split at each point, reconstructed at each face and differenced without ever being stored in a field.
 
 use crate::grid::cpu::CompiledPass;
-use crate::grid::traced::GridAccess;
-use crate::grid::{FieldShape, GridGeometry, GridPass, TracedPass};
+use crate::grid::{FieldShape, GridAccess, GridGeometry, GridPass, TracedPass};
 use crate::math::Precision;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Stages read the temporaries as if they were fields, numbered from this one on in the order in which they are made.
+/// The field number of the first temporary. Stages read temporaries like fields, numbered in order of computation.
 pub const TEMPORARY: usize = 2 * FieldShape::MOST_FIELDS;
 
-/// The numbers of points below and above a tile, along the axis of its stencil.
+/// How many extra points are needed below and above a tile, along the axis of its stencil.
 pub type Margin = [usize; 2];
 
 pub fn widest(first: Margin, second: Margin) -> Margin {
@@ -75,7 +74,7 @@ impl FusedStencil {
     /// Lets a back end compute `stage` instead of the last of several stages, away from the grid's bounded faces.
     /// There it must give the same bits, and it may read nothing that the last stage does not.
     pub fn with_interior(self, stage: TracedPass, geometry: &GridGeometry) -> Self {
-        // Two forms in one kernel cost a GPU more than a few operations do.
+        // A second form of the stage in a GPU kernel pays off only if it saves many operations.
         const FEWEST_OPERATIONS_SAVED: usize = 50;
         let reads: Vec<_> = self.last().field_reads().collect();
         let reads_no_more = stage.field_reads().all(|read| reads.contains(&read));

@@ -14,7 +14,7 @@ use std::time::Instant;
 pub struct LeapfrogState {
     /// What the field of the old time level holds at present.
     pub history: OldLevel,
-    /// The end of the run, which a chosen time step is made to meet.
+    /// The end time of the run. A step that follows from a Courant number is shortened to divide the time until then.
     pub end: Option<f64>,
     pub(super) scheme: Option<Rc<dyn LeapfrogScheme>>,
     pub(super) executor: Option<LeapfrogExecutor>,
@@ -33,8 +33,8 @@ impl Stepper {
 
     /// Puts the old time level of a leapfrog into its field, so that it can be read and written from outside.
     pub fn export_time_levels(&self) -> Result<()> {
-        let completed = self.leapfrog.executor.as_ref().map_or(Ok(()), |executor| executor.export_levels(&self.fields));
-        self.fields.machine.comm.or_abort(completed)
+        let exported = self.leapfrog.executor.as_ref().map_or(Ok(()), |executor| executor.export_levels(&self.fields));
+        self.fields.machine.comm.or_abort(exported)
     }
 
     pub(super) fn prepare_leapfrog(&mut self, model: &dyn GridModel, scheme: Rc<dyn LeapfrogScheme>) -> Result<()> {
@@ -71,20 +71,14 @@ impl Stepper {
         (state.history, self.longest_dt, self.has_fresh_boundaries) = (OldLevel::Lag(clock.dt), clock.dt, true);
         if !std::mem::replace(&mut state.has_first_sample, true) {
             fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;
-            let received = executor.received(fields, 1)?;
+            let received = executor.receiver_values(fields, 1)?;
             state.samples.extend(received.into_iter().map(|values| ReceiverSample { step: 0, time: 0.0, values }));
         }
         Ok(())
     }
 
     /// Takes one batch of the steps up to the step `last` or the time `until`.
-    pub(super) fn run_leapfrog_batch(
-        &mut self,
-        model: &dyn GridModel,
-        last: u64,
-        until: f64,
-        end_time: f64,
-    ) -> Result<()> {
+    pub(super) fn run_leapfrog(&mut self, model: &dyn GridModel, last: u64, until: f64, end_time: f64) -> Result<()> {
         let executor = self.leapfrog.executor.as_ref().expect("`prepare` made it");
         let (Clock { step: taken, dt, .. }, anchor) = (self.clock, self.anchor);
         let time = |step: u64| anchor.time + (step - anchor.step) as f64 * dt;
@@ -106,7 +100,7 @@ impl Stepper {
         }
         let (sampled, start) = (cadence.steps_between(taken, last), Instant::now());
         let executor = self.leapfrog.executor.as_ref().expect("`prepare` made it");
-        let received = executor.received(&self.fields, sampled.clone().count())?;
+        let received = executor.receiver_values(&self.fields, sampled.clone().count())?;
         let samples =
             sampled.zip(received).map(|(step, values)| ReceiverSample { step, time: clock(step).time, values });
         self.leapfrog.samples.extend(samples);

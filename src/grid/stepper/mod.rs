@@ -6,11 +6,10 @@ mod places;
 
 pub use places::Locator;
 
-use super::block::Block;
 use super::blocking::OldLevel;
 use super::schedule::{Executor, StepMethod};
 use super::status::{NonFiniteValue, PassStatus, StatusWords};
-use super::{FieldView, Fields, GridModel, Parameters, Reducer, TermStatistics};
+use super::{Block, FieldView, Fields, GridModel, Parameters, Reducer, SummedPower, TermStatistics};
 use crate::comm::ReduceOperation;
 use crate::device::timeline;
 use crate::domain::Clock;
@@ -41,7 +40,7 @@ pub struct StepperState {
     pub clock: Clock,
     #[serde(rename = "pace")]
     control: TimeStepControl,
-    /// The step and the time of the stepper's anchor.
+    /// The step and the time from which steps of a fixed length are counted.
     anchor: (u64, f64),
     /// The largest signal speed. It comes from within the last step, so it cannot be recomputed from the fields.
     speed: Option<f64>,
@@ -53,9 +52,9 @@ pub struct StepperState {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StepTimers {
     pub stepping: Duration,
-    /// The part of it in which the rank's devices had nothing to do but wait for halos.
+    /// The part of `stepping` in which the rank's devices had nothing to do but wait for halos.
     pub halo_wait: Duration,
-    /// The part of it in which the ranks agreed on the time step and on failures.
+    /// The part of `stepping` in which the ranks agreed on the time step and on failures.
     pub agreement: Duration,
 }
 
@@ -64,8 +63,7 @@ pub struct Stepper {
     pub clock: Clock,
     pub timers: StepTimers,
     pub leapfrog: LeapfrogState,
-    /// A time step that the Courant number makes shorter than this is a failure. The default is a fraction of the
-    /// longest step so far.
+    /// A run fails if its Courant number gives a shorter step. The default is 1e-6 of the longest step so far.
     pub min_dt: Option<f64>,
     /// Finds the positions of points for messages, if the grid is mapped.
     pub locator: Option<Locator>,
@@ -192,7 +190,7 @@ impl Stepper {
         let (start, last) = (Instant::now(), self.clock.step.saturating_add(steps));
         let mut result = Ok(());
         while result.is_ok() && self.clock.is_before(last, until) {
-            let run_batch = if self.executor.is_some() { Self::run_phase_batch } else { Self::run_leapfrog_batch };
+            let run_batch = if self.executor.is_some() { Self::run_phases } else { Self::run_leapfrog };
             result = run_batch(self, model, last, until, end_time);
         }
         self.timers.stepping += start.elapsed();
@@ -214,25 +212,16 @@ impl Stepper {
 
     /// The least and the greatest signal speed on the grid.
     fn reduce_speed(&mut self, model: &dyn GridModel) -> Result<TermStatistics> {
-        let reducer = match self.speed_reducer.take() {
-            Some(reducer) => reducer,
-            None => {
-                Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![super::SummedPower::Value])?
-            }
-        };
+        let compile = || Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![SummedPower::Value]);
+        let reducer = self.speed_reducer.take().map_or_else(compile, Ok)?;
         let speeds = self.reduce(&reducer)?[0];
         self.speed_reducer = Some(reducer);
         Ok(speeds)
     }
 
-    fn not_finite(
-        &self,
-        model: &dyn GridModel,
-        NonFiniteValue { field, index, .. }: NonFiniteValue,
-        advice: &str,
-    ) -> Error {
-        let (step, [nx, ny, _]) = (self.clock.step, self.fields.geometry.points);
+    fn not_finite(&self, model: &dyn GridModel, fault: NonFiniteValue, advice: &str) -> Error {
+        let ([nx, ny, _], index) = (self.fields.geometry.points, fault.index);
         let place = self.describe([index % nx, index / nx % ny, index / nx / ny]);
-        Error::solution(format!("step {step}: {} at {place}; {advice}", model.fault(field)))
+        Error::solution(format!("step {}: {} at {place}; {advice}", self.clock.step, model.fault(fault.field)))
     }
 }

@@ -10,7 +10,6 @@ use crate::grid::{GridModel, TimeStep};
 impl Stepper {
     /// The most steps of a fixed length between two reads of the status. Each read makes the host wait for the devices.
     pub const STEPS_UNCHECKED: u64 = 8;
-    /// The default of `min_dt`, as a fraction of the longest step so far.
     const LEAST_FRACTION_OF_LONGEST_DT: f64 = 1e-6;
 
     pub(super) fn prepare_phases(&mut self, model: &dyn GridModel) -> Result<()> {
@@ -21,7 +20,7 @@ impl Stepper {
             let (fields, parameters) = (&mut self.fields, &mut self.parameters);
             executor.refresh_boundaries(StepRun { fields, parameters, model, step, first_stamp: 0 })?;
             self.has_fresh_boundaries = true;
-            // Only a step fails on this, since the fields may yet be set again.
+            // The failure is kept for the next step, since the caller may still replace the fields.
             if let Some(fault) = self.take_status()?.fault {
                 self.failure = Some(self.not_finite(model, fault, "its formula does not suit these fields"));
             }
@@ -39,23 +38,17 @@ impl Stepper {
 
     /// Takes the steps up to the next read of the status, but none past the step `last` or the time `until`.
     /// If one of them has failed, the clock goes back to it.
-    pub(super) fn run_phase_batch(
-        &mut self,
-        model: &dyn GridModel,
-        last: u64,
-        until: f64,
-        end_time: f64,
-    ) -> Result<()> {
-        let executor = self.executor.as_ref().expect("`prepare` made it");
-        let (stamps_per_step, reports_speed) = (executor.stamps_per_step(), executor.reports_speed());
-        let most_unchecked = (Self::STEPS_UNCHECKED as usize).min((STAMPS - 1) / stamps_per_step);
-        let (batch, mut clocks) = (if self.control.is_courant() { 1 } else { most_unchecked }, Vec::new());
+    pub(super) fn run_phases(&mut self, model: &dyn GridModel, last: u64, until: f64, end_time: f64) -> Result<()> {
+        let stencils = &self.executor.as_ref().expect("`prepare` made it").stencils;
+        let (stamps_per_step, reports_speed) =
+            (stencils.len(), stencils.iter().any(|stencil| stencil.last().has_speed()));
+        let longest_batch = (Self::STEPS_UNCHECKED as usize).min((STAMPS - 1) / stamps_per_step);
+        let (batch, mut clocks) = (if self.control.is_courant() { 1 } else { longest_batch }, Vec::new());
         while self.clock.is_before(last, until) && clocks.len() < batch {
             let step = self.next_step(model, end_time)?;
-            let (fields, parameters, first_stamp) =
-                (&mut self.fields, &mut self.parameters, clocks.len() * stamps_per_step);
-            let executor = self.executor.as_mut().expect("`prepare` made it");
-            self.timers.halo_wait += executor.run_step(StepRun { fields, parameters, model, step, first_stamp })?;
+            let (fields, parameters) = (&mut self.fields, &mut self.parameters);
+            let run = StepRun { fields, parameters, model, step, first_stamp: clocks.len() * stamps_per_step };
+            self.timers.halo_wait += self.executor.as_mut().expect("`prepare` made it").run_step(run)?;
             self.clock = Clock { step: step.number + 1, time: step.end, dt: step.dt };
             self.longest_dt = self.longest_dt.max(step.dt);
             clocks.push(self.clock);

@@ -60,7 +60,7 @@ impl Stepper {
         let view = self.view()?;
         let (geometry, comm) = (view.fields.geometry, &view.fields.machine.comm);
         let ([nx, ny, _], lattice) = (geometry.points, OutputLattice::whole(&geometry));
-        // Numbers without a sign sort as their bits do.
+        // Non-negative floating-point numbers sort as their bits do.
         let bits = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value.abs() }.to_bits();
         let mut greatest = (0, Reverse(usize::MAX));
         let mut parts = view.fields.blocks.iter().filter_map(|block| Some((block, lattice.within(&block.region)?)));

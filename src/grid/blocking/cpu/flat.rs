@@ -4,17 +4,16 @@ use super::BlockPass;
 use super::points::{copy_signed, signed};
 use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
-use crate::grid::block::Block;
 use crate::grid::blocking::tiling::{FlatTile, FlatTiling};
 use crate::grid::blocking::{MEMORIES, PREVIOUS, SPEED, U};
 use crate::grid::cpu::SCRATCH;
-use crate::grid::schedule::BlockPart;
 use crate::grid::signals::SignalPoint;
+use crate::grid::{Block, BlockPart};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
 use crate::math::real::with_float;
 
-/// Rows of the scratch start on multiples of this many points, and have as many to spare at either end.
+/// Rows of the scratch copy are aligned to the widest SIMD vector, and padded by one such vector at either end.
 const LANES: i64 = MOST_LANES as i64;
 
 /// The size of a tile whose two time levels fit a core's own cache.
@@ -55,11 +54,8 @@ impl BlockPass<'_> {
         for step in 1..=steps {
             // Whole vectors are faster, and the extra points that they compute are never used.
             let needed = with_halo(steps - step);
-            let rounded = needed.along(
-                0,
-                needed.start[0].div_euclid(LANES) * LANES,
-                (needed.end[0] + LANES - 1).div_euclid(LANES) * LANES,
-            );
+            let [start, end] = [needed.start[0], needed.end[0] + LANES - 1];
+            let rounded = needed.along(0, start.div_euclid(LANES) * LANES, end.div_euclid(LANES) * LANES);
             let region = self.local(&storage.walls.clipped(self.global(&rounded)));
             self.step(copies, &region, i64::MAX, None);
             self.inject::<F>(copies, sources, &needed, step - 1);

@@ -9,14 +9,13 @@ pub use points::{fill_ghosts, sample_receivers};
 pub use rows::RowUpdate;
 
 use super::executor::BlockState;
-use super::ghost_map::GhostLookup;
-use super::{MultiStepPass, StepPasses, U, WaveBoundaries};
+use super::ghost_map::GhostMap;
+use super::{MultiStepPass, StepPasses, U};
 use crate::device::host::{ThreadTeam, l2_cache_bytes};
 use crate::domain::{Global, Local, Machine, Region};
-use crate::grid::block::Block;
-use crate::grid::layout::BlockLayout;
 use crate::grid::signals::{SignalPoint, SignalTable};
 use crate::grid::status::{FAULT, NonFiniteValue};
+use crate::grid::{Block, BlockLayout};
 use crate::math::Float;
 use crate::math::lanes::SimdWidth;
 use crate::math::real::with_float;
@@ -34,14 +33,14 @@ pub struct BlockPass<'a> {
     source: usize,
     target: usize,
     status: &'a [AtomicI64; 2],
-    ghosts: &'a GhostLookup,
+    ghosts: &'a GhostMap,
     forcing: TableAddress,
     samples: TableAddress,
     passes: &'a StepPasses,
     pass: MultiStepPass<'a>,
 }
 
-/// What threads can share of a [`SignalTable`].
+/// The address of a [`SignalTable`], which threads can share, unlike its buffer.
 struct TableAddress {
     first_row: usize,
     columns: usize,
@@ -65,7 +64,7 @@ impl<'a> BlockPass<'a> {
         passes: &'a StepPasses,
         pass: MultiStepPass<'a>,
     ) -> Self {
-        let address = |table: &SignalTable| TableAddress { first_row: table.row(0), columns: table.columns };
+        let address = |table: &SignalTable| TableAddress { first_row: table.row_address(0), columns: table.columns };
         Self {
             team: &machine.team,
             width: machine.placement.width,
@@ -74,7 +73,7 @@ impl<'a> BlockPass<'a> {
             source: block.first_point(block.older()),
             target: block.first_point(block.newer),
             status: block.host_status(),
-            ghosts: &state.ghost_map.lookup,
+            ghosts: &state.ghost_map,
             forcing: address(&state.sources),
             samples: address(&state.receivers),
             passes,
@@ -84,7 +83,7 @@ impl<'a> BlockPass<'a> {
 
     /// Takes one step of a region of a grid that has a z axis, over the old level in the newer array.
     /// The calling thread runs `poll` after each of its tiles.
-    pub(super) fn run_deep(&self, region: &Region<Local>, sources: &[SignalPoint], poll: &mut dyn FnMut()) {
+    pub(super) fn run_3d(&self, region: &Region<Local>, sources: &[SignalPoint], poll: &mut dyn FnMut()) {
         const ROW_BYTES: usize = 2048;
         const TILES_PER_THREAD: usize = 4;
         // The planes of a tile that a stencil spans should stay in a core's own cache. Where that is too small for any
@@ -109,10 +108,6 @@ impl<'a> BlockPass<'a> {
         with_float!(layout.shape.precision, F => self.inject::<F>(fields, sources, region, 0));
     }
 
-    fn walls(&self) -> &WaveBoundaries {
-        &self.passes.storage.walls
-    }
-
     fn global(&self, region: &Region<Local>) -> Region<Global> {
         Region::new(region.start, region.end).shifted(self.origin)
     }
@@ -131,7 +126,7 @@ impl<'a> BlockPass<'a> {
         self.passes.step.run(rows);
         for (axis, absorption) in self.passes.absorption.iter().enumerate() {
             let Some(absorption) = absorption else { continue };
-            for layer in self.walls().layers(axis, &self.global(&region)).iter().flatten() {
+            for layer in self.passes.storage.walls.layers(axis, &self.global(&region)).iter().flatten() {
                 let memory = self.passes.storage.memory(axis);
                 absorption.run(RowUpdate { region: self.local(layer), memory, planes_ahead: None, ..rows });
             }
@@ -142,17 +137,16 @@ impl<'a> BlockPass<'a> {
     fn inject<F: Float>(&self, fields: FieldAddresses, sources: &[SignalPoint], region: &Region<Local>, step: usize) {
         for source in sources.iter().filter(|source| region.contains(source.index())) {
             let point = (fields.next as *mut F).wrapping_offset(fields.offset(source.index()));
+            let forcing = self.forcing.value::<F>(self.pass.forcing_row + step, source);
             // SAFETY: the point lies in this thread's region, and the table has a row for each step of the pass.
-            unsafe {
-                *point += points::signed(*self.forcing.value::<F>(self.pass.forcing_row + step, source), source.sign)
-            };
+            unsafe { *point += points::signed(*forcing, source.sign) };
         }
     }
 
     /// Reports the first value of `u` that is not finite in this thread's `region` of the newer array. A point of an
     /// absorbing layer is reported as the nearest point of the grid.
     fn check_finite<F: Float>(&self, region: &Region<Local>) {
-        let (grid, width) = (self.walls().grid, region.size()[0]);
+        let (grid, width) = (self.passes.storage.walls.grid, region.size()[0]);
         for row in region.rows() {
             let first = (self.target as *const F).wrapping_offset(self.layout.distance(U, row));
             // SAFETY: the row lies in this thread's region.
@@ -160,8 +154,8 @@ impl<'a> BlockPass<'a> {
             let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
             let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
             let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;
-            self.status[FAULT]
-                .fetch_max(NonFiniteValue { stamp: self.pass.stamp, field: U, index }.word(), Ordering::Relaxed);
+            let fault = NonFiniteValue { stamp: self.pass.stamp, field: U, index };
+            self.status[FAULT].fetch_max(fault.word(), Ordering::Relaxed);
         }
     }
 }

@@ -36,13 +36,13 @@ pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, si
 /// The block must be in host memory and have the field, and the map must have been made for it.
 pub unsafe fn fill_ghosts(team: &ThreadTeam, block: &Block, map: &GhostMap, field: usize) {
     const PLANES_PER_TASK: usize = 16;
-    let (layout, table) = (block.layout, &map.lookup);
+    let layout = block.layout;
     let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
     for (axis, face) in map.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();
         // Each layer of ghosts has a distance in bytes to the layer that it copies, and a sign.
         let image = |ghost: i64| {
-            let (source, sign) = table.source_of(axis, ghost);
+            let (source, sign) = map.source_of(axis, ghost);
             ((source - ghost) as isize * (layout.strides()[axis] * layout.element()) as isize, sign)
         };
         let images: Vec<_> = (face.start[axis]..face.end[axis]).map(image).collect();
@@ -75,7 +75,7 @@ pub unsafe fn sample_receivers(block: &Block, receivers: &SignalTable, row: usiz
     let (first, element) = (block.array(block.newer).address(), block.layout.element());
     for point in &receivers.points {
         let (from, to) =
-            (first + block.layout.offset(point.index()), receivers.row(row) + point.column as usize * element);
+            (first + block.layout.offset(point.index()), receivers.row_address(row) + point.column as usize * element);
         // SAFETY: the point lies in the block, and its column in the row.
         unsafe { (from as *const u8).copy_to_nonoverlapping(to as *mut u8, element) };
     }

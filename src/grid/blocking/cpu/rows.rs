@@ -144,8 +144,8 @@ impl<L: Lanes> GridPoint for PointVector<'_, L> {
             PREVIOUS if self.is_shared => {
                 let mut lanes = [<L::Element>::of(0.0); MOST_LANES];
                 // SAFETY: these `count` points lie in the box.
-                lanes[..self.count]
-                    .copy_from_slice(unsafe { from_raw_parts(self.at(self.fields.next, 0), self.count) });
+                let points = unsafe { from_raw_parts(self.at(self.fields.next, 0), self.count) };
+                lanes[..self.count].copy_from_slice(points);
                 return L::load(&lanes);
             }
             PREVIOUS => self.at(self.fields.next, 0),

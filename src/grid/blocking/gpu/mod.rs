@@ -7,21 +7,18 @@ pub(super) use variant::KernelSpecification;
 pub use variant::all_sources;
 
 use super::executor::BlockState;
-use super::ghost_map::GhostMap;
 use super::tiling::FlatTile;
 use super::{LeapfrogStorage, MultiStepPass};
 use crate::device::{Argument, Kernel, Stream, tuner};
 use crate::domain::{Local, Region};
 use crate::error::Result;
-use crate::grid::Fields;
-use crate::grid::block::Block;
-use crate::grid::gpu::{Launch, fastest_variant, march_length, requested_variant};
-use crate::grid::schedule::BlockPart;
+use crate::grid::gpu::{Launch, TILE_POINTS, fastest_variant, march_length, requested_variant};
 use crate::grid::signals::SignalTable;
+use crate::grid::{Block, BlockPart, Fields};
 use std::sync::Arc;
-use variant::{LeapfrogVariant, SMALL_THREADS};
+use variant::LeapfrogVariant;
 
-/// The kernels of one variant. While variants are timed, the small kernels at the end are left out.
+/// The kernels of one variant. While variants are timed, `ghosts`, `signals` and `layers` are left out.
 ///
 /// The methods that launch them are unsafe. The kernels, and any state, table or map, must have been made for the block.
 /// A pass must take no more steps than its ghosts allow, and use only rows that the tables have.
@@ -73,7 +70,7 @@ impl Boxes {
         assert!(boxes.iter().all(|region| u32::try_from(region.volume()).is_ok()), "a face of a block fits 32 bits");
         let start = boxes.map(|region| region.start.map(|n| n as i32));
         let size = boxes.map(|region| region.size().map(|n| n as u32));
-        (Self { start, size }, boxes.iter().map(Region::volume).sum::<usize>().div_ceil(SMALL_THREADS))
+        (Self { start, size }, boxes.iter().map(Region::volume).sum::<usize>().div_ceil(TILE_POINTS))
     }
 }
 
@@ -86,14 +83,14 @@ impl LeapfrogKernels {
         specification: KernelSpecification,
         trial: MultiStepPass,
     ) -> Result<Self> {
-        /// Shorter passes are timed in a row of several, as they run in a job.
+        /// A shorter pass is timed as several launches back to back, as it runs in a job.
         const FEWEST_POINT_STEPS: usize = 1 << 24;
         let gpu = block.device.gpu().expect("only a GPU has kernels");
         let variants = specification.variants(fields.decomposition.largest_block(), gpu.shared_memory);
         let names: Vec<_> = variants.iter().map(LeapfrogVariant::to_string).collect();
         let time = |number: usize, kernels| {
             let kernels = Arc::new(Self::of(specification, variants[number], kernels));
-            let state = BlockState::new(block, specification.passes, &[], &[], 0, Some(kernels.clone()))?;
+            let state = BlockState::new(block, &kernels.storage, &[], &[], 0, Some(kernels.clone()))?;
             let point_steps = block.region.volume() * trial.steps;
             let passes = (FEWEST_POINT_STEPS / point_steps).clamp(1, 64);
             // SAFETY: the kernels and the state were made for this block, and a trial has no sources or receivers.
@@ -129,7 +126,7 @@ impl LeapfrogKernels {
         format!("{}, {}", self.variant, self.strips.as_ref().map_or(&self.main, |strips| &strips.full))
     }
 
-    /// The size of a flat grid's tiles, and whether they leave its plain middle to the strip kernel.
+    /// The size of a flat grid's tiles, and whether they leave its middle to the strip kernel.
     pub fn tile(&self) -> ([usize; 2], bool) {
         let LeapfrogVariant::Flat { tile, .. } = self.variant else { return ([1; 2], false) };
         (tile, self.strips.is_some())
@@ -151,7 +148,7 @@ impl LeapfrogKernels {
         let parameters = || block.argument(pass.parameters);
         let radius = self.storage.radius;
         if let LeapfrogVariant::Columns([x, y]) = self.variant {
-            return block.regions(part, Block::GRAIN).try_for_each(|region| {
+            return block.regions(part, Block::ALIGNMENT).try_for_each(|region| {
                 // A thread has 16 bytes of a row.
                 let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
                 let length =
@@ -161,14 +158,9 @@ impl LeapfrogKernels {
                 unsafe { self.main.launch(stream, launch.tiles(), &mut [Argument::of(&launch), parameters()])? };
                 if let Some(layers) = &self.layers {
                     let (boxes, count) = Boxes::new(region.around(&self.storage.walls.grid.within(&block.region)));
+                    let mut arguments = [Argument::of(&launch), parameters(), Argument::of(&boxes)];
                     // SAFETY: these are the layer kernel's parameters, and the boxes lie in the region.
-                    unsafe {
-                        layers.launch(
-                            stream,
-                            count,
-                            &mut [Argument::of(&launch), parameters(), Argument::of(&boxes)],
-                        )?
-                    };
+                    unsafe { layers.launch(stream, count, &mut arguments)? };
                 }
                 // SAFETY: the caller vouches for the table and its row.
                 unsafe { self.launch_signals(stream, &launch, &state.sources, pass.forcing_row, true) }
@@ -176,42 +168,35 @@ impl LeapfrogKernels {
         }
 
         let tiling = state.tiling.as_ref().expect("a flat block has one");
-        if let Some((strips, plain)) =
-            self.strips.as_ref().zip(tiling.plain).filter(|_| part != BlockPart::BoundaryRegions)
-        {
-            let (depth, [width, height, _], steps) = (pass.steps * radius, plain.size(), pass.steps as i32);
+        let strip_box = tiling.strip_box.filter(|_| part != BlockPart::BoundaryRegions);
+        if let Some((strips, strip_box)) = self.strips.as_ref().zip(strip_box) {
+            let (depth, [width, height, _], steps) = (pass.steps * radius, strip_box.size(), pass.steps as i32);
             let kernel = strips.partial.as_ref().filter(|_| depth < block.layout.ghosts[1]).unwrap_or(&strips.full);
             let rows = march_length(height, width.div_ceil(strips.width), kernel.resident_blocks(), 2 * depth);
-            let launch = launch_over(&plain, [strips.width, rows, 1]);
-            // SAFETY: these are the strip kernel's parameters, and the plain box lies in the block with its halo.
-            unsafe {
-                kernel.launch(
-                    stream,
-                    launch.tiles(),
-                    &mut [Argument::of(&launch), parameters(), Argument::of(&steps)],
-                )?
-            };
+            let launch = launch_over(&strip_box, [strips.width, rows, 1]);
+            let mut arguments = [Argument::of(&launch), parameters(), Argument::of(&steps)];
+            // SAFETY: these are the strip kernel's parameters, and its box lies in the block with its halo.
+            unsafe { kernel.launch(stream, launch.tiles(), &mut arguments)? };
         }
         let (tiles, launch) = (tiling.range(part), launch_over(&block.layout.interior(), [1; 3]));
         let tile_pass = TilePass {
-            tiles: tiling.tiles_on_device.address() + tiles.start * size_of::<FlatTile>(),
-            signal_points: tiling.signal_points_on_device.address(),
-            ghost_map: state.ghost_map.on_device.address(),
-            forcing: state.sources.row(pass.forcing_row),
-            samples: state.receivers.row(pass.samples.row),
+            tiles: tiling.device_tiles.address() + tiles.start * size_of::<FlatTile>(),
+            signal_points: tiling.device_signal_points.address(),
+            ghost_map: state.ghost_table_on_device.address(),
+            forcing: state.sources.row_address(pass.forcing_row),
+            samples: state.receivers.row_address(pass.samples.row),
             source_columns: state.sources.columns as i32,
             receiver_columns: state.receivers.columns as i32,
             steps: pass.steps as i32,
             first_sample: pass.samples.first as i32,
             steps_per_sample: pass.samples.every as i32,
         };
-        let is_only_kernel = tiling.plain.is_none() && block.cut_axes == [false; 3];
+        let is_only_kernel = tiling.strip_box.is_none() && block.cut_axes == [false; 3];
         let start = if is_only_kernel { Kernel::launch_early } else { Kernel::launch };
-        // SAFETY: these are the tile kernel's parameters, and the caller vouches for the state. The kernel waits for the
-        // one before it, as an early launch needs.
-        unsafe {
-            start(&self.main, stream, tiles.len(), &mut [Argument::of(&launch), parameters(), Argument::of(&tile_pass)])
-        }
+        let mut arguments = [Argument::of(&launch), parameters(), Argument::of(&tile_pass)];
+        // SAFETY: these are the tile kernel's parameters, and the caller vouches for the state. The kernel waits for
+        // the one before it, as an early launch needs.
+        unsafe { start(&self.main, stream, tiles.len(), &mut arguments) }
     }
 
     /// Copies the newer array's `u` at the receiver points into a row of their table.
@@ -230,23 +215,19 @@ impl LeapfrogKernels {
         injects: bool,
     ) -> Result<()> {
         let Some(kernel) = &self.signals else { return Ok(()) };
-        let (points, count) = (table.points_on_device.address(), table.points.len() as u32);
-        let (row, injects) = (table.row(row), i32::from(injects));
-        let mut arguments = [
-            Argument::of(launch),
-            Argument::of(&points),
-            Argument::of(&count),
-            Argument::of(&row),
-            Argument::of(&injects),
-        ];
+        let (points, count) = (&table.points_on_device.address(), &(table.points.len() as u32));
+        let (row, injects) = (&table.row_address(row), &i32::from(injects));
+        let mut arguments =
+            [Argument::of(launch), Argument::of(points), Argument::of(count), Argument::of(row), Argument::of(injects)];
         // SAFETY: these are the kernel's parameters, and it skips the points outside the launch's region.
-        unsafe { kernel.launch(stream, table.points.len().div_ceil(SMALL_THREADS), &mut arguments) }
+        unsafe { kernel.launch(stream, table.points.len().div_ceil(TILE_POINTS), &mut arguments) }
     }
 
     /// Fills the ghosts of a field at the walls, in the newer array.
-    pub unsafe fn fill_ghosts(&self, block: &Block, map: &GhostMap, field: usize) -> Result<()> {
+    pub unsafe fn fill_ghosts(&self, block: &Block, state: &BlockState, field: usize) -> Result<()> {
         let Some(kernel) = &self.ghosts else { return Ok(()) };
-        let ((boxes, count), table, field) = (Boxes::new(map.faces), map.on_device.address(), field as i32);
+        let ((boxes, count), table, field) =
+            (Boxes::new(state.ghost_map.faces), state.ghost_table_on_device.address(), field as i32);
         let launch = Launch::new(block, &block.layout.interior(), [1; 3]);
         let mut arguments = [Argument::of(&launch), Argument::of(&boxes), Argument::of(&table), Argument::of(&field)];
         // SAFETY: these are the kernel's parameters, and `GhostMap::new` has checked that the map stays in the block.

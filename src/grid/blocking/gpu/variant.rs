@@ -4,20 +4,16 @@ use super::{Boxes, TilePass};
 use crate::device::KernelSource;
 use crate::grid::blocking::tiling::FlatTile;
 use crate::grid::blocking::{LeapfrogPass, MEMORIES, StepPasses, WaveFace};
-use crate::grid::gpu::{kernel, preamble, scheduled_function, size_check};
+use crate::grid::gpu::{REGISTERS_PER_SM, TILE_POINTS, kernel, preamble, scheduled_function, size_check};
 use crate::grid::layout::BlockLayout;
 use crate::grid::signals::SignalPoint;
 use std::fmt::{self, Write};
 
 const WARP: usize = 32;
-/// The registers of a multiprocessor.
-const REGISTERS: usize = 1 << 16;
-/// The threads per block in the kernels that give each thread one point.
-pub const SMALL_THREADS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LeapfrogVariant {
-    /// A flat grid in tiles, of which each thread has this many `rows`. With `strips`, tiles take only what strips cannot.
+    /// A flat grid in tiles, with `rows` points per thread. With `strips`, tiles compute only what strips cannot.
     Flat { tile: [usize; 2], rows: usize, strips: Option<StripShape> },
     /// A grid with a z axis, with this many threads along x and y in a thread block.
     Columns([usize; 2]),
@@ -104,11 +100,11 @@ impl KernelSpecification<'_> {
         WARP * points - 2 * self.layout.ghosts[0].next_multiple_of(points)
     }
 
-    /// The kernels that are timed: the main one, and that of full strips. If `all`, the others follow.
+    /// The main kernel and the strip kernel for full passes, which are timed. With `all`, the other kernels follow.
     pub fn sources(&self, variant: LeapfrogVariant, all: bool) -> Vec<KernelSource> {
         let strips = |all_steps| variant.strips().map(|strip| self.strips(strip, all_steps));
         let timed = [self.main(variant)].into_iter().chain(strips(true));
-        timed.chain(all.then(|| strips(false).into_iter().chain(self.small())).into_iter().flatten()).collect()
+        timed.chain(all.then(|| strips(false).into_iter().chain(self.auxiliary())).into_iter().flatten()).collect()
     }
 
     /// The kernel that takes the step wherever a variant does not use strips.
@@ -122,7 +118,7 @@ impl KernelSpecification<'_> {
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, &text) }
             }
             LeapfrogVariant::Columns([x, y]) => {
-                let constants = [("LANES_X", x), ("RESIDENT", REGISTERS / 128 / (x * y))];
+                let constants = [("LANES_X", x), ("RESIDENT", REGISTERS_PER_SM / 128 / (x * y))];
                 self.source(x * y, self.layout.pitch, &constants, kernel!("leapfrog/column.cu"))
             }
         }
@@ -134,14 +130,14 @@ impl KernelSpecification<'_> {
             ("POINTS", points),
             ("STRIP_WIDTH", self.strip_width(points)),
             ("STEPS", steps),
-            ("RESIDENT", REGISTERS / registers / WARP),
+            ("RESIDENT", REGISTERS_PER_SM / registers / WARP),
             ("ALL_STEPS", all_steps.into()),
         ];
         self.source(WARP, self.layout.pitch, &constants, kernel!("leapfrog/strip.cu"))
     }
 
     /// The kernels for the ghosts at walls, for sources and receivers and, on a grid with a z axis, for absorbing layers.
-    fn small(&self) -> Vec<KernelSource> {
+    fn auxiliary(&self) -> Vec<KernelSource> {
         let storage = &self.passes.storage;
         let layers = !storage.is_flat() && (0..3).any(|axis| storage.walls.absorbs(axis));
         let texts = [
@@ -149,7 +145,7 @@ impl KernelSpecification<'_> {
             Some((0, kernel!("leapfrog/signals.cu"))),
             layers.then_some((self.layout.pitch, kernel!("leapfrog/layers.cu"))),
         ];
-        texts.into_iter().flatten().map(|(pitch, text)| self.source(SMALL_THREADS, pitch, &[], text)).collect()
+        texts.into_iter().flatten().map(|(pitch, text)| self.source(TILE_POINTS, pitch, &[], text)).collect()
     }
 
     fn source(&self, threads: usize, pitch: usize, constants: &[(&str, usize)], skeleton: &str) -> KernelSource {
