@@ -4,8 +4,7 @@ use super::console::{print, print_once};
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
-use crate::tools::bench;
-use crate::tools::bench::{Measurement, WORKLOADS};
+use crate::tools::bench::{self, Measurement, WORKLOADS};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,6 +46,7 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
 fn describe(measurement: &Measurement) -> String {
     let Measurement { workload, device, precision, size: [nx, ny, nz], blocks, ns_per_point, .. } = measurement;
     let milliseconds = 1e3 * measurement.seconds_per_step;
+    // Each time is shown with four significant digits.
     let [per_point, per_step] =
         [*ns_per_point, milliseconds].map(|value| (3.0 - value.log10().floor()).clamp(0.0, 9.0) as usize);
     let head = format!(
@@ -56,10 +56,7 @@ fn describe(measurement: &Measurement) -> String {
     let figure = |(name, value): (&String, &serde_json::Value)| {
         format!("{}: {:.4}", name.replace('_', " "), value.as_f64().unwrap_or(f64::NAN))
     };
-    let details = measurement
-        .figures
-        .iter()
-        .map(figure)
-        .chain(measurement.kernel.iter().map(|kernel| format!("kernel: {kernel}")));
+    let kernel = measurement.kernel.iter().map(|kernel| format!("kernel: {kernel}"));
+    let details = measurement.figures.iter().map(figure).chain(kernel);
     details.fold(head, |text, detail| format!("{text}\n{:15} {detail}", ""))
 }

@@ -6,14 +6,14 @@ use crate::device::selection::DeviceRequest;
 /// The demo's case. Each rank gets one period of the flow along z, with enough planes for the GPUs of a node.
 pub fn source(ranks: usize, devices: &DeviceRequest) -> CaseSource {
     const SIDE: usize = 32;
-    const LAYERS_PER_DEVICE: usize = 4;
+    const PLANES_PER_DEVICE: usize = 4;
     let listed = if let DeviceRequest::List(devices) = devices { devices.len() } else { 0 };
-    let layers = ranks * SIDE.max(LAYERS_PER_DEVICE * listed);
+    let planes = ranks * SIDE.max(PLANES_PER_DEVICE * listed);
     let text = format!(
         r#"physics = "mhd"
 
 [grid]
-points = [{SIDE}, {SIDE}, {layers}]
+points = [{SIDE}, {SIDE}, {planes}]
 size = ["2*pi", "2*pi", "{ranks}*2*pi"]
 
 [mhd]

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The options that are ignored. They choose an accelerator package, or concern the messages of LAMMPS.
-const PASSED_OVER: [&str; 10] =
-    ["-sf", "-suffix", "-pk", "-package", "-k", "-kokkos", "-nc", "-nocite", "-nb", "-nonbuf"];
+const IGNORED: [&str; 10] = ["-sf", "-suffix", "-pk", "-package", "-k", "-kokkos", "-nc", "-nocite", "-nb", "-nonbuf"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "LAMMPS scripts (also with one dash, as in -in)")]
@@ -47,7 +46,7 @@ impl ScriptArguments {
 }
 
 /// Rewrites the options of LAMMPS in a command line into the form that `clap` reads.
-pub fn respelt(given: Vec<OsString>) -> Vec<OsString> {
+pub fn rewrite_options(given: Vec<OsString>) -> Vec<OsString> {
     // Without -in, the word after the value of a variable is the case.
     let most_values = if given.iter().any(|word| word == "-in" || word == "-i") { usize::MAX } else { 1 };
     let is_value =
@@ -64,7 +63,7 @@ pub fn respelt(given: Vec<OsString>) -> Vec<OsString> {
                     words.extend(["--var".into(), name.clone().unwrap_or_default(), value]);
                 }
             }
-            option if PASSED_OVER.contains(&option) => {
+            option if IGNORED.contains(&option) => {
                 let count = if option.starts_with("-n") { 0 } else { most_values };
                 std::iter::from_fn(|| given.next_if(is_value)).take(count).for_each(drop);
                 words.extend(["--passed-over".into(), word]);

@@ -1,29 +1,28 @@
-//! The command line of `solver`, with one file per subcommand.
+//! The command line of `solver`.
 //!
 //! [`main`] parses the arguments, and starts a subcommand on all ranks or on the first alone. `run.rs` reads a case and
 //! hands it to [`job::run`](crate::job::run), which is the place to go on reading.
 
 mod bench;
-mod cases;
-mod completions;
+mod checks;
 mod console;
 mod demo;
-mod doctor;
+mod help;
 mod lammps;
-mod manual;
 mod placement;
 mod plan;
-mod report;
 mod run;
 mod scale;
 mod tinker;
-mod verify;
 
 use crate::comm::{self, Communicator, launcher_rank};
 use crate::error::{Error, Result};
 use crate::job::stdout::delivered;
 use crate::output::VERSION;
+use crate::tools::report;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use placement::PlacementArguments;
+use std::path::PathBuf;
 use std::process::{ExitCode, Termination};
 
 /// MHD, waves, compressible flow and molecular dynamics, with AMOEBA too, on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
@@ -50,13 +49,22 @@ enum SolverCommand {
     /// Minimise the AMOEBA energy, with the arguments of Tinker's program
     Minimize(tinker::Minimize),
     /// List the built-in cases, or print one to start from
-    Cases(cases::Arguments),
+    Cases {
+        /// The case to print [default: list them all]
+        name: Option<String>,
+    },
     /// Show the layout, memory, halos and disk that a case would take, and predict its speed
     Plan(plan::Arguments),
     /// Examine MPI, the GPUs, the binding and the links of this machine
-    Doctor(doctor::Arguments),
+    Doctor {
+        /// Print JSON, in bytes and seconds
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        placement: PlacementArguments,
+    },
     /// Check this machine's ranks and devices against exact solutions
-    Verify(verify::Arguments),
+    Verify(PlacementArguments),
     /// Measure speed and memory on this machine
     Bench(bench::Arguments),
     /// Time a case on several numbers of ranks, here or as SLURM jobs
@@ -64,11 +72,22 @@ enum SolverCommand {
     #[command(hide = true)]
     Trial(scale::TrialArguments),
     /// Write a page of plots about a run or a scaling study
-    Report(report::Arguments),
+    Report {
+        /// The output folder of a run or a scaling study
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Print the script that completes these commands and options in a shell
-    Completions(completions::Arguments),
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
     /// Print the man page, or write those of all commands into a folder
-    Manual(manual::Arguments),
+    Manual {
+        /// The folder for solver.1 and a page for each command, such as ~/.local/share/man/man1 [default: print solver.1]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
+    },
 }
 
 /// Runs the whole program. `--version` names the `commit` that it was built from.
@@ -76,45 +95,49 @@ pub fn main(commit: &str) -> ExitCode {
     let version: &str = format!("{VERSION} (commit {commit}, {})", comm::library()).leak();
     let definition = || CommandLine::command().version(version);
     let given: Vec<_> = std::env::args_os().collect();
-    let matches = definition().try_get_matches_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given)));
-    let command = match matches.and_then(|matches| CommandLine::from_arg_matches(&matches)) {
-        Ok(CommandLine { command, run }) => command.unwrap_or(SolverCommand::Run(run)),
-        Err(mistake) if mistake.use_stderr() => return on_all_ranks(|_| Err::<(), _>(usage_error(&mistake))),
-        Err(help) => return on_first_rank(|| delivered(help.print())),
-    };
+    let words = tinker::rewrite_options(&given).unwrap_or_else(|| lammps::rewrite_options(given));
+    let command =
+        match definition().try_get_matches_from(words).and_then(|matches| CommandLine::from_arg_matches(&matches)) {
+            Ok(CommandLine { command, run }) => command.unwrap_or(SolverCommand::Run(run)),
+            Err(usage) if usage.use_stderr() => {
+                let error = Error::input(usage.to_string().trim_start_matches("error: ").trim_end());
+                return on_all_ranks(|_| Err::<(), _>(error));
+            }
+            Err(help) => return on_first_rank(|| delivered(help.print())),
+        };
     match command {
         SolverCommand::Run(arguments) => run::main(&arguments),
         SolverCommand::Analyze(arguments) => on_all_ranks(|comm| tinker::analyze(&arguments, comm)),
         SolverCommand::Dynamic(arguments) => tinker::dynamic(&arguments),
         SolverCommand::Minimize(arguments) => tinker::minimize(&arguments),
-        SolverCommand::Cases(arguments) => on_first_rank(|| cases::main(&arguments)),
+        SolverCommand::Cases { name } => on_first_rank(|| help::cases(name.as_deref())),
         SolverCommand::Plan(arguments) if arguments.measure => on_all_ranks(|comm| plan::main(&arguments, comm)),
         SolverCommand::Plan(arguments) => on_first_rank(|| plan::main(&arguments, &Communicator::single())),
-        SolverCommand::Doctor(arguments) => on_all_ranks(|comm| doctor::main(&arguments, comm)),
+        SolverCommand::Doctor { json, placement } => on_all_ranks(|comm| checks::doctor(json, &placement, comm)),
         SolverCommand::Bench(arguments) if arguments.list => on_first_rank(bench::list),
         SolverCommand::Bench(arguments) => on_all_ranks(|comm| bench::main(&arguments, comm)),
         SolverCommand::Scale(arguments) => on_first_rank(|| scale::main(&arguments)),
         SolverCommand::Trial(arguments) => on_all_ranks(|comm| scale::trial(&arguments, comm)),
-        SolverCommand::Report(arguments) => on_first_rank(|| report::main(&arguments)),
-        SolverCommand::Verify(arguments) => on_all_ranks(|comm| verify::main(&arguments, comm)),
-        SolverCommand::Completions(arguments) => on_first_rank(|| completions::main(&arguments, definition())),
-        SolverCommand::Manual(arguments) => on_first_rank(|| manual::main(&arguments, definition().version(VERSION))),
+        SolverCommand::Report { folder } => {
+            on_first_rank(|| console::print(format_args!("the report is in {}", report::write(&folder)?.display())))
+        }
+        SolverCommand::Verify(placement) => on_all_ranks(|comm| checks::verify(&placement, comm)),
+        SolverCommand::Completions { shell } => on_first_rank(|| help::completions(shell, definition())),
+        SolverCommand::Manual { folder } => {
+            on_first_rank(|| help::manual(folder.as_deref(), definition().version(VERSION)))
+        }
     }
-}
-
-fn usage_error(mistake: &clap::Error) -> Error {
-    Error::input(mistake.to_string().trim_start_matches("error: ").trim_end())
 }
 
 /// Starts MPI and runs a command on all ranks, which must come to the same result.
 fn on_all_ranks<T: Termination>(command: impl FnOnce(&Communicator) -> Result<T>) -> ExitCode {
     let comm = match Communicator::world() {
         Ok(comm) => comm,
-        Err(error) => return console::conclude(Err::<(), _>(error), 0),
+        Err(error) => return console::fail(error, 0),
     };
     console::start_log(comm.rank());
-    let code = console::conclude(command(&comm), comm.rank());
-    // A launcher kills all ranks when one exits with an error, so none leaves before rank 0 has spoken.
+    let code = command(&comm).map_or_else(|error| console::fail(error, comm.rank()), T::report);
+    // A launcher kills all ranks when one exits with an error, so none leaves before rank 0 has printed it.
     comm.barrier();
     code
 }
@@ -125,5 +148,5 @@ fn on_first_rank(command: impl FnOnce() -> Result<()>) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     console::start_log(0);
-    console::conclude(command(), 0)
+    command().map_or_else(|error| console::fail(error, 0), |()| ExitCode::SUCCESS)
 }

@@ -25,12 +25,12 @@ pub struct PlacementArguments {
     #[arg(long)]
     no_overlap: bool,
     /// End the job when a rank has waited this long for another
-    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = timeout)]
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = positive_duration)]
     stall_timeout: Duration,
 }
 
 impl PlacementArguments {
-    /// Sets the watchdog of `comm`, and gives the rest of the options. Every rank calls this.
+    /// Sets the stall timeout of `comm`, and gives the placement that the other options ask for. Every rank calls this.
     pub fn apply(&self, comm: &Communicator) -> Result<Placement> {
         comm.set_stall_timeout(self.stall_timeout);
         let (devices, threads, halo) = (self.devices.clone(), self.threads, self.halo);
@@ -44,7 +44,7 @@ pub fn count(text: &str) -> Result<usize, String> {
     count.ok_or_else(|| format!("give a whole number from 1 to {MOST_DEVICES}"))
 }
 
-fn timeout(text: &str) -> Result<Duration, String> {
+fn positive_duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(Duration::ZERO) => Err("the time must be above zero".into()),
         parsed => parsed.map_err(|cause| cause.to_string()),

@@ -60,9 +60,8 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         return Err(Error::input(format!("a plan may have at most {MOST_DEVICES} devices")));
     }
     if ranks > ranks_per_node && !ranks.is_multiple_of(ranks_per_node) {
-        return Err(Error::input(format!(
-            "--ranks {ranks} does not fill whole nodes of --ranks-per-node {ranks_per_node}"
-        )));
+        let message = format!("--ranks {ranks} does not fill whole nodes of --ranks-per-node {ranks_per_node}");
+        return Err(Error::input(message));
     }
     let placement = arguments.placement.apply(comm)?;
     let source = comm.on_root(|| arguments.lammps.source(arguments.case.as_deref()))?;

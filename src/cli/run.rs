@@ -57,9 +57,8 @@ pub struct JobArguments {
 /// The exit code of a job that has stopped early. It is `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
-/// A case, and its output folder if that is not `out/NAME`: the folder that the case file lies in, or that of a later
-/// stage.
-type Found = (Arc<dyn CaseInput>, Option<PathBuf>);
+/// A case, and the output folder that it implies in place of `out/NAME`: that of a run's own case file, or of a stage.
+type CaseAndFolder = (Arc<dyn CaseInput>, Option<PathBuf>);
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
@@ -70,9 +69,8 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
             let read = if lammps.script.is_some() { CaseSource::script } else { CaseSource::find };
             let source = comm.on_root(|| named().map(read).transpose())?;
             if source.is_none() && job.resume {
-                return Err(Error::input(
-                    "--resume needs the case: give the same one as before, or the folder's case.toml",
-                ));
+                let message = "--resume needs the case: give the same one as before, or the folder's case.toml";
+                return Err(Error::input(message));
             }
             let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
             let input = comm.agree(lammps.input(source, &job.overrides))?;
@@ -81,13 +79,12 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     )
 }
 
-/// Reports that MPI has not joined the launcher's tasks. Without MPI the others can only wait a second for the first to
-/// print.
+/// Reports that MPI has not joined the launcher's tasks. The others wait a second, so that the first can print.
 fn refuse_unjoined(error: Error) -> ExitCode {
     if launcher_rank() > 0 {
         std::thread::sleep(Duration::from_secs(1));
     }
-    console::conclude(Err::<(), _>(error), launcher_rank())
+    console::fail(error, launcher_rank())
 }
 
 impl JobArguments {
@@ -96,7 +93,7 @@ impl JobArguments {
     pub fn run(
         &self,
         is_demo: impl FnOnce(&Communicator) -> Result<bool>,
-        find: impl FnOnce(&Communicator, &Placement) -> Result<Found>,
+        find: impl FnOnce(&Communicator, &Placement) -> Result<CaseAndFolder>,
     ) -> ExitCode {
         let (started, held) = (Instant::now(), StopSignals::hold());
         if let Err(error) = check_launcher() {
@@ -111,10 +108,19 @@ impl JobArguments {
             drop(held);
 
             let placement = self.placement.apply(comm)?;
-            let (input, home) = find(comm, &placement)?;
-            let folder =
-                self.output.clone().or(home).or_else(|| has_folder.then(|| Path::new("out").join(input.name())));
-            self.carry_out(&*input, folder, comm, &placement, &JobLimits { started, walltime: self.walltime, signals })
+            let (input, implied) = find(comm, &placement)?;
+            let default = || has_folder.then(|| Path::new("out").join(input.name()));
+            let folder = self.output.clone().or(implied).or_else(default);
+            let earlier = match (self.earlier(), &folder) {
+                (EarlierResults::Overwrite, Some(path)) => comm.on_root(|| EarlierResults::of_overwrite(path))?,
+                (other, _) => other,
+            };
+            let destination = folder.clone().map(|path| Destination { path, earlier });
+            let limits = &JobLimits { started, walltime: self.walltime, signals };
+            let context = JobContext { comm, placement: &placement, destination: destination.as_ref(), limits };
+            let summary = traced(self.trace.as_deref(), comm, || input.run(&context))?;
+            console::print_once(comm, last_line(&summary, folder.as_deref()))?;
+            Ok(if summary.stopped_by.is_some() { ExitCode::from(STOPPED) } else { ExitCode::SUCCESS })
         })
     }
 
@@ -124,27 +130,6 @@ impl JobArguments {
             Self { overwrite: true, .. } => EarlierResults::Overwrite,
             _ => EarlierResults::Refuse,
         }
-    }
-
-    fn carry_out(
-        &self,
-        input: &dyn CaseInput,
-        folder: Option<PathBuf>,
-        comm: &Communicator,
-        placement: &Placement,
-        limits: &JobLimits,
-    ) -> Result<ExitCode> {
-        let earlier = |path: &Path| match self.earlier() {
-            EarlierResults::Overwrite => comm.on_root(|| EarlierResults::of_overwrite(path)),
-            other => Ok(other),
-        };
-        let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;
-        let context = JobContext { comm, placement, destination: destination.as_ref(), limits };
-        let summary = traced(self.trace.as_deref(), comm, || input.run(&context))?;
-
-        let folder = destination.as_ref().map(|destination| destination.path.as_path());
-        console::print_once(comm, last_line(&summary, folder))?;
-        Ok(if summary.stopped_by.is_some() { STOPPED.into() } else { ExitCode::SUCCESS })
     }
 }
 

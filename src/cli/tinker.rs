@@ -75,10 +75,10 @@ pub struct Minimize {
 }
 
 /// Rewrites Tinker's options into the form that `clap` reads, if the command line is that of one of these commands.
-pub fn respelt(given: &[OsString]) -> Option<Vec<OsString>> {
+pub fn rewrite_options(given: &[OsString]) -> Option<Vec<OsString>> {
     let is_ours = ["analyze", "dynamic", "minimize"].iter().any(|name| given.get(1).is_some_and(|word| word == name));
-    let respell = |word: &OsString| word.to_str().and_then(long_option).map_or_else(|| word.clone(), OsString::from);
-    is_ours.then(|| given.iter().map(respell).collect())
+    let rewrite = |word: &OsString| word.to_str().and_then(long_option).map_or_else(|| word.clone(), OsString::from);
+    is_ours.then(|| given.iter().map(rewrite).collect())
 }
 
 /// Tinker looks only at an option's first letter, in either case, so its users write `-k`, `-K` and `-key` alike.
@@ -129,7 +129,7 @@ pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
 }
 
 impl TinkerFiles {
-    fn run(&self, job: &JobArguments, lower: impl FnOnce(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
+    fn run(&self, job: &JobArguments, make_case: impl FnOnce(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
         let command = TinkerCommand {
             xyz: &self.xyz,
             key: self.key.as_deref(),
@@ -140,11 +140,11 @@ impl TinkerFiles {
         job.run(
             |_| Ok(false),
             |comm, _| {
-                let mut recipe = comm.agree(lower(&command))?;
+                let mut case = comm.agree(make_case(&command))?;
                 // A folder that the user has chosen gets all results.
-                recipe.beside.take_if(|_| job.output.is_some());
-                let folder = stages::choose(comm, &mut recipe, job.earlier())?;
-                Ok((std::sync::Arc::new(recipe), folder))
+                case.beside.take_if(|_| job.output.is_some());
+                let folder = stages::choose(comm, &mut case, job.earlier())?;
+                Ok((std::sync::Arc::new(case), folder))
             },
         )
     }

@@ -33,7 +33,6 @@ impl CheckpointPolicy {
         (self.segment, self.first_step) = (*segment, clock.step);
     }
 
-    /// When the schedule next calls for a checkpoint.
     pub fn next(&self) -> DueAt {
         DueAt::soonest(self.triggers.iter())
     }
@@ -78,10 +77,8 @@ mod tests {
 
     #[test]
     fn a_fixed_step_rounds_an_interval_of_time_to_whole_steps() {
-        let on = Some(CheckpointSettings {
-            schedule: OutputInterval { steps: Some(7), time: Some(0.42) },
-            ..CheckpointSettings::DEFAULT
-        });
+        let schedule = OutputInterval { steps: Some(7), time: Some(0.42) };
+        let on = Some(CheckpointSettings { schedule, ..CheckpointSettings::DEFAULT });
         assert_eq!(saved(on, &segment(14, None), Occasion::End), [5, 7, 9, 13, 14]);
         assert_eq!(saved(on, &Segment { has_fixed_dt: true, ..segment(13, None) }, Occasion::End), [4, 7, 8, 12]);
     }

@@ -14,9 +14,9 @@ pub struct Deadline {
     reserve: Duration,
     assumed_checkpoint: Duration,
     /// From this moment on, a checkpoint is worth writing just to time it.
-    trial: Option<Instant>,
-    /// When the step loop last asked, and the longest time between two of its questions.
-    last_look: Instant,
+    measure_from: Option<Instant>,
+    /// When [`Self::is_near`] was last called, and the longest time between two calls.
+    last_poll: Instant,
     longest_gap: Duration,
 }
 
@@ -28,8 +28,8 @@ impl Deadline {
             end,
             reserve: (budget / 100).clamp(Duration::from_millis(250), Duration::from_secs(60)),
             assumed_checkpoint: Duration::from_secs_f64(bytes_per_host / ASSUMED_RATE).min(budget / 5),
-            trial: Some(now + budget / 4),
-            last_look: now,
+            measure_from: Some(now + budget / 4),
+            last_poll: now,
             longest_gap: Duration::ZERO,
         }
     }
@@ -37,32 +37,29 @@ impl Deadline {
     /// Whether another stretch of steps might leave too little time. After the stretch there must be room for the
     /// `output` of its last step, for a file that is still being written, and for a checkpoint of twice its usual time.
     pub fn is_near(&mut self, now: Instant, output: Duration, checkpoint_time: Option<Duration>) -> bool {
-        self.longest_gap = self.longest_gap.max(now - std::mem::replace(&mut self.last_look, now));
-        now + self.longest_gap + output + 3 * checkpoint_time.unwrap_or(self.assumed_checkpoint) + self.reserve
-            >= self.end
+        self.longest_gap = self.longest_gap.max(now - std::mem::replace(&mut self.last_poll, now));
+        let checkpoint = checkpoint_time.unwrap_or(self.assumed_checkpoint);
+        now + self.longest_gap + output + 3 * checkpoint + self.reserve >= self.end
     }
 
     /// Asks once for a checkpoint, if a quarter of the time has passed and none has been timed.
     pub fn wants_measurement(&mut self, now: Instant, checkpoint_time: Option<Duration>) -> bool {
-        self.trial.take_if(|trial| *trial <= now).is_some() && checkpoint_time.is_none()
+        self.measure_from.take_if(|from| *from <= now).is_some() && checkpoint_time.is_none()
     }
 }
 
 /// The time that SLURM still gives this job, if it is SLURM's and has a limit.
 pub fn left_under_slurm() -> Option<Duration> {
     // SLURM sets this from version 23.02 on.
-    if let Some(end) =
-        env::var("SLURM_JOB_END_TIME").ok().and_then(|seconds| seconds.parse().ok()).filter(|&end| end > 0)
-    {
-        return Some(
-            Duration::from_secs(u64::min(end, 1 << 40)).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?),
-        );
+    let end = env::var("SLURM_JOB_END_TIME").ok().and_then(|seconds| seconds.parse::<u64>().ok());
+    if let Some(end) = end.filter(|&end| end > 0) {
+        return Some(Duration::from_secs(end.min(1 << 40)).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?));
     }
     let job = env::var("SLURM_JOB_ID").ok()?;
     let mut squeue = Command::new("squeue");
     let answer = squeue.args(["--noheader", "--format=%L", &format!("--jobs={job}")]).stdin(Stdio::null()).output();
     let answer = answer.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-    // The first task of an array has the number of the whole, and so a line for each task.
+    // The first task of a job array has the id of the whole array, for which squeue prints a line per task.
     let lines = || answer.lines().map(str::trim);
     let left = lines().filter_map(|line| on_a_clock(line).or_else(|| on_a_clock(&format!("0:{line}")))).min();
     if left.is_none() && !lines().any(|line| line == "UNLIMITED") {
@@ -75,7 +72,7 @@ pub fn left_under_slurm() -> Option<Duration> {
 mod tests {
     use super::*;
 
-    /// The seconds left when a 12-hour job that looks every `gap` seconds stops.
+    /// The seconds left when a 12-hour job that polls every `gap` seconds stops.
     fn left(gap: usize, bytes: f64, checkpoint_time: Option<u64>) -> u64 {
         let start = Instant::now();
         let at = |second: u64| start + Duration::from_secs(second);
@@ -97,10 +94,10 @@ mod tests {
         let start = Instant::now();
         let at = |second: u64| start + Duration::from_secs(second);
         let mut deadline = Deadline::new(start, at(1000), 1e15);
-        let running = (0..1000).map_while(|second| {
-            (!deadline.is_near(at(second), Duration::ZERO, None))
-                .then(|| (second, deadline.wants_measurement(at(second), None)))
-        });
-        assert_eq!(running.filter(|(_, trial)| *trial).collect::<Vec<_>>(), [(250, true)]);
+        let is_measured = |second| {
+            let is_running = !deadline.is_near(at(second), Duration::ZERO, None);
+            is_running.then(|| deadline.wants_measurement(at(second), None).then_some(second))
+        };
+        assert_eq!(Vec::from_iter((0..1000).map_while(is_measured).flatten()), [250]);
     }
 }

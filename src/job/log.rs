@@ -20,13 +20,9 @@ pub fn opening_of_grid(simulation: &GridSimulation) {
     let (physics, precision) = (case.physics.name(), case.precision.name());
     let points = product(&fields.geometry.points[..dimensions]);
     info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
-    info!(
-        "layout: {}, ranks cut as {}; halos {}, {}",
-        size_of_machine(machine),
-        product(&cut.arrangement.ranks[..dimensions]),
-        machine.route.name(),
-        if machine.placement.overlap { "overlapped" } else { "not overlapped" }
-    );
+    let (size, ranks) = (size_of_machine(machine), product(&cut.arrangement.ranks[..dimensions]));
+    let overlap = if machine.placement.overlap { "overlapped" } else { "not overlapped" };
+    info!("layout: {size}, ranks cut as {ranks}; halos {}, {overlap}", machine.route.name());
     log_ranks(machine, &|rank| {
         let (slab, is_cut) = (cut.slab(rank), |&axis: &usize| axis == cut.axis || cut.cut_axes()[axis]);
         let span = |axis: usize| format!("{} {} to {}", AXES[axis], slab.start[axis], slab.end[axis] - 1);
@@ -48,11 +44,11 @@ fn size_of_machine(machine: &Machine) -> String {
     format!("{ranks} on {hosts}, {}", counted(machine.blocks(), "block"))
 }
 
-/// Logs a line for each rank, which ends with its `share` of the domain, and then what was chosen for the user.
+/// Logs a line for each rank, which ends with its `share` of the domain, and then the automatic choices.
 fn log_ranks(machine: &Machine, share: &dyn Fn(usize) -> String) {
-    for (rank, seat) in machine.ranks.iter().enumerate() {
-        let (devices, threads) = (seat.devices.join(", "), counted(seat.threads, "thread"));
-        let line = format!("rank {rank} on {}: {devices}; {threads}{}", seat.host, share(rank));
+    for (rank, resources) in machine.ranks.iter().enumerate() {
+        let (devices, threads) = (resources.devices.join(", "), counted(resources.threads, "thread"));
+        let line = format!("rank {rank} on {}: {devices}; {threads}{}", resources.host, share(rank));
         if rank < RANKS_LISTED { info!("{line}") } else { debug!("{line}") }
     }
     if machine.has_gpu() && machine.ranks.len() > 1 {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 const TICKS: u64 = 10_000;
 /// Without a bar, the first line comes after this time, and the gaps then double up to the longest.
 const FIRST_LINE: Duration = Duration::from_secs(5);
-const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+const LONGEST_GAP: Duration = Duration::from_secs(300);
 
 pub struct Progress {
     first: Clock,
@@ -34,7 +34,7 @@ impl Progress {
 
     pub fn show(&mut self, clock @ Clock { step, time, dt }: Clock) {
         let share = |clock: Clock| (clock.step as f64 / self.end.step as f64).max(clock.time / self.end.time).min(1.0);
-        let (done, inherited) = (share(clock), share(self.first));
+        let (done, at_start) = (share(clock), share(self.first));
         let state = || format!("step {step}, time {time:.6}, dt {dt:.3e}");
         let elapsed = self.start.elapsed();
         if !self.bar.is_hidden() {
@@ -44,8 +44,8 @@ impl Progress {
                 self.bar.reset_eta();
             }
         } else if elapsed >= self.next_line {
-            self.next_line = elapsed + elapsed.min(LONGEST_SILENCE);
-            let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / (done - inherited));
+            self.next_line = elapsed + elapsed.min(LONGEST_GAP);
+            let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / (done - at_start));
             let left = left.map_or(String::new(), |left| format!(", {} left", HumanDuration(left)));
             tracing::info!("{:3.0}%  {}{left}", 100.0 * done, state());
         }

@@ -1,4 +1,4 @@
-//! The step loop of all jobs: it takes steps in stretches, and pauses between them for output and for reasons to stop.
+//! The step loop of all jobs: it takes a stretch of steps, pauses to write output and to ask whether to stop, and repeats.
 
 use super::checkpoints::CheckpointPolicy;
 use super::progress::Progress;
@@ -60,8 +60,8 @@ impl<'a> StepLoop<'a> {
             let (clock, has_ended) = (job.clock(), job.has_ended());
             // A checkpoint that is still being written holds the next one back.
             let is_checkpointing = job.background_writer().is_some_and(ArrayWriter::is_checkpointing);
-            let checkpoint_at = self.checkpoints.next_by_wall_clock().filter(|_| !is_checkpointing);
-            let decision = self.monitor.decide(stretch, &self.timers, checkpoint_at)?;
+            let save_at = self.checkpoints.next_by_wall_clock().filter(|_| !is_checkpointing);
+            let decision = self.monitor.decide(stretch, &self.timers, save_at)?;
 
             let stop = decision.stop.filter(|_| !has_ended && job.can_checkpoint());
             let mut occasion = if has_ended { Occasion::End } else { Occasion::Passing };

@@ -43,20 +43,20 @@ impl serde::Serialize for StopReason {
 pub struct StopSignals(Arc<OnceLock<(StopReason, Instant)>>);
 
 impl StopSignals {
-    const HEEDED: [i32; 3] = [SIGTERM, SIGINT, SIGUSR1];
+    const HANDLED: [i32; 3] = [SIGTERM, SIGINT, SIGUSR1];
 
     /// Blocks the signals until [`Self::listen`] can be called.
     pub fn hold() -> HeldSignals {
-        HeldSignals::new(&Self::HEEDED)
+        HeldSignals::new(&Self::HANDLED)
     }
 
     /// Starts a thread that notes signals. A second Ctrl-C ends the process at once.
     /// Call this after MPI has started, since MPICH sets a handler of its own.
     pub fn listen() -> Result<Self> {
-        // Wrappers such as `timeout` deliver one signal twice, which is not a user who insists.
-        const ECHO: Duration = Duration::from_secs(1);
+        // Wrappers such as `timeout` deliver one signal twice, which must not count as a second Ctrl-C.
+        const DUPLICATE_WITHIN: Duration = Duration::from_secs(1);
         const FAILURE: &str = "cannot listen for signals";
-        let mut arrivals = signal_hook::iterator::Signals::new(Self::HEEDED).or_system(FAILURE)?;
+        let mut arrivals = signal_hook::iterator::Signals::new(Self::HANDLED).or_system(FAILURE)?;
         let signals = Self::default();
         let first = signals.0.clone();
         let listen = move || {
@@ -67,7 +67,7 @@ impl StopSignals {
                     _ => StopReason::Usr1,
                 };
                 let (earlier, since) = first.get_or_init(|| (reason, Instant::now()));
-                if [reason, *earlier] == [StopReason::Interrupt; 2] && since.elapsed() > ECHO {
+                if [reason, *earlier] == [StopReason::Interrupt; 2] && since.elapsed() > DUPLICATE_WITHIN {
                     let _ = emulate_default_handler(signal);
                 }
             }
@@ -80,7 +80,7 @@ impl StopSignals {
     }
 }
 
-/// What may end a job before its run has finished. A job without a folder heeds none of it.
+/// What may end a job before its run has finished. A job without a folder ignores all of it.
 pub struct JobLimits {
     /// When the process began.
     pub started: Instant,
@@ -95,10 +95,8 @@ impl JobLimits {
         if destination.earlier != EarlierResults::Overwrite {
             return Ok(());
         }
-        let refusal = |reason: StopReason| {
-            Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()))
-        };
-        comm.agree(self.signals.received().map(refusal).map_or(Ok(()), Err))
+        let Some(reason) = self.signals.received() else { return comm.agree(Ok(())) };
+        comm.agree(Err(Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()))))
     }
 
     /// The deadline that `--walltime` or SLURM sets, for a job whose checkpoints have this size.
@@ -114,7 +112,7 @@ impl JobLimits {
     }
 }
 
-/// The steps between two pauses of the step loop, and the time that they took on this rank.
+/// A stretch: the steps between two pauses of the step loop, and the time that they took on this rank.
 #[derive(Clone, Copy, Default)]
 pub struct TimedSteps {
     pub steps: u64,
@@ -136,51 +134,42 @@ pub struct StopMonitor<'a> {
     signals: &'a StopSignals,
     folder: Option<&'a Folder>,
     deadline: Option<Deadline>,
-    folder_seen: Option<Instant>,
+    folder_polled: Option<Instant>,
 }
 
 impl<'a> StopMonitor<'a> {
-    pub fn new(
-        comm: &'a Communicator,
-        limits: &'a JobLimits,
-        folder: Option<&'a Folder>,
-        checkpoint_bytes_per_host: f64,
-    ) -> Self {
+    /// `bytes_per_host` estimates the size of a checkpoint.
+    pub fn new(comm: &'a Communicator, limits: &'a JobLimits, folder: Option<&'a Folder>, bytes_per_host: f64) -> Self {
         let folder = folder.filter(|_| comm.rank() == 0);
-        let deadline = folder.and_then(|_| limits.deadline(checkpoint_bytes_per_host));
-        Self { comm, signals: &limits.signals, folder, deadline, folder_seen: None }
+        let deadline = folder.and_then(|_| limits.deadline(bytes_per_host));
+        Self { comm, signals: &limits.signals, folder, deadline, folder_polled: None }
     }
 
     /// Agrees on what follows the `latest` stretch, in one collective call. The wall clock next calls for a checkpoint at
-    /// `checkpoint_at`. Every rank calls this.
-    pub fn decide(
-        &mut self,
-        latest: TimedSteps,
-        timers: &LoopTimers,
-        checkpoint_at: Option<Instant>,
-    ) -> Result<Decision> {
-        let (mut stop, mut wants_checkpoint, mut held) = (self.signals.received(), false, Ok(()));
+    /// `save_at`. Every rank calls this.
+    pub fn decide(&mut self, latest: TimedSteps, timers: &LoopTimers, save_at: Option<Instant>) -> Result<Decision> {
+        let (mut stop, mut wants_checkpoint, mut lock) = (self.signals.received(), false, Ok(()));
         if let Some(folder) = self.folder {
             let now = Instant::now();
-            wants_checkpoint = checkpoint_at.is_some_and(|due| due <= now);
+            wants_checkpoint = save_at.is_some_and(|due| due <= now);
             if let Some(deadline) = &mut self.deadline {
                 let is_near = deadline.is_near(now, timers.longest_observation, timers.longest_checkpoint);
                 stop = stop.max(is_near.then_some(StopReason::Walltime));
                 wants_checkpoint |= deadline.wants_measurement(now, timers.longest_checkpoint);
             }
-            // Each question costs a parallel file system a round trip.
-            if self.folder_seen.is_none_or(|seen| now - seen >= POLL_INTERVAL) {
-                self.folder_seen = Some(now);
+            // Each poll costs a parallel file system a round trip.
+            if self.folder_polled.is_none_or(|polled| now - polled >= POLL_INTERVAL) {
+                self.folder_polled = Some(now);
                 stop = stop.max(folder.has_stop_file().then_some(StopReason::StopFile));
-                held = folder.check_held();
+                lock = folder.check_held();
             }
         }
         let stop = stop.map_or(-1, |reason| reason as i64);
-        let mut words = [latest.took.as_nanos() as i64, stop, wants_checkpoint.into(), held.is_err().into()];
-        self.comm.all_reduce(&mut words, ReduceOperation::Max);
-        let [slowest, stop, wants_checkpoint, is_lost] = words;
+        let mut votes = [latest.took.as_nanos() as i64, stop, wants_checkpoint.into(), lock.is_err().into()];
+        self.comm.all_reduce(&mut votes, ReduceOperation::Max);
+        let [slowest, stop, wants_checkpoint, is_lost] = votes;
         if is_lost != 0 {
-            self.comm.agree(held)?;
+            self.comm.agree(lock)?;
         }
         Ok(Decision {
             stop: usize::try_from(stop).ok().map(|number| StopReason::ALL[number]),

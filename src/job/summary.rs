@@ -112,7 +112,6 @@ impl Summary {
         }
     }
 
-    /// Assigns this rank's `time` to the phase `name`.
     pub(super) fn add_phase(&mut self, comm: &Communicator, name: &'static str, time: Duration) {
         self.phases.push((name, RankSpread::gather(comm, time)));
         self.unassigned = self.unassigned.saturating_sub(time);

@@ -15,23 +15,22 @@ const OPENING: &str = "{\"slabwise\":\"trace\",\"traceEvents\":[\n";
 /// The most spans that a browser still handles well: in the whole file, and of one rank.
 const MOST_SPANS: [usize; 2] = [1 << 21, 1 << 16];
 
-/// Does `work`, and writes its timeline even if it fails, unless it has computed nothing.
-/// Every rank calls this.
+/// Does `work`, and writes its timeline even if it fails, unless it has computed nothing. Every rank calls this.
 pub fn traced<T>(path: Option<&Path>, comm: &Communicator, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let Some(path) = path else { return work() };
     let at_path = |error: Error| error.at_place(format_args!("--trace {}", path.display()));
     comm.on_root(|| check(path)).map_err(at_path)?;
-    let room = (MOST_SPANS[0] / comm.size()).min(MOST_SPANS[1]);
+    let most_spans = (MOST_SPANS[0] / comm.size()).min(MOST_SPANS[1]);
     // The ranks' clocks start together, to within the time of a collective.
     comm.barrier();
-    timeline::begin(room);
+    timeline::begin(most_spans);
     let result = work();
     let written = comm.agree(timeline::take()).and_then(|spans| {
         if !comm.all_gather(spans.iter().any(|span| span.name.starts_with("compute"))).contains(&true) {
             return Ok(());
         }
-        if spans.len() >= room {
-            tracing::info!("the trace holds only the first {room} spans of each rank");
+        if spans.len() >= most_spans {
+            tracing::info!("the trace holds only the first {most_spans} spans of each rank");
         }
         write(path, comm, &events(comm.rank(), &spans))
     });

@@ -75,7 +75,7 @@ struct Pool {
 /// A buffer on loan, which goes back to its pool when this is dropped.
 pub struct LentBuffer {
     buffer: Option<HostBuffer>,
-    home: Sender<HostBuffer>,
+    pool: Sender<HostBuffer>,
 }
 
 impl BufferPools {
@@ -98,7 +98,7 @@ impl BufferPools {
             pool.returns.send(HostBuffer::new(&pool.device, pool.size)?).expect("the pool holds the other end");
             pool.allocated += 1;
         }
-        Ok(LentBuffer { buffer: pool.free.recv().ok(), home: pool.returns.clone() })
+        Ok(LentBuffer { buffer: pool.free.recv().ok(), pool: pool.returns.clone() })
     }
 }
 
@@ -110,6 +110,6 @@ impl LentBuffer {
 
 impl Drop for LentBuffer {
     fn drop(&mut self) {
-        let _ = self.buffer.take().map(|buffer| self.home.send(buffer));
+        let _ = self.buffer.take().map(|buffer| self.pool.send(buffer));
     }
 }

@@ -31,7 +31,7 @@ pub fn was_sealed(text: &str) -> bool {
 }
 
 /// The names of the files of atoms that may belong to the run that has left a copy in `folder`, but no record.
-pub fn files_of_particles(folder: &Path) -> Result<&'static [&'static str]> {
+pub fn atom_files(folder: &Path) -> Result<&'static [&'static str]> {
     let of_case = |text: String| {
         let case = text.parse::<toml::Table>().ok().filter(|_| was_sealed(&text))?;
         let is_amoeba = case.get("physics").and_then(toml::Value::as_str) == Some("amoeba");

@@ -1,20 +1,19 @@
-//! Commits a grid's finished drafts: gives them their names, in the order in which they were begun. Only rank 0 does
-//! this.
+//! Commits a grid's finished drafts: rank 0 renames them, in the order in which they were begun.
 //!
 //! A checkpoint gets its name only once all earlier output is on disk, so that a resumed run finds
 //! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
 
+use super::atomic_write::{self, cannot_write, draft_of};
 use super::template::FileTemplate;
 use super::throttle::Throttle;
 use super::xdmf::Xdmf;
-use super::{FileRecord, FrameFormat, SeriesKind, atomic_write, checkpoint, names, opencfd, raw};
+use super::{FileRecord, FrameFormat, SeriesKind, checkpoint, names, opencfd, raw};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-/// What a file belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FileRole {
     /// A frame of the time series with this number.
@@ -34,7 +33,6 @@ pub struct CommitQueue {
     state: Result<()>,
 }
 
-/// A time series of frames, with its XDMF index.
 struct TimeSeries {
     frames: FrameFormat,
     index: Option<(Xdmf, names::Numbered)>,
@@ -59,7 +57,7 @@ impl CommitQueue {
     /// The series gets the next number even if its folder cannot be made.
     pub fn add_series(&mut self, frames: &FrameFormat) -> Result<()> {
         let (folder, path) = (&self.folder, frames.folder(&self.folder));
-        let made = fs::create_dir_all(&path).or_system(atomic_write::cannot_write(&path));
+        let made = fs::create_dir_all(&path).or_system(cannot_write(&path));
         self.series.push(TimeSeries { frames: frames.clone(), index: frames.open_index(folder), template: None });
         made.and_then(|()| match frames.series {
             SeriesKind::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
@@ -69,11 +67,17 @@ impl CommitQueue {
     }
 
     /// Writes and names a small frame, whose `arrays` have this `precision`.
-    pub fn enter_whole(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], precision: Precision) -> Result<()> {
+    pub fn commit_small(
+        &mut self,
+        series: usize,
+        clock: Clock,
+        arrays: &[Vec<u8>],
+        precision: Precision,
+    ) -> Result<()> {
         self.state.clone()?;
         let path = self.series[series].frames.path(&self.folder, clock.step);
         let written = self.write_small(series, clock, arrays, precision);
-        self.state = self.record.publish(&path, written).and_then(|()| self.list(series, clock));
+        self.state = self.record.publish(&path, written).and_then(|()| self.add_to_index(series, clock));
         self.state.clone()
     }
 
@@ -84,43 +88,41 @@ impl CommitQueue {
             Some(template) => template,
             None => template.insert(FileTemplate::new(frames, path)?),
         };
-        let file = template.write(path, clock, arrays, precision).or_system(atomic_write::cannot_write(path))?;
+        let file = template.write(path, clock, arrays, precision).or_system(cannot_write(path))?;
         if self.sync_throttle.is_open() {
-            return self.sync_throttle.after(|| file.sync_data()).or_system(atomic_write::cannot_write(path));
+            return self.sync_throttle.after(|| file.sync_data()).or_system(cannot_write(path));
         }
         self.unsynced.push(path.to_owned());
         Ok(())
     }
 
     /// Names the drafts of `files`, which hold the arrays with these `checksums`, or else removes them.
-    pub fn enter(&mut self, files: &[(FileRole, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
+    pub fn commit(&mut self, files: &[(FileRole, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
         for (role, path) in files {
             self.state = match (self.state.clone(), *role) {
-                (Ok(()), FileRole::Frame(series)) => self.enter_frame(path, series, clock, checksums),
-                (Ok(()), FileRole::Checkpoint) => self.enter_checkpoint(path, checksums),
+                (Ok(()), FileRole::Frame(series)) => self.commit_frame(path, series, clock, checksums),
+                (Ok(()), FileRole::Checkpoint) => self.commit_checkpoint(path, checksums),
                 (lost, _) => self.record.publish(path, lost),
             };
         }
         self.state.clone()
     }
 
-    fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
-        let draft = atomic_write::draft_of(path);
-        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(atomic_write::cannot_write(path));
+    fn commit_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
+        let draft = draft_of(path);
+        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(cannot_write(path));
         self.record.publish_laid_out(path, sealed.and_then(|layout| sync(&draft).map(|()| layout)))?;
-        self.list(series, clock)
+        self.add_to_index(series, clock)
     }
 
-    /// Adds a frame to the index of its series.
-    fn list(&mut self, series: usize, clock: Clock) -> Result<()> {
+    fn add_to_index(&mut self, series: usize, clock: Clock) -> Result<()> {
         let Some((index, files)) = &mut self.series[series].index else { return Ok(()) };
         index.add(&self.record, &files.path(clock.step), clock)
     }
 
-    fn enter_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
-        let seal =
-            |()| checkpoint::seal(&atomic_write::draft_of(path), checksums).or_system(atomic_write::cannot_write(path));
-        let sealed = self.secure_output().and_then(seal);
+    fn commit_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
+        let seal = |()| checkpoint::seal(&draft_of(path), checksums).or_system(cannot_write(path));
+        let sealed = self.sync_output().and_then(seal);
         self.record.publish(path, sealed)?;
         atomic_write::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
         self.prune(1)
@@ -132,7 +134,7 @@ impl CommitQueue {
     }
 
     /// Puts all output so far on disk, as a checkpoint requires before it gets its name.
-    fn secure_output(&mut self) -> Result<()> {
+    fn sync_output(&mut self) -> Result<()> {
         self.flush()?;
         let tables = [names::SERIES, names::PROBES, names::SPECTRA, names::TRACES].map(|name| self.folder.join(name));
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
@@ -148,9 +150,5 @@ impl CommitQueue {
 }
 
 fn sync(path: &Path) -> Result<()> {
-    File::options()
-        .append(true)
-        .open(path)
-        .and_then(|file| file.sync_data())
-        .or_system(atomic_write::cannot_write(path))
+    File::options().append(true).open(path).and_then(|file| file.sync_data()).or_system(cannot_write(path))
 }

@@ -1,6 +1,6 @@
 //! The folder that the user has chosen, before a job takes it over: what it holds, and whether the job may write there.
 
-use super::inventory::{FileKind, Inventory, files_of_particles, foreign, text_of};
+use super::inventory::{FileKind, Inventory, atom_files, foreign_file_error, text_of};
 use super::lock::UnlockedFolder;
 use super::record::RecordedRun;
 use super::{FileRecord, case_copy, names};
@@ -79,9 +79,9 @@ impl Destination {
     pub(super) fn inventory(&self, inputs: &[PathBuf], record: &FileRecord) -> Result<Inventory> {
         let inventory = Inventory::of(&self.path, inputs, record)?;
         if self.earlier == EarlierResults::Resume {
-            return inventory.dispensable(|kind| kind == FileKind::OfParticles).map(|_| inventory);
+            return inventory.removable(|kind| kind == FileKind::AtomFile).map(|_| inventory);
         }
-        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == EarlierResults::Refuse {
+        if !inventory.removable(|kind| !kind.is_temporary())?.is_empty() && self.earlier == EarlierResults::Refuse {
             return Err(Error::input(format!(
                 "{} holds the results of an earlier run; go on from them with --resume, replace them with \
                  --overwrite, or choose another --output",
@@ -97,10 +97,10 @@ impl Destination {
         if paths.is_empty() || !names::CHECKPOINTS.list(&self.path)?.is_empty() {
             return Ok(());
         }
-        let ours = files_of_particles(&self.path, record)?;
+        let ours = atom_files(&self.path, record)?;
         let is_foreign =
             |path: &&PathBuf| path.symlink_metadata().is_ok() && !ours.iter().any(|name| path.ends_with(name));
-        paths.iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign(path)))
+        paths.iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign_file_error(path)))
     }
 
     /// What an earlier job left in `summary.json`.
@@ -108,7 +108,6 @@ impl Destination {
         serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
     }
 
-    /// Whether the latest job has finished its run.
     pub fn is_finished(&self) -> bool {
         self.earlier_summary::<serde_json::Value>().is_some_and(|summary| summary["status"] == "finished")
     }

@@ -1,6 +1,6 @@
 //! A file of arrays, into which each rank writes its share before the file gets its name.
 
-use super::atomic_write;
+use super::atomic_write::{cannot_write, draft_of};
 use crate::comm::{checksum, chunk_bytes};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Result};
@@ -57,9 +57,8 @@ impl ArrayShare {
 impl Draft {
     /// Opens the draft of `path`, which rank 0 has laid out.
     pub fn open(path: &Path, offsets: Vec<u64>, precision: Precision, gap: u64) -> Result<Self> {
-        let file = File::options().write(true).open(atomic_write::draft_of(path));
-        let file = file
-            .or_system(format_args!("{}, which every rank must be able to reach", atomic_write::cannot_write(path)))?;
+        let file = File::options().write(true).open(draft_of(path));
+        let file = file.or_system(format_args!("{}, which every rank must be able to reach", cannot_write(path)))?;
         Ok(Self { path: path.to_owned(), file, offsets, precision, gap })
     }
 
@@ -74,12 +73,12 @@ impl Draft {
                 self.file.write_all_at(&converted(&bytes[range], share.precision, self.precision), position)
             })
         });
-        written.or_system(atomic_write::cannot_write(&self.path))
+        written.or_system(cannot_write(&self.path))
     }
 
     /// Puts the data on disk. A network file system reports a full disk only at this point.
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().or_system(atomic_write::cannot_write(&self.path))
+        self.file.sync_data().or_system(cannot_write(&self.path))
     }
 }
 

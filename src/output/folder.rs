@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use std::fs;
 use std::path::PathBuf;
 
-/// What a job says of itself when it takes its folder over.
+/// What [`Destination::claim`] needs to know of the job that takes the folder over.
 #[derive(Default)]
 pub struct FolderClaim {
     /// The text of the resolved case.
@@ -79,7 +79,7 @@ impl Destination {
             // A draft that is still there tells the record that it was never renamed, so drafts are removed after the
             // record is opened.
             folder.record.open()?;
-            for path in inventory.dispensable(FileKind::is_litter)? {
+            for path in inventory.removable(FileKind::is_temporary)? {
                 fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
             }
             let (was_finished, earlier) = (self.is_finished(), folder.record.run().filter(|_| claim.rewind.is_some()));
@@ -98,9 +98,9 @@ impl Destination {
 }
 
 impl Folder {
-    /// Makes way for a new run: removes the earlier results, or moves them to `previous-N`.
+    /// Prepares for a new run: removes the earlier results, or moves them to `previous-N`.
     fn clear(&self, inventory: &Inventory, destination: &Destination, is_stage: bool) -> Result<()> {
-        let results = inventory.dispensable(|kind| !kind.is_litter())?;
+        let results = inventory.removable(|kind| !kind.is_temporary())?;
         let keeps = matches!(destination.earlier, EarlierResults::Resume | EarlierResults::SetAside);
         // Some appends to files outside the folder are undone, since the new run would make them again: those of a run
         // that was killed before its first checkpoint, and the frames of a stage that is repeated.
@@ -122,10 +122,10 @@ impl Folder {
     /// Leaves what an unbroken run had written when it reached the checkpoint.
     fn rewind(&self, inventory: &Inventory, rewind: &Rewind, was_finished: bool) -> Result<()> {
         let &Rewind { step, has_changed, ref by } = rewind;
-        let damaged = inventory.dispensable(|kind| matches!(kind, FileKind::Checkpoint(saved) if saved > step))?;
-        let later = inventory.dispensable(|kind| matches!(kind, FileKind::Snapshot(saved) if saved > step))?;
-        for summary in inventory.dispensable(|kind| kind == FileKind::Summary)? {
-            self.record.take_away(&summary, has_changed)?;
+        let damaged = inventory.removable(|kind| matches!(kind, FileKind::Checkpoint(saved) if saved > step))?;
+        let later = inventory.removable(|kind| matches!(kind, FileKind::Snapshot(saved) if saved > step))?;
+        for summary in inventory.removable(|kind| kind == FileKind::Summary)? {
+            self.record.remove_or_keep(&summary, has_changed)?;
         }
         if let Some(moved) = self.set_aside(&damaged)? {
             tracing::warn!("the checkpoints that were skipped are now in {}", moved.display());
@@ -133,7 +133,7 @@ impl Folder {
         let closed_tables = match by {
             RewindBy::Record(position) => {
                 if was_finished && has_changed {
-                    self.record.leave_last_files(position);
+                    self.record.exempt_last_files(position);
                 }
                 return self.record.rewind(position, has_changed);
             }
@@ -148,7 +148,7 @@ impl Folder {
                 _ => {}
             }
         }
-        later.iter().try_for_each(|path| self.record.take_away(path, has_changed))
+        later.iter().try_for_each(|path| self.record.remove_or_keep(path, has_changed))
     }
 
     /// Moves `files` to `previous-N`, and gives that folder if there were any.
@@ -159,7 +159,7 @@ impl Folder {
     /// Writes the resolved case, and gives the name of its file. An earlier case that differs has made part of the
     /// results, so it is kept. It stays in place until the new one is whole, since a user may resume from it.
     fn write_case(&self, inventory: &Inventory, case: &str) -> Result<String> {
-        let (mut copies, sealed) = (inventory.dispensable(|kind| kind == FileKind::CaseCopy)?, case_copy::sealed(case));
+        let (mut copies, sealed) = (inventory.removable(|kind| kind == FileKind::CaseCopy)?, case_copy::sealed(case));
         copies.retain(|copy| copy.exists());
         let is_free = |path: PathBuf| copies.contains(&path) || path.symlink_metadata().is_err();
         let name = case_copy::names().find(|name| is_free(self.path.join(name))).expect("the names never end");
@@ -188,7 +188,6 @@ impl Folder {
         found.map(drop).or_system(format_args!("cannot reach {}, which all ranks must share", self.path.display()))
     }
 
-    /// Whether the user has asked for the run to stop.
     pub fn has_stop_file(&self) -> bool {
         self.path.join(names::STOP).symlink_metadata().is_ok()
     }

@@ -1,5 +1,4 @@
-//! Lists the files in a folder that have the names of a run's results. The record says which of them the run has
-//! written.
+//! Lists the files in a folder that have the names of a run's results. The record says which of them the run wrote.
 
 use super::names::{self, entries};
 use super::{FileRecord, PROGRAM, atomic_write, case_copy, opencfd, raw, table, traces, xdmf};
@@ -21,7 +20,7 @@ pub enum FileKind {
     Table,
     Traces,
     /// One of [`names::OF_PARTICLES`] or [`names::OF_AMOEBA`].
-    OfParticles,
+    AtomFile,
     /// A file that describes the traces, the raw files or those for OpenCFD-SCU.
     Legend,
     CaseCopy,
@@ -33,7 +32,7 @@ pub enum FileKind {
 
 impl FileKind {
     /// Whether the file is no result, so that any job may remove it.
-    pub fn is_litter(self) -> bool {
+    pub fn is_temporary(self) -> bool {
         matches!(self, Self::Draft | Self::EndOfChain)
     }
 }
@@ -49,8 +48,8 @@ impl Inventory {
     pub fn of(folder: &Path, inputs: &[PathBuf], record: &FileRecord) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
-        let has_opencfd = own_legend(folder, names::OPENCFD_LEGEND).is_some();
-        let of_particles = files_of_particles(folder, record)?;
+        let has_opencfd = read_legend(folder, names::OPENCFD_LEGEND).is_some();
+        let of_atoms = atom_files(folder, record)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -58,8 +57,8 @@ impl Inventory {
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((FileKind::EndOfChain, path)));
-            } else if of_particles.contains(&name.as_str()) {
-                inventory.files.push((FileKind::OfParticles, path));
+            } else if of_atoms.contains(&name.as_str()) {
+                inventory.files.push((FileKind::AtomFile, path));
             } else if name == names::RAW_LEGEND {
                 inventory.files.extend(raw::interval(folder).map(|_| (FileKind::Legend, path)));
             } else if name == names::OPENCFD_LEGEND {
@@ -69,11 +68,10 @@ impl Inventory {
                 inventory.add(&name, path, &|name| kind_at_top(name).or_else(|| state(name)))?;
             }
         }
-        for (files, kind) in
-            [(names::CHECKPOINTS, FileKind::Checkpoint as fn(_) -> _), (names::SNAPSHOTS, FileKind::Snapshot)]
-        {
-            inventory.add_folder(&folder.join(files.folder), &|name| files.step(name).map(kind))?;
-        }
+        let checkpoint = |name: &str| names::CHECKPOINTS.step(name).map(FileKind::Checkpoint);
+        let snapshot = |name: &str| names::SNAPSHOTS.step(name).map(FileKind::Snapshot);
+        inventory.add_folder(&folder.join(names::CHECKPOINTS.folder), &checkpoint)?;
+        inventory.add_folder(&folder.join(names::SNAPSHOTS.folder), &snapshot)?;
         if let Some(steps) = raw::interval(folder) {
             let kind = |name: &str| Some(FileKind::Snapshot(raw::number(name)?.saturating_mul(steps)));
             inventory.add_folder(&folder.join(names::RAW), &kind)?;
@@ -94,10 +92,8 @@ impl Inventory {
     }
 
     fn add(&mut self, name: &str, path: PathBuf, kind_of: &dyn Fn(&str) -> Option<FileKind>) -> Result<()> {
-        let Some(kind) = kind_of(name).or_else(|| kind_of(atomic_write::final_name(name)?).map(|_| FileKind::Draft))
-        else {
-            return Ok(());
-        };
+        let as_draft = || kind_of(atomic_write::final_name(name)?).map(|_| FileKind::Draft);
+        let Some(kind) = kind_of(name).or_else(as_draft) else { return Ok(()) };
         let start = || text_of(&path, 256);
         let is_ours = match kind {
             FileKind::Summary => start().contains(&format!("\"program\": \"{PROGRAM}\"")),
@@ -107,7 +103,7 @@ impl Inventory {
             _ => true,
         };
         if !is_ours {
-            return Err(foreign(&path));
+            return Err(foreign_file_error(&path));
         }
         self.files.push((kind, path));
         Ok(())
@@ -118,7 +114,7 @@ impl Inventory {
     }
 
     /// The files of the `chosen` kinds, which the caller will remove or move. Fails if one is an input of the run.
-    pub fn dispensable(&self, chosen: impl Fn(FileKind) -> bool) -> Result<Vec<PathBuf>> {
+    pub fn removable(&self, chosen: impl Fn(FileKind) -> bool) -> Result<Vec<PathBuf>> {
         let paths: Vec<_> = self.files.iter().filter(|(kind, _)| chosen(*kind)).map(|(_, path)| path.clone()).collect();
         match paths.iter().find(|path| self.is_input(path)) {
             Some(input) => Err(refusal(input, "is an input of this run")),
@@ -129,8 +125,8 @@ impl Inventory {
 
 /// The names of the files of atoms in `folder` that a run of a case file has written. The files that a LAMMPS script
 /// names count as the user's.
-pub fn files_of_particles(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
-    let Some(run) = record.run() else { return case_copy::files_of_particles(folder).map(Vec::from) };
+pub fn atom_files(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
+    let Some(run) = record.run() else { return case_copy::atom_files(folder).map(Vec::from) };
     let names = names::OF_PARTICLES.into_iter().chain(names::OF_AMOEBA);
     let names =
         names.filter(|_| !run.settings.contains_key("script.text")).chain([names::FAILED_DUMP, names::FAILED_XYZ]);
@@ -156,7 +152,7 @@ pub fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
-pub fn foreign(path: &Path) -> Error {
+pub fn foreign_file_error(path: &Path) -> Error {
     refusal(path, &format!("was not written by {PROGRAM}"))
 }
 
@@ -165,7 +161,7 @@ fn refusal(path: &Path, why: &str) -> Error {
 }
 
 /// The JSON file `name` that describes files which say nothing of themselves, if Slabwise has written it.
-pub fn own_legend(folder: &Path, name: &str) -> Option<serde_json::Value> {
+pub fn read_legend(folder: &Path, name: &str) -> Option<serde_json::Value> {
     let legend = serde_json::from_str::<serde_json::Value>(&text_of(&folder.join(name), 1 << 16));
     legend.ok().filter(|legend| legend["program"] == PROGRAM)
 }

@@ -17,9 +17,9 @@ use std::time::{Duration, Instant, SystemTime};
 const PREFIX: &str = ".running.";
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A lock from another machine that stays untouched this long is that of a dead job.
-const SILENCE: Duration = Duration::from_secs(15);
+const DEAD_AFTER: Duration = Duration::from_secs(15);
 /// Ranks outlive a killed launcher by about a second.
-const LINGERING: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The finding that no live job uses a folder, with the lock files that dead jobs have left there.
@@ -35,7 +35,6 @@ pub struct FolderLock {
     _alive: Sender<()>,
 }
 
-/// The process that a lock file names.
 struct LockHolder {
     /// A hash that stands for a set of processes with common process numbers: the host, its boot and the PID namespace.
     machine: String,
@@ -131,13 +130,13 @@ impl LockHolder {
 
     fn is_live(&self, path: &Path) -> bool {
         if self.machine == Self::this_process().machine {
-            return !happens_within(LINGERING, || start_of(&self.process).as_ref() != Some(&self.started));
+            return !happens_within(EXIT_GRACE, || start_of(&self.process).as_ref() != Some(&self.started));
         }
         // Opening the file makes a network file system ask its server, and not its cache.
         let touched = || File::open(path).and_then(|file| file.metadata()?.modified()).ok();
         let first = touched();
-        tracing::info!("waiting up to {SILENCE:?} to see whether the job on {} still uses the folder", self.host);
-        happens_within(SILENCE, || touched().is_none_or(|time| Some(time) != first)) && touched().is_some()
+        tracing::info!("waiting up to {DEAD_AFTER:?} to see whether the job on {} still uses the folder", self.host);
+        happens_within(DEAD_AFTER, || touched().is_none_or(|time| Some(time) != first)) && touched().is_some()
     }
 
     fn refusal(&self, folder: &Path) -> Error {

@@ -11,12 +11,11 @@ pub const PROBES: &str = "probes.csv";
 pub const SPECTRA: &str = "spectra.csv";
 pub const TRACES: &str = "traces.npy";
 pub const TRACE_POSITIONS: &str = "trace_positions.npy";
-/// The folder of the raw files.
 pub const RAW: &str = "data";
+/// A legend describes files that have no header of their own.
 pub const RAW_LEGEND: &str = "data.json";
 pub const OPENCFD_LEGEND: &str = "opencfd.json";
 pub const INDEX: &str = "run.xdmf";
-/// The folder that holds one folder per stream.
 pub const STREAMS: &str = "streams";
 pub const DUMP: &str = "snapshots.lammpstrj";
 pub const TRAJECTORY: &str = "trajectory.dcd";
@@ -48,7 +47,7 @@ pub const CHECKPOINTS: Numbered = Numbered { folder: "checkpoints/", extension: 
 /// The frames of a stream, within the stream's folder.
 pub const STREAM_FRAMES: Numbered = Numbered { folder: "", extension: "h5" };
 
-/// Files of which there is one per step.
+/// A kind of file that is named by its step, as in `step-000000010.h5`.
 #[derive(Clone, Copy)]
 pub struct Numbered {
     pub folder: &'static str,
@@ -60,7 +59,6 @@ impl Numbered {
         format!("step-{step:09}.{}", self.extension)
     }
 
-    /// The name of the file of a `step`, with its folder.
     pub fn path(self, step: u64) -> String {
         format!("{}{}", self.folder, self.name(step))
     }

@@ -2,7 +2,7 @@
 //!
 //! Such a file does not say who wrote it, so `opencfd.json` marks those of a folder as written by Slabwise.
 
-use super::inventory::{foreign, own_legend};
+use super::inventory::{foreign_file_error, read_legend};
 use super::names::{self, entries};
 use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::domain::Clock;
@@ -26,9 +26,8 @@ pub(super) fn lay_out(frames: &FrameFormat, path: &Path, clock: Clock) -> io::Re
     file.write_all_at(&head, 0)?;
     let values = |record: u64| head.len() as u64 + record * (plane + MARKERS) + MARKER;
     for start in (0..frames.fields.len() as u64 * nz).map(values) {
-        [start - MARKER, start + plane]
-            .into_iter()
-            .try_for_each(|place| file.write_all_at(&fortran::integer(plane)?, place))?;
+        file.write_all_at(&fortran::integer(plane)?, start - MARKER)?;
+        file.write_all_at(&fortran::integer(plane)?, start + plane)?;
     }
     Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
 }
@@ -42,9 +41,8 @@ impl Destination {
     /// Refuses a folder in which these files might replace another program's.
     pub fn check_opencfd(&self) -> Result<()> {
         let is_taken = |(name, _): &(String, _)| step(name).is_some() || name == names::OPENCFD_LEGEND;
-        let taken = entries(&self.path)?.into_iter().find(is_taken);
-        taken
-            .filter(|_| own_legend(&self.path, names::OPENCFD_LEGEND).is_none())
-            .map_or(Ok(()), |(_, path)| Err(foreign(&path)))
+        let is_ours = read_legend(&self.path, names::OPENCFD_LEGEND).is_some();
+        let taken = entries(&self.path)?.into_iter().find(is_taken).filter(|_| !is_ours);
+        taken.map_or(Ok(()), |(_, path)| Err(foreign_file_error(&path)))
     }
 }

@@ -1,6 +1,6 @@
 //! `previous-N`: the folder into which a job moves what is in its way and must not be lost.
 
-use super::atomic_write;
+use super::atomic_write::{self, cannot_write, draft_of};
 use crate::error::{Context, Result};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
@@ -51,7 +51,7 @@ impl Previous {
     /// Copies a file here, or with a `tail_from` only what follows that offset, as `NAME.tail`. Gives the path of the copy.
     pub fn copy(&mut self, path: &Path, tail_from: Option<u64>) -> Result<PathBuf> {
         let place = self.place(path, if tail_from.is_some() { ".tail" } else { "" });
-        copy_from(path, tail_from.unwrap_or(0), &place).or_system(atomic_write::cannot_write(&place)).map(|()| place)
+        copy_from(path, tail_from.unwrap_or(0), &place).or_system(cannot_write(&place)).map(|()| place)
     }
 }
 
@@ -60,7 +60,7 @@ pub fn copy_from(source: &Path, start: u64, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target.parent().unwrap_or(target))?;
     let mut original = File::open(source)?;
     original.seek(SeekFrom::Start(start))?;
-    atomic_write::replace(target, &atomic_write::draft_of(target), &mut |copy| io::copy(&mut original, copy).map(drop))
+    atomic_write::replace(target, &draft_of(target), &mut |copy| io::copy(&mut original, copy).map(drop))
 }
 
 /// Renames a file, also from one file system to another.

@@ -2,7 +2,7 @@
 //!
 //! Such a file says nothing of itself, so `data.json` describes the files, and marks them as written by Slabwise.
 
-use super::inventory::{foreign, own_legend};
+use super::inventory::{foreign_file_error, read_legend};
 use super::names::{self, entries};
 use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::error::{Error, Result};
@@ -25,19 +25,20 @@ pub(super) fn write_legend(folder: &Path, record: &FileRecord, frames: &FrameFor
 
 /// The steps from one file to the next, if Slabwise has written the files in `folder`.
 pub(super) fn interval(folder: &Path) -> Option<u64> {
-    own_legend(folder, names::RAW_LEGEND)?["steps"].as_u64()
+    read_legend(folder, names::RAW_LEGEND)?["steps"].as_u64()
 }
 
 impl Destination {
     /// Refuses a folder in which files written every `steps` would replace another program's, or, in a run that
-    /// `goes_on`, be numbered otherwise than the earlier ones.
-    pub fn check_raw(&self, steps: u64, goes_on: bool) -> Result<()> {
+    /// `is_resumed`, be numbered otherwise than the earlier ones.
+    pub fn check_raw(&self, steps: u64, is_resumed: bool) -> Result<()> {
         let Some(earlier) = interval(&self.path) else {
             let files = entries(&self.path.join(names::RAW))?.into_iter().filter(|(name, _)| number(name).is_some());
-            let mut taken = files.map(|(_, path)| path).chain([self.path.join(names::RAW_LEGEND)]);
-            return taken.find(|path| path.symlink_metadata().is_ok()).map_or(Ok(()), |path| Err(foreign(&path)));
+            let mut candidates = files.map(|(_, path)| path).chain([self.path.join(names::RAW_LEGEND)]);
+            let taken = candidates.find(|path| path.symlink_metadata().is_ok());
+            return taken.map_or(Ok(()), |path| Err(foreign_file_error(&path)));
         };
-        if goes_on && earlier != steps {
+        if is_resumed && earlier != steps {
             let folder = self.path.join(names::RAW);
             let cause =
                 format!("the files in {} are numbered by {earlier} steps, so it cannot change", folder.display());

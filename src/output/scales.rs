@@ -7,7 +7,7 @@ use hdf5_metno::datatype::StringPadding;
 use hdf5_metno::types::{FixedAscii, VarLenArray};
 use hdf5_metno::{Dataset, Datatype, File, H5Type, ObjectReference1, Result};
 
-/// An entry of a scale's list of the datasets that use it.
+/// An entry of a scale's `REFERENCE_LIST`: a dataset that uses the scale.
 #[derive(Clone, Copy, H5Type)]
 #[repr(C)]
 struct User {

@@ -1,10 +1,11 @@
 //! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the step and the time.
 
+use super::atomic_write::{self, cannot_write};
 use super::record::GrowingFile;
 use super::throttle::Throttle;
-use super::{FileRecord, Folder, atomic_write, names};
+use super::{FileRecord, Folder, names};
 use crate::domain::Clock;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -43,25 +44,19 @@ impl CsvTable {
     /// gains columns at its end keeps its rows, with empty cells.
     pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
         let mut table = Self::unopened(folder, name, columns.to_vec());
-        let (path, failure) = (&folder.path.join(name), &atomic_write::cannot_write(&table.path));
+        let (path, failure) = (&folder.path.join(name), &cannot_write(&table.path));
         if path.exists() {
-            let (found, header) =
-                (KeptRows::of(path, u64::MAX).or_system(failure)?, table.header().or_system(failure)?);
-            match header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end()) {
-                Some("") => {
-                    table.inherited_step = found.last_step;
-                    return table.go_to_end().map(|()| table);
-                }
-                Some(gained) if name == names::SERIES && gained.starts_with(',') => {
-                    table.inherited_step = found.last_step
-                }
-                _ => {
-                    let moved = folder.record.set_aside(path)?;
-                    tracing::warn!(
-                        "the columns of {name} have changed, so its earlier rows are in {}",
-                        moved.display()
-                    );
-                }
+            let found = KeptRows::of(path, u64::MAX).or_system(failure)?;
+            let header = table.header().or_system(failure)?;
+            let gained = header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end());
+            if gained.is_some_and(|gained| gained.is_empty() || (name == names::SERIES && gained.starts_with(','))) {
+                table.inherited_step = found.last_step;
+            } else {
+                let moved = folder.record.set_aside(path)?;
+                tracing::warn!("the columns of {name} have changed, so its earlier rows are in {}", moved.display());
+            }
+            if gained == Some("") {
+                return table.go_to_end().map(|()| table);
             }
         }
         table.rewrite(u64::MAX).map(|()| table)
@@ -71,7 +66,7 @@ impl CsvTable {
     pub fn open_particle_series(folder: &Folder, kept_rows: u64) -> Result<Self> {
         let mut table = Self::unopened(folder, names::SERIES, vec!["dt".into()]);
         let Some(header) = lines(&table.path).next() else { return Ok(table) };
-        let header = header.or_system(atomic_write::cannot_write(&table.path))?;
+        let header = header.or_system(cannot_write(&table.path))?;
         table.columns = header.trim_end().split(',').skip(2).map(String::from).collect();
         if folder.has_changed && lines(&table.path).skip(1).nth(kept_rows as usize).is_some() {
             folder.record.keep_copy(&table.path)?;
@@ -131,33 +126,27 @@ impl CsvTable {
             "dt" => Some(clock.dt),
             _ => values.iter().find(|(name, _)| name == column).map(|(_, value)| *value),
         };
-        self.write_row(
-            clock,
-            self.columns.iter().map(|column| value_in(column).map_or(String::new(), cell)).collect(),
-        )?;
+        let cells = self.columns.iter().map(|column| value_in(column).map_or(String::new(), cell)).collect();
+        self.write_row(clock, cells)?;
         self.rows += 1;
         self.flush()
     }
 
     fn write_row(&mut self, clock: Clock, cells: Vec<String>) -> Result<()> {
         let row = [clock.step.to_string(), cell(clock.time)].into_iter().chain(cells);
-        self.writer
-            .as_mut()
-            .expect("the file is open")
-            .write_record(row)
-            .or_system(atomic_write::cannot_write(&self.path))
+        let written = self.writer.as_mut().expect("the file is open").write_record(row);
+        written.map_err(|cause| Error::system(cause).at(cannot_write(&self.path)))
     }
 
-    /// Writes the rows that are still held back.
     pub fn flush(&mut self) -> Result<()> {
         let flushed = self.flush_throttle.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
-        flushed.or_system(atomic_write::cannot_write(&self.path))
+        flushed.or_system(cannot_write(&self.path))
     }
 
     /// Makes the series of particles outlast a crash of the node, and gives its number of rows.
     pub fn sync(&self) -> Result<u64> {
         let synced = self.writer.iter().try_for_each(|writer| writer.get_ref().sync());
-        synced.or_system(atomic_write::cannot_write(&self.path)).map(|()| self.rows)
+        synced.or_system(cannot_write(&self.path)).map(|()| self.rows)
     }
 }
 
@@ -175,14 +164,9 @@ fn lines(path: &Path) -> impl Iterator<Item = io::Result<String>> + use<> {
 /// Removes the rows of step `first_removed` and later, and a row that was only half written. With `keeps` they go to
 /// `previous-N`.
 pub(super) fn cut_back(record: &FileRecord, path: &Path, first_removed: u64, keeps: bool) -> Result<()> {
-    let KeptRows { bytes, ends_line, .. } =
-        KeptRows::of(path, first_removed).or_system(atomic_write::cannot_write(path))?;
+    let KeptRows { bytes, ends_line, .. } = KeptRows::of(path, first_removed).or_system(cannot_write(path))?;
     record.cut(path, bytes, keeps)?;
-    if ends_line {
-        Ok(())
-    } else {
-        record.extend(path, 0)?.write_all(b"\n").or_system(atomic_write::cannot_write(path))
-    }
+    if ends_line { Ok(()) } else { record.extend(path, 0)?.write_all(b"\n").or_system(cannot_write(path)) }
 }
 
 /// The start of a file, up to its last whole row before some step.

@@ -3,9 +3,10 @@
 //! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
 //! That file is the template for the others, which differ in their arrays, the checksums of those, and their clock.
 
+use super::FrameFormat;
+use super::atomic_write::{cannot_write, draft_of};
 use super::draft::converted;
 use super::snapshot::checksum_mark;
-use super::{FrameFormat, atomic_write};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
@@ -31,31 +32,31 @@ const MARKS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5c
 impl FileTemplate {
     /// Lays a file out as the draft of `path`, and reads it back. The first frame then overwrites that draft.
     pub fn new(frames: &FrameFormat, path: &Path) -> Result<Self> {
-        let (draft, failure) = (atomic_write::draft_of(path), atomic_write::cannot_write(path));
+        let (draft, failure) = (draft_of(path), cannot_write(path));
         let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: f64::from_bits(MARKS[2]) };
         let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
-        let place = |mark: u64| bytes.windows(8).position(|word| word == mark.to_ne_bytes()).expect("it was written");
-        let clock = frames.is_hdf5().then(|| MARKS.map(place));
-        let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_mark).map(place).collect();
+        let position =
+            |mark: u64| bytes.windows(8).position(|word| word == mark.to_ne_bytes()).expect("it was written");
+        let clock = frames.is_hdf5().then(|| MARKS.map(position));
+        let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_mark).map(position).collect();
         Ok(Self { bytes, offsets, clock, checksums, precision: frames.precision })
     }
 
     /// Writes the draft of `path`, with `arrays` that have the precision `given`.
     pub fn write(&mut self, path: &Path, clock: Clock, arrays: &[Vec<u8>], given: Precision) -> io::Result<File> {
-        for (place, bits) in
-            self.clock.into_iter().flatten().zip([clock.step, clock.time.to_bits(), clock.dt.to_bits()])
-        {
-            self.bytes[place..][..8].copy_from_slice(&bits.to_ne_bytes());
+        let clock_bits = [clock.step, clock.time.to_bits(), clock.dt.to_bits()];
+        for (position, bits) in self.clock.into_iter().flatten().zip(clock_bits) {
+            self.bytes[position..][..8].copy_from_slice(&bits.to_ne_bytes());
         }
         for (number, (&offset, array)) in self.offsets.iter().zip(arrays).enumerate() {
             let array = converted(array, given, self.precision);
             self.bytes[offset as usize..][..array.len()].copy_from_slice(&array);
-            if let Some(&place) = self.checksums.get(number) {
-                self.bytes[place..][..8].copy_from_slice(&u64::from(crc32fast::hash(&array)).to_ne_bytes());
+            if let Some(&position) = self.checksums.get(number) {
+                self.bytes[position..][..8].copy_from_slice(&u64::from(crc32fast::hash(&array)).to_ne_bytes());
             }
         }
-        let mut file = File::create(atomic_write::draft_of(path))?;
+        let mut file = File::create(draft_of(path))?;
         file.write_all(&self.bytes).map(|()| file)
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
 
+use super::atomic_write::{self, cannot_write};
 use super::record::{FileLayout, GrowingFile};
-use super::{FileRecord, Folder, atomic_write, names};
+use super::{FileRecord, Folder, names};
 use crate::error::{Context, Result};
 use crate::grid::ReceiverSample;
 use std::fs::{self, File, OpenOptions};
@@ -57,9 +58,8 @@ impl Traces {
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
         let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
         let mut wanted = header("'<f8'", &format!("{}, {dimensions}", positions.len()));
-        wanted.extend(
-            positions.iter().flat_map(|position| &position[..dimensions]).flat_map(|place| place.to_le_bytes()),
-        );
+        let coordinates = positions.iter().flat_map(|position| &position[..dimensions]);
+        wanted.extend(coordinates.flat_map(|coordinate| coordinate.to_le_bytes()));
         if fs::read(&legend).ok().as_ref() != Some(&wanted) {
             if path.exists() {
                 folder.record.set_aside(&path)?;
@@ -81,7 +81,7 @@ impl Traces {
         header(&format!("[('step', '<i8'), ('time', '<f8'), ('u', '<f8', ({receivers},))]"), &format!("{samples},"))
     }
 
-    fn with(path: &Path, options: &OpenOptions) -> io::Result<Self> {
+    fn open_file(path: &Path, options: &OpenOptions) -> io::Result<Self> {
         let receivers = |text: String| text.split_once("'<f8', (")?.1.split_once(',')?.0.parse::<NonZeroU32>().ok();
         let receivers = read_header(path).and_then(receivers).ok_or(io::ErrorKind::InvalidData)?.get() as usize;
         let file = options.open(path)?;
@@ -90,29 +90,29 @@ impl Traces {
     }
 
     pub fn to_read(path: &Path) -> io::Result<Self> {
-        Self::with(path, File::options().read(true))
+        Self::open_file(path, File::options().read(true))
     }
 
     /// The time and the receivers' values of the sample with this `number`.
     pub fn sample(&self, number: u64) -> io::Result<(f64, Vec<f64>)> {
         let mut words = vec![[0; 8]; 2 + self.receivers];
-        self.file.read_exact_at(words.as_flattened_mut(), self.start_of(number))?;
+        self.file.read_exact_at(words.as_flattened_mut(), self.offset_of(number))?;
         Ok((f64::from_le_bytes(words[1]), words[2..].iter().copied().map(f64::from_le_bytes).collect()))
     }
 
     /// Removes the samples after step `last`, and one that was only half written. With `keeps` they go to `previous-N`.
     pub(super) fn cut_back(record: &FileRecord, path: &Path, last: u64, keeps: bool) -> Result<Self> {
         let count = || {
-            let mut traces = Self::with(path, File::options().read(true).write(true))?;
+            let mut traces = Self::open_file(path, File::options().read(true).write(true))?;
             (traces.samples, traces.next_step) = traces.count(last)?;
             traces.write_header().map(|()| traces)
         };
-        let traces = count().or_system(atomic_write::cannot_write(path))?;
-        record.cut(path, traces.start_of(traces.samples), keeps)?;
+        let traces = count().or_system(cannot_write(path))?;
+        record.cut(path, traces.offset_of(traces.samples), keeps)?;
         Ok(Self { writer: Some(record.extend(path, HEADER_BYTES as u64)?), ..traces })
     }
 
-    fn start_of(&self, sample: u64) -> u64 {
+    fn offset_of(&self, sample: u64) -> u64 {
         HEADER_BYTES as u64 + sample * Self::sample_bytes(self.receivers)
     }
 
@@ -128,7 +128,7 @@ impl Traces {
             bytes.extend([time].into_iter().chain(values).flat_map(|value| value.to_le_bytes()));
         }
         let writer = self.writer.as_mut().expect("the traces are open for writing");
-        let failure = atomic_write::cannot_write(writer.path());
+        let failure = cannot_write(writer.path());
         writer.write_all(&bytes).or_system(&failure)?;
         self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
         self.write_header().or_system(failure)

@@ -4,12 +4,13 @@
 //! have written their shares, and a second thread of rank 0 gives the files their names. A small frame is rank 0's alone,
 //! and all its file work is left to that second thread.
 
+use super::atomic_write::{cannot_write, draft_of};
 use super::background::{OutputThread, TaskResult};
 use super::buffers::{BufferBudget, BufferPools};
 use super::checkpoint::CheckpointHeader;
 use super::commit_queue::{CommitQueue, FileRole};
 use super::draft::{ArrayShare, Draft};
-use super::{Folder, FrameFormat, atomic_write, names};
+use super::{Folder, FrameFormat, names};
 use crate::comm::{Communicator, ReduceOperation, checksum};
 use crate::device::Device;
 use crate::domain::Clock;
@@ -91,16 +92,14 @@ impl ArrayWriter {
         })
     }
 
-    /// Adds a series to those that the writer began with, and gives its number.
-    pub fn add_series(&mut self, frames: FrameFormat) -> usize {
-        self.series.push(frames.clone());
-        self.committing.push_back(self.with_queue(move |queue| queue.add_series(&frames).map(|()| None)));
-        self.series.len() - 1
-    }
-
-    /// The path of the frame of a `series` at some `step`.
-    pub fn path_of(&self, series: usize, step: u64) -> PathBuf {
-        self.series[series].path(&self.folder, step)
+    /// Writes the present `arrays` as the only frame of this `kind`, waits for the file, and gives its path.
+    pub fn write_one(&mut self, stepper: &mut Stepper, arrays: &ArraySelection, kind: FrameFormat) -> Result<PathBuf> {
+        let (series, path) = (self.series.len(), kind.path(&self.folder, stepper.clock.step));
+        self.series.push(kind.clone());
+        self.committing.push_back(self.with_queue(move |queue| queue.add_series(&kind).map(|()| None)));
+        self.do_steps_follow = false;
+        self.capture(stepper, arrays, Some(series), None)?;
+        self.wait().map(|()| path)
     }
 
     /// Starts to write the present `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
@@ -122,8 +121,8 @@ impl ArrayWriter {
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
         let frames = series.map(|series| &self.series[series]);
         let is_stream = frames.is_some_and(|frames| !frames.is_state());
-        // A snapshot that shares its arrays with a checkpoint has the precision of that.
-        let checked_in = frames.map_or(Some(precision), |frames| frames.is_hdf5().then_some(frames.precision));
+        // A snapshot that shares its arrays with a checkpoint has the checkpoint's precision.
+        let checksum_precision = frames.map_or(Some(precision), |frames| frames.is_hdf5().then_some(frames.precision));
         let share = ArrayShare { region: shares.share, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
@@ -133,7 +132,7 @@ impl ArrayWriter {
                 capture.arrays.push(self.array_thread.run(move || {
                     let bytes = lent.buffer().bytes();
                     drafts.iter().try_for_each(|draft| draft.write(array, share, bytes))?;
-                    Ok(checked_in.map_or(0, |stored| share.checksum(stored, bytes)))
+                    Ok(checksum_precision.map_or(0, |stored| share.checksum(stored, bytes)))
                 }));
             }
             capture.synced = Some(self.array_thread.run(move || drafts.iter().try_for_each(Draft::sync)));
@@ -161,8 +160,8 @@ impl ArrayWriter {
             Ok(lent.buffer().bytes()[..shares.bytes()].to_vec())
         };
         let arrays = terms.iter().map(&mut copy).collect::<Result<Vec<_>>>()?;
-        let enter = move |queue: &mut CommitQueue| queue.enter_whole(series, clock, &arrays, precision).map(|()| None);
-        self.committing.push_back(self.with_queue(enter));
+        let task = move |queue: &mut CommitQueue| queue.commit_small(series, clock, &arrays, precision).map(|()| None);
+        self.committing.push_back(self.with_queue(task));
         Ok(())
     }
 
@@ -177,7 +176,7 @@ impl ArrayWriter {
         let (clock, mut drafts) = (capture.clock, Vec::new());
         let mut open = |role, path: PathBuf, precision, gap, lay_out: &dyn Fn(&Path) -> io::Result<Vec<u64>>| {
             capture.files.push((role, path.clone()));
-            let lay_out = || lay_out(&atomic_write::draft_of(&path)).or_system(atomic_write::cannot_write(&path));
+            let lay_out = || lay_out(&draft_of(&path)).or_system(cannot_write(&path));
             let offsets = self.comm.on_root(lay_out)?;
             let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, precision, gap));
             self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
@@ -187,9 +186,9 @@ impl ArrayWriter {
             open(FileRole::Frame(number), path, frames.precision, frames.gap(), &|draft| frames.lay_out(draft, clock))?;
         }
         if let Some(header) = checkpoint {
-            let [home, path] =
+            let [parent, path] =
                 [names::CHECKPOINTS.folder, &names::CHECKPOINTS.path(clock.step)].map(|name| self.folder.join(name));
-            let lay_out = |draft: &Path| fs::create_dir_all(&home).and_then(|()| header.lay_out(draft));
+            let lay_out = |draft: &Path| fs::create_dir_all(&parent).and_then(|()| header.lay_out(draft));
             open(FileRole::Checkpoint, path, header.precision, 0, &lay_out)?;
         }
         Ok(drafts)
@@ -257,10 +256,10 @@ impl ArrayWriter {
         let Capture { files, clock, start, .. } = capture;
         let has_checkpoint = files.iter().any(|(role, _)| *role == FileRole::Checkpoint);
         let checksums = checksum::combine(&self.comm, &parts);
-        let enter = move |queue: &mut CommitQueue| {
-            queue.enter(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
+        let task = move |queue: &mut CommitQueue| {
+            queue.commit(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
         };
-        self.committing.push_back(self.with_queue(enter));
+        self.committing.push_back(self.with_queue(task));
         Ok(())
     }
 
@@ -277,7 +276,7 @@ impl ArrayWriter {
     /// Removes the drafts of a capture that has failed.
     fn abandon(&self, capture: &Capture) {
         if self.comm.rank() == 0 {
-            capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(atomic_write::draft_of(path))));
+            capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(draft_of(path))));
         }
     }
 }

@@ -54,7 +54,7 @@ pub struct Xdmf {
     /// The XML of each frame, by step.
     grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
-    behind: bool,
+    is_stale: bool,
     /// Each update rewrites the whole file, so updates are throttled.
     throttle: Throttle,
 }
@@ -63,18 +63,18 @@ impl Xdmf {
     /// Goes on with the index at `path`, if there is one.
     pub fn open(path: PathBuf, frames: FrameFormat) -> Self {
         let grids = entries(&path).into_iter().collect();
-        Self { path, frames, grids, behind: false, throttle: Throttle::open() }
+        Self { path, frames, grids, is_stale: false, throttle: Throttle::open() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
     pub fn add(&mut self, record: &FileRecord, snapshot: &str, clock: Clock) -> Result<()> {
         self.grids.insert(clock.step, self.grid(snapshot, clock));
-        self.behind = true;
+        self.is_stale = true;
         if self.throttle.is_open() { self.flush(record) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, record: &FileRecord) -> Result<()> {
-        if std::mem::take(&mut self.behind) {
+        if std::mem::take(&mut self.is_stale) {
             self.throttle.after(|| write(record, &self.path, self.grids.values()))?;
         }
         Ok(())
@@ -95,21 +95,16 @@ impl Xdmf {
             true => item(&points[axis].to_string(), 8, "HDF", &format!("{snapshot}:/{}", AXES[axis])),
             false => item("1", 8, "XML", &format!("{:?}", self.frames.coordinates(axis)[0])),
         };
+        let vector = |vector: [f64; 3]| item("3", 8, "XML", &slowest_first(vector));
         let (topology, kind, places) = match mapping {
-            Mapping::Uniform => (
-                "3DCoRectMesh",
-                "ORIGIN_DXDYDZ",
-                [origin, spacing].map(|vector| item("3", 8, "XML", &slowest_first(vector))).concat(),
-            ),
+            Mapping::Uniform => ("3DCoRectMesh", "ORIGIN_DXDYDZ", [origin, spacing].map(vector).concat()),
             Mapping::Stretched(_) => ("3DRectMesh", "VXVYVZ", [0, 1, 2].map(line).concat()),
             Mapping::Curved => ("3DSMesh", "X_Y_Z", AXES.map(array).concat()),
         };
         let attribute = |name: &String| {
             let name = html_escape::encode_double_quoted_attribute(name);
-            format!(
-                "  <Attribute Name=\"{name}\" AttributeType=\"Scalar\" Center=\"Node\">\n{}  </Attribute>\n",
-                array(&name)
-            )
+            let data = array(&name);
+            format!("  <Attribute Name=\"{name}\" AttributeType=\"Scalar\" Center=\"Node\">\n{data}  </Attribute>\n")
         };
         let is_shown = |name: &&String| !(matches!(mapping, Mapping::Curved) && AXES.contains(&name.as_str()));
         let attributes: String = fields.iter().filter(is_shown).map(attribute).collect();

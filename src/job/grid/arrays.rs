@@ -1,6 +1,6 @@
 //! The observers of a grid that write whole arrays: streams, snapshots and checkpoints.
 
-use super::storage;
+use super::storage::{self, snapshot_frames};
 use crate::case::{CheckpointSettings, OutputInterval};
 use crate::error::{Error, Result};
 use crate::grid::{FileShares, OutputLattice};
@@ -53,7 +53,7 @@ impl ArrayObservers {
                 SeriesKind::Snapshots | SeriesKind::Failed { .. } => None,
                 SeriesKind::Stream(_) => Some(stream),
                 SeriesKind::Raw { .. } => Some(ArrayObserver { has_last_step: false, ..stream }),
-                // The state that the run started from is there already.
+                // The state that the run started from is not written again.
                 SeriesKind::Opencfd => {
                     Some(ArrayObserver { trigger: Trigger::new(Some(*schedule), Some(clock)), ..stream })
                 }
@@ -61,8 +61,7 @@ impl ArrayObservers {
         };
         let streams = series.iter().filter_map(stream).collect();
         let series = series.into_iter().map(|(_, frames)| frames).collect();
-        let (shown, stored) =
-            (storage::snapshot_frames(case, SeriesKind::Snapshots).fields, storage::stored_fields(case));
+        let (shown, stored) = (snapshot_frames(case, SeriesKind::Snapshots).fields, storage::stored_fields(case));
         let checkpoints_kept = case.output.checkpoints.unwrap_or(CheckpointSettings::DEFAULT).keep;
         Ok(Self {
             writer: ArrayWriter::new(folder, fields, series, budget, checkpoints_kept)?,
@@ -74,7 +73,6 @@ impl ArrayObservers {
         })
     }
 
-    /// When the next frame falls due.
     pub(super) fn next(&self) -> DueAt {
         DueAt::soonest(self.streams.iter().chain([&self.snapshots]).map(|observer| &observer.trigger))
     }
@@ -112,11 +110,8 @@ impl ArrayObservers {
 
     /// Writes the fields of a snapshot to a file that is marked with the solution's `error`, and gives its path.
     pub(super) fn save_failed_state(&mut self, simulation: &mut GridSimulation, error: &Error) -> Result<PathBuf> {
-        let frames = storage::snapshot_frames(&simulation.case, SeriesKind::Failed { error: error.to_string() });
-        let series = self.writer.add_series(frames);
-        self.writer.do_steps_follow = false;
-        self.writer.capture(&mut simulation.stepper, &self.snapshots.arrays, Some(series), None)?;
-        self.writer.wait().map(|()| self.writer.path_of(series, simulation.steps()))
+        let frames = snapshot_frames(&simulation.case, SeriesKind::Failed { error: error.to_string() });
+        self.writer.write_one(&mut simulation.stepper, &self.snapshots.arrays, frames)
     }
 
     /// The header of a checkpoint, unless no step could be taken from the present state.

@@ -32,7 +32,7 @@ struct GridJob {
     tables: TableObservers,
     /// A job without a folder writes no arrays.
     arrays: Option<ArrayObservers>,
-    /// Whether the files could be opened. The one segment takes this, so that the summary reports a failure.
+    /// Whether the files could be opened. [`Job::next_segment`] takes this, so that the summary reports a failure.
     opened: Option<Result<()>>,
     first_step: u64,
 }
@@ -50,9 +50,9 @@ impl JobInput for GridCase {
             _ => comm.on_root(|| self.check_files()).map(|()| None)?,
         };
         let header = resumed.as_ref().map(|resumed| &resumed.checkpoint.header);
-        let continued = header.map(|header| self.with_stored_defaults(&header.case, header.position.clock.dt));
-        let continued = continued.transpose()?;
-        let case = continued.as_ref().unwrap_or(self);
+        let completed = header.map(|header| self.with_stored_defaults(&header.case, header.position.clock.dt));
+        let completed = completed.transpose()?;
+        let case = completed.as_ref().unwrap_or(self);
         if let Some(destination) = destination {
             comm.on_root(|| {
                 case.output.raw.map_or(Ok(()), |steps| destination.check_raw(steps, resumed.is_some()))?;

@@ -55,9 +55,8 @@ pub fn find_start(comm: &Communicator, case: &GridCase, earlier: EarlierJob) -> 
 fn start_without_checkpoint(comm: &Communicator, case: &GridCase, earlier: EarlierJob) -> Result<GridStart> {
     let Some(end) = end_of_run(&earlier, case) else { return Ok(JobStart::Ready(None)) };
     let of_case_copy = || earlier.destination.earlier_case().map(|table| flattened(&table));
-    let Some(then) = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))? else {
-        return Ok(JobStart::Ready(None));
-    };
+    let then = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))?;
+    let Some(then) = then else { return Ok(JobStart::Ready(None)) };
     let now = case.with_stored_defaults(&then, end.dt)?.settings_with_inputs(comm, &then)?;
     let is_other_run = case.changes_between(&then, &now, end.step).iter().any(|change| needs_steps(change, true));
     Ok(if is_other_run { JobStart::Ready(None) } else { JobStart::AlreadyFinished(end) })
@@ -89,14 +88,15 @@ impl GridResumption {
         Rewind { step: self.resumption.step, has_changed, by }
     }
 
-    /// Adds the changes of the layout to those of the case. A checkpoint knows no layout, so summaries hand them on.
+    /// Adds the changes of the layout to those of the case. A checkpoint knows no layout, so each summary takes them from the one before.
     pub fn add_layout_changes(&self, Summary { changes, layout, .. }: &mut Summary) {
-        const TABLE: &str = "layout.";
+        const PREFIX: &str = "layout.";
         let step = self.resumption.step;
-        let earlier = self.earlier.changes.iter().filter(|change| change.key.starts_with(TABLE) && change.step <= step);
+        let earlier =
+            self.earlier.changes.iter().filter(|change| change.key.starts_with(PREFIX) && change.step <= step);
         let change = |(name, from): (&String, &Value)| {
             let to = layout.get(name).filter(|&to| to != from)?;
-            Some(Change { step, key: format!("{TABLE}{name}"), from: Some(from.clone()), to: Some(to.clone()) })
+            Some(Change { step, key: format!("{PREFIX}{name}"), from: Some(from.clone()), to: Some(to.clone()) })
         };
         changes.extend(earlier.cloned().chain(self.earlier.layout.iter().filter_map(change)));
         changes.sort_by_key(|change| change.step);

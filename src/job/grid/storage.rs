@@ -26,14 +26,8 @@ pub fn state_bytes(case: &GridCase) -> u64 {
 /// A `series` of files that hold these `fields` on the whole grid.
 fn whole_frames(case: &GridCase, series: SeriesKind, fields: Vec<&str>, precision: Precision) -> FrameFormat {
     let (geometry, fields) = (case.geometry, fields.into_iter().map(String::from).collect());
-    FrameFormat {
-        series,
-        geometry,
-        mapping: case.mapping(),
-        lattice: OutputLattice::whole(&geometry),
-        fields,
-        precision,
-    }
+    let (mapping, lattice) = (case.mapping(), OutputLattice::whole(&geometry));
+    FrameFormat { series, geometry, mapping, lattice, fields, precision }
 }
 
 /// Adds the coordinates to the fields, if the grid is curved.
@@ -59,19 +53,16 @@ pub(super) fn series(case: &GridCase) -> Vec<(OutputInterval, FrameFormat)> {
         (stream.schedule, with_coordinates(FrameFormat { lattice: stream.lattice, ..whole }))
     });
     let in_f64 = |series, fields| whole_frames(case, series, fields, Precision::F64);
-    let raw = output
-        .raw
-        .map(|steps| (OutputInterval::every(steps), in_f64(SeriesKind::Raw { steps }, physics.usual_fields())));
+    let raw_frames = |steps| in_f64(SeriesKind::Raw { steps }, physics.usual_fields());
+    let raw = output.raw.map(|steps| (OutputInterval::every(steps), raw_frames(steps)));
     let opencfd = output.opencfd.map(|schedule| (schedule, in_f64(SeriesKind::Opencfd, physics.shown_fields())));
     let snapshots = output.snapshots.map(|schedule| (schedule, snapshot_frames(case, SeriesKind::Snapshots)));
     streams.chain(raw).chain(opencfd).chain(snapshots).collect()
 }
 
-/// The buffers that each rank may use for output. They hold a copy of the whole state only if it is written while steps
-/// go on.
+/// Each rank's buffers for output. They hold a copy of the whole state only if it is written while steps go on.
 fn budgets(case: &GridCase, cut: &Decomposition) -> Vec<BufferBudget> {
-    let (output, shape) = (&case.output, case.shape());
-    let element = case.precision.bytes();
+    let (output, shape, element) = (&case.output, case.shape(), case.precision.bytes());
     let bytes_by_rank = |lattice: &OutputLattice| -> Vec<usize> {
         let shares = FileShares::by_rank(cut, lattice, element);
         shares.iter().map(|share| share.map_or(0, |region| region.volume() * element)).collect()
@@ -84,16 +75,14 @@ fn budgets(case: &GridCase, cut: &Decomposition) -> Vec<BufferBudget> {
     let budget = |(rank, state)| {
         let scratch =
             if streams.is_empty() { 0 } else { FieldView::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
-        let budget =
-            BufferBudget::new(case.physics.fields().len(), state, streams.iter().map(|sizes| sizes[rank]), scratch);
-        let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision));
-        let budget = budget.with_small_frames(small.filter(|_| rank == 0));
+        let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision)).filter(|_| rank == 0);
+        let streamed = streams.iter().map(|sizes| sizes[rank]);
+        let budget = BufferBudget::new(case.physics.fields().len(), state, streamed, scratch).with_small_frames(small);
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
-    let states = bytes_by_rank(&OutputLattice::whole(&case.geometry))
-        .into_iter()
-        .zip(bytes_by_rank(&OutputLattice::with_layers(&case.geometry)));
-    states.map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
+    let shown = bytes_by_rank(&OutputLattice::whole(&case.geometry));
+    let saved = bytes_by_rank(&OutputLattice::with_layers(&case.geometry));
+    shown.into_iter().zip(saved).map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
 }
 
 /// The most host memory that one rank takes for output.
@@ -115,8 +104,7 @@ pub fn affordable(simulation: &GridSimulation) -> Result<BufferBudget> {
     Ok(budget)
 }
 
-/// The disk space that a run needs. Counts are upper bounds, and unknown if they depend on the steps that `cfl` will
-/// choose.
+/// The disk space that a run needs. Counts are upper bounds, and `None` if they depend on the steps that `cfl` chooses.
 #[derive(Serialize)]
 pub struct DiskUsage {
     snapshot_bytes: u64,
@@ -155,11 +143,8 @@ impl DiskUsage {
                 SeriesKind::Raw { .. } => "raw data",
                 SeriesKind::Opencfd => "OpenCFD-SCU data",
             };
-            Some(StreamFiles {
-                name: name.into(),
-                frame_bytes: frames.bytes(frames.precision) as u64,
-                frames: count(Some(schedule)),
-            })
+            let (frame_bytes, frames) = (frames.bytes(frames.precision) as u64, count(Some(schedule)));
+            Some(StreamFiles { name: name.into(), frame_bytes, frames })
         };
         let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
@@ -175,12 +160,8 @@ impl DiskUsage {
             (count(output.snapshots), output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1));
         let snapshot_bytes = snapshot_frames(case, SeriesKind::Snapshots).bytes(case.precision) as u64;
         let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
-        let mut parts = vec![
-            times(snapshots, snapshot_bytes),
-            times(Some(checkpoints), checkpoint_bytes),
-            table_bytes,
-            trace_bytes,
-        ];
+        let states = [times(snapshots, snapshot_bytes), times(Some(checkpoints), checkpoint_bytes)];
+        let mut parts = [states, [table_bytes, trace_bytes]].concat();
         parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
         let total_bytes = sum(&parts);
         Ok(Self {
@@ -201,9 +182,8 @@ fn most_samples(case: &GridCase) -> Option<u64> {
     if case.physics.receivers().is_empty() {
         return Some(0);
     }
-    let steps =
-        case.physics.sampling().steps(if let TimeStepControl::Fixed(dt) = case.time.pace { dt } else { f64::MAX });
-    most_outputs(case, OutputInterval::every(steps))
+    let dt = if let TimeStepControl::Fixed(dt) = case.time.pace { dt } else { f64::MAX };
+    most_outputs(case, OutputInterval::every(case.physics.sampling().steps(dt)))
 }
 
 /// An upper bound on how often `schedule` falls due, if the case gives one.

@@ -2,7 +2,6 @@
 
 use crate::case::OutputInterval;
 use crate::comm::Communicator;
-use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::{FieldTerm, Spectrometer};
 use crate::job::DueAt;
@@ -55,24 +54,17 @@ impl TableObservers {
         let mut tables = Vec::new();
         let mut add = |name, schedule: OutputInterval, columns: Vec<&str>, content| {
             let trigger = Trigger::new(Some(schedule), is_resumed.then_some(stepper.clock));
-            let columns = columns.into_iter().map(String::from).collect();
-            tables.push(TableObserver {
-                name,
-                columns,
-                content,
-                trigger,
-                file: None,
-                inherited_step: None,
-                is_closed: false,
-            });
+            let (columns, file, inherited_step) = (columns.into_iter().map(String::from).collect(), None, None);
+            let table = TableObserver { name, columns, content, trigger, file, inherited_step, is_closed: false };
+            tables.push(table);
         };
         if let Some(schedule) = case.output.series {
             let diagnostics = equations.series(case.precision);
             add(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat(), Content::Series);
         }
         if let Some(probes) = &case.output.probes {
-            let place = ["probe"].into_iter().chain(AXES.into_iter().take(case.geometry.dimensions));
-            let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
+            let position = ["probe"].into_iter().chain(AXES.into_iter().take(case.geometry.dimensions));
+            let columns = position.chain(probes.fields.iter().map(String::as_str)).collect();
             add(names::PROBES, probes.schedule, columns, Content::Probes(simulation.terms(&probes.fields)));
         }
         if let Some(wanted) = case.output.spectra {
@@ -108,12 +100,11 @@ impl TableObservers {
         Ok(())
     }
 
-    /// Writes the rows that the files still hold back.
+    /// Writes the rows that are still buffered.
     pub fn flush(&mut self, comm: &Communicator) -> Result<()> {
         comm.agree(self.tables.iter_mut().flat_map(|table| &mut table.file).try_for_each(CsvTable::flush))
     }
 
-    /// When the next row falls due.
     pub fn next(&self) -> DueAt {
         DueAt::soonest(self.tables.iter().map(|table| &table.trigger))
     }
@@ -136,7 +127,9 @@ impl TableObservers {
             simulation.measure()?;
         }
         for table in &mut self.tables {
-            if !table.fires(clock, is_last) {
+            let is_scheduled = table.trigger.next.has_come(clock);
+            table.is_closed = is_last && !is_scheduled && table.inherited_step != Some(clock.step);
+            if !table.trigger.fires(clock, is_last) {
                 continue;
             }
             let rows = match &mut table.content {
@@ -160,12 +153,5 @@ impl TableObservers {
             comm.agree(file.map_or(Ok(()), |file| file.append(clock, rows, is_numbered)))?;
         }
         Ok(())
-    }
-}
-
-impl TableObserver {
-    fn fires(&mut self, clock: Clock, is_last: bool) -> bool {
-        self.is_closed = is_last && !self.trigger.next.has_come(clock) && self.inherited_step != Some(clock.step);
-        self.trigger.fires(clock, is_last)
     }
 }

@@ -1,4 +1,4 @@
-//! What the jobs of LAMMPS scripts and of Tinker's commands share: the series, the watch on the energy, the checkpoints
+//! What the jobs of LAMMPS scripts and of Tinker's commands share: the series, the energy monitor, the checkpoints
 //! and their part of the summary.
 
 mod energy;
@@ -42,7 +42,7 @@ pub struct ParticleObservers<'a> {
     checkpoints_kept: usize,
     /// The changes to the case so far, which every checkpoint holds.
     changes: Vec<Change>,
-    /// The counts of the latest segment.
+    /// The engine's counters for the latest segment.
     pub statistics: EngineStatistics,
 }
 
@@ -75,20 +75,22 @@ impl<'a> ParticleObservers<'a> {
     /// what differs from the segment before: how the atoms are spread over the devices, and the long-range sum.
     pub fn begin_segment(
         &mut self,
-        now: EngineStatistics,
+        statistics: EngineStatistics,
         atoms: u64,
         steps: Range<u64>,
         is_resumed: bool,
         is_final: bool,
     ) -> Segment {
-        if now.layout != self.statistics.layout {
-            let memory = ByteSize(now.device_bytes.iter().copied().max().unwrap_or(0));
-            tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", now.layout);
+        if statistics.layout != self.statistics.layout {
+            let memory = ByteSize(statistics.device_bytes.iter().copied().max().unwrap_or(0));
+            tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", statistics.layout);
         }
-        if let Some(sum) = now.long_range.as_ref().filter(|_| now.long_range != self.statistics.long_range) {
+        if let Some(sum) =
+            statistics.long_range.as_ref().filter(|_| statistics.long_range != self.statistics.long_range)
+        {
             tracing::info!("long range: {sum}");
         }
-        self.statistics = now;
+        self.statistics = statistics;
         self.energy.begin_segment(atoms, &steps);
         let (end, saves_end_from) = (DueAt::step(steps.end), is_final.then_some(steps.start + 1));
         Segment { end, size: atoms, is_resumed, has_fixed_dt: true, saves_end_from, ..Segment::default() }
@@ -105,24 +107,24 @@ impl<'a> ParticleObservers<'a> {
 
     /// Puts the series and the record safely on disk, as the caller has done with its own files, and gives the state for
     /// a checkpoint. The caller adds the lengths of those files.
-    pub fn checkpoint_state<M>(&self, memory: M) -> Result<ParticleJobState<M>> {
+    pub fn checkpoint_state<M>(&self, front_end: M) -> Result<ParticleJobState<M>> {
         let (rows, record) = self.machine.comm.on_root(|| {
             let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), CsvTable::sync)?;
             Ok((rows, Some(self.folder.record.end_epoch(self.checkpoints_kept)?)))
         })?;
         let (case, changes, energy) = (self.folder.settings.clone(), self.changes.clone(), self.energy.baseline);
         let (dumps, trajectories, texts) = Default::default();
-        Ok(ParticleJobState { memory, case, changes, rows, dumps, trajectories, texts, record, energy })
+        Ok(ParticleJobState { memory: front_end, case, changes, rows, dumps, trajectories, texts, record, energy })
     }
 
     /// `total_steps`, which counts the steps of all segments and jobs, names the file.
     pub fn write_checkpoint(
         &self,
         total_steps: u64,
-        roll: &HostAtoms,
+        atoms: &HostAtoms,
         state: &ParticleJobState<impl Serialize>,
     ) -> Result<()> {
-        particles::write(&self.machine.comm, self.folder, total_steps, self.checkpoints_kept, roll, state)
+        particles::write(&self.machine.comm, self.folder, total_steps, self.checkpoints_kept, atoms, state)
     }
 
     /// Fills in the speed, the machine and the phases. `remainder` names the phase of all time outside the step loop.
@@ -138,9 +140,8 @@ impl<'a> ParticleObservers<'a> {
         if let Some(seconds) = summary.set_speed(comm, timers.steps, timers.stepping) {
             let (rate, milliseconds) = (timers.updates / (seconds * timers.steps as f64), 1e3 * seconds);
             summary.throughput = json!({ "atom_steps_per_second": rate, "nanoseconds_per_atom": 1e9 / rate });
-            summary
-                .remarks
-                .push(format!("throughput: {milliseconds:.4} ms per step, {rate:.3e} atom-steps per second"));
+            let remark = format!("throughput: {milliseconds:.4} ms per step, {rate:.3e} atom-steps per second");
+            summary.remarks.push(remark);
         }
         let remark = |drift| format!("drift of the total energy: {drift:+.2e} of the kinetic and potential energies");
         summary.remarks.extend(drift.map(remark));

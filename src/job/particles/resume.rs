@@ -136,8 +136,8 @@ pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
     let mut new_changes = changes_since(&state.case, step)?;
     // A job that has written files after the checkpoint may have had yet another case, or have read further inputs.
     let is_new = |change: &Change| new_changes.iter().all(|known| known.key != change.key);
-    let further: Vec<_> = since_last_job.into_iter().flatten().filter(is_new).collect();
-    new_changes.extend(further.into_iter().map(|change| Change { step, ..change }));
+    let other_changes: Vec<_> = since_last_job.into_iter().flatten().filter(is_new).collect();
+    new_changes.extend(other_changes.into_iter().map(|change| Change { step, ..change }));
     let finished_at = earlier.finished_at().filter(|_| skipped.is_empty());
     let resumption = Resumption { step, checkpoint, skipped, earlier_changes: state.changes.clone(), new_changes };
     Ok(JobStart::Ready(Some((saved, ResumeState { state, resumption, finished_at }))))

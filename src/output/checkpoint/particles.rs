@@ -9,8 +9,10 @@ use super::{CheckpointSearch, prune};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Cause, Context, Error, Result};
-use crate::output::{Folder, atomic_write, names};
-use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, HostAtoms, LARGEST_ID, MOST_TYPES};
+use crate::output::atomic_write::{self, cannot_write, draft_of};
+use crate::output::{Folder, names};
+use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, HostAtoms, LARGEST_ID};
+use crate::particles::{MOST_BONDED_TYPES, MOST_TYPES};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -49,6 +51,8 @@ impl<T> ParticleHeader<T> {
         self.types.len() == 1 + self.groups.len()
             && self.sections.len() == self.types.len() + self.columns.len()
             && self.types[0] <= MOST_TYPES
+            && self.types[1..].iter().all(|&types| types <= MOST_BONDED_TYPES)
+            && (0..self.groups.len()).all(|group| !self.groups[..group].contains(&self.groups[group]))
             && has_volume
     }
 }
@@ -73,27 +77,27 @@ pub fn write(
     folder: &Folder,
     step: u64,
     kept: usize,
-    roll: &HostAtoms,
+    host: &HostAtoms,
     state: &impl Serialize,
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
-    let (draft, failure) = (atomic_write::draft_of(&path), &atomic_write::cannot_write(&path));
-    let (mut groups, mut types, mut tuples) = (Vec::new(), vec![roll.types()], Vec::<Vec<u64>>::new());
-    for group in roll.topology.groups.iter().filter(|group| group.types > 0) {
+    let (draft, failure) = (draft_of(&path), &cannot_write(&path));
+    let (mut groups, mut types, mut tuples) = (Vec::new(), vec![host.types()], Vec::<Vec<u64>>::new());
+    for group in host.topology.groups.iter().filter(|group| group.types > 0) {
         groups.push(group.kind);
         types.push(group.types);
         tuples.push(group.tuples.iter().flat_map(BondedTuple::words).collect());
     }
-    let mut parts: Vec<&[u8]> = vec![cast_slice(&roll.atoms)];
+    let mut parts: Vec<&[u8]> = vec![cast_slice(&host.atoms)];
     parts.extend(tuples.iter().map(|words| cast_slice::<_, u8>(words)));
-    parts.extend(roll.columns.values().map(|list| cast_slice::<_, u8>(list)));
+    parts.extend(host.columns.values().map(|list| cast_slice::<_, u8>(list)));
     let lengths = comm.all_gather(parts.iter().map(|part| part.len() as u64).collect::<Vec<_>>());
     let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|lengths| lengths[section]).sum::<u64>();
     let share = |n: usize| checksum::contribution(parts[n], sum(&lengths[comm.rank() + 1..], n));
     let checksums = checksum::combine(comm, &Vec::from_iter((0..parts.len()).map(share)));
     let sections = (0..parts.len()).map(|n| (sum(&lengths, n) / record_bytes(&groups, n), checksums[n])).collect();
-    let columns = roll.columns.keys().cloned().collect();
-    let header = ParticleHeader { step, cell: roll.cell, groups, types, columns, sections, state };
+    let columns = host.columns.keys().cloned().collect();
+    let header = ParticleHeader { step, cell: host.cell, groups, types, columns, sections, state };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -141,31 +145,31 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     })?;
     let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
     let mut reader = SectionReader { comm, file, start, sections: header.sections.into_iter() };
-    let mut roll = HostAtoms::new(header.cell, header.types[0]);
-    roll.atoms = reader.next_section("atoms", 1)?;
+    let mut host = HostAtoms::new(header.cell, header.types[0]);
+    host.atoms = reader.next_section("atoms", 1)?;
     for (&kind, &types) in header.groups.iter().zip(&header.types[1..]) {
-        let (arity, group) = (kind.arity(), &mut roll.topology[kind]);
+        let (arity, group) = (kind.arity(), &mut host.topology[kind]);
         let words: Vec<u64> = reader.next_section(kind.plural(), arity + 1)?;
         group.types = types;
         group.tuples = words.chunks(arity + 1).map(|words| BondedTuple::new(words[arity], &words[..arity])).collect();
     }
-    comm.agree(check_records(&roll))?;
+    comm.agree(check_records(&host))?;
     for name in header.columns {
-        roll.columns.insert(name, reader.next_section("per-atom columns", 1)?);
+        host.columns.insert(name, reader.next_section("per-atom columns", 1)?);
     }
-    Ok((header.step, ParticleCheckpoint { path: path.into(), roll, state: header.state }))
+    Ok((header.step, ParticleCheckpoint { path: path.into(), roll: host, state: header.state }))
 }
 
 /// Refuses records that no run could use. A checksum only shows that they are as they were written.
-fn check_records(roll: &HostAtoms) -> Result<()> {
+fn check_records(host: &HostAtoms) -> Result<()> {
     let is_sound = |atom: &&Atom| {
         let is_finite = atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite());
-        (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < roll.types() && Group::ALL.has(atom) && is_finite
+        (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < host.types() && Group::ALL.has(atom) && is_finite
     };
-    if let Some(atom) = roll.atoms.iter().find(|atom| !is_sound(atom)) {
+    if let Some(atom) = host.atoms.iter().find(|atom| !is_sound(atom)) {
         return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
     }
-    for group in &roll.topology.groups {
+    for group in &host.topology.groups {
         let fits = |tuple: &BondedTuple| tuple.kind < group.types as u64 && tuple.members().len() == group.kind.arity();
         if !group.tuples.iter().all(fits) {
             return Err(damaged("a bonded term has the atom 0, or a type that its header lacks"));

@@ -11,10 +11,9 @@ use std::path::Path;
 
 const PREFIX_BYTES: usize = 8 + 2 * WORD;
 const PAGE: usize = 4096;
-/// The limit is generous: a case file has at most 1 MiB, and the journal of a script takes some 50 bytes for each
-/// value.
+/// The limit is generous: a case file has at most 1 MiB, and a script's journal takes some 50 bytes per value.
 const LONGEST_HEADER: u64 = 1 << 30;
-const PIECE: u64 = 1 << 16;
+const READ_BYTES: u64 = 1 << 16;
 
 pub struct Format {
     pub signature: &'static [u8; 8],
@@ -52,7 +51,7 @@ impl Format {
         let length =
             path.metadata().ok().filter(|file| file.is_file()).ok_or_else(|| damaged("it is not a file"))?.len();
         let file = File::open(path).or_input("cannot open it")?;
-        let take = |offset: u64, count: u64| {
+        let read = |offset: u64, count: u64| {
             if offset + count > length {
                 return Err(damaged("it is cut short within its header"));
             }
@@ -60,21 +59,20 @@ impl Format {
             file.read_exact_at(&mut bytes, offset).or_system("cannot read it").map(|()| bytes)
         };
         let word = |bytes: &[u8]| u32::from_le_bytes(bytes[..WORD].try_into().expect("it is one word"));
-        let prefix = take(0, PREFIX_BYTES as u64)?;
+        let prefix = read(0, PREFIX_BYTES as u64)?;
         let numbers = prefix.strip_prefix(self.signature);
         let numbers =
             numbers.ok_or_else(|| damaged("it does not start as a checkpoint does, or is of another physics"))?;
         let (version, text_bytes) = (word(numbers), u64::from(word(&numbers[WORD..])));
         let end = PREFIX_BYTES as u64 + text_bytes;
-        let expected = word(&take(end, WORD as u64)?);
+        let expected = word(&read(end, WORD as u64)?);
         if text_bytes > LONGEST_HEADER {
             return Err(damaged("its header has more than 1 GiB"));
         }
-        // The header's length may itself be damaged, so nothing of that size is allocated before the checksum has
-        // proved it.
+        // The header's length may itself be damaged, so nothing of that size is allocated before the checksum passes.
         let mut checksum = crc32fast::Hasher::new();
-        for offset in (0..end).step_by(PIECE as usize) {
-            checksum.update(&take(offset, PIECE.min(end - offset))?);
+        for offset in (0..end).step_by(READ_BYTES as usize) {
+            checksum.update(&read(offset, READ_BYTES.min(end - offset))?);
         }
         if checksum.finalize() != expected {
             return Err(damaged("the checksum of its header is wrong"));
@@ -84,7 +82,7 @@ impl Format {
             return Err(Error::input(format!("it has format {version}, but this version reads only {known}")));
         }
         let header =
-            serde_json::from_slice(&take(PREFIX_BYTES as u64, text_bytes)?).or_system("its header cannot be read")?;
+            serde_json::from_slice(&read(PREFIX_BYTES as u64, text_bytes)?).or_system("its header cannot be read")?;
         Ok(Opened { file, header, start: end + WORD as u64, length })
     }
 }

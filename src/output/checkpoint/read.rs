@@ -12,7 +12,6 @@ use crate::math::real::with_float;
 use crate::output::draft::ArrayShare;
 use crate::output::names;
 use ndarray::Array3;
-use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -33,14 +32,6 @@ pub struct CheckpointSearch<T = Checkpoint> {
     pub skipped: Vec<String>,
 }
 
-/// All of a checkpoint but its arrays.
-#[derive(Serialize, Deserialize)]
-struct Outline {
-    header: CheckpointHeader,
-    start: u64,
-    checksums: Vec<u32>,
-}
-
 impl CheckpointSearch {
     /// Every rank calls this.
     pub fn of(comm: &Communicator, folder: &Path) -> Result<Self> {
@@ -54,8 +45,8 @@ impl<T> CheckpointSearch<T> {
         let mut skipped = Vec::new();
         for (step, path) in comm.on_root(|| names::CHECKPOINTS.list(folder))? {
             match check(&path).map_err(|error| error.at_place(path.display())) {
-                Ok((held, found)) if held == step => return Ok(Self { found: Some(found), skipped }),
-                Ok((held, _)) => skipped.push(format!("{}: it holds step {held}", path.display())),
+                Ok((saved, found)) if saved == step => return Ok(Self { found: Some(found), skipped }),
+                Ok((saved, _)) => skipped.push(format!("{}: it holds step {saved}", path.display())),
                 Err(damage) if damage.kind() == ErrorKind::System => skipped.push(damage.to_string()),
                 Err(error) => return Err(error),
             }
@@ -88,10 +79,13 @@ impl Checkpoint {
     }
 
     fn check(comm: &Communicator, path: &Path) -> Result<Self> {
-        let Outline { header, start, checksums } = comm.on_root(|| Outline::read(path))?;
+        let (header, start, checksums) = comm.on_root(|| read_metadata(path))?;
         let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
         let checkpoint = Self { path: path.to_owned(), header, file, start };
-        let parts = (0..checksums.len()).map(|field| checkpoint.checksum_of_share(comm, field));
+        let parts = (0..checksums.len()).map(|field| {
+            let read = |offset: u64, bytes: &mut [u8]| checkpoint.read_at(field, offset, bytes);
+            checksum::own_share(comm, checkpoint.header.array_bytes(), chunk_bytes(), read)
+        });
         let found = checksum::combine(comm, &comm.agree(parts.collect::<Result<Vec<_>>>())?);
         match (0..found.len()).find(|&field| found[field] != checksums[field]) {
             Some(field) => Err(damaged(format!("the checksum of {} is wrong", checkpoint.header.fields[field]))),
@@ -102,11 +96,6 @@ impl Checkpoint {
     fn read_at(&self, field: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
         let position = self.start + field as u64 * self.header.array_bytes() + offset;
         self.file.read_exact_at(bytes, position).or_system("cannot read it")
-    }
-
-    fn checksum_of_share(&self, comm: &Communicator, field: usize) -> Result<u32> {
-        let read = |offset: u64, bytes: &mut [u8]| self.read_at(field, offset, bytes);
-        checksum::own_share(comm, self.header.array_bytes(), chunk_bytes(), read)
     }
 
     /// Loads the first `count` of `fields`, which must have the checkpoint's grid, precision and names. Every rank
@@ -151,21 +140,19 @@ impl Checkpoint {
     }
 }
 
-impl Outline {
-    fn read(path: &Path) -> Result<Self> {
-        let Opened { file, header, start, length } = FORMAT.open::<CheckpointHeader>(path)?;
-        if !header.is_sound() {
-            return Err(damaged("its header contradicts itself"));
-        }
-        let fields = header.fields.len();
-        let expected =
-            header.array_bytes().saturating_add(WORD as u64).saturating_mul(fields as u64).saturating_add(start);
-        if length != expected {
-            return Err(damaged(format!("it has {length} bytes in place of {expected}")));
-        }
-        let mut checksums = vec![0; fields];
-        let trailer = bytemuck::cast_slice_mut(&mut checksums);
-        file.read_exact_at(trailer, length - trailer.len() as u64).or_system("cannot read it")?;
-        Ok(Self { header, start, checksums })
+/// The header of a checkpoint, the offset of its first array, and the checksums that the arrays must have.
+fn read_metadata(path: &Path) -> Result<(CheckpointHeader, u64, Vec<u32>)> {
+    let Opened { file, header, start, length } = FORMAT.open::<CheckpointHeader>(path)?;
+    if !header.is_sound() {
+        return Err(damaged("its header contradicts itself"));
     }
+    let fields = header.fields.len();
+    let expected = header.array_bytes().saturating_add(WORD as u64).saturating_mul(fields as u64).saturating_add(start);
+    if length != expected {
+        return Err(damaged(format!("it has {length} bytes in place of {expected}")));
+    }
+    let mut checksums = vec![0; fields];
+    let trailer = bytemuck::cast_slice_mut(&mut checksums);
+    file.read_exact_at(trailer, length - trailer.len() as u64).or_system("cannot read it")?;
+    Ok((header, start, checksums))
 }

@@ -16,12 +16,17 @@ fn folder_with(signature: &'static [u8; 8], header: &Value, rest: &[u8]) -> temp
     folder
 }
 
-/// Why a checkpoint of this atom and these bonds is skipped.
-fn faults(edge: f64, atom: Atom, bonds: &[[u64; 3]]) -> Vec<String> {
+fn cube(edge: f64) -> Cell {
+    Cell { low: [0.0; 3], high: [edge; 3], tilt: None, periodic: [true; 3] }
+}
+
+/// Why a checkpoint of this atom and these bonds, with these `changes` to its header, is skipped.
+fn faults(changes: Value, atom: Atom, bonds: &[[u64; 3]]) -> Vec<String> {
     let parts: [&[u8]; 2] = [bytemuck::bytes_of(&atom), bytemuck::cast_slice(bonds)];
     let sections = [(1, crc32fast::hash(parts[0])), (bonds.len(), crc32fast::hash(parts[1])), (0, 0)];
-    let cell = Cell { low: [0.0; 3], high: [edge; 3], tilt: None, periodic: [true; 3] };
-    let header = json!({ "step": 0, "cell": cell, "types": [1, 1, 0], "marks": [], "sections": sections, "state": 0 });
+    let mut header =
+        json!({ "step": 0, "cell": cube(1.0), "types": [1, 1, 0], "marks": [], "sections": sections, "state": 0 });
+    changes.as_object().into_iter().flatten().for_each(|(key, value)| header[key] = value.clone());
     let folder = folder_with(b"SLABATOM", &header, &parts.concat());
     particles::search::<u8>(&Communicator::single(), folder.path()).unwrap().skipped
 }
@@ -29,13 +34,15 @@ fn faults(edge: f64, atom: Atom, bonds: &[[u64; 3]]) -> Vec<String> {
 #[test]
 fn records_that_no_run_could_take_are_damage() {
     let (atom, bond) = (Atom::new(1, 0, [0.5; 3]), |kind| [[1, 2, kind]]);
-    assert_eq!(faults(1.0, atom, &bond(0)), [""; 0]);
+    assert_eq!(faults(Value::Null, atom, &bond(0)), [""; 0]);
     for (found, phrase) in [
-        (faults(-1.0, atom, &[]), "its header contradicts itself"),
-        (faults(1.0, Atom { kind: 1, ..atom }, &[]), "the record of atom 1"),
-        (faults(1.0, Atom { id: 0, ..atom }, &[]), "the record of atom 0"),
-        (faults(1.0, Atom { position: [f64::NAN; 3], ..atom }, &[]), "the record of atom 1"),
-        (faults(1.0, atom, &bond(1)), "a type that its header lacks"),
+        (faults(json!({ "cell": cube(-1.0) }), atom, &[]), "its header contradicts itself"),
+        (faults(json!({ "types": [1, 1u64 << 60, 0] }), atom, &[]), "its header contradicts itself"),
+        (faults(json!({ "groups": ["Bond", "Bond"] }), atom, &bond(0)), "its header contradicts itself"),
+        (faults(Value::Null, Atom { kind: 1, ..atom }, &[]), "the record of atom 1"),
+        (faults(Value::Null, Atom { id: 0, ..atom }, &[]), "the record of atom 0"),
+        (faults(Value::Null, Atom { position: [f64::NAN; 3], ..atom }, &[]), "the record of atom 1"),
+        (faults(Value::Null, atom, &bond(1)), "a type that its header lacks"),
     ] {
         assert!(found[0].contains(phrase), "{found:?}");
     }

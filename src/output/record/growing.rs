@@ -18,7 +18,7 @@ pub struct GrowingFile {
     /// The file's name in the record. A device or a pipe has none.
     name: Option<String>,
     file: File,
-    access: Sharing,
+    sharing: Sharing,
 }
 
 #[derive(Clone, Copy)]
@@ -36,12 +36,12 @@ impl GrowingFile {
         let appends = header_bytes.unwrap_or(0) == 0;
         let mut file = File::options().create(true).write(true).append(appends).truncate(false).open(path)?;
         let name = file.metadata()?.is_file().then(|| record.name(path));
-        let access = match header_bytes.filter(|_| name.is_some()) {
+        let sharing = match header_bytes.filter(|_| name.is_some()) {
             Some(header_bytes) => Sharing::Exclusive { end: file.seek(SeekFrom::End(0))?, header_bytes },
             None => Sharing::Shared { step: 0 },
         };
-        record.book().grown.extend(name.clone());
-        Ok(Self { record: record.clone(), path: path.into(), name, file, access })
+        record.state().grown.extend(name.clone());
+        Ok(Self { record: record.clone(), path: path.into(), name, file, sharing })
     }
 
     pub fn path(&self) -> &Path {
@@ -55,17 +55,17 @@ impl GrowingFile {
 
     /// Tells a shared file how many steps the run has made, by which a resumed job knows what it has already written.
     pub fn set_step(&mut self, steps_made: u64) {
-        if let Sharing::Shared { step } = &mut self.access {
+        if let Sharing::Shared { step } = &mut self.sharing {
             *step = steps_made;
         }
     }
 
     /// Takes the file back to a `length`, after a write has failed. It stays as it is if others have appended since.
     pub fn take_back(&mut self, length: u64) -> crate::error::Result<()> {
-        if self.name.is_none() || !self.record.book().proves(&self.path, length) {
+        if self.name.is_none() || !self.record.state().proves(&self.path, length) {
             return Ok(());
         }
-        if let Sharing::Exclusive { end, .. } = &mut self.access {
+        if let Sharing::Exclusive { end, .. } = &mut self.sharing {
             *end = self.file.seek(SeekFrom::Start(length)).unwrap_or(length);
         }
         self.record.cut(&self.path, length, false)
@@ -80,17 +80,17 @@ impl GrowingFile {
 impl Write for GrowingFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let Some(name) = &self.name else { return self.file.write(bytes) };
-        let mut book = self.record.book();
-        let (offset, last_append, opening) = match self.access {
+        let mut state = self.record.state();
+        let (offset, last_append, opening) = match self.sharing {
             Sharing::Exclusive { end, header_bytes } if end < header_bytes => {
                 let written = self.file.write(&bytes[..bytes.len().min((header_bytes - end) as usize)])?;
-                self.access = Sharing::Exclusive { end: end + written as u64, header_bytes };
+                self.sharing = Sharing::Exclusive { end: end + written as u64, header_bytes };
                 return Ok(written);
             }
             Sharing::Exclusive { end, .. } => (end, None, ""),
             Sharing::Shared { step } => {
-                let append = Append { number: book.count_append(name), step };
-                if book.has_append(name, append) {
+                let append = Append { number: state.count_append(name), step };
+                if state.has_append(name, append) {
                     return Ok(bytes.len());
                 }
                 let opening =
@@ -98,23 +98,23 @@ impl Write for GrowingFile {
                 (self.file.metadata()?.len(), Some(append), opening)
             }
         };
-        let epoch = self.record.epoch_of_writes(&book);
+        let epoch = self.record.epoch_of_writes(&state);
         let growth = |offset: u64, bytes: &[u8]| {
             let checksum = Some(crc32fast::hash(bytes));
-            let segment = WrittenRange { offset, bytes: bytes.len() as u64, checksum, epoch, last_append };
-            JournalEvent::Growth { name: name.clone(), segment, opening: opening.into() }
+            let range = WrittenRange { offset, bytes: bytes.len() as u64, checksum, epoch, last_append };
+            JournalEvent::Growth { name: name.clone(), range, opening: opening.into() }
         };
         let (mut written, mut end) = (0, 0);
-        let is_as_announced = book.attempt(growth(offset, bytes), || {
+        let is_as_announced = state.attempt(growth(offset, bytes), || {
             written = self.file.write(bytes)?;
             end = if last_append.is_some() { self.file.stream_position()? } else { offset + written as u64 };
             Ok(written == bytes.len() && end == offset + written as u64)
         })?;
         // The disk is filling up, or another program has appended at the same moment.
         if !is_as_announced {
-            book.attempt(growth(end - written as u64, &bytes[..written]), || Ok(true))?;
+            state.attempt(growth(end - written as u64, &bytes[..written]), || Ok(true))?;
         }
-        if let Sharing::Exclusive { end: position, .. } = &mut self.access {
+        if let Sharing::Exclusive { end: position, .. } = &mut self.sharing {
             *position = end;
         }
         Ok(written)

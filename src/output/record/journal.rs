@@ -4,7 +4,7 @@
 
 use super::version::{Version, WrittenRange};
 use crate::error::{Context, Error, Result};
-use crate::output::atomic_write;
+use crate::output::atomic_write::{self, cannot_write, draft_of};
 use crate::output::checkpoint::CaseValues;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -61,28 +61,29 @@ pub enum JournalEvent {
     },
     Growth {
         name: String,
-        segment: WrittenRange,
+        #[serde(rename = "segment")]
+        range: WrittenRange,
         /// The first bytes of an append to a shared file, which tell a torn one from another program's line.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         opening: String,
     },
 }
 
-/// The events in the file at `path`, if there is one, up to the first line that a kill or a crash has torn.
-pub fn read(path: &Path) -> Result<Option<Vec<JournalEvent>>> {
+/// The events in the file at `path`, which need not exist, up to the first line that a kill or a crash has torn.
+pub fn read(path: &Path) -> Result<Vec<JournalEvent>> {
     let file = match File::open(path) {
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
         opened => opened.or_input(format_args!("cannot read {}", path.display()))?,
     };
     let events = BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
     let events: Vec<_> = events.collect();
     match events.first() {
-        Some(JournalEvent::Format(FORMAT)) => Ok(Some(events)),
+        Some(JournalEvent::Format(FORMAT)) => Ok(events),
         Some(JournalEvent::Format(other)) => {
-            Err(Error::input(format!("it has format {other}, but this version reads only {FORMAT}"))
-                .at_place(path.display()))
+            let message = format!("it has format {other}, but this version reads only {FORMAT}");
+            Err(Error::input(message).at_place(path.display()))
         }
-        _ => Ok(None),
+        _ => Ok(Vec::new()),
     }
 }
 
@@ -98,12 +99,11 @@ pub struct JournalFile {
 impl JournalFile {
     /// Replaces the file by one that has just these `events`.
     pub fn write(path: &Path, events: impl Iterator<Item = JournalEvent>) -> Result<Self> {
-        let text: Vec<_> =
-            [JournalEvent::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
-        fs::create_dir_all(path.parent().unwrap_or(path)).or_system(atomic_write::cannot_write(path))?;
-        atomic_write::replace(path, &atomic_write::draft_of(path), &mut |file| file.write_all(&text))
-            .or_system(atomic_write::cannot_write(path))?;
-        let file = File::options().append(true).open(path).or_system(atomic_write::cannot_write(path))?;
+        let events = [JournalEvent::Format(FORMAT)].into_iter().chain(events);
+        let (text, failure) = (Vec::from_iter(events.flat_map(|event| line(&event))), &cannot_write(path));
+        fs::create_dir_all(path.parent().unwrap_or(path)).or_system(failure)?;
+        atomic_write::replace(path, &draft_of(path), &mut |file| file.write_all(&text)).or_system(failure)?;
+        let file = File::options().append(true).open(path).or_system(failure)?;
         Ok(Self { path: path.into(), file, bytes: text.len() as u64, compact_bytes: text.len() as u64 })
     }
 
@@ -119,12 +119,12 @@ impl JournalFile {
     }
 
     /// Whether the journal has grown enough to be worth writing whole, with its events merged.
-    pub fn is_bloated(&self) -> bool {
+    pub fn needs_compacting(&self) -> bool {
         self.bytes > 4 * self.compact_bytes + (4 << 20)
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().or_system(atomic_write::cannot_write(&self.path))
+        self.file.sync_data().or_system(cannot_write(&self.path))
     }
 }
 

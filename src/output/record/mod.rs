@@ -2,12 +2,12 @@
 //!
 //! Every write of a job goes through the record, which holds to one rule: bytes are cut or removed only if it shows
 //! that this run wrote them. Anything else that is in the way moves to `previous-N`. The record lies in the output
-//! folder, and only rank 0 has it.
+//! folder, and only rank 0 has it. Each write belongs to an *epoch*, the time between two checkpoints: see `rewind.rs`.
 
-mod book;
 mod growing;
 mod journal;
 mod rewind;
+mod state;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -17,12 +17,11 @@ pub use journal::RecordedRun;
 pub use rewind::RecordPosition;
 pub use version::{FileLayout, KnownBytes};
 
-use super::atomic_write;
-use super::atomic_write::cannot_write;
+use super::atomic_write::{cannot_write, draft_of, write_draft};
 use super::previous;
 use crate::error::{Context, Result};
-use book::RecordState;
-use journal::{JournalEvent, Written};
+use journal::{JournalEvent, JournalFile, Written};
+use state::RecordState;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
@@ -33,7 +32,7 @@ use version::Version;
 /// A handle to the record, which threads can share. The ranks after the first have the default, and never use it.
 #[derive(Clone, Default)]
 pub struct FileRecord {
-    book: Arc<Mutex<RecordState>>,
+    state: Arc<Mutex<RecordState>>,
     /// Whether [`Self::rewind`] undoes the writes through this handle. Otherwise they have epoch 0, and whoever makes
     /// them takes them back, by the steps in the files' rows or names.
     is_rewound: bool,
@@ -43,7 +42,7 @@ impl FileRecord {
     /// Reads the record of an output `folder`, which need not have one. Changes nothing.
     /// The files of a script count from its `working_directory`.
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
-        Ok(Self { book: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_rewound: false })
+        Ok(Self { state: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_rewound: false })
     }
 
     /// A handle for the files that [`Self::rewind`] is to take back.
@@ -51,74 +50,72 @@ impl FileRecord {
         Self { is_rewound: true, ..self.clone() }
     }
 
-    fn book(&self) -> MutexGuard<'_, RecordState> {
-        self.book.lock().expect("a panic ends the job")
+    fn state(&self) -> MutexGuard<'_, RecordState> {
+        self.state.lock().expect("a panic ends the job")
     }
 
-    fn epoch_of_writes(&self, book: &RecordState) -> u64 {
-        if self.is_rewound { book.epoch } else { 0 }
+    fn epoch_of_writes(&self, state: &RecordState) -> u64 {
+        if self.is_rewound { state.epoch } else { 0 }
     }
 
     /// The name that a file has in the record. It stays the same when the run's folders are moved.
     pub fn name(&self, path: &Path) -> String {
-        self.book().name(path)
+        self.state().name(path)
     }
 
-    /// The file that has a [`Self::name`].
     pub fn path(&self, name: &str) -> PathBuf {
-        self.book().path(name)
+        self.state().path(name)
     }
 
     pub fn run(&self) -> Option<RecordedRun> {
-        self.book().run.clone()
+        self.state().run.clone()
     }
 
     /// Whether the run has written to this path, whatever has become of the file.
     pub fn knows(&self, path: &Path) -> bool {
-        let book = self.book();
-        book.files.contains_key(&book.name(path))
+        let state = self.state();
+        state.files.contains_key(&state.name(path))
     }
 
     /// Whether the run has written all that the file holds.
     pub fn proves(&self, path: &Path) -> bool {
-        self.book().proves(path, 0)
+        self.state().proves(path, 0)
     }
 
     /// Whether the bytes before the offset `end` are known not to be those that the run wrote.
     pub fn is_changed_before(&self, path: &Path, end: u64) -> bool {
-        let book = self.book();
-        book.files.get(&book.name(path)).is_some_and(|written| written.version.is_changed_before(path, end))
+        let state = self.state();
+        state.files.get(&state.name(path)).is_some_and(|written| written.version.is_changed_before(path, end))
     }
 
     /// Opens the record for writing, once the job has the folder to itself.
     pub(super) fn open(&self) -> Result<()> {
-        self.book().save()
+        self.state().save()
     }
 
-    /// Says which run the folder belongs to from now on.
     pub fn set_run(&self, run: RecordedRun) -> Result<()> {
-        self.book().note(JournalEvent::Run(run))
+        self.state().note(JournalEvent::Run(run))
     }
 
     /// Ends the earlier run. Nothing of it is taken back any more. If its files `may_be_replaced`, the new run does so
     /// without keeping them.
     pub(super) fn end_run(&self, may_be_replaced: bool) -> Result<()> {
-        let mut book = self.book();
-        if book.files.is_empty() {
+        let mut state = self.state();
+        if state.files.is_empty() {
             return Ok(());
         }
-        book.drop_replaced(u64::MAX)?;
-        book.files.retain(|_, written| may_be_replaced && written.version.created.is_some());
-        book.files.values_mut().for_each(|written| written.version.leave_epochs());
-        book.save()
+        state.drop_replaced(u64::MAX)?;
+        state.files.retain(|_, written| may_be_replaced && written.version.created.is_some());
+        state.files.values_mut().for_each(|written| written.version.leave_epochs());
+        state.save()
     }
 
     /// Exempts the files that a finished run has created outside its folder after `position` from the next rewind. They
     /// are whole results, and stay until the changed case writes them again.
-    pub(super) fn leave_last_files(&self, position: &RecordPosition) {
-        let mut book = self.book();
+    pub(super) fn exempt_last_files(&self, position: &RecordPosition) {
+        let mut state = self.state();
         let is_outside = |name: &str| name.starts_with("./") || name.starts_with('/');
-        for (_, Written { version, replaced }) in book.files.iter_mut().filter(|(name, _)| is_outside(name)) {
+        for (_, Written { version, replaced }) in state.files.iter_mut().filter(|(name, _)| is_outside(name)) {
             if version.created > Some(position.epoch) && replaced.iter().all(|old| old.epoch <= position.epoch) {
                 version.leave_epochs();
                 version.is_of_earlier_case = true;
@@ -128,44 +125,41 @@ impl FileRecord {
 
     /// Undoes what has been written through [`Self::rewound`] since a checkpoint.
     pub(super) fn rewind(&self, position: &RecordPosition, has_changed: bool) -> Result<()> {
-        self.book().rewind(position, has_changed)
+        self.state().rewind(position, has_changed)
     }
 
     /// Ends the epoch, for a checkpoint that is about to be written. The `kept` newest checkpoints stay usable.
     pub fn end_epoch(&self, kept: usize) -> Result<RecordPosition> {
-        let mut book = self.book();
-        let position = RecordPosition { epoch: book.epoch, appends: book.appends.clone() };
-        book.epoch += 1;
-        book.drop_replaced(position.epoch.saturating_sub(kept as u64))?;
-        book.journal.iter().try_for_each(journal::JournalFile::sync).map(|()| position)
+        let mut state = self.state();
+        let position = RecordPosition { epoch: state.epoch, appends: state.appends.clone() };
+        state.epoch += 1;
+        state.drop_replaced(position.epoch.saturating_sub(kept as u64))?;
+        state.journal.iter().try_for_each(JournalFile::sync).map(|()| position)
     }
 
     /// Makes the entries so far outlast a crash of the node.
     pub fn sync(&self) -> Result<()> {
-        self.book().journal.iter().try_for_each(journal::JournalFile::sync)
+        self.state().journal.iter().try_for_each(JournalFile::sync)
     }
 
     /// Ends the job's writes: notes the times of the files that have grown, and writes the journal in its compact form.
     pub(super) fn close(&self) -> Result<()> {
-        let mut book = self.book();
-        for name in std::mem::take(&mut book.grown) {
-            let path = book.path(&name);
-            book.files.get_mut(&name).into_iter().for_each(|written| written.version.close(&path));
+        let mut state = self.state();
+        for name in std::mem::take(&mut state.grown) {
+            let path = state.path(&name);
+            state.files.get_mut(&name).into_iter().for_each(|written| written.version.close(&path));
         }
-        book.save()
+        state.save()
     }
 
     /// Writes a file that appears whole or not at all.
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        self.publish(path, atomic_write::write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
+        self.publish(path, write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
     }
 
     /// Writes a copy of the file `source`, which appears whole or not at all.
     pub fn copy(&self, source: &Path, path: &Path) -> Result<()> {
-        self.publish(
-            path,
-            atomic_write::write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)),
-        )
+        self.publish(path, write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)))
     }
 
     /// Makes a symbolic link a file with the same content. No bytes are lost, and none become this run's.
@@ -177,9 +171,9 @@ impl FileRecord {
     pub fn adopt(&self, path: &Path) -> Result<()> {
         let version = Version::of_whole_file(path, &FileLayout::default(), 0);
         let version = version.or_input(format_args!("cannot read {}", path.display()))?;
-        let mut book = self.book();
-        let name = book.name(path);
-        book.set(&name, Some(Written { version, replaced: Vec::new() }))
+        let mut state = self.state();
+        let name = state.name(path);
+        state.set(&name, Some(Written { version, replaced: Vec::new() }))
     }
 
     /// Gives the draft of `path` its name if it was `written`, and otherwise removes it.
@@ -189,19 +183,19 @@ impl FileRecord {
 
     /// Publishes a draft whose writer knows something of its layout, so that less of it must be read for its checksum.
     pub fn publish_laid_out(&self, path: &Path, written: Result<FileLayout>) -> Result<()> {
-        let draft = atomic_write::draft_of(path);
+        let draft = draft_of(path);
         let publish = |layout: FileLayout| {
-            let epoch = self.epoch_of_writes(&self.book());
+            let epoch = self.epoch_of_writes(&self.state());
             let version = Version::of_whole_file(&draft, &layout, epoch).or_system(cannot_write(path))?;
-            let mut book = self.book();
+            let mut state = self.state();
             // Nothing is lost by replacing a file with its own content.
             if epoch > 0 || !(path.is_file() && version.modified.is_none() && version.proves(path, 0)) {
-                self.make_way(&mut book, path)?;
+                self.preserve(&mut state, path)?;
             }
-            let name = book.name(path);
-            let (written, renames) = (Some(book.succeeded_by(&name, version)), Some(book.name(&draft)));
+            let name = state.name(path);
+            let (written, renames) = (Some(state.with_version(&name, version)), Some(state.name(&draft)));
             let rename = || fs::rename(&draft, path).map(|()| true);
-            book.attempt(JournalEvent::File { name, written, renames }, rename).map(drop).or_system(cannot_write(path))
+            state.attempt(JournalEvent::File { name, written, renames }, rename).map(drop).or_system(cannot_write(path))
         };
         written.and_then(publish).inspect_err(|_| drop(fs::remove_file(&draft)))
     }
@@ -209,18 +203,18 @@ impl FileRecord {
     /// Starts a file that this run alone writes. Its first `header_bytes` may be rewritten as it grows.
     pub fn create(&self, path: &Path, header_bytes: u64) -> Result<GrowingFile> {
         if path.metadata().ok().is_none_or(|found| found.is_file()) {
-            let mut book = self.book();
-            self.make_way(&mut book, path)?;
+            let mut state = self.state();
+            self.preserve(&mut state, path)?;
             if path.is_file() {
                 if has_other_names(path) {
                     fs::remove_file(previous::link_target(path)).or_input(cannot_write(path))?;
                 }
                 File::create(path).or_input(cannot_write(path))?;
             }
-            let name = book.name(path);
-            let version = Version { created: Some(self.epoch_of_writes(&book)), header_bytes, ..Version::default() };
-            let written = book.succeeded_by(&name, version);
-            book.set(&name, Some(written))?;
+            let name = state.name(path);
+            let version = Version { created: Some(self.epoch_of_writes(&state)), header_bytes, ..Version::default() };
+            let written = state.with_version(&name, version);
+            state.set(&name, Some(written))?;
         }
         self.extend(path, header_bytes)
     }
@@ -236,47 +230,47 @@ impl FileRecord {
     }
 
     /// Saves whatever is at `path` and must not be lost, so that the caller may replace it.
-    fn make_way(&self, book: &mut RecordState, path: &Path) -> Result<()> {
+    fn preserve(&self, state: &mut RecordState, path: &Path) -> Result<()> {
         if !path.is_file() {
             return Ok(());
         }
         // A link stays, so that the new file goes where the user has pointed it.
-        let (name, target) = (book.name(path), previous::link_target(path));
-        if !book.proves(path, 0) {
-            return book.discard(&target, false, true);
+        let (name, target) = (state.name(path), previous::link_target(path));
+        if !state.proves(path, 0) {
+            return state.discard(&target, false, true);
         }
-        let Some(version) = book.files.get(&name).map(|written| &written.version) else { return Ok(()) };
-        let first_epoch = version.segments.iter().map(|segment| segment.epoch).find(|&epoch| epoch > 0);
-        let is_in_checkpoint = self.is_rewound && first_epoch.is_some_and(|epoch| epoch < book.epoch);
+        let Some(version) = state.files.get(&name).map(|written| &written.version) else { return Ok(()) };
+        let first_epoch = version.ranges.iter().map(|range| range.epoch).find(|&epoch| epoch > 0);
+        let is_in_checkpoint = self.is_rewound && first_epoch.is_some_and(|epoch| epoch < state.epoch);
         if version.is_of_earlier_case {
-            let copy = book.previous.copy(&target, None)?;
+            let copy = state.previous.copy(&target, None)?;
             tracing::info!("{} of the earlier case is now {}", path.display(), copy.display());
         }
-        if is_in_checkpoint { book.keep_for_checkpoints(&name, &target) } else { Ok(()) }
+        if is_in_checkpoint { state.keep_for_checkpoints(&name, &target) } else { Ok(()) }
     }
 
     /// Removes a file if the run has written it, and otherwise moves it to `previous-N`.
     pub fn remove(&self, path: &Path) -> Result<()> {
-        self.take_away(path, false)
+        self.remove_or_keep(path, false)
     }
 
     /// Removes a file as [`Self::remove`] does, or with `keeps` moves it to `previous-N` whoever has written it.
-    pub fn take_away(&self, path: &Path, keeps: bool) -> Result<()> {
-        let mut book = self.book();
-        let (name, is_own) = (book.name(path), keeps || book.proves(path, 0));
-        book.discard(path, is_own, keeps)?;
-        book.set(&name, None)
+    pub fn remove_or_keep(&self, path: &Path, keeps: bool) -> Result<()> {
+        let mut state = self.state();
+        let (name, is_own) = (state.name(path), keeps || state.proves(path, 0));
+        state.discard(path, is_own, keeps)?;
+        state.set(&name, None)
     }
 
     /// Moves a file to `previous-N`, and gives that folder.
     pub fn set_aside(&self, path: &Path) -> Result<PathBuf> {
-        self.take_away(path, true).map(|()| self.book().previous.folder())
+        self.remove_or_keep(path, true).map(|()| self.state().previous.folder())
     }
 
     /// Puts a copy of a file into `previous-N`, and gives that folder.
     pub fn keep_copy(&self, path: &Path) -> Result<PathBuf> {
-        let mut book = self.book();
-        book.previous.copy(path, None).map(|_| book.previous.folder())
+        let mut state = self.state();
+        state.previous.copy(path, None).map(|_| state.previous.folder())
     }
 
     /// Cuts a file to a `length`. What follows goes to `previous-N` with `keeps`, or if the run has not written it.
@@ -284,12 +278,12 @@ impl FileRecord {
         if !path.metadata().is_ok_and(|found| found.is_file() && found.len() > length) {
             return Ok(());
         }
-        let mut book = self.book();
-        let (name, keeps) = (book.name(path), keeps || !book.proves(path, length));
-        let mut written = book.files.get(&name).cloned();
+        let mut state = self.state();
+        let (name, keeps) = (state.name(path), keeps || !state.proves(path, length));
+        let mut written = state.files.get(&name).cloned();
         written.iter_mut().for_each(|written| written.version.cut(path, length));
-        book.cut_file(path, length, keeps)?;
-        book.set(&name, written)
+        state.cut_file(path, length, keeps)?;
+        state.set(&name, written)
     }
 }
 
@@ -301,7 +295,7 @@ fn has_other_names(path: &Path) -> bool {
 
 impl RecordState {
     /// The entry of a file once it has a new `version`.
-    fn succeeded_by(&self, name: &str, version: Version) -> Written {
+    fn with_version(&self, name: &str, version: Version) -> Written {
         Written { version, replaced: self.files.get(name).map_or(Vec::new(), |written| written.replaced.clone()) }
     }
 

@@ -3,11 +3,12 @@
 //! A script can write, replace and append to any file at any step, and can set the step back. So its writes are ordered
 //! by epochs: the nth checkpoint ends epoch n, and a job that resumes from it undoes all later ones.
 
-use super::book::RecordState;
 use super::journal::{JournalEvent, Replaced, Written};
+use super::state::RecordState;
 use super::version::{Append, Version};
 use crate::error::{Context, Result};
-use crate::output::{atomic_write, names, previous};
+use crate::output::atomic_write::cannot_write;
+use crate::output::{names, previous};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
@@ -33,8 +34,8 @@ impl RecordState {
         let number = self.last_replaced;
         replaced.push(Replaced { version, epoch: self.epoch, number });
         let written = Some(Written { version: Version::default(), replaced });
-        let (event, target) =
-            (JournalEvent::File { name: name.into(), written, renames: Some(name.into()) }, self.replaced_path(number));
+        let event = JournalEvent::File { name: name.into(), written, renames: Some(name.into()) };
+        let target = self.replaced_path(number);
         let moved = self.attempt(event, || previous::move_file(path, &target).map(|()| true));
         moved.map(drop).or_system(format_args!("cannot move {} to {}", path.display(), target.display()))
     }
@@ -60,9 +61,9 @@ impl RecordState {
         let is_later = |epoch: u64| epoch > position.epoch;
         for name in self.files.keys().cloned().collect::<Vec<_>>() {
             let (path, before) = (self.path(&name), &self.files[&name]);
-            let has_later_segments = before.version.segments.last().is_some_and(|last| is_later(last.epoch));
+            let has_later_ranges = before.version.ranges.last().is_some_and(|last| is_later(last.epoch));
             let is_replaced = before.replaced.iter().any(|old| is_later(old.epoch));
-            if !(has_later_segments || is_replaced || before.version.created.is_some_and(is_later)) {
+            if !(has_later_ranges || is_replaced || before.version.created.is_some_and(is_later)) {
                 continue;
             }
             self.restore(&name, &path, position.epoch, has_changed)?;
@@ -74,16 +75,15 @@ impl RecordState {
                 }
                 written.version = Version::default();
             } else {
-                self.cut_later_segments(&path, &mut written.version, position.epoch, has_changed)?;
+                self.cut_later_ranges(&path, &mut written.version, position.epoch, has_changed)?;
             }
             self.set(&name, Some(written))?;
         }
-        self.files.retain(|_, file| {
-            file.version.created.is_some() || !file.version.segments.is_empty() || !file.replaced.is_empty()
-        });
+        let has_content = |version: &Version| version.created.is_some() || !version.ranges.is_empty();
+        self.files.retain(|_, file| has_content(&file.version) || !file.replaced.is_empty());
         for version in self.files.values_mut().map(|written| &mut written.version).filter(|_| has_changed) {
             version.is_of_earlier_case |= version.created > Some(0);
-            version.segments.iter_mut().for_each(|segment| segment.last_append = None);
+            version.ranges.iter_mut().for_each(|range| range.last_append = None);
         }
         (self.epoch, self.appends) = (position.epoch + 1, position.appends.clone());
         self.save()
@@ -96,7 +96,7 @@ impl RecordState {
             let (kept, target) = (self.replaced_path(number), previous::link_target(path));
             if kept.exists() {
                 self.discard(&target, self.proves(path, 0), has_changed)?;
-                previous::move_file(&kept, &target).or_system(atomic_write::cannot_write(path))?;
+                previous::move_file(&kept, &target).or_system(cannot_write(path))?;
             }
             written.version = version;
             self.set(name, Some(written.clone()))?;
@@ -104,13 +104,12 @@ impl RecordState {
         Ok(())
     }
 
-    /// Cuts off what the run has added after `epoch`, as long as that is the end of the file. Segments that other
+    /// Cuts off what the run has added after `epoch`, as long as that is the end of the file. Ranges that other
     /// programs have appended after stay where they are, since those programs may be writing or may resume too.
-    fn cut_later_segments(&mut self, path: &Path, version: &mut Version, epoch: u64, has_changed: bool) -> Result<()> {
-        let first_later =
-            version.segments.iter().rposition(|segment| segment.epoch <= epoch).map_or(0, |place| place + 1);
-        let mut later = version.segments.split_off(first_later);
-        later.retain(|segment| segment.is_in(path));
+    fn cut_later_ranges(&mut self, path: &Path, version: &mut Version, epoch: u64, has_changed: bool) -> Result<()> {
+        let first_later = version.ranges.iter().rposition(|range| range.epoch <= epoch).map_or(0, |place| place + 1);
+        let mut later = version.ranges.split_off(first_later);
+        later.retain(|range| range.is_in_file(path));
         let length = path.metadata().map_or(0, |found| found.len());
         let mut end = length;
         while let Some(last) = later.pop_if(|last| last.end() == end) {
@@ -119,11 +118,11 @@ impl RecordState {
         if end < length {
             self.cut_file(path, end, has_changed)?;
         }
-        if has_changed && later.iter().any(|segment| segment.last_append.is_some()) {
+        if has_changed && later.iter().any(|range| range.last_append.is_some()) {
             tracing::warn!("{} keeps what the earlier case appended, as other lines follow that", path.display());
         }
-        later.iter_mut().for_each(|segment| segment.epoch = 0);
-        version.segments.extend(later);
+        later.iter_mut().for_each(|range| range.epoch = 0);
+        version.ranges.extend(later);
         version.modified = None;
         Ok(())
     }
@@ -137,7 +136,7 @@ impl RecordState {
 
     /// Whether an earlier job has made this `append`, and a rewind has had to leave it in the file.
     pub fn has_append(&self, name: &str, append: Append) -> bool {
-        let latest = self.files.get(name).and_then(|written| written.version.segments.last()?.last_append);
+        let latest = self.files.get(name).and_then(|written| written.version.ranges.last()?.last_append);
         latest.is_some_and(|latest| append.number <= latest.number && append.step <= latest.step)
     }
 }

@@ -11,22 +11,23 @@ use std::path::Path;
 /// Up to this size, a file is read to prove that the run wrote it. Of a larger one, an unchanged size and time of
 /// modification will do.
 const SMALL_FILE: u64 = 16 << 20;
-/// Writes are merged into segments of about this size at most, which bounds what must be read to check a file's end.
-const LONGEST_SEGMENT: u64 = 16 << 20;
+/// Writes are merged into ranges of about this size at most, which bounds what must be read to check a file's end.
+const LONGEST_RANGE: u64 = 16 << 20;
 
 /// The content of a file from its creation until it is replaced.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Version {
-    /// The epoch in which the run created the file. It has none if the run has only appended to it.
+    /// The epoch (see `rewind.rs`) in which the run created the file, or `None` if it has only appended to it.
     pub created: Option<u64>,
     /// The length of a header that the run rewrites in place, and that therefore has no checksum.
     pub header_bytes: u64,
     /// The bytes that the run has written, in the order of the file.
-    pub segments: Vec<WrittenRange>,
+    #[serde(rename = "segments")]
+    pub ranges: Vec<WrittenRange>,
     /// When a large file was last modified, in seconds since 1970, if the run had finished with it by then.
     pub modified: Option<i64>,
-    /// Whether a resumed job has changed the case since this was created.
+    /// Whether a resumed job has changed the case since the file was created.
     pub is_of_earlier_case: bool,
 }
 
@@ -38,7 +39,7 @@ pub struct WrittenRange {
     /// The CRC-32 of the bytes. A large file that many ranks have written has none.
     pub checksum: Option<u32>,
     pub epoch: u64,
-    /// In a file that others may append to as well, the last append within the segment.
+    /// In a file that others may append to as well, the last append within the range.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_append: Option<Append>,
 }
@@ -89,8 +90,7 @@ impl WrittenRange {
         self.offset + self.bytes
     }
 
-    /// Whether the file at `path` holds these bytes.
-    pub fn is_in(&self, path: &Path) -> bool {
+    pub fn is_in_file(&self, path: &Path) -> bool {
         self.checksum.is_some() && self.checksum == checksum(path, self.offset, self.bytes)
     }
 
@@ -102,28 +102,27 @@ impl WrittenRange {
 }
 
 impl Version {
-    /// Describes the finished file at `path`.
     pub fn of_whole_file(path: &Path, layout: &FileLayout, epoch: u64) -> io::Result<Self> {
         let (metadata, header_bytes) = (path.metadata()?, layout.header_bytes);
         let (offset, modified) = (header_bytes, modification_time(&metadata));
         let bytes = metadata.len().saturating_sub(offset);
         let checksum = modified.map_or_else(|| layout.checksum(path, metadata.len()), |_| None);
-        let segments = vec![WrittenRange { offset, bytes, checksum, epoch, last_append: None }];
-        Ok(Self { created: Some(epoch), header_bytes, segments, modified, is_of_earlier_case: false })
+        let ranges = vec![WrittenRange { offset, bytes, checksum, epoch, last_append: None }];
+        Ok(Self { created: Some(epoch), header_bytes, ranges, modified, is_of_earlier_case: false })
     }
 
     pub fn add(&mut self, new: WrittenRange) {
         self.modified = None;
         let continues = |last: &&mut WrittenRange| {
-            (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_SEGMENT
+            (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_RANGE
         };
-        let last = self.segments.last_mut().filter(continues);
+        let last = self.ranges.last_mut().filter(continues);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
             Some((first, second, last)) => {
                 let (bytes, checksum) = (last.bytes + new.bytes, Some(joined(first, second, new.bytes)));
                 *last = WrittenRange { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
             }
-            None => self.segments.push(new),
+            None => self.ranges.push(new),
         }
     }
 
@@ -132,14 +131,14 @@ impl Version {
         let Ok(metadata) = path.metadata() else { return false };
         let mut proven = start.max(self.header_bytes);
         if self.modified.is_some() && self.modified == modification_time(&metadata) {
-            return self.segments.last().is_some_and(|last| last.end() == metadata.len());
+            return self.ranges.last().is_some_and(|last| last.end() == metadata.len());
         }
-        for segment in &self.segments {
-            if proven < metadata.len() && segment.end() > proven {
-                if segment.offset > proven || !segment.is_in(path) {
+        for range in &self.ranges {
+            if proven < metadata.len() && range.end() > proven {
+                if range.offset > proven || !range.is_in_file(path) {
                     return false;
                 }
-                proven = segment.end();
+                proven = range.end();
             }
         }
         metadata.is_file() && proven >= metadata.len()
@@ -147,34 +146,34 @@ impl Version {
 
     /// Whether the last bytes that the run wrote before the offset `end` have since been changed.
     pub fn is_changed_before(&self, path: &Path, end: u64) -> bool {
-        let last = self.segments.iter().rfind(|segment| segment.end() <= end);
-        last.is_some_and(|last| last.checksum.is_some() && !last.is_in(path))
+        let last = self.ranges.iter().rfind(|range| range.end() <= end);
+        last.is_some_and(|last| last.checksum.is_some() && !last.is_in_file(path))
     }
 
     /// Forgets what lies past the offset `end`. Call it before the file is cut there.
     pub fn cut(&mut self, path: &Path, end: u64) {
         self.modified = None;
-        self.segments.retain(|segment| segment.offset < end);
-        if let Some(last) = self.segments.pop_if(|last| last.end() > end).filter(|last| last.is_in(path)) {
-            self.segments.push(last.shortened(path, end));
+        self.ranges.retain(|range| range.offset < end);
+        if let Some(last) = self.ranges.pop_if(|last| last.end() > end).filter(|last| last.is_in_file(path)) {
+            self.ranges.push(last.shortened(path, end));
         }
     }
 
     /// Notes the time of a large file that the run has filled, so that proving it later needs no reading.
     pub fn close(&mut self, path: &Path) {
-        let end =
-            self.segments.iter().try_fold(self.header_bytes, |end, next| (next.offset <= end).then(|| next.end()));
+        let end = self.ranges.iter().try_fold(self.header_bytes, |end, next| (next.offset <= end).then(|| next.end()));
         let metadata = path.metadata().ok().filter(|found| self.created.is_some() && Some(found.len()) == end);
         self.modified = metadata.as_ref().and_then(modification_time);
     }
 
-    /// Takes the version out of all epochs, so that no resumed job undoes it.
+    /// Moves the version to epoch 0, so that no resumed job undoes it.
     pub fn leave_epochs(&mut self) {
         (self.created, self.is_of_earlier_case) = (self.created.map(|_| 0), false);
-        self.segments.iter_mut().for_each(|segment| (segment.epoch, segment.last_append) = (0, None));
+        self.ranges.iter_mut().for_each(|range| (range.epoch, range.last_append) = (0, None));
     }
 }
 
+/// Only a large file is known by its time of modification.
 fn modification_time(metadata: &Metadata) -> Option<i64> {
     (metadata.len() > SMALL_FILE).then(|| metadata.mtime())
 }

@@ -8,8 +8,7 @@ use crate::case::GridCase;
 use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::{FILE_BUFFERS, Footprint};
-use crate::job::grid::storage;
-use crate::job::grid::storage::DiskUsage;
+use crate::job::grid::storage::{self, DiskUsage};
 use crate::job::log::{counted, product};
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -18,6 +17,7 @@ use prediction::Prediction;
 use serde::Serialize;
 use std::fmt;
 
+/// The members of the plan and of its parts are the keys of `solver plan --json`.
 #[derive(Serialize)]
 pub struct GridPlan {
     case: String,
@@ -37,7 +37,7 @@ struct Layout {
     ranks: usize,
     devices_per_rank: usize,
     blocks: usize,
-    /// The ranks along each axis, those of one node, and the points of the largest block.
+    /// Along each axis: all ranks, the ranks of one node, and the points of the largest block.
     rank_grid: Vec<usize>,
     node_tile: Vec<usize>,
     largest_block: Vec<usize>,
@@ -70,7 +70,7 @@ impl GridPlan {
         let (geometry, shape) = (case.geometry, case.shape());
         let load = shape.load(&geometry);
         let cut = Decomposition::new(&load, &cluster.counts().rank_map(), case.ranks)?;
-        let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
+        let (process_grid, axes) = (cut.arrangement, ..geometry.dimensions);
         let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
         let total = |count| bytes(count).fold(0, u64::saturating_add);
@@ -78,8 +78,8 @@ impl GridPlan {
         let spectra =
             case.output.spectra.map_or(0, |spectra| spectra.shells.bytes_per_block(&cut, case.precision) as u64);
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
-        let passes = shape.exchanges_per_step as u64;
-        let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
+        let exchanges = shape.exchanges_per_step as u64;
+        let per_step = |bytes: u64| exchanges.saturating_mul(bytes) / cut.steps_per_pass as u64;
         Ok(Self {
             case: case.name.clone(),
             physics: case.physics.name(),
@@ -90,12 +90,12 @@ impl GridPlan {
                 ranks,
                 devices_per_rank,
                 blocks: cut.blocks(),
-                rank_grid: arrangement.ranks[axes].to_vec(),
-                node_tile: arrangement.tile[axes].to_vec(),
+                rank_grid: process_grid.ranks[axes].to_vec(),
+                node_tile: process_grid.tile[axes].to_vec(),
                 largest_block: cut.largest_block()[axes].to_vec(),
                 cut_axis: AXES[cut.axis],
-                thinnest_block: geometry.points[cut.axis] / arrangement.blocks[cut.axis],
-                thickest_block: geometry.points[cut.axis].div_ceil(arrangement.blocks[cut.axis]),
+                thinnest_block: geometry.points[cut.axis] / process_grid.blocks[cut.axis],
+                thickest_block: geometry.points[cut.axis].div_ceil(process_grid.blocks[cut.axis]),
             },
             memory: Memory {
                 device_bytes: bytes(on_device).max().unwrap_or(0) + spectra,
@@ -107,7 +107,7 @@ impl GridPlan {
                 bytes_per_step_between_ranks: per_step(total(|block| block.remote_halos)),
             },
             disk: DiskUsage::of(case)?,
-            prediction: Prediction::new(case, passes as usize, cut.steps_per_pass, cluster)?,
+            prediction: Prediction::new(case, exchanges as usize, cut.steps_per_pass, cluster)?,
         })
     }
 }

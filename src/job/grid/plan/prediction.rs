@@ -12,9 +12,9 @@ use std::fmt;
 const MOST_DEVICES: usize = 4096;
 const LEAST_EFFICIENCY: f64 = 0.1;
 /// Another layout is recommended if it takes less than this share of the time.
-const WORTH_SAYING: f64 = 0.95;
+const ADVICE_BELOW: f64 = 0.95;
 
-/// The machine that a plan is for. What is left out is taken from [`Rates::nominal`].
+/// The machine that a plan is for. What is left out is taken from [`ClusterRates::nominal`].
 #[derive(Clone, Copy)]
 pub struct Cluster {
     pub ranks: usize,
@@ -82,7 +82,7 @@ impl Cluster {
 }
 
 impl CostModel<'_> {
-    fn row(&self, arrangement: &ProcessGrid) -> LayoutTime {
+    fn predict(&self, arrangement: &ProcessGrid) -> LayoutTime {
         let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
         let cost =
             PassCost::of(&HaloLoad { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
@@ -104,27 +104,23 @@ impl CostModel<'_> {
         }
     }
 
-    /// The row of `cluster` with the cut that a run would take.
-    fn usual(&self, cluster: Cluster, wanted: RequestedRanks) -> Result<LayoutTime> {
-        ProcessGrid::nominal(&self.load, &cluster.counts(), wanted).map(|arrangement| self.row(&arrangement))
+    /// The time on `cluster` with the cut that a run would take.
+    fn predict_default(&self, cluster: Cluster, wanted: RequestedRanks) -> Result<LayoutTime> {
+        ProcessGrid::nominal(&self.load, &cluster.counts(), wanted).map(|arrangement| self.predict(&arrangement))
     }
 
     fn advice(&self, cluster: Cluster, asked: &LayoutTime) -> Vec<String> {
-        let is_faster = |row: &LayoutTime| row.seconds_per_step < WORTH_SAYING * asked.seconds_per_step;
+        let is_faster = |layout: &LayoutTime| layout.seconds_per_step < ADVICE_BELOW * asked.seconds_per_step;
         let best = ProcessGrid::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
-        let recut = best.map(|best| self.row(&best)).ok().filter(is_faster).map(|row| {
-            format!("grid.ranks = {:?} would be faster: {}", row.rank_grid, milliseconds(row.seconds_per_step))
+        let recut = best.map(|best| self.predict(&best)).ok().filter(is_faster).map(|layout| {
+            format!("grid.ranks = {:?} would be faster: {}", layout.rank_grid, milliseconds(layout.seconds_per_step))
         });
         let Cluster { ranks, devices_per_rank: devices, ranks_per_node, .. } = cluster;
-        let apart = Cluster {
-            ranks: ranks * devices,
-            devices_per_rank: 1,
-            ranks_per_node: ranks_per_node * devices,
-            ..cluster
-        };
-        let split = self.usual(apart, [None; 3]).ok().filter(|row| devices > 1 && is_faster(row));
+        let (ranks, ranks_per_node) = (ranks * devices, ranks_per_node * devices);
+        let one_each = Cluster { ranks, devices_per_rank: 1, ranks_per_node, ..cluster };
+        let split = self.predict_default(one_each, [None; 3]).ok().filter(|layout| devices > 1 && is_faster(layout));
         let split =
-            split.map(|row| format!("one rank per GPU would be faster: {}", milliseconds(row.seconds_per_step)));
+            split.map(|layout| format!("one rank per GPU would be faster: {}", milliseconds(layout.seconds_per_step)));
         recut.into_iter().chain(split).collect()
     }
 }
@@ -147,13 +143,14 @@ impl Prediction {
             staged: cluster.staged,
         };
         let model = CostModel { case, load, rates, passes, steps, overlap: cluster.overlap };
-        let asked = model.usual(cluster, case.ranks)?;
+        let asked = model.predict_default(cluster, case.ranks)?;
         let larger = (1..).map_while(|doublings| {
             let ranks = cluster.ranks << doublings;
             let fills_nodes = ranks < cluster.ranks_per_node || ranks.is_multiple_of(cluster.ranks_per_node);
-            model.usual(Cluster { ranks, ..cluster }, [None; 3]).ok().filter(|_| fills_nodes)
+            model.predict_default(Cluster { ranks, ..cluster }, [None; 3]).ok().filter(|_| fills_nodes)
         });
-        let larger = larger.take_while(|row| row.devices <= MOST_DEVICES && row.efficiency >= LEAST_EFFICIENCY);
+        let larger =
+            larger.take_while(|layout| layout.devices <= MOST_DEVICES && layout.efficiency >= LEAST_EFFICIENCY);
         Ok(Self {
             assumptions: Assumptions {
                 ns_per_point: 1e9 * passes * rates.seconds_per_point,
@@ -194,11 +191,7 @@ impl fmt::Display for Prediction {
             if assumed.overlap { "overlapped" } else { "not overlapped" }
         )?;
         advice.iter().try_for_each(|line| writeln!(out, "  advice       {line}"))?;
-        write!(
-            out,
-            "\n{:>8} {:>8} {:>14} {:>13} {:>11}  (predicted)",
-            "ranks", "devices", "cut", "ms per step", "efficiency"
-        )?;
+        write!(out, "\n   ranks  devices            cut   ms per step  efficiency  (predicted)")?;
         scaling.iter().try_for_each(|LayoutTime { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
             let (cut, time, percent) = (product(rank_grid), 1e3 * seconds_per_step, 100.0 * efficiency);
             write!(out, "\n{ranks:>8} {devices:>8} {cut:>14} {time:>13.3} {percent:>10.0}%")

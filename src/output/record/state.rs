@@ -1,10 +1,11 @@
-//! The record in memory, kept in step with its journal.
+//! The record in memory, kept consistent with its journal.
 
 use super::journal::{self, JournalEvent, JournalFile, RecordedRun, Written};
 use super::version::WrittenRange;
 use crate::error::{Context, Result};
+use crate::output::atomic_write::cannot_write;
+use crate::output::names;
 use crate::output::previous::Previous;
-use crate::output::{atomic_write, names};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
@@ -38,19 +39,19 @@ pub struct RecordState {
 impl RecordState {
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
         let absolute = |path: &Path| path::absolute(Path::new(".").join(path)).or_input(path.display());
-        let mut book = Self {
+        let mut state = Self {
             folder: absolute(folder)?,
             working_directory: absolute(working_directory)?,
             previous: Previous::new(folder),
             epoch: 1,
             ..Self::default()
         };
-        let mut events = journal::read(&folder.join(names::RECORD))?.unwrap_or_default();
-        let last = events.pop().and_then(|last| book.as_it_happened(last));
-        events.into_iter().chain(last).for_each(|event| book.apply(event));
-        let replaced = book.files.values().flat_map(|written| &written.replaced);
-        book.last_replaced = replaced.map(|old| old.number).max().unwrap_or(0);
-        Ok(book)
+        let mut events = journal::read(&folder.join(names::RECORD))?;
+        let last = events.pop().and_then(|last| state.completed_part(last));
+        events.into_iter().chain(last).for_each(|event| state.apply(event));
+        let replaced = state.files.values().flat_map(|written| &written.replaced);
+        state.last_replaced = replaced.map(|old| old.number).max().unwrap_or(0);
+        Ok(state)
     }
 
     /// A file's path from the output folder, or else `./` and its path from the working directory, or else its absolute
@@ -67,12 +68,12 @@ impl RecordState {
     }
 
     /// The part of the journal's last event that a job got done before it was killed.
-    fn as_it_happened(&self, event: JournalEvent) -> Option<JournalEvent> {
+    fn completed_part(&self, event: JournalEvent) -> Option<JournalEvent> {
         match event {
             JournalEvent::File { renames: Some(source), .. } if self.path(&source).exists() => None,
-            JournalEvent::Growth { name, segment, opening } => {
-                let segment = torn(&self.path(&name), segment, opening.as_bytes())?;
-                Some(JournalEvent::Growth { name, segment, opening })
+            JournalEvent::Growth { name, range, opening } => {
+                let range = written_part(&self.path(&name), range, opening.as_bytes())?;
+                Some(JournalEvent::Growth { name, range, opening })
             }
             event => Some(event),
         }
@@ -84,7 +85,7 @@ impl RecordState {
             JournalEvent::Run(run) => self.run = Some(run),
             JournalEvent::File { name, written: Some(written), .. } => drop(self.files.insert(name, written)),
             JournalEvent::File { name, written: None, .. } => drop(self.files.remove(&name)),
-            JournalEvent::Growth { name, segment, .. } => self.files.entry(name).or_default().version.add(segment),
+            JournalEvent::Growth { name, range, .. } => self.files.entry(name).or_default().version.add(range),
         }
     }
 
@@ -93,25 +94,22 @@ impl RecordState {
         let journal = self.journal.as_mut().expect("the job has taken the folder over");
         let has_happened = journal.announce(&event, carry_out)?;
         if has_happened {
-            let is_bloated = journal.is_bloated();
+            let needs_compacting = journal.needs_compacting();
             self.apply(event);
-            if is_bloated {
+            if needs_compacting {
                 self.save().map_err(io::Error::other)?;
             }
         }
         Ok(has_happened)
     }
 
-    /// Notes what has become of a file.
     pub fn set(&mut self, name: &str, written: Option<Written>) -> Result<()> {
         self.note(JournalEvent::File { name: name.into(), written, renames: None })
     }
 
     /// Enters an event that needs no action.
     pub fn note(&mut self, event: JournalEvent) -> Result<()> {
-        self.attempt(event, || Ok(true))
-            .map(drop)
-            .or_system(atomic_write::cannot_write(&self.folder.join(names::RECORD)))
+        self.attempt(event, || Ok(true)).map(drop).or_system(cannot_write(&self.folder.join(names::RECORD)))
     }
 
     /// Writes the journal anew, with one event for each file.
@@ -132,14 +130,14 @@ impl RecordState {
 
 /// The part of an announced write that is in the file. If the file ends within it, that part must start with the
 /// `opening` bytes.
-fn torn(path: &Path, segment: WrittenRange, opening: &[u8]) -> Option<WrittenRange> {
+fn written_part(path: &Path, range: WrittenRange, opening: &[u8]) -> Option<WrittenRange> {
     let length = path.metadata().ok()?.len();
-    if length >= segment.end() {
+    if length >= range.end() {
         // Another program may have appended in its place.
-        return segment.is_in(path).then_some(segment);
+        return range.is_in_file(path).then_some(range);
     }
-    let written = length.checked_sub(segment.offset).filter(|&written| written > 0)?;
+    let written = length.checked_sub(range.offset).filter(|&written| written > 0)?;
     let mut found = vec![0; opening.len().min(written as usize)];
-    File::open(path).ok()?.read_exact_at(&mut found, segment.offset).ok()?;
-    opening.starts_with(&found).then(|| segment.shortened(path, length))
+    File::open(path).ok()?.read_exact_at(&mut found, range.offset).ok()?;
+    opening.starts_with(&found).then(|| range.shortened(path, length))
 }
