@@ -136,7 +136,7 @@ impl Block {
         (self.thin_axes() == [false; 3]).then_some(interior)
     }
 
-    /// The boxes that make up a part. Only a block that has an [interior](Self::interior) has other parts than the whole.
+    /// The boxes that make up a part. A block without an [interior](Self::interior) is always computed whole.
     pub fn regions(&self, part: BlockPart, alignment: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
         let (boundary_regions, rest) = match (part, self.interior(alignment)) {
             (BlockPart::BoundaryRegions, Some(interior)) => (self.layout.interior().around(&interior), None),

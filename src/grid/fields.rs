@@ -14,8 +14,9 @@ pub struct Fields {
     pub geometry: GridGeometry,
     pub shape: FieldShape,
     pub decomposition: Decomposition,
-    /// The halo exchanges, each with the fields that it moves. The first moves the shape's `halo_fields`.
-    pub(super) exchanges: Vec<(Range<usize>, Exchange)>,
+    /// The halo exchanges, and the fields that each moves. The first moves the shape's `halo_fields`.
+    pub(super) exchanges: Vec<Exchange>,
+    moved: Vec<Range<usize>>,
     pub(super) blocks: Vec<Block>,
     /// Whether points have been stored from outside since the ghosts were last filled.
     pub(super) has_stale_ghosts: bool,
@@ -32,8 +33,9 @@ impl Fields {
         let numbered = machine.devices.iter().zip(cut.blocks_of(machine.comm.rank()));
         let allocate = |(device, number)| Block::new(device, &cut, number, shape, geometry.points);
         let blocks = machine.comm.agree(numbered.map(allocate).collect())?;
-        let (machine, exchanges, decomposition) = (machine.into(), Vec::new(), cut);
-        let mut fields = Self { machine, geometry, shape, decomposition, blocks, exchanges, has_stale_ghosts: true };
+        let (machine, decomposition, exchanges, moved) = (machine.into(), cut, Vec::new(), Vec::new());
+        let mut fields =
+            Self { machine, geometry, shape, decomposition, blocks, exchanges, moved, has_stale_ghosts: true };
         fields.exchange_for(&(0..shape.halo_fields)).map(|_| fields)
     }
 
@@ -70,7 +72,7 @@ impl Fields {
     pub(super) fn exchange_for(&mut self, stored: &Range<usize>) -> Result<usize> {
         let Self { machine, decomposition: cut, blocks, shape, .. } = &*self;
         let (rank, moved) = (machine.comm.rank(), shape.exchanged_with(stored));
-        if let Some(known) = self.exchanges.iter().position(|(fields, _)| *fields == moved) {
+        if let Some(known) = self.moved.iter().position(|fields| *fields == moved) {
             return Ok(known);
         }
         let ends = |block: usize, region: &Region<Local>| {
@@ -81,7 +83,8 @@ impl Fields {
         let pairs = halos.flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));
         let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
         let exchange = machine.once_per_model(0, || Exchange::new(&machine.comm, blocks, &transfers, machine.route))?;
-        self.exchanges.push((moved, exchange));
+        self.exchanges.push(exchange);
+        self.moved.push(moved);
         Ok(self.exchanges.len() - 1)
     }
 
@@ -90,9 +93,8 @@ impl Fields {
         if !std::mem::take(&mut self.has_stale_ghosts) {
             return Ok(());
         }
-        let (_, state_exchange) = &mut self.exchanges[0];
         let wrapped = self.blocks.iter().try_for_each(|block| block.wrap([true; 3]));
-        self.machine.comm.or_abort(wrapped.and_then(|()| state_exchange.run(&self.blocks)))
+        self.machine.comm.or_abort(wrapped.and_then(|()| self.exchanges[0].run(&self.blocks)))
     }
 }
 

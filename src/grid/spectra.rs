@@ -248,7 +248,7 @@ impl Spectrometer {
     }
 }
 
-/// Changes amplitude `n` of each of the `lines` along x into the amplitude of the sheared wave with `n + offset` periods.
+/// Replaces amplitude `n` of each of the `lines` along x by the amplitude of the wave with `n + offset` periods.
 /// A line is transformed back to its points, divided by the offset's phase, and transformed again. That keeps the sum
 /// of its squares.
 fn shift_waves(lines: &mut [Complex<f64>], offset: f64, [forward, backward]: &[Arc<dyn rustfft::Fft<f64>>; 2]) {

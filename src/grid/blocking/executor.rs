@@ -6,10 +6,10 @@ use super::tiling::FlatTiling;
 use super::{LeapfrogScheme, LeapfrogStorage, MultiStepPass, StepPasses, U, cpu};
 use crate::device::{Buffer, Stream};
 use crate::error::Result;
-use crate::grid::schedule::{BlockPart, compute_and_start_exchange};
+use crate::grid::schedule::compute_and_start_exchange;
 use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable, collect_samples, send_forcing};
 use crate::grid::status::STAMPS;
-use crate::grid::{Block, Fields, Parameters};
+use crate::grid::{Block, BlockPart, Fields, Parameters};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -29,10 +29,10 @@ pub struct LeapfrogExecutor {
 /// What one block needs besides its fields.
 pub(super) struct BlockState {
     pub ghost_map: GhostMap,
-    pub ghost_table_on_device: Buffer,
+    pub device_ghost_map: Buffer,
     pub sources: SignalTable,
     pub receivers: SignalTable,
-    /// Only a flat grid has a tiling.
+    /// Only a flat grid, which has no z axis, has a tiling.
     pub tiling: Option<FlatTiling>,
     pub kernels: Option<Arc<LeapfrogKernels>>,
 }
@@ -138,7 +138,7 @@ impl LeapfrogExecutor {
             }
             Ok(())
         };
-        let (_, exchange) = &mut exchanges[0];
+        let exchange = &mut exchanges[0];
         let in_flight = compute_and_start_exchange(machine, blocks, Some(exchange), &has_interior, &compute)?;
         let waited = in_flight.map_or(Ok(Duration::ZERO), |in_flight| exchange.finish(in_flight, blocks))?;
         if !self.passes.storage.is_flat() {
@@ -183,13 +183,7 @@ impl BlockState {
         let tiling = || FlatTiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips);
         let tiling = storage.is_flat().then(tiling).transpose()?;
         let ghost_map = GhostMap::new(storage, block);
-        Ok(Self {
-            ghost_table_on_device: block.buffer_of(&ghost_map.table)?,
-            ghost_map,
-            sources,
-            receivers,
-            tiling,
-            kernels,
-        })
+        let device_ghost_map = block.buffer_of(&ghost_map.table)?;
+        Ok(Self { ghost_map, device_ghost_map, sources, receivers, tiling, kernels })
     }
 }

@@ -1,9 +1,9 @@
 //! The executor of leapfrog schemes, which compute `u` at the next step from `u` now and one step ago.
 //!
-//! A flat grid, which has no z axis, takes several steps per pass over memory. This is temporal blocking with overlapped
-//! tiles. To take n steps with a stencil of radius r, a tile is loaded with a halo of n r points. Each step invalidates
-//! r more of them, so after n steps exactly the tile is valid, and is written back. Every point gets the same arithmetic
-//! whichever tile computes it, so the bits do not depend on n.
+//! A flat grid, which has no z axis, takes several steps per pass over memory. This is temporal blocking with
+//! overlapped tiles. To take n steps with a stencil of radius r, a tile is loaded with a halo of n r points. Each step
+//! invalidates r more of them, so after n steps exactly the tile is valid, and is written back. Every point gets the
+//! same arithmetic whichever tile computes it, so the bits do not depend on n.
 //!
 //! A grid with a z axis takes one step per pass, which overwrites the old time level.
 

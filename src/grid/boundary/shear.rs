@@ -130,7 +130,7 @@ impl ShearPeriodicBoundary {
         Ok(Self { offset_slot, strips, kernels, routes, active_routes: Vec::new(), exchange })
     }
 
-    /// Fills the ghosts at both ends of x in the newer arrays, whose other ghosts must be filled. Every rank calls this.
+    /// Fills the ghosts at both ends of x, once the other ghosts are filled. Every rank calls this.
     pub fn fill(&mut self, fields: &Fields, parameters: &Parameters) -> Result<()> {
         // For each end, the distance along y from a ghost that its columns fill to the position that the ghost copies.
         let shifts = [-1.0, 1.0].map(|sign| sign * parameters.get(self.offset_slot));
@@ -183,7 +183,7 @@ impl ShearPeriodicBoundary {
             let weights = weights.unwrap_or(&no_weights);
             let tiles = transfer.counts.iter().product::<usize>().div_ceil(TILE_POINTS);
             match &self.kernels[local] {
-                // SAFETY: these are the kernel's parameters. The region lies in the block, for which the strip was made.
+                // SAFETY: these are the kernel's parameters. The region lies in the strip's block.
                 Some(kernel) => unsafe {
                     kernel.launch(&block.stream, tiles, &mut [Argument::of(&transfer), block.argument(weights)])?
                 },

@@ -47,8 +47,8 @@ impl<F: Float, T: GridPass> SimdLoop<F> for TileLoop<'_, T> {
         for k in start[2]..end[2] {
             for j in start[1]..end[1] {
                 let offset = start[0] as usize + j as usize * strides[1] + k as usize * strides[2];
-                // SAFETY: the row is this tile's. Lanes past its end go to `tail` and are dropped. They read only the source
-                // array, which nothing writes and which ends in some slack.
+                // SAFETY: the row is this tile's. Lanes past its end go to `tail` and are dropped. They read only the
+                // source array, which nothing writes and which ends in some slack.
                 unsafe {
                     let (source, target) = ((tile.source as *const F).add(offset), (tile.target as *mut F).add(offset));
                     for i in (0..count).step_by(L::COUNT) {

@@ -352,7 +352,7 @@ unsafe fn execute<L: Lanes>(
         if let Some(line) = lines.next() {
             prefetch((line + operands.shift) as *const u8);
         }
-        // SAFETY: each instruction takes the operands that `Bytecode` has listed for it, and the caller vouches for those.
+        // SAFETY: each instruction takes the operands that `Bytecode` lists for it, which the caller vouches for.
         unsafe {
             match opcode {
                 Opcode::Load => general!(_h, [] a => a),

@@ -1,4 +1,4 @@
-//! The CPU back end. A region is cut into tiles for a team of threads, and each row of a tile is computed in SIMD vectors.
+//! The CPU back end. A region is cut into tiles for the threads, and each row of a tile is computed in SIMD vectors.
 
 mod bytecode;
 mod compiled;
@@ -30,7 +30,7 @@ thread_local! {
 const LARGEST_TILE: [usize; 3] = [128, 8, 64];
 
 /// The largest tile within `most` that cuts `region` into about equal parts.
-fn even_tile(region: &Region<Local>, most: [usize; 3]) -> [usize; 3] {
+pub fn even_tile(region: &Region<Local>, most: [usize; 3]) -> [usize; 3] {
     [0, 1, 2].map(|axis| region.size()[axis].div_ceil(region.size()[axis].div_ceil(most[axis])))
 }
 

@@ -104,7 +104,7 @@ impl StagedBytecode {
             let at = |field, offset: [i32; 3]| {
                 sheet(field).wrapping_add(start).wrapping_offset(offset[axis] as isize * strides[axis] as isize)
             };
-            // SAFETY: by its margins the stage reads within the sheets, which are this thread's and end in a spare stretch.
+            // SAFETY: by its margins the stage reads within this thread's sheets, which end in a spare stretch.
             unsafe { run_row(&tile, bytecode, &at, last + 1 - start) };
         }
 

@@ -15,7 +15,7 @@ pub fn retime(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
             Node::Constant(_) | Node::Input(GridAccess::Parameter(_)) => None,
             Node::Input(GridAccess::Field { offset, .. }) => Some(-offset[2].min(0)),
             Node::Input(_) => Some(0),
-            Node::Apply(_, operands) => operands.iter().filter_map(|&operand| retimed.placed[operand].1).min(),
+            Node::Apply(_, operands) => operands.iter().filter_map(|&operand| retimed.planes_early[operand]).min(),
         };
         let ahead = early.unwrap_or(0);
         let input = |access: &GridAccess| match *access {
@@ -24,7 +24,8 @@ pub fn retime(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
         };
         let node = node.map(input, |operand| retimed.delayed(operand, ahead));
         let id = retimed.builder.add(node);
-        retimed.placed.push((id, early));
+        retimed.new_ids.push(id);
+        retimed.planes_early.push(early);
     }
     let mut outputs: Vec<_> = graph.outputs.iter().map(|&output| retimed.delayed(output, 0)).collect();
     outputs.extend(retimed.carried);
@@ -34,16 +35,17 @@ pub fn retime(graph: &Graph<GridAccess>) -> Graph<GridAccess> {
 #[derive(Default)]
 struct Retimed {
     builder: GraphBuilder<GridAccess>,
-    /// For each old node, its new node and how many planes early that is computed. A constant has `None`.
-    placed: Vec<(NodeId, Option<i32>)>,
+    /// For each old node, its new node, and how many planes early that is computed (`None` for a constant).
+    new_ids: Vec<NodeId>,
+    planes_early: Vec<Option<i32>>,
     /// The node that each register carries to the next plane.
     carried: Vec<NodeId>,
 }
 
 impl Retimed {
-    /// The value of an old node, as a user that is computed `ahead` planes early needs it.
+    /// An old node's value as the operand of a node that is `ahead` planes early. Each plane of delay takes a register.
     fn delayed(&mut self, old: NodeId, ahead: i32) -> NodeId {
-        let (mut id, early) = self.placed[old];
+        let (mut id, early) = (self.new_ids[old], self.planes_early[old]);
         for _ in ahead..early.unwrap_or(ahead) {
             let register = self.carried.iter().position(|&carried| carried == id).unwrap_or_else(|| {
                 self.carried.push(id);

@@ -74,8 +74,8 @@ impl StencilKernel {
         let mut arguments = [Argument::of(&launch), block.argument(arguments.parameters), Argument::of(&map)];
         // A schedule in one array has many short kernels, none of them marching, so their launches overlap.
         let start = if block.layout.shape.arrays == 1 { Kernel::launch_early } else { Kernel::launch };
-        // SAFETY: these are the marching kernel's parameters, of which the others take the first two. The region lies in
-        // the block. The simple and the staged kernel wait for the kernel before them, as an early launch needs.
+        // SAFETY: these are the marching kernel's parameters, of which the others take the first two. The region lies
+        // in the block. The simple and the staged kernel wait for the kernel before them, as an early launch needs.
         unsafe { start(kernel, stream, launch.tiles(), &mut arguments) }
     }
 }

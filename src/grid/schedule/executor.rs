@@ -137,7 +137,7 @@ impl Executor {
                 }
                 Action::Boundary { fields: ref stored, exchange } => {
                     if let Some(in_flight) = self.in_flight[exchange].take() {
-                        waited += fields.exchanges[exchange].1.finish(in_flight, &fields.blocks)?;
+                        waited += fields.exchanges[exchange].finish(in_flight, &fields.blocks)?;
                     }
                     self.boundaries.apply(fields, stored.clone(), PassArguments { parameters, stamp })?;
                 }
@@ -179,7 +179,7 @@ impl Executor {
             block.wrap(block.thin_axes().map(|is_thin| is_thin && stencil.is_exchanged))
         };
         let has_interior = |block: usize| blocks[block].interior(alignment(block)).is_some();
-        let exchange = exchange.map(|exchange| &mut exchanges[exchange].1);
+        let exchange = exchange.map(|exchange| &mut exchanges[exchange]);
         compute_and_start_exchange(machine, blocks, exchange, &has_interior, &compute)
     }
 }

@@ -31,9 +31,10 @@ impl GridOperation {
 /// `shape` with the arrays and the halos that the phases need.
 pub fn plan_exchanges(mut shape: FieldShape, phases: &mut [SchedulePhase], has_boundaries: bool) -> FieldShape {
     let operations = || phases.iter().flat_map(|phase| &phase.operations);
-    let is_in_place = operations().all(|next| !matches!(next, GridOperation::Stencil(stencil) if !stencil.is_in_place));
+    let is_in_place = !operations().any(|operation| matches!(operation, GridOperation::Stencil(s) if !s.is_in_place));
     let stored = operations().fold(0, |set, operation| set | operation.fields_stored());
     if is_in_place {
+        // The first walk finds what the next step reads, and the second starts from that.
         let live_between_steps = mark_exchanges(phases, 0, 0);
         mark_exchanges(phases, live_between_steps, 0);
         shape.arrays = 1;

@@ -23,8 +23,8 @@ use std::rc::Rc;
 /// One operation of a time step, which runs on all blocks.
 pub enum GridOperation {
     Stencil(FusedStencil),
-    /// Completes the halo exchange of these fields, and applies their boundary conditions. [`StepSchedule::new`] adds one
-    /// wherever ghosts are needed. A physics lists one only to have the values on the faces set where they are not.
+    /// Completes the halo exchange of these fields, and applies their boundary conditions. One is added wherever ghosts
+    /// are read. A physics lists one only if it needs the values on the faces, but reads no ghosts.
     Boundary(Range<usize>),
     /// Reduces the outputs of a pass over the domain, for [`GridModel::apply_feedback`]. The host waits for the result.
     Reduce(TracedPass),
@@ -50,7 +50,6 @@ pub struct StepSchedule {
     pub(super) method: StepMethod,
 }
 
-/// Selects the executor of a schedule.
 pub(super) enum StepMethod {
     Phases { phases: Vec<SchedulePhase>, boundaries: Vec<GridBoundary> },
     Leapfrog(Rc<dyn LeapfrogScheme>),
@@ -64,7 +63,7 @@ impl StepSchedule {
         Self { shape, method: StepMethod::Phases { phases, boundaries } }
     }
 
-    /// A leapfrog step, whose executor may take up to `shape.most_steps` of them in one trip over memory.
+    /// A leapfrog step, whose executor may take up to `shape.most_steps` steps in one trip over memory.
     pub fn leapfrog(shape: FieldShape, scheme: Rc<dyn LeapfrogScheme>) -> Self {
         Self { shape, method: StepMethod::Leapfrog(scheme) }
     }

@@ -6,8 +6,8 @@ use crate::math::Precision;
 
 /// A system of equations with its time scheme.
 ///
-/// A checkpoint holds only the stored fields and the [`StepperState`](crate::grid::StepperState). So whatever else a step
-/// hands on to the next, such as an old time level or a running mean, must be one of those fields.
+/// A checkpoint holds only the stored fields and the stepper's state. So whatever else a step hands on to the next,
+/// such as an old time level or a running mean, must be one of those fields.
 pub trait GridModel {
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;

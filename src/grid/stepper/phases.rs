@@ -1,4 +1,4 @@
-//! Takes the steps of a schedule of phases, each of which may have its own length.
+//! Time stepping by a schedule of phases, such as Runge-Kutta stages. The time step may change from step to step.
 
 use super::{Stepper, TimeStepControl};
 use crate::domain::Clock;
@@ -37,11 +37,11 @@ impl Stepper {
     }
 
     /// Takes the steps up to the next read of the status, but none past the step `last` or the time `until`.
-    /// If one of them has failed, the clock goes back to it.
+    /// If one of them gives a non-finite value, the clock is set back to that step.
     pub(super) fn run_phases(&mut self, model: &dyn GridModel, last: u64, until: f64, end_time: f64) -> Result<()> {
         let stencils = &self.executor.as_ref().expect("`prepare` made it").stencils;
-        let (stamps_per_step, reports_speed) =
-            (stencils.len(), stencils.iter().any(|stencil| stencil.last().has_speed()));
+        let stamps_per_step = stencils.len();
+        let reports_speed = stencils.iter().any(|stencil| stencil.last().has_speed());
         let longest_batch = (Self::STEPS_UNCHECKED as usize).min((STAMPS - 1) / stamps_per_step);
         let (batch, mut clocks) = (if self.control.is_courant() { 1 } else { longest_batch }, Vec::new());
         while self.clock.is_before(last, until) && clocks.len() < batch {

@@ -6,7 +6,7 @@ use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
 use crate::grid::blocking::tiling::{FlatTile, FlatTiling};
 use crate::grid::blocking::{MEMORIES, PREVIOUS, SPEED, U};
-use crate::grid::cpu::SCRATCH;
+use crate::grid::cpu::{SCRATCH, even_tile};
 use crate::grid::signals::SignalPoint;
 use crate::grid::{Block, BlockPart};
 use crate::math::Float;
@@ -19,11 +19,10 @@ const LANES: i64 = MOST_LANES as i64;
 /// The size of a tile whose two time levels fit a core's own cache.
 pub fn flat_tile(block: &Block) -> [usize; 2] {
     const ROW_BYTES: usize = 2048;
-    let [nx, ny, _] = block.layout.size;
-    let [width, height] = [ROW_BYTES / block.layout.element(), 64];
-    let evenly = |length: usize, most: usize| length.div_ceil(length.div_ceil(most));
-    let (width, height) = if ny == 1 { (8 * width, 1) } else { (width, height) };
-    [evenly(nx, width).next_multiple_of(MOST_LANES), evenly(ny, height)]
+    let width = ROW_BYTES / block.layout.element();
+    let largest = if block.layout.size[1] == 1 { [8 * width, 1, 1] } else { [width, 64, 1] };
+    let [x, y, _] = even_tile(&block.layout.interior(), largest);
+    [x.next_multiple_of(MOST_LANES), y]
 }
 
 impl BlockPass<'_> {
@@ -63,7 +62,7 @@ impl BlockPass<'_> {
             if let Some(row) = self.pass.samples.row_after(step) {
                 for receiver in receivers {
                     let point = (copies.u as *const F).wrapping_offset(copies.offset(receiver.index()));
-                    // SAFETY: the receiver lies in this tile alone, and the table has a row for each sample of the pass.
+                    // SAFETY: the receiver lies in this tile alone, and the table has a row for each sample.
                     unsafe { *self.samples.value(row, receiver) = *point };
                 }
             }

@@ -133,7 +133,7 @@ impl<'a> BlockPass<'a> {
         }
     }
 
-    /// Adds the forcing of the pass's `step`, counted from 0, at those of the `sources` that lie in this thread's `region`.
+    /// Adds the forcing of the pass's `step`, counted from 0, at the `sources` in this thread's `region`.
     fn inject<F: Float>(&self, fields: FieldAddresses, sources: &[SignalPoint], region: &Region<Local>, step: usize) {
         for source in sources.iter().filter(|source| region.contains(source.index())) {
             let point = (fields.next as *mut F).wrapping_offset(fields.offset(source.index()));

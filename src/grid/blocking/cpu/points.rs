@@ -1,4 +1,4 @@
-//! The leapfrog's small tasks on a CPU block: ghosts at walls, receivers, and the search for values that are not finite.
+//! The leapfrog's small tasks on a CPU block: ghosts at walls, receivers, and the search for non-finite values.
 
 use crate::device::host::ThreadTeam;
 use crate::grid::block::Block;

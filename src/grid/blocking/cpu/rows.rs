@@ -14,7 +14,7 @@ pub struct FieldAddresses {
     pub u: usize,
     /// The old time level, which the next one replaces.
     pub next: usize,
-    /// The first field of the arrays from which the speed and the memory variables are read, and to which those are written.
+    /// Field 0 of the array from which the speed and the memory variables are read, and of the one that is written.
     pub source: usize,
     pub target: usize,
     /// The number of elements between neighbours along each axis, and between fields.
@@ -36,7 +36,7 @@ impl FieldAddresses {
 pub struct RowUpdate<'a> {
     pub(super) fields: FieldAddresses,
     pub(super) region: Region<Local>,
-    /// The x index up to which the rows of `next` are this thread's. Other threads may be writing the points from there on.
+    /// The x index up to which the rows of `next` are this thread's. Other threads may write from there on.
     pub(super) exclusive_end: i64,
     pub(super) origin: [i64; 3],
     /// The field that takes the pass's second output.
@@ -117,7 +117,7 @@ impl<L: Lanes> PointVector<'_, L> {
     #[inline(always)]
     fn at(&self, field: usize, distance: isize) -> *mut L::Element {
         let address = (field as *mut L::Element).wrapping_offset(self.offset + distance);
-        // SAFETY: the address lies in an array or just past one. Unless told so, the compiler tests it before every load.
+        // SAFETY: the address lies in an array or just past one. The hint saves a test before every load.
         unsafe { std::hint::assert_unchecked(!address.is_null()) };
         address
     }

@@ -20,7 +20,7 @@ use variant::LeapfrogVariant;
 
 /// The kernels of one variant. While variants are timed, `ghosts`, `signals` and `layers` are left out.
 ///
-/// The methods that launch them are unsafe. The kernels, and any state, table or map, must have been made for the block.
+/// The methods that launch them are unsafe. The kernels, and any state or table, must have been made for the block.
 /// A pass must take no more steps than its ghosts allow, and use only rows that the tables have.
 pub(super) struct LeapfrogKernels {
     variant: LeapfrogVariant,
@@ -182,7 +182,7 @@ impl LeapfrogKernels {
         let tile_pass = TilePass {
             tiles: tiling.device_tiles.address() + tiles.start * size_of::<FlatTile>(),
             signal_points: tiling.device_signal_points.address(),
-            ghost_map: state.ghost_table_on_device.address(),
+            ghost_map: state.device_ghost_map.address(),
             forcing: state.sources.row_address(pass.forcing_row),
             samples: state.receivers.row_address(pass.samples.row),
             source_columns: state.sources.columns as i32,
@@ -226,8 +226,8 @@ impl LeapfrogKernels {
     /// Fills the ghosts of a field at the walls, in the newer array.
     pub unsafe fn fill_ghosts(&self, block: &Block, state: &BlockState, field: usize) -> Result<()> {
         let Some(kernel) = &self.ghosts else { return Ok(()) };
-        let ((boxes, count), table, field) =
-            (Boxes::new(state.ghost_map.faces), state.ghost_table_on_device.address(), field as i32);
+        let (boxes, count) = Boxes::new(state.ghost_map.faces);
+        let (table, field) = (state.device_ghost_map.address(), field as i32);
         let launch = Launch::new(block, &block.layout.interior(), [1; 3]);
         let mut arguments = [Argument::of(&launch), Argument::of(&boxes), Argument::of(&table), Argument::of(&field)];
         // SAFETY: these are the kernel's parameters, and `GhostMap::new` has checked that the map stays in the block.

@@ -136,7 +136,7 @@ impl KernelSpecification<'_> {
         self.source(WARP, self.layout.pitch, &constants, kernel!("leapfrog/strip.cu"))
     }
 
-    /// The kernels for the ghosts at walls, for sources and receivers and, on a grid with a z axis, for absorbing layers.
+    /// The kernels for wall ghosts, for sources and receivers and, on a grid with a z axis, for absorbing layers.
     fn auxiliary(&self) -> Vec<KernelSource> {
         let storage = &self.passes.storage;
         let layers = !storage.is_flat() && (0..3).any(|axis| storage.walls.absorbs(axis));
