@@ -27,7 +27,7 @@ pub fn evaluate<L: Lanes, I>(
             Node::Input(name) => input(name, result),
             Node::Apply(operation, operands) => {
                 let operands = [0, 1, 2].map(|n| earlier[operands[n % operands.len()]].0.as_ptr());
-                // SAFETY: the operands point to whole batches of `earlier`, and the result to one that is borrowed mutably.
+                // SAFETY: the operands are whole batches of `earlier`, and the result is borrowed mutably.
                 unsafe { apply::<L>(*operation, operands, result.as_mut_ptr()) };
             }
         }

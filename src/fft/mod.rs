@@ -135,7 +135,7 @@ impl Fft {
         self.run(streams, &|block| LineWork::Filter(factors[block]))
     }
 
-    /// Does the `work` along z. The transforms along x and y precede a forward one, follow a backward one, and enclose a filter.
+    /// Does the `work` on the spectra. The meshes' transforms come before it, after it, or for a filter both.
     fn run<'a>(&mut self, streams: &[&Stream], work: &dyn Fn(usize) -> LineWork<'a>) -> Result<()> {
         let (meshes, spectra) = (0..self.first_spectrum(), self.first_spectrum()..self.arrays.len());
         let mut steps = || {

@@ -11,7 +11,7 @@ use std::f64::consts::TAU;
 /// Where Tinker ends the integral of the tail.
 const TAIL_END: f64 = 100.0;
 
-/// The energy in units of the well's depth, at `ratio` times the distance of the minimum. The `buffers` are delta and gamma.
+/// The energy over the well's depth, at `ratio` times the distance of the minimum. `buffers` are delta and gamma.
 fn buffered_14_7<R: Real>(ratio: R, buffers: [R; 2]) -> R {
     let ([delta, gamma], one, seventh) = (buffers, R::of(1.0), |x: R| (x * x * x) * (x * x * (x * x)));
     seventh((one + delta) * (one / (ratio + delta)))
@@ -36,7 +36,8 @@ impl VanDerWaals {
         let [start, _] = self.cutoff.filter(|_| self.has_tail)?;
         let mut counts = vec![0.0; self.classes];
         model.sites.iter().for_each(|site| counts[site.vdw_class as usize] += 1.0);
-        let (intervals, mut sums) = ((2.0 * (TAIL_END - start)).floor(), [0.0; 2]);
+        let intervals = (2.0 * (TAIL_END - start)).floor();
+        let mut tail = TailCorrection { term: VAN_DER_WAALS, energy: 0.0, virial: 0.0 };
         let (step, [delta, gamma], [_, per_width]) = ((TAIL_END - start) / intervals, self.buffers, self.taper());
         for (pair, &[minimum, depth]) in self.pairs.iter().enumerate().filter(|(_, pair)| pair[1] != 0.0) {
             let weight = TAU * counts[pair / self.classes] * counts[pair % self.classes] * depth * step;
@@ -48,10 +49,11 @@ impl VanDerWaals {
                     ((1.0 + delta) / (ratio + delta)).powi(7) * (1.0 + gamma) * ratio.powi(6) / (buffered * buffered);
                 let slope = left_out * -7.0 * (energy / (ratio + delta) + core) / minimum
                     + energy * 30.0 * (t * (1.0 - t)).powi(2) * per_width;
-                sums = [sums[0] + weight * left_out * energy * r * r, sums[1] - weight * slope * r * r * r / 3.0];
+                tail.energy += weight * left_out * energy * r * r;
+                tail.virial -= weight * slope * r * r * r / 3.0;
             }
         }
-        Some(TailCorrection { term: VAN_DER_WAALS, energy: sums[0], virial: sums[1] })
+        Some(tail)
     }
 }
 

@@ -46,7 +46,7 @@ impl Induction {
     pub fn new(
         system: &mut DeviceSystem,
         ghosts: &mut GhostAtoms,
-        polarization: &Polarization,
+        term: &Polarization,
         polarizable_atoms: usize,
         history: DipoleHistory,
         real_space: &RealSpace,
@@ -54,16 +54,13 @@ impl Induction {
     ) -> Result<Self> {
         let (tables, predictor) = (SolverTables::new(system, ghosts)?, Predictor::new(system, history));
         let count = polarizable_atoms.max(1) as f64;
-        let slots =
-            system.registry.allot(&[count * (polarization.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| polarization.is_mutual));
+        let slots = system.registry.allot(&[count * (term.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| term.is_mutual));
         let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
-            let mesh_field = reciprocal
+            let mesh = reciprocal
                 .map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own_row(real_space.poles).vector(1)));
             store(&kernel.own_row(tables.state), SOLUTION, both_sets(&kernel.own_row(tables.dipoles)));
-            let residuals = tables
-                .product(kernel, mutual)
-                .map(|product| mesh_field.map_or(-product, |mesh_field| mesh_field - product));
+            let residuals = tables.product(kernel, mutual).map(|product| mesh.map_or(-product, |mesh| mesh - product));
             tables.store_residuals(kernel, residuals, Value::of(0.0));
         }))?;
         let mut iteration = || -> Result<_> {
@@ -83,7 +80,7 @@ impl Induction {
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
-        let iteration = polarization.is_mutual.then(&mut iteration).transpose()?;
+        let iteration = term.is_mutual.then(&mut iteration).transpose()?;
         // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
@@ -98,11 +95,11 @@ impl Induction {
             }))
         });
         Ok(Self {
-            is_resumed: polarization.is_mutual && polarization.predicts && !predictor.is_new_step(system),
+            is_resumed: term.is_mutual && term.predicts && !predictor.is_new_step(system),
             tables,
             predictor,
-            predicts: polarization.is_mutual && polarization.predicts,
-            most_iterations: polarization.most_iterations,
+            predicts: term.is_mutual && term.predicts,
+            most_iterations: term.most_iterations,
             count,
             slots,
             first_residual,

@@ -1,8 +1,8 @@
 //! Polarizable point multipoles: local frames, Ewald sums and the solver for induced dipoles. A model such as AMOEBA
 //! supplies the parameters and the [`Damping`].
 //!
-//! As in Tinker there are two *sets* of induced dipoles. The direct field of the permanent multipoles induces set d, and
-//! their polar field set p. The two fields differ only in the scale factors on near pairs.
+//! As in Tinker there are two *sets* of induced dipoles. The direct field of the permanent multipoles induces set
+//! d, and their polar field set p. The two fields differ only in the scale factors on near pairs.
 
 mod conjugate;
 pub mod frames;
@@ -104,8 +104,7 @@ impl MultipoleSolver {
     }
 
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        let mut meshes = self.reciprocal.iter_mut().flat_map(ReciprocalSpace::meshes);
-        meshes.try_for_each(|mesh| mesh.lists_rebuilt(system, partition))
+        self.reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.lists_rebuilt(system, partition))
     }
 
     /// Finds the potential on the meshes and the induced dipoles. Returns false if a pruned list has overflowed.
@@ -130,16 +129,16 @@ impl MultipoleSolver {
         let (row, poles) =
             (kernel.own_row(self.sums), Poles::from_parts(kernel.own_row(self.real_space.poles).first()));
         let dipoles = self.dipoles().map(|table| both_sets(&kernel.own_row(table)));
-        let mesh_part = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
+        let mesh = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
         let sum = |column: usize, part: &dyn Fn(&AtomElectrostatics) -> Value| {
-            mesh_part.as_ref().map_or(row.get(column), |mesh_part| row.get(column) + part(mesh_part))
+            mesh.as_ref().map_or(row.get(column), |mesh| row.get(column) + part(mesh))
         };
-        let [permanent, polarization] = [0, 1].map(|n| sum(ENERGY_SUM + n, &|mesh_part| mesh_part.energies[n]));
+        let [permanent, polarization] = [0, 1].map(|n| sum(ENERGY_SUM + n, &|mesh| mesh.energies[n]));
         let work = self.induction.as_ref().map_or(Value::of(0.0), |induction| induction.tables.work(kernel));
         AtomElectrostatics {
-            force: Vector([0, 1, 2].map(|axis| sum(FORCE_SUM + axis, &|mesh_part| mesh_part.force[axis]))),
-            by_multipole: std::array::from_fn(|n| sum(BY_MULTIPOLE_SUM + n, &|mesh_part| mesh_part.by_multipole[n])),
-            virial: std::array::from_fn(|n| sum(VIRIAL_SUM + n, &|mesh_part| mesh_part.virial[n])),
+            force: Vector([0, 1, 2].map(|axis| sum(FORCE_SUM + axis, &|mesh| mesh.force[axis]))),
+            by_multipole: std::array::from_fn(|n| sum(BY_MULTIPOLE_SUM + n, &|mesh| mesh.by_multipole[n])),
+            virial: std::array::from_fn(|n| sum(VIRIAL_SUM + n, &|mesh| mesh.virial[n])),
             energies: [permanent, polarization + work],
         }
     }

@@ -6,11 +6,11 @@ use crate::particles::{DeviceSystem, EntryType, ForceBuilder, KernelBuilder, Slo
 
 /// The steps that the predictor looks back on.
 const DEPTH: usize = 16;
-/// The columns of both sets at one step.
+/// The columns of both sets of dipoles at one step.
 const COLUMNS: usize = 6;
 
 /// The weights of a number of earlier `steps`, the latest first, in the always stable predictor (Kolafa, J. Comput.
-/// Chem. 25, 335, 2004). Its error is nearly the same forwards and backwards in time, and so drains no energy.
+/// Chem. 25, 335, 2004). The error is nearly the same forwards and backwards in time, and so drains no energy.
 fn weights(steps: usize) -> impl Iterator<Item = f64> {
     let k = steps as f64;
     (1..=steps).map(|j| j as f64).scan(0.0, move |weight, j| {
@@ -20,12 +20,12 @@ fn weights(steps: usize) -> impl Iterator<Item = f64> {
     })
 }
 
-/// The name of a vector of the ring. Checkpoints store it.
+/// The name of a vector of the ring buffer. Checkpoints store it.
 fn column_name(number: usize) -> String {
     format!("dipoles {number:03}")
 }
 
-/// The ring of earlier dipoles in the atoms' named columns.
+/// The ring buffer of earlier dipoles in the atoms' named columns.
 #[derive(Clone, Copy)]
 pub struct DipoleHistory {
     first_column: usize,
@@ -38,10 +38,8 @@ pub struct DipoleHistory {
 impl DipoleHistory {
     /// Asks for the columns. In a resumed run they hold the last of `steps` earlier steps.
     pub fn add(builder: &mut ForceBuilder, polarization: Option<&Polarization>, steps: u64) -> Self {
-        let predicts = |polarization: &Polarization| {
-            polarization.is_mutual && polarization.predicts && !builder.settings.minimizing
-        };
-        let depth = polarization.map_or(0, |polarization| if predicts(polarization) { DEPTH } else { 1 });
+        let predicts = polarization.is_some_and(|term| term.is_mutual && term.predicts) && !builder.settings.minimizing;
+        let depth = if predicts { DEPTH } else { polarization.is_some().into() };
         let first_column = builder.columns.end();
         (0..2 * depth).for_each(|number| _ = builder.columns.add(column_name(number)));
         // A run that has been told to predict in another way starts again.
@@ -76,7 +74,7 @@ impl Predictor {
         Self { history, weights, next, latest_step: system.step }
     }
 
-    /// Whether the ring lacks the present step. It already holds that step at the start of a resumed run, and in a barostat's trial move.
+    /// Whether the ring lacks the present step. It does not as a resumed run starts, or in a barostat's trial move.
     pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }
@@ -92,12 +90,11 @@ impl Predictor {
         system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
+    /// Both sets of dipoles, extrapolated to the present step.
     pub fn guess(&self, kernel: &KernelBuilder) -> [TracedVector; 2] {
         [0, 3].map(|set| {
-            let earlier = |ring_index| kernel.vector(self.history.first_column + COLUMNS * ring_index + set);
-            let add = |sum: TracedVector, ring_index| {
-                sum.plus(earlier(ring_index), kernel.parameter(self.weights.plus(ring_index)))
-            };
+            let earlier = |index| kernel.vector(self.history.first_column + COLUMNS * index + set);
+            let add = |sum: TracedVector, index| sum.plus(earlier(index), kernel.parameter(self.weights.plus(index)));
             (0..self.history.depth).fold(Vector([Value::of(0.0); 3]), add)
         })
     }

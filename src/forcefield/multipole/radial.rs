@@ -10,11 +10,11 @@ use crate::particles::{KernelBuilder, Value};
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.
-const COUNT: usize = 6;
+pub(super) const ORDERS: usize = 6;
 
 /// How the fields that induce dipoles weaken at short range, where the bare B_n become lambda_n B_n.
 pub trait Damping {
-    /// 1 - `scale` lambda_n for n from 1 to 4, for a pair of `atoms` that each have two damping parameters.
+    /// The *deficits* 1 - `scale` lambda_n for n from 1 to 4, from two damping parameters of both `atoms`.
     fn deficits(
         &self,
         kernel: &KernelBuilder,
@@ -28,22 +28,22 @@ pub struct RadialFunctions {
     /// The squared distance r^2.
     pub squared: Value,
     /// The bare B_n = (2n - 1)!! / r^(2n + 1).
-    pub bare: [Value; COUNT],
+    pub bare: [Value; ORDERS],
     /// The B_n of the Ewald sum's real-space part, or the bare ones if there is no such sum.
-    screened: [Value; COUNT],
+    screened: [Value; ORDERS],
 }
 
 impl RadialFunctions {
     pub fn new(squared: Value, alpha: Option<Value>) -> Self {
         let inverse = Value::of(1.0) / squared.sqrt();
-        let (mut bare, odd) = ([inverse; COUNT], |n: usize| Value::of((2 * n - 1) as f64));
-        (1..COUNT).for_each(|n| bare[n] = bare[n - 1] * (odd(n) * (inverse * inverse)));
+        let (mut bare, odd) = ([inverse; ORDERS], |n: usize| Value::of((2 * n - 1) as f64));
+        (1..ORDERS).for_each(|n| bare[n] = bare[n - 1] * (odd(n) * (inverse * inverse)));
         let mut screened = bare;
         if let Some(alpha) = alpha {
             let gaussian = exp(-(alpha * alpha) * squared);
             screened[0] = erfc_from_gaussian(alpha * (squared * inverse), gaussian) * inverse;
             let mut factor = Value::of(2.0 / PI.sqrt()) * alpha;
-            for n in 1..COUNT {
+            for n in 1..ORDERS {
                 screened[n] = odd(n).mul_add(screened[n - 1], factor * gaussian) * (inverse * inverse);
                 factor = factor * (Value::of(2.0) * alpha * alpha);
             }
@@ -51,17 +51,12 @@ impl RadialFunctions {
         Self { squared, bare, screened }
     }
 
-    /// The screened B_n from n = `first` on, each less its deficit times the bare one. The last serves only as the
+    /// The screened B_n from n = `first` on, each minus its deficit times the bare B_n. The last serves only as the
     /// derivative of the one before it.
-    pub fn reduced<const N: usize>(&self, first: usize, deficits: [Value; N]) -> [Value; N] {
+    pub fn corrected<const N: usize>(&self, first: usize, deficits: [Value; N]) -> [Value; N] {
         let all: [_; N] =
             std::array::from_fn(|n| (-deficits[n]).mul_add(self.bare[first + n], self.screened[first + n]));
         all.windows(2).for_each(|pair| _ = with_slopes(pair[0], &[(self.squared, Value::of(-0.5) * pair[1])]));
         all
-    }
-
-    /// B_0 to B_5 of a pair whose interaction counts `scale` times.
-    pub fn scaled(&self, scale: Value) -> [Value; COUNT] {
-        self.reduced(0, [Value::of(1.0) - scale; COUNT])
     }
 }

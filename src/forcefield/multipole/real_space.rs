@@ -1,6 +1,7 @@
 //! The electrostatics of the pairs within the cutoff, as loops over pruned lists. The Coulomb constant is left out.
 
 use super::poles::{PairEnd, field_of_dipole};
+use super::radial::ORDERS;
 use super::{Damping, MultipoleSetup, Poles, RadialFunctions, products};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
@@ -98,7 +99,7 @@ impl RealSpace {
         [fields].into_iter().chain(self.is_mutual.then(|| self.over(NEAR, &near))).collect()
     }
 
-    /// The loop that sums the field of both sets of `dipoles` over one pruned `list`. The [`NEAR`] field is not screened.
+    /// The loop that sums the field of both sets of `dipoles` over a pruned `list`, unscreened for [`NEAR`].
     pub(super) fn mutual_field(&self, dipoles: Table, list: usize) -> Loop {
         self.over(list, &|kernel| {
             let (r, [b1, b2]) = (kernel.offset(0), [0, 1].map(|number| kernel.get(Input::Cached(number))));
@@ -119,7 +120,8 @@ impl RealSpace {
             let poles =
                 [kernel.own_row(self.poles), kernel.other_row(self.poles)].map(|row| Poles::from_parts(row.first()));
             let ends @ [i, k] = poles.map(|poles| PairEnd::new(poles, r));
-            let scaled = || self.radial(kernel, 0).scaled(self.scale(kernel, PERMANENT));
+            let scaled =
+                || self.radial(kernel, 0).corrected(0, [Value::of(1.0) - self.scale(kernel, PERMANENT); ORDERS]);
             let permanent = if self.has_permanent { i.energy(&k, &scaled()) } else { zero };
             let doubled = dipoles.map_or(zero, |dipoles| self.doubled_polarization(kernel, ends, dipoles));
             let slopes = gradient(doubled.mul_add(half, permanent), &[&r.0, &poles[0].parts()[1..]].concat());
@@ -165,7 +167,7 @@ impl RealSpace {
     fn damped(&self, kernel: &KernelBuilder, radial: &RadialFunctions, field: usize) -> [Value; 4] {
         let atoms = [kernel.own_row(self.poles), kernel.other_row(self.poles)]
             .map(|row| [row.get(POLES - 2), row.get(POLES - 1)]);
-        radial.reduced(1, self.damping.deficits(kernel, radial, atoms, self.scale(kernel, field)))
+        radial.corrected(1, self.damping.deficits(kernel, radial, atoms, self.scale(kernel, field)))
     }
 
     fn cache_mutual(&self, kernel: &KernelBuilder, radial: &RadialFunctions) -> [Value; 4] {

@@ -5,6 +5,7 @@ use super::poles::{Poles, products};
 use super::real_space::both_sets;
 use super::{AtomElectrostatics, Electrostatics, Ewald, Splitting};
 use crate::codegen::gradient::gradient;
+use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::mesh::splines::weights;
@@ -136,8 +137,8 @@ impl ReciprocalSpace {
         Ok(Self { induced: induced.transpose()?, meshes, has_permanent })
     }
 
-    pub fn meshes(&mut self) -> impl Iterator<Item = &mut ParticleMesh> {
-        self.meshes.iter_mut().map(|ewald| &mut ewald.mesh)
+    pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
+        self.meshes.iter_mut().try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))
     }
 
     pub fn bytes(&self, block: usize) -> usize {
@@ -200,15 +201,12 @@ impl ReciprocalSpace {
         let (mut pairs, mut self_energies) = (Vec::new(), [zero; 2]);
         if self.has_permanent {
             let alpha = kernel.parameter(self.meshes[0].alpha);
-            let sizes = [
-                (1.0, poles.charge * poles.charge),
-                (2.0 / 3.0, poles.dipole.squared()),
-                (8.0 / 5.0, poles.contracted(poles)),
-            ];
+            let squares = [poles.charge * poles.charge, poles.dipole.squared(), poles.contracted(poles)];
+            let sizes = [1.0, 2.0 / 3.0, 8.0 / 5.0].into_iter().zip(squares);
             let add = |sum: Value, (factor, size): (f64, Value)| {
                 sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
             };
-            self_energies[0] = alpha * sizes.into_iter().rfold(zero, add);
+            self_energies[0] = alpha * sizes.rfold(zero, add);
             pairs.push((source(poles, axes), potential(&self.meshes[0].gather, 0), [0.5, 0.0]));
         }
         if let Some([d, p]) = dipoles {
@@ -258,9 +256,8 @@ impl ReciprocalSpace {
         if let Some(EwaldMesh { mesh, spread, .. }) = self.meshes.first_mut().filter(|_| self.has_permanent) {
             add(1.0, mesh.spread(system, spread, Wanted::Virial)?);
         }
-        if let Some(((EwaldMesh { mesh, .. }, induced), dipoles)) =
-            self.meshes.last_mut().zip(self.induced.as_mut()).zip(dipoles)
-        {
+        if let (Some(ewald), Some(induced), Some(dipoles)) = (self.meshes.last_mut(), &mut self.induced, dipoles) {
+            let mesh = &mut ewald.mesh;
             let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
             for is_whole in [true, false] {
                 let pass = system.compile(Pass::plain(|kernel| {

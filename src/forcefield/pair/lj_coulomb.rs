@@ -91,7 +91,7 @@ struct Screening {
     scale: Slot,
     /// The first coefficient of each polynomial, and the number of its coefficients, which is even.
     fits: [(Slot, usize); 2],
-    /// Whether the cutoff lies beyond their range, where erf is 1.
+    /// Whether the cutoff lies beyond the polynomials' range, where erf is 1.
     saturates: bool,
 }
 
@@ -124,7 +124,7 @@ impl Screening {
     }
 }
 
-/// The compiler knows whether there is a Coulomb term, since that decides how the distance is inverted.
+/// The pair law. `CHARGED` says whether it has a Coulomb term, which decides how the distance is inverted.
 struct Law<const CHARGED: bool> {
     /// The energy accumulator of each term that is present.
     lennard_jones: Option<EnergySum>,

@@ -164,7 +164,7 @@ impl ForceBuilder<'_> {
         TermFamily { number, coefficients, members, holders: members, takes_nearest_images: false }
     }
 
-    /// Adds the loop that gives the terms of a `family` this `energy`, which is reported as `term`. Every rank calls this.
+    /// Adds the loop that gives the terms of a `family` this `energy`, reported as `term`. Every rank calls this.
     pub fn add_bonded(&mut self, term: EnergyTerm, family: TermFamily, energy: &dyn Fn(&Members, &[Value]) -> Value) {
         let (sum, share) = (self.energy(term), 1.0 / family.holders as f64);
         let mut records = self.bonding.families[family.number].records.iter();

@@ -16,13 +16,14 @@ pub fn unit(vector: TracedVector) -> TracedVector {
 
 /// The cosine and the sine of the dihedral angle of three bonds in a row. Trans is 180 degrees.
 pub fn dihedral_of_bonds(first: TracedVector, middle: TracedVector, last: TracedVector) -> [Value; 2] {
-    let (before, after) = (first.cross(middle), middle.cross(last));
-    let scale = Value::of(1.0) / (length(before) * length(after));
-    [before.dot(after) * scale, first.dot(after) * length(middle) * scale]
+    let (normal, next_normal) = (first.cross(middle), middle.cross(last));
+    let scale = Value::of(1.0) / (length(normal) * length(next_normal));
+    [normal.dot(next_normal) * scale, first.dot(next_normal) * length(middle) * scale]
 }
 
 /// The cosine and the sine of n times an angle, for n = 1, 2, ..., from those of the angle.
-pub fn multiples(angle @ [cos, sin]: [Value; 2]) -> impl Iterator<Item = [Value; 2]> {
+pub fn multiples(angle: [Value; 2]) -> impl Iterator<Item = [Value; 2]> {
+    let [cos, sin] = angle;
     std::iter::successors(Some(angle), move |&[c, s]| Some([c.mul_add(cos, -(s * sin)), s.mul_add(cos, c * sin)]))
 }
 

@@ -54,7 +54,7 @@ pub fn edge_lengths(cell: &Cell) -> [f64; 3] {
 }
 
 impl EwaldSum {
-    /// Chooses the parameters for the atoms of `host`, and a real-space part that ends at `cutoff`. Every rank calls this.
+    /// Chooses the parameters for the `host` atoms and a real-space `cutoff`. Every rank calls this.
     pub fn new(
         comm: &Communicator,
         host: &HostAtoms,

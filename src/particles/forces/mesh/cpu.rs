@@ -14,7 +14,8 @@ const ATOMS_PER_TASK: usize = 64;
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// # Safety
-/// The `launch` must describe host arrays of this `shape` that nothing else uses meanwhile. The functions below rely on it.
+/// The `launch` must describe host arrays of this `shape` that nothing else uses meanwhile.
+/// The functions below rely on that.
 pub unsafe fn run(team: &ThreadTeam, shape: TransferShape, launch: &StencilLaunch) {
     let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
     with_float!(shape.precision, F => if shape.spreads {

@@ -30,7 +30,7 @@ pub struct MeshTables {
 }
 
 impl MeshTables {
-    /// Stores the atom's stencil: its first point and its splines along each axis. Returns, by axis, whether it fits the brick.
+    /// Stores the atom's first mesh point and splines along each axis. Returns, by axis, whether they fit the brick.
     pub fn place(&self, kernel: &KernelBuilder, order: usize, stored: usize) -> [Value; 3] {
         let (points, brick) =
             (kernel.parameters::<3>(self.constants), kernel.row(self.brick, Value::of(0.0)).first::<6>());
