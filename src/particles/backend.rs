@@ -191,10 +191,9 @@ pub trait ParticleBackend {
         parameters: &[f64],
         registry: &[f64],
     ) -> Result<()>;
-    /// Counts the atoms for each of the `destinations`, and waits for the result.
-    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, destinations: usize)
-    -> Result<Vec<u32>>;
-    /// Writes the atoms that were just counted to the send list, which must have room. `starts` is by destination.
+    /// Counts the atoms that go to each of all `blocks`, and waits for the result.
+    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>>;
+    /// Writes the atoms that were just counted to the send list, which must have room, from their destinations' `starts`.
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
     unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()>;
     /// Sorts the first `count` search positions into the binned positions.

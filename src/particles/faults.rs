@@ -64,18 +64,13 @@ pub fn step_error(system: &DeviceSystem, next_step: u64) -> Error {
         if code == AtomFault::Outside as u8 {
             return Ok(format!("lost atom at step {step}: {atom} is beyond a fixed face of the box"));
         }
-        let nearest = describe_nearest(system, block, row)?;
-        Ok(if code == AtomFault::TooFast as u8 {
-            format!(
-                "lost atom at step {step}: {atom} moves further than the neighbour lists reach{nearest}. \
-                 Atoms may overlap, or the time step may be too long"
-            )
+        let (what, cause) = if code == AtomFault::TooFast as u8 {
+            let what = format!("lost atom at step {step}: {atom} moves further than the neighbour lists reach");
+            (what, "the time step may be too long")
         } else {
-            format!(
-                "the force at step {step} on {atom} is not finite{nearest}. \
-                 Atoms may overlap, or a FENE bond may be stretched past its limit"
-            )
-        })
+            (format!("the force at step {step} on {atom} is not finite"), "a FENE bond may be stretched past its limit")
+        };
+        Ok(format!("{what}{}. Atoms may overlap, or {cause}", describe_nearest(system, block, row)?))
     })
 }
 

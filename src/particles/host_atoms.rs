@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-/// Devices hold ids as `f64`, which has every whole number up to this.
+/// Devices hold ids as `f64`, which is exact for all whole numbers up to this.
 pub const LARGEST_ID: u64 = 1 << 53;
 /// The most atom types. On a device, a type is packed into the lowest bits of the atom's position record.
 pub const MOST_TYPES: usize = 4096;
@@ -47,7 +47,7 @@ pub struct Atom {
     /// The atom's own mass, or 0 if it has the mass of its type.
     pub mass: f64,
     pub diameter: f64,
-    /// The periods by which the unwrapped position exceeds `position`, along each edge of the cell.
+    /// LAMMPS's image flags: the edges of the cell that must be added to `position` to unwrap it.
     pub image: [i32; 3],
     /// The atom's type, from 0.
     pub kind: u32,
@@ -172,7 +172,7 @@ impl HostAtoms {
     }
 }
 
-/// The sum or the largest of a `value` of each rank. Every rank calls this.
+/// The sum or the maximum of `value` over all ranks. Every rank calls this.
 pub(super) fn over_ranks(comm: &Communicator, operation: ReduceOperation, value: u64) -> u64 {
     let mut result = [value as i64];
     comm.all_reduce(&mut result, operation);
@@ -181,9 +181,8 @@ pub(super) fn over_ranks(comm: &Communicator, operation: ReduceOperation, value:
 
 /// The index of the atom with this `id` among `atoms`, which must be sorted by id.
 pub(super) fn index_among(atoms: &[Atom], id: u64) -> Option<usize> {
-    let without_gaps = id.wrapping_sub(atoms.first()?.id) as usize;
-    match atoms.get(without_gaps) {
-        Some(atom) if atom.id == id => Some(without_gaps),
-        _ => atoms.binary_search_by_key(&id, |atom| atom.id).ok(),
-    }
+    // Most systems have no gaps in their ids, which saves the search.
+    let guess = id.wrapping_sub(atoms.first()?.id) as usize;
+    let is_right = atoms.get(guess).is_some_and(|atom| atom.id == id);
+    if is_right { Some(guess) } else { atoms.binary_search_by_key(&id, |atom| atom.id).ok() }
 }

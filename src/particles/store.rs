@@ -128,19 +128,18 @@ impl AtomStore {
         &self.atom_tables.iter().find(|known| known.table == table).expect("the table has been added").array
     }
 
-    /// Makes `table`, which has one column, stand for a `buffer` on this device. Once that is freed, a launch with the table
-    /// panics until it is bound again.
+    /// Binds a `table` with one column to a `buffer` on this device. A launch panics if that has been freed.
     pub fn bind(&mut self, table: Table, buffer: &Buffer) {
         self.bind_rows(table, buffer, buffer.bytes() / table.record());
     }
 
-    /// Makes `table` stand for the first `rows` of a `buffer`.
+    /// Binds `table` to the first `rows` of a `buffer`.
     pub fn bind_rows(&mut self, table: Table, buffer: &Buffer, rows: usize) {
         assert!(rows * table.record() <= buffer.bytes());
         self.set_view(table, TableView { first: buffer.address(), rows: rows as u32, pitch: 0 }, buffer.liveness());
     }
 
-    /// Makes `table`, of width 1, stand for the atoms' columns from the `first` on, until the lists are rebuilt.
+    /// Binds a `table` of width 1 to the atoms' columns from the `first` on, until the lists are rebuilt.
     pub fn bind_columns(&mut self, table: Table, first: usize) {
         let first = self.columns.address() + self.columns.window(first, 0).offset;
         self.set_view(table, TableView { first, ..self.columns.view() }, self.columns.buffer.liveness());

@@ -82,10 +82,9 @@ impl DeviceSystem {
     /// Makes empty blocks, for about this many `atoms` in all.
     pub fn new(machine: &Rc<Machine>, shape: AtomLayout, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
         let (mut first_blocks, all_blocks) = (vec![0], machine.blocks());
-        machine
-            .ranks
-            .iter()
-            .for_each(|rank| first_blocks.push(first_blocks[first_blocks.len() - 1] + rank.devices.len()));
+        for rank in &machine.ranks {
+            first_blocks.push(first_blocks[first_blocks.len() - 1] + rank.devices.len());
+        }
         let block = |device: &Device| {
             let store = AtomStore::new(device, &machine.devices, &shape)?;
             let backend: Box<dyn ParticleBackend> = match device {
@@ -190,8 +189,8 @@ impl DeviceSystem {
     /// Queues a pass over some `rows` of one block. Neighbours see moved atoms only after [`Self::swap_positions`].
     pub fn launch(&mut self, block: usize, pass: PassHandle, rows: Range<usize>) -> Result<()> {
         let PassHandle { number, is_per_atom } = pass;
-        let (unit, pass, AtomBlock { store, backend, .. }) =
-            (self.unit(), &self.passes[number], &mut self.blocks[block]);
+        let (unit, pass) = (self.unit(), &self.passes[number]);
+        let AtomBlock { store, backend, .. } = &mut self.blocks[block];
         self.arguments.clear();
         self.arguments.extend(pass.parameters.iter().map(|&slot| self.registry.values[slot]));
         let mut tables = [TableView::default(); TABLE_SLOTS];
@@ -240,7 +239,7 @@ impl DeviceSystem {
         Ok(())
     }
 
-    /// Makes the packed positions that `pass` has written for all atoms, if it writes any, the present ones.
+    /// If `pass` writes the next packed positions, makes them the present ones. It must have run on all atoms.
     pub fn swap_positions(&mut self, pass: PassHandle) {
         if self.passes[pass.number].writes_positions() {
             for AtomBlock { store, .. } in &mut self.blocks {
@@ -335,13 +334,10 @@ impl DeviceSystem {
 }
 
 fn is_per_atom(pass: &Pass) -> bool {
-    use {
-        Input::*,
-        Target::{PackedPosition, SearchPosition},
-    };
+    use Input::*;
     let programs = pass.loops.iter().map(|each| &each.program).chain([&pass.finish]);
     let reads_atom = |input| matches!(input, Column(_) | Member(_) | Random { .. } | OwnType | OwnScalar);
-    let writes_atom = |target| matches!(target, Target::Column(_) | PackedPosition(_) | SearchPosition(_));
+    let writes_atom = |to| matches!(to, Target::Column(_) | Target::PackedPosition(_) | Target::SearchPosition(_));
     pass.loops.iter().any(|each| !matches!(each.over, Over::Turns(_)))
         || programs.flat_map(|program| program.inputs()).any(reads_atom)
         || pass.finish.targets().any(writes_atom)

@@ -86,8 +86,8 @@ where
     for round in 0..rounds[0] as usize {
         let mut records = Vec::new();
         if let Some(&(store, first)) = pieces.get(round) {
-            let (rows, array) =
-                (ROWS_AT_ONCE.min(store.owned - first), if from_spare { &store.spare } else { &store.columns });
+            let rows = ROWS_AT_ONCE.min(store.owned - first);
+            let array = if from_spare { &store.spare } else { &store.columns };
             values.resize(N * rows, 0.0);
             for (values, column) in values.chunks_mut(rows).zip(columns) {
                 array.download(&store.stream, values, [column, first], rows)?;

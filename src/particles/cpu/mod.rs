@@ -194,10 +194,10 @@ impl ParticleBackend for CpuBackend {
         Ok(())
     }
 
-    unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
+    unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
         // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
         let (positions, regions) = unsafe { send_list::arrays(selection) };
-        let (rows, mut counts) = (selection.rows as usize, vec![0; destinations]);
+        let (rows, mut counts) = (selection.rows as usize, vec![0; blocks]);
         let select =
             |&first: &usize| send_list::select(selection, positions, regions, first..rows.min(first + LIGHT_TASK));
         self.selected = self.machine.team.map(&Vec::from_iter((0..rows).step_by(LIGHT_TASK)), select);

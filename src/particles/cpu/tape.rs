@@ -85,8 +85,9 @@ impl Tape {
             let sum = sums.find_map(|(n, sum)| program.outputs.contains(&(Target::Running(n), id)).then_some(sum));
             is_temporary[id] = varies[id] && sum.is_none();
             held_in[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
+            let to = held_in[id];
             let instruction = match node {
-                Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), held_in[id]),
+                Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), to),
                 &Node::Input(Input::Entry(EntryAddress { table, row, entry })) => {
                     if selected[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
                         let seek = match program.nodes[row] {
@@ -96,14 +97,12 @@ impl Tape {
                         };
                         if varies[id] { &mut tape.per_turn } else { &mut tape.invariant }.push(seek);
                     }
-                    Instruction::Entry(table, entry, held_in[id])
+                    Instruction::Entry(table, entry, to)
                 }
-                &Node::Input(input) => Instruction::Input(input, held_in[id]),
-                Node::Apply(operation, operands) => Instruction::Apply(
-                    *operation,
-                    [0, 1, 2].map(|n| held_in[operands[n % operands.len()]]),
-                    held_in[id],
-                ),
+                &Node::Input(input) => Instruction::Input(input, to),
+                Node::Apply(operation, ids) => {
+                    Instruction::Apply(*operation, [0, 1, 2].map(|n| held_in[ids[n % ids.len()]]), to)
+                }
             };
             if varies[id] { &mut tape.per_turn } else { &mut tape.invariant }.push(instruction);
             for &source in sources(node).iter().filter(|&&source| last_use[source] == id) {

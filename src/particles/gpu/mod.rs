@@ -220,20 +220,15 @@ impl ParticleBackend for GpuBackend {
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }
 
-    unsafe fn count(
-        &mut self,
-        store: &AtomStore,
-        selection: &RegionSelection,
-        destinations: usize,
-    ) -> Result<Vec<u32>> {
+    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
         store.stream.fill(&self.cursors.buffer, 0)?;
         // SAFETY: the caller vouches for the selection, and no send list is written.
         unsafe { self.launch_select(store, selection, 0)? };
-        let extent = [destinations * WORD, 1, 1];
+        let extent = [blocks * WORD, 1, 1];
         let whole = Window::packed(extent);
         store.stream.copy((self.host_cursors.for_copies(), whole), (&self.cursors.buffer, whole), extent)?;
         store.stream.synchronize()?;
-        Ok(bytemuck::cast_slice(self.host_cursors.bytes())[..destinations].to_vec())
+        Ok(bytemuck::cast_slice(self.host_cursors.bytes())[..blocks].to_vec())
     }
 
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
@@ -285,8 +280,8 @@ impl ParticleBackend for GpuBackend {
         let addresses = [&self.starts, &self.lists, &self.lengths, &self.partners].map(DeviceArray::address);
         let ([starts, lists, lengths, partners], groups) = (addresses.each_ref().map(Argument::of), self.groups as u32);
         let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
-        let (kernel, threads) =
-            if capacity < LONG_LIST { (&self.search[0], rows) } else { (&self.search[1], rows * WARP) };
+        let ([by_thread, by_warp], is_long) = (&self.search, capacity >= LONG_LIST);
+        let (kernel, threads) = if is_long { (by_warp, rows * WARP) } else { (by_thread, rows) };
         // SAFETY: the caller vouches for the search. The other arrays have the room that was just reserved, and the
         // kernel counts the entries beyond it without storing them.
         unsafe { kernel.launch_early(stream, thread_blocks(threads), arguments) }

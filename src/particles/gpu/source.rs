@@ -4,9 +4,7 @@ use super::{BinSort, PassLists};
 use crate::codegen::graph::{Node, NodeId, Operation};
 use crate::device::KernelSource;
 use crate::particles::EntryType;
-use crate::particles::backend::{
-    GhostPacking, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
-};
+use crate::particles::backend::{self, GhostPacking, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection};
 use crate::particles::bonded_columns::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
 use crate::particles::layout::{self, AtomLayout};
 use crate::particles::pass::{CACHED_PER_PAIR, Loop, MOST_SUMS, Over, PRUNED_LISTS, Pass, TABLE_SLOTS};
@@ -44,7 +42,7 @@ pub fn assemble(layout: &AtomLayout, constants: &[(&str, usize)], code: &str) ->
         ("TYPE_BITS", layout.type_bits() as usize),
         ("LINKS", layout.links),
         ("THREADS", THREADS),
-        ("LABEL_SHIFT", LABEL_SHIFT as usize),
+        ("LABEL_SHIFT", backend::LABEL_SHIFT as usize),
         ("KEPT_LISTS", PRUNED_LISTS),
         ("POSITION", layout::POSITION),
         ("ID", layout::ID),
@@ -68,8 +66,7 @@ pub fn common_kernels(layout: &AtomLayout) -> Vec<KernelSource> {
     let stages = Vec::from_iter(["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"].into_iter().zip(0..));
     let mut sources = Vec::from([cuda_file!("total.cu"), &select, &ghosts].map(|code| assemble(layout, &[], code)));
     sources.extend([0, 1].map(|by_warp| assemble(layout, &[&of_lists[..], &[("BY_WARP", by_warp)]].concat(), &lists)));
-    sources
-        .extend((0..stages.len()).map(|stage| assemble(layout, &[&stages[..], &[("STAGE", stage)]].concat(), &bins)));
+    sources.extend((0..stages.len()).map(|n| assemble(layout, &[&stages[..], &[("STAGE", n)]].concat(), &bins)));
     sources
 }
 
@@ -166,9 +163,7 @@ impl Printer<'_> {
                     stores.insert((table.number, row, entry), (table, id));
                     continue;
                 }
-                Target::Deposit(address) => {
-                    writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", address))
-                }
+                Target::Deposit(to) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", to)),
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
                 Target::Cached(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),

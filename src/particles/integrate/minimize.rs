@@ -66,8 +66,7 @@ impl Minimizer {
     /// The settings of `dynamics` must say `minimizing`.
     pub fn new(dynamics: &mut Dynamics, goal: MinimizerSettings) -> Result<Self> {
         assert!(dynamics.settings.minimizing);
-        dynamics.collectively(|dynamics| {
-            let Dynamics { system, forces, .. } = dynamics;
+        let passes = dynamics.collectively(|Dynamics { system, forces, .. }| {
             let slots = system.registry.allot(&[0.0; 2]);
             let (direction, first_force) = (system.shape.columns - MINIMIZER_COLUMNS, system.shape.columns - 3);
             let new_direction = system.compile(Pass::plain(|kernel| {
@@ -91,20 +90,20 @@ impl Minimizer {
                 kernel.put_sums([forces.gathered_energy(kernel), descent, force.squared(), overlap]);
                 faults::report(kernel, [(AtomFault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
             }))?;
-            let passes = LinePasses { slots, new_direction, displace, evaluate };
-            let here = passes.evaluate_at(dynamics, 0.0)?;
-            let (energies, force_norms) = ([here.energy; 3], [here.force_squared.sqrt(); 2]);
-            Ok(Self {
-                iterations: 0,
-                evaluations: 0,
-                energies,
-                force_norms,
-                goal,
-                here,
-                beta: 0.0,
-                last_alpha: 0.5,
-                passes,
-            })
+            Ok(LinePasses { slots, new_direction, displace, evaluate })
+        })?;
+        let here = dynamics.collectively(|dynamics| passes.evaluate_at(dynamics, 0.0))?;
+        let (energies, force_norms) = ([here.energy; 3], [here.force_squared.sqrt(); 2]);
+        Ok(Self {
+            iterations: 0,
+            evaluations: 0,
+            energies,
+            force_norms,
+            goal,
+            here,
+            beta: 0.0,
+            last_alpha: 0.5,
+            passes,
         })
     }
 

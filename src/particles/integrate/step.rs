@@ -41,10 +41,7 @@ impl Dynamics {
                     StepPhase::CheckLists => was_rebuilt = self.check_lists(end)?,
                     StepPhase::StartGhosts if take(&mut was_rebuilt) => {}
                     StepPhase::StartGhosts => in_flight = self.neighbors.ghosts.start_update(&mut self.system)?,
-                    StepPhase::FinishGhosts => {
-                        let ghosts = &mut self.neighbors.ghosts;
-                        in_flight.take().map_or(Ok(()), |guard| ghosts.finish_update(&self.system, guard))?;
-                    }
+                    StepPhase::FinishGhosts => self.neighbors.ghosts.finish_update(&self.system, in_flight.take())?,
                     StepPhase::ForceStages => {
                         self.forces.run_stages(&mut self.system, &mut self.neighbors.ghosts, wanted)?
                     }

@@ -8,7 +8,7 @@ use crate::particles::{DeviceSystem, HostAtoms};
 
 /// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;
-/// How much longer than the mean the slowest block may take.
+/// The largest ratio of a block's load to the mean that leaves the cuts in place.
 const MOST_IMBALANCE: f64 = 1.1;
 /// With fewer atoms per block, times say more about latency than about work, so atoms are counted instead.
 const FEWEST_TIMED: f64 = 2000.0;
@@ -24,7 +24,7 @@ pub struct Balancer {
     pub rebalances: u64,
     /// For each block of all ranks, a number in proportion to the atoms that it should have.
     shares: Vec<f64>,
-    /// For each block of this rank, the shortest time that its forces have time since the latest check.
+    /// For each block of this rank, the shortest time that its forces have taken since the latest check.
     seconds: Vec<f64>,
     interval: u64,
     next_check: u64,
@@ -52,18 +52,13 @@ impl Balancer {
         let samples = Vec::from_iter(chosen.map(|atom| sample(cell, atom.position, stride as f64)));
         let in_layers = cell.widths().map(|across| across / system.ghost_width);
         let ranks = arrangement(machine.comm.size(), shares.len(), in_layers);
-        Self {
-            partition: Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples),
-            rebalances: 0,
-            shares,
-            seconds: vec![f64::INFINITY; system.blocks.len()],
-            interval: INTERVALS[0],
-            next_check: system.step + INTERVALS[0],
-            is_timed: false,
-        }
+        let partition = Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples);
+        let (seconds, interval) = (vec![f64::INFINITY; system.blocks.len()], INTERVALS[0]);
+        let next_check = system.step + interval;
+        Self { partition, rebalances: 0, shares, seconds, interval, next_check, is_timed: false }
     }
 
-    /// Moves the cuts if it is time to check the load, and that is uneven. Every rank calls this before atoms migrate.
+    /// At intervals, compares the loads and moves the cuts if they differ. Every rank calls this before atoms migrate.
     pub fn update(&mut self, system: &DeviceSystem) -> Result<()> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
@@ -86,8 +81,8 @@ impl Balancer {
         self.seconds.fill(f64::INFINITY);
 
         let [atoms, seconds] = [0, 1].map(|part| blocks.iter().map(|block| block[part]).sum::<f64>());
-        let (count, shares) =
-            (self.shares.iter().filter(|&&share| share > 0.0).count() as f64, self.shares.iter().sum::<f64>());
+        let count = self.shares.iter().filter(|&&share| share > 0.0).count() as f64;
+        let shares: f64 = self.shares.iter().sum();
         let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
         let speeds = || blocks.iter().map(|[owned, time, _]| owned / time);
         let (total_speed, least_speed) = (speeds().sum::<f64>(), LEAST_SPEED * speeds().fold(0.0, f64::max));
@@ -106,7 +101,7 @@ impl Balancer {
         let timed_blocks = self.shares.iter_mut().zip(&blocks).filter(|(share, _)| is_timed && **share > 0.0);
         for (share, block @ [owned, time, _]) in timed_blocks {
             let by_speed = if *owned > 0.0 { owned / time / total_speed } else { *share / shares };
-            // Any other block keeps a few atoms, so that its speed stays known.
+            // A block that is not left idle keeps a few atoms, so that its speed stays known.
             *share = if slows_gpu(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
         }
         let (comm, ranks) = (&system.machine.comm, self.partition.ranks);

@@ -1,4 +1,4 @@
-//! Messages between blocks whose lengths change at each list build: ghosts, migrants and parts of meshes.
+//! Messages between blocks: ghosts, migrating atoms and parts of meshes. Their lengths change at each list build.
 
 use crate::comm::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 use crate::device::{Buffer, Extent, Window};
@@ -17,18 +17,18 @@ impl MessageCounts {
     /// Tells every block what it will receive. Every rank calls this.
     pub fn exchange(system: &DeviceSystem, sent: Vec<Vec<(usize, usize)>>) -> Self {
         // Each pair of ranks exchanges a square matrix, with a row for each sender and a column for each receiver.
-        let (comm, side) = (&system.machine.comm, system.most_blocks());
-        let mut counts = vec![0; comm.size() * side * side];
+        let (comm, width) = (&system.machine.comm, system.most_blocks());
+        let mut counts = vec![0; comm.size() * width * width];
         for (from, sent) in sent.iter().enumerate() {
             for &(to, count) in sent {
                 let rank = system.rank_of(to);
-                counts[(rank * side + from) * side + to - system.first_blocks[rank]] = count as i64;
+                counts[(rank * width + from) * width + to - system.first_blocks[rank]] = count as i64;
             }
         }
         let mut received = vec![Vec::new(); sent.len()];
         for (index, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            let sender = system.first_blocks[index / side / side] + index / side % side;
-            received[index % side].push((sender, count as usize));
+            let sender = system.first_blocks[index / width / width] + index / width % width;
+            received[index % width].push((sender, count as usize));
         }
         Self { sent, received }
     }

@@ -140,13 +140,14 @@ impl GhostAtoms {
         self.positions.start(system, &position_buffers(system, GhostPayload::PackedPositions))
     }
 
-    pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: InFlight) -> Result<()> {
-        self.positions.finish(in_flight, system, &position_buffers(system, GhostPayload::PackedPositions))
+    pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: Option<InFlight>) -> Result<()> {
+        let buffers = position_buffers(system, GhostPayload::PackedPositions);
+        in_flight.map_or(Ok(()), |guard| self.positions.finish(guard, system, &buffers))
     }
 
     /// Starts and finishes the update of the ghosts' positions.
     pub fn refresh(&mut self, system: &mut DeviceSystem) -> Result<()> {
-        self.start_update(system)?.map_or(Ok(()), |in_flight| self.finish_update(system, in_flight))
+        self.start_update(system).and_then(|in_flight| self.finish_update(system, in_flight))
     }
 
     /// Copies positions, or the rows of a `shared` table, to each block's periodic images and to its send buffer.

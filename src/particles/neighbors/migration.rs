@@ -15,7 +15,7 @@ pub struct Migration {
     exchange: AtomExchange,
     /// Each block's send and receive buffer. A record holds all columns of one atom.
     buffers: Vec<[DeviceArray; 2]>,
-    /// Stands for the send buffer in `pack`, and for the receive buffer in `unpack`.
+    /// The table that is bound to the send buffer in `pack`,  and to the receive buffer in `unpack`.
     records: Table,
     /// The parameter of `unpack` that gives the row of the first arriving atom.
     first_free_row: Slot,

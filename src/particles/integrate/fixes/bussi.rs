@@ -80,15 +80,6 @@ impl Fix for Bussi {
         [self.factor, 0.0, 0.0, 0.0]
     }
 
-    fn before_forces(&self, atom: &mut TracedAtom) {
-        atom.kick();
-        atom.drift();
-    }
-
-    fn after_forces(&self, atom: &mut TracedAtom) {
-        atom.kick();
-    }
-
     fn after_feedback(&self, atom: &mut TracedAtom) {
         atom.velocity = atom.velocity * atom.parameters()[0];
     }

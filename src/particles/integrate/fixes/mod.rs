@@ -50,12 +50,20 @@ pub trait Fix {
         [0.0; PARAMETERS]
     }
 
-    /// The first half of a step, LAMMPS's `initial_integrate`.
-    fn before_forces(&self, _atom: &mut TracedAtom) {}
+    /// The first half of a step, LAMMPS's `initial_integrate`. By default it is velocity Verlet's kick and drift.
+    fn before_forces(&self, atom: &mut TracedAtom) {
+        let Some(group) = self.integrates() else { return };
+        atom.within(group, |atom| {
+            atom.kick();
+            atom.drift();
+        });
+    }
     /// Adds forces, as in LAMMPS's `post_force`. It also acts on the forces before the first step.
     fn on_forces(&self, _atom: &mut TracedAtom) {}
-    /// The second half of a step, LAMMPS's `final_integrate`.
-    fn after_forces(&self, _atom: &mut TracedAtom) {}
+    /// The second half of a step, LAMMPS's `final_integrate`. By default it is velocity Verlet's kick.
+    fn after_forces(&self, atom: &mut TracedAtom) {
+        self.integrates().into_iter().for_each(|group| atom.within(group, TracedAtom::kick));
+    }
     /// Applies what [`Feedback::after_step`] has chosen.
     fn after_feedback(&self, _atom: &mut TracedAtom) {}
 
@@ -86,7 +94,7 @@ pub trait Feedback {
     }
 }
 
-/// What a thermostat or a barostat is told. Each kinetic member is twice a kinetic energy.
+/// The sums that a thermostat or a barostat responds to. Each kinetic member is a sum of m v^2, as an energy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GroupSums {
     /// The number of atoms in the watched group.
@@ -95,9 +103,9 @@ pub struct GroupSums {
     /// The trace of the virial, if some fix moves the cell.
     pub virial: f64,
     pub volume: f64,
-    /// The part of `kinetic` before a step that belongs to a barostat's atoms, if it integrates only some.
+    /// For a barostat that integrates only some atoms, their share of `kinetic` before a step.
     pub kinetic_of_moved: f64,
-    /// What the fixes before such a barostat in the list have added to `kinetic` when its turn comes.
+    /// For such a barostat, what the fixes before it in the list add to `kinetic` in the same half step.
     pub earlier_change: f64,
 }
 

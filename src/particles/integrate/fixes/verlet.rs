@@ -1,8 +1,9 @@
 //! The velocity Verlet integrator, LAMMPS's `fix nve`.
 
-use super::{Fix, TracedAtom};
+use super::Fix;
 use crate::particles::Group;
 
+/// The default halves of a step in [`Fix`] do the arithmetic.
 pub struct Verlet {
     pub group: Group,
 }
@@ -10,16 +11,5 @@ pub struct Verlet {
 impl Fix for Verlet {
     fn integrates(&self) -> Option<Group> {
         Some(self.group)
-    }
-
-    fn before_forces(&self, atom: &mut TracedAtom) {
-        atom.within(self.group, |atom| {
-            atom.kick();
-            atom.drift();
-        });
-    }
-
-    fn after_forces(&self, atom: &mut TracedAtom) {
-        atom.within(self.group, TracedAtom::kick);
     }
 }
