@@ -41,7 +41,7 @@ impl GridCase {
         Ok(settings)
     }
 
-    /// Makes `initial.from` name the file to which it led when the run began.
+    /// Pins `initial.from` to the file that the run began from, which the `earlier` settings name.
     pub fn recall_initial_from(&mut self, earlier: &StoredSettings) {
         if let Some(file) = earlier.get("initial.from").and_then(Value::as_str) {
             self.pin_initial_from(file.as_ref());
@@ -58,8 +58,8 @@ impl GridCase {
         Ok(Self { initial_from: self.initial_from.clone(), ..case })
     }
 
-    /// How the settings `now` of this case differ from those `then`. A key that only `now` has is no change unless the
-    /// user has given it: it is a default that a later version has added, or a checksum that an earlier one lacked.
+    /// The changes from the settings `then` to those `now`. A new key counts only if the user has given it: otherwise
+    /// it is a default that a later version has added, or a checksum that an earlier version lacked.
     pub fn changes_between(&self, then: &StoredSettings, now: &StoredSettings, step: u64) -> Vec<Change> {
         let given = flattened(&self.document.table);
         let is_within = |key: &str, table: &str| {
@@ -93,13 +93,13 @@ impl GridCase {
         if refusals.is_empty() && (earlier.geometry(), earlier.mesh) != self.grid() {
             refusals.push(format!("{}: the points lie elsewhere than in the checkpoint", self.document.place("grid")));
         }
-        let held: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
-        if refusals.is_empty() && !self.physics.can_resume_from(&held) {
+        let stored: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
+        if refusals.is_empty() && !self.physics.can_resume_from(&stored) {
             let mut keys: Vec<_> = changes.iter().map(|change| change.key.as_str()).collect();
             keys.retain(|key| self.physics.depends_on(key));
-            let (held, points, keys) = (held.join(" "), earlier.points, keys.join(", "));
+            let (stored, points, keys) = (stored.join(" "), earlier.points, keys.join(", "));
             refusals.push(format!(
-                "the checkpoint has the fields {held} on {points:?} points, which the change of [{keys}] does not keep"
+                "the checkpoint has the fields {stored} on {points:?} points, which the change of [{keys}] does not keep"
             ));
         }
         if refusals.is_empty() {
@@ -119,11 +119,13 @@ impl GridCase {
     }
 
     /// Whether a run that is resumed at `time` refuses a change of this dotted `key` of the resolved case.
-    fn refuses_change(&self, key: &str, comes_or_goes: bool, time: f64) -> bool {
+    fn refuses_change(&self, key: &str, is_added_or_removed: bool, time: f64) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
-            (table, rest) if table == self.physics.name() => self.physics.refuses_change(rest, comes_or_goes, time),
-            // Most keys may come and go, but not the initial values.
-            _ if comes_or_goes => key.starts_with("initial."),
+            (table, rest) if table == self.physics.name() => {
+                self.physics.refuses_change(rest, is_added_or_removed, time)
+            }
+            // Most keys may be added or removed, but not the initial values.
+            _ if is_added_or_removed => key.starts_with("initial."),
             ("time" | "output" | "constants", _) => false,
             // Files may move. Their checksums must stay.
             ("initial", rest) => rest != "from" && !rest.ends_with(".file"),

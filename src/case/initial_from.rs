@@ -3,8 +3,8 @@
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
+use crate::grid::Fields;
 use crate::grid::blocking::OldLevel;
-use crate::grid::{Fields, GridGeometry};
 use crate::input::array::SnapshotField;
 use crate::input::document::{Document, read, refusal};
 use crate::math::formula::AXES;
@@ -59,10 +59,9 @@ impl StoredState {
     /// The checkpoint or the snapshot at `path`, or the latest one in that folder. Every rank calls this.
     fn find(comm: &Communicator, path: &Path) -> Result<Self> {
         if !comm.on_root(|| Ok(path.is_dir()))? {
-            return if Checkpoint::is_named(path) {
-                Checkpoint::open(comm, path).map(|found| Self::Checkpoint(found.into()))
-            } else {
-                Ok(Self::Snapshot(path.to_owned()))
+            return match Checkpoint::is_named(path) {
+                true => Checkpoint::open(comm, path).map(|found| Self::Checkpoint(found.into())),
+                false => Ok(Self::Snapshot(path.to_owned())),
             };
         }
         let CheckpointSearch { found, skipped } = CheckpointSearch::of(comm, path)?;
@@ -71,11 +70,10 @@ impl StoredState {
         let is_latest = |found: &Checkpoint| snapshot.as_ref().is_none_or(|(step, _)| *step <= found.step());
         match (found.filter(is_latest), snapshot) {
             (Some(found), _) if comm.on_root(|| Ok(path.join(names::failed_state(found.step())).exists()))? => {
+                let (folder, latest) = (path.display(), found.path.display());
+                let advice = format!("name an earlier checkpoint or snapshot, or {latest} to start from that state");
                 Err(Error::input(format!(
-                    "the run in {} has failed at its latest checkpoint; name an earlier checkpoint or snapshot, or \
-                     {} to start from that state all the same",
-                    path.display(),
-                    found.path.display()
+                    "the run in {folder} has failed at its latest checkpoint; {advice} all the same"
                 )))
             }
             (Some(found), _) => Ok(Self::Checkpoint(found.into())),
@@ -91,16 +89,12 @@ impl StoredState {
         }
     }
 
-    fn outline(&self) -> Result<(GridGeometry, Vec<String>)> {
-        match self {
-            Self::Checkpoint(checkpoint) => Ok((checkpoint.header.geometry(), checkpoint.header.fields.clone())),
-            Self::Snapshot(path) => SnapshotField::outline(path),
-        }
-    }
-
     fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<OldLevel> {
         let comm = fields.machine.comm.clone();
-        let (geometry, held) = comm.agree(self.outline())?;
+        let (geometry, held) = comm.agree(match self {
+            Self::Checkpoint(checkpoint) => Ok((checkpoint.header.geometry(), checkpoint.header.fields.clone())),
+            Self::Snapshot(path) => SnapshotField::outline(path),
+        })?;
         let remesh = Remesh::new(geometry, fields.geometry)?;
         let place_of = |name: &str| held.iter().position(|held| held == name);
         let missing: Vec<_> = wanted.iter().map(|(_, name)| *name).filter(|name| place_of(name).is_none()).collect();
@@ -117,17 +111,14 @@ impl StoredState {
         if !cuts.is_empty() {
             tracing::warn!("{KEY}: this grid has fewer axes, so it takes only the values at {}", cuts.join(", "));
         }
-        if let Self::Checkpoint(checkpoint) = self
-            && let Some(entry) =
-                checkpoint.header.case.get("physics").and_then(|name| PhysicsEntry::find(name.as_str()?))
+        if let Self::Checkpoint(stored) = self
+            && let Some(entry) = stored.header.case.get("physics").and_then(|name| PhysicsEntry::find(name.as_str()?))
         {
-            (entry.warn_of_new_start)(&checkpoint.header.case, &geometry, checkpoint.header.position.clock.time);
+            (entry.warn_of_new_start)(&stored.header.case, &geometry, stored.header.position.clock.time);
         }
         if !missing.is_empty() {
-            tracing::warn!(
-                "{KEY}: these fields are not in that file, and start at their defaults: {}",
-                missing.join(" ")
-            );
+            let missing = missing.join(" ");
+            tracing::warn!("{KEY}: these fields are not in that file, and start at their defaults: {missing}");
         }
         wanted.iter().try_for_each(|&(number, name)| match (self, place_of(name)) {
             (_, None) => fields.fill(number, |piece| Ok(Array3::zeros(piece.shape()))),

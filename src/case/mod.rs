@@ -9,7 +9,6 @@ mod remesh;
 pub mod resolve;
 mod samples;
 mod source;
-mod spectra;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -126,7 +125,7 @@ impl GridCase {
         self.given_values().filter(|values| values.file().is_some()).map(|values| &*values.key).collect()
     }
 
-    /// The same equations on a grid of this many `points`, for a timing. Values that would come from a file are 1, and
+    /// The same equations on a grid with these `points`, for a timing. Values that would come from a file are 1, and
     /// a mesh is evenly spaced.
     pub fn stand_in(&self, points: [usize; 3]) -> Result<Self> {
         let mut case = self.clone();

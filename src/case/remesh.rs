@@ -9,14 +9,13 @@ use crate::input::mesh::{by_period, joined};
 use crate::math::formula::AXES;
 use ndarray::{Array3, Axis};
 
-/// The number of nodes of the Lagrange polynomial, which gives it the sixth order of the operators.
+/// The nodes of the Lagrange polynomial. Six give sixth order, like the difference operators.
 const NODES: i64 = 6;
 /// The most points of the source that are held at a time.
 const LARGEST_SOURCE: usize = 1 << 21;
 /// A point this near to one of the source's, in spacings of the source, takes the value of that point.
 const COINCIDENT: f64 = 1e-7;
 
-/// Reads a box of the source.
 type ReadBox<'a> = &'a dyn Fn(&Region<Global>) -> Result<Array3<f64>>;
 
 pub struct Remesh {
@@ -40,9 +39,8 @@ impl Remesh {
         }
         for axis in (0..3).filter(|&axis| source.active()[axis] && target.active()[axis]) {
             let (old, new) = (source.length(axis), target.length(axis));
-            let beyond = (source.origin[axis] - target.origin[axis]).max(
-                target.coordinate(axis, target.points[axis] - 1) - source.coordinate(axis, source.points[axis] - 1),
-            );
+            let last = |grid: &GridGeometry| grid.coordinate(axis, grid.points[axis] - 1);
+            let beyond = (source.origin[axis] - target.origin[axis]).max(last(&target) - last(&source));
             if target.ends.bounded[axis] && beyond > COINCIDENT * source.spacing[axis] {
                 return Err(Error::input(format!("this grid reaches {beyond} beyond its own along {}", AXES[axis])));
             }

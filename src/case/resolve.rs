@@ -27,14 +27,14 @@ pub(super) fn resumed_case(given: Document, earlier: Option<EarlierRun>) -> Resu
     let mut document = given.clone();
     given.deferred.iter().try_for_each(|deferred| deferred.complete(&mut document))?;
     let resolve = || {
-        let (entry, constants) = (check_outline(&document.table)?, constants(section(&document, "constants")?)?);
+        let (entry, constants) = (check_top_level(&document.table)?, constants(section(&document, "constants")?)?);
         with_constants(&constants, || validate(document.clone(), entry, &constants, earlier))
     };
     resolve().map(|case| GridCase { document: given, ..case }).map_err(|error| document.locate(error))
 }
 
 /// Checks the keys at the top of a case, and finds its physics.
-fn check_outline(table: &Table) -> Result<&'static PhysicsEntry> {
+fn check_top_level(table: &Table) -> Result<&'static PhysicsEntry> {
     let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
     if matches!(given.as_deref(), Some("md" | "amoeba")) {
         return Err(refusal("physics", "this needs a grid; molecular dynamics is run with `solver CASE`"));
@@ -63,7 +63,8 @@ fn validate(
     earlier: Option<EarlierRun>,
 ) -> Result<GridCase> {
     (entry.normalize)(&mut document, constants)?;
-    let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
+    let precision = document.table.get("precision").map(|word| read("precision", word.clone()));
+    let precision = precision.transpose()?.unwrap_or_default();
     let faces = grid::faces(section(&document, "boundary")?)?;
     if let Some(axis) = faces.iter().position(Option::is_some) {
         entry.require(Feature::BoundedFaces, &format!("boundary.{}", AXES[axis]), "axes that are not periodic")?;
@@ -75,8 +76,7 @@ fn validate(
         entry.require(Feature::MappedGrids, &format!("grid.{key}"), "stretched and curved grids")?;
     }
     let mesh = Mesh::read(mapped, &mut geometry, &document, constants)?;
-    let (precision, input, warnings) =
-        (precision.unwrap_or_default(), PhysicsInput::default(), document.warnings.clone());
+    let (input, warnings) = (PhysicsInput::default(), document.warnings.clone());
     let mut reader =
         CaseReader { document: &document, constants, precision, geometry, mesh, faces, earlier, input, warnings };
 

@@ -90,16 +90,16 @@ impl SampleReader<'_> {
             return Err(refusal(key, rule));
         }
         let Keys { steps, time, fields, plane, average, stride, precision } = read(key, given)?;
-        let (geometry, layers) = (&self.grid.geometry, self.layers(&format!("{key}.plane"), &plane)?);
+        let (geometry, plane_indices) = (&self.grid.geometry, self.plane_indices(&format!("{key}.plane"), &plane)?);
         let stride = stride.map_or(1, |stride| stride.0.min(GridGeometry::MOST_POINTS_PER_AXIS) as usize);
         let (means, averaged) = (format!("{key}.average"), axes(&format!("{key}.average"), &average, geometry)?);
         let lattice = match averaged {
-            [false, false, false] => OutputLattice::new(geometry, stride, layers),
+            [false, false, false] => OutputLattice::new(geometry, stride, plane_indices),
             _ if stride > 1 => return Err(refusal(&means, "means cannot have a stride")),
-            _ if (0..3).any(|axis| averaged[axis] && layers[axis].is_some()) => {
+            _ if (0..3).any(|axis| averaged[axis] && plane_indices[axis].is_some()) => {
                 return Err(refusal(&means, "an axis has either a plane or a mean"));
             }
-            _ => OutputLattice::averaged_over(geometry, layers, averaged),
+            _ => OutputLattice::averaged_over(geometry, plane_indices, averaged),
         };
         if lattice.axes(geometry).is_empty() && averaged.contains(&true) {
             return Err(refusal(&means, "this leaves a single value; leave at least one axis out"));
@@ -107,17 +107,12 @@ impl SampleReader<'_> {
         if lattice.axes(geometry).is_empty() {
             return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
         }
-        Ok(StreamSettings {
-            name,
-            schedule: OutputInterval::new(steps, time),
-            fields: self.fields(&format!("{key}.fields"), fields)?,
-            precision: precision.unwrap_or(self.precision),
-            lattice,
-            plane: table_of(&plane),
-        })
+        let (schedule, fields) = (OutputInterval::new(steps, time), self.fields(&format!("{key}.fields"), fields)?);
+        let precision = precision.unwrap_or(self.precision);
+        Ok(StreamSettings { name, schedule, fields, precision, lattice, plane: table_of(&plane) })
     }
 
-    fn layers(&self, key: &str, &Plane { x, y, z, i, j, k }: &Plane) -> Result<[Option<usize>; 3]> {
+    fn plane_indices(&self, key: &str, &Plane { x, y, z, i, j, k }: &Plane) -> Result<[Option<usize>; 3]> {
         let [x, y, z] = [0, 1, 2].map(|axis| {
             let (points, by_index) = (self.grid.geometry.points[axis], format!("{key}.{}", INDICES[axis]));
             match ([x, y, z][axis], [i, j, k][axis]) {
@@ -164,19 +159,13 @@ impl SampleReader<'_> {
         let points = (0..positions.len()).map(nearest).collect::<Result<Vec<_>>>()?;
         let uniform = |point: [usize; 3]| Ok([0, 1, 2].map(|axis| geometry.coordinate(axis, point[axis])));
         let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.position(point)));
-        Ok(ProbeSettings {
-            schedule: Some(OutputInterval::new(steps, time))
-                .filter(|given| given.repeats())
-                .unwrap_or(EVERY_TENTH_STEP),
-            fields: self.fields("output.probes.fields", fields)?,
-            places: places.collect::<Result<_>>()?,
-            points,
-            positions,
-        })
+        let schedule =
+            Some(OutputInterval::new(steps, time)).filter(|given| given.repeats()).unwrap_or(EVERY_TENTH_STEP);
+        let fields = self.fields("output.probes.fields", fields)?;
+        Ok(ProbeSettings { schedule, fields, places: places.collect::<Result<_>>()?, points, positions })
     }
 
-    /// The index of the plane across `axis` that is nearest to `place`. The upper end of a periodic axis is its lower
-    /// end.
+    /// The index of the plane across `axis` that is nearest to `place`. A periodic axis wraps around.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
         let (MappedGrid { geometry, mesh }, name) = (self.grid, AXES[axis]);
         if axis >= geometry.dimensions {

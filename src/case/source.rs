@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// Arrays belong in files of their own, so no case comes near this.
+/// The largest case file. Arrays belong in files of their own.
 const MOST_BYTES: usize = 1 << 20;
 
 /// The text of a case. One rank reads it and sends it to the others, so that all parse the same text.
@@ -44,7 +44,7 @@ impl CaseSource {
         }
     }
 
-    /// A case file that lies in no folder.
+    /// A case whose text comes from no file.
     pub fn text(name: &str, text: &str) -> Self {
         Self { name: name.into(), label: name.into(), path: None, text: text.into(), is_script: false }
     }
@@ -54,7 +54,7 @@ impl CaseSource {
         Self::read(path).map(Self::into_script)
     }
 
-    /// Takes the text for a LAMMPS script. Of `in.melt`, the name is what follows the dot.
+    /// Marks the text as a LAMMPS script. A file `in.melt` gives the case the name `melt`.
     pub fn into_script(self) -> Self {
         let file = self.path.as_deref().and_then(Path::file_name).and_then(OsStr::to_str);
         let name = file.and_then(|file| file.strip_prefix("in.")).filter(|name| !name.trim_matches('.').is_empty());
@@ -101,27 +101,21 @@ impl CaseSource {
 
     /// Parses the text, and applies the `overrides`, each of which is `table.key=VALUE`.
     pub fn document(self, overrides: &[String]) -> Result<Document> {
-        if matches!(self.extension().as_deref(), Some("xyz" | "arc" | "key")) {
-            let advice = "Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`";
-            return Err(Error::input(advice).at_place(self.label));
+        let (extension, refuse) = (self.extension(), |message| Err(Error::input(message).at_place(&self.label)));
+        if matches!(extension.as_deref(), Some("xyz" | "arc" | "key")) {
+            return refuse("Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`");
         }
         if self.text.contains('\0') {
-            return Err(Error::input(
-                "this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script",
-            )
-            .at_place(self.label));
+            return refuse("this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script");
         }
         if self.text.len() > MOST_BYTES {
-            return Err(
-                Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at_place(self.label)
-            );
+            return refuse("a case file may have at most 1 MiB; put arrays in .npy files");
         }
-        let extension = self.extension();
         let text = &self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut document = Document::empty(self.name, self.label, self.path);
         match extension.as_deref() {
             _ if self.is_script => embed_script(text, &mut document),
-            Some("conf") => astaroth::lower(text, &mut document),
+            Some("conf") => astaroth::import(text, &mut document),
             Some("in") => return opencfd::import(text, overrides, &mut document).map(|()| document),
             _ => document.parse(text),
         }?;
@@ -134,7 +128,6 @@ impl CaseSource {
 fn embed_script(text: &str, document: &mut Document) -> Result<()> {
     let here = std::env::current_dir().or_input("cannot find the working directory")?;
     let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());
-    [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)]
-        .into_iter()
-        .try_for_each(|(key, value)| document.imply(key, value))
+    let keys = [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)];
+    keys.into_iter().try_for_each(|(key, value)| document.imply(key, value))
 }

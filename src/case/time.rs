@@ -8,7 +8,7 @@ use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-/// At least one of `steps` and `end` is given, and the first reached ends the run.
+/// The table `[time]`. At least one of `steps` and `end` is given, and the first reached ends the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeSettings {
     pub pace: TimeStepControl,
@@ -39,25 +39,18 @@ impl TimeSettings {
             #[serde(default)]
             start: NonNegative,
         }
-        let Keys { dt, cfl, min_dt, steps, end, land_on_end, first_step, start } = read("time", given)?;
-        let pace = match (dt, cfl) {
+        let keys: Keys = read("time", given)?;
+        let pace = match (keys.dt, keys.cfl) {
             (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
             (Some(dt), None) => TimeStepControl::Fixed(dt.0),
             (None, cfl) => TimeStepControl::Courant(cfl.map_or(DEFAULT_CFL, |cfl| cfl.0)),
         };
+        let (steps, end) = (keys.steps.map(|steps| steps.0), keys.end.map(|end| end.0));
         if steps.is_none() && end.is_none() {
             return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
         }
-        let (steps, end) = (steps.map(|steps| steps.0), end.map(|end| end.0));
-        Ok(Self {
-            pace,
-            first_step: first_step.0,
-            start: start.0,
-            min_dt: min_dt.map(|least| least.0),
-            steps,
-            end,
-            lands_on_end: land_on_end.unwrap_or(true),
-        })
+        let (min_dt, lands_on_end) = (keys.min_dt.map(|least| least.0), keys.land_on_end.unwrap_or(true));
+        Ok(Self { pace, first_step: keys.first_step.0, start: keys.start.0, min_dt, steps, end, lands_on_end })
     }
 
     pub fn table(&self) -> Table {

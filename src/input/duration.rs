@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use std::time::Duration;
 
-/// Reads `11h50m`, `11:50:00` or `1-12:00:00`. Shorter forms with colons mean different things to different programs.
+/// Reads `11h50m`, `11:50:00` or `1-12:00:00`. `11:50` is refused, since programs disagree on its units.
 pub fn duration(text: &str) -> Result<Duration> {
     const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
     let text = text.trim();

@@ -44,18 +44,13 @@ pub fn geometry(table: Table, faces: &FaceValues) -> Result<(GridGeometry, Reque
     if let Some(axis) = (dimensions..3).find(|&axis| faces[axis].is_some()) {
         return Err(refusal(&format!("boundary.{}", AXES[axis]), "the grid does not have this axis"));
     }
-    let intervals = [0, 1, 2].map(|axis| geometry.intervals(axis));
-    let divided = |axis: usize, size: f64| size / intervals[axis] as f64;
-    let (key, spacing): (_, Vec<f64>) = match (grid.spacing, grid.size) {
+    let (key, given, is_size) = match (grid.spacing, grid.size) {
         (Some(_), Some(_)) => return Err(refusal("grid.size", "give either size or spacing, not both")),
-        (Some(spacing), None) => {
-            ("grid.spacing", per_axis("grid.spacing", spacing, dimensions)?.iter().map(|&Positive(h)| h).collect())
-        }
-        (None, size) => {
-            let size = per_axis("grid.size", size.unwrap_or(TAU.into()), dimensions)?;
-            ("grid.size", size.iter().enumerate().map(|(axis, &Positive(size))| divided(axis, size)).collect())
-        }
+        (Some(spacing), None) => ("grid.spacing", spacing, false),
+        (None, size) => ("grid.size", size.unwrap_or(TAU.into()), true),
     };
+    let spacing = |(axis, Positive(given))| if is_size { given / geometry.intervals(axis) as f64 } else { given };
+    let spacing: Vec<f64> = per_axis(key, given, dimensions)?.into_iter().enumerate().map(spacing).collect();
     if let Some(extreme) = spacing.iter().find(|&&h| !(h * h).is_normal()) {
         return Err(refusal(key, format!("a spacing of {extreme:e} cannot be squared; choose other units")));
     }
@@ -74,11 +69,10 @@ fn points(given: &[Count]) -> Result<[usize; 3]> {
     if let Some(Count(many)) = given.iter().find(|count| count.0 > GridGeometry::MOST_POINTS_PER_AXIS) {
         return refuse(format!("an axis may have at most {} points, not {many}", GridGeometry::MOST_POINTS_PER_AXIS));
     }
+    let most = GridGeometry::MOST_POINTS;
     match given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)) {
         1 => refuse("some axis must have more than one point".into()),
-        all if all > GridGeometry::MOST_POINTS => {
-            refuse(format!("a grid may have at most 2^{} points", GridGeometry::MOST_POINTS.ilog2()))
-        }
+        all if all > most => refuse(format!("a grid may have at most 2^{} points", most.ilog2())),
         _ => Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize))),
     }
 }
@@ -92,10 +86,8 @@ pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions
 }
 
 fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
-    match length == dimensions {
-        true => Ok(()),
-        false => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
-    }
+    let wrong = || refusal(key, format!("has {length} entries, but grid.points has {dimensions}"));
+    if length == dimensions { Ok(()) } else { Err(wrong()) }
 }
 
 /// A position from one coordinate for each axis of the grid. Those of the other axes are 0.
@@ -150,12 +142,12 @@ pub fn faces(table: Table) -> Result<FaceValues> {
             Some(both) => [both.clone(), both],
             None => continue,
         };
-        faces[axis] =
-            match ends.each_ref().map(|end| end.as_str().is_some_and(|word| word.eq_ignore_ascii_case("periodic"))) {
-                [true, true] => None,
-                [false, false] => Some(ends),
-                _ => return Err(refusal(&key, "an axis is periodic at both ends or at neither")),
-            };
+        let is_periodic = |end: &Value| end.as_str().is_some_and(|word| word.eq_ignore_ascii_case("periodic"));
+        faces[axis] = match ends.each_ref().map(is_periodic) {
+            [true, true] => None,
+            [false, false] => Some(ends),
+            _ => return Err(refusal(&key, "an axis is periodic at both ends or at neither")),
+        };
     }
     Ok(faces)
 }

@@ -40,7 +40,7 @@ pub enum FieldValues {
     Number(f64),
     /// The text, and what it was parsed to.
     Formula(String, Formula),
-    /// An absolute path.
+    /// The absolute path of an array file.
     File(PathBuf),
     /// The word by which a case asks for values that its physics computes, and what computes them.
     Generated(&'static str, Arc<dyn FieldGenerator>),
@@ -69,7 +69,6 @@ pub fn check_names(given: &Table, possible: &[&str], listed: &str) -> Result<()>
 }
 
 impl FieldInput {
-    /// The `values` of a `field` of `[initial]`.
     pub fn initial(field: &str, values: FieldValues) -> Self {
         Self { key: format!("initial.{field}"), field: field.into(), values }
     }
@@ -82,9 +81,8 @@ impl FieldInput {
                 Err(refusal(&key, format!("a file is given as {{ file = {text:?} }}")))
             }
             Value::String(text) => {
-                let formula = Formula::parse(&text, reader.constants, Variables::Coordinates)
-                    .map_err(|error| error.at_key(&key))?;
-                Ok(FieldValues::Formula(text, formula))
+                let formula = Formula::parse(&text, reader.constants, Variables::Coordinates);
+                Ok(FieldValues::Formula(text, formula.map_err(|error| error.at_key(&key))?))
             }
             Value::Table(_) => reader.document.path_of(&key, file_of(&key, value)?).map(FieldValues::File),
             Value::Integer(_) | Value::Float(_) => read(&key, value).map(|Finite(number)| FieldValues::Number(number)),
@@ -93,7 +91,6 @@ impl FieldInput {
         Ok(Self { key, field: field.into(), values })
     }
 
-    /// The value of the field, if it is given as one number.
     pub fn number(&self) -> Option<f64> {
         if let FieldValues::Number(value) = self.values { Some(value) } else { None }
     }
@@ -115,9 +112,8 @@ impl FieldInput {
     /// Refuses a file that does not fit the grid. Only its header is read.
     pub fn check(&self, geometry: &GridGeometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, &self.field, geometry)
-            .map(drop)
-            .map_err(|error| error.at(path.display()).at_key(&self.key))
+        let opened = ArrayFile::open(path, &self.field, geometry);
+        opened.map(drop).map_err(|error| error.at(path.display()).at_key(&self.key))
     }
 
     /// Sets the stored field with this `number`. Every rank calls this.
@@ -136,9 +132,7 @@ impl FieldInput {
                     Ok(formula.evaluate(&points, stream))
                 })
             }
-            FieldValues::Generated(_, source) => {
-                fields.compute(number, |piece| source.values(&self.field, grid, piece))
-            }
+            FieldValues::Generated(_, by) => fields.compute(number, |piece| by.values(&self.field, grid, piece)),
             FieldValues::File(path) => {
                 let file = ArrayFile::open(path, &self.field, &geometry).map_err(|error| error.at(path.display()));
                 fields.machine.comm.agree(file).and_then(|file| file.fill(fields, number, path))

@@ -19,7 +19,7 @@ pub struct CaseReader<'a> {
     pub document: &'a Document,
     pub constants: &'a Constants,
     pub precision: Precision,
-    /// A physics may add absorbing layers to it.
+    /// The grid, to which a physics may add absorbing layers.
     pub geometry: GridGeometry,
     pub mesh: Option<Mesh>,
     pub faces: FaceValues,

@@ -17,7 +17,7 @@ use std::path::Path;
 
 /// The array of one field.
 pub enum ArrayFile {
-    BinaryArray(BinaryArray),
+    Binary(BinaryArray),
     Snapshot(SnapshotField),
 }
 
@@ -28,14 +28,14 @@ impl ArrayFile {
             return SnapshotField::open(path, field, geometry).map(Self::Snapshot);
         }
         let points = |shape: &[usize]| check_shape(shape, geometry).map(|()| geometry.points);
-        binary(path, field, geometry.points, points).map(Self::BinaryArray)
+        binary(path, field, geometry.points, points).map(Self::Binary)
     }
 
     /// Sets the stored field with this `number`, unless the array differs from its checksum. Every rank calls this.
     pub fn fill(&self, fields: &mut Fields, number: usize, path: &Path) -> Result<()> {
         let named = |error: Error| error.at(path.display());
         match self {
-            Self::BinaryArray(array) => fields.fill(number, |piece| array.read(piece).map_err(named)),
+            Self::Binary(array) => fields.fill(number, |piece| array.read(piece).map_err(named)),
             Self::Snapshot(dataset) => {
                 dataset.verify(&fields.machine.comm).map_err(named)?;
                 fields.fill(number, |piece| dataset.read(piece).map_err(named))
@@ -58,7 +58,7 @@ fn signature(file: &File) -> Result<Vec<u8>> {
     file.take(4).read_to_end(&mut bytes).or_input("cannot read it").map(|_| bytes)
 }
 
-/// Opens a `.npy` file, for which see [`npy::open`], or the array `name` in a file of OpenCFD-SCU for this `grid`.
+/// Opens a `.npy` file (see [`npy::open`] for `points`), or the array `name` in an OpenCFD-SCU file of this `grid`.
 pub fn binary(
     path: &Path,
     name: &str,

@@ -11,9 +11,9 @@ const LONGEST_HEADER: u32 = 10_000;
 /// The header of plain numbers has two brackets. The time that the parser takes doubles with each level of them.
 const MOST_BRACKETS: usize = 6;
 
-/// The function `points` refuses the array's shape, or gives its lengths along x, y and z.
+/// Opens the array. The function `points` refuses the array's shape, or gives its lengths along x, y and z.
 pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<BinaryArray> {
-    let start = file.rewind().or_input("cannot read it").and_then(|()| start(&file))?;
+    let start = file.rewind().or_input("cannot read it").and_then(|()| header_bytes(&file))?;
     let header = NpyHeader::from_reader(&start[..]).or_input("its .npy header is damaged")?;
     let element = element(&header.dtype())
         .ok_or_else(|| Error::input(format!("the array holds {}, not real numbers", header.dtype().descr())))?;
@@ -23,7 +23,7 @@ pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>)
 }
 
 /// Reads the header, which is all bytes before the values, unless it would be unsafe to parse.
-fn start(file: &File) -> Result<Vec<u8>> {
+fn header_bytes(file: &File) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(12 + u64::from(LONGEST_HEADER)).read_to_end(&mut bytes).or_input("cannot read it")?;
     let (prefix, length) = match *bytes.get(b"\x93NUMPY".len()..).unwrap_or_default() {

@@ -84,30 +84,30 @@ impl SnapshotField {
         if let Some((origin, spacing)) = unmapped("unmapped_origin").zip(unmapped("unmapped_spacing")) {
             let shape = file.dataset("rho").or_input("it holds no whole flow")?.shape();
             let points = [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
-            return Ok((
-                GridGeometry { origin, spacing, is_mapped: true, ..GridGeometry::unit(shape.len().min(3), points) },
-                fields,
-            ));
+            let unit = GridGeometry::unit(shape.len().min(3), points);
+            return Ok((GridGeometry { origin, spacing, is_mapped: true, ..unit }, fields));
         }
         let mut geometry = GridGeometry::unit(axes.len().max(1), [1; 3]);
         for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
             let scale =
                 file.dataset(name).ok().filter(|scale| scale.size() as u64 <= GridGeometry::MOST_POINTS_PER_AXIS);
-            let places = scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|places| !places.is_empty());
-            let places = places.ok_or_else(|| Error::input(format!("it has no coordinates `{name}`")))?;
-            let (first, intervals) = (places[0], places.len() - 1);
-            let spacing = if intervals == 0 { 1.0 } else { (places[intervals] - first) / intervals as f64 };
-            let is_in_step =
+            let coordinates =
+                scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|coordinates| !coordinates.is_empty());
+            let coordinates = coordinates.ok_or_else(|| Error::input(format!("it has no coordinates `{name}`")))?;
+            let (first, intervals) = (coordinates[0], coordinates.len() - 1);
+            let spacing = if intervals == 0 { 1.0 } else { (coordinates[intervals] - first) / intervals as f64 };
+            let is_even =
                 |(&place, index): (&f64, u32)| (place - first - f64::from(index) * spacing).abs() < 1e-3 * spacing;
-            if !places.iter().zip(0..).all(is_in_step) {
+            if !coordinates.iter().zip(0..).all(is_even) {
                 return Err(Error::input(format!("its coordinates `{name}` do not rise in equal steps")));
             }
-            (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) = (places.len(), spacing, first);
+            (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) =
+                (coordinates.len(), spacing, first);
         }
         Ok((geometry, fields))
     }
 
-    /// The length of the step that led to a file, if the file has it.
+    /// The time step that led to the snapshot, if the file states it.
     pub fn step_length(path: &Path) -> Result<Option<f64>> {
         Ok(open(path)?.attr("dt").and_then(|dt| dt.read_scalar()).ok())
     }

@@ -1,12 +1,13 @@
 //! Reads a text file line by line, and parses the words of a line with errors that quote them.
 
 use crate::error::{Cause, Context, Error, Result};
-use crate::input::text;
-use crate::input::text::LONGEST_LINE;
+use crate::input::text::{self, LONGEST_LINE};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::str::FromStr;
 
 const LONGEST_QUOTE: usize = 60;
 
@@ -94,7 +95,7 @@ impl<R: BufRead> LineReader<R> {
         Ok(titles.into_iter().next().unwrap_or_default())
     }
 
-    /// The line without its comment. It is empty at the end of the file.
+    /// The line without its comment, or nothing at the end of the file.
     pub fn content(&self) -> &str {
         self.line.split_once('#').map_or(&*self.line, |(content, _)| content).trim()
     }
@@ -105,7 +106,7 @@ impl<R: BufRead> LineReader<R> {
         words
     }
 
-    /// The first word of the comment.
+    /// The first word of the line's comment, which names the style in `Atoms # full`.
     pub fn hint(&self) -> Option<&str> {
         self.line.split_once('#')?.1.split_whitespace().next()
     }
@@ -120,7 +121,7 @@ impl<R: BufRead> LineReader<R> {
 }
 
 /// An error in the form of a file, whatever its values are.
-pub fn malformed(message: impl std::fmt::Display) -> Error {
+pub fn malformed(message: impl Display) -> Error {
     Error::new(Cause::Syntax, message)
 }
 
@@ -154,15 +155,11 @@ pub fn positive(word: &str, what: &str) -> Result<f64> {
     }
 }
 
-/// Parses the first three `words` as numbers.
 pub fn vector(words: &[&str], what: &str) -> Result<[f64; 3]> {
     Ok([real(words[0], what)?, real(words[1], what)?, real(words[2], what)?])
 }
 
-pub fn integer<T>(word: &str, what: &str, range: RangeInclusive<T>) -> Result<T>
-where
-    T: std::str::FromStr + PartialOrd + std::fmt::Display,
-{
+pub fn integer<T: FromStr + PartialOrd + Display>(word: &str, what: &str, range: RangeInclusive<T>) -> Result<T> {
     word.parse().ok().filter(|value| range.contains(value)).ok_or_else(|| {
         let (least, most) = (range.start(), range.end());
         let cause = if word.parse::<f64>().is_ok() { Cause::Value } else { Cause::Syntax };

@@ -1,6 +1,5 @@
 //! The files that a LAMMPS script reads: data files and EAM potentials.
 
-mod axis;
 pub mod data;
 pub mod lines;
 pub mod potential;

@@ -1,6 +1,5 @@
 //! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
 
-use super::axis::TableAxis;
 use super::lines::{LineReader, integer, malformed, positive, quoted, real};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -137,10 +136,8 @@ fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 fn check_size(elements: usize, points: usize) -> Result<()> {
-    if pairs(elements).count() * points <= MOST_VALUES {
-        return Ok(());
-    }
-    Err(Error::input(format!("the pairs of {elements} elements at {points} distances make more than 2^25 values")))
+    let message = format!("the pairs of {elements} elements at {points} distances make more than 2^25 values");
+    if pairs(elements).count() * points <= MOST_VALUES { Ok(()) } else { Err(Error::input(message)) }
 }
 
 /// Opens a file with this number of title lines, adds its `UNITS:` tag to `units`, and lets `rest` read what follows.
@@ -235,15 +232,50 @@ impl TableAxes {
     fn read(lines: &mut LineReader) -> Result<Self> {
         let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
         let axis = |words: &[&str], points, step| -> Result<_> {
-            Ok(TableAxis {
-                points: integer(words[0], points, FEWEST_POINTS..=MOST_POINTS)?,
-                step: positive(words[1], step)?,
-            })
+            let points = integer(words[0], points, FEWEST_POINTS..=MOST_POINTS)?;
+            Ok(TableAxis { points, step: positive(words[1], step)? })
         };
         let (densities, distances) = (axis(&words, "Nrho", "drho")?, axis(&words[2..], "Nr", "dr")?);
         if !(densities.end() + distances.end()).is_finite() {
             return Err(Error::input("drho or dr is too large"));
         }
         Ok(Self { densities, distances, cutoff: positive(words[4], "the cutoff")? })
+    }
+}
+/// The evenly spaced points of a table, which start at 0.
+#[derive(Clone, Copy)]
+struct TableAxis {
+    points: usize,
+    step: f64,
+}
+
+impl TableAxis {
+    fn end(self) -> f64 {
+        (self.points - 1) as f64 * self.step
+    }
+
+    /// An axis with the coarsest step and the longest range of the `axes`. As in LAMMPS, it stops one point short.
+    fn common(axes: impl Iterator<Item = Self>) -> Self {
+        let (step, end) = axes.fold((0.0, 0.0), |(step, end), axis| (axis.step.max(step), axis.end().max(end)));
+        Self { points: (end / step).round() as usize, step }
+    }
+
+    /// Interpolates `values`, which lie on the axis `given`, to this axis by the cubic through the four nearest.
+    /// Past the last value the result is constant.
+    fn sample(self, values: &[f64], given: Self) -> Vec<f64> {
+        let at = |point: usize| {
+            // Counting from 1 gives the place the same rounding as in LAMMPS.
+            let place = point as f64 * self.step / given.step + 1.0;
+            let second = (place as usize).clamp(2, given.points - 2);
+            let t = (place - second as f64).min(2.0);
+            let weights = [
+                -t * (t - 1.0) * (t - 2.0) / 6.0,
+                (t * t - 1.0) * (t - 2.0) / 2.0,
+                -t * (t + 1.0) * (t - 2.0) / 2.0,
+                t * (t * t - 1.0) / 6.0,
+            ];
+            weights.iter().zip(&values[second - 2..]).map(|(weight, value)| weight * value).sum()
+        };
+        (0..self.points).map(at).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the header among the lines above a table's first row, and which columns it names.
 
 use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, without_remark};
-use super::{ColumnNames, listed, misfit};
+use super::{ColumnNames, listed, wrong_columns};
 use crate::error::{Error, Result};
 
 /// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
@@ -33,11 +33,8 @@ impl ColumnHeader {
             let rank = |words: &Vec<String>| {
                 Some((words.len() > 1, names.iter().position(|name| words.iter().any(|word| word == name))?))
             };
-            let mut found: Vec<_> = candidates
-                .iter()
-                .enumerate()
-                .filter_map(|(column, words)| Some((rank(words.as_ref()?)?, column)))
-                .collect();
+            let ranked = |(words, column): (&Option<_>, usize)| Some((rank(words.as_ref()?)?, column));
+            let mut found: Vec<_> = candidates.iter().zip(0..).filter_map(ranked).collect();
             found.sort_unstable();
             match found[..] {
                 [(first, _), (second, _), ..] if first == second => {
@@ -55,7 +52,7 @@ impl ColumnHeader {
     }
 
     /// The header without the empty cells that align it.
-    pub fn squeezed(&self) -> Self {
+    pub fn compacted(&self) -> Self {
         let place = |column: usize| self.cells[..column].iter().filter(|cell| !cell.is_empty()).count();
         let cells = self.cells.iter().filter(|cell| !cell.is_empty()).cloned().collect();
         Self { cells, named: self.named.iter().map(|column| column.map(place)).collect() }
@@ -72,7 +69,7 @@ impl ColumnHeader {
             |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
             Some(missing) => {
-                Err(misfit(format!("the header has no column `{}`; it must name", wanted[missing][0]), wanted))
+                Err(wrong_columns(format!("the header has no column `{}`; it must name", wanted[missing][0]), wanted))
             }
             None => Ok(()),
         }
@@ -192,8 +189,7 @@ impl<'a> Preamble<'a> {
     /// The header that names all wanted columns of a table whose first row has one of these `widths`. Without one the
     /// columns are in their usual order, and nothing above them may say otherwise.
     pub fn header(&self, widths: &[usize]) -> Result<Option<ColumnHeader>> {
-        let mut partial = None;
-        let mut unfitting = None;
+        let (mut partial, mut unfitting) = (None, None);
         for (index, line) in self.lines.iter().enumerate().rev() {
             let at_line = |error: Error| error.at(format_args!("line {}", index + 1));
             let is_plain = line.trim_start().starts_with(|c: char| c.is_alphabetic() || "\",;".contains(c));
@@ -205,16 +201,18 @@ impl<'a> Preamble<'a> {
                     Err(_) => continue,
                     Ok(header) => header,
                 };
-                let squeezed = header.squeezed();
-                let fits = widths.contains(&header.cells.len()) || widths.contains(&squeezed.cells.len());
+                let compacted = header.compacted();
+                let fits = widths.contains(&header.cells.len()) || widths.contains(&compacted.cells.len());
                 match header.chosen() {
                     Some(_) if fits => return Ok(Some(header)),
                     // The rows will show whether it fits them.
                     Some(_) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
                         unfitting.get_or_insert(header);
                     }
-                    None if squeezed.cells.len() == self.wanted.len() && squeezed.named.iter().any(Option::is_some) => {
-                        partial.get_or_insert_with(|| squeezed.check_order(self.wanted).map_err(at_line));
+                    None if compacted.cells.len() == self.wanted.len()
+                        && compacted.named.iter().any(Option::is_some) =>
+                    {
+                        partial.get_or_insert_with(|| compacted.check_order(self.wanted).map_err(at_line));
                     }
                     _ => {}
                 }
@@ -227,10 +225,10 @@ impl<'a> Preamble<'a> {
         let order = mentions(&self.lines.iter().flat_map(|line| listing(line)).collect::<Vec<_>>(), self.wanted);
         if order.len() == self.wanted.len() && !order.is_sorted() {
             let mentioned: Vec<_> = order.iter().map(|&column| self.wanted[column]).collect();
+            let (line, mentioned) = (self.lines.len() + 1, listed(&mentioned));
+            let advice = "put a line with one name for each column here";
             return Err(Error::input(format!(
-                "line {}: the text above mentions {}, but is no header; put a line with one name for each column here",
-                self.lines.len() + 1,
-                listed(&mentioned)
+                "line {line}: the text above mentions {mentioned}, but is no header; {advice}"
             )));
         }
         Ok(None)

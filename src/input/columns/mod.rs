@@ -47,7 +47,7 @@ impl<const N: usize> Columns<N> {
         read().map_err(|error| error.at(path.display()))
     }
 
-    /// ColumnNames a row for a message.
+    /// Where a row stands, for a message: its line in a text, or else its index.
     pub fn place(&self, row: usize) -> String {
         self.lines.get(row).map_or(format!("row {row}"), |line| format!("line {line}"))
     }
@@ -57,7 +57,7 @@ impl<const N: usize> Columns<N> {
             [rows, ..] if rows > most => Err(too_long(most)),
             [rows] if wanted.len() == 1 => Ok(rows),
             [rows, width] if width == wanted.len() => Ok(rows),
-            _ => Err(misfit(format!("the array has the shape {shape:?}, but a row must be"), wanted)),
+            _ => Err(wrong_columns(format!("the array has the shape {shape:?}, but a row must be"), wanted)),
         };
         let values = array::table(file, |shape| Ok([wanted.len(), rows(shape)?, 1]))?;
         let row = |given: &[f64]| std::array::from_fn(|column| given.get(column).copied().unwrap_or(0.0));
@@ -66,7 +66,7 @@ impl<const N: usize> Columns<N> {
 }
 
 /// The error for a table whose columns are not the `wanted` ones. No other error of a table has this cause.
-fn misfit(finding: String, wanted: &[ColumnNames]) -> Error {
+fn wrong_columns(finding: String, wanted: &[ColumnNames]) -> Error {
     Error::new(Cause::Syntax, format!("{finding} {}", listed(wanted)))
 }
 

@@ -2,7 +2,7 @@
 
 use super::cells::{Delimiter, comment_start, count_numeric, is_comment, is_numeric, number};
 use super::header::{ColumnHeader, Preamble, order_in_comment};
-use super::{ColumnNames, Columns, misfit, too_long};
+use super::{ColumnNames, Columns, too_long, wrong_columns};
 use crate::error::{Error, Result};
 use crate::input::text;
 
@@ -73,7 +73,7 @@ impl RowLayout {
             Some(chosen) => chosen,
             None if filled != wanted.len() => {
                 let advice = if filled > wanted.len() { "without a header that names each, " } else { "" };
-                let error = misfit(format!("there are {filled} columns, but {advice}a row must be"), wanted);
+                let error = wrong_columns(format!("there are {filled} columns, but {advice}a row must be"), wanted);
                 return Err(error.at(format_args!("line {}", preamble.lines.len() + 1)));
             }
             None if delimiter == Delimiter::Tab => (0..filled).collect(),
@@ -120,21 +120,21 @@ impl RowLayout {
         if filled == 0 {
             return Ok(None);
         }
-        let (mut width, mut squeezed_columns) = (self.width(), None);
+        let (mut width, mut compacted_columns) = (self.width(), None);
         match (self.delimiter, &self.header) {
             (Delimiter::Blanks, Some(_)) if cells.len() > width => cells = join_words(&cells),
             (Delimiter::Tab, None) => cells.retain(|cell| !cell.is_empty()),
             // Tabs may be repeated to align the columns, but an empty first name stands for a column of row numbers.
             (Delimiter::Tab, Some(header))
-                if cells.len() != width && !header.cells[0].is_empty() && header.squeezed().cells.len() == filled =>
+                if cells.len() != width && !header.cells[0].is_empty() && header.compacted().cells.len() == filled =>
             {
                 cells.retain(|cell| !cell.is_empty());
-                (width, squeezed_columns) = (filled, header.squeezed().chosen());
+                (width, compacted_columns) = (filled, header.compacted().chosen());
             }
             _ => {}
         }
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        let chosen = squeezed_columns.as_ref().unwrap_or(&self.chosen);
+        let chosen = compacted_columns.as_ref().unwrap_or(&self.chosen);
         // Between blanks an empty cell leaves no trace, so a short row is clear only if the wanted columns come first.
         let is_unclear =
             self.delimiter == Delimiter::Blanks && cells.len() < width && self.last_chosen() >= chosen.len();

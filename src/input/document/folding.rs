@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 /// The keys that are not spelt in lower case.
 const MIXED_CASE: [&str; 1] = ["lnT0"];
-/// The keys whose values are words from a list and are not read as enums, which take any letter case by themselves.
+/// The keys whose words are brought to lower case here. Words that are read as enums need no entry.
 const WORDS: [&str; 9] = [
     "physics",
     "precision",
@@ -20,27 +20,27 @@ const WORDS: [&str; 9] = [
     "output.trajectory.format",
 ];
 
-/// Letter case matters only in the names that a case makes up: constants, molecules and the fields of typed equations.
+/// Letter case matters only in the names that the user chooses: constants, molecules and the fields of `[custom]`.
 #[derive(Clone, Copy)]
 pub struct Folding {
-    names_its_fields: bool,
+    has_custom_fields: bool,
 }
 
 impl Folding {
     pub fn of(case: &Table) -> Self {
-        Self { names_its_fields: case.keys().any(|key| key.eq_ignore_ascii_case("custom")) }
+        Self { has_custom_fields: case.keys().any(|key| key.eq_ignore_ascii_case("custom")) }
     }
 
     pub fn name(self, parent: &str, name: &str) -> String {
         let lower = name.to_lowercase();
-        let is_made_up = match parent.split('.').collect::<Vec<_>>()[..] {
+        let is_user_name = match parent.split('.').collect::<Vec<_>>()[..] {
             ["constants"] | ["custom", _] | ["md", .., "molecule"] => true,
-            ["boundary"] => self.names_its_fields && !AXES.contains(&lower.as_str()),
-            ["initial"] | ["boundary", ..] => self.names_its_fields,
+            ["boundary"] => self.has_custom_fields && !AXES.contains(&lower.as_str()),
+            ["initial"] | ["boundary", ..] => self.has_custom_fields,
             _ => false,
         };
         match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            _ if is_made_up => name.into(),
+            _ if is_user_name => name.into(),
             Some(known) => known.into(),
             None => lower,
         }
@@ -61,9 +61,7 @@ impl Folding {
     pub fn value(self, key: &str, value: Value) -> Result<Value> {
         Ok(match value {
             Value::Table(table) => self.table(key, table)?.into(),
-            Value::Array(list) => {
-                Value::Array(list.into_iter().map(|item| self.value(key, item)).collect::<Result<_>>()?)
-            }
+            Value::Array(list) => Value::Array(list.into_iter().map(|v| self.value(key, v)).collect::<Result<_>>()?),
             Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
             other => other,
         })

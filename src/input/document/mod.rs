@@ -44,7 +44,6 @@ impl Document {
         Self { name, label, path, table: Table::new(), warnings: Vec::new(), deferred: None, places: BTreeMap::new() }
     }
 
-    /// Fills the document from a TOML text.
     pub fn parse(&mut self, text: &str) -> Result<()> {
         let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let line = |offset: usize| breaks.partition_point(|&end| end < offset);
@@ -60,21 +59,25 @@ impl Document {
             .map_err(|(offset, rule)| Error::input(rule).at_place(place(offset)))?;
         let table: Table = text.parse().map_err(syntax)?;
         let folding = Folding::of(&table);
-        self.remember(folding, "", spanned.get_ref(), &place);
+        self.record_places(folding, "", spanned.get_ref(), &place);
         self.table = folding.table("", table).map_err(|error| self.locate(error))?;
         Ok(())
     }
 
-    fn remember(&mut self, folding: Folding, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
+    fn record_places(&mut self, folding: Folding, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
         for (name, value) in table {
             let key = join(parent, &folding.name(parent, name.get_ref()));
             if let DeValue::Table(inner) = value.get_ref() {
-                self.remember(folding, &key, inner, place);
+                self.record_places(folding, &key, inner, place);
             }
             if let (DeValue::Array(stages), "md.stage") = (value.get_ref(), key.as_str()) {
                 for (number, stage) in stages.iter().enumerate() {
                     let key = format!("{key}[{number}]");
-                    stage.get_ref().as_table().into_iter().for_each(|keys| self.remember(folding, &key, keys, place));
+                    stage
+                        .get_ref()
+                        .as_table()
+                        .into_iter()
+                        .for_each(|keys| self.record_places(folding, &key, keys, place));
                     self.places.insert(key, place(stage.span().start));
                 }
             }
@@ -93,11 +96,11 @@ impl Document {
             }
         }
         // A new constant that no formula uses is a misspelt old one.
-        let is_idle =
+        let is_unused =
             |name: &String| !declared.contains(name) && !self.table.values().any(|value| mentions(value, name));
-        let Some(idle) = self.constant_names().into_iter().find(is_idle) else { return Ok(()) };
-        let nearest = suggestion(&idle, declared.iter().map(String::as_str));
-        Err(self.locate(refusal(&join("constants", &idle), format!("the case has no such constant{nearest}"))))
+        let Some(unused) = self.constant_names().into_iter().find(is_unused) else { return Ok(()) };
+        let nearest = suggestion(&unused, declared.iter().map(String::as_str));
+        Err(self.locate(refusal(&join("constants", &unused), format!("the case has no such constant{nearest}"))))
     }
 
     fn constant_names(&self) -> BTreeSet<String> {
@@ -181,8 +184,7 @@ pub fn section(document: &Document, key: &str) -> Result<Table> {
     document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
 }
 
-/// Refuses too many and too long keys. It adds those of a `table`, whose dotted name has this `length`, to the `count`.
-/// An error is an offset in the text, and a message.
+/// Refuses too many and too long keys, with their offset in the text. `length` is that of the table's dotted name.
 fn check_keys(table: &DeTable, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
     fn within(value: &DeValue, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
         match value {

@@ -25,9 +25,8 @@ impl Mesh {
             return Ok(joined(axis, &parts.collect::<Result<Vec<_>>>()?));
         }
         let (start, end) = (region.clamped(&grid).start[axis], region.clamped(&grid).end[axis]);
-        let nearest: Vec<_> = (region.start[axis]..region.end[axis])
-            .map(|index| (index.clamp(start, end - 1) - start) as usize)
-            .collect();
+        let clamped = |index: i64| (index.clamp(start, end - 1) - start) as usize;
+        let nearest: Vec<_> = (region.start[axis]..region.end[axis]).map(clamped).collect();
         Ok(self.wrapped(&region.along(axis, start, end), repeats, values)?.select(Axis(2 - axis), &nearest))
     }
 
@@ -35,18 +34,18 @@ impl Mesh {
         self.wrapped(region, [false; 3], &|part| self.extended(coordinate, part))
     }
 
-    pub(super) fn raw_cells(&self, region: &Region<Global>, method: MetricScheme) -> Result<Array3<CellMetrics>> {
-        let around = method.surroundings(&self.geometry, region);
+    pub(super) fn raw_cells(&self, region: &Region<Global>, scheme: MetricScheme) -> Result<Array3<CellMetrics>> {
+        let around = scheme.surroundings(&self.geometry, region);
         let [x, y, z] = [0, 1, 2].map(|coordinate| self.extended(coordinate, &around));
-        Ok(method.cells(&self.geometry, region, &[x?, y?, z?]))
+        Ok(scheme.cells(&self.geometry, region, &[x?, y?, z?]))
     }
 
-    /// The metrics of a `region`, from differences of this `radius`; see [`Method::is_closed`]. A ghost cell that is
+    /// The metrics of a `region`, from differences of this `radius`; see [`MetricScheme::is_closed`]. A ghost cell that is
     /// folded over gets an infinite volume.
     pub fn cells(&self, region: &Region<Global>, radius: usize, is_closed: bool) -> Result<Array3<CellMetrics>> {
-        let (method, sign) = (MetricScheme { radius, is_closed, one_sided: self.one_sided }, self.handedness);
+        let (scheme, sign) = (MetricScheme { radius, is_closed, one_sided: self.one_sided }, self.handedness);
         self.wrapped(region, self.one_sided, &|part| {
-            let mut cells = self.raw_cells(part, method)?;
+            let mut cells = self.raw_cells(part, scheme)?;
             for ((k, j, i), cell) in cells.indexed_iter_mut() {
                 *cell = CellMetrics { areas: cell.areas.map(|area| area * sign), volume: cell.volume * sign };
                 let index = [0, 1, 2].map(|axis| part.start[axis] + [i, j, k][axis] as i64);

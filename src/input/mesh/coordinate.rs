@@ -9,7 +9,7 @@ use ndarray::{Array3, s};
 use std::path::Path;
 use std::sync::Arc;
 
-/// An array has one point along an axis that it does not vary on, and may repeat the first point of a periodic one.
+/// The source of a coordinate. An array may have one point along an axis, or repeat the first point of a periodic one.
 #[derive(Clone, Debug)]
 pub enum Coordinate {
     Uniform,

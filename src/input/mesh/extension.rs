@@ -72,12 +72,9 @@ impl Mesh {
                     && !self.one_sided[axis]
                 {
                     let (name, along) = (AXES[coordinate], AXES[axis]);
-                    let cause =
-                        format!("a period along {along} adds {shift} to {name} on one line and {other} on another");
-                    return Err(refusal(
-                        &self.key(coordinate),
-                        format!("{cause}; give boundary.{along}, or a periodic grid"),
-                    ));
+                    let adds = format!("adds {shift} to {name} on one line and {other} on another");
+                    let message = format!("a period along {along} {adds}; give boundary.{along}, or a periodic grid");
+                    return Err(refusal(&self.key(coordinate), message));
                 }
                 shifts[axis][coordinate] = if shift.abs() < 1e-6 * step { 0.0 } else { shift };
             }

@@ -3,19 +3,18 @@
 mod cells;
 mod coordinate;
 mod extension;
-mod mapped_grid;
 mod plot3d;
 mod search;
 
 pub use extension::{by_period, joined};
-pub use mapped_grid::MappedGrid;
 
 use super::document::{Document, file_of, file_value, read, refusal};
-use crate::domain::Region;
+use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::grid::{GridGeometry, Mapping};
 use crate::math::formula::{AXES, Constants, Formula, Variables};
 use coordinate::Coordinate;
+use ndarray::Array3;
 use std::path::PathBuf;
 use toml::{Table, Value};
 
@@ -26,8 +25,7 @@ pub fn take_keys(grid: &mut Table) -> Table {
     KEYS.into_iter().filter_map(|key| grid.remove_entry(key)).collect()
 }
 
-/// The coordinates of a mapped grid. No rank holds more of them than the boxes that it asks for, unless the file is
-/// text.
+/// The coordinates of a mapped grid. A rank holds only the boxes that it asks for, unless the file is text.
 #[derive(Clone, Debug)]
 pub struct Mesh {
     geometry: GridGeometry,
@@ -79,7 +77,7 @@ impl Mesh {
             return Err(refusal(&format!("grid.{name}"), "give either coordinates or plot3d, not both"));
         }
         for (name, value) in given {
-            let value = mesh.take(&name, value, document, constants)?;
+            let value = mesh.read_key(&name, value, document, constants)?;
             mesh.table.insert(name, value);
         }
         mesh.shifts = mesh.find_shifts()?;
@@ -99,7 +97,7 @@ impl Mesh {
     }
 
     /// Reads the key `grid.name`, and returns its value in the resolved case.
-    fn take(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
+    fn read_key(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
         let (key, geometry) = (format!("grid.{name}"), self.geometry);
         let axis = AXES.iter().position(|axis| *axis == name);
         if axis.is_some_and(|axis| !geometry.active()[axis]) {
@@ -141,9 +139,8 @@ impl Mesh {
 
     /// Whether the grid stays valid if it gets more points along `axis`, at the same spacing.
     pub fn can_grow(&self, axis: usize) -> bool {
-        self.coordinates
-            .iter()
-            .all(|source| matches!(source, Coordinate::Uniform) || !source.varies_along(axis, &self.geometry))
+        let varies = |source: &Coordinate| source.varies_along(axis, &self.geometry);
+        !self.coordinates.iter().any(varies)
     }
 
     /// Along each coordinate, the length after which the grid repeats, or 0.
@@ -170,5 +167,26 @@ impl Mesh {
             }
             None => Ok(Some(values[..points].into())),
         }
+    }
+}
+
+/// Where the points of a grid lie, whether it is mapped or not.
+#[derive(Clone, Copy)]
+pub struct MappedGrid<'a> {
+    pub geometry: GridGeometry,
+    pub mesh: Option<&'a Mesh>,
+}
+
+impl MappedGrid<'_> {
+    pub fn coordinates(&self, region: &Region<Global>) -> Result<[Array3<f64>; 3]> {
+        let uniform = |axis: usize| {
+            let (origin, spacing, first) =
+                (self.geometry.origin[axis], self.geometry.spacing[axis], region.start[axis]);
+            Array3::from_shape_fn(region.shape(), |(k, j, i)| {
+                origin + (first + [i, j, k][axis] as i64) as f64 * spacing
+            })
+        };
+        let along = |axis| self.mesh.map_or_else(|| Ok(uniform(axis)), |mesh| mesh.coordinate(axis, region));
+        Ok([along(0)?, along(1)?, along(2)?])
     }
 }

@@ -34,12 +34,12 @@ pub fn open(path: &std::path::Path, geometry: &GridGeometry) -> Result<[Coordina
 }
 
 /// The points of the array, if a header with these `sizes` suits the grid. A plane is repeated along z.
-fn suited(sizes: &[u64], geometry: &GridGeometry) -> Option<[usize; 3]> {
+fn fitting_points(sizes: &[u64], geometry: &GridGeometry) -> Option<[usize; 3]> {
     let points = [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size as usize));
     (0..3).all(|axis| fits(geometry, axis, points[axis]) || (axis == 2 && points[axis] == 1)).then_some(points)
 }
 
-fn misfit(start: &[u64], geometry: &GridGeometry) -> Error {
+fn wrong_header(start: &[u64], geometry: &GridGeometry) -> Error {
     let points = &geometry.points[..geometry.dimensions];
     let found = match start {
         [] => "it does not start with a count of blocks or the sizes of one".into(),
@@ -52,9 +52,8 @@ fn misfit(start: &[u64], geometry: &GridGeometry) -> Error {
 /// be filled with gas.
 fn blanked(number: usize, [nx, ny, _]: [usize; 3]) -> Error {
     let index = [number % nx, number / nx % ny, number / nx / ny];
-    Error::input(format!(
-        "the point {index:?} is blanked, but a grid cannot have holes; make the body a face of the grid"
-    ))
+    let advice = "make the body a face of the grid";
+    Error::input(format!("the point {index:?} is blanked, but a grid cannot have holes; {advice}"))
 }
 
 /// Refuses a binary file whose blanking, which begins at the byte `start`, marks a hole.
@@ -71,7 +70,7 @@ fn check_blanking(file: &File, start: u64, points: [usize; 3]) -> Result<()> {
 }
 
 /// The count of blocks and the sizes, without the markers of the records that hold them.
-fn unmarked(mut words: &[u64]) -> Vec<u64> {
+fn without_markers(mut words: &[u64]) -> Vec<u64> {
     let mut values = Vec::new();
     while let [marker @ (4..), rest @ ..] = words
         && let Some((record, [end, rest @ ..])) = rest.split_at_checked(*marker as usize / 4)
@@ -101,7 +100,7 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Res
             continue;
         };
         let header = [count, record(sizes)].concat();
-        let Some(points) = suited(sizes, geometry).filter(|_| words.starts_with(&header)) else { continue };
+        let Some(points) = fitting_points(sizes, geometry).filter(|_| words.starts_with(&header)) else { continue };
         is_header_known = true;
         let (volume, offset) = (sizes.iter().product::<u64>(), 4 * (header.len() as u64 + marker));
         for (bytes, blanking) in [(8, 0), (4, 0), (8, 4), (4, 4)] {
@@ -133,7 +132,7 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Res
              several records, as Fortran writes more than 2 GiB"
         )));
     }
-    Err(misfit(&unmarked(&words(start[0] == 0)), geometry))
+    Err(wrong_header(&without_markers(&words(start[0] == 0)), geometry))
 }
 
 fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
@@ -163,27 +162,23 @@ fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
     let mut needed = None;
     for (skipped, axes) in [(1, 3), (0, 3), (1, 2), (0, 2)] {
         let sizes = start.get(skipped..skipped + axes).filter(|_| skipped == 0 || start[0] == 1);
-        let Some([nx, ny, nz]) = sizes.and_then(|sizes| suited(sizes, geometry)) else { continue };
+        let Some([nx, ny, nz]) = sizes.and_then(|sizes| fitting_points(sizes, geometry)) else { continue };
         let (values, volume) = (&numbers[skipped + axes..], nx * ny * nz);
         needed.get_or_insert((values.len(), axes * volume));
         if !is_cut && [axes, axes + 1].iter().any(|arrays| values.len() == arrays * volume) {
             // An array of nothing but zeros is the z of a plane.
             let flags = &values[axes * volume..];
-            if let Some(hole) =
-                flags.iter().position(|&flag| flag == 0.0).filter(|_| flags.iter().any(|&flag| flag != 0.0))
-            {
+            let has_flags = flags.iter().any(|&flag| flag != 0.0);
+            if let Some(hole) = flags.iter().position(|&flag| has_flags && flag == 0.0) {
                 return Err(blanked(hole, [nx, ny, nz]));
             }
             let array =
                 |numbers: &[f64]| Array3::from_shape_vec([nz, ny, nx], numbers.to_vec()).expect("it has that size");
-            return Ok(values
-                .chunks(volume)
-                .take(axes)
-                .map(|numbers| Coordinate::Memory(array(numbers).into()))
-                .collect());
+            let arrays = values.chunks(volume).take(axes);
+            return Ok(arrays.map(|numbers| Coordinate::Memory(array(numbers).into())).collect());
         }
     }
-    let Some((found, needed)) = needed else { return Err(misfit(&start, geometry)) };
+    let Some((found, needed)) = needed else { return Err(wrong_header(&start, geometry)) };
     let more = if is_cut { " or more" } else { "" };
     Err(Error::input(format!("it has {found}{more} coordinates in place of {needed}")))
 }

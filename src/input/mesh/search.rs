@@ -21,8 +21,7 @@ impl Mesh {
         all.map(|point| Ok((point, self.position(point)?))).collect()
     }
 
-    /// For each of the `places`, the index of the point within half a cell of it, or `None` if it lies outside the
-    /// grid.
+    /// For each of the `places`, the index of the point within half a cell of it, or `None` outside the grid.
     pub fn nearest(&self, places: &[[f64; 3]]) -> Result<Vec<Option<[usize; 3]>>> {
         /// Where the grid bends back on itself, the nearest sample may lead to the wrong side.
         const STARTS: usize = 8;
@@ -31,17 +30,21 @@ impl Mesh {
             let distance =
                 |place: &[f64; 3]| (0..3).filter(|&a| active[a]).map(|a| (place[a] - wanted[a]).powi(2)).sum::<f64>();
             sample.sort_by(|(_, a), (_, b)| distance(a).total_cmp(&distance(b)));
-            sample.iter().take(STARTS).find_map(|(start, _)| self.descend(*start, *wanted).transpose()).transpose()
+            sample
+                .iter()
+                .take(STARTS)
+                .find_map(|(start, _)| self.newton_search(*start, *wanted).transpose())
+                .transpose()
         };
         places.iter().map(nearest).collect()
     }
 
     /// Newton's method on the indices, with steps that shrink so that it cannot go round in circles.
-    fn descend(&self, mut point: [usize; 3], wanted: [f64; 3]) -> Result<Option<[usize; 3]>> {
-        let (geometry, method) = (&self.geometry, MetricScheme { radius: 1, is_closed: false, one_sided: [true; 3] });
+    fn newton_search(&self, mut point: [usize; 3], wanted: [f64; 3]) -> Result<Option<[usize; 3]>> {
+        let (geometry, scheme) = (&self.geometry, MetricScheme { radius: 1, is_closed: false, one_sided: [true; 3] });
         let mut longest = geometry.points.map(|points| points as f64 / 4.0);
         for round in 0..100 {
-            let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), method)?[[0; 3]], self.position(point)?);
+            let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), scheme)?[[0; 3]], self.position(point)?);
             let way =
                 |axis: usize| (0..3).map(|a| cell.areas[axis][a] * (wanted[a] - place[a])).sum::<f64>() / cell.volume;
             let steps = [0, 1, 2].map(|axis| if geometry.active()[axis] { way(axis) } else { 0.0 });

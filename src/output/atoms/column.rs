@@ -70,24 +70,24 @@ impl DumpColumn {
     /// The value for `atom`. `elements` has a name for each type, and `extra` gives the value of an extra column.
     pub(super) fn value<'a>(
         &self,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         atom: &Atom,
         elements: &'a [String],
         extra: impl FnOnce() -> f64,
     ) -> PrintfValue<'a> {
-        let scaled = |axis: usize| roll.cell.fractional(atom.position)[axis];
+        let scaled = |axis: usize| host.cell.fractional(atom.position)[axis];
         match *self {
             Self::Id => PrintfValue::Integer(atom.id as i64),
             Self::Molecule => PrintfValue::Integer(atom.molecule),
             Self::Type => PrintfValue::Integer(i64::from(atom.kind) + 1),
             Self::Element => PrintfValue::Text(&elements[atom.kind as usize]),
-            Self::Mass => PrintfValue::Float(roll.mass(atom)),
+            Self::Mass => PrintfValue::Float(host.mass(atom)),
             Self::Charge => PrintfValue::Float(atom.charge),
             Self::Diameter => PrintfValue::Float(atom.diameter),
             Self::Radius => PrintfValue::Float(0.5 * atom.diameter),
             Self::Position(axis) => PrintfValue::Float(atom.position[axis]),
             Self::Scaled(axis) => PrintfValue::Float(scaled(axis)),
-            Self::Unwrapped(axis) => PrintfValue::Float(roll.cell.unwrapped(atom.position, atom.image)[axis]),
+            Self::Unwrapped(axis) => PrintfValue::Float(host.cell.unwrapped(atom.position, atom.image)[axis]),
             Self::ScaledUnwrapped(axis) => PrintfValue::Float(scaled(axis) + f64::from(atom.image[axis])),
             Self::Image(axis) => PrintfValue::Integer(atom.image[axis].into()),
             Self::Velocity(axis) => PrintfValue::Float(atom.velocity[axis]),

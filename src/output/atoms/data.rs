@@ -1,7 +1,8 @@
 //! Writes a LAMMPS data file, with enough digits to give every number back exactly.
 
+use super::PrintfFormat;
+use super::PrintfValue::{self, Float, Integer, Text};
 use super::ordered::OrderedWriter;
-use super::{PrintfFormat, PrintfValue};
 use crate::comm::Communicator;
 use crate::device::host::ThreadTeam;
 use crate::error::Result;
@@ -25,7 +26,7 @@ fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>
     static FORMATS: LazyLock<[PrintfFormat; 2]> =
         LazyLock::new(|| ["%d", "%.17g"].map(|text| PrintfFormat::new(text).unwrap()));
     for value in values {
-        FORMATS[usize::from(matches!(value, PrintfValue::Float(_)))].write(value, text);
+        FORMATS[usize::from(matches!(value, Float(_)))].write(value, text);
         text.push(b' ');
     }
     text.pop();
@@ -50,7 +51,7 @@ impl DataFileWriter<'_> {
                 file.rows(group.tuples.len(), |place, text| {
                     let tuple = &group.tuples[place];
                     let numbers = [(first + place) as u64, tuple.kind + 1];
-                    row(numbers.iter().chain(tuple.members()).map(|&number| PrintfValue::Integer(number as i64)), text);
+                    row(numbers.iter().chain(tuple.members()).map(|&number| Integer(number as i64)), text);
                 });
             }
         })
@@ -58,25 +59,22 @@ impl DataFileWriter<'_> {
 
     /// The title, the header and the masses, which a data file has for all types or for none. Every rank calls this.
     fn header(&self, comm: &Communicator, atoms: u64) -> Vec<u8> {
-        let (roll, title) = (self.roll, self.title.replace(['\n', '\r'], " "));
-        let mut text = format!("{title}\n\n{atoms} atoms\n{} atom types\n", roll.types());
-        for group in roll.topology.groups.iter().filter(|group| group.types > 0) {
+        let (host, title) = (self.roll, self.title.replace(['\n', '\r'], " "));
+        let mut text = format!("{title}\n\n{atoms} atoms\n{} atom types\n", host.types());
+        for group in host.topology.groups.iter().filter(|group| group.types > 0) {
             text += &format!("{} {1}s\n{2} {1} types\n", group.count(comm), group.kind.name(), group.types);
         }
-        let (cell, mut text) = (&roll.cell, (text + "\n").into_bytes());
+        let (cell, mut text) = (&host.cell, (text + "\n").into_bytes());
         for (axis, names) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
-            row(
-                [PrintfValue::Float(cell.low[axis]), PrintfValue::Float(cell.high[axis]), PrintfValue::Text(names)],
-                &mut text,
-            );
+            row([Float(cell.low[axis]), Float(cell.high[axis]), Text(names)], &mut text);
         }
         if let Some(tilt) = cell.tilt {
-            row(tilt.map(PrintfValue::Float).into_iter().chain([PrintfValue::Text("xy xz yz")]), &mut text);
+            row(tilt.map(Float).into_iter().chain([Text("xy xz yz")]), &mut text);
         }
-        if self.style != AtomStyle::Sphere && roll.types() > 0 && roll.masses.iter().all(Option::is_some) {
+        if self.style != AtomStyle::Sphere && host.types() > 0 && host.masses.iter().all(Option::is_some) {
             text.extend(b"\nMasses\n\n");
-            for (kind, &mass) in (1..).zip(roll.masses.iter().flatten()) {
-                row([PrintfValue::Integer(kind), PrintfValue::Float(mass)], &mut text);
+            for (kind, &mass) in (1..).zip(host.masses.iter().flatten()) {
+                row([Integer(kind), Float(mass)], &mut text);
             }
         }
         text
@@ -84,24 +82,24 @@ impl DataFileWriter<'_> {
 
     /// Writes the sections `Atoms` and `Velocities`.
     fn atoms(&self, file: &mut OrderedWriter) {
-        let (roll, style, is_sphere) = (self.roll, self.style, self.style == AtomStyle::Sphere);
+        let (host, style, is_sphere) = (self.roll, self.style, self.style == AtomStyle::Sphere);
         file.put(format!("\nAtoms # {}\n\n", style.name()));
-        file.rows(roll.atoms.len(), |place, text| {
-            let mut atom = roll.atoms[place];
-            roll.cell.wrap(&mut atom.position, &mut atom.image);
-            let sphere = is_sphere.then(|| [atom.diameter, roll.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)]);
+        file.rows(host.atoms.len(), |place, text| {
+            let mut atom = host.atoms[place];
+            host.cell.wrap(&mut atom.position, &mut atom.image);
+            let sphere = is_sphere.then(|| [atom.diameter, host.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)]);
             let integers =
                 [Some(atom.id as i64), style.has_bonds().then_some(atom.molecule), Some(atom.kind as i64 + 1)];
             let floats = style.has_charges().then_some(atom.charge).into_iter().chain(sphere.into_iter().flatten());
-            let values = integers.into_iter().flatten().map(PrintfValue::Integer);
-            let values = values.chain(floats.chain(atom.position).map(PrintfValue::Float));
-            row(values.chain(atom.image.map(|image| PrintfValue::Integer(image.into()))), text);
+            let values = integers.into_iter().flatten().map(Integer);
+            let values = values.chain(floats.chain(atom.position).map(Float));
+            row(values.chain(atom.image.map(|image| Integer(image.into()))), text);
         });
         file.put("\nVelocities\n\n");
-        file.rows(roll.atoms.len(), |place, text| {
-            let (atom, spin) = (&roll.atoms[place], is_sphere.then_some([0.0; 3]));
+        file.rows(host.atoms.len(), |place, text| {
+            let (atom, spin) = (&host.atoms[place], is_sphere.then_some([0.0; 3]));
             let floats = atom.velocity.into_iter().chain(spin.into_iter().flatten());
-            row([PrintfValue::Integer(atom.id as i64)].into_iter().chain(floats.map(PrintfValue::Float)), text);
+            row([Integer(atom.id as i64)].into_iter().chain(floats.map(Float)), text);
         });
     }
 }

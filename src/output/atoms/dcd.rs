@@ -20,7 +20,7 @@ pub const HEADER_BYTES: u64 = CONTROL_BYTES + 164 + 4 + 3 * MARKERS;
 /// The first record holds a signature and 20 control words.
 const CONTROL_BYTES: u64 = 84;
 
-// The places of the control words that are used.
+// The indices of the control words that are used.
 const FRAMES: usize = 0;
 const FIRST_STEP: usize = 1;
 const INTERVAL: usize = 2;
@@ -60,17 +60,17 @@ fn shape(cell: &Cell) -> [f64; 6] {
 }
 
 pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame, atoms: u64) {
-    let (roll, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
+    let (host, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
     if settings.cell {
-        writer.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
+        writer.put(record(shape(&host.cell).map(f64::to_le_bytes).as_flattened()));
     }
     for axis in 0..3 {
         writer.put(length);
-        writer.rows(roll.atoms.len(), |place, bytes| {
-            let atom = &roll.atoms[place];
+        writer.rows(host.atoms.len(), |place, bytes| {
+            let atom = &host.atoms[place];
             if settings.group.has(atom) {
                 let position =
-                    if settings.unwrap { roll.cell.unwrapped(atom.position, atom.image) } else { atom.position };
+                    if settings.unwrap { host.cell.unwrapped(atom.position, atom.image) } else { atom.position };
                 bytes.extend((position[axis] as f32).to_le_bytes());
             }
         });
@@ -87,11 +87,8 @@ pub(super) fn read_header(path: &Path) -> io::Result<TrajectoryHeader> {
     // The titles follow the control words, and then the record of the number of atoms.
     let count_start = CONTROL_BYTES + MARKERS + integer_at(&file, CONTROL_BYTES + MARKERS)? + MARKERS;
     let has_cell = integer_at(&file, offset(HAS_CELL))? != 0;
-    Ok(TrajectoryHeader {
-        header_bytes: count_start + 4 + MARKERS,
-        atoms: integer_at(&file, count_start + MARKER)?,
-        has_cell,
-    })
+    let atoms = integer_at(&file, count_start + MARKER)?;
+    Ok(TrajectoryHeader { header_bytes: count_start + 4 + MARKERS, atoms, has_cell })
 }
 
 /// The number of steps between frames and the time step, as the header states them.
@@ -101,13 +98,10 @@ pub(super) fn spacing(path: &Path) -> io::Result<(u64, f64)> {
 }
 
 /// Makes the header count the frames that the file holds.
-pub(super) fn count_all_frames(
-    path: &Path,
-    TrajectoryHeader { header_bytes, atoms, has_cell }: TrajectoryHeader,
-) -> io::Result<()> {
-    let frame_bytes = 3 * (4 * atoms + MARKERS) + if has_cell { 6 * 8 + MARKERS } else { 0 };
+pub(super) fn count_all_frames(path: &Path, header: TrajectoryHeader) -> io::Result<()> {
+    let frame_bytes = 3 * (4 * header.atoms + MARKERS) + if header.has_cell { 6 * 8 + MARKERS } else { 0 };
     let file = File::options().write(true).open(path)?;
-    let frames = file.metadata()?.len().saturating_sub(header_bytes) / frame_bytes;
+    let frames = file.metadata()?.len().saturating_sub(header.header_bytes) / frame_bytes;
     file.write_all_at(&word(frames), offset(FRAMES))
 }
 

@@ -27,7 +27,7 @@ pub struct DumpFrame<'a> {
     pub steps_made: u64,
     pub time: f64,
     pub dt: f64,
-    /// The values of each extra column in turn, one for each of `roll.atoms`.
+    /// The values of each extra column in turn, one for each of this rank's atoms.
     pub extras: &'a [&'a [f64]],
 }
 
@@ -48,12 +48,11 @@ pub struct DumpWriter {
     pub settings: DumpSettings,
     record: FileRecord,
     file: Option<GrowingFile>,
-    /// The length of the file, once it is open.
+    /// How far the file has got, once it is open.
     length: Option<DumpLength>,
 }
 
 impl DumpWriter {
-    /// Makes the writer, and touches no file yet.
     pub fn new(settings: DumpSettings, record: &FileRecord) -> Self {
         Self { settings, record: record.rewound(), file: None, length: None }
     }

@@ -1,6 +1,7 @@
 //! The printf formats that a user gives for dumps and thermo tables.
 
 use crate::error::{Error, Result};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::Write;
@@ -16,6 +17,21 @@ static C_LOCALE: LazyLock<usize> = LazyLock::new(|| {
     // SAFETY: the name ends with a NUL, and a null base asks for a new object.
     unsafe { libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), std::ptr::null_mut()) as usize }
 });
+
+thread_local!(static IS_IN_C_LOCALE: Cell<bool> = const { Cell::new(false) });
+
+/// Runs `work` with this thread in the C locale. A nested call changes nothing, so a loop can switch once.
+pub(super) fn in_c_locale<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the C locale is never freed, and `uselocale` affects this thread alone.
+    let previous = (!IS_IN_C_LOCALE.replace(true)).then(|| unsafe { libc::uselocale(*C_LOCALE as libc::locale_t) });
+    let result = work();
+    if let Some(previous) = previous {
+        // SAFETY: this locale was the thread's own before `work`, which frees none.
+        unsafe { libc::uselocale(previous) };
+        IS_IN_C_LOCALE.set(false);
+    }
+    result
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PrintfKind {
@@ -130,12 +146,10 @@ impl PrintfFormat {
 
     /// Checks that the format can show values of this `kind`. A format for reals also shows integers.
     fn check(&self, kind: PrintfKind) -> Result<()> {
-        match (kind, self.kind) {
-            (PrintfKind::Integer, PrintfKind::Text) => Err(Error::input("an integer needs %d")),
-            (PrintfKind::Float, PrintfKind::Integer | PrintfKind::Text) => {
-                Err(Error::input("a real number needs %e, %f or %g"))
-            }
-            (PrintfKind::Text, PrintfKind::Integer | PrintfKind::Float) => Err(Error::input("a name needs %s")),
+        match kind {
+            PrintfKind::Integer if self.kind == PrintfKind::Text => Err(Error::input("an integer needs %d")),
+            PrintfKind::Float if self.kind != kind => Err(Error::input("a real number needs %e, %f or %g")),
+            PrintfKind::Text if self.kind != kind => Err(Error::input("a name needs %s")),
             _ => Ok(()),
         }
     }
@@ -171,22 +185,14 @@ impl PrintfFormat {
     fn print(&self, value: PrintfValue, text: &mut Vec<u8>) -> std::io::Result<()> {
         let mut digits = [0u8; MOST_BYTES];
         let (to, conversion) = (digits.as_mut_ptr().cast(), self.conversion.as_ptr());
-        // SAFETY: the locale is valid for ever, and is set for this thread alone. The conversion takes one argument, of
-        // the type that its kind stands for, and `to` has room for `MOST_BYTES`.
-        let length = unsafe {
-            let previous = libc::uselocale(*C_LOCALE as libc::locale_t);
-            let length = match value {
-                PrintfValue::Integer(value) if self.kind == PrintfKind::Integer => {
-                    libc::snprintf(to, MOST_BYTES, conversion, value)
-                }
-                PrintfValue::Float(value) if self.kind == PrintfKind::Float => {
-                    libc::snprintf(to, MOST_BYTES, conversion, value)
-                }
+        // SAFETY: the conversion takes one argument, of the type that its kind stands for, and `to` has `MOST_BYTES`.
+        let length = in_c_locale(|| unsafe {
+            match (value, self.kind) {
+                (PrintfValue::Integer(value), PrintfKind::Integer) => libc::snprintf(to, MOST_BYTES, conversion, value),
+                (PrintfValue::Float(value), PrintfKind::Float) => libc::snprintf(to, MOST_BYTES, conversion, value),
                 _ => unreachable!("numbers are converted to the format's kind"),
-            };
-            libc::uselocale(previous);
-            length
-        };
+            }
+        });
         text.write_all(&digits[..length as usize])
     }
 }
@@ -228,10 +234,16 @@ mod tests {
             assert_eq!(PrintfFormat::new(format).unwrap().text(value), expected);
         }
         let line = PrintfFormat::line("id %d  x=%.1f nm").unwrap();
-        assert_eq!(
-            [line[0].text(PrintfValue::Integer(1)), line[1].text(PrintfValue::Float(2.0))],
-            ["id 1", "x=2.0 nm"]
-        );
+        let texts = [line[0].text(PrintfValue::Integer(1)), line[1].text(PrintfValue::Float(2.0))];
+        assert_eq!(texts, ["id 1", "x=2.0 nm"]);
+    }
+
+    #[test]
+    fn a_thread_keeps_the_c_locale_through_a_loop_and_then_gets_its_own_back() {
+        // SAFETY: a null locale only asks for the thread's present one.
+        let current = || unsafe { libc::uselocale(std::ptr::null_mut()) } as usize;
+        let (before, inside) = (current(), in_c_locale(|| [in_c_locale(current), current()]));
+        assert_eq!((inside, in_c_locale(current), current()), ([*C_LOCALE; 2], *C_LOCALE, before));
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! A file that rank 0 writes, and to which the ranks add their rows in turn.
 
+use super::format::in_c_locale;
 use crate::comm::{Communicator, ShuffleMessage, chunk_bytes};
 use crate::device::host::ThreadTeam;
 use crate::error::{Context, Result};
 use crate::output::FileRecord;
-use crate::output::atomic_write;
-use crate::output::atomic_write::cannot_write;
+use crate::output::atomic_write::{self, cannot_write};
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -15,7 +15,7 @@ use std::path::Path;
 const ROWS_PER_PIECE: usize = 2048;
 const PIECES_PER_THREAD: usize = 8;
 
-/// Every rank calls all methods of the writer. An error waits for [`Self::finish`], so that no rank is left behind.
+/// A writer whose methods every rank calls. An error waits for [`Self::finish`], so that no rank is left behind.
 pub struct OrderedWriter<'a> {
     comm: &'a Communicator,
     team: &'a ThreadTeam,
@@ -66,7 +66,7 @@ impl<'a> OrderedWriter<'a> {
             (0..count).step_by(ROWS_PER_PIECE).map(|first| first..count.min(first + ROWS_PER_PIECE)).collect();
         let format = |rows: &Range<usize>| {
             let mut bytes = Vec::new();
-            rows.clone().for_each(|number| row(number, &mut bytes));
+            in_c_locale(|| rows.clone().for_each(|number| row(number, &mut bytes)));
             bytes
         };
         // The other ranks format their shares while rank 0 writes its own.
@@ -79,11 +79,11 @@ impl<'a> OrderedWriter<'a> {
         }
         for (sender, length) in comm.all_gather(length).into_iter().enumerate() {
             self.length += length as u64;
-            let parcels = |rank: usize, peer: usize| {
+            let messages = |rank: usize, peer: usize| {
                 let length = if comm.rank() == rank && rank != peer { length } else { 0 };
-                let parcel =
+                let message =
                     |first: usize| ShuffleMessage { peer, bytes: chunk_bytes().min(length - first), label: first };
-                (0..length).step_by(chunk_bytes()).map(parcel).collect()
+                (0..length).step_by(chunk_bytes()).map(message).collect()
             };
             let pack = |&first: &usize, bytes: &mut [u8]| {
                 bytes.copy_from_slice(&waiting[first..][..bytes.len()]);
@@ -93,7 +93,7 @@ impl<'a> OrderedWriter<'a> {
                 self.write(bytes);
                 Ok(())
             };
-            comm.shuffle((parcels(sender, 0), pack), (parcels(0, sender), unpack)).expect("copying cannot fail");
+            comm.shuffle((messages(sender, 0), pack), (messages(0, sender), unpack)).expect("copying cannot fail");
         }
     }
 

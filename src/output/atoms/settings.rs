@@ -60,11 +60,10 @@ impl DumpSettings {
     pub fn check(&self, types: usize) -> Result<()> {
         let refuse = |cause: String| Err(Error::input(cause));
         let lacking = |cause: String| Err(Error::new(Cause::Unsupported, cause));
+        let advice = "use text or the dcd style";
         let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.name.ends_with(end));
         if let Some(end) = unsupported {
-            return lacking(format!(
-                "compressed and binary dumps ({end}) are not supported; use text or the dcd style"
-            ));
+            return lacking(format!("compressed and binary dumps ({end}) are not supported; {advice}"));
         }
         if self.name.contains('%') {
             return lacking("a file for each rank (`%` in the name) is not supported".into());

@@ -10,30 +10,24 @@ use proptest::prelude::*;
 use std::fs;
 use std::path::Path;
 
-fn roll() -> HostAtoms {
+fn two_atoms() -> HostAtoms {
     let cell =
         Cell { low: [0.0; 3], high: [4.0, 2.0, 8.0], tilt: Some([-1.0, 0.5, 0.25]), periodic: [true, true, false] };
-    let mut roll = HostAtoms::new(cell, 2);
-    roll.atoms = vec![
+    let mut host = HostAtoms::new(cell, 2);
+    host.atoms = vec![
         Atom { image: [1, -1, 0], groups: 3, ..Atom::new(3, 1, cell.cartesian([0.25, 0.5, 0.75])) },
         Atom::new(7, 0, [1.0, 1.0, 0.0]),
     ];
-    roll
+    host
 }
 
 fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
     DumpSettings::new(path.parent().unwrap(), path.file_name().unwrap().to_str().unwrap(), Group::ALL, style, 10)
 }
 
-fn write(dump: &mut DumpWriter, roll: &HostAtoms, step: u64) -> Result<()> {
-    let frame = DumpFrame {
-        roll,
-        step,
-        steps_made: step,
-        time: 0.5 * step as f64,
-        dt: 0.5,
-        extras: &[&[1.5, 2.5], &[-1.0, -2.0]],
-    };
+fn write(dump: &mut DumpWriter, host: &HostAtoms, step: u64) -> Result<()> {
+    let extras: &[&[f64]] = &[&[1.5, 2.5], &[-1.0, -2.0]];
+    let frame = DumpFrame { roll: host, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras };
     dump.write(&Communicator::single(), &ThreadTeam::new(1)?, &frame)
 }
 
@@ -48,7 +42,7 @@ fn a_custom_dump_has_the_layout_of_lammps() {
     let (elements, units) = (Some(vec!["O".into(), "H".into()]), Some("real"));
     let settings = DumpSettings { group: Group(1), elements, formats, time: true, units, pad: 4, ..plain };
     let mut dump = DumpWriter::new(settings, &record);
-    write(&mut dump, &roll(), 25).unwrap();
+    write(&mut dump, &two_atoms(), 25).unwrap();
     let expected = "ITEM: UNITS\nreal\nITEM: TIME\n12.5\nITEM: TIMESTEP\n25\nITEM: NUMBER OF ATOMS\n1
 ITEM: BOX BOUNDS xy xz yz pp pp ff
 -1.0000000000000000e+00 4.5000000000000000e+00 -1.0000000000000000e+00
@@ -62,20 +56,20 @@ ITEM: ATOMS id c_a element xu ysu zs iy v_b
 
 #[test]
 fn a_reopened_dump_repeats_no_frame() {
-    let ((folder, record), roll, comm) = (FileRecord::for_test(), roll(), Communicator::single());
+    let ((folder, record), host, comm) = (FileRecord::for_test(), two_atoms(), Communicator::single());
     for style in [DumpStyle::Atom, DumpStyle::Xyz, DumpStyle::Dcd] {
         let path = folder.path().join("dump");
         let settings = DumpSettings { units: Some("lj"), ..settings(&path, style) };
         let mut dump = DumpWriter::new(settings.clone(), &record);
         let mut stages = Vec::new();
         for step in [0, 10, 20] {
-            write(&mut dump, &roll, step).unwrap();
+            write(&mut dump, &host, step).unwrap();
             stages.push((dump.length(), fs::read(&path).unwrap()));
         }
         let mut resumed = DumpWriter::new(settings.clone(), &record);
         resumed.reopen(&comm, stages[0].0).unwrap();
         assert_eq!(fs::read(&path).unwrap(), stages[0].1);
-        write(&mut resumed, &roll, 10).unwrap();
+        write(&mut resumed, &host, 10).unwrap();
         assert_eq!((resumed.length(), fs::read(&path).unwrap()), stages[1]);
         let too_short = DumpWriter::new(settings, &record).reopen(&comm, stages[2].0).unwrap_err();
         assert!(too_short.to_string().contains("at the checkpoint"), "{too_short}");
@@ -88,7 +82,7 @@ fn an_appending_dump_keeps_what_was_there() {
     let path = folder.path().join("dump.xyz");
     fs::write(&path, "earlier\n").unwrap();
     let mut dump = DumpWriter::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) }, &record);
-    write(&mut dump, &roll(), 5).unwrap();
+    write(&mut dump, &two_atoms(), 5).unwrap();
     let expected = "earlier\n2\n Atoms. Timestep: 5\n2 0.875 1.1875 6\n1 1 1 0\n";
     assert_eq!(fs::read_to_string(&path).unwrap(), expected);
     assert_eq!(dump.length().bytes, (expected.len() - "earlier\n".len()) as u64);
@@ -96,12 +90,12 @@ fn an_appending_dump_keeps_what_was_there() {
 
 #[test]
 fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
-    let ((folder, record), mut roll) = (FileRecord::for_test(), roll());
+    let ((folder, record), mut host) = (FileRecord::for_test(), two_atoms());
     let path = folder.path().join("dump.dcd");
     let mut dump = DumpWriter::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) }, &record);
-    [30, 40].into_iter().for_each(|step| write(&mut dump, &roll, step).unwrap());
-    roll.atoms.pop();
-    assert!(write(&mut dump, &roll, 50).unwrap_err().to_string().contains("of 2 atoms cannot take a frame of 1"));
+    [30, 40].into_iter().for_each(|step| write(&mut dump, &host, step).unwrap());
+    host.atoms.pop();
+    assert!(write(&mut dump, &host, 50).unwrap_err().to_string().contains("of 2 atoms cannot take a frame of 1"));
     let words: Vec<_> = fs::read(&path).unwrap().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     assert_eq!(words[..6], [84, u32::from_le_bytes(*b"CORD"), 2, 30, 10, 40]);
     assert_eq!(words[words.len() - 12..][..4], [8, 5.875f32.to_bits(), 1f32.to_bits(), 8]);
@@ -124,20 +118,20 @@ fn settings_that_disagree_are_refused() {
 }
 
 /// An atom for each of the `rows`, with the properties of `style`, and a tuple of each kind that it allows.
-fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> HostAtoms {
+fn atoms_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> HostAtoms {
     let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
-    let (mut roll, is_sphere) = (HostAtoms::new(cell, 2), style == AtomStyle::Sphere);
-    roll.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
+    let (mut host, is_sphere) = (HostAtoms::new(cell, 2), style == AtomStyle::Sphere);
+    host.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
     for (n, &[x, y, z, u, v, w, charge, mass, diameter]) in (1..).zip(rows) {
         let [mass, diameter] = if is_sphere { [mass, diameter] } else { [0.0; 2] };
         let (charge, molecule) = (charge * f64::from(style.has_charges()), i64::from(style.has_bonds()));
         let (atom, image) = (Atom::new(n * n, n as u32 % 2, cell.cartesian([x, y, z])), [n as i32, -1, 0]);
-        roll.atoms.push(Atom { velocity: [u, v, w], image, charge, molecule, mass, diameter, ..atom });
+        host.atoms.push(Atom { velocity: [u, v, w], image, charge, molecule, mass, diameter, ..atom });
     }
-    for group in roll.topology.groups.iter_mut().filter(|group| style.allows(group.kind)) {
+    for group in host.topology.groups.iter_mut().filter(|group| style.allows(group.kind)) {
         (group.types, group.tuples) = (2, vec![BondedTuple::new(1, &[4, 1, 16, 9][..group.kind.arity()])]);
     }
-    roll
+    host
 }
 
 proptest! {
@@ -150,17 +144,17 @@ proptest! {
         rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 4..8),
     ) {
         let (comm, (folder, record)) = (Communicator::single(), FileRecord::for_test());
-        let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
+        let (path, host) = (&folder.path().join("data"), atoms_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
-        let writer = DataFileWriter { roll: &roll, style, title: "two\nlines", coefficients };
+        let writer = DataFileWriter { roll: &host, style, title: "two\nlines", coefficients };
         writer.write(&comm, &ThreadTeam::new(1)?, &record, path)?;
-        let mut data = crate::input::atom_files::data::read(&comm, path, style, roll.cell.periodic)?;
+        let mut data = crate::input::atom_files::data::read(&comm, path, style, host.cell.periodic)?;
         // A mass goes by way of a density.
-        for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
+        for (found, given) in data.roll.atoms.iter_mut().zip(&host.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
         }
         let contents = |r: &HostAtoms| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
-        prop_assert_eq!(contents(&data.roll), contents(&roll));
+        prop_assert_eq!(contents(&data.roll), contents(&host));
         prop_assert_eq!(data.coefficients.len(), 2);
     }
 }

@@ -39,16 +39,16 @@ fn bounds(cell: &Cell) -> Result<String> {
 }
 
 pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
-    let (roll, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
-    let elements = settings.element_names(roll.types());
-    writer.rows(roll.atoms.len(), |place, text| {
-        let (atom, mut extras) = (&roll.atoms[place], frame.extras.iter());
+    let (host, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
+    let elements = settings.element_names(host.types());
+    writer.rows(host.atoms.len(), |place, text| {
+        let (atom, mut extras) = (&host.atoms[place], frame.extras.iter());
         if !settings.group.has(atom) {
             return;
         }
         for (number, (column, format)) in columns.iter().zip(&formats).enumerate() {
             let extra = || extras.next().expect("each extra column comes with its values")[place];
-            format.write(column.value(roll, atom, &elements, extra), text);
+            format.write(column.value(host, atom, &elements, extra), text);
             text.push(if number + 1 < columns.len() { b' ' } else { b'\n' });
         }
     });

@@ -15,7 +15,7 @@ pub(super) const DIGITS_IN_ARCHIVES: usize = 6;
 /// The decimals in an `.xyz` file. With only 6, a minimised structure would lose its small gradient.
 const DIGITS: usize = 10;
 
-/// Everything in a frame but the positions and the cell. The lists are by atom.
+/// Everything in a frame but the positions and the cell. The lists have an entry for each atom.
 #[derive(Debug, PartialEq, Eq)]
 pub struct TinkerLabels {
     pub title: String,
@@ -35,14 +35,14 @@ impl TinkerLabels {
         format!("{:6}  {}", self.names.len(), self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     }
 
-    pub(super) fn write_frame(&self, writer: &mut OrderedWriter, roll: &HostAtoms, digits: usize) {
+    pub(super) fn write_frame(&self, writer: &mut OrderedWriter, host: &HostAtoms, digits: usize) {
         let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
         writer.put(self.heading());
-        if let Some(lattice) = lattice(&roll.cell) {
+        if let Some(lattice) = lattice(&host.cell) {
             writer.put(format!(" {}\n", lattice.map(real).concat()));
         }
-        writer.rows(roll.atoms.len(), |place, text| {
-            let Atom { id, position, .. } = roll.atoms[place];
+        writer.rows(host.atoms.len(), |place, text| {
+            let Atom { id, position, .. } = host.atoms[place];
             let (index, [x, y, z]) = (id as usize - 1, position.map(real));
             let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[index], self.types[index]);
             self.neighbors[index].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
@@ -56,9 +56,9 @@ impl TinkerLabels {
         team: &ThreadTeam,
         record: &FileRecord,
         path: &Path,
-        roll: &HostAtoms,
+        host: &HostAtoms,
     ) -> Result<()> {
-        OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, roll, DIGITS))
+        OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, host, DIGITS))
     }
 
     /// Writes a `.dyn` restart file. Its unit of time is the picosecond, and that of `units` the femtosecond.
@@ -68,7 +68,7 @@ impl TinkerLabels {
         team: &ThreadTeam,
         record: &FileRecord,
         path: &Path,
-        roll: &HostAtoms,
+        host: &HostAtoms,
         units: &Units,
     ) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");
@@ -82,11 +82,11 @@ impl TinkerLabels {
         ];
         OrderedWriter::whole_file(comm, team, record, path, |writer| {
             let shape: String =
-                lattice(&roll.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
+                lattice(&host.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             writer.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));
             for (heading, vector) in sections {
                 writer.put(format!(" {heading} :\n"));
-                writer.rows(roll.atoms.len(), |place, text| text.extend(line(vector(&roll.atoms[place])).bytes()));
+                writer.rows(host.atoms.len(), |place, text| text.extend(line(vector(&host.atoms[place])).bytes()));
             }
         })
     }

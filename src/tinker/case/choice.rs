@@ -29,8 +29,8 @@ pub struct MethodChooser<'a> {
     pub control: &'a RunControl,
     pub inheritance: Inheritance,
     pub atoms: usize,
-    /// The warnings, which gain a line wherever a method of ours stands in for one of Tinker's.
-    pub notes: &'a mut Vec<String>,
+    /// A warning is added wherever a method of ours stands in for one of Tinker's.
+    pub warnings: &'a mut Vec<String>,
 }
 
 fn word(given: &Option<KeyValue<String>>) -> Option<&str> {
@@ -44,12 +44,12 @@ fn unsupported(keyword: &str, KeyValue { value, place }: &KeyValue<String>, know
 
 impl MethodChooser<'_> {
     pub fn method(mut self, dt: f64) -> Result<DynamicsMethod> {
-        let (is_chain_named, is_piston_named) = (
-            self.keys.thermostat == Some(Thermostat::NoseHoover) || self.names_nose_hoover(&self.control.thermostat),
-            self.keys.barostat == Some(Barostat::NoseHoover) || self.names_nose_hoover(&self.control.barostat),
-        );
+        let control = self.control;
+        let names = |given| [given, &control.integrator].map(word).contains(&Some("nose-hoover"));
+        let is_chain_named = self.keys.thermostat == Some(Thermostat::NoseHoover) || names(&control.thermostat);
+        let is_piston_named = self.keys.barostat == Some(Barostat::NoseHoover) || names(&control.barostat);
         let (inner_steps, barostat) = (self.inner_steps(dt)?, self.barostat()?);
-        let heat = self.heat(barostat, is_chain_named)?;
+        let heat = self.thermostat(barostat, is_chain_named)?;
         let piston = barostat.zip(self.keys.pressure).map(|(kind, pressure)| match kind {
             Barostat::Bussi => self.rescaling(pressure.0, dt),
             Barostat::MonteCarlo => self.monte_carlo(pressure.0),
@@ -62,10 +62,6 @@ impl MethodChooser<'_> {
         self.keys.remove_inertia = interval;
         let remove_inertia = interval.map_or(0, |steps| steps.0);
         Ok(DynamicsMethod { dt, inner_steps, heat, piston, remove_inertia, seed: self.inheritance.seed })
-    }
-
-    fn names_nose_hoover(&self, given: &Option<KeyValue<String>>) -> bool {
-        [given, &self.control.integrator].into_iter().any(|given| word(given) == Some("nose-hoover"))
     }
 
     /// The barostat's coupling time in femtoseconds. Nose-Hoover has its longer default only if it was asked for by
@@ -88,8 +84,8 @@ impl MethodChooser<'_> {
     fn monte_carlo(&mut self, pressure: f64) -> PressureBath {
         let control = self.control;
         if let Some(given) = control.volume_scale.as_ref().filter(|given| given.value == "atomic") {
-            self.notes
-                .push(format!("{}: trials of the volume move bonded atoms together, not each alone", given.place));
+            let note = "trials of the volume move bonded atoms together, not each alone";
+            self.warnings.push(format!("{}: {note}", given.place));
         }
         // Tinker's 100 cubic angstrom suit 1,000 atoms, and fluctuations grow as the root of their number.
         let growth = if self.inheritance.has_first_defaults { 1.0 } else { (self.atoms as f64 / 1e3).sqrt().max(1.0) };
@@ -102,28 +98,23 @@ impl MethodChooser<'_> {
     }
 
     fn stand_in(&mut self, ours: &str, keyword: &str, KeyValue { value, place }: &KeyValue<String>) {
-        self.notes.push(format!("{place}: {ours} stands in for `{keyword} {value}`"));
+        self.warnings.push(format!("{place}: {ours} stands in for `{keyword} {value}`"));
     }
 
     fn integrator(&mut self) -> Result<Integrator> {
         let Some(given) = &self.control.integrator else {
             if self.keys.xyz.is_some() && self.keys.inner_steps.is_none() {
-                self.notes.push("velocity Verlet stands in for Beeman, the default integrator of Tinker".into());
+                self.warnings.push("velocity Verlet stands in for Beeman, the default integrator of Tinker".into());
             }
             return Ok(Integrator::Verlet);
         };
+        const INTEGRATORS: &str = "verlet, beeman, respa, stochastic, baoab, baoabrespa and nose-hoover";
         let (integrator, ours) = match given.value.as_str() {
             "verlet" | "nose-hoover" => (Integrator::Verlet, None),
             "respa" | "vrespa" => (Integrator::Respa, None),
             "beeman" | "bussi" | "stochastic" | "baoab" | "obabo" => (Integrator::Verlet, Some("velocity Verlet")),
             "brespa" | "srespa" | "baoabrespa" => (Integrator::Respa, Some("RESPA with velocity Verlet")),
-            _ => {
-                return Err(unsupported(
-                    "integrator",
-                    given,
-                    "verlet, beeman, respa, stochastic, baoab, baoabrespa and nose-hoover",
-                ));
-            }
+            _ => return Err(unsupported("integrator", given, INTEGRATORS)),
         };
         let friction =
             if self.is_stochastic() && self.keys.temperature.is_some() { " with Langevin forces" } else { "" };
@@ -142,11 +133,8 @@ impl MethodChooser<'_> {
         let integrator = given.map_or_else(|| self.integrator(), Ok)?;
         self.keys.integrator = Some(integrator);
         if integrator == Integrator::Verlet {
-            return if is_split {
-                Err(refusal("amoeba.inner_steps", "this is for integrator = \"respa\""))
-            } else {
-                Ok(1)
-            };
+            let misplaced = || refusal("amoeba.inner_steps", "this is for integrator = \"respa\"");
+            return if is_split { Err(misplaced()) } else { Ok(1) };
         }
         // Some releases of Tinker take a count, and others a time.
         let (inner, short) = (self.control.respa_inner.as_ref(), self.control.short_step.as_ref());
@@ -172,17 +160,12 @@ impl MethodChooser<'_> {
     fn barostat(&mut self) -> Result<Option<Barostat>> {
         let (control, has_heat) = (self.control, self.keys.temperature.is_some());
         if self.keys.pressure.is_none() {
-            return self
-                .keys
-                .barostat
-                .map_or(Ok(None), |_| Err(refusal("amoeba.barostat", "it needs amoeba.pressure")));
+            let unused = |_| Err(refusal("amoeba.barostat", "it needs amoeba.pressure"));
+            return self.keys.barostat.map_or(Ok(None), unused);
         }
         if let Some(KeyValue { value, place }) = &control.pressure_shape {
-            return Err(Error::new(
-                Cause::Unsupported,
-                format!("`{value}` pressure is not supported; the cell keeps its shape"),
-            )
-            .at_place(place));
+            let message = format!("`{value}` pressure is not supported; the cell keeps its shape");
+            return Err(Error::new(Cause::Unsupported, message).at_place(place));
         }
         let sets_trials = self.keys.volume_move.is_some() || self.keys.volume_trial.is_some();
         let (usual, ours) = match has_heat {
@@ -209,7 +192,7 @@ impl MethodChooser<'_> {
             (None, None) if usual == Barostat::Bussi => usual,
             (None, None) => {
                 let note = format!("{ours} stands in for the default barostat of Tinker");
-                self.notes.extend(self.keys.xyz.as_ref().map(|_| note));
+                self.warnings.extend(self.keys.xyz.as_ref().map(|_| note));
                 usual
             }
         };
@@ -217,7 +200,7 @@ impl MethodChooser<'_> {
     }
 
     /// The thermostat, if the case has a temperature.
-    fn heat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<HeatBath>> {
+    fn thermostat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<HeatBath>> {
         const KEY: &str = "amoeba.thermostat";
         let Some(Positive(temperature)) = self.keys.temperature else {
             return self.keys.thermostat.map_or(Ok(None), |_| Err(refusal(KEY, "it needs amoeba.temperature")));
@@ -257,10 +240,7 @@ impl MethodChooser<'_> {
             _ => control.tau_temperature.unwrap_or(TAU_TEMPERATURE),
         };
         self.keys.thermostat = Some(kind);
-        Ok(Some(HeatBath {
-            kind,
-            temperature,
-            tau: self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau)).0,
-        }))
+        let Positive(tau) = *self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau));
+        Ok(Some(HeatBath { kind, temperature, tau }))
     }
 }

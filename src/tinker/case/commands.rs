@@ -43,7 +43,7 @@ pub struct TinkerCommand<'a> {
 }
 
 /// The key of a case, its value, and the argument that gave it.
-type Entry = (&'static str, Value, &'static str);
+type Argument = (&'static str, Value, &'static str);
 
 impl TinkerCommand<'_> {
     /// The case of `dynamic`, with steps of `dt` femtoseconds and a frame every `save` picoseconds. The `targets` are
@@ -51,7 +51,7 @@ impl TinkerCommand<'_> {
     pub fn dynamic(&self, steps: u64, dt: f64, save: f64, ensemble: Ensemble, targets: &[f64]) -> Result<AmoebaCase> {
         const TEMPERATURE: (&str, f64, &str) = ("amoeba.temperature", 298.0, "T");
         const PRESSURE: (&str, f64, &str) = ("amoeba.pressure", 1.0, "ENSEMBLE");
-        let (held, advice): (&[_], _) = match ensemble {
+        let (controlled, advice): (&[_], _) = match ensemble {
             Ensemble::Nve => (&[], "at constant energy Tinker takes no temperature or pressure"),
             Ensemble::Nvt => (&[TEMPERATURE], "at constant volume Tinker takes no pressure"),
             Ensemble::Nph if targets.len() > 1 => {
@@ -60,40 +60,38 @@ impl TinkerCommand<'_> {
             Ensemble::Nph => (&[PRESSURE], ""),
             Ensemble::Npt => (&[TEMPERATURE, PRESSURE], ""),
         };
-        let mut entries: Vec<Entry> = vec![
+        let mut entries: Vec<Argument> = vec![
             ("time.steps", Value::Float(steps as f64), "STEPS"),
             ("time.dt", dt.into(), "DT_FS"),
             ("output.trajectory.time", (save * PICOSECOND).into(), "SAVE_PS"),
         ];
-        let targeted = held
-            .iter()
-            .enumerate()
-            .map(|(n, &(key, usual, place))| (key, (*targets.get(n).unwrap_or(&usual)).into(), place));
-        entries.extend(targeted);
+        for (n, &(key, usual, place)) in controlled.iter().enumerate() {
+            entries.push((key, (*targets.get(n).unwrap_or(&usual)).into(), place));
+        }
         let xyz = tinker::find_xyz(self.xyz)?;
         let restart = tinker::latest(&xyz.with_extension("dyn"));
         entries.extend(restart.map(|path| ("amoeba.dyn", path_value(&path), "FILE.xyz")));
-        let mut recipe = self.recipe(&xyz, "", entries)?;
-        if let Some(unused) = targets.get(held.len()) {
-            let start =
-                if held.is_empty() { "; --set amoeba.initial_temperature=T gives the atoms velocities" } else { "" };
-            recipe.document.warnings.push(format!("the argument {unused} is not used, as {advice}{start}"));
+        let mut case = self.case(&xyz, "", entries)?;
+        if let Some(unused) = targets.get(controlled.len()) {
+            let start = if controlled.is_empty() {
+                "; --set amoeba.initial_temperature=T gives the atoms velocities"
+            } else {
+                ""
+            };
+            case.document.warnings.push(format!("the argument {unused} is not used, as {advice}{start}"));
         }
-        Ok(recipe)
+        Ok(case)
     }
 
     pub fn minimize(&self, gradient: f64) -> Result<AmoebaCase> {
         let xyz = tinker::find_xyz(self.xyz)?;
         // A repeated `minimize` reads the next version, such as NAME.xyz_2, and so gets a folder of its own.
         let version = xyz.extension().and_then(|end| end.to_str()?.strip_prefix("xyz")).unwrap_or_default();
-        self.recipe(
-            &xyz,
-            &format!("{version}-minimize"),
-            vec![("amoeba.minimize.gradient", gradient.into(), "GRADIENT")],
-        )
+        let entries = vec![("amoeba.minimize.gradient", gradient.into(), "GRADIENT")];
+        self.case(&xyz, &format!("{version}-minimize"), entries)
     }
 
-    fn recipe(&self, xyz: &Path, suffix: &str, entries: Vec<Entry>) -> Result<AmoebaCase> {
+    fn case(&self, xyz: &Path, suffix: &str, entries: Vec<Argument>) -> Result<AmoebaCase> {
         let name = format!("{}{suffix}", xyz.file_stem().unwrap_or_default().display());
         let key = tinker::find_key(xyz, self.key)?;
         if let Some(path) = [xyz].into_iter().chain(key.as_deref()).find(|path| path.to_str().is_none()) {
@@ -106,11 +104,10 @@ impl TinkerCommand<'_> {
             ("amoeba.xyz", path_value(xyz), "FILE.xyz"),
             ("amoeba.key", key.as_deref().map_or(false.into(), path_value), "--key"),
         ];
-        common
-            .into_iter()
-            .chain(self.parameters.map(|name| ("amoeba.parameters", name.into(), "--parameters")))
-            .chain(entries)
-            .try_for_each(|(key, value, place)| document.insert(key, value, place.into()))?;
+        let parameters = self.parameters.map(|name| ("amoeba.parameters", name.into(), "--parameters"));
+        for (key, value, place) in common.into_iter().chain(parameters).chain(entries) {
+            document.insert(key, value, place.into())?;
+        }
         document.assign_all(self.overrides)?;
         Ok(AmoebaCase { beside: Some(xyz.into()), is_command: true, ..AmoebaCase::new(document)? })
     }

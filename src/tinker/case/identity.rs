@@ -25,9 +25,8 @@ impl Checksum {
 }
 
 impl ModelIdentity {
-    pub fn of(
-        AmoebaModel { sites, neighbors, valence, van_der_waals, electrostatics, restraints }: &AmoebaModel,
-    ) -> Self {
+    pub fn of(model: &AmoebaModel) -> Self {
+        let AmoebaModel { sites, neighbors, valence, van_der_waals, electrostatics, restraints } = model;
         let mut all = Self::default();
         all.value("the number of atoms", sites.len());
         all.sum("the bonds", neighbors, &[], |sum, bonded| sum.add(bonded, &[0.0]));
@@ -88,20 +87,13 @@ impl ModelIdentity {
         electrostatics.cutoff.into_iter().for_each(|cutoff| all.value("the cutoff of the multipoles", cutoff as f32));
         if let Some(ewald) = electrostatics.ewald {
             all.value("pme-grid", ewald.points);
-            all.value(
-                "ewald-alpha and pewald-alpha",
-                [ewald.permanent, ewald.polarization].map(|sum| sum.alpha as f32),
-            );
-            all.value("pme-order and ppme-order", [ewald.permanent.order, ewald.polarization.order]);
+            let sums = [ewald.permanent, ewald.polarization];
+            all.value("ewald-alpha and pewald-alpha", sums.map(|sum| sum.alpha as f32));
+            all.value("pme-order and ppme-order", sums.map(|sum| sum.order));
         }
         if let Some(polar) = &electrostatics.polarization {
-            let shared = [
-                &polar.damping[..],
-                &polar.polar_scales,
-                &polar.intra_scales,
-                &polar.direct_scales,
-                &polar.mutual_scales,
-            ];
+            let scales = [polar.polar_scales, polar.intra_scales, polar.direct_scales, polar.mutual_scales];
+            let shared = [&polar.damping[..], scales.as_flattened()];
             all.sum("the polarization parameters", sites, &shared.concat(), |sum, site| {
                 sum.add(&[site.thole_class, site.group], &[site.polarizability])
             });

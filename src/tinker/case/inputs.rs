@@ -1,6 +1,6 @@
 //! The checksums of a case's files, and which changes of the case a resumed run can take.
 
-use super::{AmoebaCase, AmoebaSetup, path_value};
+use super::{AmoebaCase, AmoebaSetup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::document::shortened;
@@ -37,8 +37,8 @@ impl AmoebaCase {
         self.keys.restart = dyn_file;
     }
 
-    /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed
-    /// under their keys and the others under their names, so all can move. Every rank calls this.
+    /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed under their
+    /// keys and the others under their names, so that all of them can move. Every rank calls this.
     pub fn inputs(&self, comm: &Communicator, setup: &AmoebaSetup) -> Result<CaseValues> {
         let start_files =
             [&self.keys.xyz, &self.keys.restart].map(|name| Some(shortened(&self.folder).join(name.as_ref()?)));
@@ -54,16 +54,9 @@ impl AmoebaCase {
     }
 }
 
-impl AmoebaSetup {
-    /// Makes the resolved case name a `copy` of its `.dyn` file, if it has one.
-    pub fn name_dyn(&mut self, copy: &Path) {
-        self.table["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
-    }
-}
-
 /// Drops the `changes` since the checkpoint's settings `then` that merely move a file, and refuses changes of the
 /// initial state. The minimisation is part of that state once the dynamics `has_begun`.
-pub fn sift_changes(changes: &mut Vec<Change>, then: &CaseValues, has_begun: bool) -> Result<()> {
+pub fn filter_changes(changes: &mut Vec<Change>, then: &CaseValues, has_begun: bool) -> Result<()> {
     // The first release kept no checksums, so a path is all that it knows of the coordinates.
     let has_checksums = then.keys().any(|key| key.ends_with(CHECKSUM));
     changes.retain(|Change { key, from, to, .. }| match key.as_str() {

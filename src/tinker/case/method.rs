@@ -1,7 +1,7 @@
 //! How the atoms move: the integrator, the thermostat and the barostat.
 
 use super::keys::Thermostat;
-use crate::particles::{self, Bussi, Fix, Group, Langevin, NoseHoover, Ramp, Verlet, VolumeMoveSettings};
+use crate::particles::{Bussi, Fix, Group, Langevin, NoseHoover, NoseHooverBath, Ramp, Verlet, VolumeMoveSettings};
 use serde::{Deserialize, Serialize};
 
 /// One picosecond, in femtoseconds.
@@ -30,24 +30,12 @@ pub(super) struct HeatBath {
     pub tau: f64,
 }
 
+/// A barostat. `Bussi` is stochastic cell rescaling. It and `MonteCarlo` act once in `every` steps.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum PressureBath {
-    /// Stochastic cell rescaling, once in `every` steps.
-    Bussi {
-        pressure: f64,
-        tau: f64,
-        compressibility: f64,
-        every: u64,
-    },
-    MonteCarlo {
-        pressure: f64,
-        every: u64,
-        largest_change: f64,
-    },
-    NoseHoover {
-        pressure: f64,
-        tau: f64,
-    },
+    Bussi { pressure: f64, tau: f64, compressibility: f64, every: u64 },
+    MonteCarlo { pressure: f64, every: u64, largest_change: f64 },
+    NoseHoover { pressure: f64, tau: f64 },
 }
 
 impl DynamicsMethod {
@@ -70,11 +58,7 @@ impl DynamicsMethod {
         self.heat.is_none() && self.piston.is_none()
     }
 
-    pub(super) fn has_thermostat(&self) -> bool {
-        self.heat.is_some()
-    }
-
-    /// Whether all that the atoms exchange with thermostat and barostat is counted, so that some energy is constant.
+    /// Whether the method has a conserved quantity: the energy plus that of the thermostat and the barostat.
     pub fn conserves(&self) -> bool {
         self.heat.is_none_or(|heat| heat.kind != Thermostat::Langevin)
     }
@@ -86,13 +70,8 @@ impl DynamicsMethod {
             PressureBath::Bussi { pressure, every, .. } => (pressure, every, f64::INFINITY),
             PressureBath::NoseHoover { .. } => return None,
         };
-        Some(VolumeMoveSettings {
-            pressure,
-            temperature: self.heat?.temperature,
-            every,
-            largest_change,
-            seed: self.seed,
-        })
+        let (temperature, seed) = (self.heat?.temperature, self.seed);
+        Some(VolumeMoveSettings { pressure, temperature, every, largest_change, seed })
     }
 
     /// The rate d ln V / dt of stochastic cell rescaling, for each atmosphere of excess pressure.
@@ -106,27 +85,20 @@ impl DynamicsMethod {
         let (group, seed, steady) =
             (Group::ALL, self.seed, |value, damping| Ramp { start: value, stop: value, damping });
         let of_kind = |kind| self.heat.filter(|heat| heat.kind == kind).map(|heat| steady(heat.temperature, heat.tau));
-        let chain = of_kind(Thermostat::NoseHoover).map(|target| particles::NoseHooverBath {
-            target,
-            length: CHAIN,
-            drag: 0.0,
-        });
+        let bath = |target, length| NoseHooverBath { target, length, drag: 0.0 };
+        let chain = of_kind(Thermostat::NoseHoover).map(|target| bath(target, CHAIN));
         let piston = self.piston.and_then(|piston| match piston {
-            PressureBath::NoseHoover { pressure, tau } => Some(particles::NoseHooverBath {
-                target: steady(pressure, tau),
-                length: chain.map_or(0, |_| CHAIN),
-                drag: 0.0,
-            }),
+            PressureBath::NoseHoover { pressure, tau } => Some(bath(steady(pressure, tau), chain.map_or(0, |_| CHAIN))),
             PressureBath::MonteCarlo { .. } | PressureBath::Bussi { .. } => None,
         });
-        let mover: Box<dyn Fix> = match of_kind(Thermostat::Bussi) {
+        let integrator: Box<dyn Fix> = match of_kind(Thermostat::Bussi) {
             Some(target) => Box::new(Bussi::new(target, constraints as f64, seed)),
             None if chain.or(piston).is_some() => Box::new(NoseHoover::new(group, chain, piston)),
             None => Box::new(Verlet { group }),
         };
         let friction = of_kind(Thermostat::Langevin)
             .map(|temperature| Box::new(Langevin { group, temperature, seed, step_offset: 0 }) as _);
-        [mover].into_iter().chain(friction).collect()
+        [integrator].into_iter().chain(friction).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! A case of AMOEBA, from a case file or from the arguments of Tinker's programs.
 //!
-//! A [`Recipe`] is what the case says. Loading it reads Tinker's files, on each rank, and gives a [`Setup`].
+//! An [`AmoebaCase`] is what the case says. Loading it reads Tinker's files on each rank, and gives an [`AmoebaSetup`].
 
 mod choice;
 mod commands;
@@ -16,7 +16,7 @@ mod velocities;
 pub use commands::{Ensemble, TinkerCommand};
 pub use identity::ModelIdentity;
 pub use inheritance::{Inheritance, SeedSource};
-pub use inputs::sift_changes;
+pub use inputs::filter_changes;
 pub use keys::TrajectoryFormat;
 pub use method::DynamicsMethod;
 pub use setup::{AmoebaSetup, HOST_BYTES_PER_ATOM, arithmetic};
@@ -28,7 +28,7 @@ use crate::math::formula::number::{Count, with_constants};
 use crate::particles::Arithmetic;
 use keys::{Amoeba, Time, Trajectory};
 use std::path::{Path, PathBuf};
-use toml::{Table, Value};
+use toml::Value;
 
 const KEYS: [&str; 7] = ["physics", "precision", "folder", "constants", "amoeba", "time", "output"];
 
@@ -74,10 +74,8 @@ impl AmoebaCase {
         let time: Option<Time> = optional("time").map(|_| read("time", time)).transpose()?;
         let keys::Output { series, trajectory, checkpoints } = read("output", section(document, "output")?)?;
         if keys.xyz.is_some() == keys.water.is_some() {
-            return Err(refusal(
-                "amoeba",
-                "give either `xyz`, a file of coordinates, or `water`, a number of molecules",
-            ));
+            let message = "give either `xyz`, a file of coordinates, or `water`, a number of molecules";
+            return Err(refusal("amoeba", message));
         }
         if time.map_or(keys.minimize.is_none(), |time| time.steps.is_none() && time.end.is_none()) {
             return Err(refusal("time", "nothing ends the run; give time.steps or time.end"));
@@ -101,34 +99,30 @@ impl AmoebaCase {
 
     /// The case as it was given, to be run from any folder.
     pub fn text(&self) -> String {
-        let mut table: Table = self.document.table.clone();
+        let mut table = self.document.table.clone();
         table.insert("folder".into(), path_value(&self.folder));
         table.to_string()
     }
 
     /// This case with its copies along each edge of the cell multiplied by `factors`.
     pub fn multiplied(&self, factors: [usize; 3]) -> Self {
-        let (mut recipe, copies) = (self.clone(), self.copies());
-        recipe.keys.replicate = Some([0, 1, 2].map(|axis| Count(copies[axis].saturating_mul(factors[axis]) as u64)));
-        recipe
+        let (mut case, copies) = (self.clone(), self.copies());
+        case.keys.replicate = Some([0, 1, 2].map(|axis| Count(copies[axis].saturating_mul(factors[axis]) as u64)));
+        case
     }
 
     /// A part of the system that is quick to load, and how many times the whole is larger.
     pub fn sample(&self) -> (Self, f64) {
         const MOLECULES: u64 = 4000;
         const COPIES: u64 = 3;
-        let mut recipe = self.clone();
-        recipe.keys.water = self.keys.water.map(|molecules| Count(molecules.0.min(MOLECULES)));
-        recipe.keys.replicate = self.keys.replicate.map(|copies| copies.map(|count| Count(count.0.min(COPIES))));
-        recipe.keys.restart.take_if(|_| recipe.keys.water != self.keys.water);
-        let size = |recipe: &Self| {
-            recipe
-                .copies()
-                .iter()
-                .fold(recipe.keys.water.map_or(1.0, |molecules| molecules.0 as f64), |all, &count| all * count as f64)
-        };
-        let times = size(self) / size(&recipe);
-        (recipe, times)
+        let mut case = self.clone();
+        case.keys.water = self.keys.water.map(|molecules| Count(molecules.0.min(MOLECULES)));
+        case.keys.replicate = self.keys.replicate.map(|copies| copies.map(|count| Count(count.0.min(COPIES))));
+        case.keys.restart.take_if(|_| case.keys.water != self.keys.water);
+        let molecules = |case: &Self| case.keys.water.map_or(1.0, |molecules| molecules.0 as f64);
+        let size = |case: &Self| case.copies().iter().fold(molecules(case), |all, &count| all * count as f64);
+        let times = size(self) / size(&case);
+        (case, times)
     }
 
     fn copies(&self) -> [usize; 3] {

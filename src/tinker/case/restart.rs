@@ -3,7 +3,8 @@
 use super::method::PICOSECOND;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::input::atom_files::lines::{LineReader, real};
+use crate::input::atom_files::lines::LineReader;
+use crate::input::text::real;
 use crate::tinker::files::{FARTHEST, from_lattice};
 use std::io::BufRead;
 use std::path::Path;
@@ -17,8 +18,7 @@ pub struct Restart {
 }
 
 impl Restart {
-    /// Reads the file of a system with that many `atoms`. The accelerations are not read,
-    /// since they follow from the positions.
+    /// Reads the file of a system with this number of `atoms`. The accelerations follow from the positions.
     pub fn read(path: &Path, atoms: usize, has_cell: bool) -> Result<Self> {
         let mut lines = LineReader::open(path)?;
         Self::of(&mut lines, atoms, has_cell).map_err(|error| lines.locate(error))
@@ -65,7 +65,7 @@ fn section<T>(
 }
 
 fn triple(words: &[&str]) -> Result<[f64; 3]> {
-    let values: Option<Vec<_>> = words.iter().map(|word| real(word, "").ok()).collect();
+    let values: Option<Vec<_>> = words.iter().map(|word| real(word)).collect();
     values.and_then(|values| values.try_into().ok()).ok_or_else(|| Error::input("expected three numbers"))
 }
 
@@ -87,10 +87,8 @@ mod tests {
         let windows = format!("\u{feff}{}", TEXT.replace('\n', "\r\n\r\n").replace(' ', "\t").to_uppercase());
         for text in [TEXT, &windows, &TEXT.replace('\n', "\r")] {
             let Restart { cell, positions, velocities } = read(text).unwrap();
-            assert_eq!(
-                [cell.unwrap().lengths(), positions[0], velocities[0]],
-                [[9., 8., 7.], [1., 2., 3.], [1., 0., -2.]]
-            );
+            let found = [cell.unwrap().lengths(), positions[0], velocities[0]];
+            assert_eq!(found, [[9., 8., 7.], [1., 2., 3.], [1., 0., -2.]]);
         }
     }
 

@@ -8,12 +8,11 @@ use crate::case::{CheckpointSettings, OutputInterval, changes};
 use crate::device::host;
 use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::{AmoebaModel, UNITS};
-use crate::input::document::{refusal, shortened, table};
+use crate::input::document::{refusal, shortened, table, table_of};
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
 use crate::output::checkpoint::CaseValues;
 use crate::particles::Arithmetic;
-use crate::tinker::files as tinker;
-use crate::tinker::files::{AssignedModel, Keywords, XyzFrame};
+use crate::tinker::files::{self as tinker, AssignedModel, Keywords, XyzFrame};
 use bytesize::ByteSize;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
@@ -49,10 +48,10 @@ pub struct AmoebaSetup {
     temperature: f64,
     time: Option<Time>,
     /// The resolved case.
-    pub(super) table: Table,
+    table: Table,
 }
 
-/// The size of the model, all of which each rank holds.
+/// The bytes of the model for each atom. Every rank holds the whole model.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
 impl AmoebaCase {
@@ -62,7 +61,7 @@ impl AmoebaCase {
     }
 
     /// Reads Tinker's files, and checks all that can be checked without a device.
-    pub fn load_from(&self, origin: SeedSource) -> Result<AmoebaSetup> {
+    pub fn load_from(&self, seed_source: SeedSource) -> Result<AmoebaSetup> {
         let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.path.clone()));
         let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
         let AssignedModel { model, control, mut warnings, .. } = assigned;
@@ -77,10 +76,10 @@ impl AmoebaCase {
         }
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
-        let inheritance = time.map(|_| origin.choose_seed(&mut keys, control.random_seed));
+        let inheritance = time.map(|_| seed_source.choose_seed(&mut keys, control.random_seed));
         let choose = |inheritance| {
             let atoms = model.sites.len();
-            MethodChooser { keys: &mut keys, control: &control, inheritance, atoms, notes: &mut warnings }.method(dt)
+            MethodChooser { keys: &mut keys, control: &control, inheritance, atoms, warnings: &mut warnings }.method(dt)
         };
         let method = inheritance.map(choose).transpose().map_err(locate)?;
         if let Some(minimization) = &mut keys.minimize {
@@ -92,10 +91,8 @@ impl AmoebaCase {
         }
 
         let printout = control.printout.unwrap_or(if method.is_some() { USUAL_INTERVAL } else { 1 }).max(1);
-        let usual_series = OutputInterval {
-            time: self.trajectory.and_then(|frames| frames.schedule().time),
-            ..OutputInterval::every(printout)
-        };
+        let frame_time = self.trajectory.and_then(|frames| frames.schedule().time);
+        let usual_series = OutputInterval { steps: Some(printout), time: frame_time };
         let series = self.series.map(|schedule| if schedule.repeats() { schedule } else { usual_series });
         let is_omitted = method.is_none() || (control.omits_coordinates && self.is_command);
         let trajectory = self.trajectory.filter(|_| !is_omitted).map(|frames| {
@@ -108,17 +105,13 @@ impl AmoebaCase {
         let arithmetic = arithmetic(&model, self.arithmetic, &mut warnings);
         let or_false = |given: Option<Value>| given.or(Some(false.into()));
         let frames =
-            |(steps, format)| plain(Trajectory { steps: Some(Count(steps)), time: None, format: Some(format) });
+            |(steps, format)| toml_value(Trajectory { steps: Some(Count(steps)), time: None, format: Some(format) });
         let output = table([
             ("series", or_false(series.map(|keys| keys.table().into()))),
             ("trajectory", or_false(trajectory.map(frames))),
             ("checkpoints", or_false(self.checkpoints.map(|keys| keys.table().into()))),
         ]);
-        let with_max_drift = |time: Time| {
-            let mut keys = Table::try_from(time).expect("it came from TOML");
-            keys.extend(self.max_drift.entry());
-            Value::from(keys)
-        };
+        let time_keys = |time: Time| Table::from_iter(table_of(&time).into_iter().chain(self.max_drift.entry())).into();
         Ok(AmoebaSetup {
             name: self.name.clone(),
             arithmetic,
@@ -138,10 +131,10 @@ impl AmoebaCase {
             time,
             table: table([
                 ("physics", Some("amoeba".into())),
-                ("precision", Some(plain(arithmetic))),
+                ("precision", Some(toml_value(arithmetic))),
                 ("folder", Some(path_value(&self.folder))),
-                ("amoeba", Some(plain(keys))),
-                ("time", time.map(with_max_drift)),
+                ("amoeba", Some(toml_value(keys))),
+                ("time", time.map(time_keys)),
                 ("output", Some(output.into())),
             ]),
         })
@@ -169,11 +162,11 @@ impl AmoebaCase {
         let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |count| count.0));
         let mut geometry = match &xyz {
             Some(path) => XyzFrame::read(path)?,
-            None => check_room(3.0 * molecules as f64)
+            None => check_memory(3.0 * molecules as f64)
                 .and_then(|()| tinker::water(molecules as usize))
                 .map_err(located("amoeba.water"))?,
         };
-        check_room(times * geometry.positions.len() as f64).map_err(located("amoeba.replicate"))?;
+        check_memory(times * geometry.positions.len() as f64).map_err(located("amoeba.replicate"))?;
 
         let key = match (&keys.key, &xyz) {
             (Some(KeyFile::Named(path)), _) => Some(folder.join(path)),
@@ -219,24 +212,21 @@ impl AmoebaCase {
     }
 }
 
-fn plain(value: impl serde::Serialize) -> Value {
+fn toml_value(value: impl serde::Serialize) -> Value {
     Value::try_from(value).expect("it came from TOML")
 }
 
-fn check_room(atoms: f64) -> Result<()> {
+fn check_memory(atoms: f64) -> Result<()> {
     let (needed, free) = (ByteSize((atoms * HOST_BYTES_PER_ATOM) as u64), ByteSize(host::free_memory()));
-    let refusal = || {
-        let message = format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free");
-        Error::new(Cause::OutOfMemory, message)
-    };
-    if needed <= free { Ok(()) } else { Err(refusal()) }
+    let message = format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free");
+    if needed <= free { Ok(()) } else { Err(Error::new(Cause::OutOfMemory, message)) }
 }
 
 /// The arithmetic in which `model` is computed: the `wanted` one, unless that is mixed and the model has no cutoff.
 pub fn arithmetic(model: &AmoebaModel, wanted: Arithmetic, warnings: &mut Vec<String>) -> Arithmetic {
-    let is_endless = model.van_der_waals.iter().any(|vdw| vdw.cutoff.is_none())
+    let lacks_cutoff = model.van_der_waals.iter().any(|vdw| vdw.cutoff.is_none())
         || model.electrostatics.iter().any(|multipoles| multipoles.cutoff.is_none());
-    if wanted == Arithmetic::Mixed && is_endless {
+    if wanted == Arithmetic::Mixed && lacks_cutoff {
         warnings.push("mixed precision needs cutoffs, so this system is computed in f64".into());
         return Arithmetic::F64;
     }
@@ -247,6 +237,11 @@ impl AmoebaSetup {
     /// A case file that repeats the run from any folder.
     pub fn resolved(&self) -> String {
         self.table.to_string()
+    }
+
+    /// Makes the resolved case name a `copy` of its `.dyn` file, if it has one.
+    pub fn name_dyn(&mut self, copy: &Path) {
+        self.table["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
     }
 
     /// All values that could make two jobs of a run differ, by dotted key. A drawn seed is left out, as jobs inherit it.
@@ -282,19 +277,18 @@ impl AmoebaSetup {
     pub fn velocities(&self, positions: &[[f64; 3]]) -> Vec<[f64; 3]> {
         let seed = self.method.map_or(0, |method| method.seed);
         let (sites, constraints) = (&self.model.sites, self.constraints());
+        let removes_inertia = self.method.and_then(|method| self.inertia_interval(method)).is_some();
         match &self.velocities {
             None => velocities::maxwell(sites, positions, self.temperature, constraints, seed),
             // Without a cell, the forces give the atoms no spin that they do not start with.
-            Some(given)
-                if constraints > 3 && self.method.and_then(|method| self.inertia_interval(method)).is_some() =>
-            {
+            Some(given) if constraints > 3 && removes_inertia => {
                 velocities::without_inertia(given, sites, positions, true)
             }
             Some(given) => given.clone(),
         }
     }
 
-    /// The steps between removals of the total momentum. Friction and restraints exchange it, and so it stays.
+    /// The steps between removals of the total momentum, unless friction or restraints keep it from being conserved.
     pub fn inertia_interval(&self, method: DynamicsMethod) -> Option<u64> {
         let is_isolated = self.model.restraints.is_empty() && self.constraints() > 0;
         Some(method.remove_inertia).filter(|&steps| steps > 0 && is_isolated)
@@ -302,7 +296,7 @@ impl AmoebaSetup {
 
     /// The line of the log on the seed, if the run has a use for one.
     pub fn describe_seed(&self) -> Option<String> {
-        let is_used = self.temperature > 0.0 || self.method?.has_thermostat();
+        let is_used = self.temperature > 0.0 || self.method?.heat.is_some();
         let Inheritance { seed, is_drawn, .. } = self.inheritance.filter(|_| is_used)?;
         let advice = format!(", drawn at random; `randomseed {seed}` or the run's case.toml repeats the run");
         Some(format!("random seed: {seed}{}", if is_drawn { &advice } else { "" }))

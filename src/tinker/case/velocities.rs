@@ -21,17 +21,14 @@ pub fn maxwell(
         |(id, site): (u64, &AmoebaSite)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
     let drawn: Vec<_> = (1..).zip(sites).map(draw).collect();
     let velocities = without_inertia(&drawn, sites, positions, constraints > 3);
-    let twice_kinetic: f64 = sites
-        .iter()
-        .zip(&velocities)
-        .map(|(site, &velocity)| UNITS.inertia * site.mass * Vector(velocity).squared())
-        .sum();
+    let of_atom = |(site, &velocity): (&AmoebaSite, &[f64; 3])| UNITS.inertia * site.mass * Vector(velocity).squared();
+    let twice_kinetic: f64 = sites.iter().zip(&velocities).map(of_atom).sum();
     let wanted = (3 * sites.len() as u64).saturating_sub(constraints) as f64 * UNITS.boltzmann * temperature;
     let factor = if twice_kinetic > 1e-12 { (wanted / twice_kinetic).sqrt() } else { 0.0 };
     velocities.into_iter().map(|velocity| (Vector(velocity) * factor).0).collect()
 }
 
-/// The `given` velocities less that of the centre of mass and, if it `stops_spin`, less the rotation about that.
+/// The `given` velocities without the motion of the centre of mass and, if it `stops_spin`, the rotation about it.
 pub fn without_inertia(
     given: &[[f64; 3]],
     sites: &[AmoebaSite],

@@ -13,7 +13,7 @@ pub struct KeyValue<T> {
     pub place: String,
 }
 
-/// FortranThe settings of a run. Words are in lower case, and times in picoseconds.
+/// The settings of a run. Words are in lower case, and times in picoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunControl {
     pub integrator: Option<KeyValue<String>>,
@@ -40,7 +40,6 @@ pub struct RunControl {
     pub pressure_shape: Option<KeyValue<String>>,
     /// Steps between removals of the overall motion, or 0 for none.
     pub remove_inertia: Option<u64>,
-    pub list_buffer: Option<f64>,
     pub most_iterations: Option<u64>,
     pub printout: Option<u64>,
     /// Whether `dcd-archive` asks for DCD in place of an `.arc` file.
@@ -65,6 +64,7 @@ impl RunControl {
         let flagged = |word, value| keywords.last(word).map(|record| given(record, value));
         let count = |word, least| keywords.whole(word, least..=i64::MAX as u64);
         let shape = named("pressure")?.filter(|shape: &KeyValue<String>| !shape.value.starts_with("iso"));
+        let shape_flag = flagged("aniso-pressure", "aniso").or(flagged("semiiso-pressure", "semi"));
         let frozen_axis =
             ["freeze-a-axis", "freeze-b-axis", "freeze-c-axis"].into_iter().find_map(|word| flagged(word, word));
         let placed = |word| -> Result<_> {
@@ -72,6 +72,8 @@ impl RunControl {
             Ok(found.map(|(value, record)| KeyValue { value, place: record.place() }))
         };
         let order = |word| keywords.last(word).map(KeywordLine::order);
+        // The neighbour lists have a skin of their own, so this is only checked.
+        keywords.not_negative("list-buffer")?;
         Ok(Self {
             integrator: named("integrator")?,
             thermostat: named("thermostat")?,
@@ -86,12 +88,8 @@ impl RunControl {
             volume_move: keywords.positive("volume-move")?,
             volume_trial: count("volume-trial", 1)?,
             volume_scale: named("volume-scale")?,
-            pressure_shape: flagged("aniso-pressure", "aniso")
-                .or(flagged("semiiso-pressure", "semi"))
-                .or(shape)
-                .or(frozen_axis),
+            pressure_shape: shape_flag.or(shape).or(frozen_axis),
             remove_inertia: count("remove-inertia", 0)?,
-            list_buffer: keywords.not_negative("list-buffer")?,
             most_iterations: count("maxiter", 0)?,
             printout: count("printout", 0)?,
             is_dcd: order("dcd-archive") > order("archive"),

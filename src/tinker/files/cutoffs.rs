@@ -33,9 +33,8 @@ pub fn electrostatic(system: &Structure) -> Result<(Option<f64>, Option<Ewald>)>
     let keywords = system.keywords;
     let Some(record) = keywords.last("ewald") else { return Ok((cutoff(system, "mpole-cutoff", PLAIN_CUTOFF)?, None)) };
     let (Some(cell), Some(cutoff)) = (system.cell, cutoff(system, "ewald-cutoff", EWALD_CUTOFF)?) else {
-        return Err(
-            record.error("needs a periodic cell: give `a-axis`, or a cell on the second line of the coordinates")
-        );
+        let advice = "give `a-axis`, or a cell on the second line of the coordinates";
+        return Err(record.error(format_args!("needs a periodic cell: {advice}")));
     };
     // As in Tinker, the keywords for the multipoles do not reach the polarization.
     let splitting = |alpha, order| -> Result<_> {
@@ -71,11 +70,10 @@ fn cutoff(system: &Structure, word: &str, default: f64) -> Result<Option<f64>> {
         let (word, place) =
             record.map_or((word, system.geometry.origin.clone()), |record| (record.word, record.place()));
         let (whose, largest) = (if given.is_some() { "the" } else { "the default" }, (largest * 1e3).floor() / 1e3);
-        return Err(Error::input(format!(
-            "the box is {width:.3} angstrom between opposite faces, less than twice {whose} `{word}` of \
-             {cutoff:?}; the largest cutoff that fits is {largest}"
-        ))
-        .at_place(place));
+        let finding =
+            format!("the box is {width:.3} angstrom between opposite faces, less than twice {whose} `{word}`");
+        let message = format!("{finding} of {cutoff:?}; the largest cutoff that fits is {largest}");
+        return Err(Error::input(message).at_place(place));
     }
     Ok(Some(cutoff))
 }

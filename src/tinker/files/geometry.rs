@@ -21,7 +21,7 @@ const OVERLONG_BOND: f64 = 5.0;
 /// One frame of an `.xyz` or `.arc` file, in angstrom.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct XyzFrame {
-    /// The file, for messages.
+    /// The name of the file, for messages.
     pub origin: String,
     pub title: String,
     pub names: Vec<String>,
@@ -50,10 +50,8 @@ impl XyzFrame {
         let lengths = bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a + 1, b + 1));
         match lengths.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((length, a, b)) if length > OVERLONG_BOND && error.kind() == ErrorKind::Solution => {
-                Error::input(format!(
-                    "the bond between atoms {a} and {b} is {length:.2} angstrom long, too long for its forces to be \
-                 computed; correct their coordinates or their bonds"
-                ))
+                let advice = "too long for its forces to be computed; correct their coordinates or their bonds";
+                Error::input(format!("the bond between atoms {a} and {b} is {length:.2} angstrom long, {advice}"))
             }
             _ => error,
         }

@@ -99,17 +99,10 @@ impl Keywords {
             }
             let mut values = words(&lines.line);
             let (first, line) = (values.next().unwrap_or_default(), lines.number);
-            let record = |word, text: &str| KeywordLine {
-                word,
-                text: text.into(),
-                rows: vec![],
-                file: file.clone(),
-                line,
-                layer,
-                file_number,
-            };
+            let (file, rows) = (file.clone(), Vec::new());
+            let record = |word, text: String| KeywordLine { word, text, rows, file, line, layer, file_number };
             if let Some(head) = records.last_mut().filter(|_| takes_rows && is_numeric(first)) {
-                head.rows.push(record(head.word, &lines.line));
+                head.rows.push(record(head.word, lines.line.clone()));
                 continue;
             }
             takes_rows = false;
@@ -117,22 +110,22 @@ impl Keywords {
                 Some((_, KeywordKind::Ignored)) => {}
                 Some((word, kind)) if layer != Layer::Parameters || is_record(kind, values.rest()) => {
                     takes_rows = matches!(word, "multipole" | "tortors");
-                    records.push(record(word, values.rest()));
+                    records.push(record(word, values.rest().into()));
                 }
                 None if layer != Layer::Parameters && first.contains(char::is_alphabetic) => {
-                    if let Some(cure) = objection(first, values.rest()) {
-                        return Err(lines.locate(malformed(format!("{} is no keyword; {cure}", quoted(first)))));
+                    if let Some(advice) = objection(first, values.rest()) {
+                        return Err(lines.locate(malformed(format!("{} is no keyword; {advice}", quoted(first)))));
                     }
                     let word = first.to_lowercase();
                     if self.unknown.len() <= MOST_NAMED && self.unknown.iter().all(|(known, _)| *known != word) {
-                        self.unknown.push((word, format!("{file}:{line}")));
+                        self.unknown.push((word, format!("{}:{line}", lines.name)));
                     }
                 }
                 _ => {}
             }
         }
         records.into_iter().for_each(|record| self.records.entry(record.word).or_default().push(record));
-        self.records.values_mut().for_each(|records| records.sort_by_key(KeywordLine::order));
+        self.records.values_mut().for_each(|records| records.sort_unstable_by_key(KeywordLine::order));
         if layer == Layer::Parameters {
             self.parameters.push(lines.name);
         }
@@ -202,11 +195,8 @@ fn named_file(record: &KeywordLine, folder: &Path) -> Result<Option<PathBuf>> {
     match find_parameters(name, folder).or_else(|| find_parameters(&name.replace('\\', "/"), folder)) {
         None if !name.eq_ignore_ascii_case("none") => {
             let path = folder.join(name);
-            let cause = Cause::MissingFile(path.clone());
-            Err(record.error_of(
-                cause,
-                format_args!("names {}, but there is no such file, with or without .prm", path.display()),
-            ))
+            let message = format!("names {}, but there is no such file, with or without .prm", path.display());
+            Err(record.error_of(Cause::MissingFile(path), message))
         }
         found => Ok(found),
     }

@@ -14,7 +14,6 @@ mod restraints;
 mod rings;
 mod spelling;
 mod structure;
-mod switches;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -69,9 +68,9 @@ pub fn assign(geometry: &XyzFrame, keywords: &Keywords) -> Result<AssignedModel>
 
 fn electrostatics(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Electrostatics>> {
     let keywords = system.keywords;
-    let has_permanent = system.switches.is_on("multipoleterm");
+    let has_permanent = system.is_on("multipoleterm");
     (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);
-    if !(has_permanent || system.switches.is_on("polarizeterm")) || !system.has_records("multipole") {
+    if !(has_permanent || system.is_on("polarizeterm")) || !system.has_records("multipole") {
         return Ok(None);
     }
     multipoles::assign(system, sites)?;

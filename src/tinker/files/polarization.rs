@@ -20,7 +20,7 @@ struct Definition {
 /// Gives the `sites` their polarizabilities and groups. The preconditioner reaches no further than the `cutoff`.
 pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>) -> Result<Option<Polarization>> {
     let keywords = system.keywords;
-    if !system.switches.is_on("polarizeterm") || !system.has_records("polarize") {
+    if !system.is_on("polarizeterm") || !system.has_records("polarize") {
         return Ok(None);
     }
     let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
@@ -102,10 +102,9 @@ fn definition(values: &mut LineValues) -> Result<Definition> {
 }
 
 fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
+    let message = "asks for a damping of its own for the direct field (AMOEBA+), which is not supported";
     match values.optional("a damping constant")? {
-        Some(constant) if constant != 0.0 => Err(values
-            .record
-            .unsupported("asks for a damping of its own for the direct field (AMOEBA+), which is not supported")),
+        Some(constant) if constant != 0.0 => Err(values.record.unsupported(message)),
         _ => Ok(()),
     }
 }
@@ -114,10 +113,8 @@ fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
 fn group(system: &Structure, partners: &[&[u32]], sites: &mut [AmoebaSite]) {
     let lists = |atom: AtomIndex, other: AtomIndex| partners[atom as usize].contains(&system.kind(other));
     if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
-        let atoms = system.describe(&bond);
-        system.warn(format!(
-            "{atoms} share a polarization group, though only one `polarize` record lists the other type"
-        ));
+        let cause = "though only one `polarize` record lists the other type";
+        system.warn(format!("{} share a polarization group, {cause}", system.describe(&bond)));
     }
     let mut reached = Vec::new();
     for lowest in system.atoms() {

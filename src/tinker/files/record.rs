@@ -7,6 +7,7 @@ use crate::input::atom_files::lines::{integer, positive, quoted, real};
 use std::fmt::Display;
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 use std::sync::Arc;
 
 /// The source of a line. Each layer overrides those before it.
@@ -47,7 +48,6 @@ impl KeywordLine {
         self.error_of(Cause::Value, what)
     }
 
-    /// An error for a line that asks for what is not supported.
     pub fn unsupported(&self, what: impl Display) -> Error {
         self.error_of(Cause::Unsupported, what)
     }
@@ -142,11 +142,7 @@ impl<'a> LineValues<'a> {
         }
     }
 
-    pub fn whole<T: std::str::FromStr + PartialOrd + Display>(
-        &mut self,
-        what: &str,
-        range: RangeInclusive<T>,
-    ) -> Result<T> {
+    pub fn whole<T: FromStr + PartialOrd + Display>(&mut self, what: &str, range: RangeInclusive<T>) -> Result<T> {
         self.parse(what, |word, what| integer(word, what, range))
     }
 
@@ -162,7 +158,7 @@ impl<'a> LineValues<'a> {
 
     pub fn several<const N: usize, T: Copy + Default>(
         &mut self,
-        mut one: impl FnMut(&mut Self) -> Result<T>,
+        one: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<[T; N]> {
         let mut all = [T::default(); N];
         for value in &mut all {

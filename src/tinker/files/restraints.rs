@@ -14,7 +14,7 @@ const EMPTY: &str = "~";
 
 pub fn assign(system: &Structure) -> Result<Vec<Restraint>> {
     let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
-    for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
+    for record in system.keywords.all("restrain-position").iter().filter(|_| system.is_on("restrainterm")) {
         let fields = record.text.trim_start_matches([',', ' ', '\t']).split(',');
         let text = Vec::from_iter(fields.map(|field| if field.trim().is_empty() { EMPTY } else { field })).join(" ");
         let mut values = record.values_of(&text);

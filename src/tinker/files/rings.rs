@@ -18,12 +18,8 @@ pub struct RingTables<'a, const N: usize, T> {
 }
 
 impl<'a, const N: usize, T> RingTables<'a, N, T> {
-    pub fn read(
-        system: &'a Structure,
-        word: &'static str,
-        parse: impl Fn(&mut LineValues) -> Result<T>,
-    ) -> Result<Self> {
-        let table = |size| Ok((size, ParameterTable::read(system.keywords, &format!("{word}{size}"), &parse)?));
+    pub fn read(system: &'a Structure, word: &'static str, parse: fn(&mut LineValues) -> Result<T>) -> Result<Self> {
+        let table = |size| Ok((size, ParameterTable::read(system.keywords, &format!("{word}{size}"), parse)?));
         let mut rings = (N.max(3)..=LARGEST_RING).map(table).collect::<Result<Vec<_>>>()?;
         let has_all_sizes = rings.iter().all(|(_, table)| !table.is_empty());
         rings.retain(|(_, table)| !table.is_empty());
@@ -76,11 +72,10 @@ fn closes(system: &Structure, path: &mut Vec<AtomIndex>, size: usize) -> bool {
         return ahead.contains(&path[0]);
     }
     ahead.iter().any(|next| {
-        !path.contains(next) && {
-            path.push(*next);
-            let is_closed = closes(system, path, size);
-            path.pop();
-            is_closed
-        }
+        let is_new = !path.contains(next);
+        path.push(*next);
+        let is_closed = is_new && closes(system, path, size);
+        path.pop();
+        is_closed
     })
 }

@@ -3,10 +3,10 @@
 use super::geometry::XyzFrame;
 use super::keywords::Keywords;
 use super::record::{KeywordLine, LineValues};
-use super::switches::Switches;
 use super::table::{ParameterTable, reversed};
 use super::text::words;
 use super::unsupported::{self, Affected};
+use super::vocabulary::{NONBONDED_TERMS, OTHER_TERMS, VALENCE_TERMS};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::AtomIndex;
@@ -30,24 +30,25 @@ pub enum KeyedBy {
 pub struct Structure<'a> {
     pub geometry: &'a XyzFrame,
     pub keywords: &'a Keywords,
-    pub switches: Switches,
     pub cell: Option<Cell>,
     pub classes: Vec<u32>,
     pub atomic_numbers: Vec<u8>,
     pub masses: Vec<f64>,
     pub warnings: RefCell<Vec<String>>,
+    /// The terms that are switched off, such as `bondterm`.
+    terms_off: HashSet<&'static str>,
     /// The types and classes that some atom has.
     present: HashSet<(KeyedBy, u32)>,
 }
 
 impl<'a> Structure<'a> {
     pub fn new(geometry: &'a XyzFrame, keywords: &'a Keywords) -> Result<Self> {
-        let switches = Switches::read(keywords)?;
+        let terms_off = terms_off(keywords)?;
         let (cell, warnings) = (keywords.cell(geometry)?, keywords.warnings().into());
         let (classes, atomic_numbers, masses) = Default::default();
         let present = geometry.types.iter().map(|&kind| (KeyedBy::Type, kind)).collect();
         let mut system =
-            Self { geometry, keywords, switches, cell, classes, atomic_numbers, masses, warnings, present };
+            Self { geometry, keywords, terms_off, cell, classes, atomic_numbers, masses, warnings, present };
         system.define_atoms()?;
         system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
         if let Some(error) = unsupported::refusal(&system, Affected::Energy) {
@@ -109,9 +110,9 @@ impl<'a> Structure<'a> {
             None => position.map(|x| (x / RESOLUTION).round() as i64),
             Some(cell) => {
                 let (fractions, steps) = (cell.fractional(position), cell.lengths().map(|l| (l / RESOLUTION).ceil()));
-                [0, 1, 2].map(|axis| {
-                    ((fractions[axis] * steps[axis]).round() as i64).rem_euclid(steps[axis].max(1.0) as i64)
-                })
+                let wrapped =
+                    |a: usize| ((fractions[a] * steps[a]).round() as i64).rem_euclid(steps[a].max(1.0) as i64);
+                [0, 1, 2].map(wrapped)
             }
         };
         let mut points: Vec<_> = self.geometry.positions.iter().map(|&position| point(position)).zip(0..).collect();
@@ -132,6 +133,10 @@ impl<'a> Structure<'a> {
     /// The records of a keyword that the structure [may use](Self::may_use).
     pub fn usable(&self, word: &str, count: usize, keyed_by: KeyedBy) -> impl Iterator<Item = &'a KeywordLine> {
         self.keywords.all(word).iter().filter(move |record| self.may_use(record, count, keyed_by))
+    }
+
+    pub fn is_on(&self, term: &str) -> bool {
+        !self.terms_off.contains(term)
     }
 
     pub fn atoms(&self) -> std::ops::Range<AtomIndex> {
@@ -239,4 +244,26 @@ fn definition(values: &mut LineValues) -> Result<(Option<u32>, u8, f64)> {
     let tail = record.text.splitn(3, '"').nth(2).ok_or_else(|| record.error("lacks a description in double quotes"))?;
     let mut values = record.values_of(tail);
     Ok((class, values.whole("the atomic number", 0..=u8::MAX)?, values.positive("the mass")?))
+}
+
+/// Reads switches such as `vdwterm none`. They act in their order, so `bondterm only` and `angleterm` leave two terms.
+fn terms_off(keywords: &Keywords) -> Result<HashSet<&'static str>> {
+    let terms = || [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS].into_iter().flat_map(|terms| terms.split(' '));
+    let mut records: Vec<_> = terms().flat_map(|term| keywords.all(term)).collect();
+    records.sort_unstable_by_key(|record| record.order());
+    let mut off = HashSet::new();
+    for record in records {
+        match (record.word, record.option().map(|_| record.choice(&["none", "only"])).transpose()?) {
+            ("valenceterm", Some("none")) | ("nonbondterm", Some("only")) => off.extend(VALENCE_TERMS.split(' ')),
+            ("valenceterm", Some("only")) | ("nonbondterm", Some("none")) => off.extend(NONBONDED_TERMS.split(' ')),
+            (word, Some("none")) => off.extend([word]),
+            // Charge flux is part of the electrostatic terms, and outlasts an `only`.
+            (word, Some(_)) => {
+                off.extend(terms().filter(|&term| term != "chgflxterm"));
+                off.remove(word);
+            }
+            (word, None) => _ = off.remove(word),
+        }
+    }
+    Ok(off)
 }

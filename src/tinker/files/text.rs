@@ -6,7 +6,7 @@ use crate::error::Result;
 use std::io::BufRead;
 
 impl<R: BufRead> LineReader<R> {
-    /// Goes to the next line that has a word of this format, if there is one. An error has its place.
+    /// Goes to the next line that has a word outside a comment, if there is one. An error has its place.
     pub fn advance(&mut self) -> Result<bool> {
         while self.next_line().map_err(|error| self.locate(error))? {
             if words(&self.line).next().is_some() {

@@ -13,7 +13,7 @@ const MOST_POINTS: usize = 361;
 /// How far an angle may be from its grid point, in degrees. A table's angles have one decimal.
 const ROUNDING: f64 = 0.051;
 /// The largest difference between the energies at -180 and at 180 degrees, in kcal/mol.
-const LARGEST_SEAM: f64 = 1e-4;
+const LARGEST_JUMP: f64 = 1e-4;
 
 pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
     let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
@@ -75,12 +75,12 @@ fn surface(values: &mut LineValues) -> Result<TorsionSurface> {
         }
     }
     let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
-        return Err(
-            record.unsupported("is supported only with angles that go evenly from minus to plus at most 180 degrees")
-        );
+        let rule = "is supported only with angles that go evenly from minus to plus at most 180 degrees";
+        return Err(record.unsupported(rule));
     };
-    let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
-    if reaches == [180.0; 2] && seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
+    let mut opposite_edges = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
+    if reaches == [180.0; 2] && opposite_edges.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_JUMP)
+    {
         return Err(record.error("must have the same energies at -180 and at 180 degrees"));
     }
     Ok(TorsionSurface { points, reaches, energies })

@@ -69,12 +69,8 @@ fn series(values: &mut LineValues) -> Result<TorsionSeries> {
 fn search(table: &ParameterTable<4, TorsionSeries>, classes: [u32; 4]) -> Result<Option<TorsionSeries>> {
     let [a, b, c, d] = classes;
     let first = |classes| table.entries(classes).first();
-    let one_end = || {
-        [[0, b, c, d], [a, b, c, 0]]
-            .into_iter()
-            .filter_map(first)
-            .min_by_key(|entry| (std::cmp::Reverse(entry.record.layer), entry.record.order()))
-    };
+    let rank = |entry: &&TableEntry<4, _>| (std::cmp::Reverse(entry.record.layer), entry.record.order());
+    let one_end = || [[0, b, c, d], [a, b, c, 0]].into_iter().filter_map(first).min_by_key(rank);
     let entry = first([a, b, c, d]).or_else(one_end).or_else(|| first([0, b, c, 0]));
     Ok(entry.map(TableEntry::value).transpose()?.copied())
 }

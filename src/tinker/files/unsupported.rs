@@ -6,7 +6,9 @@ use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
 use super::vocabulary::KeywordKind;
 use crate::error::Error;
-use crate::input::atom_files::lines::real;
+use crate::input::text::real;
+use Affected::*;
+use EffectCondition::*;
 
 /// The results that a feature changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,24 +53,17 @@ pub struct TinkerFeature {
     condition: EffectCondition,
 }
 
+/// A feature that only a key file can ask for.
+const fn setting(name: &'static str, words: &'static str) -> TinkerFeature {
+    TinkerFeature { name, words, term: None, kind: KeywordKind::Setting, affected: Energy, condition: Always }
+}
+
+/// A feature that a parameter file can ask for too.
+const fn record(name: &'static str, words: &'static str) -> TinkerFeature {
+    TinkerFeature { kind: KeywordKind::Numbers, ..setting(name, words) }
+}
+
 impl TinkerFeature {
-    /// A feature that only a key file can ask for.
-    const fn setting(name: &'static str, words: &'static str) -> Self {
-        Self {
-            name,
-            words,
-            term: None,
-            kind: KeywordKind::Setting,
-            affected: Affected::Energy,
-            condition: EffectCondition::Always,
-        }
-    }
-
-    /// A feature that a parameter file can ask for too.
-    const fn record(name: &'static str, words: &'static str) -> Self {
-        Self { kind: KeywordKind::Numbers, ..Self::setting(name, words) }
-    }
-
     const fn of_term(self, term: &'static str) -> Self {
         Self { term: Some(term), ..self }
     }
@@ -82,98 +77,73 @@ impl TinkerFeature {
     }
 
     const fn by_class(self, classes: usize) -> Self {
-        self.when(EffectCondition::Constants(classes, KeyedBy::Class))
+        self.when(Constants(classes, KeyedBy::Class))
     }
 }
 
 pub const FEATURES: &[TinkerFeature] = &[
-    TinkerFeature::record("HIPPO's Pauli repulsion", "repulsion xrepulsion").of_term("repulsionterm").by_class(1),
-    TinkerFeature::record("HIPPO's dispersion", "dispersion").of_term("dispersionterm").by_class(1),
-    TinkerFeature::record("charge penetration (HIPPO, AMOEBA+)", "chgpen").by_class(1),
-    TinkerFeature::record("charge transfer (HIPPO, AMOEBA+)", "chgtrn").of_term("chgtrnterm").by_class(1),
-    TinkerFeature::record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
-    TinkerFeature::record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
-    TinkerFeature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
-    TinkerFeature {
-        kind: KeywordKind::Flag,
-        ..TinkerFeature::setting("a single set of induced dipoles", "d-equals-p")
-    }
-    .of_term("polarizeterm"),
-    TinkerFeature::setting("a choice of polarizable atoms", "polarizable")
-        .of_term("polarizeterm")
-        .when(EffectCondition::Selection),
+    record("HIPPO's Pauli repulsion", "repulsion xrepulsion").of_term("repulsionterm").by_class(1),
+    record("HIPPO's dispersion", "dispersion").of_term("dispersionterm").by_class(1),
+    record("charge penetration (HIPPO, AMOEBA+)", "chgpen").by_class(1),
+    record("charge transfer (HIPPO, AMOEBA+)", "chgtrn").of_term("chgtrnterm").by_class(1),
+    record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
+    record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
+    record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
+    TinkerFeature { kind: KeywordKind::Flag, ..setting("a single set of induced dipoles", "d-equals-p") }
+        .of_term("polarizeterm"),
+    setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Selection),
     // The other values choose among solvers that converge to the same dipoles.
-    TinkerFeature::setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
+    setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
         .of_term("polarizeterm")
-        .when(EffectCondition::Unless(&["1", "2", "5"])),
-    TinkerFeature::record("a model of point charges", "charge")
-        .of_term("chargeterm")
-        .when(EffectCondition::Constants(1, KeyedBy::Type)),
-    TinkerFeature::record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
+        .when(Unless(&["1", "2", "5"])),
+    record("a model of point charges", "charge").of_term("chargeterm").when(Constants(1, KeyedBy::Type)),
+    record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
         .of_term("dipoleterm")
-        .when(EffectCondition::Constants(2, KeyedBy::Type)),
-    TinkerFeature::record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
-    TinkerFeature::record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
-    TinkerFeature::record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
-    TinkerFeature::record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
-    TinkerFeature::record("a ligand field", "metal").of_term("metalterm"),
-    TinkerFeature::record("a special van der Waals law", "vdw14")
-        .of_term("vdwterm")
-        .when(EffectCondition::Replacement(1)),
-    TinkerFeature::record("a special van der Waals law", "hbond")
-        .of_term("vdwterm")
-        .when(EffectCondition::Replacement(2)),
-    TinkerFeature::record("a term of MM3", "electneg").by_class(3),
-    TinkerFeature::record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
-    TinkerFeature::setting("a pi system", "pisystem"),
-    TinkerFeature::setting("a neural network potential", "mlpot nnterm").when(EffectCondition::Unless(&["none"])),
-    TinkerFeature::setting("implicit solvent", "solvate").of_term("solvateterm"),
-    TinkerFeature::record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
-    TinkerFeature::record("an external field", "external-field").when(EffectCondition::UnlessZero),
-    TinkerFeature::setting(
+        .when(Constants(2, KeyedBy::Type)),
+    record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
+    record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
+    record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
+    record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
+    record("a ligand field", "metal").of_term("metalterm"),
+    record("a special van der Waals law", "vdw14").of_term("vdwterm").when(Replacement(1)),
+    record("a special van der Waals law", "hbond").of_term("vdwterm").when(Replacement(2)),
+    record("a term of MM3", "electneg").by_class(3),
+    record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
+    setting("a pi system", "pisystem"),
+    setting("a neural network potential", "mlpot nnterm").when(Unless(&["none"])),
+    setting("implicit solvent", "solvate").of_term("solvateterm"),
+    record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
+    record("an external field", "external-field").when(UnlessZero),
+    setting(
         "a restraint other than `restrain-position`",
         "restrain-distance restrain-angle restrain-torsion restrain-groups restrain-plane restrain-backbone \
         enforce-chirality basin wall",
     )
     .of_term("restrainterm"),
-    TinkerFeature::setting(
-        "a constraint",
-        "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane",
-    ),
-    TinkerFeature::setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane")
-        .changing(Affected::Motion),
-    TinkerFeature::setting("holding atoms still", "active").when(EffectCondition::Selection),
-    TinkerFeature::setting("holding atoms still", "inactive active-sphere sphere"),
-    TinkerFeature::setting("weights on the energies of groups", "group-select group-inter group-intra"),
-    TinkerFeature::setting(
-        "an alchemical change",
-        "lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda",
-    )
-    .when(EffectCondition::Lambda),
-    TinkerFeature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(EffectCondition::Lambda),
-    TinkerFeature::setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
-    TinkerFeature::setting("this kind of boundary", "octahedron dodecahedron"),
-    TinkerFeature::setting("this kind of boundary", "ewald-boundary").when(EffectCondition::With("ewald")),
-    TinkerFeature::setting("a smoothed or biased potential", "smoothing deform metadynamics"),
-    TinkerFeature::setting("a biased potential", "plumed colvars").changing(Affected::Dynamics),
-    TinkerFeature::setting("steered dynamics", "cvsmd cfsmd").changing(Affected::Dynamics),
-    TinkerFeature::setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2")
-        .changing(Affected::Dynamics),
-    TinkerFeature::setting("a quantum thermal bath", "qtb adqtb").changing(Affected::Dynamics),
-    TinkerFeature::setting("path integrals", "nbeads")
-        .changing(Affected::Dynamics)
-        .when(EffectCondition::Unless(&["1"])),
-    TinkerFeature::setting("a count of its own of the degrees of freedom", "degrees-freedom")
-        .changing(Affected::Dynamics)
-        .when(EffectCondition::UnlessZero),
-    TinkerFeature::setting("friction by exposed area", "friction-scaling")
-        .changing(Affected::Dynamics)
-        .when(EffectCondition::Stochastic),
+    setting("a constraint", "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane"),
+    setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane").changing(Motion),
+    setting("holding atoms still", "active").when(Selection),
+    setting("holding atoms still", "inactive active-sphere sphere"),
+    setting("weights on the energies of groups", "group-select group-inter group-intra"),
+    setting("an alchemical change", "lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda")
+        .when(Lambda),
+    setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(Lambda),
+    setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
+    setting("this kind of boundary", "octahedron dodecahedron"),
+    setting("this kind of boundary", "ewald-boundary").when(With("ewald")),
+    setting("a smoothed or biased potential", "smoothing deform metadynamics"),
+    setting("a biased potential", "plumed colvars").changing(Dynamics),
+    setting("steered dynamics", "cvsmd cfsmd").changing(Dynamics),
+    setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2").changing(Dynamics),
+    setting("a quantum thermal bath", "qtb adqtb").changing(Dynamics),
+    setting("path integrals", "nbeads").changing(Dynamics).when(Unless(&["1"])),
+    setting("a count of its own of the degrees of freedom", "degrees-freedom").changing(Dynamics).when(UnlessZero),
+    setting("friction by exposed area", "friction-scaling").changing(Dynamics).when(Stochastic),
 ];
 
 /// The error for the first line that asks for a feature that changes the `affected` results, if there is one.
 pub fn refusal(system: &Structure, affected: Affected) -> Option<Error> {
-    let is_on = |feature: &&TinkerFeature| feature.term.is_none_or(|term| system.switches.is_on(term));
+    let is_on = |feature: &&TinkerFeature| feature.term.is_none_or(|term| system.is_on(term));
     FEATURES.iter().filter(|feature| feature.affected == affected).filter(is_on).find_map(|feature| {
         let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
         let first =
@@ -186,26 +156,24 @@ impl EffectCondition {
     fn holds(self, system: &Structure, record: &KeywordLine) -> bool {
         let keywords = system.keywords;
         let is_last = keywords.last(record.word).is_some_and(|last| last.order() == record.order());
-        let numbers = || words(&record.text).take_while(|word| is_numeric(word)).map(|word| real(word, "").ok());
+        let numbers = || words(&record.text).take_while(|word| is_numeric(word)).map(real);
         let is_zero_from = |first: usize| numbers().skip(first).all(|number| number == Some(0.0));
         match self {
-            Self::Always => true,
-            Self::Constants(count, keyed_by) => system.may_use(record, count, keyed_by) && !is_zero_from(count),
-            Self::Replacement(count) => {
+            Always => true,
+            Constants(count, keyed_by) => system.may_use(record, count, keyed_by) && !is_zero_from(count),
+            Replacement(count) => {
                 [KeyedBy::Class, KeyedBy::Type].into_iter().any(|keyed_by| system.may_use(record, count, keyed_by))
             }
-            Self::UnlessZero => is_last && !is_zero_from(0),
-            Self::Unless(harmless) => is_last && record.option().is_none_or(|value| !harmless.contains(&&*value)),
-            Self::Lambda => {
+            UnlessZero => is_last && !is_zero_from(0),
+            Unless(harmless) => is_last && record.option().is_none_or(|value| !harmless.contains(&&*value)),
+            Lambda => {
                 let has_ligand = ["ligand", "ligand1", "ligand2"].into_iter().any(|word| keywords.has(word));
                 let has_bonds = record.word != "tors-lambda" || keywords.has("rotatable-bond");
                 is_last && has_ligand && has_bonds && numbers().next() != Some(Some(1.0))
             }
-            Self::Selection => !selects_all(keywords.all(record.word), system.masses.len()),
-            Self::With(word) => keywords.has(word),
-            Self::Stochastic => {
-                keywords.last("integrator").and_then(KeywordLine::option).as_deref() == Some("stochastic")
-            }
+            Selection => !selects_all(keywords.all(record.word), system.masses.len()),
+            With(word) => keywords.has(word),
+            Stochastic => keywords.last("integrator").and_then(KeywordLine::option).as_deref() == Some("stochastic"),
         }
     }
 }

@@ -40,7 +40,7 @@ pub fn assign(system: &Structure) -> Result<Valence> {
 /// Tinker's own factor, the keyword `word`, is for an energy in this `power` of an angle in degrees.
 pub fn unit(system: &Structure, term: &str, word: &str, power: i32) -> Result<Option<f64>> {
     let factor = system.keywords.real(word)?.map_or(1.0, |unit| unit * 1f64.to_degrees().powi(power));
-    Ok(system.switches.is_on(term).then_some(factor))
+    Ok(system.is_on(term).then_some(factor))
 }
 
 fn series<const N: usize>(system: &Structure, term: &str) -> Result<[f64; N]> {

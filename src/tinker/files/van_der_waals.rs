@@ -13,15 +13,13 @@ pub const MOST_CLASSES: usize = 2048;
 
 pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<VanDerWaals>> {
     let keywords = system.keywords;
-    if !system.switches.is_on("vdwterm") || !system.has_records("vdw") {
+    if !system.is_on("vdwterm") || !system.has_records("vdw") {
         return Ok(None);
     }
-    let law = "there is no `vdwtype buffered-14-7`, and Tinker's default, lennard-jones, is not supported";
+    let missing = "there is no `vdwtype buffered-14-7`, and Tinker's default, lennard-jones, is not supported";
     let source = &keywords.all("vdw")[0].file;
-    keywords
-        .last("vdwtype")
-        .ok_or_else(|| Error::new(Cause::Unsupported, law).at_place(source))?
-        .choice(&["buffered-14-7"])?;
+    let law = keywords.last("vdwtype").ok_or_else(|| Error::new(Cause::Unsupported, missing).at_place(source))?;
+    law.choice(&["buffered-14-7"])?;
     let is_by_type = keywords.choice("vdwindex", &["class", "type"])? == "type";
     let to_minimum =
         if keywords.choice("radiustype", &["r-min", "sigma"])? == "sigma" { 2f64.powf(1.0 / 6.0) } else { 1.0 };

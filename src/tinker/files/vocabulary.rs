@@ -112,16 +112,15 @@ const IGNORED: [&str; 5] = [
 ];
 
 pub static KEYWORDS: LazyLock<BTreeMap<&str, KeywordKind>> = LazyLock::new(|| {
-    let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, KeywordKind::Flag));
-    let lists = [
-        (NUMBERS, KeywordKind::Numbers),
-        (CHOICES, KeywordKind::Choice),
-        (SETTINGS, KeywordKind::Setting),
-        (SAVES, KeywordKind::Setting),
-    ];
-    let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, KeywordKind::Ignored)));
-    let lists = lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind)));
-    lists.flat_map(|(words, kind)| words.split(' ').map(move |word| (word, kind))).collect()
+    use KeywordKind::*;
+    let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, Flag));
+    let lists = [(NUMBERS, Numbers), (CHOICES, Choice), (SETTINGS, Setting), (SAVES, Setting)];
+    let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, Ignored)));
+    let mut keywords = BTreeMap::new();
+    for (words, kind) in lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind))) {
+        keywords.extend(words.split(' ').map(|word| (word, kind)));
+    }
+    keywords
 });
 
 /// `word` in lower case and with hyphens for underscores, since Tinker accepts either.

@@ -3,14 +3,12 @@
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
-use crate::forcefield::amoeba;
-use crate::forcefield::amoeba::{AmoebaModel, TERMS};
+use crate::forcefield::amoeba::{self, AmoebaModel, TERMS};
 use crate::job::as_map;
 use crate::particles::{Arithmetic, EnergyVirial};
 use crate::simulation::gather_vectors;
 use crate::tinker::case::arithmetic;
-use crate::tinker::files as tinker;
-use crate::tinker::files::{AssignedModel, Keywords, XyzFrame, XyzFrames};
+use crate::tinker::files::{self as tinker, AssignedModel, Keywords, XyzFrame, XyzFrames};
 use crate::tinker::simulation::engine_settings;
 use serde::Serialize;
 use std::path::Path;
@@ -24,7 +22,7 @@ pub struct Analysis {
     pub energy: Vec<(&'static str, f64)>,
     pub forces: Vec<[f64; 3]>,
     pub induced_dipoles: Vec<[f64; 3]>,
-    /// Tinker's second set of induced dipoles, which answers the field that has the p-scale factors.
+    /// Tinker's second set of induced dipoles, which the field with the p-scale factors induces.
     induced_dipoles_p: Vec<[f64; 3]>,
     /// The derivative of the energy by the strain.
     virial: [[f64; 3]; 3],
@@ -44,9 +42,8 @@ struct PresentTerm {
     count: Option<usize>,
 }
 
-fn present_terms(
-    AmoebaModel { valence, van_der_waals, electrostatics, restraints, .. }: &AmoebaModel,
-) -> Vec<PresentTerm> {
+fn present_terms(model: &AmoebaModel) -> Vec<PresentTerm> {
+    let AmoebaModel { valence, van_der_waals, electrostatics, restraints, .. } = model;
     let present = |name| {
         let listed = |title, count: usize| (count > 0).then_some(PresentTerm { name, title, count: Some(count) });
         let paired = |title, is_present: bool| is_present.then_some(PresentTerm { name, title, count: None });
@@ -71,8 +68,8 @@ fn present_terms(
 }
 
 /// The energy of each term that the model has.
-pub fn terms(model: &AmoebaModel, tally: &EnergyVirial) -> Vec<(&'static str, f64)> {
-    present_terms(model).iter().map(|term| (term.name, tally.named(term.name))).collect()
+pub fn terms(model: &AmoebaModel, sums: &EnergyVirial) -> Vec<(&'static str, f64)> {
+    present_terms(model).iter().map(|term| (term.name, sums.named(term.name))).collect()
 }
 
 impl Analysis {
@@ -85,20 +82,20 @@ impl Analysis {
         arithmetic: Arithmetic,
     ) -> Result<Self> {
         let comm = &machine.comm;
-        let mut roll = amoeba::roll(comm, model, positions, cell)?;
-        let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &roll, 0, Vec::new())?;
-        let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.energy_virial()?);
-        dynamics.collect(&mut roll)?;
-        let dipoles = amoeba::dipoles(&mut dynamics, &roll)?;
+        let mut host = amoeba::roll(comm, model, positions, cell)?;
+        let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &host, 0, Vec::new())?;
+        let (pcg_iterations, sums) = (dynamics.statistics().iterations, dynamics.energy_virial()?);
+        dynamics.collect(&mut host)?;
+        let dipoles = amoeba::dipoles(&mut dynamics, &host)?;
         let [induced_dipoles, induced_dipoles_p] =
             [0, 1].map(|set| gather_vectors(comm, dipoles.iter().map(|sets| sets[set]).collect()));
-        let [xx, yy, zz, xy, xz, yz] = tally.virial.map(|part| 0.0 - part);
+        let [xx, yy, zz, xy, xz, yz] = sums.virial.map(|part| 0.0 - part);
         let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
         let present = present_terms(model);
         let listed = present.iter().filter_map(|term| Some((term.name, term.count?)));
         Ok(Self {
-            energy: [vec![("total", tally.total())], terms(model, &tally)].concat(),
-            forces: gather_vectors(comm, roll.atoms.iter().map(|atom| atom.force).collect()),
+            energy: [vec![("total", sums.total())], terms(model, &sums)].concat(),
+            forces: gather_vectors(comm, host.atoms.iter().map(|atom| atom.force).collect()),
             induced_dipoles,
             induced_dipoles_p,
             virial: [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]],

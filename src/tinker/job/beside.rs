@@ -1,5 +1,4 @@
-//! Puts results where Tinker's users look for them, beside the coordinates. The output folder has them too. Only rank 0
-//! calls these functions.
+//! Copies results to where Tinker's users look for them, beside the coordinates. Only rank 0 calls these functions.
 
 use super::stages::dyn_beside;
 use crate::error::{Context, Result};
@@ -43,9 +42,8 @@ pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs:
         if name.is_file() && !must_stay {
             // A link to the trajectory of this stage or an earlier one becomes a file, which its user can rename or keep.
             if is_trajectory {
-                fs::remove_file(&name)
-                    .and_then(|()| fs::File::create(&name))
-                    .or_system(format_args!("cannot write {}", name.display()))?;
+                let emptied = fs::remove_file(&name).and_then(|()| fs::File::create(&name));
+                emptied.or_system(format_args!("cannot write {}", name.display()))?;
             } else if fs::read_link(&name).is_ok_and(|target| target.file_name() == trajectory.file_name()) {
                 folder.record.replace_link_by_copy(&name)?;
             }
@@ -57,8 +55,7 @@ pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs:
     let restart = dyn_beside(xyz);
     match folder.record.copy(&folder.path.join(names::LAST_DYN), &restart) {
         Ok(()) => info!("the next `dynamic` goes on from {}", restart.display()),
-        // If there is no NAME.dyn, as in a folder that cannot be written, no later stage can start from the wrong
-        // state.
+        // Without a NAME.dyn, as in a read-only folder, no later stage can start from the wrong state.
         Err(error) if !restart.exists() => warn!("{error}; the last state is in {}", folder.path.display()),
         Err(error) => return Err(error),
     }

@@ -29,7 +29,7 @@ pub fn nanoseconds_per_day(dt: f64, seconds_per_step: f64) -> f64 {
 }
 
 struct AmoebaJob<'a> {
-    recipe: &'a AmoebaCase,
+    case: &'a AmoebaCase,
     simulation: AmoebaSimulation,
     recorder: AmoebaRecorder<'a>,
     /// If the job is a stage of `dynamic`, the coordinate file beside which it leaves its results.
@@ -54,10 +54,10 @@ impl AmoebaJob<'_> {
     }
 
     /// Writes the last state, and puts the results beside the coordinates if Tinker would. A minimisation that was
-    /// stuck has a `shortfall`, which fails the job.
-    fn finish_run(&mut self, shortfall: Option<String>) -> Result<()> {
+    /// stuck gives the text of its `failure`, which fails the job.
+    fn finish_run(&mut self, failure: Option<String>) -> Result<()> {
         let path = self.recorder.write_last_state(&mut self.simulation)?;
-        if let Some(text) = shortfall {
+        if let Some(text) = failure {
             return Err(Error::solution(format!("{text}; the lowest point is in {}", path.display())));
         }
         let (folder, setup) = (self.recorder.shared.folder, &self.simulation.setup);
@@ -66,7 +66,7 @@ impl AmoebaJob<'_> {
                 let trajectory = recorder::trajectory_name(setup).map(|name| folder.path.join(name));
                 return beside::end_stage(folder, xyz, trajectory.as_deref(), &setup.files);
             }
-            self.recipe.beside.iter().for_each(|xyz| beside::next_version(folder, xyz, self.is_resumed));
+            self.case.beside.iter().for_each(|xyz| beside::next_version(folder, xyz, self.is_resumed));
             Ok(())
         })
     }
@@ -82,16 +82,16 @@ impl Job for AmoebaJob<'_> {
         if !std::mem::replace(&mut self.has_begun, true) {
             return self.begin_phase().map(Some);
         }
-        let (is_last, mut shortfall) = (is_in_last_phase(&self.simulation), None);
+        let (is_last, mut failure) = (is_in_last_phase(&self.simulation), None);
         if self.simulation.method().is_none() {
-            match self.simulation.verdict() {
-                (text, Some(true)) if is_last => shortfall = Some(text),
+            match self.simulation.minimization_report() {
+                (text, Some(true)) if is_last => failure = Some(text),
                 (text, Some(_)) => warn!("{text}"),
                 (text, None) => info!("{text}"),
             }
         }
         if is_last {
-            return self.finish_run(shortfall).map(|()| None);
+            return self.finish_run(failure).map(|()| None);
         }
         self.simulation.start_dynamics()?;
         // The summary's speed is that of the dynamics.
@@ -147,7 +147,7 @@ impl Job for AmoebaJob<'_> {
         let (simulation, setup) = (&self.simulation, &self.simulation.setup);
         (summary.case, summary.physics) = (setup.name.clone(), "amoeba");
         summary.problem = particles::problem(&setup.settings(), setup.arithmetic, "real", simulation.atoms());
-        summary.results = simulation.particulars();
+        summary.results = simulation.minimization_summary();
         self.recorder.shared.summarize(summary, timers, "other");
         if let Some((method, seconds)) = simulation.method().zip(summary.seconds_per_step) {
             let (speed, iterations) =

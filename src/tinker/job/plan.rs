@@ -21,8 +21,8 @@ pub(super) fn checkpoint_bytes(setup: &AmoebaSetup) -> f64 {
 }
 
 /// Estimates what the case needs, and checks it and its files on the way.
-pub fn plan(recipe: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
-    let (sample, times) = recipe.sample();
+pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
+    let (sample, times) = case.sample();
     let setup = sample.load()?;
     let (model, atoms) = (&setup.model, setup.model.sites.len() as f64);
     let within = |cutoff: Option<f64>| match setup.geometry.cell.zip(cutoff) {

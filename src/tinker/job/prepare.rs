@@ -9,7 +9,7 @@ use crate::job::particles::{self, ParticleJobState, ResumeState};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, Resumption, log};
 use crate::output::checkpoint::particles::search;
 use crate::output::{Destination, EarlierResults, FolderClaim, names};
-use crate::tinker::case::{AmoebaCase, AmoebaSetup, Inheritance, ModelIdentity, SeedSource, sift_changes};
+use crate::tinker::case::{AmoebaCase, AmoebaSetup, Inheritance, ModelIdentity, SeedSource, filter_changes};
 use crate::tinker::files::describe_files;
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::path::{Path, PathBuf};
@@ -78,18 +78,18 @@ impl JobInput for AmoebaCase {
                     })?;
                 }
                 let is_resumed = resumed.is_some();
-                Ok(Box::new(AmoebaJob { recipe: self, simulation, recorder, stage_xyz, is_resumed, has_begun: false }))
+                Ok(Box::new(AmoebaJob { case: self, simulation, recorder, stage_xyz, is_resumed, has_begun: false }))
             }),
         }))
     }
 }
 
-/// Reads the files of `recipe`, and logs their names and the random seed: a new one, or that of the run which is resumed.
-fn load(recipe: &AmoebaCase, comm: &Communicator, destination: &Destination) -> Result<AmoebaSetup> {
+/// Reads the files of `case`, and logs their names and the random seed: a new one, or that of the run which is resumed.
+fn load(case: &AmoebaCase, comm: &Communicator, destination: &Destination) -> Result<AmoebaSetup> {
     let earlier =
         if destination.earlier == EarlierResults::Resume { inheritance(comm, &destination.path)? } else { None };
-    let origin = comm.on_root(|| Ok(earlier.map_or_else(SeedSource::draw, SeedSource::Earlier)))?;
-    let setup = comm.agree(recipe.load_from(origin))?;
+    let seed_source = comm.on_root(|| Ok(earlier.map_or_else(SeedSource::draw, SeedSource::Earlier)))?;
+    let setup = comm.agree(case.load_from(seed_source))?;
     let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
     files.into_iter().chain(setup.describe_seed()).for_each(|line| tracing::info!("{line}"));
     Ok(setup)
@@ -111,16 +111,16 @@ fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>
 /// Refuses the changes that a resumed job cannot apply. Gives the clock of a finished run to which it adds nothing, and
 /// otherwise logs the checkpoint.
 fn check_changes(
-    recipe: &AmoebaCase,
+    case: &AmoebaCase,
     setup: &AmoebaSetup,
     resumed: &mut ResumeState<AmoebaCheckpoint>,
 ) -> Result<Option<Clock>> {
     let ResumeState { state, resumption, .. } = resumed;
     let (_, time, has_ended) = state.memory.place(setup)?;
-    let sifted = sift_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());
-    sifted.map_err(|error| Resumption::refusal(&resumption.checkpoint, error))?;
+    let filtered = filter_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());
+    filtered.map_err(|error| Resumption::refusal(&resumption.checkpoint, error))?;
     if let Some(change) = resumed.change_of_physics().filter(|_| has_ended) {
-        let advice = if recipe.beside.is_some() { ", or leave --resume out to begin the next stage" } else { "" };
+        let advice = if case.beside.is_some() { ", or leave --resume out to begin the next stage" } else { "" };
         return Err(resumed.resumption.too_late_for(change).followed_by(advice));
     }
     let finished_at = resumed.finished_at.filter(|_| has_ended || resumed.resumption.new_changes.is_empty());

@@ -28,7 +28,7 @@ const PRINTED: [(&str, &str, usize); 7] = [
     ("rms_gradient", "G RMS", 6),
 ];
 
-/// Every rank calls the methods.
+/// The writer of the outputs. Every rank calls the methods.
 pub struct AmoebaRecorder<'a> {
     pub shared: ParticleObservers<'a>,
     /// The model's identity, which every checkpoint holds.
@@ -110,12 +110,11 @@ impl<'a> AmoebaRecorder<'a> {
     pub fn observe(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
         let Clock { step, time, dt } = simulation.clock();
         let has_moved = step > 0 && simulation.method().is_some();
-        if let Some(dump) =
-            self.trajectory.as_mut().filter(|dump| has_moved && step.is_multiple_of(dump.settings.every))
-        {
+        let is_due = |dump: &&mut DumpWriter| has_moved && step.is_multiple_of(dump.settings.every);
+        if let Some(dump) = self.trajectory.as_mut().filter(is_due) {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
-            let (roll, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
-            let frame = DumpFrame { roll, step, steps_made: step, time, dt, extras: &[] };
+            let (host, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
+            let frame = DumpFrame { roll: host, step, steps_made: step, time, dt, extras: &[] };
             dump.write(&simulation.machine.comm, &simulation.machine.team, &frame)?;
         }
         if has_row(simulation) { self.write_row(simulation) } else { Ok(()) }
@@ -150,27 +149,25 @@ impl<'a> AmoebaRecorder<'a> {
             self.lengths.insert(format as u64, dump.length());
         }
         let steps = simulation.total_steps();
-        let (roll, memory) = simulation.save(self.identity.clone())?;
+        let (host, memory) = simulation.save(self.identity.clone())?;
         let state = ParticleJobState { dumps: self.lengths.clone(), ..self.shared.checkpoint_state(memory)? };
-        self.shared.write_checkpoint(steps, roll, &state)
+        self.shared.write_checkpoint(steps, host, &state)
     }
 
     /// Writes the last coordinates, and after dynamics the restart file. Gives the path of the coordinates.
     pub fn write_last_state(&self, simulation: &mut AmoebaSimulation) -> Result<PathBuf> {
         if simulation.method().is_some() {
-            let (roll, machine) = (simulation.whole_molecules()?, &simulation.machine);
+            let (host, machine) = (simulation.whole_molecules()?, &simulation.machine);
             let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(names::LAST_DYN));
-            self.labels.write_dyn(&machine.comm, &machine.team, &record, &path, &roll, &UNITS)?;
+            self.labels.write_dyn(&machine.comm, &machine.team, &record, &path, &host, &UNITS)?;
         }
         self.write_xyz(simulation, names::LAST_XYZ)
     }
 
     /// Writes the present coordinates to the file `name` of the folder, and gives its path.
     pub fn write_xyz(&self, simulation: &mut AmoebaSimulation, name: &str) -> Result<PathBuf> {
-        let (roll, machine, path) =
-            (simulation.whole_molecules()?, &simulation.machine, self.shared.folder.path.join(name));
-        self.labels
-            .write_xyz(&machine.comm, &machine.team, &self.shared.folder.record.rewound(), &path, &roll)
-            .map(|()| path)
+        let (host, machine) = (simulation.whole_molecules()?, &simulation.machine);
+        let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(name));
+        self.labels.write_xyz(&machine.comm, &machine.team, &record, &path, &host).map(|()| path)
     }
 }

@@ -14,23 +14,23 @@ use std::path::{Path, PathBuf};
 /// The arguments by which a command finds its own stage again.
 const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "amoeba.pressure"];
 
-/// Finds the output folder of the stage that the command of `recipe` stands for, and makes `recipe` start where that
+/// Finds the output folder of the stage that the command of `case` stands for, and makes `case` start where that
 /// stage does. Only a `dynamic` that writes beside its coordinates has stages. Every rank calls this.
-pub fn choose(comm: &Communicator, recipe: &mut AmoebaCase, earlier: EarlierResults) -> Result<Option<PathBuf>> {
-    let Some(xyz) = recipe.beside.clone().filter(|_| recipe.has_dynamics()) else { return Ok(None) };
-    let (folder, is_chained) = comm.on_root(|| find(recipe, &xyz, earlier))?;
-    if is_chained && recipe.dyn_file().is_none_or(|path| path == dyn_beside(&xyz)) {
+pub fn choose(comm: &Communicator, case: &mut AmoebaCase, earlier: EarlierResults) -> Result<Option<PathBuf>> {
+    let Some(xyz) = case.beside.clone().filter(|_| case.has_dynamics()) else { return Ok(None) };
+    let (folder, is_chained) = comm.on_root(|| find(case, &xyz, earlier))?;
+    if is_chained && case.dyn_file().is_none_or(|path| path == dyn_beside(&xyz)) {
         let copy = folder.join(names::FIRST_DYN);
-        recipe.start_from(comm.on_root(|| Ok(Some(copy).filter(|path| path.exists())))?);
+        case.start_from(comm.on_root(|| Ok(Some(copy).filter(|path| path.exists())))?);
     }
     Ok(Some(folder))
 }
 
 /// Gives the stage's folder, and whether the stage starts from the same state as before.
-fn find(recipe: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathBuf, bool)> {
+fn find(case: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathBuf, bool)> {
     let folder_of = |number: usize| match number {
-        1 => Path::new("out").join(&recipe.name),
-        _ => Path::new("out").join(format!("{}-stage-{number}", recipe.name)),
+        1 => Path::new("out").join(&case.name),
+        _ => Path::new("out").join(format!("{}-stage-{number}", case.name)),
     };
     let has_run = |folder: &PathBuf| [names::RECORD, names::SUMMARY].iter().any(|name| folder.join(name).exists());
     let stages: Vec<_> = (1..).map(folder_of).take_while(has_run).collect();
@@ -43,7 +43,7 @@ fn find(recipe: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(Pat
     let records =
         stages.iter().map(|folder| FileRecord::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
     let arguments_of = |record: &FileRecord| arguments_in(&record.run().unwrap_or_default().settings);
-    let given = ARGUMENTS.map(|key| recipe.number(key));
+    let given = ARGUMENTS.map(|key| case.number(key));
     let once_had = |record: &FileRecord| {
         record.run().unwrap_or_default().finished_with.iter().any(|settings| arguments_in(settings) == given)
     };
@@ -67,10 +67,8 @@ fn find(recipe: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(Pat
 /// The last clock of a command with these `settings` that has finished before, and whose stage a later command has
 /// taken further. Every rank calls this.
 pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &CaseValues) -> Result<Option<Clock>> {
-    let run = comm
-        .on_root(|| destination.earlier_run())?
-        .filter(|_| destination.earlier == EarlierResults::Resume)
-        .unwrap_or_default();
+    let run = comm.on_root(|| destination.earlier_run())?;
+    let run = run.filter(|_| destination.earlier == EarlierResults::Resume).unwrap_or_default();
     let is_past = run.finished_with.contains(settings) && run.settings != *settings;
     let [steps, dt, ..] = arguments_in(settings);
     Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Clock { step: steps as u64, time: steps * dt, dt }))
@@ -82,11 +80,11 @@ fn arguments_in(settings: &CaseValues) -> [Option<f64>; 4] {
 
 /// The coordinate file beside which this job leaves its results, if it is a stage. A stage may also be resumed from its
 /// folder's `case.toml`, and the record then tells.
-pub fn coordinates(recipe: &AmoebaCase, destination: &Destination) -> Result<Option<PathBuf>> {
-    match &recipe.beside {
-        Some(xyz) => Ok(recipe.has_dynamics().then(|| xyz.clone())),
+pub fn coordinates(case: &AmoebaCase, destination: &Destination) -> Result<Option<PathBuf>> {
+    match &case.beside {
+        Some(xyz) => Ok(case.has_dynamics().then(|| xyz.clone())),
         None if destination.earlier == EarlierResults::Resume => {
-            Ok(destination.earlier_run()?.filter(|run| run.is_stage).and(recipe.xyz_file()))
+            Ok(destination.earlier_run()?.filter(|run| run.is_stage).and(case.xyz_file()))
         }
         None => Ok(None),
     }

@@ -51,29 +51,28 @@ impl AmoebaSimulation {
         setup: &Rc<AmoebaSetup>,
         saved: ParticleCheckpoint<ParticleJobState<AmoebaCheckpoint>>,
     ) -> Result<Self> {
-        let ParticleCheckpoint { path, mut roll, state: ParticleJobState { memory: checkpoint, .. } } = saved;
-        roll.redistribute(&machine.comm)?;
-        let counts = [roll.atom_count(&machine.comm), roll.largest_id(&machine.comm)];
+        let ParticleCheckpoint { path, roll: mut host, state: ParticleJobState { memory: checkpoint, .. } } = saved;
+        host.redistribute(&machine.comm)?;
+        let counts = [host.atom_count(&machine.comm), host.largest_id(&machine.comm)];
         let is_whole = counts == [setup.model.sites.len() as u64; 2]
-            && roll.columns.values().all(|list| list.len() == roll.atoms.len());
+            && host.columns.values().all(|list| list.len() == host.atoms.len());
         let damage = || Error::input("its atoms are not those of its header").at_place(path.display());
         machine.comm.agree(is_whole.then_some(()).ok_or_else(damage))?;
         let minimizer_iterations = checkpoint.minimizer_iterations;
-        let mut simulation = Self { is_fresh: false, minimizer_iterations, ..Self::on_host(machine, setup, roll) };
+        let mut simulation = Self { is_fresh: false, minimizer_iterations, ..Self::on_host(machine, setup, host) };
         let Some((motion, method)) = checkpoint.motion.zip(setup.method) else {
             return simulation.begin().map(|()| simulation);
         };
         // The saved forces, dipoles and thermostats are valid only for the method that made them.
         let saved = (motion.method == method).then_some(&checkpoint);
-        simulation
-            .launch(motion.continued_by(method), saved.map_or(&[], |saved| &saved.fixes), saved)
-            .map(|()| simulation)
+        simulation.launch(motion.continued_by(method), saved.map_or(&[], |saved| &saved.fixes), saved)?;
+        Ok(simulation)
     }
 
     /// The contents of a checkpoint: the atoms with the history of their dipoles, and all else.
     pub fn save(&mut self, identity: ModelIdentity) -> Result<(&HostAtoms, AmoebaCheckpoint)> {
         self.md.atoms_with_columns()?;
-        let (roll, dynamics) = self.md.atoms_and_dynamics();
+        let (host, dynamics) = self.md.atoms_and_dynamics();
         let dynamics = dynamics.expect("the atoms are on the devices");
         let checkpoint = AmoebaCheckpoint {
             identity,
@@ -84,6 +83,6 @@ impl AmoebaSimulation {
             predicted: crate::forcefield::amoeba::predicted_steps(dynamics),
             fixes: dynamics.fixes().iter().map(|fix| fix.state()).collect(),
         };
-        Ok((roll, checkpoint))
+        Ok((host, checkpoint))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 impl AmoebaSimulation {
     /// A sentence on how the minimisation has ended. If it has not converged, the flag says whether it was stuck,
     /// finding no lower energy, or had merely used up its iterations.
-    pub fn verdict(&self) -> (String, Option<bool>) {
+    pub fn minimization_report(&self) -> (String, Option<bool>) {
         let (iterations, gradient) = (self.minimizer_iterations, self.rms_gradient.unwrap_or(f64::NAN));
         let state = format!("after {iterations} iterations the rms gradient is {} kcal/mol/A", gradient as f32);
         match (self.is_converged(), iterations >= self.last) {
@@ -26,7 +26,7 @@ impl AmoebaSimulation {
     }
 
     /// The entry of `summary.json` on the minimisation, if this job has made one.
-    pub fn particulars(&self) -> Vec<(&'static str, Value)> {
+    pub fn minimization_summary(&self) -> Vec<(&'static str, Value)> {
         let (iterations, converged) = (self.minimizer_iterations, self.is_converged());
         let entry = |gradient| json!({ "iterations": iterations, "rms_gradient": gradient, "converged": converged });
         self.rms_gradient.map(|gradient| ("minimization", entry(gradient))).into_iter().collect()
@@ -51,15 +51,12 @@ impl AmoebaSimulation {
 
     /// The energies and the other thermodynamic values at the present step, named as in the series.
     fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        let (setup, tally) = (self.setup.clone(), self.dynamics().energy_virial()?);
+        let (setup, sums) = (self.setup.clone(), self.dynamics().energy_virial()?);
         let model = &setup.model;
-        let (potential, terms) = (tally.total(), terms(model, &tally));
+        let (potential, terms) = (sums.total(), terms(model, &sums));
         let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
-            return Ok([
-                vec![("potential", potential), ("rms_gradient", self.rms_gradient.unwrap_or(f64::NAN))],
-                terms,
-            ]
-            .concat());
+            let gradient = self.rms_gradient.unwrap_or(f64::NAN);
+            return Ok([vec![("potential", potential), ("rms_gradient", gradient)], terms].concat());
         };
         let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
         let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
@@ -69,7 +66,7 @@ impl AmoebaSimulation {
         if self.setup.geometry.cell.is_some() {
             let (volume, mass) =
                 (self.dynamics().cell().volume(), model.sites.iter().map(|site| site.mass).sum::<f64>());
-            let pressure = UNITS.pressure * (2.0 * kinetic + tally.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
+            let pressure = UNITS.pressure * (2.0 * kinetic + sums.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
             values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
         }
         let reservoirs: f64 = self.dynamics().fixes().iter().map(|fix| fix.energy()).sum();
@@ -91,7 +88,7 @@ impl AmoebaSimulation {
     /// the key says `unwrap-coords`.
     pub fn whole_molecules(&mut self) -> Result<HostAtoms> {
         let (mut positions, model) = (self.unwrapped_positions()?, &self.setup.model);
-        let (mut roll, mut is_seen, mut members) = (self.md.atoms().clone(), vec![false; positions.len()], Vec::new());
+        let (mut host, mut is_seen, mut members) = (self.md.atoms().clone(), vec![false; positions.len()], Vec::new());
         for first in 0..positions.len() {
             members.clear();
             members.extend((!std::mem::replace(&mut is_seen[first], true)).then_some(first));
@@ -103,17 +100,17 @@ impl AmoebaSimulation {
                 (next, mass) = (next + 1, mass + model.sites[atom].mass);
             }
             let center = moment.map(|moment| moment / mass);
-            let inside = if self.setup.unwraps { center } else { roll.cell.minimum_image(center) };
+            let inside = if self.setup.unwraps { center } else { host.cell.minimum_image(center) };
             for &atom in &members {
                 positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
             }
         }
         // RESPA's forces are a weighted sum, and not those of the potential.
         let has_forces = self.method().is_none_or(|method| method.inner_steps == 1);
-        for atom in &mut roll.atoms {
+        for atom in &mut host.atoms {
             (atom.position, atom.image) = (positions[atom.id as usize - 1], [0; 3]);
             atom.force = if has_forces { atom.force } else { [0.0; 3] };
         }
-        Ok(roll)
+        Ok(host)
     }
 }

@@ -9,8 +9,7 @@ pub use session::AmoebaSession;
 
 use crate::domain::{Cell, Clock, Machine};
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba;
-use crate::forcefield::amoeba::UNITS;
+use crate::forcefield::amoeba::{self, UNITS};
 use crate::particles::{
     Arithmetic, Dynamics, DynamicsSettings, HostAtoms, MinimizerSettings, Momentum, MomentumRemoval, NeighborSettings,
 };
@@ -57,7 +56,7 @@ impl Motion {
     }
 }
 
-/// The atoms of a [`Setup`], which are minimised first if it says so. Every rank calls the methods.
+/// The atoms of an [`AmoebaSetup`], which are minimised first if it says so. Every rank calls the methods.
 pub struct AmoebaSimulation {
     pub machine: Rc<Machine>,
     pub setup: Rc<AmoebaSetup>,
@@ -68,7 +67,7 @@ pub struct AmoebaSimulation {
     minimizer_iterations: u64,
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
     rms_gradient: Option<f64>,
-    /// This is `None` during the minimisation.
+    /// The progress of the dynamics, or `None` during the minimisation.
     motion: Option<Motion>,
     /// The iteration that ends the minimisation, or the step that ends the dynamics.
     pub last: u64,
@@ -192,15 +191,12 @@ impl AmoebaSimulation {
             if let Some(mobility) = method.volume_mobility() {
                 dynamics.rescale_cell(mobility)?;
             }
-            setup
-                .inertia_interval(method)
-                .map(|every| dynamics.momentum_removal(Momentum::linear_of_all(every)))
-                .transpose()
+            let momentum = setup.inertia_interval(method).map(Momentum::linear_of_all);
+            momentum.map(|momentum| dynamics.momentum_removal(momentum)).transpose()
         })?;
         Ok(())
     }
 
-    /// The dynamics, for measurements.
     pub fn dynamics(&mut self) -> &mut Dynamics {
         self.md.dynamics_mut().expect("the atoms are on the devices")
     }

@@ -27,10 +27,10 @@ pub struct AmoebaSession {
 }
 
 impl AmoebaSession {
-    /// Loads `recipe`, and goes through its minimisation to the start of its dynamics.
-    pub fn open(recipe: &AmoebaCase, machine: &Rc<Machine>) -> Result<Self> {
-        let origin = machine.comm.on_root(|| Ok(SeedSource::draw()))?;
-        let setup = Rc::new(machine.comm.agree(recipe.load_from(origin))?);
+    /// Loads `case`, and goes through its minimisation to the start of its dynamics.
+    pub fn open(case: &AmoebaCase, machine: &Rc<Machine>) -> Result<Self> {
+        let seed_source = machine.comm.on_root(|| Ok(SeedSource::draw()))?;
+        let setup = Rc::new(machine.comm.agree(case.load_from(seed_source))?);
         let output = setup.warnings.iter().cloned().chain(setup.describe_seed()).map(|line| line + "\n").collect();
         let mut simulation = AmoebaSimulation::new(machine, &setup)?;
         simulation.relax().map(|()| Self { simulation, fix_states: Vec::new(), output })
@@ -83,9 +83,8 @@ impl MdDriver for AmoebaSession {
         }
         // RESPA keeps a weighted sum of the forces, so a copy of the atoms computes the true ones.
         let mut copy = MdSimulation::new(&machine.comm, md.current_atoms()?.clone());
-        copy.start(|atoms| {
-            amoeba::start(machine, &setup.model, &engine_settings(setup.arithmetic), atoms, 0, Vec::new())
-        })?;
+        let settings = engine_settings(setup.arithmetic);
+        copy.start(|atoms| amoeba::start(machine, &setup.model, &settings, atoms, 0, Vec::new()))?;
         copy.gather(|_, atom| atom.force)
     }
 

@@ -8,7 +8,7 @@ use crate::error::{Cause, Error, Result};
 use crate::input::document::Document;
 use toml::Value;
 
-/// A refusal, which giving one key of the case lifts.
+/// A refusal that is lifted when an override gives one `key` of the case.
 #[derive(Clone, Debug)]
 pub struct Demand {
     key: String,

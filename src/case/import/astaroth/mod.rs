@@ -9,7 +9,7 @@ use crate::input::document::{Deferred, Document};
 use crate::math::formula::AXES;
 use demands::{Demand, is_neutral};
 use start::Start;
-use syntax::{Configuration, Setting};
+use syntax::{ConfValue, Configuration};
 use toml::Table;
 
 const COEFFICIENTS: [(&str, &str); 11] = [
@@ -57,23 +57,26 @@ struct OpenChoices {
     demands: Vec<Demand>,
 }
 
-struct Lowering<'a> {
+struct Importer<'a> {
     settings: Configuration,
     document: &'a mut Document,
     deferred: OpenChoices,
 }
 
-pub fn lower(text: &str, document: &mut Document) -> Result<()> {
+pub fn import(text: &str, document: &mut Document) -> Result<()> {
     let settings = Configuration::parse(text, &document.label)?;
-    let mut lowering = Lowering { settings, document, deferred: OpenChoices::default() };
-    lowering.refuse_unsupported()?;
-    lowering.physics()?;
-    lowering.forcing()?;
-    lowering.boundaries()?;
-    lowering.grid()?;
-    lowering.start()?;
-    lowering.times()?;
-    let Lowering { mut settings, document, mut deferred } = lowering;
+    let mut importer = Importer { settings, document, deferred: OpenChoices::default() };
+    if let Some(step) = importer.settings.take::<f64>("AC_start_step")?.filter(|step| step.value != 0.0) {
+        let message = "a restart from Astaroth's snapshots is not supported";
+        return Err(Error::new(Cause::Unsupported, message).at_place(step.place));
+    }
+    importer.physics()?;
+    importer.forcing()?;
+    importer.boundaries()?;
+    importer.grid()?;
+    importer.start()?;
+    importer.times()?;
+    let Importer { mut settings, document, mut deferred } = importer;
     deferred.demands.extend(Demand::of_remaining(&mut settings, document)?);
     document.warnings.extend(settings.warning());
     document.deferred = Some(std::sync::Arc::new(deferred));
@@ -87,13 +90,12 @@ impl Deferred for OpenChoices {
     }
 }
 
-impl Lowering<'_> {
+impl Importer<'_> {
     /// Copies numbers from Astaroth's keys to ours, which are the pairs of `keys`, if they are `meaningful`.
     fn copy(&mut self, keys: &[(&str, &str)], meaningful: fn(f64) -> bool) -> Result<()> {
         for (theirs, ours) in keys {
-            if let Some(Setting { value, place }) = self.settings.take(theirs)?.filter(|found| meaningful(found.value))
-            {
-                self.document.insert(ours, value.into(), place)?;
+            if let Some(found) = self.settings.take(theirs)?.filter(|found| meaningful(found.value)) {
+                self.document.insert(ours, found.value.into(), found.place)?;
             }
         }
         Ok(())
@@ -104,17 +106,9 @@ impl Lowering<'_> {
         self.deferred.demands.push(Demand::new(self.document, key, place, advice));
     }
 
-    fn refuse_unsupported(&mut self) -> Result<()> {
-        match self.settings.take::<f64>("AC_start_step")?.filter(|step| step.value != 0.0) {
-            Some(step) => Err(Error::new(Cause::Unsupported, "a restart from Astaroth's snapshots is not supported")
-                .at_place(step.place)),
-            None => Ok(()),
-        }
-    }
-
     /// The file has neither the conditions on a wall nor the rate of shear, so those are left to `--set`.
     fn boundaries(&mut self) -> Result<()> {
-        if let Some(Setting { value, place }) = self.settings.take::<[bool; 3]>("AC_periodic_grid")? {
+        if let Some(ConfValue { value, place }) = self.settings.take::<[bool; 3]>("AC_periodic_grid")? {
             for (axis, _) in AXES.into_iter().zip(value).filter(|(_, is_periodic)| !is_periodic) {
                 self.document.insert(&format!("boundary.{axis}"), "wall".into(), place.clone())?;
                 self.document.warnings.push(format!(
@@ -125,7 +119,7 @@ impl Lowering<'_> {
         }
         for (axis, end) in AXES.into_iter().flat_map(|axis| [(axis, "bot"), (axis, "top")]) {
             let condition = self.settings.take::<String>(&format!("AC_bc_type_{end}_{axis}"))?;
-            if let Some(Setting { value, place }) = condition.filter(|found| !is_neutral(&found.value)) {
+            if let Some(ConfValue { value, place }) = condition.filter(|found| !is_neutral(&found.value)) {
                 let advice = format!(
                     "{value:.40} treats all fields alike, which no wall does; give the conditions with --set, as in \
                      --set boundary.{axis}=wall for stress-free, conducting, insulating walls"
@@ -134,7 +128,7 @@ impl Lowering<'_> {
             }
         }
         match self.settings.take::<bool>("AC_shear")? {
-            Some(Setting { value: true, place }) => self.document.insert("mhd.shear", true.into(), place),
+            Some(ConfValue { value: true, place }) => self.document.insert("mhd.shear", true.into(), place),
             _ => Ok(()),
         }
     }
@@ -151,7 +145,7 @@ impl Lowering<'_> {
     /// Before Astaroth had `AC_lforcing`, the switch was compiled in, so a file without it may be meant either way.
     fn forcing(&mut self) -> Result<()> {
         match self.settings.take("AC_lforcing")? {
-            Some(Setting { value: true, place }) => {
+            Some(ConfValue { value: true, place }) => {
                 self.document.insert("mhd.forcing.convention", "astaroth".into(), place)?;
                 self.copy(&FORCING, |_| true)?;
                 self.copy(&FORCING_PERIODS, is_interval)
@@ -171,7 +165,7 @@ impl Lowering<'_> {
     }
 
     /// Reads `key` with three numbers, or else the three keys of Astaroth's 2019 format, which add an axis to `prefix`.
-    fn triple(&mut self, key: &str, prefix: &str) -> Result<Option<Setting<[f64; 3]>>> {
+    fn triple(&mut self, key: &str, prefix: &str) -> Result<Option<ConfValue<[f64; 3]>>> {
         if let Some(triple) = self.settings.take(key)? {
             return Ok(Some(triple));
         }
@@ -180,13 +174,10 @@ impl Lowering<'_> {
         match [x?, y?, z?] {
             [Some(x), Some(y), Some(z)] => {
                 let place = format!("{}, {}, {}", x.place, keys[1], keys[2]);
-                Ok(Some(Setting { value: [x.value, y.value, z.value], place }))
+                Ok(Some(ConfValue { value: [x.value, y.value, z.value], place }))
             }
             [None, None, None] => Ok(None),
-            some => {
-                let missing = &keys[some.iter().position(Option::is_none).unwrap_or_default()];
-                Err(self.missing(missing))
-            }
+            some => Err(self.missing(&keys[some.iter().position(Option::is_none).unwrap_or_default()])),
         }
     }
 
@@ -210,7 +201,7 @@ impl Lowering<'_> {
         self.document.imply("initial", Table::new())?;
         let named = self.settings.take::<String>("AC_init_type")?;
         self.deferred.start = named.as_ref().map_or(Some(Start::Outflow), |named| Start::named(&named.value));
-        if let (Some(Setting { value, place }), None) = (named, self.deferred.start) {
+        if let (Some(ConfValue { value, place }), None) = (named, self.deferred.start) {
             let advice = format!(
                 "this solver lacks the start {value:.40}; give its fields with --set, as in --set 'initial.ux=0.1*sin(y)'"
             );

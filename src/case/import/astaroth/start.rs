@@ -71,9 +71,6 @@ fn geometry(document: &Document) -> Result<GridGeometry> {
 /// Sets the [`SCALES`], and gives each field with its formula.
 fn outflow(geometry: &GridGeometry, document: &mut Document) -> Result<Vec<(String, String)>> {
     let axes: Vec<_> = (0..3).filter(|&axis| geometry.active()[axis]).collect();
-    if axes.is_empty() {
-        return Ok(Vec::new());
-    }
     // Each point stands for one cell of the box, between walls too.
     let has_size = section(document, "grid")?.contains_key("size");
     let cell = |axis: usize| match has_size && geometry.ends.bounded[axis] {

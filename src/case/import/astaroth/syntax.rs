@@ -14,7 +14,7 @@ pub struct Configuration {
 }
 
 /// A value, and where it was written.
-pub struct Setting<T> {
+pub struct ConfValue<T> {
     pub value: T,
     pub place: String,
 }
@@ -44,16 +44,12 @@ impl Configuration {
     }
 
     /// Takes the value of `key`, if the file has one.
-    pub fn take<T: Literal>(&mut self, key: &str) -> Result<Option<Setting<T>>> {
+    pub fn take<T: Literal>(&mut self, key: &str) -> Result<Option<ConfValue<T>>> {
         let Some((line, _, text)) = self.values.remove(&key.to_lowercase()) else { return Ok(None) };
         let place = format!("{}:{line}: {key}", self.label);
-        match T::parse(&text) {
-            Some(value) => Ok(Some(Setting { value, place })),
-            None => {
-                Err(Error::new(Cause::Syntax, format!("expected {}, found `{text:.100}`", T::expected()))
-                    .at_place(place))
-            }
-        }
+        let message = format!("expected {}{}, found `{text:.100}`", T::SHAPE, T::EXPECTED);
+        let value = T::parse(&text).ok_or_else(|| Error::new(Cause::Syntax, message).at_place(&place))?;
+        Ok(Some(ConfValue { value, place }))
     }
 
     /// The keys that nothing has taken, in the order of their lines.
@@ -96,14 +92,14 @@ fn without_comments(text: &str, label: &str) -> Result<String> {
 
 /// A type of value in a configuration.
 pub trait Literal: Sized {
-    fn expected() -> String;
+    /// What a message calls the type: `SHAPE`, and then `EXPECTED`.
+    const EXPECTED: &'static str;
+    const SHAPE: &'static str = "";
     fn parse(text: &str) -> Option<Self>;
 }
 
 impl Literal for f64 {
-    fn expected() -> String {
-        "a number".into()
-    }
+    const EXPECTED: &'static str = "a number";
 
     /// As in C, a number too large for its type, such as `1e666`, is infinite. Arithmetic such as `5./3.` is done
     /// in floating point.
@@ -116,9 +112,7 @@ impl Literal for f64 {
 
 /// Any value, as it is written.
 impl Literal for String {
-    fn expected() -> String {
-        "a value".into()
-    }
+    const EXPECTED: &'static str = "a value";
 
     fn parse(text: &str) -> Option<Self> {
         Some(text.into())
@@ -126,9 +120,7 @@ impl Literal for String {
 }
 
 impl Literal for bool {
-    fn expected() -> String {
-        "True, False or an integer".into()
-    }
+    const EXPECTED: &'static str = "True, False or an integer";
 
     fn parse(text: &str) -> Option<Self> {
         match text.to_lowercase().as_str() {
@@ -140,9 +132,8 @@ impl Literal for bool {
 }
 
 impl<T: Literal> Literal for [T; 3] {
-    fn expected() -> String {
-        format!("{{x, y, z}}, each {}", T::expected())
-    }
+    const EXPECTED: &'static str = T::EXPECTED;
+    const SHAPE: &'static str = "{x, y, z}, each ";
 
     fn parse(text: &str) -> Option<Self> {
         let items = text.strip_prefix(['{', '['])?.strip_suffix(['}', ']'])?.split(',');

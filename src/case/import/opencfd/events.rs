@@ -1,6 +1,6 @@
 //! Translates the periodic events of an `opencfd-scu.in`: reports, saved fields, filters and analyses.
 
-use super::Lowering;
+use super::Importer;
 use crate::error::Result;
 use crate::input::document::table;
 use crate::math::formula::AXES;
@@ -9,7 +9,7 @@ use toml::Value;
 /// The points at a bounded face that OpenCFD-SCU's filter leaves alone.
 const UNFILTERED: i64 = 6;
 
-impl Lowering<'_> {
+impl Importer<'_> {
     pub(super) fn events(&mut self) -> Result<()> {
         self.document.imply("output.opencfd", true)?;
         let mut saves = None;
@@ -55,7 +55,7 @@ impl Lowering<'_> {
                 format!("(index_{0} >= {first}) * (index_{0} < {end})", AXES[axis])
             };
             let axes: Vec<_> = (0..3).filter(|&axis| [x, y, z][axis] == 1).map(|axis| AXES[axis]).collect();
-            let is_idle = axes.is_empty() || strength == 0.0;
+            let has_effect = !axes.is_empty() && strength != 0.0;
             let keys: [(_, Value); 6] = [
                 ("steps", steps.into()),
                 ("strength", strength.into()),
@@ -64,7 +64,7 @@ impl Lowering<'_> {
                 ("axes", axes.into()),
                 ("where", [0, 1, 2].map(within).join(" * ").into()),
             ];
-            if !is_idle {
+            if has_effect {
                 filters.push(table(keys.map(|(key, value)| (key, Some(value)))));
                 self.set("flow.filter", filters.clone(), &line)?;
             }

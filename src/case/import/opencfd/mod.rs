@@ -37,7 +37,7 @@ const SCHEMES: [(&str, &str); 9] = [
     ("OMP6_CD8", "omp6-central"),
 ];
 
-struct Lowering<'a> {
+struct Importer<'a> {
     lines: Lines,
     document: &'a mut Document,
     points: [usize; 3],
@@ -47,7 +47,7 @@ struct Lowering<'a> {
 /// Translates the `text` and applies the `overrides`, each of which is `table.key=VALUE`.
 pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Result<()> {
     let points = |document: &Document| document.table.get("grid")?.get("points").cloned();
-    lower(text, document)?;
+    translate(text, document)?;
     let imported = points(document);
     document.assign_all(overrides)?;
     // The binary files do not hold their shape, so another one with as many points would be read without complaint.
@@ -60,9 +60,9 @@ pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Resu
     Ok(())
 }
 
-/// Some keys are not read, since they change no result here: the layout of the ranks, the boundary closures that ghost
-/// cells replace, and the parameters of features that are refused or absent.
-fn lower(text: &str, document: &mut Document) -> Result<()> {
+/// Sets the case's keys. It skips those of the file that change no result here: the layout of the ranks, the boundary
+/// closures that ghost cells replace, and the parameters of features that are refused or absent.
+fn translate(text: &str, document: &mut Document) -> Result<()> {
     let mut lines = Lines::parse(text, &document.label)?;
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
@@ -73,14 +73,14 @@ fn lower(text: &str, document: &mut Document) -> Result<()> {
     }
     document.imply("physics", "flow")?;
     document.insert("grid.points", points.to_vec().into(), size.place)?;
-    let mut lowering = Lowering { lines, document, points: points.map(|count| count as usize), periodic };
-    lowering.method()?;
-    lowering.events()?;
-    let mesh = lowering.mesh()?;
-    let has_profile = lowering.faces(&mesh)?;
-    lowering.start(has_profile)?;
+    let mut importer = Importer { lines, document, points: points.map(|count| count as usize), periodic };
+    importer.method()?;
+    importer.events()?;
+    let mesh = importer.mesh()?;
+    let has_profile = importer.faces(&mesh)?;
+    importer.start(has_profile)?;
     // If the last of two values is bad in itself, that is the more useful message.
-    lowering.lines.conflict.map_or(Ok(()), |conflict| resolve::case(document.clone()).and(Err(conflict)))
+    importer.lines.conflict.map_or(Ok(()), |conflict| resolve::case(document.clone()).and(Err(conflict)))
 }
 
 /// Reads the step in an `Opencfd.msg`: an int32, or digits that someone has typed. No int32 of a step reads as digits.
@@ -92,7 +92,7 @@ fn saved_step(path: &std::path::Path) -> Result<i32> {
     step.ok_or_else(|| Error::input("it must hold just a step, as an int32 or in digits"))
 }
 
-impl Lowering<'_> {
+impl Importer<'_> {
     fn set(&mut self, key: &str, value: impl Into<Value>, line: &Line) -> Result<()> {
         self.document.insert(key, value.into(), line.place.clone())
     }
@@ -140,8 +140,8 @@ impl Lowering<'_> {
         let line = self.lines.need("SCHEME_INVIS")?;
         let word = line.word()?;
         let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
-            let (names, nearest) =
-                (SCHEMES.map(|(name, _)| name).join(", "), suggestion(&word, SCHEMES.map(|(name, _)| name)));
+            let names = SCHEMES.map(|(name, _)| name);
+            let (names, nearest) = (names.join(", "), suggestion(&word, names));
             return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
         };
         self.set("flow.scheme", *scheme, &line)?;
@@ -169,7 +169,7 @@ impl Lowering<'_> {
         }
         let missing = || self.missing("OCFD3d-Mesh.dat", "");
         let path = with_metrics.or_else(|| self.beside("OCFD3d-Mesh.dat")).ok_or_else(missing)?;
-        for axis in (0..3).filter(|&axis| self.points[axis] > 1).collect::<Vec<_>>() {
+        for axis in (0..3).filter(|&axis| self.points[axis] > 1) {
             self.document.imply(&format!("grid.{}", AXES[axis]), file_value(&path))?;
         }
         let one_sided = self.flags::<3>("JAC_BOUND")?;
@@ -189,15 +189,13 @@ impl Lowering<'_> {
             Some(([108], line)) => self.plate(&line, mesh, &mut faces)?,
             _ => false,
         };
-        let bounded: Vec<_> = (0..3).filter(|&axis| !self.periodic[axis]).collect();
-        for axis in bounded {
+        for axis in (0..3).filter(|&axis| !self.periodic[axis]) {
             self.document.imply(&format!("boundary.{}", AXES[axis]), faces[2 * axis..][..2].to_vec())?;
         }
         Ok(has_profile)
     }
 
     fn start(&mut self, has_profile: bool) -> Result<()> {
-        const NAMED: &str = ", which Opencfd.msg names,";
         let saved = self.beside("Opencfd.msg").map(|path| saved_step(&path).map_err(|error| error.at(path.display())));
         let name = saved.transpose()?.and_then(|step| step.try_into().ok()).map(names::opencfd_state);
         let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
@@ -206,9 +204,8 @@ impl Lowering<'_> {
                 self.warn("there is no opencfd.dat, so the flow starts as the inflow's profile");
                 return Ok(());
             }
-            (None, name) => {
-                return Err(name.map_or(self.missing("opencfd.dat", ""), |name| self.missing(&name, NAMED)));
-            }
+            (None, None) => return Err(self.missing("opencfd.dat", "")),
+            (None, Some(name)) => return Err(self.missing(&name, ", which Opencfd.msg names,")),
         };
         let clock = array::plain_file(&path).and_then(|file| records::clock(&file));
         let (step, time) = clock.map_err(|error| error.at(path.display()))?;

@@ -1,6 +1,6 @@
 //! Translates `IBC = 108`: a plate or a ramp under a given inflow profile, with a strip of blowing and suction.
 
-use super::Lowering;
+use super::Importer;
 use super::syntax::Line;
 use crate::domain::Region;
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ use toml::Value;
 
 const MOST_MODES: i64 = 64;
 /// Each mode of the blowing is weaker than the one before by this factor.
-const FALL: f64 = 1.25;
+const MODE_DECAY: f64 = 1.25;
 
 fn face<const N: usize>(kind: &str, keys: [(&str, Option<Value>); N]) -> toml::Table {
     table([("kind", Some(kind.into()))].into_iter().chain(keys))
@@ -22,14 +22,14 @@ fn face<const N: usize>(kind: &str, keys: [(&str, Option<Value>); N]) -> toml::T
 
 /// The formula of a sum of `count` sines whose weights add up to 1. `angle` gives the argument of each.
 fn modes(count: i64, angle: impl Fn(f64) -> String) -> String {
-    let weight = |mode: i64| FALL.powi(-(mode as i32));
+    let weight = |mode: i64| MODE_DECAY.powi(-(mode as i32));
     let total: f64 = (1..=count).map(weight).sum();
     let terms: Vec<_> =
         (1..=count).map(|mode| format!("{:?} * sin({})", weight(mode) / total, angle(mode as f64))).collect();
     if terms.is_empty() { "1".into() } else { format!("({})", terms.join(" + ")) }
 }
 
-impl Lowering<'_> {
+impl Importer<'_> {
     /// Sets three of the six `faces`, and returns whether the case has an inflow profile.
     pub(super) fn plate(&mut self, choice: &Line, mesh: &Path, faces: &mut [Value; 6]) -> Result<bool> {
         if self.periodic[0] || self.periodic[1] {
@@ -68,33 +68,28 @@ impl Lowering<'_> {
         });
         let mut wall = face("wall", [("temperature", (temperature > 0.0).then(|| temperature.into())), ("v", blowing)]);
         if bottom.iter().any(|&x| x < wall_begin) {
-            wall.extend([
-                ("where".into(), format!("x >= {wall_begin:?}").into()),
-                ("otherwise".into(), "symmetry".into()),
-            ]);
+            wall.insert("where".into(), format!("x >= {wall_begin:?}").into());
+            wall.insert("otherwise".into(), "symmetry".into());
         }
         faces[2] = wall.into();
 
         let mut outer = [0.0, 1.0, 1.0, 0.0, 1.0];
         faces[0] = face("inflow", [("u", Some(1.into()))]).into();
         if reads_profile == 1 {
-            let path = self
-                .beside("flow1d-inlet.dat")
-                .ok_or_else(|| counts.refusal("there is no flow1d-inlet.dat to read"))?;
+            let missing = || counts.refusal("there is no flow1d-inlet.dat to read");
+            let path = self.beside("flow1d-inlet.dat").ok_or_else(missing)?;
             outer = profile::rows(&path, Some(ny))?[ny - 1];
             self.set("flow.profile", file_value(&path), &counts)?;
             self.document.imply("flow.profile.by_index", true)?;
             faces[0] = face("inflow", [("profile", Some(true.into()))]).into();
         }
         let [_, rho, u, v, heat] = outer.map(|value| Some(value.into()));
-        let mut held = face("inflow", [("rho", rho), ("u", u), ("v", v), ("t", heat)]);
+        let mut top_face = face("inflow", [("rho", rho), ("u", u), ("v", v), ("t", heat)]);
         if let Some(first @ 1..) = top.as_slice().and_then(|top| top.iter().rposition(|&x| x <= top_begin)) {
-            held.extend([
-                ("where".into(), format!("index_x >= {first}").into()),
-                ("otherwise".into(), faces[3].clone()),
-            ]);
+            top_face.insert("where".into(), format!("index_x >= {first}").into());
+            top_face.insert("otherwise".into(), faces[3].clone());
         }
-        faces[3] = held.into();
+        faces[3] = top_face.into();
         Ok(reads_profile == 1)
     }
 }

@@ -43,9 +43,8 @@ impl Lines {
                 Some((key, rest)) if is_key(&key) => values.entry(key).or_default().push((number, rest.to_owned())),
                 Some((name, _)) if is_word(&name) || is_key(&name.replace([' ', '-'], "_")) => {
                     let nearest = suggestion(&name, KEYS.split(' ').map(|key| key.trim_end_matches('#')));
-                    return refuse(format!(
-                        "{name:.40}: unknown key{nearest}; a `#` before it makes the line a comment"
-                    ));
+                    let advice = "a `#` before it makes the line a comment";
+                    return refuse(format!("{name:.40}: unknown key{nearest}; {advice}"));
                 }
                 _ => {
                     let mut words = line.split([' ', '\t', ':']).filter(|word| !word.is_empty());

@@ -64,25 +64,25 @@ impl DataFileReader<'_> {
         for (image, word) in atom.image.iter_mut().zip(flags) {
             *image = integer(word, "an image flag", -LARGEST_IMAGE..=LARGEST_IMAGE)?;
         }
-        (atom.position, atom.image) = self.file_cell.place(vector(position, "a coordinate")?, atom.image)?;
-        self.roll.atoms.push(atom);
+        (atom.position, atom.image) = self.file_cell.wrap(vector(position, "a coordinate")?, atom.image)?;
+        self.host.atoms.push(atom);
         Ok(())
     }
 
     pub fn sort_atoms(&mut self) -> Result<()> {
-        self.roll.atoms.sort_unstable_by_key(|atom| atom.id);
-        match self.roll.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) {
+        self.host.atoms.sort_unstable_by_key(|atom| atom.id);
+        match self.host.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) {
             Some(pair) => Err(Error::input(format!("`Atoms`, which ends here, has the id {} twice", pair[0].id))),
             None => Ok(()),
         }
     }
 
-    /// The place of an atom in this rank's list, or `None` if another rank keeps it.
-    fn place(&self, id: u64) -> Result<Option<usize>> {
+    /// The index of an atom in this rank's list, or `None` if another rank keeps it.
+    fn index_of(&self, id: u64) -> Result<Option<usize>> {
         if !self.keeps(id) {
             return Ok(None);
         }
-        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.comm.size() as u64) as usize);
+        let (atoms, without_gaps) = (&self.host.atoms, ((id - 1) / self.comm.size() as u64) as usize);
         if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
             return Ok(Some(without_gaps));
         }
@@ -94,8 +94,8 @@ impl DataFileReader<'_> {
     pub fn velocity(&mut self, words: &[&str]) -> Result<()> {
         let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
         check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
-        if let Some(place) = self.place(id(words[0])?)? {
-            self.roll.atoms[place].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
+        if let Some(place) = self.index_of(id(words[0])?)? {
+            self.host.atoms[place].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
             words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
         }
         Ok(())
@@ -110,11 +110,11 @@ impl DataFileReader<'_> {
             if members.contains(&id) {
                 return Err(Error::input(format!("the {} has atom {id} twice", kind.name())));
             }
-            self.place(id)?;
+            self.index_of(id)?;
             members[place] = id;
         }
         if self.keeps(members[0]) {
-            self.roll.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
+            self.host.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
         }
         Ok(())
     }

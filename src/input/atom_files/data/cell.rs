@@ -44,7 +44,7 @@ impl FileCell {
 
     /// Wraps a position of the file into the cell, and updates its image flags. As in LAMMPS, the flag of an axis that
     /// is not periodic becomes 0.
-    pub fn place(&self, mut position: Cartesian, mut image: [i32; 3]) -> Result<(Cartesian, [i32; 3])> {
+    pub fn wrap(&self, mut position: Cartesian, mut image: [i32; 3]) -> Result<(Cartesian, [i32; 3])> {
         let cell = &self.cell;
         if self.axes.is_some() {
             let offset = self.rotated([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));

@@ -43,17 +43,15 @@ fn keys() -> Vec<(String, HeaderKey)> {
     let mut keys = Vec::new();
     for family in TypeFamily::all() {
         let name = family.name();
-        keys.extend([
-            (format!("{name}s"), HeaderKey::Count(family)),
-            (format!("{name} types"), HeaderKey::Types(family)),
-        ]);
+        keys.push((format!("{name}s"), HeaderKey::Count(family)));
+        keys.push((format!("{name} types"), HeaderKey::Types(family)));
         keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), HeaderKey::Extra)));
     }
     keys.extend(OTHER_KEYS.map(|(name, key)| (name.into(), key)));
     keys
 }
 
-/// The counts and the numbers of types are by [`TypeFamily::index`].
+/// The header of a data file. `counts` and `types` are indexed by [`TypeFamily::index`].
 #[derive(Default)]
 pub struct DataHeader {
     pub counts: [u64; TypeFamily::COUNT],
@@ -76,11 +74,7 @@ impl DataHeader {
                 break;
             }
             let Some((name, key)) = keys.iter().find(|(key, _)| spells(name, key)) else {
-                let nearest = if name.is_empty() {
-                    String::new()
-                } else {
-                    suggestion(&name.join(" "), keys.iter().map(|key| &*key.0))
-                };
+                let nearest = suggestion(&name.join(" "), keys.iter().map(|key| &*key.0));
                 return Err(malformed(format!("{} has no header keyword{nearest}", quoted(lines.content()))));
             };
             header.set(name, *key, numbers, style)?;

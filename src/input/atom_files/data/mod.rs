@@ -26,7 +26,7 @@ pub struct DataFile {
     pub coefficients: Vec<CoefficientLine>,
 }
 
-/// A section of coefficients. Checkpoints and their checksums have these names, and `Bond` and so on for the last.
+/// A section of coefficients. Checkpoints store it as `Pair`, `PairIJ`, or the name of the bonded kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CoefficientSection {
     Pair,

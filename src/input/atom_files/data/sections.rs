@@ -8,6 +8,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, heading, integer, malformed, positive, quoted};
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
+use SectionKind::*;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -18,7 +19,7 @@ enum SectionKind {
     Velocities,
     Masses,
     Labels(TypeFamily),
-    /// Coefficients by type. The cross terms, which no supported style takes, have no [`CoefficientSection`] and are skipped.
+    /// Coefficients by type. No supported style takes cross terms, so those have no section and are skipped.
     Coefficients(TypeFamily, Option<CoefficientSection>),
 }
 
@@ -36,20 +37,20 @@ const CROSS_TERMS: [(&str, BondedKind); 8] = [
 
 /// The heading and the content of every section that a data file can have.
 static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
-    let mut sections = vec![("Velocities".into(), SectionKind::Velocities), ("Masses".into(), SectionKind::Masses)];
+    let mut sections = vec![("Velocities".into(), Velocities), ("Masses".into(), Masses)];
     let mut add = |heading: String, content| sections.push((heading, content));
-    add("Pair Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(CoefficientSection::Pair)));
-    add("PairIJ Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(CoefficientSection::PairIJ)));
+    add("Pair Coeffs".into(), Coefficients(TypeFamily::Atom, Some(CoefficientSection::Pair)));
+    add("PairIJ Coeffs".into(), Coefficients(TypeFamily::Atom, Some(CoefficientSection::PairIJ)));
     for family in TypeFamily::all() {
         let title = if let TypeFamily::Bonded(kind) = family { kind.title() } else { "Atom".into() };
-        add(format!("{title}s"), SectionKind::Members(family));
-        add(format!("{title} Type Labels"), SectionKind::Labels(family));
+        add(format!("{title}s"), Members(family));
+        add(format!("{title} Type Labels"), Labels(family));
         if let TypeFamily::Bonded(kind) = family {
-            add(format!("{title} Coeffs"), SectionKind::Coefficients(family, Some(CoefficientSection::Bonded(kind))));
+            add(format!("{title} Coeffs"), Coefficients(family, Some(CoefficientSection::Bonded(kind))));
         }
     }
     for (name, kind) in CROSS_TERMS {
-        add(format!("{name} Coeffs"), SectionKind::Coefficients(TypeFamily::Bonded(kind), None));
+        add(format!("{name} Coeffs"), Coefficients(TypeFamily::Bonded(kind), None));
     }
     sections
 });
@@ -63,7 +64,7 @@ pub struct DataFileReader<'a> {
     pub style: AtomStyle,
     pub comm: &'a Communicator,
     pub file_cell: FileCell,
-    pub roll: HostAtoms,
+    pub host: HostAtoms,
     /// Whether the first row of `Atoms` has image flags.
     pub has_images: Option<bool>,
     header: DataHeader,
@@ -85,11 +86,11 @@ impl<'a> DataFileReader<'a> {
     ) -> Result<DataFile> {
         let header = DataHeader::read(lines, style)?;
         let file_cell = header.file_cell(periodic)?;
-        let mut roll = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
-        roll.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
+        let mut host = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
+        host.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
         let (labels, labelled, coefficients, seen) = Default::default();
         let mut reader =
-            Self { style, comm, file_cell, roll, has_images: None, header, labels, labelled, coefficients, seen };
+            Self { style, comm, file_cell, host, has_images: None, header, labels, labelled, coefficients, seen };
         while !lines.content().is_empty() {
             reader.section(lines)?;
             lines.next_content()?;
@@ -100,7 +101,7 @@ impl<'a> DataFileReader<'a> {
     fn section(&mut self, lines: &mut LineReader) -> Result<()> {
         let (name, content) = section(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
         let (rows, hint) = (self.rows(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
-        self.admit(name, content, hint.as_deref())?;
+        self.begin_section(name, content, hint.as_deref())?;
         for row in 0..rows {
             lines.next_content()?;
             let words = lines.words();
@@ -109,59 +110,52 @@ impl<'a> DataFileReader<'a> {
                 return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
             }
             match content {
-                SectionKind::Members(TypeFamily::Atom) => self.atom(&words),
-                SectionKind::Members(TypeFamily::Bonded(kind)) => self.tuple(kind, &words),
-                SectionKind::Velocities => self.velocity(&words),
-                SectionKind::Masses => self.mass(&words),
-                SectionKind::Labels(family) => self.label(family, &words),
-                SectionKind::Coefficients(family, section) => self.numbered(family, section, &words).map(|words| {
+                Members(TypeFamily::Atom) => self.atom(&words),
+                Members(TypeFamily::Bonded(kind)) => self.tuple(kind, &words),
+                Velocities => self.velocity(&words),
+                Masses => self.mass(&words),
+                Labels(family) => self.label(family, &words),
+                Coefficients(family, section) => self.with_type_numbers(family, section, &words).map(|words| {
                     let (style_hint, line) = (hint.clone(), lines.number);
                     let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
                     self.coefficients.extend(kept)
                 }),
             }?;
         }
-        if content == SectionKind::Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
+        if content == Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
     }
 
     fn not_a_section(&self, text: &str) -> Error {
+        let nearest = suggestion(text, SECTIONS.iter().map(|section| &*section.0));
         Error::input(match self.seen.last() {
             Some(last) if !starts_with_letter(text) => format!("`{last}` has more rows than the header says"),
-            _ => format!(
-                "{} is not a supported section{}",
-                quoted(text),
-                suggestion(text, SECTIONS.iter().map(|section| &*section.0))
-            ),
+            _ => format!("{} is not a supported section{nearest}", quoted(text)),
         })
     }
 
     fn rows(&self, content: SectionKind) -> u64 {
         let types = |family: TypeFamily| self.header.types[family.index()] as u64;
         match content {
-            SectionKind::Members(family) => self.header.counts[family.index()],
-            SectionKind::Velocities => self.header.counts[TypeFamily::Atom.index()],
-            SectionKind::Masses => types(TypeFamily::Atom),
-            SectionKind::Coefficients(family, Some(CoefficientSection::PairIJ)) => {
-                types(family) * (types(family) + 1) / 2
-            }
-            SectionKind::Labels(family) | SectionKind::Coefficients(family, _) => types(family),
+            Members(family) => self.header.counts[family.index()],
+            Velocities => self.header.counts[TypeFamily::Atom.index()],
+            Masses => types(TypeFamily::Atom),
+            Coefficients(family, Some(CoefficientSection::PairIJ)) => types(family) * (types(family) + 1) / 2,
+            Labels(family) | Coefficients(family, _) => types(family),
         }
     }
 
     /// Checks that a section may start here, and notes that it has been seen.
-    fn admit(&mut self, name: &'static str, content: SectionKind, hint: Option<&str>) -> Result<()> {
+    fn begin_section(&mut self, name: &'static str, content: SectionKind, hint: Option<&str>) -> Result<()> {
         if self.seen.contains(&name) {
             return Err(Error::input(format!("this is the second section `{name}`")));
         }
         self.seen.push(name);
         match content {
-            SectionKind::Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
-            SectionKind::Members(_) | SectionKind::Velocities
-                if self.rows(content) > 0 && !self.seen.contains(&"Atoms") =>
-            {
+            Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
+            Members(_) | Velocities if self.rows(content) > 0 && !self.seen.contains(&"Atoms") => {
                 Err(Error::input(format!("`{name}` must come after `Atoms`")))
             }
-            SectionKind::Masses if self.style == AtomStyle::Sphere => {
+            Masses if self.style == AtomStyle::Sphere => {
                 Err(Error::input("atom_style sphere has no `Masses`: each atom has its own density"))
             }
             _ => Ok(()),
@@ -181,7 +175,7 @@ impl<'a> DataFileReader<'a> {
     fn mass(&mut self, words: &[&str]) -> Result<()> {
         check_columns(words, &["type", "mass"])?;
         let kind = self.kind(TypeFamily::Atom, words[0])?;
-        match self.roll.masses[kind].replace(positive(words[1], "a mass")?) {
+        match self.host.masses[kind].replace(positive(words[1], "a mass")?) {
             Some(_) => Err(Error::input(format!("type {} has a mass already", kind + 1))),
             None => Ok(()),
         }
@@ -201,7 +195,12 @@ impl<'a> DataFileReader<'a> {
     }
 
     /// A row of coefficients, in which labels of types are replaced by their numbers.
-    fn numbered(&self, family: TypeFamily, section: Option<CoefficientSection>, words: &[&str]) -> Result<Vec<String>> {
+    fn with_type_numbers(
+        &self,
+        family: TypeFamily,
+        section: Option<CoefficientSection>,
+        words: &[&str],
+    ) -> Result<Vec<String>> {
         let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
         let (types, rest) = words.split_at_checked(types).ok_or_else(|| malformed("the row needs two types"))?;
         let types = types.iter().map(|word| Ok((self.kind(family, word)? + 1).to_string()));
@@ -210,7 +209,7 @@ impl<'a> DataFileReader<'a> {
 
     fn finish(self) -> Result<DataFile> {
         for (name, content) in SECTIONS.iter() {
-            let (&SectionKind::Members(_), count) = (content, self.rows(*content)) else { continue };
+            let (&Members(_), count) = (content, self.rows(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
                 let plural = name.to_lowercase();
                 return Err(malformed(format!("the file ends without `{name}`, but its header has {count} {plural}")));
@@ -221,7 +220,7 @@ impl<'a> DataFileReader<'a> {
             labels.into_iter().for_each(|(label, kind)| names[kind] = label);
             names
         });
-        Ok(DataFile { roll: self.roll, labels, coefficients: self.coefficients })
+        Ok(DataFile { roll: self.host, labels, coefficients: self.coefficients })
     }
 }
 

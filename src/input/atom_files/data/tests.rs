@@ -41,13 +41,13 @@ fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
     let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
     for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
-        let DataFile { roll, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
-        let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
+        let DataFile { roll: host, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
+        let [first, _, _, last] = host.atoms[..] else { panic!("{:?}", host.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
         assert_eq!((last.id, last.kind, last.position, last.image), (9, 1, [0.0, 1.0, 0.0], [1, 0, 0]));
-        assert_eq!((last.velocity, &roll.masses[..]), ([1.0, 2.0, 3.0], &[Some(16.0), Some(1.0)][..]));
+        assert_eq!((last.velocity, &host.masses[..]), ([1.0, 2.0, 3.0], &[Some(16.0), Some(1.0)][..]));
         let tuples =
-            roll.topology.groups.iter().map(|group| Vec::from_iter(group.tuples.iter().map(BondedTuple::members)));
+            host.topology.groups.iter().map(|group| Vec::from_iter(group.tuples.iter().map(BondedTuple::members)));
         let expected: [&[&[u64]]; 4] = [&[&[1, 2], &[9, 1]], &[&[2, 1, 9]], &[&[3, 2, 1, 9]], &[]];
         assert_eq!(Vec::from_iter(tuples), expected);
         assert_eq!(labels[0], ["O", "H"]);
@@ -60,9 +60,9 @@ fn every_section_arrives_however_the_file_was_saved() {
 fn a_cell_of_any_vectors_is_turned_with_its_atoms() {
     let text = "\n1 atoms\n1 atom types\n0 2 0 avec\n0 1 3 bvec\n4 0 1 cvec\n1 1 1 abc origin\n
 Atoms\n\n1 1 3 2.5 2\n\nVelocities\n\n1 7 8 9";
-    let roll = read_text(text, AtomStyle::Atomic).unwrap().roll;
-    assert_eq!(roll.cell.edges(), [[2.0, 0.0, 0.0], [1.0, 3.0, 0.0], [0.0, 1.0, 4.0]]);
-    assert_eq!((roll.atoms[0].position, roll.atoms[0].velocity), ([2.5, 2.0, 3.0], [8.0, 9.0, 7.0]));
+    let host = read_text(text, AtomStyle::Atomic).unwrap().roll;
+    assert_eq!(host.cell.edges(), [[2.0, 0.0, 0.0], [1.0, 3.0, 0.0], [0.0, 1.0, 4.0]]);
+    assert_eq!((host.atoms[0].position, host.atoms[0].velocity), ([2.5, 2.0, 3.0], [8.0, 9.0, 7.0]));
 }
 
 #[test]
@@ -71,11 +71,7 @@ fn mistakes_are_named_with_their_line() {
         ("4 atoms\n", "9000000000000000 atoms\n", ":42: the section ends after 4 of the 9000000000000000 rows"),
         ("4 atoms\n", "3 atoms\n", ":40: `Atoms` has more rows than the header says"),
         ("2 atom types", "5000 atom types", ":6: `atom types` must be a whole number from 0 to 4096"),
-        (
-            "2 atom types",
-            "2 atom typs",
-            ":6: `2 atom typs` has no header keyword; the nearest valid one is `atom types`",
-        ),
+        ("atom types", "atom typs", ":6: `2 atom typs` has no header keyword; the nearest valid one is `atom types`"),
         ("0 4 xlo", "4 4 xlo", ":11: the first of `xlo xhi` must be less"),
         ("# full", "# sphere", ":35: the file is for atom_style sphere, not full"),
         ("9 1 H 0.4", "9 1 H", ":37: the row has 9 columns"),
@@ -107,12 +103,12 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
     for row in table.lines().skip(1) {
         let (words, comm): (Vec<_>, _) = (row.split_whitespace().collect(), Communicator::single());
         let data = read(&comm, &folder.join(words[0]), AtomStyle::named(words[1]).unwrap(), [true; 3]).unwrap();
-        let (roll, cell) = (&data.roll, data.roll.cell);
-        let sum = |axis: usize| roll.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
-        let means = [0, 1, 2].map(|axis| sum(axis) / roll.atoms.len() as f64);
-        let counts = [roll.atom_count(&comm)]
+        let (host, cell) = (&data.roll, data.roll.cell);
+        let sum = |axis: usize| host.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
+        let means = [0, 1, 2].map(|axis| sum(axis) / host.atoms.len() as f64);
+        let counts = [host.atom_count(&comm)]
             .into_iter()
-            .chain(roll.topology.groups[..3].iter().map(|group| group.count(&comm)))
+            .chain(host.topology.groups[..3].iter().map(|group| group.count(&comm)))
             .map(|count| count as f64);
         let found = counts.chain(cell.lengths()).chain(cell.tilt.unwrap_or_default()).chain(means);
         for (found, expected) in found.zip(&words[2..]) {
@@ -126,9 +122,9 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_sound_or_refused(text in damaged(CHAIN)) {
-        if let Ok(DataFile { roll, .. }) = read_text(&text, AtomStyle::Full) {
-            prop_assert!(roll.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
-            prop_assert!(roll.atoms.iter().all(|atom| (atom.kind as usize) < roll.types()));
+        if let Ok(DataFile { roll: host, .. }) = read_text(&text, AtomStyle::Full) {
+            prop_assert!(host.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
+            prop_assert!(host.atoms.iter().all(|atom| (atom.kind as usize) < host.types()));
         }
     }
 }
