@@ -180,11 +180,11 @@ pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str
 
 /// The known word that is nearest to `word`, if any is near.
 ///
-/// A word is near if one or two slips of typing lead to it, or if it is an abbreviation, the long form, or the first
+/// A word is near if one or two typos lead to it, or if it is an abbreviation, the long form, or the first
 /// word of a name with hyphens. Letter case does not count.
 fn nearest<'a>(word: &str, known: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 64;
-    const SHORTEST_WITH_TWO_SLIPS: usize = 7;
+    const SHORTEST_WITH_TWO_TYPOS: usize = 7;
     const SHORTEST_ABBREVIATION: usize = 3;
     let word: String = word.to_lowercase().chars().take(LONGEST_COMPARED).collect();
     // `temp` is short for `temperature`, but `nve/limit` is another thing than `nve`.
@@ -194,19 +194,19 @@ fn nearest<'a>(word: &str, known: &mut dyn Iterator<Item = &'a str>) -> Option<&
     };
     let near = known.filter_map(|name| {
         let lowered = name.to_lowercase();
-        let most_slips = match word.len().max(lowered.len()) {
+        let most_typos = match word.len().max(lowered.len()) {
             ..=1 => 0,
-            SHORTEST_WITH_TWO_SLIPS.. => 2,
+            SHORTEST_WITH_TWO_TYPOS.. => 2,
             _ => 1,
         };
-        let slips = strsim::osa_distance(&word, &lowered);
+        let typos = strsim::osa_distance(&word, &lowered);
         let is_first_word = lowered.split('-').next() == Some(&word);
         let is_near =
-            slips <= most_slips || is_first_word || abbreviates(&word, &lowered) || abbreviates(&lowered, &word);
-        is_near.then(|| (name, slips, strsim::jaro_winkler(&word, &lowered)))
+            typos <= most_typos || is_first_word || abbreviates(&word, &lowered) || abbreviates(&lowered, &word);
+        is_near.then(|| (name, typos, strsim::jaro_winkler(&word, &lowered)))
     });
-    let nearest = near.min_by(|(_, slips, likeness), (_, other_slips, other_likeness)| {
-        slips.cmp(other_slips).then(other_likeness.total_cmp(likeness))
+    let nearest = near.min_by(|(_, typos, likeness), (_, other_typos, other_likeness)| {
+        typos.cmp(other_typos).then(other_likeness.total_cmp(likeness))
     });
     nearest.map(|(name, ..)| name)
 }

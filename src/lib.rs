@@ -24,8 +24,8 @@
 //! The same program runs under `mpirun`, where each rank holds one slab of the grid, and the fields
 //! have the same bits for any number of ranks and devices.
 //!
-//! A case of molecular dynamics or AMOEBA makes a [`ParticleSimulation`] in the same way. Output files belong to the
-//! program `solver` alone.
+//! A case of molecular dynamics or AMOEBA makes a [`ParticleSimulation`] in the same way. A program that starts MPI
+//! itself lends its ranks by [`Communicator::from_raw`]. Output files belong to the program `solver` alone.
 
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 

@@ -4,6 +4,7 @@ use super::front_ends::{self, CaseInput};
 use crate::case::{CaseSource, builtin};
 use crate::error::Result;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,6 +19,10 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone)]
 pub struct Case(pub(crate) Arc<dyn CaseInput>);
+
+// A case never changes in place: `set` replaces it whole.
+impl UnwindSafe for Case {}
+impl RefUnwindSafe for Case {}
 
 impl fmt::Debug for Case {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -5,7 +5,7 @@ use crate::domain::Placement;
 use crate::error::{Error, Result};
 use std::str::FromStr;
 
-/// More threads than any node has cores can only be a slip.
+/// More threads than any node has cores can only be a mistake.
 const MOST_THREADS: usize = 4096;
 
 /// How a simulation uses the machine. Nothing here changes a result on a grid, or one of atoms beyond rounding.

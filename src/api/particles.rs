@@ -1,7 +1,6 @@
 //! The public simulation of atoms, which a program steps, reads and steers.
 
-use super::front_ends;
-use super::{Case, Options};
+use super::{Case, Options, front_ends};
 use crate::case::CaseSource;
 use crate::comm::Communicator;
 use crate::domain::Machine;
@@ -98,7 +97,7 @@ impl ParticleSimulation {
         self.driver.clock().time
     }
 
-    /// The number of atoms on all ranks.
+    /// The number of atoms on all ranks. Unlike [`Self::steps`], this communicates, so every rank must call it.
     pub fn atom_count(&self) -> usize {
         self.driver.md().map_or(0, |md| md.atoms().atom_count(&self.comm) as usize)
     }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::grid::Reducer;
 use crate::math::formula::AXES;
 use crate::physics::Diagnostics;
-use crate::simulation;
+use crate::simulation::GridSimulation;
 use ndarray::{Array2, Array3, ArrayView3};
 use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
@@ -21,7 +21,7 @@ use std::ops::{Bound, RangeBounds};
 pub struct Simulation {
     /// The compiled reductions of [`Self::reduce`], by name.
     reducers: HashMap<String, (Diagnostics, Reducer)>,
-    pub(crate) grid: simulation::GridSimulation,
+    grid: GridSimulation,
 }
 
 /// A field, or the length of a vector, over all points. The bits do not depend on the layout.
@@ -58,14 +58,14 @@ impl Simulation {
         let misuse = || Error::input("the case has atoms and no grid; give it to `ParticleSimulation::new`");
         let case = case.0.grid().ok_or_else(misuse)?;
         let placement = communicator.agree(options.placement())?;
-        let mut grid = simulation::GridSimulation::allocated(case, communicator, &placement)?;
+        let mut grid = GridSimulation::allocated(case, communicator, &placement)?;
         case.initialize(&mut grid.stepper)?;
         case.check_start(&mut grid.stepper)?;
         grid.prepare().map(|()| Self::around(grid))
     }
 
     /// Gives the public calls to a simulation that a tool has set up.
-    pub(crate) fn around(grid: simulation::GridSimulation) -> Self {
+    pub(crate) fn around(grid: GridSimulation) -> Self {
         Self { reducers: HashMap::new(), grid }
     }
 
@@ -112,7 +112,7 @@ impl Simulation {
         z: impl RangeBounds<usize>,
     ) -> Result<Array3<f64>> {
         self.grid.stepper.export_time_levels()?;
-        self.grid.stepper.fields.load(self.field(name)?, &self.region([ends(x), ends(y), ends(z)])?)
+        self.grid.stepper.fields.load(self.field(name)?, &self.region([bounds(x), bounds(y), bounds(z)])?)
     }
 
     /// Replaces the box that [`Simulation::read_field`] would give.
@@ -128,11 +128,12 @@ impl Simulation {
         z: impl RangeBounds<usize>,
         values: ArrayView3<f64>,
     ) -> Result<()> {
-        let (field, region) = (self.field(name)?, self.region([ends(x), ends(y), ends(z)])?);
+        let (field, region) = (self.field(name)?, self.region([bounds(x), bounds(y), bounds(z)])?);
         let (found, wanted) = (values.shape(), region.shape());
-        let misfit =
+        let wrong_shape =
             || Error::input(format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}"));
-        let fits = self.grid.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(misfit()) });
+        let fits =
+            self.grid.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(wrong_shape()) });
         fits.and_then(|()| self.grid.stepper.fields_mut()?.store(field, &region, values))
             .map_err(|error| error.at(name))?;
         self.grid.reset_monitors();
@@ -161,12 +162,12 @@ impl Simulation {
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{what} cannot change during a simulation")).at_key(key));
         }
-        let (old, position) = (old.clone(), self.grid.stepper.state());
+        let (old, state) = (old.clone(), self.grid.stepper.state());
         // Some values prove bad only once the fields have them.
         self.grid.adopt(case, key).and_then(|()| self.grid.prepare()).or_else(|error| {
             self.grid.adopt(old, key)?;
-            if let Some(position) = position {
-                self.grid.stepper.restore(position, true);
+            if let Some(state) = state {
+                self.grid.stepper.restore(state, true);
             }
             self.grid.prepare().and(Err(error))
         })
@@ -224,7 +225,7 @@ impl Simulation {
 }
 
 /// The first index of a range and, if it has one, the first beyond it.
-fn ends(range: impl RangeBounds<usize>) -> (usize, Option<usize>) {
+fn bounds(range: impl RangeBounds<usize>) -> (usize, Option<usize>) {
     let start = match range.start_bound() {
         Bound::Included(&first) => first,
         Bound::Excluded(&before) => before.saturating_add(1),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 /// Prints the error and ends every rank.
 pub(super) fn abort(error: &Error) -> ! {
-    print_last(error, io::stderr(), PATIENCE);
+    print_and_wait(error, io::stderr(), READ_TIMEOUT);
     // SAFETY: only callers that hold a `World` come here, so MPI has started and not ended.
     unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, error.exit_code().into()) };
     std::process::abort()
@@ -26,21 +26,21 @@ pub(super) fn end_job_on_panic(rank: usize) {
             abort(&error);
         }
         // Other threads may not call MPI. The launcher ends a job whose rank leaves unannounced.
-        print_last(&error, io::stderr(), PATIENCE);
+        print_and_wait(&error, io::stderr(), READ_TIMEOUT);
         // SAFETY: `_exit` runs nothing more in this process.
         unsafe { libc::_exit(1) }
     }));
 }
 
 /// How long a launcher gets to read the last message.
-const PATIENCE: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Writes the error, and waits until it has been read. MPICH's launcher drops what is still in the pipe at an abort.
-fn print_last(error: &Error, mut pipe: impl Write + AsRawFd, patience: Duration) {
+fn print_and_wait(error: &Error, mut pipe: impl Write + AsRawFd, timeout: Duration) {
     // The job must end even if nobody listens.
     let _ = pipe.write_all(format!("error: {error}\n").as_bytes());
     let start = Instant::now();
-    while unread_bytes(&pipe) > 0 && start.elapsed() < patience {
+    while unread_bytes(&pipe) > 0 && start.elapsed() < timeout {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
@@ -65,7 +65,7 @@ mod tests {
                 std::thread::sleep(Duration::from_millis(50));
                 BufReader::new(&reader).lines().next().unwrap().unwrap()
             });
-            print_last(&Error::system("rank 1 panicked"), writer, Duration::MAX);
+            print_and_wait(&Error::system("rank 1 panicked"), writer, Duration::MAX);
             assert_eq!(unread_bytes(&reader), 0);
             assert_eq!(launcher.join().unwrap(), "error: rank 1 panicked");
         });
@@ -74,7 +74,7 @@ mod tests {
     #[test]
     fn a_launcher_that_never_reads_does_not_hold_the_job() {
         let (reader, writer) = io::pipe().unwrap();
-        print_last(&Error::system("lost"), writer, Duration::from_millis(5));
+        print_and_wait(&Error::system("lost"), writer, Duration::from_millis(5));
         assert_eq!(unread_bytes(&reader) as usize, "error: lost\n".len());
     }
 }

@@ -38,10 +38,11 @@ pub fn own_share<E>(
     })
 }
 
-/// The checksums of some arrays, from what each rank's parts contribute. Every rank calls this.
-pub fn combine(comm: &Communicator, own: &[u32]) -> Vec<u32> {
+/// The checksums of some arrays, from what each rank's parts contribute. A sum of bits has the parity of their
+/// exclusive or. Every rank calls this.
+pub fn combine(comm: &Communicator, local: &[u32]) -> Vec<u32> {
     let mut ones: Vec<_> =
-        own.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();
+        local.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();
     comm.all_reduce(&mut ones, ReduceOperation::Sum);
     let word = |ones: &[i64]| ones.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
     ones.chunks(u32::BITS as usize).map(word).collect()
@@ -56,9 +57,9 @@ mod tests {
         let bytes = b"123456789";
         for size in 1..=bytes.len() {
             let parts = bytes.chunks(size).enumerate();
-            let own = parts.fold(0, |all, (n, part)| all ^ contribution(part, (9 - n * size - part.len()) as u64));
+            let local = parts.fold(0, |all, (n, part)| all ^ contribution(part, (9 - n * size - part.len()) as u64));
             // The check value of CRC-32/ISO-HDLC.
-            assert_eq!(combine(&Communicator::single(), &[own]), [0xcbf4_3926]);
+            assert_eq!(combine(&Communicator::single(), &[local]), [0xcbf4_3926]);
         }
     }
 }

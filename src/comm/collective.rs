@@ -48,16 +48,8 @@ impl Communicator {
         // SAFETY: both arrays hold a part for each rank and outlive the request.
         self.complete(Request::begin(|request| unsafe {
             let (part, kind) = (count(values.len() / self.size()), ffi::RSMPI_INT64_T);
-            ffi::MPI_Ialltoall(
-                values.as_ptr().cast(),
-                part,
-                kind,
-                received.as_mut_ptr().cast(),
-                part,
-                kind,
-                world.handle,
-                request,
-            )
+            let (from, to) = (values.as_ptr().cast(), received.as_mut_ptr().cast());
+            ffi::MPI_Ialltoall(from, part, kind, to, part, kind, world.handle, request)
         }));
         received
     }
@@ -82,19 +74,11 @@ impl Communicator {
     fn gather_bytes(&self, local: &[u8], all: &mut [u8]) {
         let Some(world) = &self.world else { return all.copy_from_slice(local) };
         assert_eq!(all.len(), local.len() * self.size());
-        // SAFETY: `all` has room for `own.len()` bytes from each rank; both outlive the request.
+        // SAFETY: `all` has room for `local.len()` bytes from each rank; both outlive the request.
         self.complete(Request::begin(|request| unsafe {
             let (length, kind) = (count(local.len()), ffi::RSMPI_UINT8_T);
-            ffi::MPI_Iallgather(
-                local.as_ptr().cast(),
-                length,
-                kind,
-                all.as_mut_ptr().cast(),
-                length,
-                kind,
-                world.handle,
-                request,
-            )
+            let (from, to) = (local.as_ptr().cast(), all.as_mut_ptr().cast());
+            ffi::MPI_Iallgather(from, length, kind, to, length, kind, world.handle, request)
         }));
     }
 

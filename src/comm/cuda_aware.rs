@@ -44,9 +44,8 @@ impl CudaAwareness {
         // In MPICH 3, the query ends the process.
         let is_old_mpich = upper.strip_prefix("MPICH VERSION: ").is_some_and(|version| version.starts_with("3."));
         match if is_old_mpich { None } else { query() } {
-            Some(aware) => {
-                claim(Some(aware), format!("MPIX_Query_cuda_support says {}", if aware { "yes" } else { "no" }))
-            }
+            Some(true) => claim(Some(true), "MPIX_Query_cuda_support says yes".into()),
+            Some(false) => claim(Some(false), "MPIX_Query_cuda_support says no".into()),
             None => claim(None, format!("{library} has no usable MPIX_Query_cuda_support")),
         }
     }

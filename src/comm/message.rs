@@ -4,11 +4,11 @@
 
 use super::abort::abort;
 use crate::error::Error;
-use mpi::ffi;
+use mpi::ffi::{self, RSMPI_UINT8_T as BYTE};
 
 /// The tag of the watchdog's reports: the largest that every MPI has.
 pub const WATCHDOG_TAG: i32 = 32767;
-/// The tag of a shuffle's parcels. Exchanges use all tags below it.
+/// The tag of a shuffle's messages. Exchanges use all tags below it.
 pub const SHUFFLE_TAG: i32 = WATCHDOG_TAG - 1;
 
 /// An operation that MPI has begun. Its memory must stay alive and untouched until it is done.
@@ -36,35 +36,17 @@ impl Request {
     /// # Safety
     /// The `bytes` at `address` must stay valid and unchanged until the request is done.
     pub unsafe fn send(to: Peer, address: usize, bytes: usize) -> Self {
+        let (start, count, rank) = (address as *const _, count(bytes), to.rank as i32);
         // SAFETY: the caller vouches for the memory.
-        Self::begin(|request| unsafe {
-            ffi::MPI_Isend(
-                address as *const _,
-                count(bytes),
-                ffi::RSMPI_UINT8_T,
-                to.rank as i32,
-                to.tag,
-                to.communicator,
-                request,
-            )
-        })
+        Self::begin(|request| unsafe { ffi::MPI_Isend(start, count, BYTE, rank, to.tag, to.communicator, request) })
     }
 
     /// # Safety
     /// The `bytes` at `address` must stay valid and unused until the request is done.
     pub unsafe fn receive(from: Peer, address: usize, bytes: usize) -> Self {
+        let (start, count, rank) = (address as *mut _, count(bytes), from.rank as i32);
         // SAFETY: the caller vouches for the memory.
-        Self::begin(|request| unsafe {
-            ffi::MPI_Irecv(
-                address as *mut _,
-                count(bytes),
-                ffi::RSMPI_UINT8_T,
-                from.rank as i32,
-                from.tag,
-                from.communicator,
-                request,
-            )
-        })
+        Self::begin(|request| unsafe { ffi::MPI_Irecv(start, count, BYTE, rank, from.tag, from.communicator, request) })
     }
 
     /// Whether the operation is complete. Many MPI libraries move data only during such calls.

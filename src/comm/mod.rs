@@ -4,7 +4,6 @@ mod abort;
 pub mod checksum;
 mod collective;
 mod cuda_aware;
-mod deliver;
 mod exchange;
 mod launch;
 mod message;
@@ -27,7 +26,7 @@ pub use world::{Communicator, launcher_rank};
 
 /// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.
 ///
-/// MPI counts in 32 bits, and staged halos overlap their three legs piece by piece.
+/// MPI counts in 32 bits, and staged halos overlap packing, sending and unpacking chunk by chunk.
 pub fn chunk_bytes() -> usize {
     static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     *BYTES.get_or_init(|| {

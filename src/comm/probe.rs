@@ -12,19 +12,6 @@ pub struct Partners {
     pub from: usize,
 }
 
-impl Partners {
-    pub fn in_ring(comm: &Communicator) -> Option<Self> {
-        let (rank, size) = (comm.rank(), comm.size());
-        Some(Self { to: (rank + 1) % size, from: (rank + size - 1) % size })
-    }
-
-    /// Only the two ranks of `pair` take part.
-    pub fn in_pair(comm: &Communicator, pair: [usize; 2]) -> Option<Self> {
-        let other = pair[1 - pair.iter().position(|&rank| rank == comm.rank())?];
-        Some(Self { to: other, from: other })
-    }
-}
-
 /// An exchange to be timed: from which device, by which route, and between which ranks. A rank without `partners` only
 /// waits.
 pub struct LinkProbe<'a> {

@@ -1,7 +1,6 @@
 //! The choice of how data travels between the GPUs of different ranks.
 
-use super::cuda_aware::CudaAwareness;
-use super::{Communicator, LinkProbe, Partners, ReduceOperation};
+use super::{Communicator, CudaAwareness, LinkProbe, Partners, ReduceOperation};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use std::ffi::c_int;
@@ -16,10 +15,7 @@ pub enum Route {
 
 impl Route {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Staged => "staged",
-            Self::CudaAware => "cuda-aware",
-        }
+        if self == Self::Staged { "staged" } else { "cuda-aware" }
     }
 
     /// Returns the `wanted` route if it works, or the faster working route if none is wanted, with the reason for the
@@ -59,9 +55,10 @@ impl Route {
         const BYTES: usize = 8 << 20;
         let mut most = [gpus.len() as i64];
         comm.all_reduce(&mut most, ReduceOperation::Max);
+        let (rank, size) = (comm.rank(), comm.size());
+        let partners = Some(Partners { to: (rank + 1) % size, from: (rank + size - 1) % size });
         gpus.iter().cycle().take(most[0] as usize).try_fold(f64::INFINITY, |lowest, device| {
-            let seconds =
-                LinkProbe { comm, device, route: self, partners: Partners::in_ring(comm) }.seconds(BYTES, 3)?;
+            let seconds = LinkProbe { comm, device, route: self, partners }.seconds(BYTES, 3)?;
             Ok(lowest.min(BYTES as f64 / seconds))
         })
     }

@@ -1,4 +1,4 @@
-//! Keeps signals waiting while MPI starts, which can take minutes and may replace their handlers.
+//! Blocks signals while MPI starts, which can take minutes and may replace their handlers.
 
 use libc::{SIG_BLOCK, SIG_UNBLOCK, c_int};
 
@@ -20,7 +20,7 @@ impl Drop for HeldSignals {
 }
 
 fn mask(how: c_int, signals: &[c_int]) {
-    // SAFETY: a set is plain data that outlives the calls, and the old mask need not be asked for.
+    // SAFETY: the set is plain data that outlives the calls, and the pointer for the old mask may be null.
     unsafe {
         let mut set = std::mem::zeroed();
         libc::sigemptyset(&mut set);

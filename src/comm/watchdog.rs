@@ -2,7 +2,7 @@
 //!
 //! One stalled rank soon has all the others waiting. Each of them reports to rank 0 once it has
 //! waited too long, so the ranks that rank 0 does not hear from are the stalled ones. If the job
-//! outlives that roll call, rank 0 is itself stalled, and rank 1 says so.
+//! outlives the time for those reports, rank 0 is itself stalled, and rank 1 says so.
 
 use super::abort::abort;
 use super::message::{Peer, Request, WATCHDOG_TAG};
@@ -15,7 +15,7 @@ pub struct Watchdog {
     world: ffi::MPI_Comm,
     rank: usize,
     size: usize,
-    timeout: Cell<Duration>,
+    pub timeout: Cell<Duration>,
 }
 
 /// One wait under the watchdog.
@@ -29,10 +29,6 @@ pub struct WatchedWait<'a> {
 impl Watchdog {
     pub fn new(world: ffi::MPI_Comm, rank: usize, size: usize) -> Self {
         Self { world, rank, size, timeout: Cell::new(Duration::from_secs(600)) }
-    }
-
-    pub fn set_timeout(&self, timeout: Duration) {
-        self.timeout.set(timeout);
     }
 
     pub fn watch(&self) -> WatchedWait<'_> {
@@ -79,16 +75,16 @@ impl WatchedWait<'_> {
         let watchdog = self.watchdog;
         let timeout = watchdog.timeout.get();
         let Some(overdue) = self.waited.checked_sub(timeout) else { return };
-        let roll_call = (timeout / 10).max(Duration::from_secs(1));
+        let time_for_reports = (timeout / 10).max(Duration::from_secs(1));
         match watchdog.rank {
-            0 if overdue > roll_call => watchdog.end_job(&watchdog.silent_ranks()),
+            0 if overdue > time_for_reports => watchdog.end_job(&watchdog.silent_ranks()),
             0 => {}
             _ if !self.reported => {
                 watchdog.report();
                 self.reported = true;
             }
             // The others wait longer, in case rank 1 has stalled as well.
-            rank if overdue > roll_call * (2 + rank.min(2) as u32) => watchdog.end_job(&[0]),
+            rank if overdue > time_for_reports * (2 + rank.min(2) as u32) => watchdog.end_job(&[0]),
             _ => {}
         }
     }

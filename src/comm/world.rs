@@ -2,7 +2,7 @@
 
 use super::abort::{abort, end_job_on_panic};
 use super::exchange::Traffic;
-use super::watchdog::Watchdog;
+use super::watchdog::{Watchdog, WatchedWait};
 use crate::error::{Error, Result};
 use mpi::environment::{Universe, is_finalized, is_initialized};
 use mpi::ffi;
@@ -17,7 +17,7 @@ const LAUNCHER_VARIABLES: [&str; 7] =
 
 /// This process's rank as its launcher gives it, without starting MPI; 0 if there is no launcher.
 pub fn launcher_rank() -> usize {
-    const NAMES: [&str; 7] = [
+    let names = [
         "OMPI_COMM_WORLD_RANK",
         "PMIX_RANK",
         "PMI_RANK",
@@ -26,7 +26,7 @@ pub fn launcher_rank() -> usize {
         "MV2_COMM_WORLD_RANK",
         "SLURM_PROCID",
     ];
-    NAMES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(0)
+    names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(0)
 }
 
 /// The processes that share a simulation.
@@ -101,8 +101,8 @@ impl Communicator {
     /// If MPI is not running, or `host` is the null communicator or an intercommunicator.
     ///
     /// # Safety
-    /// `host` must be a valid handle. The calling thread must be one that may call MPI, and MPI must keep running for
-    /// as long as the result, or a simulation made with it, is used.
+    /// `host` must be a valid handle. MPI must have at least `MPI_THREAD_FUNNELED`, and allow this thread to call it.
+    /// It must keep running for as long as the result, or a simulation made with it, is used.
     pub unsafe fn from_raw(host: ffi::MPI_Comm) -> Result<Self> {
         if !is_initialized() || is_finalized() {
             return Err(Error::input("MPI is not running; Communicator::world starts it"));
@@ -152,9 +152,7 @@ impl Communicator {
 
     /// Sets how long a rank waits for another before it ends the job. The default is 10 minutes.
     pub fn set_stall_timeout(&self, timeout: Duration) {
-        if let Some(world) = &self.world {
-            world.watchdog.set_timeout(timeout);
-        }
+        self.world.iter().for_each(|world| world.watchdog.timeout.set(timeout));
     }
 
     /// Moves the messages of all exchanges in flight as far as they can go now.
@@ -175,9 +173,7 @@ impl Communicator {
             }
             // Ranks may outnumber cores, and the one waited for may need this core.
             std::thread::yield_now();
-            if let Some(watched) = &mut watched {
-                watched.tick();
-            }
+            watched.iter_mut().for_each(WatchedWait::tick);
         }
         Ok(())
     }

@@ -29,16 +29,15 @@ pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E
 
 /// The entries that this process has made or read since the last call, for the other ranks.
 pub fn take_new_entries() -> Vec<(String, Vec<u8>)> {
-    let mut known = known();
-    let news = known
-        .iter_mut()
-        .filter_map(|(key, (value, is_new))| std::mem::take(is_new).then(|| (key.clone(), value.clone())));
-    news.collect()
+    let take = |(key, (value, is_new)): (&String, &mut (Vec<u8>, bool))| {
+        std::mem::take(is_new).then(|| (key.clone(), value.clone()))
+    };
+    known().iter_mut().filter_map(take).collect()
 }
 
-/// Adds the entries that another rank got from [`take_news`].
-pub fn add_entries(news: Vec<(String, Vec<u8>)>) {
-    known().extend(news.into_iter().map(|(key, value)| (key, (value, false))));
+/// Adds the entries that another rank got from [`take_new_entries`].
+pub fn add_entries(entries: Vec<(String, Vec<u8>)>) {
+    known().extend(entries.into_iter().map(|(key, value)| (key, (value, false))));
 }
 
 /// Why nothing can be stored in the user's cache, if that is so.

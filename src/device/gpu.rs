@@ -39,12 +39,11 @@ pub fn driver_version() -> Result<(i32, i32)> {
 
 /// Machine code loads on any driver of the compiler's major version, or a later one.
 fn require_driver_for_compiler() -> Result<()> {
-    let ((major, minor), driver) = (compiler::version()?, driver_version()?);
-    if driver.0 < major {
+    let ((major, minor), (driver_major, driver_minor)) = (compiler::version()?, driver_version()?);
+    if driver_major < major {
         return Err(Error::system(format!(
-            "the driver supports CUDA {}.{}, which is too old for NVRTC {major}.{minor}; \
-             load a toolkit that matches the driver",
-            driver.0, driver.1
+            "the driver supports CUDA {driver_major}.{driver_minor}, which is too old for NVRTC {major}.{minor}; \
+             load a toolkit that matches the driver"
         )));
     }
     Ok(())
@@ -139,11 +138,8 @@ impl Gpu {
         match unsafe { sys::cuCtxEnablePeerAccess(peer.context, 0) } {
             CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
             CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED | CUresult::CUDA_ERROR_TOO_MANY_PEERS => {
-                tracing::info!(
-                    "GPUs {} and {} have no peer access: halos go through the host",
-                    self.ordinal,
-                    peer.ordinal
-                );
+                let (first, second) = (self.ordinal, peer.ordinal);
+                tracing::info!("GPUs {first} and {second} have no peer access: halos go through the host");
                 Ok(false)
             }
             status => checked("enabling peer access", status.result()).map(|()| true),

@@ -64,10 +64,8 @@ pub fn free_memory() -> u64 {
     let process = sysinfo::Pid::from_u32(std::process::id());
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, ProcessRefreshKind::nothing());
     let group = system.process(process).and_then(sysinfo::Process::cgroup_limits);
-    group
-        .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss))
-        .min(system.available_memory())
-        .min(free_addresses())
+    let in_group = group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    in_group.min(system.available_memory()).min(free_addresses())
 }
 
 /// The address space that is left under `ulimit -v`, in bytes.

@@ -126,17 +126,9 @@ impl Kernel {
                 attrs: &mut early,
                 numAttrs: 1,
             };
-            // SAFETY: `Argument` is a transparent pointer, `early` outlives the call, and the caller vouches for the
-            // rest.
-            unsafe {
-                sys::cuLaunchKernelEx(
-                    &configuration,
-                    self.function,
-                    arguments.as_mut_ptr().cast(),
-                    std::ptr::null_mut(),
-                )
-            }
-            .result()
+            let pointers = arguments.as_mut_ptr().cast();
+            // SAFETY: `Argument` is a transparent pointer, `early` outlives the call, and the caller vouches for the rest.
+            unsafe { sys::cuLaunchKernelEx(&configuration, self.function, pointers, std::ptr::null_mut()) }.result()
         })
     }
 }
@@ -145,10 +137,8 @@ impl fmt::Display for Kernel {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self { registers, spilled_bytes, resident, threads, .. } = self;
         let occupancy = 100 * resident * threads / self.gpu.most_threads;
-        write!(
-            formatter,
-            "{registers} registers, {spilled_bytes} B spilled, occupancy {occupancy}% ({resident} x {threads} threads)"
-        )
+        write!(formatter, "{registers} registers, {spilled_bytes} B spilled, ")?;
+        write!(formatter, "occupancy {occupancy}% ({resident} x {threads} threads)")
     }
 }
 

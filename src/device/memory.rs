@@ -50,16 +50,16 @@ pub(super) enum MemoryKind {
 pub struct Buffer {
     address: usize,
     bytes: usize,
-    pub(super) place: MemoryKind,
-    /// For a [`HostBuffer`](super::HostBuffer), the number of copies to or from it that no stream has waited for yet.
+    pub(super) kind: MemoryKind,
+    /// The number of copies that no stream has waited for yet. Only a [`HostBuffer`](super::HostBuffer) counts them.
     pub(super) queued_copies: Option<Arc<AtomicUsize>>,
     alive: Arc<()>,
     not_sync: PhantomData<Cell<u8>>,
 }
 
 impl Buffer {
-    fn new(address: usize, bytes: usize, place: MemoryKind) -> Self {
-        Self { address, bytes, place, queued_copies: None, alive: Arc::new(()), not_sync: PhantomData }
+    fn new(address: usize, bytes: usize, kind: MemoryKind) -> Self {
+        Self { address, bytes, kind, queued_copies: None, alive: Arc::new(()), not_sync: PhantomData }
     }
 
     /// A token for whoever keeps the buffer's address. Its strong count is 0 once the memory has been freed.
@@ -119,7 +119,7 @@ impl Drop for Buffer {
         // after all queued work has ended.
         unsafe {
             let idle = |gpu: &Gpu| gpu.bind().is_ok() && result::ctx::synchronize().is_ok();
-            match &self.place {
+            match &self.kind {
                 MemoryKind::Host => _ = libc::munmap(self.address as *mut _, self.bytes),
                 MemoryKind::Pinned(gpu) if idle(gpu) => _ = result::free_host(self.address as *mut _),
                 MemoryKind::Gpu(gpu) if idle(gpu) => _ = result::free_sync(self.address as u64),

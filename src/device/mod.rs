@@ -10,7 +10,6 @@ mod kernel;
 mod memory;
 mod packer;
 pub mod selection;
-mod stopwatch;
 mod stream;
 mod tensor_map;
 pub mod timeline;
@@ -21,9 +20,9 @@ pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, Extent, Window};
 pub use packer::Packer;
-pub use stopwatch::Stopwatch;
 pub use stream::{Event, Stream};
 pub use tensor_map::TensorMap;
+pub use tuner::Stopwatch;
 
 use crate::error::{Error, Result};
 use cudarc::driver::DriverError;
@@ -38,10 +37,7 @@ pub enum Device {
 
 impl Device {
     pub fn gpu(&self) -> Option<&Arc<Gpu>> {
-        match self {
-            Self::Cpu => None,
-            Self::Gpu(gpu) => Some(gpu),
-        }
+        if let Self::Gpu(gpu) = self { Some(gpu) } else { None }
     }
 }
 

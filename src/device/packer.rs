@@ -47,7 +47,7 @@ impl Packer {
     pub fn copy(&self, stream: &Stream, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
         let ends = [to, from].map(|(buffer, window)| {
             let Window { offset, row_pitch, layer_pitch } = window;
-            assert!(window.end(extent) <= buffer.bytes() && !matches!(buffer.place, MemoryKind::Host));
+            assert!(window.end(extent) <= buffer.bytes() && !matches!(buffer.kind, MemoryKind::Host));
             assert!(buffer.queued_copies.is_none(), "only a stream counts the copies of a host buffer");
             assert!([offset, row_pitch, layer_pitch].iter().all(|bytes| bytes.is_multiple_of(WORD)));
             Strided { first: buffer.address() + offset, row: row_pitch / WORD, layer: layer_pitch / WORD }

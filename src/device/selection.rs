@@ -91,15 +91,11 @@ pub fn assign(request: &DeviceRequest, views: &[NodeView]) -> Result<Vec<Vec<Dev
     let with = seen.iter().position(|gpus| !gpus.is_empty());
     match (request, without, with) {
         (DeviceRequest::List(choices), ..) => {
-            for (rank, gpus) in seen.iter().enumerate() {
-                if let Some(DeviceChoice::Gpu(n)) =
-                    choices.iter().find(|c| matches!(c, DeviceChoice::Gpu(n) if *n >= gpus.len()))
-                {
-                    return Err(Error::input(format!(
-                        "--devices names GPU {n}, but {} sees {} GPU(s)",
-                        place(rank),
-                        gpus.len()
-                    )));
+            for (rank, count) in seen.iter().map(|gpus| gpus.len()).enumerate() {
+                let is_missing = |choice: &&DeviceChoice| matches!(choice, DeviceChoice::Gpu(n) if *n >= count);
+                if let Some(DeviceChoice::Gpu(n)) = choices.iter().find(is_missing) {
+                    let message = format!("--devices names GPU {n}, but {} sees {count} GPU(s)", place(rank));
+                    return Err(Error::input(message));
                 }
             }
             Ok(vec![choices.clone(); views.len()])

@@ -26,17 +26,17 @@ pub struct Event(Option<(Arc<Gpu>, sys::CUevent)>);
 struct CopyEnd<'a> {
     address: usize,
     window: Window,
-    place: &'a MemoryKind,
+    kind: &'a MemoryKind,
 }
 
 impl<'a> CopyEnd<'a> {
-    fn new(address: usize, bytes: usize, place: &'a MemoryKind, window: Window, extent: Extent) -> Self {
+    fn new(address: usize, bytes: usize, kind: &'a MemoryKind, window: Window, extent: Extent) -> Self {
         assert!(window.end(extent) <= bytes, "a copy of {extent:?} at {window:?} leaves its {bytes} bytes");
-        Self { address: address + window.offset, window, place }
+        Self { address: address + window.offset, window, kind }
     }
 
-    fn of((buffer, window): (&'a Buffer, Window), extent: Extent) -> Self {
-        Self::new(buffer.address(), buffer.bytes(), &buffer.place, window, extent)
+    fn of(buffer: &'a Buffer, window: Window, extent: Extent) -> Self {
+        Self::new(buffer.address(), buffer.bytes(), &buffer.kind, window, extent)
     }
 
     fn is_contiguous(&self, extent: Extent) -> bool {
@@ -44,7 +44,7 @@ impl<'a> CopyEnd<'a> {
     }
 
     fn gpu(&self) -> Option<&Gpu> {
-        if let MemoryKind::Gpu(gpu) = self.place { Some(gpu) } else { None }
+        if let MemoryKind::Gpu(gpu) = self.kind { Some(gpu) } else { None }
     }
 }
 
@@ -107,7 +107,7 @@ impl Stream {
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
         // SAFETY: the range is the whole buffer, of which no Rust reference exists.
         unsafe {
-            if !matches!(buffer.place, MemoryKind::Gpu(_)) {
+            if !matches!(buffer.kind, MemoryKind::Gpu(_)) {
                 (buffer.address() as *mut u8).write_bytes(byte, buffer.bytes());
                 return Ok(());
             }
@@ -119,33 +119,33 @@ impl Stream {
 
     /// Queues a copy between two boxes that share no byte.
     pub fn copy(&self, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
-        for (host, other) in [(to.0, from.0), (from.0, to.0)] {
-            if let (Some(count), MemoryKind::Gpu(_)) = (&host.queued_copies, &other.place) {
+        let ((target, to), (source, from)) = (to, from);
+        for (host, other) in [(target, source), (source, target)] {
+            if let (Some(count), MemoryKind::Gpu(_)) = (&host.queued_copies, &other.kind) {
                 count.fetch_add(1, Ordering::Relaxed);
                 self.host_copies.borrow_mut().push(count.clone());
             }
         }
-        self.transfer(&CopyEnd::of(to, extent), &CopyEnd::of(from, extent), extent)
+        self.transfer(&CopyEnd::of(target, to, extent), &CopyEnd::of(source, from, extent), extent)
     }
 
     /// Copies packed bytes into a box, and waits for it.
     pub fn upload(&self, to: (&Buffer, Window), from: &[u8], extent: Extent) -> Result<()> {
         let from = CopyEnd::new(from.as_ptr() as usize, from.len(), &MemoryKind::Host, Window::packed(extent), extent);
-        self.transfer(&CopyEnd::of(to, extent), &from, extent)
+        let (target, window) = to;
+        self.transfer(&CopyEnd::of(target, window, extent), &from, extent)
     }
 
     /// Copies a box into packed bytes, and waits for it.
     pub fn download(&self, to: &mut [u8], from: (&Buffer, Window), extent: Extent) -> Result<()> {
         let to = CopyEnd::new(to.as_mut_ptr() as usize, to.len(), &MemoryKind::Host, Window::packed(extent), extent);
-        self.transfer(&to, &CopyEnd::of(from, extent), extent)
+        let (source, window) = from;
+        self.transfer(&to, &CopyEnd::of(source, window, extent), extent)
     }
 
     fn transfer(&self, to: &CopyEnd, from: &CopyEnd, extent: Extent) -> Result<()> {
-        let extent = if to.is_contiguous(extent) && from.is_contiguous(extent) {
-            [extent.iter().product(), 1, 1]
-        } else {
-            extent
-        };
+        let is_contiguous = to.is_contiguous(extent) && from.is_contiguous(extent);
+        let extent = if is_contiguous { [extent.iter().product(), 1, 1] } else { extent };
         if to.gpu().is_none() && from.gpu().is_none() {
             copy_on_host(to, from, extent);
             return Ok(());
@@ -153,11 +153,8 @@ impl Stream {
         assert!(self.on_gpu.is_some(), "a copy to or from a GPU needs a GPU's stream");
         self.call("copying", |stream| copy_with_gpu(to, from, extent, stream))?;
         // Nothing else keeps ordinary host memory alive and unchanged until the copy has run.
-        if matches!(to.place, MemoryKind::Host) || matches!(from.place, MemoryKind::Host) {
-            self.synchronize()
-        } else {
-            Ok(())
-        }
+        let is_pageable = |end: &CopyEnd| matches!(end.kind, MemoryKind::Host);
+        if is_pageable(to) || is_pageable(from) { self.synchronize() } else { Ok(()) }
     }
 }
 
@@ -165,23 +162,19 @@ fn copy_on_host(to: &CopyEnd, from: &CopyEnd, [bytes, rows, layers]: Extent) {
     for layer in 0..layers {
         for row in 0..rows {
             let at = |end: &CopyEnd| end.address + row * end.window.row_pitch + layer * end.window.layer_pitch;
-            // SAFETY: `End::new` checked both boxes against their allocations.
+            // SAFETY: `CopyEnd::new` checked both boxes against their allocations.
             unsafe { std::ptr::copy(at(from) as *const u8, at(to) as *mut u8, bytes) };
         }
     }
 }
 
-fn copy_with_gpu(
-    to: &CopyEnd,
-    from: &CopyEnd,
-    [bytes, rows, layers]: Extent,
-    stream: sys::CUstream,
-) -> Result<(), DriverError> {
+fn copy_with_gpu(to: &CopyEnd, from: &CopyEnd, extent: Extent, stream: sys::CUstream) -> Result<(), DriverError> {
+    let [bytes, rows, layers] = extent;
     let (target, source) = (to.address as u64, from.address as u64);
     let context = |end: &CopyEnd| end.gpu().or(to.gpu()).or(from.gpu()).map_or(null_mut(), |gpu| gpu.context);
-    let kind =
+    let memory_type =
         |end: &CopyEnd| end.gpu().map_or(CUmemorytype::CU_MEMORYTYPE_HOST, |_| CUmemorytype::CU_MEMORYTYPE_DEVICE);
-    // SAFETY: `End::new` checked both boxes, and GPU and pinned buffers outlive queued work.
+    // SAFETY: `CopyEnd::new` checked both boxes, and GPU and pinned buffers outlive queued work.
     let status = unsafe {
         match (rows * layers, to.gpu(), from.gpu()) {
             (1, Some(a), Some(b)) => sys::cuMemcpyPeerAsync(target, a.context, source, b.context, bytes, stream),
@@ -193,7 +186,7 @@ fn copy_with_gpu(
                     srcY: 0,
                     srcZ: 0,
                     srcLOD: 0,
-                    srcMemoryType: kind(from),
+                    srcMemoryType: memory_type(from),
                     srcHost: from.address as *const _,
                     srcDevice: source,
                     srcArray: null_mut(),
@@ -204,7 +197,7 @@ fn copy_with_gpu(
                     dstY: 0,
                     dstZ: 0,
                     dstLOD: 0,
-                    dstMemoryType: kind(to),
+                    dstMemoryType: memory_type(to),
                     dstHost: to.address as *mut _,
                     dstDevice: target,
                     dstArray: null_mut(),

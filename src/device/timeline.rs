@@ -24,7 +24,7 @@ enum Times {
 
 struct Timeline {
     began: Instant,
-    room: usize,
+    most_spans: usize,
     spans: Vec<Span<Times>>,
     /// For each GPU, an event and the host's time when it happened, which relates the two clocks.
     origins: BTreeMap<usize, (Event, Instant)>,
@@ -34,9 +34,9 @@ thread_local! {
     static RECORD: RefCell<Option<Timeline>> = const { RefCell::new(None) };
 }
 
-/// Starts a record that holds at most `room` spans.
-pub fn begin(room: usize) {
-    RECORD.set(Some(Timeline { began: Instant::now(), room, spans: Vec::new(), origins: BTreeMap::new() }));
+/// Starts a record that holds at most `most_spans` spans.
+pub fn begin(most_spans: usize) {
+    RECORD.set(Some(Timeline { began: Instant::now(), most_spans, spans: Vec::new(), origins: BTreeMap::new() }));
 }
 
 /// Ends the record, and waits for the work that it covers.
@@ -57,7 +57,7 @@ pub fn take() -> Result<Vec<Span>> {
 }
 
 fn has_room() -> bool {
-    RECORD.with_borrow(|record| record.as_ref().is_some_and(|record| record.spans.len() < record.room))
+    RECORD.with_borrow(|record| record.as_ref().is_some_and(|record| record.spans.len() < record.most_spans))
 }
 
 fn push(lane: impl Display, name: &'static str, times: Times) {

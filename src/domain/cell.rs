@@ -107,21 +107,23 @@ impl Cell {
         if !is_outside.contains(&true) {
             return;
         }
-        let (fractional, mut turns) = (self.fractional(*position), [0.0; 3]);
+        let (fractional, mut crossings) = (self.fractional(*position), [0.0; 3]);
         if self.tilt.is_some() {
             // The move rounds all coordinates, so a point that is next to any upper face goes to the lower one.
-            turns =
+            crossings =
                 [0, 1, 2].map(|a| if self.periodic[a] { (fractional[a] + 0.5 * Self::ROUNDING).floor() } else { 0.0 });
-            *position = self.moved(*position, turns.map(|turns| -turns));
+            *position = self.moved(*position, crossings.map(|crossings| -crossings));
         } else {
             for axis in (0..3).filter(|&axis| is_outside[axis]) {
-                let moved = |turns: f64| position[axis] - turns * self.lengths()[axis];
+                let moved = |crossings: f64| position[axis] - crossings * self.lengths()[axis];
                 // Rounding can leave a point on the upper face, or just below the lower one.
-                turns[axis] = fractional[axis].floor() + f64::from(moved(fractional[axis].floor()) >= self.high[axis]);
-                position[axis] = if moved(turns[axis]) < self.low[axis] { self.low[axis] } else { moved(turns[axis]) };
+                crossings[axis] =
+                    fractional[axis].floor() + f64::from(moved(fractional[axis].floor()) >= self.high[axis]);
+                position[axis] =
+                    if moved(crossings[axis]) < self.low[axis] { self.low[axis] } else { moved(crossings[axis]) };
             }
         }
-        (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(turns[axis] as i32));
+        (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(crossings[axis] as i32));
     }
 
     /// The minimum image of a `difference` of positions: the one whose fractional coordinates are smallest.
@@ -161,12 +163,8 @@ mod tests {
 
     #[test]
     fn wrapping_keeps_the_unwrapped_position() {
-        let cell = Cell {
-            low: [-1.0, 2.0, 0.5],
-            high: [4.0, 8.0, 7.5],
-            tilt: Some([1.5, -2.0, 0.7]),
-            periodic: [true, false, true],
-        };
+        let (low, high) = ([-1.0, 2.0, 0.5], [4.0, 8.0, 7.5]);
+        let cell = Cell { low, high, tilt: Some([1.5, -2.0, 0.7]), periodic: [true, false, true] };
         let start = cell.cartesian([2.25, 1.5, -0.75]);
         let (mut position, mut image) = (start, [0; 3]);
         cell.wrap(&mut position, &mut image);

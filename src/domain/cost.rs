@@ -1,4 +1,4 @@
-//! The halo model: how long one pass takes on a given arrangement of ranks.
+//! The halo model: how long one pass takes on a given process grid.
 //!
 //! A block first computes its boundary regions, and then its interior while the halos travel. Packing, MPI and
 //! unpacking work on different chunks at once, so the slowest of them sets the time. See `docs/prediction.md`.
@@ -105,18 +105,20 @@ impl ClusterRates {
 
 impl PassCost {
     /// The cost of the largest block.
-    pub fn of(load: &HaloLoad, arrangement: &ProcessGrid, rates: &ClusterRates) -> Self {
-        let (size, ghosts) = (load.part(arrangement.blocks), load.ghosts());
+    pub fn of(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -> Self {
+        let (size, ghosts) = (load.part(process_grid.blocks), load.ghosts());
         let tile = if load.last_axis() == 2 { TILE } else { [1; 3] };
-        let boundary_depth = |a: usize| if arrangement.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
-        let core = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * boundary_depth(axis)));
+        let boundary_depth =
+            |a: usize| if process_grid.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
+        let interior = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * boundary_depth(axis)));
         let work = |size: [usize; 3]| (0..3).map(|a| size[a].next_multiple_of(tile[a]) as f64).product::<f64>();
-        let marches = if boundary_depth(2) > 0 && work(core) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
-        let all = work([size[0], size[1], size[2] + marches * START_IN_PLANES]);
+        let kernel_starts =
+            if boundary_depth(2) > 0 && work(interior) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
+        let all = work([size[0], size[1], size[2] + kernel_starts * START_IN_PLANES]);
         Self {
-            boundary: rates.seconds_per_point * (all - work(core)),
-            interior: rates.seconds_per_point * work(core),
-            transfer: transfer(load, arrangement, rates),
+            boundary: rates.seconds_per_point * (all - work(interior)),
+            interior: rates.seconds_per_point * work(interior),
+            transfer: transfer(load, process_grid, rates),
         }
     }
 
@@ -125,21 +127,21 @@ impl PassCost {
     }
 }
 
-fn transfer(load: &HaloLoad, arrangement: &ProcessGrid, rates: &ClusterRates) -> f64 {
+fn transfer(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -> f64 {
     let [block, rank, node] =
-        [arrangement.blocks, arrangement.ranks, arrangement.nodes()].map(|parts| load.halo_bytes(parts));
-    if arrangement.ranks == [1; 3] {
+        [process_grid.blocks, process_grid.ranks, process_grid.nodes()].map(|parts| load.halo_bytes(parts));
+    if process_grid.ranks == [1; 3] {
         return block / ClusterRates::PEER_LINK;
     }
-    let (ranks_per_node, devices) = (arrangement.tile.iter().product::<usize>(), arrangement.devices_per_rank());
+    let (ranks_per_node, devices) = (process_grid.tile.iter().product::<usize>(), process_grid.devices_per_rank());
     let within_node = (rank - node / ranks_per_node as f64).max(0.0);
-    let legs = [
+    let stages = [
         // A rank drives one card.
         node / (rates.bandwidth * rates.cards_per_node.min(ranks_per_node) as f64),
         within_node / if rates.staged { ClusterRates::SHARED_MEMORY } else { ClusterRates::PEER_LINK },
         block.min(rank) / if rates.staged { ClusterRates::HOST_LINK } else { ClusterRates::PEER_LINK },
     ];
-    let neighbours = arrangement.blocks.iter().map(|&count| if count > 1 { 3 } else { 1 }).product::<usize>() - 1;
+    let neighbours = process_grid.blocks.iter().map(|&count| if count > 1 { 3 } else { 1 }).product::<usize>() - 1;
     let messages = devices * neighbours - 2 * (devices - 1);
-    rates.latency + messages as f64 * ClusterRates::SECONDS_PER_MESSAGE + legs.into_iter().fold(0.0, f64::max)
+    rates.latency + messages as f64 * ClusterRates::SECONDS_PER_MESSAGE + stages.into_iter().fold(0.0, f64::max)
 }

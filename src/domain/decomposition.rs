@@ -36,31 +36,31 @@ pub struct HaloRegion {
 
 impl Decomposition {
     /// Cuts so that all blocks are equally large, to within a layer.
-    pub fn new(load: &HaloLoad, roster: &RankMap, wanted: RequestedRanks) -> Result<Self> {
-        let (axis, arrangement) = (load.last_axis(), ProcessGrid::nominal(load, &roster.counts(), wanted)?);
+    pub fn new(load: &HaloLoad, rank_map: &RankMap, wanted: RequestedRanks) -> Result<Self> {
+        let (axis, arrangement) = (load.last_axis(), ProcessGrid::nominal(load, &rank_map.counts(), wanted)?);
         let mut first_block = vec![0];
-        for count in &roster.devices {
+        for count in &rank_map.devices {
             first_block.push(first_block[first_block.len() - 1] + count);
         }
-        let blocks = first_block[roster.devices.len()];
+        let blocks = first_block[rank_map.devices.len()];
         let (mut places, mut numbers) = (vec![[0; 3]; blocks], vec![0; blocks]);
-        let mut by_node: Vec<_> = (0..roster.nodes.len()).collect();
-        by_node.sort_by_key(|&rank| roster.nodes[rank]);
+        let mut by_node: Vec<_> = (0..rank_map.nodes.len()).collect();
+        by_node.sort_by_key(|&rank| rank_map.nodes[rank]);
         let mut earlier = 0;
         for (number, &rank) in by_node.iter().enumerate() {
             let mut place = arrangement.place(number);
             // Only slabs can differ in their number of devices.
             let is_slab = arrangement.ranks[axis] == by_node.len();
-            place[axis] = if is_slab { earlier } else { place[axis] * roster.devices[rank] };
+            place[axis] = if is_slab { earlier } else { place[axis] * rank_map.devices[rank] };
             for (block, slot) in places.iter_mut().enumerate().take(first_block[rank + 1]).skip(first_block[rank]) {
                 (*slot, numbers[ravel(place, arrangement.blocks)]) = (place, block);
                 place[axis] += 1;
             }
-            earlier += roster.devices[rank];
+            earlier += rank_map.devices[rank];
         }
-        let room =
+        let steps_that_fit =
             (0..3).filter(|&a| arrangement.blocks[a] > 1).map(|a| load.points[a] / arrangement.blocks[a] / load.depth);
-        let steps_per_pass = room.fold(load.most_steps, usize::min);
+        let steps_per_pass = steps_that_fit.fold(load.most_steps, usize::min);
         let ghosts = load.ghosts().map(|depth| depth * steps_per_pass);
         Ok(Self { load: *load, steps_per_pass, ghosts, axis, arrangement, first_block, places, numbers })
     }
@@ -114,14 +114,12 @@ impl Decomposition {
         (0..self.blocks()).flat_map(move |from| partners(from).map(move |to| (from, to)))
     }
 
-    /// A `window` of `block` as one end of a transfer, as `rank` sees it. That rank's blocks are the sides of the
-    /// exchange from the number `first` on.
+    /// A `window` of `block` as one end of a transfer, as `rank` sees it. In the exchange, that rank's blocks
+    /// are numbered from `first` on.
     pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> Endpoint {
         match self.rank_of(block) {
-            owner if owner == rank => {
-                Endpoint::Here(BlockWindow { block: first + block - self.first_block[rank], window })
-            }
-            owner => Endpoint::Rank(owner),
+            owner if owner != rank => Endpoint::Rank(owner),
+            _ => Endpoint::Here(BlockWindow { block: first + block - self.first_block[rank], window }),
         }
     }
 
@@ -139,9 +137,8 @@ impl Decomposition {
             let place = [0, 1, 2].map(|a| self.places[block][a] as i64 + side[a]);
             let wrapped = [0, 1, 2].map(|a| place[a].rem_euclid(counts[a] as i64) as usize);
             let shift = [0, 1, 2].map(|a| place[a].div_euclid(counts[a] as i64) * self.load.points[a] as i64);
-            (0..3)
-                .all(|a| shift[a] == 0 || !self.load.bounded[a])
-                .then(|| (self.numbers[ravel(wrapped, counts)], shift))
+            let exists = (0..3).all(|a| shift[a] == 0 || !self.load.bounded[a]);
+            exists.then(|| (self.numbers[ravel(wrapped, counts)], shift))
         })
     }
 
@@ -183,8 +180,8 @@ mod tests {
 
     #[test]
     fn uneven_slabs_cover_the_last_axis_node_by_node() {
-        let roster = RankMap { devices: vec![2, 2, 1], nodes: vec![0, 1, 0] };
-        let cut = Decomposition::new(&load([5, 23, 1]), &roster, [None; 3]).unwrap();
+        let rank_map = RankMap { devices: vec![2, 2, 1], nodes: vec![0, 1, 0] };
+        let cut = Decomposition::new(&load([5, 23, 1]), &rank_map, [None; 3]).unwrap();
         let starts: Vec<_> = (0..5).map(|block| cut.block(block).start[1]).collect();
         assert_eq!(starts, [0, 4, 13, 18, 9]);
         assert_eq!(cut.slab(1), Region::new([0, 13, 0], [5, 23, 1]));
@@ -196,8 +193,8 @@ mod tests {
     fn halos_fill_each_ghost_once_from_its_periodic_image() {
         let points = [13, 11, 23];
         for ranks in [[2, 1, 1], [1, 3, 1], [2, 2, 1], [4, 1, 2], [2, 3, 3]] {
-            let roster = RankCounts::uniform(ranks.iter().product(), 2, 2).rank_map();
-            let cut = Decomposition::new(&load(points), &roster, ranks.map(Some)).unwrap();
+            let rank_map = RankCounts::uniform(ranks.iter().product(), 2, 2).rank_map();
+            let cut = Decomposition::new(&load(points), &rank_map, ranks.map(Some)).unwrap();
             assert_eq!((0..cut.ranks()).map(|rank| cut.slab(rank).volume()).sum::<usize>(), cut.domain().volume());
             for block in 0..cut.blocks() {
                 let (local, halos) = (cut.block(block), cut.halos_to(block).collect::<Vec<_>>());

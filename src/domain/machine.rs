@@ -56,33 +56,27 @@ impl Machine {
             Device::Cpu => format!("CPU ({})", placement.width.name()),
             Device::Gpu(gpu) => format!("GPU {} ({}, {})", gpu.ordinal, gpu.name, &gpu.uuid[..8]),
         };
-        let seats =
+        let ranks =
             comm.all_gather(RankPlacement { host: host::name(), devices: devices.iter().map(name).collect(), threads });
         let (route, reason_for_route) = Route::choose(comm, &devices, placement.route)?;
-        Ok(Self {
-            comm: comm.clone(),
-            placement: placement.clone(),
-            devices,
-            team,
-            ranks: seats,
-            route,
-            reason_for_route,
-        })
+        let (comm, placement) = (comm.clone(), placement.clone());
+        Ok(Self { comm, placement, devices, team, ranks, route, reason_for_route })
     }
 
     pub fn hosts(&self) -> usize {
-        self.ranks.iter().map(|seat| &seat.host).collect::<HashSet<_>>().len()
+        self.ranks.iter().map(|rank| &rank.host).collect::<HashSet<_>>().len()
     }
 
     /// The number of blocks of all ranks together.
     pub fn blocks(&self) -> usize {
-        self.ranks.iter().map(|seat| seat.devices.len()).sum()
+        self.ranks.iter().map(|rank| rank.devices.len()).sum()
     }
 
     pub fn rank_map(&self) -> RankMap {
         let mut first_ranks = HashMap::new();
-        let nodes = self.ranks.iter().enumerate().map(|(rank, seat)| *first_ranks.entry(&seat.host).or_insert(rank));
-        RankMap { nodes: nodes.collect(), devices: self.ranks.iter().map(|seat| seat.devices.len()).collect() }
+        let nodes =
+            self.ranks.iter().enumerate().map(|(number, rank)| *first_ranks.entry(&rank.host).or_insert(number));
+        RankMap { nodes: nodes.collect(), devices: self.ranks.iter().map(|rank| rank.devices.len()).collect() }
     }
 
     /// Runs `work` first on one rank per model of GPU and `variety`, so that the other ranks need not compile or tune
@@ -107,8 +101,9 @@ impl Machine {
 
     /// Times the link between the first devices of rank 0 and one `other` rank. Every rank calls this.
     pub fn link(&self, other: usize, route: Route) -> Result<LinkSpeed> {
-        let comm = &self.comm;
-        LinkProbe { comm, device: &self.devices[0], route, partners: Partners::in_pair(comm, [0, other]) }.link()
+        let partner = if self.comm.rank() == 0 { Some(other) } else { (self.comm.rank() == other).then_some(0) };
+        let partners = partner.map(|rank| Partners { to: rank, from: rank });
+        LinkProbe { comm: &self.comm, device: &self.devices[0], route, partners }.link()
     }
 
     pub fn has_gpu(&self) -> bool {

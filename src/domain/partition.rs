@@ -3,6 +3,7 @@
 //! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. The cuts are
 //! staggered: each slab chooses its own cuts along y, and each of the resulting bars its own along x.
 
+use super::process_grid::factors;
 use crate::comm::{Communicator, ReduceOperation};
 use std::ops::Range;
 
@@ -30,49 +31,46 @@ pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] 
     if widths[2] >= 2.0 * blocks as f64 {
         return [1, 1, ranks];
     }
-    let divisors = |n: usize| (1..=n).filter(move |divisor| n.is_multiple_of(*divisor));
-    let all = divisors(ranks).flat_map(|x| divisors(ranks / x).map(move |y| [x, y, ranks / x / y]));
     let with_ghosts = |counts: &[usize; 3]| -> f64 {
         (0..3).map(|axis| widths[axis] / (counts[axis] as f64 * if axis == 2 { devices } else { 1.0 }) + 2.0).product()
     };
-    all.min_by(|a, b| with_ghosts(a).total_cmp(&with_ghosts(b))).expect("1 divides everything")
+    factors(ranks).min_by(|a, b| with_ghosts(a).total_cmp(&with_ghosts(b))).expect("1 divides everything")
 }
 
 impl Partition {
     /// Cuts the cell so that the atoms of the blocks are in proportion to `shares`, going by the `samples` of all
-    /// ranks. A share of 0 gives a box without volume. `firsts` has the number of each rank's first block, followed by
+    /// ranks. A share of 0 gives a box without volume. `first_blocks` has the number of each rank's first block, followed by
     /// the total number of blocks. Every rank calls this.
     pub fn new(
         comm: &Communicator,
         ranks: [usize; 3],
-        firsts: &[usize],
+        first_blocks: &[usize],
         shares: &[f64],
         samples: &[WeightedPosition],
     ) -> Self {
-        let of_ranks = |count: usize| firsts.iter().copied().step_by(count).collect();
+        let of_ranks = |count: usize| first_blocks.iter().copied().step_by(count).collect();
         let levels: [(usize, Vec<usize>); 4] = [
             (2, of_ranks(ranks[0] * ranks[1])),
             (1, of_ranks(ranks[0])),
-            (0, firsts.to_vec()),
+            (0, first_blocks.to_vec()),
             (2, (0..=shares.len()).collect()),
         ];
         let mut groups = vec![(0..shares.len(), [[0.0; 3], [1.0; 3]])];
-        let mut homes = vec![0; samples.len()];
+        // Each level cuts every group of blocks along its axis, into the children that start at its block numbers.
+        let mut group_of_sample = vec![0; samples.len()];
         for (axis, ends) in levels {
             if ends.len() - 1 == groups.len() {
                 continue;
             }
-            let histograms = histograms(comm, &groups, axis, samples.iter().zip(&homes));
-            let (mut children, mut families) = (Vec::new(), Vec::new());
+            let histograms = histograms(comm, &groups, axis, samples.iter().zip(&group_of_sample));
+            let (mut children, mut children_of_group) = (Vec::new(), Vec::new());
             for ((blocks, bounds), histogram) in groups.iter().zip(histograms.chunks(BINS)) {
                 let share = |end: usize| shares[blocks.start..end].iter().sum::<f64>();
+                let [low, high] = bounds.map(|corner| corner[axis]);
                 let cut = |end: usize| match end {
-                    _ if share(end) == 0.0 => bounds[0][axis],
-                    _ if share(end) == share(blocks.end) => bounds[1][axis],
-                    _ => {
-                        bounds[0][axis]
-                            + (bounds[1][axis] - bounds[0][axis]) * quantile(histogram, share(end) / share(blocks.end))
-                    }
+                    _ if share(end) == 0.0 => low,
+                    _ if share(end) == share(blocks.end) => high,
+                    _ => low + (high - low) * quantile(histogram, share(end) / share(blocks.end)),
                 };
                 let first = children.len();
                 for ends in ends.windows(2).filter(|ends| blocks.contains(&ends[0])) {
@@ -80,13 +78,12 @@ impl Partition {
                     (child[0][axis], child[1][axis]) = (cut(ends[0]), cut(ends[1]));
                     children.push((ends[0]..ends[1], child));
                 }
-                families.push(first..children.len());
+                children_of_group.push(first..children.len());
             }
-            for (sample, home) in samples.iter().zip(&mut homes) {
-                let family = &families[*home];
-                *home = family.start
-                    + children[family.start + 1..family.end]
-                        .partition_point(|child| child.1[0][axis] <= sample.position[axis]);
+            for (sample, group) in samples.iter().zip(&mut group_of_sample) {
+                let siblings = &children_of_group[*group];
+                let is_below = |(_, [low, _]): &(_, FractionalBox)| low[axis] <= sample.position[axis];
+                *group = siblings.start + children[siblings.start + 1..siblings.end].partition_point(is_below);
             }
             groups = children;
         }
@@ -113,12 +110,12 @@ fn histograms<'a>(
     axis: usize,
     samples: impl Iterator<Item = (&'a WeightedPosition, &'a usize)>,
 ) -> Vec<i64> {
-    const PER_ATOM: f64 = 256.0;
+    const COUNTS_PER_ATOM: f64 = 256.0;
     let mut counts = vec![0; groups.len() * BINS];
     for (sample, &group) in samples {
         let [low, high] = groups[group].1.map(|corner| corner[axis]);
         let bin = ((sample.position[axis] - low) / (high - low) * BINS as f64) as usize;
-        counts[group * BINS + bin.min(BINS - 1)] += (sample.weight * PER_ATOM) as i64;
+        counts[group * BINS + bin.min(BINS - 1)] += (sample.weight * COUNTS_PER_ATOM) as i64;
     }
     comm.all_reduce(&mut counts, ReduceOperation::Sum);
     counts

@@ -11,33 +11,29 @@ pub type Baselines = BTreeMap<String, DriftBaseline>;
 
 /// The monitor sees only global sums, so all ranks come to the same verdict.
 pub struct DriftMonitor {
-    invariants: Vec<Invariant>,
+    pub(super) invariants: Vec<Invariant>,
     baselines: Baselines,
     /// The baselines of a checkpoint, until the first row after it.
     inherited: Baselines,
     /// The step of the latest row.
     observed_at: u64,
     /// Whether an invariant has drifted faster than [`FASTEST_DRIFT`] since the row before that.
-    has_leapt: bool,
+    has_jumped: bool,
 }
 
 /// An invariant that is beyond the limit.
-pub struct Breach {
+pub struct ExcessDrift {
     /// What has drifted, and how far.
     pub cause: String,
     pub cure: &'static str,
-    /// Whether the invariant has leapt, or is off by more than its whole size. No run should go on from such a state.
+    /// Whether the invariant has jumped, or is off by more than its whole size. No run should go on from such a state.
     pub has_blown_up: bool,
 }
 
 impl DriftMonitor {
     /// An invariant that has no `inherited` baseline takes one from the first row.
     pub fn new(invariants: Vec<Invariant>, inherited: Baselines) -> Self {
-        Self { invariants, baselines: Baselines::new(), inherited, observed_at: 0, has_leapt: false }
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.invariants.is_empty()
+        Self { invariants, baselines: Baselines::new(), inherited, observed_at: 0, has_jumped: false }
     }
 
     pub fn baselines(&self) -> &Baselines {
@@ -47,7 +43,7 @@ impl DriftMonitor {
     /// Takes in the diagnostics of a step.
     pub fn observe(&mut self, step: u64, row: &SeriesRow) {
         let steps = step - std::mem::replace(&mut self.observed_at, step);
-        self.has_leapt = false;
+        self.has_jumped = false;
         for invariant in &self.invariants {
             let now = (invariant.measure)(row);
             // A typed diagnostic may have no value, and a checkpoint could not store that.
@@ -65,7 +61,7 @@ impl DriftMonitor {
             let baseline = self.baselines.entry(invariant.name.clone()).or_insert(start);
             let before = invariant.drift(baseline);
             baseline.latest = now;
-            self.has_leapt |= (invariant.drift(baseline) - before).abs() > FASTEST_DRIFT * steps as f64;
+            self.has_jumped |= (invariant.drift(baseline) - before).abs() > FASTEST_DRIFT * steps as f64;
         }
     }
 
@@ -79,7 +75,7 @@ impl DriftMonitor {
     }
 
     /// The first invariant that is beyond the `limit` in the latest row.
-    pub fn breach(&self, limit: f64) -> Option<Breach> {
+    pub fn excess(&self, limit: f64) -> Option<ExcessDrift> {
         let is_beyond = |limit: f64| {
             move |(invariant, baseline): &(&Invariant, &DriftBaseline)| invariant.drift(baseline).abs() > limit
         };
@@ -95,7 +91,7 @@ impl DriftMonitor {
             latest.total,
             percentage(drift)
         );
-        Some(Breach { cause, cure: invariant.cure, has_blown_up: self.has_leapt || blown_up.is_some() })
+        Some(ExcessDrift { cause, cure: invariant.cure, has_blown_up: self.has_jumped || blown_up.is_some() })
     }
 }
 

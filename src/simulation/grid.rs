@@ -1,21 +1,22 @@
 //! The simulation of a case on a grid: its fields on the devices, and its steps.
 
 use super::drift::Baselines;
-use super::health::{Health, SeriesMeter};
+use super::health::Health;
 use crate::case::GridCase;
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::grid::{FieldTerm, Fields, Stepper};
+use crate::grid::{FieldTerm, Fields, Reducer, Stepper};
 use crate::output::checkpoint::{Change, Checkpoint};
-use crate::physics::Equations;
+use crate::physics::{Diagnostics, Equations};
 use std::collections::HashMap;
 
 /// The state of a case, spread over the ranks and their devices. Every rank calls the methods.
 pub struct GridSimulation {
     pub case: GridCase,
     pub equations: Box<dyn Equations>,
-    pub(super) series: Option<SeriesMeter>,
+    /// The compiled reduction of the series, and its columns.
+    pub(super) series: Option<(Reducer, Diagnostics)>,
     pub health: Health,
     pub stepper: Stepper,
 }
@@ -62,7 +63,6 @@ impl GridSimulation {
         names.iter().map(|name| known[name].clone()).collect()
     }
 
-    /// The number of steps taken.
     pub fn steps(&self) -> u64 {
         self.stepper.clock.step
     }
@@ -104,7 +104,7 @@ impl GridSimulation {
     }
 
     /// See [`Stepper::advance`].
-    pub fn advance(&mut self, steps: u64, until: f64, wall: f64) -> Result<()> {
-        self.stepper.advance(&*self.equations, steps, until, wall)
+    pub fn advance(&mut self, steps: u64, until: f64, end_time: f64) -> Result<()> {
+        self.stepper.advance(&*self.equations, steps, until, end_time)
     }
 }

@@ -5,8 +5,6 @@ use super::drift::{Baselines, DriftMonitor};
 use super::instability::InstabilityMonitor;
 use crate::case::GridCase;
 use crate::error::{Error, Result};
-use crate::grid::Reducer;
-use crate::physics::Diagnostics;
 use crate::physics::invariants::SeriesRow;
 
 /// What the monitors have seen since the fields or the case were last set from outside.
@@ -15,12 +13,6 @@ pub struct Health {
     instability: InstabilityMonitor,
     /// The step of the latest row.
     measured_at: Option<u64>,
-}
-
-/// The columns of the series, ready to be reduced.
-pub struct SeriesMeter {
-    diagnostics: Diagnostics,
-    reducer: Reducer,
 }
 
 /// A run's end by a drift beyond `time.max_drift`.
@@ -42,7 +34,7 @@ impl GridSimulation {
     pub fn prepare_series(&mut self) -> Result<()> {
         if self.series.is_none() {
             let diagnostics = self.equations.series(self.case.precision);
-            self.series = Some(SeriesMeter { reducer: diagnostics.reducer(&self.stepper.fields)?, diagnostics });
+            self.series = Some((diagnostics.reducer(&self.stepper.fields)?, diagnostics));
         }
         Ok(())
     }
@@ -52,7 +44,7 @@ impl GridSimulation {
     pub fn measure(&mut self) -> Result<SeriesRow> {
         self.prepare_series()?;
         let Self { case, stepper, series, health, .. } = self;
-        let SeriesMeter { diagnostics, reducer } = series.as_ref().expect("it was just prepared");
+        let (reducer, diagnostics) = series.as_ref().expect("it was just prepared");
         let (step, values) = (stepper.clock.step, diagnostics.values(&stepper.reduce(reducer)?));
         if let Err(error) = diagnostics.check(&values, step) {
             let place = stepper.largest_value(&case.physics.shown_fields())?;
@@ -68,7 +60,7 @@ impl GridSimulation {
     }
 
     fn is_monitored(&self) -> bool {
-        !self.health.drift.is_idle() || self.case.physics.instability_axes().is_some()
+        !self.health.drift.invariants.is_empty() || self.case.physics.instability_axes().is_some()
     }
 
     /// Whether the monitors have yet to see the state that they compare with.
@@ -85,17 +77,16 @@ impl GridSimulation {
 
     /// The failure, if the latest row has an invariant beyond the limit. Every rank calls this.
     pub fn drift_failure(&mut self) -> Result<Option<DriftFailure>> {
-        let Some(breach) = self.case.max_drift.limit().and_then(|limit| self.health.drift.breach(limit)) else {
+        let Some(excess) = self.case.max_drift.limit().and_then(|limit| self.health.drift.excess(limit)) else {
             return Ok(None);
         };
         let place = self.stepper.least_resolved_place(&*self.equations)?;
-        let advice = match breach.has_blown_up {
-            true => {
-                "the solution has blown up; try shorter steps, more viscosity or other diffusion, or more points".into()
-            }
-            false => format!("{}; or accept the error, and resume with a larger time.max_drift", breach.cure),
+        let remedies = "try shorter steps, more viscosity or other diffusion, or more points";
+        let advice = match excess.has_blown_up {
+            true => format!("the solution has blown up; {remedies}"),
+            false => format!("{}; or accept the error, and resume with a larger time.max_drift", excess.cure),
         };
-        let error = Error::solution(format!("step {}: {}; {place}; {advice}", self.steps(), breach.cause));
-        Ok(Some(DriftFailure { error, is_resumable: !breach.has_blown_up }))
+        let error = Error::solution(format!("step {}: {}; {place}; {advice}", self.steps(), excess.cause));
+        Ok(Some(DriftFailure { error, is_resumable: !excess.has_blown_up }))
     }
 }

@@ -22,24 +22,30 @@ const FEWEST_POINTS: usize = 16;
 #[derive(Default)]
 pub struct InstabilityMonitor {
     /// The range of each evolved field when it was last found free of grid-scale waves.
-    sound_ranges: Vec<f64>,
+    stable_ranges: Vec<f64>,
 }
 
 impl InstabilityMonitor {
-    /// Fails if one of the first fields, which have these `names`, has grown into grid-scale waves along a `watched`
-    /// axis by the step of this `row`. Every rank calls this.
-    pub fn check(&mut self, names: &[&str], watched: [bool; 3], row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
+    /// Fails if one of the first fields, which have these `names`, has grown into grid-scale waves along one of
+    /// the `checked_axes` by the step of this `row`. Every rank calls this.
+    pub fn check(
+        &mut self,
+        names: &[&str],
+        checked_axes: [bool; 3],
+        row: &SeriesRow,
+        stepper: &mut Stepper,
+    ) -> Result<()> {
         let bounds = |name: &&str| ["min", "max"].map(|end| row.value(&format!("{name}_{end}")));
         let ranges = names.iter().map(bounds).map(|[min, max]| max - min);
-        if self.sound_ranges.is_empty() {
+        if self.stable_ranges.is_empty() {
             let largest = names.iter().flat_map(bounds).map(f64::abs).fold(0.0, f64::max);
-            self.sound_ranges = ranges.map(|range| range.max(NEGLIGIBLE * largest)).collect();
+            self.stable_ranges = ranges.map(|range| range.max(NEGLIGIBLE * largest)).collect();
             return Ok(());
         }
         let points = stepper.fields.geometry.points;
-        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && watched[a]).collect();
+        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && checked_axes[a]).collect();
         for (field, range) in ranges.enumerate() {
-            if axes.is_empty() || range <= GROWTH * self.sound_ranges[field] {
+            if axes.is_empty() || range <= GROWTH * self.stable_ranges[field] {
                 continue;
             }
             let most_correlation = if range > SATURATED { 0.3 } else { -0.5 };
@@ -54,7 +60,7 @@ impl InstabilityMonitor {
                     AXES[axis]
                 )));
             }
-            self.sound_ranges[field] = range;
+            self.stable_ranges[field] = range;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use crate::domain::{Cell, Clock};
 use crate::error::Result;
 use crate::particles::{Atom, Dynamics, EnergyVirial, Group, HostAtoms, Minimizer, MinimizerSettings, Units};
 
-/// A front end's hold on an [`MdSimulation`] that a program steers. Every rank calls the methods. Those without a
-/// comment do what the public `ParticleSimulation` says of its own.
+/// A front end's control of an [`MdSimulation`] that a program steers. Every rank calls the methods. The public
+/// `ParticleSimulation` forwards to those without a comment, and describes them.
 pub trait MdDriver {
     /// The atoms, once there is a box.
     fn md(&self) -> Option<&MdSimulation>;
@@ -35,13 +35,13 @@ pub struct MdSimulation {
     /// Whether the devices have moved the atoms since `atoms` was last brought up to date.
     host_is_stale: bool,
     /// The energies and the virial at the end of the latest run.
-    final_tally: Option<EnergyVirial>,
+    final_energies: Option<EnergyVirial>,
 }
 
 /// A copy has the host's atoms as they were last downloaded, and nothing on the devices.
 impl Clone for MdSimulation {
     fn clone(&self) -> Self {
-        Self { final_tally: self.final_tally.clone(), ..Self::new(&self.comm, self.atoms.clone()) }
+        Self { final_energies: self.final_energies.clone(), ..Self::new(&self.comm, self.atoms.clone()) }
     }
 }
 
@@ -55,7 +55,7 @@ impl MdSimulation {
             stop_criterion: None,
             is_running: false,
             host_is_stale: false,
-            final_tally: None,
+            final_energies: None,
         }
     }
 
@@ -95,8 +95,8 @@ impl MdSimulation {
     }
 
     /// Makes the run that has just started a minimisation.
-    pub fn start_minimizer(&mut self, goal: MinimizerSettings) -> Result<()> {
-        self.minimizer = Some(self.drive(|dynamics| Minimizer::new(dynamics, goal))?);
+    pub fn start_minimizer(&mut self, settings: MinimizerSettings) -> Result<()> {
+        self.minimizer = Some(self.drive(|dynamics| Minimizer::new(dynamics, settings))?);
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl MdSimulation {
     /// Ends the run. The host then has the final atoms, and [`Self::tally`] gives the final energies.
     pub fn finish(&mut self) -> Result<()> {
         self.atoms_with_columns()?;
-        self.final_tally = self.tally()?;
+        self.final_energies = self.tally()?;
         self.is_running = false;
         Ok(())
     }
@@ -168,7 +168,7 @@ impl MdSimulation {
     pub fn tally(&mut self) -> Result<Option<EnergyVirial>> {
         match self.dynamics.as_mut().filter(|_| self.is_running) {
             Some(dynamics) => dynamics.energy_virial().map(Some),
-            None => Ok(self.final_tally.clone()),
+            None => Ok(self.final_energies.clone()),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::simulation::GridSimulation;
 use crate::tools::bench;
 
 /// The longest edge of the trial block, on a GPU and on the CPU. Larger ones run at the same rate.
-const EDGES: [usize; 2] = [256, 128];
+const LONGEST_EDGES: [usize; 2] = [256, 128];
 
 /// Fills in the rates that `cluster` leaves out. Every rank calls this.
 pub fn measured(
@@ -46,7 +46,7 @@ fn seconds_per_point(case: &GridCase, cluster: &Cluster, machine: &Machine) -> R
     let shape = case.shape();
     let load = shape.load(&case.geometry);
     let mut size = load.part(ProcessGrid::nominal(&load, &cluster.counts(), case.ranks)?.blocks);
-    while size.iter().product::<usize>() > EDGES[usize::from(!machine.has_gpu())].pow(3) {
+    while size.iter().product::<usize>() > LONGEST_EDGES[usize::from(!machine.has_gpu())].pow(3) {
         let longest = size.iter_mut().max().expect("there are axes");
         *longest = longest.div_ceil(2);
     }

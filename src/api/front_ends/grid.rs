@@ -1,8 +1,8 @@
 //! The front end for cases on a grid, whatever their physics.
 
 use super::trial::{StepTimes, Trial, TrialResult, grown};
-use super::{CaseInput, FrontEnd, PlanReport};
-use crate::case::{GridCase, resolve};
+use super::{CaseInput, PlanReport};
+use crate::case::{CaseSource, GridCase};
 use crate::comm::Communicator;
 use crate::domain::{ProcessGrid, RankCounts};
 use crate::error::{Error, Result};
@@ -10,12 +10,8 @@ use crate::input::document::Document;
 use crate::job::grid::plan::{Cluster, GridPlan};
 use crate::job::{self, JobContext, Summary, log};
 use crate::simulation::GridSimulation;
-use std::sync::Arc;
 use std::time::Instant;
 use toml::{Table, Value};
-
-pub(super) const FRONT_END: FrontEnd =
-    FrontEnd { takes: |_| true, read: |document, _| Ok(Arc::new(resolve::case(document)?)) };
 
 impl CaseInput for GridCase {
     fn document(&self) -> &Document {
@@ -63,7 +59,7 @@ impl CaseInput for GridCase {
             table["grid"]["points"] = Value::from(points[..self.geometry.dimensions].to_vec());
         }
         let text = table.to_string();
-        let case = GridCase::new(crate::case::CaseSource::text(&self.name, &text), &[])?;
+        let case = GridCase::new(CaseSource::text(&self.name, &text), &[])?;
         let load = case.shape().load(&case.geometry);
         ProcessGrid::nominal(&load, &RankCounts::uniform(ranks, 1, 1), case.ranks)?;
         Ok(Some(text))
@@ -98,7 +94,7 @@ impl CaseInput for GridCase {
     }
 }
 
-/// The resolved case without what a trial has no use for: its output, and its cuts among one number of ranks.
+/// The resolved case without what a trial has no use for: its output, and its `grid.ranks`.
 fn timed_part(case: &GridCase) -> Table {
     let mut table: Table = case.resolved().parse().expect("a resolved case is TOML");
     table["output"] = toml::toml! { series = false snapshots = false checkpoints = false }.into();

@@ -1,7 +1,7 @@
 //! The front end for LAMMPS scripts, and for the case files of molecular dynamics.
 
 use super::trial::{Trial, TrialResult};
-use super::{CaseInput, FrontEnd, PlanReport};
+use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -11,25 +11,20 @@ use crate::job::{JobContext, Summary};
 use crate::lammps::{Script, ScriptSession, job};
 use crate::simulation::MdDriver;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Instant;
 
-pub(super) const FRONT_END: FrontEnd = FrontEnd {
-    takes: |physics| physics == "md",
-    read: |document, options| {
-        let case = ScriptCase { document, ignored_options: options.to_vec() };
-        case.script()?;
-        Ok(Arc::new(case))
-    },
-};
-
 /// A valid script. It is kept as its keys, which unlike a [`Script`] can be shared between threads.
-struct ScriptCase {
+pub struct ScriptCase {
     document: Document,
     ignored_options: Vec<String>,
 }
 
 impl ScriptCase {
+    pub fn new(document: Document, ignored_options: &[String]) -> Result<Self> {
+        let case = Self { document, ignored_options: ignored_options.to_vec() };
+        case.script().map(|_| case)
+    }
+
     fn script(&self) -> Result<Script> {
         let mut script = Script::new(&self.document)?;
         script.passed_over.clone_from(&self.ignored_options);

@@ -1,13 +1,13 @@
 //! The table of front ends, and all that the command line, the tools and the public types ask of a case.
 //!
-//! A front end reads the cases of its physics into an [`Input`]. A new one is a file here and a line of [`FRONT_ENDS`].
+//! A front end reads the cases of its physics into a [`CaseInput`]. A new one is a file here and a line of [`FRONT_ENDS`].
 
 mod grid;
 mod lammps;
 mod tinker;
 pub mod trial;
 
-use crate::case;
+use crate::case::{GridCase, resolve};
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -15,27 +15,30 @@ use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{JobContext, Summary};
 use crate::simulation::MdDriver;
+use crate::tinker::case::AmoebaCase;
+use lammps::ScriptCase;
 use serde::Serialize;
 use std::fmt::Display;
 use std::rc::Rc;
 use std::sync::Arc;
 use trial::{Trial, TrialResult};
 
-/// The first front end that takes a case's physics reads it. The grid's takes any, and refuses those that are unknown.
-const FRONT_ENDS: [FrontEnd; 3] = [lammps::FRONT_END, tinker::FRONT_END, grid::FRONT_END];
+type CaseReader = fn(Document, &[String]) -> Result<Arc<dyn CaseInput>>;
 
-struct FrontEnd {
-    /// Whether the front end takes this value of the key `physics`.
-    takes: fn(physics: &str) -> bool,
-    read: fn(Document, lammps_options: &[String]) -> Result<Arc<dyn CaseInput>>,
-}
+/// The front ends by the value of the key `physics`. Any other case is one for a grid.
+const FRONT_ENDS: [(&str, CaseReader); 2] = [
+    ("md", |document, lammps_options| Ok(Arc::new(ScriptCase::new(document, lammps_options)?))),
+    ("amoeba", |document, _| Ok(Arc::new(AmoebaCase::new(document)?))),
+];
 
 /// Validates a case, without a look at the files that it names. The `lammps_options` are those options of the command
 /// line that affect only the speed of LAMMPS, which a run of a script warns of.
 pub fn read(document: Document, lammps_options: &[String]) -> Result<Arc<dyn CaseInput>> {
-    let physics = document.table.get("physics").and_then(toml::Value::as_str).unwrap_or_default();
-    let front_end = FRONT_ENDS.iter().find(|front_end| (front_end.takes)(physics)).expect("the last takes any");
-    (front_end.read)(document, lammps_options)
+    let physics = document.table.get("physics").and_then(toml::Value::as_str);
+    match FRONT_ENDS.iter().find(|(name, _)| Some(*name) == physics) {
+        Some((_, read)) => read(document, lammps_options),
+        None => Ok(Arc::new(resolve::case(document)?)),
+    }
 }
 
 /// A valid case. Every rank calls the methods that take a communicator.
@@ -58,7 +61,7 @@ pub trait CaseInput: Send + Sync {
     }
 
     /// The case, if it is one for a grid.
-    fn grid(&self) -> Option<&case::GridCase> {
+    fn grid(&self) -> Option<&GridCase> {
         None
     }
 

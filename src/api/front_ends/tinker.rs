@@ -1,7 +1,7 @@
-//! The front end for AMOEBA cases, which Tinker's commands are lowered to.
+//! The front end for AMOEBA cases, which Tinker's commands are translated to.
 
 use super::trial::{Trial, TrialResult};
-use super::{CaseInput, FrontEnd, PlanReport};
+use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -13,11 +13,7 @@ use crate::tinker::case::AmoebaCase;
 use crate::tinker::job;
 use crate::tinker::simulation::{AmoebaSession, AmoebaSimulation};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Instant;
-
-pub(super) const FRONT_END: FrontEnd =
-    FrontEnd { takes: |physics| physics == "amoeba", read: |document, _| Ok(Arc::new(AmoebaCase::new(document)?)) };
 
 impl CaseInput for AmoebaCase {
     fn document(&self) -> &Document {

@@ -2,7 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::domain::Placement;
-use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::particles::Dynamics;
 use std::time::{Duration, Instant};
 
@@ -40,11 +40,6 @@ pub struct StepTimes {
 }
 
 impl TrialResult {
-    /// The result of a trial that has failed at any point, if that was for lack of memory.
-    pub fn if_out_of_memory(error: Error) -> Result<Self> {
-        if *error.cause() == Cause::OutOfMemory { Ok(Self::DoesNotFit(error)) } else { Err(error) }
-    }
-
     /// The result of a trial in which a valid case could not be put on the devices.
     pub(super) fn of_failed_start(error: Error) -> Result<Self> {
         if error.kind() == ErrorKind::Input { Ok(Self::DoesNotFit(error)) } else { Err(error) }
@@ -57,46 +52,32 @@ impl Trial<'_> {
         grown([1; 3], [true; 3], if self.is_weak { self.comm.size() } else { 1 })
     }
 
-    /// Times a run of atoms, whose set-up `began` at that instant.
-    pub(super) fn time_atoms(
-        &self,
-        dynamics: &mut Dynamics,
-        began: Instant,
-        steps_of_case: u64,
-    ) -> Result<TrialResult> {
+    /// Times a run of atoms, whose set-up `began` at that instant, and which has `all_steps` in its case.
+    pub(super) fn time_atoms(&self, dynamics: &mut Dynamics, began: Instant, all_steps: u64) -> Result<TrialResult> {
         let start_up = began.elapsed();
         dynamics.advance(self.warm_up_steps)?;
         let atoms = dynamics.statistics().atoms.iter().sum::<u64>() as usize;
         self.comm.barrier();
         let (start, waited) = (Instant::now(), dynamics.waits());
         dynamics.advance(self.steps)?;
-        let (stepping, steps_of_case) = (start.elapsed(), steps_of_case as f64);
+        let (stepping, steps_of_case) = (start.elapsed(), all_steps as f64);
         let [halo_wait, agreement] = [0, 1].map(|kind| dynamics.waits()[kind] - waited[kind]);
         let size = [atoms, 1, 1];
         Ok(TrialResult::Timed(StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }))
     }
 }
 
-/// Multiplies one rank's `points` by `ranks`. The prime factors go to z, y and x in turn, the largest first.
-pub(super) fn grown(mut points: [usize; 3], can_grow: [bool; 3], ranks: usize) -> [usize; 3] {
-    let axes: Vec<_> = (0..3).rev().filter(|&axis| can_grow[axis]).collect();
-    for (factor, &axis) in prime_factors(ranks).into_iter().rev().zip(axes.iter().cycle()) {
-        points[axis] *= factor;
+/// Multiplies one rank's `points` by `ranks`, for weak scaling. The prime factors go to z, y and x in turn, the largest first.
+pub(super) fn grown(mut points: [usize; 3], can_grow: [bool; 3], mut ranks: usize) -> [usize; 3] {
+    let axes = (0..3).rev().filter(|&axis| can_grow[axis]).cycle();
+    let mut factors = Vec::new();
+    while ranks > 1 {
+        let least = (2..ranks).find(|&factor| ranks.is_multiple_of(factor)).unwrap_or(ranks);
+        factors.push(least);
+        ranks /= least;
     }
+    factors.into_iter().rev().zip(axes).for_each(|(factor, axis)| points[axis] *= factor);
     points
-}
-
-fn prime_factors(mut number: usize) -> Vec<usize> {
-    let (mut factors, mut candidate) = (Vec::new(), 2);
-    while number > 1 {
-        if number.is_multiple_of(candidate) {
-            factors.push(candidate);
-            number /= candidate;
-        } else {
-            candidate += 1;
-        }
-    }
-    factors
 }
 
 #[cfg(test)]

@@ -58,11 +58,8 @@ mod tests {
         if !is_rank() {
             let mut launcher = std::process::Command::new("mpirun");
             let output = run_this_test(launcher.envs(LAUNCHER_SETTINGS).args(["-n", "2"])).output().unwrap();
-            return assert_eq!(
-                String::from_utf8_lossy(&output.stdout).matches("both arrived").count(),
-                2,
-                "{output:?}"
-            );
+            let arrivals = String::from_utf8_lossy(&output.stdout).matches("both arrived").count();
+            return assert_eq!(arrivals, 2, "{output:?}");
         }
         let (comm, stream) = (Communicator::world().unwrap(), Stream::new(&Device::Cpu).unwrap());
         comm.set_stall_timeout(std::time::Duration::from_secs(30));
@@ -73,18 +70,18 @@ mod tests {
             [(Endpoint::Here(sent), Endpoint::Rank(other)), (Endpoint::Rank(other), Endpoint::Here(received))]
                 .map(|(from, to)| Transfer { from, to, extent });
         let buffers = [0, 1].map(|_| Buffer::on(&Device::Cpu, 2 * extent[0]).unwrap());
-        let sides = |number: usize| [BorrowedBlock(&Device::Cpu, &stream, &buffers[number])];
+        let blocks = |number: usize| [BorrowedBlock(&Device::Cpu, &stream, &buffers[number])];
         let label = |rank: usize, number: usize| (1 + 2 * rank + number) as u8;
 
         let mut started = [0, 1].map(|number| {
             stream.fill(&buffers[number], label(rank, number)).unwrap();
-            let mut exchange = Exchange::new(&comm, &sides(number), &transfers, Route::Staged).unwrap();
-            (number, exchange.start(&sides(number)).unwrap(), exchange)
+            let mut exchange = Exchange::new(&comm, &blocks(number), &transfers, Route::Staged).unwrap();
+            (number, exchange.start(&blocks(number)).unwrap(), exchange)
         });
         assert!(comm.world.as_ref().unwrap().traffic.next_tags[other].iter().all(|next| next.get() == 2));
         started.rotate_left(rank);
         for (number, in_flight, mut exchange) in started {
-            exchange.finish(in_flight, &sides(number)).unwrap();
+            exchange.finish(in_flight, &blocks(number)).unwrap();
             let mut found = vec![0; extent[0]];
             stream.download(&mut found, (&buffers[number], received.window), extent).unwrap();
             assert!(found == vec![label(other, number); extent[0]]);

@@ -10,18 +10,14 @@ pub struct LocalTransfer {
     extent: Extent,
     stream: Stream,
     done: Event,
+    /// The name of this transfer's lane in a timeline.
     lane: String,
 }
 
 impl LocalTransfer {
-    pub fn new(
-        sides: &[impl ExchangeBlock],
-        from: BlockWindow,
-        to: BlockWindow,
-        extent: Extent,
-        number: usize,
-    ) -> Result<Self> {
-        let (sender, receiver) = (sides[from.block].device(), sides[to.block].device());
+    pub fn new(blocks: &[impl ExchangeBlock], ends: [BlockWindow; 2], extent: Extent, number: usize) -> Result<Self> {
+        let [from, to] = ends;
+        let (sender, receiver) = (blocks[from.block].device(), blocks[to.block].device());
         if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
             sender.enable_peer_access(receiver)?;
         }
@@ -30,7 +26,7 @@ impl LocalTransfer {
         Ok(Self { from, to, extent, lane, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
     }
 
-    pub fn blocks(&self) -> [usize; 2] {
+    pub fn block_numbers(&self) -> [usize; 2] {
         [self.from.block, self.to.block]
     }
 
@@ -39,16 +35,16 @@ impl LocalTransfer {
         Self { from, to, extent, ..self }
     }
 
-    pub fn start(&self, sides: &[impl ExchangeBlock], marks: &[BlockEvents]) -> Result<()> {
-        let [from, to] = [self.from, self.to].map(|site| (sides[site.block].buffer(), site.window));
-        self.stream.wait(&marks[self.from.block].ready)?;
-        self.stream.wait(&marks[self.to.block].ready)?;
+    pub fn start(&self, blocks: &[impl ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
+        let [from, to] = [self.from, self.to].map(|end| (blocks[end.block].buffer(), end.window));
+        self.stream.wait(&events[self.from.block].ready)?;
+        self.stream.wait(&events[self.to.block].ready)?;
         timeline::on_stream(&self.stream, &self.lane, "copy", || self.stream.copy(to, from, self.extent))?;
         self.stream.record(&self.done)
     }
 
     /// Makes both blocks wait for the copy: the receiver must not read too early, nor the sender overwrite.
-    pub fn finish(&self, sides: &[impl ExchangeBlock]) -> Result<()> {
-        [self.from, self.to].iter().try_for_each(|site| sides[site.block].stream().wait(&self.done))
+    pub fn finish(&self, blocks: &[impl ExchangeBlock]) -> Result<()> {
+        [self.from, self.to].iter().try_for_each(|end| blocks[end.block].stream().wait(&self.done))
     }
 }

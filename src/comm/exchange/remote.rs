@@ -4,9 +4,9 @@
 //! that the interior is using, or by a small kernel if its rows are short. It travels in chunks, so
 //! packing, MPI and unpacking overlap. The routes differ only in where that buffer lives.
 
-use super::{BlockEvents, BlockWindow, ExchangeBlock, Route};
-use crate::comm::chunk_bytes;
+use super::{BlockEvents, BlockWindow, ExchangeBlock};
 use crate::comm::message::{Peer, Request};
+use crate::comm::{Route, chunk_bytes};
 use crate::device::{Buffer, Device, Event, Extent, Packer, Stream, Window, timeline};
 use crate::error::Result;
 use crate::math::pieces::pieces;
@@ -47,9 +47,9 @@ struct Chunk {
 pub struct RemoteTransfer {
     pub name: MessageName,
     device: Device,
-    /// The other end, with the tag that the latest start has drawn.
+    /// The other end, with the tag of the latest start.
     peer: Option<Peer>,
-    /// The chunks stand before `packed`, so that their requests are dropped before the memory that MPI uses.
+    /// The chunks are declared before `packed`, so that their requests are dropped before the memory that MPI uses.
     chunks: Vec<Chunk>,
     packed: Buffer,
     stream: Stream,
@@ -74,9 +74,9 @@ fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
 }
 
 /// Cuts a box into chunks, which take over the events of the `earlier` chunks.
-fn chunks(device: &Device, site: BlockWindow, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
+fn chunks(device: &Device, end: BlockWindow, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
     let chunk = |(start, size)| {
-        let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
+        let (in_block, in_packed) = (end.window.moved(start), Window::packed(extent).moved(start));
         let copied = earlier.pop().map_or_else(|| Event::new(device), |chunk| Ok(chunk.copied))?;
         Ok(Chunk { extent: size, in_block, in_packed, copied, request: Request::DONE })
     };
@@ -84,14 +84,14 @@ fn chunks(device: &Device, site: BlockWindow, extent: Extent, mut earlier: Vec<C
 }
 
 impl RemoteTransfer {
-    pub fn new(device: &Device, name: MessageName, site: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
+    pub fn new(device: &Device, name: MessageName, end: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
         let towards = if name.direction == Direction::Out { "to" } else { "from" };
         Ok(Self {
             name,
             device: device.clone(),
             peer: None,
             packed: allocate(device, extent.iter().product(), route)?,
-            chunks: chunks(device, site, extent, Vec::new())?,
+            chunks: chunks(device, end, extent, Vec::new())?,
             stream: Stream::urgent(device)?,
             packer: None,
             lane: format!("device {} {towards} rank {} ({})", name.block, name.rank, name.number),
@@ -107,13 +107,13 @@ impl RemoteTransfer {
     }
 
     /// The same transfer, of another box of its block.
-    pub fn redirected(mut self, site: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
+    pub fn redirected(mut self, end: BlockWindow, extent: Extent, route: Route) -> Result<Self> {
         self.stream.synchronize()?;
         let bytes: usize = extent.iter().product();
         if bytes > self.packed.bytes() {
             self.packed = allocate(&self.device, bytes + bytes / 4, route)?;
         }
-        let chunks = chunks(&self.device, site, extent, self.chunks)?;
+        let chunks = chunks(&self.device, end, extent, self.chunks)?;
         Ok(Self { chunks, packer: None, posted: 0, completed: 0, unpacked: 0, ..self })
     }
 
@@ -127,8 +127,8 @@ impl RemoteTransfer {
     }
 
     /// Queues the packing or unpacking of a chunk.
-    fn copy(&self, chunk: &Chunk, sides: &[impl ExchangeBlock]) -> Result<()> {
-        let (packed, block) = ((&self.packed, chunk.in_packed), (sides[self.name.block].buffer(), chunk.in_block));
+    fn copy(&self, chunk: &Chunk, blocks: &[impl ExchangeBlock]) -> Result<()> {
+        let (packed, block) = ((&self.packed, chunk.in_packed), (blocks[self.name.block].buffer(), chunk.in_block));
         let (name, to, from) = match self.name.direction {
             Direction::Out => ("pack", packed, block),
             Direction::In => ("unpack", block, packed),
@@ -140,11 +140,11 @@ impl RemoteTransfer {
         self.stream.record(&chunk.copied)
     }
 
-    pub fn start(&mut self, peer: Peer, sides: &[impl ExchangeBlock], marks: &[BlockEvents]) -> Result<()> {
+    pub fn start(&mut self, peer: Peer, blocks: &[impl ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
         (self.peer, self.posted, self.completed, self.unpacked) = (Some(peer), 0, 0, 0);
-        self.stream.wait(&marks[self.name.block].ready)?;
+        self.stream.wait(&events[self.name.block].ready)?;
         if self.name.direction == Direction::Out {
-            self.chunks.iter().try_for_each(|chunk| self.copy(chunk, sides))?;
+            self.chunks.iter().try_for_each(|chunk| self.copy(chunk, blocks))?;
         }
         Ok(())
     }
@@ -185,16 +185,16 @@ impl RemoteTransfer {
     }
 
     /// Queues the unpacking of the chunks that have arrived. Returns true when MPI is done with all chunks.
-    pub fn unpack_arrived(&mut self, sides: &[impl ExchangeBlock]) -> Result<bool> {
+    pub fn unpack_arrived(&mut self, blocks: &[impl ExchangeBlock]) -> Result<bool> {
         while self.name.direction == Direction::In && self.unpacked < self.completed {
-            self.copy(&self.chunks[self.unpacked], sides)?;
+            self.copy(&self.chunks[self.unpacked], blocks)?;
             self.unpacked += 1;
         }
         Ok(self.completed == self.chunks.len())
     }
 
     /// Holds back the block's later work until the last chunk has been packed or unpacked.
-    pub fn finish(&self, sides: &[impl ExchangeBlock]) -> Result<()> {
-        self.chunks.last().map_or(Ok(()), |last| sides[self.name.block].stream().wait(&last.copied))
+    pub fn finish(&self, blocks: &[impl ExchangeBlock]) -> Result<()> {
+        self.chunks.last().map_or(Ok(()), |last| blocks[self.name.block].stream().wait(&last.copied))
     }
 }

@@ -1,6 +1,6 @@
 //! The workloads of AMOEBA: a protein in water, and water alone. They are cases, and step as a run does.
 
-use super::timing::STRETCHES;
+use super::timing::REPEATS;
 use super::{Bench, Measurement, md};
 use crate::case::CaseSource;
 use crate::domain::Machine;
@@ -55,41 +55,39 @@ impl TinkerSystem {
         Ok(Some(Self { xyz, atoms: bonded.len(), is_water }))
     }
 
-    fn key(&self) -> String {
+    fn xyz_override(&self) -> String {
         format!("amoeba.xyz={}", toml::Value::from(self.xyz.to_string_lossy().as_ref()))
     }
 }
 
 pub(super) fn protein(bench: &Bench, arithmetic: Arithmetic) -> Result<Measurement> {
-    let named = bench.systems.iter().min_by_key(|named| named.is_water).expect("the workload needs it");
-    measure(bench, vec![named.key()], arithmetic)
+    let given = bench.systems.iter().min_by_key(|given| given.is_water).expect("the workload needs it");
+    measure(bench, vec![given.xyz_override()], arithmetic)
 }
 
 /// The product of `bench.points` is the number of molecules. A box from a file is tiled to about as many.
 pub(super) fn water(bench: &Bench) -> Result<Measurement> {
     let molecules: f64 = bench.points.iter().map(|&count| count as f64).product();
-    let Some(named) = bench.systems.iter().find(|named| named.is_water) else {
+    let Some(given) = bench.systems.iter().find(|given| given.is_water) else {
         let relaxed = "amoeba.minimize={ gradient = 5, iterations = 20 }".into();
         return measure(bench, vec![format!("amoeba.water={molecules:e}"), relaxed], Arithmetic::Mixed);
     };
-    let wanted = 3.0 * molecules / named.atoms as f64;
+    let wanted = 3.0 * molecules / given.atoms as f64;
     let side = wanted.cbrt().floor().max(1.0);
     let tilings = [0, 1, 2, 3].map(|longer| [0, 1, 2].map(|axis| side + f64::from(axis < longer)));
     let miss = |copies: &[f64; 3]| (copies.iter().product::<f64>() - wanted).abs();
     let copies = tilings.into_iter().min_by(|a, b| miss(a).total_cmp(&miss(b))).unwrap_or_default();
-    measure(bench, vec![named.key(), format!("amoeba.replicate={copies:?}")], Arithmetic::Mixed)
+    measure(bench, vec![given.xyz_override(), format!("amoeba.replicate={copies:?}")], Arithmetic::Mixed)
 }
 
 /// A thermostat takes the atoms to their temperature, and then they go on at constant energy.
 fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) -> Result<Measurement> {
     let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
     let (warm_up, steps) = if machine.has_gpu() { (1000, 100) } else { (20, 10) };
-    overrides.extend([
-        format!("amoeba.tau_temperature={}", warm_up / 20),
-        format!("precision={}", serde_json::json!(arithmetic)),
-    ]);
-    let recipe = CaseSource::text("bench", CASE).document(&overrides).and_then(AmoebaCase::new);
-    let setup = Rc::new(bench.comm.agree(recipe.and_then(|recipe| recipe.load()))?);
+    overrides.push(format!("amoeba.tau_temperature={}", warm_up / 20));
+    overrides.push(format!("precision={}", serde_json::json!(arithmetic)));
+    let case = CaseSource::text("bench", CASE).document(&overrides).and_then(AmoebaCase::new);
+    let setup = Rc::new(bench.comm.agree(case.and_then(|case| case.load()))?);
     let mut system = AmoebaSimulation::new(&machine, &setup)?;
     system.relax()?;
     system.advance(warm_up)?;
@@ -99,16 +97,12 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
     let earlier_iterations = system.dynamics().statistics().iterations;
     let measurement = system.md.drive(|dynamics| md::time(&machine, dynamics, setup.arithmetic, steps))?;
     let iterations = system.dynamics().statistics().iterations - earlier_iterations;
-    let pace = nanoseconds_per_day(1.0, measurement.seconds_per_step);
-    let mesh = setup
-        .model
-        .electrostatics
-        .iter()
-        .flat_map(|multipoles| multipoles.ewald)
-        .map(|ewald| ewald.points.iter().product::<usize>());
+    let ns_per_day = nanoseconds_per_day(1.0, measurement.seconds_per_step);
+    let meshes = setup.model.electrostatics.iter().flat_map(|multipoles| multipoles.ewald);
+    let mesh_points: usize = meshes.map(|ewald| ewald.points.iter().product::<usize>()).sum();
     Ok(measurement
-        .with("ns_per_day", pace)
-        .with("dipole_iterations_per_step", iterations as f64 / (STRETCHES as u64 * steps) as f64)
+        .with("ns_per_day", ns_per_day)
+        .with("dipole_iterations_per_step", iterations as f64 / (REPEATS as u64 * steps) as f64)
         .with("temperature", system.value("temperature")?)
-        .with("mesh_points", mesh.sum::<usize>() as f64))
+        .with("mesh_points", mesh_points as f64))
 }

@@ -13,14 +13,16 @@ use crate::simulation::GridSimulation;
 use std::process::Command;
 use std::time::Instant;
 
-fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
-    let ratio = measured.seconds_per_step / baseline.seconds_per_step;
-    measured.with(name, ratio)
-}
+impl Measurement {
+    fn with_slowdown(self, name: &str, baseline: &Self) -> Self {
+        let ratio = self.seconds_per_step / baseline.seconds_per_step;
+        self.with(name, ratio)
+    }
 
-fn speedup(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
-    let ratio = baseline.seconds_per_step / measured.seconds_per_step;
-    measured.with(name, ratio)
+    fn with_speedup(self, name: &str, baseline_seconds: f64) -> Self {
+        let ratio = baseline_seconds / self.seconds_per_step;
+        self.with(name, ratio)
+    }
 }
 
 fn on_cpu<'a>(bench: &Bench<'a>, threads: usize, width: SimdWidth) -> Bench<'a> {
@@ -36,22 +38,22 @@ fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
 }
 
 pub(super) fn chosen_step(bench: &Bench) -> Result<Measurement> {
-    Ok(slowdown(bench.measure(&["time.cfl=0.01"])?, "times_fixed_step", &bench.measure(&[])?))
+    Ok(bench.measure(&["time.cfl=0.01"])?.with_slowdown("times_fixed_step", &bench.measure(&[])?))
 }
 
 pub(super) fn split(bench: &Bench) -> Result<Measurement> {
     let split = on_first_gpu(bench, 4)?.measure(&[])?;
-    Ok(slowdown(split, "times_one_block", &on_first_gpu(bench, 1)?.measure(&[])?))
+    Ok(split.with_slowdown("times_one_block", &on_first_gpu(bench, 1)?.measure(&[])?))
 }
 
 pub(super) fn simd(bench: &Bench) -> Result<Measurement> {
-    let scalar = on_cpu(bench, 1, SimdWidth::Scalar).measure(&[])?;
-    Ok(speedup(on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?, "speedup_over_scalar", &scalar))
+    let scalar = on_cpu(bench, 1, SimdWidth::Scalar).measure(&[])?.seconds_per_step;
+    Ok(on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?.with_speedup("speedup_over_scalar", scalar))
 }
 
 pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
-    let one = on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?;
-    Ok(speedup(on_cpu(bench, 2, SimdWidth::Widest).measure(&[])?, "speedup_over_one_thread", &one))
+    let one = on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?.seconds_per_step;
+    Ok(on_cpu(bench, 2, SimdWidth::Widest).measure(&[])?.with_speedup("speedup_over_one_thread", one))
 }
 
 /// Times the built-in case `mhd-custom` with the state, the step and the coefficients of the workload `mhd`.
@@ -60,11 +62,9 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
     let coefficients =
         given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
     let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
-    let case = GridCase::new(
-        builtin("mhd-custom")?.source(),
-        &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>(),
-    )?;
-    Ok(slowdown(bench.measure_case(&case)?, "times_built_in", &bench.measure(&[])?))
+    let overrides: Vec<_> = coefficients.chain(tables).chain([bench.grid()]).collect();
+    let case = GridCase::new(builtin("mhd-custom")?.source(), &overrides)?;
+    Ok(bench.measure_case(&case)?.with_slowdown("times_built_in", &bench.measure(&[])?))
 }
 
 /// Measures the GPU memory that the driver counts as taken, beyond that of the bare context.
@@ -86,8 +86,8 @@ pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
     let mut simulation = start(true)?;
     let with = bench.time(&mut simulation)?;
 
-    let Fields { machine, decomposition: cut, .. } = &simulation.stepper.fields;
-    let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
+    let Fields { machine, decomposition, .. } = &simulation.stepper.fields;
+    let (placement, points) = (machine.alone(usize::MAX), decomposition.slab(bench.comm.rank()).size());
     drop(simulation);
     let mut apart =
         bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, ..*bench }.start(&[]))?;
@@ -119,7 +119,5 @@ pub(super) fn ranks(bench: &Bench) -> Result<Measurement> {
     let all = on_cpu(bench, 1, SimdWidth::Widest);
     let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, SimdWidth::Widest) };
     let one_rank = bench.comm.on_root(|| Ok(alone.measure(&[])?.seconds_per_step))?;
-    let measurement = all.measure(&[])?;
-    let ratio = one_rank / measurement.seconds_per_step;
-    Ok(measurement.with("speedup_over_one_rank", ratio))
+    Ok(all.measure(&[])?.with_speedup("speedup_over_one_rank", one_rank))
 }

@@ -4,10 +4,6 @@ use super::{Bench, Measurement};
 use crate::case::{GridCase, builtin};
 use crate::error::Result;
 
-pub(super) fn weno5(bench: &Bench) -> Result<Measurement> {
-    bench.measure_case(&vortex(bench)?)
-}
-
 /// Times the vortex on a grid that is curved along every axis, with the details of OpenCFD-SCU's schemes.
 pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measurement> {
     let mut case = vortex(bench)?;

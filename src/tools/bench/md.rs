@@ -1,6 +1,6 @@
 //! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. Their size counts fcc cells.
 
-use super::timing::{STRETCHES, median, slowest};
+use super::timing::{REPEATS, median, slowest};
 use super::{Bench, Measurement};
 use crate::case::CaseSource;
 use crate::domain::Machine;
@@ -56,23 +56,18 @@ fn measure(bench: &Bench, lattice: &str, material: &str, arithmetic: Arithmetic)
     Ok(measurement.with("giga_atom_steps_per_second", rate))
 }
 
-/// Times several stretches of `steps` steps, and takes their median.
-pub(super) fn time(
-    machine: &Machine,
-    dynamics: &mut Dynamics,
-    arithmetic: Arithmetic,
-    steps: u64,
-) -> Result<Measurement> {
+/// Times `steps` steps several times, and takes the median.
+pub fn time(machine: &Machine, dynamics: &mut Dynamics, arithmetic: Arithmetic, steps: u64) -> Result<Measurement> {
     let (comm, earlier_builds) = (&machine.comm, dynamics.statistics().list_builds);
-    let stretch = || {
+    let time_steps = || {
         comm.barrier();
         let start = Instant::now();
         dynamics.advance(steps).map(|()| slowest(comm, start.elapsed()) / steps as f64)
     };
-    let (seconds_per_step, statistics) = (median(stretch)?, dynamics.statistics());
+    let (seconds_per_step, statistics) = (median(time_steps)?, dynamics.statistics());
     let (atoms, builds) = (statistics.atoms.iter().sum::<u64>() as f64, statistics.list_builds - earlier_builds);
     let precision = if arithmetic == Arithmetic::Mixed { "mixed" } else { "f64" };
     Ok(Measurement::new(machine, precision, [atoms as usize, 1, 1], seconds_per_step)
-        .with("steps_per_list", (STRETCHES as u64 * steps) as f64 / builds.max(1) as f64)
+        .with("steps_per_list", (REPEATS as u64 * steps) as f64 / builds.max(1) as f64)
         .with("bytes_per_atom", statistics.device_bytes.iter().sum::<u64>() as f64 / atoms))
 }

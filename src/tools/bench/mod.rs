@@ -92,12 +92,12 @@ impl Measurement {
 impl Need {
     /// What is missing on `bench`, in words.
     fn unmet(self, bench: &Bench, has_gpu: bool) -> Option<&'static str> {
-        let (ranks, has_file, has_system) = (bench.comm.size(), bench.file.is_some(), !bench.systems.is_empty());
+        let (ranks, has_potential, has_system) = (bench.comm.size(), bench.file.is_some(), !bench.systems.is_empty());
         match self {
             Self::Gpu => (!has_gpu).then_some("a GPU"),
             Self::OneRank => (ranks > 1).then_some("a single rank"),
             Self::SeveralRanks => (ranks == 1).then_some("two ranks or more"),
-            Self::Potential => (!has_file)
+            Self::Potential => (!has_potential)
                 .then_some("the file of a copper potential as a further argument, such as Cu_u3.eam of LAMMPS"),
             Self::Protein => {
                 (!has_system).then_some("Tinker's .xyz file of DHFR, or its folder, as a further argument")
@@ -116,8 +116,8 @@ pub fn run(
     placement: &Placement,
     mut report: impl FnMut(Measurement) -> Result<()>,
 ) -> Result<()> {
-    let is_workload = |name: &str| WORKLOADS.iter().any(|workload| workload.name.eq_ignore_ascii_case(name));
-    let is_path = |name: &&String| name.contains(['.', '/']) || (!is_workload(name) && Path::new(name).is_dir());
+    let by_name = |name: &str| WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name));
+    let is_path = |name: &&String| name.contains(['.', '/']) || (by_name(name).is_none() && Path::new(name).is_dir());
     let (paths, names): (Vec<_>, Vec<_>) = names.iter().partition(is_path);
     let (mut files, mut systems) = (Vec::new(), Vec::new());
     for path in paths {
@@ -131,12 +131,8 @@ pub fn run(
     }
     let file = files.first().map(Path::new);
     let find = |name: &&String| {
-        WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::input(format!(
-                "unknown workload `{name}`{}",
-                suggestion(name, WORKLOADS.iter().map(|known| known.name))
-            ))
-        })
+        let nearest = || suggestion(name, WORKLOADS.iter().map(|known| known.name));
+        by_name(name).ok_or_else(|| Error::input(format!("unknown workload `{name}`{}", nearest())))
     };
     let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
     let has_gpu = Machine::new(comm, placement)?.has_gpu();

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 const INTERVAL: u64 = 1000;
 /// The timed intervals follow one that is not timed, in which the buffers are allocated.
 const TIMED_INTERVALS: u64 = 3;
-const STEPS_PER_LOOK: u64 = 50;
+const STEPS_PER_PAUSE: u64 = 50;
 
 impl Bench<'_> {
     /// A temporary folder in the working directory, whose file system is the one to time. Rank 0 gets its guard.
@@ -44,11 +44,8 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
 /// The seconds per step with all pauses, and the seconds of pause per interval.
 fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &Destination) -> Result<(f64, f64)> {
     let comm = bench.comm;
-    let claim = FolderClaim {
-        case: simulation.case.resolved(),
-        settings: simulation.case.settings(),
-        ..FolderClaim::default()
-    };
+    let (case, settings) = (simulation.case.resolved(), simulation.case.settings());
+    let claim = FolderClaim { case, settings, ..FolderClaim::default() };
     let folder = destination.claim(comm, &comm.on_root(|| destination.check(&[]))?, claim)?;
     let mut arrays = ArrayObservers::open(&simulation, &folder, storage::affordable(&simulation)?, None)?;
     let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };
@@ -59,7 +56,7 @@ fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &D
             let halted = Instant::now();
             arrays.observe(&mut simulation, pause, Vec::new())?;
             paused += halted.elapsed();
-            simulation.step(STEPS_PER_LOOK - simulation.steps() % STEPS_PER_LOOK)?;
+            simulation.step(STEPS_PER_PAUSE - simulation.steps() % STEPS_PER_PAUSE)?;
         }
         Ok([start.elapsed(), paused].map(|time| slowest(comm, time)))
     };

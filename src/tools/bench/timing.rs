@@ -61,28 +61,27 @@ impl Bench<'_> {
     }
 }
 
-/// The median of several stretches of steps, each as long as its slowest rank took.
+/// The median of several timings of some steps, each taken on the slowest rank.
 pub fn seconds_per_step(comm: &Communicator, simulation: &mut GridSimulation) -> Result<f64> {
-    const SECONDS_PER_STRETCH: f64 = 0.25;
+    const SECONDS_PER_REPEAT: f64 = 0.25;
     let steps_per_pass = simulation.stepper.fields.decomposition.steps_per_pass as u64;
-    let mut stretch = |steps: u64| -> Result<f64> {
+    let mut time_steps = |steps: u64| -> Result<f64> {
         comm.barrier();
         simulation.stepper.timers = Default::default();
         simulation.step(steps)?;
         Ok(slowest(comm, simulation.stepper.timers.stepping) / steps as f64)
     };
-    let passes = SECONDS_PER_STRETCH / (steps_per_pass as f64 * stretch(steps_per_pass)?);
+    let passes = SECONDS_PER_REPEAT / (steps_per_pass as f64 * time_steps(steps_per_pass)?);
     let steps = steps_per_pass * passes.ceil().min(1000.0) as u64;
-    median(|| stretch(steps))
+    median(|| time_steps(steps))
 }
 
-pub(super) const STRETCHES: usize = 5;
+pub(super) const REPEATS: usize = 5;
 
-/// The median time of [`STRETCHES`] calls of `stretch`.
-pub(super) fn median(mut stretch: impl FnMut() -> Result<f64>) -> Result<f64> {
-    let mut times = (0..STRETCHES).map(|_| stretch()).collect::<Result<Vec<_>>>()?;
+pub(super) fn median(mut time_steps: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let mut times = (0..REPEATS).map(|_| time_steps()).collect::<Result<Vec<_>>>()?;
     times.sort_unstable_by(f64::total_cmp);
-    Ok(times[STRETCHES / 2])
+    Ok(times[REPEATS / 2])
 }
 
 /// The seconds of the rank that took longest. Every rank calls this.

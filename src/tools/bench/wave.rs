@@ -7,7 +7,7 @@ use crate::job::{self, JobContext, JobLimits};
 use crate::output::{Destination, EarlierResults};
 use std::time::Instant;
 
-const PLANE: &str = r#"
+pub(super) const PLANE: &str = r#"
 physics = "wave"
 grid.spacing = 1
 boundary = { x = "mirror", y = "mirror" }
@@ -17,8 +17,8 @@ wave = { speed = 1, order = 2 }
 time = { dt = 0.5, steps = 1 }
 "#;
 
-/// `tests/library/waves/against_devito.py` times the same.
-const VOLUME: &str = r#"
+/// `tests/library/waves/against_devito.py` times the same case.
+pub(super) const VOLUME: &str = r#"
 physics = "wave"
 precision = "f32"
 grid.spacing = 1
@@ -29,25 +29,15 @@ wave = { speed = "2 + sin(0.02 * x) * cos(0.03 * y) * cos(0.05 * z)", order = 8 
 time = { dt = 0.1, steps = 1 }
 "#;
 
-pub(super) fn plane(bench: &Bench) -> Result<Measurement> {
-    measure(bench, PLANE)
-}
-
-pub(super) fn volume(bench: &Bench) -> Result<Measurement> {
-    measure(bench, VOLUME)
-}
-
-/// A job with its files, from its first step to its end.
+/// Times a job with its files, from its first step to its end.
 pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let case = case(bench, builtin("wave-pulse")?.source())?;
     let stepping = bench.measure_case(&case)?;
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: EarlierResults::Refuse };
     let limits = JobLimits { started: Instant::now(), walltime: None, signals: Default::default() };
-    let summary = job::run(
-        &case,
-        &JobContext { comm: bench.comm, placement: &bench.placement, destination: Some(&destination), limits: &limits },
-    )?;
+    let Bench { comm, placement, .. } = bench;
+    let summary = job::run(&case, &JobContext { comm, placement, destination: Some(&destination), limits: &limits })?;
     let with_start_up = limits.started.elapsed().as_secs_f64();
     let start_up =
         summary.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
@@ -64,7 +54,7 @@ fn case(bench: &Bench, source: CaseSource) -> Result<GridCase> {
     GridCase::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
 }
 
-fn measure(bench: &Bench, text: &str) -> Result<Measurement> {
+pub(super) fn measure(bench: &Bench, text: &str) -> Result<Measurement> {
     let measurement = bench.measure_case(&case(bench, CaseSource::text("bench", text))?)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_point_steps_per_second", rate))

@@ -1,4 +1,4 @@
-//! The list of what is measured.
+//! The table of the workloads of `solver bench`.
 
 use super::Need::{Gpu, OneRank, Potential, Protein, SeveralRanks};
 use super::{Workload, amoeba, comparisons, flow, md, output, wave};
@@ -98,7 +98,7 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "2D, order 2, a constant speed, mirror faces",
         needs: &[],
         points: [[16384, 16384, 1], [8192, 8192, 1]],
-        measure: wave::plane,
+        measure: |bench| wave::measure(bench, wave::PLANE),
     },
     Workload {
         name: "wave-small",
@@ -112,14 +112,14 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "3D, order 8, a varying speed, f32, fixed faces",
         needs: &[],
         points: LARGE,
-        measure: wave::volume,
+        measure: |bench| wave::measure(bench, wave::VOLUME),
     },
     Workload {
         name: "flow-weno5",
         summary: "Taylor-Green, viscous, WENO5 on a uniform grid, one Runge-Kutta step",
         needs: &[],
         points: [[256; 3], [96; 3]],
-        measure: flow::weno5,
+        measure: |bench| bench.measure_case(&flow::vortex(bench)?),
     },
     Workload {
         name: "flow-symbo",

@@ -4,7 +4,7 @@ use super::{DeviceReport, Examination, RankReport};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// InfiniBand and Slingshot give several times this bandwidth, and PCIe 3 more than that to the host.
+/// Bytes per second. InfiniBand and Slingshot give several times the first, and PCIe 3 more than the second.
 const SLOW_NETWORK: f64 = 2e9;
 const SLOW_HOST_LINK: f64 = 8e9;
 
@@ -18,10 +18,7 @@ pub struct Finding {
 type Symptom = fn(&Examination) -> Option<String>;
 
 const CHECKS: &[(Symptom, &str)] = &[
-    (
-        |found| found.error.clone(),
-        "a run with these options would stop here; the rest was examined without what failed",
-    ),
+    (|job| job.error.clone(), "a run with these options would stop here; the rest was examined without what failed"),
     (idle_processors, "start the job with `mpirun --bind-to none`, or `srun --cpus-per-task=N`"),
     (too_many_threads, "start fewer ranks on each node, or lower --threads"),
     (shared_gpu, "start no more ranks on a node than it has GPUs, or run them under MPS"),
@@ -155,14 +152,14 @@ mod tests {
             devices: vec![gpu(format!("{host}0")), gpu(format!("{host}1"))],
             ..RankReport::default()
         };
-        let link = RankLink {
-            rank: 1,
-            same_host: false,
-            route: "cuda-aware",
-            link: LinkSpeed { latency: 4e-6, bandwidth: 20e9 },
-        };
+        let link = LinkSpeed { latency: 4e-6, bandwidth: 20e9 };
+        let link = RankLink { rank: 1, same_host: false, route: "cuda-aware", link };
         let cuda_aware = Some(CudaAwareness { aware: Some(true), reason: "it says so".into() });
         Examination { ranks: vec![rank("a"), rank("b")], links: vec![link], cuda_aware, ..Examination::default() }
+    }
+
+    fn bind_to_one_core(rank: &mut RankReport) {
+        (rank.processors, rank.threads, rank.devices) = (1, 1, vec![]);
     }
 
     #[test]
@@ -170,15 +167,7 @@ mod tests {
         type Fault = fn(&mut Examination);
         let table: [(Fault, &str); CHECKS.len()] = [
             (|found| found.error = Some("no NVRTC".into()), "no NVRTC"),
-            (
-                |found| {
-                    found
-                        .ranks
-                        .iter_mut()
-                        .for_each(|rank| (rank.processors, rank.threads, rank.devices) = (1, 1, vec![]))
-                },
-                "1 of its 64 processors",
-            ),
+            (|found| found.ranks.iter_mut().for_each(bind_to_one_core), "1 of its 64 processors"),
             (|found| found.ranks[1].threads = 33, "33 threads share 32 processor(s) on b"),
             (|found| found.ranks[1].devices[1].uuid = Some("a0".into()), "ranks 0 and 1 share"),
             (|found| found.ranks[1].devices[0].memory_bandwidth = 1.5e12, "rank 1 has 50%"),

@@ -94,10 +94,10 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
 /// Examines all ranks. The ranks of a node take turns, so that each measures the node's links alone.
 fn ranks(machine: &Machine) -> Result<Vec<RankReport>> {
     let (comm, nodes) = (&machine.comm, machine.rank_map().nodes);
-    let own_turn = nodes[..comm.rank()].iter().filter(|&&node| node == nodes[comm.rank()]).count();
+    let local_turn = nodes[..comm.rank()].iter().filter(|&&node| node == nodes[comm.rank()]).count();
     let mut devices = Vec::new();
-    for turn in 0..=comm.all_gather(own_turn).into_iter().max().unwrap_or(0) {
-        devices.extend(comm.agree(if turn == own_turn { examine_devices(machine) } else { Ok(Vec::new()) })?);
+    for turn in 0..=comm.all_gather(local_turn).into_iter().max().unwrap_or(0) {
+        devices.extend(comm.agree(if turn == local_turn { examine_devices(machine) } else { Ok(Vec::new()) })?);
     }
     Ok(comm.all_gather(RankReport {
         host: host::name(),

@@ -1,4 +1,4 @@
-//! An examination as lines for people.
+//! The text that `solver doctor` prints.
 
 use super::{DeviceReport, Examination, RankLink};
 use crate::job::log::{RANKS_LISTED, counted};
@@ -35,13 +35,9 @@ impl fmt::Display for Examination {
             writeln!(out, "{:12} and {} more, which --json lists", "", self.ranks.len() - RANKS_LISTED)?;
         }
         for RankLink { rank, same_host, route, link } in &self.links {
-            let (place, latency) =
-                (if *same_host { "on the same host" } else { "on another host" }, 1e6 * link.latency);
-            let bandwidth = rate(link.bandwidth);
-            writeln!(
-                out,
-                "link         rank 0 to {rank}, {place}, {route}: bandwidth {bandwidth}, latency {latency:.1} us"
-            )?;
+            let place = if *same_host { "on the same host" } else { "on another host" };
+            let speed = format!("bandwidth {}, latency {:.1} us", rate(link.bandwidth), 1e6 * link.latency);
+            writeln!(out, "link         rank 0 to {rank}, {place}, {route}: {speed}")?;
         }
         for finding in &self.findings {
             writeln!(out, "problem      {}\n  advice     {}", finding.problem, finding.advice)?;

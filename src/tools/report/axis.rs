@@ -10,19 +10,21 @@ pub fn is_drawable(value: f64) -> bool {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Span {
+pub struct ValueRange {
     pub low: f64,
     pub high: f64,
 }
 
-/// The least and the greatest of the values that can be drawn.
-pub fn range(values: impl IntoIterator<Item = f64>) -> Option<Span> {
-    let each = values.into_iter().filter(|&value| is_drawable(value)).map(|value| Span { low: value, high: value });
-    each.reduce(|all, next| Span { low: all.low.min(next.low), high: all.high.max(next.high) })
+/// The range of the values that can be drawn.
+pub fn range(values: impl IntoIterator<Item = f64>) -> Option<ValueRange> {
+    let each =
+        values.into_iter().filter(|&value| is_drawable(value)).map(|value| ValueRange { low: value, high: value });
+    each.reduce(|all, next| ValueRange { low: all.low.min(next.low), high: all.high.max(next.high) })
 }
 
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Axis {
+    pub name: String,
     low: f64,
     high: f64,
     is_logarithmic: bool,
@@ -37,7 +39,7 @@ impl Axis {
         if high - low < 1.0 / LARGEST {
             let margin = low.abs().max(1.0);
             let ticks = vec![(low, number(low, 6))];
-            return Self { low: low - margin, high: high + margin, is_logarithmic: false, ticks, note: String::new() };
+            return Self { low: low - margin, high: high + margin, ticks, ..Self::default() };
         }
         // A conserved quantity varies only in its last digits, so the labels leave out the first ones.
         let offset = if high - low < 1e-4 * low.abs() { shortest_near(low, high - low) } else { 0.0 };
@@ -55,7 +57,7 @@ impl Axis {
         let sign = if offset < 0.0 { '−' } else { '+' };
         let shift = (offset != 0.0).then(|| format!("{sign} {}", number(offset.abs(), 17)));
         let note = factor.into_iter().chain(shift).collect::<Vec<_>>().join(" ");
-        Self { low, high, is_logarithmic: false, ticks, note }
+        Self { low, high, ticks, note, ..Self::default() }
     }
 
     /// A logarithmic axis between two positive values.
@@ -73,26 +75,28 @@ impl Axis {
         };
         let in_decade = |power| multiples.iter().map(move |&times| (times * 10f64.powi(power), label(times, power)));
         let ticks = (first..=last).filter(|power| power % stride == 0).flat_map(in_decade);
-        Self::with_ticks(low, high, ticks.filter(|(value, _)| (low..=high).contains(value)).collect())
+        let ticks = ticks.filter(|(value, _)| (low..=high).contains(value)).collect();
+        Self { low, high, is_logarithmic: true, ticks, ..Self::default() }
     }
 
     /// A logarithmic axis that marks as many of the ascending `counts` as have room.
     pub fn counts(counts: &[f64]) -> Self {
-        let mut axis = Self::with_ticks(counts[0] / 1.15, counts[counts.len() - 1] * 1.15, Vec::new());
+        let (low, high) = (counts[0] / 1.15, counts[counts.len() - 1] * 1.15);
+        let mut axis = Self { low, high, is_logarithmic: true, ..Self::default() };
         for &count in counts {
-            if axis.ticks.last().is_none_or(|&(last, _)| axis.place(count) - axis.place(last) > 0.075) {
+            if axis.ticks.last().is_none_or(|&(last, _)| axis.fraction(count) - axis.fraction(last) > 0.075) {
                 axis.ticks.push((count, count.to_string()));
             }
         }
         axis
     }
 
-    fn with_ticks(low: f64, high: f64, ticks: Vec<(f64, String)>) -> Self {
-        Self { low, high, is_logarithmic: true, ticks, note: String::new() }
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// Where `value` lies, from 0 at the low end to 1 at the high one. It is not finite for a value that cannot be drawn.
-    pub fn place(&self, value: f64) -> f64 {
+    pub fn fraction(&self, value: f64) -> f64 {
         let [low, high, at] = [self.low, self.high, value].map(|v| if self.is_logarithmic { v.ln() } else { v });
         if is_drawable(value) { (at - low) / (high - low) } else { f64::NAN }
     }
@@ -144,7 +148,7 @@ mod tests {
             let axis = Axis::linear(low, low + low.abs() * 10f64.powf(width), 4);
             prop_assert!((1..=8).contains(&axis.ticks.len()), "{}", labels(&axis));
             for (value, label) in &axis.ticks {
-                prop_assert!((-1e-6..=1.0 + 1e-6).contains(&axis.place(*value)) && label.chars().count() < 16);
+                prop_assert!((-1e-6..=1.0 + 1e-6).contains(&axis.fraction(*value)) && label.chars().count() < 16);
             }
         }
     }

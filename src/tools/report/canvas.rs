@@ -7,8 +7,8 @@ pub const INK: &str = "#1c2430";
 pub const MUTED: &str = "#5d6775";
 /// Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 pub const COLOURS: [&str; 4] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
-/// The room for one character, on the generous side.
-pub const LETTER: f64 = 6.8;
+/// An upper estimate of the width of a character, in pixels.
+pub const CHARACTER_WIDTH: f64 = 6.8;
 
 #[derive(Clone, Copy)]
 pub struct Area {
@@ -19,12 +19,12 @@ pub struct Area {
 }
 
 impl Area {
-    pub fn x(self, place: f64) -> f64 {
-        self.left + place * self.width
+    pub fn x(self, fraction: f64) -> f64 {
+        self.left + fraction * self.width
     }
 
-    pub fn y(self, place: f64) -> f64 {
-        self.top + (1.0 - place) * self.height
+    pub fn y(self, fraction: f64) -> f64 {
+        self.top + (1.0 - fraction) * self.height
     }
 
     /// The area as the attributes of an SVG element.
@@ -73,34 +73,34 @@ impl Canvas {
     }
 
     /// Draws the frame, with the ticks and the name of each axis.
-    pub fn axes(&mut self, area: Area, x: &Axis, x_name: &str, y: &Axis, y_name: &str) {
+    pub fn axes(&mut self, area: Area, x: &Axis, y: &Axis) {
         let (left, bottom) = (area.left, area.y(0.0));
         for (value, label) in &x.ticks {
-            let at = area.x(x.place(*value));
+            let at = area.x(x.fraction(*value));
             self.line(at, bottom, at, bottom + 4.0, MUTED);
             self.text(at, bottom + 17.0, "middle", MUTED, label);
         }
         for (value, label) in &y.ticks {
-            let at = area.y(y.place(*value));
+            let at = area.y(y.fraction(*value));
             self.line(left - 4.0, at, left, at, MUTED);
             self.text(left - 7.0, at + 4.0, "end", MUTED, label);
         }
-        let x_name = if x.note.is_empty() { x_name.into() } else { format!("{x_name} ({})", x.note) };
+        let x_name = if x.note.is_empty() { x.name.clone() } else { format!("{} ({})", x.name, x.note) };
         self.text(area.x(0.5), bottom + 34.0, "middle", INK, &x_name);
         self.text(left, area.top - 5.0, "start", MUTED, &y.note);
-        if !y_name.is_empty() {
+        if !y.name.is_empty() {
             let place = format!("translate(12 {:.1}) rotate(-90)", area.y(0.5));
-            self.add(&format!(r#"<text transform="{place}" text-anchor="middle">{}</text>"#, escaped(y_name)));
+            self.add(&format!(r#"<text transform="{place}" text-anchor="middle">{}</text>"#, escaped(&y.name)));
         }
         self.outline(area);
     }
 
     pub fn grid_lines(&mut self, area: Area, x: &Axis, y: &Axis) {
         const FAINT: &str = "#e6e9ed";
-        for at in x.ticks.iter().map(|(value, _)| area.x(x.place(*value))) {
+        for at in x.ticks.iter().map(|(value, _)| area.x(x.fraction(*value))) {
             self.line(at, area.top, at, area.y(0.0), FAINT);
         }
-        for at in y.ticks.iter().map(|(value, _)| area.y(y.place(*value))) {
+        for at in y.ticks.iter().map(|(value, _)| area.y(y.fraction(*value))) {
             self.line(area.left, at, area.x(1.0), at, FAINT);
         }
     }
@@ -108,7 +108,7 @@ impl Canvas {
     /// Adds a legend in one row that ends at `right`. Each entry is a name, and the SVG attributes of its stroke.
     pub fn legend(&mut self, mut right: f64, y: f64, entries: &[(&str, String)]) {
         for (name, stroke) in entries.iter().rev() {
-            right -= LETTER * name.chars().count() as f64;
+            right -= CHARACTER_WIDTH * name.chars().count() as f64;
             self.text(right, y, "start", INK, name);
             self.add(&format!(r#"<path d="M{:.1} {:.1}h15" {stroke}/>"#, right - 19.0, y - 4.0));
             right -= 25.0;
@@ -122,5 +122,5 @@ impl Canvas {
 
 /// The room to the left of an area for the labels of `axis`.
 pub fn label_width(axis: &Axis) -> f64 {
-    10.0 + LETTER * axis.ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0) as f64
+    10.0 + CHARACTER_WIDTH * axis.ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0) as f64
 }

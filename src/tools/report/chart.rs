@@ -1,9 +1,9 @@
 //! Plots of curves, and of bars.
 
-use super::axis::{Axis, Span, range};
-use super::canvas::{Area, COLOURS, Canvas, INK, LETTER, MUTED, label_width};
+use super::axis::{Axis, ValueRange, range};
+use super::canvas::{Area, CHARACTER_WIDTH, COLOURS, Canvas, INK, MUTED, label_width};
 
-pub enum Style {
+pub enum LineStyle {
     Plain,
     /// A line with a mark at each point.
     Measured,
@@ -14,49 +14,51 @@ pub enum Style {
 pub struct Curve {
     pub name: String,
     pub points: Vec<(f64, f64)>,
-    pub style: Style,
+    pub style: LineStyle,
 }
 
 pub struct Chart {
     pub title: String,
-    pub size: (f64, f64),
-    pub x: (Axis, String),
-    pub y: (Axis, String),
+    pub width: f64,
+    pub height: f64,
+    pub x: Axis,
+    pub y: Axis,
     pub curves: Vec<Curve>,
-    /// Each `x` with the least and the greatest `y` found there.
-    pub spreads: Vec<(f64, f64, f64)>,
+    /// Each `x` with the range of `y` that was found there.
+    pub error_bars: Vec<(f64, ValueRange)>,
 }
 
 impl Chart {
-    /// A chart whose axes fit the curves. Values that are never negative and span three decades get a
+    /// Draws a chart whose axes fit the curves. Values that are never negative and span three decades get a
     /// logarithmic axis, if that is allowed. There is no chart if nothing can be drawn.
-    pub fn fitted(title: &str, x_name: &str, curves: Vec<Curve>, may_be_logarithmic: bool) -> Option<Self> {
+    pub fn draw_fitted(title: &str, x_name: &str, curves: Vec<Curve>, may_be_logarithmic: bool) -> Option<String> {
         let points = || curves.iter().flat_map(|curve| &curve.points);
-        let (x, Span { low, high }) = (range(points().map(|point| point.0))?, range(points().map(|point| point.1))?);
+        let (x, ValueRange { low, high }) =
+            (range(points().map(|point| point.0))?, range(points().map(|point| point.1))?);
         let positive = |curve: &Curve| range(curve.points.iter().map(|point| point.1).filter(|&y| y > 0.0));
         let y = match curves.last().and_then(positive) {
-            Some(Span { low: least, high: most }) if may_be_logarithmic && low >= 0.0 && most > 1e3 * least => {
+            Some(ValueRange { low: least, high: most }) if may_be_logarithmic && low >= 0.0 && most > 1e3 * least => {
                 let floor = curves.iter().filter_map(positive).map(|span| span.low).fold(least, f64::min);
                 Axis::logarithmic(floor / 2.0, high * 2.0)
             }
             _ => Axis::linear(low - 0.04 * (high - low), high + 0.04 * (high - low), 4),
         };
-        let (x, y) = ((Axis::linear(x.low, x.high, 4), x_name.into()), (y, String::new()));
-        Some(Self { title: title.into(), size: (340.0, 235.0), x, y, curves, spreads: Vec::new() })
+        let x = Axis::linear(x.low, x.high, 4).named(x_name);
+        Some(Self { title: title.into(), width: 340.0, height: 235.0, x, y, curves, error_bars: Vec::new() }.draw())
     }
 
     pub fn draw(&self) -> String {
-        let Self { size: (width, height), x: (x, x_name), y: (y, y_name), .. } = self;
-        let left = label_width(y).max(44.0) + if y_name.is_empty() { 0.0 } else { 14.0 };
+        let Self { width, height, x, y, .. } = self;
+        let left = label_width(y).max(44.0) + if y.name.is_empty() { 0.0 } else { 14.0 };
         let area = Area { left, top: 38.0, width: width - left - 16.0, height: height - 78.0 };
-        let position = |(across, up)| (area.x(x.place(across)), area.y(y.place(up)));
+        let position = |(across, up)| (area.x(x.fraction(across)), area.y(y.fraction(up)));
         let mut canvas = Canvas::new(*width, *height, &self.title);
         canvas.grid_lines(area, x, y);
-        canvas.axes(area, x, x_name, y, y_name);
+        canvas.axes(area, x, y);
 
         let (mut legend, mut colours) = (Vec::new(), COLOURS.into_iter().cycle());
         for Curve { name, points, style } in &self.curves {
-            let is_reference = matches!(style, Style::Reference);
+            let is_reference = matches!(style, LineStyle::Reference);
             let colour = if is_reference { MUTED } else { colours.next().unwrap_or(INK) };
             let dashes = if is_reference { r#" stroke-dasharray="6 3""# } else { "" };
             let stroke = format!(r#"stroke="{colour}" stroke-width="1.6"{dashes}"#);
@@ -65,40 +67,45 @@ impl Chart {
             for piece in pieces {
                 let path: Vec<_> = piece.iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
                 canvas.add(&format!(r#"<path d="M{}" fill="none" stroke-linejoin="round" {stroke}/>"#, path.join("L")));
-                for (x, y) in piece.iter().filter(|_| matches!(style, Style::Measured) || piece.len() == 1) {
+                for (x, y) in piece.iter().filter(|_| matches!(style, LineStyle::Measured) || piece.len() == 1) {
                     canvas.add(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.2" fill="{colour}"/>"#));
                 }
             }
             legend.push((name.as_str(), stroke));
         }
-        for &(at, least, most) in &self.spreads {
+        for &(at, ValueRange { low: least, high: most }) in &self.error_bars {
             let ((x, low), (_, high)) = (position((at, least)), position((at, most)));
             let path = format!("M{x:.1} {low:.1}m-4 0h8h-4V{high:.1}m-4 0h8");
             canvas.add(&format!(r#"<path d="{path}" fill="none" stroke="{}"/>"#, COLOURS[0]));
         }
         if legend.len() > 1 {
-            // Beside the title if there is room, as the line below it may hold the axis' note.
+            // The legend goes beside the title if it fits, since the line below may hold the note of the y axis.
             let letters = self.title.len() + legend.iter().map(|(name, _)| name.len() + 4).sum::<usize>();
-            canvas.legend(area.x(1.0), if LETTER * (letters + 4) as f64 > *width { 31.0 } else { 14.0 }, &legend);
+            canvas.legend(
+                area.x(1.0),
+                if CHARACTER_WIDTH * (letters + 4) as f64 > *width { 31.0 } else { 14.0 },
+                &legend,
+            );
         }
         canvas.finish()
     }
 }
 
-/// One horizontal bar, whose lengths are shares of the full length.
+/// One horizontal bar. Its lengths are fractions of the full width.
 pub struct Bar {
     pub name: String,
     /// The lengths of the parts, which are stacked.
     pub parts: Vec<f64>,
-    pub spread: Option<(f64, f64)>,
+    pub error_bar: Option<ValueRange>,
     pub remark: String,
 }
 
-/// Horizontal bars, with a legend if their parts have `names`.
+/// Draws horizontal bars, with a legend if their parts have `names`.
 pub fn bars(title: &str, width: f64, least_height: f64, names: &[String], bars: &[Bar]) -> String {
-    let room =
-        |text: fn(&Bar) -> &str| LETTER * bars.iter().map(|bar| text(bar).chars().count()).max().unwrap_or(0) as f64;
-    let (left, right) = (room(|bar| &bar.name) + 12.0, room(|bar| &bar.remark) + 12.0);
+    let text_width = |text: fn(&Bar) -> &str| {
+        CHARACTER_WIDTH * bars.iter().map(|bar| text(bar).chars().count()).max().unwrap_or(0) as f64
+    };
+    let (left, right) = (text_width(|bar| &bar.name) + 12.0, text_width(|bar| &bar.remark) + 12.0);
     let top = if names.is_empty() { 28.0 } else { 42.0 };
     let pitch = ((least_height - top - 40.0) / bars.len() as f64).clamp(22.0, 56.0);
     let mut canvas = Canvas::new(width, least_height.max(top + pitch * bars.len() as f64 + 4.0), title);
@@ -112,8 +119,8 @@ pub fn bars(title: &str, width: f64, least_height: f64, names: &[String], bars: 
             canvas.rectangle(Area { left: full.x(start), width: share * full.width, ..full }, colour);
             start += share;
         }
-        if let Some((least, most)) = bar.spread.filter(|(least, most)| most > least) {
-            let path = format!("M{:.1} {middle:.1}m0 -4v8v-4H{:.1}m0 -4v8", full.x(least), full.x(most));
+        if let Some(ValueRange { low, high }) = bar.error_bar.filter(|range| range.high > range.low) {
+            let path = format!("M{:.1} {middle:.1}m0 -4v8v-4H{:.1}m0 -4v8", full.x(low), full.x(high));
             canvas.add(&format!(r#"<path d="{path}" fill="none" stroke="{INK}"/>"#));
         }
     }

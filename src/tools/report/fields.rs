@@ -1,7 +1,7 @@
 //! The pictures of a run's snapshots and streams.
 
-use super::axis::{Span, range};
-use super::chart::{Chart, Curve, Style};
+use super::axis::{ValueRange, range};
+use super::chart::{Chart, Curve, LineStyle};
 use super::heat_map;
 use super::page::Page;
 use super::snapshot::{Slice, Snapshot};
@@ -11,7 +11,7 @@ use crate::output::names;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The search for a sound file ends after this many unreadable ones in a row.
+/// The search for a readable file ends after this many unreadable ones in a row.
 const MOST_UNREADABLE: usize = 10;
 
 pub fn show(page: &mut Page, folder: &Path) {
@@ -29,7 +29,7 @@ pub fn show(page: &mut Page, folder: &Path) {
 fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.is_dir());
-    paths.sort();
+    paths.sort_unstable();
     paths
 }
 
@@ -38,7 +38,7 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
     let cannot_read = |index: usize| format!("cannot read {}", files[index].display());
     let open = |index: usize| Snapshot::open(&files[index]).or_input(cannot_read(index)).map(|file| (index, file));
     let when = |snapshot: &Snapshot| format!("t = {}", number(snapshot.time, 4));
-    let mut first_sound = |indices: &mut dyn Iterator<Item = usize>| {
+    let mut first_readable = |indices: &mut dyn Iterator<Item = usize>| {
         indices.take(MOST_UNREADABLE).find_map(|index| {
             let skip = |error: &Error| {
                 tracing::warn!("{error}");
@@ -47,10 +47,11 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
             open(index).inspect_err(skip).ok()
         })
     };
-    let Some((newest, last)) = first_sound(&mut (0..files.len()).rev()) else { return Ok(()) };
+    let Some((newest, last)) = first_readable(&mut (0..files.len()).rev()) else { return Ok(()) };
     let mut snapshots = Vec::new();
     if last.dimensions() < 3 {
-        snapshots.extend([0..newest / 2, newest / 2..newest].into_iter().filter_map(|mut half| first_sound(&mut half)));
+        snapshots
+            .extend([0..newest / 2, newest / 2..newest].into_iter().filter_map(|mut half| first_readable(&mut half)));
     }
     snapshots.push((newest, last));
     let last = &snapshots[snapshots.len() - 1].1;
@@ -76,19 +77,15 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
         }
         stride = slices.iter().flat_map(|(_, slice)| &slice.axes).map(|axis| axis.stride).fold(stride, usize::max);
         match range(slices.iter().flat_map(|(_, slice)| slice.values.iter().copied())) {
-            Some(Span { low, high }) if low == high => uniform.push(format!("{name} = {}", number(low, 6))),
+            Some(ValueRange { low, high }) if low == high => uniform.push(format!("{name} = {}", number(low, 6))),
             _ if last.dimensions() == 0 => {}
             _ if last.dimensions() == 1 => figures.extend(profiles(name, &slices)),
             overall => figures.extend(slices.iter().map(|(label, slice)| {
                 // The planes of a volume share their colours, while a field may grow from one time to the next.
                 let of_slice =
                     range(slice.values.iter().copied()).filter(|span| last.dimensions() == 2 && span.low < span.high);
-                heat_map::draw(
-                    &format!("{name} at {label}"),
-                    slice,
-                    of_slice.or(overall).unwrap_or_default(),
-                    heat_map::MOST_ELONGATION,
-                )
+                let colours = of_slice.or(overall).unwrap_or_default();
+                heat_map::draw(&format!("{name} at {label}"), slice, colours, heat_map::MOST_ELONGATION)
             })),
         }
     }
@@ -106,9 +103,9 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
 fn profiles(name: &str, slices: &[(&str, Slice)]) -> Option<String> {
     let curve = |(label, slice): &(&str, Slice)| {
         let points = slice.axes[0].coordinates.iter().copied().zip(slice.values.iter().copied()).collect();
-        Curve { name: label.to_string(), points, style: Style::Plain }
+        Curve { name: label.to_string(), points, style: LineStyle::Plain }
     };
     let (label, last) = slices.last()?;
     let title = if slices.len() == 1 { format!("{name} at {label}") } else { name.into() };
-    Chart::fitted(&title, last.axes[0].name, slices.iter().map(curve).collect(), false).map(|chart| chart.draw())
+    Chart::draw_fitted(&title, last.axes[0].name, slices.iter().map(curve).collect(), false)
 }

@@ -18,8 +18,7 @@ mod traces;
 
 use super::scale::Study;
 use crate::error::{Context, Error, Result};
-use crate::output::PROGRAM;
-use crate::output::write_whole;
+use crate::output::{PROGRAM, write_whole};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -10,8 +10,7 @@ pub fn signature() -> String {
     format!("<!DOCTYPE html>\n<!-- Written by {PROGRAM}. -->\n")
 }
 
-/// A `data:` URL, which holds its content.
-pub fn data_address(media_type: &str, content: &[u8]) -> String {
+pub fn data_url(media_type: &str, content: &[u8]) -> String {
     format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(content))
 }
 
@@ -65,7 +64,7 @@ impl Page {
     /// Adds SVG images, each with a link that saves it under its name.
     pub fn named_figures(&mut self, images: &[(&str, String)]) {
         let with_link = |(name, image): &(&str, String)| {
-            let address = data_address("image/svg+xml", image.as_bytes());
+            let address = data_url("image/svg+xml", image.as_bytes());
             format!("{image}<a download=\"{name}.svg\" href=\"{address}\">Save as SVG</a>")
         };
         self.figures(2, &images.iter().map(with_link).collect::<Vec<_>>());

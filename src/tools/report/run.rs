@@ -1,5 +1,6 @@
 //! The page about a run, which may still be going on.
 
+use super::axis::ValueRange;
 use super::chart::{Bar, bars};
 use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent};
@@ -14,7 +15,7 @@ use std::fs;
 use std::path::Path;
 
 #[derive(Deserialize)]
-struct Spread {
+struct SecondsOfRanks {
     min: f64,
     mean: f64,
     max: f64,
@@ -33,8 +34,8 @@ pub fn page(folder: &Path) -> Result<Page> {
     };
     let summary = if summary_file.is_file() { read()? } else { Value::Null };
 
-    let own_name = fs::canonicalize(folder).ok().and_then(|path| Some(path.file_name()?.display().to_string()));
-    let name = summary["case"].as_str().map(String::from).or(own_name).unwrap_or_default();
+    let folder_name = fs::canonicalize(folder).ok().and_then(|path| Some(path.file_name()?.display().to_string()));
+    let name = summary["case"].as_str().map(String::from).or(folder_name).unwrap_or_default();
     let mut page = Page::new(&name, &description(&summary).unwrap_or_default());
     if summary.is_null() {
         page.warning("There is no summary.json: the run is still going on, or was killed.");
@@ -101,19 +102,15 @@ fn phases(page: &mut Page, summary: &Value) -> Result<()> {
     let wall = f64::deserialize(&summary["wall_seconds"]).or_input("wall_seconds")?.max(f64::MIN_POSITIVE);
     let share = |seconds: f64| (seconds / wall).clamp(0.0, 1.0);
     let bar = |(name, seconds): (&String, &Value)| {
-        let Spread { min, mean, max } = Spread::deserialize(seconds).or_input(format_args!("phases.{name}"))?;
+        let SecondsOfRanks { min, mean, max } =
+            SecondsOfRanks::deserialize(seconds).or_input(format_args!("phases.{name}"))?;
         let remark = format!("{} ({})", duration(mean), percent(share(mean)));
-        Ok(Bar {
-            name: name.replace('_', " "),
-            parts: vec![share(mean)],
-            spread: Some((share(min), share(max))),
-            remark,
-        })
+        let error_bar = Some(ValueRange { low: share(min), high: share(max) });
+        Ok(Bar { name: name.replace('_', " "), parts: vec![share(mean)], error_bar, remark })
     };
     let phases = summary["phases"].as_object().into_iter().flatten().map(bar).collect::<Result<Vec<_>>>()?;
-    page.paragraph(
-        "Means over the ranks, with whiskers from the least to the most. Of several jobs, this is the last.",
-    );
+    let caption = "Means over the ranks, with whiskers from the least to the most. Of several jobs, this is the last.";
+    page.paragraph(caption);
     page.figures(1, &[bars(&format!("Shares of {}", duration(wall)), 700.0, 0.0, &[], &phases)]);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The plots of `series.csv`, which is read once and thinned on the way.
 
-use super::chart::{Chart, Curve, Style};
+use super::chart::{Chart, Curve, LineStyle};
 use super::page::Page;
 use super::text::grouped;
 use crate::error::{Context, Error, Result};
@@ -8,19 +8,19 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-/// A curve keeps the extremes of up to this many runs of rows, which is about two per pixel.
-const MOST_RUNS: usize = 512;
+/// A curve keeps the extremes of up to this many bins of rows, which is about two per pixel.
+const MOST_BINS: usize = 512;
 const MOST_COLUMNS: usize = 1024;
 /// Columns `<name>_min` and so on share a plot.
 const STATISTICS: [&str; 4] = ["min", "mean", "rms", "max"];
 
 type Point = (f64, f64);
 
-/// The lowest and the highest point in each run of rows, so that no spike is lost.
+/// The lowest and the highest point in each bin of rows, so that no spike is lost.
 #[derive(Clone, Default)]
 struct Envelope {
-    runs: Vec<[Point; 2]>,
-    /// Each run holds 2^doublings rows.
+    bins: Vec<[Point; 2]>,
+    /// Each bin holds 2^doublings rows.
     doublings: u32,
     rows: u64,
 }
@@ -28,23 +28,23 @@ struct Envelope {
 impl Envelope {
     fn add(&mut self, point: Point) {
         let join = |a: [Point; 2], b: [Point; 2]| {
-            let is_lost = a[0].1.is_nan();
-            [if is_lost || b[0].1 < a[0].1 { b[0] } else { a[0] }, if is_lost || b[1].1 > a[1].1 { b[1] } else { a[1] }]
+            let is_gap = a[0].1.is_nan();
+            [if is_gap || b[0].1 < a[0].1 { b[0] } else { a[0] }, if is_gap || b[1].1 > a[1].1 { b[1] } else { a[1] }]
         };
-        if self.rows >> self.doublings == MOST_RUNS as u64 {
-            self.runs = self.runs.chunks(2).map(|pair| join(pair[0], pair[1])).collect();
+        if self.rows >> self.doublings == MOST_BINS as u64 {
+            self.bins = self.bins.chunks(2).map(|pair| join(pair[0], pair[1])).collect();
             self.doublings += 1;
         }
-        match self.runs.get_mut((self.rows >> self.doublings) as usize) {
-            Some(run) => *run = join(*run, [point; 2]),
-            None => self.runs.push([point; 2]),
+        match self.bins.get_mut((self.rows >> self.doublings) as usize) {
+            Some(bin) => *bin = join(*bin, [point; 2]),
+            None => self.bins.push([point; 2]),
         }
         self.rows += 1;
     }
 
     fn points(&self) -> Vec<Point> {
         let mut points: Vec<_> =
-            self.runs.iter().flat_map(|&[a, b]| if a.0 <= b.0 { [a, b] } else { [b, a] }).collect();
+            self.bins.iter().flat_map(|&[a, b]| if a.0 <= b.0 { [a, b] } else { [b, a] }).collect();
         points.dedup();
         points
     }
@@ -57,7 +57,7 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     for (column, envelope) in &columns {
         let split = column.rsplit_once('_').filter(|(_, statistic)| STATISTICS.contains(statistic));
         let (title, name) = split.unwrap_or((column, ""));
-        let curve = Curve { name: name.into(), points: envelope.points(), style: Style::Plain };
+        let curve = Curve { name: name.into(), points: envelope.points(), style: LineStyle::Plain };
         match plots.last_mut() {
             Some((last, curves)) if *last == title && split.is_some() => curves.push(curve),
             _ => plots.push((title, vec![curve])),
@@ -70,11 +70,11 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         if values.peek().is_some() && values.all(|value| value == 0.0) {
             zero.push(title.trim_end().to_owned());
         } else {
-            figures.extend(Chart::fitted(title.trim_end(), "time", curves, true).map(|chart| chart.draw()));
+            figures.extend(Chart::draw_fitted(title.trim_end(), "time", curves, true));
         }
     }
     let rows = columns.iter().map(|(_, envelope)| envelope.rows).max().unwrap_or(0);
-    let thinned = if rows > MOST_RUNS as u64 { ", thinned so that the extremes stay" } else { "" };
+    let thinned = if rows > MOST_BINS as u64 { ", thinned so that the extremes stay" } else { "" };
     let zero = if zero.is_empty() { String::new() } else { format!(" Zero throughout: {}.", zero.join(", ")) };
     page.paragraph(&format!("Rows of series.csv: {}{thinned}.{zero}", grouped(rows as i64)));
     page.figures(3, &figures);
@@ -97,18 +97,15 @@ fn read(file: impl Read) -> Result<Vec<(String, Envelope)>> {
     while let Some(record) = records.next() {
         let record = record.or_input("cannot read it")?;
         let values: Result<Vec<f64>, _> = record.iter().map(value).collect();
-        let place = || format!("line {}", record.position().map_or(0, csv::Position::line));
+        let line = || format!("line {}", record.position().map_or(0, csv::Position::line));
+        let refusal = |message: String| Err(Error::input(message).at_place(line()));
         let values = match values {
             _ if record.iter().all(str::is_empty) => continue,
             Ok(values) if values.len() == header.len() => values,
             // A live run may be in the middle of this row.
             _ if records.peek().is_none() && record.len() <= header.len() => break,
-            Ok(values) => {
-                return Err(
-                    Error::input(format!("{} values for {} columns", values.len(), header.len())).at_place(place())
-                );
-            }
-            Err(text) => return Err(Error::input(format!("`{text:.40}` is not a number")).at_place(place())),
+            Ok(values) => return refusal(format!("{} values for {} columns", values.len(), header.len())),
+            Err(text) => return refusal(format!("`{text:.40}` is not a number")),
         };
         for (index, envelope) in envelopes.iter_mut().enumerate() {
             // No step has led to the first row.
@@ -140,7 +137,7 @@ mod tests {
             envelope.add((f64::from(row), spike.map_or(f64::from(row).sin(), |(_, value)| value)));
         }
         let points = envelope.points();
-        assert!(points.len() <= 2 * MOST_RUNS && points.is_sorted_by_key(|point| point.0));
+        assert!(points.len() <= 2 * MOST_BINS && points.is_sorted_by_key(|point| point.0));
         assert!(points.contains(&(77_777.0, 9.0)) && points.contains(&(1_000_002.0, -4.0)));
     }
 
@@ -165,8 +162,8 @@ mod tests {
         fn any_values_are_drawn_within_the_picture(rows in prop::collection::vec(any::<[u64; 2]>(), 0..6)) {
             let text: String = rows.iter().map(|row| row.map(|bits| f64::from_bits(bits).to_string()).join(",") + "\n").collect();
             let points = read(format!("time,a\n{text}").as_bytes()).unwrap()[0].1.points();
-            let chart = Chart::fitted("a", "time", vec![Curve { name: String::new(), points, style: Style::Plain }], true);
-            let picture = chart.map(|chart| chart.draw()).unwrap_or_default();
+            let chart = Chart::draw_fitted("a", "time", vec![Curve { name: String::new(), points, style: LineStyle::Plain }], true);
+            let picture = chart.unwrap_or_default();
             prop_assert!(!["NaN", "inf", "M-", "L-"].iter().any(|sign| picture.contains(sign)), "{picture}");
         }
     }

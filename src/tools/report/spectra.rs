@@ -1,8 +1,8 @@
 //! The plots of `spectra.csv`: the energies at the end, and each spectrum at a few times.
 
-use super::axis::{Axis, Span, range};
+use super::axis::{Axis, ValueRange, range};
 use super::canvas::COLOURS;
-use super::chart::{Chart, Curve, Style};
+use super::chart::{Chart, Curve, LineStyle};
 use super::page::Page;
 use super::text::number;
 use crate::error::{Context, Error, Result};
@@ -16,7 +16,7 @@ const MOST_COLUMNS: usize = 64;
 /// The most times that are kept. When there are more, every second one is dropped.
 const MOST_TIMES: usize = 64;
 /// A plot goes down to this share of its peak.
-const DEPTH: f64 = 1e-12;
+const DYNAMIC_RANGE: f64 = 1e-12;
 
 /// The rows of one time.
 type Spectra = Vec<Vec<f64>>;
@@ -26,7 +26,7 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     let Some(last) = times.last() else { return Ok(()) };
     let curve = |name: String, rows: &Spectra, column: usize| {
         let points = rows.iter().filter(|row| row[K] > 0.0).map(|row| (row[K], row[column].abs())).collect();
-        Curve { name, points, style: Style::Plain }
+        Curve { name, points, style: LineStyle::Plain }
     };
     let when = |rows: &Spectra| format!("t = {}", number(rows[0][TIME], 3));
     let columns = || names.iter().enumerate().skip(LEADING.len());
@@ -50,17 +50,16 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
 
 fn draw(title: &str, mut curves: Vec<Curve>) -> Option<String> {
     let points = |curves: &[Curve]| curves.iter().flat_map(|curve| curve.points.clone()).collect::<Vec<_>>();
-    let peak = range(points(&curves).iter().map(|point| point.1)).filter(|span| (DEPTH * span.high).is_normal())?.high;
-    curves
-        .iter_mut()
-        .flat_map(|curve| &mut curve.points)
-        .filter(|(_, value)| *value < DEPTH * peak)
-        .for_each(|(_, value)| *value = f64::NAN);
-    let Span { low: first, high: last } = range(points(&curves).iter().map(|point| point.0).filter(|k| k.is_normal()))?;
+    let peak =
+        range(points(&curves).iter().map(|point| point.1)).filter(|span| (DYNAMIC_RANGE * span.high).is_normal())?.high;
+    let values = curves.iter_mut().flat_map(|curve| &mut curve.points).map(|(_, value)| value);
+    values.filter(|value| **value < DYNAMIC_RANGE * peak).for_each(|value| *value = f64::NAN);
+    let ValueRange { low: first, high: last } =
+        range(points(&curves).iter().map(|point| point.0).filter(|k| k.is_normal()))?;
     let floor = range(points(&curves).iter().map(|point| point.1))?.low;
-    let x = (Axis::logarithmic(first / 1.1, last * 1.1), "k".into());
-    let y = (Axis::logarithmic(floor / 2.0, peak * 2.0), String::new());
-    Some(Chart { title: title.into(), size: (510.0, 340.0), x, y, curves, spreads: Vec::new() }.draw())
+    let x = Axis::logarithmic(first / 1.1, last * 1.1).named("k");
+    let y = Axis::logarithmic(floor / 2.0, peak * 2.0);
+    Some(Chart { title: title.into(), width: 510.0, height: 340.0, x, y, curves, error_bars: Vec::new() }.draw())
 }
 
 /// The names of the columns, and some of the times, among them the first and the last.

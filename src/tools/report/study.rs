@@ -1,24 +1,26 @@
 //! The page about a scaling study, which may still be going on.
 
-use super::axis::{Axis, Span, range};
-use super::chart::{Bar, Chart, Curve, Style, bars};
+use super::axis::{Axis, ValueRange, range};
+use super::chart::{Bar, Chart, Curve, LineStyle, bars};
 use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent, time_unit};
 use crate::error::{Error, Result};
 use crate::job::log::counted;
-use crate::tools::scale::table;
-use crate::tools::scale::table::ScalingRow;
+use crate::tools::scale::table::{self, ScalingRow};
 use crate::tools::scale::trial::PHASES;
 use crate::tools::scale::{ScalingMode, Study};
 
 const WIDTH: f64 = 450.0;
 const HEIGHT: f64 = 320.0;
 
+/// Makes an axis that shows a range of values.
+type AxisFor = fn(ValueRange) -> Axis;
+
 /// The rows of a study, the baseline first.
 struct Results<'a> {
     rows: &'a [ScalingRow],
     mode: ScalingMode,
-    /// Whether the plots count GPUs, as they do where those grow in step with the ranks.
+    /// Whether the plots count GPUs, rather than ranks, which needs the same number of GPUs per rank.
     by_gpus: bool,
 }
 
@@ -37,15 +39,15 @@ pub fn page(study: &Study) -> Result<Page> {
             ("Weak", format!("{} {} per rank", grouped((base.points / base.ranks) as i64), unit.to_lowercase()))
         }
     };
-    let span = format!("{} to {}", results.count(base), results.counted(last));
+    let span = format!("{} to {}", results.count(base), results.count_with_unit(last));
     let mut page =
         Page::new(&format!("{kind} scaling of {}", study.name), &format!("{growth}, on {span}: {}.", base.device));
-    let at = results.counted(last);
+    let largest = results.count_with_unit(last);
     page.facts([
-        (format!("Efficiency on {at}"), percent(last.efficiency)),
-        (format!("{} over {}", results.speedup_name(), results.counted(base)), format!("{:.2}×", last.speedup)),
-        (format!("Time per step on {at}"), duration(last.seconds_per_step)),
-        (format!("{unit} per second on {at}"), number(last.points_per_second, 3)),
+        (format!("Efficiency on {largest}"), percent(last.efficiency)),
+        (format!("{} over {}", results.speedup_name(), results.count_with_unit(base)), format!("{:.2}×", last.speedup)),
+        (format!("Time per step on {largest}"), duration(last.seconds_per_step)),
+        (format!("{unit} per second on {largest}"), number(last.points_per_second, 3)),
     ]);
     table::caveats(study, &rows).iter().for_each(|caveat| page.warning(&format!("Note: {caveat}.")));
 
@@ -77,7 +79,7 @@ impl Results<'_> {
         if self.by_gpus { row.gpus } else { row.ranks }
     }
 
-    fn counted(&self, row: &ScalingRow) -> String {
+    fn count_with_unit(&self, row: &ScalingRow) -> String {
         counted(self.count(row), if self.by_gpus { "GPU" } else { "rank" })
     }
 
@@ -85,57 +87,51 @@ impl Results<'_> {
         if self.mode == ScalingMode::Weak { "Scaled speed-up" } else { "Speed-up" }
     }
 
-    /// Plots `figure` against the count of ranks or GPUs, once for the measured speed-up and once for the ideal one.
-    fn chart(
-        &self,
-        title: &str,
-        y_name: &str,
-        y: fn(Span) -> Axis,
-        figure: impl Fn(&ScalingRow, f64) -> f64,
-    ) -> String {
+    /// Plots a `figure` of a row and its speed-up against the ranks or GPUs, as measured and as it would be ideally.
+    fn chart(&self, title: &str, y_name: &str, y: AxisFor, figure: &dyn Fn(&ScalingRow, f64) -> f64) -> String {
         let x = |row: &ScalingRow| self.count(row) as f64;
         let curve = |name: &str, style, speedup: &dyn Fn(&ScalingRow) -> f64| {
             let points = self.rows.iter().map(|row| (x(row), figure(row, speedup(row)))).collect();
             Curve { name: name.into(), points, style }
         };
         let curves = vec![
-            curve("ideal", Style::Reference, &|row| row.ranks as f64 / self.rows[0].ranks as f64),
-            curve("measured", Style::Measured, &|row| row.speedup),
+            curve("ideal", LineStyle::Reference, &|row| row.ranks as f64 / self.rows[0].ranks as f64),
+            curve("measured", LineStyle::Measured, &|row| row.speedup),
         ];
-        let spread = |row: &ScalingRow| {
+        let error_bar = |row: &ScalingRow| {
             let at = |seconds: f64| figure(row, row.speedup * row.seconds_per_step / seconds);
-            (x(row), at(row.seconds_per_step_min), at(row.seconds_per_step_max))
+            (x(row), ValueRange { low: at(row.seconds_per_step_min), high: at(row.seconds_per_step_max) })
         };
-        let spreads: Vec<_> = self.rows.iter().map(spread).collect();
-        let values =
-            curves[0].points.iter().map(|point| point.1).chain(spreads.iter().flat_map(|ends| [ends.1, ends.2]));
-        let y = (y(range(values).unwrap_or(Span { low: 1.0, high: 1.0 })), y_name.into());
+        let error_bars: Vec<_> = self.rows.iter().map(error_bar).collect();
+        let ends = error_bars.iter().flat_map(|(_, bar)| [bar.low, bar.high]);
+        let values = curves[0].points.iter().map(|&(_, ideal)| ideal).chain(ends);
+        let y = y(range(values).unwrap_or(ValueRange { low: 1.0, high: 1.0 })).named(y_name);
         let counts: Vec<_> = self.rows.iter().map(x).collect();
-        let x = (Axis::counts(&counts), if self.by_gpus { "GPUs" } else { "MPI ranks" }.into());
-        Chart { title: title.into(), size: (WIDTH, HEIGHT), x, y, curves, spreads }.draw()
+        let x = Axis::counts(&counts).named(if self.by_gpus { "GPUs" } else { "MPI ranks" });
+        Chart { title: title.into(), width: WIDTH, height: HEIGHT, x, y, curves, error_bars }.draw()
     }
 
     fn speedup(&self) -> String {
-        let y_name = format!("throughput relative to {}", self.counted(&self.rows[0]));
-        self.chart(self.speedup_name(), &y_name, by_factors, |_, speedup| speedup)
+        let y_name = format!("throughput relative to {}", self.count_with_unit(&self.rows[0]));
+        self.chart(self.speedup_name(), &y_name, logarithmic_axis, &|_, speedup| speedup)
     }
 
     fn efficiency(&self) -> String {
         let figure = |row: &ScalingRow, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
-        self.chart("Parallel efficiency", "per cent", from_zero, figure)
+        self.chart("Parallel efficiency", "per cent", axis_from_zero, &figure)
     }
 
     fn time_per_step(&self) -> String {
         let (size, unit) = time_unit(self.rows.iter().map(|row| row.seconds_per_step).fold(f64::INFINITY, f64::min));
-        let y = if self.mode == ScalingMode::Weak { from_zero } else { by_factors };
-        self.chart("Time per step", unit, y, |row, speedup| row.seconds_per_step * row.speedup / speedup / size)
+        let y = if self.mode == ScalingMode::Weak { axis_from_zero } else { logarithmic_axis };
+        self.chart("Time per step", unit, y, &|row, speedup| row.seconds_per_step * row.speedup / speedup / size)
     }
 
     fn phases(&self) -> String {
         let bar = |row: &ScalingRow| {
             let seconds = [row.computing_seconds, row.halo_wait_seconds, row.agreement_seconds];
             let parts = seconds.map(|part| part / seconds.iter().sum::<f64>()).to_vec();
-            Bar { name: self.counted(row), parts, spread: None, remark: duration(row.seconds_per_step) }
+            Bar { name: self.count_with_unit(row), parts, error_bar: None, remark: duration(row.seconds_per_step) }
         };
         let names = PHASES.map(|name| name.replace('_', " "));
         bars("Shares of a step", WIDTH, HEIGHT, &names, &self.rows.iter().map(bar).collect::<Vec<_>>())
@@ -152,23 +148,14 @@ impl Results<'_> {
             let scaling = [format!("{:.2}", row.speedup), percent(row.efficiency)];
             [&counts[..], &timing, &scaling, &[duration(3600.0 * row.run_hours), number(hours, 3)]].concat()
         };
-        let header = [
-            "Ranks",
-            "Nodes",
-            hardware,
-            "Size",
-            "Time per step",
-            "Spread",
-            self.speedup_name(),
-            "Efficiency",
-            "Whole run",
-            cost,
-        ];
+        let timing = ["Ranks", "Nodes", hardware, "Size", "Time per step", "Spread"];
+        let header = [&timing[..], &[self.speedup_name(), "Efficiency", "Whole run", cost]].concat();
         page.table(&header, &self.rows.iter().map(cells).collect::<Vec<_>>());
     }
 
     fn method(&self, study: &Study) -> String {
-        let (steps, warm_up, baseline) = (study.settings.steps, study.warm_up_steps(), self.counted(&self.rows[0]));
+        let (steps, warm_up, baseline) =
+            (study.settings.steps, study.warm_up_steps(), self.count_with_unit(&self.rows[0]));
         let repeats = self.rows.iter().map(|row| row.repeats);
         let (fewest, most) = (repeats.clone().min().unwrap_or(0), repeats.max().unwrap_or(0));
         format!(
@@ -182,10 +169,10 @@ impl Results<'_> {
     }
 }
 
-fn from_zero(span: Span) -> Axis {
+fn axis_from_zero(span: ValueRange) -> Axis {
     Axis::linear(0.0, 1.1 * span.high, 5)
 }
 
-fn by_factors(span: Span) -> Axis {
+fn logarithmic_axis(span: ValueRange) -> Axis {
     Axis::logarithmic(span.low / 1.25, span.high * 1.25)
 }

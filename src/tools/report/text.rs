@@ -1,11 +1,7 @@
 //! Numbers and words as the page shows them.
 
-use std::borrow::Cow;
-
 /// Escapes text for an HTML element or a quoted attribute.
-pub fn escaped(text: &str) -> Cow<'_, str> {
-    html_escape::encode_quoted_attribute(text)
-}
+pub use html_escape::encode_quoted_attribute as escaped;
 
 /// Formats a value with at most `digits` significant digits, such as `0.0125`, `4,096` or `3.2×10⁻⁷`.
 pub fn number(value: f64, digits: usize) -> String {
@@ -36,7 +32,7 @@ pub fn power_of_ten(exponent: i32) -> String {
 /// The unit that suits a time of about `seconds`: its length in seconds, and its name.
 pub fn time_unit(seconds: f64) -> (f64, &'static str) {
     let units = [(1e-3, 1e-6, "µs"), (1.0, 1e-3, "ms"), (120.0, 1.0, "s"), (7200.0, 60.0, "min")];
-    units.into_iter().find(|unit| seconds < unit.0).map_or((3600.0, "h"), |(_, size, name)| (size, name))
+    units.into_iter().find(|&(below, ..)| seconds < below).map_or((3600.0, "h"), |(_, size, name)| (size, name))
 }
 
 pub fn duration(seconds: f64) -> String {

@@ -1,7 +1,7 @@
 //! The traces of a wave's receivers: a few as curves, and many as a picture.
 
-use super::axis::{Span, range};
-use super::chart::{Chart, Curve, Style};
+use super::axis::{ValueRange, range};
+use super::chart::{Chart, Curve, LineStyle};
 use super::heat_map;
 use super::page::Page;
 use super::snapshot::{Samples, Slice};
@@ -30,11 +30,11 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         let curve = |&number: &usize| Curve {
             name: format!("receiver {number}"),
             points: times.iter().copied().zip(values.iter().copied().skip(number).step_by(receivers)).collect(),
-            style: Style::Plain,
+            style: LineStyle::Plain,
         };
-        let chart = Chart::fitted("u", "time", numbers.iter().map(curve).collect(), false);
-        page.figures(2, chart.map(|chart| chart.draw()).as_slice());
-    } else if let Some(Span { low, high }) =
+        let chart = Chart::draw_fitted("u", "time", numbers.iter().map(curve).collect(), false);
+        page.figures(2, chart.as_slice());
+    } else if let Some(ValueRange { low, high }) =
         range(values.iter().copied()).filter(|span| span.low < span.high && samples > 1)
     {
         // Each trace gets the same height, or the nearest would outshine the rest.
@@ -46,7 +46,7 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         let numbers = numbers.into_iter().map(|number| number as f64).collect();
         let axes = [("time", times), ("receiver", numbers)];
         let axes = axes.map(|(name, coordinates)| Samples { name, coordinates, stride: 1 }).into();
-        let (slice, span) = (Slice { axes, values }, Span { low: -1.0, high: 1.0 });
+        let (slice, span) = (Slice { axes, values }, ValueRange { low: -1.0, high: 1.0 });
         page.figures(2, &[heat_map::draw("u over each trace's peak", &slice, span, 1.0)]);
     }
     Ok(())

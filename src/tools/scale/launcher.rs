@@ -36,15 +36,15 @@ impl Launcher {
         if words == self.0 {
             words.pop_if(|last| ["-n", "-np"].contains(&last.as_str()));
             words.extend(["-n".into(), ranks.to_string()]);
-            words.extend(study.settings.ranks_per_node.into_iter().flat_map(|_| self.spreading(study, ranks)));
+            words.extend(study.settings.ranks_per_node.into_iter().flat_map(|_| self.per_node_options(study, ranks)));
         }
         words.push(solver()?);
         Ok([words, trial_arguments(study, ranks)?].concat())
     }
 
     /// The options that set the ranks on each node, which each family of launchers spells differently.
-    fn spreading(&self, study: &Study, ranks: usize) -> [String; 2] {
-        let (nodes, per_node) = study.spread(ranks);
+    fn per_node_options(&self, study: &Study, ranks: usize) -> [String; 2] {
+        let (nodes, per_node) = study.nodes_and_ranks_per_node(ranks);
         if self.is_srun() {
             return [format!("--nodes={nodes}"), format!("--ntasks-per-node={per_node}")];
         }
@@ -62,7 +62,7 @@ pub fn process(words: &[String]) -> Command {
 }
 
 pub fn placeholders(study: &Study, ranks: usize) -> Vec<(&'static str, String)> {
-    let (nodes, per_node) = study.spread(ranks);
+    let (nodes, per_node) = study.nodes_and_ranks_per_node(ranks);
     vec![("{ranks}", ranks.to_string()), ("{nodes}", nodes.to_string()), ("{ranks_per_node}", per_node.to_string())]
 }
 

@@ -100,12 +100,9 @@ impl Campaign {
 
     fn failure(&self, ranks: usize, exit_code: Option<i32>) -> Error {
         let log = self.study.log(ranks);
-        let message = format!(
-            "the trial on {} did not finish: {}\nIts log is {}. The same command goes on from here.",
-            counted(ranks, "rank"),
-            last_words(&log),
-            log.display()
-        );
+        let (count, cause, log) = (counted(ranks, "rank"), failure_in_log(&log), log.display());
+        let next = "The same command goes on from here.";
+        let message = format!("the trial on {count} did not finish: {cause}\nIts log is {log}. {next}");
         match exit_code {
             Some(2) => Error::input(message),
             Some(3) => Error::solution(message),
@@ -115,7 +112,7 @@ impl Campaign {
 }
 
 /// The solver's own error in a log, or else its last lines.
-fn last_words(log: &Path) -> String {
+fn failure_in_log(log: &Path) -> String {
     const LINES: usize = 12;
     let text = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
     let lines: Vec<_> = text.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();

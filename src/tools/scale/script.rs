@@ -49,20 +49,16 @@ impl Template {
     pub fn ranks_per_node(&self) -> Option<usize> {
         let directives = self.header.lines().filter_map(|line| line.strip_prefix("#SBATCH")?.split('#').next());
         let value = |line: &str| {
-            line.replace("--tasks", "--ntasks")
-                .split_once("--ntasks-per-node")?
-                .1
-                .replace('=', " ")
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
+            let line = line.replace("--tasks", "--ntasks").replace('=', " ");
+            let (_, after_option) = line.split_once("--ntasks-per-node")?;
+            after_option.split_whitespace().next()?.parse().ok()
         };
         directives.filter_map(value).next_back().filter(|&count| count > 0)
     }
 
+    /// The command replaces `{command}` in the template, or else becomes its arguments `$@`, or else its last line.
     pub(super) fn script(&self, study: &Study, ranks: usize, launcher: &Launcher) -> Result<String> {
-        let (nodes, per_node) = study.spread(ranks);
+        let (nodes, per_node) = study.nodes_and_ranks_per_node(ranks);
         // A directive cannot be quoted, so the name keeps only what is safe there.
         let name: String =
             study.name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect();
@@ -78,7 +74,7 @@ impl Template {
             return Err(Error::input("--template: a script that resumes a run cannot start a trial"));
         }
         let body = if code != fill(&code, &[(COMMAND, String::new())]) {
-            // A comment would end at a line break in a path.
+            // Comments are left alone, since a line break in a path would turn the rest into code.
             let line = |line: &str| if is_code(line) { fill(line, &[(COMMAND, command.clone())]) } else { line.into() };
             body.split_inclusive('\n').map(line).collect()
         } else if ["$@", "${@}"].iter().any(|arguments| code.contains(arguments)) {
@@ -95,11 +91,11 @@ fn is_code(line: &str) -> bool {
     !line.trim().is_empty() && !line.trim().starts_with('#')
 }
 
-/// Puts each value in the place of its name. `${ranks}` is the shell's, and stays.
+/// Replaces each placeholder, such as `{ranks}`, by its value. `${ranks}` is a variable of the shell, and stays.
 pub fn fill(text: &str, values: &[(&str, String)]) -> String {
     values.iter().fold(text.into(), |text: String, (name, value)| {
-        let of_shell = format!("${name}");
-        text.split(&of_shell).map(|part| part.replace(name, value)).collect::<Vec<_>>().join(&of_shell)
+        let shell_variable = format!("${name}");
+        text.split(&shell_variable).map(|part| part.replace(name, value)).collect::<Vec<_>>().join(&shell_variable)
     })
 }
 

@@ -13,20 +13,21 @@ use tracing::info;
 
 /// Submits a job for each of the `counts`, and returns their ids. A job that is still queued is not submitted again.
 pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &Launcher) -> Result<Vec<String>> {
-    let note = |ranks| study.trial(ranks).join("job.id");
-    let queue = if counts.iter().any(|&ranks| note(ranks).exists()) { queue()? } else { BTreeSet::new() };
+    let id_file = |ranks| study.trial(ranks).join("job.id");
+    let queue = if counts.iter().any(|&ranks| id_file(ranks).exists()) { queue()? } else { BTreeSet::new() };
     let job_of = |&ranks: &usize| {
-        if let Some(job) = fs::read_to_string(note(ranks)).ok().filter(|job| queue.contains(job)) {
+        if let Some(job) = fs::read_to_string(id_file(ranks)).ok().filter(|job| queue.contains(job)) {
             info!("{}: job {job} is still in the queue", counted(ranks, "rank"));
             return Ok(job);
         }
         let script = study.trial(ranks).join("job.sh");
         write_whole(&script, &template.script(study, ranks, launcher)?)?;
-        let log = literal(&text_of(&study.log(ranks))?);
-        let answer = ask(Command::new("sbatch").args(["--parsable", "--output", &log, "--error", &log]).arg(&script))?;
+        let log = escaped_pattern(&text_of(&study.log(ranks))?);
+        let answer =
+            output_of(Command::new("sbatch").args(["--parsable", "--output", &log, "--error", &log]).arg(&script))?;
         // A site's filter may print lines of its own, and a federation adds `;cluster`.
         let job = answer.lines().last().unwrap_or_default().split(';').next().unwrap_or_default().trim().to_owned();
-        write_whole(&note(ranks), &job)?;
+        write_whole(&id_file(ranks), &job)?;
         info!("{}: submitted job {job}", counted(ranks, "rank"));
         Ok(job)
     };
@@ -34,7 +35,7 @@ pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &L
 }
 
 /// A pattern for `--output` that stands for just this path. In a pattern with a backslash, `%` means nothing.
-fn literal(path: &str) -> String {
+fn escaped_pattern(path: &str) -> String {
     if path.contains('\\') { path.replace('\\', "\\\\") } else { path.replace('%', "%%") }
 }
 
@@ -62,18 +63,19 @@ fn queue() -> Result<BTreeSet<String>> {
     for filter in ["STATES", "PARTITION", "ACCOUNT", "QOS", "NAMES", "USERS"] {
         squeue.env_remove(format!("SQUEUE_{filter}"));
     }
-    Ok(ask(squeue.args(["--me", "--all", "--noheader", "--format=%i"]))?.split_whitespace().map(String::from).collect())
+    Ok(output_of(squeue.args(["--me", "--all", "--noheader", "--format=%i"]))?
+        .split_whitespace()
+        .map(String::from)
+        .collect())
 }
 
-fn ask(command: &mut Command) -> Result<String> {
+fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.stdin(Stdio::null()).output().or_input(format_args!("--slurm: cannot start {program}"))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr).replace(&format!("{program}: error: "), "");
-        return Err(Error::system(format!(
-            "{program} failed: {}\nThe same command goes on from here.",
-            complaint.trim()
-        )));
+        let complaint = complaint.trim();
+        return Err(Error::system(format!("{program} failed: {complaint}\nThe same command goes on from here.")));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -5,8 +5,7 @@ use super::trial::TrialRecord;
 use crate::api::front_ends::CaseInput;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
-use crate::output::write_whole;
-use crate::output::{PROGRAM, names};
+use crate::output::{PROGRAM, names, write_whole};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -153,7 +152,7 @@ impl Study {
         let count = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("ranks-")?.parse().ok();
         let entries = fs::read_dir(self.folder.join(TRIALS)).into_iter().flatten().flatten();
         let mut counts: Vec<_> = entries.filter_map(count).collect();
-        counts.sort();
+        counts.sort_unstable();
         counts
     }
 
@@ -163,16 +162,13 @@ impl Study {
     }
 
     /// Why `ranks` cannot hold the case, if a trial has found that.
-    fn misfit(&self, ranks: usize) -> Option<String> {
-        match self.outcome(ranks, 1)? {
-            TrialRecord::DoesNotFit { reason } => Some(reason),
-            TrialRecord::Timed(_) => None,
-        }
+    fn why_unfit(&self, ranks: usize) -> Option<String> {
+        if let TrialRecord::DoesNotFit { reason } = self.outcome(ranks, 1)? { Some(reason) } else { None }
     }
 
     /// A line for each count that cannot run the case.
     pub fn misfits(&self) -> Vec<String> {
-        let line = |ranks| Some(format!("{} cannot run the case: {}", counted(ranks, "rank"), self.misfit(ranks)?));
+        let line = |ranks| Some(format!("{} cannot run the case: {}", counted(ranks, "rank"), self.why_unfit(ranks)?));
         self.counts().into_iter().filter_map(line).collect()
     }
 
@@ -181,7 +177,7 @@ impl Study {
     }
 
     pub fn missing_repeats(&self, ranks: usize) -> Vec<usize> {
-        let repeats = if self.misfit(ranks).is_some() { 0 } else { self.repeats };
+        let repeats = if self.why_unfit(ranks).is_some() { 0 } else { self.repeats };
         (1..=repeats).filter(|&repeat| self.outcome(ranks, repeat).is_none()).collect()
     }
 
@@ -189,13 +185,11 @@ impl Study {
         self.missing_repeats(ranks).is_empty()
     }
 
-    /// The nodes that `ranks` take, and the most ranks on one of them.
-    pub fn spread(&self, ranks: usize) -> (usize, usize) {
+    pub fn nodes_and_ranks_per_node(&self, ranks: usize) -> (usize, usize) {
         let per_node = self.settings.ranks_per_node.unwrap_or(ranks).min(ranks);
         (ranks.div_ceil(per_node), per_node)
     }
 
-    /// The steps that a trial takes before those that it times.
     pub fn warm_up_steps(&self) -> u64 {
         (self.settings.steps / 5).max(3)
     }

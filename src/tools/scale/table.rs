@@ -45,7 +45,7 @@ pub fn rows(study: &Study) -> Vec<ScalingRow> {
         study.counts().into_iter().filter_map(|ranks| ScalingRow::of(ranks, timings(study, ranks))).collect();
     let Some(&ScalingRow { ranks: baseline, points_per_second: base_rate, .. }) = rows.first() else { return rows };
     for row in &mut rows {
-        // By throughput, one definition serves strong and weak studies.
+        // The ratio of throughputs is the speed-up of a strong study, and the scaled speed-up of a weak one.
         row.speedup = row.points_per_second / base_rate;
         row.efficiency = row.speedup * baseline as f64 / row.ranks as f64;
     }
@@ -74,7 +74,7 @@ impl ScalingRow {
     /// The row of one count. Its times are those of the median repeat, or the mean of the middle two,
     /// so that the phases add up.
     fn of(ranks: usize, mut repeats: Vec<TrialTiming>) -> Option<Self> {
-        repeats.sort_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
+        repeats.sort_unstable_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
         let (fastest, slowest) = (repeats.first()?, repeats.last()?);
         let middle = [(repeats.len() - 1) / 2, repeats.len() / 2].map(|index| &repeats[index]);
         let median = |figure: fn(&TrialTiming) -> f64| f64::midpoint(figure(middle[0]), figure(middle[1]));
@@ -130,11 +130,9 @@ pub fn text(study: &Study, rows: &[ScalingRow]) -> String {
 pub fn caveats(study: &Study, rows: &[ScalingRow]) -> Vec<String> {
     let unfinished = study.counts().into_iter().filter(|&ranks| !study.is_done(ranks));
     let unfinished = unfinished.map(|ranks| {
-        format!(
-            "the trials on {} are not complete; to leave them out, remove {}",
-            counted(ranks, "rank"),
-            study.trial(ranks).strip_prefix(&study.folder).expect("trials lie in their study").display()
-        )
+        let folder = study.trial(ranks);
+        let folder = folder.strip_prefix(&study.folder).expect("trials lie in their study").display();
+        format!("the trials on {} are not complete; to leave them out, remove {folder}", counted(ranks, "rank"))
     });
     let crowded = rows.iter().filter(|row| row.is_crowded);
     let crowded = crowded.map(|row| format!("{} had fewer processors than threads", counted(row.ranks, "rank")));

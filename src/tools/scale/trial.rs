@@ -1,18 +1,16 @@
 //! What the ranks of a study do: warm up, time some steps, and write one small record.
 
 use super::{ScalingMode, Study, table};
-use crate::api::Options;
-use crate::api::front_ends;
 use crate::api::front_ends::trial::{StepTimes, Trial, TrialResult};
+use crate::api::{Options, front_ends};
 use crate::case::CaseSource;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::job::log::counted;
-use crate::output::VERSION;
-use crate::output::write_whole;
+use crate::output::{VERSION, write_whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -56,10 +54,8 @@ pub struct TrialTiming {
 pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicator) -> Result<()> {
     if comm.size() != ranks {
         let advice = "it must belong to the MPI that the solver was built with";
-        return Err(Error::input(format!(
-            "the launcher started {}, not {ranks}; {advice}",
-            counted(comm.size(), "rank")
-        )));
+        let started = counted(comm.size(), "rank");
+        return Err(Error::input(format!("the launcher started {started}, not {ranks}; {advice}")));
     }
     let mut study = comm.on_root(|| Study::open(folder))?;
     study.folder = folder.into();
@@ -72,11 +68,12 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
     let trial =
         Trial { name: &study.name, comm, placement: &placement, is_weak, warm_up_steps: study.warm_up_steps(), steps };
     for repeat in repeats {
-        let outcome = match input.time_trial(&trial).or_else(TrialResult::if_out_of_memory)? {
-            TrialResult::Timed(times) => {
+        let outcome = match input.time_trial(&trial) {
+            Ok(TrialResult::Timed(times)) => {
                 TrialRecord::Timed(TrialTiming::gather(&Machine::new(comm, &placement)?, times, steps))
             }
-            TrialResult::DoesNotFit(error) => TrialRecord::DoesNotFit { reason: error.to_string() },
+            Err(error) if *error.cause() != Cause::OutOfMemory => return Err(error),
+            Ok(TrialResult::DoesNotFit(error)) | Err(error) => TrialRecord::DoesNotFit { reason: error.to_string() },
         };
         comm.on_root(|| {
             write_whole(&study.record(ranks, repeat), &serde_json::to_string_pretty(&outcome).expect("plain data"))?;
@@ -105,16 +102,15 @@ pub fn placement(study: &Study, fallback: Option<&str>) -> Result<Placement> {
 fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -> Result<Placement> {
     let is_allotted = |variable| std::env::var_os(variable).is_some();
     let machine = Machine::new(comm, &placement)?;
-    let own_seat = &machine.ranks[comm.rank()];
+    let local = &machine.ranks[comm.rank()];
     if placement.threads.is_none() && !is_allotted("SLURM_CPUS_PER_TASK") {
-        placement.threads = Some(
-            (study.processors.unwrap_or_else(host::processors) / study.shares_per_node).clamp(1, own_seat.threads),
-        );
+        let share = study.processors.unwrap_or_else(host::processors) / study.shares_per_node;
+        placement.threads = Some(share.clamp(1, local.threads));
     }
     if machine.has_gpu() && !matches!(placement.devices, DeviceRequest::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK")
     {
         let on_node: usize =
-            machine.ranks.iter().filter(|seat| seat.host == own_seat.host).map(|seat| seat.devices.len()).sum();
+            machine.ranks.iter().filter(|rank| rank.host == local.host).map(|rank| rank.devices.len()).sum();
         let gpus = machine.devices.iter().filter_map(|device| Some(DeviceChoice::Gpu(device.gpu()?.ordinal)));
         placement.devices = DeviceRequest::List(gpus.take((on_node / study.shares_per_node).max(1)).collect());
     }
@@ -133,16 +129,16 @@ impl TrialTiming {
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
         let uuids = machine.comm.all_gather(gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<Vec<_>>());
-        let own_threads = if gpus.len() < machine.devices.len() { machine.team.threads() } else { 0 };
+        let local_threads = if gpus.len() < machine.devices.len() { machine.team.threads() } else { 0 };
         let mask = (host::name(), host::affinity());
         let sharers = machine.comm.all_gather(mask.clone()).into_iter().filter(|other| *other == mask).count();
-        let crowded = machine.comm.all_gather(sharers * own_threads > host::processors());
+        let crowded = machine.comm.all_gather(sharers * local_threads > host::processors());
         Self {
             version: VERSION.into(),
             points: size,
             nodes: machine.hosts(),
             gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
-            threads: machine.comm.all_gather(own_threads).into_iter().sum(),
+            threads: machine.comm.all_gather(local_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.ranks[0].devices[0].clone(), |gpu| gpu.name.clone()),
             seconds_per_step: slowest(stepping) / steps,

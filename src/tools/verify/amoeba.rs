@@ -1,6 +1,6 @@
 //! The systems that check AMOEBA: an ion beside a polarizable atom, and a small box of water.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::Result;
@@ -11,12 +11,12 @@ use crate::tinker::job::analysis::Analysis;
 use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
 
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "amoeba",
     solution: "the dipole that an ion induces",
     error: induction_error,
     results: totals,
-    limits: [Limits::of_atoms("f64", 1e-11, 1e-8), Limits::of_atoms("mixed", 1e-5, 1e-3)],
+    tolerances: [Tolerances::of_atoms("f64", 1e-11, 1e-8), Tolerances::of_atoms("mixed", 1e-5, 1e-3)],
 };
 
 /// The water is hot, so that the neighbour lists are built again.
@@ -32,7 +32,7 @@ initial_temperature = 1500
 
 /// The largest relative error of the dipole a q / r^2 that a charge induces, of the energy -a q^2 / (2 r^4), and of
 /// the force.
-fn induction_error(setting: &Setting) -> Result<f64> {
+fn induction_error(environment: &Environment) -> Result<f64> {
     const DIRECTION: [f64; 3] = [2.0 / 7.0, 3.0 / 7.0, 6.0 / 7.0];
     let (charge, polarizability, distance) = (2.0, 1.5, 3.5f64);
     let ion =
@@ -65,13 +65,8 @@ fn induction_error(setting: &Setting) -> Result<f64> {
         ..AmoebaModel::default()
     };
     let positions = [[0.0; 3], DIRECTION.map(|part| part * distance)];
-    let found = Analysis::of(
-        &Rc::new(Machine::new(setting.comm, setting.placement)?),
-        &model,
-        &positions,
-        None,
-        setting.arithmetic(),
-    )?;
+    let machine = Rc::new(Machine::new(environment.comm, environment.placement)?);
+    let found = Analysis::of(&machine, &model, &positions, None, environment.arithmetic())?;
     let field = charge / distance.powi(2);
     let energy = -0.5 * UNITS.coulomb * polarizability * field * field;
     let along = |a: usize| {
@@ -83,20 +78,15 @@ fn induction_error(setting: &Setting) -> Result<f64> {
 }
 
 /// The energies and the virial per atom, after some steps.
-fn totals(setting: &Setting) -> Result<Vec<f64>> {
-    let tolerance = if setting.precision == "mixed" { "0.00001" } else { "0.0000000001" };
+fn totals(environment: &Environment) -> Result<Vec<f64>> {
+    let tolerance = if environment.precision == "mixed" { "0.00001" } else { "0.0000000001" };
     let source = CaseSource::text("verify", &WATER.replace("0.0000000001", tolerance));
-    let recipe = AmoebaCase::new(source.document(&[format!("precision={}", setting.precision)])?)?;
+    let case = AmoebaCase::new(source.document(&[format!("precision={}", environment.precision)])?)?;
     let (machine, setup) =
-        (Rc::new(Machine::new(setting.comm, setting.placement)?), setting.comm.agree(recipe.load())?);
+        (Rc::new(Machine::new(environment.comm, environment.placement)?), environment.comm.agree(case.load())?);
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
-    let tally = system.dynamics().energy_virial()?;
-    Ok(tally
-        .energies
-        .iter()
-        .map(|&(_, energy)| energy)
-        .chain(tally.virial)
-        .map(|total| total / system.atoms() as f64)
-        .collect())
+    let totals = system.dynamics().energy_virial()?;
+    let energies = totals.energies.iter().map(|&(_, energy)| energy);
+    Ok(energies.chain(totals.virial).map(|total| total / system.atoms() as f64).collect())
 }

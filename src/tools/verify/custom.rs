@@ -1,24 +1,21 @@
 //! The cases that check typed equations.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::error::Result;
 
-/// Twice the halo's depth and one more, so that every block has an interior.
-const LAYERS_PER_BLOCK: usize = 7;
-
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "custom",
     solution: "exact heat flow between walls",
     error: heat_error,
     // The truncation error is 6e-10, and f32 rounds each of the 90 stages by up to 6e-8.
-    limits: Limits::of_grid(1e-9, 5e-6),
-    results: rough_results,
+    tolerances: Tolerances::of_grid(1e-9, 5e-6),
+    results: noisy_results,
 };
 
 /// One mode decays between a wall at a fixed temperature and an insulated one.
-fn heat_error(setting: &Setting) -> Result<f64> {
+fn heat_error(environment: &Environment) -> Result<f64> {
     const POINTS_PER_WAVELENGTH: usize = 32;
-    let case = setting.case(&format!(
+    let case = environment.case(&format!(
         r#"
         physics = "custom"
         grid = {{ points = [25, {}], spacing = "2 * pi / {POINTS_PER_WAVELENGTH}" }}
@@ -30,14 +27,14 @@ fn heat_error(setting: &Setting) -> Result<f64> {
         ddt.T = "laplace(T)"
         define.error = "abs(T - 1 - 0.1 * exp(-2 * t) * sin(x) * cos(y))"
         "#,
-        (LAYERS_PER_BLOCK * setting.blocks).next_multiple_of(POINTS_PER_WAVELENGTH),
+        environment.layers(3).next_multiple_of(POINTS_PER_WAVELENGTH),
     ))?;
-    Ok(setting.finished(&case)?.reduce("error")?.max)
+    Ok(environment.finished(&case)?.reduce("error")?.max)
 }
 
 /// The case has walls, a coefficient and an auxiliary field, and every point differs.
-fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
-    let case = setting.case(&format!(
+fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
+    let case = environment.case(&format!(
         r#"
         physics = "custom"
         grid = {{ points = [37, 19, {}], spacing = [0.17, 0.33, 0.27] }}
@@ -51,7 +48,7 @@ fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
         auxiliary.w = "k * laplace(u) + ln(2 + v)"
         ddt = {{ u = "dz(w) - upwind([u, v, 1], u)", v = "k * dxz(u * v) - dy(w) + cos(t + z)" }}
         "#,
-        LAYERS_PER_BLOCK * setting.blocks + 10,
+        environment.layers(3) + 10,
     ))?;
-    setting.final_state(&case)
+    environment.final_state(&case)
 }

@@ -1,23 +1,20 @@
 //! The cases that check compressible flow.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::error::Result;
 
-/// Twice the halo's depth and one more, so that every block has an interior.
-const LAYERS_PER_BLOCK: usize = 9;
-
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "flow",
     solution: "an exact wave of entropy",
     error: entropy_wave_error,
     // The truncation error is 2.2e-7, and f32 rounds each of the 30 stages by up to 2e-7.
-    limits: Limits::of_grid(5e-7, 6e-6),
-    results: rough_results,
+    tolerances: Tolerances::of_grid(5e-7, 6e-6),
+    results: noisy_results,
 };
 
 /// A uniform stream carries density along at uniform pressure.
-fn entropy_wave_error(setting: &Setting) -> Result<f64> {
-    let case = setting.case(&format!(
+fn entropy_wave_error(environment: &Environment) -> Result<f64> {
+    let case = environment.case(&format!(
         r#"
         physics = "flow"
         constants.t = 0
@@ -26,14 +23,14 @@ fn entropy_wave_error(setting: &Setting) -> Result<f64> {
         flow.scheme = "upwind7"
         time = {{ dt = 0.01, steps = 10 }}
         "#,
-        (LAYERS_PER_BLOCK * setting.blocks).next_multiple_of(24),
+        environment.layers(4).next_multiple_of(24),
     ))?;
-    setting.error_at_end(&case, &case.physics.fields())
+    environment.error_at_end(&case, &case.physics.fields())
 }
 
 /// The case has every kind of face, and values that differ at every point.
-fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
-    let case = setting.case(&format!(
+fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
+    let case = environment.case(&format!(
         r#"
         physics = "flow"
         grid = {{ points = [21, 11, {}], spacing = [0.9, 1.1, 1] }}
@@ -43,7 +40,7 @@ fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
         flow = {{ reynolds = 50, viscous_order = 8 }}
         time = {{ cfl = 0.4, steps = 4 }}
         "#,
-        LAYERS_PER_BLOCK * setting.blocks + 2,
+        environment.layers(4) + 2,
     ))?;
-    setting.final_state(&case)
+    environment.final_state(&case)
 }

@@ -1,6 +1,6 @@
 //! The systems that check molecular dynamics: a crystal of ions, at rest and shaken.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use crate::forcefield::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
@@ -12,12 +12,12 @@ use crate::particles::{
 };
 use std::rc::Rc;
 
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "md",
     solution: "the Madelung constant",
     error: madelung_error,
     results: totals,
-    limits: [Limits::of_atoms("f64", 1e-7, 1e-11), Limits::of_atoms("mixed", 1e-5, 1e-4)],
+    tolerances: [Tolerances::of_atoms("f64", 1e-7, 1e-11), Tolerances::of_atoms("mixed", 1e-5, 1e-4)],
 };
 
 /// The Madelung constant of rock salt.
@@ -25,61 +25,45 @@ const MADELUNG: f64 = 1.747_564_594_633_182;
 const SIDE: u64 = 8;
 
 /// A crystal of unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
-fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
-    let (Setting { comm, placement, .. }, arithmetic) = (*setting, setting.arithmetic());
-    let mut roll = HostAtoms::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
-    (roll.masses, roll.topology[BondedKind::Bond].types) = (vec![Some(1.0), Some(1.5)], 1);
+fn crystal(environment: &Environment, shaken: bool) -> Result<Dynamics> {
+    let (Environment { comm, placement, .. }, arithmetic) = (*environment, environment.arithmetic());
+    let mut host = HostAtoms::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
+    (host.masses, host.topology[BondedKind::Bond].types) = (vec![Some(1.0), Some(1.5)], 1);
     for n in (comm.rank() as u64..SIDE.pow(3)).step_by(comm.size()) {
         let place = [n % SIDE, n / SIDE % SIDE, n / SIDE / SIDE];
         let kind = (place.iter().sum::<u64>() % 2) as u32;
         let velocity = [0, 1, 2].map(|axis| f64::from(shaken) * RandomKey::new(n).with(axis).normal());
-        roll.atoms.push(Atom {
-            velocity,
-            charge: 1.0 - 2.0 * f64::from(kind),
-            ..Atom::new(n + 1, kind, place.map(|index| index as f64))
-        });
-        roll.topology[BondedKind::Bond].tuples.extend((shaken && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1])));
+        let at_rest = Atom::new(n + 1, kind, place.map(|index| index as f64));
+        host.atoms.push(Atom { velocity, charge: 1.0 - 2.0 * f64::from(kind), ..at_rest });
+        host.topology[BondedKind::Bond].tuples.extend((shaken && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1])));
     }
-    roll.redistribute(comm)?;
-    let given = [0, 1]
-        .map(|kind| ([kind; 2], PairCoefficients { epsilon: 0.5, sigma: 0.9, ..PairCoefficients::default() }))
-        .into();
+    host.redistribute(comm)?;
+    let coefficients = || PairCoefficients { epsilon: 0.5, sigma: 0.9, ..PairCoefficients::default() };
+    let given = [0, 1].map(|kind| ([kind; 2], coefficients())).into();
     let coulomb = Coulomb { cutoff: 3.5, long: true };
     let law = LjCoulomb { lj_cutoff: Some(2.5), coulomb: Some(coulomb), given, ..LjCoulomb::default() };
     let (accuracy, method) = (if shaken { 1e-4 } else { 1e-8 }, KspaceMethod::Mesh { points: None, order: None });
     let settings = DynamicsSettings::new(Units::LJ, arithmetic, 0.004, NeighborSettings::with_skin(0.2));
-    let mesh = EwaldSum::new(
-        comm,
-        &roll,
-        &settings,
-        KspaceSettings { accuracy, splitting: None, method },
-        coulomb.cutoff,
-        1.0,
-    )?;
+    let kspace = KspaceSettings { accuracy, splitting: None, method };
+    let mesh = EwaldSum::new(comm, &host, &settings, kspace, coulomb.cutoff, 1.0)?;
     let pairs = LjCoulombTerm { law: &law, dielectric: 1.0, splitting: Some(mesh.splitting) };
     let bonds =
         BondedPotential { kind: BondedKind::Bond, coefficients: vec![vec![50.0, 1.0]], energy: harmonic::STYLE.energy };
     let field = ForceField { terms: vec![Box::new(pairs), Box::new(bonds), Box::new(mesh)], ..ForceField::default() };
     let machine = Rc::new(Machine::new(comm, placement)?);
-    Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])
+    Dynamics::new(&machine, &field, &settings, &host, vec![Box::new(Verlet { group: Group::ALL })])
 }
 
-fn madelung_error(setting: &Setting) -> Result<f64> {
-    let totals = crystal(setting, false)?.energy_virial()?;
+fn madelung_error(environment: &Environment) -> Result<f64> {
+    let totals = crystal(environment, false)?.energy_virial()?;
     Ok(((totals.named("coulomb") + totals.of(Category::Kspace)) * 2.0 / SIDE.pow(3) as f64 + MADELUNG).abs())
 }
 
 /// The energies, virial and kinetic tensor per atom, after some steps and list builds.
-fn totals(setting: &Setting) -> Result<Vec<f64>> {
-    let mut dynamics = crystal(setting, true)?;
+fn totals(environment: &Environment) -> Result<Vec<f64>> {
+    let mut dynamics = crystal(environment, true)?;
     dynamics.advance(20)?;
-    let (tally, kinetic) = (dynamics.energy_virial()?, dynamics.kinetic(Group::ALL)?);
-    Ok(tally
-        .energies
-        .iter()
-        .map(|&(_, energy)| energy)
-        .chain(tally.virial)
-        .chain(kinetic)
-        .map(|total| total / SIDE.pow(3) as f64)
-        .collect())
+    let (totals, kinetic) = (dynamics.energy_virial()?, dynamics.kinetic(Group::ALL)?);
+    let energies = totals.energies.iter().map(|&(_, energy)| energy);
+    Ok(energies.chain(totals.virial).chain(kinetic).map(|total| total / SIDE.pow(3) as f64).collect())
 }

@@ -1,38 +1,36 @@
 //! The cases that check MHD.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::case::{GridCase, builtin};
 use crate::error::Result;
 
-/// Twice the halo's depth and one more, so that every block has an interior.
-const LAYERS_PER_BLOCK: usize = 7;
 const POINTS_PER_WAVELENGTH: usize = 24;
 
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "mhd",
     solution: "the exact Alfven wave",
     error: wave_error,
     // The wave's truncation error is 5e-7, and f32 rounds each of the 90 stages by up to 1e-8.
-    limits: Limits::of_grid(1e-6, 2e-6),
-    results: rough_results,
+    tolerances: Tolerances::of_grid(1e-6, 2e-6),
+    results: noisy_results,
 };
 
 /// The built-in wave's formulas hold at any time `t`.
-fn wave_error(setting: &Setting) -> Result<f64> {
-    let (n, wavelengths) = (POINTS_PER_WAVELENGTH, (LAYERS_PER_BLOCK * setting.blocks).div_ceil(POINTS_PER_WAVELENGTH));
+fn wave_error(environment: &Environment) -> Result<f64> {
+    let (n, wavelengths) = (POINTS_PER_WAVELENGTH, environment.layers(3).div_ceil(POINTS_PER_WAVELENGTH));
     let overrides = [
-        format!("precision={}", setting.precision),
+        format!("precision={}", environment.precision),
         format!("grid.points=[{n}, {n}, {}]", n * wavelengths),
         format!("grid.spacing=2 * pi / {n}"),
         "time={ dt = 0.01, steps = 30 }".into(),
     ];
     let case = GridCase::new(builtin("alfven-wave")?.source(), &overrides)?;
-    setting.error_at_end(&case, &case.physics.fields())
+    environment.error_at_end(&case, &case.physics.fields())
 }
 
 /// Every term is on and every point differs, so that no misplaced value can go unseen.
-fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
-    let mut case = setting.case(&format!(
+fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
+    let mut case = environment.case(&format!(
         r#"
         physics = "mhd"
         grid = {{ points = [37, 19, {}], spacing = [0.17, 0.33, 0.27] }}
@@ -45,10 +43,10 @@ fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
         conductivity = 0.03
         forcing = {{ magnitude = 0.1, helicity = 1, kmin = 1, kmax = 2 }}
         "#,
-        LAYERS_PER_BLOCK * setting.blocks + 10,
+        environment.layers(3) + 10,
     ))?;
     for field in case.physics.clone().fields() {
         case.set(&format!("initial.{field}"), "0.1 * noise()")?;
     }
-    setting.final_state(&case)
+    environment.final_state(&case)
 }

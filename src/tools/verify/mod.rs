@@ -14,32 +14,32 @@ use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::particles::Arithmetic;
-use crate::simulation;
+use crate::simulation::GridSimulation;
 
-const SUBJECTS: &[Subject] =
-    &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT, md::SUBJECT, amoeba::SUBJECT];
+const ALL_CHECKS: &[PhysicsChecks] =
+    &[mhd::CHECKS, wave::CHECKS, flow::CHECKS, custom::CHECKS, md::CHECKS, amoeba::CHECKS];
 
 /// How one physics is checked.
-struct Subject {
+struct PhysicsChecks {
     physics: &'static str,
     /// The name of an exact solution, and the largest difference from it.
     solution: &'static str,
-    error: fn(&Setting) -> Result<f64>,
+    error: fn(&Environment) -> Result<f64>,
     /// The numbers that a case with many features ends with, which are compared between layouts.
-    results: fn(&Setting) -> Result<Vec<f64>>,
-    limits: [Limits; 2],
+    results: fn(&Environment) -> Result<Vec<f64>>,
+    tolerances: [Tolerances; 2],
 }
 
 /// The largest differences that pass in one precision: from the exact solution, the CPU and a single block.
 #[derive(Clone, Copy)]
-struct Limits {
+struct Tolerances {
     precision: &'static str,
     exact: f64,
     cpu: f64,
     single_block: f64,
 }
 
-impl Limits {
+impl Tolerances {
     /// A grid has the same bits on any layout.
     const fn of_grid(exact_in_f64: f64, exact_in_f32: f64) -> [Self; 2] {
         [
@@ -53,9 +53,9 @@ impl Limits {
     }
 }
 
-/// Where, and in what precision, a subject's cases run.
+/// Where, and in what precision, the checks run.
 #[derive(Clone, Copy)]
-struct Setting<'a> {
+struct Environment<'a> {
     comm: &'a Communicator,
     placement: &'a Placement,
     precision: &'static str,
@@ -73,35 +73,42 @@ pub struct Check {
 pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
     let first_device = machine.devices[0].gpu().map_or(DeviceChoice::Cpu, |gpu| DeviceChoice::Gpu(gpu.ordinal));
-    for (subject, limits) in SUBJECTS.iter().flat_map(|subject| subject.limits.map(|limits| (subject, limits))) {
-        let setting = Setting { comm, placement, precision: limits.precision, blocks: machine.blocks() };
+    for (checks, tolerances) in
+        ALL_CHECKS.iter().flat_map(|checks| checks.tolerances.map(|tolerances| (checks, tolerances)))
+    {
+        let environment = Environment { comm, placement, precision: tolerances.precision, blocks: machine.blocks() };
         let mut check = |against: &str, difference: f64, limit: f64| {
             let detail = match limit {
                 0.0 if difference == 0.0 => "the same bits".into(),
                 _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
             };
-            let name = format!("{} {} against {against}", subject.physics, limits.precision);
+            let name = format!("{} {} against {against}", checks.physics, tolerances.precision);
             report(Check { name, passed: difference <= limit, detail });
         };
-        check(subject.solution, (subject.error)(&setting)?, limits.exact);
+        check(checks.solution, (checks.error)(&environment)?, tolerances.exact);
 
-        let spread = (subject.results)(&setting)?;
+        let distributed = (checks.results)(&environment)?;
         for (against, device, limit) in
-            [("the CPU", DeviceChoice::Cpu, limits.cpu), ("a single block", first_device, limits.single_block)]
+            [("the CPU", DeviceChoice::Cpu, tolerances.cpu), ("a single block", first_device, tolerances.single_block)]
         {
             let placement = &Placement { devices: DeviceRequest::List(vec![device]), ..placement.clone() };
-            let alone = || (subject.results)(&Setting { comm: &Communicator::single(), placement, ..setting });
+            let alone = || (checks.results)(&Environment { comm: &Communicator::single(), placement, ..environment });
             // Ranks share their values as JSON, which has no NaN, so the difference travels as bits.
-            let bits = comm.on_root(|| Ok(largest_difference(&spread, &alone()?).to_bits()))?;
+            let bits = comm.on_root(|| Ok(largest_difference(&distributed, &alone()?).to_bits()))?;
             check(against, f64::from_bits(bits), limit);
         }
     }
     Ok(())
 }
 
-impl Setting<'_> {
+impl Environment<'_> {
     fn arithmetic(&self) -> Arithmetic {
         if self.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 }
+    }
+
+    /// The layers along the cut axis that give every block an interior between halos of this depth.
+    fn layers(&self, halo_depth: usize) -> usize {
+        (2 * halo_depth + 1) * self.blocks
     }
 
     /// Reads a grid's case file in this precision.
@@ -111,7 +118,7 @@ impl Setting<'_> {
 
     /// The simulation of `case` after all its steps.
     fn finished(&self, case: &GridCase) -> Result<Simulation> {
-        let mut grid = simulation::GridSimulation::placed(case, self.comm, self.placement)?;
+        let mut grid = GridSimulation::placed(case, self.comm, self.placement)?;
         grid.step(case.time.steps.expect("these cases count steps"))?;
         Ok(Simulation::around(grid))
     }
@@ -128,7 +135,7 @@ impl Setting<'_> {
     fn error_at_end(&self, case: &GridCase, fields: &[&str]) -> Result<f64> {
         let (computed, mut later) = (self.finished(case)?, case.clone());
         later.set("constants.t", &format!("{:?}", computed.time()))?;
-        let exact = Simulation::around(simulation::GridSimulation::placed(&later, self.comm, self.placement)?);
+        let exact = Simulation::around(GridSimulation::placed(&later, self.comm, self.placement)?);
         Ok(largest_difference(&values(&computed, fields)?, &values(&exact, fields)?))
     }
 }
@@ -158,11 +165,11 @@ mod tests {
     #[test]
     fn every_simd_width_gives_the_same_bits() {
         let on_cpu = Options { devices: "cpu".into(), ..Options::default() }.placement().unwrap();
-        for subject in SUBJECTS.iter().filter(|subject| subject.limits[0].single_block == 0.0) {
-            for Limits { precision, .. } in subject.limits {
+        for checks in ALL_CHECKS.iter().filter(|checks| checks.tolerances[0].single_block == 0.0) {
+            for Tolerances { precision, .. } in checks.tolerances {
                 let [widest, narrow, scalar] = [SimdWidth::Widest, SimdWidth::Narrow, SimdWidth::Scalar].map(|width| {
                     let (comm, placement) = (&Communicator::single(), &Placement { width, ..on_cpu.clone() });
-                    (subject.results)(&Setting { comm, placement, precision, blocks: 1 }).unwrap()
+                    (checks.results)(&Environment { comm, placement, precision, blocks: 1 }).unwrap()
                 });
                 assert!(widest == scalar && narrow == scalar);
             }

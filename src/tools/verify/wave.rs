@@ -1,23 +1,20 @@
 //! The cases that check waves.
 
-use super::{Limits, Setting, Subject};
+use super::{Environment, PhysicsChecks, Tolerances};
 use crate::error::Result;
 
-/// Twice the halo's depth and one more, so that every block has an interior.
-const LAYERS_PER_BLOCK: usize = 9;
-
-pub(super) const SUBJECT: Subject = Subject {
+pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "wave",
     solution: "an exact standing wave",
     error: standing_error,
     // The truncation error is 2e-8, and f32 adds up the roundings of 30 steps twice over.
-    limits: Limits::of_grid(1e-7, 1e-5),
-    results: rough_results,
+    tolerances: Tolerances::of_grid(1e-7, 1e-5),
+    results: noisy_results,
 };
 
 /// A standing wave between mirror, fixed and periodic faces. Its frequency is that of leapfrog with exact derivatives.
-fn standing_error(setting: &Setting) -> Result<f64> {
-    let case = setting.case(&format!(
+fn standing_error(environment: &Environment) -> Result<f64> {
+    let case = environment.case(&format!(
         r#"
         physics = "wave"
         constants = {{ t = 0, dt = 0.05, omega = "2 / dt * asin(1.5 * sqrt(3) * dt / 2)" }}
@@ -29,15 +26,15 @@ fn standing_error(setting: &Setting) -> Result<f64> {
         u = "cos(x) * sin(y) * sin(z + 1) * cos(omega * t + 1)"
         u_previous = "cos(x) * sin(y) * sin(z + 1) * cos(omega * (t - dt) + 1)"
         "#,
-        (LAYERS_PER_BLOCK * setting.blocks).next_multiple_of(24),
+        environment.layers(4).next_multiple_of(24),
     ))?;
-    setting.error_at_end(&case, &["u"])
+    environment.error_at_end(&case, &["u"])
 }
 
 /// The case has every kind of face, a source and receivers next to them, and values that differ at every point.
-fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
-    let layers = LAYERS_PER_BLOCK * setting.blocks + 10;
-    let case = setting.case(&format!(
+fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
+    let layers = environment.layers(4) + 10;
+    let case = environment.case(&format!(
         r#"
         physics = "wave"
         grid = {{ points = [37, 19, {layers}], spacing = [0.9, 1.1, 1] }}
@@ -53,5 +50,5 @@ fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
         receivers.lines = [{{ from = [0, 0.5, 0], to = [32, 19, {layers}], count = 11 }}]
         "#,
     ))?;
-    setting.final_state(&case)
+    environment.final_state(&case)
 }

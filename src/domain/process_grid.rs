@@ -84,8 +84,8 @@ impl ProcessGrid {
         let shapes: Vec<_> =
             factors(counts.ranks).filter(allowed).map(|ranks| Self::new(load, counts, ranks)).collect();
         let seconds = |shape: &&Self| {
-            let handicap = if shape.ranks[axis] == counts.ranks { WORTH_LEAVING_SLABS } else { 1.0 };
-            handicap * PassCost::of(load, shape, rates).seconds()
+            let preference = if shape.ranks[axis] == counts.ranks { WORTH_LEAVING_SLABS } else { 1.0 };
+            preference * PassCost::of(load, shape, rates).seconds()
         };
         let fitting = shapes.iter().filter(|shape| shape.too_thin(load).is_none());
         let best = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b)));
@@ -130,7 +130,7 @@ fn most_blocks(load: &HaloLoad) -> [usize; 3] {
 }
 
 /// Every way to write `count` as a product of factors along x, y and z. The largest factors along z come first.
-fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
+pub(super) fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
     let divisors = |n: usize| {
         let small = (1..=n.isqrt()).filter(move |&d| n.is_multiple_of(d));
         small.clone().chain(small.rev().filter(move |d| d * d != n).map(move |d| n / d))
@@ -152,9 +152,7 @@ fn refusal(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks, shapes:
         let product = wanted.iter().flatten().fold(1usize, |all, &count| all.saturating_mul(count));
         let message = match counts.even || product != ranks {
             true => format!("its counts make {product} rank(s), but the job has {ranks}"),
-            false => {
-                format!("only {} can be cut while ranks have different numbers of devices", AXES[last])
-            }
+            false => format!("only {} can be cut while ranks have different numbers of devices", AXES[last]),
         };
         return Error::input(message).at_key("grid.ranks");
     };
@@ -162,16 +160,16 @@ fn refusal(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks, shapes:
         let axis = first.too_thin(load).expect("no shape fits");
         return Error::input(too_many(axis, first.blocks[axis])).at_key("grid.ranks");
     }
-    let mut room = most;
-    room[last] /= counts.blocks / ranks;
-    if counts.even && room[last] == 0 && most.iter().product::<usize>() > most[last] {
+    let mut most_ranks = most;
+    most_ranks[last] /= counts.blocks / ranks;
+    if counts.even && most_ranks[last] == 0 && most.iter().product::<usize>() > most[last] {
         return Error::input(too_many(last, counts.blocks / ranks) + " (devices per rank); use more ranks instead");
     }
-    if !counts.even || room.iter().product::<usize>() <= room[last] {
+    if !counts.even || most_ranks.iter().product::<usize>() <= most_ranks[last] {
         return Error::input(too_many(last, counts.blocks) + " (ranks times devices per rank)");
     }
-    let fits = |count: &usize| factors(*count).any(|shape| (0..3).all(|axis| shape[axis] <= room[axis]));
-    let largest = (1..=ranks.min(room.iter().product())).rfind(fits).unwrap_or(1);
+    let fits = |count: &usize| factors(*count).any(|shape| (0..3).all(|axis| shape[axis] <= most_ranks[axis]));
+    let largest = (1..=ranks.min(most_ranks.iter().product())).rfind(fits).unwrap_or(1);
     let [nx, ny, nz] = load.points;
     Error::input(format!(
         "{nx} x {ny} x {nz} points cannot be cut among {ranks} ranks with {} device(s) each: {rule}; \
@@ -184,18 +182,14 @@ fn refusal(load: &HaloLoad, counts: &RankCounts, wanted: RequestedRanks, shapes:
 mod tests {
     use super::*;
 
-    fn usual(
-        points: [usize; 3],
-        [ranks, devices, per_node]: [usize; 3],
-        wanted: RequestedRanks,
-    ) -> Result<ProcessGrid> {
-        let load = HaloLoad::periodic(points, 3, 64);
+    fn nominal(points: [usize; 3], counts: [usize; 3], wanted: RequestedRanks) -> Result<ProcessGrid> {
+        let (load, [ranks, devices, per_node]) = (HaloLoad::periodic(points, 3, 64), counts);
         ProcessGrid::nominal(&load, &RankCounts::uniform(ranks, devices, per_node), wanted)
     }
 
     #[test]
     fn slabs_stay_until_they_are_thin() {
-        let ranks = |points, ranks| usual(points, [ranks, 1, 1], [None; 3]).unwrap().ranks;
+        let ranks = |points, ranks| nominal(points, [ranks, 1, 1], [None; 3]).unwrap().ranks;
         assert_eq!(ranks([1024; 3], 4), [1, 1, 4]);
         assert_eq!(ranks([24, 16, 20], 4), [1, 1, 4]);
         assert_eq!(ranks([512, 512, 1], 4), [1, 4, 1]);
@@ -206,10 +200,10 @@ mod tests {
 
     #[test]
     fn the_ranks_of_a_node_form_a_compact_tile() {
-        let cubes = usual([512; 3], [512, 1, 8], [Some(8); 3]).unwrap();
+        let cubes = nominal([512; 3], [512, 1, 8], [Some(8); 3]).unwrap();
         assert_eq!(cubes.tile, [2, 2, 2]);
         assert_eq!([7, 8, 511].map(|number| cubes.place(number)), [[1, 1, 1], [2, 0, 0], [7, 7, 7]]);
-        assert_eq!(usual([512; 3], [64, 1, 4], [Some(1), Some(2), None]).unwrap().tile, [1, 1, 4]);
+        assert_eq!(nominal([512; 3], [64, 1, 4], [Some(1), Some(2), None]).unwrap().tile, [1, 1, 4]);
     }
 
     #[test]
@@ -223,7 +217,7 @@ mod tests {
             ([8, 8, 20], [3, 1, 1], [Some(2); 3], "make 8 rank(s), but the job has 3"),
         ];
         for (points, counts, wanted, expected) in table {
-            let message = usual(points, counts, wanted).unwrap_err().to_string();
+            let message = nominal(points, counts, wanted).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");
         }
     }
