@@ -6,7 +6,7 @@ use std::time::Instant;
 /// The largest step. Up to here an `f64` holds every whole number.
 pub const LAST_STEP: u64 = 1 << 53;
 
-/// Counts over the whole script, which neither `reset_timestep` nor `clear` takes back. Checkpoints store them.
+/// Counts over the whole script, which neither `reset_timestep` nor `clear` resets. Checkpoints store them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     /// The runs and minimisations that have ended.
@@ -33,8 +33,8 @@ pub struct ScriptClock {
     launch_instant: Option<Instant>,
     pub(super) launch_step: u64,
     pub totals: Totals,
-    /// Random forces are a function of the step plus this offset: the steps that `reset_timestep` has taken back since
-    /// the first run that had any. So they never repeat, and a run starts with those that the one before ended with.
+    /// Random forces are a function of the step plus this offset, so that they never repeat. It counts the steps that
+    /// `reset_timestep` has taken back since the first run with random forces, and is `None` before that run.
     pub(super) noise_offset: Option<u64>,
 }
 
@@ -52,7 +52,6 @@ impl ScriptClock {
         (self.origin_step, self.origin_time) = (self.step, time);
     }
 
-    /// Gives the present step another number.
     pub(super) fn renumber(&mut self, step: u64) {
         self.noise_offset = self.noise_offset.map(|offset| (offset + self.step.saturating_sub(step)) % LAST_STEP);
         self.step = step;

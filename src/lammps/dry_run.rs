@@ -22,40 +22,40 @@ const MAX_LISTED: usize = 30;
 #[derive(Clone, Default)]
 pub struct Guesses {
     /// Whether the latest command had an unknown argument.
-    is_in_command: bool,
-    /// Whether the dry run may have taken another way through the script than the real run will.
-    has_strayed: bool,
+    has_unknown_argument: bool,
+    /// Whether the dry run may have taken another path through the script than the real run will.
+    may_have_diverged: bool,
     /// How often each `if`, known by its place, has had an unknown condition.
     visits: HashMap<String, u32>,
-    /// Which of every three visits finds that the condition holds.
-    turn: u32,
+    /// An unknown condition holds at every third visit. This number, 0 or 1, is the phase of that cycle.
+    phase: u32,
 }
 
 impl Guesses {
-    /// Puts 1 in the place of each unknown argument. Variables and conditions can keep theirs.
+    /// Puts 1 in the place of each unknown argument. The commands `variable` and `if` can take unknown values.
     pub fn fill_in(&mut self, words: &mut [String]) {
-        self.is_in_command = words.iter().any(|word| word.contains(UNKNOWN));
+        self.has_unknown_argument = words.iter().any(|word| word.contains(UNKNOWN));
         if !words.first().is_some_and(|name| ["variable", "if"].contains(&name.as_str())) {
             words.iter_mut().for_each(|word| *word = word.replace(UNKNOWN, "1"));
         }
     }
 
-    /// Guesses an unknown condition. It holds now and then, which ends a loop whichever way that tests for its end.
+    /// Guesses an unknown condition. It holds only now and then, so a loop ends whether it tests for true or false.
     pub fn decide(&mut self, place: &str) -> bool {
         let visits = self.visits.entry(place.into()).or_default();
-        (*visits, self.has_strayed) = (*visits + 1, true);
-        *visits % 3 == self.turn
+        (*visits, self.may_have_diverged) = (*visits + 1, true);
+        *visits % 3 == self.phase
     }
 }
 
-/// What the rest of a script will do, on any of the ways through it that were tried.
+/// What the rest of a script will do, on any of the paths through it that were tried.
 #[derive(Default)]
 pub struct DryRunReport {
     pub inputs: Vec<PathBuf>,
     pub outputs: BTreeSet<PathBuf>,
-    /// The number of runs in the whole script, for each way through it.
+    /// The number of runs in the whole script, for each path through it.
     pub runs: Vec<u64>,
-    /// Whether the pending run or a later one takes a step, on every way.
+    /// Whether the pending run or a later one takes a step, on every path.
     pub has_steps: bool,
     pub passed_over: BTreeSet<String>,
 }
@@ -65,8 +65,8 @@ impl Interpreter {
     pub fn dry_run(&mut self, pending: Option<&Action>) -> Result<DryRunReport> {
         let mut report = DryRunReport { has_steps: true, ..DryRunReport::default() };
         // Unknown conditions first fail and then, in a second dry run, first hold.
-        for turn in [0, 1] {
-            let mut copy = self.without_atoms(turn);
+        for phase in [0, 1] {
+            let mut copy = self.without_atoms(phase);
             copy.system.script.action = copy.system.script.action.take().or(pending.cloned());
             copy.check_to_end()?;
             let has_guessed = !copy.guesses().visits.is_empty();
@@ -93,13 +93,13 @@ impl Interpreter {
         Ok(())
     }
 
-    fn without_atoms(&self, turn: u32) -> Self {
+    fn without_atoms(&self, phase: u32) -> Self {
         Self {
             system: self.system.dry_run(),
             place: self.place.clone(),
             latest_text: String::new(),
             frames: self.frames.clone(),
-            guesses: Some(Guesses { turn, ..Guesses::default() }),
+            guesses: Some(Guesses { phase, ..Guesses::default() }),
             listings: self.listings.clone(),
             ..*self
         }
@@ -113,7 +113,8 @@ impl Interpreter {
         let mut listings = BTreeMap::new();
         for count in 0.. {
             // A long stretch without a run or a guess is followed up to the interpreter's own limit.
-            if count >= MAX_COMMANDS && (self.guesses().has_strayed || self.commands_since_run < MAX_COMMANDS / 2) {
+            if count >= MAX_COMMANDS && (self.guesses().may_have_diverged || self.commands_since_run < MAX_COMMANDS / 2)
+            {
                 break;
             }
             for listing in self.frames.iter().map(|frame| &frame.listing) {
@@ -124,38 +125,38 @@ impl Interpreter {
             if let Some(Action::Run(run)) = self.system.script.action.take() {
                 // A minimisation is taken to end after one iteration, which no later `run ... upto` can object to.
                 let clock = &mut self.system.setup.clock;
-                clock.span[1] = clock.span[1].min(if run.goal.is_some() { clock.step + 1 } else { u64::MAX });
+                clock.span[1] = clock.span[1].min(if run.minimization.is_some() { clock.step + 1 } else { u64::MAX });
                 self.system.finish_run()?;
             }
             self.system.script.files.take_text();
-            self.guesses().is_in_command = false;
+            self.guesses().has_unknown_argument = false;
             match self.step() {
                 Ok(true) => {}
-                Ok(false) if self.guesses().has_strayed => break,
+                Ok(false) if self.guesses().may_have_diverged => break,
                 Ok(false) => return Ok(()),
                 // Nothing can be known of what follows a file that the script has yet to write.
                 Err(_) if self.system.script.files.has_read_output => break,
-                Err(error) if self.may_be_due_to_a_guess(&error) => self.guesses().has_strayed = true,
+                Err(error) if self.may_be_due_to_a_guess(&error) => self.guesses().may_have_diverged = true,
                 Err(error) => return Err(self.with_other_unsupported(error)),
             }
         }
         // The commands that were not reached can at least be checked by their names and styles.
-        let has_strayed = self.guesses().has_strayed;
-        let mut errors = listings.values().flat_map(|listing| unsupported_in(&listing.lines, has_strayed));
-        errors.next().map_or(Ok(()), |first| Err(listed(first, errors)))
+        let may_have_diverged = self.guesses().may_have_diverged;
+        let mut errors = listings.values().flat_map(|listing| unsupported_in(&listing.lines, may_have_diverged));
+        errors.next().map_or(Ok(()), |first| Err(with_others_listed(first, errors)))
     }
 
     /// Whether the latest command's `error` may be one that the real script does not have.
     fn may_be_due_to_a_guess(&mut self, error: &Error) -> bool {
-        let Guesses { is_in_command, has_strayed, .. } = *self.guesses();
+        let Guesses { has_unknown_argument, may_have_diverged, .. } = *self.guesses();
         match error.cause() {
-            Cause::Syntax if is_in_command => true,
+            Cause::Syntax if has_unknown_argument => true,
             // A guessed branch may have given a variable a value that it never has. The error is the script's own only
             // if it stays the same with other values.
             Cause::Syntax | Cause::Unsupported => {
-                has_strayed && ["1", "2"].into_iter().any(|value| self.retry_with(value).as_ref() != Err(error))
+                may_have_diverged && ["1", "2"].into_iter().any(|value| self.retry_with(value).as_ref() != Err(error))
             }
-            _ => is_in_command || has_strayed,
+            _ => has_unknown_argument || may_have_diverged,
         }
     }
 
@@ -175,14 +176,15 @@ impl Interpreter {
         let mut seen = HashSet::new();
         let open = self.frames.iter().filter(|frame| seen.insert(Rc::as_ptr(&frame.listing)));
         match error.cause() {
-            Cause::Unsupported => listed(error, open.flat_map(|frame| unsupported_in(&frame.listing.lines, false))),
+            Cause::Unsupported => {
+                with_others_listed(error, open.flat_map(|frame| unsupported_in(&frame.listing.lines, false)))
+            }
             _ => error,
         }
     }
 }
 
-/// One error that lists the `others` under the `first`, each once.
-fn listed(first: Error, others: impl Iterator<Item = Error>) -> Error {
+fn with_others_listed(first: Error, others: impl Iterator<Item = Error>) -> Error {
     let mut seen = vec![first.clone()];
     let is_new = |other: &Error| {
         let is_new = !seen.contains(other);

@@ -59,6 +59,8 @@ pub struct Files {
     /// The names that the script has looked up in the environment.
     pub(super) environment: BTreeSet<String>,
     pub(super) outputs: BTreeSet<PathBuf>,
+    /// Whether the caller drops what the script writes. An output that is read back would then be missing or stale.
+    pub(super) drops_outputs: bool,
     pub(super) pending_text: Vec<TextOutput>,
     /// Whether commands are repeated on the screen, and in the log.
     pub(super) echo: [bool; 2],
@@ -66,21 +68,21 @@ pub struct Files {
 
 impl Files {
     /// The path of a file that a command is about to read.
-    pub(super) fn input(&mut self, name: impl AsRef<Path>) -> PathBuf {
-        let written = self.output_folder.join(&name);
-        self.has_read_output |= self.outputs.iter().any(|output| may_name(output, &written));
-        if self.has_written(&written) {
-            return written;
+    pub(super) fn input(&mut self, comm: &Communicator, name: &str) -> Result<PathBuf> {
+        let (path, written) = (self.input_folder.join(name), self.output_folder.join(name));
+        let mut namesakes = self.outputs.iter().filter(|output| may_name(output, &written)).peekable();
+        self.has_read_output |= namesakes.peek().is_some();
+        let is_beside = |output: &PathBuf| [&path, &written].iter().any(|file| folder_of(file) == folder_of(output));
+        if self.drops_outputs && namesakes.peek().is_some() && comm.on_root(|| Ok(namesakes.any(is_beside)))? {
+            let refusal = "the script writes this file and reads it back, but only a run of `solver` writes files";
+            return Err(Error::input(refusal).at(name));
         }
-        let path = self.input_folder.join(name);
+        if self.outputs.contains(&written) {
+            return Ok(written);
+        }
         self.inputs.insert(path.clone());
         self.latest_inputs.push(path.clone());
-        path
-    }
-
-    /// Whether the script itself has written the file.
-    pub(super) fn has_written(&self, path: &Path) -> bool {
-        self.outputs.contains(path)
+        Ok(path)
     }
 
     /// The value of a variable in the environment of rank 0.
@@ -143,8 +145,7 @@ impl Files {
         if self.inputs.iter().any(replaces) {
             return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
         }
-        let real = |folder: &Path| Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok();
-        let within_job = || Some(real(folder)?.strip_prefix(real(&self.job_folder)?).ok()?.join(&*file_name(path)));
+        let within_job = || Some(folder_of(path)?.strip_prefix(real(&self.job_folder)?).ok()?.join(&*file_name(path)));
         if within_job().is_some_and(|relative| names::is_reserved(&relative)) {
             return Err(Error::input("the run keeps a file of its own there; choose another name"));
         }
@@ -161,10 +162,18 @@ impl Files {
         self.pending_text.push(text);
     }
 
-    /// Hands out the text that commands and fixes have emitted so far.
     pub fn take_text(&mut self) -> Vec<TextOutput> {
         std::mem::take(&mut self.pending_text)
     }
+}
+
+/// The absolute path of a `folder`, with its links resolved if it exists.
+fn real(folder: &Path) -> Option<PathBuf> {
+    Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok()
+}
+
+fn folder_of(file: &Path) -> Option<PathBuf> {
+    real(file.parent().unwrap_or(file))
 }
 
 fn file_name(path: &Path) -> Cow<'_, str> {
@@ -181,7 +190,7 @@ fn may_name(output: &Path, file: &Path) -> bool {
 impl System {
     /// The text of an input file, which rank 0 reads for all. Every rank calls this.
     pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
-        let path = self.script.files.input(name);
+        let path = self.script.files.input(&self.comm, name)?;
         let read = || {
             let mut bytes = Vec::new();
             File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|reason| {

@@ -22,7 +22,7 @@ pub struct History {
 /// A command that has been carried out.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Entry {
-    /// How many runs had ended before it.
+    /// The number of runs that had ended before the command.
     runs: u64,
     /// The command's words after substitution, followed by the definitions that they refer to.
     pub text: String,
@@ -59,7 +59,7 @@ impl History {
             // A `print` without a file leaves nothing behind.
             Effect::Writes if name == "print" && words.len() < 4 => return,
             // The journal compares the words of these commands already.
-            Effect::Shapes if text == plain => return,
+            Effect::Builds if text == plain => return,
             Effect::Clears => return self.retire(runs, &|_| true),
             Effect::Removes(command) => {
                 let (defined, modified) = (format!("{command} {}", word(1)), format!("{command}_modify {} ", word(1)));
@@ -67,20 +67,16 @@ impl History {
             }
             Effect::Runs => Some(RUN.into()),
             Effect::Sets(count) | Effect::Observes(count) => Some(words[..count.min(words.len())].join(" ")),
-            Effect::Shapes | Effect::Acts | Effect::Writes => None,
+            Effect::Builds | Effect::Acts | Effect::Writes => None,
         };
         self.enter_as(key, Entry { runs, text, moves_atoms });
     }
 
-    /// Enters what a data file holds. Its `atoms` are spent at once, and its masses and `coefficients` are in force.
-    pub fn enter_data(&mut self, atoms: String, coefficients: String, runs: u64) {
+    /// Enters the checksums of a data file. Its `atoms` and `tuples` are spent, and its `coefficients` are in force.
+    pub fn enter_data(&mut self, atoms: String, tuples: Vec<String>, coefficients: String, runs: u64) {
         self.enter_as(None, Entry { runs, text: atoms, moves_atoms: true });
         self.enter_as(Some("read_data".into()), Entry { runs, text: coefficients, moves_atoms: true });
-    }
-
-    /// Enters the `checksum` of a data file's tuples of one kind.
-    pub fn enter_tuples(&mut self, checksum: String) {
-        self.tuples.push(checksum);
+        self.tuples.extend(tuples);
     }
 
     fn enter_as(&mut self, key: Option<String>, entry: Entry) {
@@ -155,7 +151,7 @@ impl History {
 }
 
 impl Edits {
-    /// Whether the atoms move by other laws from the checkpoint on.
+    /// Whether an edit changes the forces or the equations of motion from the checkpoint on.
     pub fn change_the_motion(&self) -> bool {
         self.applied.iter().flatten().flatten().any(|entry| entry.moves_atoms)
     }

@@ -4,7 +4,7 @@ use super::commands::{self, Effect};
 use super::dry_run::Guesses;
 use super::files::Files;
 use super::language::lines::{self, Listing, SourceLine};
-use super::language::variables::{self, Variable};
+use super::language::variables::{Variable, next};
 use super::language::words::{Words, malformed, unsupported};
 use super::system::ScriptState;
 use super::{Action, Atoms, Script, Setup, System, TextOutput};
@@ -75,8 +75,8 @@ impl Interpreter {
 
     /// Makes `text` the script from here on, in place of any commands that are left. Messages call it `label`.
     pub fn replace_text(&mut self, label: &str, text: &str) -> Result<()> {
-        self.frames =
-            vec![CallFrame { listing: Listing::new(lines::commands(label, text)?), next_line: 0, is_file: true }];
+        let listing = Listing::new(lines::commands(label, text)?);
+        self.frames = vec![CallFrame { listing, next_line: 0, is_file: true }];
         (self.skips_jump, self.commands_since_run, self.system.script.action, self.listings) = Default::default();
         Ok(())
     }
@@ -116,9 +116,8 @@ impl Interpreter {
 
     pub(super) fn execute(&mut self, text: &str) -> Result<()> {
         if self.commands_since_run > MAX_COMMANDS {
-            return Err(Error::input(format!(
-                "{MAX_COMMANDS} commands have passed without a run; does a loop never end?"
-            )));
+            let refusal = format!("{MAX_COMMANDS} commands have passed without a run; does a loop never end?");
+            return Err(Error::input(refusal));
         }
         let text = self.system.evaluator().substituted(text)?;
         let [on_screen, in_log] = self.system.script.files.echo;
@@ -133,7 +132,7 @@ impl Interpreter {
             self.control(&name, &mut words)
         } else {
             let command = commands::find(&name)?;
-            if command.effect == Effect::Shapes {
+            if command.effect == Effect::Builds {
                 self.system.atoms.journaled(&Vec::from_iter(text.split_whitespace()).join(" "), 0.0)?;
             }
             self.system.setup.passed_over.extend((command.effect == Effect::PassedOver).then(|| name.clone()));
@@ -142,7 +141,7 @@ impl Interpreter {
         result.and_then(|()| words.finish()).map_err(|error| error.at(&name))
     }
 
-    /// Enters the command of these `words`, which has just been carried out.
+    /// Adds the command of these `words`, which has just been carried out, to the history that checkpoints store.
     fn enter_in_history(&mut self, words: &[String], mut effect: Effect) -> Result<()> {
         let System { comm, script, setup, atoms, .. } = &mut self.system;
         let Some(journal) = atoms.journal() else { return Ok(()) };
@@ -165,13 +164,11 @@ impl Interpreter {
             "include" => {
                 let name = self.system.evaluator().substituted(&words.word("the file")?)?;
                 let listing = self.read(&name)?;
-                self.enter(CallFrame { listing, next_line: 0, is_file: true })
+                self.push_frame(CallFrame { listing, next_line: 0, is_file: true })
             }
             "jump" => self.jump(&words.word("the file")?, words.word("the label").ok()),
             "label" => words.word("its name").map(drop),
-            "next" => {
-                variables::next(&mut self.system.script.variables, words).map(|ran_out| self.skips_jump |= ran_out)
-            }
+            "next" => next(&mut self.system.script.variables, words).map(|has_run_out| self.skips_jump |= has_run_out),
             "if" => self.branch(words),
             _ => {
                 // Only the real script can tell whether it comes to a `quit` that fails.
@@ -184,7 +181,7 @@ impl Interpreter {
         }
     }
 
-    fn enter(&mut self, frame: CallFrame) -> Result<()> {
+    fn push_frame(&mut self, frame: CallFrame) -> Result<()> {
         if self.frames.len() >= MAX_FRAMES {
             return Err(unsupported(format_args!("a nesting of more than {MAX_FRAMES} files")));
         }
@@ -196,12 +193,12 @@ impl Interpreter {
     }
 
     fn read(&mut self, name: &str) -> Result<Rc<Listing>> {
-        let path = self.system.script.files.input(name);
+        let path = self.system.script.files.input(&self.system.comm, name)?;
         if let Some(listing) = self.listings.get(&path) {
             return Ok(listing.clone());
         }
         let listing = Listing::new(lines::commands(name, &self.system.text_of_file(name)?)?);
-        self.listings.extend((!self.system.script.files.has_written(&path)).then(|| (path, listing.clone())));
+        self.listings.extend((!self.system.script.files.outputs.contains(&path)).then(|| (path, listing.clone())));
         Ok(listing)
     }
 
@@ -215,7 +212,7 @@ impl Interpreter {
         let next_line =
             line.ok_or_else(|| Error::input(format!("{file} has no `label {:.60}`", label.unwrap_or_default())))?;
         self.frames.truncate(depth);
-        self.enter(CallFrame { listing, next_line, is_file: true })
+        self.push_frame(CallFrame { listing, next_line, is_file: true })
     }
 
     /// Enters the first branch of an `if` whose condition holds.
@@ -233,7 +230,7 @@ impl Interpreter {
                     |text: &String| SourceLine { place: self.place.clone(), text: lines::without_comment(text).into() };
                 words.rest();
                 let listing = Listing::new(commands.iter().map(line).collect());
-                return self.enter(CallFrame { listing, next_line: 0, is_file: false });
+                return self.push_frame(CallFrame { listing, next_line: 0, is_file: false });
             }
             condition = match words.keyword(&["elif", "else"])? {
                 Some("elif") => Some(words.word("the condition")?),

@@ -19,11 +19,11 @@ pub struct Journal {
     /// The phrase of each measurement and the bits of its value, and how many of them a replay has taken.
     pub entries: Vec<(String, u64)>,
     pub entries_replayed: usize,
-    /// What the script has read from files that it had written itself, and how many of those readings lie behind it.
+    /// What the script has read from files that it had written itself, and how many of those it has read so far.
     pub own_files: Vec<Value>,
     pub own_files_read: usize,
     pub history: History,
-    /// By id, what each fix wrote to its file when it was defined.
+    /// The heading that each fix wrote to its file when it was defined, keyed by the fix's id.
     pub fix_headings: BTreeMap<String, Vec<TextOutput>>,
 }
 
@@ -36,7 +36,7 @@ pub struct ScriptCheckpoint {
     pub time: f64,
     pub age_of_lists: u64,
     pub journal: Vec<(String, u64)>,
-    /// By id, the signature and the state of each fix.
+    /// The signature and the state of each fix, keyed by the fix's id.
     pub fixes: BTreeMap<String, (String, Vec<u64>)>,
     #[serde(rename = "stream")]
     pub random: Option<Marsaglia>,
@@ -51,7 +51,7 @@ pub struct ScriptCheckpoint {
 }
 
 impl ScriptCheckpoint {
-    /// Refuses what no run could have left.
+    /// Refuses a damaged checkpoint, whose values no run could have produced.
     pub(super) fn check(&self) -> Result<()> {
         if [self.step, self.age_of_lists, self.totals.runs].iter().any(|&count| count > LAST_STEP) {
             return Err(Error::input("cannot resume: the checkpoint has a count of steps or runs above 2^53"));
@@ -80,7 +80,7 @@ impl System {
         path: &Path,
         read: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        let Some(journal) = self.atoms.journal().filter(|_| self.script.files.has_written(path)) else {
+        let Some(journal) = self.atoms.journal().filter(|_| self.script.files.outputs.contains(path)) else {
             return read(self);
         };
         journal.own_files_read += 1;
@@ -93,22 +93,14 @@ impl System {
         Ok(content)
     }
 
-    /// The history of the commands, for the checksums of the input file at `path`. There is none in a dry run, nor for
-    /// a file that the script has written itself.
-    pub(super) fn history_for(&mut self, path: &Path) -> Option<&mut History> {
-        self.atoms.journal().filter(|_| !self.script.files.has_written(path)).map(|journal| &mut journal.history)
-    }
-
     /// The state of the script at the present step of a run.
     pub(super) fn checkpoint(&mut self) -> ScriptCheckpoint {
         let (age_of_lists, clock) = (self.dynamics().age_of_lists(), self.setup.clock);
         let journal = self.atoms.journal().expect("a run has a journal");
         let mut fixes = BTreeMap::new();
         for fix in &self.setup.fixes {
-            fixes.insert(
-                fix.id.clone(),
-                (fix.signature.clone(), fix.state.iter().map(|value| value.to_bits()).collect()),
-            );
+            let bits = fix.state.iter().map(|value| value.to_bits()).collect();
+            fixes.insert(fix.id.clone(), (fix.signature.clone(), bits));
         }
         ScriptCheckpoint {
             totals: clock.totals,

@@ -17,7 +17,7 @@ use toml::{Table, Value};
 
 /// The commands that are not keys of `[md]`. `[time]` and `steps` take the place of `run`.
 const NOT_KEYS: [&str; 3] = ["clear", "reset_timestep", "run"];
-const USUAL_INTERVAL: u64 = 100;
+const DEFAULT_INTERVAL: u64 = 100;
 
 type Templates = BTreeMap<String, Rc<Molecule>>;
 
@@ -52,7 +52,7 @@ struct RdfOutput {
     start: Whole,
 }
 
-struct Lowering<'a> {
+struct CaseLowering<'a> {
     document: &'a Document,
     time: TimeTable,
     lines: Vec<SourceLine>,
@@ -68,14 +68,14 @@ pub fn lower(
     output: Table,
 ) -> Result<(Vec<SourceLine>, Templates)> {
     let time = read("time", time)?;
-    let mut lowering = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
+    let mut lowering = CaseLowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
     let (output, mut set_up): (OutputTable, _) = (read("output", output)?, section(document, "md")?);
     let stages: Vec<Table> = set_up.remove("stage").map_or(Ok(Vec::new()), |list| read("md.stage", list))?;
     let by_end = lowering.time.end.map(|end| lowering.steps_in("time.end", end.0)).transpose()?;
     let last = lowering.time.steps.map(|steps| steps.0).into_iter().chain(by_end).min();
 
     constants.iter().for_each(|(name, value)| lowering.add("constants", format!("variable {name} equal {value:e}")));
-    let series = lowering.interval("output.series", output.series.clone(), USUAL_INTERVAL)?;
+    let series = lowering.interval("output.series", output.series.clone(), DEFAULT_INTERVAL)?;
     lowering.add("output.series", format!("thermo {}", series.unwrap_or(0)));
     let named = stages.into_iter().enumerate().map(|(number, stage)| (format!("md.stage[{number}]"), stage));
     let tables: Vec<_> = [("md".to_owned(), set_up)].into_iter().chain(named).collect();
@@ -116,7 +116,7 @@ pub fn lower(
     Ok((lowering.lines, lowering.molecules))
 }
 
-impl Lowering<'_> {
+impl CaseLowering<'_> {
     fn line(&self, key: &str, text: String) -> SourceLine {
         SourceLine { place: self.document.place(key).into(), text }
     }
@@ -132,12 +132,10 @@ impl Lowering<'_> {
         Ok((time / dt * (1.0 - 1e-12)).ceil().min(LAST_STEP as f64) as u64)
     }
 
-    /// The steps between outputs, if there are any. `usual` is the default, or 0 for none.
-    fn interval(&self, key: &str, given: Option<Value>, usual: u64) -> Result<Option<u64>> {
-        let Some(OutputInterval { steps, time }) = OutputInterval::read(key, given, OutputInterval::every(usual))?
-        else {
-            return Ok(None);
-        };
+    /// The steps between outputs, if there are any. A `default` of 0 stands for none.
+    fn interval(&self, key: &str, given: Option<Value>, default: u64) -> Result<Option<u64>> {
+        let interval = OutputInterval::read(key, given, OutputInterval::every(default))?;
+        let Some(OutputInterval { steps, time }) = interval else { return Ok(None) };
         let by_time = time.map(|time| self.steps_in(key, time)).transpose()?;
         Ok(steps.into_iter().chain(by_time).min().filter(|&steps| steps > 0))
     }
@@ -153,8 +151,8 @@ impl Lowering<'_> {
         if let Some(templates) = table.get("molecule").and_then(Value::as_table).cloned() {
             table.remove("molecule");
             for (name, template) in templates {
-                self.molecules
-                    .insert(name.clone(), Rc::new(Molecule::of_case(&format!("{key}.molecule.{name}"), template)?));
+                let molecule = Molecule::of_case(&format!("{key}.molecule.{name}"), template)?;
+                self.molecules.insert(name, molecule.into());
             }
         }
         for name in names().take_while(|name| *name != "run") {
@@ -180,15 +178,12 @@ impl Lowering<'_> {
     fn command(&mut self, table: &str, name: &str, value: Option<&Value>) -> Result<()> {
         let key = format!("{table}.{name}");
         let all = value.map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-        for arguments in all {
-            let arguments = match arguments {
+        for item in all {
+            let arguments = match item {
                 Value::String(text) => text.clone(),
-                Value::Integer(_) | Value::Float(_) => arguments.to_string(),
-                other => {
-                    return Err(refusal(
-                        &key,
-                        format!("must be a string, a number or a list of them, not {other:.60}"),
-                    ));
+                Value::Integer(_) | Value::Float(_) => item.to_string(),
+                _ => {
+                    return Err(refusal(&key, format!("must be a string, a number or a list of them, not {item:.60}")));
                 }
             };
             let text = match name {
@@ -208,14 +203,12 @@ impl Lowering<'_> {
         let mut lines = Vec::new();
         let mut add = |key: &str, text: String| lines.push(self.line(&format!("output.{key}"), text));
         if let Some(steps) = self.interval("output.snapshots", output.snapshots.clone(), 0)? {
-            add(
-                "snapshots",
-                format!("dump snapshots all custom {steps} {} id type x y z ix iy iz vx vy vz", names::DUMP),
-            );
+            let columns = "id type x y z ix iy iz vx vy vz";
+            add("snapshots", format!("dump snapshots all custom {steps} {} {columns}", names::DUMP));
             add("snapshots", "dump_modify snapshots format float %.17g".into());
         }
         let trajectory = output.trajectory.clone().or(Some(false.into()));
-        if let Some(steps) = self.interval("output.trajectory", trajectory, USUAL_INTERVAL)? {
+        if let Some(steps) = self.interval("output.trajectory", trajectory, DEFAULT_INTERVAL)? {
             add("trajectory", format!("dump trajectory all dcd {steps} {}", names::TRAJECTORY));
         }
         let rdf = match output.rdf.clone() {
@@ -225,7 +218,7 @@ impl Lowering<'_> {
         };
         if let Some(RdfOutput { steps, bins, cutoff, pairs, start: Whole(start) }) = &rdf {
             let (steps, bins) =
-                (steps.map_or(USUAL_INTERVAL, |Count(steps)| steps), bins.map_or(100, |Count(bins)| bins));
+                (steps.map_or(DEFAULT_INTERVAL, |Count(steps)| steps), bins.map_or(100, |Count(bins)| bins));
             let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
             let cutoff = cutoff.map_or(String::new(), |Positive(cutoff)| format!(" cutoff {cutoff}"));
             add("rdf", format!("compute rdf all rdf {bins}{pairs}{cutoff}"));

@@ -33,9 +33,9 @@ impl Molecule {
         for group in &mut molecule.topology.groups {
             let Some(rows) = table.get(group.kind.plural()) else { continue };
             let (key, arity) = (format!("{key}.{}", group.kind.plural()), group.kind.arity());
-            for (place, row) in read::<Vec<Vec<u64>>>(&key, rows.clone())?.iter().enumerate() {
+            for (index, row) in read::<Vec<Vec<u64>>>(&key, rows.clone())?.iter().enumerate() {
                 if row.len() != 1 + arity {
-                    return Err(refusal(&format!("{key}[{place}]"), format!("give a type and {arity} atoms")));
+                    return Err(refusal(&format!("{key}[{index}]"), format!("give a type and {arity} atoms")));
                 }
                 group.tuples.push(BondedTuple::new(row[0].wrapping_sub(1), &row[1..]));
             }
@@ -43,32 +43,29 @@ impl Molecule {
         Ok(molecule)
     }
 
-    /// Checks that the molecule suits the types of `roll`, when its atom types are raised by `offset`.
-    pub fn check(&self, roll: &HostAtoms, offset: u32) -> Result<()> {
+    /// Checks that the molecule suits the types of the `host` box, when its atom types are raised by `offset`.
+    pub fn check(&self, host: &HostAtoms, offset: u32) -> Result<()> {
         let atoms = self.positions.len();
         if atoms == 0 || [self.types.len(), self.charges.len()].iter().any(|&count| count != 0 && count != atoms) {
-            return Err(Error::input(
-                "each atom of a molecule needs a position, and a type and a charge if any has one",
-            ));
+            let refusal = "each atom of a molecule needs a position, and a type and a charge if any has one";
+            return Err(Error::input(refusal));
         }
         if self.positions.iter().flatten().chain(&self.charges).any(|value| !value.is_finite()) {
             return Err(Error::input("the positions and charges of a molecule must be finite"));
         }
-        let is_known = |kind: &u32| (1..=roll.types() as u64).contains(&(u64::from(*kind) + u64::from(offset)));
+        let is_known = |kind: &u32| (1..=host.types() as u64).contains(&(u64::from(*kind) + u64::from(offset)));
         if !self.types.iter().chain(self.types.is_empty().then_some(&1)).all(is_known) {
             return Err(Error::input("the molecule has an atom type that the box lacks"));
         }
         for group in &self.topology.groups {
             let fits = |tuple: &BondedTuple| {
                 let known_members = tuple.members().iter().filter(|&&member| member <= atoms as u64).count();
-                known_members == group.kind.arity() && tuple.kind < roll.topology[group.kind].types as u64
+                known_members == group.kind.arity() && tuple.kind < host.topology[group.kind].types as u64
             };
             if !group.tuples.iter().all(fits) {
                 let name = group.kind.name();
-                let article = if name.starts_with(['a', 'i']) { "an" } else { "a" };
-                return Err(Error::input(format!(
-                    "{article} {name} of the molecule names an atom that it lacks, or a type beyond the box's `{name}/types`"
-                )));
+                let fault = format!("an atom that it lacks, or a type beyond the box's `{name}/types`");
+                return Err(Error::input(format!("one of the molecule's {name}s names {fault}")));
             }
         }
         Ok(())
@@ -98,7 +95,7 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
 
     let text = system.text_of_file(&name)?;
     let (mut lines, labels) = (LineReader::new(&name, text.as_bytes()), &system.setup.labels);
-    // `counts` is the header, by family. Rows may come in any order, so each keeps its number with its values.
+    // `counts` has the header's numbers. Rows may come in any order, so each keeps its number with its values.
     let (mut molecule, mut counts, mut rows, mut section) =
         (Molecule::default(), [0; TypeFamily::COUNT], Vec::new(), None);
     let mut read_rows = || {

@@ -5,7 +5,7 @@ use super::journal::{Journal, departure};
 use super::{Action, Atoms, Interpreter, ScriptCheckpoint, System, TextOutput};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::Change;
-use crate::particles::{HostAtoms, TypeFamily};
+use crate::particles::{BondedKind, HostAtoms, TypeFamily};
 use serde_json::Value;
 
 /// What a resumed job must know once the script has reached its checkpoint.
@@ -22,13 +22,13 @@ pub struct ResumeReport {
 }
 
 impl Interpreter {
-    /// Goes straight to the run that a `checkpoint` with these `atoms` was made in, which becomes the next action. One
-    /// without a history cannot tell whether its averages fit the script, so the caller says if it `doubts_averages`.
+    /// Replays the script up to the run that a `checkpoint` with these `atoms` was made in, which becomes the next
+    /// action. A checkpoint without a history cannot tell whether its averages still fit, so the caller says that.
     pub(super) fn resume(
         &mut self,
         checkpoint: &ScriptCheckpoint,
         atoms: HostAtoms,
-        doubts_averages: bool,
+        averages_may_differ: bool,
     ) -> Result<ResumeReport> {
         checkpoint.check()?;
         let (entries, own_files) = (checkpoint.journal.clone(), checkpoint.own_files.clone());
@@ -40,7 +40,7 @@ impl Interpreter {
         let System { script, setup, atoms, .. } = &mut self.system;
         let journal = atoms.journal().expect("real atoms have a journal");
         let edits = checkpoint.history.as_ref().map(|then| journal.history.edits_since(then));
-        let restarts_averages = edits.as_ref().map_or(doubts_averages, Edits::change_the_motion);
+        let restarts_averages = edits.as_ref().map_or(averages_may_differ, Edits::change_the_motion);
         let Edits { applied, removed, added } = edits.unwrap_or_default();
         let [then, now] =
             [&removed, &added].map(|entries| entries.iter().find(|entry| entry.moves_atoms).map(|entry| &*entry.text));
@@ -86,10 +86,8 @@ impl Interpreter {
                 Some(Action::Run(_)) => self.system.finish_run().map_err(|error| error.at_place(&self.place))?,
                 Some(_) => {}
                 None => {
-                    let run = runs + 1;
-                    return Err(Error::input(format!(
-                        "cannot resume: the checkpoint is of run {run}, but the case has {ended}"
-                    )));
+                    let refusal = format!("the checkpoint is of run {}, but the case has {ended}", runs + 1);
+                    return Err(Error::input(refusal).at("cannot resume"));
                 }
             }
         }
@@ -112,17 +110,12 @@ impl System {
         for family in TypeFamily::all() {
             let [then, now] =
                 [&saved, &host].map(|host| format!("{} {} types", host.type_count(family), family.name()));
+            let may_be_lost = |kind: BondedKind| !kind.is_in_format_1() && !self.setup.forces.has_style(kind);
             match family {
                 _ if then == now => {}
-                TypeFamily::Bonded(kind)
-                    if saved.type_count(family) == 0
-                        && !kind.is_in_format_1()
-                        && !self.setup.forces.has_style(kind) =>
-                {
-                    tracing::warn!(
-                        "the run goes on without its {}, which checkpoints of format 1 did not keep",
-                        kind.plural()
-                    )
+                TypeFamily::Bonded(kind) if saved.type_count(family) == 0 && may_be_lost(kind) => {
+                    let lost = kind.plural();
+                    tracing::warn!("the run goes on without its {lost}, which checkpoints of format 1 did not keep")
                 }
                 _ => return Err(departure(Some(&then), &now)),
             }

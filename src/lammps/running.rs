@@ -1,6 +1,5 @@
 //! The runs and minimisations of a system: their launch, their steps, the sampling by fixes, and their end.
 
-use super::formula::Evaluator;
 use super::{Run, System};
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
@@ -12,35 +11,25 @@ use std::rc::Rc;
 /// Every rank calls these methods, after the interpreter has handed it an `Action::Run`.
 impl System {
     /// Puts the atoms on the devices and computes their forces. A run that goes on from a checkpoint has neighbour
-    /// lists of the age `resumed`, in steps.
-    pub fn launch(
-        &mut self,
-        machine: &Rc<Machine>,
-        arithmetic: Arithmetic,
-        run: &Run,
-        resumed: Option<u64>,
-    ) -> Result<()> {
+    /// lists of this `age`, in steps.
+    pub fn launch(&mut self, machine: &Rc<Machine>, arithmetic: Arithmetic, run: &Run, age: Option<u64>) -> Result<()> {
         let Self { comm, setup, atoms, first_cell, .. } = self;
         let simulation = atoms.simulation_mut().expect("only real atoms are launched");
         let kept_lists = simulation.dynamics().filter(|_| run.continues).map(Dynamics::age_of_lists);
         let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
+        let lists = NeighborSettings { least_cutoff: reach, ..setup.lists };
         let settings = DynamicsSettings {
             step: setup.clock.step,
             ramp: setup.clock.ramp,
-            resumed: resumed.or(kept_lists),
+            resumed: age.or(kept_lists),
             first_cell: first_cell.take(),
-            minimizing: run.goal.is_some(),
-            ..DynamicsSettings::new(
-                setup.units,
-                arithmetic,
-                setup.clock.dt,
-                NeighborSettings { least_cutoff: reach, ..setup.lists },
-            )
+            minimizing: run.minimization.is_some(),
+            ..DynamicsSettings::new(setup.units, arithmetic, setup.clock.dt, lists)
         };
-        let acting = setup.fixes.iter().filter(|_| run.goal.is_none());
-        let fixes = Vec::from_iter(acting.filter_map(|fix| fix.on_devices()));
-        let has_steps = run.goal.is_none() && setup.clock.span[1] > setup.clock.step;
-        if has_steps && resumed.is_none() && fixes.iter().all(|fix| fix.integrates().is_none()) {
+        let acting = setup.fixes.iter().filter(|_| run.minimization.is_none());
+        let fixes = Vec::from_iter(acting.filter_map(|fix| fix.on_devices(setup.clock.noise_offset.unwrap_or(0))));
+        let has_steps = run.minimization.is_none() && setup.clock.span[1] > setup.clock.step;
+        if has_steps && age.is_none() && fixes.iter().all(|fix| fix.integrates().is_none()) {
             tracing::warn!("no fix integrates, so no atom will move in this run");
         }
         simulation.start(|host| {
@@ -48,30 +37,32 @@ impl System {
         })?;
         atoms.mark_forces_computed();
         setup.clock.start_stopwatch();
-        self.follow_devices(Ok(()))
+        self.update_from_devices(Ok(()))
     }
 
     /// Makes the run that has been launched a minimisation, which may take the iterations that its clock has left.
-    pub fn start_minimizer(&mut self, goal: MinimizerSettings) -> Result<()> {
+    pub fn start_minimizer(&mut self, criteria: MinimizerSettings) -> Result<()> {
         let most_iterations = self.setup.clock.span[1] - self.setup.clock.step;
-        let outcome = self.simulation().start_minimizer(MinimizerSettings { most_iterations, ..goal });
-        self.follow_devices(outcome)
+        let outcome = self.simulation().start_minimizer(MinimizerSettings { most_iterations, ..criteria });
+        self.update_from_devices(outcome)
     }
 
     /// Takes `steps` steps, or one iteration of a minimisation.
     pub fn advance(&mut self, steps: u64) -> Result<()> {
         let outcome = self.simulation().advance(steps);
-        self.follow_devices(outcome)
+        self.update_from_devices(outcome)
     }
 
     /// Brings the clock and the fixes' states up to date, even if the `outcome` of the devices' work is a failure.
-    fn follow_devices(&mut self, outcome: Result<()>) -> Result<()> {
+    fn update_from_devices(&mut self, outcome: Result<()>) -> Result<()> {
         self.atoms.cache.global.clear();
         self.atoms.cache.per_atom.clear();
         if let Some(dynamics) = self.atoms.simulation().and_then(MdSimulation::dynamics) {
             self.setup.clock.move_to(dynamics.step());
             let acting = self.setup.fixes.iter_mut().filter(|fix| fix.acts_on_atoms);
-            acting.zip(dynamics.fixes()).for_each(|(fix, launched)| fix.follow(&**launched));
+            for (fix, launched) in acting.zip(dynamics.fixes()) {
+                (fix.state, fix.reservoir_energy) = (launched.state(), launched.energy());
+            }
         }
         outcome
     }
@@ -120,19 +111,19 @@ impl System {
     pub fn next_row_or_sample(&self) -> u64 {
         let next = self.setup.clock.step + 1;
         let row = next.checked_next_multiple_of(self.setup.thermo.every).unwrap_or(u64::MAX);
-        self.setup.fixes.iter().map(|fix| fix.next_sample(next)).fold(row, u64::min)
+        self.setup.fixes.iter().map(|fix| fix.style.next_sample(&fix.state, next)).fold(row, u64::min)
     }
 
     /// Calls the fixes that sample or print at this step.
     pub fn sample(&mut self) -> Result<()> {
         let step = self.setup.clock.step;
         for index in 0..self.setup.fixes.len() {
-            if self.setup.fixes[index].next_sample(step) == step {
-                let Self { script, setup, atoms, .. } = self;
-                let evaluator = &mut Evaluator::new(setup, atoms, &script.variables, &mut script.random);
-                let (state, text) = setup.fixes[index].sample(evaluator)?;
-                setup.fixes[index].state = state;
-                script.files.pending_text.extend(text);
+            let evaluator = &mut self.observer();
+            let fix = &evaluator.setup.fixes[index];
+            if fix.style.next_sample(&fix.state, step) == step {
+                let (state, text) = fix.sample(evaluator)?;
+                self.setup.fixes[index].state = state;
+                self.script.files.pending_text.extend(text);
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::output::checkpoint::CaseValues;
 use crate::particles::Arithmetic;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use toml::{Table, Value};
 
@@ -129,10 +129,5 @@ impl Script {
         let mut all = CaseValues::new();
         self.table.iter().for_each(|(key, value)| add(&mut all, key.clone(), value));
         all
-    }
-
-    /// Whether a file of this name in the output folder is one that `[output]` asks for.
-    pub fn is_own_file(&self, name: &Path) -> bool {
-        !self.writes_in_place && crate::output::names::OF_PARTICLES.iter().any(|file| name.ends_with(file))
     }
 }

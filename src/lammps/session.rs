@@ -15,7 +15,7 @@ pub struct ScriptSession {
     pub interpreter: Interpreter,
     machine: Rc<Machine>,
     arithmetic: Arithmetic,
-    /// The steps between which the script's first run would have ramped its fixes. Open runs take them over.
+    /// The steps between which the script's first run would have ramped its fixes. Open runs use the same ramp.
     ramp: Option<[u64; 2]>,
     /// The step of the present run's latest thermo row, once its table has begun.
     latest_row: Option<u64>,
@@ -26,18 +26,17 @@ pub struct ScriptSession {
 impl ScriptSession {
     /// Carries `script` out as far as its first run with steps, and returns the number of those steps if there is one.
     pub fn open(script: &Script, machine: &Rc<Machine>) -> Result<(Self, Option<u64>)> {
-        let interpreter = Interpreter::new(script, &machine.comm, &Path::new("out").join(&script.name))?;
-        let (machine, arithmetic) = (machine.clone(), script.arithmetic);
-        let mut session =
-            Self { interpreter, machine, arithmetic, ramp: None, latest_row: None, output: String::new() };
-        let mut steps = None;
+        let mut interpreter = Interpreter::new(script, &machine.comm, &Path::new("out").join(&script.name))?;
+        interpreter.system.script.files.drops_outputs = true;
+        let (machine, arithmetic, mut steps) = (machine.clone(), script.arithmetic, None);
+        let mut session = Self { interpreter, machine, arithmetic, ramp: None, latest_row: None, output: "".into() };
         while let Some(run) = session.next_run()? {
             let clock = session.system().setup.clock;
-            if run.goal.is_none() && clock.span[1] > clock.step {
+            if run.minimization.is_none() && clock.span[1] > clock.step {
                 (steps, session.ramp) = (Some(clock.span[1] - clock.step), Some(clock.ramp));
                 break;
             }
-            session.carry_out(&run)?;
+            session.execute_run(&run)?;
         }
         session.system().setup.dumps.clear();
         for path in std::mem::take(&mut session.system().script.files.outputs) {
@@ -71,14 +70,14 @@ impl ScriptSession {
         loop {
             match self.interpreter.next_action()? {
                 Some(Action::Run(run)) => return Ok(Some(run)),
-                Some(Action::Text(texts)) => self.keep(texts),
+                Some(Action::Text(texts)) => self.keep_screen_text(texts),
                 Some(Action::WriteDump(_) | Action::WriteData { .. }) => {}
                 None => return Ok(None),
             }
         }
     }
 
-    fn keep(&mut self, texts: Vec<TextOutput>) {
+    fn keep_screen_text(&mut self, texts: Vec<TextOutput>) {
         for text in texts {
             if let TextOutput::Print { text, on_screen: true, .. } = text {
                 self.output += &text;
@@ -87,11 +86,11 @@ impl ScriptSession {
     }
 
     /// Takes a `run` or a `minimize` from its launch to its end.
-    fn carry_out(&mut self, run: &Run) -> Result<()> {
+    fn execute_run(&mut self, run: &Run) -> Result<()> {
         let system = &mut self.interpreter.system;
         let launched = system.launch(&self.machine, self.arithmetic, run, None);
         launched
-            .and_then(|()| run.goal.map_or(Ok(()), |goal| system.start_minimizer(goal)))
+            .and_then(|()| run.minimization.map_or(Ok(()), |criteria| system.start_minimizer(criteria)))
             .and_then(|()| self.advance_to(u64::MAX))
             .and_then(|()| self.end_run())
             .map_err(|error| error.at_place(&self.interpreter.place))
@@ -121,7 +120,7 @@ impl ScriptSession {
             system.sample()?;
         }
         let (texts, has_row) = (system.script.files.take_text(), system.has_thermo_row());
-        self.keep(texts);
+        self.keep_screen_text(texts);
         if has_row { self.add_row() } else { Ok(()) }
     }
 
@@ -155,9 +154,9 @@ impl ScriptSession {
         self.latest_row = None;
     }
 
-    fn carry_out_all(&mut self) -> Result<()> {
+    fn execute_to_end(&mut self) -> Result<()> {
         while let Some(run) = self.next_run()? {
-            self.carry_out(&run)?;
+            self.execute_run(&run)?;
         }
         // The dry run may not have taken the same branches.
         refuse_files(&self.system().script.files.outputs)
@@ -188,7 +187,7 @@ impl MdDriver for ScriptSession {
         refuse_files(&self.interpreter.dry_run(None)?.outputs)?;
         self.end_run().inspect_err(|_| self.abandon_run())?;
         let (before, printed) = (self.interpreter.clone(), self.output.len());
-        self.carry_out_all().inspect_err(|_| {
+        self.execute_to_end().inspect_err(|_| {
             (self.interpreter, self.latest_row) = (before, None);
             self.output.truncate(printed);
         })
@@ -200,9 +199,7 @@ impl MdDriver for ScriptSession {
     }
 
     fn suspend(&mut self) -> Result<()> {
-        self.end_run().inspect_err(|_| self.abandon_run())?;
-        self.system().atoms.invalidate_forces();
-        Ok(())
+        self.end_run().inspect_err(|_| self.abandon_run()).map(|()| self.system().atoms.invalidate_forces())
     }
 
     fn forces(&mut self) -> Result<Vec<[f64; 3]>> {

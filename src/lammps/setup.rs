@@ -34,7 +34,7 @@ pub struct Setup {
     pub(super) computes: BTreeMap<String, Rc<dyn ComputeStyle>>,
     /// The group of each compute that a `compute` command has defined.
     pub(super) compute_groups: BTreeMap<String, Group>,
-    /// Fixes act in this order.
+    /// The fixes, in the order in which they act.
     pub(super) fixes: Vec<FixDefinition>,
     pub(super) dumps: Vec<DumpDefinition>,
     pub(super) thermo: Thermo,
@@ -106,7 +106,7 @@ impl Setup {
         Ok(style.into())
     }
 
-    /// Refuses a `property` that the atom style does not have.
+    /// Refuses a per-atom `property`, such as `charge`, or a kind of topology, such as `bonds`, that the atom style lacks.
     pub(super) fn check_carried(&self, property: &str) -> Result<()> {
         let style = self.atom_style;
         let is_carried = match property {

@@ -142,6 +142,22 @@ fn a_replay_gets_its_measurements_from_the_journal_and_refuses_nothing_for_want_
 }
 
 #[test]
+fn a_box_ignores_the_types_of_dihedrals_that_its_atom_style_lacks() {
+    let create = |types| output(&format!("region box block 0 1 0 1 0 1\ncreate_box 1 box {types}"));
+    assert!(create("dihedral/types 2 improper/types 1").is_ok() && create("bond/types 1").is_err());
+}
+
+#[test]
+fn an_output_that_is_dropped_cannot_be_read_back() {
+    for (name, is_output) in [("a.in", true), ("./a.in", true), ("elsewhere/a.in", false)] {
+        let mut interpreter = interpreter(&format!("print '' file a.in\ninclude {name}")).unwrap();
+        interpreter.system.script.files.drops_outputs = true;
+        let error = (0..2).find_map(|_| interpreter.step().err()).unwrap();
+        assert_eq!(error.to_string().contains("reads it back"), is_output, "{error}");
+    }
+}
+
+#[test]
 fn the_manual_names_every_command_style_and_thermo_keyword() {
     let manual = Vec::from_iter(include_str!("../../docs/lammps.md").split(['`', ' ', '\n']));
     let mut names = Vec::from_iter(COMMANDS.iter().map(|command| command.name).chain(keywords::names()));

@@ -9,6 +9,7 @@ use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue}
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// The columns of `thermo_style one` and `multi`.
 const ONE: [&str; 6] = ["step", "temp", "epair", "emol", "etotal", "press"];
 const MULTI: [&str; 12] =
     ["etotal", "ke", "temp", "pe", "ebond", "eangle", "edihed", "eimp", "evdwl", "ecoul", "elong", "press"];
@@ -79,7 +80,7 @@ pub fn thermo_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
             "colname" => drop(thermo.headings.insert(column(&thermo.columns, words)?, words.word("the heading")?)),
             "temp" => {
                 let id = words.word("the compute")?;
-                setup.computes.insert("thermo_press".into(), Rc::new(Pressure::total(setup.thermometer(&id)?)));
+                setup.computes.insert("thermo_press".into(), Rc::new(Pressure::total(setup.temperature_compute(&id)?)));
                 setup.thermo.temperature = id;
             }
             "press" => {
@@ -127,11 +128,11 @@ impl Thermo {
             text = format!("------------ Step {step:14} ----- CPU = {seconds} (sec) -------------");
         }
         for (index, (name, value)) in row.iter().enumerate() {
-            let (kind, value, usual) = match is_whole_number(name) {
+            let (kind, value, default) = match is_whole_number(name) {
                 true => (PrintfKind::Integer, PrintfValue::Integer(*value as i64), ["%10d ", "%14d"]),
                 false => (PrintfKind::Float, PrintfValue::Float(*value), ["% -14.8g", "%14.4f"]),
             };
-            let format = self.formats.choose(index, name, kind, usual[usize::from(self.is_multi_line)])?;
+            let format = self.formats.choose(index, name, kind, default[usize::from(self.is_multi_line)])?;
             if self.is_multi_line {
                 text += &format!("{}{:<8} = ", if index % 3 == 0 { "\n" } else { "" }, self.heading(index, name));
             }
@@ -150,11 +151,8 @@ impl Setup {
     /// The line above the rows of the table, with its line end. The multi-line form has none.
     pub fn thermo_header(&self) -> String {
         let headings = self.thermo_columns().enumerate().map(|(index, name)| {
-            format!(
-                "{:^width$} ",
-                self.thermo.heading(index, name),
-                width = if is_whole_number(name) { 11 } else { 14 }
-            )
+            let width = if is_whole_number(name) { 11 } else { 14 };
+            format!("{:^width$} ", self.thermo.heading(index, name))
         });
         if self.thermo.is_multi_line { String::new() } else { headings.collect::<String>() + "\n" }
     }

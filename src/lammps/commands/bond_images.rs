@@ -15,16 +15,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 /// A number of periods along each edge of the cell.
 pub type Shift = [i64; 3];
 
-/// The part of a period that a bond must span for any doubt to arise. An atom that is bonded to several images of one
-/// partner has bonds of a third of a period, as in graphene, or more.
+/// The image is certain for a bond that spans less than this fraction of a period. An atom that is bonded to several
+/// images of one partner has bonds of at least a third of a period, as in graphene.
 const LEAST_DOUBTFUL_SPAN: f64 = 0.3;
-/// The `kind` of an [`Arm`] that comes from an angle or a dihedral.
+/// The `kind` of a [`Link`] that comes from an angle or a dihedral.
 const NOT_A_BOND: u64 = u64::MAX;
 
 /// An edge of the molecular graph: two atoms that a bond joins, or that follow each other in an angle or a dihedral.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Arm {
+struct Link {
     /// The ids of the two atoms, the lower first.
     atoms: [u64; 2],
     /// The type of the bond, from 0.
@@ -42,7 +42,7 @@ pub struct GuessedBond {
     other_length: f64,
 }
 
-/// The arms of the structures that close on themselves through a face, each with the copy of the cell that it leads to.
+/// The links of the structures that close on themselves through a face, each with the copy of the cell that it leads to.
 #[derive(Default)]
 pub struct Closures(HashMap<[u64; 2], Shift>);
 
@@ -53,14 +53,14 @@ impl Closures {
         if from < to { shift } else { shift.map(|periods| -periods) }
     }
 
-    /// The one of the `members` that an arm joins to each of the others, if they are in a periodic structure.
+    /// The one of the `members` that a link joins to each of the others, if they are in a periodic structure.
     pub fn center(&self, members: &[u64]) -> Option<u64> {
         let are_joined = |a: u64, b: u64| a == b || self.0.contains_key(&[a.min(b), a.max(b)]);
         members.iter().copied().find(|&center| members.iter().all(|&other| are_joined(center, other)))
     }
 }
 
-/// How a walk along the arms of a molecule has reached an atom.
+/// How a walk along the links of a molecule has reached an atom.
 #[derive(Clone, Copy)]
 struct Reached {
     /// The lowest id in the atom's molecule, where the walk has started.
@@ -83,10 +83,10 @@ fn sum(first: Shift, second: Shift) -> Shift {
     [0, 1, 2].map(|axis| first[axis] + second[axis])
 }
 
-/// Walks through each molecule, and adds up the `shifts`. An arm's shift leads from its first atom to its second.
-fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
+/// Walks through each molecule, and adds up the `shifts`. A link's shift leads from its first atom to its second.
+fn walk(links: &[Link], shifts: &[Shift]) -> HashMap<u64, Reached> {
     let mut partners = BTreeMap::<u64, Vec<(u64, Shift)>>::new();
-    for (&Arm { atoms: [first, second], .. }, &shift) in arms.iter().zip(shifts) {
+    for (&Link { atoms: [first, second], .. }, &shift) in links.iter().zip(shifts) {
         partners.entry(first).or_default().push((second, shift));
         partners.entry(second).or_default().push((first, shift.map(|periods| -periods)));
     }
@@ -105,78 +105,79 @@ fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
 
 /// Every rank calls these methods.
 impl System {
-    /// This rank's share of the arms. No arm is on two ranks.
-    fn arms(&self) -> Result<Vec<Arm>> {
-        let roll = self.atoms.host()?;
-        let mut arms = Vec::new();
-        for group in roll.topology.groups.iter().filter(|group| group.kind.is_chain()) {
+    /// This rank's share of the links. No link is on two ranks.
+    fn links(&self) -> Result<Vec<Link>> {
+        let host = self.atoms.host()?;
+        let mut links = Vec::new();
+        for group in host.topology.groups.iter().filter(|group| group.kind.is_chain()) {
             for tuple in &group.tuples {
                 let kind = if group.kind == BondedKind::Bond { tuple.kind } else { NOT_A_BOND };
-                let arm =
-                    |ends: &[u64]| Arm { atoms: [ends[0].min(ends[1]), ends[0].max(ends[1])], kind, vector: [0.0; 3] };
-                arms.extend(tuple.members().windows(2).map(arm));
+                let link =
+                    |ends: &[u64]| Link { atoms: [ends[0].min(ends[1]), ends[0].max(ends[1])], kind, vector: [0.0; 3] };
+                links.extend(tuple.members().windows(2).map(link));
             }
         }
         for (end, sign) in [(0, -1.0), (1, 1.0)] {
-            arms = self.comm.deliver(arms, |arm| roll.home_rank(arm.atoms[end]));
-            for arm in &mut arms {
-                let atom = &roll.atoms[roll.index_of(arm.atoms[end]).expect("the atoms are at their home ranks")];
-                let position = roll.cell.unwrapped(atom.position, atom.image);
-                (0..3).for_each(|axis| arm.vector[axis] += sign * position[axis]);
+            links = self.comm.deliver(links, |link| host.home_rank(link.atoms[end]));
+            for link in &mut links {
+                let atom = &host.atoms[host.index_of(link.atoms[end]).expect("the atoms are at their home ranks")];
+                let position = host.cell.unwrapped(atom.position, atom.image);
+                (0..3).for_each(|axis| link.vector[axis] += sign * position[axis]);
             }
         }
-        Ok(arms)
+        Ok(links)
     }
 
     /// Prepares for `counts` copies of the cell along each edge: mends the image flags that would tear a molecule, and
     /// finds the structures that no flags can keep whole. With `takes_nearest`, every bond leads to the nearest image.
     pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
         let cell = self.atoms.cell()?;
-        // These cells are periodic only along the edges that are repeated, and only along those that are not.
+        // `repeated` is periodic only along the edges that are repeated, and `kept` only along the others.
         let [repeated, kept] = [true, false]
             .map(|wanted| Cell { periodic: [0, 1, 2].map(|a| cell.periodic[a] && (counts[a] > 1) == wanted), ..cell });
         let is_doubtful =
-            |arm: &Arm| periods(&repeated, arm.vector).iter().any(|span| span.abs() > LEAST_DOUBTFUL_SPAN);
-        let local_arms = self.arms()?;
-        let [_, doubtful] = self.atoms.offset_and_total(local_arms.iter().filter(|arm| is_doubtful(arm)).count());
+            |link: &Link| periods(&repeated, link.vector).iter().any(|span| span.abs() > LEAST_DOUBTFUL_SPAN);
+        let local_links = self.links()?;
+        let [_, doubtful] = self.atoms.offset_and_total(local_links.iter().filter(|link| is_doubtful(link)).count());
         if doubtful == 0 {
             return Ok(Closures::default());
         }
-        let mut arms = of_all_ranks(&self.comm, &local_arms);
-        arms.sort_unstable_by_key(|arm| (arm.atoms, arm.kind));
-        let is_repeated = |pair: &&[Arm]| {
+        let mut links = of_all_ranks(&self.comm, &local_links);
+        links.sort_unstable_by_key(|link| (link.atoms, link.kind));
+        let is_repeated = |pair: &&[Link]| {
             let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.minimum_image(pair[0].vector));
             same && pair[0].kind == pair[1].kind
                 && pair[0].kind != NOT_A_BOND
-                && is_doubtful(&Arm { vector: shortest, ..pair[0] })
+                && is_doubtful(&Link { vector: shortest, ..pair[0] })
         };
-        if let Some([Arm { atoms: [first, second], .. }, _]) = arms.windows(2).find(is_repeated) {
+        if let Some([Link { atoms: [first, second], .. }, _]) = links.windows(2).find(is_repeated) {
             return Err(Error::input(format!(
                 "atom {first} has several bonds to atom {second}, and nothing says to which image each leads; \
                  start from a cell in which every bond spans less than half of the box"
             )));
         }
-        arms.dedup_by_key(|arm| arm.atoms);
+        links.dedup_by_key(|link| link.atoms);
 
         // A structure is periodic if the nearest images lead around a loop and into another copy of the cell.
         let nearest: Vec<Shift> =
-            arms.iter().map(|arm| periods(&repeated, arm.vector).map(|span| -span.round() as i64)).collect();
-        let reached = walk(&arms, &nearest);
-        let closes =
-            |(arm, shift): &(&Arm, &Shift)| sum(reached[&arm.atoms[0]].shift, **shift) != reached[&arm.atoms[1]].shift;
+            links.iter().map(|link| periods(&repeated, link.vector).map(|span| -span.round() as i64)).collect();
+        let reached = walk(&links, &nearest);
+        let closes = |(link, shift): &(&Link, &Shift)| {
+            sum(reached[&link.atoms[0]].shift, **shift) != reached[&link.atoms[1]].shift
+        };
         let periodic: HashSet<_> =
-            arms.iter().zip(&nearest).filter(closes).map(|(arm, _)| reached[&arm.atoms[0]].start).collect();
+            links.iter().zip(&nearest).filter(closes).map(|(link, _)| reached[&link.atoms[0]].start).collect();
 
-        let (mut closures, mut mends) = (Closures::default(), vec![Shift::default(); arms.len()]);
-        for (number, (arm, &shift)) in arms.iter().zip(&nearest).enumerate() {
-            if periodic.contains(&reached[&arm.atoms[0]].start) {
-                closures.0.insert(arm.atoms, shift);
+        let (mut closures, mut mends) = (Closures::default(), vec![Shift::default(); links.len()]);
+        for (number, (link, &shift)) in links.iter().zip(&nearest).enumerate() {
+            if periodic.contains(&reached[&link.atoms[0]].start) {
+                closures.0.insert(link.atoms, shift);
             } else if shift != [0; 3] {
-                let [given, nearest] = [kept, cell].map(|cell| length(cell.minimum_image(arm.vector)));
-                mends[number] = if takes_nearest || self.is_torn(arm, given, nearest) { shift } else { [0; 3] };
+                let [given, nearest] = [kept, cell].map(|cell| length(cell.minimum_image(link.vector)));
+                mends[number] = if takes_nearest || self.is_torn(link, given, nearest) { shift } else { [0; 3] };
             }
         }
-        let mended = walk(&arms, &mends);
+        let mended = walk(&links, &mends);
         for atom in &mut self.atoms.host_mut()?.atoms {
             let shift = mended.get(&atom.id).map_or([0; 3], |reached| reached.shift);
             (0..3).for_each(|axis| atom.image[axis] += shift[axis] as i32);
@@ -184,10 +185,10 @@ impl System {
         Ok(closures)
     }
 
-    /// Whether an arm that spans over half of the box has wrong image flags, from its length as `given` and to the
-    /// `nearest` image. An arm can really be that long, in a molecule that is given alone in a tight box.
-    fn is_torn(&mut self, arm: &Arm, given: f64, nearest: f64) -> bool {
-        let Arm { atoms, kind, .. } = *arm;
+    /// Whether a link that spans over half of the box has wrong image flags, from its length as `given` and to the
+    /// `nearest` image. A link can really be that long, in a molecule that is given alone in a tight box.
+    fn is_torn(&mut self, link: &Link, given: f64, nearest: f64) -> bool {
+        let Link { atoms, kind, .. } = *link;
         if let Some(rest) = self.setup.forces.bond_length(kind as usize) {
             return (nearest - rest).abs() < (given - rest).abs();
         }
@@ -200,7 +201,7 @@ impl System {
     /// Before a run, refuses bonds whose coefficients show that they lead to another image than they are meant to.
     pub(super) fn check_bond_lengths(&mut self) -> Result<()> {
         let guessed = std::mem::take(&mut self.setup.guessed_bonds);
-        let (roll, forces) = (self.atoms.host()?, &self.setup.forces);
+        let (host, forces) = (self.atoms.host()?, &self.setup.forces);
         for GuessedBond { atoms: [first, second], kind, chosen_length, other_length } in guessed {
             let rest = forces.bond_length(kind as usize);
             if rest.is_some_and(|rest| (other_length - rest).abs() < (chosen_length - rest).abs()) {
@@ -212,13 +213,13 @@ impl System {
             }
         }
         let longest =
-            (0..roll.topology[BondedKind::Bond].types).filter_map(|kind| forces.bond_length(kind)).fold(0.0, f64::max);
-        if (0..3).all(|axis| !roll.cell.periodic[axis] || longest <= 0.5 * roll.cell.widths()[axis]) {
+            (0..host.topology[BondedKind::Bond].types).filter_map(|kind| forces.bond_length(kind)).fold(0.0, f64::max);
+        if (0..3).all(|axis| !host.cell.periodic[axis] || longest <= 0.5 * host.cell.widths()[axis]) {
             return Ok(());
         }
-        let too_long = self.arms()?.into_iter().find_map(|Arm { atoms: [first, second], kind, vector }| {
-            let (rest, nearest) = (forces.bond_length(kind as usize)?, roll.cell.minimum_image(vector));
-            let is_too_long = periods(&roll.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * length(nearest));
+        let too_long = self.links()?.into_iter().find_map(|Link { atoms: [first, second], kind, vector }| {
+            let (rest, nearest) = (forces.bond_length(kind as usize)?, host.cell.minimum_image(vector));
+            let is_too_long = periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * length(nearest));
             is_too_long.then(|| {
                 Error::input(format!(
                     "the bond between the atoms {first} and {second} spans more than half of the box at its length of \

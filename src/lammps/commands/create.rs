@@ -9,7 +9,7 @@ use crate::lammps::language::words::{Words, by_name, unsupported};
 use crate::lammps::molecule::Molecule;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::{Atoms, System};
-use crate::particles::{Atom, Group, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
+use crate::particles::{Atom, BondedKind, Group, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 use std::f64::consts::TAU;
 
 pub fn create_box(system: &mut System, words: &mut Words) -> Result<()> {
@@ -21,9 +21,11 @@ pub fn create_box(system: &mut System, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.peek().map(str::to_owned) {
         let kind = words.choice("the keyword", &keywords)?;
         let count = words.integer(&keyword, 0..=MOST_BONDED_TYPES as i64)? as usize;
-        if let Some(kind) = kind.filter(|_| count > 0) {
-            system.setup.check_carried(kind.plural())?;
-            host.topology[kind].types = count;
+        match kind.filter(|_| count > 0) {
+            Some(kind) if system.setup.atom_style.allows(kind) => host.topology[kind].types = count,
+            Some(kind @ (BondedKind::Bond | BondedKind::Angle)) => system.setup.check_carried(kind.plural())?,
+            // Types of dihedrals and impropers are ignored under an atom style that has none.
+            _ => {}
         }
     }
     system.atoms.set_box(host);
@@ -85,7 +87,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         _ => space.volume() / lattice.volume_per_site(),
     };
     let per_site = template.as_ref().map_or(1, |(molecule, _)| molecule.positions.len());
-    atoms.expect(atoms.expected + expected_sites * per_site as f64)?;
+    atoms.expect_total(atoms.expected_count + expected_sites * per_site as f64)?;
     let last_id = atoms.host()?.last_id(comm);
     let home_of_next = atoms.host()?.home_rank(last_id + 1);
     let sites = atoms.generate(|| match (&random, point) {
@@ -111,7 +113,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         let copies = sites.iter().zip(ids).zip(rotations.skip(sites_before as usize));
         for ((((site, _), first_id), (axis, angle)), number) in copies.zip(last_molecule + sites_before as i64 + 1..) {
             let id = if has_molecules { number } else { 0 };
-            add_molecule(host, molecule, &MoleculeCopy { site: *site, axis, angle, first_id, id, type_offset: kind });
+            molecule.add_copy(host, molecule.placed(*site, axis, angle), first_id, id, kind);
         }
         host.topology.groups.iter_mut().zip(old_tuples).for_each(|(group, old)| group.tuples[old..].sort_unstable());
         atoms.counts.largest_molecule = Some(last_molecule + if has_molecules { all_sites as i64 } else { 0 });
@@ -139,44 +141,39 @@ fn random_rotation(generator: &mut Marsaglia) -> ([f64; 3], f64) {
     (direction([(); 3].map(|()| generator.uniform() - 0.5)).unwrap_or([1.0, 0.0, 0.0]), TAU * generator.uniform())
 }
 
-/// One copy of a molecule, which is centred on `site` and turned by `angle` about `axis`.
-struct MoleculeCopy {
-    site: [f64; 3],
-    axis: [f64; 3],
-    angle: f64,
-    /// The id of the copy's first atom, and its molecule id.
-    first_id: u64,
-    id: i64,
-    type_offset: u32,
-}
-
-fn add_molecule(host: &mut HostAtoms, molecule: &Molecule, copy: &MoleculeCopy) {
-    let (&MoleculeCopy { site, axis, first_id, .. }, (sine, cosine)) = (copy, copy.angle.sin_cos());
-    let count = molecule.positions.len() as f64;
-    let center = [0, 1, 2].map(|a| molecule.positions.iter().map(|position| position[a]).sum::<f64>() / count);
-    for (index, given) in molecule.positions.iter().enumerate() {
-        // Rodrigues's formula for the rotation of a vector.
-        let arm = [0, 1, 2].map(|a| given[a] - center[a]);
-        let (across, along) = (cross(axis, arm), dot(axis, arm) * (1.0 - cosine));
-        let position = [0, 1, 2].map(|a| site[a] + arm[a] * cosine + across[a] * sine + axis[a] * along);
-        let kind = molecule.types.get(index).unwrap_or(&1) + copy.type_offset - 1;
-        let mut atom = Atom::new(first_id + index as u64, kind, position);
-        (atom.molecule, atom.charge) = (copy.id, *molecule.charges.get(index).unwrap_or(&0.0));
-        host.cell.wrap(&mut atom.position, &mut atom.image);
-        host.atoms.push(atom);
+impl Molecule {
+    /// The positions of a copy that is centred on `site` and turned by `angle` about `axis`, by Rodrigues's formula.
+    fn placed(&self, site: [f64; 3], axis: [f64; 3], angle: f64) -> impl Iterator<Item = [f64; 3]> {
+        let (count, (sine, cosine)) = (self.positions.len() as f64, angle.sin_cos());
+        let center = [0, 1, 2].map(|a| self.positions.iter().map(|position| position[a]).sum::<f64>() / count);
+        self.positions.iter().map(move |given| {
+            let arm = [0, 1, 2].map(|a| given[a] - center[a]);
+            let (across, along) = (cross(axis, arm), dot(axis, arm) * (1.0 - cosine));
+            [0, 1, 2].map(|a| site[a] + arm[a] * cosine + across[a] * sine + axis[a] * along)
+        })
     }
-    for group in &mut host.topology.groups {
-        let originals = molecule.topology[group.kind].tuples.iter();
-        group.tuples.extend(originals.map(|tuple| tuple.renumbered(|number| first_id + number - 1)));
+
+    /// Adds a copy with the molecule id `id`. Its atoms' ids count from `first`, and their types are raised by `offset`.
+    fn add_copy(&self, host: &mut HostAtoms, at: impl Iterator<Item = [f64; 3]>, first: u64, id: i64, offset: u32) {
+        for (index, position) in at.enumerate() {
+            let mut atom = Atom::new(first + index as u64, self.types.get(index).unwrap_or(&1) + offset - 1, position);
+            (atom.molecule, atom.charge) = (id, *self.charges.get(index).unwrap_or(&0.0));
+            host.cell.wrap(&mut atom.position, &mut atom.image);
+            host.atoms.push(atom);
+        }
+        for group in &mut host.topology.groups {
+            let originals = self.topology[group.kind].tuples.iter();
+            group.tuples.extend(originals.map(|tuple| tuple.renumbered(|number| first + number - 1)));
+        }
     }
 }
 
 impl Atoms {
     /// Notes that there will be about `total` atoms, and refuses more than the hosts have room for.
-    pub(super) fn expect(&mut self, total: f64) -> Result<()> {
+    pub(super) fn expect_total(&mut self, total: f64) -> Result<()> {
         // The list of sites, which may have grown to twice its length, is held beside the atoms.
         const BYTES: usize = size_of::<Atom>() + 2 * size_of::<NewSite>();
-        let needed = (total - std::mem::replace(&mut self.expected, total)) * BYTES as f64;
+        let needed = (total - std::mem::replace(&mut self.expected_count, total)) * BYTES as f64;
         let checked = self.generate(|| self.check_memory(format_args!("{total:.3e} atoms"), needed));
         checked.map_err(|error| error.followed_by("; use more nodes"))
     }

@@ -25,7 +25,7 @@ pub struct Lattice {
 }
 
 /// The least and the greatest coordinates of what `map` makes of the corners of a box.
-pub fn enclosure(bounds: [[f64; 3]; 2], map: impl Fn([f64; 3]) -> [f64; 3]) -> [[f64; 3]; 2] {
+pub fn bounding_box(bounds: [[f64; 3]; 2], map: impl Fn([f64; 3]) -> [f64; 3]) -> [[f64; 3]; 2] {
     let corners = || (0..8).map(|corner: usize| map([0, 1, 2].map(|axis| bounds[corner >> axis & 1][axis])));
     [f64::min, f64::max].map(|pick| [0, 1, 2].map(|axis| corners().map(|corner| corner[axis]).fold(f64::NAN, pick)))
 }
@@ -113,7 +113,7 @@ pub fn lattice(setup: &mut Setup, words: &mut Words) -> Result<()> {
     // In lj units the scale is a number density.
     let edge = (new.basis.len() as f64 / new.determinant().abs() / scale).powf(1.0 / 3.0);
     (new.scale, new.spacings) = (if setup.units.name == "lj" { edge } else { scale }, [0.0; 3]);
-    let [low, high] = enclosure([[0.0; 3], [1.0; 3]], |corner| new.position(corner));
+    let [low, high] = bounding_box([[0.0; 3], [1.0; 3]], |corner| new.position(corner));
     new.spacings = [0, 1, 2].map(|axis| spacings.map_or(high[axis] - low[axis], |given| given[axis] * new.scale));
     setup.lattice = new;
     Ok(())

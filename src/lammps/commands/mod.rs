@@ -29,7 +29,7 @@ use super::{Setup, System, molecule, thermo};
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
 use crate::particles::BondedKind::{Angle, Bond, Dihedral, Improper};
-use Effect::{Acts, Clears, Observes, PassedOver, Removes, Runs, Sets, Shapes, Untracked, Writes};
+use Effect::{Acts, Builds, Clears, Observes, PassedOver, Removes, Runs, Sets, Untracked, Writes};
 
 pub struct Command {
     pub name: &'static str,
@@ -47,7 +47,7 @@ enum Handler {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     /// Decides which atoms there are, so a resumed script must have the same words.
-    Shapes,
+    Builds,
     /// Changes the system once.
     Acts,
     /// Holds until it is replaced by a command whose first `n` words are the same, as in `Sets(2)` for `mass 1 39.9`.
@@ -80,10 +80,10 @@ pub const COMMANDS: &[Command] = &[
     on_system("variable", variables::variable, Untracked),
     on_system("log", settings::log, Observes(1)),
     on_system("echo", settings::echo, Untracked),
-    on_system("units", settings::units, Shapes),
+    on_system("units", settings::units, Builds),
     on_setup("dimension", settings::dimension, Acts),
-    on_system("boundary", settings::boundary, Shapes),
-    on_system("atom_style", settings::atom_style, Shapes),
+    on_system("boundary", settings::boundary, Builds),
+    on_system("atom_style", settings::atom_style, Builds),
     on_setup("atom_modify", settings::atom_modify, Sets(2)),
     on_setup("pair_style", pair::pair_style, Sets(1)),
     on_setup("bond_style", |setup, words| bonded::style(Bond, setup, words), Sets(1)),
@@ -92,17 +92,17 @@ pub const COMMANDS: &[Command] = &[
     on_setup("improper_style", |setup, words| bonded::style(Improper, setup, words), Sets(1)),
     on_setup("special_bonds", styles::special_bonds, Sets(1)),
     on_system("read_data", read_data::read_data, Untracked),
-    on_setup("lattice", lattice::lattice, Shapes),
-    on_system("region", region::region, Shapes),
-    on_system("create_box", create::create_box, Shapes),
+    on_setup("lattice", lattice::lattice, Builds),
+    on_system("region", region::region, Builds),
+    on_system("create_box", create::create_box, Builds),
     on_system("labelmap", labels::labelmap, Acts),
     on_system("molecule", molecule::molecule, Acts),
-    on_system("create_atoms", create::create_atoms, Shapes),
+    on_system("create_atoms", create::create_atoms, Builds),
     on_system("mass", set::mass, Sets(2)),
-    on_system("replicate", replicate::replicate, Shapes),
-    on_system("delete_atoms", delete::delete_atoms, Shapes),
+    on_system("replicate", replicate::replicate, Builds),
+    on_system("delete_atoms", delete::delete_atoms, Builds),
     on_system("set", set::set, Acts),
-    on_system("group", group::group, Shapes),
+    on_system("group", group::group, Builds),
     on_system("displace_atoms", set::displace_atoms, Acts),
     on_system("pair_coeff", pair::pair_coeff, Sets(3)),
     on_setup("pair_modify", pair::pair_modify, Sets(2)),
@@ -186,7 +186,7 @@ fn find_style(style: &str, known: Vec<&'static str>) -> Result<&'static str> {
 }
 
 impl Setup {
-    /// Takes the first argument of such a `command` from `words`.
+    /// Takes the style that is the first argument of `command` from `words`.
     pub(super) fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
         find_style(&self.style_word(words)?, styles_of(command).unwrap_or_default())
     }

@@ -12,7 +12,6 @@ use crate::lammps::styles::{bonded, pair};
 use crate::particles::{Atom, BondedKind, BondedTuple, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
 
 /// The keywords `{prefix}bond/types` and so on, each with its kind, and the keywords `extra/bond/per/atom` and so on.
 /// The latter reserve memory in LAMMPS, and have no effect here.
@@ -30,7 +29,7 @@ struct DataSummary {
     /// The numbers of bonded types, as `bond_types` and so on.
     #[serde(flatten)]
     types: serde_json::Map<String, serde_json::Value>,
-    /// The numbers of atoms, bonds and so on. These and the `labels` are by [`TypeFamily::index`].
+    /// The numbers of atoms, bonds and so on. These and the `labels` are indexed by [`TypeFamily::index`].
     counts: Vec<u64>,
     labels: Vec<Vec<String>>,
     coefficients: Vec<CoefficientLine>,
@@ -53,50 +52,56 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
         }
     }
     system.atoms.check_no_box()?;
-    let (path, mut read) = (system.script.files.input(&name), None);
+    let (path, mut read) = (system.script.files.input(&system.comm, &name)?, None);
     let mut summary = system.content_of(&path, |system| {
-        let (summary, roll) = read_file(system, &path)?;
-        read = Some(roll);
-        Ok(summary)
+        let data::DataFile { roll: host, labels, coefficients } =
+            data::read(&system.comm, &path, system.setup.atom_style, system.setup.periodic)?;
+        let (comm, host) = (&system.comm, &*read.insert(host));
+        let groups = host.topology.groups.iter();
+        let types = groups.clone().map(|group| (types_key(group.kind), group.types.into())).collect();
+        let counts = [host.atom_count(comm)].into_iter().chain(groups.map(|group| group.count(comm))).collect();
+        let masses = host.masses.clone();
+        Ok(DataSummary { cell: host.cell, masses, types, counts, labels: labels.into(), coefficients })
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
     let is_unused = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
     let is_skipped =
         |line: &CoefficientLine| matches!(line.section, CoefficientSection::Bonded(kind) if is_unused(kind));
     summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line));
-    let (comm, runs) = (system.comm.clone(), system.setup.clock.totals.runs);
-    if let (Some(roll), Some(history)) = (&read, system.history_for(&path)) {
-        let (atoms, coefficients) = (checksum_of_atoms(&comm, roll), summary.checksum_of_coefficients());
-        history.enter_data(
+    // A file that the script has written itself is no input, so no edit of it needs to be noticed.
+    let input = read.as_ref().filter(|_| !system.script.files.outputs.contains(&path));
+    if let (Some(host), Some(journal)) = (input, system.atoms.journal()) {
+        let (atoms, coefficients) = (checksum_of_atoms(&system.comm, host), summary.checksum_of_coefficients());
+        let tuples = BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()).map(|kind| {
+            let sum = system.comm.all_gather(checksum_of_tuples(host, kind)).into_iter().fold(0, u32::wrapping_add);
+            format!("read_data of {} with the checksum {sum:08x}", kind.plural())
+        });
+        journal.history.enter_data(
             format!("read_data of {} atoms with the checksum {atoms:08x}", summary.counts[0]),
+            tuples.collect(),
             format!("read_data of masses and coefficients with the checksum {coefficients:08x}"),
-            runs,
+            system.setup.clock.totals.runs,
         );
-        for kind in BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()) {
-            let checksum = comm.all_gather(checksum_of_tuples(roll, kind)).into_iter().fold(0, u32::wrapping_add);
-            history.enter_tuples(format!("read_data of {} with the checksum {checksum:08x}", kind.plural()));
-        }
     }
 
-    let mut roll = read.unwrap_or_else(|| HostAtoms::new(summary.cell, 0));
+    let mut host = read.unwrap_or_else(|| HostAtoms::new(summary.cell, 0));
     let atom_types = summary.masses.len() + extra_types[0];
-    for (group, extra) in roll.topology.groups.iter_mut().zip(&extra_types[1..]) {
+    for (group, extra) in host.topology.groups.iter_mut().zip(&extra_types[1..]) {
         let given = summary.types.get(&types_key(group.kind)).and_then(|types| types.as_u64());
         group.types = given.unwrap_or(0) as usize + extra;
     }
-    if atom_types > MOST_TYPES || roll.topology.groups.iter().any(|group| group.types > MOST_BONDED_TYPES) {
-        return Err(unsupported(format!(
-            "having more than {MOST_TYPES} atom types or {MOST_BONDED_TYPES} of a bonded kind"
-        )));
+    if atom_types > MOST_TYPES || host.topology.groups.iter().any(|group| group.types > MOST_BONDED_TYPES) {
+        let feature = format!("having more than {MOST_TYPES} atom types or {MOST_BONDED_TYPES} of a bonded kind");
+        return Err(unsupported(feature));
     }
-    roll.masses = summary.masses;
-    roll.masses.resize(atom_types, None);
+    host.masses = summary.masses;
+    host.masses.resize(atom_types, None);
     system.setup.labels = TypeLabels::default();
     for (labels, names) in system.setup.labels.0.iter_mut().zip(summary.labels) {
         labels.extend(names.into_iter().zip(0..));
     }
-    system.atoms.set_box(roll);
-    system.atoms.expected = summary.counts[0] as f64;
+    system.atoms.set_box(host);
+    system.atoms.expected_count = summary.counts[0] as f64;
     for line in &summary.coefficients {
         apply(system, line).map_err(|error| error.at_place(format_args!("{}:{}", path.display(), line.line)))?;
     }
@@ -108,21 +113,6 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-fn read_file(system: &System, path: &Path) -> Result<(DataSummary, HostAtoms)> {
-    let data::DataFile { roll, labels, coefficients } =
-        data::read(&system.comm, path, system.setup.atom_style, system.setup.periodic)?;
-    let (comm, groups) = (&system.comm, roll.topology.groups.iter());
-    let summary = DataSummary {
-        cell: roll.cell,
-        masses: roll.masses.clone(),
-        types: groups.clone().map(|group| (types_key(group.kind), group.types.into())).collect(),
-        counts: [roll.atom_count(comm)].into_iter().chain(groups.map(|group| group.count(comm))).collect(),
-        labels: labels.into(),
-        coefficients,
-    };
-    Ok((summary, roll))
-}
-
 impl DataSummary {
     fn checksum_of_coefficients(&self) -> u32 {
         let lines: Vec<_> = self.coefficients.iter().map(|line| (line.section, &line.words)).collect();
@@ -131,25 +121,25 @@ impl DataSummary {
 }
 
 /// A checksum of this rank's tuples of one `kind`, in any order.
-fn checksum_of_tuples(roll: &HostAtoms, kind: BondedKind) -> u32 {
+fn checksum_of_tuples(host: &HostAtoms, kind: BondedKind) -> u32 {
     let checksum = |tuple: &BondedTuple| crc32fast::hash(cast_slice(&Vec::from_iter(tuple.words())));
-    roll.topology[kind].tuples.iter().map(checksum).fold(0, u32::wrapping_add)
+    host.topology[kind].tuples.iter().map(checksum).fold(0, u32::wrapping_add)
 }
 
 /// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
 /// bits of another machine's arithmetic make no difference. Every rank calls this.
-fn checksum_of_atoms(comm: &Communicator, roll: &HostAtoms) -> u32 {
+fn checksum_of_atoms(comm: &Communicator, host: &HostAtoms) -> u32 {
     let rounded =
         |values: &[f64]| values.iter().flat_map(|&value| (value as f32 + 0.0).to_le_bytes()).collect::<Vec<_>>();
     let of_atom = |atom: &Atom| {
-        let (place, others) = (roll.cell.unwrapped(atom.position, atom.image), [atom.charge, atom.mass, atom.diameter]);
+        let (place, others) = (host.cell.unwrapped(atom.position, atom.image), [atom.charge, atom.mass, atom.diameter]);
         let numbers = [atom.id, atom.molecule as u64, atom.kind.into()];
         crc32fast::hash(&[cast_slice(&numbers), &rounded([place, atom.velocity, others].as_flattened())[..]].concat())
     };
-    let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(roll, kind));
-    let of_rank = roll.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
+    let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(host, kind));
+    let of_rank = host.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
     let cell =
-        crc32fast::hash(&rounded([roll.cell.low, roll.cell.high, roll.cell.tilt.unwrap_or_default()].as_flattened()));
+        crc32fast::hash(&rounded([host.cell.low, host.cell.high, host.cell.tilt.unwrap_or_default()].as_flattened()));
     comm.all_gather(of_rank).into_iter().fold(cell, u32::wrapping_add)
 }
 

@@ -1,6 +1,6 @@
 //! `region`: the shapes that select atoms and give a new box its size.
 
-use super::lattice::enclosure;
+use super::lattice::bounding_box;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::dot;
@@ -22,25 +22,12 @@ pub struct Region {
     shapes: usize,
 }
 
-/// Each shape includes its surface.
+/// Each shape includes its surface. A `Cell` is a block or a prism. The `center` of a cylinder is any point of its axis.
 enum Shape {
-    /// A block or a prism.
     Cell(Cell),
-    Sphere {
-        center: [f64; 3],
-        radius: f64,
-    },
-    /// The centre's coordinate along the axis does not count.
-    Cylinder {
-        axis: usize,
-        center: [f64; 3],
-        radius: f64,
-        ends: [f64; 2],
-    },
-    Plane {
-        point: [f64; 3],
-        normal: [f64; 3],
-    },
+    Sphere { center: [f64; 3], radius: f64 },
+    Cylinder { axis: usize, center: [f64; 3], radius: f64, ends: [f64; 2] },
+    Plane { point: [f64; 3], normal: [f64; 3] },
     Union(Vec<Rc<Region>>),
     Intersection(Vec<Rc<Region>>),
 }
@@ -97,16 +84,13 @@ impl Region {
         if low.iter().chain(&high).any(|bound| bound.abs() >= FAR) || (0..3).any(|axis| low[axis] >= high[axis]) {
             return Err(Error::input("the region must be bounded, and not empty"));
         }
-        Ok(if let Shape::Cell(cell) = self.shape {
-            Cell { periodic, ..cell }
-        } else {
-            Cell { low, high, tilt: None, periodic }
-        })
+        let cell = if let Shape::Cell(cell) = self.shape { cell } else { Cell { low, high, tilt: None, periodic } };
+        Ok(Cell { periodic, ..cell })
     }
 }
 
 pub fn bounds_of(cell: &Cell) -> [[f64; 3]; 2] {
-    if cell.tilt.is_some() { enclosure([[0.0; 3], [1.0; 3]], |p| cell.cartesian(p)) } else { [cell.low, cell.high] }
+    if cell.tilt.is_some() { bounding_box([[0.0; 3], [1.0; 3]], |p| cell.cartesian(p)) } else { [cell.low, cell.high] }
 }
 
 /// The intersection of two boxes, each given by its lowest and its highest corner.
@@ -151,23 +135,16 @@ fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Re
             () => words.number(["a lower bound", "an upper bound"][side]).map(|bound| units[axis] * bound),
         };
         let ends = [end(0)?, end(1)?];
-        if ends[0] <= ends[1] {
-            Ok(ends)
-        } else {
-            Err(Error::input(format!("the bounds {ends:?} are in the wrong order")))
-        }
+        let refusal = || Error::input(format!("the bounds {ends:?} are in the wrong order"));
+        ends.is_sorted().then_some(ends).ok_or_else(refusal)
     };
     Ok(match style {
         "block" | "prism" => {
             let bounds = [ends(words, 0)?, ends(words, 1)?, ends(words, 2)?];
             let tilt = (style == "prism").then(|| words.vector("a tilt")).transpose()?;
             let tilt = tilt.map(|[xy, xz, yz]| [xy * units[0], xz * units[0], yz * units[1]]);
-            Shape::Cell(Cell {
-                low: bounds.map(|[low, _]| low),
-                high: bounds.map(|[_, high]| high),
-                tilt,
-                periodic: [false; 3],
-            })
+            let [low, high] = [0, 1].map(|side| bounds.map(|ends| ends[side]));
+            Shape::Cell(Cell { low, high, tilt, periodic: [false; 3] })
         }
         "sphere" => {
             Shape::Sphere { center: point(words, "the centre")?, radius: units[0] * words.non_negative("the radius")? }

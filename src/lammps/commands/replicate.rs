@@ -1,6 +1,7 @@
 //! `replicate`: repeats the box, with its atoms and its topology, along each edge.
 
 use super::bond_images::{Closures, Shift};
+use super::sites::share;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lammps::System;
@@ -15,30 +16,30 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
         takes_nearest |= keyword == "bond/periodic";
     }
     let (copies, last_id) = (counts.iter().product::<u64>(), system.atoms.host()?.largest_id(&system.comm));
-    system.atoms.expect(system.atoms.expected * copies as f64)?;
+    system.atoms.expect_total(system.atoms.expected_count * copies as f64)?;
     if last_id.saturating_mul(copies) > LARGEST_ID || !system.atoms.host()?.columns.is_empty() {
         return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
     }
     let last_molecule = system.atoms.largest_molecule()?;
-    let tiling = CellCopies { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
-    let (comm, roll) = (system.comm.clone(), system.atoms.host_mut()?);
-    let old = roll.cell;
-    roll.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
-    roll.cell.tilt = old.tilt.map(|[xy, xz, yz]| [xy * counts[1] as f64, xz * counts[2] as f64, yz * counts[2] as f64]);
+    let layout = CellCopies { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
+    let (comm, host) = (system.comm.clone(), system.atoms.host_mut()?);
+    let old = host.cell;
+    host.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
+    host.cell.tilt = old.tilt.map(|[xy, xz, yz]| [xy * counts[1] as f64, xz * counts[2] as f64, yz * counts[2] as f64]);
 
-    let cell = roll.cell;
+    let cell = host.cell;
     let atom = |original: &Atom, copy: u64| {
         // The position is unwrapped first, so that a molecule across a face stays whole.
-        let offset = tiling.place(copy).map(|periods| periods as f64);
+        let offset = layout.place(copy).map(|periods| periods as f64);
         let position = old.moved(old.unwrapped(original.position, original.image), offset);
         let mut atom = Atom { id: original.id + copy * last_id, position, image: [0; 3], ..*original };
         atom.molecule += if atom.molecule > 0 { copy as i64 * last_molecule } else { 0 };
         cell.wrap(&mut atom.position, &mut atom.image);
         atom
     };
-    roll.atoms = multiplied(&comm, &roll.atoms, copies, atom);
-    for group in roll.topology.groups.iter_mut().filter(|group| group.types > 0) {
-        group.tuples = multiplied(&comm, &group.tuples, copies, |tuple, copy| tiling.tuple(group.kind, tuple, copy));
+    host.atoms = multiplied(&comm, &host.atoms, copies, atom);
+    for group in host.topology.groups.iter_mut().filter(|group| group.types > 0) {
+        group.tuples = multiplied(&comm, &group.tuples, copies, |tuple, copy| layout.tuple(group.kind, tuple, copy));
     }
     system.atoms.redistribute()?;
     let atoms = system.atoms.count()?;
@@ -49,7 +50,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
 /// How the copies of the cell are numbered and joined.
 struct CellCopies {
     counts: [u64; 3],
-    /// The ids of one copy exceed those of the one before by this.
+    /// The largest id in the original cell, by which the ids of each copy exceed those of the copy before.
     last_id: u64,
     closures: Closures,
 }
@@ -105,13 +106,9 @@ pub fn of_all_ranks<T: Pod>(comm: &Communicator, records: &[T]) -> Vec<T> {
 /// This rank's share of the `copies` of all ranks' `originals`. With many copies each rank makes whole ones, whose
 /// atoms are then nearly all at their home rank. With few, each rank copies its own originals.
 fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: impl Fn(&T, u64) -> T) -> Vec<T> {
-    let (rank, size) = (comm.rank() as u64, comm.size() as u64);
-    let (whole, numbers) = if copies >= 4 * size {
-        let first = |rank: u64| (u128::from(copies) * u128::from(rank) / u128::from(size)) as u64;
-        (Some(of_all_ranks(comm, originals)), first(rank)..first(rank + 1))
-    } else {
-        (None, 0..copies)
-    };
+    let makes_whole = copies >= 4 * comm.size() as u64;
+    let whole = makes_whole.then(|| of_all_ranks(comm, originals));
+    let numbers = if makes_whole { share(comm, copies) } else { 0..copies };
     let originals = whole.as_deref().unwrap_or(originals);
     let mut all = Vec::with_capacity(originals.len() * (numbers.end - numbers.start) as usize);
     for number in numbers.take_while(|_| !originals.is_empty()) {

@@ -28,7 +28,7 @@ pub fn reset_timestep(setup: &mut Setup, words: &mut Words) -> Result<()> {
 pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
     let (step, count) = (system.setup.clock.step, words.whole("the number of steps", 0)?);
     let (mut last, mut start, mut stop) = (step + count, None, None);
-    let mut run = Run { goal: None, continues: false, reports: true };
+    let mut run = Run { minimization: None, continues: false, reports: true };
     while let Some(keyword) = words.keyword(&["upto", "start", "stop", "pre", "post"])? {
         match keyword {
             "upto" => last = count,
@@ -40,11 +40,10 @@ pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
     }
     let ramp = [start.unwrap_or(step), stop.unwrap_or(last)];
     if ![ramp[0], step, last, ramp[1]].is_sorted() {
-        return Err(Error::input(format!(
-            "a run from step {step} to {last} must go forward, between `start` and `stop`"
-        )));
+        let refusal = format!("a run from step {step} to {last} must go forward, between `start` and `stop`");
+        return Err(Error::input(refusal));
     }
-    begin(system, run, last, ramp)
+    request_run(system, run, last, ramp)
 }
 
 pub fn min_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
@@ -66,7 +65,7 @@ pub fn min_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
 }
 
 pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
-    let goal = MinimizerSettings {
+    let criteria = MinimizerSettings {
         energy_tolerance: words.non_negative("the tolerance of the energy")?,
         force_tolerance: words.non_negative("the tolerance of the force")?,
         most_iterations: words.whole("the number of iterations", 0)?,
@@ -74,23 +73,20 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
         conjugate: system.setup.min_is_conjugate,
         longest_move: system.setup.min_longest_move,
     };
-    let span = [system.setup.clock.step, system.setup.clock.step + goal.most_iterations];
-    begin(system, Run { goal: Some(goal), continues: false, reports: true }, span[1], span)
+    let span = [system.setup.clock.step, system.setup.clock.step + criteria.most_iterations];
+    request_run(system, Run { minimization: Some(criteria), continues: false, reports: true }, span[1], span)
 }
 
 /// Checks all that a run to the step `last` needs, with its outputs, and leaves the run to the caller.
-fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
+fn request_run(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.setup.clock.span, system.setup.clock.ramp) = ([system.setup.clock.step, last], ramp);
-    system.setup.clock.is_minimizing = run.goal.is_some();
+    system.setup.clock.is_minimizing = run.minimization.is_some();
     if last > LAST_STEP {
         return Err(Error::input("the last step must be at most 2^53"));
     }
     system.setup.check_masses(system.atoms.host()?)?;
-    system.setup.forces.check(system.atoms.host()?)?;
-    if system.setup.forces.needs_charges() {
-        system.setup.check_carried("charge")?;
-    }
-    if run.goal.is_none() {
+    system.setup.check_forces(system.atoms.host()?)?;
+    if run.minimization.is_none() {
         fix::prepare_run(system)?;
     }
     system.check_bond_lengths()?;

@@ -1,6 +1,6 @@
-//! Where `create_atoms` puts atoms. Each rank finds one stretch of the sites, in the order that LAMMPS has on one rank.
+//! Where `create_atoms` puts atoms. Each rank finds a contiguous range of the sites, in the order that LAMMPS has on one rank.
 
-use super::lattice::{Lattice, enclosure};
+use super::lattice::{Lattice, bounding_box};
 use super::region::{Region, bounds_of, overlap};
 use crate::comm::Communicator;
 use crate::domain::Cell;
@@ -66,8 +66,8 @@ fn random_point(random: &mut ParkMiller, bounds: [[f64; 3]; 2]) -> [f64; 3] {
     [0, 1, 2].map(|axis| low[axis] + random.uniform() * (high[axis] - low[axis]))
 }
 
-/// This rank's stretch of the numbers below `count`.
-fn share(comm: &Communicator, count: u64) -> Range<u64> {
+/// This rank's contiguous share of the numbers below `count`.
+pub fn share(comm: &Communicator, count: u64) -> Range<u64> {
     let first = |rank: usize| (u128::from(count) * rank as u128 / comm.size() as u128) as u64;
     first(comm.rank())..first(comm.rank() + 1)
 }
@@ -77,7 +77,7 @@ pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -
     if (0..3).any(|axis| bounds[0][axis] > bounds[1][axis]) {
         return Ok(Vec::new());
     }
-    let [low, high] = enclosure(bounds, |corner| lattice.cells(corner));
+    let [low, high] = bounding_box(bounds, |corner| lattice.cells(corner));
     let first = low.map(|cell| cell.floor() - 1.0);
     let counts = [0, 1, 2].map(|axis| high[axis].ceil() + 1.0 - first[axis]);
     let candidates = counts.iter().product::<f64>() * lattice.basis.len() as f64;

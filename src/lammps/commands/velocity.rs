@@ -23,7 +23,7 @@ pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
             "sum" => adds = words.yes(keyword)?,
             "mom" => zeroes_momentum = words.yes(keyword)?,
             "rot" => zeroes_rotation = words.yes(keyword)?,
-            "temp" => thermometer = system.setup.thermometer(&words.word("the compute")?)?,
+            "temp" => thermometer = system.setup.temperature_compute(&words.word("the compute")?)?,
             "loop" => order = words.one_of("the loop", &["all", "local", "geom"])?,
             "units" => lengths = system.setup.lattice.units(words)?,
             _ => words.only(keyword, false)?,

@@ -15,9 +15,9 @@ pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
             _ => {}
         }
     }
-    let roll = system.atoms.host()?;
+    let host = system.atoms.host()?;
     let coefficients =
-        if has_coefficients { system.setup.forces.data_sections(roll, has_all_pairs) } else { String::new() };
+        if has_coefficients { system.setup.forces.data_sections(host, has_all_pairs) } else { String::new() };
     system.script.action =
         Some(Action::WriteData { path: system.script.files.output(&system.comm, &name)?, coefficients });
     Ok(())

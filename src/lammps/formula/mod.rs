@@ -16,7 +16,8 @@ pub use text::UNKNOWN;
 
 use super::language::variables::Variables;
 use super::random::Marsaglia;
-use super::{Atoms, Setup};
+use super::system::ScriptState;
+use super::{Atoms, Setup, System};
 use crate::error::{Error, Result};
 use parser::{Expression, MAX_DEPTH, parse};
 
@@ -94,22 +95,29 @@ pub struct Evaluator<'a> {
     has_named_variable: bool,
 }
 
-impl<'a> Evaluator<'a> {
-    /// An evaluator for output, whose measurements stay out of the journal.
-    pub(super) fn new(
-        setup: &'a Setup,
-        atoms: &'a mut Atoms,
-        variables: &'a Variables,
-        random: &'a mut Option<Marsaglia>,
-    ) -> Self {
+impl System {
+    /// An evaluator for the arguments of a command. A replay gets back all that it measures.
+    pub(super) fn evaluator(&mut self) -> Evaluator<'_> {
+        Evaluator { is_journaled: true, ..self.observer() }
+    }
+
+    /// An evaluator for output. Its measurements cannot steer the script, and so stay out of the journal.
+    pub fn observer(&mut self) -> Evaluator<'_> {
+        let Self { setup, atoms, script: ScriptState { variables, random, .. }, .. } = self;
         let (is_journaled, is_per_atom, depth, visits, has_named_variable) = Default::default();
-        Self { setup, atoms, variables, random, is_journaled, is_per_atom, depth, visits, has_named_variable }
+        Evaluator { setup, atoms, variables, random, is_journaled, is_per_atom, depth, visits, has_named_variable }
     }
 
-    pub(super) fn journaled(self) -> Self {
-        Self { is_journaled: true, ..self }
+    /// Lets `check` try formulas and computes as if during a run, but without atoms. That shows their mistakes and the
+    /// lengths of their vectors, and changes nothing.
+    pub(super) fn try_out<T>(&mut self, check: impl FnOnce(&mut Evaluator) -> Result<T>) -> Result<T> {
+        let (atoms, random) = (&mut self.atoms.dry_run(), &mut self.script.random.clone());
+        atoms.mark_forces_computed();
+        check(&mut Evaluator { atoms, random, ..self.observer() })
     }
+}
 
+impl Evaluator<'_> {
     pub fn evaluate(&mut self, formula: &str) -> Result<FormulaValue> {
         self.subformula(&parse(formula)?)
     }
@@ -120,10 +128,10 @@ impl<'a> Evaluator<'a> {
 
     /// The value of `formula` for each of this rank's atoms.
     pub fn per_atom(&mut self, formula: &str) -> Result<Vec<f64>> {
-        self.evaluate(formula).and_then(|value| self.spread(value))
+        self.evaluate(formula).and_then(|value| self.for_each_atom(value))
     }
 
-    fn spread(&self, value: FormulaValue) -> Result<Vec<f64>> {
+    fn for_each_atom(&self, value: FormulaValue) -> Result<Vec<f64>> {
         Ok(match value {
             FormulaValue::Scalar(value) => vec![value; self.atoms.host()?.atoms.len()],
             FormulaValue::PerAtom(values) => values,
@@ -133,13 +141,13 @@ impl<'a> Evaluator<'a> {
     /// Takes a value that depends on the atoms. Every such value reaches a formula through here, so a compute, fix or
     /// keyword need not know of replays and dry runs. `what` is its phrase in the journal, which checkpoints store.
     fn measured(&mut self, what: &str, measure: &dyn Fn(&mut Self) -> Result<f64>) -> Result<FormulaValue> {
-        if let Some(recalled) = self.atoms.source.recall(what)? {
+        if let Some(recalled) = self.atoms.recall(what)? {
             return Ok(FormulaValue::Scalar(recalled));
         }
         let is_journaled = std::mem::take(&mut self.is_journaled);
         let value = measure(self);
         self.is_journaled = is_journaled;
-        Ok(FormulaValue::Scalar(self.atoms.source.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
+        Ok(FormulaValue::Scalar(self.atoms.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
     }
 
     /// Does `work` one level deeper, unless that passes a limit.
@@ -171,9 +179,9 @@ impl<'a> Evaluator<'a> {
             Expression::Call(function, trees) => {
                 FormulaValue::apply(function.name, &self.arguments(trees)?, function.apply)
             }
-            Expression::Name(name, trees) => {
+            Expression::Name(name, meaning, trees) => {
                 let indices = self.arguments(trees)?.into_iter().map(|index| Ok(index.scalar("[...]")? as u64));
-                self.named(name, &indices.collect::<Result<Vec<_>>>()?)
+                self.named(name, meaning, &indices.collect::<Result<Vec<_>>>()?)
             }
             Expression::Ramp(trees) => self.ramp(trees),
             Expression::Random(name, trees) => self.random(name, trees),

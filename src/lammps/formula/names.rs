@@ -14,12 +14,7 @@ use std::rc::Rc;
 /// The release of LAMMPS whose commands are followed.
 const VERSION: f64 = 20_250_722.0;
 
-pub struct Name {
-    text: String,
-    meaning: Meaning,
-}
-
-enum Meaning {
+pub enum Meaning {
     Constant(f64),
     Variable,
     ComputeOrFix,
@@ -27,9 +22,9 @@ enum Meaning {
     Attribute(Attribute),
 }
 
-impl Name {
-    pub(super) fn resolve(text: &str) -> Result<Self> {
-        let meaning = match (text, keywords::find(text), attributes::find(text)) {
+impl Meaning {
+    pub fn of(text: &str) -> Result<Self> {
+        Ok(match (text, keywords::find(text), attributes::find(text)) {
             ("PI", ..) => Meaning::Constant(std::f64::consts::PI),
             ("version", ..) => Meaning::Constant(VERSION),
             ("yes" | "on" | "true", ..) => Meaning::Constant(1.0),
@@ -40,8 +35,7 @@ impl Name {
             _ if text.starts_with("v_") => Meaning::Variable,
             _ if text.starts_with("c_") || text.starts_with("f_") => Meaning::ComputeOrFix,
             _ => return Err(unknown("the name", text, keywords::names().chain(attributes::names()).chain(["PI"]))),
-        };
-        Ok(Self { text: text.into(), meaning })
+        })
     }
 }
 
@@ -67,15 +61,16 @@ fn entry<'a, T>(all: &'a [T], index: u64, name: &str) -> Result<&'a T> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn named(&mut self, name: &Name, indices: &[u64]) -> Result<FormulaValue> {
-        let text = name.text.as_str();
-        let value = match (&name.meaning, indices) {
+    pub(super) fn named(&mut self, text: &str, meaning: &Meaning, indices: &[u64]) -> Result<FormulaValue> {
+        let value = match (meaning, indices) {
             (Meaning::Constant(value), _) => Scalar(*value),
             (Meaning::Variable, _) => self.variable(&text[2..])?,
             (Meaning::ComputeOrFix, _) if text.starts_with('c') && !self.per_atom_columns(&text[2..])?.is_empty() => {
                 return self.per_atom_entry(text, indices);
             }
-            (Meaning::ComputeOrFix, _) => return self.measured(text, &|this| this.global_entry(text, indices)),
+            (Meaning::ComputeOrFix, _) => {
+                return self.measured(text, &|evaluator| evaluator.global_entry(text, indices));
+            }
             (Meaning::Keyword(keyword), _) => self.keyword(keyword)?,
             (Meaning::Attribute(attribute), &[id]) => {
                 self.atoms.current()?;
@@ -119,7 +114,7 @@ impl Evaluator<'_> {
             true => self.substituted(&formula.text).and_then(|text| self.subformula(&parse(&text)?))?,
             false => self.subformula(formula.tree.as_ref().map_err(Error::clone)?)?,
         };
-        if self.is_per_atom { self.spread(value).map(PerAtom) } else { value.scalar(&formula.text).map(Scalar) }
+        if self.is_per_atom { self.for_each_atom(value).map(PerAtom) } else { value.scalar(&formula.text).map(Scalar) }
     }
 
     /// The `value` of the atom with this `id`. The rank that holds the atom computes it from the atom's index.
@@ -160,7 +155,7 @@ impl Evaluator<'_> {
     fn global_values(&mut self, name: &str) -> Result<Rc<GlobalValues>> {
         match name.split_at_checked(2) {
             Some(("c_", id)) => self.compute_values(id),
-            Some(("f_", id)) => Ok(self.setup.fix(id)?.values().into()),
+            Some(("f_", id)) => self.setup.fix(id).map(|fix| fix.style.values(&fix.state, fix.reservoir_energy).into()),
             _ => Err(Error::input(format!("`{name:.60}` must be a compute or a fix, such as c_ID"))),
         }
     }

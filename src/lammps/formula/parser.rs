@@ -1,7 +1,7 @@
 //! Parses the text of a formula into a tree, with the precedence of LAMMPS.
 
-use super::functions::{self, Function, MATH, Query};
-use super::names::Name;
+use super::functions::{Function, MATH, Query, miscounted, query};
+use super::names::Meaning;
 use crate::error::{Error, Result};
 use crate::lammps::language::words::{malformed, number};
 
@@ -17,7 +17,7 @@ pub enum Expression {
     /// A mathematical function or a unary operator, with its arguments.
     Call(&'static Function, Vec<Expression>),
     /// A variable, compute, fix, thermo keyword or attribute of the atoms, with its indices.
-    Name(Name, Vec<Expression>),
+    Name(String, Meaning, Vec<Expression>),
     /// `ramp(start, stop)`.
     Ramp(Vec<Expression>),
     /// `random(low, high, seed)` or `normal(mean, deviation, seed)`, by its name.
@@ -137,7 +137,7 @@ impl<'a> Parser<'a> {
                 while self.rest.starts_with('[') {
                     indices.push(self.enclosed('[', ']').and_then(|text| self.inner(text))?);
                 }
-                Ok(Expression::Name(Name::resolve(name)?, indices))
+                Ok(Expression::Name(name.into(), Meaning::of(name)?, indices))
             }
             _ => Err(self.unexpected("a number, a name or `(`")),
         }
@@ -164,17 +164,14 @@ impl<'a> Parser<'a> {
         let arguments: Vec<_> = self.enclosed('(', ')')?.split(separates).map(str::trim).collect();
         let formulas = |count: usize| match arguments.len() == count {
             true => arguments.iter().map(|text| self.inner(text)).collect(),
-            false => Err(functions::miscounted(name, count)),
+            false => Err(miscounted(name, count)),
         };
         Ok(match (name, MATH.iter().find(|function| function.name == name)) {
             (_, Some(function)) => Expression::Call(function, formulas(function.arity)?),
             ("ramp", _) => Expression::Ramp(formulas(2)?),
             ("random", _) => Expression::Random("random", formulas(3)?),
             ("normal", _) => Expression::Random("normal", formulas(3)?),
-            _ => {
-                let arguments = arguments.into_iter().map(String::from).collect();
-                Expression::Query(name.into(), functions::query(name)?, arguments)
-            }
+            _ => Expression::Query(name.into(), query(name)?, arguments.into_iter().map(String::from).collect()),
         })
     }
 }

@@ -15,7 +15,7 @@ pub struct OpenDumps {
     record: FileRecord,
     /// The open dumps by serial number, each with the name that its file has in the record.
     open: BTreeMap<u64, (String, DumpWriter)>,
-    /// All files of dumps at the latest checkpoint, by those names. A later job may switch a dump on again.
+    /// The length of every dump file at the latest checkpoint, keyed by its name. A later job may switch a dump on again.
     files: BTreeMap<String, DumpProgress>,
 }
 
@@ -71,11 +71,11 @@ impl OpenDumps {
     }
 
     /// Opens the dumps that the script has defined since the last run, and closes those that it has dropped.
-    pub fn follow(&mut self, system: &System) -> Result<()> {
+    pub fn open_and_close(&mut self, system: &System) -> Result<()> {
         let is_dropped = |serial: &u64| system.setup.dumps.iter().all(|dump| dump.serial != *serial);
         for (_, (name, dump)) in self.open.extract_if(.., |serial, _| is_dropped(serial)) {
             dump.sync(&self.machine.comm)?;
-            self.files.insert(name, trajectory(&dump));
+            self.files.insert(name, progress(&dump));
         }
         for (serial, settings) in defined(system) {
             if !self.open.contains_key(&serial) {
@@ -109,16 +109,17 @@ impl OpenDumps {
         write_frame(&self.machine, system, wanted, &mut DumpWriter::new(settings, &self.record))
     }
 
-    /// The steps between the frames of each open dump.
-    pub fn intervals(&self) -> impl Iterator<Item = u64> {
-        self.open.values().map(|(_, dump)| dump.settings.every)
+    /// The first step after `step` that is a multiple of the interval of an open dump.
+    pub fn next_frame(&self, step: u64) -> u64 {
+        let next = self.open.values().filter_map(|(_, dump)| (step + 1).checked_next_multiple_of(dump.settings.every));
+        next.min().unwrap_or(u64::MAX)
     }
 
-    /// Makes the frames so far outlast a crash, and gives what a checkpoint must hold of them.
+    /// Flushes the frames so far to disk, and gives what a checkpoint must hold of them.
     pub fn sync(&mut self) -> Result<BTreeMap<String, DumpProgress>> {
         for (name, dump) in self.open.values() {
             dump.sync(&self.machine.comm)?;
-            self.files.insert(name.clone(), trajectory(dump));
+            self.files.insert(name.clone(), progress(dump));
         }
         Ok(self.files.clone())
     }
@@ -129,7 +130,7 @@ fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
     system.setup.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
 }
 
-fn trajectory(dump: &DumpWriter) -> DumpProgress {
+fn progress(dump: &DumpWriter) -> DumpProgress {
     DumpProgress { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 

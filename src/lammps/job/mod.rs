@@ -1,10 +1,10 @@
 //! The job of a LAMMPS script. Each `run` or `minimize` is a segment, and the other commands are carried out between them.
 
+mod closing_lines;
 mod dumps;
 mod plan;
 mod prepare;
 mod recorder;
-mod statement;
 
 pub use plan::plan;
 
@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::job::particles;
 use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
 use crate::simulation::health::DriftFailure;
+use closing_lines::closing_lines;
 use recorder::ScriptRecorder;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -53,7 +54,7 @@ impl ScriptJob<'_> {
             Action::WriteData { path, coefficients } => self.recorder.write_data(system, &path, &coefficients)?,
             Action::Run(run) => {
                 if !is_first {
-                    system.launch(&self.recorder.shared.machine, self.script.arithmetic, &run, None)?;
+                    system.launch(&self.recorder.observers.machine, self.script.arithmetic, &run, None)?;
                 }
                 return self.begin_run(&run, is_first && self.is_resumed).map(Some);
             }
@@ -65,12 +66,13 @@ impl ScriptJob<'_> {
         let system = &mut self.interpreter.system;
         let (clock, atoms, statistics) = (system.setup.clock, system.atoms.count()?, system.dynamics().statistics());
         let (steps, is_final) = (clock.step..clock.span[1], self.run_counts.contains(&(clock.totals.runs + 1)));
-        let segment = self.recorder.shared.begin_segment(statistics, atoms, steps, is_resumed, is_final);
-        run.goal.map_or(Ok(()), |goal| system.start_minimizer(goal))?;
+        let segment = self.recorder.observers.begin_segment(statistics, atoms, steps, is_resumed, is_final);
+        run.minimization.map_or(Ok(()), |criteria| system.start_minimizer(criteria))?;
         self.run = ActiveRun { reports: run.reports, atoms, first_step: clock.step, began: None };
-        self.recorder.dumps.follow(system)?;
-        self.recorder.print_heading(system, is_resumed)?;
-        Ok(segment)
+        self.recorder.dumps.open_and_close(system)?;
+        // The log of a resumed run has the heading already.
+        let heading = TextOutput::Print { text: system.setup.thermo_header(), on_screen: true, in_log: !is_resumed };
+        self.recorder.print(vec![heading], clock.totals.steps).map(|()| segment)
     }
 }
 
@@ -108,7 +110,7 @@ impl Job for ScriptJob<'_> {
             }
         }
         self.run.began.get_or_insert_with(Instant::now);
-        self.recorder.shared.energy.observe(system.setup.clock.step, pause, || system.conserved_energy())
+        self.recorder.observers.energy.observe(system.setup.clock.step, pause, || system.conserved_energy())
     }
 
     fn save(&mut self, pause: Pause) -> Result<()> {
@@ -116,12 +118,9 @@ impl Job for ScriptJob<'_> {
     }
 
     fn next_output(&self) -> DueAt {
-        let system = &self.interpreter.system;
-        self.recorder
-            .shared
-            .energy
-            .next(system.setup.clock.step)
-            .or_sooner(DueAt::step(self.recorder.next_step(system)))
+        let (system, step) = (&self.interpreter.system, self.clock().step);
+        let row_or_frame = system.next_row_or_sample().min(self.recorder.dumps.next_frame(step));
+        self.recorder.observers.energy.next(step).or_sooner(DueAt::step(row_or_frame))
     }
 
     fn advance(&mut self, steps: u64, _: f64) -> Result<()> {
@@ -130,7 +129,6 @@ impl Job for ScriptJob<'_> {
 
     fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()> {
         let system = &mut self.interpreter.system;
-        let ActiveRun { reports, atoms, first_step, began } = std::mem::take(&mut self.run);
         if !is_stopping {
             self.recorder.dumps.write_due(system, system.setup.clock.is_minimizing)?;
             if !system.has_thermo_row() {
@@ -138,10 +136,10 @@ impl Job for ScriptJob<'_> {
             }
         }
         // The loop time is to compare with that of LAMMPS, which writes no checkpoint unasked.
-        let seconds = began.map_or(0.0, |began| began.elapsed().saturating_sub(saving).as_secs_f64());
-        let (steps, statistics) = (system.setup.clock.step - first_step, system.dynamics().statistics());
-        let text = statement::closing_lines(system, seconds, steps, atoms, reports.then_some(&statistics))?;
-        self.recorder.shared.end_segment(statistics);
+        let seconds = self.run.began.map_or(0.0, |began| began.elapsed().saturating_sub(saving).as_secs_f64());
+        let statistics = system.dynamics().statistics();
+        let text = closing_lines(system, &self.run, seconds, &statistics)?;
+        self.recorder.observers.end_segment(statistics);
         self.recorder.print(vec![TextOutput::everywhere(text)], system.setup.clock.totals.steps)?;
         if is_stopping { self.recorder.record_inputs(system) } else { system.finish_run() }
     }
@@ -160,6 +158,6 @@ impl Job for ScriptJob<'_> {
         summary.results.push(("runs", system.setup.clock.totals.runs.into()));
         let atoms = system.atoms.count().unwrap_or(0);
         summary.problem = particles::problem(&script.settings(), script.arithmetic, system.setup.units.name, atoms);
-        self.recorder.shared.summarize(summary, timers, "between_runs");
+        self.recorder.observers.summarize(summary, timers, "between_runs");
     }
 }

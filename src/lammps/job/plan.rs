@@ -17,7 +17,7 @@ pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank
     let mut interpreter = Interpreter::new(script, comm, &Path::new("out").join(&script.name))?;
     interpreter.skip_to_first_run()?;
     let system = &interpreter.system;
-    let (atoms, cutoff) = (system.atoms.expected, system.setup.forces.cutoff());
+    let (atoms, cutoff) = (system.atoms.expected_count, system.setup.forces.cutoff());
     let neighbors = atoms / system.atoms.cell()?.volume() * 4.0 / 3.0 * PI * (cutoff + system.setup.lists.skin).powi(3);
     let (all_atoms, blocks) = (atoms.round() * size_of::<Atom>() as f64, ranks * devices_per_rank);
     let device_bytes = (atoms * (ATOM_BYTES + ENTRY_BYTES * neighbors) / blocks as f64) as u64;

@@ -9,14 +9,15 @@ use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, log};
 use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
 use crate::output::FolderClaim;
 use crate::output::checkpoint::Change;
+use crate::output::names::OF_PARTICLES;
 use crate::particles::Atom;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// The most pieces of text that the set-up holds back until the script has proved good.
-const MOST_HELD: usize = 10_000;
+/// The most pieces of text that the set-up holds back until the dry run has passed.
+const MAX_HELD: usize = 10_000;
 /// The most commands that are warned of one by one, since a loop may have thousands.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 impl JobInput for Script {
     fn known_inputs(&self) -> Vec<PathBuf> {
@@ -37,10 +38,10 @@ impl JobInput for Script {
                     let refusal = format!("cannot resume: {change}, and the checkpoint's atoms were made from that");
                     return Err(Error::input(refusal));
                 }
-                let is_averaged =
+                let affects_averages =
                     |key: &str| ["md.", "constants.", "output.rdf"].iter().any(|table| key.starts_with(table));
-                let doubts_averages = changes.iter().any(|change| is_averaged(&change.key));
-                replay = interpreter.resume(&saved.state.memory, saved.roll, doubts_averages)?;
+                let averages_may_differ = changes.iter().any(|change| affects_averages(&change.key));
+                replay = interpreter.resume(&saved.state.memory, saved.roll, averages_may_differ)?;
                 changes.extend(replay.changes.iter().cloned());
             }
             JobStart::Ready(None) => {}
@@ -56,7 +57,7 @@ impl JobInput for Script {
             }
             resumed.resumption.log(interpreter.system.setup.clock.time());
         }
-        for command in replay.unwritten.iter().take(MOST_NAMED) {
+        for command in replay.unwritten.iter().take(MAX_NAMED) {
             tracing::warn!("`{command:.200}` comes before the checkpoint, so it writes nothing in this run");
         }
         if !dry_run.passed_over.is_empty() {
@@ -64,19 +65,24 @@ impl JobInput for Script {
             tracing::warn!("passed over, as they affect only speed or pictures: {names}");
         }
         if let Some(Action::Run(run)) = &action {
-            let age = resumed.as_ref().filter(|_| run.goal.is_none()).map(|resumed| resumed.state.memory.age_of_lists);
+            let age = resumed
+                .as_ref()
+                .filter(|_| run.minimization.is_none())
+                .map(|resumed| resumed.state.memory.age_of_lists);
             let launched = interpreter.system.launch(&machine, self.arithmetic, run, age);
             launched.map_err(|error| error.at_place(&interpreter.place))?;
         }
 
         let system = &mut interpreter.system;
+        let is_of_output_table =
+            |path: &&PathBuf| !self.writes_in_place && OF_PARTICLES.iter().any(|name| path.ends_with(name));
         let checkpoint_bytes = system.atoms.count().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
         Ok(JobStart::Ready(PreparedJob {
             claim: FolderClaim {
                 case: self.resolved(),
                 settings: settings_with_inputs(self, system)?,
                 inputs: dry_run.inputs.clone(),
-                atom_files: dry_run.outputs.iter().filter(|path| self.is_own_file(path)).cloned().collect(),
+                atom_files: dry_run.outputs.iter().filter(is_of_output_table).cloned().collect(),
                 working_directory: self.folder.clone(),
                 is_stage: false,
                 rewind: resumed.as_ref().map(|resumed| resumed.rewind(system.setup.clock.totals.steps)),
@@ -105,10 +111,11 @@ impl JobInput for Script {
 /// still have an effect. Gives the clock of a finished run whose case file merely ends sooner than before.
 fn check_changes(
     script: &Script,
-    ResumeState { state, resumption, finished_at }: &ResumeState<ScriptCheckpoint>,
+    resumed: &ResumeState<ScriptCheckpoint>,
     replay: &ResumeReport,
     dry_run: &DryRunReport,
 ) -> Result<Option<Clock>> {
+    let ResumeState { state, resumption, finished_at } = resumed;
     if dry_run.has_steps {
         return Ok(None);
     }
@@ -116,13 +123,10 @@ fn check_changes(
     if finished_at.is_some() && changes.clone().all(Change::is_of_end) {
         return Ok(*finished_at);
     }
-    let is_ignored = |change: &&Change| match change.key.as_str() {
-        "command" | "precision" | "output.series" => true,
-        // A checkpoint without a record has no history of commands either, so nothing shows where a change acts.
-        _ => {
-            !change.is_of_end()
-                && (state.record.is_none() || (script.writes_in_place && replay.is_past_end && finished_at.is_some()))
-        }
+    // A checkpoint without a record has no history of commands either, so nothing shows where a change acts.
+    let ignores_all = state.record.is_none() || (script.writes_in_place && replay.is_past_end && finished_at.is_some());
+    let is_ignored = |change: &&Change| {
+        ["command", "precision", "output.series"].contains(&change.key.as_str()) || (ignores_all && !change.is_of_end())
     };
     match (changes.rfind(is_ignored), replay.unwritten.first()) {
         (Some(change), _) => Err(resumption.too_late_for(change)),
@@ -136,7 +140,7 @@ fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<TextOutput>, Option<Acti
     let mut held = Vec::new();
     loop {
         match interpreter.next_action()? {
-            Some(Action::Text(text)) if held.len() < MOST_HELD && !text.iter().any(TextOutput::writes_a_file) => {
+            Some(Action::Text(text)) if held.len() < MAX_HELD && !text.iter().any(TextOutput::writes_a_file) => {
                 held.extend(text);
             }
             first => return Ok((held, first)),

@@ -16,7 +16,7 @@ use std::rc::Rc;
 /// Every rank calls the methods.
 pub struct ScriptRecorder<'a> {
     script: &'a Script,
-    pub shared: ParticleObservers<'a>,
+    pub observers: ParticleObservers<'a>,
     /// Only rank 0 uses the text files and the path of the log.
     texts: TextFiles,
     log: Option<PathBuf>,
@@ -30,19 +30,6 @@ pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Case
     Ok(settings)
 }
 
-/// Cuts the text files back to a checkpoint of version 0.1.0, which has only their lengths. Without a record nothing shows
-/// who has written the rest, so that moves to `previous-N`.
-fn cut_unrecorded_texts(
-    state: &ParticleJobState<ScriptCheckpoint>,
-    folder: &Folder,
-    dry_run: &DryRunReport,
-) -> Result<()> {
-    dry_run.outputs.iter().try_for_each(|path| {
-        let name = path.strip_prefix(&folder.path).unwrap_or(path).to_string_lossy();
-        state.texts.get(&*name).map_or(Ok(()), |&length| folder.record.cut(path, length, false))
-    })
-}
-
 impl<'a> ScriptRecorder<'a> {
     /// Opens the files. A `resumed` job goes on with those of its checkpoint, at which `system` stands.
     pub fn open(
@@ -54,16 +41,22 @@ impl<'a> ScriptRecorder<'a> {
         resumed: Option<&ResumeState<ScriptCheckpoint>>,
     ) -> Result<Self> {
         let &Script { has_series, checkpoints, max_drift, .. } = script;
-        let shared = ParticleObservers::open(machine, folder, has_series, checkpoints, max_drift, resumed)?;
+        let observers = ParticleObservers::open(machine, folder, has_series, checkpoints, max_drift, resumed)?;
         let streams = match resumed.map(|resumed| &resumed.state) {
+            // A checkpoint of version 0.1.0 has only the lengths of its text files, which are cut back to those.
+            // Without a record nothing shows who has written the rest, so that moves to `previous-N`.
             Some(state) if state.record.is_none() => {
-                machine.comm.on_root(|| cut_unrecorded_texts(state, folder, dry_run)).map(|()| Default::default())?
+                let cut = |path: &PathBuf| {
+                    let name = path.strip_prefix(&folder.path).unwrap_or(path).to_string_lossy();
+                    state.texts.get(&*name).map_or(Ok(()), |&length| folder.record.cut(path, length, false))
+                };
+                machine.comm.on_root(|| dry_run.outputs.iter().try_for_each(cut)).map(|()| Default::default())?
             }
             state => state.map(|state| state.texts.clone()).unwrap_or_default(),
         };
         let mut dumps = OpenDumps::new(machine, folder);
         resumed.map_or(Ok(()), |resumed| dumps.resume(system, resumed))?;
-        Ok(Self { script, shared, texts: TextFiles::new(&folder.record, streams), log: None, dumps })
+        Ok(Self { script, observers, texts: TextFiles::new(&folder.record, streams), log: None, dumps })
     }
 
     /// Writes `outputs` to the screen and to their files. `steps_made` counts the steps of all runs so far.
@@ -71,7 +64,7 @@ impl<'a> ScriptRecorder<'a> {
         if outputs.is_empty() {
             return Ok(());
         }
-        let machine = self.shared.machine.clone();
+        let machine = self.observers.machine.clone();
         machine.comm.on_root(|| outputs.into_iter().try_for_each(|output| self.deliver(output, steps_made)))
     }
 
@@ -94,34 +87,21 @@ impl<'a> ScriptRecorder<'a> {
         }
     }
 
-    /// Prints the heading of the thermo table. The log of a run that `is_resumed` has it already.
-    pub fn print_heading(&mut self, system: &mut System, is_resumed: bool) -> Result<()> {
-        let heading = TextOutput::Print { text: system.setup.thermo_header(), on_screen: true, in_log: !is_resumed };
-        self.print(vec![heading], system.setup.clock.totals.steps)
-    }
-
     /// Adds a row to the thermo table and to the series.
     pub fn write_row(&mut self, system: &mut System) -> Result<()> {
-        self.shared.latest = system.observer().thermo_row()?;
+        self.observers.latest = system.observer().thermo_row()?;
         let clock = system.setup.clock;
-        let text = system.setup.thermo.text(&self.shared.latest, clock.step, clock.seconds())?;
+        let text = system.setup.thermo.text(&self.observers.latest, clock.step, clock.seconds())?;
         let now = system.clock();
         system.comm.on_root(|| {
             self.deliver(TextOutput::everywhere(text), clock.totals.steps)?;
-            self.shared.append_latest(now)
+            self.observers.append_latest(now)
         })
-    }
-
-    /// The first step after the present one at which something is written.
-    pub fn next_step(&self, system: &System) -> u64 {
-        let step = system.setup.clock.step;
-        let next = self.dumps.intervals().filter(|&every| every > 0).map(|every| (step + 1).next_multiple_of(every));
-        next.fold(system.next_row_or_sample(), u64::min)
     }
 
     /// Enters further input files in the record, which a branch that the dry run did not take may have read.
     pub fn record_inputs(&self, system: &mut System) -> Result<()> {
-        let (settings, folder) = (settings_with_inputs(self.script, system)?, self.shared.folder);
+        let (settings, folder) = (settings_with_inputs(self.script, system)?, self.observers.folder);
         if settings == folder.settings { Ok(()) } else { system.comm.on_root(|| folder.set_settings(settings)) }
     }
 
@@ -130,17 +110,17 @@ impl<'a> ScriptRecorder<'a> {
         let (trajectories, case) = (self.dumps.sync()?, settings_with_inputs(self.script, system)?);
         let texts = system.comm.on_root(|| self.texts.sync())?;
         let state =
-            ParticleJobState { case, trajectories, texts, ..self.shared.checkpoint_state(system.checkpoint())? };
-        self.shared.write_checkpoint(state.memory.totals.steps, system.simulation().atoms_with_columns()?, &state)
+            ParticleJobState { case, trajectories, texts, ..self.observers.checkpoint_state(system.checkpoint())? };
+        self.observers.write_checkpoint(state.memory.totals.steps, system.simulation().atoms_with_columns()?, &state)
     }
 
     /// Dumps the atoms of a solution that has failed, and gives the file's path.
     pub fn write_failed_state(&self, system: &mut System) -> Result<PathBuf> {
         const COLUMNS: [&str; 11] = ["id", "type", "x", "y", "z", "vx", "vy", "vz", "fx", "fy", "fz"];
         let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(DumpColumn::named).collect());
-        let settings = Some(DumpSettings::new(&self.shared.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
+        let settings = Some(DumpSettings::new(&self.observers.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
         let dump = DumpDefinition { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
-        self.dumps.write_once(system, &dump).map(|()| self.shared.folder.path.join(names::FAILED_DUMP))
+        self.dumps.write_once(system, &dump).map(|()| self.observers.folder.path.join(names::FAILED_DUMP))
     }
 
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {
@@ -148,6 +128,6 @@ impl<'a> ScriptRecorder<'a> {
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
         let writer =
             DataFileWriter { roll: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
-        writer.write(&system.comm, &self.shared.machine.team, &self.shared.folder.record.rewound(), path)
+        writer.write(&system.comm, &self.observers.machine.team, &self.observers.folder.record.rewound(), path)
     }
 }

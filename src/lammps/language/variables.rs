@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 pub type Variables = BTreeMap<String, Variable>;
 
-/// A variable of each style. `AtomIndex` holds the values that are left, the present one last. A `Loop` is printed with
+/// A variable of each style. `Index` holds the values that are left, the present one last. A `Loop` is printed with
 /// zeros in front, up to its number of `digits`.
 #[derive(Clone)]
 pub enum Variable {

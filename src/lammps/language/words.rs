@@ -1,4 +1,4 @@
-//! Reads the arguments of a command one by one, and words the errors for those that are wrong or not supported.
+//! Reads the arguments of a command one by one, and makes the errors for those that are wrong or not supported.
 
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind};
@@ -48,7 +48,7 @@ pub fn unsuffixed(style: &str) -> &str {
     SUFFIXES.iter().find_map(|suffix| style.strip_suffix(suffix)).unwrap_or(style)
 }
 
-/// Like [`look_up`], for a `style` that may have such a suffix. The error lists the styles, unless they would bury it.
+/// Like [`look_up`], for a `style` that may have an accelerator suffix. The error lists the styles if they are few.
 pub fn look_up_style<T: Copy>(what: &str, style: &str, table: &[(&str, T)]) -> Result<T> {
     const MAX_LISTED: usize = 12;
     let list = || format!(" (supported: {})", Vec::from_iter(table.iter().map(|(name, _)| *name)).join(" "));
@@ -105,7 +105,7 @@ impl Words {
         self.0.drain(..).collect()
     }
 
-    /// All the words that are left, of which there must be one.
+    /// All the words that are left, of which there must be at least one.
     pub fn one_or_more(&mut self, what: &str) -> Result<Vec<String>> {
         Ok([vec![self.word(what)?], self.rest()].concat())
     }

@@ -19,13 +19,12 @@ pub struct BondedStyle {
 pub enum Coefficient {
     Any(&'static str),
     Positive(&'static str),
-    /// About the length of a bond at rest, and not negative. It tells `replicate` which image a bond leads to.
+    /// The approximate rest length of a bond, which is not negative. It tells `replicate` which image a bond leads to.
     Length(&'static str),
     /// An angle that is not negative. Scripts give it in degrees, and the energy gets it in radians.
     Angle(&'static str),
 }
 
-/// The table of the styles of one `kind`.
 pub(super) fn styles(kind: BondedKind) -> &'static [BondedStyle] {
     match kind {
         BondedKind::Bond => bond::STYLES,
@@ -74,10 +73,10 @@ impl BondedCoefficients {
         check_types(self.kind.name(), topology[self.kind].types, &|number| self.row(number).is_some())
     }
 
-    /// The [`Coefficient::DumpLength`] of the type with this `number`.
+    /// The [`Coefficient::Length`] of the type with this `number`.
     pub fn length(&self, number: usize) -> Option<f64> {
-        let place = self.style.coefficients.iter().position(|form| matches!(form, Coefficient::Length(_)))?;
-        Some(self.row(number)?[place])
+        let index = self.style.coefficients.iter().position(|form| matches!(form, Coefficient::Length(_)))?;
+        Some(self.row(number)?[index])
     }
 
     pub fn term(&self) -> BondedPotential {

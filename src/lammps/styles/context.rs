@@ -33,7 +33,7 @@ impl<'a> StyleContext<'a> {
     }
 
     /// Lets `check` evaluate formulas without atoms, to learn the lengths of vectors. Measured values are NaN there.
-    pub fn try_out<T>(&self, check: impl FnOnce(&mut Evaluator) -> Result<T>) -> Result<T> {
+    pub fn try_out<T>(&mut self, check: impl FnOnce(&mut Evaluator) -> Result<T>) -> Result<T> {
         self.system.try_out(check)
     }
 

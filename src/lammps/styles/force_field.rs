@@ -17,7 +17,6 @@ pub struct ForceStyles {
     pub(super) bonded: [Option<BondedCoefficients>; BondedKind::ALL.len()],
     pub(super) kspace: Option<KspaceSettings>,
     special: SpecialBonds,
-    /// The dielectric constant, if the script has set one.
     dielectric: Option<f64>,
 }
 
@@ -35,7 +34,7 @@ pub fn force_style_names(command: &str) -> Option<Vec<&'static str>> {
     Some(names)
 }
 
-/// Refuses the first of this number of `types` that `has_coefficients` denies. `kind` is such as `pair`.
+/// Refuses a run in which one of the `types` has no coefficients. `kind` is `pair`, `bond` or the like.
 pub(super) fn check_types(kind: &str, types: usize, has_coefficients: &dyn Fn(usize) -> bool) -> Result<()> {
     let missing = (0..types).find(|&number| !has_coefficients(number));
     missing.map_or(Ok(()), |number| Err(Error::input(format!("type {} has no {kind}_coeff", number + 1))))
@@ -56,10 +55,6 @@ impl ForceStyles {
         self.bonded[kind as usize].is_some()
     }
 
-    pub fn needs_charges(&self) -> bool {
-        self.pair().is_some_and(|style| style.coulomb().is_some())
-    }
-
     /// The distance beyond which no pair term acts.
     pub fn cutoff(&self) -> f64 {
         self.pair().map_or(0.0, PairStyle::cutoff)
@@ -70,29 +65,11 @@ impl ForceStyles {
         self.bonded[BondedKind::Bond as usize].as_ref()?.length(bond_type)
     }
 
-    /// Checks that every type of `roll` has coefficients, and that the styles suit each other. It looks at no atom.
-    pub fn check(&self, roll: &HostAtoms) -> Result<()> {
-        self.pair().map_or(Ok(()), |style| style.check(roll.types()))?;
-        self.bonded.iter().flatten().try_for_each(|style| style.check(&roll.topology))?;
-        let needs_kspace = self.pair().and_then(PairStyle::coulomb).is_some_and(|coulomb| coulomb.long);
-        Err(Error::input(match (needs_kspace, self.kspace.is_some()) {
-            (true, false) => "a pair style with coul/long needs a kspace_style",
-            (false, true) => "a kspace_style needs a pair style with coul/long",
-            (true, true) if roll.cell.periodic != [true; 3] => "a kspace_style needs `boundary p p p`",
-            _ => return Ok(()),
-        }))
-    }
-
-    /// The force terms of styles that have passed [`Self::check`]. Every rank calls this.
-    pub fn force_field(
-        &self,
-        comm: &Communicator,
-        roll: &HostAtoms,
-        settings: &DynamicsSettings,
-    ) -> Result<ForceField<'_>> {
+    /// The force terms of styles that have passed [`Setup::check_forces`]. Every rank calls this.
+    pub fn force_field(&self, comm: &Communicator, host: &HostAtoms, run: &DynamicsSettings) -> Result<ForceField<'_>> {
         let (dielectric, mut terms) = (self.dielectric.unwrap_or(1.0), Vec::new());
         let sum = self.kspace.zip(self.pair().and_then(PairStyle::coulomb));
-        let sum = sum.map(|(wanted, coulomb)| EwaldSum::new(comm, roll, settings, wanted, coulomb.cutoff, dielectric));
+        let sum = sum.map(|(wanted, coulomb)| EwaldSum::new(comm, host, run, wanted, coulomb.cutoff, dielectric));
         let sum = sum.transpose()?;
         terms.extend(self.pair().map(|style| style.term(dielectric, sum.as_ref().map(|sum| sum.splitting))));
         terms.extend(self.bonded.iter().flatten().map(|style| Box::new(style.term()) as _));
@@ -100,16 +77,16 @@ impl ForceStyles {
         Ok(ForceField { special: self.special, terms })
     }
 
-    /// The sections of coefficients of a data file for `roll`. A section that would lack a type is left out.
+    /// The sections of coefficients of a data file for the `host` box. A section that would lack a type is left out.
     /// `has_all_pairs` asks for `PairIJ Coeffs` in place of `Pair Coeffs`.
-    pub fn data_sections(&self, roll: &HostAtoms, has_all_pairs: bool) -> String {
+    pub fn data_sections(&self, host: &HostAtoms, has_all_pairs: bool) -> String {
         let mut text = String::new();
         let mut add = |title: &str, style: &str, rows: Option<String>| {
             let rows = rows.filter(|rows| !rows.is_empty());
             text.extend(rows.map(|rows| format!("{title} Coeffs # {style}\n\n{rows}\n")));
         };
         if let Some(ChosenPair { name, style }) = &self.pair {
-            let types = roll.types();
+            let types = host.types();
             let pairs = (0..types).flat_map(|a| (a..if has_all_pairs { types } else { a + 1 }).map(move |b| [a, b]));
             let row = |[a, b]: [usize; 2]| {
                 let second = if has_all_pairs { format!(" {}", b + 1) } else { String::new() };
@@ -118,9 +95,24 @@ impl ForceStyles {
             add(if has_all_pairs { "PairIJ" } else { "Pair" }, name, pairs.map(row).collect());
         }
         for given in self.bonded.iter().flatten() {
-            add(&given.kind.title(), given.style.name, given.data_rows(&roll.topology));
+            add(&given.kind.title(), given.style.name, given.data_rows(&host.topology));
         }
         text
+    }
+}
+
+impl Setup {
+    /// Checks that every type of the `host` box has coefficients, and that the styles suit each other.
+    pub(in crate::lammps) fn check_forces(&self, host: &HostAtoms) -> Result<()> {
+        let (forces, coulomb) = (&self.forces, self.forces.pair().and_then(PairStyle::coulomb));
+        forces.pair().map_or(Ok(()), |style| style.check(host.types()))?;
+        forces.bonded.iter().flatten().try_for_each(|style| style.check(&host.topology))?;
+        Err(Error::input(match (coulomb.is_some_and(|coulomb| coulomb.long), forces.kspace.is_some()) {
+            (true, false) => "a pair style with coul/long needs a kspace_style",
+            (false, true) => "a kspace_style needs a pair style with coul/long",
+            (true, true) if host.cell.periodic != [true; 3] => "a kspace_style needs `boundary p p p`",
+            _ => return coulomb.map_or(Ok(()), |_| self.check_carried("charge")),
+        }))
     }
 }
 

@@ -60,13 +60,8 @@ impl GlobalValues {
     /// A vector, which is also a scalar if it has a single entry.
     pub fn of_list(vector: Vec<f64>, extensive_entries: Vec<bool>) -> Self {
         let scalar = if let [only] = vector[..] { Some(only) } else { None };
-        Self {
-            scalar,
-            vector,
-            columns: Vec::new(),
-            is_scalar_extensive: extensive_entries == [true],
-            extensive_entries,
-        }
+        let is_scalar_extensive = extensive_entries == [true];
+        Self { scalar, vector, columns: Vec::new(), is_scalar_extensive, extensive_entries }
     }
 }
 
@@ -141,7 +136,8 @@ fn all_categories() -> Vec<Category> {
     CATEGORIES.map(|(_, category)| category).into()
 }
 
-/// Reads such keywords and any `others`. Returns their categories, and whether `ke` is among them. None means all.
+/// Reads the keywords of [`CATEGORIES`] and any `others`, and returns their categories and whether `ke` is among them.
+/// A command without keywords chooses all.
 fn read_categories(words: &mut Words, others: &[&'static str]) -> Result<(Vec<Category>, bool)> {
     let known = [&CATEGORIES.map(|(name, _)| name)[..], &["fix"], others].concat();
     let given = std::iter::from_fn(|| words.keyword(&known).transpose()).collect::<Result<Vec<_>>>()?;
@@ -157,7 +153,7 @@ fn column(host: &HostAtoms, group: Group, value: impl Fn(usize) -> f64) -> Vec<f
 
 impl Setup {
     /// The compute `id`, which must give a temperature.
-    pub(in crate::lammps) fn thermometer(&self, id: &str) -> Result<Temperature> {
+    pub(in crate::lammps) fn temperature_compute(&self, id: &str) -> Result<Temperature> {
         let refusal = || Error::input(format!("the compute `{id}` gives no temperature"));
         self.compute(id)?.as_temperature().ok_or_else(refusal)
     }

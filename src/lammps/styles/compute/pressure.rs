@@ -13,7 +13,8 @@ pub struct Pressure {
 }
 
 pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    let temperature = words.or_null(|words| context.setup().thermometer(&words.word("the temperature compute")?))?;
+    let temperature =
+        words.or_null(|words| context.setup().temperature_compute(&words.word("the temperature compute")?))?;
     let (categories, is_kinetic) = read_categories(words, &["ke", "virial"])?;
     if context.group != Group::ALL || (is_kinetic && temperature.is_none()) {
         return Err(Error::input("the group must be `all`, and the kinetic part needs a temperature compute"));

@@ -22,10 +22,10 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Co
 }
 
 pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    read(context, Some(context.setup().read_region(words)?), words)
+    context.setup().read_region(words).and_then(|region| read(context, Some(region), words))
 }
 
-fn read(context: &StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+fn read(context: &mut StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
     let mode = words.one_of("the mode", &MODES)?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("an input")?))?;
     match inputs.iter().find(|word| attributes::find(word).is_none() && Reference::of(word).is_none()) {
@@ -41,12 +41,8 @@ impl Reduce {
         }
         let (values, atoms) = (evaluator.per_atom(input)?, &evaluator.atoms);
         let is_in_region = |position| self.region.iter().all(|region| region.has(position));
-        let chosen = atoms
-            .host()?
-            .atoms
-            .iter()
-            .zip(values)
-            .filter(|(atom, _)| self.group.has(atom) && is_in_region(atom.position));
+        let all = atoms.host()?.atoms.iter().zip(values);
+        let chosen = all.filter(|(atom, _)| self.group.has(atom) && is_in_region(atom.position));
         let (operation, transform) = self.mode.split_at(3);
         let terms = chosen.map(|(_, value)| match transform {
             "sq" => value * value,

@@ -13,7 +13,7 @@ struct PerAtomStress {
 
 pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
     // The temperature compute would matter only if it removed a mean flow, and none of ours does.
-    words.or_null(|words| context.setup().thermometer(&words.word("the temperature compute")?))?;
+    words.or_null(|words| context.setup().temperature_compute(&words.word("the temperature compute")?))?;
     let (categories, is_kinetic) = read_categories(words, &["ke", "virial"])?;
     Ok(Rc::new(PerAtomStress { group: context.group, categories, is_kinetic }))
 }

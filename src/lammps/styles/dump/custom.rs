@@ -6,7 +6,8 @@ use crate::lammps::formula::Reference;
 use crate::lammps::language::words::{Words, unknown};
 use crate::output::atoms::{DumpColumn, DumpStyle};
 
-pub fn define(system: &System, words: &mut Words) -> Result<Option<DumpStyle>> {
+pub fn define(system: &mut System, words: &mut Words) -> Result<Option<DumpStyle>> {
+    let names = system.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("a column")?))?;
     let column = |name: &String| match DumpColumn::named(name) {
         Some(DumpColumn::Molecule) => system.setup.check_carried("mol").map(|()| DumpColumn::Molecule),
         Some(DumpColumn::Charge) => system.setup.check_carried("charge").map(|()| DumpColumn::Charge),
@@ -14,6 +15,5 @@ pub fn define(system: &System, words: &mut Words) -> Result<Option<DumpStyle>> {
         None if Reference::of(name).is_some() => Ok(DumpColumn::Extra(name.into())),
         None => Err(unknown("the column", name, DumpColumn::all().collect::<Vec<_>>().iter().map(DumpColumn::name))),
     };
-    let names = system.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("a column")?))?;
     Ok(Some(DumpStyle::Custom(names.iter().map(column).collect::<Result<_>>()?)))
 }

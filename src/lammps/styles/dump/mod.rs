@@ -11,8 +11,8 @@ use crate::output::atoms::{DumpColumn, DumpSettings, DumpStyle};
 use std::collections::HashMap;
 use std::path::Path;
 
-/// Reads the arguments that follow the name of the file. A style that is passed over gives no format.
-type Define = fn(&System, &mut Words) -> Result<Option<DumpStyle>>;
+/// Reads the arguments that follow the name of the file. The styles of pictures are passed over, and give `None`.
+type Define = fn(&mut System, &mut Words) -> Result<Option<DumpStyle>>;
 
 pub const STYLES: &[(&str, Define)] = &[
     ("atom", |_, _| Ok(Some(DumpStyle::Atom))),
@@ -23,7 +23,6 @@ pub const STYLES: &[(&str, Define)] = &[
     ("movie", |_, _| Ok(None)),
 ];
 
-/// A dump that a script has defined.
 #[derive(Clone, Debug)]
 pub struct DumpDefinition {
     pub id: String,

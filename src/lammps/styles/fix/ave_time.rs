@@ -7,7 +7,7 @@ use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// All but the last are supported.
+/// The keywords that end the list of inputs. All but the last are supported.
 const KEYWORDS: [&str; 11] =
     ["mode", "file", "append", "ave", "start", "overwrite", "format", "title1", "title2", "title3", "off"];
 
@@ -20,7 +20,7 @@ const MEANS: usize = 2;
 const BLOCKS: usize = 3;
 
 struct TimeAverage {
-    /// Nevery, Nrepeat and Nfreq.
+    /// Nevery, Nrepeat and Nfreq of LAMMPS: each `period` ends with the mean of `repeats` samples, `every` steps apart.
     every: u64,
     repeats: u64,
     period: u64,
@@ -68,24 +68,13 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     })?;
 
     let legend = if has_rows { "# TimeStep Number-of-rows\n# Row" } else { "# TimeStep" };
-    let usual = format!("# Time-averaged data for fix {}\n{legend} {}", context.id, inputs.join(" "));
+    let default = format!("# Time-averaged data for fix {}\n{legend} {}", context.id, inputs.join(" "));
     let heading: String =
-        usual.lines().zip(titles).map(|(usual, given)| given.unwrap_or(usual.into()) + "\n").collect();
+        default.lines().zip(titles).map(|(default, given)| given.unwrap_or(default.into()) + "\n").collect();
     path.iter().for_each(|path| context.write_heading(path, heading.clone(), appends));
     let overwrites = overwrites.then_some(heading);
-    Ok(Rc::new(TimeAverage {
-        every,
-        repeats,
-        period,
-        start,
-        inputs,
-        extensive,
-        rows,
-        window,
-        path,
-        overwrites,
-        format,
-    }))
+    let fix = TimeAverage { every, repeats, period, start, inputs, extensive, rows, window, path, overwrites, format };
+    Ok(Rc::new(fix))
 }
 
 impl TimeAverage {
@@ -118,9 +107,10 @@ impl TimeAverage {
 
 impl FixStyle for TimeAverage {
     fn next_sample(&self, state: &[f64], step: u64) -> u64 {
-        let lead = (self.repeats - 1) * self.every;
+        let sampling_steps = (self.repeats - 1) * self.every;
         let planned = state.get(NEXT_STEP).map(|&next| next as u64).filter(|&next| next >= step);
-        planned.unwrap_or_else(|| (step + lead).max(self.start).next_multiple_of(self.period) - lead)
+        planned
+            .unwrap_or_else(|| (step + sampling_steps).max(self.start).next_multiple_of(self.period) - sampling_steps)
     }
 
     fn sample(&self, state: &mut Vec<f64>, evaluator: &mut Evaluator) -> Result<Vec<TextOutput>> {
@@ -133,8 +123,8 @@ impl FixStyle for TimeAverage {
             return Err(Error::input("its inputs must have the same length"));
         }
         // A checkpoint without a history may hold the means of inputs of another length.
-        let held = state.get(MEANS).map_or(0, |&means| means.min(self.window.unwrap_or(1) as f64) as usize);
-        if state.len() != block.saturating_mul(1 + held).saturating_add(BLOCKS) {
+        let kept_means = state.get(MEANS).map_or(0, |&means| means.min(self.window.unwrap_or(1) as f64) as usize);
+        if state.len() != block.saturating_mul(1 + kept_means).saturating_add(BLOCKS) {
             state.clear();
         }
         state.resize(state.len().max(BLOCKS + block), 0.0);

@@ -71,7 +71,6 @@ pub trait FixStyle {
     }
 }
 
-/// A fix that a script has defined.
 #[derive(Clone)]
 pub struct FixDefinition {
     pub id: String,
@@ -82,42 +81,27 @@ pub struct FixDefinition {
     pub state: Vec<f64>,
     /// Whether the fix acts on the devices, and does not just measure or print.
     pub acts_on_atoms: bool,
-    reservoir_energy: f64,
-    /// The clock's offset of random forces, as of the latest run.
-    noise_offset: u64,
+    /// The energy that a thermostat or a barostat has taken from the atoms.
+    pub reservoir_energy: f64,
 }
 
 impl FixDefinition {
     /// The engine's fix for a new run, in the state that the latest run left.
-    pub fn on_devices(&self) -> Option<Box<dyn Fix>> {
-        let mut fix = self.style.on_devices(self.noise_offset)?;
-        // A barostat on a group can do without its last number, which not every checkpoint has. A chain of another
-        // length differs by two numbers for each thermostat, and starts afresh.
+    pub fn on_devices(&self, noise_offset: u64) -> Option<Box<dyn Fix>> {
+        let mut fix = self.style.on_devices(noise_offset)?;
+        // Older checkpoints lack the last number of a barostat on a group, which can do without it. A Nose-Hoover chain
+        // of another length differs by two numbers for each thermostat, and starts afresh.
         if matches!(fix.state().len().checked_sub(self.state.len()), Some(0 | 1)) {
             fix.restore(&self.state);
         }
         Some(fix)
     }
 
-    /// Takes over the state of the fix that has been `launched` for this one.
-    pub fn follow(&mut self, launched: &dyn Fix) {
-        (self.state, self.reservoir_energy) = (launched.state(), launched.energy());
-    }
-
-    pub fn next_sample(&self, step: u64) -> u64 {
-        self.style.next_sample(&self.state, step)
-    }
-
     /// The state after a sample, and the text that goes with it.
     pub fn sample(&self, evaluator: &mut Evaluator) -> Result<(Vec<f64>, Vec<TextOutput>)> {
         let mut state = self.state.clone();
-        let text =
-            self.style.sample(&mut state, evaluator).map_err(|error| error.at(format_args!("fix {}", self.id)))?;
-        Ok((state, text))
-    }
-
-    pub fn values(&self) -> GlobalValues {
-        self.style.values(&self.state, self.reservoir_energy)
+        let text = self.style.sample(&mut state, evaluator);
+        Ok((state, text.map_err(|error| error.at(format_args!("fix {}", self.id)))?))
     }
 }
 
@@ -128,8 +112,7 @@ pub fn fix(system: &mut System, words: &mut Words) -> Result<()> {
     let mut context = StyleContext::new(system, &id, &group)?;
     let style = define(&mut context, words).map_err(|error| error.at(&name))?;
     let (group, acts_on_atoms, state) = (context.group, style.on_devices(0).is_some(), Vec::new());
-    let fix =
-        FixDefinition { id, group, style, signature, state, acts_on_atoms, reservoir_energy: 0.0, noise_offset: 0 };
+    let fix = FixDefinition { id, group, style, signature, state, acts_on_atoms, reservoir_energy: 0.0 };
     match system.setup.fixes.iter_mut().find(|old| old.id == fix.id) {
         Some(old) if old.signature.split(' ').next() == Some(&name) => *old = fix,
         Some(old) => return Err(Error::input(format!("the fix `{}` has another style; unfix it first", old.id))),
@@ -158,7 +141,7 @@ impl Setup {
         self.fixes.iter().any(|fix| fix.style.is_barostat())
     }
 
-    /// The energy that thermostats and barostats have taken from the atoms: `ecouple`.
+    /// The thermo keyword `ecouple`.
     pub(in crate::lammps) fn reservoir_energy(&self) -> f64 {
         self.fixes.iter().fold(0.0, |sum, fix| sum + fix.reservoir_energy)
     }
@@ -169,13 +152,11 @@ impl Setup {
 pub fn prepare_run(system: &mut System) -> Result<()> {
     let System { comm, setup, atoms, .. } = system;
     if let [first, second, ..] = Vec::from_iter(setup.fixes.iter().filter(|fix| fix.style.is_barostat()))[..] {
-        let (first, second) = (&first.id, &second.id);
-        return Err(Error::input(format!(
-            "the fixes `{first}` and `{second}` would both change the box; make one of them nvt or nve"
-        )));
+        let ids = format!("`{}` and `{}`", first.id, second.id);
+        return Err(Error::input(format!("the fixes {ids} would both change the box; make one of them nvt or nve")));
     }
     let integrators =
-        Vec::from_iter(setup.fixes.iter().filter_map(|fix| Some((&fix.id, fix.on_devices()?.integrates()?))));
+        Vec::from_iter(setup.fixes.iter().filter_map(|fix| Some((&fix.id, fix.on_devices(0)?.integrates()?))));
     if integrators.len() > 1 {
         let twice = atoms.host()?.atoms.iter().find_map(|atom| {
             let mut ids = integrators.iter().filter(|(_, group)| group.has(atom)).map(|(id, _)| id);
@@ -183,8 +164,8 @@ pub fn prepare_run(system: &mut System) -> Result<()> {
         });
         comm.agree(twice.map_or(Ok(()), |message| Err(Error::input(message))))?;
     }
-    for fix in setup.fixes.iter_mut().filter(|fix| fix.style.seed().is_some()) {
-        fix.noise_offset = *setup.clock.noise_offset.get_or_insert(0);
+    if setup.fixes.iter().any(|fix| fix.style.seed().is_some()) {
+        setup.clock.noise_offset.get_or_insert(0);
     }
     Ok(())
 }

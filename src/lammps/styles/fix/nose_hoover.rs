@@ -15,8 +15,8 @@ struct Baths {
     pressure: Option<NoseHooverBath>,
 }
 
-/// `holds` says whether the style holds the temperature, and whether it holds the pressure.
-pub fn define(context: &mut StyleContext, words: &mut Words, holds: [bool; 2]) -> Result<Rc<dyn FixStyle>> {
+/// `controls` says whether the style has a thermostat, and whether it has a barostat.
+pub fn define(context: &mut StyleContext, words: &mut Words, controls: [bool; 2]) -> Result<Rc<dyn FixStyle>> {
     let (mut targets, mut lengths, mut drag) = ([None; 2], [3; 2], 0.0);
     while let Some(keyword) = words.keyword(&KEYWORDS)? {
         match keyword {
@@ -32,12 +32,9 @@ pub fn define(context: &mut StyleContext, words: &mut Words, holds: [bool; 2]) -
             _ => drop(words.one_of("the number of loops", &["1"])?),
         }
     }
-    if let Some(n) = (0..2).find(|&n| holds[n] != targets[n].is_some()) {
-        return Err(Error::input(format!(
-            "this style {} `{}`",
-            if holds[n] { "needs" } else { "takes no" },
-            KEYWORDS[n]
-        )));
+    if let Some(n) = (0..2).find(|&n| controls[n] != targets[n].is_some()) {
+        let verb = if controls[n] { "needs" } else { "takes no" };
+        return Err(Error::input(format!("this style {verb} `{}`", KEYWORDS[n])));
     }
     let [temperature, pressure] =
         [0, 1].map(|n| targets[n].map(|target| NoseHooverBath { target, length: lengths[n], drag }));

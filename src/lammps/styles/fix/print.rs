@@ -35,9 +35,7 @@ impl FixStyle for Print {
     fn sample(&self, _: &mut Vec<f64>, evaluator: &mut Evaluator) -> Result<Vec<TextOutput>> {
         let text = evaluator.substituted(&self.text)? + "\n";
         let written = self.path.clone().map(|path| TextOutput::Write { path, text: text.clone(), appends: true });
-        Ok(written
-            .into_iter()
-            .chain([TextOutput::Print { text, on_screen: self.on_screen, in_log: self.on_screen }])
-            .collect())
+        let printed = TextOutput::Print { text, on_screen: self.on_screen, in_log: self.on_screen };
+        Ok(written.into_iter().chain([printed]).collect())
     }
 }

@@ -23,13 +23,9 @@ pub struct KspaceStyle {
 
 pub fn kspace_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let name = setup.style_of("kspace_style", words)?;
-    setup.forces.kspace = match STYLES.iter().find(|style| style.name == name) {
-        Some(style) => {
-            Some(KspaceSettings { accuracy: words.positive("the accuracy")?, splitting: None, method: style.method })
-        }
-        None => None,
-    };
-    Ok(())
+    let read = |method| Ok(KspaceSettings { accuracy: words.positive("the accuracy")?, splitting: None, method });
+    let method = STYLES.iter().find(|style| style.name == name).map(|style| style.method);
+    method.map(read).transpose().map(|settings| setup.forces.kspace = settings)
 }
 
 pub fn kspace_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
@@ -53,8 +49,8 @@ pub fn kspace_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
 
 /// Reads a number of waves or mesh points along each axis. Three zeros leave them to be chosen from the accuracy.
 fn counts(words: &mut Words) -> Result<Option<[usize; 3]>> {
-    const MOST_PER_AXIS: i64 = 4096;
-    match words.three(|words| words.integer("a count", 0..=MOST_PER_AXIS))? {
+    const MAX_PER_AXIS: i64 = 4096;
+    match words.three(|words| words.integer("a count", 0..=MAX_PER_AXIS))? {
         [0, 0, 0] => Ok(None),
         counts if counts.contains(&0) => Err(Error::input("give three counts above 0, or three zeros")),
         counts => Ok(Some(counts.map(|count| count as usize))),

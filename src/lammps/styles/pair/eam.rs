@@ -13,7 +13,7 @@ use std::path::PathBuf;
 #[derive(Clone)]
 struct EamStyle {
     tables: EamTables,
-    /// The funcfl file of each type, under `pair_style eam`. It is `None` if one setfl file has all types.
+    /// The funcfl file of each type, under `pair_style eam`. This is `None` if one setfl file has all types.
     funcfl_files: Option<Vec<Option<PathBuf>>>,
 }
 
@@ -29,17 +29,14 @@ pub fn setfl() -> Box<dyn PairStyle> {
 
 impl PairStyle for EamStyle {
     fn read_coefficients(&mut self, system: &mut System, pairs: &TypePairs, words: &mut Words) -> Result<()> {
-        let (types, path) = (
-            system.atoms.host()?.types(),
-            potential::find(&system.script.files.input(words.word("the potential file")?)),
-        );
+        let (types, name) = (system.atoms.host()?.types(), words.word("the potential file")?);
+        let path = potential::find(&system.script.files.input(&system.comm, &name)?);
         system.script.files.inputs.insert(path.clone());
         let Some(files) = &mut self.funcfl_files else {
             let elements = words.rest();
             if pairs.iter().count() != types * (types + 1) / 2 || elements.len() != types {
-                return Err(Error::input(format!(
-                    "give `* *`, the file, and the element of each of the {types} types"
-                )));
+                let refusal = format!("give `* *`, the file, and the element of each of the {types} types");
+                return Err(Error::input(refusal));
             }
             let EamPotential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
             (self.tables, system.atoms.host_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());

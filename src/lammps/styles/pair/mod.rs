@@ -44,7 +44,6 @@ pub trait PairStyle {
     /// The longest cutoff of any pair of types.
     fn cutoff(&self) -> f64;
 
-    /// The Coulomb term, if the style has one.
     fn coulomb(&self) -> Option<Coulomb> {
         None
     }
@@ -57,10 +56,10 @@ pub trait PairStyle {
     /// The force term. `splitting` is the parameter of the Ewald sum, if the run has one.
     fn term(&self, dielectric: f64, splitting: Option<f64>) -> Box<dyn ForceTerm + '_>;
 
+    /// Copies the style for a dry run.
     fn cloned(&self) -> Box<dyn PairStyle>;
 }
 
-/// The pair style that a script has chosen.
 pub(super) struct ChosenPair {
     pub name: &'static str,
     pub style: Box<dyn PairStyle>,

@@ -1,5 +1,6 @@
 //! The lines after a thermo table, in the words of LAMMPS where other programs look for them.
 
+use super::ActiveRun;
 use crate::error::Result;
 use crate::lammps::System;
 use crate::output::atoms::{PrintfFormat, PrintfValue};
@@ -7,17 +8,13 @@ use crate::particles::EngineStatistics;
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
-/// The lines after a run that has taken these `steps` in `seconds`. A run that reports more has its `statistics`.
-pub fn closing_lines(
-    system: &System,
-    seconds: f64,
-    steps: u64,
-    atoms: u64,
-    statistics: Option<&EngineStatistics>,
-) -> Result<String> {
-    let ranks = system.comm.size();
+/// The lines after a `run` that has taken `seconds`.
+pub fn closing_lines(system: &System, run: &ActiveRun, seconds: f64, statistics: &EngineStatistics) -> Result<String> {
+    let (ranks, atoms, steps) = (system.comm.size(), run.atoms, system.setup.clock.step - run.first_step);
     let mut text = format!("Loop time of {seconds:.6} on {ranks} procs for {steps} steps with {atoms} atoms\n\n");
-    let Some(statistics) = statistics else { return Ok(text) };
+    if !run.reports {
+        return Ok(text);
+    }
     let minimization = system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()));
     if let Some((minimizer, criterion)) = minimization {
         let format = PrintfFormat::new("%18.15g")?;

@@ -3,9 +3,7 @@
 //! Commands and styles are written for real atoms. In a replay or a dry run the same code sees an empty list of atoms,
 //! so its loops do nothing. Sums over the atoms are then NaN, so a test such as `sum == 0.0` refuses nothing.
 
-mod sources;
-
-use super::journal::Journal;
+use super::journal::{Journal, departure};
 use super::styles::compute::GlobalValues;
 use crate::comm::Communicator;
 use crate::device::host;
@@ -14,7 +12,6 @@ use crate::error::{Cause, Error, Result};
 use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, HostAtoms, PerAtomEnergyVirial, Units};
 use crate::simulation::{MdSimulation, sum_in_rank_order};
 use bytesize::ByteSize;
-use sources::{AtomSource, DryRun, Live, Replay};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
@@ -40,7 +37,7 @@ pub struct KnownCounts {
     pub group_sizes: HashMap<Group, u64>,
 }
 
-/// What the commands and runs so far have done, which a replay and a dry run can tell too.
+/// Which results can be asked for. A replay and a dry run keep track of this too.
 #[derive(Clone, Copy, Default)]
 struct Status {
     /// Whether there has been a run, whose energies can be asked for.
@@ -51,21 +48,31 @@ struct Status {
     is_cell_unknown: bool,
 }
 
-/// Every rank calls the methods that measure or change the atoms. A clone has nothing on the devices.
-pub struct Atoms {
-    comm: Communicator,
-    pub(super) source: Box<dyn AtomSource>,
-    status: Status,
-    /// About how many atoms the commands have asked for, on all ranks together.
-    pub(super) expected: f64,
-    pub(super) counts: KnownCounts,
-    pub(super) cache: ResultCache,
+/// Where the atoms, and the values that are measured of them, come from.
+#[derive(Clone, Copy, PartialEq)]
+enum AtomSource {
+    /// Real atoms. What the script measures of them goes into the journal.
+    Live,
+    /// An empty box on the way to the run of a checkpoint. Each measurement has the value that the journal holds.
+    Replay,
+    /// An empty box in which commands are checked. No measurement has a value.
+    DryRun,
 }
 
-impl Clone for Atoms {
-    fn clone(&self) -> Self {
-        Self { status: self.status, expected: self.expected, ..Self::from_source(&self.comm, self.source.duplicate()) }
-    }
+/// Every rank calls the methods that measure or change the atoms. A clone has nothing on the devices.
+#[derive(Clone)]
+pub struct Atoms {
+    comm: Communicator,
+    source: AtomSource,
+    /// Once there is a box, a live script has a `simulation`, and the other sources have an `empty_box`.
+    simulation: Option<MdSimulation>,
+    empty_box: Option<HostAtoms>,
+    journal: Journal,
+    status: Status,
+    /// About how many atoms the commands have asked for, on all ranks together.
+    pub(super) expected_count: f64,
+    pub(super) counts: KnownCounts,
+    pub(super) cache: ResultCache,
 }
 
 fn no_box() -> Error {
@@ -80,28 +87,27 @@ fn not_computed() -> Error {
 impl Atoms {
     /// The box, with this rank's atoms. During a run their positions and velocities are old: see [`Self::current`].
     pub fn host(&self) -> Result<&HostAtoms> {
-        self.source.host().ok_or_else(no_box)
+        self.simulation().map(MdSimulation::atoms).or(self.empty_box.as_ref()).ok_or_else(no_box)
     }
 
     /// The box and this rank's atoms, to be changed between runs.
     pub fn host_mut(&mut self) -> Result<&mut HostAtoms> {
-        self.source.host_mut().ok_or_else(no_box)
+        self.simulation.as_mut().map(MdSimulation::atoms_mut).or(self.empty_box.as_mut()).ok_or_else(no_box)
     }
 
     /// The box and this rank's atoms at the present step.
     pub fn current(&mut self) -> Result<&HostAtoms> {
-        self.source.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
+        self.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
         self.host()
     }
 
-    /// The indices of those of this rank's atoms that pass a `test`.
     pub fn indices_where(&self, test: &dyn Fn(&Atom) -> bool) -> Result<Vec<usize>> {
         Ok(self.host()?.atoms.iter().enumerate().filter(|(_, atom)| test(atom)).map(|(index, _)| index).collect())
     }
 
     /// The present cell, which a barostat changes during a run.
     pub fn cell(&self) -> Result<Cell> {
-        self.source.simulation().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
+        self.simulation().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
     }
 
     /// A `property` of the present cell, or NaN if only a real run can tell.
@@ -111,29 +117,32 @@ impl Atoms {
 
     pub fn check_no_box(&self) -> Result<()> {
         let refusal = || Error::input("this must come before the box is made; `clear` starts a new system");
-        self.source.host().map_or(Ok(()), |_| Err(refusal()))
+        self.host().map_or(Ok(()), |_| Err(refusal()))
     }
 
     pub fn set_box(&mut self, host: HostAtoms) {
-        self.source.set_host(&self.comm, Some(host));
+        match self.source {
+            AtomSource::Live => self.simulation = Some(MdSimulation::new(&self.comm, host)),
+            AtomSource::Replay | AtomSource::DryRun => self.empty_box = Some(host.without_atoms()),
+        }
     }
 
-    /// Calls `make`, which finds the sites or the memory for new atoms. A replay and a dry run skip it for the default.
+    /// Calls `make`, which finds the sites or the memory for new atoms. A replay and a dry run get the default instead.
     pub fn generate<T: Default>(&self, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.source.simulation().map_or_else(|| Ok(T::default()), |_| make())
+        self.simulation().map_or_else(|| Ok(T::default()), |_| make())
     }
 
     /// Drops the forces and the devices' copy of the atoms, after a command has moved, changed, added or removed some.
     pub fn invalidate_forces(&mut self) {
         self.status.has_forces = false;
-        self.source.simulation_mut().into_iter().for_each(MdSimulation::release_devices);
+        self.simulation_mut().into_iter().for_each(MdSimulation::release_devices);
     }
 
     /// Sends each atom to the rank that holds its id, after a command has added or removed some.
     pub fn redistribute(&mut self) -> Result<()> {
         self.invalidate_forces();
         (self.counts, self.cache) = Default::default();
-        self.source.host_mut().ok_or_else(no_box)?.redistribute(&self.comm)
+        self.simulation.iter_mut().try_for_each(|simulation| simulation.atoms_mut().redistribute(&self.comm))
     }
 
     /// Refuses a further allocation of `bytes` that exceeds the free memory of all hosts. `what` is a plural noun.
@@ -155,7 +164,7 @@ impl Atoms {
 impl Atoms {
     /// The totals of every rank's `terms`. Between runs no bit of them depends on the number of ranks.
     pub fn sum<const N: usize>(&self, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
-        match self.source.simulation().map(MdSimulation::is_running) {
+        match self.simulation().map(MdSimulation::is_running) {
             None => [f64::NAN; N],
             Some(false) => sum_in_rank_order(&self.comm, terms),
             Some(true) => {
@@ -169,7 +178,7 @@ impl Atoms {
     /// The largest of every rank's `values`, or -1e20 as in LAMMPS if there are none.
     pub fn largest(&self, values: impl Iterator<Item = f64>) -> f64 {
         let of_ranks = |_| self.comm.gather_floats(&[values.fold(-1e20, f64::max)]);
-        self.source.simulation().map(of_ranks).into_iter().flatten().fold(f64::NAN, f64::max)
+        self.simulation().map(of_ranks).into_iter().flatten().fold(f64::NAN, f64::max)
     }
 
     /// The sum of the `count`s of the ranks before this one, and the sum over all ranks.
@@ -203,13 +212,13 @@ impl Atoms {
 
     /// The energies and the virial at the present step, or at the end of the latest run.
     pub fn energies(&mut self) -> Result<EnergyVirial> {
-        let energies = self.source.simulation_mut().map_or(Ok(None), MdSimulation::tally)?;
+        let energies = self.simulation_mut().map_or(Ok(None), MdSimulation::tally)?;
         self.status.has_energies.then(|| energies.unwrap_or_default()).ok_or_else(not_computed)
     }
 
     /// The sum of m v_a v_b over `group` in units of energy, in the order of the virial.
     pub(super) fn kinetic(&mut self, group: Group, units: &Units) -> Result<[f64; 6]> {
-        self.source.simulation_mut().map_or(Ok([f64::NAN; 6]), |simulation| simulation.kinetic(group, units))
+        self.simulation_mut().map_or(Ok([f64::NAN; 6]), |simulation| simulation.kinetic(group, units))
     }
 
     /// The energy and the virial that the terms of these `categories` give each of this rank's atoms.
@@ -222,7 +231,7 @@ impl Atoms {
         &mut self,
         measure: impl FnOnce(&HostAtoms, &mut Dynamics) -> Result<T>,
     ) -> Result<T> {
-        match self.source.simulation_mut().map(MdSimulation::atoms_and_dynamics) {
+        match self.simulation.as_mut().map(MdSimulation::atoms_and_dynamics) {
             Some((host, Some(dynamics))) => measure(host, dynamics),
             None if self.status.has_forces => Ok(T::default()),
             _ => Err(not_computed()),
@@ -233,44 +242,41 @@ impl Atoms {
 /// What the interpreter needs to run, check and resume a script. Commands and styles have no use for it.
 impl Atoms {
     pub(super) fn live(comm: &Communicator) -> Self {
-        Self::from_source(comm, Box::<Live>::default())
+        let (simulation, empty_box, journal, status, expected_count, counts, cache) = Default::default();
+        let (comm, source) = (comm.clone(), AtomSource::Live);
+        Self { comm, source, simulation, empty_box, journal, status, expected_count, counts, cache }
     }
 
     pub(super) fn replay(comm: &Communicator, journal: Journal) -> Self {
-        Self::from_source(comm, Box::new(Replay { empty_box: None, journal }))
+        Self { source: AtomSource::Replay, journal, ..Self::live(comm) }
     }
 
     /// The same box without its atoms, for a dry run.
     pub(super) fn dry_run(&self) -> Self {
-        let source = Box::new(DryRun { empty_box: self.source.host().map(HostAtoms::without_atoms) });
-        Self { status: self.status, expected: self.expected, ..Self::from_source(&self.comm, source) }
-    }
-
-    fn from_source(comm: &Communicator, source: Box<dyn AtomSource>) -> Self {
-        let (status, expected, counts, cache) = Default::default();
-        Self { comm: comm.clone(), source, status, expected, counts, cache }
+        let (&Self { status, expected_count, .. }, empty_box) = (self, self.host().ok().map(HostAtoms::without_atoms));
+        Self { source: AtomSource::DryRun, empty_box, status, expected_count, ..Self::live(&self.comm) }
     }
 
     /// Ends a replay with the `host` atoms of its checkpoint, which may be on any rank.
     pub(super) fn go_live(&mut self, host: HostAtoms) -> Result<()> {
-        let journal = self.source.journal().map(std::mem::take).unwrap_or_default();
-        self.source = Box::new(Live { simulation: Some(MdSimulation::new(&self.comm, host)), journal });
+        (self.source, self.empty_box) = (AtomSource::Live, None);
+        self.set_box(host);
         self.redistribute()
     }
 
     /// Removes the box. The journal goes on.
     pub(super) fn clear(&mut self) {
-        self.source.set_host(&self.comm, None);
-        (self.status, self.expected, self.counts, self.cache) = Default::default();
+        (self.simulation, self.empty_box, self.status, self.expected_count, self.counts, self.cache) =
+            Default::default();
     }
 
     /// The real atoms, which a replay and a dry run lack.
     pub fn simulation(&self) -> Option<&MdSimulation> {
-        self.source.simulation()
+        self.simulation.as_ref()
     }
 
     pub fn simulation_mut(&mut self) -> Option<&mut MdSimulation> {
-        self.source.simulation_mut()
+        self.simulation.as_mut()
     }
 
     /// Notes that a run has begun, or has been skipped.
@@ -290,11 +296,30 @@ impl Atoms {
 
     /// The journal, which a dry run does not keep.
     pub(super) fn journal(&mut self) -> Option<&mut Journal> {
-        self.source.journal()
+        (self.source != AtomSource::DryRun).then_some(&mut self.journal)
     }
 
     /// Enters `value` in the journal under the phrase `what`, and returns it. A replay returns the value of that time.
     pub(super) fn journaled(&mut self, what: &str, value: f64) -> Result<f64> {
-        Ok(self.source.recall(what)?.or_else(|| self.source.record(Some(what), value)).unwrap_or(value))
+        Ok(self.recall(what)?.or_else(|| self.record(Some(what), value)).unwrap_or(value))
+    }
+
+    /// In a replay, the value of the next measurement, which must have the phrase `what`.
+    pub(super) fn recall(&mut self, what: &str) -> Result<Option<f64>> {
+        if self.source != AtomSource::Replay {
+            return Ok(None);
+        }
+        self.journal.entries_replayed += 1;
+        match self.journal.entries.get(self.journal.entries_replayed - 1) {
+            Some((then, bits)) if then == what => Ok(Some(f64::from_bits(*bits))),
+            other => Err(departure(other.map(|(then, _)| then.as_str()), what)),
+        }
+    }
+
+    /// Returns a measured `value` if the atoms are real, and then enters it in the journal if it has a phrase.
+    pub(super) fn record(&mut self, what: Option<&str>, value: f64) -> Option<f64> {
+        let value = Some(value).filter(|_| self.source == AtomSource::Live)?;
+        self.journal.entries.extend(what.map(|what| (what.into(), value.to_bits())));
+        Some(value)
     }
 }
