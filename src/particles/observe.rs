@@ -54,10 +54,10 @@ impl HistogramTable {
 impl Dynamics {
     /// The energies and the virial. They cost about one step, or nothing if they are known at this step.
     pub fn energy_virial(&mut self) -> Result<EnergyVirial> {
-        if let Some(known) = &self.tally {
+        if let Some(known) = &self.known_energies {
             return Ok(known.clone());
         }
-        self.collectively(|Self { system, forces, tally, energy_at_cutoffs, .. }| {
+        self.collectively(|Self { system, forces, known_energies, energy_at_cutoffs, .. }| {
             forces.measure_stages(system, Wanted::Virial)?;
             let pass = system.compile(forces.pass(|kernel| {
                 let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered_virial(kernel));
@@ -68,7 +68,7 @@ impl Dynamics {
             all.virial.iter_mut().zip(virial).for_each(|(sum, total)| *sum += total);
             forces.energies.iter().zip(energies).for_each(|(&term, &energy)| all.add(term, energy));
             *energy_at_cutoffs = at_cutoffs;
-            Ok(tally.insert(all).clone())
+            Ok(known_energies.insert(all).clone())
         })
     }
 
@@ -151,13 +151,13 @@ impl Dynamics {
     /// A histogram of the distances up to `cutoff` from each atom with one of the first `types` to its neighbours with
     /// one of the second, both in `group`.
     pub fn distances(&mut self, group: Group, types: [Range<usize>; 2], cutoff: f64, bins: usize) -> Result<Vec<u64>> {
-        if cutoff + self.settings.lists.skin > self.neighbors.reach.shortest {
+        if cutoff + self.settings.lists.skin > self.neighbors.cutoffs.shortest {
             return Err(Error::input(format!(
                 "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
             )));
         }
-        self.collectively(|Self { system, neighbors, forces, counting, .. }| {
-            let (HistogramTable { table, slots }, shape) = (*counting, system.shape.clone());
+        self.collectively(|Self { system, neighbors, forces, histogram, .. }| {
+            let (HistogramTable { table, slots }, shape) = (*histogram, system.shape.clone());
             let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
             let bounds = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
             system.registry.set(slots, &[bounds.as_flattened(), &[cutoff, bins as f64 / cutoff]].concat());
@@ -179,7 +179,7 @@ impl Dynamics {
                     other.less(other_high),
                     distance.less(cutoff),
                 ];
-                let counts = choose(kernel.get(Input::Label), &neighbors.reach.counted.map(Value::of));
+                let counts = choose(kernel.get(Input::Label), &neighbors.cutoffs.counted.map(Value::of));
                 let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
                 let count = conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero()));
                 kernel.row(table, distance * per_length).deposit(0, count);

@@ -23,10 +23,10 @@ pub struct Dynamics {
     pub(in crate::particles) volume_moves: Option<VolumeMoves>,
     pub(in crate::particles) list_check: ListCheck,
     /// The energies and the virial of the present positions, once they have been computed.
-    pub(in crate::particles) tally: Option<EnergyVirial>,
+    pub(in crate::particles) known_energies: Option<EnergyVirial>,
     /// Computed together with those energies, for [`Self::continuous_potential`].
     pub(in crate::particles) energy_at_cutoffs: f64,
-    pub(in crate::particles) counting: HistogramTable,
+    pub(in crate::particles) histogram: HistogramTable,
     pub(super) integrator: AtomIntegrator,
     pub(super) phases: Rc<[StepPhase]>,
     removals: Vec<MomentumRemoval>,
@@ -45,7 +45,7 @@ impl Dynamics {
         let (has_feedback, is_resumed) = (integrator.has_feedback(), settings.resumed.is_some());
         let removals = integrator.fixes.iter().filter_map(|fix| fix.removes());
         let mut dynamics = Self {
-            counting: HistogramTable::new(&mut system.registry),
+            histogram: HistogramTable::new(&mut system.registry),
             removals: removals.map(|momentum| MomentumRemoval::new(&mut system, momentum)).collect::<Result<_>>()?,
             phases: phases::of_step(has_feedback, forces.has_stages(), settings.inner_steps).into(),
             list_check: ListCheck::default(),
@@ -55,7 +55,7 @@ impl Dynamics {
             integrator,
             volume_moves,
             settings,
-            tally: None,
+            known_energies: None,
             energy_at_cutoffs: 0.0,
         };
         dynamics.forces.lists_rebuilt(&mut dynamics.system, &dynamics.neighbors.balancer.partition)?;
@@ -120,7 +120,7 @@ impl Dynamics {
             // Moves of the volume and removals of momentum come between two steps, which then are not fused.
             while dynamics.step() < end {
                 let next_move = dynamics.move_volume()?;
-                dynamics.tally = None;
+                dynamics.known_energies = None;
                 let next_removals = dynamics.removals.iter().map(|removal| removal.next_step(dynamics.step() + 1));
                 dynamics.step_to(next_removals.fold(end.min(next_move), u64::min))?;
                 dynamics.remove_momenta()?;

@@ -181,7 +181,7 @@ impl LinePasses {
     /// Moves the atoms by `shift` times the direction, and computes their forces there.
     fn evaluate_at(&self, dynamics: &mut Dynamics, shift: f64) -> Result<LinePoint> {
         let threshold = dynamics.neighbors.threshold(&dynamics.system);
-        dynamics.tally = None;
+        dynamics.known_energies = None;
         dynamics.system.registry.set(self.slots, &[shift, threshold]);
         dynamics.system.run(self.displace)?;
         let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();

@@ -118,7 +118,7 @@ impl Dynamics {
         let threshold = self.neighbors.threshold(&self.system);
         self.system.registry.set(moves.slots, &[strain, threshold]);
         self.system.run(moves.scale_positions)?;
-        self.tally = None;
+        self.known_energies = None;
         Ok(self.system.sync_status(None)?.rebuild_step.is_some())
     }
 }

@@ -26,7 +26,7 @@ const LONGEST_BOND: f64 = 12.0;
 pub struct Neighbors {
     pub balancer: Balancer,
     pub ghosts: GhostAtoms,
-    pub reach: ListCutoffs,
+    pub cutoffs: ListCutoffs,
     settings: NeighborSettings,
     /// The step and the cell's volume at the latest build.
     built_step: u64,
@@ -50,7 +50,7 @@ impl Neighbors {
     pub fn new(
         system: &mut DeviceSystem,
         balancer: Balancer,
-        reach: ListCutoffs,
+        cutoffs: ListCutoffs,
         capacity: usize,
         settings: &DynamicsSettings,
         may_overlap: bool,
@@ -59,7 +59,7 @@ impl Neighbors {
         let mut neighbors = Self {
             balancer,
             ghosts: GhostAtoms::new(system)?,
-            reach,
+            cutoffs,
             settings: settings.lists,
             built_step: system.step.wrapping_sub(settings.resumed.unwrap_or(0)),
             built_volume: system.cell().volume(),
@@ -99,7 +99,7 @@ impl Neighbors {
     pub fn threshold(&self, system: &DeviceSystem) -> f64 {
         let strain = (system.cell().volume() / self.built_volume).cbrt() - 1.0;
         // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
-        let half = 0.5 * (self.settings.skin + (self.reach.longest * strain).min(self.reach.shortest * strain));
+        let half = 0.5 * (self.settings.skin + (self.cutoffs.longest * strain).min(self.cutoffs.shortest * strain));
         if half < 0.0 { -1.0 } else { half * half }
     }
 
@@ -140,7 +140,7 @@ impl Neighbors {
 
     fn search(&self, system: &mut DeviceSystem, block: usize) -> Result<()> {
         let bins = search::bins(system, &self.balancer.partition, block);
-        let arguments = search::arguments(system, &system.blocks[block].store, &self.reach, bins);
+        let arguments = search::arguments(system, &system.blocks[block].store, &self.cutoffs, bins);
         let AtomBlock { store, backend, .. } = &mut system.blocks[block];
         // SAFETY: the addresses were just taken from the store, whose atoms and ghosts have been sorted into these bins.
         unsafe { backend.build_lists(store, &arguments, self.capacities[block]) }
