@@ -10,8 +10,7 @@ use crate::math::formula::AXES;
 use std::path::PathBuf;
 
 impl GridCase {
-    /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
-    /// Every rank calls this.
+    /// Sets the initial values, and returns the file that `initial.from` has led to. Every rank calls this.
     pub fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
         stepper.start_at(self.time.first_step, self.time.start);
         let fields = stepper.fields_mut()?;
@@ -29,8 +28,7 @@ impl GridCase {
         Ok(file)
     }
 
-    /// Sets the fields that no step changes, but reads a coefficient's file only if its key `is_new`.
-    /// Every rank calls this.
+    /// Sets the fields that no step changes, but reads a file only if its key `is_new`. Every rank calls this.
     pub fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
         let grid = MappedGrid { geometry: self.geometry, mesh: self.mesh.as_ref() };
         let numbered = self.input.coefficients.iter().zip(self.physics.shown_fields().len()..);

@@ -1,4 +1,4 @@
-//! OpenCFD-SCU's files: little-endian Fortran records, one for each plane of each array. They do not hold the grid's size.
+//! OpenCFD-SCU's files: a little-endian Fortran record for each plane of each array. They lack the grid's size.
 
 use super::binary::{BinaryArray, NumberFormat};
 use crate::error::{Context, Error, Result};
@@ -9,24 +9,25 @@ use std::fs::File;
 /// The arrays of a state, in the order of the file.
 pub const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
 /// The bytes of a state's first record: the step as an int32, and the time.
-const CLOCK: u64 = 12;
+const CLOCK_BYTES: u64 = 12;
 
 /// Opens the array `name` of a state or of a mesh. In a mesh, ten arrays of metrics may follow the coordinates.
 pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result<BinaryArray> {
-    let (start, number, arrays) = match [&FIELDS[..], &AXES].map(|all| all.iter().position(|known| *known == name)) {
-        [Some(number), _] => (clock(&file).map(|_| CLOCK + MARKERS)?, number, &[FIELDS.len()][..]),
-        [_, Some(number)] => (0, number, &[3, 13][..]),
-        _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
-    };
+    let (start, number, array_counts) =
+        match [&FIELDS[..], &AXES].map(|all| all.iter().position(|known| *known == name)) {
+            [Some(number), _] => (clock(&file).map(|_| CLOCK_BYTES + MARKERS)?, number, &[FIELDS.len()][..]),
+            [_, Some(number)] => (0, number, &[3, 13][..]),
+            _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
+        };
     let plane = (size_of::<f64>() * nx * ny) as u64;
     let (array, found) = (nz as u64 * (plane + MARKERS), file.metadata().or_input("cannot read it")?.len());
-    if !arrays.iter().any(|&count| found == start + count as u64 * array) {
-        let needed = start + arrays[0] as u64 * array;
+    if !array_counts.iter().any(|&count| found == start + count as u64 * array) {
+        let needed = start + array_counts[0] as u64 * array;
         return Err(Error::input(format!("it has {found} bytes, but {nx} x {ny} x {nz} points need {needed}")));
     }
-    let marked = integer_at(&file, start).or_input("it is cut short")?;
-    if marked != plane {
-        return Err(Error::input(format!("its planes have {marked} bytes, but {nx} x {ny} points need {plane}")));
+    let marker = integer_at(&file, start).or_input("it is cut short")?;
+    if marker != plane {
+        return Err(Error::input(format!("its planes have {marker} bytes, but {nx} x {ny} points need {plane}")));
     }
     let (offset, element) = (start + number as u64 * array + MARKER, NumberFormat::float(size_of::<f64>(), false));
     Ok(BinaryArray { file: file.into(), offset, points, element, is_transposed: false, gap: MARKERS })
@@ -37,7 +38,7 @@ pub fn clock(file: &File) -> Result<(u64, f64)> {
     let read = || Ok::<_, std::io::Error>((integer_at(file, 0)?, bytes_at(file, MARKER)?, bytes_at(file, MARKER + 4)?));
     let (length, step, time) = read().or_input("it is cut short")?;
     let (step, time) = (i32::from_le_bytes(step), f64::from_le_bytes(time));
-    if length != CLOCK || step < 0 || !(time >= 0.0 && time.is_finite()) {
+    if length != CLOCK_BYTES || step < 0 || !(time >= 0.0 && time.is_finite()) {
         return Err(Error::input("it does not start with a step and a time, as OpenCFD-SCU's states do"));
     }
     Ok((step as u64, time))

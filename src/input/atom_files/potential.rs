@@ -43,8 +43,8 @@ pub struct EamPotential {
 /// Finds a potential file: at `path`, or else by its name in a folder of `LAMMPS_POTENTIALS`.
 pub fn find(path: &Path) -> PathBuf {
     let folders = std::env::var_os("LAMMPS_POTENTIALS").filter(|_| !path.exists());
-    let mut places = folders.iter().flat_map(std::env::split_paths).filter_map(|at| Some(at.join(path.file_name()?)));
-    places.find(|place| place.is_file()).unwrap_or_else(|| path.into())
+    let in_folder = |folder: PathBuf| Some(folder.join(path.file_name()?)).filter(|found| found.is_file());
+    folders.iter().flat_map(std::env::split_paths).find_map(in_folder).unwrap_or_else(|| path.into())
 }
 
 /// Reads the potential of `pair_style eam` from one funcfl file for each type.
@@ -80,55 +80,55 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<EamPotential> {
 pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<EamPotential> {
     let mut units = Vec::new();
     let (eam, masses) = read(path, 3, &mut units, |lines| {
-        let listed = element_names(lines)?;
-        let place = |name: &str| {
+        let listed = read_elements(lines)?;
+        let index = |name: &str| {
             let absent =
                 || Error::input(format!("the file has no element {}, only {}", quoted(name), listed.join(" ")));
             let exact = listed.iter().position(|listed| listed == name);
             exact.or_else(|| listed.iter().position(|listed| listed.eq_ignore_ascii_case(name))).ok_or_else(absent)
         };
-        let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let indices = names.iter().map(|name| index(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let axes = TableAxes::read(lines)?;
         check_size(listed.len(), axes.distances.points)?;
         let (mut masses, mut embedding, mut density) = (Vec::new(), Vec::new(), Vec::new());
         for name in &listed {
-            masses.push(mass(lines)?);
-            embedding.push(table(lines, axes.densities, &format!("the embedding energy of {name}"))?);
-            density.push(table(lines, axes.distances, &format!("the density of {name}"))?);
+            masses.push(read_mass(lines)?);
+            embedding.push(read_table(lines, axes.densities, &format!("the embedding energy of {name}"))?);
+            density.push(read_table(lines, axes.distances, &format!("the density of {name}"))?);
         }
         let pair = |(a, b): (usize, usize)| {
-            table(lines, axes.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
+            read_table(lines, axes.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
         };
         let pair = pairs(listed.len()).map(pair).collect::<Result<Vec<_>>>()?;
         if lines.next_content()? && lines.words().iter().all(|word| real(word, "").is_ok()) {
             return Err(Error::input("numbers follow the last table, as in a file for eam/fs or adp, not eam/alloy"));
         }
-        let (used, elements) = distinct(places.iter().copied());
+        let (used, elements) = distinct(indices.iter().copied());
         let between = |a: usize, b: usize| pair[a.max(b) * (a.max(b) + 1) / 2 + a.min(b)].clone();
         let eam = EamTables {
             density_step: axes.densities.step,
             distance_step: axes.distances.step,
             cutoff: axes.cutoff,
             largest_density: axes.densities.end(),
-            embedding: used.iter().map(|&place| embedding[place].clone()).collect(),
-            density: used.iter().map(|&place| density[place].clone()).collect(),
+            embedding: used.iter().map(|&index| embedding[index].clone()).collect(),
+            density: used.iter().map(|&index| density[index].clone()).collect(),
             pair: pairs(used.len()).map(|(a, b)| between(used[a], used[b])).collect(),
             elements,
         };
-        Ok((eam, places.iter().map(|&place| masses[place]).collect()))
+        Ok((eam, indices.iter().map(|&index| masses[index]).collect()))
     })?;
     Ok(EamPotential { eam, masses, units })
 }
 
-/// The `items` without repeats, and the place of each item in that list.
+/// The `items` without repeats, and the index of each item in that list.
 fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> (Vec<T>, Vec<usize>) {
-    let (mut different, mut places) = (Vec::new(), Vec::new());
+    let (mut different, mut indices) = (Vec::new(), Vec::new());
     for item in items {
-        let place = different.iter().position(|known| *known == item);
-        places.push(place.unwrap_or(different.len()));
-        different.extend(place.is_none().then_some(item));
+        let index = different.iter().position(|known| *known == item);
+        indices.push(index.unwrap_or(different.len()));
+        different.extend(index.is_none().then_some(item));
     }
-    (different, places)
+    (different, indices)
 }
 
 fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
@@ -158,7 +158,7 @@ fn read<T>(
 }
 
 /// The next line, which must have at least `count` words.
-fn line<'a>(lines: &'a mut LineReader, count: usize, what: &str) -> Result<Vec<&'a str>> {
+fn read_line<'a>(lines: &'a mut LineReader, count: usize, what: &str) -> Result<Vec<&'a str>> {
     if !lines.next_content()? {
         return Err(malformed(format!("the file ends before {what}")));
     }
@@ -169,8 +169,8 @@ fn line<'a>(lines: &'a mut LineReader, count: usize, what: &str) -> Result<Vec<&
     Ok(words)
 }
 
-fn element_names(lines: &mut LineReader) -> Result<Vec<String>> {
-    let words = line(lines, 2, "the number of elements and their names")?;
+fn read_elements(lines: &mut LineReader) -> Result<Vec<String>> {
+    let words = read_line(lines, 2, "the number of elements and their names")?;
     let count = integer(words[0], "the number of elements on the fourth line of a setfl file", 1..=MOST_ELEMENTS)?;
     if words.len() != count + 1 {
         return Err(Error::input(format!("{count} elements have {} names", words.len() - 1)));
@@ -178,8 +178,8 @@ fn element_names(lines: &mut LineReader) -> Result<Vec<String>> {
     Ok(words[1..].iter().map(|&name| name.into()).collect())
 }
 
-fn mass(lines: &mut LineReader) -> Result<f64> {
-    let words = line(lines, 2, "an element's atomic number and mass")?;
+fn read_mass(lines: &mut LineReader) -> Result<f64> {
+    let words = read_line(lines, 2, "an element's atomic number and mass")?;
     if words[0].parse::<u32>().is_err() {
         let cause = "the file may have another eam style, or tables longer than it says";
         return Err(malformed(format!("expected an element's atomic number, not {}; {cause}", quoted(words[0]))));
@@ -188,7 +188,7 @@ fn mass(lines: &mut LineReader) -> Result<f64> {
 }
 
 /// As in LAMMPS, a table starts on a new line, and what follows its last value on a line is passed over.
-fn table(lines: &mut LineReader, axis: TableAxis, what: &str) -> Result<Vec<f64>> {
+fn read_table(lines: &mut LineReader, axis: TableAxis, what: &str) -> Result<Vec<f64>> {
     let mut values = Vec::new();
     while values.len() < axis.points {
         if !lines.next_content()? {
@@ -213,10 +213,10 @@ struct Funcfl {
 
 impl Funcfl {
     fn read(lines: &mut LineReader) -> Result<Self> {
-        let (mass, axes) = (mass(lines)?, TableAxes::read(lines)?);
-        let embedding = table(lines, axes.densities, "the embedding energy")?;
-        let charge = table(lines, axes.distances, "the effective charge")?;
-        Ok(Self { mass, axes, embedding, charge, density: table(lines, axes.distances, "the density")? })
+        let (mass, axes) = (read_mass(lines)?, TableAxes::read(lines)?);
+        let embedding = read_table(lines, axes.densities, "the embedding energy")?;
+        let charge = read_table(lines, axes.distances, "the effective charge")?;
+        Ok(Self { mass, axes, embedding, charge, density: read_table(lines, axes.distances, "the density")? })
     }
 }
 
@@ -230,7 +230,7 @@ struct TableAxes {
 
 impl TableAxes {
     fn read(lines: &mut LineReader) -> Result<Self> {
-        let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
+        let words = read_line(lines, 5, "Nrho drho Nr dr cutoff")?;
         let axis = |words: &[&str], points, step| -> Result<_> {
             let points = integer(words[0], points, FEWEST_POINTS..=MOST_POINTS)?;
             Ok(TableAxis { points, step: positive(words[1], step)? })
@@ -242,6 +242,7 @@ impl TableAxes {
         Ok(Self { densities, distances, cutoff: positive(words[4], "the cutoff")? })
     }
 }
+
 /// The evenly spaced points of a table, which start at 0.
 #[derive(Clone, Copy)]
 struct TableAxis {
@@ -264,10 +265,10 @@ impl TableAxis {
     /// Past the last value the result is constant.
     fn sample(self, values: &[f64], given: Self) -> Vec<f64> {
         let at = |point: usize| {
-            // Counting from 1 gives the place the same rounding as in LAMMPS.
-            let place = point as f64 * self.step / given.step + 1.0;
-            let second = (place as usize).clamp(2, given.points - 2);
-            let t = (place - second as f64).min(2.0);
+            // Counting from 1 gives the index the same rounding as in LAMMPS.
+            let index = point as f64 * self.step / given.step + 1.0;
+            let second = (index as usize).clamp(2, given.points - 2);
+            let t = (index - second as f64).min(2.0);
             let weights = [
                 -t * (t - 1.0) * (t - 2.0) / 6.0,
                 (t * t - 1.0) * (t - 2.0) / 2.0,

@@ -83,11 +83,7 @@ fn mistakes_in_a_potential_are_named_with_their_line() {
     for (right, wrong, expected) in [
         ("7 7 7 7 7 7\n", "7 7", ":15: the file ends after 2 of the 6 values of the pair energy of Cu and Cu"),
         ("7 7 7 7 7 7\n", "7 7 7 7 7 7\n8\n", ":16: numbers follow the last table"),
-        (
-            "2 Ni Cu\n6 0.5 6",
-            "9 Ni Cu A B C D E F G\n6 0.5 1000000",
-            ":5: the pairs of 9 elements at 1000000 distances",
-        ),
+        ("2 Ni Cu\n6 0.5 6", "9 Ni Cu A B C D E F G\n6 1 1000000", ":5: the pairs of 9 elements at 1000000 distances"),
         ("29 63.5", "2.5 2.5", ":10: expected an element's atomic number, not `2.5`"),
         ("2 Ni Cu", "2 Ni Al", ":4: the file has no element `Cu`, only Ni Al"),
         ("6 0.5", "6000000000 0.5", ":5: Nrho must be a whole number from 6 to 1048576"),

@@ -36,12 +36,10 @@ impl ColumnHeader {
             let ranked = |(words, column): (&Option<_>, usize)| Some((rank(words.as_ref()?)?, column));
             let mut found: Vec<_> = candidates.iter().zip(0..).filter_map(ranked).collect();
             found.sort_unstable();
-            match found[..] {
-                [(first, _), (second, _), ..] if first == second => {
-                    Err(Error::input(format!("the header names two columns `{}`", names[0])))
-                }
-                _ => Ok(found.first().map(|&(_, column)| column)),
+            if matches!(found[..], [(first, _), (second, _), ..] if first == second) {
+                return Err(Error::input(format!("the header names two columns `{}`", names[0])));
             }
+            Ok(found.first().map(|&(_, column)| column))
         };
         Ok(Self { named: wanted.iter().map(find).collect::<Result<_>>()?, cells })
     }
@@ -67,12 +65,9 @@ impl ColumnHeader {
         };
         let fits =
             |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
-        match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
-            Some(missing) => {
-                Err(wrong_columns(format!("the header has no column `{}`; it must name", wanted[missing][0]), wanted))
-            }
-            None => Ok(()),
-        }
+        let missing = self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits));
+        let Some(missing) = missing else { return Ok(()) };
+        Err(wrong_columns(format!("the header has no column `{}`; it must name", wanted[missing][0]), wanted))
     }
 }
 
@@ -194,10 +189,9 @@ impl<'a> Preamble<'a> {
             let at_line = |error: Error| error.at(format_args!("line {}", index + 1));
             let is_plain = line.trim_start().starts_with(|c: char| c.is_alphabetic() || "\",;".contains(c));
             for (way, reading) in self.readings(line).enumerate() {
+                let is_evident = way == 0 && is_plain && self.delimiter != Delimiter::Blanks;
                 let header = match reading {
-                    Err(error) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
-                        return Err(at_line(error));
-                    }
+                    Err(error) if is_evident => return Err(at_line(error)),
                     Err(_) => continue,
                     Ok(header) => header,
                 };
@@ -206,9 +200,7 @@ impl<'a> Preamble<'a> {
                 match header.chosen() {
                     Some(_) if fits => return Ok(Some(header)),
                     // The rows will show whether it fits them.
-                    Some(_) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
-                        unfitting.get_or_insert(header);
-                    }
+                    Some(_) if is_evident => _ = unfitting.get_or_insert(header),
                     None if compacted.cells.len() == self.wanted.len()
                         && compacted.named.iter().any(Option::is_some) =>
                     {

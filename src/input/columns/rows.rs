@@ -55,10 +55,8 @@ pub fn read<const N: usize>(text: &str, wanted: &[ColumnNames], most: usize) -> 
 /// Refuses a quoted cell that has swallowed a row. Others may have several lines.
 fn check_quotes(cells: &[&str], numbers_per_row: usize) -> Result<()> {
     let is_row = |line: &str| count_numeric(&line.split([' ', '\t', ',', ';']).collect::<Vec<_>>()) >= numbers_per_row;
-    match cells.iter().flat_map(|cell| cell.lines().skip(1)).any(is_row) {
-        true => Err(Error::input("a quotation mark is not closed on this line")),
-        false => Ok(()),
-    }
+    let has_row = cells.iter().flat_map(|cell| cell.lines().skip(1)).any(is_row);
+    if has_row { Err(Error::input("a quotation mark is not closed on this line")) } else { Ok(()) }
 }
 
 impl RowLayout {

@@ -90,10 +90,9 @@ impl Document {
         let declared = self.constant_names();
         for assignment in assignments {
             let place = format!("--set {assignment:.100}");
-            match assignment.split_once('=') {
-                Some((key, value)) => self.set(key, value, place)?,
-                None => return Err(Error::new(Cause::Syntax, "expected table.key=VALUE").at_place(place)),
-            }
+            let malformed = || Error::new(Cause::Syntax, "expected table.key=VALUE").at_place(&place);
+            let (key, value) = assignment.split_once('=').ok_or_else(malformed)?;
+            self.set(key, value, place)?;
         }
         // A new constant that no formula uses is a misspelt old one.
         let is_unused =

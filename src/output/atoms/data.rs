@@ -48,9 +48,9 @@ impl DataFileWriter<'_> {
             for group in self.roll.topology.groups.iter().filter(|group| group.count(comm) > 0) {
                 let first = 1 + comm.all_gather(group.tuples.len())[..comm.rank()].iter().sum::<usize>();
                 file.put(format!("\n{}s\n\n", group.kind.title()));
-                file.rows(group.tuples.len(), |place, text| {
-                    let tuple = &group.tuples[place];
-                    let numbers = [(first + place) as u64, tuple.kind + 1];
+                file.rows(group.tuples.len(), |index, text| {
+                    let tuple = &group.tuples[index];
+                    let numbers = [(first + index) as u64, tuple.kind + 1];
                     row(numbers.iter().chain(tuple.members()).map(|&number| Integer(number as i64)), text);
                 });
             }
@@ -84,8 +84,8 @@ impl DataFileWriter<'_> {
     fn atoms(&self, file: &mut OrderedWriter) {
         let (host, style, is_sphere) = (self.roll, self.style, self.style == AtomStyle::Sphere);
         file.put(format!("\nAtoms # {}\n\n", style.name()));
-        file.rows(host.atoms.len(), |place, text| {
-            let mut atom = host.atoms[place];
+        file.rows(host.atoms.len(), |index, text| {
+            let mut atom = host.atoms[index];
             host.cell.wrap(&mut atom.position, &mut atom.image);
             let sphere = is_sphere.then(|| [atom.diameter, host.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)]);
             let integers =
@@ -96,8 +96,8 @@ impl DataFileWriter<'_> {
             row(values.chain(atom.image.map(|image| Integer(image.into()))), text);
         });
         file.put("\nVelocities\n\n");
-        file.rows(host.atoms.len(), |place, text| {
-            let (atom, spin) = (&host.atoms[place], is_sphere.then_some([0.0; 3]));
+        file.rows(host.atoms.len(), |index, text| {
+            let (atom, spin) = (&host.atoms[index], is_sphere.then_some([0.0; 3]));
             let floats = atom.velocity.into_iter().chain(spin.into_iter().flatten());
             row([Integer(atom.id as i64)].into_iter().chain(floats.map(Float)), text);
         });

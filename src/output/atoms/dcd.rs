@@ -34,9 +34,9 @@ fn word(number: u64) -> [u8; 4] {
     fortran::integer(number).unwrap_or(i32::MAX.to_le_bytes())
 }
 
-/// The offset of the control word at `place`, after the marker and the signature.
-fn offset(place: usize) -> u64 {
-    MARKER + 4 * (1 + place as u64)
+/// The offset of the control word at `index`, after the marker and the signature.
+fn offset(index: usize) -> u64 {
+    MARKER + 4 * (1 + index as u64)
 }
 
 pub fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64) -> Vec<u8> {
@@ -66,8 +66,8 @@ pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &
     }
     for axis in 0..3 {
         writer.put(length);
-        writer.rows(host.atoms.len(), |place, bytes| {
-            let atom = &host.atoms[place];
+        writer.rows(host.atoms.len(), |index, bytes| {
+            let atom = &host.atoms[index];
             if settings.group.has(atom) {
                 let position =
                     if settings.unwrap { host.cell.unwrapped(atom.position, atom.image) } else { atom.position };

@@ -71,14 +71,14 @@ pub struct ColumnFormats {
 }
 
 impl ColumnFormats {
-    /// The format of the column at `place`, which has this `name` and values of this `kind`. `usual` is the default.
-    pub fn choose(&self, place: usize, name: &str, kind: PrintfKind, usual: &str) -> Result<PrintfFormat> {
+    /// The format of the column at `index`, which has this `name` and values of this `kind`. `usual` is the default.
+    pub fn choose(&self, index: usize, name: &str, kind: PrintfKind, usual: &str) -> Result<PrintfFormat> {
         let by_kind = match kind {
             PrintfKind::Integer => self.integer.as_ref(),
             PrintfKind::Float => self.float.as_ref(),
             PrintfKind::Text => None,
         };
-        let given = self.by_column.get(&place).or(by_kind).or(self.line.get(place));
+        let given = self.by_column.get(&index).or(by_kind).or(self.line.get(index));
         let format = given.cloned().map_or_else(|| PrintfFormat::new(usual), Ok)?;
         format.check(kind).map(|()| format).map_err(|error| error.at(format_args!("the format of `{name}`")))
     }

@@ -79,11 +79,11 @@ impl<'a> OrderedWriter<'a> {
         }
         for (sender, length) in comm.all_gather(length).into_iter().enumerate() {
             self.length += length as u64;
-            let messages = |rank: usize, peer: usize| {
+            let parcels = |rank: usize, peer: usize| {
                 let length = if comm.rank() == rank && rank != peer { length } else { 0 };
-                let message =
+                let parcel =
                     |first: usize| ShuffleMessage { peer, bytes: chunk_bytes().min(length - first), label: first };
-                (0..length).step_by(chunk_bytes()).map(message).collect()
+                (0..length).step_by(chunk_bytes()).map(parcel).collect()
             };
             let pack = |&first: &usize, bytes: &mut [u8]| {
                 bytes.copy_from_slice(&waiting[first..][..bytes.len()]);
@@ -93,7 +93,7 @@ impl<'a> OrderedWriter<'a> {
                 self.write(bytes);
                 Ok(())
             };
-            comm.shuffle((messages(sender, 0), pack), (messages(0, sender), unpack)).expect("copying cannot fail");
+            comm.shuffle((parcels(sender, 0), pack), (parcels(0, sender), unpack)).expect("copying cannot fail");
         }
     }
 

@@ -116,11 +116,6 @@ impl DumpSettings {
         }
     }
 
-    pub(super) fn element_names(&self, types: usize) -> Vec<String> {
-        let default = |kind: usize| if self.style == DumpStyle::Xyz { kind.to_string() } else { "C".into() };
-        self.elements.clone().unwrap_or_else(|| (1..=types).map(default).collect())
-    }
-
     /// The printf format of each column.
     pub(super) fn column_formats(&self) -> Result<Vec<PrintfFormat>> {
         let columns = self.columns();
@@ -128,16 +123,16 @@ impl DumpSettings {
         if (1..count).contains(&conversions) {
             return Err(Error::input(format!("`format line` has {conversions} conversions for {count} columns")));
         }
-        if let Some((place, _)) = self.formats.by_column.range(count..).next() {
-            return Err(Error::input(format!("`format {}` names none of the {count} columns", place + 1)));
+        if let Some((index, _)) = self.formats.by_column.range(count..).next() {
+            return Err(Error::input(format!("`format {}` names none of the {count} columns", index + 1)));
         }
-        let format = |(place, column): (usize, &DumpColumn)| {
+        let format = |(index, column): (usize, &DumpColumn)| {
             let usual = match column.kind() {
                 PrintfKind::Integer => "%d",
                 PrintfKind::Float => "%g",
                 PrintfKind::Text => "%s",
             };
-            self.formats.choose(place, column.name(), column.kind(), usual)
+            self.formats.choose(index, column.name(), column.kind(), usual)
         };
         columns.iter().enumerate().map(format).collect()
     }

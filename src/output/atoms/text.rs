@@ -40,14 +40,15 @@ fn bounds(cell: &Cell) -> Result<String> {
 
 pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
     let (host, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
-    let elements = settings.element_names(host.types());
-    writer.rows(host.atoms.len(), |place, text| {
-        let (atom, mut extras) = (&host.atoms[place], frame.extras.iter());
+    let usual_element = |kind: usize| if settings.style == DumpStyle::Xyz { kind.to_string() } else { "C".into() };
+    let elements = settings.elements.clone().unwrap_or_else(|| (1..=host.types()).map(usual_element).collect());
+    writer.rows(host.atoms.len(), |index, text| {
+        let (atom, mut extras) = (&host.atoms[index], frame.extras.iter());
         if !settings.group.has(atom) {
             return;
         }
         for (number, (column, format)) in columns.iter().zip(&formats).enumerate() {
-            let extra = || extras.next().expect("each extra column comes with its values")[place];
+            let extra = || extras.next().expect("each extra column comes with its values")[index];
             format.write(column.value(host, atom, &elements, extra), text);
             text.push(if number + 1 < columns.len() { b' ' } else { b'\n' });
         }

@@ -1,12 +1,11 @@
 //! Writes Tinker's coordinate files, archives and restart files.
 
 use super::ordered::OrderedWriter;
-use crate::comm::Communicator;
-use crate::device::host::ThreadTeam;
-use crate::domain::Cell;
+use crate::domain::{Cell, Machine};
 use crate::error::Result;
+use crate::forcefield::amoeba::UNITS;
 use crate::output::FileRecord;
-use crate::particles::{Atom, HostAtoms, Units};
+use crate::particles::{Atom, HostAtoms};
 use std::io::Write;
 use std::path::Path;
 
@@ -50,29 +49,15 @@ impl TinkerLabels {
         });
     }
 
-    pub fn write_xyz(
-        &self,
-        comm: &Communicator,
-        team: &ThreadTeam,
-        record: &FileRecord,
-        path: &Path,
-        host: &HostAtoms,
-    ) -> Result<()> {
+    pub fn write_xyz(&self, machine: &Machine, record: &FileRecord, path: &Path, host: &HostAtoms) -> Result<()> {
+        let (comm, team) = (&machine.comm, &machine.team);
         OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, host, DIGITS))
     }
 
-    /// Writes a `.dyn` restart file. Its unit of time is the picosecond, and that of `units` the femtosecond.
-    pub fn write_dyn(
-        &self,
-        comm: &Communicator,
-        team: &ThreadTeam,
-        record: &FileRecord,
-        path: &Path,
-        host: &HostAtoms,
-        units: &Units,
-    ) -> Result<()> {
+    /// Writes a `.dyn` restart file. Its unit of time is the picosecond, where ours is the femtosecond.
+    pub fn write_dyn(&self, machine: &Machine, record: &FileRecord, path: &Path, host: &HostAtoms) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");
-        let acceleration = |atom: &Atom| atom.force.map(|force| 1e6 * force / (atom.mass * units.inertia));
+        let acceleration = |atom: &Atom| atom.force.map(|force| 1e6 * force / (atom.mass * UNITS.inertia));
         type Quantity<'a> = &'a (dyn Fn(&Atom) -> [f64; 3] + Sync);
         let sections: [(&str, Quantity); 4] = [
             ("Current Atomic Positions", &|atom| atom.position),
@@ -80,7 +65,7 @@ impl TinkerLabels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        OrderedWriter::whole_file(comm, team, record, path, |writer| {
+        OrderedWriter::whole_file(&machine.comm, &machine.team, record, path, |writer| {
             let shape: String =
                 lattice(&host.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             writer.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));

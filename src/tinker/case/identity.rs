@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 const CHECKSUM: &str = "checksum ";
 
@@ -71,9 +71,9 @@ impl ModelIdentity {
             all.sum("the van der Waals parameters", sites, &shared, |sum, site| {
                 sum.add(&[site.vdw_class], site.reduction.map(|(_, factor)| factor).as_slice())
             });
-            vdw.cutoff
-                .into_iter()
-                .for_each(|ends| all.value("the van der Waals taper and cutoff", ends.map(|end| end as f32)));
+            if let Some(ends) = vdw.cutoff {
+                all.value("the van der Waals taper and cutoff", ends.map(|end| end as f32));
+            }
             all.value("vdw-correction", vdw.has_tail);
         }
         let Some(electrostatics) = electrostatics else { return all };
@@ -130,10 +130,11 @@ impl ModelIdentity {
                 both if both.iter().any(|value| value.starts_with(CHECKSUM)) => Some(format!("{name} differ")),
                 [now, then] => Some(format!("{name}: {now}, but the checkpoint has {then}")),
             };
-        let names: BTreeSet<_> = self.0.keys().chain(earlier.0.keys()).collect();
+        let mut names = self.0.clone();
+        names.extend(earlier.0.clone());
         // With other atoms all else differs too.
-        let all = difference(&ATOMS.into())
-            .map_or_else(|| names.into_iter().filter_map(difference).collect(), |difference| vec![difference]);
+        let all =
+            difference(&ATOMS.into()).map_or_else(|| names.keys().filter_map(difference).collect(), |one| vec![one]);
         if all.is_empty() { Ok(()) } else { Err(Error::input(all.join("; "))) }
     }
 }

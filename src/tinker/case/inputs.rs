@@ -45,7 +45,7 @@ impl AmoebaCase {
         let mut inputs = CaseValues::new();
         for path in setup.files.iter().filter(|path| Some(*path) != self.path.as_ref()) {
             let key = match start_files.iter().position(|start| start.as_ref() == Some(path)) {
-                Some(place) => START_FILES[place].to_owned(),
+                Some(index) => START_FILES[index].to_owned(),
                 None => format!("inputs.{}", path.file_name().unwrap_or_default().display()),
             };
             inputs.extend(checksum_of_input(comm, path)?.map(|checksum| (key + CHECKSUM, checksum.into())));

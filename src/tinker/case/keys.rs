@@ -1,6 +1,5 @@
 //! The tables of a case of AMOEBA, as they are written. Times are in femtoseconds.
 
-use crate::case::OutputInterval;
 use crate::error::Result;
 use crate::input::document::{read, refusal};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
@@ -120,9 +119,5 @@ impl Trajectory {
             Value::Table(keys) => read(KEY, keys).map(Some),
             other => Err(refusal(KEY, format!("must be {{ steps = N }}, {{ time = T }} or false, not {other}"))),
         }
-    }
-
-    pub fn schedule(self) -> OutputInterval {
-        OutputInterval::new(self.steps, self.time)
     }
 }

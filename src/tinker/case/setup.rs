@@ -40,15 +40,13 @@ pub struct AmoebaSetup {
     /// The steps between frames, and their format.
     pub trajectory: Option<(u64, TrajectoryFormat)>,
     pub checkpoints: Option<CheckpointSettings>,
-    /// All files that were read.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
     /// The velocities of a `.dyn` file, unless an initial temperature replaces them.
     velocities: Option<Vec<[f64; 3]>>,
     temperature: f64,
     time: Option<Time>,
-    /// The resolved case.
-    table: Table,
+    resolved: Table,
 }
 
 /// The bytes of the model for each atom. Every rank holds the whole model.
@@ -71,9 +69,7 @@ impl AmoebaCase {
             return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
         }
         let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
-        if let Some(error) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
-            return Err(error);
-        }
+        control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())).map_or(Ok(()), Err)?;
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
         let inheritance = time.map(|_| seed_source.choose_seed(&mut keys, control.random_seed));
@@ -91,13 +87,14 @@ impl AmoebaCase {
         }
 
         let printout = control.printout.unwrap_or(if method.is_some() { USUAL_INTERVAL } else { 1 }).max(1);
-        let frame_time = self.trajectory.and_then(|frames| frames.schedule().time);
+        let frame_time = self.trajectory.and_then(|frames| Some(frames.time?.0));
         let usual_series = OutputInterval { steps: Some(printout), time: frame_time };
         let series = self.series.map(|schedule| if schedule.repeats() { schedule } else { usual_series });
         let is_omitted = method.is_none() || (control.omits_coordinates && self.is_command);
         let trajectory = self.trajectory.filter(|_| !is_omitted).map(|frames| {
             let usual = if control.is_dcd { TrajectoryFormat::Dcd } else { TrajectoryFormat::Arc };
-            (frames.schedule().in_steps(dt).into_iter().min().unwrap_or(USUAL_INTERVAL), frames.format.unwrap_or(usual))
+            let every = OutputInterval::new(frames.steps, frames.time).in_steps(dt).into_iter().min();
+            (every.unwrap_or(USUAL_INTERVAL), frames.format.unwrap_or(usual))
         });
         let unsaved = control.saves.iter().filter(|_| method.is_some());
         warnings.extend(unsaved.map(|line| format!("{}: the files of `{}` are not written", line.place, line.value)));
@@ -129,7 +126,7 @@ impl AmoebaCase {
             velocities,
             temperature: keys.initial_temperature.map_or(0.0, |kelvin| kelvin.0),
             time,
-            table: table([
+            resolved: table([
                 ("physics", Some("amoeba".into())),
                 ("precision", Some(toml_value(arithmetic))),
                 ("folder", Some(path_value(&self.folder))),
@@ -142,7 +139,7 @@ impl AmoebaCase {
 
     /// No keyword turns on Tinker-HP's collective variables, but a file beside the coordinates does.
     fn refusal_of_colvars(&self) -> Option<Error> {
-        let path = shortened(&self.folder).join(self.keys.xyz.as_ref()?).with_extension("colvars");
+        let path = self.xyz_file()?.with_extension("colvars");
         let cause =
             "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
         path.exists().then(|| Error::new(Cause::Unsupported, cause).at_place(path.display()))
@@ -236,17 +233,17 @@ pub fn arithmetic(model: &AmoebaModel, wanted: Arithmetic, warnings: &mut Vec<St
 impl AmoebaSetup {
     /// A case file that repeats the run from any folder.
     pub fn resolved(&self) -> String {
-        self.table.to_string()
+        self.resolved.to_string()
     }
 
     /// Makes the resolved case name a `copy` of its `.dyn` file, if it has one.
     pub fn name_dyn(&mut self, copy: &Path) {
-        self.table["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
+        self.resolved["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
     }
 
     /// All values that could make two jobs of a run differ, by dotted key. A drawn seed is left out, as jobs inherit it.
     pub fn settings(&self) -> CaseValues {
-        let mut all = changes::flattened(&self.table);
+        let mut all = changes::flattened(&self.resolved);
         all.remove("folder");
         if all.remove("amoeba.seed_is_drawn").is_some() {
             all.remove("amoeba.seed");

@@ -124,21 +124,21 @@ impl XyzFrame {
             let (number, line) = labels[atom];
             Error::input(format!("atom {number} {what}")).at_place(format_args!("{}:{line}", self.origin))
         };
-        let mut places = HashMap::new();
-        if !(1..).zip(labels).all(|(place, &(number, _))| place == number) {
+        let mut indices = HashMap::new();
+        if !(1..).zip(labels).all(|(index, &(number, _))| index == number) {
             for (atom, &(number, _)) in labels.iter().enumerate() {
-                if let Some(first) = places.insert(number, atom) {
+                if let Some(first) = indices.insert(number, atom) {
                     return Err(fault(atom, format!("is already on line {}", labels[first].1)));
                 }
             }
         }
         for (atom, bonded) in self.neighbors.iter_mut().enumerate() {
             for other in bonded.iter_mut() {
-                let place = if places.is_empty() { Some(*other as usize - 1) } else { places.get(other).copied() };
-                *other = match place.filter(|&place| place < labels.len()) {
+                let index = if indices.is_empty() { Some(*other as usize - 1) } else { indices.get(other).copied() };
+                *other = match index.filter(|&index| index < labels.len()) {
                     None => return Err(fault(atom, format!("is bonded to atom {other}, which is not in the file"))),
-                    Some(place) if place == atom => return Err(fault(atom, "is bonded to itself".into())),
-                    Some(place) => place as AtomIndex,
+                    Some(index) if index == atom => return Err(fault(atom, "is bonded to itself".into())),
+                    Some(index) => index as AtomIndex,
                 };
             }
             bonded.sort_unstable();

@@ -23,7 +23,7 @@ struct Definition {
 
 pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
     let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
-    let singles: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
+    let atom_records: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
     records.sort_by_key(|record| std::cmp::Reverse(record.layer));
     let mut by_type: HashMap<_, Vec<_>> = HashMap::new();
     for record in records {
@@ -32,12 +32,12 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
         by_type.entry(kind).or_default().push(definition(&mut values)?);
     }
     let mut by_atom = HashMap::new();
-    for record in singles {
+    for record in atom_records {
         let mut values = record.values();
         let (atom, definition) = (values.atom(sites.len())?, definition(&mut values)?);
         let [z, x, y] = definition.axes;
-        let is_valid = |(place, &number): (usize, &u32)| {
-            number == 0 || (number as usize <= sites.len() && ![atom + 1, z, x][..=place].contains(&number))
+        let is_valid = |(index, &number): (usize, &u32)| {
+            number == 0 || (number as usize <= sites.len() && ![atom + 1, z, x][..=index].contains(&number))
         };
         if ![z, x, y].iter().enumerate().all(is_valid) {
             return Err(record.error(format_args!("needs different atoms from 1 to {} for its frame", sites.len())));
@@ -46,7 +46,7 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
     }
     let mut unassigned = Vec::new();
     for (atom, site) in system.atoms().zip(sites) {
-        let definitions = by_type.get(&system.kind(atom)).map_or(&[][..], Vec::as_slice);
+        let definitions = by_type.get(&system.atom_type(atom)).map_or(&[][..], Vec::as_slice);
         let Some((definition, axes)) = by_atom.get(&atom).copied().or_else(|| search(system, atom, definitions)) else {
             if definitions.is_empty() {
                 unassigned.push(atom);
@@ -79,18 +79,18 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
 fn search(system: &Structure, atom: AtomIndex, definitions: &[Definition]) -> Option<(Definition, Axes)> {
     let bonded = system.neighbors(atom);
     let with_x = |[kz, kx, ky]: [u32; 3], is_beyond: bool| {
-        bonded.iter().filter(|&&z| system.kind(z) == kz).find_map(|&z| {
+        bonded.iter().filter(|&&z| system.atom_type(z) == kz).find_map(|&z| {
             let pool = system.others(if is_beyond { z } else { atom }, [atom, z]);
             let pool = pool.filter(|other| !(is_beyond && bonded.contains(other)));
-            pool.clone().filter(|&x| system.kind(x) == kx).find_map(|x| {
-                let y = pool.clone().find(|&y| y != x && system.kind(y) == ky);
+            pool.clone().filter(|&x| system.atom_type(x) == kx).find_map(|x| {
+                let y = pool.clone().find(|&y| y != x && system.atom_type(y) == ky);
                 (ky == 0 || y.is_some()).then_some([Some(z), Some(x), y])
             })
         })
     };
     let fit = |pass: usize, types @ [kz, kx, _]: [u32; 3]| match pass {
         0 | 1 => with_x(types, pass == 1),
-        2 => bonded.iter().find(|&&z| kx == 0 && system.kind(z) == kz).map(|&z| [Some(z), None, None]),
+        2 => bonded.iter().find(|&&z| kx == 0 && system.atom_type(z) == kz).map(|&z| [Some(z), None, None]),
         _ => (kz == 0).then_some([None; 3]),
     };
     (0..4).find_map(|pass| definitions.iter().find_map(|one| Some((*one, fit(pass, one.axes)?))))

@@ -24,11 +24,11 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
         return Ok(None);
     }
     let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
-    let (singles, types): (Vec<_>, Vec<_>) =
+    let (atom_records, types): (Vec<_>, Vec<_>) =
         system.usable("polarize", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
     let table = ParameterTable::new(types, reversed, definition)?;
     let mut by_atom = HashMap::new();
-    for record in singles {
+    for record in atom_records {
         let mut values = record.values();
         by_atom.insert(values.atom(sites.len())?, definition(&mut values)?);
     }
@@ -39,17 +39,17 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     let special_types: HashSet<_> = specials.classes().flatten().collect();
 
     // Atoms share a class if they are damped alike.
-    let (mut places, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
+    let (mut indices, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
     let (unpolarizable, mut unassigned) = (Definition::default(), Vec::new());
     for (atom, site) in system.atoms().zip(sites.iter_mut()) {
-        let (kind, of_type) = (system.kind(atom), table.last([system.kind(atom)])?);
+        let (kind, of_type) = (system.atom_type(atom), table.last([system.atom_type(atom)])?);
         let given = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
             unassigned.push(atom);
             &unpolarizable
         });
         let class = (given.polarizability > 0.0).then_some((given.thole, special_types.get(&kind).copied()));
         site.polarizability = given.polarizability;
-        site.thole_class = *places.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
+        site.thole_class = *indices.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
             classes.push(class);
             classes.len() as u32 - 1
         });
@@ -60,8 +60,8 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
     }
     let mut thole = vec![0.0; classes.len().pow(2)];
-    for (place, constant) in thole.iter_mut().enumerate() {
-        if let (Some((first, a)), Some((second, b))) = (classes[place / classes.len()], classes[place % classes.len()])
+    for (index, constant) in thole.iter_mut().enumerate() {
+        if let (Some((first, a)), Some((second, b))) = (classes[index / classes.len()], classes[index % classes.len()])
         {
             let special = a.zip(b).map_or(Ok(None), |(a, b)| specials.last([a, b]))?.copied();
             *constant = special.unwrap_or(if first * second == 0.0 { first.max(second) } else { first.min(second) });
@@ -111,7 +111,7 @@ fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
 
 /// Finds the polarization groups, which are the connected components under the bonds between `partners`.
 fn group(system: &Structure, partners: &[&[u32]], sites: &mut [AmoebaSite]) {
-    let lists = |atom: AtomIndex, other: AtomIndex| partners[atom as usize].contains(&system.kind(other));
+    let lists = |atom: AtomIndex, other: AtomIndex| partners[atom as usize].contains(&system.atom_type(other));
     if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
         let cause = "though only one `polarize` record lists the other type";
         system.warn(format!("{} share a polarization group, {cause}", system.describe(&bond)));

@@ -26,7 +26,7 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
         Ok(Self { system, word, ordinary: ParameterTable::read(system.keywords, word, parse)?, rings, has_all_sizes })
     }
 
-    /// What `search` finds in the table for a chain of atoms.
+    /// Runs `search` on the table that applies to a `chain` of atoms: that of its smallest ring, or the ordinary one.
     ///
     /// Tinker's manual has a ring's records apply as soon as there are any, but the program uses them only if there
     /// are some for every size. We follow the program. Where it would stop for want of an ordinary record, we take the
@@ -60,13 +60,13 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
 
     fn ring(&self, chain: [AtomIndex; N]) -> Option<&(usize, ParameterTable<'a, N, T>)> {
         self.rings.first()?;
-        let smallest = (N.max(3)..=LARGEST_RING).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
+        let smallest = (N.max(3)..=LARGEST_RING).find(|&size| closes_ring(self.system, &mut chain.to_vec(), size))?;
         self.rings.iter().find(|(size, _)| *size == smallest)
     }
 }
 
 /// Whether a `path` along bonds goes on to a ring of this size.
-fn closes(system: &Structure, path: &mut Vec<AtomIndex>, size: usize) -> bool {
+fn closes_ring(system: &Structure, path: &mut Vec<AtomIndex>, size: usize) -> bool {
     let ahead = system.neighbors(path[path.len() - 1]);
     if path.len() == size {
         return ahead.contains(&path[0]);
@@ -74,7 +74,7 @@ fn closes(system: &Structure, path: &mut Vec<AtomIndex>, size: usize) -> bool {
     ahead.iter().any(|next| {
         let is_new = !path.contains(next);
         path.push(*next);
-        let is_closed = is_new && closes(system, path, size);
+        let is_closed = is_new && closes_ring(system, path, size);
         path.pop();
         is_closed
     })

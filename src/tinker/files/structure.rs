@@ -15,12 +15,12 @@ use std::collections::{BTreeMap, HashSet};
 
 /// The mass of a hydrogen in g/mol under `heavy-hydrogen`, if that keyword gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
-/// The last digit of a coordinate file, in angstrom.
+/// The last digit of a coordinate file, in angstrom. Atoms that agree to this digit coincide.
 const RESOLUTION: f64 = 1e-6;
 /// The most types that one warning names.
 const MOST_NAMED: usize = 10;
 
-/// What the first numbers of a record are.
+/// Whether the first numbers of a record are atom types or atom classes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum KeyedBy {
     Type,
@@ -51,14 +51,12 @@ impl<'a> Structure<'a> {
             Self { geometry, keywords, terms_off, cell, classes, atomic_numbers, masses, warnings, present };
         system.define_atoms()?;
         system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
-        if let Some(error) = unsupported::refusal(&system, Affected::Energy) {
-            return Err(error);
-        }
+        unsupported::refusal(&system, Affected::Energy).map_or(Ok(()), Err)?;
         system.refuse_coincidence().map(|()| system)
     }
 
     fn define_atoms(&mut self) -> Result<()> {
-        let (singles, types): (Vec<_>, Vec<_>) =
+        let (atom_records, types): (Vec<_>, Vec<_>) =
             self.usable("atom", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
         let table = ParameterTable::new(types, reversed, definition)?;
         for (atom, &kind) in (0..).zip(&self.geometry.types) {
@@ -69,10 +67,10 @@ impl<'a> Structure<'a> {
         }
         if let Some(record) = self.keywords.last("heavy-hydrogen") {
             let mut values = record.single()?;
-            let heaviest = values.has_number().then(|| values.positive("a mass")).transpose()?;
-            self.repartition(heaviest.unwrap_or(HEAVY_HYDROGEN));
+            let target = values.has_number().then(|| values.positive("a mass")).transpose()?;
+            self.repartition(target.unwrap_or(HEAVY_HYDROGEN));
         }
-        for record in singles {
+        for record in atom_records {
             let mut values = record.values();
             let atom = values.atom(self.masses.len())? as usize;
             let class;
@@ -83,24 +81,24 @@ impl<'a> Structure<'a> {
     }
 
     /// Moves mass to the hydrogens (Feenstra, Hess and Berendsen, J. Comput. Chem. 20, 786, 1999) as Tinker does.
-    fn repartition(&mut self, heaviest: f64) {
+    fn repartition(&mut self, target: f64) {
         let (masses, neighbors) = (&mut self.masses, &self.geometry.neighbors);
         let bonded = |atom: usize| neighbors[atom].iter().map(|&other| other as usize);
         for atom in 0..masses.len() {
             let hydrogens = bonded(atom).filter(|&other| self.atomic_numbers[other] == 1);
             let total = masses[atom] + hydrogens.clone().map(|other| masses[other]).sum::<f64>();
-            let share = heaviest.min(total / (hydrogens.clone().count() + 1) as f64);
+            let share = target.min(total / (hydrogens.clone().count() + 1) as f64);
             for hydrogen in hydrogens {
                 masses[atom] -= share - std::mem::replace(&mut masses[hydrogen], share);
             }
         }
         // An atom that is still light, as in a methyl group, takes mass from an atom one or two bonds away.
         for atom in 0..masses.len() {
-            let lack = heaviest - masses[atom];
-            let can_give = |&other: &usize| lack > 0.0 && masses[other] > heaviest + lack;
+            let deficit = target - masses[atom];
+            let can_give = |&other: &usize| deficit > 0.0 && masses[other] > target + deficit;
             let farther = || bonded(atom).flat_map(bonded).filter(can_give).min();
             if let Some(donor) = bonded(atom).find(can_give).or_else(farther) {
-                (masses[donor], masses[atom]) = (masses[donor] - lack, heaviest);
+                (masses[donor], masses[atom]) = (masses[donor] - deficit, target);
             }
         }
     }
@@ -143,7 +141,7 @@ impl<'a> Structure<'a> {
         0..self.geometry.positions.len() as AtomIndex
     }
 
-    pub fn kind(&self, atom: AtomIndex) -> u32 {
+    pub fn atom_type(&self, atom: AtomIndex) -> u32 {
         self.geometry.types[atom as usize]
     }
 
@@ -179,14 +177,14 @@ impl<'a> Structure<'a> {
     pub fn angles(&self) -> impl Iterator<Item = [AtomIndex; 3]> {
         self.atoms().flat_map(|b| {
             let ends = self.neighbors(b);
-            ends.iter().enumerate().flat_map(move |(place, &a)| ends[place + 1..].iter().map(move |&c| [a, b, c]))
+            ends.iter().enumerate().flat_map(move |(index, &a)| ends[index + 1..].iter().map(move |&c| [a, b, c]))
         })
     }
 
     pub fn describe(&self, atoms: &[AtomIndex]) -> String {
         let one = |&atom: &AtomIndex| {
             let class = self.classes.get(atom as usize).map(|class| format!(", class {class}")).unwrap_or_default();
-            format!("{} ({}, type {}{class})", atom + 1, self.geometry.names[atom as usize], self.kind(atom))
+            format!("{} ({}, type {}{class})", atom + 1, self.geometry.names[atom as usize], self.atom_type(atom))
         };
         let noun = if atoms.len() == 1 { "atom" } else { "atoms" };
         format!("{noun} {}", atoms.iter().map(one).collect::<Vec<_>>().join(", "))
@@ -208,7 +206,7 @@ impl<'a> Structure<'a> {
     /// the same, the warning names the first atom of each type.
     pub fn warn_of_unassigned(&self, word: &str, atoms: &[AtomIndex]) {
         let mut by_type = BTreeMap::new();
-        atoms.iter().for_each(|&atom| by_type.entry(self.kind(atom)).or_insert((atom, 0)).1 += 1);
+        atoms.iter().for_each(|&atom| by_type.entry(self.atom_type(atom)).or_insert((atom, 0)).1 += 1);
         let describe = |&(first, count): &(AtomIndex, usize)| match count {
             1 => self.describe(&[first]),
             _ => format!("{} and {} more of its type", self.describe(&[first]), count - 1),

@@ -18,13 +18,13 @@ const LARGEST_JUMP: f64 = 1e-4;
 pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
     let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
     let table = ParameterTable::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
-    let mut places = HashMap::new();
+    let mut indices = HashMap::new();
     for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
         for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
             let classes = system.classes(atoms);
             let Some(entry) = table.entries(classes).first() else { continue };
             let given = entry.value()?;
-            let surface = *places.entry(entry.classes).or_insert_with(|| {
+            let surface = *indices.entry(entry.classes).or_insert_with(|| {
                 let energies = given.energies.iter().map(|energy| unit * energy).collect();
                 valence.surfaces.push(TorsionSurface { energies, ..*given });
                 valence.surfaces.len() - 1
@@ -41,7 +41,7 @@ pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
 fn chiral(system: &Structure, middle: [AtomIndex; 3]) -> Option<AtomIndex> {
     let [b, c, d] = middle;
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
-    let rank = |atom: AtomIndex| (system.atomic_numbers[atom as usize], system.kind(atom));
+    let rank = |atom: AtomIndex| (system.atomic_numbers[atom as usize], system.atom_type(atom));
     match rank(first).cmp(&rank(second)) {
         Ordering::Greater => Some(first),
         Ordering::Less => Some(second),
@@ -63,14 +63,14 @@ fn surface(values: &mut LineValues) -> Result<TorsionSurface> {
         return Err(record.error(format_args!("has only {} of its {nx} by {ny} points", triples.len())));
     }
     let reaches = [0, 1].map(|axis| triples.iter().map(|triple| triple[axis].abs()).fold(0.0, f64::max).min(180.0));
-    let place = |angle: f64, axis: usize| {
+    let index = |angle: f64, axis: usize| {
         let (reach, step) = (reaches[axis], 2.0 * reaches[axis] / (points[axis] - 1) as f64);
-        let place = ((angle + reach) / step).round();
-        (angle.abs() <= reach && (place * step - reach - angle).abs() < ROUNDING).then_some(place as usize)
+        let index = ((angle + reach) / step).round();
+        (angle.abs() <= reach && (index * step - reach - angle).abs() < ROUNDING).then_some(index as usize)
     };
     let mut energies = vec![None; nx * ny];
     for &[phi, psi, energy] in &triples {
-        if let (Some(x), Some(y)) = (place(phi, 0), place(psi, 1)) {
+        if let (Some(x), Some(y)) = (index(phi, 0), index(psi, 1)) {
             energies[x + nx * y] = Some(energy);
         }
     }

@@ -57,8 +57,8 @@ fn series(values: &mut LineValues) -> Result<TorsionSeries> {
     while values.has_number() {
         let term = [values.real("an amplitude")?, values.real("a phase")?];
         let least = usize::from(term[0] != 0.0);
-        if let Some(place) = values.whole("a periodicity", least..=series.len())?.checked_sub(1) {
-            series[place] = term;
+        if let Some(index) = values.whole("a periodicity", least..=series.len())?.checked_sub(1) {
+            series[index] = term;
         }
     }
     Ok(series)

@@ -28,18 +28,18 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Van
     let depth_rule = keywords.choice("epsilonrule", &["geometric", "arithmetic", "harmonic", "hhg", "w-h"])?;
     let well =
         |values: &mut LineValues| Ok([to_minimum * values.not_negative("the size")?, values.real("the depth")?.abs()]);
-    let singles =
+    let like_pairs =
         ParameterTable::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
-    let specials = ParameterTable::read(keywords, "vdwpair", well)?;
+    let special_pairs = ParameterTable::read(keywords, "vdwpair", well)?;
 
-    let (mut places, mut wells, mut unassigned) = (HashMap::new(), Vec::new(), Vec::new());
+    let (mut indices, mut wells, mut unassigned) = (HashMap::new(), Vec::new(), Vec::new());
     for (atom, site) in system.atoms().zip(sites) {
-        let class = if is_by_type { system.kind(atom) } else { system.classes[atom as usize] };
-        let ([size, depth], factor) = singles.last([class])?.copied().unwrap_or_else(|| {
+        let class = if is_by_type { system.atom_type(atom) } else { system.classes[atom as usize] };
+        let ([size, depth], factor) = like_pairs.last([class])?.copied().unwrap_or_else(|| {
             unassigned.push(atom);
             ([0.0; 2], None)
         });
-        site.vdw_class = *places.entry(class).or_insert_with(|| {
+        site.vdw_class = *indices.entry(class).or_insert_with(|| {
             wells.push((class, [to_diameter * size, depth]));
             wells.len() as u32 - 1
         });
@@ -53,7 +53,8 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Van
     }
     let mut pairs = Vec::with_capacity(wells.len().pow(2));
     for (&(a, first), &(b, second)) in wells.iter().flat_map(|first| wells.iter().map(move |second| (first, second))) {
-        let [size, depth] = specials.last([a, b])?.copied().unwrap_or(combine(first, second, size_rule, depth_rule));
+        let [size, depth] =
+            special_pairs.last([a, b])?.copied().unwrap_or(combine(first, second, size_rule, depth_rule));
         pairs.push(if size > 0.0 && depth > 0.0 { [size, depth] } else { [1.0, 0.0] });
     }
     Ok(Some(VanDerWaals {

@@ -82,8 +82,8 @@ impl<'a> AmoebaRecorder<'a> {
             let style =
                 if format == TrajectoryFormat::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
             let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
-            let dump = trajectory
-                .insert(DumpWriter::new(DumpSettings { cell: xyz.cell.is_some(), ..settings }, &folder.record));
+            let settings = DumpSettings { cell: xyz.cell.is_some(), ..settings };
+            let dump = trajectory.insert(DumpWriter::new(settings, &folder.record));
             let continued = resumed.zip(setup.method);
             let goes_on =
                 continued.map_or(Ok(true), |(resumed, method)| resumed.continues(comm, dump, method.dt, None))?;
@@ -157,17 +157,17 @@ impl<'a> AmoebaRecorder<'a> {
     /// Writes the last coordinates, and after dynamics the restart file. Gives the path of the coordinates.
     pub fn write_last_state(&self, simulation: &mut AmoebaSimulation) -> Result<PathBuf> {
         if simulation.method().is_some() {
-            let (host, machine) = (simulation.whole_molecules()?, &simulation.machine);
+            let host = simulation.whole_molecules()?;
             let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(names::LAST_DYN));
-            self.labels.write_dyn(&machine.comm, &machine.team, &record, &path, &host, &UNITS)?;
+            self.labels.write_dyn(&simulation.machine, &record, &path, &host)?;
         }
         self.write_xyz(simulation, names::LAST_XYZ)
     }
 
     /// Writes the present coordinates to the file `name` of the folder, and gives its path.
     pub fn write_xyz(&self, simulation: &mut AmoebaSimulation, name: &str) -> Result<PathBuf> {
-        let (host, machine) = (simulation.whole_molecules()?, &simulation.machine);
+        let host = simulation.whole_molecules()?;
         let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(name));
-        self.labels.write_xyz(&machine.comm, &machine.team, &record, &path, &host).map(|()| path)
+        self.labels.write_xyz(&simulation.machine, &record, &path, &host).map(|()| path)
     }
 }

@@ -61,8 +61,7 @@ pub struct AmoebaSimulation {
     pub machine: Rc<Machine>,
     pub setup: Rc<AmoebaSetup>,
     pub md: MdSimulation,
-    /// The steps between removals of the total momentum, and the pass that removes it.
-    inertia: Option<MomentumRemoval>,
+    momentum_removal: Option<MomentumRemoval>,
     /// The iterations of the minimiser, in all jobs of the run.
     minimizer_iterations: u64,
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
@@ -82,11 +81,11 @@ pub fn engine_settings(arithmetic: Arithmetic) -> DynamicsSettings {
     DynamicsSettings::new(UNITS, arithmetic, UNITS.dt, NeighborSettings::with_skin(UNITS.skin))
 }
 
-/// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have
+/// Takes `steps` steps, with the removals of momentum that fall among them. Returns the energy that the atoms have
 /// gained between steps.
-fn take_steps(dynamics: &mut Dynamics, inertia: Option<MomentumRemoval>, steps: u64) -> Result<f64> {
+fn take_steps(dynamics: &mut Dynamics, removal: Option<MomentumRemoval>, steps: u64) -> Result<f64> {
     let (end, work, mut removed) = (dynamics.step().saturating_add(steps), dynamics.work_of_volume_moves(), 0.0);
-    if let Some(removal) = inertia {
+    if let Some(removal) = removal {
         while removal.next_step(dynamics.step() + 1) <= end {
             dynamics.advance(removal.next_step(dynamics.step() + 1) - dynamics.step())?;
             removed += dynamics.remove_momentum(removal)?;
@@ -110,7 +109,7 @@ impl AmoebaSimulation {
             machine: machine.clone(),
             setup: setup.clone(),
             md: MdSimulation::new(&machine.comm, atoms),
-            inertia: None,
+            momentum_removal: None,
             minimizer_iterations: 0,
             rms_gradient: None,
             motion: None,
@@ -187,7 +186,7 @@ impl AmoebaSimulation {
         let predicted = checkpoint.map_or(0, |checkpoint| checkpoint.predicted);
         self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, predicted, fixes))?;
         self.md.atoms_mut().columns.clear();
-        self.inertia = self.md.drive(|dynamics| {
+        self.momentum_removal = self.md.drive(|dynamics| {
             if let Some(mobility) = method.volume_mobility() {
                 dynamics.rescale_cell(mobility)?;
             }
@@ -237,7 +236,7 @@ impl AmoebaSimulation {
         let Some(motion) = &mut self.motion else { return self.md.advance(1).map(|()| self.read_minimizer()) };
         self.md.drive(|dynamics| {
             let before = dynamics.statistics().iterations;
-            let gained = take_steps(dynamics, self.inertia, steps);
+            let gained = take_steps(dynamics, self.momentum_removal, steps);
             motion.step = dynamics.step();
             motion.gained += gained?;
             let iterations = dynamics.statistics().iterations - before;

@@ -58,7 +58,7 @@ const UNSUPPORTED: [&str; 9] = [
     "diffrho",
 ];
 
-/// The switches of terms that are on here, so that it is `False` which asks for other physics.
+/// The switches of terms that this solver has on by default. For these, `False` asks for other physics.
 const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupwind"];
 
 /// The values that all of Astaroth's sample files carry for modules that it is shipped without.
@@ -76,14 +76,14 @@ pub fn is_neutral(text: &str) -> bool {
 impl Demand {
     /// A demand that the setting at `place` makes for the case's `key`. The `advice` is the message if it is not met.
     pub fn new(document: &Document, key: &str, place: &str, advice: &str) -> Self {
-        Self { key: key.into(), as_imported: state_of(document, key), message: format!("{place}: {advice}") }
+        Self { key: key.into(), as_imported: value_and_place(document, key), message: format!("{place}: {advice}") }
     }
 
     /// Takes the remaining `settings` that ask for physics, and gives their demands.
     pub fn of_remaining(settings: &mut Configuration, document: &Document) -> Result<Vec<Self>> {
         let mut demands = Vec::new();
         for name in settings.remaining() {
-            // The topology is that of the ranks, and no top face.
+            // `topology`, which is about the ranks, must not match the hint `_top`.
             let lower = name.to_lowercase().replace("topology", "");
             let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
             let hint = HINTS.iter().find(|hint| is_named(hint.words));
@@ -92,10 +92,10 @@ impl Demand {
                 continue;
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
-            // Forced turbulence is what Astaroth's shock viscosity is used for, so there the usual value may be meant.
+            // Astaroth's shock viscosity is for forced turbulence, so with forcing its placeholder may be meant.
             let is_placeholder = f64::parse(&setting.value)
                 .is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)))
-                && !(lower == "ac_nu_shock" && is_driven_to_shocks(document));
+                && !(lower == "ac_nu_shock" && has_real_forcing(document));
             if is_placeholder || is_neutral(&setting.value) != is_on {
                 continue;
             }
@@ -119,20 +119,19 @@ impl Demand {
 
     /// Fails with a line for each of the `demands` that no override has met.
     pub fn check_all(demands: &[Self], document: &Document) -> Result<()> {
-        let is_open =
-            |demand: &&Self| state_of(document, &demand.key).is_none_or(|now| Some(now) == demand.as_imported);
-        let open: Vec<_> = demands.iter().filter(is_open).map(|demand| demand.message.as_str()).collect();
-        if open.is_empty() { Ok(()) } else { Err(Error::input(open.join("\n"))) }
+        let is_unmet =
+            |demand: &&Self| value_and_place(document, &demand.key).is_none_or(|now| Some(now) == demand.as_imported);
+        let unmet: Vec<_> = demands.iter().filter(is_unmet).map(|demand| demand.message.as_str()).collect();
+        if unmet.is_empty() { Ok(()) } else { Err(Error::input(unmet.join("\n"))) }
     }
 }
 
-fn is_driven_to_shocks(document: &Document) -> bool {
-    let magnitude = state_of(document, "mhd.forcing.magnitude").and_then(|(value, _)| value.as_float());
+fn has_real_forcing(document: &Document) -> bool {
+    let magnitude = value_and_place(document, "mhd.forcing.magnitude").and_then(|(value, _)| value.as_float());
     magnitude.is_some_and(|magnitude| magnitude.abs() > super::PLACEHOLDER_MAGNITUDE)
 }
 
-/// The value of a dotted `key`, and where it was written.
-fn state_of(document: &Document, key: &str) -> Option<(Value, String)> {
+fn value_and_place(document: &Document, key: &str) -> Option<(Value, String)> {
     let mut names = key.split('.');
     let outermost = document.table.get(names.next()?)?;
     Some((names.try_fold(outermost, |table, name| table.get(name))?.clone(), document.place(key).into()))

@@ -31,7 +31,7 @@ impl DataFileReader<'_> {
         Ok(())
     }
 
-    pub fn atom(&mut self, words: &[&str]) -> Result<()> {
+    pub fn read_atom(&mut self, words: &[&str]) -> Result<()> {
         let (style, names) = (self.style, self.style.columns());
         let has_images = words.len() == names.len() + 3;
         if !has_images && words.len() != names.len() {
@@ -51,7 +51,7 @@ impl DataFileReader<'_> {
         for (&name, word) in names.iter().zip(properties) {
             match name {
                 "mol" => atom.molecule = integer(word, "a molecule's id", -(LARGEST_ID as i64)..=LARGEST_ID as i64)?,
-                "type" => atom.kind = self.kind(TypeFamily::Atom, word)? as u32,
+                "type" => atom.kind = self.type_index(TypeFamily::Atom, word)? as u32,
                 "q" => atom.charge = real(word, "a charge")?,
                 "diameter" => atom.diameter = real(word, "a diameter")?,
                 "density" => atom.mass = positive(word, "a density")? * AtomStyle::sphere_volume(atom.diameter),
@@ -86,32 +86,32 @@ impl DataFileReader<'_> {
         if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
             return Ok(Some(without_gaps));
         }
-        let place = atoms.binary_search_by_key(&id, |atom| atom.id);
-        place.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
+        let index = atoms.binary_search_by_key(&id, |atom| atom.id);
+        index.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
     }
 
     /// Reads a row of `Velocities`. Spheres do not rotate here, so their angular velocities are only checked.
-    pub fn velocity(&mut self, words: &[&str]) -> Result<()> {
+    pub fn read_velocity(&mut self, words: &[&str]) -> Result<()> {
         let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
         check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
-        if let Some(place) = self.index_of(id(words[0])?)? {
-            self.host.atoms[place].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
+        if let Some(index) = self.index_of(id(words[0])?)? {
+            self.host.atoms[index].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
             words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
         }
         Ok(())
     }
 
-    pub fn tuple(&mut self, kind: BondedKind, words: &[&str]) -> Result<()> {
+    pub fn read_tuple(&mut self, kind: BondedKind, words: &[&str]) -> Result<()> {
         check_columns(words, &["id", "type", "atom1", "atom2", "atom3", "atom4"][..2 + kind.arity()])?;
         integer(words[0], "the row's id", 0..=u64::MAX)?;
-        let (tuple_type, mut members) = (self.kind(TypeFamily::Bonded(kind), words[1])? as u64, [0; 4]);
-        for (place, word) in words[2..].iter().enumerate() {
+        let (tuple_type, mut members) = (self.type_index(TypeFamily::Bonded(kind), words[1])? as u64, [0; 4]);
+        for (index, word) in words[2..].iter().enumerate() {
             let id = id(word)?;
             if members.contains(&id) {
                 return Err(Error::input(format!("the {} has atom {id} twice", kind.name())));
             }
             self.index_of(id)?;
-            members[place] = id;
+            members[index] = id;
         }
         if self.keeps(members[0]) {
             self.host.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));

@@ -112,7 +112,7 @@ impl DataHeader {
                 _ => return Err(Error::input(format!("the first of {what} must be less than the second"))),
             },
             HeaderKey::Tilt => self.tilt = Some(vector(numbers, what)?),
-            HeaderKey::Vector(place) => self.vectors[place] = Some(vector(numbers, what)?),
+            HeaderKey::Vector(index) => self.vectors[index] = Some(vector(numbers, what)?),
         }
         Ok(())
     }

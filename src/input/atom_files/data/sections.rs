@@ -92,13 +92,13 @@ impl<'a> DataFileReader<'a> {
         let mut reader =
             Self { style, comm, file_cell, host, has_images: None, header, labels, labelled, coefficients, seen };
         while !lines.content().is_empty() {
-            reader.section(lines)?;
+            reader.read_section(lines)?;
             lines.next_content()?;
         }
         reader.finish()
     }
 
-    fn section(&mut self, lines: &mut LineReader) -> Result<()> {
+    fn read_section(&mut self, lines: &mut LineReader) -> Result<()> {
         let (name, content) = section(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
         let (rows, hint) = (self.rows(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
         self.begin_section(name, content, hint.as_deref())?;
@@ -110,11 +110,11 @@ impl<'a> DataFileReader<'a> {
                 return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
             }
             match content {
-                Members(TypeFamily::Atom) => self.atom(&words),
-                Members(TypeFamily::Bonded(kind)) => self.tuple(kind, &words),
-                Velocities => self.velocity(&words),
-                Masses => self.mass(&words),
-                Labels(family) => self.label(family, &words),
+                Members(TypeFamily::Atom) => self.read_atom(&words),
+                Members(TypeFamily::Bonded(kind)) => self.read_tuple(kind, &words),
+                Velocities => self.read_velocity(&words),
+                Masses => self.read_mass(&words),
+                Labels(family) => self.read_label(family, &words),
                 Coefficients(family, section) => self.with_type_numbers(family, section, &words).map(|words| {
                     let (style_hint, line) = (hint.clone(), lines.number);
                     let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
@@ -163,7 +163,7 @@ impl<'a> DataFileReader<'a> {
     }
 
     /// The type, from 0, that a number or a label stands for.
-    pub fn kind(&self, family: TypeFamily, word: &str) -> Result<usize> {
+    pub fn type_index(&self, family: TypeFamily, word: &str) -> Result<usize> {
         let (types, name) = (self.header.types[family.index()], family.name());
         let number = word.parse::<usize>().ok().filter(|number| (1..=types).contains(number));
         number.map(|number| number - 1).or_else(|| self.labels[family.index()].get(word).copied()).ok_or_else(|| {
@@ -172,16 +172,16 @@ impl<'a> DataFileReader<'a> {
         })
     }
 
-    fn mass(&mut self, words: &[&str]) -> Result<()> {
+    fn read_mass(&mut self, words: &[&str]) -> Result<()> {
         check_columns(words, &["type", "mass"])?;
-        let kind = self.kind(TypeFamily::Atom, words[0])?;
+        let kind = self.type_index(TypeFamily::Atom, words[0])?;
         match self.host.masses[kind].replace(positive(words[1], "a mass")?) {
             Some(_) => Err(Error::input(format!("type {} has a mass already", kind + 1))),
             None => Ok(()),
         }
     }
 
-    fn label(&mut self, family: TypeFamily, words: &[&str]) -> Result<()> {
+    fn read_label(&mut self, family: TypeFamily, words: &[&str]) -> Result<()> {
         check_columns(words, &["type", "label"])?;
         let kind = integer(words[0], "the type", 1..=self.header.types[family.index()])? - 1;
         let (labels, label) = (&mut self.labels[family.index()], words[1]);
@@ -203,7 +203,7 @@ impl<'a> DataFileReader<'a> {
     ) -> Result<Vec<String>> {
         let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
         let (types, rest) = words.split_at_checked(types).ok_or_else(|| malformed("the row needs two types"))?;
-        let types = types.iter().map(|word| Ok((self.kind(family, word)? + 1).to_string()));
+        let types = types.iter().map(|word| Ok((self.type_index(family, word)? + 1).to_string()));
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
 

@@ -106,10 +106,8 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
         let (host, cell) = (&data.roll, data.roll.cell);
         let sum = |axis: usize| host.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
         let means = [0, 1, 2].map(|axis| sum(axis) / host.atoms.len() as f64);
-        let counts = [host.atom_count(&comm)]
-            .into_iter()
-            .chain(host.topology.groups[..3].iter().map(|group| group.count(&comm)))
-            .map(|count| count as f64);
+        let tuples = host.topology.groups[..3].iter().map(|group| group.count(&comm));
+        let counts = [host.atom_count(&comm)].into_iter().chain(tuples).map(|count| count as f64);
         let found = counts.chain(cell.lengths()).chain(cell.tilt.unwrap_or_default()).chain(means);
         for (found, expected) in found.zip(&words[2..]) {
             assert!((found - expected.parse::<f64>().unwrap()).abs() < 1e-10, "{found} for {expected} in {row}");

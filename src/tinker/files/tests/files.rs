@@ -31,11 +31,8 @@ fn files_as_people_save_them_give_the_same_model() {
         let keywords = keywords(&change(water::PARAMETERS), &change(KEY)).unwrap();
         let (read, plain) = (frames(&change(DIMER)).unwrap().remove(0), geometry(DIMER));
         let AssignedModel { model, warnings, .. } = assign(&read, &keywords).unwrap();
-        assert_eq!(
-            (format!("{model:?}"), read.positions, warnings),
-            (clean.clone(), plain.positions, vec![]),
-            "{number}"
-        );
+        assert_eq!(format!("{model:?}"), clean, "{number}");
+        assert_eq!((read.positions, warnings), (plain.positions, vec![]), "{number}");
     }
 }
 
@@ -45,11 +42,7 @@ fn bad_coordinates_are_refused_at_their_line() {
         ("     6  two", "     7  two", "in.xyz:7: the file ends after 6 of the 7 atoms"),
         ("     6  two", "     3  two", "in.xyz:5: there are more atoms than the 3 of line 1"),
         ("     6  two", "99999999999 two", "in.xyz:1: the number of atoms must be a whole number from 1 to 50000000"),
-        (
-            "1     2     3",
-            "1     2",
-            "in.xyz:4: atom 3 has a one-sided bond to atom 1, which does not list it on line 2",
-        ),
+        ("1     2     3", "1 2", "in.xyz:4: atom 3 has a one-sided bond to atom 1, which does not list it on line 2"),
         ("1     2     3", "1 2 3 9", "in.xyz:2: atom 1 is bonded to atom 9, which is not in the file"),
         ("1     2     3", "1 2 3 1", "in.xyz:2: atom 1 is bonded to itself"),
         ("1     2     3", "1 2 3 2", "in.xyz:2: atom 1 lists its bond to atom 2 twice"),
@@ -294,9 +287,9 @@ fn copies_keep_their_bonds_even_through_a_face() {
     assert_close(many.cell.unwrap().lattice(), [19.5, 55.8, 40.8, 80.0, 100.0, 72.0]);
     for (atom, neighbors) in many.neighbors.iter().enumerate() {
         assert!(neighbors.iter().all(|&other| many.neighbors[other as usize].contains(&(atom as u32))));
-        neighbors
-            .iter()
-            .for_each(|&other| assert_close([length(&many, atom, other)], [length(&one, atom % 6, other % 6)]));
+        for &other in neighbors {
+            assert_close([length(&many, atom, other)], [length(&one, atom % 6, other % 6)]);
+        }
     }
     assert_eq!(assigned(&many, water::PARAMETERS, "cutoff 8").unwrap().model.valence.bonds.len(), 24);
     assert_refused(one.replicate([usize::MAX, 2, 2]), "must make 1 to 50000000 atoms");
@@ -315,10 +308,8 @@ fn water_has_its_density_and_no_close_contacts() {
             let distance = Vector(cell.minimum_image(difference.0)).squared().sqrt();
             let hydrogens = usize::from(a % 3 > 0) + usize::from(b % 3 > 0);
             if a / 3 == b / 3 {
-                assert_close(
-                    [distance],
-                    [0.9572 * if hydrogens == 1 { 1.0 } else { 2.0 * 54.25f64.to_radians().sin() }],
-                );
+                let bond_lengths = if hydrogens == 1 { 1.0 } else { 2.0 * 54.25f64.to_radians().sin() };
+                assert_close([distance], [0.9572 * bond_lengths]);
             } else {
                 let least = if molecules < 200 { [2.4, 1.6, 1.3] } else { [2.8, 1.85, 1.6] };
                 assert!(distance > least[hydrogens], "{distance} between {a} and {b} of {molecules} molecules");

@@ -63,10 +63,8 @@ fn small_rings_take_their_own_records() {
             assigned(&ring(size), &with_atoms(&all), "nonbondterm none").unwrap();
         let Valence { bonds, angles, torsions, .. } = model.valence;
         let expected = |atoms: &[u32]| if size == 6 || atoms.contains(&(size as u32)) { 9.0 } else { size as f64 };
-        assert_eq!(
-            [bonds.len(), angles.len(), torsions.len()],
-            [size + 1, size + 2, if size == 3 { 2 } else { size + 2 }]
-        );
+        assert_eq!([bonds.len(), angles.len()], [size + 1, size + 2]);
+        assert_eq!(torsions.len(), if size == 3 { 2 } else { size + 2 });
         assert!(bonds.iter().all(|bond| bond.stiffness == expected(&bond.atoms)) && warnings.is_empty());
         assert!(angles.iter().all(|angle| angle.stiffness == expected(&angle.atoms)));
         assert!(torsions.iter().all(|torsion| torsion.series[0][0] == expected(&torsion.atoms)));
@@ -116,10 +114,8 @@ fn cross_terms_follow_the_direction_of_their_records() {
     let [stretch] = of("strtorterm").stretch_torsions[..] else { panic!() };
     assert_eq!((stretch.atoms, stretch.lengths, stretch.phases), ([3, 2, 1, 0], [3.4, 2.3, 1.2], [0.0, 180.0, 30.0]));
     let [angle] = of("angtorterm").angle_torsions[..] else { panic!() };
-    assert_eq!(
-        (angle.angles, angle.couplings[1], stretch.couplings[2]),
-        ([134.0, 123.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0])
-    );
+    assert_eq!((angle.angles, angle.couplings[1]), ([134.0, 123.0], [4.0, 5.0, 6.0]));
+    assert_eq!(stretch.couplings[2], [7.0, 8.0, 9.0]);
 }
 
 #[test]
