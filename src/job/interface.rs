@@ -41,7 +41,6 @@ pub enum JobStart<T> {
 /// A job whose input has proved good, and which waits for its output folder.
 pub struct PreparedJob<'a> {
     pub claim: FolderClaim,
-    /// The checkpoint that the job goes on from, if it does.
     pub resumption: Option<Resumption>,
     pub checkpoints: Option<CheckpointSettings>,
     /// An estimate, from which the job guesses how long before its time limit it has to stop.
@@ -72,7 +71,7 @@ pub trait Job {
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>>;
 
     /// Writes the checkpoint if `pause` has one, and a grid's snapshots, which can share its copy of the state.
-    /// A checkpoint vouches for all output up to its step, which must be on disk before it is.
+    /// All output up to a checkpoint's step must be on disk before the checkpoint is.
     fn save(&mut self, pause: Pause) -> Result<()>;
 
     /// The writer that goes on after [`Self::save`] has returned, if the job saves in the background.
@@ -132,7 +131,6 @@ pub struct Pause {
     pub occasion: Occasion,
     /// Whether the observers have yet to see this step, in this job or an earlier one.
     pub is_new_step: bool,
-    /// Whether a checkpoint is to be written.
     pub has_checkpoint: bool,
 }
 

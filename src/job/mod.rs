@@ -75,7 +75,8 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Summary> {
     let outcome = outcome.and_then(|stop| closed.map(|()| stop));
 
     // 6. Write the summary, which tells the next job how this one has ended.
-    let mut summary = Summary::new(comm, &outcome, job.clock(), resumption, start_up, limits.started.elapsed());
+    let mut summary = Summary::new(comm, &outcome, job.clock(), resumption, limits.started.elapsed());
+    summary.add_phase(comm, "start_up", start_up);
     summary.checkpoint_seconds = step_loop.timers.longest_checkpoint.map(|time| time.as_secs_f64());
     job.summarize(&mut summary, &step_loop.timers);
     let written = folder.as_ref().map_or(Ok(()), |folder| summary.write(comm, folder, step_loop.has_stepped));

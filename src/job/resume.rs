@@ -63,10 +63,9 @@ pub struct Resumption {
     pub checkpoint: PathBuf,
     /// What is wrong with each newer checkpoint.
     pub skipped: Vec<String>,
-    /// The changes that earlier jobs have made to the case.
+    /// The changes that earlier jobs have made to the case, and those that this job makes.
     #[serde(skip)]
     pub earlier_changes: Vec<Change>,
-    /// The changes that this job makes.
     #[serde(skip)]
     pub new_changes: Vec<Change>,
 }

@@ -17,7 +17,6 @@ impl DueAt {
         Self { step, ..Self::NEVER }
     }
 
-    /// When the first of these `triggers` fires next.
     pub(super) fn soonest<'a>(triggers: impl Iterator<Item = &'a Trigger>) -> Self {
         triggers.map(|trigger| trigger.next).fold(Self::NEVER, Self::or_sooner)
     }

@@ -80,13 +80,12 @@ impl Summary {
         Self { status: "already finished", steps: clock.step, time: clock.time, ..Self::default() }
     }
 
-    /// The part that all kinds of case share, for a job that has taken `start_up` of its `wall` time to start.
+    /// The part that all kinds of case share, for a job that has taken this `wall` time.
     pub(super) fn new(
         comm: &Communicator,
         outcome: &Result<Option<StopReason>>,
         clock: Clock,
         resumed: Option<Resumption>,
-        start_up: Duration,
         wall: Duration,
     ) -> Self {
         let (status, error, stopped_by) = match outcome {
@@ -106,8 +105,7 @@ impl Summary {
             changes: resumed.as_ref().map_or(Vec::new(), Resumption::all_changes),
             resumed,
             wall_seconds: RankSpread::gather(comm, wall).max,
-            phases: vec![("start_up", RankSpread::gather(comm, start_up))],
-            unassigned: wall.saturating_sub(start_up),
+            unassigned: wall,
             ..Self::default()
         }
     }

@@ -16,7 +16,7 @@ pub fn draft_of(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}{SUFFIX}", path.file_name().unwrap_or_default().display()))
 }
 
-/// The name that a draft would have got, if `name` is a draft's.
+/// The name that the draft `name` is meant to get, if it is a draft.
 pub fn final_name(name: &str) -> Option<&str> {
     name.strip_prefix('.')?.strip_suffix(SUFFIX)
 }

@@ -8,7 +8,7 @@ pub struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
 
 /// The result of a task, which may still be under way.
 pub struct TaskResult<T> {
-    coming: Receiver<T>,
+    receiver: Receiver<T>,
     received: Option<T>,
 }
 
@@ -21,19 +21,19 @@ impl OutputThread {
     }
 
     pub fn run<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> TaskResult<T> {
-        let (result, coming) = mpsc::channel();
+        let (result, receiver) = mpsc::channel();
         self.0.send(Box::new(move || drop(result.send(task())))).expect("the output thread runs");
-        TaskResult { coming, received: None }
+        TaskResult { receiver, received: None }
     }
 }
 
 impl<T> TaskResult<T> {
     pub fn is_ready(&mut self) -> bool {
-        self.received = self.received.take().or_else(|| self.coming.try_recv().ok());
+        self.received = self.received.take().or_else(|| self.receiver.try_recv().ok());
         self.received.is_some()
     }
 
     pub fn wait(self) -> T {
-        self.received.unwrap_or_else(|| self.coming.recv().expect("the output thread runs"))
+        self.received.unwrap_or_else(|| self.receiver.recv().expect("the output thread runs"))
     }
 }

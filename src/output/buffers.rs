@@ -72,7 +72,7 @@ struct Pool {
     free: Receiver<HostBuffer>,
 }
 
-/// A buffer on loan, which goes back to its pool when this is dropped.
+/// A buffer that goes back to its pool when this is dropped.
 pub struct LentBuffer {
     buffer: Option<HostBuffer>,
     pool: Sender<HostBuffer>,

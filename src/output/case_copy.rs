@@ -20,7 +20,6 @@ pub fn could_be_named(name: &str) -> bool {
     name == "case.toml" || (name.starts_with("case.resolved") && name.ends_with(".toml"))
 }
 
-/// The text of the copy of this resolved `case`.
 pub fn sealed(case: &str) -> String {
     format!("{HEADING} (checksum {:08x}).\n{case}", crc32fast::hash(case.as_bytes()))
 }

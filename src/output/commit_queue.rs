@@ -1,7 +1,7 @@
 //! Commits a grid's finished drafts: rank 0 renames them, in the order in which they were begun.
 //!
-//! A checkpoint gets its name only once all earlier output is on disk, so that a resumed run finds
-//! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
+//! A checkpoint is committed only once all earlier output is on disk, so that a resumed run finds no gap. Older
+//! checkpoints are removed only after that, and a spare one stays until the run has gone on from the newest.
 
 use super::atomic_write::{self, cannot_write, draft_of};
 use super::template::FileTemplate;
@@ -29,8 +29,8 @@ pub struct CommitQueue {
     /// Small frames that came too fast for each to be synced.
     unsynced: Vec<PathBuf>,
     sync_throttle: Throttle,
-    /// The first failure. Once a file is lost, none that follows it gets its name.
-    state: Result<()>,
+    /// The first failure. Once a file is lost, no later one is committed.
+    outcome: Result<()>,
 }
 
 struct TimeSeries {
@@ -49,7 +49,7 @@ impl CommitQueue {
             checkpoints_kept,
             unsynced: Vec::new(),
             sync_throttle: Throttle::open(),
-            state: Ok(()),
+            outcome: Ok(()),
         };
         series.iter().try_for_each(|frames| queue.add_series(frames)).map(|()| queue)
     }
@@ -66,29 +66,23 @@ impl CommitQueue {
         })
     }
 
-    /// Writes and names a small frame, whose `arrays` have this `precision`.
-    pub fn commit_small(
-        &mut self,
-        series: usize,
-        clock: Clock,
-        arrays: &[Vec<u8>],
-        precision: Precision,
-    ) -> Result<()> {
-        self.state.clone()?;
+    /// Writes and commits a small frame, whose `arrays` have the precision `given`.
+    pub fn commit_small(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], given: Precision) -> Result<()> {
+        self.outcome.clone()?;
         let path = self.series[series].frames.path(&self.folder, clock.step);
-        let written = self.write_small(series, clock, arrays, precision);
-        self.state = self.record.publish(&path, written).and_then(|()| self.add_to_index(series, clock));
-        self.state.clone()
+        let written = self.write_small(series, clock, arrays, given);
+        self.outcome = self.record.publish(&path, written).and_then(|()| self.add_to_index(series, clock));
+        self.outcome.clone()
     }
 
-    fn write_small(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], precision: Precision) -> Result<()> {
+    fn write_small(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], given: Precision) -> Result<()> {
         let TimeSeries { frames, template, .. } = &mut self.series[series];
         let path = &frames.path(&self.folder, clock.step);
         let template = match template {
             Some(template) => template,
             None => template.insert(FileTemplate::new(frames, path)?),
         };
-        let file = template.write(path, clock, arrays, precision).or_system(cannot_write(path))?;
+        let file = template.write(path, clock, arrays, given).or_system(cannot_write(path))?;
         if self.sync_throttle.is_open() {
             return self.sync_throttle.after(|| file.sync_data()).or_system(cannot_write(path));
         }
@@ -96,16 +90,16 @@ impl CommitQueue {
         Ok(())
     }
 
-    /// Names the drafts of `files`, which hold the arrays with these `checksums`, or else removes them.
+    /// Commits the drafts of `files`, whose arrays have these `checksums`. After a failure it removes them instead.
     pub fn commit(&mut self, files: &[(FileRole, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
         for (role, path) in files {
-            self.state = match (self.state.clone(), *role) {
+            self.outcome = match (self.outcome.clone(), *role) {
                 (Ok(()), FileRole::Frame(series)) => self.commit_frame(path, series, clock, checksums),
                 (Ok(()), FileRole::Checkpoint) => self.commit_checkpoint(path, checksums),
-                (lost, _) => self.record.publish(path, lost),
+                (failure, _) => self.record.publish(path, failure),
             };
         }
-        self.state.clone()
+        self.outcome.clone()
     }
 
     fn commit_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
@@ -133,9 +127,9 @@ impl CommitQueue {
         checkpoint::prune(&self.folder, &self.record, self.checkpoints_kept.saturating_add(spare))
     }
 
-    /// Puts all output so far on disk, as a checkpoint requires before it gets its name.
+    /// Puts all output so far on disk, as a checkpoint requires before it is committed.
     fn sync_output(&mut self) -> Result<()> {
-        self.flush()?;
+        self.flush_indexes()?;
         let tables = [names::SERIES, names::PROBES, names::SPECTRA, names::TRACES].map(|name| self.folder.join(name));
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
         self.series.iter().for_each(|series| atomic_write::sync_folder(&series.frames.folder(&self.folder)));
@@ -143,8 +137,7 @@ impl CommitQueue {
         self.record.sync()
     }
 
-    /// Brings the indexes up to date.
-    pub fn flush(&mut self) -> Result<()> {
+    pub fn flush_indexes(&mut self) -> Result<()> {
         self.series.iter_mut().flat_map(|series| &mut series.index).try_for_each(|(index, _)| index.flush(&self.record))
     }
 }

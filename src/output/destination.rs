@@ -103,7 +103,6 @@ impl Destination {
         paths.iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign_file_error(path)))
     }
 
-    /// What an earlier job left in `summary.json`.
     pub fn earlier_summary<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
     }
@@ -112,7 +111,6 @@ impl Destination {
         self.earlier_summary::<serde_json::Value>().is_some_and(|summary| summary["status"] == "finished")
     }
 
-    /// What the record says of the run, if the folder has one.
     pub fn earlier_run(&self) -> Result<Option<RecordedRun>> {
         Ok(self.record()?.run())
     }

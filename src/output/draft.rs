@@ -1,4 +1,4 @@
-//! A file of arrays, into which each rank writes its share before the file gets its name.
+//! A file of arrays, into which each rank writes its share before the file is renamed from its hidden name.
 
 use super::atomic_write::{cannot_write, draft_of};
 use crate::comm::{checksum, chunk_bytes};

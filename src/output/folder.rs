@@ -55,12 +55,11 @@ pub struct Folder {
     pub case_name: String,
     /// The values of the case and the checksums of its inputs, as they were when the job started.
     pub settings: CaseValues,
-    /// Only rank 0 may use the record.
+    /// Only rank 0 may use the record, and only it holds the lock.
     pub record: FileRecord,
+    lock: Option<FolderLock>,
     /// See [`Rewind::has_changed`].
     pub has_changed: bool,
-    /// Only rank 0 holds the lock.
-    lock: Option<FolderLock>,
 }
 
 impl Destination {
@@ -101,14 +100,14 @@ impl Folder {
     /// Prepares for a new run: removes the earlier results, or moves them to `previous-N`.
     fn clear(&self, inventory: &Inventory, destination: &Destination, is_stage: bool) -> Result<()> {
         let results = inventory.removable(|kind| !kind.is_temporary())?;
-        let keeps = matches!(destination.earlier, EarlierResults::Resume | EarlierResults::SetAside);
+        let must_keep = matches!(destination.earlier, EarlierResults::Resume | EarlierResults::SetAside);
         // Some appends to files outside the folder are undone, since the new run would make them again: those of a run
         // that was killed before its first checkpoint, and the frames of a stage that is repeated.
         if (destination.earlier == EarlierResults::Resume && !destination.is_finished()) || is_stage {
-            self.record.rewind(&RecordPosition::default(), keeps)?;
+            self.record.rewind(&RecordPosition::default(), must_keep)?;
         }
-        self.record.end_run(!keeps)?;
-        if !keeps {
+        self.record.end_run(!must_keep)?;
+        if !must_keep {
             return results.iter().try_for_each(|path| self.record.remove(path));
         }
         if let Some(moved) = self.set_aside(&results)? {

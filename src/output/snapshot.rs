@@ -21,9 +21,8 @@ use std::path::{Path, PathBuf};
 
 const FORMAT_VERSION: u32 = 1;
 
-/// The placeholder for the checksum of the field with this `number`, until its array is written. No coordinate has
-/// these bits.
-pub(super) fn checksum_mark(number: usize) -> u64 {
+/// Stands in for the checksum of the field with this `number` until its array is written. No coordinate has these bits.
+pub(super) fn checksum_placeholder(number: usize) -> u64 {
     0xfff5_2545_f491_0000 + number as u64
 }
 
@@ -68,7 +67,6 @@ impl FrameFormat {
         (0..self.lattice.points[axis]).map(coordinate).collect()
     }
 
-    /// The folder of the files.
     pub(super) fn folder(&self, output: &Path) -> PathBuf {
         match &self.series {
             SeriesKind::Snapshots => output.join(names::SNAPSHOTS.folder),
@@ -98,7 +96,6 @@ impl FrameFormat {
         Some((Xdmf::open(path, self.clone()), files))
     }
 
-    /// The size of a frame's arrays in this `precision`.
     pub fn bytes(&self, precision: Precision) -> usize {
         self.lattice.count() * precision.bytes() * self.fields.len()
     }
@@ -180,7 +177,7 @@ impl FrameFormat {
         };
         let datasets = self.fields.iter().map(dataset).collect::<Result<Vec<_>, _>>()?;
         for (number, dataset) in datasets.iter().enumerate() {
-            dataset.new_attr::<u64>().create(CHECKSUM_ATTRIBUTE)?.write_scalar(&checksum_mark(number))?;
+            dataset.new_attr::<u64>().create(CHECKSUM_ATTRIBUTE)?.write_scalar(&checksum_placeholder(number))?;
         }
         scales::attach(&file, self, &datasets)?;
         let offsets = datasets.iter().map(Dataset::offset).collect::<Option<_>>().ok_or("a dataset has no offset")?;

@@ -6,7 +6,7 @@
 use super::FrameFormat;
 use super::atomic_write::{cannot_write, draft_of};
 use super::draft::converted;
-use super::snapshot::checksum_mark;
+use super::snapshot::checksum_placeholder;
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
@@ -26,20 +26,20 @@ pub struct FileTemplate {
     precision: Precision,
 }
 
-/// Placeholders for the step, the time and dt, by which their offsets are found. No clock or coordinate has these bits.
-const MARKS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5ced_c834_1082];
+/// Stand-ins for the step, the time and dt, by which their offsets are found. No clock or coordinate has these bits.
+const PLACEHOLDERS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5ced_c834_1082];
 
 impl FileTemplate {
     /// Lays a file out as the draft of `path`, and reads it back. The first frame then overwrites that draft.
     pub fn new(frames: &FrameFormat, path: &Path) -> Result<Self> {
         let (draft, failure) = (draft_of(path), cannot_write(path));
-        let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: f64::from_bits(MARKS[2]) };
-        let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
+        let [step, time, dt] = PLACEHOLDERS;
+        let clock = Clock { step, time: f64::from_bits(time), dt: f64::from_bits(dt) };
+        let offsets = frames.lay_out(&draft, clock).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
-        let position =
-            |mark: u64| bytes.windows(8).position(|word| word == mark.to_ne_bytes()).expect("it was written");
-        let clock = frames.is_hdf5().then(|| MARKS.map(position));
-        let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_mark).map(position).collect();
+        let find = |bits: u64| bytes.windows(8).position(|word| word == bits.to_ne_bytes()).expect("it was written");
+        let clock = frames.is_hdf5().then(|| PLACEHOLDERS.map(find));
+        let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_placeholder).map(find).collect();
         Ok(Self { bytes, offsets, clock, checksums, precision: frames.precision })
     }
 

@@ -32,7 +32,6 @@ impl TextFiles {
         Self { record: record.rewound(), streams, unsynced: BTreeSet::new(), open: None }
     }
 
-    /// Makes `text` all that a file holds.
     pub fn replace(&mut self, path: &Path, text: &str) -> Result<()> {
         self.start_stream(path, text)?;
         self.streams.remove(&self.record.name(path));
@@ -47,7 +46,7 @@ impl TextFiles {
         self.open.insert(self.record.create(path, 0)?).write_all(text.as_bytes()).or_system(cannot_write(path))
     }
 
-    /// Adds `text` to a file. `steps_made` counts the steps of all runs so far.
+    /// `steps_made` counts the steps of all runs so far.
     pub fn append(&mut self, path: &Path, text: &str, steps_made: u64) -> Result<()> {
         let file = match self.open.take().filter(|open| open.path() == path) {
             Some(open) => open,

@@ -2,7 +2,7 @@
 //!
 //! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
 
-use super::atomic_write::{self, cannot_write};
+use super::atomic_write::{cannot_write, write_draft};
 use super::record::{FileLayout, GrowingFile};
 use super::{FileRecord, Folder, names};
 use crate::error::{Context, Result};
@@ -21,7 +21,7 @@ const MAGIC: [u8; 10] = {
     [0x93, b'N', b'U', b'M', b'P', b'Y', 1, 0, low, high]
 };
 
-fn header(types: &str, shape: &str) -> Vec<u8> {
+fn npy_header(types: &str, shape: &str) -> Vec<u8> {
     let text = format!("{{'descr': {types}, 'fortran_order': False, 'shape': ({shape})}}");
     [&MAGIC, format!("{text:0$}\n", HEADER_BYTES - MAGIC.len() - 1).as_bytes()].concat()
 }
@@ -39,7 +39,7 @@ pub(super) fn is_ours(path: &Path) -> bool {
 /// An open `traces.npy`, which only rank 0 holds.
 pub struct Traces {
     file: File,
-    /// This is `None` if the file is only read.
+    /// A file that is only read has no writer.
     writer: Option<GrowingFile>,
     pub receivers: usize,
     pub samples: u64,
@@ -57,7 +57,7 @@ impl Traces {
     /// moved aside.
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
         let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
-        let mut wanted = header("'<f8'", &format!("{}, {dimensions}", positions.len()));
+        let mut wanted = npy_header("'<f8'", &format!("{}, {dimensions}", positions.len()));
         let coordinates = positions.iter().flat_map(|position| &position[..dimensions]);
         wanted.extend(coordinates.flat_map(|coordinate| coordinate.to_le_bytes()));
         if fs::read(&legend).ok().as_ref() != Some(&wanted) {
@@ -69,8 +69,7 @@ impl Traces {
             folder.record.write(&legend, &wanted)?;
         }
         if !path.exists() {
-            let written =
-                atomic_write::write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));
+            let written = write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));
             let layout = FileLayout { header_bytes: HEADER_BYTES as u64, known: Vec::new() };
             folder.record.publish_laid_out(&path, written.map(|()| layout))?;
         }
@@ -78,7 +77,7 @@ impl Traces {
     }
 
     fn header(receivers: usize, samples: u64) -> Vec<u8> {
-        header(&format!("[('step', '<i8'), ('time', '<f8'), ('u', '<f8', ({receivers},))]"), &format!("{samples},"))
+        npy_header(&format!("[('step', '<i8'), ('time', '<f8'), ('u', '<f8', ({receivers},))]"), &format!("{samples},"))
     }
 
     fn open_file(path: &Path, options: &OpenOptions) -> io::Result<Self> {
@@ -100,15 +99,15 @@ impl Traces {
         Ok((f64::from_le_bytes(words[1]), words[2..].iter().copied().map(f64::from_le_bytes).collect()))
     }
 
-    /// Removes the samples after step `last`, and one that was only half written. With `keeps` they go to `previous-N`.
-    pub(super) fn cut_back(record: &FileRecord, path: &Path, last: u64, keeps: bool) -> Result<Self> {
+    /// Removes the samples after step `last`, and one that was only half written. With `must_keep` they go to `previous-N`.
+    pub(super) fn cut_back(record: &FileRecord, path: &Path, last: u64, must_keep: bool) -> Result<Self> {
         let count = || {
             let mut traces = Self::open_file(path, File::options().read(true).write(true))?;
-            (traces.samples, traces.next_step) = traces.count(last)?;
+            (traces.samples, traces.next_step) = traces.count_samples(last)?;
             traces.write_header().map(|()| traces)
         };
         let traces = count().or_system(cannot_write(path))?;
-        record.cut(path, traces.offset_of(traces.samples), keeps)?;
+        record.cut(path, traces.offset_of(traces.samples), must_keep)?;
         Ok(Self { writer: Some(record.extend(path, HEADER_BYTES as u64)?), ..traces })
     }
 
@@ -136,18 +135,18 @@ impl Traces {
 
     /// Counts the whole samples up to step `last`, and gives the step after theirs. Steps must rise, since a machine
     /// that crashes can leave zeros in place of what it had not stored.
-    fn count(&self, last: u64) -> io::Result<(u64, u64)> {
-        let (mut reader, mut step, mut least) = (BufReader::new(&self.file), [0; 8], 0);
+    fn count_samples(&self, last: u64) -> io::Result<(u64, u64)> {
+        let (mut reader, mut step, mut next_step) = (BufReader::new(&self.file), [0; 8], 0);
         reader.seek_relative(HEADER_BYTES as i64)?;
         for sample in 0..self.samples {
             reader.read_exact(&mut step)?;
             reader.seek_relative(Self::sample_bytes(self.receivers) as i64 - 8)?;
-            if !(least..=last).contains(&u64::from_le_bytes(step)) {
-                return Ok((sample, least));
+            if !(next_step..=last).contains(&u64::from_le_bytes(step)) {
+                return Ok((sample, next_step));
             }
-            least = u64::from_le_bytes(step).saturating_add(1);
+            next_step = u64::from_le_bytes(step).saturating_add(1);
         }
-        Ok((self.samples, least))
+        Ok((self.samples, next_step))
     }
 }
 

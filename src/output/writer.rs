@@ -1,7 +1,7 @@
 //! Writes snapshots, streams and checkpoints while stepping goes on.
 //!
 //! The main thread copies each array to host memory and hands it to a thread that writes. Later the ranks agree that all
-//! have written their shares, and a second thread of rank 0 gives the files their names. A small frame is rank 0's alone,
+//! have written their shares, and a second thread of rank 0 commits the files by renaming them. A small frame is rank 0's alone,
 //! and all its file work is left to that second thread.
 
 use super::atomic_write::{cannot_write, draft_of};
@@ -47,7 +47,7 @@ pub struct ArrayWriter {
     pub do_steps_follow: bool,
     /// The checkpoints that have been begun, and not yet committed.
     open_checkpoints: usize,
-    /// The longest time from the start of a checkpoint until it had its name.
+    /// The longest time from the start of a checkpoint until it was committed.
     pub checkpoint_time: Option<Duration>,
 }
 
@@ -203,12 +203,12 @@ impl ArrayWriter {
         self.commit(false)
     }
 
-    /// Waits until all files have their names.
+    /// Waits until all files are committed.
     pub fn wait(&mut self) -> Result<()> {
         self.commit(true)
     }
 
-    /// Starts to remove the spare checkpoint. Call it once the newest has proved good.
+    /// Starts to remove the spare checkpoint. Call it once the run has gone on from the newest, or has ended.
     pub fn prune(&mut self) {
         self.committing.push_back(self.with_queue(|queue| queue.prune(0).map(|()| None)));
     }
@@ -219,7 +219,7 @@ impl ArrayWriter {
         // The writes that are still queued must end before their drafts are removed.
         self.array_thread.run(|| ()).wait();
         std::mem::take(&mut self.writing).iter().for_each(|capture| self.abandon(capture));
-        let flush = self.with_queue(CommitQueue::flush);
+        let flush = self.with_queue(CommitQueue::flush_indexes);
         committed.and(self.comm.on_root(|| flush.wait()))
     }
 

@@ -43,7 +43,7 @@ fn write<'a>(record: &FileRecord, path: &Path, entries: impl Iterator<Item = &'a
     record.write(path, [header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
 }
 
-/// Takes the snapshots after `step` off an index.
+/// Removes the snapshots after `step` from an index.
 pub fn cut_back(record: &FileRecord, path: &Path, step: u64) -> Result<()> {
     write(record, path, entries(path).iter().filter(|(listed, _)| *listed <= step).map(|(_, text)| text))
 }

@@ -61,18 +61,12 @@ pub struct ResumeState<M> {
 }
 
 impl<M> ResumeState<M> {
-    /// Whether a `dump` can go on in its file, with steps of `dt`. The checkpoint may know the steps that the dump had
-    /// between frames, which a script can change without a change of the case. Every rank calls this.
-    pub fn continues(
-        &self,
-        comm: &Communicator,
-        dump: &DumpWriter,
-        dt: f64,
-        earlier_every: Option<u64>,
-    ) -> Result<bool> {
+    /// Whether a `dump` can go on in its file, with steps of `dt`. `every` is the dump's interval at the checkpoint,
+    /// if that is known: a script can change it without a change of the case. Every rank calls this.
+    pub fn continues(&self, comm: &Communicator, dump: &DumpWriter, dt: f64, every: Option<u64>) -> Result<bool> {
         let changes = &self.resumption.new_changes;
         let new_dt = changes.iter().any(|change| change.key == "time.dt").then_some(dt);
-        let is_as_before = new_dt.is_none() && earlier_every == Some(dump.settings.every);
+        let is_as_before = new_dt.is_none() && every == Some(dump.settings.every);
         Ok(changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 

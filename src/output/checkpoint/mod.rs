@@ -84,8 +84,7 @@ impl Change {
         keys.into_iter().map(change).collect()
     }
 
-    /// Whether the change can affect what the run computes or writes. How often it saves itself, and on what ranks,
-    /// cannot.
+    /// Whether the change can affect what the run computes or writes. The checkpoints' schedule and the cut cannot.
     pub fn affects_results(&self) -> bool {
         !self.key.starts_with("output.checkpoints") && self.key != "grid.ranks"
     }

@@ -32,7 +32,6 @@ struct ParticleHeader<T> {
     groups: Vec<BondedKind>,
     /// The number of atom types, and then the number of types of each of the `groups`.
     types: Vec<usize>,
-    /// The names of the columns.
     #[serde(rename = "marks")]
     columns: Vec<String>,
     /// The number of records and the CRC-32 of each section.

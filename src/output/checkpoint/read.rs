@@ -98,8 +98,7 @@ impl Checkpoint {
         self.file.read_exact_at(bytes, position).or_system("cannot read it")
     }
 
-    /// Loads the first `count` of `fields`, which must have the checkpoint's grid, precision and names. Every rank
-    /// calls this.
+    /// Loads the first `count` of `fields`, which have the file's grid, precision and names. Every rank calls this.
     pub fn load(&self, fields: &mut Fields, count: usize) -> Result<()> {
         let (comm, CheckpointHeader { precision, .. }) = (fields.machine.comm.clone(), &self.header);
         let shares = FileShares::new(fields, OutputLattice::with_layers(&fields.geometry));
@@ -115,7 +114,6 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// Reads a box of a field.
     pub fn read(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         // Up to this many points between two rows are read and dropped, which is faster than a request for each row.
         const WIDEST_GAP: usize = 1 << 13;

@@ -71,7 +71,6 @@ impl GrowingFile {
         self.record.cut(&self.path, length, false)
     }
 
-    /// Makes what has been written outlast a crash of the node.
     pub fn sync(&self) -> io::Result<()> {
         if self.name.is_some() { self.file.sync_data() } else { Ok(()) }
     }
@@ -89,7 +88,7 @@ impl Write for GrowingFile {
             }
             Sharing::Exclusive { end, .. } => (end, None, ""),
             Sharing::Shared { step } => {
-                let append = Append { number: state.count_append(name), step };
+                let append = Append { number: state.next_append_number(name), step };
                 if state.has_append(name, append) {
                     return Ok(bytes.len());
                 }

@@ -137,7 +137,6 @@ impl FileRecord {
         state.journal.iter().try_for_each(JournalFile::sync).map(|()| position)
     }
 
-    /// Makes the entries so far outlast a crash of the node.
     pub fn sync(&self) -> Result<()> {
         self.state().journal.iter().try_for_each(JournalFile::sync)
     }
@@ -176,7 +175,7 @@ impl FileRecord {
         state.set(&name, Some(Written { version, replaced: Vec::new() }))
     }
 
-    /// Gives the draft of `path` its name if it was `written`, and otherwise removes it.
+    /// Renames the draft of `path` to that path if it was `written`, and otherwise removes it.
     pub fn publish(&self, path: &Path, written: Result<()>) -> Result<()> {
         self.publish_laid_out(path, written.map(|()| FileLayout::default()))
     }
@@ -254,11 +253,11 @@ impl FileRecord {
         self.remove_or_keep(path, false)
     }
 
-    /// Removes a file as [`Self::remove`] does, or with `keeps` moves it to `previous-N` whoever has written it.
-    pub fn remove_or_keep(&self, path: &Path, keeps: bool) -> Result<()> {
+    /// Removes a file as [`Self::remove`] does, or with `must_keep` moves it to `previous-N` whoever has written it.
+    pub fn remove_or_keep(&self, path: &Path, must_keep: bool) -> Result<()> {
         let mut state = self.state();
-        let (name, is_own) = (state.name(path), keeps || state.proves(path, 0));
-        state.discard(path, is_own, keeps)?;
+        let (name, is_own) = (state.name(path), must_keep || state.proves(path, 0));
+        state.discard(path, is_own, must_keep)?;
         state.set(&name, None)
     }
 
@@ -273,16 +272,16 @@ impl FileRecord {
         state.previous.copy(path, None).map(|_| state.previous.folder())
     }
 
-    /// Cuts a file to a `length`. What follows goes to `previous-N` with `keeps`, or if the run has not written it.
-    pub fn cut(&self, path: &Path, length: u64, keeps: bool) -> Result<()> {
+    /// Cuts a file to a `length`. What follows goes to `previous-N` with `must_keep`, or if the run has not written it.
+    pub fn cut(&self, path: &Path, length: u64, must_keep: bool) -> Result<()> {
         if !path.metadata().is_ok_and(|found| found.is_file() && found.len() > length) {
             return Ok(());
         }
         let mut state = self.state();
-        let (name, keeps) = (state.name(path), keeps || !state.proves(path, length));
+        let (name, must_keep) = (state.name(path), must_keep || !state.proves(path, length));
         let mut written = state.files.get(&name).cloned();
         written.iter_mut().for_each(|written| written.version.cut(path, length));
-        state.cut_file(path, length, keeps)?;
+        state.cut_file(path, length, must_keep)?;
         state.set(&name, written)
     }
 }
@@ -299,9 +298,9 @@ impl RecordState {
         Written { version, replaced: self.files.get(name).map_or(Vec::new(), |written| written.replaced.clone()) }
     }
 
-    /// Removes a file that `is_own`, unless the caller `keeps` it. Any other goes to `previous-N`.
-    fn discard(&mut self, path: &Path, is_own: bool, keeps: bool) -> Result<()> {
-        if is_own && !keeps {
+    /// Removes a file that `is_own`, unless the caller `must_keep` it. Any other goes to `previous-N`.
+    fn discard(&mut self, path: &Path, is_own: bool, must_keep: bool) -> Result<()> {
+        if is_own && !must_keep {
             return match fs::remove_file(path) {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
                 removed => removed.or_system(format_args!("cannot remove {}", path.display())),
@@ -318,8 +317,8 @@ impl RecordState {
         Ok(())
     }
 
-    fn cut_file(&mut self, path: &Path, length: u64, keeps: bool) -> Result<()> {
-        if keeps {
+    fn cut_file(&mut self, path: &Path, length: u64, must_keep: bool) -> Result<()> {
+        if must_keep {
             let tail = self.previous.copy(path, Some(length))?;
             tracing::info!("what {} had gained after the checkpoint is now in {}", path.display(), tail.display());
         }

@@ -1,7 +1,8 @@
 //! Takes the files of a script back to one of its checkpoints.
 //!
 //! A script can write, replace and append to any file at any step, and can set the step back. So its writes are ordered
-//! by epochs: the nth checkpoint ends epoch n, and a job that resumes from it undoes all later ones.
+//! by epochs: the nth checkpoint ends epoch n, and a job that resumes from it undoes all later ones. Writes of epoch 0
+//! are never undone.
 
 use super::journal::{JournalEvent, Replaced, Written};
 use super::state::RecordState;
@@ -104,8 +105,8 @@ impl RecordState {
         Ok(())
     }
 
-    /// Cuts off what the run has added after `epoch`, as long as that is the end of the file. Ranges that other
-    /// programs have appended after stay where they are, since those programs may be writing or may resume too.
+    /// Cuts off what the run has added after `epoch`, as long as that is the end of the file. Bytes that are
+    /// followed by another program's appends stay where they are, since that program may be writing or may resume too.
     fn cut_later_ranges(&mut self, path: &Path, version: &mut Version, epoch: u64, has_changed: bool) -> Result<()> {
         let first_later = version.ranges.iter().rposition(|range| range.epoch <= epoch).map_or(0, |place| place + 1);
         let mut later = version.ranges.split_off(first_later);
@@ -127,8 +128,7 @@ impl RecordState {
         Ok(())
     }
 
-    /// Counts one more append to a shared file, and gives its number.
-    pub fn count_append(&mut self, name: &str) -> u64 {
+    pub fn next_append_number(&mut self, name: &str) -> u64 {
         let count = self.appends.entry(name.into()).or_default();
         *count += 1;
         *count

@@ -107,7 +107,7 @@ impl RecordState {
         self.note(JournalEvent::File { name: name.into(), written, renames: None })
     }
 
-    /// Enters an event that needs no action.
+    /// Journals an event that needs no action.
     pub fn note(&mut self, event: JournalEvent) -> Result<()> {
         self.attempt(event, || Ok(true)).map(drop).or_system(cannot_write(&self.folder.join(names::RECORD)))
     }
