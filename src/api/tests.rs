@@ -27,3 +27,9 @@ fn the_manuals_diffusion_decays_as_it_should_to_sixth_order() {
     assert!(error_of_decay(&rough) < 1e-6);
     assert_eq!(Case::from_toml(&format!("{CASE}\nboundary.x = 'wall'")).unwrap_err().key(), Some("boundary.x"));
 }
+
+#[test]
+fn a_case_may_cross_threads_and_panics() {
+    let case = Case::from_toml(CASE).unwrap();
+    std::thread::scope(|scope| _ = scope.spawn(|| std::panic::catch_unwind(|| case.clone()).unwrap()));
+}

@@ -18,7 +18,7 @@ pub fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
     both.finalize()
 }
 
-/// What this rank's share of `total` bytes contributes. The ranks share them out in whole requests of `chunk` bytes,
+/// What this rank's share of `total` bytes contributes. The ranks divide the bytes in whole chunks of `chunk` bytes,
 /// each of which `read` fills from an offset.
 pub fn own_share<E>(
     comm: &Communicator,
@@ -27,11 +27,11 @@ pub fn own_share<E>(
     mut read: impl FnMut(u64, &mut [u8]) -> Result<(), E>,
 ) -> Result<u32, E> {
     let (chunk, mut buffer) = (chunk as u64, Vec::new());
-    // Rounding up leaves a single request to rank 0.
-    let first_of =
+    // Rounding up gives the chunk of a small file to rank 0.
+    let first_chunk_of =
         |rank: usize| (u128::from(total.div_ceil(chunk)) * rank as u128).div_ceil(comm.size() as u128) as u64;
-    (first_of(comm.rank())..first_of(comm.rank() + 1)).try_fold(0, |all, request| {
-        let (start, end) = (request * chunk, total.min((request + 1) * chunk));
+    (first_chunk_of(comm.rank())..first_chunk_of(comm.rank() + 1)).try_fold(0, |all, number| {
+        let (start, end) = (number * chunk, total.min((number + 1) * chunk));
         buffer.resize((end - start) as usize, 0);
         read(start, &mut buffer)?;
         Ok(all ^ contribution(&buffer, total - end))
@@ -41,11 +41,11 @@ pub fn own_share<E>(
 /// The checksums of some arrays, from what each rank's parts contribute. A sum of bits has the parity of their
 /// exclusive or. Every rank calls this.
 pub fn combine(comm: &Communicator, local: &[u32]) -> Vec<u32> {
-    let mut ones: Vec<_> =
+    let mut bit_counts: Vec<_> =
         local.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();
-    comm.all_reduce(&mut ones, ReduceOperation::Sum);
-    let word = |ones: &[i64]| ones.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
-    ones.chunks(u32::BITS as usize).map(word).collect()
+    comm.all_reduce(&mut bit_counts, ReduceOperation::Sum);
+    let word = |bit_counts: &[i64]| bit_counts.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
+    bit_counts.chunks(u32::BITS as usize).map(word).collect()
 }
 
 #[cfg(test)]

@@ -51,8 +51,10 @@ impl Communicator {
     /// the messages still travel, so that no other rank is left waiting. Every rank calls this.
     pub(crate) fn shuffle<T>(
         &self,
-        (outgoing, mut pack): (Vec<ShuffleMessage<T>>, impl FnMut(&T, &mut [u8]) -> Result<()>),
-        (incoming, mut unpack): (Vec<ShuffleMessage<T>>, impl FnMut(&T, &[u8]) -> Result<()>),
+        outgoing: Vec<ShuffleMessage<T>>,
+        incoming: Vec<ShuffleMessage<T>>,
+        mut pack: impl FnMut(&T, &mut [u8]) -> Result<()>,
+        mut unpack: impl FnMut(&T, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let Some(world) = &self.world else { return Ok(()) };
         let (rank, size) = (self.rank(), self.size());
@@ -113,7 +115,7 @@ impl Communicator {
             records.extend_from_slice(bytemuck::cast_slice(bytes));
             Ok(())
         };
-        self.shuffle((messages(&sent), pack), (messages(&received), unpack)).expect("copying cannot fail");
+        self.shuffle(messages(&sent), messages(&received), pack, unpack).expect("copying cannot fail");
         records
     }
 }

@@ -18,7 +18,7 @@ impl HostBuffer {
         Ok(Self(buffer))
     }
 
-    /// The buffer, for copies on streams. Synchronize those streams before looking at the bytes again, or that panics.
+    /// The buffer, for copies on streams. Reading the bytes panics until those streams are synchronized.
     pub fn for_copies(&mut self) -> &Buffer {
         &self.0
     }

@@ -79,12 +79,12 @@ impl Machine {
         RankMap { nodes: nodes.collect(), devices: self.ranks.iter().map(|rank| rank.devices.len()).collect() }
     }
 
-    /// Runs `work` first on one rank per model of GPU and `variety`, so that the other ranks need not compile or tune
+    /// Runs `work` first on one rank per model of GPU and `kernel_set`, so that the other ranks need not compile or tune
     /// the same kernels. See [`Communicator::leaders_first`].
-    pub fn once_per_model<T>(&self, variety: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn once_per_model<T>(&self, kernel_set: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let gpus = self.devices.iter().filter_map(Device::gpu);
         self.comm
-            .leaders_first(gpus.map(|gpu| format!("{} {} {variety}", gpu.name, gpu.multiprocessors)).collect(), work)
+            .leaders_first(gpus.map(|gpu| format!("{} {} {kernel_set}", gpu.name, gpu.multiprocessors)).collect(), work)
     }
 
     /// The placement for a simulation on this rank alone, with up to `count` of its devices and all its threads.

@@ -103,7 +103,7 @@ impl FileShares {
         let copied = self.local.iter().try_for_each(copy);
         let unpack = |overlap: &Overlap, bytes: &[u8]| place(&overlap.part, bytes);
         let (sent, received) = (self.messages(&self.in_blocks), self.messages(&self.in_share));
-        let moved = machine.comm.shuffle((sent, pack), (received, unpack));
+        let moved = machine.comm.shuffle(sent, received, pack, unpack);
         machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
     }
 
@@ -123,7 +123,7 @@ impl FileShares {
             blocks[*block].upload_box(field, &self.lattice.hull(part), bytes)
         };
         let (sent, received) = (self.messages(&self.in_share), self.messages(&self.in_blocks));
-        let moved = machine.comm.shuffle((sent, pack), (received, unpack));
+        let moved = machine.comm.shuffle(sent, received, pack, unpack);
         machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
     }
 

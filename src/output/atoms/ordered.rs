@@ -93,7 +93,7 @@ impl<'a> OrderedWriter<'a> {
                 self.write(bytes);
                 Ok(())
             };
-            comm.shuffle((parcels(sender, 0), pack), (parcels(0, sender), unpack)).expect("copying cannot fail");
+            comm.shuffle(parcels(sender, 0), parcels(0, sender), pack, unpack).expect("copying cannot fail");
         }
     }
 

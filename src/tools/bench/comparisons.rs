@@ -38,22 +38,22 @@ fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
 }
 
 pub(super) fn chosen_step(bench: &Bench) -> Result<Measurement> {
-    Ok(bench.measure(&["time.cfl=0.01"])?.with_slowdown("times_fixed_step", &bench.measure(&[])?))
+    Ok(bench.measure_mhd(&["time.cfl=0.01"])?.with_slowdown("times_fixed_step", &bench.measure_mhd(&[])?))
 }
 
 pub(super) fn split(bench: &Bench) -> Result<Measurement> {
-    let split = on_first_gpu(bench, 4)?.measure(&[])?;
-    Ok(split.with_slowdown("times_one_block", &on_first_gpu(bench, 1)?.measure(&[])?))
+    let split = on_first_gpu(bench, 4)?.measure_mhd(&[])?;
+    Ok(split.with_slowdown("times_one_block", &on_first_gpu(bench, 1)?.measure_mhd(&[])?))
 }
 
 pub(super) fn simd(bench: &Bench) -> Result<Measurement> {
-    let scalar = on_cpu(bench, 1, SimdWidth::Scalar).measure(&[])?.seconds_per_step;
-    Ok(on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?.with_speedup("speedup_over_scalar", scalar))
+    let scalar = on_cpu(bench, 1, SimdWidth::Scalar).measure_mhd(&[])?.seconds_per_step;
+    Ok(on_cpu(bench, 1, SimdWidth::Widest).measure_mhd(&[])?.with_speedup("speedup_over_scalar", scalar))
 }
 
 pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
-    let one = on_cpu(bench, 1, SimdWidth::Widest).measure(&[])?.seconds_per_step;
-    Ok(on_cpu(bench, 2, SimdWidth::Widest).measure(&[])?.with_speedup("speedup_over_one_thread", one))
+    let one = on_cpu(bench, 1, SimdWidth::Widest).measure_mhd(&[])?.seconds_per_step;
+    Ok(on_cpu(bench, 2, SimdWidth::Widest).measure_mhd(&[])?.with_speedup("speedup_over_one_thread", one))
 }
 
 /// Times the built-in case `mhd-custom` with the state, the step and the coefficients of the workload `mhd`.
@@ -62,9 +62,9 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
     let coefficients =
         given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
     let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
-    let overrides: Vec<_> = coefficients.chain(tables).chain([bench.grid()]).collect();
+    let overrides: Vec<_> = coefficients.chain(tables).chain([bench.points_override()]).collect();
     let case = GridCase::new(builtin("mhd-custom")?.source(), &overrides)?;
-    Ok(bench.measure_case(&case)?.with_slowdown("times_built_in", &bench.measure(&[])?))
+    Ok(bench.measure_case(&case)?.with_slowdown("times_built_in", &bench.measure_mhd(&[])?))
 }
 
 /// Measures the GPU memory that the driver counts as taken, beyond that of the bare context.
@@ -81,7 +81,7 @@ pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<GridSimulation>)
 /// The halo time is what a step takes beyond one in which each rank's share is a domain of its own.
 pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
     let start =
-        |overlap: bool| Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench }.start(&[]);
+        |overlap: bool| Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench }.start_mhd(&[]);
     let without = bench.time(&mut start(false)?)?.seconds_per_step;
     let mut simulation = start(true)?;
     let with = bench.time(&mut simulation)?;
@@ -90,7 +90,7 @@ pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
     let (placement, points) = (machine.alone(usize::MAX), decomposition.slab(bench.comm.rank()).size());
     drop(simulation);
     let mut apart =
-        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, ..*bench }.start(&[]))?;
+        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, ..*bench }.start_mhd(&[]))?;
     let apart = bench.time(&mut apart)?.seconds_per_step;
 
     let hidden = (without - with.seconds_per_step) / (without - apart);
@@ -98,11 +98,11 @@ pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
 }
 
 pub(super) fn start_up(bench: &Bench) -> Result<Measurement> {
-    let measurement = bench.measure(&[])?;
+    let measurement = bench.measure_mhd(&[])?;
     let folder = tempfile::tempdir().or_system("cannot make a temporary folder")?;
     std::fs::write(folder.path().join("case.toml"), CASE).or_system("cannot write a temporary case")?;
     let mut solver = Command::new(std::env::current_exe().or_system("cannot find the solver")?);
-    solver.current_dir(folder.path()).args(["run", "case.toml", "--overwrite", "--set", &bench.grid()]);
+    solver.current_dir(folder.path()).args(["run", "case.toml", "--overwrite", "--set", &bench.points_override()]);
     solver.args(["--devices", &bench.placement.devices.to_string(), "--threads", &measurement.threads.to_string()]);
     let mut seconds = || {
         let start = Instant::now();
@@ -118,6 +118,6 @@ pub(super) fn start_up(bench: &Bench) -> Result<Measurement> {
 pub(super) fn ranks(bench: &Bench) -> Result<Measurement> {
     let all = on_cpu(bench, 1, SimdWidth::Widest);
     let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, SimdWidth::Widest) };
-    let one_rank = bench.comm.on_root(|| Ok(alone.measure(&[])?.seconds_per_step))?;
-    Ok(all.measure(&[])?.with_speedup("speedup_over_one_rank", one_rank))
+    let one_rank = bench.comm.on_root(|| Ok(alone.measure_mhd(&[])?.seconds_per_step))?;
+    Ok(all.measure_mhd(&[])?.with_speedup("speedup_over_one_rank", one_rank))
 }

@@ -29,6 +29,6 @@ pub(super) fn vortex(bench: &Bench) -> Result<GridCase> {
         "flow.positivity=false",
         "time={dt=1e-4,steps=1}",
     ];
-    let settings: Vec<_> = settings.map(String::from).into_iter().chain([bench.grid()]).collect();
+    let settings: Vec<_> = settings.map(String::from).into_iter().chain([bench.points_override()]).collect();
     GridCase::new(builtin("taylor-green")?.source(), &settings)
 }

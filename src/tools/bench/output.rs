@@ -31,10 +31,10 @@ impl Bench<'_> {
 pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: EarlierResults::Overwrite };
-    let mut simulation = bench.start(&["output.series=false"])?;
+    let mut simulation = bench.start_mhd(&["output.series=false"])?;
     let mut measurement = bench.time(&mut simulation)?;
     let (without, _) = time_intervals(bench, simulation, &destination)?;
-    let simulation = bench.start(&["output.series=false", &format!("output.snapshots.steps={INTERVAL}")])?;
+    let simulation = bench.start_mhd(&["output.series=false", &format!("output.snapshots.steps={INTERVAL}")])?;
     let (with, pause) = time_intervals(bench, simulation, &destination)?;
     measurement.ns_per_point *= with / measurement.seconds_per_step;
     measurement.seconds_per_step = with;

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::simulation::GridSimulation;
 use std::time::Duration;
 
-/// Every term is on, and every field varies along every axis.
+/// The MHD case. Every term is on, and every field varies along every axis.
 pub const CASE: &str = r#"
 physics = "mhd"
 grid.size = ["2*pi", "2*pi", "2*pi"]
@@ -27,13 +27,14 @@ ss = "0.1 * cos(2*x) * sin(y + 8) * cos(z)"
 "#;
 
 impl Bench<'_> {
-    pub(super) fn grid(&self) -> String {
+    pub(super) fn points_override(&self) -> String {
         format!("grid.points={:?}", self.points)
     }
 
     /// The simulation of the MHD case with some `table.key=VALUE` changed, after its first steps.
-    pub(super) fn start(&self, changes: &[&str]) -> Result<GridSimulation> {
-        let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
+    pub(super) fn start_mhd(&self, changes: &[&str]) -> Result<GridSimulation> {
+        let overrides: Vec<_> =
+            changes.iter().map(|change| change.to_string()).chain([self.points_override()]).collect();
         self.warmed_up(&GridCase::new(CaseSource::text("bench", CASE), &overrides)?)
     }
 
@@ -55,9 +56,8 @@ impl Bench<'_> {
         self.time(&mut self.warmed_up(case)?)
     }
 
-    /// Times the MHD case with some `table.key=VALUE` changed.
-    pub(super) fn measure(&self, changes: &[&str]) -> Result<Measurement> {
-        self.time(&mut self.start(changes)?)
+    pub(super) fn measure_mhd(&self, changes: &[&str]) -> Result<Measurement> {
+        self.time(&mut self.start_mhd(changes)?)
     }
 }
 

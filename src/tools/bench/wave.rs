@@ -29,33 +29,31 @@ wave = { speed = "2 + sin(0.02 * x) * cos(0.03 * y) * cos(0.05 * z)", order = 8 
 time = { dt = 0.1, steps = 1 }
 "#;
 
-/// Times a job with its files, from its first step to its end.
-pub(super) fn small(bench: &Bench) -> Result<Measurement> {
-    let case = case(bench, builtin("wave-pulse")?.source())?;
+/// Times the job `wave-pulse` with its files, from its first step to its end.
+pub(super) fn whole_job(bench: &Bench) -> Result<Measurement> {
+    let case = sized_case(bench, builtin("wave-pulse")?.source())?;
     let stepping = bench.measure_case(&case)?;
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: EarlierResults::Refuse };
     let limits = JobLimits { started: Instant::now(), walltime: None, signals: Default::default() };
     let Bench { comm, placement, .. } = bench;
     let summary = job::run(&case, &JobContext { comm, placement, destination: Some(&destination), limits: &limits })?;
-    let with_start_up = limits.started.elapsed().as_secs_f64();
-    let start_up =
-        summary.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
-    let seconds = with_start_up - start_up;
+    let start_up = summary.phases.iter().find(|(phase, _)| *phase == "start_up");
+    let seconds = limits.started.elapsed().as_secs_f64() - start_up.map_or(0.0, |(_, seconds)| seconds.max);
     let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
-    let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
+    let of_job = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
     let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
     Ok(phases
-        .fold(whole.with("seconds", seconds), |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
+        .fold(of_job.with("seconds", seconds), |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
 }
 
-fn case(bench: &Bench, source: CaseSource) -> Result<GridCase> {
+fn sized_case(bench: &Bench, source: CaseSource) -> Result<GridCase> {
     let axes = if bench.points[2] == 1 { 2 } else { 3 };
     GridCase::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
 }
 
 pub(super) fn measure(bench: &Bench, text: &str) -> Result<Measurement> {
-    let measurement = bench.measure_case(&case(bench, CaseSource::text("bench", text))?)?;
+    let measurement = bench.measure_case(&sized_case(bench, CaseSource::text("bench", text))?)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_point_steps_per_second", rate))
 }

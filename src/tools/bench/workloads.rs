@@ -14,14 +14,14 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "8 fields, order 6, one Runge-Kutta step of fixed length",
         needs: &[],
         points: USUAL,
-        measure: |bench| bench.measure(&[]),
+        measure: |bench| bench.measure_mhd(&[]),
     },
     Workload {
         name: "mhd-f32",
         summary: "the same in f32",
         needs: &[],
         points: USUAL,
-        measure: |bench| bench.measure(&["precision=f32"]),
+        measure: |bench| bench.measure_mhd(&["precision=f32"]),
     },
     Workload {
         name: "mhd-custom",
@@ -49,7 +49,7 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "GPU memory per point",
         needs: &[Gpu, OneRank],
         points: LARGE,
-        measure: |bench| comparisons::memory(bench, |bench| bench.start(&[])),
+        measure: |bench| comparisons::memory(bench, |bench| bench.start_mhd(&[])),
     },
     Workload {
         name: "mhd-split",
@@ -105,7 +105,7 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "the job wave-pulse after its start-up: a million steps and 1,001 snapshots",
         needs: &[OneRank],
         points: [[128, 128, 1]; 2],
-        measure: wave::small,
+        measure: wave::whole_job,
     },
     Workload {
         name: "wave-3d",
