@@ -101,8 +101,14 @@ impl<R: BufRead> LineReader<R> {
     }
 
     pub fn words(&self) -> Vec<&str> {
-        let mut words = Vec::with_capacity(10);
-        words.extend(self.content().split_whitespace());
+        let (mut words, text) = (Vec::with_capacity(10), self.content());
+        // Splitting bytes is much faster than splitting characters, but does not count a vertical tab as a blank.
+        let is_plain = text.is_ascii() && !text.as_bytes().contains(&0x0b);
+        if is_plain {
+            words.extend(text.split_ascii_whitespace())
+        } else {
+            words.extend(text.split_whitespace())
+        }
         words
     }
 

@@ -40,7 +40,8 @@ fn read_text(text: &str, style: AtomStyle) -> Result<DataFile> {
 fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
     let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
-    for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
+    let odd = CHAIN.replace(" atom", "\u{a0}atom").replace(" xlo", "\x0bxlo");
+    for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &odd, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
         let DataFile { roll: host, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = host.atoms[..] else { panic!("{:?}", host.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
