@@ -50,8 +50,8 @@ impl Diagnostics {
             let values = equations.quantity(name, point).map_err(|error| known = Err(error));
             values.map_or(Vec::new(), |[size, exp_squared]| vec![size, size, exp_squared])
         });
-        let (points, moments) =
-            (fields.geometry.count() as f64, vec![SummedPower::Value, SummedPower::Square, SummedPower::Value]);
+        let points = fields.geometry.count() as f64;
+        let moments = vec![SummedPower::Value, SummedPower::Square, SummedPower::Value];
         let finish = move |all: &[TermStatistics]| {
             vec![all[0].min, all[0].max, all[0].sum, (all[1].sum / points).sqrt(), (all[2].sum / points).sqrt()]
         };

@@ -1,4 +1,4 @@
-//! A line of the table of physics: what is known of a physics before its keys are read.
+//! An entry of the table [`PHYSICS`]: what is known of a physics before its keys are read.
 
 use super::{PHYSICS, Physics};
 use crate::error::{Cause, Error, Result};

@@ -20,7 +20,7 @@ pub enum ConservationLaw {
     AtMost(f64),
 }
 
-/// The value of an invariant, and the size of which its drift is a share.
+/// The value of an invariant, and the scale to which its drift is relative.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct InvariantValue {
     pub total: f64,
@@ -47,7 +47,7 @@ impl SeriesRow {
 }
 
 impl Invariant {
-    /// The sum of some `columns`, whose drift is a share of that sum.
+    /// The sum of some `columns`, whose drift is relative to that sum.
     pub fn sum_of(name: &str, columns: &[&str], law: ConservationLaw, cure: &'static str) -> Self {
         let columns: Vec<String> = columns.iter().map(|&column| column.into()).collect();
         let measure = move |row: &SeriesRow| {
@@ -57,7 +57,7 @@ impl Invariant {
         Self { name: name.into(), law, cure, measure: Box::new(measure) }
     }
 
-    /// The signed share by which the latest value breaks the law. A total that starts at 0 has no scale, and no drift.
+    /// The signed relative error of the latest value. A total that starts at 0 has no scale, and no drift.
     pub fn drift(&self, &DriftBaseline { first, latest, .. }: &DriftBaseline) -> f64 {
         match self.law {
             _ if first.scale <= 0.0 => 0.0,

@@ -66,10 +66,8 @@ fn nvrtc_compiles_every_kernel_variant() {
         (FEWEST_TERMS, [8, 1, 1], Precision::F64, TURING),
     ];
     for (settings, points, precision, gpu) in table {
-        compile(
-            &sources(&toml::from_str::<mhd::MhdSettings>(settings).unwrap(), grid(points), precision, gpu, true),
-            gpu,
-        );
+        let settings: mhd::MhdSettings = toml::from_str(settings).unwrap();
+        compile(&sources(&settings, grid(points, [false; 3]), precision, gpu, true), gpu);
     }
 }
 
@@ -81,7 +79,7 @@ fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_shear_and_spectra() {
     let walls = ["velocity = 'no-slip'\nflux = 'sin(x)'", "magnetic = 'normal-field'\ntemperature = 1\nscalar = 0"];
     let mut settings: mhd::MhdSettings = toml::from_str(keys).unwrap();
     settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
-    let geometry = GridGeometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
+    let geometry = grid([8; 3], [false, false, true]);
     let mut all = sources(&settings, geometry, Precision::F64, HOPPER, false);
     let equations = settings.equations(&geometry).unwrap();
     for precision in [Precision::F64, Precision::F32] {
@@ -100,6 +98,7 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
     let every_function = FUNCTIONS.iter().map(call).collect::<Vec<_>>().join(" + ");
     let entry = |name: &str, text: &str| NamedFormula { key: name.into(), name: name.into(), text: text.into() };
     let face = |condition| vec![BoundaryRule { key: String::new(), subject: None, condition }];
+    let bounded = [face(FieldCondition::Value("y * t".into())), face(FieldCondition::Gradient("u".into()))];
     let table = [
         (2, [9, 9, 9], Precision::F64, HOPPER, "u"),
         (8, [9, 9, 9], Precision::F32, AMPERE, "u"),
@@ -113,14 +112,10 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
             auxiliary: vec![entry("w", "dxx(u) + dz(u * (u > z))")],
             ddt: vec![entry("u", &format!("dx(w) + dxz(u * w) - upwind([u, 1, w], u) + {pointwise}"))],
             step_limit: Some(entry("limit", "dx / abs(u)")),
-            faces: [
-                [face(FieldCondition::Value("y * t".into())), face(FieldCondition::Gradient("u".into()))],
-                Default::default(),
-                Default::default(),
-            ],
+            faces: [bounded.clone(), Default::default(), Default::default()],
             ..SystemText::default()
         };
-        let geometry = GridGeometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let geometry = grid(points, [true, false, false]);
         let system = EquationSystem::new(&text, &Default::default(), &geometry).unwrap();
         compile(&sources(&std::sync::Arc::new(system), geometry, precision, gpu, true), gpu);
     }
@@ -138,8 +133,7 @@ fn nvrtc_compiles_the_kernels_of_waves() {
         (8, [4096, 1, 1], Some(1.0), WaveFace::Absorbing, Precision::F64, TURING),
     ];
     for (order, points, speed, wall, precision, gpu) in table {
-        let geometry =
-            GridGeometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
+        let geometry = grid(points, points.map(|count| count > 1));
         let settings = wave::WaveSettings::new(speed, order, [[wall; 2]; 3], &geometry);
         let shape = settings.storage.shape(precision, None);
         let sources =
@@ -158,21 +152,18 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
     ];
     for (keys, points, precision, gpu) in table {
         let mut settings: flow::FlowSettings = toml::from_str(keys).unwrap();
-        settings.faces[0] =
-            Some(
-                [flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry]
-                    .map(|rest| flow::FaceConditions { parts: vec![], rest, sponge: None }),
-            );
+        let ends = [flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry];
+        settings.faces[0] = Some(ends.map(|rest| flow::FaceConditions { parts: vec![], rest, sponge: None }));
         if settings.statistics.is_some() {
             settings.form = flow::Form::Curved { active: points.map(|count| count > 1) };
         }
-        let geometry = GridGeometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let geometry = grid(points, [true, false, false]);
         compile(&sources(&settings, geometry, precision, gpu, false), gpu);
     }
 }
 
-fn grid(points: [usize; 3]) -> GridGeometry {
-    GridGeometry::unit(3, points)
+fn grid(points: [usize; 3], bounded: [bool; 3]) -> GridGeometry {
+    GridGeometry { ends: Ends { bounded, ..Ends::default() }, ..GridGeometry::unit(3, points) }
 }
 
 fn compile(sources: &[(String, KernelSource)], gpu: GpuModel) {

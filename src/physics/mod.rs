@@ -49,11 +49,11 @@ pub type StartRule = (EndRule, &'static str);
 
 /// A physics with the settings that a case gives it.
 pub trait Physics: Any + std::fmt::Debug + Send + Sync {
-    /// The name of its [`PhysicsEntry`].
+    /// The name of the physics' [`PhysicsEntry`].
     fn name(&self) -> &'static str;
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;
-    /// Refuses a grid that does not suit the settings.
+    /// The equations on a grid. Fails if that grid does not suit the settings.
     fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>>;
     /// Whether the two differ in numbers alone, so that the kernels of one serve the other.
     fn has_same_terms(&self, other: &dyn Physics) -> bool;
@@ -73,7 +73,7 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
         InitialState::read(reader, given, &self.shown_fields())
     }
 
-    /// Adds defaults of its own to the keys of `[output]`, before they are read.
+    /// Adds the physics' own defaults to the keys of `[output]`, before they are read.
     fn add_default_output(&self, _: &CaseReader, _output: &mut Table) -> Result<()> {
         Ok(())
     }
@@ -88,8 +88,7 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
         Ok(())
     }
 
-    /// What the initial fields must do at faces and across periods. `is_inherited` tells by a field's number whether
-    /// it comes from another run.
+    /// What the initial fields must do at faces and across periods. A field `is_inherited` if another run gives it.
     fn start_rules(&self, _: &GridGeometry, _is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         Vec::new()
     }
@@ -114,7 +113,6 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
         &[]
     }
 
-    /// How often the receivers record.
     fn sampling(&self) -> Sampling {
         Sampling::default()
     }
@@ -141,13 +139,12 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
         held
     }
 
-    /// Settings as costly as these that any grid and step pass, for timings whose results nobody reads.
-    /// `None` means that these will do.
+    /// Settings for timing runs: as costly as these, but valid on any grid and with any step. `None` keeps these.
     fn for_timing(&self) -> Option<Arc<dyn Physics>> {
         None
     }
 
-    /// The memory traffic of one point in one step, if `solver plan` cannot tell the cost of a step from the shape.
+    /// The memory traffic of one point in one step, if `solver plan` cannot derive it from the shape of the fields.
     fn bytes_per_point_step(&self, _: Precision) -> Option<f64> {
         None
     }
@@ -159,15 +156,15 @@ impl dyn Physics {
     }
 }
 
-/// A physics on a given grid: the steps of its [`Model`], and what can be measured of its fields.
+/// A physics on a given grid: the steps of its [`GridModel`], and what can be measured of its fields.
 pub trait Equations: GridModel {
     /// The columns of the time series.
     fn series(&self, precision: Precision) -> Diagnostics;
     /// The stability limit of the Courant number. A larger `time.cfl` is cut down to it.
     fn largest_cfl(&self) -> f64;
 
-    /// What `Simulation::reduce` reduces: the field `f` with this `name`, and `exp(2 f)`. A vector gives its length, and
-    /// the sum of that exponential over its components.
+    /// What `Simulation::reduce` reduces: the field `f` with this `name`, and `exp(2 f)`. A vector gives its length,
+    /// and the sum of that exponential over its components.
     fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
         let value = point.load(find_quantity(name, self.fields().into_iter().zip(0..), "field")?, [0; 3]);
         Ok([value, exp(value + value)])
@@ -184,7 +181,7 @@ pub trait Equations: GridModel {
     }
 
     /// How the field with this `name` is averaged along axes.
-    fn pooling(&self, _name: &str) -> AveragingRule {
+    fn averaging_rule(&self, _name: &str) -> AveragingRule {
         AveragingRule::default()
     }
 
@@ -192,7 +189,7 @@ pub trait Equations: GridModel {
     fn terms(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
         let stored = self.fields().into_iter().map(String::from).zip((0..).map(FieldTerm::stored));
         let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
-        all.iter_mut().for_each(|(name, term)| term.pooling = self.pooling(name));
+        all.iter_mut().for_each(|(name, term)| term.pooling = self.averaging_rule(name));
         all
     }
 }

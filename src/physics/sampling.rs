@@ -18,7 +18,7 @@ impl Sampling {
     pub fn steps(self, dt: f64) -> u64 {
         match self {
             Self::Steps(steps) => steps,
-            // A quotient that rounding has left just short of a whole number is that number.
+            // The factor keeps a quotient that rounding has left just below a whole number from being cut down.
             Self::Interval(interval) => (interval / dt * (1.0 + 1e-9)).clamp(1.0, 1e15) as u64,
         }
     }

@@ -113,8 +113,7 @@ impl Calculus<'_> {
         self.graph.sum_of_products([[ONE, origin], [spacing, index]])
     }
 
-    /// Applies a function. Sums, products with a scalar, and `if` act component by component; all other functions take
-    /// scalars.
+    /// Applies a function. Sums, products with a scalar and `if` act on each component. All others take scalars.
     pub fn function(&mut self, function: Function, arguments: &[Tensor]) -> Outcome {
         let is_pointwise =
             |id: &ExpressionId| (Variation::Place..Variation::Reduced).contains(&self.graph.variation(*id));

@@ -1,4 +1,4 @@
-//! The line of typed equations in the table of physics, and what they tell a case.
+//! The entry of typed equations in the table of physics, and their implementation of [`Physics`].
 
 use super::expressions::{ExpressionId, ExpressionNode, Variation};
 use super::{Custom, EquationSystem, input};
@@ -14,7 +14,7 @@ pub const ENTRY: PhysicsEntry = PhysicsEntry {
     ..PhysicsEntry::new("custom", input::system)
 };
 
-/// The passes of a system share it with the case, as its graph may be large.
+/// The system lies in an `Arc`, so that the case and the equations share its graph, which may be large.
 impl Physics for Arc<EquationSystem> {
     fn name(&self) -> &'static str {
         ENTRY.name

@@ -34,7 +34,7 @@ pub enum Derivative {
     Upwinding(usize),
     /// The mixed second derivative along the two axes other than this one.
     Mixed(usize),
-    /// One component of the gradient of the divergence. The three operands are the vector's components.
+    /// One component of the gradient of the divergence, whose three operands are the vector's components.
     GradDiv(usize),
 }
 
@@ -60,7 +60,6 @@ pub enum Variation {
     Reduced,
 }
 
-/// What is known of a node.
 #[derive(Clone, Copy, Debug)]
 pub struct NodeProperties {
     pub variation: Variation,
@@ -70,10 +69,10 @@ pub struct NodeProperties {
     terms: Option<u8>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Expressions {
     pub nodes: Vec<ExpressionNode>,
-    pub facts: Vec<NodeProperties>,
+    pub properties: Vec<NodeProperties>,
     /// The value of each node that depends on constants alone.
     pub values: Vec<f64>,
     known: HashMap<ExpressionNode, ExpressionId>,
@@ -109,7 +108,7 @@ impl Derivative {
 
 impl Expressions {
     pub fn new(active: [bool; 3]) -> Self {
-        let mut new = Self { nodes: Vec::new(), facts: Vec::new(), values: Vec::new(), known: HashMap::new(), active };
+        let mut new = Self { active, ..Self::default() };
         assert_eq!([new.number(0.0), new.number(1.0)], [ZERO, ONE]);
         new
     }
@@ -118,22 +117,19 @@ impl Expressions {
         if let Some(&id) = self.known.get(&node) {
             return id;
         }
-        let of_operands = || node.operands().iter().map(|&operand| self.facts[operand]);
-        let variation = of_operands().map(|facts| facts.variation).fold(variation, Ord::max);
-        let level = of_operands().map(|facts| facts.level).fold(level, Ord::max);
-        let sum = of_operands().try_fold(0u8, |sum, facts| sum.checked_add(facts.terms?));
+        let of_operands = || node.operands().iter().map(|&operand| self.properties[operand]);
+        let variation = of_operands().map(|operand| operand.variation).fold(variation, Ord::max);
+        let level = of_operands().map(|operand| operand.level).fold(level, Ord::max);
+        let sum = of_operands().try_fold(0u8, |sum, operand| sum.checked_add(operand.terms?));
+        let sum = sum.map(|sum| sum.saturating_add(1));
         let terms = match &node {
             _ if variation <= Variation::Time => Some(0),
             ExpressionNode::Field(_) => Some(1),
-            ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, _) => {
-                sum.map(|sum| sum.saturating_add(1))
-            }
-            ExpressionNode::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => {
-                sum.map(|sum| sum.saturating_add(1))
-            }
+            ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, _) => sum,
+            ExpressionNode::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => sum,
             _ => None,
         };
-        self.facts.push(NodeProperties { variation, level, terms });
+        self.properties.push(NodeProperties { variation, level, terms });
         self.values.push(node.value(&self.values).unwrap_or(value));
         self.nodes.push(node.clone());
         self.known.insert(node, self.nodes.len() - 1);
@@ -153,7 +149,7 @@ impl Expressions {
     }
 
     pub fn variation(&self, id: ExpressionId) -> Variation {
-        self.facts[id].variation
+        self.properties[id].variation
     }
 
     /// Whether a node has the same value at all points, so that the host can compute it.
@@ -205,11 +201,10 @@ impl Expressions {
         }
     }
 
-    /// Multiplies two nodes. A uniform factor comes first in the product, and absorbs the uniform factor of the other
-    /// operand.
+    /// A uniform factor comes first in the product, and absorbs the uniform factor of the other operand.
     pub fn multiply(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         let mut pair = [a, b];
-        pair.sort_by_key(|&id| (!self.is_uniform(id), id));
+        pair.sort_unstable_by_key(|&id| (!self.is_uniform(id), id));
         match (pair, self.operands_of(pair[1], Function::Multiply)) {
             ([ZERO, _], _) => ZERO,
             ([ONE, other], _) => other,
@@ -221,7 +216,6 @@ impl Expressions {
         }
     }
 
-    /// The sum of the products of pairs.
     pub fn sum_of_products(&mut self, pairs: impl IntoIterator<Item = [ExpressionId; 2]>) -> ExpressionId {
         pairs.into_iter().fold(ZERO, |sum, [a, b]| {
             let product = self.multiply(a, b);
@@ -274,17 +268,16 @@ impl Expressions {
         if value < 0.0 { self.divide(ONE, product) } else { product }
     }
 
-    /// The derivative of a node. That of a short weighted sum of fields is built from the fields' own derivatives,
-    /// which other terms are likely to need too.
+    /// A short weighted sum of fields is differentiated term by term, since other terms probably need the same
+    /// derivatives.
     pub fn derivative(&mut self, kind: Derivative, id: ExpressionId) -> ExpressionId {
         const LONGEST_SUM: u8 = 12;
         if self.is_uniform(id) || (0..3).any(|axis| kind.crosses(axis) && !self.active[axis]) {
             return ZERO;
         }
+        let is_short_sum = self.properties[id].terms.is_some_and(|terms| terms <= LONGEST_SUM);
         match self.nodes[id].clone() {
-            ExpressionNode::Call(function, mut operands)
-                if self.facts[id].terms.is_some_and(|terms| terms <= LONGEST_SUM) =>
-            {
+            ExpressionNode::Call(function, mut operands) if is_short_sum => {
                 let varying = &mut operands[usize::from(function == Function::Multiply)..];
                 varying.iter_mut().for_each(|operand| *operand = self.derivative(kind, *operand));
                 self.call(function, &operands)
@@ -296,11 +289,8 @@ impl Expressions {
     /// One component of the gradient of the divergence.
     pub fn grad_div(&mut self, vector: [ExpressionId; 3], axis: usize) -> ExpressionId {
         if self.active == [true; 3] && !vector.iter().any(|&id| self.is_uniform(id)) {
-            return self.leaf(
-                ExpressionNode::Derivative(Derivative::GradDiv(axis), vector.into()),
-                Variation::Derivative,
-                0,
-            );
+            let node = ExpressionNode::Derivative(Derivative::GradDiv(axis), vector.into());
+            return self.leaf(node, Variation::Derivative, 0);
         }
         (0..3).fold(ZERO, |sum, other| {
             let kind = if other == axis { Derivative::Second(axis) } else { Derivative::Mixed(3 - axis - other) };

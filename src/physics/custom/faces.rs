@@ -1,49 +1,50 @@
 //! The condition of each stored field on each bounded face.
 
 use super::calculus;
-use super::expressions::{Derivative, ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
+use super::expressions::{Derivative::*, ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
 use super::scope::Scope;
 use super::text::{BoundaryRule, FieldCondition, SystemText};
 use crate::error::{Error, Result};
 use crate::math::formula::{AXES, Function};
 
 /// The conditions by axis, side and field. A gradient is multiplied by the spacing.
-pub type Faces<C = FieldCondition<ExpressionId>> = [[Vec<C>; 2]; 3];
+pub type Faces<C = Condition> = [[Vec<C>; 2]; 3];
 
-type ByField = Vec<(usize, FieldCondition<ExpressionId>)>;
+pub type Condition = FieldCondition<ExpressionId>;
+type ByField = Vec<(usize, Condition)>;
 
-const MIRROR: FieldCondition<ExpressionId> = FieldCondition::Gradient(ZERO);
-const ODD: FieldCondition<ExpressionId> = FieldCondition::Value(ZERO);
+const MIRROR: Condition = FieldCondition::Gradient(ZERO);
+const ODD: Condition = FieldCondition::Value(ZERO);
 const SIDES: [&str; 2] = ["low", "high"];
 
 /// The conditions that the case gives. A field's rule overrides its vector's, and that overrides the rule for all
-/// fields. Each face also lists the rule for all by itself, after the stored fields.
-pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<FieldCondition<ExpressionId>>>> {
+/// fields. The last entry of a face, after those of the stored fields, is that rule for all fields.
+pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<Condition>>> {
     let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
-        let mut ranked: Vec<Option<(usize, FieldCondition<ExpressionId>)>> = vec![None; stored + 1];
+        let mut chosen: Vec<Option<(usize, Condition)>> = vec![None; stored + 1];
         for rule in &text.faces[axis][side] {
-            let (rank, conditions) = apply(scope, text, rule, axis, stored)?;
+            let (priority, conditions) = rule_conditions(scope, text, rule, axis, stored)?;
             for (field, condition) in conditions {
-                match ranked[field] {
-                    Some((earlier, _)) if earlier == rank => {
+                match chosen[field] {
+                    Some((earlier, _)) if earlier == priority => {
                         return Err(Error::input("a field has two conditions on this face").at_key(&rule.key));
                     }
-                    Some((earlier, _)) if earlier > rank => {}
-                    _ => ranked[field] = Some((rank, condition)),
+                    Some((earlier, _)) if earlier > priority => {}
+                    _ => chosen[field] = Some((priority, condition)),
                 }
             }
         }
         if scope.calculus.geometry.ends.bounded[axis] {
-            faces[axis][side] = ranked.into_iter().map(|ranked| Some(ranked?.1)).collect();
+            faces[axis][side] = chosen.into_iter().map(|chosen| Some(chosen?.1)).collect();
         }
     }
     Ok(faces)
 }
 
-/// The rank of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
-fn apply(
+/// The priority of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
+fn rule_conditions(
     scope: &mut Scope,
     text: &SystemText,
     rule: &BoundaryRule,
@@ -51,7 +52,7 @@ fn apply(
     stored: usize,
 ) -> Result<(usize, ByField)> {
     let refusal = |message: String| Error::input(message).at_key(&rule.key);
-    let (rank, subject, fields) = match &rule.subject {
+    let (priority, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
         Some(name) => {
             let subject = scope.subject(&rule.key, name)?;
@@ -83,18 +84,13 @@ fn apply(
         };
         Ok((field, condition))
     };
-    Ok((rank, fields.into_iter().map(condition).collect::<Result<_>>()?))
+    Ok((priority, fields.into_iter().map(condition).collect::<Result<_>>()?))
 }
 
 /// Adds the conditions that the case leaves out. Coefficients are mirrored. An auxiliary field has the symmetry of its
-/// formula, or else is extrapolated. Extrapolation would leave it no second derivative, so if one is taken the field
-/// takes the rule for all, provided that is a mirror or odd. Any other value or gradient is meant for the evolved
-/// fields.
-pub fn completed(
-    given: Faces<Option<FieldCondition<ExpressionId>>>,
-    scope: &Scope,
-    text: &SystemText,
-) -> Result<Faces> {
+/// formula, or else is extrapolated. If its second derivative is taken, which extrapolation would make 0, it takes the
+/// rule for all fields, provided that is "mirror" or "odd". Any other rule is meant for the evolved fields.
+pub fn completed(given: Faces<Option<Condition>>, scope: &Scope, text: &SystemText) -> Result<Faces> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
@@ -108,7 +104,7 @@ pub fn completed(
         if let Some(field) = (0..text.fields.len()).find(|&field| face[field].is_none()) {
             return Err(missing(&text.fields[field], ""));
         }
-        let curved = curved_across(graph, axis);
+        let needs_curvature = under_second_derivative(graph, axis);
         let mut are_odd: Vec<Option<bool>> = Vec::with_capacity(graph.nodes.len());
         for (id, node) in graph.nodes.iter().enumerate() {
             let ExpressionNode::Field(field) = *node else {
@@ -120,7 +116,7 @@ pub fn completed(
                 (Some(condition), _) => condition,
                 (None, None | Some((_, Some(false)))) => MIRROR,
                 (None, Some((_, Some(true)))) => ODD,
-                (None, Some((stored, None))) if curved[id] => for_all
+                (None, Some((stored, None))) if needs_curvature[id] => for_all
                     .filter(|rule| [MIRROR, ODD].contains(rule))
                     .ok_or_else(|| missing(&stored.name, ", as its second derivative is taken"))?,
                 (None, Some(_)) => FieldCondition::Extrapolate,
@@ -134,24 +130,20 @@ pub fn completed(
 }
 
 /// Whether each node lies under a second derivative along `axis`.
-fn curved_across(graph: &Expressions, axis: usize) -> Vec<bool> {
-    let mut curved = vec![false; graph.nodes.len()];
+fn under_second_derivative(graph: &Expressions, axis: usize) -> Vec<bool> {
+    let mut is_under = vec![false; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         match node {
-            ExpressionNode::Derivative(Derivative::GradDiv(along), operands) if *along == axis => {
-                curved[operands[axis]] = true
-            }
-            ExpressionNode::Derivative(Derivative::Second(along), operands) if *along == axis => {
-                curved[operands[0]] = true
-            }
-            _ if curved[id] => node.operands().iter().for_each(|&operand| curved[operand] = true),
+            ExpressionNode::Derivative(kind, operands) if *kind == GradDiv(axis) => is_under[operands[axis]] = true,
+            ExpressionNode::Derivative(kind, operands) if *kind == Second(axis) => is_under[operands[0]] = true,
+            _ if is_under[id] => node.operands().iter().for_each(|&operand| is_under[operand] = true),
             _ => {}
         }
     }
-    curved
+    is_under
 }
 
-/// Whether a node changes its sign in a mirror across `axis`, or keeps it, if either is known.
+/// Whether a node is odd or even under reflection across `axis`. `None` means that it has no known parity.
 fn is_odd(node: &ExpressionNode, axis: usize, are_odd: &[Option<bool>]) -> Option<bool> {
     let operands: Vec<bool> = node.operands().iter().map(|&operand| are_odd[operand]).collect::<Option<_>>()?;
     let common = |all: &[bool]| all.iter().all(|&odd| odd == all[0]).then_some(all[0]);
@@ -160,8 +152,8 @@ fn is_odd(node: &ExpressionNode, axis: usize, are_odd: &[Option<bool>]) -> Optio
         ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, _) => common(&operands),
         ExpressionNode::Call(Function::Multiply | Function::Divide, _) => Some(operands[0] != operands[1]),
         ExpressionNode::Call(Function::Abs, _) => Some(false),
-        ExpressionNode::Derivative(Derivative::Second(_) | Derivative::Upwinding(_), _) => Some(operands[0]),
-        ExpressionNode::Derivative(Derivative::GradDiv(along), _) => {
+        ExpressionNode::Derivative(Second(_) | Upwinding(_), _) => Some(operands[0]),
+        ExpressionNode::Derivative(GradDiv(along), _) => {
             common(&[0, 1, 2].map(|other| operands[other] ^ (along == axis) ^ (other == axis)))
         }
         ExpressionNode::Derivative(kind, _) => Some(operands[0] != kind.crosses(axis)),

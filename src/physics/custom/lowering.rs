@@ -1,4 +1,4 @@
-//! From nodes to arithmetic over `Real`, through the operators that the built-in equations use.
+//! Turns nodes into arithmetic over `Real`, with the finite differences that the built-in equations use.
 
 use super::EquationSystem;
 use super::expressions::{Derivative, ExpressionId, ExpressionNode};
@@ -18,7 +18,7 @@ pub struct Lowering<'a, P: GridPoint> {
     system: &'a EquationSystem,
     geometry: &'a GridGeometry,
     point: &'a P,
-    instant: StageTime,
+    stage_time: StageTime,
     /// Whether the point may be a ghost, whose coordinates are then those of its periodic image.
     pub wraps: bool,
     known: RefCell<HashMap<(ExpressionId, Offset), P::Real>>,
@@ -35,21 +35,20 @@ enum Evaluation {
 }
 
 impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
-    pub fn new(system: &'a EquationSystem, geometry: &'a GridGeometry, point: &'a P, instant: StageTime) -> Self {
-        Self { system, geometry, point, instant, wraps: false, known: RefCell::default() }
+    pub fn new(system: &'a EquationSystem, geometry: &'a GridGeometry, point: &'a P, stage_time: StageTime) -> Self {
+        Self { system, geometry, point, stage_time, wraps: false, known: RefCell::default() }
     }
 
     pub fn value(&self, id: ExpressionId) -> R {
         self.at(id, [0; 3])
     }
 
-    /// The value of a node at an `offset` from the point. A long sum is a deep tree, so this keeps a stack rather than
-    /// recurse.
+    /// The value of a node at an `offset`. This keeps its own stack, since a long sum is too deep a tree to recurse.
     fn at(&self, root: ExpressionId, offset: [i32; 3]) -> R {
         let known = |id: ExpressionId| self.known.borrow().get(&(id, offset)).copied();
         let mut pending = vec![root];
         while let Some(&id) = pending.last() {
-            let (recipe, operands) = self.recipe(id);
+            let (evaluation, operands) = self.evaluation(id);
             if known(id).is_some() {
                 pending.pop();
             } else if let Some(&missing) = operands.iter().find(|&&operand| known(operand).is_none()) {
@@ -57,7 +56,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
             } else {
                 let operands: Vec<R> = operands.into_iter().filter_map(known).collect();
                 let negated = |value: R, is_negated: bool| if is_negated { -value } else { value };
-                let value = match recipe {
+                let value = match evaluation {
                     Evaluation::Fused([product, addend]) => {
                         negated(operands[1], product).mul_add(operands[2], negated(operands[0], addend))
                     }
@@ -72,7 +71,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
     }
 
     /// How a node is computed, and from which operands. A fused multiply-add has the addend as its first operand.
-    fn recipe(&self, id: ExpressionId) -> (Evaluation, Vec<ExpressionId>) {
+    fn evaluation(&self, id: ExpressionId) -> (Evaluation, Vec<ExpressionId>) {
         let graph = &self.system.graph;
         let (ExpressionNode::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
             return (Evaluation::Leaf, Vec::new());
@@ -110,7 +109,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
                 3 => self.derivative::<3>(kind, operands),
                 _ => self.derivative::<4>(kind, operands),
             },
-            _ => match uniforms.slot(graph, id, self.instant) {
+            _ => match uniforms.slot(graph, id, self.stage_time) {
                 Some(slot) => self.point.parameter(slot),
                 None => R::of(graph.values[id]),
             },

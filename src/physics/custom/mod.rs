@@ -1,6 +1,6 @@
 //! Equations that the user types: central differences of orders 2 to 8 in space, third order in time.
 //!
-//! The [`SystemText`] of a case becomes a [`System`], whose graph of scalars is traced as the built-in equations are.
+//! A case's [`SystemText`] becomes an [`EquationSystem`], a graph of scalars that is traced like built-in equations.
 
 mod calculus;
 mod entry;
@@ -17,7 +17,7 @@ mod uniforms;
 
 pub use entry::ENTRY;
 pub use system::EquationSystem;
-pub use text::{BoundaryRule, FieldCondition, NamedFormula, SystemText, respelt};
+pub use text::{BoundaryRule, FieldCondition, NamedFormula, SystemText, match_spelling};
 
 use super::diagnostics::find_quantity;
 use super::{Diagnostics, Equations, Physics};
@@ -49,11 +49,8 @@ impl Custom {
     pub fn new(system: &Arc<EquationSystem>, geometry: &GridGeometry) -> Result<Self> {
         let radius = system.radius;
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= radius) {
-            let (name, order) = (AXES[axis], 2 * radius);
-            return Err(refusal(
-                "grid.points",
-                format!("at order {order} the bounded {name} needs more than {radius}"),
-            ));
+            let message = format!("at order {} the bounded {} needs more than {radius}", 2 * radius, AXES[axis]);
+            return Err(refusal("grid.points", message));
         }
         Ok(Self { system: system.clone(), geometry: *geometry, values: system.graph.values.clone().into() })
     }
@@ -72,11 +69,8 @@ impl GridModel for Custom {
     fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
         let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).collect();
-        StepSchedule::new(
-            FieldShape::new(self.fields().len(), precision, self.system.radius),
-            phases.into(),
-            boundaries,
-        )
+        let shape = FieldShape::new(self.fields().len(), precision, self.system.radius);
+        StepSchedule::new(shape, phases.into(), boundaries)
     }
 
     fn parameters(&self) -> Parameters {
@@ -139,11 +133,8 @@ impl Equations for Custom {
     fn derived(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
         let EquationSystem { named, fields, .. } = &*self.system;
         let term = |id: ExpressionId| FieldTerm::derived(self.trace(&[id], precision));
-        named
-            .iter()
-            .filter(|(name, ..)| !fields.contains(name))
-            .map(|(name, id, _)| (name.clone(), term(*id)))
-            .collect()
+        let derived = named.iter().filter(|(name, ..)| !fields.contains(name));
+        derived.map(|(name, id, _)| (name.clone(), term(*id))).collect()
     }
 
     /// The stability limit of typed equations is not known, so `time.cfl` is taken as it is.
@@ -152,7 +143,7 @@ impl Equations for Custom {
     }
 }
 
-/// The terms that the series reduces, and for each node the number of the term that gives its value. The time is one.
+/// The terms that the series reduces, the time among them, and for each node the term that gives its value, if any.
 fn reduced_terms(system: &EquationSystem) -> (Vec<(ExpressionId, SummedPower)>, Vec<Option<usize>>) {
     let mut terms = Vec::new();
     let term = |(id, node): (ExpressionId, &ExpressionNode)| {

@@ -1,6 +1,7 @@
 //! The passes of typed equations: their stages, their auxiliary fields and their walls.
 
 use super::expressions::{ExpressionId, ZERO};
+use super::faces::Condition;
 use super::lowering::Lowering;
 use super::text::FieldCondition;
 use super::uniforms::StageTime;
@@ -11,8 +12,8 @@ use crate::grid::{FusedStencil, GridPoint, SchedulePhase, TracedPass, Tracer, Wa
 use crate::math::{Precision, Real};
 
 impl Custom {
-    pub(super) fn lowering<'a>(&'a self, point: &'a Tracer, instant: StageTime) -> Lowering<'a, Tracer> {
-        Lowering::new(&self.system, &self.geometry, point, instant)
+    pub(super) fn lowering<'a>(&'a self, point: &'a Tracer, stage_time: StageTime) -> Lowering<'a, Tracer> {
+        Lowering::new(&self.system, &self.geometry, point, stage_time)
     }
 
     /// Traces the pass that stores the values of the nodes with these `ids`, from the fields as a stage leaves them.
@@ -61,13 +62,7 @@ impl Custom {
     }
 
     /// The values of the `targets`, each a field and its signed distance from a `face` across `axis`.
-    fn wall_values(
-        &self,
-        point: &Tracer,
-        axis: usize,
-        face: &[FieldCondition<ExpressionId>],
-        targets: &[(usize, i32)],
-    ) -> Vec<Trace> {
+    fn wall_values(&self, point: &Tracer, axis: usize, face: &[Condition], targets: &[(usize, i32)]) -> Vec<Trace> {
         let mut nodes = self.lowering(point, StageTime::After);
         nodes.wraps = true;
         let value = |&(field, distance): &(usize, i32)| {

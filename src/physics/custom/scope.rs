@@ -2,7 +2,7 @@
 
 use super::calculus::{self, Calculus, OPERATORS, Tensor};
 use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
-use super::text::{NamedFormula, SystemText, respelt};
+use super::text::{NamedFormula, SystemText, match_spelling};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::GridGeometry;
 use crate::input::document::refusal;
@@ -51,15 +51,15 @@ pub struct Scope<'a> {
     depth: usize,
 }
 
-/// An error that has its place already, or a message about the present token.
-enum Mistake {
-    Elsewhere(Error),
-    Here(String),
+/// An error that has its place already, or a message that still needs the place of the present token.
+enum FormulaError {
+    Located(Error),
+    AtToken(String),
 }
 
-impl From<String> for Mistake {
+impl From<String> for FormulaError {
     fn from(message: String) -> Self {
-        Self::Here(message)
+        Self::AtToken(message)
     }
 }
 
@@ -78,7 +78,7 @@ impl<'a> Scope<'a> {
             check_name(name, if matches!(meaning, Meaning::Defined(_)) { &[] } else { &KEYS })
                 .map_err(|error| error.at_key(key))?;
             if meanings.insert(name.as_str(), meaning).is_some() || constants.contains_key(name) {
-                return Err(Error::input(format!("the name `{name}` is given twice in this case")).at_key(key));
+                return Err(refusal(key, format!("the name `{name}` is given twice in this case")));
             }
         }
         if constants.contains_key("t") {
@@ -101,9 +101,9 @@ impl<'a> Scope<'a> {
         for (token, place) in syntax::tokens(text).map_err(|error| error.at_key(key))? {
             let operands = stack.split_off(stack.len() - token.operands());
             let value = self.token(token, &operands).and_then(|value| Ok(self.checked(value, most)?));
-            stack.push(value.map_err(|mistake| match mistake {
-                Mistake::Elsewhere(error) => error,
-                Mistake::Here(message) => place.error(message).at_key(key),
+            stack.push(value.map_err(|error| match error {
+                FormulaError::Located(error) => error,
+                FormulaError::AtToken(message) => place.error(message).at_key(key),
             })?);
         }
         Ok(stack.pop().expect("a parsed formula leaves one value"))
@@ -127,7 +127,7 @@ impl<'a> Scope<'a> {
         Err(message.into())
     }
 
-    fn token(&mut self, token: Token, operands: &[Tensor]) -> Result<Tensor, Mistake> {
+    fn token(&mut self, token: Token, operands: &[Tensor]) -> Result<Tensor, FormulaError> {
         Ok(match token {
             Token::Number(value) => vec![self.calculus.graph.number(value)],
             Token::Name(name) => self.name(name)?,
@@ -159,9 +159,8 @@ impl<'a> Scope<'a> {
         outcome.map_err(|message| format!("`{name}`: {message}"))
     }
 
-    /// The value of a name as it is spelt, or else of the one name that differs from it in letter case. `T` is never
-    /// the time.
-    fn name(&mut self, name: &str) -> Result<Tensor, Mistake> {
+    /// The value of a name, which may differ in letter case if that is unambiguous. `T` is never the time.
+    fn name(&mut self, name: &str) -> Result<Tensor, FormulaError> {
         if let Some(value) = self.as_spelt(name)? {
             return Ok(value);
         }
@@ -169,20 +168,19 @@ impl<'a> Scope<'a> {
         let declared = self.meanings.keys().copied().chain(self.constants.keys().map(String::as_str));
         let known: BTreeSet<_> = declared.chain(vectors).chain(BUILT_IN).collect();
         let unknown = format!("unknown name `{name}`{}", suggestion(name, known.iter().copied()));
-        let alike = respelt(name, known).map(|name| self.as_spelt(name)).transpose()?;
+        let alike = match_spelling(name, known).map(|name| self.as_spelt(name)).transpose()?;
         Ok(alike.flatten().ok_or(unknown)?)
     }
 
     /// The value of the `name` that a `key` of a table refers to, such as the field of an equation.
     pub fn subject(&mut self, key: &str, name: &str) -> Result<Tensor> {
-        self.name(name).map_err(|mistake| match mistake {
-            Mistake::Elsewhere(error) => error,
-            Mistake::Here(message) => Error::input(message).at_key(key),
+        self.name(name).map_err(|error| match error {
+            FormulaError::Located(error) => error,
+            FormulaError::AtToken(message) => Error::input(message).at_key(key),
         })
     }
 
-    /// For each component of `subject` that is not 0, its index and its field. Returns `None` unless all are stored
-    /// fields.
+    /// The index and the field of each nonzero component of `subject`, or `None` unless all are stored fields.
     pub fn fields_of(&self, subject: &[ExpressionId]) -> Option<Vec<(usize, usize)>> {
         let field = |(n, &id): (usize, &ExpressionId)| match self.calculus.graph.nodes[id] {
             ExpressionNode::Field(field) => Some((n, field)),
@@ -203,7 +201,7 @@ impl<'a> Scope<'a> {
         self.meanings.contains_key(name)
     }
 
-    fn as_spelt(&mut self, name: &str) -> Result<Option<Tensor>, Mistake> {
+    fn as_spelt(&mut self, name: &str) -> Result<Option<Tensor>, FormulaError> {
         if self.declares(name) {
             return self.declared(name).map(Some);
         }
@@ -235,7 +233,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The value of a declared name. Its formula is read when it is first needed, so the tables may have any order.
-    fn declared(&mut self, name: &str) -> Result<Tensor, Mistake> {
+    fn declared(&mut self, name: &str) -> Result<Tensor, FormulaError> {
         let (entry, is_stored) = match &self.meanings[name] {
             Meaning::Known(value) => return Ok(value.clone()),
             Meaning::Pending => return Err(format!("`{name}` is defined in terms of itself").into()),
@@ -251,7 +249,7 @@ impl<'a> Scope<'a> {
         let value = self.formula(&entry.key, &entry.text, Variation::Derivative);
         let value = value.and_then(|value| if is_stored { self.store(entry, &value) } else { Ok(value) });
         self.depth -= 1;
-        let value = value.map_err(Mistake::Elsewhere)?;
+        let value = value.map_err(FormulaError::Located)?;
         self.meanings.insert(&entry.name, Meaning::Known(value.clone()));
         Ok(value)
     }
@@ -267,7 +265,8 @@ impl<'a> Scope<'a> {
                 return Err(refusal(&entry.key, format!("its component `{name}` has the name of something else")));
             }
             let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
-            let node = graph.leaf(ExpressionNode::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);
+            let node =
+                graph.leaf(ExpressionNode::Field(number), Variation::Auxiliary, graph.properties[formula].level + 1);
             self.auxiliary.push(Auxiliary { name, key: entry.key.clone(), formula, node });
             Ok(node)
         };

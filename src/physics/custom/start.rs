@@ -8,7 +8,7 @@ use super::EquationSystem;
 use super::expressions::{Derivative, ExpressionId, ExpressionNode, Variation};
 use super::text::FieldCondition;
 use crate::grid::{EndCondition, EndRule, GridGeometry};
-use crate::math::formula::Function;
+use crate::math::formula::Function::{Add, Divide, Multiply, Negate, Subtract};
 use crate::physics::StartRule;
 
 const JUMP: &str = "the equations use its gradient nonlinearly, so they would make a false spike of the jump; keep the \
@@ -16,7 +16,7 @@ const JUMP: &str = "the equations use its gradient nonlinearly, so they would ma
 const ON_FACE: &str = "the equations use its gradient nonlinearly, so they would make a false spike of the jump; give an \
                        initial state and a boundary value that agree";
 
-/// How a node depends on one field, in rising order.
+/// How a node depends on one field, from the weakest way to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Dependence {
     None,
@@ -51,36 +51,34 @@ impl EquationSystem {
     /// Whether the rates use no value of `field` but its derivatives, and its slope along `axis` nonlinearly.
     fn is_potential(&self, field: usize, axis: usize) -> bool {
         let involves = self.nodes_involving(field);
-        let mut found: Vec<Dependence> = Vec::with_capacity(self.graph.nodes.len());
+        let mut dependence: Vec<Dependence> = Vec::with_capacity(self.graph.nodes.len());
         for node in &self.graph.nodes {
             let is_field = |id: ExpressionId| self.graph.nodes[id] == ExpressionNode::Field(field);
             let greatest =
-                |operands: &[ExpressionId]| operands.iter().map(|&id| found[id]).max().unwrap_or(Dependence::None);
-            found.push(match node {
+                |operands: &[ExpressionId]| operands.iter().map(|&id| dependence[id]).max().unwrap_or(Dependence::None);
+            dependence.push(match node {
                 ExpressionNode::Field(other) if *other == field => Dependence::OnValue,
                 ExpressionNode::Field(other) => {
-                    self.auxiliary_formula(*other).map_or(Dependence::None, |formula| found[formula])
+                    self.auxiliary_formula(*other).map_or(Dependence::None, |formula| dependence[formula])
                 }
                 ExpressionNode::Derivative(kind, operands) => {
                     // Second derivatives are left out: in the current of MHD, those along a component's axis cancel.
                     let is_slope = *kind == Derivative::First(axis);
                     let of_field = if is_slope { Dependence::LinearInGradient } else { Dependence::None };
-                    let each = operands.iter().map(|&id| if is_field(id) { of_field } else { found[id] });
+                    let each = operands.iter().map(|&id| if is_field(id) { of_field } else { dependence[id] });
                     each.max().unwrap_or(Dependence::None)
                 }
-                ExpressionNode::Call(Function::Add | Function::Subtract | Function::Negate, operands) => {
-                    greatest(operands)
-                }
+                ExpressionNode::Call(Add | Subtract | Negate, operands) => greatest(operands),
                 _ if greatest(node.operands()) != Dependence::LinearInGradient => greatest(node.operands()),
                 // A slope stays linear unless its factor has a derivative of the same field.
-                ExpressionNode::Call(Function::Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
+                ExpressionNode::Call(Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
                     Dependence::LinearInGradient
                 }
-                ExpressionNode::Call(Function::Divide, operands) if !involves[operands[1]] => found[operands[0]],
+                ExpressionNode::Call(Divide, operands) if !involves[operands[1]] => dependence[operands[0]],
                 _ => Dependence::NonlinearInGradient,
             });
         }
-        self.rates.iter().map(|&rate| found[rate]).max() == Some(Dependence::NonlinearInGradient)
+        self.rates.iter().map(|&rate| dependence[rate]).max() == Some(Dependence::NonlinearInGradient)
     }
 
     /// Whether each node depends on `field` in any way.

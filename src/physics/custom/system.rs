@@ -4,14 +4,14 @@ use super::calculus::{self, Operator, Tensor};
 use super::expressions::{Derivative, ExpressionId, ExpressionNode, Expressions, ONE, Reduction, Variation};
 use super::faces::{self, Faces};
 use super::scope::{Auxiliary, Scope, check_name, component_name};
-use super::text::{FieldCondition, SystemText, respelt};
+use super::text::{FieldCondition, SystemText, match_spelling};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result, suggestion};
 use crate::grid::{FieldShape, GridGeometry};
 use crate::input::document::refusal;
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 /// The most levels of auxiliary fields. Each level costs a pass in each stage.
@@ -31,18 +31,18 @@ pub struct EquationSystem {
     pub(super) fields: Vec<String>,
     pub(super) rates: Vec<ExpressionId>,
     pub(super) coefficients: Range<usize>,
-    /// The auxiliary fields that one pass can compute, each level with its formulas.
+    /// The levels of auxiliary fields, each with its formulas. One pass computes one level.
     pub(super) levels: Vec<(Range<usize>, Vec<ExpressionId>)>,
-    /// The inverse of the step limit.
+    /// The inverse of `custom.step_limit`.
     pub(super) speed: Option<ExpressionId>,
     pub(super) faces: Faces,
-    /// The columns of the series. Those of the fields' ranges come first.
+    /// The columns of the series, starting with the minimum, rms and maximum of each evolved field.
     pub(super) columns: Vec<(String, ExpressionId)>,
     /// The names of the columns that the equations conserve.
     pub(super) conserved: Vec<String>,
     /// Everything that has a name for output: the name, the node of its value or length, and its components.
     pub(super) named: Vec<(String, ExpressionId, Tensor)>,
-    /// The dotted keys of the constants and the names that bear on the steps.
+    /// The dotted keys of the constants and the defined names on which the steps depend.
     pub(super) used: BTreeSet<String>,
 }
 
@@ -50,39 +50,36 @@ impl EquationSystem {
     /// Parses and checks the formulas. An error names the key at fault.
     pub fn new(text: &SystemText, constants: &Constants, geometry: &GridGeometry) -> Result<Self> {
         let declared = text.fields.len() + text.coefficients.len();
-        check_count("custom.fields", declared + text.auxiliary.len(), FieldShape::MOST_FIELDS, STORED)?;
+        check_count("custom.fields", declared + text.auxiliary.len(), FieldShape::MOST_FIELDS, STORED_FIELDS)?;
         check_count("custom.define", text.define.len(), MOST_NAMES, "names")?;
         check_count("custom.diagnostics", text.diagnostics.len(), MOST_REDUCTIONS, "diagnostics")?;
-        // What bears on the steps comes first, so that no diagnostic changes the order of any operands.
+        // The steps' formulas come first. Operands are ordered by node, so a diagnostic then changes no rounding.
         let mut scope = Scope::new(text, constants, geometry)?;
         let rates = rates(&mut scope, text)?;
         text.auxiliary.iter().try_for_each(|entry| scope.subject(&entry.key, &entry.name).map(drop))?;
-        check_count("custom.auxiliary", declared + scope.auxiliary.len(), FieldShape::MOST_FIELDS, STORED)?;
+        check_count("custom.auxiliary", declared + scope.auxiliary.len(), FieldShape::MOST_FIELDS, STORED_FIELDS)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
         let mut faces = faces::completed(given_faces, &scope, text)?;
         let mut used = scope.used.clone();
         for (token, _) in text.coefficients.iter().flat_map(|entry| tokens(&entry.text).unwrap_or_default()) {
             let Token::Name(name) = token else { continue };
-            used.extend(respelt(name, constants.keys().map(String::as_str)).map(|name| format!("constants.{name}")));
+            let constant = match_spelling(name, constants.keys().map(String::as_str));
+            used.extend(constant.map(|name| format!("constants.{name}")));
         }
         let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
 
         let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
-        auxiliary.sort_by_key(|field| graph.facts[field.node].level);
+        auxiliary.sort_by_key(|field| graph.properties[field.node].level);
         let mut levels: Vec<(Range<usize>, Vec<ExpressionId>)> = Vec::new();
-        for level in auxiliary.chunk_by(|a, b| graph.facts[a.node].level == graph.facts[b.node].level) {
-            check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, CHAINED)?;
+        for level in auxiliary.chunk_by(|a, b| graph.properties[a.node].level == graph.properties[b.node].level) {
+            check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, CHAINED_FIELDS)?;
             let first = levels.last().map_or(declared, |(fields, _)| fields.end);
             levels.push((first..first + level.len(), level.iter().map(|field| field.formula).collect()));
         }
         let renumber = |(field, number): (&Auxiliary, usize)| {
-            let ExpressionNode::Field(old) =
-                std::mem::replace(&mut graph.nodes[field.node], ExpressionNode::Field(number))
-            else {
-                unreachable!("an auxiliary field is a field")
-            };
-            old
+            let old = std::mem::replace(&mut graph.nodes[field.node], ExpressionNode::Field(number));
+            if let ExpressionNode::Field(old) = old { old } else { unreachable!("an auxiliary field is a field") }
         };
         let old_numbers: Vec<_> = (0..declared).chain(auxiliary.iter().zip(declared..).map(renumber)).collect();
         for face in faces.iter_mut().flatten().filter(|face| !face.is_empty()) {
@@ -95,8 +92,8 @@ impl EquationSystem {
             FieldCondition::Value(id) | FieldCondition::Gradient(id) => Some(id),
             FieldCondition::Extrapolate => None,
         });
-        let roots =
-            rates.iter().copied().chain(auxiliary.iter().map(|field| field.formula)).chain(speed).chain(on_faces);
+        let formulas = auxiliary.iter().map(|field| field.formula);
+        let roots = rates.iter().copied().chain(formulas).chain(speed).chain(on_faces);
         let of_names = named.iter().flat_map(|(_, size, components)| components.iter().chain([size]).copied());
         let uniforms = Uniforms::new(&graph, roots.chain(of_names))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
@@ -118,23 +115,23 @@ impl EquationSystem {
         })
     }
 
-    /// How many of the first fields have equations.
+    /// The number of evolved fields, which are stored first.
     pub fn evolved(&self) -> usize {
         self.rates.len()
     }
 }
 
-const CHAINED: &str = "auxiliary fields that each need the one before";
-const STORED: &str = "stored fields, with coefficients and auxiliary ones";
+const CHAINED_FIELDS: &str = "auxiliary fields that each need the one before";
+const STORED_FIELDS: &str = "stored fields, with coefficients and auxiliary ones";
 
 fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
     if count <= most {
         return Ok(());
     }
-    Err(Error::input(format!("a case may have at most {most} {what}, not {count}")).at_key(key))
+    Err(refusal(key, format!("a case may have at most {most} {what}, not {count}")))
 }
 
-/// The rate of each evolved field. The equation of a vector is that of each of its components.
+/// The rate of each evolved field. An equation for a vector gives the rates of all its components.
 fn rates(scope: &mut Scope, text: &SystemText) -> Result<Vec<ExpressionId>> {
     let mut rates = vec![None; text.fields.len()];
     for entry in &text.ddt {
@@ -173,9 +170,10 @@ fn named(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, Expression
     let declared: Vec<_> = text.fields.iter().map(String::as_str).chain(entries).collect();
     let value = |name| Ok((name, scope.subject("custom", name)?));
     let mut values: Vec<_> = declared.into_iter().map(value).collect::<Result<_>>()?;
-    // A stem whose parts are not scalars is no vector.
+    // A name such as `u` is no vector if `ux` and `uy` are not scalars.
     values.extend(scope.vectors().into_iter().filter_map(|name| Some((name, scope.subject("custom", name).ok()?))));
-    let (mut named, mut taken) = (Vec::new(), values.iter().map(|(name, _)| name.to_string()).collect::<BTreeSet<_>>());
+    let (mut named, mut taken) = (Vec::new(), HashSet::new());
+    taken.extend(values.iter().map(|(name, _)| name.to_string()));
     for (name, value) in values {
         let size = if let [id] = value[..] { id } else { scope.calculus.norm(&value) };
         named.push((name.to_owned(), size, value.clone()));
@@ -196,17 +194,16 @@ fn columns(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, Expressi
         check_name(name, &[]).map_err(|error| error.at_key(key))?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
-            columns
-                .extend(range.map(|(kind, operator)| (format!("{name}_{kind}"), scope.calculus.reduced(operator, id))));
+            columns.extend(range.map(|(kind, how)| (format!("{name}_{kind}"), scope.calculus.reduced(how, id))));
         } else {
             columns.push((name.clone(), id));
         }
         if let Some((name, _)) = columns[first..].iter().find(|new| columns[..first].iter().any(|old| old.0 == new.0)) {
-            return Err(Error::input(format!("the series has a column `{name}` already")).at_key(key));
+            return Err(refusal(key, format!("the series has a column `{name}` already")));
         }
     }
     let reduced = scope.calculus.graph.nodes.iter().filter(|node| matches!(node, ExpressionNode::Reduction(..)));
-    let terms: BTreeSet<_> = reduced.flat_map(ExpressionNode::operands).collect();
+    let terms: HashSet<_> = reduced.flat_map(ExpressionNode::operands).collect();
     check_count("custom.diagnostics", terms.len(), MOST_REDUCTIONS, "reduced formulas, with the fields")?;
     Ok(columns)
 }
@@ -216,12 +213,12 @@ fn conserved(text: &SystemText, columns: &[(String, ExpressionId)]) -> Result<Ve
     let known = || columns.iter().map(|(name, _)| name.as_str());
     let column = |name: &String| {
         let unknown = || Error::input(format!("the series has no column `{name}`{}", suggestion(name, known())));
-        respelt(name, known()).map(String::from).ok_or_else(|| unknown().at_key("custom.conserved"))
+        match_spelling(name, known()).map(String::from).ok_or_else(|| unknown().at_key("custom.conserved"))
     };
     text.conserved.iter().map(column).collect()
 }
 
-/// A bound on what is computed for one point: each node, at each point of the stencils that it lies under.
+/// An upper bound on the operations for one point: each node counts once for each stencil point that needs it.
 fn operations(graph: &Expressions, radius: usize) -> usize {
     /// The operations of the costliest function, which every function is taken to have.
     const COST_OF_FUNCTION: usize = 100;

@@ -31,12 +31,12 @@ pub struct SystemText {
 #[derive(Clone, Debug)]
 pub struct BoundaryRule {
     pub key: String,
-    /// A field or a vector. Without one the rule is for all fields that have equations and no rule of their own.
+    /// The field or the vector. `None` stands for all evolved fields that have no rule of their own.
     pub subject: Option<String>,
     pub condition: FieldCondition<String>,
 }
 
-/// What holds on a face, with formulas of type `F`. A mirror is a gradient of 0, and an odd field has a value of 0.
+/// A boundary condition, with formulas of type `F`. "mirror" is a gradient of 0, and "odd" a value of 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FieldCondition<F> {
     Value(F),
@@ -45,8 +45,8 @@ pub enum FieldCondition<F> {
     Extrapolate,
 }
 
-/// The one of the `known` names that is spelt as `name`, or else the only one that differs from it in letter case.
-pub fn respelt<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+/// Finds `name` among the `known` names: as it is spelt, or else in another letter case if only one matches so.
+pub fn match_spelling<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let alike: Vec<_> = known.into_iter().filter(|known| known.eq_ignore_ascii_case(name)).collect();
     alike.iter().find(|&&known| known == name).or(alike.first().filter(|_| alike.len() == 1)).copied()
 }

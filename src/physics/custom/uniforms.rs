@@ -37,21 +37,21 @@ impl Uniforms {
         let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
         let time = graph.nodes.iter().position(|node| *node == ExpressionNode::Time);
         let read: BTreeSet<_> = operands.copied().chain(roots).chain(time).collect();
-        let those = |variation| read.iter().copied().filter(move |&id| graph.variation(id) == variation);
+        let read_with = |variation| read.iter().copied().filter(move |&id| graph.variation(id) == variation);
 
         let most = (Parameters::SLOTS - runge_kutta::END) / 2;
-        if those(Variation::Time).count() > most {
+        if read_with(Variation::Time).count() > most {
             return Err(refusal("custom", format!("a case may have at most {most} distinct functions of t alone")));
         }
-        let mut slots: BTreeMap<_, _> = those(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
-        slots.extend(those(Variation::Constant).zip(runge_kutta::END + 2 * slots.len()..Parameters::SLOTS));
-        let unslotted = those(Variation::Constant).filter(|id| !slots.contains_key(id)).collect();
+        let mut slots: BTreeMap<_, _> = read_with(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
+        slots.extend(read_with(Variation::Constant).zip(runge_kutta::END + 2 * slots.len()..Parameters::SLOTS));
+        let unslotted = read_with(Variation::Constant).filter(|id| !slots.contains_key(id)).collect();
         let timed = (0..graph.nodes.len()).filter(|&id| graph.variation(id) == Variation::Time).collect();
         Ok(Self { slots, unslotted, timed })
     }
 
-    pub fn slot(&self, graph: &Expressions, id: ExpressionId, instant: StageTime) -> Option<usize> {
-        Some(self.slots.get(&id)? + if graph.variation(id) == Variation::Time { instant as usize } else { 0 })
+    pub fn slot(&self, graph: &Expressions, id: ExpressionId, stage_time: StageTime) -> Option<usize> {
+        Some(self.slots.get(&id)? + if graph.variation(id) == Variation::Time { stage_time as usize } else { 0 })
     }
 
     pub fn unslotted(&self, graph: &Expressions) -> Vec<u64> {
@@ -69,9 +69,9 @@ impl Uniforms {
 
     /// Writes the parameters that change with time, for the `times` before and after a stage.
     pub fn write_times(&self, graph: &Expressions, times: [f64; 2], values: &mut [f64], parameters: &mut Parameters) {
-        for (instant, time) in [StageTime::Before, StageTime::After].into_iter().zip(times) {
+        for (stage_time, time) in [StageTime::Before, StageTime::After].into_iter().zip(times) {
             self.advance(graph, time, values);
-            let slotted = self.timed.iter().filter_map(|&id| Some((self.slot(graph, id, instant)?, values[id])));
+            let slotted = self.timed.iter().filter_map(|&id| Some((self.slot(graph, id, stage_time)?, values[id])));
             slotted.for_each(|(slot, value)| parameters.set(slot, value));
         }
     }

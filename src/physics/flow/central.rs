@@ -2,7 +2,10 @@
 
 use super::gas::{Components, ENERGY, FlowState, weighted};
 use super::inviscid::{Flux, centred};
-use super::sparse::{SparseComponent, SparseVector};
+use super::sparse::{
+    SparseComponent::{Value, Zero},
+    SparseVector,
+};
 use super::waves::compose;
 use crate::grid::GridPoint;
 use crate::grid::metrics::first_derivative;
@@ -25,8 +28,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         [state.density, u, v, w, state.total_enthalpy(gas), state.pressure(gas)]
     }
 
-    /// The flux through the face above the point. `carried` gives the averaged quantities at each distance from the
-    /// point.
+    /// The flux through the face above the point. `carried` gives the averaged quantities by distance from the point.
     pub(super) fn central(&self, carried: impl Fn(i32) -> SplitFormVariables<R>) -> Components<R> {
         let flux = self.split_form(&carried);
         if !self.settings().is_damped(self.axis) {
@@ -48,7 +50,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
             let mass = R::of(0.25 * weight) * sum[0] * area(low).mean(area(high)).dot([sum[1], sum[2], sum[3]]);
             flux = from_fn(|n| mass.mul_add(if n == 0 { R::of(2.0) } else { sum[n] }, flux[n]));
         }
-        for a in (0..3).filter(|&a| !matches!(area(0).0[a], SparseComponent::Zero)) {
+        for a in (0..3).filter(|&a| !matches!(area(0).0[a], Zero)) {
             flux[1 + a] = flux[1 + a] + centred(radius, |at| area(at).0[a].times(carried(at)[PRESSURE]).value());
         }
         flux
@@ -71,21 +73,15 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let mean = |n: usize| R::of(0.5) * (carried(0)[n] + carried(1)[n]);
         let (density, velocity, area) = (mean(0), from_fn(|a| mean(1 + a)), self.face_area());
         let squared_sound = (self.gas.gamma_minus_one + R::of(1.0)) * mean(PRESSURE) / density;
-        let speed =
-            area.length().mul_add(squared_sound.sqrt(), SparseComponent::Value(area.dot(velocity).abs())).value();
+        let speed = area.length().mul_add(squared_sound.sqrt(), Value(area.dot(velocity).abs())).value();
         let ratio = PRESSURE_DAMPING / OTHER_DAMPING;
         let mass = R::of(ratio - 1.0).mul_add(difference(PRESSURE) / squared_sound, difference(0));
-        let momentum = SparseVector(from_fn(|a| SparseComponent::Value(difference(1 + a)))).times(speed * density);
-        compose(
-            velocity,
-            speed * mass,
-            momentum,
-            R::of(ratio) * self.gas.inverse_gamma_minus_one * speed * difference(PRESSURE),
-        )
+        let momentum = SparseVector::of(from_fn(|a| difference(1 + a))).times(speed * density);
+        let heat = R::of(ratio) * self.gas.inverse_gamma_minus_one * speed * difference(PRESSURE);
+        compose(velocity, speed * mass, momentum, heat)
     }
 
-    /// The shock sensor: whether the second differences of density and temperature are small at all points near the
-    /// face.
+    /// The shock sensor: whether density and temperature have small second differences at all points near the face.
     pub(super) fn is_smooth(&self) -> R::Mask {
         let excess = |(field, centre): (usize, i32)| {
             let at = |distance| self.state_at(centre + distance).fields()[field];

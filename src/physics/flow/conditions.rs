@@ -1,8 +1,8 @@
 //! The boundary conditions of a flow, as the case gives them for each bounded face.
 
 use super::gas::{FlowState, Gas};
-use super::slots::StaticField;
-use super::space::LocalGrid;
+use super::local_grid::LocalGrid;
+use super::numbering::StaticField;
 use super::turbulence::Turbulence;
 use crate::grid::GridPoint;
 use crate::math::Real;
@@ -71,7 +71,10 @@ impl Condition {
         matches!(self, Self::Wall(_))
     }
 
-    /// The state of an inflow.
+    pub fn is_moving_wall(&self) -> bool {
+        matches!(self, Self::Wall(wall) if !wall.is_at_rest())
+    }
+
     pub fn inflow(&self) -> Option<&PrescribedState> {
         if let Self::Inflow { state, .. } = self { Some(state) } else { None }
     }
@@ -80,23 +83,19 @@ impl Condition {
         matches!(self, Self::Outflow { .. })
     }
 
-    /// Whether the condition is a wall or a plane of symmetry.
     pub fn is_solid(&self) -> bool {
         matches!(self, Self::Symmetry | Self::Wall(_))
     }
 
-    /// Whether the condition is a plane of symmetry or a wall without friction.
     pub fn slips(&self) -> bool {
         matches!(self, Self::Symmetry | Self::Wall(WallCondition { slips: true, .. }))
     }
 
-    /// Whether the condition is a plane of symmetry or a wall that conducts no heat.
     pub fn is_adiabatic(&self) -> bool {
         self.is_solid() && !matches!(self, Self::Wall(wall) if wall.is_isothermal())
     }
 }
 
-/// A state that the case prescribes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PrescribedState {
     Formulas { density: Formula, velocity: [Formula; 3], heat: Heat },
@@ -122,70 +121,53 @@ impl FaceConditions {
         self.parts.iter().map(|part| &part.1).chain([&self.rest])
     }
 
-    /// Whether the condition of some part passes a `test`.
     pub fn has(&self, test: impl Fn(&Condition) -> bool) -> bool {
         self.conditions().any(test)
     }
 
     /// Whether the whole face reflects the flow as a mirror does.
     pub fn is_mirror(&self) -> bool {
-        self.conditions()
-            .all(|condition| condition.slips() && !matches!(condition, Condition::Wall(wall) if !wall.is_at_rest()))
+        self.conditions().all(|condition| condition.slips() && !condition.is_moving_wall())
     }
+}
 
-    /// Evaluates `under` for each condition of the face, and selects the values of the one that holds at the point.
-    pub(super) fn choose<R: Real>(
-        &self,
-        space: &LocalGrid<impl GridPoint<Real = R>>,
-        time: R,
-        under: impl Fn(&Condition) -> Vec<R>,
-    ) -> Vec<R> {
-        self.choose_at([0; 3], space, time, under)
-    }
+/// A bounded face of the grid. `side` is 0 at the low end of the axis, and 1 at the high end.
+#[derive(Clone, Copy)]
+pub struct Face<'a> {
+    pub conditions: &'a FaceConditions,
+    pub axis: usize,
+    pub side: usize,
+}
 
-    /// Like [`Self::choose`], but selects by the condition that holds at an `offset` from the point.
-    pub(super) fn choose_at<R: Real>(
-        &self,
-        offset: [i32; 3],
-        space: &LocalGrid<impl GridPoint<Real = R>>,
-        time: R,
-        under: impl Fn(&Condition) -> Vec<R>,
-    ) -> Vec<R> {
-        self.parts.iter().rev().fold(under(&self.rest), |rest, (place, condition)| {
-            let holds = R::of(0.0).less(space.value(place, offset, time).abs());
+impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
+    /// Evaluates `under` for each condition of a `face`, and selects the one that holds at an `offset` from the point.
+    pub fn choose(&self, face: Face, offset: [i32; 3], time: R, under: impl Fn(&Condition) -> Vec<R>) -> Vec<R> {
+        face.conditions.parts.iter().rev().fold(under(&face.conditions.rest), |rest, (place, condition)| {
+            let holds = R::of(0.0).less(self.value(place, offset, time).abs());
             under(condition).into_iter().zip(rest).map(|(value, rest)| R::select(holds, value, rest)).collect()
         })
     }
 
-    /// Whether the point, which has this `distance` from the face, lies on a part whose condition passes a `test`.
-    pub(super) fn holds<R: Real>(
-        &self,
-        test: impl Fn(&Condition) -> bool,
-        space: &LocalGrid<impl GridPoint<Real = R>>,
-        time: R,
-        distance: R,
-    ) -> R::Mask {
-        let reach = |condition: &Condition| vec![R::of(if test(condition) { 0.5 } else { -0.5 })];
-        distance.less(self.choose(space, time, reach)[0])
+    /// A bound on the distance from the `face`: 0.5 if its condition at the point's position passes a `test`, else
+    /// -0.5.
+    pub fn reach(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R {
+        self.choose(face, [0; 3], time, |condition| vec![R::of(if test(condition) { 0.5 } else { -0.5 })])[0]
     }
-}
 
-impl PrescribedState {
-    pub(super) fn state<R: Real>(
-        &self,
-        space: &LocalGrid<impl GridPoint<Real = R>>,
-        offset: [i32; 3],
-        time: R,
-    ) -> FlowState<R> {
-        let Self::Formulas { density, velocity, heat } = self else {
-            return FlowState::of(from_fn(|field| {
-                space.stored(StaticField::Profile(field), offset).unwrap_or(R::of(0.0))
-            }));
+    /// Whether the point lies on a part of the `face` whose condition passes a `test`.
+    pub fn lies_on(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R::Mask {
+        self.distance(face).less(self.reach(face, test, time))
+    }
+
+    pub fn prescribed(&self, state: &PrescribedState, offset: [i32; 3], time: R) -> FlowState<R> {
+        let profile = |field| self.stored(StaticField::Profile(field), offset).unwrap_or(R::of(0.0));
+        let PrescribedState::Formulas { density, velocity, heat } = state else {
+            return FlowState::of(from_fn(profile));
         };
-        let value = |formula: &Formula| space.value(formula, offset, time);
+        let value = |formula: &Formula| self.value(formula, offset, time);
         let temperature = match heat {
             Heat::Temperature(temperature) => value(temperature),
-            Heat::Pressure(pressure) => value(pressure) / (Gas::read(space.point).gas_constant * value(density)),
+            Heat::Pressure(pressure) => value(pressure) / (Gas::read(self.point).gas_constant * value(density)),
         };
         FlowState { density: value(density), velocity: velocity.each_ref().map(value), temperature }
     }

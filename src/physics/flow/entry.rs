@@ -1,4 +1,4 @@
-//! Compressible flow's line of the table of physics, and what it tells a case.
+//! The entry of compressible flow in the table of physics, and its implementation of [`Physics`].
 
 use super::statistics;
 use super::{Condition, FIELDS, Flow, FlowSettings, Form, input};
@@ -34,7 +34,7 @@ impl Physics for FlowSettings {
     }
 
     fn has_same_terms(&self, other: &dyn Physics) -> bool {
-        other.downcast().map(Self::terms) == Some(self.terms())
+        other.downcast().map(Self::switches) == Some(self.switches())
     }
 
     fn shown_fields(&self) -> Vec<&str> {

@@ -7,10 +7,9 @@
 
 use super::gas::{Components, FlowState};
 use super::inviscid::{Flux, centred, euler};
-use super::sparse::SparseComponent;
+use super::sparse::SparseComponent::{Value, Zero};
 use super::waves::{ENTROPY, Eigenvectors, FAST, SLOW};
-use crate::grid::GridPoint;
-use crate::grid::TEMPORARY;
+use crate::grid::{GridPoint, TEMPORARY};
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -23,9 +22,9 @@ const RESERVE: usize = ENERGY + 1;
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// A point's temporaries. `reserve` is the [`reserve`](super::positivity::reserve) for a wave speed of 1.
-    pub(super) fn for_frozen(&self, state: &FlowState<R>, reserve: Option<R>) -> Vec<R> {
+    pub(super) fn frozen_temporaries(&self, state: &FlowState<R>, reserve: Option<R>) -> Vec<R> {
         let gas = &self.gas;
-        let mut all = euler(gas, state, self.space.area(self.axis, 0)).to_vec();
+        let mut all = euler(gas, state, self.grid.area(self.axis, 0)).to_vec();
         all.extend([state.sound_speed(gas), state.pressure(gas), state.conserved(gas)[4]]);
         all.extend(reserve);
         all
@@ -37,7 +36,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     }
 
     /// The flux through the face above the point, with the metrics frozen at that face.
-    pub(super) fn frozen(&self) -> Components<R> {
+    pub(super) fn frozen_flux(&self) -> Components<R> {
         let (waves, settings) = (self.waves(SOUND), self.settings());
         let (radius, normal, half) = (settings.metric_radius(), waves.normal, R::of(0.5));
         let smoothness = self.grid_smoothness();
@@ -46,12 +45,12 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
             (true, ENTROPY | FAST | SLOW) => {
                 let work = across(distance) - normal.dot(waves.velocity);
-                let pushed = waves.acoustic(n, SparseComponent::Zero, R::of(1.0), work);
-                (waves.amplitude(n, self.conserved_at(distance)), SparseComponent::Value(pushed))
+                let pushed = waves.acoustic(n, Zero, R::of(1.0), work);
+                (waves.amplitude(n, self.conserved_at(distance)), Value(pushed))
             }
-            (true, _) => (waves.amplitude(n, self.conserved_at(distance)), SparseComponent::Zero),
-            (false, 0) => (self.conserved_at(distance)[n], SparseComponent::Zero),
-            (false, 4) => (self.conserved_at(distance)[n], SparseComponent::Value(across(distance))),
+            (true, _) => (waves.amplitude(n, self.conserved_at(distance)), Zero),
+            (false, 0) => (self.conserved_at(distance)[n], Zero),
+            (false, 4) => (self.conserved_at(distance)[n], Value(across(distance))),
             (false, _) => (self.conserved_at(distance)[n], normal.0[n - 1]),
         };
         let dissipation: Components<R> = from_fn(|n| {
@@ -62,12 +61,8 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
             let fastest = half * (-1..=2).map(speed).reduce(R::larger).expect("there are some");
             let half_flux = |distance| {
                 let (state, pushed) = parts(n, distance);
-                pushed
-                    .mul_add(
-                        half * self.temporary(PRESSURE, distance),
-                        SparseComponent::Value(half * across(distance) * state),
-                    )
-                    .value()
+                let pressure = half * self.temporary(PRESSURE, distance);
+                pushed.mul_add(pressure, Value(half * across(distance) * state)).value()
             };
             let [forward, backward] = [(true, fastest), (false, -fastest)].map(|(is_forward, speed)| {
                 self.reconstructed(is_forward, |distance| speed.mul_add(parts(n, distance).0, half_flux(distance)))
@@ -80,12 +75,11 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         from_fn(|n| size.mul_add(dissipation[n], central(n)))
     }
 
-    /// The first-order Lax-Friedrichs flux, and the [`reserve`](super::positivity::reserve) of the point on each side
-    /// of the face.
+    /// The first-order Lax-Friedrichs flux, and the [`reserve`](super::positivity::reserve) on each side of the face.
     pub(super) fn lax_friedrichs(&self) -> (Components<R>, [R; 2]) {
         let area = self.face_area();
         let fastest = [0, 1].map(|side| {
-            let across = SparseComponent::Value(area.dot(self.state_at(side).velocity).abs());
+            let across = Value(area.dot(self.state_at(side).velocity).abs());
             area.length().mul_add(self.temporary(SOUND, side), across).value()
         });
         let [forward, backward] = [(0, fastest[0]), (1, -fastest[1])].map(|(side, speed)| -> Components<R> {

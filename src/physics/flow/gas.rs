@@ -7,8 +7,7 @@ use crate::grid::{GridPoint, parameters};
 use crate::math::Real;
 use crate::math::formula::Function;
 
-/// The number of components of a state: density, the three velocities and temperature; or mass, the three momenta and
-/// energy.
+/// A state has density, three velocities and temperature, or in conserved form mass, three momenta and energy.
 pub const COMPONENTS: usize = 5;
 pub const ENERGY: usize = 4;
 pub type Components<R> = [R; COMPONENTS];
@@ -83,6 +82,7 @@ pub fn dot<R: Real>(a: [R; 3], b: [R; 3]) -> R {
     a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
 }
 
+/// Unlike [`Real::smaller`], this gives `a` if the two are equal or one is NaN.
 pub fn smaller<R: Real>(a: R, b: R) -> R {
     R::select(b.less(a), b, a)
 }

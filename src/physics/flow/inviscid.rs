@@ -2,15 +2,14 @@
 //! flux through the face above the point.
 
 use super::gas::{Components, FlowState, Gas, along, weighted};
+use super::local_grid::LocalGrid;
 use super::positivity;
 use super::reconstruction::StencilValues;
 use super::settings::{FlowSettings, FluxScheme, Variants};
-use super::space::LocalGrid;
 use super::sparse::SparseVector;
 use super::waves::{Eigenvectors, compose};
-use crate::grid::GridPoint;
-use crate::grid::TEMPORARY;
 use crate::grid::metrics::first_derivative;
+use crate::grid::{GridPoint, TEMPORARY};
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -20,12 +19,11 @@ const BACKWARD: usize = FORWARD + 5;
 const SOUND: usize = BACKWARD + 5;
 const RESERVE: usize = SOUND + 1;
 
-/// The entropy fix: the range of wave speeds, in units of the speed of sound, over which the splitting is smoothed
-/// around 0.
-const ROUNDING: f64 = 0.1;
+/// The entropy fix: the splitting is smoothed for wave speeds within about this fraction of the sound speed from 0.
+const ENTROPY_FIX: f64 = 0.1;
 
 pub struct Flux<'a, P: GridPoint> {
-    pub space: LocalGrid<'a, P>,
+    pub grid: LocalGrid<'a, P>,
     pub gas: Gas<P::Real>,
     /// The first field of the state.
     pub state: usize,
@@ -46,19 +44,19 @@ pub fn euler<R: Real>(gas: &Gas<R>, state: &FlowState<R>, area: SparseVector<R>)
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     pub(super) fn settings(&self) -> &FlowSettings {
-        &self.space.flow.settings
+        &self.grid.flow.settings
     }
 
     pub(super) fn state_at(&self, distance: i32) -> FlowState<R> {
-        FlowState::load(self.space.point, self.state, along(self.axis, distance))
+        FlowState::load(self.grid.point, self.state, along(self.axis, distance))
     }
 
     pub(super) fn temporary(&self, number: usize, distance: i32) -> R {
-        self.space.point.load(number, along(self.axis, distance))
+        self.grid.point.load(number, along(self.axis, distance))
     }
 
     pub(super) fn is_split_at_faces(&self) -> bool {
-        self.space.is_curved() && self.settings().variants == Variants::Textbook
+        self.grid.is_curved() && self.settings().variants == Variants::Textbook
     }
 
     /// A point's temporaries, for a step of `dt`.
@@ -67,28 +65,28 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         if settings.scheme == FluxScheme::Central {
             return self.carried(&state).into();
         }
-        let courant = dt * self.space.convective_rate(&state);
+        let courant = dt * self.grid.convective_rate(&state);
         let reserve = |fastest| settings.positivity.then(|| positivity::reserve(fastest, courant));
         if self.is_split_at_faces() {
-            return self.for_frozen(&state, reserve(R::of(1.0)));
+            return self.frozen_temporaries(&state, reserve(R::of(1.0)));
         }
-        let reserve = reserve(self.space.fastest(self.axis, &state));
+        let reserve = reserve(self.grid.fastest(self.axis, &state));
         let (sound, needs_sound) = (state.sound_speed(&self.gas), settings.characteristic || settings.positivity);
         self.split(&state, sound).concat().into_iter().chain(needs_sound.then_some(sound)).chain(reserve).collect()
     }
 
     /// The forward and the backward part of the flux, as split by Steger and Warming, J. Comput. Phys. 40, 263 (1981).
     fn split(&self, state: &FlowState<R>, sound: R) -> [Components<R>; 2] {
-        let (gas, area) = (&self.gas, self.space.area(self.axis, 0));
+        let (gas, area) = (&self.gas, self.grid.area(self.axis, 0));
         let (speed, acoustic) = (area.dot(state.velocity), area.length().times(sound).value());
         let speeds = [speed, speed - acoustic, speed + acoustic];
         let sizes = speeds.map(|wave_speed| match (self.settings().variants, self.settings().splitting_epsilon.0) {
             (Variants::Textbook, _) => {
-                wave_speed.mul_add(wave_speed, R::of(ROUNDING * ROUNDING) * acoustic * acoustic).sqrt()
+                wave_speed.mul_add(wave_speed, R::of(ENTROPY_FIX * ENTROPY_FIX) * acoustic * acoustic).sqrt()
             }
             (Variants::OpencfdScu, 0.0) => wave_speed.abs(),
             (Variants::OpencfdScu, epsilon) => {
-                wave_speed.mul_add(wave_speed, R::of(epsilon * epsilon) * self.space.epsilon_scale(self.axis)).sqrt()
+                wave_speed.mul_add(wave_speed, R::of(epsilon * epsilon) * self.grid.epsilon_scale(self.axis)).sqrt()
             }
         });
         let share = R::of(0.5) * gas.half_inverse_gamma * state.density;
@@ -106,15 +104,15 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let settings = self.settings();
         if settings.scheme == FluxScheme::Central {
             let flux = self.central(|distance| from_fn(|n| self.temporary(TEMPORARY + n, distance)));
-            return self.along_scraped_walls(self.next_to_adiabatic_walls(flux));
+            return self.along_sliding_walls(self.next_to_adiabatic_walls(flux));
         }
-        let mut flux = if self.is_split_at_faces() { self.frozen() } else { self.upwind() };
+        let mut flux = if self.is_split_at_faces() { self.frozen_flux() } else { self.upwind() };
         if settings.scheme == FluxScheme::Hybrid {
             let (is_smooth, central) =
                 (self.is_smooth(), self.central(|distance| self.carried(&self.state_at(distance))));
             flux = from_fn(|n| R::select(is_smooth, central[n], flux[n]));
         }
-        flux = self.along_scraped_walls(self.next_to_adiabatic_walls(flux));
+        flux = self.along_sliding_walls(self.next_to_adiabatic_walls(flux));
         if !settings.positivity {
             return flux;
         }
@@ -143,7 +141,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The reconstructed value at the face of a flux that moves forward, or else backward, which is the mirror image.
     pub(super) fn reconstructed(&self, is_forward: bool, at: impl Fn(i32) -> R) -> R {
         let line = StencilValues(from_fn(|node| at(if is_forward { node as i32 - 3 } else { 4 - node as i32 })));
-        line.face(self.settings().scheme, self.settings().variants, self.space.epsilon_scale(self.axis))
+        line.face(self.settings().scheme, self.settings().variants, self.grid.epsilon_scale(self.axis))
     }
 
     fn upwind(&self) -> Components<R> {

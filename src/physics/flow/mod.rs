@@ -15,6 +15,8 @@ mod gas;
 mod half_cells;
 pub mod input;
 mod inviscid;
+mod local_grid;
+mod numbering;
 mod on_walls;
 mod outflow;
 mod positivity;
@@ -22,9 +24,7 @@ mod profile;
 mod reconstruction;
 mod settings;
 mod similarity;
-mod slots;
 mod solid;
-mod space;
 mod sparse;
 mod stages;
 mod statistics;
@@ -35,9 +35,9 @@ mod waves;
 pub use conditions::{Condition, FaceConditions, Heat, PrescribedState, Sponge, WallCondition};
 pub use entry::ENTRY;
 pub use filter::Filter;
+use numbering::{FieldNumbering, StaticField};
 pub use profile::Profile;
 pub use settings::{FlowSettings, Form, Variants};
-use slots::{FieldNumbers, StaticField};
 pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};
@@ -51,8 +51,8 @@ use crate::input::document::refusal;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
 use gas::{COMPONENTS, ENERGY, FlowState, Gas};
-use space::LocalGrid;
-use stages::{Drive, Timing};
+use local_grid::LocalGrid;
+use stages::{BodyForce, Timing};
 
 pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 
@@ -60,7 +60,7 @@ pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 pub struct Flow {
     settings: FlowSettings,
     geometry: GridGeometry,
-    slots: FieldNumbers,
+    numbering: FieldNumbering,
 }
 
 /// The phases of a step are its Runge-Kutta stages, then each filter, and then the sampling of the means.
@@ -72,7 +72,7 @@ impl Flow {
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
             return Err(refusal("grid.points", format!("the bounded {} needs more than {depth}", AXES[axis])));
         }
-        Ok(Self { settings: settings.clone(), geometry: *geometry, slots: FieldNumbers::new(settings) })
+        Ok(Self { settings: settings.clone(), geometry: *geometry, numbering: FieldNumbering::new(settings) })
     }
 
     fn axes(&self) -> impl Iterator<Item = usize> + use<> {
@@ -80,12 +80,11 @@ impl Flow {
         (0..3).filter(move |&axis| active[axis])
     }
 
-    /// Traces the pass that stores these `values`.
     fn trace(&self, precision: Precision, values: impl FnOnce(&LocalGrid<Tracer>) -> Vec<Trace>) -> TracedPass {
         TracedPass::new(precision, |point| values(&LocalGrid { flow: self, point }))
     }
 
-    /// Checks the initial state. If its field `T` `holds_pressure`, converts that to the temperature. Every rank calls this.
+    /// Checks the initial state, and converts `T` from a pressure if it `holds_pressure`. Every rank calls this.
     pub fn start(&self, fields: &mut Fields, holds_pressure: bool) -> Result<()> {
         let (precision, parameters) = (fields.shape.precision, self.parameters());
         let terms = TracedPass::new(precision, |point| vec![point.load(0, [0; 3]), point.load(ENERGY, [0; 3])]);
@@ -110,22 +109,21 @@ impl GridModel for Flow {
     fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let mut phases: Vec<_> = (0..STAGES).map(|stage| self.stage_phase(stage, with_speed, precision)).collect();
         if self.settings.mass_flux.is_some() {
-            let momentum_and_volume = self.trace(precision, |space| {
-                [self.value(space.point, diagnostics::FlowQuantity::Conserved(1)), Real::of(1.0)]
-                    .map(|term| term * space.weight())
-                    .into()
+            let momentum_and_volume = self.trace(precision, |grid| {
+                let momentum = FlowState::load(grid.point, 0, [0; 3]).conserved(&Gas::read(grid.point))[1];
+                [momentum, Real::of(1.0)].map(|term| term * grid.weight()).into()
             });
             phases[0].operations.insert(0, GridOperation::Reduce(momentum_and_volume));
         }
         phases.extend(self.settings.filters.iter().map(|filter| self.filter_phase(filter, precision)));
         phases.extend(self.settings.statistics.iter().map(|_| self.sampling_phase(precision)));
         let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).collect();
-        StepSchedule::new(FieldShape::new(self.slots.count(), precision, self.settings.depth()), phases, boundaries)
+        StepSchedule::new(FieldShape::new(self.numbering.count(), precision, self.settings.depth()), phases, boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
-        match self.slots.states.iter().map(|first| field.wrapping_sub(*first)).find(|&component| component < COMPONENTS)
-        {
+        let mut components = self.numbering.states.iter().map(|first| field.wrapping_sub(*first));
+        match components.find(|&component| component < COMPONENTS) {
             Some(component @ (0 | ENERGY)) => format!("{} is not positive and finite", FIELDS[component]),
             component => format!("{} is not finite", component.map_or("a viscous flux", |component| FIELDS[component])),
         }
@@ -150,19 +148,20 @@ impl GridModel for Flow {
 
     fn runs_phase(&self, step: TimeStep, phase: usize) -> bool {
         phase.checked_sub(STAGES).is_none_or(|number| match self.settings.filters.get(number) {
-            Some(filter) => filter.follows(step),
-            None => self.settings.statistics.as_ref().is_some_and(|statistics| statistics.samples(step)),
+            Some(filter) => filter.acts_after(step),
+            None => self.settings.statistics.as_ref().is_some_and(|statistics| statistics.samples_after(step)),
         })
     }
 
-    /// Sets the force that makes up within one step for the mass flux that the last step has lost.
+    /// Sets the body force that restores the wanted mass flux within one step.
     fn apply_feedback(&self, step: TimeStep, _: usize, reduced: &[TermStatistics], parameters: &mut Parameters) {
         let wanted = self.settings.mass_flux.map_or(0.0, |wanted| wanted.0);
-        Drive { force: (wanted - reduced[0].sum / reduced[1].sum) / step.dt.max(step.previous_dt) }.write(parameters);
+        let mass_flux = reduced[0].sum / reduced[1].sum;
+        BodyForce { force: (wanted - mass_flux) / step.dt.max(step.previous_dt) }.write(parameters);
     }
 
     fn speed(&self, precision: Precision) -> TracedPass {
-        self.trace(precision, |space| vec![space.limiting_rate(&FlowState::load(space.point, 0, [0; 3]))])
+        self.trace(precision, |grid| vec![grid.limiting_rate(&FlowState::load(grid.point, 0, [0; 3]))])
     }
 
     fn stable_step(&self, cfl: f64, rate: f64) -> f64 {

@@ -4,12 +4,15 @@
 //! across it. The rates along the face lose the part that would turn an oblique wave or a vortex into an entering one.
 //! And while a shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
 
-use super::conditions::{Condition, FaceConditions};
+use super::conditions::{Condition, Face};
 use super::faces::BoundaryLine;
 use super::gas::{Components, ENERGY, FlowState, Gas, dot, smaller};
 use super::inviscid::{Flux, euler};
 use super::reconstruction::minmod;
-use super::sparse::{SparseComponent, SparseVector};
+use super::sparse::{
+    SparseComponent::{Value, Zero},
+    SparseVector,
+};
 use super::stages::Timing;
 use super::viscous::slope;
 use super::waves::{Eigenvectors, FAST, SLOW, compose};
@@ -17,8 +20,7 @@ use crate::grid::GridPoint;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// The coefficient with which the pressure relaxes towards that of the face (Rudy and Strikwerda, J. Comput. Phys. 36,
-/// 55, 1980).
+/// The coefficient of relaxation to the face's pressure (Rudy and Strikwerda, J. Comput. Phys. 36, 55, 1980).
 const RELAXATION: f64 = 0.28;
 /// A ratio of the pressures at the last two points beyond which a shock is passing.
 const SHOCK: f64 = 1.2;
@@ -37,7 +39,7 @@ const LEAST_JUMP: f64 = 1e-3;
 impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// The flow extrapolated to the ghost `beyond` points outside the face, with a limited slope.
     pub(super) fn extrapolated(&self, beyond: i32) -> FlowState<R> {
-        let gas = Gas::read(self.space.point);
+        let gas = Gas::read(self.grid.point);
         let continued = from_fn(|field| {
             let [last, inner, innermost] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
             let rise = R::of(beyond.into()) * minmod(last - inner, inner - innermost);
@@ -53,16 +55,16 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
     /// state, where a shock is a single wave, and the face is drawn towards that gas in the waves that come in.
     /// That holds for a shock that meets the face head-on, so the rate falls quickly with the shock's angle.
     pub(super) fn behind_shock(&self) -> FlowState<R> {
-        let (gas, zero) = (Gas::read(self.space.point), R::of(0.0));
+        let (gas, zero) = (Gas::read(self.grid.point), R::of(0.0));
         let (on_face, behind) = (self.state(0), self.state(SHOCK_WIDTH));
-        let [own_pressure, pressure_behind] = [on_face, behind].map(|state| state.pressure(&gas));
-        let jump = (pressure_behind - own_pressure) / own_pressure;
-        let Timing { dt, weight, .. } = Timing::read(self.space.point);
-        let courant = weight * dt * self.space.fastest(self.axis, &on_face) * self.space.inverse_volume(self.axis, 0);
+        let [face_pressure, pressure_behind] = [on_face, behind].map(|state| state.pressure(&gas));
+        let jump = (pressure_behind - face_pressure) / face_pressure;
+        let Timing { dt, weight, .. } = Timing::read(self.grid.point);
+        let courant = weight * dt * self.grid.fastest(self.axis, &on_face) * self.grid.inverse_volume(self.axis, 0);
         let strength = jump * jump / jump.mul_add(jump, R::of(HALF_RATE_JUMP.powi(2)));
         let waves = Eigenvectors::roe_mean(gas, [on_face, behind], self.outward_normal());
-        let kick: [R; 3] = from_fn(|a| behind.velocity[a] - on_face.velocity[a]);
-        let cosine = waves.normal.dot(kick) / dot(kick, kick).larger(R::of(1e-30)).sqrt();
+        let velocity_jump: [R; 3] = from_fn(|a| behind.velocity[a] - on_face.velocity[a]);
+        let cosine = waves.normal.dot(velocity_jump) / dot(velocity_jump, velocity_jump).larger(R::of(1e-30)).sqrt();
         // The 16th power of the cosine is a half at 17 degrees.
         let head_on = (0..4).fold(cosine, |power, _| power * power);
         let share = R::of(SHOCK_RATE) * courant * strength * head_on;
@@ -83,7 +85,7 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The `gain` of a cell from the fluxes along this axis, less what would come in through an outflow.
     pub(super) fn without_incoming(&self, gain: Components<R>) -> Components<R> {
-        self.space.flow.axes().fold(gain, |gain, axis| {
+        self.grid.flow.axes().fold(gain, |gain, axis| {
             let Some(opening) = self.opening(axis) else { return gain };
             let incoming =
                 if axis == self.axis { self.incoming_across(opening, gain) } else { self.incoming_along(opening) };
@@ -94,21 +96,21 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
 
     /// The outflows across `axis`, or `None` if neither of its faces has one.
     pub(super) fn opening(&self, axis: usize) -> Option<Opening<R>> {
-        let (space, zero) = (&self.space, R::of(0.0));
-        let (pressure, now) = (self.state_at(0).pressure(&self.gas), Timing::read(space.point).now);
-        let faces = space.flow.faces().filter(|&(face, across, _)| across == axis && face.has(Condition::is_outflow));
-        faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&FaceConditions, usize, usize)| {
-            let chosen = face.choose(space, now, |condition| match condition {
+        let (grid, zero) = (&self.grid, R::of(0.0));
+        let (pressure, now) = (self.state_at(0).pressure(&self.gas), grid.time_before());
+        let faces = grid.flow.faces_with(Condition::is_outflow).filter(|face| face.axis == axis);
+        faces.fold(None, |other: Option<Opening<R>>, face @ Face { side, .. }| {
+            let chosen = grid.choose(face, [0; 3], now, |condition| match condition {
                 Condition::Outflow { pressure: wanted } => {
                     let deficit = match wanted {
-                        Some(wanted) => space.value(wanted, [0; 3], now) - pressure,
+                        Some(wanted) => grid.value(wanted, [0; 3], now) - pressure,
                         None => self.pressure_deficit_at_exit(axis, side).unwrap_or(zero),
                     };
                     vec![R::of(if side == 0 { -1.0 } else { 1.0 }), deficit]
                 }
                 _ => vec![zero; 2],
             });
-            let is_here = self.off_duct_walls(axis, space.distance(axis, side)).less(R::of(0.5));
+            let is_here = self.off_duct_walls(axis, grid.distance(face)).less(R::of(0.5));
             Some(Opening {
                 axis,
                 outward: R::select(is_here, chosen[0], other.map_or(zero, |other| other.outward)),
@@ -119,19 +121,19 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
 
     /// The waves in the `gain` that come in across the face (Thompson, J. Comput. Phys. 68, 1, 1987).
     fn incoming_across(&self, opening: Opening<R>, gain: Components<R>) -> Components<R> {
-        let (space, axis, gas, state, zero) = (&self.space, self.axis, self.gas, self.state_at(0), R::of(0.0));
+        let (grid, axis, gas, state, zero) = (&self.grid, self.axis, self.gas, self.state_at(0), R::of(0.0));
         let pressure = state.pressure(&gas);
         let [below, above] = [-1, 1].map(|distance| self.state_at(distance).pressure(&gas));
         let inner = R::select(opening.outward.less(zero), above, below);
         let is_within = |ratio: f64| inner.larger(pressure).less(R::of(ratio) * smaller(inner, pressure));
         let outward = R::select(is_within(STRONG_SHOCK), opening.outward, zero);
 
-        let area = space.area(axis, 0);
+        let area = grid.area(axis, 0);
         let waves = Eigenvectors { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal: area.unit() };
         let (across, sound) = (waves.normal.dot(state.velocity), waves.sound);
         let physical = self.without_widening(gain);
         let subsonic = (R::of(1.0) - across * across / (sound * sound)).larger(zero);
-        let rate = RELAXATION / 2.0 / space.flow.geometry.intervals(axis) as f64;
+        let rate = RELAXATION / 2.0 / grid.flow.geometry.intervals(axis) as f64;
         let drawn = area.length().times(R::of(rate) * subsonic * opening.deficit / sound).value();
         // A shock outruns sound, so it can leave even against a supersonic stream.
         let leaving = R::select(is_within(SHOCK), outward * across, (outward * across).larger(R::of(-0.5) * sound));
@@ -157,8 +159,8 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// direction in which the velocity changes. The rest counts as a vortex as far as the gas moves out of the face
     /// rather than along it.
     fn incoming_along(&self, opening: Opening<R>) -> Components<R> {
-        let (gas, state, area, zero) = (self.gas, self.state_at(0), self.space.area(self.axis, 0), R::of(0.0));
-        let (sound, normal) = (state.sound_speed(&gas), self.space.area(opening.axis, 0).unit());
+        let (gas, state, area, zero) = (self.gas, self.state_at(0), self.grid.area(self.axis, 0), R::of(0.0));
+        let (sound, normal) = (state.sound_speed(&gas), self.grid.area(opening.axis, 0).unit());
         let velocity_slope = from_fn(|a| slope(1, |distance| self.state_at(distance).velocity[a]));
         let pressure_slope = slope(1, |distance| self.state_at(distance).pressure(&gas));
         let divergence = area.dot(velocity_slope);
@@ -181,14 +183,13 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// Removes from the `gain` what a uniform stream would gain because the cell's two faces differ in area. The other
     /// axes make up for that part.
     fn without_widening(&self, gain: Components<R>) -> Components<R> {
-        if !self.space.is_curved() {
+        if !self.grid.is_curved() {
             return gain;
         }
-        let change = |a: usize| match self.space.area(self.axis, 0).0[a] {
-            SparseComponent::Zero => SparseComponent::Zero,
-            _ => SparseComponent::Value(slope(self.settings().metric_radius(), |at| {
-                self.space.area(self.axis, at).dense()[a]
-            })),
+        let (radius, area) = (self.settings().metric_radius(), |distance| self.grid.area(self.axis, distance));
+        let change = |a: usize| match area(0).0[a] {
+            Zero => Zero,
+            _ => Value(slope(radius, |distance| area(distance).dense()[a])),
         };
         let lost = euler(&self.gas, &self.state_at(0), SparseVector(from_fn(change)));
         from_fn(|n| gain[n] + lost[n])

@@ -9,11 +9,11 @@ use super::gas::{Components, ENERGY, dot, smaller};
 use crate::math::Real;
 use std::array::from_fn;
 
-/// The share of the first-order density and pressure that must be left.
+/// The fraction of the first-order density and pressure that must be left.
 const FLOOR: f64 = 0.02;
 
-/// The speed `s` of the header, from a point's `fastest` wave along the axis and its Courant number. Beyond a Courant
-/// number of 0.475 it is larger than the step warrants, so that smooth flows stay untouched.
+/// The speed `s` above, from a point's `fastest` wave along the axis and its Courant number. Beyond a Courant number of
+/// 0.475 it is larger than the step warrants, so that smooth flows stay untouched.
 pub fn reserve<R: Real>(fastest: R, courant: R) -> R {
     fastest / smaller(courant + courant, R::of(0.95)).larger(R::of(1e-3))
 }
@@ -31,9 +31,9 @@ pub fn limited<R: Real>(
     };
     // Density and internal energy are concave in the state, so a blend has at least the blend of their values.
     let density = |state: Components<R>| state[0];
-    let heat =
+    let internal_energy =
         |state @ [mass, x, y, z, _]: Components<R>| state[ENERGY] - R::of(0.5) * dot([x, y, z], [x, y, z]) / mass;
-    [&density as &dyn Fn(_) -> R, &heat].into_iter().fold(flux, |flux, measure| {
+    [&density as &dyn Fn(_) -> R, &internal_energy].into_iter().fold(flux, |flux, measure| {
         // On each side, `room / fall` is the largest weight that the high-order flux may have.
         let [(room, fall), (other_room, other_fall)] = [0, 1].map(|side| {
             let safe = measure(left_by(first_order, side));

@@ -1,5 +1,4 @@
-//! Upwind reconstruction: the value, at the face between the points 0 and 1, of a flux that moves towards higher
-//! indices.
+//! Upwind reconstruction of a flux that moves towards higher indices, at the face between the points 0 and 1.
 
 use super::gas::{smaller, weighted};
 use super::settings::{FluxScheme, Variants};
@@ -24,8 +23,7 @@ impl<R: Real> StencilValues<R> {
     }
 
     /// The sum of `weights / scale` times the values from the point `first` on, minus `total` times the value at point
-    /// 0. The scaled weights must add up to `total`. The sum is taken over differences, so it is exactly 0 for a
-    /// constant.
+    /// 0. The scaled weights must add up to `total`. The sum is over differences, so a constant gives exactly 0.
     fn sum(&self, first: i32, weights: &[f64], scale: f64, total: f64) -> R {
         let beyond = |point: i32| {
             let later = (first..).zip(weights).filter(|(other, _)| *other > point).map(|(_, weight)| weight);
@@ -99,8 +97,7 @@ impl<R: Real> StencilValues<R> {
         ([self.sum(first, &SLOPES[number], 6.0, 0.0), second, third], self.rise(first, &FACES[number], 12.0))
     }
 
-    /// The smoothness indicator `D1² + 13/12 D2² + weight D3²` of a cubic with the derivatives D1, D2 and D3, plus
-    /// epsilon.
+    /// The smoothness indicator `epsilon + D1² + 13/12 D2² + weight D3²` of a cubic with the derivatives D1, D2 and D3.
     fn indicator([first, second, third]: [R; 3], weight: f64, epsilon: R) -> R {
         let lower = (R::of(13.0 / 12.0) * second).mul_add(second, first.mul_add(first, epsilon));
         (R::of(weight) * third).mul_add(third, lower)
@@ -181,8 +178,7 @@ fn blend<R: Real>(candidates: &[Candidate<R>], power: u32) -> R {
             (weight.mul_add(stencil.rise, sum), total + weight)
         })
     } else {
-        // The sum and the total weight are kept over the common denominator `product`, which saves all divisions but
-        // one.
+        // The sum and the total weight have the common denominator `product`, which saves all divisions but one.
         let Candidate { ideal, indicator, rise } = candidates[0];
         let start = (R::of(ideal) * rise, R::of(ideal), raised(indicator));
         let (sum, total, _) = candidates[1..].iter().fold(start, |(sum, total, product), stencil| {

@@ -70,7 +70,7 @@ impl Default for FlowSettings {
             statistics: None,
             filters: Vec::new(),
             profile: None,
-            form: Form::default(),
+            form: Form::Rectilinear { stretched: [false; 3] },
             periods: [0.0; 3],
             faces: Default::default(),
             is_duct: [false; 3],
@@ -110,17 +110,11 @@ pub enum Variants {
     OpencfdScu,
 }
 
-/// Which metrics the grid needs.
+/// The kind of grid, which decides the metrics that are stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
     Rectilinear { stretched: [bool; 3] },
     Curved { active: [bool; 3] },
-}
-
-impl Default for Form {
-    fn default() -> Self {
-        Self::Rectilinear { stretched: [false; 3] }
-    }
 }
 
 impl FlowSettings {
@@ -142,8 +136,8 @@ impl FlowSettings {
         self.viscous_order.0 as usize / 2
     }
 
-    /// Whether the central flux along `axis` damps the shortest waves. Nothing makes those on a uniform axis that is
-    /// periodic or ends in mirrors.
+    /// Whether the central flux along `axis` damps the shortest waves, which arise only at changes of the spacing and
+    /// at faces that are no mirrors.
     pub fn is_damped(&self, axis: usize) -> bool {
         let is_uniform = matches!(self.form, Form::Rectilinear { stretched } if !stretched[axis]);
         let repeats = self.faces[axis].iter().flatten().all(FaceConditions::is_mirror);
@@ -171,8 +165,8 @@ impl FlowSettings {
         }
     }
 
-    /// All settings that shape the kernels, as opposed to the numbers that they are given.
-    pub fn terms(&self) -> impl PartialEq + use<> {
+    /// All settings that shape the kernels, as opposed to the numbers that the kernels take as parameters.
+    pub fn switches(&self) -> impl PartialEq + use<> {
         let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, form, periods, .. } = *self;
         let present =
             [self.reynolds.is_some(), self.mass_flux.is_some(), self.statistics.is_some(), self.profile.is_some()];

@@ -47,6 +47,10 @@ impl<R: Real> SparseVector<R> {
         Self(from_fn(|other| if other == axis { One } else { Zero }))
     }
 
+    pub fn of(dense: [R; 3]) -> Self {
+        Self(dense.map(Value))
+    }
+
     fn as_axis(self) -> Option<usize> {
         self.0.iter().position(|part| matches!(part, One))
     }
@@ -112,11 +116,11 @@ impl<R: Real> SparseVector<R> {
 
     /// The mirror image of a `vector` in the plane that is perpendicular to this unit vector.
     pub fn mirrored(self, vector: [R; 3]) -> [R; 3] {
-        self.mul_add(R::of(-2.0) * self.dot(vector), Self(vector.map(Value))).dense()
+        self.mul_add(R::of(-2.0) * self.dot(vector), Self::of(vector)).dense()
     }
 
     /// The projection of a `vector` onto the plane that is perpendicular to this unit vector.
     pub fn flattened(self, vector: [R; 3]) -> [R; 3] {
-        self.mul_add(-self.dot(vector), Self(vector.map(Value))).dense()
+        self.mul_add(-self.dot(vector), Self::of(vector)).dense()
     }
 }

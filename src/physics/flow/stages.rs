@@ -1,22 +1,23 @@
 //! The three stages of Shu and Osher's Runge-Kutta scheme (J. Comput. Phys. 77, 439, 1988).
 //!
-//! A stage is one pass for the viscous fluxes and one along each axis. The passes along the axes add their rates up in a
-//! spare state, which the last turns into the stage's result. So there are three states, and the first outlasts the step.
+//! A stage is one pass for the viscous fluxes and one along each axis. The passes along the axes add their rates up in
+//! a spare state, which the last of them turns into the stage's result. Of the three states, only state 0 outlasts a
+//! step.
 
 use super::Flow;
 use super::gas::{Components, ENERGY, FlowState, Gas, along};
 use super::inviscid::Flux;
-use super::space::{LocalGrid, Spacing};
+use super::local_grid::{LocalGrid, Spacing};
 use super::viscous::{self, Gradients};
 use crate::grid::{FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass, Tracer, parameters};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
-/// For each stage: the state that it reads, the one in which it adds up its rates, and the one that it writes.
+/// Each stage's states: the one that it reads, the one in which it adds up its rates, and the one that it writes.
 const ROLES: [[usize; 3]; 3] = [[0, 1, 1], [1, 2, 2], [2, 1, 0]];
 /// The weight of each stage's Euler step in its result. The rest is the state at the start of the step.
 const WEIGHTS: [f64; 3] = [1.0, 0.25, 2.0 / 3.0];
-/// The times of the states that the stages read, and of the step's result, as shares of the step.
+/// The times of the states that the stages read, and of the step's result, as fractions of the step.
 const TIMES: [f64; 4] = [0.0, 1.0, 0.5, 1.0];
 
 parameters! {
@@ -24,21 +25,20 @@ parameters! {
         dt,
         weight,
         /// The time of the state that the pass reads, and of the one that it writes.
-        now,
-        time,
+        before,
+        after,
     }
 }
 
 impl Timing<f64> {
     pub fn of_stage(step: TimeStep, stage: usize) -> Self {
-        let [now, time] = [TIMES[stage], TIMES[stage + 1]]
-            .map(|share| if share == 1.0 { step.end } else { step.time + share * step.dt });
-        Self { dt: step.dt, weight: WEIGHTS[stage], now, time }
+        let time = |share: f64| if share == 1.0 { step.end } else { step.time + share * step.dt };
+        Self { dt: step.dt, weight: WEIGHTS[stage], before: time(TIMES[stage]), after: time(TIMES[stage + 1]) }
     }
 }
 
 parameters! {
-    pub struct Drive from Timing::END => {
+    pub struct BodyForce from Timing::END => {
         /// The force per volume along x that holds the mass flux.
         force,
     }
@@ -57,8 +57,8 @@ impl<'a> AxisUpdate<'a> {
     fn stencil(self, with_speed: bool, precision: Precision) -> FusedStencil {
         let (Self { flow, stage, axis }, is_last) = (self, Some(self.axis) == self.flow.axes().last());
         let at_points = TracedPass::new(precision, |point| {
-            let (flux, stored) = (self.flux(point), |number| point.load(flow.slots.viscous + number, [0; 3]));
-            let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.space.area(axis, 0), stored));
+            let (flux, stored) = (self.flux(point), |number| point.load(flow.numbering.viscous + number, [0; 3]));
+            let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.grid.area(axis, 0), stored));
             flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
         });
         let at_faces = TracedPass::new(precision, |point| self.flux(point).at_face().into());
@@ -67,28 +67,24 @@ impl<'a> AxisUpdate<'a> {
                 let flux = self.flux(point);
                 let rates = self.rates(&flux, TEMPORARY + at_points.stores, is_interior);
                 let Some(next) = is_last.then(|| self.advanced(point, rates)) else { return (rates.into(), None) };
-                (next.fields().into(), (with_speed && stage == 2).then(|| flux.space.limiting_rate(&next)))
+                (next.fields().into(), (with_speed && stage == 2).then(|| flux.grid.limiting_rate(&next)))
             })
         });
-        let result = flow.slots.states[ROLES[stage][1 + usize::from(is_last)]];
+        let result = flow.numbering.states[ROLES[stage][1 + usize::from(is_last)]];
         FusedStencil::staged(vec![at_points, at_faces, anywhere], axis, result).with_interior(interior, &flow.geometry)
     }
 
     fn flux(self, point: &'a Tracer) -> Flux<'a, Tracer> {
         let Self { flow, stage, axis } = self;
-        Flux {
-            space: LocalGrid { flow, point },
-            gas: Gas::read(point),
-            state: flow.slots.states[ROLES[stage][0]],
-            axis,
-        }
+        let state = flow.numbering.states[ROLES[stage][0]];
+        Flux { grid: LocalGrid { flow, point }, gas: Gas::read(point), state, axis }
     }
 
     /// The sum of the rates along this axis and the earlier ones. `faces` is the first temporary of the Euler fluxes at
     /// the faces, and follows the four viscous fluxes. A point that `is_interior` lies on no bounded face.
     fn rates<R: Real>(self, flux: &Flux<impl GridPoint<Real = R>>, faces: usize, is_interior: bool) -> Components<R> {
-        let (Self { flow, axis, stage }, point, viscous) = (self, flux.space.point, faces - 4);
-        let inverse = flux.space.inverse_volume(axis, 0);
+        let (Self { flow, axis, stage }, point, viscous) = (self, flux.grid.point, faces - 4);
+        let inverse = flux.grid.inverse_volume(axis, 0);
         let fluxes = [-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance))));
         let inviscid = flux.gain(fluxes, is_interior);
         let viscous_flux = |n: usize, distance| point.load(viscous + n - 1, along(axis, distance));
@@ -98,16 +94,12 @@ impl<'a> AxisUpdate<'a> {
             let mut gain = inviscid[n];
             if flow.settings.reynolds.is_some() && n > 0 {
                 gain = gain + friction(n);
-                if n == ENERGY
-                    && !is_interior
-                    && let Some(heat) = flux.leaked_heat(viscous_flux)
-                {
-                    gain = gain - heat;
-                }
+                let leak = (n == ENERGY && !is_interior).then(|| flux.leaked_heat(viscous_flux)).flatten();
+                gain = leak.map_or(gain, |heat| gain - heat);
             }
             match flow.axes().next() == Some(axis) {
                 true => inverse * gain,
-                false => inverse.mul_add(gain, point.load(flow.slots.states[ROLES[stage][1]] + n, [0; 3])),
+                false => inverse.mul_add(gain, point.load(flow.numbering.states[ROLES[stage][1]] + n, [0; 3])),
             }
         })
     }
@@ -115,10 +107,10 @@ impl<'a> AxisUpdate<'a> {
     /// The state after the stage, from the sum of all `rates`.
     fn advanced<R: Real>(self, point: &impl GridPoint<Real = R>, mut rates: Components<R>) -> FlowState<R> {
         let (gas, Timing { dt, weight, .. }) = (Gas::read(point), Timing::read(point));
-        let states =
-            [0, ROLES[self.stage][0]].map(|state| FlowState::load(point, self.flow.slots.states[state], [0; 3]));
+        let load = |state: usize| FlowState::load(point, self.flow.numbering.states[state], [0; 3]);
+        let states = [0, ROLES[self.stage][0]].map(load);
         if self.flow.settings.mass_flux.is_some() {
-            let force = Drive::read(point).force;
+            let force = BodyForce::read(point).force;
             (rates[1], rates[ENERGY]) = (rates[1] + force, force.mul_add(states[1].velocity[0], rates[ENERGY]));
         }
         let [start, now] = states.map(|state| state.conserved(&gas));
@@ -132,10 +124,10 @@ impl<'a> AxisUpdate<'a> {
 
 impl Flow {
     pub(super) fn stage_phase(&self, stage: usize, with_speed: bool, precision: Precision) -> SchedulePhase {
-        let state = self.slots.states[ROLES[stage][0]];
+        let state = self.numbering.states[ROLES[stage][0]];
         let viscous = |_| {
-            let fluxes = self.trace(precision, |space| Gradients::new(space, state).fluxes(&Gas::read(space.point)));
-            FusedStencil::in_place(fluxes, self.slots.viscous)
+            let fluxes = self.trace(precision, |grid| Gradients::new(grid, state).fluxes(&Gas::read(grid.point)));
+            FusedStencil::in_place(fluxes, self.numbering.viscous)
         };
         let along = |axis| AxisUpdate { flow: self, stage, axis }.stencil(with_speed, precision);
         SchedulePhase::of_stencils(self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)))

@@ -4,7 +4,7 @@
 use super::gas::{COMPONENTS, FlowState, Gas};
 use super::stages::Timing;
 use super::{Condition, Flow, on_walls};
-use crate::grid::{AveragingRule, FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass};
+use crate::grid::{AveragingRule, FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass, Tracer};
 use crate::math::formula::number::{Count, Finite};
 use crate::math::{Precision, Real};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct RunningMeans {
     pub start: Finite,
-    /// The steps from one sample to the next.
+    /// The number of steps from one sample to the next.
     pub steps: Count,
     /// The axes over which the stream `statistics` is averaged.
     pub axes: Vec<String>,
@@ -27,12 +27,12 @@ impl Default for RunningMeans {
 }
 
 impl RunningMeans {
-    pub(super) fn samples(&self, step: TimeStep) -> bool {
+    pub(super) fn samples_after(&self, step: TimeStep) -> bool {
         step.end > self.start.0 && (step.number + 1).is_multiple_of(self.steps.0)
     }
 }
 
-/// The numbers of the sampled quantities that follow the five fields.
+/// The numbers of the sampled quantities, after 0 to 4 for `rho`, `u`, `v`, `w` and `T`.
 const PRESSURE: usize = 5;
 const FRICTION: usize = 6;
 const HEAT_FLUX: usize = 7;
@@ -46,15 +46,15 @@ enum Weighting {
 use Weighting::{Favre, Reynolds};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Measure {
+enum Statistic {
     Time,
     Mean(Weighting, usize),
     Covariance(Weighting, [usize; 2]),
 }
-use Measure::{Covariance, Mean, Time};
+use Statistic::{Covariance, Mean, Time};
 
 /// The running means by name, in the order of their fields, which follow the state.
-const MEASURES: [(&str, Measure); 32] = [
+const STATISTICS: [(&str, Statistic); 32] = [
     ("averaged_time", Time),
     ("mean_rho", Mean(Reynolds, 0)),
     ("mean_u", Mean(Reynolds, 1)),
@@ -90,23 +90,22 @@ const MEASURES: [(&str, Measure); 32] = [
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    MEASURES.iter().map(|(name, _)| *name)
+    STATISTICS.iter().map(|(name, _)| *name)
 }
 
-fn field(measure: Measure) -> usize {
-    COMPONENTS + MEASURES.iter().position(|(_, kept)| *kept == measure).expect("it is kept")
+fn field(statistic: Statistic) -> usize {
+    COMPONENTS + STATISTICS.iter().position(|(_, kept)| *kept == statistic).expect("it is kept")
 }
 
 /// How the running mean with this `name` is averaged along axes, given how a `plain` field is.
-pub fn pooling(name: &str, plain: AveragingRule) -> AveragingRule {
+pub fn averaging_rule(name: &str, plain: AveragingRule) -> AveragingRule {
     let weight = |weighting| (weighting == Favre).then(|| field(Mean(Reynolds, 0)));
-    match MEASURES.iter().find(|(known, _)| *known == name) {
+    match STATISTICS.iter().find(|(known, _)| *known == name) {
         Some(&(_, Mean(weighting, _))) => AveragingRule { weight: weight(weighting), ..plain },
-        Some(&(_, Covariance(weighting, of))) => AveragingRule {
-            weight: weight(weighting),
-            means: Some(of.map(|quantity| field(Mean(weighting, quantity)))),
-            ..plain
-        },
+        Some(&(_, Covariance(weighting, of))) => {
+            let means = Some(of.map(|quantity| field(Mean(weighting, quantity))));
+            AveragingRule { weight: weight(weighting), means, ..plain }
+        }
         _ => plain,
     }
 }
@@ -114,43 +113,44 @@ pub fn pooling(name: &str, plain: AveragingRule) -> AveragingRule {
 impl Flow {
     /// The running means after one more sample.
     fn updated_means<R: Real>(&self, point: &impl GridPoint<Real = R>) -> Vec<R> {
-        let (old, weight) = (|measure| point.load(field(measure), [0; 3]), Timing::read(point).weight);
+        let (old, weight) = (|statistic| point.load(field(statistic), [0; 3]), Timing::read(point).weight);
         let sample = |number| match number {
             PRESSURE => point.load(TEMPORARY, [0; 3]),
             FRICTION | HEAT_FLUX if !self.has_viscous_walls() => R::of(0.0),
-            FRICTION | HEAT_FLUX => point.load(self.slots.states[1] + number - FRICTION, [0; 3]),
+            FRICTION | HEAT_FLUX => point.load(self.numbering.states[1] + number - FRICTION, [0; 3]),
             _ => point.load(number, [0; 3]),
         };
-        let departure = |weighting, number| sample(number) - old(Mean(weighting, number));
-        let plain = weight / (old(Time) + weight);
-        let dense = plain * sample(0) / plain.mul_add(departure(Reynolds, 0), old(Mean(Reynolds, 0)));
-        let share = |weighting| if weighting == Favre { dense } else { plain };
-        let updated = |&(_, measure): &(&str, Measure)| match measure {
+        let deviation = |weighting, number| sample(number) - old(Mean(weighting, number));
+        // The fraction of the new sample in a Reynolds mean, and in a Favre mean.
+        let by_time = weight / (old(Time) + weight);
+        let by_mass = by_time * sample(0) / by_time.mul_add(deviation(Reynolds, 0), old(Mean(Reynolds, 0)));
+        let share = |weighting| if weighting == Favre { by_mass } else { by_time };
+        let updated = |&(_, statistic): &(&str, Statistic)| match statistic {
             Time => old(Time) + weight,
-            Mean(weighting, of) => share(weighting).mul_add(departure(weighting, of), old(measure)),
+            Mean(weighting, of) => share(weighting).mul_add(deviation(weighting, of), old(statistic)),
             Covariance(weighting, [a, b]) => {
-                let (share, product) = (share(weighting), departure(weighting, a) * departure(weighting, b));
-                (R::of(1.0) - share) * share.mul_add(product, old(measure))
+                let (share, product) = (share(weighting), deviation(weighting, a) * deviation(weighting, b));
+                (R::of(1.0) - share) * share.mul_add(product, old(statistic))
             }
         };
-        MEASURES.iter().map(updated).collect()
+        STATISTICS.iter().map(updated).collect()
     }
 
     pub(super) fn has_walls(&self) -> bool {
-        self.faces().any(|(face, ..)| face.has(Condition::is_wall))
+        self.faces_with(Condition::is_wall).next().is_some()
     }
 
-    pub(super) fn has_viscous_walls(&self) -> bool {
+    fn has_viscous_walls(&self) -> bool {
         self.settings.reynolds.is_some() && self.has_walls()
     }
 
     pub(super) fn sampling_phase(&self, precision: Precision) -> SchedulePhase {
-        // The friction and the heat flux read along all axes, so a stencil of their own puts them into a spare state.
-        let on_walls = self.has_viscous_walls().then(|| self.trace(precision, |at| on_walls::values(at)[..2].to_vec()));
-        let on_walls = on_walls.map(|pass| FusedStencil::in_place(pass, self.slots.states[1]));
-        let pressure =
-            TracedPass::new(precision, |point| vec![FlowState::load(point, 0, [0; 3]).pressure(&Gas::read(point))]);
-        let stages = vec![pressure, TracedPass::new(precision, |point| self.updated_means(point))];
+        // The wall friction and heat flux read along all axes, so a separate stencil stores them in a spare state.
+        let on_walls = || self.trace(precision, |grid| on_walls::values(grid)[..2].into());
+        let on_walls = self.has_viscous_walls().then(|| FusedStencil::in_place(on_walls(), self.numbering.states[1]));
+        let pressure = |point: &Tracer| vec![FlowState::load(point, 0, [0; 3]).pressure(&Gas::read(point))];
+        let means = |point: &Tracer| self.updated_means(point);
+        let stages = vec![TracedPass::new(precision, pressure), TracedPass::new(precision, means)];
         let update = FusedStencil::staged(stages, self.axes().next().unwrap_or(0), COMPONENTS);
         SchedulePhase { is_optional: true, ..SchedulePhase::of_stencils(on_walls.into_iter().chain([update])) }
     }

@@ -1,8 +1,8 @@
 //! Synthetic turbulence at an inflow: random Fourier modes that drift through the face (Kraichnan, Phys. Fluids 13, 22,
 //! 1970). It is a function of place and time alone, so it is the same on any layout and after a restart.
 
-use super::gas::{FlowState, Gas, weighted};
-use super::space::LocalGrid;
+use super::gas::{FlowState, Gas, dot, weighted};
+use super::local_grid::LocalGrid;
 use crate::grid::GridPoint;
 use crate::math::Real;
 use crate::math::formula::{Formula, Function};
@@ -11,8 +11,8 @@ use std::array::from_fn;
 use std::f64::consts::TAU;
 
 const MODES: u64 = 48;
-/// The least and the largest wave number, in units of that of the most energetic eddies.
-const RANGE: [f64; 2] = [0.4, 4.0];
+/// The least and the largest wave number, divided by the wave number of the most energetic eddies.
+const WAVE_NUMBERS: [f64; 2] = [0.4, 4.0];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turbulence {
@@ -28,7 +28,7 @@ pub struct Turbulence {
 }
 
 struct FourierMode {
-    wave: [f64; 3],
+    wave_vector: [f64; 3],
     phase: f64,
     amplitude: [f64; 3],
 }
@@ -42,20 +42,22 @@ impl Turbulence {
         };
         let mode = |number: u64| {
             let key = RandomKey::new(self.seed).with(number);
-            let size = RANGE[0] * libm::pow(RANGE[1] / RANGE[0], (number as f64 + 0.5) / MODES as f64);
+            let wave_number =
+                WAVE_NUMBERS[0] * libm::pow(WAVE_NUMBERS[1] / WAVE_NUMBERS[0], (number as f64 + 0.5) / MODES as f64);
             let (heading, other) = (direction(key.with(0), active), direction(key.with(1), [true; 3]));
-            let wave = from_fn(|a| match (TAU * size / self.length * heading[a], periods[a]) {
+            let wave_vector = from_fn(|a| match (TAU * wave_number / self.length * heading[a], periods[a]) {
                 (free, 0.0) => free,
                 (free, period) => (free * period / TAU).round() * TAU / period,
             });
-            // Von Kármán's spectrum, over steps that grow with the wave number.
-            let energy = size.powi(5) * libm::pow(1.0 + 2.4 * size * size, -17.0 / 6.0);
+            // Von Kármán's spectrum times the mode's bandwidth, which is proportional to its wave number.
+            let energy = wave_number.powi(5) * libm::pow(1.0 + 2.4 * wave_number * wave_number, -17.0 / 6.0);
             let across =
                 |a: usize| heading[(a + 1) % 3] * other[(a + 2) % 3] - heading[(a + 2) % 3] * other[(a + 1) % 3];
-            FourierMode { wave, phase: TAU * key.with(2).uniform(), amplitude: from_fn(|a| energy.sqrt() * across(a)) }
+            let amplitude = from_fn(|a| energy.sqrt() * across(a));
+            FourierMode { wave_vector, phase: TAU * key.with(2).uniform(), amplitude }
         };
         let mut modes: Vec<_> = (0..MODES).map(mode).collect();
-        // The components are made uncorrelated, one after another.
+        // Gram-Schmidt orthonormalisation makes the components uncorrelated, with a variance of 1.
         for (a, b) in (0..3).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             let covariance: f64 = modes.iter().map(|drawn| drawn.amplitude[a] * drawn.amplitude[b] / 2.0).sum();
             for FourierMode { amplitude, .. } in &mut modes {
@@ -70,31 +72,23 @@ impl Turbulence {
 
     /// Adds the eddies to the `mean` state. The temperature follows from the strong Reynolds analogy, at constant
     /// pressure. Ghosts get the same eddies as the face.
-    pub(super) fn added_to<R: Real>(
-        &self,
-        mean: FlowState<R>,
-        space: &LocalGrid<impl GridPoint<Real = R>>,
-        time: R,
-    ) -> FlowState<R> {
-        let (flow, gas) = (space.flow, Gas::read(space.point));
-        let mut place = space.coordinates([0; 3]);
-        place[self.axis] = R::of(-self.speed).mul_add(time, place[self.axis]);
+    pub fn added_to<R: Real>(&self, mean: FlowState<R>, grid: &LocalGrid<impl GridPoint<Real = R>>) -> FlowState<R> {
+        let (flow, gas, time) = (grid.flow, Gas::read(grid.point), grid.time_after());
+        let mut position = grid.coordinates([0; 3]);
+        position[self.axis] = R::of(-self.speed).mul_add(time, position[self.axis]);
         let modes = self.modes(flow.settings.periods, flow.geometry.active());
         let wave = |mode: &FourierMode| {
-            let angle = weighted(mode.wave.into_iter().zip(place)) + R::of(mode.phase);
+            let angle = weighted(mode.wave_vector.into_iter().zip(position)) + R::of(mode.phase);
             Function::Sin.over([angle; 3])
         };
         let [a, b, c]: [R; 3] = from_fn(|n| weighted(modes.iter().map(|mode| (mode.amplitude[n], wave(mode)))));
-        let value = |formula: &Formula| space.value(formula, [0; 3], time);
+        let value = |formula: &Formula| grid.value(formula, [0; 3], time);
         let correlation = value(&self.correlation);
         let unit = [a, correlation.mul_add(a, (R::of(1.0) - correlation * correlation).sqrt() * b), c];
         let eddies: [R; 3] = from_fn(|n| value(&self.intensity[n]) * unit[n]);
-        let cooling = super::gas::dot(mean.velocity, eddies) / (gas.heat_capacity + gas.gas_constant);
+        let cooling = dot(mean.velocity, eddies) / (gas.heat_capacity + gas.gas_constant);
         let temperature = (mean.temperature - cooling).larger(R::of(0.5) * mean.temperature);
-        FlowState {
-            density: mean.density * mean.temperature / temperature,
-            velocity: from_fn(|n| mean.velocity[n] + eddies[n]),
-            temperature,
-        }
+        let velocity = from_fn(|n| mean.velocity[n] + eddies[n]);
+        FlowState { density: mean.density * mean.temperature / temperature, velocity, temperature }
     }
 }

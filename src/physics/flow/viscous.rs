@@ -1,7 +1,7 @@
 //! Viscous stresses and the conduction of heat, from central differences.
 
 use super::gas::{ENERGY, FlowState, Gas, along, dot, weighted};
-use super::space::LocalGrid;
+use super::local_grid::LocalGrid;
 use super::sparse::SparseVector;
 use crate::grid::GridPoint;
 use crate::grid::metrics::first_derivative;
@@ -41,19 +41,19 @@ pub struct Gradients<R> {
 
 impl<R: Real> Gradients<R> {
     /// The gradients of the state that starts at the field `first`.
-    pub fn new(space: &LocalGrid<impl GridPoint<Real = R>>, first: usize) -> Self {
-        Self::with(space, first, |_, _| None)
+    pub fn new(grid: &LocalGrid<impl GridPoint<Real = R>>, first: usize) -> Self {
+        Self::with(grid, first, |_, _| None)
     }
 
     /// Like [`Self::new`], but `replacement` may give the derivative of a field with respect to an index.
     pub fn with(
-        space: &LocalGrid<impl GridPoint<Real = R>>,
+        grid: &LocalGrid<impl GridPoint<Real = R>>,
         first: usize,
         replacement: impl Fn(usize, usize) -> Option<R>,
     ) -> Self {
-        let (point, settings) = (space.point, &space.flow.settings);
+        let (point, settings) = (grid.point, &grid.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
-        let gradient = |field| space.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));
+        let gradient = |field| grid.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));
         let state = FlowState::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
         Self { state, of: from_fn(|field| gradient(first + field)), viscosity }

@@ -1,7 +1,10 @@
 //! The characteristic waves of the Euler equations across one face.
 
 use super::gas::{Components, FlowState, Gas, dot};
-use super::sparse::{SparseComponent, SparseVector};
+use super::sparse::{
+    SparseComponent::{self, Value},
+    SparseVector,
+};
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -12,12 +15,11 @@ pub const SLOW: usize = 4;
 
 /// The flux of a `mass` that moves at `velocity`, with `extra` momentum and `heat`.
 pub fn compose<R: Real>(velocity: [R; 3], mass: R, extra: SparseVector<R>, heat: R) -> Components<R> {
-    let [x, y, z] = SparseVector(velocity.map(SparseComponent::Value)).mul_add(mass, extra).dense();
+    let [x, y, z] = SparseVector::of(velocity).mul_add(mass, extra).dense();
     let kinetic = mass.mul_add(R::of(0.5) * dot(velocity, velocity), heat);
-    [mass, x, y, z, extra.dot_add(velocity, SparseComponent::Value(kinetic))]
+    [mass, x, y, z, extra.dot_add(velocity, Value(kinetic))]
 }
 
-/// The eigenvectors at one state.
 pub struct Eigenvectors<R> {
     pub gas: Gas<R>,
     pub velocity: [R; 3],
@@ -27,8 +29,7 @@ pub struct Eigenvectors<R> {
 }
 
 impl<R: Real> Eigenvectors<R> {
-    /// The eigenvectors at Roe's mean of two states, for which a shock between them is a single wave (J. Comput. Phys.
-    /// 43, 357, 1981).
+    /// The eigenvectors at Roe's mean state, for which a shock is a single wave (J. Comput. Phys. 43, 357, 1981).
     pub fn roe_mean(gas: Gas<R>, [first, second]: [FlowState<R>; 2], normal: SparseVector<R>) -> Self {
         let share = R::of(1.0) / (R::of(1.0) + (first.density / second.density).sqrt());
         let jump: [R; 3] = from_fn(|a| second.velocity[a] - first.velocity[a]);
@@ -55,18 +56,17 @@ impl<R: Real> Eigenvectors<R> {
             return self.normal.tangents()[wave - 2].dot(relative);
         }
         let internal = (R::of(0.5) * dot(velocity, velocity)).mul_add(mass, energy) - dot(velocity, [x, y, z]);
-        self.acoustic(wave, SparseComponent::Value(mass), self.normal.dot(relative), internal)
+        self.acoustic(wave, Value(mass), self.normal.dot(relative), internal)
     }
 
-    /// The amplitude of a sound or entropy wave, from the mass, the normal momentum and the energy in the frame of the
-    /// gas.
+    /// The amplitude of a sound or entropy wave, from the mass, normal momentum and energy in the frame of the gas.
     pub fn acoustic(&self, wave: usize, mass: SparseComponent<R>, push: R, internal: R) -> R {
         let half_inverse = R::of(0.5) / self.sound;
         let half = internal * ((self.gas.gamma_minus_one + self.gas.gamma_minus_one) * half_inverse * half_inverse);
         match wave {
             FAST => half_inverse.mul_add(push, half),
             SLOW => (-half_inverse).mul_add(push, half),
-            _ => SparseComponent::Value(R::of(-2.0)).mul_add(half, mass).value(),
+            _ => Value(R::of(-2.0)).mul_add(half, mass).value(),
         }
     }
 
@@ -74,11 +74,7 @@ impl<R: Real> Eigenvectors<R> {
     pub fn sum(&self, [entropy, fast, first, second, slow]: Components<R>) -> Components<R> {
         let (sound, tangents) = (self.sound, self.normal.tangents());
         let extra = tangents[1].mul_add(second, tangents[0].mul_add(first, self.normal.times(sound * (fast - slow))));
-        compose(
-            self.velocity,
-            entropy + (fast + slow),
-            extra,
-            (fast + slow) * (sound * sound * self.gas.inverse_gamma_minus_one),
-        )
+        let heat = (fast + slow) * (sound * sound * self.gas.inverse_gamma_minus_one);
+        compose(self.velocity, entropy + (fast + slow), extra, heat)
     }
 }

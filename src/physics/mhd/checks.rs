@@ -2,7 +2,7 @@
 
 use super::Mhd;
 use super::sources::POWERS;
-use super::term_formula::{PLACE, TermFormula};
+use super::term_formula::{POSITION_AND_TIME, TermFormula};
 use super::walls::WallFace;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
@@ -10,11 +10,11 @@ use crate::grid::operators::RADIUS;
 use crate::math::formula::{AXES, syntax};
 
 const MOST_DERIVED: usize = 100;
-/// The most points at which a formula is tried.
+/// The most points at which a formula's values are checked.
 const MOST_SAMPLES: f64 = 65536.0;
 const LONGEST_NAME: usize = 64;
 /// The names that files of streams and probes have besides those of the fields.
-const TAKEN: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
+const RESERVED: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
 
 fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::input(cause).at_key(key)) }
@@ -22,16 +22,14 @@ fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Result<()> 
 
 impl Mhd {
     pub fn check(&self) -> Result<()> {
-        require(self.terms.magnetic || !self.terms.imposed_field, "mhd.imposed_field", "needs `magnetic = true`")?;
+        let can_impose = self.switches.magnetic || !self.switches.imposed_field;
+        require(can_impose, "mhd.imposed_field", "needs `magnetic = true`")?;
         self.check_shear()?;
         WallFace::all(self).try_for_each(|face| self.check_wall(face))?;
         self.check_names()?;
         let derived = self.settings.derived.iter().map(|(name, formula)| (format!("mhd.derived.{name}"), formula));
-        self.settings
-            .formulas()
-            .into_iter()
-            .chain(derived)
-            .try_for_each(|(key, formula)| self.check_formula(&key, formula))?;
+        let mut formulas = self.settings.formulas().into_iter().chain(derived);
+        formulas.try_for_each(|(key, formula)| self.check_formula(&key, formula))?;
         self.check_gravity()?;
         WallFace::all(self).try_for_each(|face| self.check_wall_values(face))
     }
@@ -49,13 +47,16 @@ impl Mhd {
     }
 
     fn check_wall(&self, face: WallFace) -> Result<()> {
-        let (Self { settings, geometry, terms, .. }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
+        let (Self { settings, geometry, switches, .. }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
         let has_room = geometry.points[face.axis] > RADIUS;
         require(has_room, "grid.points", format_args!("between walls, {axis} needs more than {RADIUS}"))?;
         let key = |name: &str| face.key(name);
         for (name, _) in wall.formulas() {
-            let (is_on, switch) =
-                if name == "scalar" { (terms.scalar, "[mhd.scalar]") } else { (terms.entropy, "mhd.entropy = true") };
+            let (is_on, switch) = if name == "scalar" {
+                (switches.scalar, "[mhd.scalar]")
+            } else {
+                (switches.entropy, "mhd.entropy = true")
+            };
             require(is_on, &key(name), format_args!("needs {switch}"))?;
         }
         if wall.flux.is_some() {
@@ -74,8 +75,7 @@ impl Mhd {
         })
     }
 
-    /// The component of gravity across a wall is checked beyond the wall too, where the ghosts' hydrostatic balance
-    /// uses it.
+    /// Gravity across a wall is checked beyond the wall too, where the ghosts' hydrostatic balance uses it.
     fn check_gravity(&self) -> Result<()> {
         self.settings.gravity.iter().flatten().enumerate().try_for_each(|(axis, formula)| {
             let (depth, rule) = match self.geometry.ends.bounded[axis] {
@@ -88,8 +88,8 @@ impl Mhd {
         })
     }
 
-    /// Checks that a formula of the position is finite and above a `floor`, at an even sample of the `points` that
-    /// includes their ends. `rule` says so in a message. A formula that varies in time is left to the steps.
+    /// Checks that a formula is finite and above a `floor`, at evenly spread `points` that include the ends. `rule` is
+    /// that condition in words. A formula that varies in time is not checked.
     fn check_values(&self, formula: &TermFormula, points: &Region<Global>, rule: &str, floor: f64) -> Result<()> {
         let uses = |name: &str| formula.names().any(|used| used == name);
         if uses("t") {
@@ -106,8 +106,7 @@ impl Mhd {
         });
         let lines = zs.iter().flat_map(|&z| ys.iter().map(move |&y| (y, z)));
         for place in lines.flat_map(|(y, z)| xs.iter().map(move |&x| [x, y, z])) {
-            let value = formula
-                .over(&|name| AXES.iter().position(|&axis_name| axis_name == name).map_or(0.0, |axis| place[axis]));
+            let value = formula.over(&|name| AXES.iter().position(|&axis| axis == name).map_or(0.0, |n| place[n]));
             if !(value.is_finite() && value > floor) {
                 let named: Vec<_> = axes.iter().map(|&axis| format!("{} = {:.6}", AXES[axis], place[axis])).collect();
                 let at = if named.is_empty() { String::new() } else { format!(" at {}", named.join(", ")) };
@@ -118,32 +117,32 @@ impl Mhd {
     }
 
     fn check_names(&self) -> Result<()> {
-        let Self { settings, terms, .. } = self;
-        let mut known = terms.fields()[..terms.evolved()].to_vec();
-        known.extend(POWERS.iter().filter(|_| terms.entropy).map(|power| power.0));
+        let Self { settings, switches, .. } = self;
+        let mut known = switches.fields()[..switches.evolved()].to_vec();
+        known.extend(POWERS.iter().filter(|_| switches.entropy).map(|power| power.0));
         for name in settings.sources.keys() {
             let nearest = suggestion(name, known.iter().copied());
             let cause = format_args!("unknown key{nearest} (with these switches there are {})", known.join(" "));
             require(known.contains(&name.as_str()), &format!("mhd.sources.{name}"), cause)?;
         }
-        let few = settings.derived.len() <= MOST_DERIVED;
-        require(few, "mhd.derived", format_args!("a case may have at most {MOST_DERIVED}"))?;
-        let named = terms.named();
+        let is_within_limit = settings.derived.len() <= MOST_DERIVED;
+        require(is_within_limit, "mhd.derived", format_args!("a case may have at most {MOST_DERIVED}"))?;
+        let named = switches.named();
         for name in settings.derived.keys() {
             let key = &format!("mhd.derived.{name}");
             let rule = format_args!("a name has up to {LONGEST_NAME} letters, digits and `_`, and no digit first");
             require(syntax::is_name(name) && name.len() <= LONGEST_NAME, key, rule)?;
-            let mut taken = named.iter().map(|(name, _)| name.as_str()).chain(TAKEN);
+            let mut taken = named.iter().map(|(name, _)| name.as_str()).chain(RESERVED);
             require(!taken.any(|known| known.eq_ignore_ascii_case(name)), key, "this name is taken")?;
         }
         Ok(())
     }
 
-    /// Gravity and walls are also worked out among the ghosts, where they cannot read fields.
+    /// Only sources and derived fields may read fields, since the other formulas are evaluated among the ghosts too.
     fn check_formula(&self, key: &str, formula: &TermFormula) -> Result<()> {
-        let (named, reads_fields) =
-            (self.terms.named(), key.starts_with("mhd.sources") || key.starts_with("mhd.derived"));
-        formula.names().filter(|name| !PLACE.contains(name)).try_for_each(|name| {
+        let named = self.switches.named();
+        let reads_fields = key.starts_with("mhd.sources") || key.starts_with("mhd.derived");
+        formula.names().filter(|name| !POSITION_AND_TIME.contains(name)).try_for_each(|name| {
             require(reads_fields, key, format_args!("may depend on x, y, z and t, but not on `{name}`"))?;
             require(named.iter().any(|(known, _)| known == name), key, format_args!("the switches leave `{name}` out"))
         })

@@ -1,4 +1,4 @@
-//! MHD's line of the table of physics, and what it tells a case.
+//! The entry of MHD in the table of physics, and its implementation of [`Physics`].
 
 use super::settings::{MhdSettings, Scalar};
 use super::{Mhd, input};
@@ -23,7 +23,7 @@ impl Physics for MhdSettings {
     }
 
     fn fields(&self) -> Vec<&str> {
-        self.terms().fields()
+        self.switches().fields()
     }
 
     fn equations(&self, geometry: &GridGeometry) -> Result<Box<dyn Equations>> {
@@ -35,17 +35,17 @@ impl Physics for MhdSettings {
     }
 
     fn shown_fields(&self) -> Vec<&str> {
-        self.fields()[..self.terms().evolved()].into()
+        self.fields()[..self.switches().evolved()].into()
     }
 
     /// A field that the switches leave out may be given, so that `--set` can turn a switch off.
     fn read_initial(&self, reader: &mut CaseReader, given: Table) -> Result<InitialState> {
-        let possible = Self { scalar: Some(Scalar::default()), ..Self::default() }.terms().fields();
+        let possible = Self { scalar: Some(Scalar::default()), ..Self::default() }.switches().fields();
         check_names(&given, &possible, &possible.join(" "))?;
         let shown = self.shown_fields();
-        let (used, idle): (Table, Table) = given.into_iter().partition(|(name, _)| shown.contains(&name.as_str()));
-        if !idle.is_empty() {
-            let names = idle.keys().cloned().collect::<Vec<_>>().join(", ");
+        let (used, unused): (Table, Table) = given.into_iter().partition(|(name, _)| shown.contains(&name.as_str()));
+        if !unused.is_empty() {
+            let names = unused.keys().cloned().collect::<Vec<_>>().join(", ");
             reader.warn("initial", format!("not used, as the switches leave these fields out: {names}"));
         }
         InitialState::read(reader, used, &shown)
@@ -56,7 +56,7 @@ impl Physics for MhdSettings {
     }
 
     fn invariants(&self, _: &GridGeometry) -> Vec<Invariant> {
-        self.kept_totals()
+        self.conserved_totals()
     }
 
     fn depends_on(&self, key: &str) -> bool {
@@ -74,7 +74,7 @@ impl Physics for MhdSettings {
     }
 
     fn fields_to_resume(&self, _: usize, _: f64, _: &[(&str, String)]) -> usize {
-        self.terms().evolved()
+        self.switches().evolved()
     }
 
     /// The forcing's shell of wave vectors may not fit a small grid, so one mode takes its place.
@@ -85,10 +85,10 @@ impl Physics for MhdSettings {
     }
 }
 
-/// A new run starts at time 0, when a shearing box is plainly periodic. One that has run is so only once in each period.
+/// Warns if a shearing box is not periodic at its `time`. It is once per shear period, as a new run needs at time 0.
 fn warn_of_shear(settings: &StoredSettings, geometry: &GridGeometry, time: f64) {
     let shear = settings.get("mhd.shear").and_then(|rate| rate.as_f64());
-    let Some(shear) = shear.filter(|_| geometry.active()[1] && !geometry.ends.bounded[0]) else { return };
+    let Some(shear) = shear.filter(|_| super::is_shear_periodic(geometry)) else { return };
     let period = geometry.length(1) / (shear.abs() * geometry.length(0));
     let turns = time / period;
     // A hundredth of a spacing does no harm.

@@ -123,16 +123,15 @@ impl<R: Real> Coefficients<R> {
     }
 }
 
-/// The state of the gas and the magnetic field at a point. A quantity that the switches turn off is 0, and is never
-/// used.
+/// The state of the gas and the magnetic field at a point. Quantities that the switches turn off are never used.
 pub struct MhdState<'a, P: GridPoint> {
-    terms: MhdSwitches,
+    switches: MhdSwitches,
     pub at: CentralDifferences<'a, P>,
-    pub coefficients: Coefficients<P::Real>,
+    pub coeffs: Coefficients<P::Real>,
     pub velocity: Vector<P::Real>,
     pub magnetic_field: Vector<P::Real>,
     pub inverse_density: P::Real,
-    /// The temperature ratio `T / T0`.
+    /// `T / T0`
     pub temperature_ratio: P::Real,
     pub inverse_temperature_ratio: P::Real,
 }
@@ -147,24 +146,24 @@ pub struct MhdRates<R> {
 
 impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
     #[inline(always)]
-    pub fn new(point: &'a P, terms: MhdSwitches, active: [bool; 3]) -> Self {
-        let (at, given) = (CentralDifferences { point, active }, Coefficients::read(point));
+    pub fn new(point: &'a P, switches: MhdSwitches, active: [bool; 3]) -> Self {
+        let (at, coeffs) = (CentralDifferences { point, active }, Coefficients::read(point));
         let lnrho = at.value(LNRHO);
-        let mut magnetic_field = if terms.magnetic { at.curl(POTENTIAL) } else { Vector([R::of(0.0); 3]) };
-        if terms.imposed_field {
-            magnetic_field = magnetic_field + Vector([given.imposed_x, given.imposed_y, given.imposed_z]);
+        let mut magnetic_field = if switches.magnetic { at.curl(POTENTIAL) } else { Vector([R::of(0.0); 3]) };
+        if switches.imposed_field {
+            magnetic_field = magnetic_field + Vector([coeffs.imposed_x, coeffs.imposed_y, coeffs.imposed_z]);
         }
         let mut ratios = (R::of(1.0), R::of(1.0));
-        if terms.entropy {
-            let compression = given.theta_of(lnrho);
-            ratios = exp_pair(at.value(terms.entropy_field()).mul_add(given.theta_per_entropy, compression));
+        if switches.entropy {
+            let compression = coeffs.theta_of(lnrho);
+            ratios = exp_pair(at.value(switches.entropy_field()).mul_add(coeffs.theta_per_entropy, compression));
         }
-        let (velocity, inverse_density, (temperature_ratio, inverse_temperature_ratio)) =
-            (at.vector(VELOCITY), exp(-lnrho), ratios);
+        let (temperature_ratio, inverse_temperature_ratio) = ratios;
+        let (velocity, inverse_density) = (at.vector(VELOCITY), exp(-lnrho));
         Self {
-            terms,
+            switches,
             at,
-            coefficients: given,
+            coeffs,
             velocity,
             magnetic_field,
             inverse_density,
@@ -175,11 +174,8 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
 
     #[inline(always)]
     pub fn sound_speed_squared(&self) -> R {
-        if self.terms.entropy {
-            self.coefficients.sound_speed_squared * self.temperature_ratio
-        } else {
-            self.coefficients.sound_speed_squared
-        }
+        let reference = self.coeffs.sound_speed_squared;
+        if self.switches.entropy { reference * self.temperature_ratio } else { reference }
     }
 
     /// `mu0 j = grad div A - laplacian A`
@@ -191,8 +187,8 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
     /// The right-hand sides of the continuity, momentum, induction and entropy equations, as `docs/mhd.md` gives them.
     #[inline(always)]
     pub fn rates(&self) -> MhdRates<R> {
-        let Self { terms, at, coefficients: given, velocity, magnetic_field, inverse_density, .. } = self;
-        let (u, entropy, zero) = (*velocity, terms.entropy_field(), R::of(0.0));
+        let Self { switches, at, coeffs, velocity, magnetic_field, inverse_density, .. } = self;
+        let (u, entropy, zero) = (*velocity, switches.entropy_field(), R::of(0.0));
         let grad_lnrho = at.grad(LNRHO);
         let grad_u: Matrix<R> = each_axis!(a => at.grad(VELOCITY + a));
         let div_u = grad_u.trace();
@@ -201,55 +197,55 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
             (a, b) if a == b => div_u.mul_add(R::of(-2.0 / 3.0), grad_u[a][a] + grad_u[a][a]),
             (a, b) => grad_u[a][b] + grad_u[b][a],
         }));
-        let grad_entropy = if terms.entropy { at.grad(entropy) } else { Vector([zero; 3]) };
-        let grad_ln_pressure = if terms.entropy { grad_lnrho.plus(grad_entropy, given.inverse_cp) } else { grad_lnrho };
+        let grad_entropy = if switches.entropy { at.grad(entropy) } else { Vector([zero; 3]) };
+        let grad_ln_pressure =
+            if switches.entropy { grad_lnrho.plus(grad_entropy, coeffs.inverse_cp) } else { grad_lnrho };
 
         let mut rates = MhdRates {
             lnrho: -u.dot(grad_lnrho) - div_u,
             velocity: (-grad_u.times(u))
                 .plus(grad_ln_pressure, -self.sound_speed_squared())
-                .plus(at.vector_laplacian(VELOCITY) + shear.times(grad_lnrho), given.viscosity)
-                .plus(at.grad_div(VELOCITY), given.compressive_viscosity),
+                .plus(at.vector_laplacian(VELOCITY) + shear.times(grad_lnrho), coeffs.viscosity)
+                .plus(at.grad_div(VELOCITY), coeffs.compressive_viscosity),
             potential: Vector([zero; 3]),
             entropy: zero,
         };
         // The viscous heating per unit mass.
-        let mut heating = (given.bulk_viscosity * div_u).mul_add(div_u, given.viscosity * half_of_square(shear));
+        let mut heating = (coeffs.bulk_viscosity * div_u).mul_add(div_u, coeffs.viscosity * half_of_square(shear));
 
-        if terms.upwind {
+        if switches.upwind {
             let speeds = each_axis!(a => u[a].abs());
             rates.lnrho = rates.lnrho + speeds.dot(at.upwinding(LNRHO));
             rates.velocity = rates.velocity + each_axis!(a => speeds.dot(at.upwinding(VELOCITY + a)));
         }
-        if terms.magnetic {
+        if switches.magnetic {
             let laplacian = at.vector_laplacian(POTENTIAL);
             let curl = self.curl_of_field(laplacian);
-            rates.velocity = rates.velocity.plus(curl.cross(*magnetic_field), given.inverse_mu0 * *inverse_density);
-            rates.potential = u.cross(*magnetic_field).plus(laplacian, given.resistivity);
-            heating = (given.ohmic * *inverse_density).mul_add(curl.squared(), heating);
+            rates.velocity = rates.velocity.plus(curl.cross(*magnetic_field), coeffs.inverse_mu0 * *inverse_density);
+            rates.potential = u.cross(*magnetic_field).plus(laplacian, coeffs.resistivity);
+            heating = (coeffs.ohmic * *inverse_density).mul_add(curl.squared(), heating);
         }
-        if terms.entropy {
-            let grad_theta = (grad_lnrho * given.theta_per_lnrho).plus(grad_entropy, given.theta_per_entropy);
+        if switches.entropy {
+            let grad_theta = (grad_lnrho * coeffs.theta_per_lnrho).plus(grad_entropy, coeffs.theta_per_entropy);
             let laplacian_of_theta =
-                at.laplacian(entropy).mul_add(given.theta_per_entropy, at.laplacian(LNRHO) * given.theta_per_lnrho);
-            let conduction = given.conductivity * *inverse_density * (laplacian_of_theta + grad_theta.squared());
+                at.laplacian(entropy).mul_add(coeffs.theta_per_entropy, at.laplacian(LNRHO) * coeffs.theta_per_lnrho);
+            let conduction = coeffs.conductivity * *inverse_density * (laplacian_of_theta + grad_theta.squared());
             rates.entropy =
-                heating.mul_add(given.inverse_t0 * self.inverse_temperature_ratio, conduction) - u.dot(grad_entropy);
+                heating.mul_add(coeffs.inverse_t0 * self.inverse_temperature_ratio, conduction) - u.dot(grad_entropy);
         }
         rates
     }
 
-    /// The speed that limits the step: the flow speed, plus the fast magnetosonic speed, plus the equivalent speed of
-    /// the largest diffusivity.
+    /// The speed that limits the step: the flow speed, the fast magnetosonic speed and the diffusive speed together.
     #[inline(always)]
     pub fn signal_speed(&self) -> R {
-        let Self { terms, coefficients: given, inverse_density, .. } = self;
-        let (mut wave_squared, mut diffusive) = (self.sound_speed_squared(), given.diffusive_speed);
-        if terms.magnetic {
-            wave_squared = self.magnetic_field.squared().mul_add(given.inverse_mu0 * *inverse_density, wave_squared);
+        let Self { switches, coeffs, inverse_density, .. } = self;
+        let (mut wave_squared, mut diffusive) = (self.sound_speed_squared(), coeffs.diffusive_speed);
+        if switches.magnetic {
+            wave_squared = self.magnetic_field.squared().mul_add(coeffs.inverse_mu0 * *inverse_density, wave_squared);
         }
-        if terms.entropy {
-            diffusive = diffusive.larger(given.conductive_speed * *inverse_density);
+        if switches.entropy {
+            diffusive = diffusive.larger(coeffs.conductive_speed * *inverse_density);
         }
         self.velocity.squared().sqrt() + wave_squared.sqrt() + diffusive
     }

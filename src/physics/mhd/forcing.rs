@@ -27,7 +27,7 @@ impl<R: Real> Kick<R> {
     }
 }
 
-/// A forcing mode, as in [`settings::Mode`], but with its phase in turns.
+/// A forcing mode, as in [`settings::GivenMode`], but with its phase in turns.
 #[derive(Clone, Copy)]
 struct ForcingMode {
     k: Vector<f64>,
@@ -44,7 +44,7 @@ enum ForcingModes {
 pub struct Forcing {
     settings: settings::ForcingSettings,
     geometry: GridGeometry,
-    waves: ForcingModes,
+    modes: ForcingModes,
     /// The size of the kick, divided by the square root of the time step.
     amplitude: f64,
 }
@@ -55,7 +55,7 @@ impl Forcing {
         if settings.helicity.0.abs() > 1.0 {
             return refuse(".helicity", "must be from -1 to 1");
         }
-        let (waves, wave_number) = match (settings.mode, settings.kmin, settings.kmax) {
+        let (modes, wave_number) = match (settings.mode, settings.kmin, settings.kmax) {
             (Some(mode), None, None) => {
                 let [k, re, im] = [mode.k, mode.re, mode.im].map(|vector| Vector(vector.map(|part| part.0)));
                 if k.0.iter().any(|k| k.fract() != 0.0) {
@@ -85,22 +85,22 @@ impl Forcing {
             _ => return refuse("", "give either `kmin` and `kmax`, or `mode`"),
         };
         let amplitude = settings.magnitude.0 * sound_speed * (wave_number * sound_speed).sqrt();
-        Ok(Self { settings: settings.clone(), geometry: *geometry, waves, amplitude })
+        Ok(Self { settings: settings.clone(), geometry: *geometry, modes, amplitude })
     }
 
-    /// The kick of one step. It depends on the step alone, so the forcing has no state to save. `slide` is the shear
-    /// offset of a shearing box at the end of the step, in units of the box's length along y.
-    pub fn kick(&self, step: TimeStep, slide: f64) -> Kick<f64> {
+    /// The kick of one step. It depends on the step alone, so the forcing has no state to save. The `shear_offset` is
+    /// that of a shearing box at the end of the step, in units of the box's length along y.
+    pub fn kick(&self, step: TimeStep, shear_offset: f64) -> Kick<f64> {
         if step.time + step.dt <= self.settings.start.0 {
             return Kick::default();
         }
-        let ForcingMode { k, phase, re, im } = match &self.waves {
-            ForcingModes::Given(wave) => ForcingMode { k: sheared(wave.k, slide), ..*wave },
-            ForcingModes::Random(shell) => self.draw(shell, self.key(step), slide),
+        let ForcingMode { k, phase, re, im } = match &self.modes {
+            ForcingModes::Given(mode) => ForcingMode { k: sheared(mode.k, shear_offset), ..*mode },
+            ForcingModes::Random(shell) => self.draw(shell, self.key(step), shear_offset),
         };
         let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.intervals(axis) as f64);
-        let [[re_x, re_y, re_z], [im_x, im_y, im_z]] =
-            [re, im].map(|part| (part * (self.amplitude * step.dt.sqrt())).0);
+        let scale = self.amplitude * step.dt.sqrt();
+        let [[re_x, re_y, re_z], [im_x, im_y, im_z]] = [re, im].map(|part| (part * scale).0);
         Kick { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z }
     }
 
@@ -111,8 +111,8 @@ impl Forcing {
         RandomKey::new(self.settings.seed.0).with(by_steps).with(by_time)
     }
 
-    fn draw(&self, shell: &Shell, key: RandomKey, slide: f64) -> ForcingMode {
-        let k = sheared(Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64)), slide);
+    fn draw(&self, shell: &Shell, key: RandomKey, shear_offset: f64) -> ForcingMode {
+        let k = sheared(Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64)), shear_offset);
         let (phase, angle) = (key.with(1).uniform(), TAU * key.with(2).uniform());
         let sigma = self.settings.helicity.0;
         let norm = 1.0 / (1.0 + sigma * sigma).sqrt();
@@ -132,8 +132,8 @@ impl Forcing {
 }
 
 /// The nearest wave vector that is shear-periodic at this shear offset.
-fn sheared(Vector([kx, ky, kz]): Vector<f64>, slide: f64) -> Vector<f64> {
-    Vector([kx + sheared_offset(ky, slide), ky, kz])
+fn sheared(Vector([kx, ky, kz]): Vector<f64>, shear_offset: f64) -> Vector<f64> {
+    Vector([kx + sheared_offset(ky, shear_offset), ky, kz])
 }
 
 fn unit(vector: Vector<f64>) -> Vector<f64> {

@@ -1,8 +1,8 @@
-//! The formulas of a case, and the point at which they and all optional terms are traced.
+//! [`MhdPoint`], at which the optional terms are traced, and the values of the case's formulas there.
 
 use super::Mhd;
 use super::equations::MhdState;
-use super::options::HYPER;
+use super::options::HYPERDIFFUSIVITIES;
 use super::term_formula::TermFormula;
 use crate::grid::{GridPoint, Parameters, parameters};
 use crate::math::formula::{AXES, Function};
@@ -10,48 +10,48 @@ use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 
 parameters! {
-    pub struct Times from HYPER.end => {
+    pub struct Times from HYPERDIFFUSIVITIES.end => {
         /// The time of the fields that a stage reads, and of those that it writes.
         before,
         after,
-        /// The offset of the [shear-periodic boundary](crate::grid::Boundary::ShearPeriodic).
-        slide,
+        /// The offset of the [shear-periodic boundary](crate::grid::GridBoundary::ShearPeriodic).
+        shear_offset,
     }
 }
 
-pub const SLIDE: usize = Times::END - 1;
+pub const SHEAR_OFFSET: usize = Times::END - 1;
 
 impl Mhd {
-    /// Each formula has a slot, so one that is a constant can change during a run.
-    pub fn write_constants(&self, parameters: &mut Parameters) {
+    /// Each formula has a parameter slot, so that a constant one can change during a run without recompiling.
+    pub fn write_constant_formulas(&self, parameters: &mut Parameters) {
         for (slot, (_, formula)) in (Times::END..).zip(self.settings.formulas()) {
             parameters.set(slot, formula.constant().unwrap_or(0.0));
         }
     }
 }
 
-/// A grid point at some time, at which the optional terms are traced. Nothing that takes one needs inlining.
+/// A grid point at some time. It is only ever traced, so its methods need no inlining.
 pub struct MhdPoint<'a, P: GridPoint> {
     pub mhd: &'a Mhd,
     point: &'a P,
     time: P::Real,
-    /// A field, and what is added to it at this point alone.
-    nudge: Option<(usize, P::Real)>,
+    /// A field, and a change of its value at this point alone, for finite differences of the source terms.
+    perturbation: Option<(usize, P::Real)>,
 }
 
 impl<'a, R: Real, P: GridPoint<Real = R>> MhdPoint<'a, P> {
     pub fn new(mhd: &'a Mhd, point: &'a P, time: R) -> Self {
-        Self { mhd, point, time, nudge: None }
+        Self { mhd, point, time, perturbation: None }
     }
 
-    pub fn nudged(&self, field: usize, by: R) -> Self {
-        Self { nudge: Some((field, by)), ..*self }
+    pub fn perturbed(&self, field: usize, by: R) -> Self {
+        Self { perturbation: Some((field, by)), ..*self }
     }
 
-    /// The tracer makes one node of equal ones, so this costs nothing more the second time.
+    /// The tracer merges equal nodes, so a second call adds nothing to the kernel.
     #[inline(never)]
     pub fn state(&self) -> MhdState<'_, Self> {
-        MhdState::new(self, self.mhd.terms, self.mhd.geometry.active())
+        MhdState::new(self, self.mhd.switches, self.mhd.geometry.active())
     }
 
     pub fn coordinate(&self, axis: usize, index: R) -> R {
@@ -78,7 +78,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdPoint<'a, P> {
         if let Some(number) = number.filter(|_| formula.constant().is_some()) {
             return self.parameter(Times::END + number);
         }
-        let named = self.mhd.terms.named();
+        let named = self.mhd.switches.named();
         formula.over(&|name| match AXES.iter().position(|&axis| axis == name) {
             Some(axis) => self.coordinate(axis, indices[axis]),
             None if name == "t" => self.time,
@@ -91,8 +91,8 @@ impl<P: GridPoint> GridPoint for MhdPoint<'_, P> {
     type Real = P::Real;
 
     fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {
-        match self.nudge {
-            Some((nudged, by)) if nudged == field && offset == [0; 3] => self.point.load(field, offset) + by,
+        match self.perturbation {
+            Some((perturbed, by)) if perturbed == field && offset == [0; 3] => self.point.load(field, offset) + by,
             _ => self.point.load(field, offset),
         }
     }
@@ -106,9 +106,9 @@ impl<P: GridPoint> GridPoint for MhdPoint<'_, P> {
         self.point.index(axis)
     }
     fn store(&mut self, _: usize, _: P::Real) {
-        unreachable!("a site only reads");
+        unreachable!("formulas only read");
     }
     fn speed(&mut self, _: P::Real) {
-        unreachable!("a site only reads");
+        unreachable!("formulas only read");
     }
 }

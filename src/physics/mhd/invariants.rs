@@ -11,7 +11,7 @@ const CURE_OF_SCALAR: &str =
     "the grid does not resolve the scalar; use more points, or raise mhd.scalar.diffusivity or mhd.viscosity";
 
 impl MhdSettings {
-    pub(super) fn kept_totals(&self) -> Vec<Invariant> {
+    pub(super) fn conserved_totals(&self) -> Vec<Invariant> {
         let keeps_mass = !self.has_source("lnrho");
         let keeps_scalar = keeps_mass
             && self.scalar.is_some()
@@ -53,7 +53,7 @@ impl MhdSettings {
     }
 }
 
-/// A scalar of both signs may have a total near 0, so its drift is a share of the mass times its rms value.
+/// A scalar of both signs may have a total near 0, so its drift is a fraction of the mass times its rms value.
 fn scalar_mass(row: &SeriesRow) -> InvariantValue {
     let total = row.value("scalar_mass");
     let has_both_signs = row.value("cc_min") < 0.0 && row.value("cc_max") > 0.0;

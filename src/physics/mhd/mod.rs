@@ -31,19 +31,25 @@ use crate::grid::{
 use crate::math::Precision;
 use equations::{Coefficients, MhdSwitches};
 use forcing::Forcing;
-use formulas::{SLIDE, Times};
+use formulas::{SHEAR_OFFSET, Times};
 
 /// The settings of MHD on a grid.
 pub struct Mhd {
     settings: MhdSettings,
     geometry: GridGeometry,
-    terms: MhdSwitches,
+    switches: MhdSwitches,
     forcing: Option<Forcing>,
+}
+
+/// Whether shear makes the boundary along x shear-periodic on this grid.
+fn is_shear_periodic(geometry: &GridGeometry) -> bool {
+    geometry.active()[1] && !geometry.ends.bounded[0]
 }
 
 impl Mhd {
     pub fn new(settings: &MhdSettings, geometry: &GridGeometry) -> Result<Self> {
-        let mhd = Self { settings: settings.clone(), geometry: *geometry, terms: settings.terms(), forcing: None };
+        let mhd =
+            Self { settings: settings.clone(), geometry: *geometry, switches: settings.switches(), forcing: None };
         mhd.check()?;
         let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
         Ok(Self { forcing: forcing.transpose()?, ..mhd })
@@ -51,19 +57,18 @@ impl Mhd {
 
     /// The rate of shear, if the boundary along x is shear-periodic.
     fn boundary_shear(&self) -> Option<f64> {
-        let slides = self.geometry.active()[1] && !self.geometry.ends.bounded[0];
-        self.settings.shear.filter(|_| slides).map(|rate| rate.0)
+        self.settings.shear.filter(|_| is_shear_periodic(&self.geometry)).map(|rate| rate.0)
     }
 }
 
 impl GridModel for Mhd {
     fn fields(&self) -> Vec<&str> {
-        self.terms.fields()
+        self.switches.fields()
     }
 
     fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule {
         let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
-        let shear = self.boundary_shear().map(|_| GridBoundary::ShearPeriodic { offset_slot: SLIDE });
+        let shear = self.boundary_shear().map(|_| GridBoundary::ShearPeriodic { offset_slot: SHEAR_OFFSET });
         let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).chain(shear).collect();
         StepSchedule::new(FieldShape::new(self.fields().len(), precision, operators::RADIUS), phases.into(), boundaries)
     }
@@ -80,8 +85,8 @@ impl GridModel for Mhd {
         let (Self { settings, geometry, .. }, mut parameters) = (self, Parameters::default());
         operators::write_weights(geometry, operators::RADIUS, &mut parameters);
         Coefficients::new(settings, geometry).write(&mut parameters);
-        self.write_numbers(&mut parameters);
-        self.write_constants(&mut parameters);
+        self.write_optional_terms(&mut parameters);
+        self.write_constant_formulas(&mut parameters);
         parameters
     }
 
@@ -90,15 +95,15 @@ impl GridModel for Mhd {
         stage.write_weights(step.dt, parameters);
         let [before, after] = stage.times(step);
         let shear = self.boundary_shear().unwrap_or(0.0);
-        let slide = (shear * after * geometry.length(0) / geometry.length(1)).fract();
-        Times { before, after, slide: slide * geometry.points[1] as f64 }.write(parameters);
+        let shear_offset = (shear * after * geometry.length(0) / geometry.length(1)).fract();
+        Times { before, after, shear_offset: shear_offset * geometry.points[1] as f64 }.write(parameters);
         if let Some(forcing) = self.forcing.as_ref().filter(|_| stage.is_last()) {
-            forcing.kick(step, slide).write(parameters);
+            forcing.kick(step, shear_offset).write(parameters);
         }
     }
 
     fn speed(&self, precision: Precision) -> TracedPass {
-        self.trace(precision, |site| vec![site.signal_speed()])
+        self.trace(precision, |point| vec![point.signal_speed()])
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {

@@ -11,7 +11,7 @@ use crate::math::{Real, Vector};
 use std::ops::Range;
 
 parameters! {
-    pub struct Numbers from Kick::END => {
+    pub struct OptionalTerms from Kick::END => {
         /// Twice the angular velocity.
         coriolis_x,
         coriolis_y,
@@ -26,13 +26,13 @@ parameters! {
 }
 
 /// The parameter slots of the hyperdiffusivities divided by `h^5`, one for each [kind](Mhd::kinds) of field.
-pub const HYPER: Range<usize> = Numbers::END..Numbers::END + 5;
+pub const HYPERDIFFUSIVITIES: Range<usize> = OptionalTerms::END..OptionalTerms::END + 5;
 /// The upwind operator is the sixth difference divided by this many spacings.
 const UPWIND_DIVISOR: f64 = 60.0;
 /// The factor by which the sixth difference multiplies the shortest wave.
 const SIXTH_GAIN: f64 = 64.0;
 
-impl<R: Real> Numbers<R> {
+impl<R: Real> OptionalTerms<R> {
     /// The Coriolis acceleration `-2 Omega x u`.
     pub fn coriolis(&self, velocity: Vector<R>) -> Vector<R> {
         velocity.cross(Vector([self.coriolis_x, self.coriolis_y, self.coriolis_z]))
@@ -40,16 +40,15 @@ impl<R: Real> Numbers<R> {
 }
 
 impl Mhd {
-    /// Writes the coefficients of the optional terms.
-    pub fn write_numbers(&self, parameters: &mut Parameters) {
+    pub fn write_optional_terms(&self, parameters: &mut Parameters) {
         let Mhd { settings, geometry, .. } = self;
         let (h, shear) = (geometry.smallest_spacing(), settings.shear.unwrap_or_default().0);
         let coriolis = Vector(settings.rotation.unwrap_or_default().map(|omega| 2.0 * omega.0));
-        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|given| given.unwrap_or(0.0));
+        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|value| value.unwrap_or(0.0));
         let largest = self.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
         let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
-        HYPER.zip(hyper).for_each(|(slot, diffusivity)| parameters.set(slot, diffusivity / h.powi(5)));
-        let numbers = Numbers {
+        HYPERDIFFUSIVITIES.zip(hyper).for_each(|(slot, diffusivity)| parameters.set(slot, diffusivity / h.powi(5)));
+        let optional = OptionalTerms {
             coriolis_x: coriolis[0],
             coriolis_y: coriolis[1],
             coriolis_z: coriolis[2],
@@ -59,13 +58,13 @@ impl Mhd {
             steady_speed: h * (coriolis.squared().sqrt() + shear.abs())
                 + decay * runge_kutta::speed_per_decay(geometry),
         };
-        numbers.write(parameters);
+        optional.write(parameters);
     }
 
-    /// The kind of each evolved field: 0 for the density, 1 the velocity, 2 the vector potential, 3 the entropy, and 4
-    /// the scalar.
+    /// Each evolved field's kind: 0 is the density, 1 the velocity, 2 the potential, 3 the entropy and 4 the scalar.
     pub fn kinds(&self) -> Vec<usize> {
-        let counts = [1, 3, 3 * usize::from(self.terms.magnetic), self.terms.entropy.into(), self.terms.scalar.into()];
+        let counts =
+            [1, 3, 3 * usize::from(self.switches.magnetic), self.switches.entropy.into(), self.switches.scalar.into()];
         counts.into_iter().enumerate().flat_map(|(kind, count)| std::iter::repeat_n(kind, count)).collect()
     }
 }
@@ -86,26 +85,26 @@ impl<R: Real> RateSums<R> {
 impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The rates of the evolved fields, with every term that the case has.
     pub fn rates(&self) -> Vec<R> {
-        let (Mhd { settings, terms, .. }, state, numbers) = (self.mhd, self.state(), Numbers::read(self));
+        let (Mhd { settings, switches, .. }, state, optional) = (self.mhd, self.state(), OptionalTerms::read(self));
         let MhdRates { lnrho, velocity, potential, entropy } = state.rates();
         let mut rates = RateSums([&[lnrho][..], &velocity.0].concat());
-        rates.0.extend(potential.0.into_iter().filter(|_| terms.magnetic));
-        rates.0.extend(terms.entropy.then_some(entropy));
-        rates.0.extend(terms.scalar.then(|| self.scalar_rate()));
+        rates.0.extend(potential.0.into_iter().filter(|_| switches.magnetic));
+        rates.0.extend(switches.entropy.then_some(entropy));
+        rates.0.extend(switches.scalar.then(|| self.scalar_rate()));
         for (axis, gravity) in settings.gravity.iter().flatten().enumerate() {
             rates.add(VELOCITY + axis, self.formula(gravity));
         }
         if settings.rotation.is_some() {
-            rates.accelerate(numbers.coriolis(state.velocity));
+            rates.accelerate(optional.coriolis(state.velocity));
         }
         if settings.shear.is_some() {
             self.add_shear(&mut rates);
         }
-        if terms.shock {
+        if switches.shock {
             self.add_shock_viscosity(&mut rates);
         }
         self.add_hyperdiffusion(&mut rates);
-        for field in 0..terms.evolved() {
+        for field in 0..switches.evolved() {
             self.source(field).into_iter().for_each(|source| rates.add(field, source));
         }
         rates.0
@@ -114,67 +113,65 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The rate of change of the entropy that a `heating` per unit mass causes.
     pub fn entropy_from(&self, heating: R) -> R {
         let state = self.state();
-        heating * state.coefficients.inverse_t0 * state.inverse_temperature_ratio
+        heating * state.coeffs.inverse_t0 * state.inverse_temperature_ratio
     }
 
     /// The rate of the passive scalar, `-u.grad c + div(rho D grad c) / rho`.
     fn scalar_rate(&self) -> R {
-        let (MhdState { at, velocity: u, .. }, field) = (self.state(), self.mhd.terms.scalar_field());
+        let (MhdState { at, velocity: u, .. }, field) = (self.state(), self.mhd.switches.scalar_field());
         let diffusion = at.laplacian(field) + at.grad(LNRHO).dot(at.grad(field));
-        let rate = diffusion.mul_add(Numbers::read(self).scalar_diffusivity, -u.dot(at.grad(field)));
-        if self.mhd.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
+        let rate = diffusion.mul_add(OptionalTerms::read(self).scalar_diffusivity, -u.dot(at.grad(field)));
+        if self.mhd.switches.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
     }
 
     /// The background shear flow along y, `S x`.
     fn shear_flow(&self) -> R {
-        Numbers::read(self).shear * self.coordinate(0, self.index(0))
+        OptionalTerms::read(self).shear * self.coordinate(0, self.index(0))
     }
 
     /// The flow `S x` along y carries and stretches the fields, and has its part in the viscous stress
     /// (Brandenburg, Nordlund, Stein and Torkelsson, Astrophys. J. 446, 741, 1995).
     fn add_shear(&self, rates: &mut RateSums<R>) {
-        let (MhdState { at, coefficients: given, velocity, .. }, terms) = (self.state(), self.mhd.terms);
-        let (shear, zero) = (Numbers::read(self).shear, R::of(0.0));
+        let (MhdState { at, coeffs, velocity, .. }, switches) = (self.state(), self.mhd.switches);
+        let (shear, zero) = (OptionalTerms::read(self).shear, R::of(0.0));
         if at.active[1] {
-            (0..terms.evolved()).for_each(|field| rates.add(field, -(self.shear_flow() * at.first(field, 1))));
+            (0..switches.evolved()).for_each(|field| rates.add(field, -(self.shear_flow() * at.first(field, 1))));
         }
-        let stress = given.viscosity * shear;
-        rates.accelerate(Vector([
-            stress * at.first(LNRHO, 1),
-            stress * at.first(LNRHO, 0) - shear * velocity[0],
-            zero,
-        ]));
-        if terms.magnetic {
+        let stress = coeffs.viscosity * shear;
+        let (along_x, along_y) = (stress * at.first(LNRHO, 1), stress * at.first(LNRHO, 0) - shear * velocity[0]);
+        rates.accelerate(Vector([along_x, along_y, zero]));
+        if switches.magnetic {
             rates.add(POTENTIAL, -(shear * at.value(POTENTIAL + 1)));
         }
-        if terms.entropy {
+        if switches.entropy {
             let strain = at.first(VELOCITY, 1) + at.first(VELOCITY + 1, 0);
-            rates.add(terms.entropy_field(), self.entropy_from(stress * strain.mul_add(R::of(2.0), shear)));
+            rates.add(switches.entropy_field(), self.entropy_from(stress * strain.mul_add(R::of(2.0), shear)));
         }
     }
 
     fn add_hyperdiffusion(&self, rates: &mut RateSums<R>) {
         let (Mhd { settings, geometry, .. }, at) = (self.mhd, self.state().at);
-        let given = settings.hyperdiffusion.unwrap_or_default().by_kind();
+        let diffusivities = settings.hyperdiffusion.unwrap_or_default().by_kind();
         let ratios =
             each_axis!(a => if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 });
         let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratios[a].powi(5)));
-        for (field, kind) in self.mhd.kinds().into_iter().enumerate().filter(|&(_, kind)| given[kind].is_some()) {
-            rates.add(field, self.parameter(HYPER.start + kind) * at.upwinding(field).dot(scales));
+        for (field, kind) in self.mhd.kinds().into_iter().enumerate().filter(|&(_, kind)| diffusivities[kind].is_some())
+        {
+            rates.add(field, self.parameter(HYPERDIFFUSIVITIES.start + kind) * at.upwinding(field).dot(scales));
         }
     }
 
     /// The signal speed of the plain equations, plus an equivalent speed for each optional term.
     pub fn signal_speed(&self) -> R {
-        let (Mhd { settings, terms, geometry, .. }, mut speed) = (self.mhd, self.state().signal_speed());
-        if !settings.has_options() {
+        let (Mhd { settings, switches, geometry, .. }, mut speed) = (self.mhd, self.state().signal_speed());
+        if !settings.has_optional_terms() {
             return speed;
         }
         let h = R::of(geometry.smallest_spacing());
         if settings.shear.is_some() && geometry.active()[1] {
             speed = speed + self.shear_flow().abs();
         }
-        if terms.shock {
+        if switches.shock {
             speed = self.shock_viscosity().mul_add(R::of(runge_kutta::speed_per_diffusivity(geometry)), speed);
         }
         let gravity = settings.gravity.iter().flatten().map(|component| self.formula(component));
@@ -184,6 +181,6 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
         // This is about the speed that the gas gains by falling through one cell.
         let fall = acceleration.map(|acceleration| (acceleration * h).sqrt());
         let stiffness = self.stiffness().map(|rate| rate * h);
-        fall.into_iter().chain(stiffness).fold(speed + Numbers::read(self).steady_speed, R::add)
+        fall.into_iter().chain(stiffness).fold(speed + OptionalTerms::read(self).steady_speed, R::add)
     }
 }

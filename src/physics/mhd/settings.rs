@@ -31,13 +31,13 @@ pub struct MhdSettings {
     pub gravity: Option<[TermFormula; 3]>,
     /// The angular velocity of the frame.
     pub rotation: Option<[Finite; 3]>,
-    /// The fields ride on a flow along y, whose speed is this times x.
+    /// The shear rate `S` of a background flow `S x` along y.
     pub shear: Option<Finite>,
     pub shock_viscosity: Option<NonNegative>,
     pub forcing: Option<ForcingSettings>,
     pub hyperdiffusion: Option<Hyperdiffusion>,
     pub scalar: Option<Scalar>,
-    /// What is added to the rate of a field, and `heating` and `cooling` per unit volume.
+    /// Source terms by the name of their field, and `heating` and `cooling` as powers per unit volume.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, TermFormula>,
     /// Further fields for streams and probes.
@@ -90,7 +90,7 @@ impl MhdSettings {
         self.ln_t0.map_or(if ideal.is_finite() { ideal } else { 0.0 }, |given| given.0)
     }
 
-    pub(super) fn terms(&self) -> MhdSwitches {
+    pub(super) fn switches(&self) -> MhdSwitches {
         let Self { entropy, magnetic, upwind, .. } = *self;
         MhdSwitches {
             entropy,
@@ -104,13 +104,13 @@ impl MhdSettings {
     }
 
     /// Whether the equations have terms that the compiled stage lacks.
-    pub(super) fn has_options(&self) -> bool {
-        let MhdSwitches { scalar, shock, .. } = self.terms();
+    pub(super) fn has_optional_terms(&self) -> bool {
+        let MhdSwitches { scalar, shock, .. } = self.switches();
         let is_on = [self.gravity.is_some(), self.rotation.is_some(), self.shear.is_some(), scalar, shock];
         is_on.contains(&true) || self.hyperdiffusion.is_some() || !self.sources.is_empty()
     }
 
-    /// The formulas that steps depend on, with their keys.
+    /// The formulas of gravity, the sources and the walls, with their dotted keys.
     pub(super) fn formulas(&self) -> Vec<(String, &TermFormula)> {
         let gravity =
             self.gravity.iter().flatten().enumerate().map(|(n, formula)| (format!("mhd.gravity[{n}]"), formula));
@@ -138,20 +138,19 @@ impl MhdSettings {
         varying.map(|(key, _)| key).filter(|key| acts(key)).collect()
     }
 
-    /// Whether the two differ in numbers alone. The rate of shear cannot change, since the box's images have slid by it
-    /// ever since time 0.
+    /// Whether the two differ in numbers alone. The shear rate must stay, as it has set the shear offset since time 0.
     pub(super) fn has_same_kernels(&self, other: &Self) -> bool {
         let outline = |mhd: &Self| {
             let hyperdiffusion = mhd.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
             let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(MhdWall::kinds)));
             let keys: Vec<_> = mhd.formulas().into_iter().map(|(key, _)| key).collect();
-            (mhd.terms(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
+            (mhd.switches(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
         };
         outline(self) == outline(other) && self.formulas().iter().zip(other.formulas()).all(|(a, b)| a.1.is_like(b.1))
     }
 }
 
-/// The coefficients of the sum of the sixth derivatives along the axes.
+/// The hyperdiffusivities, each of which multiplies the sum of its field's sixth derivatives along the axes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hyperdiffusion {
@@ -169,14 +168,14 @@ impl Hyperdiffusion {
     }
 }
 
-/// A concentration per unit mass, which the flow carries along.
+/// The passive scalar: a concentration per unit mass, which the flow carries along.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scalar {
     pub diffusivity: NonNegative,
 }
 
-/// Either random modes from the shell `kmin` to `kmax`, or one given `mode`.
+/// The keys of `[mhd.forcing]`: either random modes from the shell `kmin` to `kmax`, or one given `mode`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ForcingSettings {
@@ -205,7 +204,7 @@ pub enum Convention {
     Astaroth,
 }
 
-/// A new mode is drawn at each multiple of either interval. With neither, at each step.
+/// How long a random mode is kept. A new one is drawn at each multiple of either interval, or else at each step.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hold {

@@ -3,7 +3,7 @@
 
 use super::equations::{LNRHO, VELOCITY};
 use super::formulas::MhdPoint;
-use super::options::{Numbers, RateSums};
+use super::options::{OptionalTerms, RateSums};
 use super::quantities::DerivedValue;
 use crate::grid::GridPoint;
 use crate::math::Real;
@@ -18,10 +18,10 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
         if pass == 0 {
             return (-self.value(DerivedValue::Divergence)).larger(R::of(0.0));
         }
-        let compression = |offset| self.load(self.mhd.terms.evolved(), offset);
+        let compression = |offset| self.load(self.mhd.switches.evolved(), offset);
         let peak = |offset| self.around(3, offset, &compression, |[a, b, c]| a.larger(b).larger(c));
         let smoothed = self.around(3, [0; 3], &peak, |[a, b, c]| b.mul_add(R::of(2.0), a + c) * R::of(0.25));
-        Numbers::read(self).shock * smoothed
+        OptionalTerms::read(self).shock * smoothed
     }
 
     /// Applies a three-point filter, `combine`, around `centre` along each of the first `axes` axes in turn.
@@ -35,17 +35,17 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     }
 
     pub fn shock_viscosity(&self) -> R {
-        self.load(self.mhd.terms.evolved() + 1, [0; 3])
+        self.load(self.mhd.switches.evolved() + 1, [0; 3])
     }
 
     /// The force is `grad(rho zeta div u) / rho`, and the heating `zeta (div u)^2`, which together conserve energy.
     pub fn add_shock_viscosity(&self, rates: &mut RateSums<R>) {
-        let (at, terms) = (self.state().at, self.mhd.terms);
+        let (at, switches) = (self.state().at, self.mhd.switches);
         let (zeta, divergence) = (self.shock_viscosity(), self.value(DerivedValue::Divergence));
         let force = at.grad_div(VELOCITY).plus(at.grad(LNRHO), divergence) * zeta;
-        rates.accelerate(force.plus(at.grad(terms.evolved() + 1), divergence));
-        if terms.entropy {
-            rates.add(terms.entropy_field(), self.entropy_from(zeta * divergence * divergence));
+        rates.accelerate(force.plus(at.grad(switches.evolved() + 1), divergence));
+        if switches.entropy {
+            rates.add(switches.entropy_field(), self.entropy_from(zeta * divergence * divergence));
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::math::Real;
 pub const POWERS: [(&str, f64); 2] = [("heating", 1.0), ("cooling", -1.0)];
 
 /// The relative step of the finite difference that estimates a source's derivative. It leaves four digits in f32.
-const NUDGE: f64 = 1.0 / 1024.0;
+const PERTURBATION: f64 = 1.0 / 1024.0;
 
 /// Returns `value`, which must not be negative, if it is finite, and else `otherwise`.
 pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
@@ -20,33 +20,32 @@ pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
 impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// What the formulas add to the rate of a field.
     pub fn source(&self, field: usize) -> Option<R> {
-        let Mhd { settings, terms, .. } = self.mhd;
-        let (name, given) =
-            (terms.fields()[field], |key| settings.sources.get(key).map(|formula| self.formula(formula)));
+        let Mhd { settings, switches, .. } = self.mhd;
+        let name = switches.fields()[field];
+        let term = |key| settings.sources.get(key).map(|formula| self.formula(formula));
         let powers = POWERS.into_iter().filter(|_| name == "ss");
-        let power = powers.filter_map(|(key, sign)| Some(given(key)? * R::of(sign))).reduce(R::add);
+        let power = powers.filter_map(|(key, sign)| Some(term(key)? * R::of(sign))).reduce(R::add);
         let of_power = power.map(|power| self.entropy_from(power * self.state().inverse_density));
-        given(name).into_iter().chain(of_power).reduce(R::add)
+        term(name).into_iter().chain(of_power).reduce(R::add)
     }
 
     /// The largest rate at which a source makes its own field or vector relax, or changes the density or temperature.
     pub fn stiffness(&self) -> Option<R> {
-        let (kinds, given) = (self.mhd.kinds(), self.state().coefficients);
-        let speed = given.sound_speed_squared.sqrt();
+        let (kinds, coeffs) = (self.mhd.kinds(), self.state().coeffs);
+        let speed = coeffs.sound_speed_squared.sqrt();
         let potential = speed * R::of(self.mhd.geometry.smallest_spacing());
-        let units = [R::of(1.0), speed, potential, R::of(1.0) / given.theta_per_entropy, R::of(1.0)];
+        let units = [R::of(1.0), speed, potential, R::of(1.0) / coeffs.theta_per_entropy, R::of(1.0)];
         let rate = |field: usize| {
             let (source, unit) = (self.source(field)?, units[kinds[field]]);
             let slope = |other: usize| {
-                let step = (self.load(other, [0; 3]).abs() + unit) * R::of(NUDGE);
+                let step = (self.load(other, [0; 3]).abs() + unit) * R::of(PERTURBATION);
                 let change =
-                    |by: R| self.nudged(other, by).source(field).map_or(by, |changed| (changed - source).abs());
-                // The smaller change counts, so that a jump in the formula does not, nor a side on which it has no
-                // value.
+                    |by: R| self.perturbed(other, by).source(field).map_or(by, |changed| (changed - source).abs());
+                // The smaller change counts, which skips a jump in the formula or a side on which it has no value.
                 let (up, down) = (change(step), change(-step));
                 R::select(up.less(down), up, finite_or(down, up)) / step
             };
-            let is_logarithm = field == LNRHO || self.mhd.terms.fields()[field] == "ss";
+            let is_logarithm = field == LNRHO || self.mhd.switches.fields()[field] == "ss";
             let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
             slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
         };

@@ -3,13 +3,13 @@
 //! A jump of the density, the entropy or the velocity is a shock tube or a shear layer, and a flow along a no-slip wall
 //! is an impulsive start, so none of those has a rule. A jump of the potential is an infinite field.
 
-use super::MhdSettings;
 use super::equations::{POTENTIAL, VELOCITY};
 use super::walls::Material;
+use super::{MhdSettings, is_shear_periodic};
 use crate::grid::{EndCondition, EndRule, GridGeometry};
 use crate::physics::StartRule;
 
-/// A flow into a wall at a lower Mach number is a perturbation, which the wall may take off.
+/// An initial flow into a wall below this Mach number is accepted as a perturbation, which the wall sets to 0.
 const NEGLIGIBLE_MACH: f64 = 0.02;
 
 const JUMP: &str = "its curl would be a false sheet of magnetic field there; give the uniform part of the field as \
@@ -25,27 +25,24 @@ const SHEARED: &str = "a shearing box starts plainly periodic, which one that ha
                        Ly / (|S| Lx); resume that run to such a time.end first";
 
 impl MhdSettings {
-    /// The fields for which `is_inherited` holds come from another run.
-    pub(super) fn rules_at_ends(
-        &self,
-        geometry: &GridGeometry,
-        is_inherited: &dyn Fn(usize) -> bool,
-    ) -> Vec<StartRule> {
-        let (mut rules, terms) = (Vec::new(), self.terms());
+    /// The start rules. `inherits` tells whether a field comes from another run.
+    pub(super) fn rules_at_ends(&self, geometry: &GridGeometry, inherits: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+        let (mut rules, switches) = (Vec::new(), self.switches());
         let vector_of = |field: usize| {
-            let vectors = [Some(VELOCITY), terms.magnetic.then_some(POTENTIAL)].into_iter().flatten();
+            let vectors = [Some(VELOCITY), switches.magnetic.then_some(POTENTIAL)].into_iter().flatten();
             vectors.map(|first| first..first + 3).find(|vector| vector.contains(&field)).unwrap_or(field..field + 1)
         };
         let mut add = |field, axis, condition, reason| {
             rules.push((EndRule { field, vector: vector_of(field), axis, condition }, reason));
         };
-        if self.shear.is_some() && geometry.active()[1] && !geometry.ends.bounded[0] {
-            let inherited = (0..terms.evolved()).filter(|&field| is_inherited(field));
+        if self.shear.is_some() && is_shear_periodic(geometry) {
+            let inherited = (0..switches.evolved()).filter(|&field| inherits(field));
             inherited.for_each(|field| add(field, 0, EndCondition::Periodic, SHEARED));
         }
         for axis in (0..3).filter(|&axis| geometry.active()[axis]) {
-            // The curl takes no derivative of the potential's part along an axis in that same direction.
-            let along_wall = (0..3).filter(|&part| terms.magnetic && part != axis).map(|part| POTENTIAL + part);
+            // The curl never differentiates the potential's normal component along the axis, so only the others have
+            // rules.
+            let along_wall = (0..3).filter(|&part| switches.magnetic && part != axis).map(|part| POTENTIAL + part);
             let Some(walls) = &self.walls[axis] else {
                 along_wall.for_each(|field| add(field, axis, EndCondition::Periodic, JUMP));
                 continue;
@@ -56,11 +53,10 @@ impl MhdSettings {
                 let zero = EndCondition::Reaches { side, value: 0.0 };
                 match wall.magnetic {
                     Material::Conductor => along_wall.clone().for_each(|field| add(field, axis, zero, ON_CONDUCTOR)),
-                    Material::NormalField if terms.magnetic => {
+                    Material::NormalField if switches.magnetic => {
                         add(POTENTIAL + axis, axis, zero, ON_NORMAL_FIELD);
-                        along_wall
-                            .clone()
-                            .for_each(|field| add(field, axis, EndCondition::Flat { side }, ON_NORMAL_FIELD));
+                        let flat = EndCondition::Flat { side };
+                        along_wall.clone().for_each(|field| add(field, axis, flat, ON_NORMAL_FIELD));
                     }
                     Material::NormalField => {}
                 }

@@ -15,8 +15,7 @@ const VARIABLES: &[&str] = &[
     "b", "bx", "by", "bz", "j", "jx", "jy", "jz", "vorticity", "vorticity_x", "vorticity_y", "vorticity_z",
 ];
 
-/// The variables that are no fields.
-pub const PLACE: &[&str] = VARIABLES.split_at(4).0;
+pub const POSITION_AND_TIME: &[&str] = VARIABLES.split_at(4).0;
 
 #[derive(Clone, Debug)]
 pub struct TermFormula {

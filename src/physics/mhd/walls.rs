@@ -6,7 +6,7 @@
 use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
 use super::formulas::MhdPoint;
-use super::options::Numbers;
+use super::options::OptionalTerms;
 use super::term_formula::TermFormula;
 use crate::grid::operators::RADIUS;
 use crate::grid::{GridGeometry, GridPoint};
@@ -67,8 +67,7 @@ pub struct WallFace {
     pub side: usize,
 }
 
-/// For `m` from 1 to 3, the weights at each distance that integrate a polynomial of degree 7 from `-m` to `m`, and
-/// their divisor.
+/// For m = 1 to 3, the weights by distance, and their divisor, that integrate a degree-7 polynomial from -m to m.
 const QUADRATURES: [([f64; RADIUS + 1], f64); RADIUS] = [
     ([4688.0, 1503.0, -72.0, 5.0], 3780.0),
     ([664.0, 1224.0, 342.0, -8.0], 945.0),
@@ -106,7 +105,7 @@ impl WallFace {
     /// Whether the wall sets a field on itself.
     pub fn fixes(self, mhd: &Mhd, field: usize) -> bool {
         let wall = self.wall(mhd);
-        match mhd.terms.fields()[field] {
+        match mhd.switches.fields()[field] {
             "ux" | "uy" | "uz" => field == VELOCITY + self.axis || wall.velocity == Slip::NoSlip,
             "ax" | "ay" | "az" => (field == POTENTIAL + self.axis) == (wall.magnetic == Material::NormalField),
             "ss" => wall.temperature.is_some(),
@@ -115,16 +114,15 @@ impl WallFace {
         }
     }
 
-    /// The value of a field this many `layers` beyond the wall. With 0 layers, it is the value that the wall
-    /// [fixes](Self::fixes).
-    pub fn value<P: GridPoint>(self, site: &MhdPoint<P>, field: usize, layers: i32) -> P::Real {
-        let line = WallNormalLine { site, face: self, wall: self.wall(site.mhd) };
+    /// The value of a field this many `layers` beyond the wall, or with 0 layers the one that the wall fixes.
+    pub fn value<P: GridPoint>(self, point: &MhdPoint<P>, field: usize, layers: i32) -> P::Real {
+        let line = WallNormalLine { point, face: self, wall: self.wall(point.mhd) };
         let MhdWall { temperature, flux, scalar, .. } = line.wall;
         let is_heated = temperature.is_some() || flux.is_some();
         let is_mirror = !is_heated && line.acceleration(0).is_none();
-        match (site.mhd.terms.fields()[field], layers, temperature, scalar) {
+        match (point.mhd.switches.fields()[field], layers, temperature, scalar) {
             ("ss", 0, Some(temperature), _) => {
-                let theta = ln(line.formula(temperature, 0) * site.state().coefficients.inverse_t0);
+                let theta = ln(line.formula(temperature, 0) * point.state().coeffs.inverse_t0);
                 line.entropy(theta, line.load(LNRHO, 0))
             }
             ("cc", 0, _, Some(value)) => line.formula(value, 0),
@@ -139,7 +137,7 @@ impl WallFace {
 /// The line of points across a wall. A point is named by the number `n` of layers that it lies beyond the wall, and
 /// only those with `n <= 0` can be loaded.
 struct WallNormalLine<'a, P: GridPoint> {
-    site: &'a MhdPoint<'a, P>,
+    point: &'a MhdPoint<'a, P>,
     face: WallFace,
     wall: &'a MhdWall,
 }
@@ -150,34 +148,33 @@ impl<R: Real, P: GridPoint<Real = R>> WallNormalLine<'_, P> {
     }
 
     fn load(&self, field: usize, n: i32) -> R {
-        self.site.load(field, self.offset(n))
+        self.point.load(field, self.offset(n))
     }
 
     fn formula(&self, formula: &TermFormula, n: i32) -> R {
         let offset = Vector(self.offset(n).map(|distance| R::of(distance.into())));
-        self.site.formula_at(formula, self.site.wrapped_indices() + offset)
+        self.point.formula_at(formula, self.point.wrapped_indices() + offset)
     }
 
     fn reflected(&self, field: usize, n: i32) -> R {
         let image = self.load(field, -n.abs());
-        let is_odd = n > 0 && self.face.fixes(self.site.mhd, field);
+        let is_odd = n > 0 && self.face.fixes(self.point.mhd, field);
         if is_odd { self.load(field, 0).mul_add(R::of(2.0), -image) } else { image }
     }
 
     /// `ln(T / T0)`
     fn theta(&self, n: i32) -> R {
-        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().coefficients);
-        if !terms.entropy {
+        let (Mhd { switches, geometry, .. }, coeffs) = (self.point.mhd, self.point.state().coeffs);
+        if !switches.entropy {
             return R::of(0.0);
         }
-        let inside = |n| {
-            self.load(terms.entropy_field(), n).mul_add(given.theta_per_entropy, given.theta_of(self.load(LNRHO, n)))
-        };
+        let entropy = |n| self.load(switches.entropy_field(), n);
+        let inside = |n| entropy(n).mul_add(coeffs.theta_per_entropy, coeffs.theta_of(self.load(LNRHO, n)));
         let (on_wall, image) = (exp(inside(0)), exp(inside(-n.abs())));
         let temperature_ratio = match (&self.wall.temperature, &self.wall.flux) {
             (Some(_), _) if n > 0 => on_wall.mul_add(R::of(2.0), -image),
             (_, Some(flux)) if n > 0 => {
-                let gradient = self.formula(flux, 0) * given.inverse_t0 / given.conductivity;
+                let gradient = self.formula(flux, 0) * coeffs.inverse_t0 / coeffs.conductivity;
                 gradient.mul_add(R::of(f64::from(2 * n) * geometry.spacing[self.face.axis]), image)
             }
             _ => return inside(-n.abs()),
@@ -186,29 +183,29 @@ impl<R: Real, P: GridPoint<Real = R>> WallNormalLine<'_, P> {
     }
 
     fn entropy(&self, theta: R, lnrho: R) -> R {
-        let given = self.site.state().coefficients;
-        (theta - given.theta_of(lnrho)) / given.theta_per_entropy
+        let coeffs = self.point.state().coeffs;
+        (theta - coeffs.theta_of(lnrho)) / coeffs.theta_per_entropy
     }
 
     /// The acceleration along the axis by gravity and rotation, if the case has either.
     fn acceleration(&self, n: i32) -> Option<R> {
-        let (settings, axis) = (&self.site.mhd.settings, self.face.axis);
+        let (settings, axis) = (&self.point.mhd.settings, self.face.axis);
         let velocity = each_axis!(a => self.reflected(VELOCITY + a, n));
-        let coriolis = settings.rotation.map(|_| Numbers::read(self.site).coriolis(velocity)[axis]);
+        let coriolis = settings.rotation.map(|_| OptionalTerms::read(self.point).coriolis(velocity)[axis]);
         settings.gravity.iter().map(|gravity| self.formula(&gravity[axis], n)).chain(coriolis).reduce(R::add)
     }
 
     /// The `lnrho` of the `m`th ghost, from the hydrostatic balance `d ln p / dx = rho a / p` between the ghost and its
     /// mirror image, where `ln p = lnrho + theta`.
     fn lnrho(&self, m: i32) -> R {
-        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().coefficients);
-        let gamma = if terms.entropy { given.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
+        let (Mhd { switches, geometry, .. }, coeffs) = (self.point.mhd, self.point.state().coeffs);
+        let gamma = if switches.entropy { coeffs.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
         let ((weights, divisor), reach) = (QUADRATURES[m as usize - 1], RADIUS as i32);
         let step = f64::from(self.face.outwards(1)) * geometry.spacing[self.face.axis] / divisor;
         let term = |n: i32| {
             Some(R::of(step * weights[n.unsigned_abs() as usize]) * self.acceleration(n)? * exp(-self.theta(n)))
         };
-        let rise = (-reach..=reach).filter_map(term).reduce(R::add).map(|sum| sum * gamma / given.sound_speed_squared);
+        let rise = (-reach..=reach).filter_map(term).reduce(R::add).map(|sum| sum * gamma / coeffs.sound_speed_squared);
         self.load(LNRHO, -m) + rise.into_iter().fold(self.theta(-m) - self.theta(m), R::add)
     }
 }

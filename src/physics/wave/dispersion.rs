@@ -19,12 +19,14 @@ use std::sync::Arc;
 const SHORTEST_PATH: f64 = 40.0;
 /// Waves are taken to travel at most this many diagonals of the grid if no face absorbs, and otherwise one.
 const CROSSINGS_OF_A_CLOSED_BOX: f64 = 10.0;
-/// The share of the limit that a chosen step may add to the grid's own error.
-const SHARE_OF_THE_STEP: f64 = 1.0 / 8.0;
-/// The share of the limit that an advised spacing aims at.
-const SHARE_OF_THE_GRID: f64 = 1.0 / 3.0;
+/// The fraction of the limit that a chosen step may add to the grid's own error.
+const STEP_ERROR_BUDGET: f64 = 1.0 / 8.0;
+/// The fraction of the limit that an advised spacing aims at.
+const GRID_ERROR_BUDGET: f64 = 1.0 / 3.0;
 /// The squared error of a wave that has lost all relation to the true one.
-const UNRELATED: f64 = 2.0;
+const MAX_SQUARED_ERROR: f64 = 2.0;
+const ABRUPT_SIGNAL: &str =
+    "; a signal that jumps, or is already on at t = 0, holds high frequencies until it is smoothed or delayed";
 
 /// The largest relative error that dispersion may cause, and the length of the run, in time or in steps.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +36,6 @@ pub struct DispersionLimit {
     pub steps: Option<u64>,
 }
 
-/// A discretisation, whose error is to be predicted.
 #[derive(Clone, Copy)]
 struct Discretization {
     geometry: GridGeometry,
@@ -63,51 +64,46 @@ impl Wave {
         let Some(limit) = self.dispersion_limit else { return longest };
         // `time.steps` is ignored, so that a run can be extended by more steps of the same length.
         let duration = limit.end.unwrap_or(diagonal(&self.geometry) / speeds.slowest);
-        ErrorModel::new(self, speeds, duration).accurate_step(self.method(longest), limit.error)
+        ErrorModel::new(self, speeds, duration).accurate_step(self.scheme(longest), limit.error)
     }
 
-    /// Refuses a source whose waves would be wrong by more than the limit, and says what step, spacing or order would
-    /// do.
+    /// Refuses a source whose waves would be wrong by more than the limit, and advises a step, spacing or order.
     pub(super) fn check_dispersion(&self, dt: f64, speeds: WaveSpeeds) -> Result<()> {
         let Some(limit) = self.dispersion_limit else { return Ok(()) };
         let duration = limit.end.unwrap_or(limit.steps.unwrap_or(0) as f64 * dt);
-        let (model, method) = (ErrorModel::new(self, speeds, duration), self.method(dt));
-        let Some((error, (number, spectrum))) = model.worst(method).filter(|(error, _)| *error > limit.error) else {
+        let (model, scheme) = (ErrorModel::new(self, speeds, duration), self.scheme(dt));
+        let Some((error, (number, spectrum))) = model.worst(scheme).filter(|(error, _)| *error > limit.error) else {
             return Ok(());
         };
-        let advised_step = |method: Discretization| {
-            let stable = equations::longest_stride(&method.geometry, method.radius) / speeds.fastest;
-            let dt = model.accurate_step(Discretization { dt: dt.min(stable), ..method }, limit.error);
+        let advised_step = |scheme: Discretization| {
+            let stable = equations::max_travel_per_step(&scheme.geometry, scheme.radius) / speeds.fastest;
+            let dt = model.accurate_step(Discretization { dt: dt.min(stable), ..scheme }, limit.error);
             self.signals.interval().map_or(two_digits(dt).to_string(), |interval| dividing_step(interval, dt))
         };
-        let error_of_grid = |method: Discretization| model.error(Discretization { dt: 0.0, ..method });
+        let error_of_grid = |scheme: Discretization| model.error(Discretization { dt: 0.0, ..scheme });
         let frequency = spectrum.highest_frequency();
-        let (culprit, resolution, cure) = if error_of_grid(method) <= 0.5 * limit.error {
+        let (too_coarse, resolution, cure) = if error_of_grid(scheme) <= 0.5 * limit.error {
             let resolution = format!("{} steps per period", two_digits(1.0 / (frequency * dt)));
-            ("step", resolution, format!("time.dt = {}", advised_step(method)))
+            ("step", resolution, format!("time.dt = {}", advised_step(scheme)))
         } else {
-            let (spacing, order) = (largest_spacing(&self.geometry), 2 * method.radius);
+            let (spacing, order) = (largest_spacing(&self.geometry), 2 * scheme.radius);
             let points = two_digits(speeds.slowest / (frequency * spacing));
-            let is_fine = |method: &Discretization| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
-            let finer = shrinking(spacing).map(|spacing| method.refined(two_digits(spacing))).find(is_fine);
+            let is_fine = |scheme: &Discretization| error_of_grid(*scheme) <= GRID_ERROR_BUDGET * limit.error;
+            let finer = shrinking(spacing).map(|spacing| scheme.refined(two_digits(spacing))).find(is_fine);
             let finer = finer.map(|finer| (format!("grid.spacing = {}", largest_spacing(&finer.geometry)), finer));
-            let higher = Some(Discretization { radius: 4, ..method })
-                .filter(is_fine)
-                .map(|eighth| ("wave.order = 8".into(), eighth));
+            let eighth = Discretization { radius: 4, ..scheme };
+            let higher = is_fine(&eighth).then(|| ("wave.order = 8".into(), eighth));
             let cures = finer.into_iter().chain(higher);
-            let cures = cures.map(|(key, method)| format!("{key} with time.dt = {}, or ", advised_step(method)));
+            let cures = cures.map(|(key, scheme)| format!("{key} with time.dt = {}, or ", advised_step(scheme)));
             let resolution =
                 format!("{points} points per wavelength at the speed {} and order {order}", speeds.slowest);
             ("grid", resolution, cures.chain(["lower frequencies".into()]).collect())
         };
-        let hint = match self.signals.survey().sources[*number].signal {
-            ref ricker @ Signal::Ricker { .. } if ricker.starts_from_silence() => "",
-            _ => {
-                "; a signal that jumps, or is already on at t = 0, holds high frequencies until it is smoothed or delayed"
-            }
-        };
+        let signal = &self.signals.survey.sources[*number].signal;
+        let is_smooth = matches!(signal, Signal::Ricker { .. }) && signal.starts_from_silence();
+        let hint = if is_smooth { "" } else { ABRUPT_SIGNAL };
         Err(Error::input(format!(
-            "the {culprit} cannot carry this source: its frequencies reach {}, which gives \
+            "the {too_coarse} cannot carry this source: its frequencies reach {}, which gives \
              {resolution}, so dispersion would put its waves off by {:.0}% (wave.max_dispersion is {}); use {cure}{hint}",
             two_digits(frequency),
             100.0 * error,
@@ -115,7 +111,7 @@ impl Wave {
         )).at_key(format!("wave.sources[{number}]")))
     }
 
-    fn method(&self, dt: f64) -> Discretization {
+    fn scheme(&self, dt: f64) -> Discretization {
         Discretization { geometry: self.geometry, radius: self.storage.radius, dt }
     }
 }
@@ -128,7 +124,7 @@ impl ErrorModel {
         let shortest = SHORTEST_PATH * largest_spacing(geometry);
         let path = |speed: f64| TravelPath { speed, distance: (speed * duration).min(longest).max(shortest) };
         let (fade, interval) = (shortest / slowest, 0.25 * largest_spacing(geometry) / slowest);
-        let signals = audible_signals(wave.signals.survey());
+        let signals = active_signals(&wave.signals.survey);
         // Many signals share a budget of samples, so that the analysis stays a small part of the start-up.
         let most_samples = ((1 << 22) / signals.len().max(1)).clamp(1 << 11, 1 << 18);
         let window = AnalysisWindow { duration: duration.max(fade), fade, interval, most_samples };
@@ -139,14 +135,14 @@ impl ErrorModel {
     }
 
     /// The largest error of any source, with that source.
-    fn worst(&self, method: Discretization) -> Option<(f64, &(usize, SignalSpectrum))> {
+    fn worst(&self, scheme: Discretization) -> Option<(f64, &(usize, SignalSpectrum))> {
         let lowest = self.spectra.iter().filter_map(|(_, spectrum)| Some(spectrum.0.first()?.0)).min()?;
         let mut known: Vec<Option<f64>> = Vec::new();
         let mut squared_error = |band: i32| {
             let place = (band - lowest) as usize;
             known.resize(known.len().max(place + 1), None);
             *known[place].get_or_insert_with(|| {
-                let errors = self.paths.map(|path| method.squared_error(angular_frequency(band), path));
+                let errors = self.paths.map(|path| scheme.squared_error(angular_frequency(band), path));
                 errors[0].max(errors[1])
             })
         };
@@ -156,15 +152,15 @@ impl ErrorModel {
         errors.reduce(|worst, other| if other.0 > worst.0 { other } else { worst })
     }
 
-    fn error(&self, method: Discretization) -> f64 {
-        self.worst(method).map_or(0.0, |(error, _)| error)
+    fn error(&self, scheme: Discretization) -> f64 {
+        self.worst(scheme).map_or(0.0, |(error, _)| error)
     }
 
-    /// The longest step up to that of `method` whose own error is a small share of the `limit`.
-    fn accurate_step(&self, method: Discretization, limit: f64) -> f64 {
-        let error = |dt: f64| self.error(Discretization { dt, ..method });
-        let allowed = error(0.0).hypot(SHARE_OF_THE_STEP * limit);
-        shrinking(method.dt).find(|&dt| error(dt) <= allowed).unwrap_or(method.dt)
+    /// The longest step up to that of `method` whose own error is a small fraction of the `limit`.
+    fn accurate_step(&self, scheme: Discretization, limit: f64) -> f64 {
+        let error = |dt: f64| self.error(Discretization { dt, ..scheme });
+        let allowed = error(0.0).hypot(STEP_ERROR_BUDGET * limit);
+        shrinking(scheme.dt).find(|&dt| error(dt) <= allowed).unwrap_or(scheme.dt)
     }
 }
 
@@ -190,7 +186,7 @@ impl Discretization {
     /// The squared relative error of a wave whose phase changes by `phase` from one point to the next.
     fn squared_error_at(&self, frequency: f64, phase: f64, TravelPath { speed, distance }: TravelPath) -> f64 {
         if phase >= PI || frequency * self.dt >= PI {
-            return UNRELATED;
+            return MAX_SQUARED_ERROR;
         }
         let sinc = |angle: f64| libm::sin(angle) / angle;
         let terms = (1..).map(f64::from).zip(equations::weights(self.radius));
@@ -200,15 +196,14 @@ impl Discretization {
         let sine = (0.5 * frequency * symbol.sqrt() * self.dt).min(1.0);
         let speed_ratio = symbol.sqrt() * if sine > 0.0 { libm::asin(sine) / sine } else { 1.0 };
         let phase_error = (speed_ratio - 1.0) * frequency * distance / speed;
-        (phase_error.powi(2) + (1.0 / slope - 1.0).powi(2)).min(UNRELATED)
+        (phase_error.powi(2) + (1.0 / slope - 1.0).powi(2)).min(MAX_SQUARED_ERROR)
     }
 }
 
-/// The signals whose amplitude is not 0, each with the number of its source. Consecutive sources that share a file
-/// count once.
-fn audible_signals(survey: &Survey) -> Vec<(usize, &Signal)> {
-    let audible = survey.sources.iter().enumerate().filter(|(_, source)| source.amplitude != 0.0);
-    let mut signals: Vec<_> = audible.map(|(number, source)| (number, &source.signal)).collect();
+/// The signals of nonzero amplitude, by the number of their source. Consecutive sources with one file count once.
+fn active_signals(survey: &Survey) -> Vec<(usize, &Signal)> {
+    let active = survey.sources.iter().enumerate().filter(|(_, source)| source.amplitude != 0.0);
+    let mut signals: Vec<_> = active.map(|(number, source)| (number, &source.signal)).collect();
     signals.dedup_by(|(_, first), (_, other)| match (first, other) {
         (Signal::Samples(first), Signal::Samples(other)) => Arc::ptr_eq(first, other),
         _ => false,

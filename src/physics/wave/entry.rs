@@ -1,4 +1,4 @@
-//! The wave equation's line of the table of physics, and what it tells a case.
+//! The entry of the wave equation in the table of physics, and its implementation of [`Physics`].
 
 use super::{Survey, Wave, WaveSettings, input};
 use crate::error::Result;
@@ -8,7 +8,7 @@ use crate::input::document::{integer, table};
 use crate::input::initial::InitialState;
 use crate::input::reader::CaseReader;
 use crate::math::Precision;
-use crate::physics::invariants::{ConservationLaw, Invariant};
+use crate::physics::invariants::{ConservationLaw::*, Invariant};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, Sampling, StartRule};
 use std::sync::Arc;
 use toml::Table;
@@ -84,11 +84,8 @@ impl Physics for WaveSettings {
         // The series leaves out the absorbing layers. Each of their planes starts as a copy of its face, and may send the
         // energy of that face into the grid.
         let (law, cure) = match geometry.ends.layers.as_flattened().iter().sum::<usize>() {
-            0 => (ConservationLaw::Conserved, "try precision = \"f64\", or another time.cfl"),
-            planes => (
-                ConservationLaw::AtMost(1.0 + planes as f64),
-                "try a larger wave.absorbing_width, or a smaller time.cfl",
-            ),
+            0 => (Conserved, "try precision = \"f64\", or another time.cfl"),
+            planes => (AtMost(1.0 + planes as f64), "try a larger wave.absorbing_width, or a smaller time.cfl"),
         };
         Vec::from_iter(self.survey.sources.is_empty().then(|| Invariant::sum_of("energy", &["energy"], law, cure)))
     }

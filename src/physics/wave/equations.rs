@@ -1,6 +1,5 @@
 //! The pointwise arithmetic of `u_tt = c² ∇²u`.
 
-use super::layer::Absorption;
 use crate::grid::blocking::{PREVIOUS, SPEED, U};
 use crate::grid::operators::{LARGEST_RADIUS, inwards};
 use crate::grid::{GridGeometry, GridPass, GridPoint, Parameters, parameters};
@@ -16,26 +15,26 @@ pub fn weights(radius: usize) -> impl Iterator<Item = f64> + Clone {
     })
 }
 
-/// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
-pub fn longest_stride(geometry: &GridGeometry, radius: usize) -> f64 {
+/// The longest distance that a wave may travel in a stable step, which the shortest wave on the grid sets.
+pub fn max_travel_per_step(geometry: &GridGeometry, radius: usize) -> f64 {
     let gain = 4.0 * weights(radius).step_by(2).sum::<f64>();
     2.0 / (gain * geometry.spacings().map(|h| h.powi(-2)).sum::<f64>()).sqrt()
 }
 
-/// The slots of each axis: its weights, and then those of the layers' fluxes.
+/// The parameter slots of each axis: the weights of the second derivative, and then those of [`Differences::flux`].
 const SLOTS_PER_AXIS: usize = 2 * LARGEST_RADIUS;
 
 parameters! {
-    pub struct Numbers from 3 * SLOTS_PER_AXIS => {
+    pub struct StepCoefficients from 3 * SLOTS_PER_AXIS => {
         dt,
-        /// The largest.
+        /// The largest wave speed.
         speed,
-        /// What the weights hold besides the differences: `dt²`, times `c²` if that is uniform.
+        /// The factor that is folded into the stencil's weights: `dt²`, times `c²` if that is uniform.
         scale,
-        /// The old level is `of_now u + of_held held + of_curvature dt² c² ∇²u`.
-        of_now,
-        of_held,
-        of_curvature,
+        /// The old time level is `u_weight u + held_weight h + laplacian_weight dt² c² ∇²u`, if its field holds `h`.
+        u_weight,
+        held_weight,
+        laplacian_weight,
     }
 }
 
@@ -43,14 +42,14 @@ pub fn write_weights(geometry: &GridGeometry, radius: usize, scale: f64, paramet
     for axis in 0..3 {
         let scaled = weights(radius).map(|weight| weight * (scale / geometry.spacing[axis].powi(2)));
         for (n, weight) in scaled.clone().enumerate() {
-            // Rounded up, a step at the limit would be past it.
+            // Weights that were rounded up would make a step at the stability limit unstable.
             parameters.set_towards_zero(axis * SLOTS_PER_AXIS + n, weight);
             parameters.set(axis * SLOTS_PER_AXIS + LARGEST_RADIUS + n, scaled.clone().skip(n).sum());
         }
     }
 }
 
-/// The differences of order `2 REACH`, each times [`Numbers::scale`].
+/// The differences of order `2 REACH`, each times [`StepCoefficients::scale`].
 #[derive(Clone, Copy)]
 pub struct Differences<const REACH: usize> {
     pub active: [bool; 3],
@@ -89,12 +88,11 @@ impl<const REACH: usize> Differences<REACH> {
         if REACH == 1 || !self.active[2] {
             return self.plus_second(self.plus_second(plane, point, 1), point, 2);
         }
-        // One long sum would keep a CPU waiting for each term.
+        // Separate sums let a CPU overlap the latencies of their terms.
         plane + (self.plus_second(R::of(0.0), point, 1) + self.plus_second(R::of(0.0), point, 2))
     }
 
-    /// The gradient half a point up (`side` 1) or down (0), over the spacing. The difference of the two is the second
-    /// derivative.
+    /// The gradient half a point up (`side` 1) or down (0), over the spacing. The two differ by the second derivative.
     #[inline(always)]
     pub fn flux<R: Real, P: GridPoint<Real = R>>(point: &P, axis: usize, side: i32) -> R {
         inwards!(sum = R::of(0.0), m => {
@@ -103,21 +101,21 @@ impl<const REACH: usize> Differences<REACH> {
         })
     }
 
-    /// `start + dt² c² curvature`
+    /// `start + dt² c² ∇²u`, from a `laplacian` that has the factor [`StepCoefficients::scale`].
     #[inline(always)]
-    pub fn accelerated<R: Real, P: GridPoint<Real = R>>(&self, start: R, point: &P, curvature: R) -> R {
+    pub fn accelerated<R: Real, P: GridPoint<Real = R>>(&self, start: R, point: &P, laplacian: R) -> R {
         if !self.has_speed {
-            return start + curvature;
+            return start + laplacian;
         }
         let speed = point.load(SPEED, [0; 3]);
-        (speed * speed).mul_add(curvature, start)
+        (speed * speed).mul_add(laplacian, start)
     }
 
-    /// `u` one step ago. See [`Numbers`].
+    /// `u` one step ago, by the weights in [`StepCoefficients`].
     pub fn level_before<R: Real, P: GridPoint<Real = R>>(&self, point: &P) -> R {
-        let Numbers { of_now, of_held, of_curvature, .. } = Numbers::read(point);
-        let drifted = of_now * point.load(U, [0; 3]) + of_held * point.load(PREVIOUS, [0; 3]);
-        self.accelerated(drifted, point, of_curvature * self.plus_laplacian(R::of(0.0), point))
+        let StepCoefficients { u_weight, held_weight, laplacian_weight, .. } = StepCoefficients::read(point);
+        let extrapolated = u_weight * point.load(U, [0; 3]) + held_weight * point.load(PREVIOUS, [0; 3]);
+        self.accelerated(extrapolated, point, laplacian_weight * self.plus_laplacian(R::of(0.0), point))
     }
 
     /// `u_t² / 2c² + ∇u · ∇u_previous / 2`, with the gradients whose sum a step conserves.
@@ -132,11 +130,7 @@ impl<const REACH: usize> Differences<REACH> {
                 twice = twice + R::of(0.5) * Self::weight(point, axis, distance.abs()) * product;
             }
         }
-        R::of(0.5) * twice / Numbers::read(point).scale
-    }
-
-    pub fn absorption<const AXIS: usize>(self, memory: usize) -> Absorption<REACH, AXIS> {
-        Absorption { differences: self, memory }
+        R::of(0.5) * twice / StepCoefficients::read(point).scale
     }
 }
 
@@ -144,11 +138,11 @@ impl<const REACH: usize> Differences<REACH> {
 impl<const REACH: usize> GridPass for Differences<REACH> {
     #[inline(always)]
     fn evaluate<P: GridPoint>(&self, point: &mut P) {
-        let drifted = point.load(U, [0; 3]).mul_add(Real::of(2.0), -point.load(PREVIOUS, [0; 3]));
+        let extrapolated = point.load(U, [0; 3]).mul_add(Real::of(2.0), -point.load(PREVIOUS, [0; 3]));
         let next = if self.has_speed {
-            self.accelerated(drifted, point, self.plus_laplacian(Real::of(0.0), point))
+            self.accelerated(extrapolated, point, self.plus_laplacian(Real::of(0.0), point))
         } else {
-            self.plus_laplacian(drifted, point)
+            self.plus_laplacian(extrapolated, point)
         };
         point.store(0, next);
     }

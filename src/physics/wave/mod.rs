@@ -21,7 +21,7 @@ mod dispersion;
 mod entry;
 mod equations;
 mod input;
-mod layer;
+mod pml;
 mod sinc;
 mod sources;
 mod spectrum;
@@ -41,7 +41,8 @@ use crate::grid::{
     FieldTerm, GridGeometry, GridModel, GridPoint, Parameters, PointSignals, StepSchedule, TracedPass, Tracer,
 };
 use crate::math::Precision;
-use equations::{Differences, Numbers};
+use equations::{Differences, StepCoefficients};
+use pml::Absorption;
 use std::rc::Rc;
 use std::sync::Arc;
 use survey::SurveyOnGrid;
@@ -60,23 +61,14 @@ pub struct WaveSettings {
 
 impl WaveSettings {
     pub fn new(speed: Option<f64>, order: usize, faces: [[WaveFace; 2]; 3], geometry: &GridGeometry) -> Self {
-        let storage = LeapfrogStorage {
-            walls: WaveBoundaries::new(faces, geometry),
-            radius: order / 2,
-            has_speed: speed.is_none(),
-        };
+        let (walls, survey) = (WaveBoundaries::new(faces, geometry), Survey::default());
+        let storage = LeapfrogStorage { walls, radius: order / 2, has_speed: speed.is_none() };
         let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &width| width.max(widest));
-        Self {
-            speed,
-            storage,
-            absorbing_width,
-            steps_per_pass: None,
-            survey: Survey::default(),
-            dispersion_limit: None,
-        }
+        Self { speed, storage, absorbing_width, steps_per_pass: None, survey, dispersion_limit: None }
     }
 }
 
+/// The names of the stored fields, which end with the memory variables of the absorbing layers.
 fn fields(storage: &LeapfrogStorage) -> Vec<&'static str> {
     const MEMORIES: [[&str; 3]; 3] = [
         ["layer_x_below", "layer_x_above", "layer_x"],
@@ -106,8 +98,8 @@ impl Wave {
         Self { geometry: *geometry, storage, speed, absorbing_width, steps_per_pass, signals, dispersion_limit }
     }
 
-    fn longest_stride(&self) -> f64 {
-        equations::longest_stride(&self.geometry, self.storage.radius)
+    fn max_travel_per_step(&self) -> f64 {
+        equations::max_travel_per_step(&self.geometry, self.storage.radius)
     }
 }
 
@@ -131,9 +123,9 @@ impl LeapfrogScheme for Wave {
     fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass> {
         let memory = self.storage.memory(axis);
         with_differences!(self, differences => match axis {
-            0 => Box::new(differences.absorption::<0>(memory)),
-            1 => Box::new(differences.absorption::<1>(memory)),
-            _ => Box::new(differences.absorption::<2>(memory)),
+            0 => Box::new(Absorption::<_, 0> { differences, memory }),
+            1 => Box::new(Absorption::<_, 1> { differences, memory }),
+            _ => Box::new(Absorption::<_, 2> { differences, memory }),
         })
     }
 
@@ -142,12 +134,13 @@ impl LeapfrogScheme for Wave {
         FieldTerm::derived(TracedPass::new(precision, level))
     }
 
-    fn parameters(&self, dt: f64, largest_speed: f64, history: OldLevel) -> Parameters {
+    fn parameters(&self, dt: f64, largest_speed: f64, old_level: OldLevel) -> Parameters {
         let (mut parameters, scale) = (Parameters::default(), (dt * self.speed.unwrap_or(1.0)).powi(2));
-        let [of_now, of_held, of_curvature] = history.weights(dt);
-        Numbers { dt, speed: largest_speed, scale, of_now, of_held, of_curvature }.write(&mut parameters);
+        let [u_weight, held_weight, laplacian_weight] = old_level.weights(dt);
+        StepCoefficients { dt, speed: largest_speed, scale, u_weight, held_weight, laplacian_weight }
+            .write(&mut parameters);
         equations::write_weights(&self.geometry, self.storage.radius, scale, &mut parameters);
-        layer::write_profiles(&self.geometry, self.absorbing_width, largest_speed * dt, &mut parameters);
+        pml::write_damping(&self.geometry, self.absorbing_width, largest_speed * dt, &mut parameters);
         parameters
     }
 
@@ -167,11 +160,11 @@ impl GridModel for Wave {
 
     fn speed(&self, precision: Precision) -> TracedPass {
         TracedPass::new(precision, |point| {
-            vec![self.speed.map_or_else(|| point.load(SPEED, [0; 3]), |_| Numbers::read(point).speed)]
+            vec![self.speed.map_or_else(|| point.load(SPEED, [0; 3]), |_| StepCoefficients::read(point).speed)]
         })
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
-        (cfl * self.geometry.smallest_spacing()).min(self.longest_stride()) / speed
+        (cfl * self.geometry.smallest_spacing()).min(self.max_travel_per_step()) / speed
     }
 }

@@ -11,7 +11,7 @@ use std::f64::consts::PI;
 const RADIUS: i64 = 4;
 /// The shape parameter of the Kaiser window that is best for waves of four points or longer.
 const KAISER: f64 = 6.31;
-/// The share of a spacing by which rounding may leave a position off a grid point.
+/// The fraction of a spacing by which rounding may leave a position off a grid point.
 pub const TOLERANCE: f64 = 1e-8;
 
 /// The modified Bessel function I₀, for arguments up to [`KAISER`].
@@ -34,11 +34,10 @@ fn taps(place: f64) -> Vec<(i64, f64)> {
     taps.into_iter().map(|(index, weight)| (index, weight / sum)).collect()
 }
 
-/// Whether a position is a receiver, which reads the field, or a source, which drives it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    Read,
-    Drive,
+    Receiver,
+    Source,
 }
 
 /// The weights of several positions on the stored points.
@@ -97,7 +96,7 @@ impl SincWeights {
 
 /// Whether all of a position's weights fall on points that a boundary holds at 0.
 pub fn touches_nothing(position: [f64; 3], geometry: &GridGeometry, walls: &WaveBoundaries) -> bool {
-    (0..3).any(|axis| folded(position[axis], axis, geometry, walls, Role::Read).is_empty())
+    (0..3).any(|axis| folded(position[axis], axis, geometry, walls, Role::Receiver).is_empty())
 }
 
 /// The weights along one axis, by index. A weight beyond a face is folded back onto the point whose image it is.
@@ -121,7 +120,7 @@ fn folded(
         let cell = if is_halved { 0.5 * spacing } else { spacing };
         if sign != 0 {
             *weights.entry(index).or_default() +=
-                f64::from(sign) * weight / if role == Role::Drive { cell } else { 1.0 };
+                f64::from(sign) * weight / if role == Role::Source { cell } else { 1.0 };
         }
     }
     weights

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 const BANDS_PER_OCTAVE: f64 = 16.0;
-/// A band with less than this share of the energy is left out.
+/// A band with less than this fraction of the energy is left out.
 const NEGLIGIBLE_SHARE: f64 = 1e-9;
-/// Samples resolve a signal if straight lines between them miss less than this share of its energy.
+/// Samples resolve a signal if straight lines between them miss less than this fraction of its energy.
 const INTERPOLATION_ERROR: f64 = 1e-3;
 /// A Ricker wavelet is below 1e-15 of its peak beyond this many periods from the peak.
 const RICKER_HALF_WIDTH: f64 = 2.0;
@@ -33,7 +33,7 @@ pub struct AnalysisWindow {
     pub most_samples: usize,
 }
 
-/// The bands in rising order, each with its share of the signal's energy. A silent signal has none.
+/// The bands in rising order, each with its fraction of the signal's energy. A silent signal has none.
 pub struct SignalSpectrum(pub Vec<(i32, f64)>);
 
 impl SignalSpectrum {

@@ -17,9 +17,9 @@ pub struct Survey {
     pub rounds_interval: bool,
 }
 
-/// A survey on a grid. Its weights are worked out when they are first needed, which for a plan is never.
+/// A survey on a grid. The weights are computed on first use, so `solver plan` never pays for them.
 pub struct SurveyOnGrid {
-    survey: Survey,
+    pub survey: Survey,
     geometry: GridGeometry,
     walls: WaveBoundaries,
     source_weights: OnceLock<SincWeights>,
@@ -31,18 +31,14 @@ impl SurveyOnGrid {
         Self { survey, geometry, walls, source_weights: OnceLock::new(), receiver_weights: OnceLock::new() }
     }
 
-    pub fn survey(&self) -> &Survey {
-        &self.survey
-    }
-
     fn sources(&self) -> &SincWeights {
         let positions = self.survey.sources.iter().map(|source| source.position);
-        self.source_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Drive))
+        self.source_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Source))
     }
 
     fn receivers(&self) -> &SincWeights {
         let positions = self.survey.receivers.iter().copied();
-        self.receiver_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Read))
+        self.receiver_weights.get_or_init(|| SincWeights::new(positions, &self.geometry, &self.walls, Role::Receiver))
     }
 }
 
@@ -64,10 +60,8 @@ impl PointSignals for SurveyOnGrid {
     }
 
     fn receive(&self, u: &[f64]) -> Vec<f64> {
-        self.receivers()
-            .weights()
-            .map(|weights| weights.fold(0.0, |sum, (slot, weight)| sum + weight * u[slot]))
-            .collect()
+        let receivers = self.receivers().weights();
+        receivers.map(|weights| weights.fold(0.0, |sum, (slot, weight)| sum + weight * u[slot])).collect()
     }
 
     fn steps_per_sample(&self, dt: f64) -> u64 {

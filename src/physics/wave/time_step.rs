@@ -1,11 +1,11 @@
-//! The time step of a wave. It is stable, follows the sources accurately, and meets the end of the run and the times of
-//! the receivers' samples.
+//! Chooses a stable time step that resolves the sources, and lands on the receivers' samples and the end of the run.
 
 use super::{Wave, equations};
 use crate::domain::Clock;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::blocking::StepRequest;
 use crate::grid::{GridModel, PointSignals, TimeStepControl};
+use crate::input::document::refusal;
 use crate::math::Precision;
 
 /// The relative error that rounding may leave in a step.
@@ -17,7 +17,7 @@ impl Wave {
         let (speeds, interval) = (request.speeds, self.signals.interval());
         if speeds.slowest <= 0.0 || speeds.slowest.is_nan() {
             let message = format!("must be positive everywhere, but its least value is {}", speeds.slowest);
-            return Err(Error::input(message).at_key("wave.speed"));
+            return Err(refusal("wave.speed", message));
         }
         let dt = match request.control {
             TimeStepControl::Fixed(dt) => {
@@ -35,21 +35,17 @@ impl Wave {
     pub(super) fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()> {
         // A stored speed was rounded to the precision, and a typed limit to its digits.
         let rounding = if self.storage.has_speed && precision == Precision::F32 { f32::EPSILON.into() } else { 1e-14 };
-        let limit = |radius: usize| equations::longest_stride(&self.geometry, radius) / largest_speed;
+        let limit = |radius: usize| equations::max_travel_per_step(&self.geometry, radius) / largest_speed;
         let is_stable = |radius: &usize| dt <= limit(*radius) * (1.0 + rounding);
         let radius = self.storage.radius;
         if is_stable(&radius) {
             return Ok(());
         }
         let lower = (1..radius).rfind(is_stable).map(|lower| format!(", or set wave.order = {}", 2 * lower));
-        Err(Error::input(format!(
-            "{dt} is above the stability limit {}, for order {} and a largest speed of {largest_speed}; \
-             shorten it, or leave it out to have it chosen{}",
-            limit(radius),
-            2 * radius,
-            lower.unwrap_or_default()
-        ))
-        .at_key("time.dt"))
+        let (limit, order, lower) = (limit(radius), 2 * radius, lower.unwrap_or_default());
+        let limit = format!("{limit}, for order {order} and a largest speed of {largest_speed}");
+        let cure = format!("shorten it, or leave it out to have it chosen{lower}");
+        Err(refusal("time.dt", format!("{dt} is above the stability limit {limit}; {cure}")))
     }
 }
 
@@ -95,10 +91,6 @@ fn check_interval(interval: f64, dt: f64) -> Result<()> {
     if divides(dt, interval) {
         return Ok(());
     }
-    Err(Error::input(format!(
-        "{interval} is no multiple of time.dt = {dt}; use time.dt = {}, or leave time.dt out to \
-         have the step fitted",
-        dividing_step(interval, dt)
-    ))
-    .at_key("wave.receivers.interval"))
+    let cure = format!("use time.dt = {}, or leave time.dt out to have the step fitted", dividing_step(interval, dt));
+    Err(refusal("wave.receivers.interval", format!("{interval} is no multiple of time.dt = {dt}; {cure}")))
 }

@@ -9,6 +9,7 @@ use crate::physics::custom::{BoundaryRule, FieldCondition};
 use toml::{Table, Value};
 
 const WORDS: [&str; 3] = ["mirror", "odd", "extrapolate"];
+const KEYS: [&str; 4] = ["value", "gradient", "low", "high"];
 const CHOICES: &str = "\"mirror\", \"odd\", \"extrapolate\", { value = ... } or { gradient = ... }";
 
 /// Turns `boundary.FIELD.AXIS` into `boundary.AXIS.FIELD`. An axis that is periodic for all is so as a whole.
@@ -30,10 +31,8 @@ pub fn by_axis(given: Table) -> Result<Table> {
             }
         }
     }
-    table
-        .iter_mut()
-        .filter(|(_, value)| value.is_table() && is_periodic(value))
-        .for_each(|(_, value)| *value = "periodic".into());
+    let periodic = table.iter_mut().filter(|(_, value)| value.is_table() && is_periodic(value));
+    periodic.for_each(|(_, value)| *value = "periodic".into());
     Ok(table)
 }
 
@@ -80,10 +79,7 @@ fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Resul
                     end @ ("low" | "high") if usize::from(end == "high") != side => Ok(Vec::new()),
                     "low" | "high" | "default" => gather(key, value, side, subject),
                     _ if subject.is_none() => gather(key, value, side, Some(name)),
-                    _ => Err(refusal(
-                        key,
-                        format!("unknown key{}", suggestion(name, ["value", "gradient", "low", "high"])),
-                    )),
+                    _ => Err(refusal(key, format!("unknown key{}", suggestion(name, KEYS)))),
                 }
             };
             Ok(table.iter().map(part).collect::<Result<Vec<_>>>()?.concat())

@@ -11,7 +11,7 @@ use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::Physics;
-use crate::physics::custom::{EquationSystem, NamedFormula, SystemText, respelt};
+use crate::physics::custom::{EquationSystem, NamedFormula, SystemText, match_spelling};
 use names::NameExpander;
 use serde::Deserialize;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
         if !name.eq_ignore_ascii_case("from") {
             names.expand(&format!("initial.{name}"), &mut value)?;
         }
-        let field = respelt(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
+        let field = match_spelling(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
         if initial.insert(field.into(), value).is_some() {
             return Err(refusal(&format!("initial.{name}"), "the key is given twice, in different letter cases"));
         }

@@ -1,5 +1,4 @@
-//! Writes out the names that a system defines in its initial values and coefficients, which are evaluated before it
-//! runs.
+//! Expands defined names in initial values and coefficients, which are evaluated without the system's graph.
 
 use crate::error::Result;
 use crate::grid::GridGeometry;

@@ -26,8 +26,7 @@ pub fn is_subsonic_duct(settings: &FlowSettings, grid: MappedGrid, axis: usize) 
     if let Some(&first) = inflows.peek()
         && inflows.all(is_at_rest)
     {
-        if matches!(first, PrescribedState::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.as_constant().is_some())
-        {
+        if matches!(first, PrescribedState::Formulas { heat: Heat::Pressure(p), .. } if p.as_constant().is_some()) {
             let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
                           of the wanted mass flux, and the pressure will follow";
             return Err(refusal(&format!("boundary.{}", AXES[axis]), advice));

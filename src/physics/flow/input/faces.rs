@@ -30,7 +30,7 @@ impl FaceReader<'_> {
                 other => read(&self.key, other)?,
             };
             if parts.is_empty() {
-                sponge = table.remove("sponge").map(|keys| self.inner("sponge").sponge(keys)).transpose()?;
+                sponge = table.remove("sponge").map(|keys| self.nested("sponge").sponge(keys)).transpose()?;
             }
             match (self.formula(&mut table, "where")?, table.remove("otherwise")) {
                 (None, None) => return Ok(FaceConditions { parts, rest: self.condition(table)?, sponge }),
@@ -46,12 +46,12 @@ impl FaceReader<'_> {
         }
     }
 
-    fn inner(&self, name: &str) -> Self {
+    fn nested(&self, name: &str) -> Self {
         Self { key: format!("{}.{name}", self.key), ..*self }
     }
 
     fn take<T: serde::de::DeserializeOwned>(&self, table: &mut Table, name: &str) -> Result<Option<T>> {
-        table.remove(name).map(|value| read(&self.inner(name).key, value)).transpose()
+        table.remove(name).map(|value| read(&self.nested(name).key, value)).transpose()
     }
 
     fn condition(&self, mut table: Table) -> Result<Condition> {
@@ -68,12 +68,10 @@ impl FaceReader<'_> {
                 (Condition::Outflow { pressure }, &["p", "sponge", "non_reflecting"])
             }
             "wall" => {
-                let (velocity, temperature) =
-                    (self.velocity(&mut table)?, self.positive(&mut table, ["t", "temperature"])?);
-                (
-                    Condition::Wall(WallCondition { velocity, temperature, slips: !self.is_viscous }),
-                    &["velocity", "temperature"],
-                )
+                let velocity = self.velocity(&mut table)?;
+                let temperature = self.positive(&mut table, ["t", "temperature"])?;
+                let wall = WallCondition { velocity, temperature, slips: !self.is_viscous };
+                (Condition::Wall(wall), &["velocity", "temperature"])
             }
             "far-field" if table.is_empty() => {
                 let example = r#"{ kind = "far-field", u = 1 }"#;
@@ -81,7 +79,7 @@ impl FaceReader<'_> {
             }
             "far-field" => (Condition::FarField { free_stream: self.state(&mut table)? }, &STATE_KEYS),
             "inflow" => {
-                let turbulence = table.remove("turbulence").map(|keys| self.inner("turbulence").turbulence(keys));
+                let turbulence = table.remove("turbulence").map(|keys| self.nested("turbulence").turbulence(keys));
                 let (state, turbulence) = (self.state(&mut table)?, turbulence.transpose()?);
                 (Condition::Inflow { state, turbulence }, &[&STATE_KEYS[..], &["turbulence"]].concat())
             }
@@ -91,10 +89,10 @@ impl FaceReader<'_> {
                 return Err(refusal(&self.key, message));
             }
         };
-        self.finish(&table, &kind, keys).map(|()| condition)
+        self.refuse_leftovers(&table, &kind, keys).map(|()| condition)
     }
 
-    fn finish(&self, rest: &Table, kind: &str, keys: &[&str]) -> Result<()> {
+    fn refuse_leftovers(&self, rest: &Table, kind: &str, keys: &[&str]) -> Result<()> {
         let Some(name) = rest.keys().next() else { return Ok(()) };
         let nearest = suggestion(name, keys.iter().copied().filter(|key| key != name));
         Err(refusal(&self.key, format!("`{name}` is given twice, or is no key of {kind}{nearest}")))
@@ -132,7 +130,7 @@ impl FaceReader<'_> {
             return Err(refusal(&self.key, "give the state towards which it draws the flow, or `profile = true`"));
         }
         let sponge = Sponge { points, strength, state: self.state(&mut table)? };
-        self.finish(&table, "a sponge", &[&STATE_KEYS[..], &["points", "strength"]].concat()).map(|()| sponge)
+        self.refuse_leftovers(&table, "a sponge", &[&STATE_KEYS[..], &["points", "strength"]].concat()).map(|()| sponge)
     }
 
     fn turbulence(&self, given: Value) -> Result<Turbulence> {
@@ -146,7 +144,7 @@ impl FaceReader<'_> {
             seed: Option<Whole>,
         }
         let Keys { intensity, correlation, length, speed, seed } = read(&self.key, given)?;
-        let [intensities, correlations] = ["intensity", "correlation"].map(|name| self.inner(name).key);
+        let [intensities, correlations] = ["intensity", "correlation"].map(|name| self.nested(name).key);
         let list = intensity.as_array().cloned().unwrap_or_else(|| vec![intensity; 3]);
         let correlation = self.parse(&correlations, correlation.unwrap_or(0.into()))?;
         if let Some(value) = correlation.as_constant().filter(|value| value.abs() > 1.0) {
@@ -166,7 +164,7 @@ impl FaceReader<'_> {
     fn velocity(&self, table: &mut Table) -> Result<[Formula; 3]> {
         let list = self.take(table, "velocity")?;
         let list = list.unwrap_or_else(|| ["u", "v", "w"].map(|name| table.remove(name).unwrap_or(0.into())).into());
-        self.vector(&self.inner("velocity").key, list)
+        self.vector(&self.nested("velocity").key, list)
     }
 
     fn vector(&self, key: &str, list: Vec<Value>) -> Result<[Formula; 3]> {
@@ -182,13 +180,13 @@ impl FaceReader<'_> {
         let name = names[usize::from(!table.contains_key(names[0]))];
         let formula = self.formula(table, name)?;
         match formula.as_ref().and_then(Formula::as_constant).filter(|value| *value <= 0.0) {
-            Some(value) => Err(refusal(&self.inner(name).key, format!("must be positive, not {value}"))),
+            Some(value) => Err(refusal(&self.nested(name).key, format!("must be positive, not {value}"))),
             None => Ok(formula),
         }
     }
 
     fn formula(&self, table: &mut Table, name: &str) -> Result<Option<Formula>> {
-        table.remove(name).map(|given| self.parse(&self.inner(name).key, given)).transpose()
+        table.remove(name).map(|given| self.parse(&self.nested(name).key, given)).transpose()
     }
 
     fn parse(&self, key: &str, given: Value) -> Result<Formula> {

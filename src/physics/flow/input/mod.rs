@@ -34,7 +34,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     settings.form = match reader.mesh.as_ref().map(|mesh| &mesh.mapping) {
         Some(Mapping::Curved) => Form::Curved { active: geometry.active() },
         Some(Mapping::Stretched(lines)) => Form::Rectilinear { stretched: lines.each_ref().map(Option::is_some) },
-        _ => Form::default(),
+        _ => settings.form,
     };
     if let Some(layer) = layer {
         settings.profile = Some(profile::profile(reader, layer, &settings)?.into());
@@ -54,9 +54,8 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         let (has_profile, is_viscous) = (settings.profile.is_some(), settings.reynolds.is_some());
         let end = faces::FaceReader { key, axis, constants, has_profile, is_viscous };
         let both = [end.face(low)?, end.face(high)?];
-        if let Some(sponge) =
-            both.iter().flat_map(|face| &face.sponge).find(|sponge| sponge.points > geometry.points[axis])
-        {
+        let mut sponges = both.iter().flat_map(|face| &face.sponge);
+        if let Some(sponge) = sponges.find(|sponge| sponge.points > geometry.points[axis]) {
             return Err(refusal(&end.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
         }
         settings.faces[axis] = Some(both);
@@ -87,22 +86,17 @@ fn filter(given: Value, geometry: &GridGeometry, constants: &Constants) -> Resul
         axes: keys.axes.map_or(Ok([true; 3]), |names| axes("flow.filter.axes", &names, geometry))?,
         place: faces::formula("flow.filter.where", keys.r#where.unwrap_or(1.into()), constants)?,
     };
-    match filter.strength {
-        2.0.. => {
-            Err(refusal("flow.filter.strength", "must be below 2, or the filter would amplify the shortest waves"))
-        }
-        _ if (0..3).any(|axis| filter.axes[axis] && geometry.active()[axis]) => Ok(filter),
-        _ => Err(refusal("flow.filter.axes", "give an axis that has more than one point")),
+    if filter.strength >= 2.0 {
+        return Err(refusal("flow.filter.strength", "must be below 2, or the filter would amplify the shortest waves"));
     }
+    let has_axis = (0..3).any(|axis| filter.axes[axis] && geometry.active()[axis]);
+    has_axis.then_some(filter).ok_or_else(|| refusal("flow.filter.axes", "give an axis that has more than one point"))
 }
 
 /// Adds the stream `statistics` of the running means to `[output]`, or completes the one that the case gives.
 pub fn add_statistics_stream(settings: &FlowSettings, geometry: &GridGeometry, output: &mut Table) -> Result<()> {
     let Some(statistics) = &settings.statistics else { return Ok(()) };
-    if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions]
-        .iter()
-        .all(|&is_averaged| is_averaged)
-    {
+    if !axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].contains(&false) {
         return Err(refusal("flow.statistics.axes", "leave at least one axis out; the series has integrals over all"));
     }
     let mut keys = output.get("snapshots").and_then(Value::as_table).cloned().unwrap_or_default();

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::grid::Fields;
 use crate::input::initial::FieldGenerator;
 use crate::input::mesh::MappedGrid;
-use crate::physics::flow::{FIELDS, FieldNumbers, FlowSettings, Form, Profile, StaticField, Variants};
+use crate::physics::flow::{FIELDS, FieldNumbering, FlowSettings, Form, Profile, StaticField, Variants};
 use ndarray::Array3;
 
 impl Profile {
@@ -32,7 +32,7 @@ impl FieldGenerator for Profile {
 
 /// Computes the static fields that the `settings` need. Every rank calls this.
 pub fn fill(settings: &FlowSettings, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
-    let FieldNumbers { first_static, statics, .. } = FieldNumbers::new(settings);
+    let FieldNumbering { first_static, statics, .. } = FieldNumbering::new(settings);
     if statics.is_empty() {
         return Ok(());
     }

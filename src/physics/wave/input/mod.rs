@@ -20,7 +20,7 @@ use std::sync::Arc;
 use toml::{Table, Value};
 
 const DEFAULT_ORDER: u64 = 8;
-/// Ordinary surveys, with ten points per peak wavelength at order 8, are predicted at 0.05 to 0.1.
+/// The predicted error of ordinary surveys, with ten points per peak wavelength at order 8, is 0.05 to 0.1.
 const DEFAULT_MAX_DISPERSION: f64 = 0.15;
 /// The default and the largest width of an absorbing layer, in points.
 const DEFAULT_WIDTH: u64 = 20;
@@ -39,7 +39,7 @@ struct Keys {
     receivers: Option<Value>,
 }
 
-/// The keys of `[time]` that bear on the settings of waves. The case checks that table as a whole.
+/// The keys of `[time]` on which the settings of waves depend. The case checks that table as a whole.
 #[derive(Deserialize)]
 pub struct TimeKeys {
     dt: Option<Positive>,
@@ -65,7 +65,7 @@ impl TimeKeys {
 /// Reads `[wave]`, and adds the absorbing layers to the reader's geometry.
 pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let mut given = reader.section("wave")?;
-    // No new default may change a run that has begun.
+    // A resumed run keeps the defaults that it began with.
     if let Some(order) = reader.stored("wave.order") {
         given.entry("order").or_insert(order);
         given.entry("max_dispersion").or_insert(reader.stored("wave.max_dispersion").unwrap_or(false.into()));
@@ -84,7 +84,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     }
 
     let given = keys.speed.unwrap_or(1.into());
-    let model = FieldInput::read(reader, "wave", "speed", given.clone())?;
+    let speed_field = FieldInput::read(reader, "wave", "speed", given.clone())?;
     let is_constant = |text| Formula::constant(text, reader.constants).is_ok();
     let varies = given.is_table() || !given.as_str().is_none_or(is_constant);
     let speed = (!varies).then(|| read("wave.speed", given).map(|Positive(speed)| speed)).transpose()?;
@@ -93,7 +93,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let receivers = keys.receivers.filter(is_wanted).map(|given| receivers::add(reader, given, &mut survey));
     let receivers = receivers.transpose()?;
     reader.input.table = table([
-        ("speed", Some(speed.map_or_else(|| model.entry().1, Value::from))),
+        ("speed", Some(speed.map_or_else(|| speed_field.entry().1, Value::from))),
         ("order", Some(integer(order))),
         ("max_dispersion", Some(max_dispersion.map_or(false.into(), |limit| limit.0.into()))),
         ("absorbing_width", Some(integer(width))),
@@ -101,7 +101,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         ("sources", sources),
         ("receivers", receivers),
     ]);
-    reader.input.coefficients.extend(varies.then_some(model));
+    reader.input.coefficients.extend(varies.then_some(speed_field));
 
     let time = TimeKeys::read(reader)?;
     // A run of version 0.1.0 may have an interval that is no multiple of its step. Its traces go on as they began.
@@ -138,7 +138,7 @@ fn walls(faces: &FaceValues) -> Result<[[WaveFace; 2]; 3]> {
 pub fn initial(settings: &WaveSettings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
     const NAMES: [&str; 3] = ["u", "u_previous", "velocity"];
     check_names(&given, &NAMES, "u, and u_previous or velocity")?;
-    // The two time levels belong together, so another run gives both or at most `u`.
+    // The two time levels belong together, so `initial.from` gives `u_previous` only if the case gives no field.
     let explicit = given.keys().cloned().chain((!given.is_empty()).then(|| "u_previous".into())).collect();
     let text_of_u = given.get("u_previous").and_then(Value::as_str).filter(|text| text.trim() == "u").map(String::from);
     // Checkpoints of version 0.1.0 have no key for an old level that repeats `u`.
@@ -147,13 +147,13 @@ pub fn initial(settings: &WaveSettings, reader: &CaseReader, mut given: Table) -
     }
     let copy = text_of_u.filter(|_| !reader.constants.contains_key("u"));
     // Where nothing accelerates, a start at rest is a copy, which spares a pass over the grid.
-    let is_still = given.get("u").is_none_or(|u| u.as_float() == Some(0.0) || u.as_integer() == Some(0))
+    let starts_at_zero = given.get("u").is_none_or(|u| u.as_float() == Some(0.0) || u.as_integer() == Some(0))
         && settings.survey.sources.iter().all(|source| source.signal.starts_from_silence());
     let (old_level, history) = match NAMES.map(|name| given.contains_key(name)) {
         [_, true, true] => return Err(refusal("initial.velocity", "give either velocity or u_previous, not both")),
         [_, true, _] => (Some("u_previous"), if copy.is_some() { OldLevel::Repeated } else { OldLevel::Step }),
         [_, _, true] => (Some("velocity"), OldLevel::Velocity),
-        _ => (None, if is_still { OldLevel::Repeated } else { OldLevel::Unchanged }),
+        _ => (None, if starts_at_zero { OldLevel::Repeated } else { OldLevel::Unchanged }),
     };
     let field = |name: &str| match copy.clone().filter(|_| name == "u_previous") {
         // The stepper makes the copy. Until then the formula `u` stands for 0.
@@ -161,9 +161,6 @@ pub fn initial(settings: &WaveSettings, reader: &CaseReader, mut given: Table) -
             .map(|zero| FieldInput::initial(name, FieldValues::Formula(text, zero))),
         None => FieldInput::read(reader, "initial", name, given.remove(name).unwrap_or(0.into())),
     };
-    Ok(InitialState {
-        fields: ["u"].into_iter().chain(old_level).map(field).collect::<Result<_>>()?,
-        explicit,
-        history,
-    })
+    let fields = ["u"].into_iter().chain(old_level).map(field).collect::<Result<_>>()?;
+    Ok(InitialState { fields, explicit, history })
 }

@@ -31,7 +31,7 @@ struct Keys {
 /// A line of evenly spaced receivers, with one at each end.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-struct Line {
+struct ReceiverLine {
     #[serde(alias = "start")]
     from: Vec<Finite>,
     #[serde(alias = "end")]
@@ -93,7 +93,7 @@ pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result
 }
 
 fn line(key: &str, given: Value, geometry: GridGeometry, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
-    let line: Line = read(key, given)?;
+    let line: ReceiverLine = read(key, given)?;
     let from = position(&format!("{key}.from"), &line.from, &geometry)?;
     let to = position(&format!("{key}.to"), &line.to, &geometry)?;
     let count = line.count.0 as usize;

@@ -1,5 +1,4 @@
-//! The numbers of a flow's fields. The fields that a checkpoint holds come first, and those that no step changes come
-//! last.
+//! The numbers of a flow's fields. Those that a checkpoint holds come first, and the static ones last.
 
 use super::gas::COMPONENTS;
 use super::settings::{FlowSettings, Form};
@@ -23,7 +22,7 @@ pub enum StaticField {
 }
 
 #[derive(Clone, Debug)]
-pub struct FieldNumbers {
+pub struct FieldNumbering {
     /// The first fields of the three states, of the viscous fluxes and of the `statics`.
     pub states: [usize; 3],
     pub viscous: usize,
@@ -31,16 +30,15 @@ pub struct FieldNumbers {
     pub statics: Vec<StaticField>,
 }
 
-impl FieldNumbers {
+impl FieldNumbering {
     pub fn new(settings: &FlowSettings) -> Self {
-        let lasting = settings.fields().len();
-        let viscous = lasting + 2 * COMPONENTS;
+        let checkpointed = settings.fields().len();
+        let viscous = checkpointed + 2 * COMPONENTS;
         let marked = |marks: [bool; 3]| (0..3).filter(move |&axis| marks[axis]);
+        let along_stretched = |axis| [StaticField::Coordinate(axis), StaticField::InverseSpacing(axis)];
         let mut statics = Vec::new();
         match settings.form {
-            Form::Rectilinear { stretched } => statics.extend(
-                marked(stretched).flat_map(|axis| [StaticField::Coordinate(axis), StaticField::InverseSpacing(axis)]),
-            ),
+            Form::Rectilinear { stretched } => statics.extend(marked(stretched).flat_map(along_stretched)),
             Form::Curved { active } => {
                 statics.extend(marked(active).map(StaticField::Coordinate).chain([StaticField::InverseVolume]));
                 let areas = |axis| marked(active).map(move |component| StaticField::Area { axis, component });
@@ -49,7 +47,7 @@ impl FieldNumbers {
         }
         statics.extend(settings.profile.iter().flat_map(|_| [0, 1, 2, 4].map(StaticField::Profile)));
         let first_static = viscous + settings.reynolds.map_or(0, |_| viscous::FLUXES);
-        Self { states: [0, lasting, lasting + COMPONENTS], viscous, first_static, statics }
+        Self { states: [0, checkpointed, checkpointed + COMPONENTS], viscous, first_static, statics }
     }
 
     pub fn count(&self) -> usize {

@@ -1,12 +1,17 @@
 //! The grid around a point: its coordinates, the faces and the volume of its cell, and derivatives.
 //!
-//! On a rectilinear grid all faces count as 1, and each axis has its own volume, the spacing.
+//! On a rectilinear grid all face areas count as 1, and the volume for the fluxes along an axis is its spacing.
 
 use super::Flow;
+use super::conditions::Face;
 use super::gas::{FlowState, Gas, along};
+use super::numbering::StaticField;
 use super::settings::{Form, Variants};
-use super::slots::StaticField;
-use super::sparse::{SparseComponent, SparseVector};
+use super::sparse::{
+    SparseComponent::{Value, Zero},
+    SparseVector,
+};
+use super::stages::Timing;
 use crate::grid::{GridPoint, Parameters, parameters};
 use crate::math::Real;
 use crate::math::formula::{Formula, Function};
@@ -27,7 +32,7 @@ pub struct LocalGrid<'a, P> {
 
 impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
     pub fn stored(&self, wanted: StaticField, offset: [i32; 3]) -> Option<R> {
-        self.flow.slots.of(wanted).map(|field| self.point.load(field, offset))
+        self.flow.numbering.of(wanted).map(|field| self.point.load(field, offset))
     }
 
     pub fn is_curved(&self) -> bool {
@@ -40,11 +45,10 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
             return SparseVector::axis(axis);
         }
         let part = |component| self.stored(StaticField::Area { axis, component }, along(axis, distance));
-        SparseVector(from_fn(|component| part(component).map_or(SparseComponent::Zero, SparseComponent::Value)))
+        SparseVector(from_fn(|component| part(component).map_or(Zero, Value)))
     }
 
-    /// The factor that turns a difference of fluxes along `axis` into a rate, at the point that lies `distance` along
-    /// it.
+    /// The factor that turns a difference of fluxes along `axis` into a rate, at a `distance` along that axis.
     pub fn inverse_volume(&self, axis: usize, distance: i32) -> R {
         let Spacing { inverse_x, inverse_y, inverse_z, .. } = Spacing::read(self.point);
         let stored = [StaticField::InverseVolume, StaticField::InverseSpacing(axis)];
@@ -57,7 +61,7 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
         [epsilon_x, epsilon_y, epsilon_z][axis]
     }
 
-    /// The part of the cell that lies in the box, in cells of the unmapped grid.
+    /// The quadrature weight: the volume of the cell's part within the box, in cell volumes of the unmapped grid.
     pub fn weight(&self) -> R {
         let geometry = &self.flow.geometry;
         let scaled = |weight, quantity: &StaticField| {
@@ -68,19 +72,19 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
             };
             weight / (R::of(unmapped) * self.stored(*quantity, [0; 3]).expect("it is among them"))
         };
-        self.flow.slots.statics.iter().fold(geometry.share_of_cell(self.point, [[true; 2]; 3]), scaled)
+        self.flow.numbering.statics.iter().fold(geometry.share_of_cell(self.point, [[true; 2]; 3]), scaled)
     }
 
     /// The Cartesian gradient, from the derivatives with respect to the indices that `slope` gives for each axis.
     pub fn gradient(&self, slope: impl Fn(usize) -> R) -> [R; 3] {
         let add = |sum, axis| self.area(axis, 0).mul_add(self.inverse_volume(axis, 0) * slope(axis), sum);
-        self.flow.axes().fold(SparseVector([SparseComponent::Zero; 3]), add).dense()
+        self.flow.axes().fold(SparseVector([Zero; 3]), add).dense()
     }
 
     /// `|u·S| + c |S|`, for the face `S` across `axis`.
     pub fn fastest(&self, axis: usize, state: &FlowState<R>) -> R {
         let (area, sound) = (self.area(axis, 0), state.sound_speed(&Gas::read(self.point)));
-        area.length().mul_add(sound, SparseComponent::Value(area.dot(state.velocity).abs())).value()
+        area.length().mul_add(sound, Value(area.dot(state.velocity).abs())).value()
     }
 
     /// `Σ (|u| + c) / h`
@@ -109,8 +113,8 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
     fn indices(&self, offset: [i32; 3]) -> [R; 3] {
         let geometry = &self.flow.geometry;
         from_fn(|axis| {
-            let (index, period) =
-                (self.point.index(axis) + R::of(offset[axis].into()), R::of(geometry.points[axis] as f64));
+            let index = self.point.index(axis) + R::of(offset[axis].into());
+            let period = R::of(geometry.points[axis] as f64);
             if geometry.ends.bounded[axis] { index } else { Function::Mod.over([index, period, period]) }
         })
     }
@@ -126,10 +130,18 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
         formula.over(&|number| variables[number])
     }
 
-    /// The distance, in points, from this point to the face on one `side` of a bounded `axis`.
-    pub fn distance(&self, axis: usize, side: usize) -> R {
+    /// The distance, in points, from this point to a `face`.
+    pub fn distance(&self, Face { axis, side, .. }: Face) -> R {
         let index = self.point.index(axis);
         if side == 0 { index } else { R::of((self.flow.geometry.points[axis] - 1) as f64) - index }
+    }
+
+    pub fn time_before(&self) -> R {
+        Timing::read(self.point).before
+    }
+
+    pub fn time_after(&self) -> R {
+        Timing::read(self.point).after
     }
 }
 
