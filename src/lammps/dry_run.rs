@@ -95,7 +95,7 @@ impl Interpreter {
 
     fn without_atoms(&self, phase: u32) -> Self {
         Self {
-            system: self.system.dry_run(),
+            system: self.system.without_atoms(),
             place: self.place.clone(),
             latest_text: String::new(),
             frames: self.frames.clone(),
@@ -186,12 +186,8 @@ impl Interpreter {
 
 fn with_others_listed(first: Error, others: impl Iterator<Item = Error>) -> Error {
     let mut seen = vec![first.clone()];
-    let is_new = |other: &Error| {
-        let is_new = !seen.contains(other);
-        seen.extend(is_new.then(|| other.clone()));
-        is_new
-    };
-    others.filter(is_new).take(MAX_LISTED).fold(first, |all, other| all.followed_by(format_args!("\n       {other}")))
+    let new = others.filter(|other| (!seen.contains(other)).then(|| seen.push(other.clone())).is_some());
+    new.take(MAX_LISTED).fold(first, |all, other| all.followed_by(format_args!("\n       {other}")))
 }
 
 /// An error for each command or style among the `lines` that is unknown whatever the variables hold.

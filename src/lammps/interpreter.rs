@@ -1,6 +1,6 @@
 //! Carries out a script's commands in the order that `include`, `jump`, `label`, `next`, `if` and `quit` give them.
 
-use super::commands::{self, Effect};
+use super::commands::{self, Effect, Handler};
 use super::dry_run::Guesses;
 use super::files::Files;
 use super::language::lines::{self, Listing, SourceLine};
@@ -136,7 +136,11 @@ impl Interpreter {
                 self.system.atoms.journaled(&Vec::from_iter(text.split_whitespace()).join(" "), 0.0)?;
             }
             self.system.setup.passed_over.extend((command.effect == Effect::PassedOver).then(|| name.clone()));
-            command.execute(&mut self.system, &mut words).and_then(|()| self.enter_in_history(&all, command.effect))
+            let result = match command.handler {
+                Handler::Setup(run) => run(&mut self.system.setup, &mut words),
+                Handler::System(run) => run(&mut self.system, &mut words),
+            };
+            result.and_then(|()| self.enter_in_history(&all, command.effect))
         };
         result.and_then(|()| words.finish()).map_err(|error| error.at(&name))
     }

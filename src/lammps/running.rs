@@ -15,7 +15,7 @@ impl System {
     pub fn launch(&mut self, machine: &Rc<Machine>, arithmetic: Arithmetic, run: &Run, age: Option<u64>) -> Result<()> {
         let Self { comm, setup, atoms, first_cell, .. } = self;
         let simulation = atoms.simulation_mut().expect("only real atoms are launched");
-        let kept_lists = simulation.dynamics().filter(|_| run.continues).map(Dynamics::age_of_lists);
+        let kept_lists = simulation.dynamics().filter(|_| run.keeps_lists).map(Dynamics::age_of_lists);
         let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
         let lists = NeighborSettings { least_cutoff: reach, ..setup.lists };
         let settings = DynamicsSettings {

@@ -15,7 +15,7 @@ use crate::particles::{BondedKind, Group, HostAtoms, NeighborSettings, Units};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-/// Plain data, which is the same on every rank. A dry run works on a clone.
+/// The set-up is plain data, and the same on every rank. A dry run works on a clone.
 #[derive(Clone)]
 pub struct Setup {
     pub units: Units,
@@ -38,7 +38,7 @@ pub struct Setup {
     pub(super) fixes: Vec<FixDefinition>,
     pub(super) dumps: Vec<DumpDefinition>,
     pub(super) thermo: Thermo,
-    /// `min_style cg`, and `min_modify dmax`.
+    /// Whether `min_style` is `cg`, and the value of `min_modify dmax`.
     pub(super) min_is_conjugate: bool,
     pub(super) min_longest_move: f64,
     /// The commands and options that were accepted without effect, since they affect only speed or pictures.
@@ -106,7 +106,7 @@ impl Setup {
         Ok(style.into())
     }
 
-    /// Refuses a per-atom `property`, such as `charge`, or a kind of topology, such as `bonds`, that the atom style lacks.
+    /// Refuses a `property`, such as `charge` or `bonds`, that the atom style lacks.
     pub(super) fn check_carried(&self, property: &str) -> Result<()> {
         let style = self.atom_style;
         let is_carried = match property {

@@ -24,12 +24,12 @@ pub struct Run {
     /// The stopping criteria of a `minimize`. A `run` has none.
     pub minimization: Option<MinimizerSettings>,
     /// `pre no`: the run keeps the neighbour lists and forces of the run before, where it can.
-    pub continues: bool,
+    pub keeps_lists: bool,
     /// `post yes`: the run's speed and statistics are printed.
-    pub reports: bool,
+    pub prints_report: bool,
 }
 
-/// The state of the script as a program, which outlasts `clear`.
+/// The state of the script as a program, which `clear` leaves alone.
 #[derive(Clone)]
 pub struct ScriptState {
     pub(super) variables: Variables,
@@ -46,19 +46,18 @@ pub struct System {
     pub script: ScriptState,
     pub setup: Setup,
     pub atoms: Atoms,
-    /// The cell with which a resumed run first began, until that run is launched again.
+    /// The cell at the start of the run that is being resumed. Its launch takes this.
     pub(super) first_cell: Option<Cell>,
 }
 
 impl System {
-    /// A copy without atoms, for a dry run.
-    pub(super) fn dry_run(&self) -> Self {
+    pub(super) fn without_atoms(&self) -> Self {
         let (comm, script, setup) = (self.comm.clone(), self.script.clone(), self.setup.clone());
         Self { comm, script, setup, atoms: self.atoms.dry_run(), first_cell: None }
     }
 
     /// Prints a `line` on the screen and in the log.
-    pub(super) fn say(&mut self, line: impl std::fmt::Display) {
+    pub(super) fn print_line(&mut self, line: impl std::fmt::Display) {
         self.script.files.emit(TextOutput::everywhere(format!("{line}\n")));
     }
 }

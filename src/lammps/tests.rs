@@ -15,9 +15,8 @@ use proptest::prelude::*;
 use std::path::Path;
 
 fn interpreter(text: &str) -> Result<Interpreter> {
-    let script =
-        super::Script::new(&CaseSource::text("in", text).into_script().document(&["script.log=none".into()])?)?;
-    Interpreter::new(&script, &Communicator::single(), Path::new(""))
+    let document = CaseSource::text("in", text).into_script().document(&["script.log=none".into()])?;
+    Interpreter::new(&super::Script::new(&document)?, &Communicator::single(), Path::new(""))
 }
 
 /// What a script prints. Its other actions are left undone.

@@ -42,7 +42,7 @@ pub struct GuessedBond {
     other_length: f64,
 }
 
-/// The links of the structures that close on themselves through a face, each with the copy of the cell that it leads to.
+/// The links of the structures that close on themselves through a face, each with the cell that it leads to.
 #[derive(Default)]
 pub struct Closures(HashMap<[u64; 2], Shift>);
 
@@ -69,7 +69,7 @@ struct Reached {
     shift: Shift,
 }
 
-fn length(vector: [f64; 3]) -> f64 {
+fn norm(vector: [f64; 3]) -> f64 {
     dot(vector, vector).sqrt()
 }
 
@@ -173,7 +173,7 @@ impl System {
             if periodic.contains(&reached[&link.atoms[0]].start) {
                 closures.0.insert(link.atoms, shift);
             } else if shift != [0; 3] {
-                let [given, nearest] = [kept, cell].map(|cell| length(cell.minimum_image(link.vector)));
+                let [given, nearest] = [kept, cell].map(|cell| norm(cell.minimum_image(link.vector)));
                 mends[number] = if takes_nearest || self.is_torn(link, given, nearest) { shift } else { [0; 3] };
             }
         }
@@ -219,7 +219,7 @@ impl System {
         }
         let too_long = self.links()?.into_iter().find_map(|Link { atoms: [first, second], kind, vector }| {
             let (rest, nearest) = (forces.bond_length(kind as usize)?, host.cell.minimum_image(vector));
-            let is_too_long = periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * length(nearest));
+            let is_too_long = periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * norm(nearest));
             is_too_long.then(|| {
                 Error::input(format!(
                     "the bond between the atoms {first} and {second} spans more than half of the box at its length of \

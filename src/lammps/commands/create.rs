@@ -132,7 +132,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     }
     atoms.invalidate_forces();
     atoms.counts.group_sizes.remove(&Group::ALL);
-    system.say(format_args!("Created {} atoms", new_last_id - last_id));
+    system.print_line(format_args!("Created {} atoms", new_last_id - last_id));
     Ok(())
 }
 
@@ -153,7 +153,7 @@ impl Molecule {
         })
     }
 
-    /// Adds a copy with the molecule id `id`. Its atoms' ids count from `first`, and their types are raised by `offset`.
+    /// Adds a copy with this molecule `id`. Its atoms' ids count from `first`, and their types are raised by `offset`.
     fn add_copy(&self, host: &mut HostAtoms, at: impl Iterator<Item = [f64; 3]>, first: u64, id: i64, offset: u32) {
         for (index, position) in at.enumerate() {
             let mut atom = Atom::new(first + index as u64, self.types.get(index).unwrap_or(&1) + offset - 1, position);

@@ -45,7 +45,7 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     }
     atoms.redistribute()?;
     let left = atoms.count()?;
-    system.say(format_args!("Deleted {} atoms, new total = {left}", before - left));
+    system.print_line(format_args!("Deleted {} atoms, new total = {left}", before - left));
     Ok(())
 }
 

@@ -29,7 +29,7 @@ pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
     let size = old_size + atoms.offset_and_total(joined)[1];
     atoms.counts.group_sizes.insert(group, size);
     setup.groups.insert(name.clone(), group);
-    system.say(format_args!("{size} atoms in group {name}"));
+    system.print_line(format_args!("{size} atoms in group {name}"));
     Ok(())
 }
 

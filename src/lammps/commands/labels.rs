@@ -43,8 +43,8 @@ pub fn labelmap(system: &mut System, words: &mut Words) -> Result<()> {
         system.setup.labels = TypeLabels::default();
         return Ok(());
     }
-    let family =
-        words.choice("the family", &Vec::from_iter(TypeFamily::all().map(|family| (family.name(), family))))?;
+    let families = Vec::from_iter(TypeFamily::all().map(|family| (family.name(), family)));
+    let family = words.choice("the family", &families)?;
     while words.peek().is_some() {
         let (kind, label) = (system.read_type(family, words)?, words.word("the label")?);
         let labels = &mut system.setup.labels.0[family.index()];

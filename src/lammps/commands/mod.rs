@@ -33,12 +33,12 @@ use Effect::{Acts, Builds, Clears, Observes, PassedOver, Removes, Runs, Sets, Un
 
 pub struct Command {
     pub name: &'static str,
-    handler: Handler,
+    pub handler: Handler,
     pub effect: Effect,
 }
 
 /// A command's function, which must take all its words. One that needs only the set-up gets only that.
-enum Handler {
+pub enum Handler {
     Setup(fn(&mut Setup, &mut Words) -> Result<()>),
     System(fn(&mut System, &mut Words) -> Result<()>),
 }
@@ -146,15 +146,6 @@ pub const COMMANDS: &[Command] = &[
     on_setup("comm_modify", passed_over::comm_modify, PassedOver),
     on_setup("timer", passed_over::timer, PassedOver),
 ];
-
-impl Command {
-    pub fn execute(&self, system: &mut System, words: &mut Words) -> Result<()> {
-        match self.handler {
-            Handler::Setup(run) => run(&mut system.setup, words),
-            Handler::System(run) => run(system, words),
-        }
-    }
-}
 
 pub fn find(name: &str) -> Result<&'static Command> {
     let suggested = COMMANDS.iter().filter(|command| command.effect != PassedOver).map(|command| command.name);

@@ -64,14 +64,14 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
         Ok(DataSummary { cell: host.cell, masses, types, counts, labels: labels.into(), coefficients })
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
-    let is_unused = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
+    let has_no_style = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
     let is_skipped =
-        |line: &CoefficientLine| matches!(line.section, CoefficientSection::Bonded(kind) if is_unused(kind));
+        |line: &CoefficientLine| matches!(line.section, CoefficientSection::Bonded(kind) if has_no_style(kind));
     summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line));
     // A file that the script has written itself is no input, so no edit of it needs to be noticed.
     let input = read.as_ref().filter(|_| !system.script.files.outputs.contains(&path));
     if let (Some(host), Some(journal)) = (input, system.atoms.journal()) {
-        let (atoms, coefficients) = (checksum_of_atoms(&system.comm, host), summary.checksum_of_coefficients());
+        let (atoms, coefficients) = (checksum_of_atoms(&system.comm, host), checksum_of_coefficients(&summary));
         let tuples = BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()).map(|kind| {
             let sum = system.comm.all_gather(checksum_of_tuples(host, kind)).into_iter().fold(0, u32::wrapping_add);
             format!("read_data of {} with the checksum {sum:08x}", kind.plural())
@@ -109,15 +109,13 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     let counted = TypeFamily::all().zip(summary.counts).filter(|&(family, count)| count > 0 || family.index() < 3);
     let counted = Vec::from_iter(counted.map(|(family, count)| format!("{count} {}s", family.name())));
     let (last, others) = counted.split_last().expect("the atoms are counted");
-    system.say(format_args!("Read {} and {last} from {name}", others.join(", ")));
+    system.print_line(format_args!("Read {} and {last} from {name}", others.join(", ")));
     Ok(())
 }
 
-impl DataSummary {
-    fn checksum_of_coefficients(&self) -> u32 {
-        let lines: Vec<_> = self.coefficients.iter().map(|line| (line.section, &line.words)).collect();
-        crc32fast::hash(serde_json::json!([self.masses, lines]).to_string().as_bytes())
-    }
+fn checksum_of_coefficients(summary: &DataSummary) -> u32 {
+    let lines: Vec<_> = summary.coefficients.iter().map(|line| (line.section, &line.words)).collect();
+    crc32fast::hash(serde_json::json!([summary.masses, lines]).to_string().as_bytes())
 }
 
 /// A checksum of this rank's tuples of one `kind`, in any order.

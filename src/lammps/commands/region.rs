@@ -18,11 +18,10 @@ pub struct Region {
     shape: Shape,
     /// `side in`: whether the region is the inside of its shape, and not the outside.
     is_inside: bool,
-    /// The number of shapes that the region is made of.
-    shapes: usize,
+    shape_count: usize,
 }
 
-/// Each shape includes its surface. A `Cell` is a block or a prism. The `center` of a cylinder is any point of its axis.
+/// Each shape includes its surface. A `Cell` is a block or a prism. A cylinder's `center` is any point of its axis.
 enum Shape {
     Cell(Cell),
     Sphere { center: [f64; 3], radius: f64 },
@@ -59,7 +58,6 @@ impl Region {
         let everywhere = around([0.0; 3], FAR);
         match &self.shape {
             _ if !self.is_inside => everywhere,
-            Shape::Cell(Cell { low, high, tilt: None, .. }) => [*low, *high],
             Shape::Cell(cell) => bounds_of(cell),
             Shape::Sphere { center, radius } => around(*center, *radius),
             Shape::Cylinder { axis, center, radius, ends } => {
@@ -118,11 +116,11 @@ pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
     let shape = shape(system, style, &mut sizes, units)?;
     sizes.finish()?;
     let members = if let Shape::Union(members) | Shape::Intersection(members) = &shape { &members[..] } else { &[] };
-    let shapes = 1 + members.iter().map(|member| member.shapes).sum::<usize>();
-    if shapes > MAX_SHAPES {
+    let shape_count = 1 + members.iter().map(|member| member.shape_count).sum::<usize>();
+    if shape_count > MAX_SHAPES {
         return Err(unsupported(format_args!("a region of more than {MAX_SHAPES} shapes")));
     }
-    system.setup.regions.insert(id, Region { shape, is_inside, shapes }.into());
+    system.setup.regions.insert(id, Region { shape, is_inside, shape_count }.into());
     Ok(())
 }
 

@@ -43,7 +43,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     }
     system.atoms.redistribute()?;
     let atoms = system.atoms.count()?;
-    system.say(format_args!("Replicated to {atoms} atoms"));
+    system.print_line(format_args!("Replicated to {atoms} atoms"));
     Ok(())
 }
 
@@ -86,13 +86,13 @@ impl CellCopies {
 }
 
 impl System {
-    /// Does what the command `replicate` does. Every rank calls this.
+    /// Every rank calls this.
     pub fn replicate(&mut self, counts: [usize; 3]) -> Result<()> {
         replicate(self, &mut Words::new(counts.map(|count| count.to_string())))
     }
 }
 
-/// The records of all ranks, in the order of the ranks. Every rank calls this.
+/// The `records` of all ranks, in rank order. Every rank calls this.
 pub fn of_all_ranks<T: Pod>(comm: &Communicator, records: &[T]) -> Vec<T> {
     let mut all = Vec::new();
     for (root, count) in comm.all_gather(records.len()).into_iter().enumerate() {

@@ -28,14 +28,14 @@ pub fn reset_timestep(setup: &mut Setup, words: &mut Words) -> Result<()> {
 pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
     let (step, count) = (system.setup.clock.step, words.whole("the number of steps", 0)?);
     let (mut last, mut start, mut stop) = (step + count, None, None);
-    let mut run = Run { minimization: None, continues: false, reports: true };
+    let mut run = Run { minimization: None, keeps_lists: false, prints_report: true };
     while let Some(keyword) = words.keyword(&["upto", "start", "stop", "pre", "post"])? {
         match keyword {
             "upto" => last = count,
             "start" => start = Some(words.whole("the start", 0)?),
             "stop" => stop = Some(words.whole("the stop", 0)?),
-            "pre" => run.continues = !words.yes(keyword)?,
-            _ => run.reports = words.yes(keyword)?,
+            "pre" => run.keeps_lists = !words.yes(keyword)?,
+            _ => run.prints_report = words.yes(keyword)?,
         }
     }
     let ramp = [start.unwrap_or(step), stop.unwrap_or(last)];
@@ -74,7 +74,7 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
         longest_move: system.setup.min_longest_move,
     };
     let span = [system.setup.clock.step, system.setup.clock.step + criteria.most_iterations];
-    request_run(system, Run { minimization: Some(criteria), continues: false, reports: true }, span[1], span)
+    request_run(system, Run { minimization: Some(criteria), keeps_lists: false, prints_report: true }, span[1], span)
 }
 
 /// Checks all that a run to the step `last` needs, with its outputs, and leaves the run to the caller.

@@ -50,10 +50,8 @@ pub fn units(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn dimension(_: &mut Setup, words: &mut Words) -> Result<()> {
-    match words.integer("the number of dimensions", 2..=3)? {
-        3 => Ok(()),
-        _ => Err(unsupported("a system in two dimensions")),
-    }
+    let dimensions = words.integer("the number of dimensions", 2..=3)?;
+    if dimensions == 3 { Ok(()) } else { Err(unsupported("a system in two dimensions")) }
 }
 
 pub fn boundary(system: &mut System, words: &mut Words) -> Result<()> {
@@ -93,9 +91,8 @@ pub fn neighbor(setup: &mut Setup, words: &mut Words) -> Result<()> {
 }
 
 pub fn neigh_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
-    while let Some(keyword) =
-        words.keyword(&["every", "delay", "check", "once", "one", "page", "binsize", "cluster"])?
-    {
+    const KEYWORDS: [&str; 8] = ["every", "delay", "check", "once", "one", "page", "binsize", "cluster"];
+    while let Some(keyword) = words.keyword(&KEYWORDS)? {
         match keyword {
             "every" => setup.lists.every = words.whole("the interval", 1)?,
             "delay" => setup.lists.delay = words.whole("the delay", 0)?,

@@ -1,4 +1,4 @@
-//! Where `create_atoms` puts atoms. Each rank finds a contiguous range of the sites, in the order that LAMMPS has on one rank.
+//! Where `create_atoms` puts atoms. Each rank finds one range of the sites, in the order of a serial LAMMPS.
 
 use super::lattice::{Lattice, bounding_box};
 use super::region::{Region, bounds_of, overlap};

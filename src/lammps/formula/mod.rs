@@ -3,7 +3,6 @@
 //! They differ from the formulas of a case file: `-2^2` is 4, and names stand for what a run measures. NaN stands for
 //! a value that only a real run can tell, and passes through every operation.
 
-pub mod attributes;
 mod functions;
 mod groups;
 pub mod keywords;
@@ -11,7 +10,7 @@ mod names;
 mod parser;
 mod text;
 
-pub use names::Reference;
+pub use names::{ATTRIBUTES, Reference};
 pub use text::UNKNOWN;
 
 use super::language::variables::Variables;

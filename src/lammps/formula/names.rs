@@ -1,18 +1,37 @@
 //! What the names in a formula stand for: constants, variables, computes, fixes, thermo keywords and atoms' attributes.
 
 use super::FormulaValue::{self, PerAtom, Scalar};
-use super::attributes::{self, Attribute};
 use super::keywords::{self, Keyword};
 use super::{Evaluator, UNKNOWN, VariableFormula, parse};
 use crate::error::{Error, Result};
 use crate::lammps::language::variables::Variable;
 use crate::lammps::language::words::{by_name, number, span, unknown};
 use crate::lammps::styles::compute::GlobalValues;
-use crate::particles::HostAtoms;
+use crate::particles::{Atom, HostAtoms};
 use std::rc::Rc;
 
 /// The release of LAMMPS whose commands are followed.
 const VERSION: f64 = 20_250_722.0;
+
+pub type Attribute = fn(&HostAtoms, &Atom) -> f64;
+
+pub const ATTRIBUTES: &[(&str, Attribute)] = &[
+    ("id", |_, atom| atom.id as f64),
+    ("mass", HostAtoms::mass),
+    ("type", |_, atom| f64::from(atom.kind + 1)),
+    ("mol", |_, atom| atom.molecule as f64),
+    ("radius", |_, atom| 0.5 * atom.diameter),
+    ("q", |_, atom| atom.charge),
+    ("x", |_, atom| atom.position[0]),
+    ("y", |_, atom| atom.position[1]),
+    ("z", |_, atom| atom.position[2]),
+    ("vx", |_, atom| atom.velocity[0]),
+    ("vy", |_, atom| atom.velocity[1]),
+    ("vz", |_, atom| atom.velocity[2]),
+    ("fx", |_, atom| atom.force[0]),
+    ("fy", |_, atom| atom.force[1]),
+    ("fz", |_, atom| atom.force[2]),
+];
 
 pub enum Meaning {
     Constant(f64),
@@ -24,17 +43,18 @@ pub enum Meaning {
 
 impl Meaning {
     pub fn of(text: &str) -> Result<Self> {
-        Ok(match (text, keywords::find(text), attributes::find(text)) {
+        let known = || keywords::names().chain(ATTRIBUTES.iter().map(|(name, _)| *name)).chain(["PI"]);
+        Ok(match (text, keywords::find(text), ATTRIBUTES.iter().find(|(name, _)| *name == text)) {
             ("PI", ..) => Meaning::Constant(std::f64::consts::PI),
             ("version", ..) => Meaning::Constant(VERSION),
             ("yes" | "on" | "true", ..) => Meaning::Constant(1.0),
             ("no" | "off" | "false", ..) => Meaning::Constant(0.0),
             (UNKNOWN, ..) => Meaning::Constant(f64::NAN),
             (_, Some(keyword), _) => Meaning::Keyword(keyword),
-            (_, _, Some(attribute)) => Meaning::Attribute(attribute),
+            (_, _, Some((_, attribute))) => Meaning::Attribute(*attribute),
             _ if text.starts_with("v_") => Meaning::Variable,
             _ if text.starts_with("c_") || text.starts_with("f_") => Meaning::ComputeOrFix,
-            _ => return Err(unknown("the name", text, keywords::names().chain(attributes::names()).chain(["PI"]))),
+            _ => return Err(unknown("the name", text, known())),
         })
     }
 }

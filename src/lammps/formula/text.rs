@@ -3,7 +3,7 @@
 use super::Evaluator;
 use super::parser::closing_bracket;
 use crate::error::{Error, Result};
-use crate::lammps::language::lines::{LONGEST_LINE, find_unquoted, too_long};
+use crate::lammps::language::lines::{MAX_LINE_BYTES, find_unquoted, too_long};
 use crate::lammps::language::variables::Variable;
 use crate::lammps::language::words::{by_name, malformed};
 use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
@@ -19,7 +19,7 @@ impl Evaluator<'_> {
         self.substituted_by(text, None)
     }
 
-    /// Like [`Self::substituted`], but a `stand_in` takes the place of every value.
+    /// Like [`Self::substituted`], but a `stand_in`, if given, takes the place of every value.
     pub fn substituted_by(&mut self, text: &str, stand_in: Option<&str>) -> Result<String> {
         let (mut text, mut start) = (text.to_owned(), 0);
         for _ in 0..MAX_SUBSTITUTIONS {
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
                 None => return Err(malformed("a variable's name must follow `$`")),
             };
             text.replace_range(dollar..dollar + 1 + length, stand_in.unwrap_or(&value));
-            if text.len() > LONGEST_LINE {
+            if text.len() > MAX_LINE_BYTES {
                 return Err(too_long());
             }
             start = dollar;

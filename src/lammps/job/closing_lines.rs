@@ -12,7 +12,7 @@ const SECONDS_PER_DAY: f64 = 86_400.0;
 pub fn closing_lines(system: &System, run: &ActiveRun, seconds: f64, statistics: &EngineStatistics) -> Result<String> {
     let (ranks, atoms, steps) = (system.comm.size(), run.atoms, system.setup.clock.step - run.first_step);
     let mut text = format!("Loop time of {seconds:.6} on {ranks} procs for {steps} steps with {atoms} atoms\n\n");
-    if !run.reports {
+    if !run.prints_report {
         return Ok(text);
     }
     let minimization = system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()));

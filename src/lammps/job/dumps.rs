@@ -2,7 +2,7 @@
 
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{DumpProgress, ParticleJobState, ResumeState};
+use crate::job::particles::{DumpProgress, ResumeState};
 use crate::lammps::{DumpDefinition, ScriptCheckpoint, System};
 use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpWriter};
 use crate::output::{FileRecord, Folder};
@@ -15,7 +15,7 @@ pub struct OpenDumps {
     record: FileRecord,
     /// The open dumps by serial number, each with the name that its file has in the record.
     open: BTreeMap<u64, (String, DumpWriter)>,
-    /// The length of every dump file at the latest checkpoint, keyed by its name. A later job may switch a dump on again.
+    /// The length of every dump file at the latest checkpoint, by name. A later job may switch a dump on again.
     files: BTreeMap<String, DumpProgress>,
 }
 
@@ -39,35 +39,26 @@ impl OpenDumps {
         })?;
         for (serial, settings) in defined(system) {
             let (name, mut dump) = (self.name_of(&settings)?, DumpWriter::new(settings, &self.record));
-            let is_alike = |file: &&DumpProgress| file.frame_layout == dump.settings.frame_layout();
+            let has_same_layout = |file: &&DumpProgress| file.frame_layout == dump.settings.frame_layout();
             let length = match &state.record {
-                Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
-                None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
+                Some(_) => self.files.get(&name).filter(has_same_layout).map(|file| file.length),
+                // A checkpoint of version 0.1.0 knows dumps only by serial numbers, which hold if the script has as
+                // many dumps as before. Otherwise a file is known by still having its length. It is cut back here.
+                None => comm.on_root(|| {
+                    let path = dump.settings.path_at(0);
+                    let fits = |length: &&DumpLength| path.metadata().is_ok_and(|found| found.len() == length.bytes);
+                    let is_unchanged = system.setup.clock.totals.dumps == state.memory.totals.dumps;
+                    let length = if is_unchanged { state.dumps.get(&serial) } else { state.dumps.values().find(fits) };
+                    let cut = |length: &DumpLength| self.record.cut(&path, length.bytes, false).map(|()| *length);
+                    length.filter(|_| !dump.settings.has_many_files()).map(cut).transpose()
+                })?,
             };
-            let goes_on =
+            let continues =
                 resumed.continues(comm, &dump, system.setup.clock.dt, self.files.get(&name).map(|file| file.every))?;
-            length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
+            length.filter(|_| continues).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
         Ok(())
-    }
-
-    /// Cuts a dump's file back to a checkpoint of version 0.1.0, and gives its length. Such a checkpoint has only serial
-    /// numbers, which hold if the script has as many dumps as before. Otherwise a file is known by still having its length.
-    fn cut_unrecorded(
-        &self,
-        system: &System,
-        state: &ParticleJobState<ScriptCheckpoint>,
-        serial: u64,
-        settings: &DumpSettings,
-    ) -> Result<Option<DumpLength>> {
-        let path = settings.path_at(0);
-        let length = match system.setup.clock.totals.dumps == state.memory.totals.dumps {
-            true => state.dumps.get(&serial),
-            false => state.dumps.values().find(|length| path.metadata().is_ok_and(|found| found.len() == length.bytes)),
-        };
-        let cut = |length: &DumpLength| self.record.cut(&path, length.bytes, false).map(|()| *length);
-        length.filter(|_| !settings.has_many_files()).map(cut).transpose()
     }
 
     /// Opens the dumps that the script has defined since the last run, and closes those that it has dropped.
@@ -103,7 +94,7 @@ impl OpenDumps {
         Ok(())
     }
 
-    /// Writes the one frame of a `write_dump` command.
+    /// Writes the single frame of a `write_dump` command.
     pub fn write_once(&self, system: &mut System, wanted: &DumpDefinition) -> Result<()> {
         let Some(settings) = wanted.settings.clone() else { return Ok(()) };
         write_frame(&self.machine, system, wanted, &mut DumpWriter::new(settings, &self.record))

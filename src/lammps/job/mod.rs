@@ -1,4 +1,4 @@
-//! The job of a LAMMPS script. Each `run` or `minimize` is a segment, and the other commands are carried out between them.
+//! The job of a LAMMPS script. Each `run` or `minimize` is a segment, and the other commands come between them.
 
 mod closing_lines;
 mod dumps;
@@ -28,7 +28,7 @@ struct ScriptJob<'a> {
     /// The first action that takes a step or writes a file. If it is a run, that is on the devices already.
     first_action: Option<Action>,
     is_resumed: bool,
-    /// The number of runs in the script, for each way through its conditions that the dry run has tried.
+    /// The number of runs in the script, for each path through its conditions that the dry run has tried.
     run_counts: Vec<u64>,
     run: ActiveRun,
 }
@@ -36,8 +36,7 @@ struct ScriptJob<'a> {
 /// The `run` or `minimize` that is under way.
 #[derive(Default)]
 struct ActiveRun {
-    /// Whether the run ends with a report on its speed and its neighbour lists.
-    reports: bool,
+    prints_report: bool,
     atoms: u64,
     first_step: u64,
     /// When the output of the first step had been written. LAMMPS leaves that out of its loop time too.
@@ -46,7 +45,7 @@ struct ActiveRun {
 
 impl ScriptJob<'_> {
     /// Carries out one action of the script, and gives the segment if it is a run.
-    fn act(&mut self, action: Action, is_first: bool) -> Result<Option<Segment>> {
+    fn perform(&mut self, action: Action, is_first: bool) -> Result<Option<Segment>> {
         let system = &mut self.interpreter.system;
         match action {
             Action::Text(text) => self.recorder.print(text, system.setup.clock.totals.steps)?,
@@ -68,7 +67,7 @@ impl ScriptJob<'_> {
         let (steps, is_final) = (clock.step..clock.span[1], self.run_counts.contains(&(clock.totals.runs + 1)));
         let segment = self.recorder.observers.begin_segment(statistics, atoms, steps, is_resumed, is_final);
         run.minimization.map_or(Ok(()), |criteria| system.start_minimizer(criteria))?;
-        self.run = ActiveRun { reports: run.reports, atoms, first_step: clock.step, began: None };
+        self.run = ActiveRun { prints_report: run.prints_report, atoms, first_step: clock.step, began: None };
         self.recorder.dumps.open_and_close(system)?;
         // The log of a resumed run has the heading already.
         let heading = TextOutput::Print { text: system.setup.thermo_header(), on_screen: true, in_log: !is_resumed };
@@ -81,7 +80,7 @@ impl Job for ScriptJob<'_> {
         self.recorder.print(std::mem::take(&mut self.held_text), self.interpreter.system.setup.clock.totals.steps)?;
         let mut is_first = self.first_action.is_some();
         while let Some(action) = if is_first { self.first_action.take() } else { self.interpreter.next_action()? } {
-            if let Some(segment) = self.act(action, is_first).map_err(|error| self.locate(error))? {
+            if let Some(segment) = self.perform(action, is_first).map_err(|error| self.locate(error))? {
                 return Ok(Some(segment));
             }
             is_first = false;

@@ -8,7 +8,7 @@ use crate::particles::Atom;
 use std::f64::consts::PI;
 use std::path::Path;
 
-/// The device memory of an atom with its share of ghosts and buffers, and of a neighbour-list entry with its spare room.
+/// The device memory per atom, with ghosts and buffers, and per neighbour-list entry, with spare room.
 const ATOM_BYTES: f64 = 450.0;
 const ENTRY_BYTES: f64 = 5.0;
 

@@ -42,7 +42,7 @@ impl<'a> ScriptRecorder<'a> {
     ) -> Result<Self> {
         let &Script { has_series, checkpoints, max_drift, .. } = script;
         let observers = ParticleObservers::open(machine, folder, has_series, checkpoints, max_drift, resumed)?;
-        let streams = match resumed.map(|resumed| &resumed.state) {
+        let text_lengths = match resumed.map(|resumed| &resumed.state) {
             // A checkpoint of version 0.1.0 has only the lengths of its text files, which are cut back to those.
             // Without a record nothing shows who has written the rest, so that moves to `previous-N`.
             Some(state) if state.record.is_none() => {
@@ -56,7 +56,7 @@ impl<'a> ScriptRecorder<'a> {
         };
         let mut dumps = OpenDumps::new(machine, folder);
         resumed.map_or(Ok(()), |resumed| dumps.resume(system, resumed))?;
-        Ok(Self { script, observers, texts: TextFiles::new(&folder.record, streams), log: None, dumps })
+        Ok(Self { script, observers, texts: TextFiles::new(&folder.record, text_lengths), log: None, dumps })
     }
 
     /// Writes `outputs` to the screen and to their files. `steps_made` counts the steps of all runs so far.
@@ -65,10 +65,10 @@ impl<'a> ScriptRecorder<'a> {
             return Ok(());
         }
         let machine = self.observers.machine.clone();
-        machine.comm.on_root(|| outputs.into_iter().try_for_each(|output| self.deliver(output, steps_made)))
+        machine.comm.on_root(|| outputs.into_iter().try_for_each(|output| self.write_text(output, steps_made)))
     }
 
-    fn deliver(&mut self, output: TextOutput, steps_made: u64) -> Result<()> {
+    fn write_text(&mut self, output: TextOutput, steps_made: u64) -> Result<()> {
         match output {
             TextOutput::Print { text, on_screen, in_log } => {
                 self.log.iter().filter(|_| in_log).try_for_each(|log| self.texts.append(log, &text, steps_made))?;
@@ -94,7 +94,7 @@ impl<'a> ScriptRecorder<'a> {
         let text = system.setup.thermo.text(&self.observers.latest, clock.step, clock.seconds())?;
         let now = system.clock();
         system.comm.on_root(|| {
-            self.deliver(TextOutput::everywhere(text), clock.totals.steps)?;
+            self.write_text(TextOutput::everywhere(text), clock.totals.steps)?;
             self.observers.append_latest(now)
         })
     }
@@ -105,7 +105,7 @@ impl<'a> ScriptRecorder<'a> {
         if settings == folder.settings { Ok(()) } else { system.comm.on_root(|| folder.set_settings(settings)) }
     }
 
-    /// Puts all other files safely on disk, and then writes a checkpoint.
+    /// Flushes all other files to disk, and then writes a checkpoint.
     pub fn checkpoint(&mut self, system: &mut System) -> Result<()> {
         let (trajectories, case) = (self.dumps.sync()?, settings_with_inputs(self.script, system)?);
         let texts = system.comm.on_root(|| self.texts.sync())?;

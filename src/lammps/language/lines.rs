@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 /// The length limit of a command in bytes, with its continuations and after substitution.
-pub const LONGEST_LINE: usize = 1 << 16;
+pub const MAX_LINE_BYTES: usize = 1 << 16;
 /// The limit on the commands of all files that are open at one time.
 pub const MAX_LINES: usize = 500_000;
 const TRIPLE: &str = "\"\"\"";
@@ -40,14 +40,14 @@ impl Listing {
 }
 
 pub fn too_long() -> Error {
-    Error::input(format!("a command may have at most {LONGEST_LINE} bytes"))
+    Error::input(format!("a command may have at most {MAX_LINE_BYTES} bytes"))
 }
 
 pub fn too_many() -> Error {
     Error::input(format!("a file and those that include it may have at most {MAX_LINES} commands"))
 }
 
-/// The commands of the file that messages call `label`.
+/// Splits the `text` of a file into its commands. `label` names the file in messages.
 pub fn commands(label: &str, text: &str) -> Result<Vec<SourceLine>> {
     let (mut commands, mut joined, mut first) = (Vec::new(), String::new(), None);
     let mut is_quoted = false;
@@ -57,7 +57,7 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<SourceLine>> {
         let place = || format!("{label:.300}:{start}");
         let continued = line.trim_end().strip_suffix('&');
         joined.push_str(continued.unwrap_or(line));
-        if joined.len() > LONGEST_LINE {
+        if joined.len() > MAX_LINE_BYTES {
             return Err(too_long().at_place(place()));
         }
         is_quoted ^= line.matches(TRIPLE).count() % 2 == 1;

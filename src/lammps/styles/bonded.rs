@@ -1,6 +1,6 @@
 //! What the styles of bonds, angles, dihedrals and impropers share: the commands `KIND_style` and `KIND_coeff`.
 
-use super::force_field::{check_types, no_style};
+use super::force_field::no_style;
 use super::{angle, bond, dihedral};
 use crate::error::Result;
 use crate::lammps::language::words::Words;
@@ -65,12 +65,8 @@ pub fn coeff(kind: BondedKind, system: &mut System, words: &mut Words) -> Result
 }
 
 impl BondedCoefficients {
-    fn row(&self, number: usize) -> Option<&[f64]> {
+    pub fn row(&self, number: usize) -> Option<&[f64]> {
         self.rows.get(number)?.as_deref()
-    }
-
-    pub fn check(&self, topology: &Topology) -> Result<()> {
-        check_types(self.kind.name(), topology[self.kind].types, &|number| self.row(number).is_some())
     }
 
     /// The [`Coefficient::Length`] of the type with this `number`.

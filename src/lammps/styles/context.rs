@@ -37,12 +37,11 @@ impl<'a> StyleContext<'a> {
         self.system.try_out(check)
     }
 
-    /// The path of a file that the style is going to write.
-    pub fn output(&mut self, name: &str) -> Result<PathBuf> {
-        self.system.script.files.output(&self.system.comm, name)
+    pub fn read_output_path(&mut self, words: &mut Words) -> Result<PathBuf> {
+        self.system.script.files.output(&self.system.comm, &words.word("the file")?)
     }
 
-    /// Writes `text` as the heading of such a file, which starts anew unless the style `appends`.
+    /// Writes `text` as the heading of an output file, which starts anew unless the style `appends`.
     pub fn write_heading(&mut self, path: &Path, text: String, appends: bool) {
         let (path, files) = (path.into(), &mut self.system.script.files);
         files.emit(if appends { TextOutput::Write { path, text, appends } } else { TextOutput::Start { path, text } });

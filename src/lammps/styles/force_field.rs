@@ -106,7 +106,9 @@ impl Setup {
     pub(in crate::lammps) fn check_forces(&self, host: &HostAtoms) -> Result<()> {
         let (forces, coulomb) = (&self.forces, self.forces.pair().and_then(PairStyle::coulomb));
         forces.pair().map_or(Ok(()), |style| style.check(host.types()))?;
-        forces.bonded.iter().flatten().try_for_each(|style| style.check(&host.topology))?;
+        for given in forces.bonded.iter().flatten() {
+            check_types(given.kind.name(), host.topology[given.kind].types, &|number| given.row(number).is_some())?;
+        }
         Err(Error::input(match (coulomb.is_some_and(|coulomb| coulomb.long), forces.kspace.is_some()) {
             (true, false) => "a pair style with coul/long needs a kspace_style",
             (false, true) => "a kspace_style needs a pair style with coul/long",

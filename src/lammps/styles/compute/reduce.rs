@@ -3,8 +3,8 @@
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words};
 use crate::error::Result;
 use crate::lammps::commands::Region;
-use crate::lammps::formula::{Reference, attributes};
-use crate::lammps::language::words::unknown;
+use crate::lammps::formula::{ATTRIBUTES, Reference};
+use crate::lammps::language::words::look_up;
 use std::rc::Rc;
 
 /// Each mode is an operation of three letters, and then what is done to each value first.
@@ -28,10 +28,9 @@ pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result
 fn read(context: &mut StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
     let mode = words.one_of("the mode", &MODES)?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("an input")?))?;
-    match inputs.iter().find(|word| attributes::find(word).is_none() && Reference::of(word).is_none()) {
-        Some(word) => Err(unknown("the input", word, attributes::names())),
-        None => Ok(Rc::new(Reduce { group: context.group, region, mode, inputs })),
-    }
+    let mut attributes = inputs.iter().filter(|word| Reference::of(word).is_none());
+    attributes.try_for_each(|word| look_up("the input", word, ATTRIBUTES).map(drop))?;
+    Ok(Rc::new(Reduce { group: context.group, region, mode, inputs }))
 }
 
 impl Reduce {

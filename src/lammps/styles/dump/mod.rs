@@ -51,7 +51,7 @@ pub fn write_dump(system: &mut System, words: &mut Words) -> Result<()> {
     let mut dump = define(system, &mut Words::new(words.until(&["modify"])), None)?;
     words.take("modify");
     dump.modify(system, words)?;
-    dump.extra_columns(&mut system.dry_run().observer())?;
+    dump.extra_columns(&mut system.without_atoms().observer())?;
     system.script.action = Some(Action::WriteDump(dump.into()));
     Ok(())
 }

@@ -51,9 +51,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     while let Some(keyword) = words.keyword(&KEYWORDS[..10])? {
         match keyword {
             "mode" => has_rows = words.one_of("the mode", &["scalar", "vector"])? == "vector",
-            "file" | "append" => {
-                (path, appends) = (Some(context.output(&words.word("the file")?)?), keyword == "append")
-            }
+            "file" | "append" => (path, appends) = (Some(context.read_output_path(words)?), keyword == "append"),
             "ave" if words.take("window") => window = Some(words.whole("the window", 1)? as usize),
             "ave" => window = words.choice("the average", &[("one", Some(1)), ("running", None), ("window", None)])?,
             "start" => start = words.whole("the first step", 0)?,

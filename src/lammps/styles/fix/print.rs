@@ -20,7 +20,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
         match keyword {
             "screen" => on_screen = words.yes(keyword)?,
             "title" => title = words.word("the title")?,
-            _ => (path, appends) = (Some(context.output(&words.word("the file")?)?), keyword == "append"),
+            _ => (path, appends) = (Some(context.read_output_path(words)?), keyword == "append"),
         }
     }
     path.iter().for_each(|path| context.write_heading(path, format!("{title}\n"), appends));
