@@ -157,7 +157,10 @@ impl Simulation {
             ((case.grid(), case.ranks) != (old.grid(), old.ranks), "the grid"),
             (!case.physics.has_same_terms(&*old.physics), "which terms the equations have"),
             (case.physics.receivers().len() != old.physics.receivers().len(), "the number of receivers"),
-            (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
+            (
+                discriminant(&case.time.step_control) != discriminant(&old.time.step_control),
+                "the choice between time.dt and time.cfl",
+            ),
         ];
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{what} cannot change during a simulation")).at_key(key));

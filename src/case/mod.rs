@@ -127,7 +127,7 @@ impl GridCase {
 
     /// The same equations on a grid with these `points`, for a timing. Values that would come from a file are 1, and
     /// a mesh is evenly spaced.
-    pub fn stand_in(&self, points: [usize; 3]) -> Result<Self> {
+    pub fn for_timing(&self, points: [usize; 3]) -> Result<Self> {
         let mut case = self.clone();
         if self.initial_from.is_some() {
             case.set("initial", "{}")?;

@@ -91,7 +91,7 @@ fn validate(
     if time.first_step > 0 || time.start > 0.0 {
         entry.require(Feature::StartTime, "time", "time.start and time.first_step")?;
     }
-    if let (TimeStepControl::Courant(cfl), largest) = (time.pace, equations.largest_cfl())
+    if let (TimeStepControl::Courant(cfl), largest) = (time.step_control, equations.largest_cfl())
         && cfl > largest
     {
         reader.warn("time.cfl", format!("{cfl} would be unstable, so {largest:.3} is used"));

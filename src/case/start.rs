@@ -24,7 +24,8 @@ impl GridCase {
             self.physics.finish_start(&self.initial, fields).map(|()| inherited)
         };
         let (file, history) = fill().map_err(|error| self.document.locate(error))?.unzip();
-        stepper.leapfrog.history = history.filter(|_| self.initial.explicit.is_empty()).unwrap_or(self.initial.history);
+        stepper.leapfrog.old_level =
+            history.filter(|_| self.initial.explicit.is_empty()).unwrap_or(self.initial.history);
         Ok(file)
     }
 
@@ -63,7 +64,7 @@ impl GridCase {
                 }
         };
         let (rules, reasons): (Vec<_>, Vec<_>) = rules.into_iter().filter(|(rule, _)| may_break(rule)).unzip();
-        let Some((number, Mismatch { index, size })) = stepper.first_broken(&rules)? else { return Ok(()) };
+        let Some((number, Mismatch { index, size })) = stepper.first_broken_rule(&rules)? else { return Ok(()) };
 
         let EndRule { field, axis, condition, .. } = rules[number];
         let (name, axis) = (self.physics.shown_fields()[field], AXES[axis]);

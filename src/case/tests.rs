@@ -48,7 +48,7 @@ fn overridden(name: &str, overrides: &[&str]) -> Result<GridCase> {
 fn an_astaroth_configuration_lowers_with_one_warning() {
     let case = imported(CONF).unwrap();
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
-    let TimeSettings { pace, steps, end, lands_on_end, .. } = case.time;
+    let TimeSettings { step_control: pace, steps, end, lands_on_end, .. } = case.time;
     assert_eq!((pace, steps, end, lands_on_end), (TimeStepControl::Courant(0.3), Some(100), None, false));
     assert_eq!((case.time.first_step, case.time.start, case.time.min_dt), (0, 0.0, None));
     let every = |steps| Some(OutputInterval { steps: Some(steps), time: None });
@@ -107,7 +107,7 @@ fn overrides_replace_alternatives_and_are_named_in_errors() {
     let overrides =
         ["Time.DT = 1/64", "grid.spacing=0.5", "output.series=false", "output.snapshots.steps=7", "precision=F32"];
     let case = overridden("dynamo", &overrides).unwrap();
-    assert_eq!((case.time.pace, case.geometry.spacing), (TimeStepControl::Fixed(1.0 / 64.0), [0.5; 3]));
+    assert_eq!((case.time.step_control, case.geometry.spacing), (TimeStepControl::Fixed(1.0 / 64.0), [0.5; 3]));
     let snapshots = Some(OutputInterval { steps: Some(7), time: Some(100.0) });
     assert_eq!((case.output.series, case.output.snapshots, case.precision), (None, snapshots, Precision::F32));
     for (wrong, start) in [

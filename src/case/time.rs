@@ -11,7 +11,7 @@ use toml::{Table, Value};
 /// The table `[time]`. At least one of `steps` and `end` is given, and the first reached ends the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeSettings {
-    pub pace: TimeStepControl,
+    pub step_control: TimeStepControl,
     /// The step of the initial state, which is at the time `start`.
     pub first_step: u64,
     pub start: f64,
@@ -50,12 +50,20 @@ impl TimeSettings {
             return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
         }
         let (min_dt, lands_on_end) = (keys.min_dt.map(|least| least.0), keys.land_on_end.unwrap_or(true));
-        Ok(Self { pace, first_step: keys.first_step.0, start: keys.start.0, min_dt, steps, end, lands_on_end })
+        Ok(Self {
+            step_control: pace,
+            first_step: keys.first_step.0,
+            start: keys.start.0,
+            min_dt,
+            steps,
+            end,
+            lands_on_end,
+        })
     }
 
     pub fn table(&self) -> Table {
         table([
-            match self.pace {
+            match self.step_control {
                 TimeStepControl::Fixed(dt) => ("dt", Some(dt.into())),
                 TimeStepControl::Courant(cfl) => ("cfl", Some(cfl.into())),
             },

@@ -7,7 +7,7 @@ use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::DeviceRequest;
 use crate::error::{Error, Result};
-use crate::tools::scale::{Campaign, Launcher, ScalingMode, Study, StudySettings, Template, Venue, table, trial};
+use crate::tools::scale::{LaunchMode, Launcher, ScalingMode, Study, StudyRun, StudySettings, Template, table, trial};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
 use tracing::{info, warn};
@@ -98,7 +98,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     }
     let rows = table::gather(study)?;
     if rows.is_empty() {
-        return Err(Error::input(study.misfits().pop().unwrap_or_default()));
+        return Err(Error::input(study.unfit_counts().pop().unwrap_or_default()));
     }
     table::caveats(study, &rows).iter().for_each(|caveat| warn!("{caveat}"));
     print(format_args!("{}\nthe table is in {}; `solver report` plots it", table::text(study, &rows), path.display()))
@@ -109,7 +109,7 @@ pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
 }
 
 impl Arguments {
-    fn campaign(&self) -> Result<Campaign> {
+    fn campaign(&self) -> Result<StudyRun> {
         let case = self.lammps.input(self.lammps.source(self.case.as_deref())?, &self.overrides)?;
         case.warnings().iter().for_each(|warning| warn!("{warning}"));
         let mut counts = self.ranks.clone();
@@ -139,7 +139,7 @@ impl Arguments {
         let mut study = Study::new(&folder, &*case, settings, self.repeats, shares_per_node)?;
         study.processors = (!on_cluster).then(host::processors);
         trial::placement(&study, None)?;
-        let venue = if self.slurm { Venue::Slurm { template, waits: !self.no_wait } } else { Venue::Here };
-        Campaign::new(study, &*case, &counts, launcher, venue)
+        let venue = if self.slurm { LaunchMode::Slurm { template, waits: !self.no_wait } } else { LaunchMode::Here };
+        StudyRun::new(study, &*case, &counts, launcher, venue)
     }
 }

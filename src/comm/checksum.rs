@@ -8,11 +8,11 @@ use crc32fast::Hasher;
 
 /// What `bytes` contribute to the checksum of an array in which `following` more come after them.
 pub fn contribution(bytes: &[u8], following: u64) -> u32 {
-    joined(crc32fast::hash(bytes), 0, following)
+    concatenated(crc32fast::hash(bytes), 0, following)
 }
 
 /// The CRC-32 of two runs of bytes, one after the other, from the CRC-32 of each.
-pub fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
+pub fn concatenated(first: u32, second: u32, second_bytes: u64) -> u32 {
     let mut both = Hasher::new_with_initial(first);
     both.combine(&Hasher::new_with_initial_len(second, second_bytes));
     both.finalize()
@@ -20,7 +20,7 @@ pub fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
 
 /// What this rank's share of `total` bytes contributes. The ranks divide the bytes in whole chunks of `chunk` bytes,
 /// each of which `read` fills from an offset.
-pub fn own_share<E>(
+pub fn local_contribution<E>(
     comm: &Communicator,
     total: u64,
     chunk: usize,

@@ -16,7 +16,7 @@ pub struct Decomposition {
     pub ghosts: [usize; 3],
     /// The last axis that the grid has.
     pub axis: usize,
-    pub arrangement: ProcessGrid,
+    pub process_grid: ProcessGrid,
     /// The number of each rank's first block, followed by the total number of blocks.
     first_block: Vec<usize>,
     /// The position of each block in the process grid.
@@ -62,7 +62,7 @@ impl Decomposition {
             (0..3).filter(|&a| arrangement.blocks[a] > 1).map(|a| load.points[a] / arrangement.blocks[a] / load.depth);
         let steps_per_pass = steps_that_fit.fold(load.most_steps, usize::min);
         let ghosts = load.ghosts().map(|depth| depth * steps_per_pass);
-        Ok(Self { load: *load, steps_per_pass, ghosts, axis, arrangement, first_block, places, numbers })
+        Ok(Self { load: *load, steps_per_pass, ghosts, axis, process_grid: arrangement, first_block, places, numbers })
     }
 
     pub fn domain(&self) -> Region<Global> {
@@ -88,7 +88,7 @@ impl Decomposition {
     fn span(&self, blocks: Range<usize>) -> Region<Global> {
         let (first, last) = (self.places[blocks.start], self.places[blocks.end - 1]);
         let cut = |axis: usize, place: usize| {
-            self.load.start[axis] + (place * self.load.points[axis] / self.arrangement.blocks[axis]) as i64
+            self.load.start[axis] + (place * self.load.points[axis] / self.process_grid.blocks[axis]) as i64
         };
         Region::new([0, 1, 2].map(|axis| cut(axis, first[axis])), [0, 1, 2].map(|axis| cut(axis, last[axis] + 1)))
     }
@@ -104,7 +104,7 @@ impl Decomposition {
 
     /// The size of the largest block.
     pub fn largest_block(&self) -> [usize; 3] {
-        self.load.part(self.arrangement.blocks)
+        self.load.part(self.process_grid.blocks)
     }
 
     /// The pairs of blocks of which `rank` has one or both, in an order that all ranks share.
@@ -116,7 +116,7 @@ impl Decomposition {
 
     /// A `window` of `block` as one end of a transfer, as `rank` sees it. In the exchange, that rank's blocks
     /// are numbered from `first` on.
-    pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> Endpoint {
+    pub fn endpoint(&self, rank: usize, first: usize, block: usize, window: Window) -> Endpoint {
         match self.rank_of(block) {
             owner if owner != rank => Endpoint::Rank(owner),
             _ => Endpoint::Here(BlockWindow { block: first + block - self.first_block[rank], window }),
@@ -125,13 +125,13 @@ impl Decomposition {
 
     /// Whether each axis is cut. Along a cut axis a block has neighbours; along the others it fills its ghosts itself.
     pub fn cut_axes(&self) -> [bool; 3] {
-        self.arrangement.blocks.map(|count| count > 1)
+        self.process_grid.blocks.map(|count| count > 1)
     }
 
     /// The blocks around `block`, each with the periodic shift that puts it there. There are none beyond a bounded
     /// face.
     fn neighbours(&self, block: usize) -> impl Iterator<Item = (usize, [i64; 3])> {
-        let (counts, cut) = (self.arrangement.blocks, self.cut_axes());
+        let (counts, cut) = (self.process_grid.blocks, self.cut_axes());
         let sides = (0..27).map(|n| [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]);
         sides.filter(move |side| *side != [0; 3] && (0..3).all(|a| cut[a] || side[a] == 0)).filter_map(move |side| {
             let place = [0, 1, 2].map(|a| self.places[block][a] as i64 + side[a]);

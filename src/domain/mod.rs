@@ -14,6 +14,6 @@ pub use clock::Clock;
 pub use cost::{ClusterRates, HaloLoad, PassCost};
 pub use decomposition::Decomposition;
 pub use machine::{Machine, Placement};
-pub use partition::{FractionalBox, Partition, WeightedPosition, arrangement};
+pub use partition::{FractionalBox, Partition, WeightedPosition, ranks_per_axis};
 pub use process_grid::{ProcessGrid, RankCounts, RankMap, RequestedRanks};
 pub use region::{Global, Local, Region};

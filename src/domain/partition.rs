@@ -26,7 +26,7 @@ pub struct Partition {
 
 /// The number of ranks along each axis: slabs, unless a block would be thinner than its two ghost layers and bricks
 /// have fewer ghosts. `widths` are the cell's, in units of the ghost layer's depth.
-pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] {
+pub fn ranks_per_axis(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] {
     let devices = blocks as f64 / ranks as f64;
     if widths[2] >= 2.0 * blocks as f64 {
         return [1, 1, ranks];
@@ -140,9 +140,9 @@ mod tests {
 
     #[test]
     fn slabs_give_way_to_bricks_when_they_get_thin() {
-        assert_eq!(arrangement(8, 8, [20.0; 3]), [1, 1, 8]);
-        assert_eq!(arrangement(8, 8, [10.0; 3]), [2, 2, 2]);
-        assert_eq!(arrangement(4, 16, [10.0; 3]), [2, 2, 1]);
+        assert_eq!(ranks_per_axis(8, 8, [20.0; 3]), [1, 1, 8]);
+        assert_eq!(ranks_per_axis(8, 8, [10.0; 3]), [2, 2, 2]);
+        assert_eq!(ranks_per_axis(4, 16, [10.0; 3]), [2, 2, 1]);
     }
 
     #[test]

@@ -30,7 +30,7 @@ type Moments = [f64; 4];
 impl FieldView<'_> {
     /// The means of a term at all points of an averaged `lattice`, with x fastest. Every rank calls this.
     pub(super) fn averages(&self, term: &FieldTerm, lattice: &OutputLattice) -> Result<Vec<f64>> {
-        let (comm, count) = (&self.fields.machine.comm, if term.pooling.means.is_some() { 4 } else { 2 });
+        let (comm, count) = (&self.fields.machine.comm, if term.averaging.means.is_some() { 4 } else { 2 });
         let mut bounds = [0; 4];
         comm.agree(self.each_point(term, lattice, &mut |_, moments| {
             bounds = std::array::from_fn(|n| bounds[n].max(moments[n].abs().to_bits() as i64));
@@ -61,7 +61,7 @@ impl FieldView<'_> {
         lattice: &OutputLattice,
         take: &mut dyn FnMut(usize, Moments),
     ) -> Result<()> {
-        let (geometry, rule) = (&self.fields.geometry, &term.pooling);
+        let (geometry, rule) = (&self.fields.geometry, &term.averaging);
         let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
         let mut take_piece = |block: &Block, piece: Region<Global>| {
             let values_of = |term: &FieldTerm| -> Result<Vec<f64>> {

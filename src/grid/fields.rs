@@ -77,7 +77,7 @@ impl Fields {
         }
         let ends = |block: usize, region: &Region<Local>| {
             let windows = BlockLayout::of_block(cut, *shape, block).halo_windows(moved.clone(), region);
-            windows.into_iter().map(move |(window, extent)| (cut.end(rank, 0, block, window), extent))
+            windows.into_iter().map(move |(window, extent)| (cut.endpoint(rank, 0, block, window), extent))
         };
         let halos = cut.halos_of(rank).into_iter();
         let pairs = halos.flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));

@@ -20,19 +20,19 @@ pub(super) const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
 #[derive(Clone, Debug)]
 pub struct FieldTerm {
     graph: Graph<GridAccess>,
-    pub pooling: AveragingRule,
+    pub averaging: AveragingRule,
 }
 
 impl FieldTerm {
     pub fn stored(field: usize) -> Self {
         let graph = Graph { nodes: vec![Node::Input(GridAccess::Field { field, offset: [0; 3] })], outputs: vec![0] };
-        Self { graph, pooling: AveragingRule::default() }
+        Self { graph, averaging: AveragingRule::default() }
     }
 
     /// The term that a pass with one output computes.
     pub fn derived(traced: TracedPass) -> Self {
         assert_eq!(traced.graph.outputs.len(), 1);
-        Self { graph: traced.graph, pooling: AveragingRule::default() }
+        Self { graph: traced.graph, averaging: AveragingRule::default() }
     }
 
     pub(super) fn as_stored(&self) -> Option<usize> {

@@ -296,7 +296,11 @@ fn transfers(fields: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
         let mesh = Region::sized([0, 0, planes.start], [points[0], points[1], planes.len()]);
         let common = held.intersection(&mesh)?;
         let [(source, extent), (target, _)] = [held, mesh].map(|whole| place(&common, &whole, element));
-        Some(Transfer { from: cut.end(rank, 0, from, source), to: cut.end(rank, first_mesh, to, target), extent })
+        Some(Transfer {
+            from: cut.endpoint(rank, 0, from, source),
+            to: cut.endpoint(rank, first_mesh, to, target),
+            extent,
+        })
     };
     cut.pairs_of(rank).filter_map(transfer).collect()
 }

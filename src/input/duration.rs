@@ -8,7 +8,7 @@ pub fn duration(text: &str) -> Result<Duration> {
     const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
     let text = text.trim();
     // `humantime` would take `30M` for months.
-    match on_a_clock(text).or_else(|| humantime::parse_duration(&text.to_lowercase()).ok()) {
+    match clock_duration(text).or_else(|| humantime::parse_duration(&text.to_lowercase()).ok()) {
         Some(length) if length.is_zero() || length > LONGEST => {
             Err(Error::input(format!("must be above zero and at most 10 years, not `{text:.40}`")))
         }
@@ -18,7 +18,7 @@ pub fn duration(text: &str) -> Result<Duration> {
 }
 
 /// Reads `[days-]hours:minutes:seconds`.
-pub fn on_a_clock(text: &str) -> Option<Duration> {
+pub fn clock_duration(text: &str) -> Option<Duration> {
     let (days, rest) = text.split_once('-').unwrap_or(("0", text));
     let numbers = [days].into_iter().chain(rest.split(':')).map(|part| part.parse::<u32>().ok().map(u64::from));
     let [days, hours, minutes, seconds] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;

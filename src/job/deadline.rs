@@ -1,6 +1,6 @@
 //! When a job must have ended, and how long before that it has to stop stepping.
 
-use crate::input::duration::on_a_clock;
+use crate::input::duration::clock_duration;
 use std::env;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -61,7 +61,7 @@ pub fn left_under_slurm() -> Option<Duration> {
     let answer = answer.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
     // The first task of a job array has the id of the whole array, for which squeue prints a line per task.
     let lines = || answer.lines().map(str::trim);
-    let left = lines().filter_map(|line| on_a_clock(line).or_else(|| on_a_clock(&format!("0:{line}")))).min();
+    let left = lines().filter_map(|line| clock_duration(line).or_else(|| clock_duration(&format!("0:{line}")))).min();
     if left.is_none() && !lines().any(|line| line == "UNLIMITED") {
         tracing::warn!("squeue does not say when job {job} ends; give --walltime so that it stops in time");
     }

@@ -20,7 +20,7 @@ pub fn opening_of_grid(simulation: &GridSimulation) {
     let (physics, precision) = (case.physics.name(), case.precision.name());
     let points = product(&fields.geometry.points[..dimensions]);
     info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
-    let (size, ranks) = (size_of_machine(machine), product(&cut.arrangement.ranks[..dimensions]));
+    let (size, ranks) = (size_of_machine(machine), product(&cut.process_grid.ranks[..dimensions]));
     let overlap = if machine.placement.overlap { "overlapped" } else { "not overlapped" };
     info!("layout: {size}, ranks cut as {ranks}; halos {}, {overlap}", machine.route.name());
     log_ranks(machine, &|rank| {

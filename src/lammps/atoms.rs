@@ -212,7 +212,7 @@ impl Atoms {
 
     /// The energies and the virial at the present step, or at the end of the latest run.
     pub fn energies(&mut self) -> Result<EnergyVirial> {
-        let energies = self.simulation_mut().map_or(Ok(None), MdSimulation::tally)?;
+        let energies = self.simulation_mut().map_or(Ok(None), MdSimulation::energy_virial)?;
         self.status.has_energies.then(|| energies.unwrap_or_default()).ok_or_else(not_computed)
     }
 

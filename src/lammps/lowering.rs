@@ -222,7 +222,7 @@ impl CaseLowering<'_> {
             let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
             let cutoff = cutoff.map_or(String::new(), |Positive(cutoff)| format!(" cutoff {cutoff}"));
             add("rdf", format!("compute rdf all rdf {bins}{pairs}{cutoff}"));
-            let options = format!("mode vector ave running start {start} overwrite file {}", names::RADIAL);
+            let options = format!("mode vector ave running start {start} overwrite file {}", names::RDF);
             add("rdf", format!("fix rdf all ave/time {steps} 1 {steps} c_rdf[*] {options}"));
         }
         if output.msd {

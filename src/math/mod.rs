@@ -9,8 +9,8 @@ pub mod lanes;
 pub mod pieces;
 pub mod random;
 pub mod real;
-pub mod twin;
 pub mod vector;
+pub mod vector_pair;
 
 pub use real::{Float, Precision, Real};
 pub use vector::{Matrix, Vector};

@@ -4,7 +4,7 @@
 //! theirs.
 
 use super::inventory::text_of;
-use super::names::{OF_AMOEBA, OF_PARTICLES, entries};
+use super::names::{AMOEBA_ATOM_FILES, MD_ATOM_FILES, entries};
 use crate::error::Result;
 use std::path::Path;
 
@@ -35,7 +35,7 @@ pub fn atom_files(folder: &Path) -> Result<&'static [&'static str]> {
         let case = text.parse::<toml::Table>().ok().filter(|_| was_sealed(&text))?;
         let is_amoeba = case.get("physics").and_then(toml::Value::as_str) == Some("amoeba");
         // A LAMMPS script has the physics `md` too, but names its own files, and has no table `[md]`.
-        if is_amoeba { Some(&OF_AMOEBA[..]) } else { case.contains_key("md").then_some(&OF_PARTICLES[..]) }
+        if is_amoeba { Some(&AMOEBA_ATOM_FILES[..]) } else { case.contains_key("md").then_some(&MD_ATOM_FILES[..]) }
     };
     let mut copies = entries(folder)?.into_iter().filter(|(name, _)| could_be_named(name));
     Ok(copies.find_map(|(_, path)| of_case(text_of(&path, u64::MAX))).unwrap_or_default())

@@ -19,7 +19,7 @@ pub fn checksum_of_input(comm: &Communicator, path: &Path) -> Result<Option<Stri
         };
         file.read_exact_at(bytes, offset)
     };
-    let part = checksum::own_share(comm, length, chunk_bytes(), read);
+    let part = checksum::local_contribution(comm, length, chunk_bytes(), read);
     let part = comm.agree(part.or_input(format_args!("cannot read {}", path.display())))?;
     Ok(Some(format!("checksum {:08x} of {length} bytes", checksum::combine(comm, &[part])[0])))
 }

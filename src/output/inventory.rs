@@ -19,7 +19,7 @@ pub enum FileKind {
     Snapshot(u64),
     Table,
     Traces,
-    /// One of [`names::OF_PARTICLES`] or [`names::OF_AMOEBA`].
+    /// One of [`names::MD_ATOM_FILES`] or [`names::AMOEBA_ATOM_FILES`].
     AtomFile,
     /// A file that describes the traces, the raw files or those for OpenCFD-SCU.
     Legend,
@@ -127,7 +127,7 @@ impl Inventory {
 /// names count as the user's.
 pub fn atom_files(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
     let Some(run) = record.run() else { return case_copy::atom_files(folder).map(Vec::from) };
-    let names = names::OF_PARTICLES.into_iter().chain(names::OF_AMOEBA);
+    let names = names::MD_ATOM_FILES.into_iter().chain(names::AMOEBA_ATOM_FILES);
     let names =
         names.filter(|_| !run.settings.contains_key("script.text")).chain([names::FAILED_DUMP, names::FAILED_XYZ]);
     Ok(names.filter(|name| record.knows(&folder.join(name))).collect())

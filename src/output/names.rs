@@ -19,17 +19,17 @@ pub const INDEX: &str = "run.xdmf";
 pub const STREAMS: &str = "streams";
 pub const DUMP: &str = "snapshots.lammpstrj";
 pub const TRAJECTORY: &str = "trajectory.dcd";
-pub const RADIAL: &str = "rdf.txt";
+pub const RDF: &str = "rdf.txt";
 pub const LAST_STATE: &str = "final.data";
 /// The files that `[output]` can ask for in a case file of molecular dynamics.
-pub const OF_PARTICLES: [&str; 4] = [DUMP, TRAJECTORY, RADIAL, LAST_STATE];
+pub const MD_ATOM_FILES: [&str; 4] = [DUMP, TRAJECTORY, RDF, LAST_STATE];
 pub const ARCHIVE: &str = "trajectory.arc";
 pub const FIRST_XYZ: &str = "initial.xyz";
 pub const LAST_XYZ: &str = "final.xyz";
 pub const FIRST_DYN: &str = "initial.dyn";
 pub const LAST_DYN: &str = "final.dyn";
 /// The files of atoms that a case of AMOEBA can write.
-pub const OF_AMOEBA: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST_DYN];
+pub const AMOEBA_ATOM_FILES: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST_DYN];
 /// The state in which a run of atoms has failed.
 pub const FAILED_DUMP: &str = "failed.lammpstrj";
 pub const FAILED_XYZ: &str = "failed.xyz";

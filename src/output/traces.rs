@@ -88,7 +88,7 @@ impl Traces {
         Ok(Self { file, writer: None, receivers, samples, next_step: 0 })
     }
 
-    pub fn to_read(path: &Path) -> io::Result<Self> {
+    pub fn open_read_only(path: &Path) -> io::Result<Self> {
         Self::open_file(path, File::options().read(true))
     }
 

@@ -38,7 +38,7 @@ fn first_error(
 
 /// An atom's id, position and speed, in words.
 fn describe_atom(system: &DeviceSystem, block: &AtomBlock, row: usize) -> Result<String> {
-    let values = block.store.row(&system.shape, row)?;
+    let values = block.store.row(&system.layout, row)?;
     let speed = values[VELOCITY..VELOCITY + 3].iter().map(|v| v * v).sum::<f64>().sqrt();
     let [x, y, z] = [0, 1, 2].map(|axis| values[POSITION + axis] as f32);
     Ok(format!("atom {} at ({x:?}, {y:?}, {z:?}) with speed {:?}", values[ID], speed as f32))
@@ -53,7 +53,7 @@ fn describe_nearest(system: &DeviceSystem, AtomBlock { store, .. }: &AtomBlock, 
     let others = (0..store.owned).filter(|&other| other != row);
     let nearest = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
     let Some(other) = nearest.filter(|&other| distance(other) < system.ghost_width) else { return Ok(String::new()) };
-    Ok(format!("; atom {} is {:?} away", store.row(&system.shape, other)?[ID], distance(other) as f32))
+    Ok(format!("; atom {} is {:?} away", store.row(&system.layout, other)?[ID], distance(other) as f32))
 }
 
 /// The error for an [`AtomFault`] in the step before `next_step`.
@@ -79,7 +79,7 @@ pub fn missing_partner_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.missing_partner != BlockStatus::NONE, &|block| {
         let missing = block.status.missing_partner as usize;
         let (row, link) = (missing >> 8, missing & 0xff);
-        let partner = block.store.row(&system.shape, row)?[system.shape.first_link() + link] as u64 >> ID_SHIFT;
+        let partner = block.store.row(&system.layout, row)?[system.layout.first_link() + link] as u64 >> ID_SHIFT;
         let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.ghost_width as f32);
         Ok(format!(
             "at step {step}, {atom} shares a bonded term with atom {partner}, which is more than {width:?} away"

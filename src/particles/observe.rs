@@ -86,7 +86,7 @@ impl Dynamics {
     }
 
     /// The sum of m v_a v_b over a `group`, as an energy and ordered as the virial. It costs far less than a step.
-    pub fn kinetic(&mut self, group: Group) -> Result<[f64; 6]> {
+    pub fn kinetic_tensor(&mut self, group: Group) -> Result<[f64; 6]> {
         self.collectively(|Self { system, settings, .. }| {
             let pass = system.compile(Pass::plain(|kernel| {
                 let (mass, v) = (kernel.within(group, kernel.column(MASS), Value::of(0.0)), kernel.vector(VELOCITY));
@@ -150,14 +150,20 @@ impl Dynamics {
 
     /// A histogram of the distances up to `cutoff` from each atom with one of the first `types` to its neighbours with
     /// one of the second, both in `group`.
-    pub fn distances(&mut self, group: Group, types: [Range<usize>; 2], cutoff: f64, bins: usize) -> Result<Vec<u64>> {
+    pub fn distance_histogram(
+        &mut self,
+        group: Group,
+        types: [Range<usize>; 2],
+        cutoff: f64,
+        bins: usize,
+    ) -> Result<Vec<u64>> {
         if cutoff + self.settings.lists.skin > self.neighbors.cutoffs.shortest {
             return Err(Error::input(format!(
                 "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
             )));
         }
         self.collectively(|Self { system, neighbors, forces, histogram, .. }| {
-            let (HistogramTable { table, slots }, shape) = (*histogram, system.shape.clone());
+            let (HistogramTable { table, slots }, shape) = (*histogram, system.layout.clone());
             let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
             let bounds = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
             system.registry.set(slots, &[bounds.as_flattened(), &[cutoff, bins as f64 / cutoff]].concat());

@@ -79,7 +79,7 @@ impl Pass {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),
             _ => true,
         };
-        let stripped = loops.iter().map(|each| Loop { over: each.over, program: each.program.keeping(wanted) });
+        let stripped = loops.iter().map(|each| Loop { over: each.over, program: each.program.with_targets(wanted) });
         let mut loops: Vec<_> = stripped.filter(|each| !each.program.outputs.is_empty()).collect();
 
         let (mut parameters, mut tables) = (Vec::new(), Vec::new());
@@ -99,7 +99,7 @@ impl Pass {
                     _ => {}
                 }
             }
-            program.places_mut().for_each(|address| renumber(&mut tables, &mut address.table.number));
+            program.addresses_mut().for_each(|address| renumber(&mut tables, &mut address.table.number));
         }
         assert!(tables.len() <= TABLE_SLOTS);
         Self { loops, finish, parameters, tables }

@@ -97,12 +97,12 @@ pub struct AtomProgram {
 }
 
 impl Target {
-    pub fn place_mut(&mut self) -> Option<&mut EntryAddress> {
+    pub fn address_mut(&mut self) -> Option<&mut EntryAddress> {
         if let Self::Store(address) | Self::Deposit(address) = self { Some(address) } else { None }
     }
 
-    pub fn place(mut self) -> Option<EntryAddress> {
-        self.place_mut().copied()
+    pub fn address(mut self) -> Option<EntryAddress> {
+        self.address_mut().copied()
     }
 }
 
@@ -136,8 +136,8 @@ impl AtomProgram {
             nodes: graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes,
             outputs: kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect(),
         };
-        program.places_mut().for_each(|address| address.row = rows[address.row]);
-        program.keeping(|_| true)
+        program.addresses_mut().for_each(|address| address.row = rows[address.row]);
+        program.with_targets(|_| true)
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = Input> {
@@ -148,12 +148,12 @@ impl AtomProgram {
         self.outputs.iter().map(|&(target, _)| target)
     }
 
-    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut EntryAddress> {
+    pub fn addresses_mut(&mut self) -> impl Iterator<Item = &mut EntryAddress> {
         let read = self.nodes.iter_mut().filter_map(|node| match node {
             Node::Input(Input::Entry(address)) => Some(address),
             _ => None,
         });
-        read.chain(self.outputs.iter_mut().filter_map(|(target, _)| target.place_mut()))
+        read.chain(self.outputs.iter_mut().filter_map(|(target, _)| target.address_mut()))
     }
 
     /// For each node, whether it changes from one iteration of a loop to the next.
@@ -171,11 +171,11 @@ impl AtomProgram {
     }
 
     /// The program with only the `wanted` targets, and the nodes that they need.
-    pub fn keeping(&self, wanted: impl Fn(Target) -> bool) -> Self {
+    pub fn with_targets(&self, wanted: impl Fn(Target) -> bool) -> Self {
         let mut outputs: Vec<_> = self.outputs.iter().copied().filter(|&(target, _)| wanted(target)).collect();
         let mut needed = vec![false; self.nodes.len()];
         for &(target, id) in &outputs {
-            [id].into_iter().chain(target.place().map(|address| address.row)).for_each(|id| needed[id] = true);
+            [id].into_iter().chain(target.address().map(|address| address.row)).for_each(|id| needed[id] = true);
         }
         for id in (0..needed.len()).rev() {
             if needed[id] {
@@ -192,7 +192,7 @@ impl AtomProgram {
             self.targets().filter(|target| CompiledPairLoop::SUMS.map(Target::Running).contains(target));
         let compiled = self.compiled.clone().filter(|_| compiled_sums.eq(outputs.iter().map(|&(target, _)| target)));
         let mut kept = Self { is_f32: self.is_f32, compiled, nodes, outputs };
-        kept.places_mut().for_each(|address| address.row = renamed[address.row]);
+        kept.addresses_mut().for_each(|address| address.row = renamed[address.row]);
         kept
     }
 }

@@ -46,7 +46,7 @@ pub struct Table {
 
 impl Table {
     /// The bytes of a row in one column.
-    pub fn record(self) -> usize {
+    pub fn row_bytes(self) -> usize {
         self.width * self.element.bytes()
     }
 }

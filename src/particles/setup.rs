@@ -84,7 +84,7 @@ fn set_up(
     // A resumed run has rebuilt its old lists from the positions at their build. Now it gets its true positions back.
     if settings.resumed.is_some() {
         let swap_back = Pass::plain(|kernel| {
-            system.shape.put_position(kernel, kernel.vector(POSITION_AT_BUILD));
+            system.layout.put_position(kernel, kernel.vector(POSITION_AT_BUILD));
             kernel.put_vector(POSITION_AT_BUILD, kernel.vector(POSITION));
         });
         system.compile(swap_back).and_then(|pass| system.run(pass))?;

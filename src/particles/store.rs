@@ -107,7 +107,7 @@ impl AtomStore {
     /// Gives `table` a row for each atom in each of its `planes`.
     pub fn add_atom_table(&mut self, table: Table, planes: usize, has_ghost_rows: bool) -> Result<()> {
         let partner_gpu = self.partner_gpu.as_ref().filter(|_| has_ghost_rows);
-        let array = DeviceArray::exchanged(&self.device, partner_gpu, table.record(), planes)?;
+        let array = DeviceArray::exchanged(&self.device, partner_gpu, table.row_bytes(), planes)?;
         self.atom_tables.push(AtomTable { table, array, has_ghost_rows });
         self.resize_atom_tables()
     }
@@ -130,12 +130,12 @@ impl AtomStore {
 
     /// Binds a `table` with one column to a `buffer` on this device. A launch panics if that has been freed.
     pub fn bind(&mut self, table: Table, buffer: &Buffer) {
-        self.bind_rows(table, buffer, buffer.bytes() / table.record());
+        self.bind_rows(table, buffer, buffer.bytes() / table.row_bytes());
     }
 
     /// Binds `table` to the first `rows` of a `buffer`.
     pub fn bind_rows(&mut self, table: Table, buffer: &Buffer, rows: usize) {
-        assert!(rows * table.record() <= buffer.bytes());
+        assert!(rows * table.row_bytes() <= buffer.bytes());
         self.set_view(table, TableView { first: buffer.address(), rows: rows as u32, pitch: 0 }, buffer.liveness());
     }
 
@@ -159,10 +159,10 @@ impl AtomStore {
 
     /// Uploads the contents of a table that never changes.
     pub fn add_constant_table(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
-        let mut array = DeviceArray::new(&self.device, table.record(), 1)?;
+        let mut array = DeviceArray::new(&self.device, table.row_bytes(), 1)?;
         self.stream.fill(&array.buffer, 0)?;
         array.upload(&self.stream, bytes)?;
-        self.bind_rows(table, &array.buffer, (bytes.len() / table.record()).max(1));
+        self.bind_rows(table, &array.buffer, (bytes.len() / table.row_bytes()).max(1));
         self.constants.push(array);
         Ok(())
     }

@@ -50,12 +50,12 @@ pub struct GlobalStatus {
     /// Whether some atom's neighbour list has overflowed.
     pub is_crowded: bool,
     /// Whether a pruned list has overflowed: see [`DeviceSystem::grow_pruned_lists`].
-    pub has_overflowed: bool,
+    pub has_pruned_overflow: bool,
 }
 
 pub struct DeviceSystem {
     pub machine: Rc<Machine>,
-    pub shape: AtomLayout,
+    pub layout: AtomLayout,
     pub blocks: Vec<AtomBlock>,
     /// The global number of each rank's first block, followed by the number of all blocks.
     pub first_blocks: Vec<usize>,
@@ -96,7 +96,7 @@ impl DeviceSystem {
         let mut system = Self {
             machine: machine.clone(),
             blocks: machine.devices.iter().map(block).collect::<Result<_>>()?,
-            shape,
+            layout: shape,
             first_blocks,
             registry,
             cell,
@@ -319,7 +319,7 @@ impl DeviceSystem {
             totals,
             lacks_partner: missing_partner.is_finite(),
             is_crowded: list_overflow.is_finite(),
-            has_overflowed: pruned_overflow.is_finite(),
+            has_pruned_overflow: pruned_overflow.is_finite(),
         })
     }
 

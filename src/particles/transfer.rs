@@ -29,7 +29,7 @@ pub fn load(
         });
         by_block[owner.flatten().unwrap_or(index % boxes.len())].push(index);
     }
-    let (columns, first_link, named) = (system.shape.columns, system.shape.first_link(), system.shape.named.iter());
+    let (columns, first_link, named) = (system.layout.columns, system.layout.first_link(), system.layout.named.iter());
     let named = Vec::from_iter(named.filter_map(|(name, first)| Some((first, host.columns.get(name)?))));
     for (store, indices) in system.blocks.iter_mut().map(|block| &mut block.store).zip(by_block) {
         store.reserve_atoms(indices.len())?;
@@ -101,7 +101,7 @@ where
 
 /// Copies the named columns into `host`. Every rank calls this.
 pub fn collect_columns(system: &DeviceSystem, host: &mut HostAtoms) -> Result<()> {
-    for (name, first) in system.shape.named.iter() {
+    for (name, first) in system.layout.named.iter() {
         let mut vectors = Vec::with_capacity(host.atoms.len());
         let arrive = |&[id, value @ ..]: &[f64; 4]| vectors.push(AtomVector { id: id as u64, value });
         send_home(system, host, false, [ID, first, first + 1, first + 2], arrive)?;

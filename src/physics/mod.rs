@@ -189,7 +189,7 @@ pub trait Equations: GridModel {
     fn terms(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
         let stored = self.fields().into_iter().map(String::from).zip((0..).map(FieldTerm::stored));
         let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
-        all.iter_mut().for_each(|(name, term)| term.pooling = self.averaging_rule(name));
+        all.iter_mut().for_each(|(name, term)| term.averaging = self.averaging_rule(name));
         all
     }
 }

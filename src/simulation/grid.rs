@@ -35,7 +35,7 @@ impl GridSimulation {
         let equations = case.physics.equations(&case.geometry)?;
         let fields =
             Fields::new(Machine::new(comm, placement)?, case.geometry, equations.shape(case.precision), case.ranks)?;
-        let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
+        let mut stepper = Stepper::new(fields, &*equations, case.time.step_control);
         (stepper.min_dt, stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
         stepper.locator = case.locator();
         let health = Health::new(case, Baselines::new());
@@ -73,7 +73,7 @@ impl GridSimulation {
             key.to_lowercase().starts_with(&field.to_lowercase())
         })?;
         self.equations = case.physics.equations(&case.geometry)?;
-        self.stepper.update(&*self.equations, case.time.pace)?;
+        self.stepper.update(&*self.equations, case.time.step_control)?;
         (self.stepper.min_dt, self.stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
         (self.series, self.health) = (None, Health::new(&case, Baselines::new()));
         self.case = case;

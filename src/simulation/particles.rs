@@ -119,7 +119,7 @@ impl MdSimulation {
     /// Ends the run. The host then has the final atoms, and [`Self::tally`] gives the final energies.
     pub fn finish(&mut self) -> Result<()> {
         self.atoms_with_columns()?;
-        self.final_energies = self.tally()?;
+        self.final_energies = self.energy_virial()?;
         self.is_running = false;
         Ok(())
     }
@@ -165,7 +165,7 @@ impl MdSimulation {
     }
 
     /// The energies and the virial at the present step, or at the end of the latest run if there has been one.
-    pub fn tally(&mut self) -> Result<Option<EnergyVirial>> {
+    pub fn energy_virial(&mut self) -> Result<Option<EnergyVirial>> {
         match self.dynamics.as_mut().filter(|_| self.is_running) {
             Some(dynamics) => dynamics.energy_virial().map(Some),
             None => Ok(self.final_energies.clone()),
@@ -175,7 +175,7 @@ impl MdSimulation {
     /// The sum of m v_a v_b over `group` in units of energy, ordered as by [`dyad`].
     pub fn kinetic(&mut self, group: Group, units: &Units) -> Result<[f64; 6]> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
-            return dynamics.kinetic(group);
+            return dynamics.kinetic_tensor(group);
         }
         let members = self.atoms.atoms.iter().filter(|atom| group.has(atom));
         let terms = members.map(|atom| dyad(atom.velocity, self.atoms.mass(atom)));

@@ -50,7 +50,7 @@ fn seconds_per_point(case: &GridCase, cluster: &Cluster, machine: &Machine) -> R
         let longest = size.iter_mut().max().expect("there are axes");
         *longest = longest.div_ceil(2);
     }
-    let trial = case.stand_in(size)?;
+    let trial = case.for_timing(size)?;
 
     let started = GridSimulation::placed(&trial, &Communicator::single(), &machine.alone(1));
     let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;

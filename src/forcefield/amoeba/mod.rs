@@ -60,7 +60,12 @@ const MOST_WITHOUT_CUTOFF: usize = 16_000;
 const LONGEST_BOND: f64 = 1.5;
 
 /// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all `positions`.
-pub fn roll(comm: &Communicator, model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
+pub fn host_atoms(
+    comm: &Communicator,
+    model: &AmoebaModel,
+    positions: &[[f64; 3]],
+    cell: Option<Cell>,
+) -> Result<HostAtoms> {
     let middle = [0, 1, 2].map(|a| positions.iter().map(|position| position[a]).sum::<f64>() / positions.len() as f64);
     let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
     let mut host = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);

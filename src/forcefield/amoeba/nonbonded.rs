@@ -100,7 +100,7 @@ impl NonbondedStage {
         multipoles: Option<MultipoleSetup>,
     ) -> Result<Self> {
         let StageSetup { system, ghosts, loops, .. } = setup;
-        let element = EntryType::of(system.shape.precision());
+        let element = EntryType::of(system.layout.precision());
         let stage = Self {
             frames,
             van_der_waals: pairs.zip(pairs.map(|_| ghosts.table(system, element, 4)).transpose()?),
@@ -120,7 +120,7 @@ impl NonbondedStage {
         if let Some(known) = self.passes[usize::from(with_totals)] {
             return Ok(known);
         }
-        let over_neighbors = Loop::in_precision(Over::Neighbors, system.shape.precision(), &|kernel| {
+        let over_neighbors = Loop::in_precision(Over::Neighbors, system.layout.precision(), &|kernel| {
             self.van_der_waals.inspect(|(pairs, sites)| pairs.accumulate(kernel, *sites));
             self.multipoles.iter().for_each(|solver| solver.real_space.prune(kernel));
         });

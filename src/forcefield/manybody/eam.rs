@@ -48,7 +48,7 @@ struct DensityStage {
 impl DensityStage {
     fn new(setup: StageSetup, law: Law) -> Result<Self> {
         let StageSetup { system, ghosts, loops, is_last } = setup;
-        let (shape, energies) = (system.shape.clone(), system.atom_columns(1)?);
+        let (shape, energies) = (system.layout.clone(), system.atom_columns(1)?);
         // F' travels fastest as the scalar of the positions, unless that is the charge or a later stage overwrites it.
         let has_scalar = is_last && !shape.charged;
         let slopes = (!has_scalar).then(|| ghosts.table(system, EntryType::of(shape.precision()), 1)).transpose()?;

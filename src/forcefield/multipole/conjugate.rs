@@ -52,7 +52,7 @@ pub struct SolverTables {
 impl SolverTables {
     /// Every rank calls this.
     pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<Self> {
-        let element = EntryType::of(system.shape.precision());
+        let element = EntryType::of(system.layout.precision());
         Ok(Self {
             dipoles: ghosts.table(system, element, 6)?,
             corrections: ghosts.table(system, element, 6)?,

@@ -132,7 +132,7 @@ impl Induction {
             reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
         };
         if self.is_resumed {
-            self.is_resumed = system.sync_status(None)?.has_overflowed;
+            self.is_resumed = system.sync_status(None)?.has_pruned_overflow;
             return if self.is_resumed { Ok(false) } else { share(system, ghosts, true).map(|()| true) };
         }
         if self.iteration.is_some() {
@@ -143,7 +143,7 @@ impl Induction {
         let mut queued = 0;
         let iterations = loop {
             let Some([precondition, multiply, update]) = self.iteration else {
-                break (!system.sync_status(None)?.has_overflowed).then_some(0);
+                break (!system.sync_status(None)?.has_pruned_overflow).then_some(0);
             };
             ghosts.share(system, corrections)?;
             system.run(precondition)?;
@@ -158,8 +158,8 @@ impl Induction {
             if queued >= expected {
                 let report = system.sync_status(Some(update))?;
                 let [d, p, iterations, ..] = report.totals;
-                if report.has_overflowed || (d < tolerance && p < tolerance) {
-                    break (!report.has_overflowed).then_some(iterations as u64);
+                if report.has_pruned_overflow || (d < tolerance && p < tolerance) {
+                    break (!report.has_pruned_overflow).then_some(iterations as u64);
                 } else if queued >= self.most_iterations || !(d + p).is_finite() {
                     return Err(self.failure(system, if d < p { p } else { d }, queued)?);
                 }

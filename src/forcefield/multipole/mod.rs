@@ -112,7 +112,7 @@ impl MultipoleSolver {
         self.reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_permanent(system))?;
         match &mut self.induction {
             Some(induction) => induction.solve(system, ghosts, &mut self.reciprocal),
-            None => Ok(!system.sync_status(None)?.has_overflowed),
+            None => Ok(!system.sync_status(None)?.has_pruned_overflow),
         }
     }
 

@@ -53,7 +53,7 @@ pub fn both_sets(row: &TableRow) -> [TracedVector; 2] {
 impl RealSpace {
     pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms, setup: MultipoleSetup) -> Result<Self> {
         let MultipoleSetup { parameters, cutoff, damping, scales, .. } = setup;
-        let (precision, polarization) = (system.shape.precision(), parameters.polarization);
+        let (precision, polarization) = (system.layout.precision(), parameters.polarization);
         let near = polarization.as_ref().map_or(0.0, |given| given.near_cutoff.min(cutoff));
         // Equal alphas share a slot, so that the trace computes their radial functions once.
         let alphas = parameters.ewald.map(|ewald| {

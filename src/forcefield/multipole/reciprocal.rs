@@ -60,7 +60,7 @@ impl EwaldMesh {
         tolerance: f64,
         drift: f64,
     ) -> Result<Self> {
-        let (Splitting { alpha, order }, precision) = (splitting, system.shape.precision());
+        let (Splitting { alpha, order }, precision) = (splitting, system.layout.precision());
         let widths = system.cell().widths();
         let is_coarse = (0..3).all(|axis| points[axis] as f64 <= FINEST_FOR_32_BITS * widths[axis]);
         let settings = MeshSettings {

@@ -142,14 +142,14 @@ fn outcome(
     let mut seen = Vec::new();
     for &steps in stretches {
         dynamics.advance(steps).unwrap();
-        let counts = dynamics.distances(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
+        let counts = dynamics.distance_histogram(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
         let measured = dynamics.energy_virial().unwrap();
         let categories = Vec::from_iter(measured.energies.iter().map(|(term, _)| term.category));
         let shares = dynamics.per_atom_energy_virial(&host, &categories).unwrap();
         let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
         assert!(distance(&summed, &measured.virial) < 1e-7);
         assert!((shares.iter().map(|share| share.energy).sum::<f64>() - measured.total()).abs() < 1e-8);
-        let (state, kinetic) = (collected(&mut dynamics, &host), dynamics.kinetic(Group(1)).unwrap());
+        let (state, kinetic) = (collected(&mut dynamics, &host), dynamics.kinetic_tensor(Group(1)).unwrap());
         let totals = measured.energies.iter().map(|&(_, energy)| energy).chain(measured.virial).chain(kinetic);
         seen = totals.map(|total| total / 512.0).collect();
         seen.extend(counts.into_iter().map(|count| count as f64 / 1e4));
@@ -234,7 +234,7 @@ fn a_barostat_conserves_its_extended_energy() {
     let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(4), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
-        let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>();
+        let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>();
         [atoms, atoms + dynamics.fixes()[0].energy()]
     };
     let (first, last) = (look(0), look(4000));
@@ -249,7 +249,8 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(8), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
-        let rest = 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
+        let rest =
+            0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
         [energy(&mut dynamics) + rest, dynamics.continuous_potential().unwrap() + rest]
     };
     let (first, last) = (look(0), look(1500));
@@ -310,7 +311,7 @@ fn nvrtc_compiles_the_particle_kernels() {
     let run = |(number, (_, field)): (usize, &(&str, Field))| {
         let (settings, fixes) = if number % 2 == 0 { (MIXED, langevin()) } else { (SETTINGS, npt()) };
         let mut dynamics = begin("cpu,cpu", field, settings, &lattice(4), fixes);
-        dynamics.distances(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
+        dynamics.distance_histogram(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
         dynamics
     };
     compile_kernels(&Vec::from_iter(fields().iter().enumerate().skip(3).map(run)), 30);

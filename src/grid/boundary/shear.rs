@@ -214,7 +214,7 @@ impl ShearPeriodicBoundary {
             let (held, row) = (cut.block(from), row_bytes(fields, from));
             let extent = [held.size()[1] * row, 1, 1];
             let window = Window::packed(extent).moved([(end * period + held.start[1] as usize) * row, 0, 0]);
-            Transfer { from: cut.end(rank, 0, from, window), to: cut.end(rank, 0, to, window), extent }
+            Transfer { from: cut.endpoint(rank, 0, from, window), to: cut.endpoint(rank, 0, to, window), extent }
         };
         let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| block.with_buffer(strip)).collect();
         let needed = self.routes.iter().copied().filter(is_needed);

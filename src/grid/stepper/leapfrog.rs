@@ -13,7 +13,7 @@ use std::time::Instant;
 #[derive(Default)]
 pub struct LeapfrogState {
     /// What the field of the old time level holds at present.
-    pub history: OldLevel,
+    pub old_level: OldLevel,
     /// The end time of the run. A step that follows from a Courant number is shortened to divide the time until then.
     pub end: Option<f64>,
     pub(super) scheme: Option<Rc<dyn LeapfrogScheme>>,
@@ -62,13 +62,13 @@ impl Stepper {
             }
             state.speeds = Some(speeds);
         }
-        let history = if state.history == OldLevel::Lag(clock.dt) { OldLevel::Step } else { state.history };
+        let history = if state.old_level == OldLevel::Lag(clock.dt) { OldLevel::Step } else { state.old_level };
         self.parameters = scheme.parameters(clock.dt, speeds.fastest, history);
         let executor =
             state.executor.take().map_or_else(|| LeapfrogExecutor::new(fields, scheme, &self.parameters), Ok)?;
         let executor = state.executor.insert(executor);
         executor.import_levels(fields, history, *clock, &self.parameters)?;
-        (state.history, self.longest_dt, self.has_fresh_boundaries) = (OldLevel::Lag(clock.dt), clock.dt, true);
+        (state.old_level, self.longest_dt, self.has_fresh_boundaries) = (OldLevel::Lag(clock.dt), clock.dt, true);
         if !std::mem::replace(&mut state.has_first_sample, true) {
             fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;
             let received = executor.receiver_values(fields, 1)?;

@@ -133,7 +133,7 @@ impl Stepper {
     pub fn restore(&mut self, state: StepperState, is_same_model: bool) {
         let StepperState { clock, control, anchor: (step, time), speed, longest_dt } = state;
         (self.clock, self.has_fresh_boundaries) = (clock, false);
-        (self.leapfrog.history, self.leapfrog.has_first_sample) = (OldLevel::Lag(clock.dt), true);
+        (self.leapfrog.old_level, self.leapfrog.has_first_sample) = (OldLevel::Lag(clock.dt), true);
         (self.anchor, self.longest_dt) =
             if control == self.control { (Clock { step, time, ..clock }, longest_dt) } else { (clock, 0.0) };
         self.speed = speed.filter(|_| is_same_model && self.control.is_courant());

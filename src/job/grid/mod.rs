@@ -76,7 +76,7 @@ impl JobInput for GridCase {
         simulation.prepare_series()?;
         simulation.stepper.kernel().iter().for_each(|kernel| tracing::info!("kernel: {kernel}"));
         let tables = TableObservers::new(&simulation, resumed.is_some())?;
-        let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
+        let budget = destination.map(|_| storage::buffer_budget(&simulation)).transpose()?;
         let settings = match &resumed {
             Some(resumed) => resumed.settings.clone(),
             None => simulation.case.settings_with_inputs(comm, &CaseValues::new())?,
@@ -205,7 +205,7 @@ impl Job for GridJob {
 
         summary.set_machine(machine, Some(fullest_device_bytes(&stepper.fields)));
         summary.layout["cut_axis"] = json!(AXES[cut.axis]);
-        summary.layout["rank_grid"] = json!(cut.arrangement.ranks[..geometry.dimensions]);
+        summary.layout["rank_grid"] = json!(cut.process_grid.ranks[..geometry.dimensions]);
         summary.layout["overlap"] = json!(machine.placement.overlap);
         self.resumed.iter().for_each(|resumed| resumed.add_layout_changes(summary));
     }

@@ -91,7 +91,7 @@ pub fn host_bytes(case: &GridCase, cut: &Decomposition) -> u64 {
 }
 
 /// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
-pub fn affordable(simulation: &GridSimulation) -> Result<BufferBudget> {
+pub fn buffer_budget(simulation: &GridSimulation) -> Result<BufferBudget> {
     let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.decomposition);
     let budget = budgets(&simulation.case, cut)[machine.comm.rank()];
     let advice = "so fields are written one at a time while the steps wait";
@@ -182,7 +182,7 @@ fn most_samples(case: &GridCase) -> Option<u64> {
     if case.physics.receivers().is_empty() {
         return Some(0);
     }
-    let dt = if let TimeStepControl::Fixed(dt) = case.time.pace { dt } else { f64::MAX };
+    let dt = if let TimeStepControl::Fixed(dt) = case.time.step_control { dt } else { f64::MAX };
     most_outputs(case, OutputInterval::every(case.physics.sampling().steps(dt)))
 }
 
@@ -193,7 +193,7 @@ fn most_outputs(case: &GridCase, schedule: OutputInterval) -> Option<u64> {
     let (first, start) = (case.time.first_step, case.time.start);
     let (mut steps, mut end) =
         (case.time.steps.map(|last| last.saturating_sub(first)), case.time.end.map(|end| end - start));
-    if let TimeStepControl::Fixed(dt) = case.time.pace {
+    if let TimeStepControl::Fixed(dt) = case.time.step_control {
         steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
         end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
     }

@@ -54,7 +54,7 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     system.atoms.check_no_box()?;
     let (path, mut read) = (system.script.files.input(&system.comm, &name)?, None);
     let mut summary = system.content_of(&path, |system| {
-        let data::DataFile { roll: host, labels, coefficients } =
+        let data::DataFile { atoms: host, labels, coefficients } =
             data::read(&system.comm, &path, system.setup.atom_style, system.setup.periodic)?;
         let (comm, host) = (&system.comm, &*read.insert(host));
         let groups = host.topology.groups.iter();

@@ -129,6 +129,7 @@ fn write_frame(machine: &Machine, system: &mut System, wanted: &DumpDefinition, 
     let (extras, clock) = (wanted.extra_columns(&mut system.observer())?, system.setup.clock);
     let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
     let (step, steps_made) = (clock.step, clock.totals.steps);
-    let frame = DumpFrame { roll: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
+    let frame =
+        DumpFrame { atoms: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
     dump.write(&machine.comm, &machine.team, &frame)
 }

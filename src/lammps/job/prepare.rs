@@ -9,7 +9,7 @@ use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, log};
 use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
 use crate::output::FolderClaim;
 use crate::output::checkpoint::Change;
-use crate::output::names::OF_PARTICLES;
+use crate::output::names::MD_ATOM_FILES;
 use crate::particles::Atom;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -41,7 +41,7 @@ impl JobInput for Script {
                 let affects_averages =
                     |key: &str| ["md.", "constants.", "output.rdf"].iter().any(|table| key.starts_with(table));
                 let averages_may_differ = changes.iter().any(|change| affects_averages(&change.key));
-                replay = interpreter.resume(&saved.state.memory, saved.roll, averages_may_differ)?;
+                replay = interpreter.resume(&saved.state.memory, saved.atoms, averages_may_differ)?;
                 changes.extend(replay.changes.iter().cloned());
             }
             JobStart::Ready(None) => {}
@@ -75,7 +75,7 @@ impl JobInput for Script {
 
         let system = &mut interpreter.system;
         let is_of_output_table =
-            |path: &&PathBuf| !self.writes_in_place && OF_PARTICLES.iter().any(|name| path.ends_with(name));
+            |path: &&PathBuf| !self.writes_in_place && MD_ATOM_FILES.iter().any(|name| path.ends_with(name));
         let checkpoint_bytes = system.atoms.count().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
         Ok(JobStart::Ready(PreparedJob {
             claim: FolderClaim {

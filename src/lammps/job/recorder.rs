@@ -127,7 +127,7 @@ impl<'a> ScriptRecorder<'a> {
         let (step, units) = (system.setup.clock.step, system.setup.units.name);
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
         let writer =
-            DataFileWriter { roll: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
+            DataFileWriter { atoms: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
         writer.write(&system.comm, &self.observers.machine.team, &self.observers.folder.record.rewound(), path)
     }
 }

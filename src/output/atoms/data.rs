@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 
 pub struct DataFileWriter<'a> {
     /// The atoms, which must be at their home ranks.
-    pub roll: &'a HostAtoms,
+    pub atoms: &'a HostAtoms,
     pub style: AtomStyle,
     pub title: &'a str,
     /// The sections of coefficients with their headings, or nothing.
@@ -36,7 +36,7 @@ fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>
 impl DataFileWriter<'_> {
     /// Every rank calls this.
     pub fn write(self, comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path) -> Result<()> {
-        let atoms = self.roll.atom_count(comm);
+        let atoms = self.atoms.atom_count(comm);
         OrderedWriter::whole_file(comm, team, record, path, |file| {
             file.put(self.header(comm, atoms));
             if !self.coefficients.trim().is_empty() {
@@ -45,7 +45,7 @@ impl DataFileWriter<'_> {
             if atoms > 0 {
                 self.atoms(file);
             }
-            for group in self.roll.topology.groups.iter().filter(|group| group.count(comm) > 0) {
+            for group in self.atoms.topology.groups.iter().filter(|group| group.count(comm) > 0) {
                 let first = 1 + comm.all_gather(group.tuples.len())[..comm.rank()].iter().sum::<usize>();
                 file.put(format!("\n{}s\n\n", group.kind.title()));
                 file.rows(group.tuples.len(), |index, text| {
@@ -59,7 +59,7 @@ impl DataFileWriter<'_> {
 
     /// The title, the header and the masses, which a data file has for all types or for none. Every rank calls this.
     fn header(&self, comm: &Communicator, atoms: u64) -> Vec<u8> {
-        let (host, title) = (self.roll, self.title.replace(['\n', '\r'], " "));
+        let (host, title) = (self.atoms, self.title.replace(['\n', '\r'], " "));
         let mut text = format!("{title}\n\n{atoms} atoms\n{} atom types\n", host.types());
         for group in host.topology.groups.iter().filter(|group| group.types > 0) {
             text += &format!("{} {1}s\n{2} {1} types\n", group.count(comm), group.kind.name(), group.types);
@@ -82,7 +82,7 @@ impl DataFileWriter<'_> {
 
     /// Writes the sections `Atoms` and `Velocities`.
     fn atoms(&self, file: &mut OrderedWriter) {
-        let (host, style, is_sphere) = (self.roll, self.style, self.style == AtomStyle::Sphere);
+        let (host, style, is_sphere) = (self.atoms, self.style, self.style == AtomStyle::Sphere);
         file.put(format!("\nAtoms # {}\n\n", style.name()));
         file.rows(host.atoms.len(), |index, text| {
             let mut atom = host.atoms[index];

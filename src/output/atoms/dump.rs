@@ -21,7 +21,7 @@ const SHARED_BUFFER_BYTES: usize = 64 << 20;
 #[derive(Clone, Copy)]
 pub struct DumpFrame<'a> {
     /// The atoms, which must be at their home ranks.
-    pub roll: &'a HostAtoms,
+    pub atoms: &'a HostAtoms,
     pub step: u64,
     /// The steps taken since the job first started. Unlike `step`, this count is never reset.
     pub steps_made: u64,
@@ -150,10 +150,10 @@ impl DumpWriter {
     /// Appends a frame. After an error, no part of it stays in the file.
     pub fn write(&mut self, comm: &Communicator, team: &ThreadTeam, frame: &DumpFrame) -> Result<()> {
         let path = self.settings.path_at(frame.step);
-        self.settings.check(frame.roll.types()).map_err(|error| error.at_place(path.display()))?;
+        self.settings.check(frame.atoms.types()).map_err(|error| error.at_place(path.display()))?;
         if self.settings.has_many_files() { self.start_file(comm, frame.step) } else { self.open(comm) }?;
         let (settings, before) = (&self.settings, self.length());
-        let mut atoms = [frame.roll.atoms.iter().filter(|atom| settings.group.has(atom)).count() as i64];
+        let mut atoms = [frame.atoms.atoms.iter().filter(|atom| settings.group.has(atom)).count() as i64];
         comm.all_reduce(&mut atoms, ReduceOperation::Sum);
         let after = DumpLength { frames: before.frames + 1, last_step: frame.step, atoms: atoms[0] as u64, ..before };
 
@@ -169,7 +169,7 @@ impl DumpWriter {
             }
             dcd::write_frame(&mut writer, settings, frame, after.atoms);
         } else if let DumpStyle::Tinker(labels) = &settings.style {
-            labels.write_frame(&mut writer, frame.roll, tinker::DIGITS_IN_ARCHIVES);
+            labels.write_frame(&mut writer, frame.atoms, tinker::DIGITS_IN_ARCHIVES);
         } else {
             if settings.header {
                 writer.put(text::header(settings, frame, after.atoms, before.frames == 0)?);

@@ -27,7 +27,7 @@ fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
 
 fn write(dump: &mut DumpWriter, host: &HostAtoms, step: u64) -> Result<()> {
     let extras: &[&[f64]] = &[&[1.5, 2.5], &[-1.0, -2.0]];
-    let frame = DumpFrame { roll: host, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras };
+    let frame = DumpFrame { atoms: host, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras };
     dump.write(&Communicator::single(), &ThreadTeam::new(1)?, &frame)
 }
 
@@ -146,15 +146,15 @@ proptest! {
         let (comm, (folder, record)) = (Communicator::single(), FileRecord::for_test());
         let (path, host) = (&folder.path().join("data"), atoms_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
-        let writer = DataFileWriter { roll: &host, style, title: "two\nlines", coefficients };
+        let writer = DataFileWriter { atoms: &host, style, title: "two\nlines", coefficients };
         writer.write(&comm, &ThreadTeam::new(1)?, &record, path)?;
         let mut data = crate::input::atom_files::data::read(&comm, path, style, host.cell.periodic)?;
         // A mass goes by way of a density.
-        for (found, given) in data.roll.atoms.iter_mut().zip(&host.atoms) {
+        for (found, given) in data.atoms.atoms.iter_mut().zip(&host.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
         }
         let contents = |r: &HostAtoms| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
-        prop_assert_eq!(contents(&data.roll), contents(&host));
+        prop_assert_eq!(contents(&data.atoms), contents(&host));
         prop_assert_eq!(data.coefficients.len(), 2);
     }
 }

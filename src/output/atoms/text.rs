@@ -19,7 +19,7 @@ pub fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64, first_of_f
     if settings.time {
         text += &PrintfFormat::new("ITEM: TIME\n%.16g\n")?.text(time);
     }
-    let (bounds, columns) = (bounds(&frame.roll.cell)?, settings.columns());
+    let (bounds, columns) = (bounds(&frame.atoms.cell)?, settings.columns());
     let names = columns.iter().map(|column| column.name()).collect::<Vec<_>>().join(" ");
     Ok(format!("{text}ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\n{bounds}ITEM: ATOMS {names}\n"))
 }
@@ -39,7 +39,7 @@ fn bounds(cell: &Cell) -> Result<String> {
 }
 
 pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
-    let (host, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
+    let (host, columns, formats) = (frame.atoms, settings.columns(), settings.column_formats()?);
     let usual_element = |kind: usize| if settings.style == DumpStyle::Xyz { kind.to_string() } else { "C".into() };
     let elements = settings.elements.clone().unwrap_or_else(|| (1..=host.types()).map(usual_element).collect());
     writer.rows(host.atoms.len(), |index, text| {

@@ -59,7 +59,7 @@ impl<T> ParticleHeader<T> {
 /// A checkpoint that has been read and checked. Each rank has a part of the records, not yet at their home ranks.
 pub struct ParticleCheckpoint<T> {
     pub path: PathBuf,
-    pub roll: HostAtoms,
+    pub atoms: HostAtoms,
     pub state: T,
 }
 
@@ -156,7 +156,7 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     for name in header.columns {
         host.columns.insert(name, reader.next_section("per-atom columns", 1)?);
     }
-    Ok((header.step, ParticleCheckpoint { path: path.into(), roll: host, state: header.state }))
+    Ok((header.step, ParticleCheckpoint { path: path.into(), atoms: host, state: header.state }))
 }
 
 /// Refuses records that no run could use. A checksum only shows that they are as they were written.

@@ -84,7 +84,7 @@ impl Checkpoint {
         let checkpoint = Self { path: path.to_owned(), header, file, start };
         let parts = (0..checksums.len()).map(|field| {
             let read = |offset: u64, bytes: &mut [u8]| checkpoint.read_at(field, offset, bytes);
-            checksum::own_share(comm, checkpoint.header.array_bytes(), chunk_bytes(), read)
+            checksum::local_contribution(comm, checkpoint.header.array_bytes(), chunk_bytes(), read)
         });
         let found = checksum::combine(comm, &comm.agree(parts.collect::<Result<Vec<_>>>())?);
         match (0..found.len()).find(|&field| found[field] != checksums[field]) {

@@ -1,6 +1,6 @@
 //! What the record knows of one file: which of its bytes the run has written, and how to prove that they are still there.
 
-use crate::comm::checksum::joined;
+use crate::comm::checksum::concatenated;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};
@@ -77,11 +77,11 @@ impl FileLayout {
         parts.sort_unstable_by_key(|part| part.offset);
         for part in parts {
             let gap = part.offset.checked_sub(done)?;
-            whole = if gap == 0 { whole } else { joined(whole, checksum(path, done, gap)?, gap) };
-            (whole, done) = (joined(whole, part.checksum, part.bytes), part.offset + part.bytes);
+            whole = if gap == 0 { whole } else { concatenated(whole, checksum(path, done, gap)?, gap) };
+            (whole, done) = (concatenated(whole, part.checksum, part.bytes), part.offset + part.bytes);
         }
         let rest = length.saturating_sub(done);
-        Some(joined(whole, checksum(path, done, rest)?, rest))
+        Some(concatenated(whole, checksum(path, done, rest)?, rest))
     }
 }
 
@@ -119,7 +119,7 @@ impl Version {
         let last = self.ranges.last_mut().filter(continues);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
             Some((first, second, last)) => {
-                let (bytes, checksum) = (last.bytes + new.bytes, Some(joined(first, second, new.bytes)));
+                let (bytes, checksum) = (last.bytes + new.bytes, Some(concatenated(first, second, new.bytes)));
                 *last = WrittenRange { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
             }
             None => self.ranges.push(new),

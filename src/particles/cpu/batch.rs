@@ -155,7 +155,7 @@ impl RowBatch<'_> {
     #[inline(always)]
     pub unsafe fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
         let (EntryAddress { table, row, entry }, mut rows) =
-            (target.place().expect("loops have no other targets"), [0; BATCH]);
+            (target.address().expect("loops have no other targets"), [0; BATCH]);
         self.seek(table, &registers[row], &mut rows);
         let (width, element, first) = (table.width, table.element, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {

@@ -8,8 +8,8 @@ use super::memory::RawArray;
 use super::positions::{F64Position, FixedPosition, PackedPosition};
 use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{self, Lanes, SimdWidth};
-use crate::math::twin::VectorPair;
 use crate::math::vector::each_axis;
+use crate::math::vector_pair::VectorPair;
 use crate::math::{Float, Precision, Real, Vector};
 use crate::particles::backend::LABEL_SHIFT;
 use crate::particles::{EnergySum, FORCE_SUM, ForceContext, Input, PairLaw, Slot, Table};
@@ -111,7 +111,7 @@ impl<L: Lanes> Pairs<'_, L> {
         }
         let mut rows = [[zero; N]; ROWS];
         for (row, entries) in rows.iter_mut().enumerate() {
-            let values = RawArray::<L::Element>::at(view.first + row * table.record());
+            let values = RawArray::<L::Element>::at(view.first + row * table.row_bytes());
             for (entry, lanes) in entries.iter_mut().enumerate() {
                 // SAFETY: the assertion and the clamping keep this within the table, which is constant and of this type.
                 *lanes = each_lane!(lane => unsafe { values.get(starts[lane] + entry) }.widen());

@@ -61,7 +61,7 @@ impl Tape {
             sources(node).iter().for_each(|&source| last_use[source] = id);
         }
         for &(target, id) in &program.outputs {
-            [id].into_iter().chain(target.place().map(|place| place.row)).for_each(|id| last_use[id] = count);
+            [id].into_iter().chain(target.address().map(|place| place.row)).for_each(|id| last_use[id] = count);
         }
 
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
@@ -110,7 +110,7 @@ impl Tape {
             }
         }
         for &(mut target, id) in program.outputs.iter().filter(|output| !matches!(output.0, Target::Running(_))) {
-            target.place_mut().into_iter().for_each(|place| place.row = held_in[place.row]);
+            target.address_mut().into_iter().for_each(|place| place.row = held_in[place.row]);
             tape.outputs.push((target, held_in[id]));
         }
         tape.spare = tape.registers;

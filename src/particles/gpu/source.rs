@@ -254,7 +254,7 @@ impl Printer<'_> {
 
 /// The variable for the aligned piece of a row that holds an entry, and its first entry: `IN_PIECE` in `atoms.cuh`.
 fn piece(address @ EntryAddress { table, row, entry }: EntryAddress) -> (String, EntryAddress) {
-    let entry = entry - entry % ((1 << (table.record() | RECORD).trailing_zeros()) / table.element.bytes());
+    let entry = entry - entry % ((1 << (table.row_bytes() | RECORD).trailing_zeros()) / table.element.bytes());
     (format!("p{}_{row}_{entry}", table.number), EntryAddress { entry, ..address })
 }
 

@@ -107,7 +107,7 @@ impl Dynamics {
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {
         use crate::particles::gpu::source::{common_kernels, of_pass};
-        let (layout, passes) = (&self.system.shape, self.system.passes.iter());
+        let (layout, passes) = (&self.system.layout, self.system.passes.iter());
         let of_passes = passes.map(|pass| of_pass(layout, pass, 1 + pass.loops.len() % 2));
         let sources = common_kernels(layout).into_iter().chain(of_passes).map(|source| source.text);
         sources.chain(self.system.other_sources.clone()).collect()

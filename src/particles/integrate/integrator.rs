@@ -151,7 +151,7 @@ impl AtomIntegrator {
         let [threshold, longest_move] = atom.kernel.parameters(self.limits);
         let may_move = (atom.position - old).squared().less(longest_move);
         let position = select(may_move, atom.position, old);
-        system.shape.put_position(atom.kernel, position);
+        system.layout.put_position(atom.kernel, position);
         if self.moves_cell {
             atom.kernel.put_vector(POSITION_AT_BUILD, atom.position_at_build);
         }

@@ -68,7 +68,7 @@ impl Minimizer {
         assert!(dynamics.settings.minimizing);
         let passes = dynamics.collectively(|Dynamics { system, forces, .. }| {
             let slots = system.registry.allot(&[0.0; 2]);
-            let (direction, first_force) = (system.shape.columns - MINIMIZER_COLUMNS, system.shape.columns - 3);
+            let (direction, first_force) = (system.layout.columns - MINIMIZER_COLUMNS, system.layout.columns - 3);
             let new_direction = system.compile(Pass::plain(|kernel| {
                 let force = kernel.vector(FORCE);
                 let new = force.plus(kernel.vector(direction), kernel.parameter(slots));
@@ -80,7 +80,7 @@ impl Minimizer {
             let displace = system.compile(Pass::plain(|kernel| {
                 let [factor, threshold] = kernel.parameters(slots);
                 let position = kernel.vector(POSITION).plus(kernel.vector(direction), factor);
-                system.shape.put_position(kernel, position);
+                system.layout.put_position(kernel, position);
                 trigger_rebuild(kernel, position - kernel.vector(POSITION_AT_BUILD), threshold);
             }))?;
             let evaluate = system.compile(forces.pass(|kernel| {
@@ -148,7 +148,7 @@ impl Minimizer {
         self.here.alpha = 0.0;
         let (start, furthest) = (self.here, self.goal.longest_move / largest);
         // Armijo's condition holds, or the energy has changed by less than its rounding and the force has fallen.
-        let noise = start.energy.abs() * if dynamics.system.shape.is_mixed() { 1e-6 } else { 1e-13 };
+        let noise = start.energy.abs() * if dynamics.system.layout.is_mixed() { 1e-6 } else { 1e-13 };
         let is_lower = |point: LinePoint| {
             point.energy < start.energy - 1e-4 * point.alpha * descent
                 || (point.energy <= start.energy + noise && point.descent.abs() < 0.9 * descent)

@@ -74,7 +74,7 @@ fn overlap_changes_only_rounding(device: DeviceChoice) {
         // With its block's number as each atom's scalar, a pass counts the neighbours on the other block.
         let number = system.registry.allot(&[0.0]);
         let label = Pass::plain(|k| {
-            system.shape.put_packed_position(k, k.vector(POSITION), Some(k.parameter(number)), |c| k.column(c))
+            system.layout.put_packed_position(k, k.vector(POSITION), Some(k.parameter(number)), |c| k.column(c))
         });
         let foreign = Loop::new(Over::Neighbors, &|k| {
             k.add(0, (k.get(Input::OtherScalar) - k.get(Input::OwnScalar)).abs(), Value::of(1.0))

@@ -59,7 +59,7 @@ impl VolumeMoves {
             let [position, at_build] = [POSITION, POSITION_AT_BUILD].map(|column| kernel.vector(column));
             let position = position.plus(position + Vector(gathered(kernel, FORCE_SUM)) - pivot, strain);
             let at_build = at_build.plus(at_build - pivot, strain);
-            system.shape.put_position(kernel, position);
+            system.layout.put_position(kernel, position);
             kernel.put_vector(POSITION_AT_BUILD, at_build);
             trigger_rebuild(kernel, position - at_build, threshold);
         }))?;

@@ -1,7 +1,7 @@
 //! Load balancing: moves the cuts between blocks so that all take equally long for their forces.
 
 use crate::device::Window;
-use crate::domain::{Cell, Partition, WeightedPosition, arrangement};
+use crate::domain::{Cell, Partition, WeightedPosition, ranks_per_axis};
 use crate::error::Result;
 use crate::particles::layout::POSITION;
 use crate::particles::{DeviceSystem, HostAtoms};
@@ -51,7 +51,7 @@ impl Balancer {
         let chosen = (0..host.atoms.len()).step_by(stride).map(jittered);
         let samples = Vec::from_iter(chosen.map(|atom| sample(cell, atom.position, stride as f64)));
         let in_layers = cell.widths().map(|across| across / system.ghost_width);
-        let ranks = arrangement(machine.comm.size(), shares.len(), in_layers);
+        let ranks = ranks_per_axis(machine.comm.size(), shares.len(), in_layers);
         let partition = Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples);
         let (seconds, interval) = (vec![f64::INFINITY; system.blocks.len()], INTERVALS[0]);
         let next_check = system.step + interval;

@@ -34,7 +34,7 @@ impl SharedTable {
         for (block, buffer) in self.send_buffers.iter_mut().enumerate() {
             buffer.reserve(&system.blocks[block].store.stream, send_lists.counts.sent_by(block), 0)?;
         }
-        self.exchange.set_record_messages(system, &send_lists.counts, self.table.record(), 1, &|block| {
+        self.exchange.set_record_messages(system, &send_lists.counts, self.table.row_bytes(), 1, &|block| {
             let store = &system.blocks[block].store;
             [(&self.send_buffers[block], 0), (store.array(self.table), store.owned + send_lists.images[block])]
         })
@@ -81,7 +81,7 @@ impl GhostAtoms {
     pub fn table(&mut self, system: &mut DeviceSystem, element: EntryType, width: usize) -> Result<Table> {
         let table = system.registry.table(element, width.next_multiple_of(RECORD / element.bytes()));
         system.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, true))?;
-        let buffers = system.blocks.iter().map(|block| block.store.exchanged(table.record()));
+        let buffers = system.blocks.iter().map(|block| block.store.exchanged(table.row_bytes()));
         let mut shared =
             SharedTable { table, exchange: AtomExchange::new(system)?, send_buffers: buffers.collect::<Result<_>>()? };
         shared.set_messages(system, &self.send_lists)?;
@@ -121,7 +121,7 @@ impl GhostAtoms {
         }
         self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, &self.send_lists))?;
         // The messages for packed positions are set last, and stay until the next build.
-        let planes = system.shape.planes();
+        let planes = system.layout.planes();
         for (payload, planes) in [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, planes)] {
             self.positions.set_record_messages(system, counts, RECORD, planes, &|block| {
                 let store = &system.blocks[block].store;
@@ -155,7 +155,7 @@ impl GhostAtoms {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
         for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
             let (records, send_buffer, record) = match shared {
-                Some(shared) => (store.array(shared.table), &shared.send_buffers[block], shared.table.record()),
+                Some(shared) => (store.array(shared.table), &shared.send_buffers[block], shared.table.row_bytes()),
                 None => (positions(store, payload), &store.send_buffer, RECORD),
             };
             let packing = GhostPacking {

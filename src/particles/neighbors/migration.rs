@@ -25,7 +25,7 @@ pub struct Migration {
 
 impl Migration {
     pub fn new(system: &mut DeviceSystem) -> Result<Self> {
-        let columns = system.shape.columns;
+        let columns = system.layout.columns;
         let (records, first_free_row) = (system.registry.table(EntryType::F64, columns), system.registry.allot(&[0.0]));
         let pack = system.compile(Pass::plain(|kernel| {
             let (atom, record) = (kernel.row(COLUMNS, kernel.own_row(SEND_LIST).get(0)), kernel.own_row(records));
@@ -36,7 +36,7 @@ impl Migration {
             let (row, record) = (kernel.parameter(first_free_row) + kernel.get(Input::Row), kernel.own_row(records));
             kernel.row(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
         }))?;
-        let array = |device| DeviceArray::new(device, records.record(), 1);
+        let array = |device| DeviceArray::new(device, records.row_bytes(), 1);
         let buffers =
             system.machine.devices.iter().map(|device| Ok([array(device)?, array(device)?])).collect::<Result<_>>()?;
         let (send_lists, exchange) = (SendListBuilder::new(system)?, AtomExchange::new(system)?);
@@ -63,7 +63,7 @@ impl Migration {
             system.launch(block, self.pack, 0..counts.sent_by(block))?;
         }
         let arrays = |block: usize| self.buffers[block].each_ref();
-        let record = self.records.record();
+        let record = self.records.row_bytes();
         self.exchange.set_record_messages(system, counts, record, 1, &|block| arrays(block).map(|array| (array, 0)))?;
         self.exchange.send(system, |block| arrays(block).map(|array| &array.buffer))?;
         for (block, [_, arriving]) in self.buffers.iter().enumerate() {

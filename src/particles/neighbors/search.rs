@@ -81,7 +81,7 @@ pub fn arguments(system: &DeviceSystem, store: &AtomStore, cutoffs: &ListCutoffs
         surely_not: if cutoffs.longest > 0.0 { (cutoffs.longest + margin).powi(2) as f32 } else { 0.0 },
         half_cell: [0, 1, 2].map(|a| if cell.periodic[a] { 0.5 * cell.lengths()[a] as f32 } else { f32::INFINITY }),
         rows: store.owned as u32,
-        types: system.shape.types as u32,
+        types: system.layout.types as u32,
         dropped: cutoffs.dropped,
     }
 }

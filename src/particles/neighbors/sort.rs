@@ -38,7 +38,7 @@ impl AtomSort {
     /// It `may_split` blocks into interior and boundary if the forces can overlap with the update of ghosts.
     pub fn new(system: &mut DeviceSystem, keeps_state: bool, may_split: bool) -> Result<Self> {
         let (layout, periodic, slots) =
-            (system.shape.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
+            (system.layout.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
         let wrap = system.compile(Pass::plain(|kernel| {
             let fractional = CELL.fractional(kernel, kernel.vector(POSITION));
             let crossings = Vector([0, 1, 2].map(|a| if periodic[a] { floor(fractional[a]) } else { Value::of(0.0) }));

@@ -82,7 +82,7 @@ impl Analysis {
         arithmetic: Arithmetic,
     ) -> Result<Self> {
         let comm = &machine.comm;
-        let mut host = amoeba::roll(comm, model, positions, cell)?;
+        let mut host = amoeba::host_atoms(comm, model, positions, cell)?;
         let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &host, 0, Vec::new())?;
         let (pcg_iterations, sums) = (dynamics.statistics().iterations, dynamics.energy_virial()?);
         dynamics.collect(&mut host)?;

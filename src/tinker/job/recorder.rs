@@ -114,7 +114,7 @@ impl<'a> AmoebaRecorder<'a> {
         if let Some(dump) = self.trajectory.as_mut().filter(is_due) {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
             let (host, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
-            let frame = DumpFrame { roll: host, step, steps_made: step, time, dt, extras: &[] };
+            let frame = DumpFrame { atoms: host, step, steps_made: step, time, dt, extras: &[] };
             dump.write(&simulation.machine.comm, &simulation.machine.team, &frame)?;
         }
         if has_row(simulation) { self.write_row(simulation) } else { Ok(()) }

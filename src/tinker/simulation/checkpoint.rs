@@ -51,7 +51,7 @@ impl AmoebaSimulation {
         setup: &Rc<AmoebaSetup>,
         saved: ParticleCheckpoint<ParticleJobState<AmoebaCheckpoint>>,
     ) -> Result<Self> {
-        let ParticleCheckpoint { path, roll: mut host, state: ParticleJobState { memory: checkpoint, .. } } = saved;
+        let ParticleCheckpoint { path, atoms: mut host, state: ParticleJobState { memory: checkpoint, .. } } = saved;
         host.redistribute(&machine.comm)?;
         let counts = [host.atom_count(&machine.comm), host.largest_id(&machine.comm)];
         let is_whole = counts == [setup.model.sites.len() as u64; 2]

@@ -58,7 +58,7 @@ impl AmoebaSimulation {
             let gradient = self.rms_gradient.unwrap_or(f64::NAN);
             return Ok([vec![("potential", potential), ("rms_gradient", gradient)], terms].concat());
         };
-        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        let kinetic = 0.5 * self.dynamics().kinetic_tensor(Group::ALL)?[..3].iter().sum::<f64>();
         let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
         let mut values =
             [vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)], terms].concat();
@@ -80,7 +80,7 @@ impl AmoebaSimulation {
         if !self.method().is_some_and(|method| method.is_microcanonical()) {
             return Ok(None);
         }
-        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        let kinetic = 0.5 * self.dynamics().kinetic_tensor(Group::ALL)?[..3].iter().sum::<f64>();
         Ok(Some(ConservedEnergy { total: kinetic + self.dynamics().energy_virial()?.total(), kinetic }))
     }
 

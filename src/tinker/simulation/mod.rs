@@ -98,7 +98,7 @@ fn take_steps(dynamics: &mut Dynamics, removal: Option<MomentumRemoval>, steps: 
 impl AmoebaSimulation {
     /// Puts the atoms on the devices, at the start of the minimisation or else of the dynamics.
     pub fn new(machine: &Rc<Machine>, setup: &Rc<AmoebaSetup>) -> Result<Self> {
-        let atoms = amoeba::roll(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
+        let atoms = amoeba::host_atoms(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
         let mut simulation = Self::on_host(machine, setup, atoms);
         simulation.begin().map_err(|error| setup.geometry.blame_long_bond(error))?;
         Ok(simulation)

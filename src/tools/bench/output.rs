@@ -47,7 +47,7 @@ fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &D
     let (case, settings) = (simulation.case.resolved(), simulation.case.settings());
     let claim = FolderClaim { case, settings, ..FolderClaim::default() };
     let folder = destination.claim(comm, &comm.on_root(|| destination.check(&[]))?, claim)?;
-    let mut arrays = ArrayObservers::open(&simulation, &folder, storage::affordable(&simulation)?, None)?;
+    let mut arrays = ArrayObservers::open(&simulation, &folder, storage::buffer_budget(&simulation)?, None)?;
     let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };
     let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);
     let mut run_to = |step: u64| -> Result<[f64; 2]> {

@@ -15,7 +15,7 @@ const MOST_RECEIVERS: usize = 512;
 
 pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     let failure = format!("cannot read {}", path.display());
-    let traces = Traces::to_read(path).or_input(&failure)?;
+    let traces = Traces::open_read_only(path).or_input(&failure)?;
     let numbers: Vec<_> = (0..traces.receivers).step_by(traces.receivers.div_ceil(MOST_RECEIVERS)).collect();
     let (mut times, mut values) = (Vec::new(), Vec::new());
     for sample in (0..traces.samples).step_by(traces.samples.div_ceil(MOST_SAMPLES).max(1) as usize) {

@@ -24,23 +24,29 @@ use std::process::Stdio;
 use tracing::info;
 
 /// How the trials are started.
-pub enum Venue {
+pub enum LaunchMode {
     Here,
     Slurm { template: Template, waits: bool },
 }
 
 /// A study with the counts of ranks that are asked for now.
-pub struct Campaign {
+pub struct StudyRun {
     pub study: Study,
     /// Each count of ranks, with the text of its case.
     cases: Vec<(usize, String)>,
     launcher: Launcher,
-    venue: Venue,
+    venue: LaunchMode,
 }
 
-impl Campaign {
+impl StudyRun {
     /// Checks all that can be checked without a launch. Writes nothing.
-    pub fn new(study: Study, case: &dyn CaseInput, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
+    pub fn new(
+        study: Study,
+        case: &dyn CaseInput,
+        counts: &[usize],
+        launcher: Launcher,
+        venue: LaunchMode,
+    ) -> Result<Self> {
         let with_case = |&ranks: &usize| {
             let text = case.trial_case(ranks, study.settings.mode == ScalingMode::Weak);
             Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| study.case.clone())))
@@ -59,8 +65,10 @@ impl Campaign {
             let heading = format!("# {}", counted(ranks, "rank"));
             Ok(match &self.venue {
                 _ if self.study.is_done(ranks) => format!("{heading}: done"),
-                Venue::Here => format!("{heading}\n{}", script::quoted(&self.launcher.command(&self.study, ranks)?)?),
-                Venue::Slurm { template, .. } => {
+                LaunchMode::Here => {
+                    format!("{heading}\n{}", script::quoted(&self.launcher.command(&self.study, ranks)?)?)
+                }
+                LaunchMode::Slurm { template, .. } => {
                     format!("{heading}\n{}", template.script(&self.study, ranks, &self.launcher)?)
                 }
             })
@@ -73,8 +81,8 @@ impl Campaign {
         let _lock = self.study.save(&self.cases)?;
         let pending = self.pending();
         match &self.venue {
-            Venue::Here => pending.iter().try_for_each(|&ranks| self.launch(ranks))?,
-            Venue::Slurm { template, waits } => {
+            LaunchMode::Here => pending.iter().try_for_each(|&ranks| self.launch(ranks))?,
+            LaunchMode::Slurm { template, waits } => {
                 let jobs = slurm::submit(&self.study, &pending, template, &self.launcher)?;
                 if !waits && !jobs.is_empty() {
                     return Ok(false);

@@ -167,7 +167,7 @@ impl Study {
     }
 
     /// A line for each count that cannot run the case.
-    pub fn misfits(&self) -> Vec<String> {
+    pub fn unfit_counts(&self) -> Vec<String> {
         let line = |ranks| Some(format!("{} cannot run the case: {}", counted(ranks, "rank"), self.why_unfit(ranks)?));
         self.counts().into_iter().filter_map(line).collect()
     }

@@ -136,7 +136,7 @@ pub fn caveats(study: &Study, rows: &[ScalingRow]) -> Vec<String> {
     });
     let crowded = rows.iter().filter(|row| row.is_crowded);
     let crowded = crowded.map(|row| format!("{} had fewer processors than threads", counted(row.ranks, "rank")));
-    study.misfits().into_iter().chain(unfinished).chain(crowded).chain(uneven_hardware(rows)).collect()
+    study.unfit_counts().into_iter().chain(unfinished).chain(crowded).chain(uneven_hardware(rows)).collect()
 }
 
 /// A warning if the hardware has not grown in step with the ranks, as the efficiency assumes.

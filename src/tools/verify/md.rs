@@ -63,7 +63,7 @@ fn madelung_error(environment: &Environment) -> Result<f64> {
 fn totals(environment: &Environment) -> Result<Vec<f64>> {
     let mut dynamics = crystal(environment, true)?;
     dynamics.advance(20)?;
-    let (totals, kinetic) = (dynamics.energy_virial()?, dynamics.kinetic(Group::ALL)?);
+    let (totals, kinetic) = (dynamics.energy_virial()?, dynamics.kinetic_tensor(Group::ALL)?);
     let energies = totals.energies.iter().map(|&(_, energy)| energy);
     Ok(energies.chain(totals.virial).chain(kinetic).map(|total| total / SIDE.pow(3) as f64).collect())
 }

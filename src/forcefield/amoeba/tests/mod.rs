@@ -21,7 +21,7 @@ fn begin(
     cell: Option<Cell>,
 ) -> (Dynamics, HostAtoms) {
     let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
-    let mut host = roll(&machine.comm, model, positions, cell).unwrap();
+    let mut host = host_atoms(&machine.comm, model, positions, cell).unwrap();
     let mut dynamics =
         start(&machine, model, &settings, &host, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
     dynamics.collect(&mut host).unwrap();
@@ -105,7 +105,8 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
 
 fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
     dynamics.advance(steps).unwrap();
-    dynamics.energy_virial().unwrap().total() + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
+    dynamics.energy_virial().unwrap().total()
+        + 0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>()
 }
 
 #[test]

@@ -20,7 +20,7 @@ use std::path::Path;
 #[derive(Clone, Debug)]
 pub struct DataFile {
     /// The atoms and the topology, at their home ranks.
-    pub roll: HostAtoms,
+    pub atoms: HostAtoms,
     /// The labels of each family, by [`TypeFamily::index`]. A family has one for every type, or none at all.
     pub labels: [Vec<String>; TypeFamily::COUNT],
     pub coefficients: Vec<CoefficientLine>,
@@ -54,6 +54,6 @@ pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool;
     let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
     let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
     let mut data = first.map_or(data, |(_, error)| Err(Error::from_details(error)))?;
-    data.roll.redistribute(comm).map_err(|error| error.at_place(path.display()))?;
+    data.atoms.redistribute(comm).map_err(|error| error.at_place(path.display()))?;
     Ok(data)
 }

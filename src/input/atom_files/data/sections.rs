@@ -220,7 +220,7 @@ impl<'a> DataFileReader<'a> {
             labels.into_iter().for_each(|(label, kind)| names[kind] = label);
             names
         });
-        Ok(DataFile { roll: self.host, labels, coefficients: self.coefficients })
+        Ok(DataFile { atoms: self.host, labels, coefficients: self.coefficients })
     }
 }
 

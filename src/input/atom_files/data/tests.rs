@@ -42,7 +42,7 @@ fn every_section_arrives_however_the_file_was_saved() {
     let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
     let odd = CHAIN.replace(" atom", "\u{a0}atom").replace(" xlo", "\x0bxlo");
     for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &odd, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
-        let DataFile { roll: host, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
+        let DataFile { atoms: host, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = host.atoms[..] else { panic!("{:?}", host.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
         assert_eq!((last.id, last.kind, last.position, last.image), (9, 1, [0.0, 1.0, 0.0], [1, 0, 0]));
@@ -61,7 +61,7 @@ fn every_section_arrives_however_the_file_was_saved() {
 fn a_cell_of_any_vectors_is_turned_with_its_atoms() {
     let text = "\n1 atoms\n1 atom types\n0 2 0 avec\n0 1 3 bvec\n4 0 1 cvec\n1 1 1 abc origin\n
 Atoms\n\n1 1 3 2.5 2\n\nVelocities\n\n1 7 8 9";
-    let host = read_text(text, AtomStyle::Atomic).unwrap().roll;
+    let host = read_text(text, AtomStyle::Atomic).unwrap().atoms;
     assert_eq!(host.cell.edges(), [[2.0, 0.0, 0.0], [1.0, 3.0, 0.0], [0.0, 1.0, 4.0]]);
     assert_eq!((host.atoms[0].position, host.atoms[0].velocity), ([2.5, 2.0, 3.0], [8.0, 9.0, 7.0]));
 }
@@ -104,7 +104,7 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
     for row in table.lines().skip(1) {
         let (words, comm): (Vec<_>, _) = (row.split_whitespace().collect(), Communicator::single());
         let data = read(&comm, &folder.join(words[0]), AtomStyle::named(words[1]).unwrap(), [true; 3]).unwrap();
-        let (host, cell) = (&data.roll, data.roll.cell);
+        let (host, cell) = (&data.atoms, data.atoms.cell);
         let sum = |axis: usize| host.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
         let means = [0, 1, 2].map(|axis| sum(axis) / host.atoms.len() as f64);
         let tuples = host.topology.groups[..3].iter().map(|group| group.count(&comm));
@@ -121,7 +121,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_sound_or_refused(text in damaged(CHAIN)) {
-        if let Ok(DataFile { roll: host, .. }) = read_text(&text, AtomStyle::Full) {
+        if let Ok(DataFile { atoms: host, .. }) = read_text(&text, AtomStyle::Full) {
             prop_assert!(host.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
             prop_assert!(host.atoms.iter().all(|atom| (atom.kind as usize) < host.types()));
         }

@@ -70,7 +70,7 @@ impl GridPlan {
         let (geometry, shape) = (case.geometry, case.shape());
         let load = shape.load(&geometry);
         let cut = Decomposition::new(&load, &cluster.counts().rank_map(), case.ranks)?;
-        let (process_grid, axes) = (cut.arrangement, ..geometry.dimensions);
+        let (process_grid, axes) = (cut.process_grid, ..geometry.dimensions);
         let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
         let total = |count| bytes(count).fold(0, u64::saturating_add);

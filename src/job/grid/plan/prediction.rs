@@ -90,7 +90,7 @@ impl CostModel<'_> {
         let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
         // The ranks agree on failures and on the step, up a tree and down again.
         let steps_per_agreement =
-            if let TimeStepControl::Fixed(_) = self.case.time.pace { Stepper::STEPS_UNCHECKED } else { 1 };
+            if let TimeStepControl::Fixed(_) = self.case.time.step_control { Stepper::STEPS_UNCHECKED } else { 1 };
         let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
         let seconds_per_step = self.passes * pass + agreement;
         let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;

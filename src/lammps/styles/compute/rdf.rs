@@ -41,7 +41,7 @@ impl ComputeStyle for RadialDistribution {
         let mut columns = vec![(0..self.bins).map(|bin| (bin as f64 + 0.5) * width).collect()];
         for types in &self.pairs {
             let mut counts = atoms.on_devices(|_, dynamics| match cutoff > 0.0 {
-                true => dynamics.distances(self.group, types.clone(), cutoff, self.bins),
+                true => dynamics.distance_histogram(self.group, types.clone(), cutoff, self.bins),
                 false => Err(Error::input("compute rdf needs a pair style or a `cutoff`")),
             })?;
             counts.resize(self.bins, 0);

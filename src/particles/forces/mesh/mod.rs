@@ -135,12 +135,12 @@ impl ParticleMesh {
             let array = |record| DeviceArray::new(device, record, 1);
             Ok(BlockArrays {
                 brick: array(size_of::<[f64; 6]>())?,
-                sources: array(tables.sources.record())?,
-                arrivals: array(tables.sources.record())?,
+                sources: array(tables.sources.row_bytes())?,
+                arrivals: array(tables.sources.row_bytes())?,
                 pieces: Vec::new(),
-                slab: array(tables.sources.record())?,
-                potentials: array(tables.waves.record())?,
-                factors: array(tables.factors.record())?,
+                slab: array(tables.sources.row_bytes())?,
+                potentials: array(tables.waves.row_bytes())?,
+                factors: array(tables.factors.row_bytes())?,
             })
         };
         Ok(Self {
@@ -197,7 +197,7 @@ impl ParticleMesh {
     /// Fits the bricks and the exchanges to the blocks' boxes.
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let MeshSettings { points, order, drift, .. } = self.settings;
-        let (source, complex) = (self.tables.sources.record(), self.tables.waves.record());
+        let (source, complex) = (self.tables.sources.row_bytes(), self.tables.waves.row_bytes());
         let margins = system.cell().widths().map(|width| drift / width + 1e-9);
         let bricks: Vec<_> =
             partition.boxes.iter().map(|&bounds| Brick::around(bounds, margins, points, order)).collect();
@@ -252,7 +252,7 @@ impl ParticleMesh {
         if self.cell.replace(*system.cell()) != Some(*system.cell()) {
             for (block, arrays) in self.arrays.iter_mut().enumerate() {
                 let (store, spectrum) = (&mut system.blocks[block].store, self.fft.spectrum(block));
-                arrays.factors.reserve(&store.stream, spectrum.bytes() / self.tables.waves.record(), 0)?;
+                arrays.factors.reserve(&store.stream, spectrum.bytes() / self.tables.waves.row_bytes(), 0)?;
                 store.bind(self.tables.factors, &arrays.factors.buffer);
             }
             self.over_waves(system, self.store_factors)?;

@@ -107,7 +107,7 @@ pub struct MeshTransfer {
 impl MeshTransfer {
     pub(super) fn new(system: &mut DeviceSystem, shape: TransferShape) -> Result<Self> {
         let (table, source) =
-            (system.atom_table(EntryType::of(shape.precision), shape.width())?, shape.source(&system.shape));
+            (system.atom_table(EntryType::of(shape.precision), shape.width())?, shape.source(&system.layout));
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]
