@@ -47,7 +47,8 @@ impl CheckpointPolicy {
 
     /// Whether the pause at `clock` gets a checkpoint. The ranks have agreed on whether one is due `by_wall_clock`.
     pub fn is_due(&mut self, clock: Clock, occasion: Occasion, by_wall_clock: bool) -> bool {
-        let is_scheduled = self.triggers.iter_mut().fold(false, |any, trigger| trigger.fires(clock, false) || any);
+        // Every trigger must see the clock, so this does not stop at the first that fires.
+        let is_scheduled = self.triggers.iter_mut().fold(false, |any, trigger| any | trigger.fires(clock, false));
         let has_stepped = clock.step > self.first_step;
         let is_final = occasion == Occasion::End && self.segment.saves_end_from.is_some_and(|step| clock.step >= step);
         match occasion {

@@ -86,7 +86,7 @@ impl<'a> Tile<'a> {
                 self.report_fault(values, field, index);
             }
             let (length, depth) = (self.layout.size[0] as i64, self.image_depths[0] as i64);
-            let [y, z] = [1, 2].map(|axis| self.image(axis, index[axis]));
+            let (y, z) = (self.image(1, index[1]), self.image(2, index[2]));
             for (shift, exists) in [(0, true), (y, y != 0), (z, z != 0), (y + z, y != 0 && z != 0)] {
                 if !exists {
                     continue;

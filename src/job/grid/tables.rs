@@ -44,7 +44,7 @@ enum Content {
     /// A row for each probe, with the values of these fields.
     Probes(Vec<FieldTerm>),
     /// A row for each shell of wave numbers.
-    Spectra(Spectrometer),
+    Spectra(Box<Spectrometer>),
 }
 
 impl TableObservers {
@@ -71,7 +71,7 @@ impl TableObservers {
             let spectra = equations.spectra(case.precision);
             let columns = ["shell", "k"].into_iter().chain(spectra.iter().map(|spectrum| spectrum.name)).collect();
             let meter = Spectrometer::new(&stepper.fields, &spectra, wanted.shells)?;
-            add(names::SPECTRA, wanted.schedule, columns, Content::Spectra(meter));
+            add(names::SPECTRA, wanted.schedule, columns, Content::Spectra(meter.into()));
         }
         Ok(Self { tables, traces: None, latest: Vec::new() })
     }
