@@ -1,4 +1,4 @@
-// Definitions for all grid kernels: the description of a launch, the status words, and the operations of `Real` that CUDA lacks.
+// Shared by all grid kernels: the launch arguments, the status report, and the operations of `Real` that CUDA lacks.
 //
 // A kernel's source is, in order: generated constants (`real`, FIELDS, ...), platform.cuh, this file, the generated
 // function `evaluate`, and a skeleton that moves data and calls it. `evaluate` reads its inputs through a point type
@@ -13,19 +13,19 @@ struct Parameters {
 struct Launch {
     const real* source;  // The first field at the index (0, 0, 0), in the array that is read.
     real* target;        // The same in the array that is written.
-    int64* report;       // Takes the results that are not fields: the status, or a reduction.
-    int64 stride[3];     // The elements between neighbours along each axis.
-    int pitch;           // The elements between fields.
-    int stamp;           // A serial number that this pass reports with a non-finite value.
+    int64* report;       // Where results other than fields are written: the status words, or a reduction.
+    int64 stride[3];     // The distance in elements between neighbouring points along each axis.
+    int pitch;           // The distance in elements between one field and the next.
+    int stamp;           // Reported with a non-finite value, so that the host can tell the step.
     int start[3], end[3];
-    int tile[3];         // The points of one thread block.
+    int tile[3];         // The size in points of one thread block's tile.
     int tiles[3];        // The number of tiles in the region.
-    int size[3];         // The points of the block.
+    int size[3];         // The size in points of the block (this device's part of the grid).
     int origin[3];       // The global index of the block's first point.
-    int domain[3];       // The points of the whole domain.
-    int image_depth[3];  // The layers at each end that are also the periodic ghosts of the other end.
+    int domain[3];       // The size in points of the whole domain.
+    int image_depth[3];  // How many layers at each end are also stored as the other end's periodic ghosts.
 
-    // PITCH is 0 if the kernel serves any pitch. Otherwise most offsets to neighbours are compile-time constants.
+    // PITCH is 0 if the pitch is a run-time argument. Otherwise most offsets to neighbours are compile-time constants.
     INLINE int field_stride() const { return PITCH != 0 ? PITCH : pitch; }
 
     INLINE int64 offset(const int (&at)[3]) const { return at[0] + at[1] * stride[1] + at[2] * stride[2]; }
@@ -80,7 +80,7 @@ INLINE float shift_from_exponent(float value, float onto) { return __uint_as_flo
 constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
 constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
 
-// Raises a status word to at least `value`. Most calls change nothing, and a read costs far less than an atomic.
+// Sets a status word to max(word, `value`). Most calls change nothing, and a read costs far less than an atomic.
 INLINE void raise(const Launch& launch, int word, int64 value) {
     if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
 }

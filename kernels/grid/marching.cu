@@ -1,7 +1,7 @@
 // A stencil of one stage, in which each thread block takes a tile of x and y and marches along z (2.5D blocking).
 //
-// Each thread computes one point per plane. The present plane and the REACH planes above it are in a ring buffer in shared
-// memory (ring.cuh), into which the next plane is being copied. Lower planes are not kept. Instead each thread carries
+// Each thread computes one point per plane. The current plane and the REACH planes above it are in a ring buffer in
+// shared memory (ring.cuh), into which the next plane is being copied. Lower planes are not kept: each thread carries
 // their contributions in CARRIED registers (src/grid/gpu/retiming.rs), which it fills by starting REACH planes early.
 
 struct MarchingPoint {

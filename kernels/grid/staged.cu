@@ -4,7 +4,7 @@
 // point per thread at a time, into its sheet: an array in shared memory. A barrier follows. The last stage is stored in
 // global memory, from which fields are also read directly. `Stage<n>` is generated. It has the stage's function, the
 // number FIRST of its first temporary, the START of its sheet, and its margins BELOW and ABOVE.
-// If HAS_INTERIOR, the points on no bounded face take the cheaper `Interior` as their last stage.
+// If HAS_INTERIOR, the points that are not on a boundary face take the cheaper `Interior` as their last stage.
 
 extern __shared__ real sheets[];
 

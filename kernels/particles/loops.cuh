@@ -43,7 +43,7 @@ INLINE Item<real, 1> neighbor(const Atom& atom, const PackedPosition& self, cons
 }
 
 // The loop over the full list, which is padded with the atom itself. The next four entries are fetched while the
-// present ones are worked on.
+// current ones are worked on.
 template <class real, unsigned USED, class Turn>
 INLINE void over_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
     real running[GATHERED] = {};
@@ -121,7 +121,7 @@ INLINE void prune_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
     add_up(atom, running, USED);
 }
 
-// The loop over a pruned list. The next entry is fetched while the present one is worked on.
+// The loop over a pruned list. The next entry is fetched while the current one is worked on.
 template <class real, unsigned USED, int LIST, bool WRITES_CACHE, class Turn>
 INLINE void over_pruned(Atom& atom, const PackedPosition& self, Turn turn) {
     real running[GATHERED] = {};

@@ -41,7 +41,7 @@ impl Case {
         Self::checked(CaseSource::read(path.as_ref())?)
     }
 
-    /// Reads the text of a case file. Its paths count from the working directory.
+    /// Reads the text of a case file. Its paths are relative to the working directory.
     ///
     /// # Errors
     /// As for [`Case::read`].

@@ -87,7 +87,7 @@ impl ParticleSimulation {
         self.driver.step(count)
     }
 
-    /// The number of the present step.
+    /// The number of the current step.
     pub fn steps(&self) -> u64 {
         self.driver.clock().step
     }
@@ -124,7 +124,7 @@ impl ParticleSimulation {
         self.gather(|_, atom| atom.velocity)
     }
 
-    /// The forces at the present positions. In molecular dynamics they include those of `fix langevin`, as in LAMMPS.
+    /// The forces at the current positions. In molecular dynamics they include those of `fix langevin`, as in LAMMPS.
     ///
     /// # Errors
     /// If the set-up is incomplete, or the forces are not finite.
@@ -149,7 +149,7 @@ impl ParticleSimulation {
         self.scatter(velocities, |atom, velocity| atom.velocity = velocity).map_err(|error| error.at("velocities"))
     }
 
-    /// The present value of a thermo keyword of LAMMPS, such as `pe`, `temp` or `press`, or of a formula such as
+    /// The current value of a thermo keyword of LAMMPS, such as `pe`, `temp` or `press`, or of a formula such as
     /// `c_msd[4]`. As in LAMMPS, energies in `units lj` are per atom.
     ///
     /// AMOEBA has the columns of its series, and `pe`, `ke`, `etotal`, `temp`, `press` and `vol` for some of them.

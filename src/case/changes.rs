@@ -48,8 +48,8 @@ impl GridCase {
         }
     }
 
-    /// The case with which a run goes on from the `earlier` settings and the step `dt`. It differs from this one only if
-    /// its physics takes the defaults that the run began with.
+    /// The case with which a run continues from the `earlier` settings and the step `dt`. It differs from this one only
+    /// if its physics takes the defaults that the run began with.
     pub fn with_stored_defaults(&self, earlier: &StoredSettings, dt: f64) -> Result<Self> {
         if !PhysicsEntry::find(self.physics.name()).is_some_and(|entry| entry.has(Feature::StoredDefaults)) {
             return Ok(self.clone());
@@ -73,7 +73,7 @@ impl GridCase {
         changes
     }
 
-    /// The present settings, and what has changed since the checkpoint `earlier`. Fails if the run cannot go on from
+    /// The current settings, and what has changed since the checkpoint `earlier`. Fails if the run cannot continue from
     /// that checkpoint. Every rank calls this.
     pub fn changes_since(
         &self,

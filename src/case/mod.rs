@@ -56,7 +56,7 @@ pub struct GridCase {
 }
 
 impl GridCase {
-    /// Reads the text of a case file. Its paths count from the working directory.
+    /// Reads the text of a case file. Its paths are relative to the working directory.
     #[cfg(test)]
     pub fn from_toml(text: &str) -> Result<Self> {
         Self::new(CaseSource::text("case", text), &[])

@@ -11,14 +11,14 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// The largest case file. Arrays belong in files of their own.
+/// The size limit of a case file. Arrays belong in separate files.
 const MOST_BYTES: usize = 1 << 20;
 
 /// The text of a case. One rank reads it and sends it to the others, so that all parse the same text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CaseSource {
     name: String,
-    /// What messages call the source.
+    /// The name of the source in messages.
     label: String,
     /// The absolute path of the file, if there is one.
     path: Option<PathBuf>,
@@ -27,7 +27,7 @@ pub struct CaseSource {
 }
 
 impl CaseSource {
-    /// The file `argument`, or else the built-in case of that name.
+    /// Reads the file at the path `argument`. If there is no such file, finds the built-in case of that name.
     pub fn find(argument: &Path) -> Result<Self> {
         if argument.exists() && !argument.is_dir() {
             return Self::read(argument);
@@ -49,7 +49,7 @@ impl CaseSource {
         Self { name: name.into(), label: name.into(), path: None, text: text.into(), is_script: false }
     }
 
-    /// A LAMMPS script, whatever its name and content.
+    /// Reads a file as a LAMMPS script, whatever its name and content.
     pub fn script(path: &Path) -> Result<Self> {
         Self::read(path).map(Self::into_script)
     }
@@ -86,7 +86,7 @@ impl CaseSource {
         self.path.as_deref()?.extension()?.to_str().map(str::to_lowercase)
     }
 
-    /// Scripts have no extension of their own, and some share `.in` with OpenCFD-SCU.
+    /// Guesses from the content, as LAMMPS scripts have no standard extension, and OpenCFD-SCU's input also uses `.in`.
     fn looks_like_script(&self) -> bool {
         let has_key = |key: &str| {
             let mut keys = text::lines(&self.text).filter_map(|line| line.split_once('='));
@@ -124,7 +124,7 @@ impl CaseSource {
     }
 }
 
-/// Makes `document` the case that runs the LAMMPS script `text` from the working directory.
+/// Fills `document` with the keys of a case that runs the LAMMPS script `text` from the working directory.
 fn embed_script(text: &str, document: &mut Document) -> Result<()> {
     let here = std::env::current_dir().or_input("cannot find the working directory")?;
     let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());

@@ -37,7 +37,7 @@ impl Request {
     /// The `bytes` at `address` must stay valid and unchanged until the request is done.
     pub unsafe fn send(to: Peer, address: usize, bytes: usize) -> Self {
         let (start, count, rank) = (address as *const _, count(bytes), to.rank as i32);
-        // SAFETY: the caller vouches for the memory.
+        // SAFETY: the caller is responsible for the memory.
         Self::begin(|request| unsafe { ffi::MPI_Isend(start, count, BYTE, rank, to.tag, to.communicator, request) })
     }
 
@@ -45,7 +45,7 @@ impl Request {
     /// The `bytes` at `address` must stay valid and unused until the request is done.
     pub unsafe fn receive(from: Peer, address: usize, bytes: usize) -> Self {
         let (start, count, rank) = (address as *mut _, count(bytes), from.rank as i32);
-        // SAFETY: the caller vouches for the memory.
+        // SAFETY: the caller is responsible for the memory.
         Self::begin(|request| unsafe { ffi::MPI_Irecv(start, count, BYTE, rank, from.tag, from.communicator, request) })
     }
 

@@ -107,7 +107,7 @@ impl Communicator {
         if !is_initialized() || is_finalized() {
             return Err(Error::input("MPI is not running; Communicator::world starts it"));
         }
-        // SAFETY: MPI is running, the caller vouches for `host`, and each call writes only the variable that it is given.
+        // SAFETY: MPI is running, the caller is responsible for `host`, and each call writes only its given variable.
         let duplicate = unsafe {
             let (mut duplicate, mut is_inter) = (ffi::RSMPI_COMM_NULL, 0);
             if host != ffi::RSMPI_COMM_NULL {

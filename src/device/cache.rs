@@ -1,7 +1,7 @@
 //! The user's cache of compiled kernels and tuning choices. Any failure to read or write it counts as a miss.
 //!
-//! An entry is a file with a checksum, the whole key, and the value. It is written under a temporary name and then
-//! renamed. The process also keeps in memory the entries that it has used, and ranks pass those on to each other.
+//! An entry is a file with a checksum, the key (the file name is only its hash), and the value. It is written under a
+//! temporary name and then renamed. A process also keeps the entries it has used in memory, to send to other ranks.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -9,21 +9,21 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 /// The entries in memory: for each key its value, and whether it has yet to be sent to the other ranks.
-type Known = BTreeMap<String, (Vec<u8>, bool)>;
+type MemoryCache = BTreeMap<String, (Vec<u8>, bool)>;
 
-fn known() -> MutexGuard<'static, Known> {
-    static KNOWN: Mutex<Known> = Mutex::new(BTreeMap::new());
-    KNOWN.lock().expect("nothing panics under the lock")
+fn memory_cache() -> MutexGuard<'static, MemoryCache> {
+    static ENTRIES: Mutex<MemoryCache> = Mutex::new(BTreeMap::new());
+    ENTRIES.lock().expect("nothing panics under the lock")
 }
 
 /// The value of `key`: from this process's memory, from the user's cache, or else by `make`.
 pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
-    if let Some((value, _)) = known().get(key) {
+    if let Some((value, _)) = memory_cache().get(key) {
         return Ok(value.clone());
     }
     let cache = Cache::of_user();
     let value = cache.get(key).map_or_else(|| make().inspect(|value| cache.put(key, value)), Ok)?;
-    known().insert(key.into(), (value.clone(), true));
+    memory_cache().insert(key.into(), (value.clone(), true));
     Ok(value)
 }
 
@@ -32,12 +32,12 @@ pub fn take_new_entries() -> Vec<(String, Vec<u8>)> {
     let take = |(key, (value, is_new)): (&String, &mut (Vec<u8>, bool))| {
         std::mem::take(is_new).then(|| (key.clone(), value.clone()))
     };
-    known().iter_mut().filter_map(take).collect()
+    memory_cache().iter_mut().filter_map(take).collect()
 }
 
 /// Adds the entries that another rank got from [`take_new_entries`].
 pub fn add_entries(entries: Vec<(String, Vec<u8>)>) {
-    known().extend(entries.into_iter().map(|(key, value)| (key, (value, false))));
+    memory_cache().extend(entries.into_iter().map(|(key, value)| (key, (value, false))));
 }
 
 /// Why nothing can be stored in the user's cache, if that is so.

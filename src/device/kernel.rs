@@ -90,7 +90,7 @@ impl Kernel {
         }
         let grid = (u32::try_from(blocks).expect("a block of the grid fits in GPU memory"), 1, 1);
         let block = (self.threads as u32, 1, 1);
-        // SAFETY: `Argument` is a transparent pointer; the caller vouches for the rest.
+        // SAFETY: `Argument` is a transparent pointer; the caller is responsible for the rest.
         stream.call("launching a kernel", |stream| unsafe {
             let pointers = std::slice::from_raw_parts_mut(arguments.as_mut_ptr().cast(), arguments.len());
             result::launch_kernel(self.function, grid, block, self.shared_bytes as u32, stream, pointers)
@@ -105,7 +105,7 @@ impl Kernel {
     /// that the earlier kernel uses.
     pub unsafe fn launch_early(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
         if !Capabilities::of(self.gpu.architecture).early_launch || blocks == 0 {
-            // SAFETY: the caller vouches for the arguments.
+            // SAFETY: the caller is responsible for the arguments.
             return unsafe { self.launch(stream, blocks, arguments) };
         }
         let mut early = sys::CUlaunchAttribute {
@@ -127,7 +127,7 @@ impl Kernel {
                 numAttrs: 1,
             };
             let pointers = arguments.as_mut_ptr().cast();
-            // SAFETY: `Argument` is a transparent pointer, `early` outlives the call, and the caller vouches for the rest.
+            // SAFETY: `Argument` is a transparent pointer and `early` outlives the call; the caller ensures the rest.
             unsafe { sys::cuLaunchKernelEx(&configuration, self.function, pointers, std::ptr::null_mut()) }.result()
         })
     }

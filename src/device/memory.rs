@@ -25,7 +25,7 @@ impl Window {
         Self { offset: 0, row_pitch: bytes, layer_pitch: bytes * rows }
     }
 
-    /// The window of the box that starts at this offset within the present one.
+    /// The window of the box that starts at this offset within the current one.
     pub fn moved(self, [bytes, rows, layers]: Extent) -> Self {
         Self { offset: self.offset + bytes + rows * self.row_pitch + layers * self.layer_pitch, ..self }
     }

@@ -22,7 +22,7 @@ pub struct HaloLoad {
     pub depth: usize,
     /// The most steps that a pass may take between two exchanges.
     pub most_steps: usize,
-    /// The bytes of all fields at one point.
+    /// The size in bytes of all fields at one point.
     pub point_bytes: usize,
     /// The bytes per point of the fields that halos carry.
     pub halo_bytes: usize,

@@ -71,7 +71,7 @@ impl KernelPlan {
         self.batch * self.lines.length / self.radices[self.radices.len() - 1]
     }
 
-    /// The points between two gaps in shared memory. Runs of an odd length need none.
+    /// The number of points between two gaps in shared memory. Runs of an odd length need none.
     fn padded_run(&self) -> usize {
         let (first, whole) = (self.radices[0], self.batch * self.lines.length);
         if self.lines.stride == 1 && first.is_multiple_of(2) { first } else { whole }
@@ -139,8 +139,8 @@ impl AxisTransform {
         };
         let (values, twiddles) = (buffer.address(), self.twiddles.address());
         let launch = FftLaunch { values, twiddles, factors, lines: self.lines as u32, sign };
-        // SAFETY: `launch` mirrors the kernel's argument, the caller vouches for its buffers, and the kernel waits for
-        // the one before it.
+        // SAFETY: `launch` mirrors the kernel's argument, the caller is responsible for its buffers, and the kernel
+        // waits for the one before it.
         unsafe { self.kernel.launch_early(stream, self.lines.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
     }
 }

@@ -32,7 +32,7 @@ impl Slabs {
         start(block)..start(block + 1)
     }
 
-    /// The points of a block when the whole is cut along `axis`.
+    /// The number of points of a block when the whole is cut along `axis`.
     pub fn size(&self, axis: usize, block: usize) -> [usize; 3] {
         [0, 1, 2].map(|other| if other == axis { self.range(axis, block).len() } else { self.points[other] })
     }

@@ -1,7 +1,7 @@
 //! Means of a term along some axes, with the same bits on any layout.
 //!
-//! As in a [reduction](super::reduce), one trip finds the bounds and a second sums in fixed point. Both are made on the
-//! host, piece by piece, and every rank gets all the means.
+//! As in a [reduction](super::reduce), one sweep finds the bounds and a second sums in fixed point. Both are made on
+//! the host, piece by piece, and every rank gets all the means.
 
 use super::reduce::{join, split};
 use super::sample::POINTS_PER_PIECE;

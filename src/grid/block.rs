@@ -28,7 +28,7 @@ pub struct Block {
     periodic: [bool; 3],
     /// One or two arrays of all fields. A double-buffered pass reads the older array and writes the newer.
     arrays: Vec<Buffer>,
-    /// The number of the array that holds the present fields.
+    /// The number of the array that holds the current fields.
     pub newer: usize,
     /// The [`StatusWords`] that passes report to.
     pub status: Buffer,

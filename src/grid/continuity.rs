@@ -127,7 +127,7 @@ impl EndRule {
 }
 
 impl Stepper {
-    /// The number of the first of the `rules` that the present fields break, and its mismatch. Every rank calls this.
+    /// The number of the first of the `rules` that the current fields break, and its mismatch. Every rank calls this.
     pub fn first_broken_rule(&mut self, rules: &[EndRule]) -> Result<Option<(usize, Mismatch)>> {
         let (geometry, precision) = (self.fields.geometry, self.fields.shape.precision);
         let trace = |outputs: &[(&EndRule, Measure)]| {

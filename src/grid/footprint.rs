@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 /// The most points that move between a file and a device at a time.
 pub const POINTS_AT_ONCE: usize = 1 << 20;
 
-/// The bytes of a rank's buffers for input and output, which hold the values and their copy in another type.
+/// The size in bytes of a rank's buffers for input and output, which hold the values and their copy in another type.
 pub const FILE_BUFFERS: usize = 2 * POINTS_AT_ONCE * size_of::<f64>();
 
 /// The memory and the traffic of one block, in bytes.

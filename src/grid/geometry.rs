@@ -122,7 +122,7 @@ impl GridGeometry {
         PointBox::rectilinear(region.start.map(|index| index as usize), [0, 1, 2].map(along))
     }
 
-    /// The fraction of a point's cell that lies inside the grid: a half for each bounded face that the point lies on.
+    /// The fraction of a point's cell that lies inside the grid: a half for each boundary face that the point lies on.
     /// Only the `faces` that are marked, by axis and side, count.
     pub fn share_of_cell<R: Real>(&self, point: &impl GridPoint<Real = R>, faces: [[bool; 2]; 3]) -> R {
         let marked =

@@ -17,7 +17,7 @@ pub fn first_derivative(radius: usize) -> &'static [f64] {
     }
 }
 
-/// A point of a bounded face lies on a sharp edge if its cell's face is below this fraction of the next inner one.
+/// A point of a boundary face lies on a sharp edge if its cell's face is below this fraction of the next inner one.
 /// The differences along the wall then nearly cancel, as on the trailing edge of an airfoil.
 pub const SHARP_EDGE: f64 = 0.25;
 

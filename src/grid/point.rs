@@ -18,7 +18,7 @@ pub trait GridPoint {
     fn speed(&mut self, value: Self::Real);
 }
 
-/// The arithmetic of one trip over the grid. To be compiled for the CPU, `evaluate` must be `#[inline(always)]`.
+/// The arithmetic of one sweep over the grid. To be compiled for the CPU, `evaluate` must be `#[inline(always)]`.
 pub trait GridPass: Sync {
     fn evaluate<P: GridPoint>(&self, point: &mut P);
 }

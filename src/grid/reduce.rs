@@ -1,6 +1,6 @@
 //! Minima, maxima and sums over the domain, with the same bits on any layout.
 //!
-//! One trip over the grid finds each term's bounds. A second sums it in fixed point.
+//! One sweep over the grid finds each term's bounds. A second sums it in fixed point.
 
 use super::{Fields, Parameters, TracedPass, cpu, gpu};
 use crate::comm::ReduceOperation;
@@ -59,7 +59,7 @@ pub(super) fn join(limbs: Limbs) -> i128 {
     limbs.iter().rev().fold(0, |sum, &limb| (sum << LIMB_BITS) + i128::from(limb))
 }
 
-/// The reduction of one term over some points. A trip over the grid finds either the bounds or the sum.
+/// The reduction of one term over some points. A sweep over the grid finds either the bounds or the sum.
 #[derive(Clone, Copy)]
 pub(super) struct TermTotals {
     pub bounds: Bounds,
@@ -113,7 +113,7 @@ impl Reducer {
         Ok((0..bounds.len()).map(statistics).collect())
     }
 
-    /// One trip over this rank's blocks. It sums the terms as `sums` says, or finds their bounds if that is `None`.
+    /// One sweep over this rank's blocks. It sums the terms as `sums` says, or finds their bounds if that is `None`.
     fn local_totals(
         &self,
         fields: &Fields,

@@ -55,7 +55,7 @@ impl FieldTerm {
     }
 }
 
-/// The present fields with their ghosts filled, and the parameters that terms may read.
+/// The current fields with their ghosts filled, and the parameters that terms may read.
 #[derive(Clone, Copy)]
 pub struct FieldView<'a> {
     pub fields: &'a Fields,

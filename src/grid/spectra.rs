@@ -58,7 +58,7 @@ pub struct Shells {
     pub axes: [bool; 3],
     /// The width of a shell: the wave number of the longest wave along the shortest side.
     pub width: f64,
-    /// The points of the transform along each axis.
+    /// The number of points of the transform along each axis.
     points: [usize; 3],
     /// The wave number of the longest wave along each axis, in shell widths.
     fundamentals: [f64; 3],

@@ -26,8 +26,8 @@ pub trait JobInput {
     /// The input files that are known before [`Self::prepare`] has read any.
     fn known_inputs(&self) -> Vec<PathBuf>;
 
-    /// Finds the checkpoint to go on from, checks all input, and puts the state on the devices. It must change no file.
-    /// There is an `earlier` job only under `--resume`.
+    /// Finds the checkpoint to continue from, checks all input, and puts the state on the devices. It must change no
+    /// file. There is an `earlier` job only under `--resume`.
     fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>>;
 }
 
@@ -59,10 +59,10 @@ pub trait Job {
 
     fn clock(&self) -> Clock;
 
-    /// Whether the present segment has reached its end, which a minimisation may do early.
+    /// Whether the current segment has reached its end, which a minimisation may do early.
     fn has_ended(&self) -> bool;
 
-    /// Whether a checkpoint could hold the present state. If not, the next step will report why.
+    /// Whether a checkpoint could hold the current state. If not, the next step will report why.
     fn can_checkpoint(&self) -> bool {
         true
     }

@@ -56,7 +56,7 @@ impl<'a> EarlierJob<'a> {
     }
 }
 
-/// The checkpoint that a job goes on from. The summary shows this as `resumed`.
+/// The checkpoint that a job continues from. The summary shows this as `resumed`.
 #[derive(Clone, Serialize)]
 pub struct Resumption {
     pub step: u64,
@@ -82,7 +82,7 @@ impl Resumption {
         self.new_changes.iter().for_each(|change| tracing::info!("{change}"));
     }
 
-    /// Marks `error` as the reason why a job cannot go on from this `checkpoint`.
+    /// Marks `error` as the reason why a job cannot continue from this `checkpoint`.
     pub fn refusal(checkpoint: &Path, error: Error) -> Error {
         error.at(format_args!("cannot resume from {}", checkpoint.display()))
     }

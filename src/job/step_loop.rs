@@ -90,7 +90,7 @@ impl<'a> StepLoop<'a> {
     }
 
     /// A conserved quantity that has drifted too far fails the job. Unless the solution has blown up, that leaves a
-    /// checkpoint as a stop does, so that the user can go on with a wider limit.
+    /// checkpoint as a stop does, so that the user can continue with a wider limit.
     fn write_output(&mut self, job: &mut dyn Job, pause: Pause) -> Result<()> {
         let start = Instant::now();
         let drift = job.observe(pause)?;

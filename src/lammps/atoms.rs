@@ -95,7 +95,7 @@ impl Atoms {
         self.simulation.as_mut().map(MdSimulation::atoms_mut).or(self.empty_box.as_mut()).ok_or_else(no_box)
     }
 
-    /// The box and this rank's atoms at the present step.
+    /// The box and this rank's atoms at the current step.
     pub fn current(&mut self) -> Result<&HostAtoms> {
         self.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
         self.host()
@@ -105,12 +105,12 @@ impl Atoms {
         Ok(self.host()?.atoms.iter().enumerate().filter(|(_, atom)| test(atom)).map(|(index, _)| index).collect())
     }
 
-    /// The present cell, which a barostat changes during a run.
+    /// The current cell, which a barostat changes during a run.
     pub fn cell(&self) -> Result<Cell> {
         self.simulation().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
     }
 
-    /// A `property` of the present cell, or NaN if only a real run can tell.
+    /// A `property` of the current cell, or NaN if only a real run can tell.
     pub fn cell_property(&self, property: fn(&Cell) -> f64) -> Result<f64> {
         if self.status.is_cell_unknown { Ok(f64::NAN) } else { Ok(property(&self.cell()?)) }
     }
@@ -210,7 +210,7 @@ impl Atoms {
         Ok(*self.counts.largest_molecule.insert(largest))
     }
 
-    /// The energies and the virial at the present step, or at the end of the latest run.
+    /// The energies and the virial at the current step, or at the end of the latest run.
     pub fn energies(&mut self) -> Result<EnergyVirial> {
         let energies = self.simulation_mut().map_or(Ok(None), MdSimulation::energy_virial)?;
         self.status.has_energies.then(|| energies.unwrap_or_default()).ok_or_else(not_computed)

@@ -47,7 +47,7 @@ impl ScriptClock {
         self.origin_time + (self.step - self.origin_step) as f64 * self.dt
     }
 
-    /// Makes `time` the time of the present step.
+    /// Makes `time` the time of the current step.
     pub(super) fn set_time(&mut self, time: f64) {
         (self.origin_step, self.origin_time) = (self.step, time);
     }
@@ -69,7 +69,7 @@ impl ScriptClock {
         self.totals.runs += 1;
     }
 
-    /// How far the present step lies along the ramp, from 0 to 1.
+    /// How far the current step lies along the ramp, from 0 to 1.
     pub(super) fn ramp_fraction(&self) -> f64 {
         (self.step.saturating_sub(self.ramp[0]) as f64 / (self.ramp[1] - self.ramp[0]).max(1) as f64).min(1.0)
     }

@@ -18,8 +18,8 @@ const MAX_BYTES: u64 = 16 << 20;
 const FILE_KEY: &str = "inputs.";
 const ENVIRONMENT_KEY: &str = "environment.";
 
-/// Text that the interpreter's caller is to print or write. `Log` moves the log to another file, or to none. `Start`
-/// begins a new file with its heading, which a fix goes on to fill.
+/// Text that the interpreter's caller is to print or write. `Log` redirects the log to another file, or turns it off.
+/// `Start` creates a file with its header lines, to which a fix appends later.
 #[derive(Clone, Debug)]
 pub enum TextOutput {
     Print { text: String, on_screen: bool, in_log: bool },
@@ -42,24 +42,24 @@ impl TextOutput {
 /// Keeps track of a script's files. Every rank calls the methods that take the communicator.
 #[derive(Clone, Default)]
 pub struct Files {
-    /// The folders that relative paths count from, for reading and for writing.
+    /// The folders that relative paths are resolved against, for reading and for writing.
     pub(super) input_folder: PathBuf,
     pub(super) output_folder: PathBuf,
-    /// The job's own folder, in which some names are reserved.
+    /// The job's `--output` folder, in which some file names are reserved.
     pub(super) job_folder: PathBuf,
     /// The file of the script, whose text is part of the case and so needs no checksum.
     pub(super) script: Option<PathBuf>,
     pub(super) inputs: BTreeSet<PathBuf>,
-    /// The checksum that each input had when this job first asked.
+    /// The checksum of each input, computed at most once per job.
     pub(super) checksums: BTreeMap<PathBuf, Option<String>>,
-    /// The inputs that the present command has read.
+    /// The inputs that the current command has read.
     pub(super) latest_inputs: Vec<PathBuf>,
-    /// Whether the present command has read a file with the name of one that the script writes.
+    /// Whether the current command has read a file with the name of one that the script writes.
     pub(super) has_read_output: bool,
     /// The names that the script has looked up in the environment.
     pub(super) environment: BTreeSet<String>,
     pub(super) outputs: BTreeSet<PathBuf>,
-    /// Whether the caller drops what the script writes. An output that is read back would then be missing or stale.
+    /// Whether the caller discards the script's output files. One that is read back would then be missing or stale.
     pub(super) drops_outputs: bool,
     pub(super) pending_text: Vec<TextOutput>,
     /// Whether commands are repeated on the screen, and in the log.
@@ -70,10 +70,10 @@ impl Files {
     /// The path of a file that a command is about to read.
     pub(super) fn input(&mut self, comm: &Communicator, name: &str) -> Result<PathBuf> {
         let (path, written) = (self.input_folder.join(name), self.output_folder.join(name));
-        let mut namesakes = self.outputs.iter().filter(|output| may_name(output, &written)).peekable();
-        self.has_read_output |= namesakes.peek().is_some();
-        let is_beside = |output: &PathBuf| [&path, &written].iter().any(|file| folder_of(file) == folder_of(output));
-        if self.drops_outputs && namesakes.peek().is_some() && comm.on_root(|| Ok(namesakes.any(is_beside)))? {
+        let mut matching = self.outputs.iter().filter(|output| matches_name(output, &written)).peekable();
+        self.has_read_output |= matching.peek().is_some();
+        let same_folder = |output: &PathBuf| [&path, &written].iter().any(|file| folder_of(file) == folder_of(output));
+        if self.drops_outputs && matching.peek().is_some() && comm.on_root(|| Ok(matching.any(same_folder)))? {
             let refusal = "the script writes this file and reads it back, but only a run of `solver` writes files";
             return Err(Error::input(refusal).at(name));
         }
@@ -111,14 +111,14 @@ impl Files {
         Ok(inputs)
     }
 
-    /// The present values of the inputs among some `earlier` settings. A file that is gone counts as unchanged, since
-    /// the script fails anyway if it still reads it.
+    /// The current value of each file checksum and environment variable in a checkpoint's `earlier` settings. A missing
+    /// file counts as unchanged, since the script fails anyway if it still reads it.
     pub(super) fn inputs_among(&mut self, comm: &Communicator, earlier: &CaseValues) -> Result<CaseValues> {
         let mut inputs = CaseValues::new();
-        for (key, then) in earlier {
+        for (key, saved) in earlier {
             if let Some(name) = key.strip_prefix(FILE_KEY) {
                 let checksum = self.checksum(comm, &self.input_folder.join(name))?;
-                inputs.insert(key.clone(), checksum.map_or_else(|| then.clone(), Into::into));
+                inputs.insert(key.clone(), checksum.map_or_else(|| saved.clone(), Into::into));
             } else if let Some(name) = key.strip_prefix(ENVIRONMENT_KEY) {
                 inputs.insert(key.clone(), self.environment(comm, name)?.into());
             }
@@ -126,7 +126,7 @@ impl Files {
         Ok(inputs)
     }
 
-    /// The path of a file that a command is about to write. An input, or a file without a folder, is refused.
+    /// The path of a file that a command is about to write. Fails if it is an input, or if its folder does not exist.
     pub(super) fn output(&mut self, comm: &Communicator, name: &str) -> Result<PathBuf> {
         let path = self.output_folder.join(name);
         if !self.outputs.contains(&path) {
@@ -139,14 +139,14 @@ impl Files {
     fn check_output(&self, path: &Path) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
         let replaces = |input: &PathBuf| {
-            let written = if may_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
+            let written = if matches_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
             written.is_file() && identity(&written) == identity(input)
         };
         if self.inputs.iter().any(replaces) {
             return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
         }
-        let within_job = || Some(folder_of(path)?.strip_prefix(real(&self.job_folder)?).ok()?.join(&*file_name(path)));
-        if within_job().is_some_and(|relative| names::is_reserved(&relative)) {
+        let in_job = || Some(folder_of(path)?.strip_prefix(resolved(&self.job_folder)?).ok()?.join(&*file_name(path)));
+        if in_job().is_some_and(|relative| names::is_reserved(&relative)) {
             return Err(Error::input("the run keeps a file of its own there; choose another name"));
         }
         if path.is_dir() {
@@ -168,20 +168,20 @@ impl Files {
 }
 
 /// The absolute path of a `folder`, with its links resolved if it exists.
-fn real(folder: &Path) -> Option<PathBuf> {
+fn resolved(folder: &Path) -> Option<PathBuf> {
     Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok()
 }
 
 fn folder_of(file: &Path) -> Option<PathBuf> {
-    real(file.parent().unwrap_or(file))
+    resolved(file.parent().unwrap_or(file))
 }
 
 fn file_name(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
-/// Whether `file` has the name of `output`, in which a `*` stands for any step. Their folders are not compared.
-fn may_name(output: &Path, file: &Path) -> bool {
+/// Whether `file` has the name of `output`, in which a `*` matches any step number. Their folders are not compared.
+fn matches_name(output: &Path, file: &Path) -> bool {
     let (pattern, name) = (file_name(output), file_name(file));
     let step = pattern.split_once('*').and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
     pattern == name || step.is_some_and(|step| step.parse::<u64>().is_ok())

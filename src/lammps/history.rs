@@ -33,7 +33,7 @@ pub struct Entry {
 /// How the commands of a resumed script differ from those before its checkpoint.
 #[derive(Default)]
 pub struct Edits {
-    /// The old and the new form of each edited setting. The length of the present run does not count as one.
+    /// The old and the new form of each edited setting. The length of the current run does not count as one.
     pub applied: Vec<[Option<Entry>; 2]>,
     /// The spent commands that only the checkpoint has, and those that only the script has.
     pub removed: Vec<Entry>,
@@ -93,7 +93,7 @@ impl History {
         self.spent.extend(retired.map(|(_, entry)| entry).filter(|entry| entry.runs < runs));
     }
 
-    /// What each observer in force measures and where it writes, by its key: its command, and the present definitions
+    /// What each observer in force measures and where it writes, by its key: its command, and the current definitions
     /// of all that it refers to. Those definitions may have changed since the command.
     pub fn observers(&self, variables: &Variables) -> BTreeMap<String, String> {
         let (observers, mut texts) = (self.in_force.iter().filter(|(_, entry)| !entry.moves_atoms), BTreeMap::new());

@@ -93,7 +93,7 @@ impl System {
         Ok(content)
     }
 
-    /// The state of the script at the present step of a run.
+    /// The state of the script at the current step of a run.
     pub(super) fn checkpoint(&mut self) -> ScriptCheckpoint {
         let (age_of_lists, clock) = (self.dynamics().age_of_lists(), self.setup.clock);
         let journal = self.atoms.journal().expect("a run has a journal");

@@ -15,7 +15,7 @@ pub struct ResumeReport {
     pub changes: Vec<Change>,
     /// The commands before the checkpoint that would have written something, and that its script did not have.
     pub unwritten: Vec<String>,
-    /// Whether the present run was to end before the checkpoint's step.
+    /// Whether the current run was to end before the checkpoint's step.
     pub is_past_end: bool,
     /// The headings of the files of the fixes that start anew.
     pub headings: Vec<TextOutput>,

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 /// Every rank calls these methods, after the interpreter has handed it an `Action::Run`.
 impl System {
-    /// Puts the atoms on the devices and computes their forces. A run that goes on from a checkpoint has neighbour
+    /// Puts the atoms on the devices and computes their forces. A run that continues from a checkpoint has neighbour
     /// lists of this `age`, in steps.
     pub fn launch(&mut self, machine: &Rc<Machine>, arithmetic: Arithmetic, run: &Run, age: Option<u64>) -> Result<()> {
         let Self { comm, setup, atoms, first_cell, .. } = self;
@@ -101,13 +101,13 @@ impl System {
         Clock { step: self.setup.clock.step, time: self.setup.clock.time(), dt: self.setup.clock.dt }
     }
 
-    /// Whether the thermo table has a row at the present step, even if the run goes on.
+    /// Whether the thermo table has a row at the current step, even if the run goes on.
     pub fn has_thermo_row(&self) -> bool {
         let (clock, every) = (self.setup.clock, self.setup.thermo.every);
         clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
     }
 
-    /// The first step after the present one that has a thermo row, or at which a fix needs [`Self::sample`].
+    /// The first step after the current one that has a thermo row, or at which a fix needs [`Self::sample`].
     pub fn next_row_or_sample(&self) -> u64 {
         let next = self.setup.clock.step + 1;
         let row = next.checked_next_multiple_of(self.setup.thermo.every).unwrap_or(u64::MAX);
@@ -129,7 +129,7 @@ impl System {
         Ok(())
     }
 
-    /// The energy that the present run must conserve: `econserve`, without the jumps of pairs that cross a cutoff.
+    /// The energy that the current run must conserve: `econserve`, without the jumps of pairs that cross a cutoff.
     /// There is none in a minimisation, nor with a thermostat or another fix that does work on the atoms.
     pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
         if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {

@@ -26,7 +26,7 @@ pub struct Script {
     /// The file that the script or the case came from.
     pub path: Option<PathBuf>,
     pub(super) listing: Rc<Listing>,
-    /// The folder that the script's relative paths count from.
+    /// The folder that the script's relative paths are resolved against.
     pub folder: PathBuf,
     /// Whether the script's files go into that folder too, as in LAMMPS, and not into the output folder.
     pub writes_in_place: bool,

@@ -17,7 +17,7 @@ pub struct ScriptSession {
     arithmetic: Arithmetic,
     /// The steps between which the script's first run would have ramped its fixes. Open runs use the same ramp.
     ramp: Option<[u64; 2]>,
-    /// The step of the present run's latest thermo row, once its table has begun.
+    /// The step of the current run's latest thermo row, once its table has begun.
     latest_row: Option<u64>,
     /// What a job would have printed on the screen.
     output: String,
@@ -96,7 +96,7 @@ impl ScriptSession {
             .map_err(|error| error.at_place(&self.interpreter.place))
     }
 
-    /// Advances the present run to the step `end`, or to its own end if that comes first.
+    /// Advances the current run to the step `end`, or to its own end if that comes first.
     fn advance_to(&mut self, end: u64) -> Result<()> {
         if self.latest_row.is_none() {
             self.output += &self.interpreter.system.setup.thermo_header();
@@ -113,7 +113,7 @@ impl ScriptSession {
         }
     }
 
-    /// Lets the fixes sample the present step, and adds a row to the thermo table if the step has one.
+    /// Lets the fixes sample the current step, and adds a row to the thermo table if the step has one.
     fn observe(&mut self) -> Result<()> {
         let system = self.system();
         if !system.setup.clock.is_minimizing {
@@ -132,7 +132,7 @@ impl ScriptSession {
         Ok(())
     }
 
-    /// Ends the present run, if there is one, with the last row of its table.
+    /// Ends the current run, if there is one, with the last row of its table.
     fn end_run(&mut self) -> Result<()> {
         if self.is_running() {
             if self.latest_row.is_some_and(|step| step != self.clock().step) {

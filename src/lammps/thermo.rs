@@ -164,7 +164,7 @@ impl Setup {
 }
 
 impl Evaluator<'_> {
-    /// Each column of the thermo table with its present value.
+    /// Each column of the thermo table with its current value.
     pub fn thermo_row(&mut self) -> Result<Vec<(String, f64)>> {
         let columns = self.setup.thermo_columns();
         let mut value =

@@ -11,9 +11,9 @@ pub struct BufferBudget {
     large: Buffers,
     /// The buffers for planes and the like, so that a frequent stream need not wait for a checkpoint.
     small: Buffers,
-    /// The bytes of scratch space in which the fields of streams are computed.
+    /// The size in bytes of scratch space in which the fields of streams are computed.
     scratch: usize,
-    /// The bytes of the small frames that may be waiting on rank 0.
+    /// The size in bytes of the small frames that may be waiting on rank 0.
     waiting: usize,
 }
 

@@ -17,7 +17,7 @@ pub struct Draft {
     /// The offset in the file at which each array starts.
     offsets: Vec<u64>,
     precision: Precision,
-    /// The bytes between one plane and the next, which hold the markers of Fortran records.
+    /// The number of bytes between one plane and the next, which hold the markers of Fortran records.
     gap: u64,
 }
 

@@ -26,7 +26,7 @@ pub struct FolderClaim {
     pub working_directory: PathBuf,
     /// Whether the job is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
     pub is_stage: bool,
-    /// The checkpoint that the job goes on from. A job without one starts afresh.
+    /// The checkpoint that the job continues from. A job without one starts afresh.
     pub rewind: Option<Rewind>,
 }
 

@@ -1,4 +1,4 @@
-//! Lists the files in a folder that have the names of a run's results. The record says which of them the run wrote.
+//! Lists the files in a folder that are named like a run's results. The [`FileRecord`] says which the run wrote.
 
 use super::names::{self, entries};
 use super::{FileRecord, PROGRAM, atomic_write, case_copy, opencfd, raw, table, traces, xdmf};
@@ -9,8 +9,8 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// What a file is. Files are removed in this order, so that a job that is killed meanwhile leaves none that depends on
-/// a lost one.
+/// The kinds of output file, in the order of removal. If a job is killed while it removes files, no remaining file
+/// depends on a removed one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileKind {
     Summary,
@@ -21,17 +21,17 @@ pub enum FileKind {
     Traces,
     /// One of [`names::MD_ATOM_FILES`] or [`names::AMOEBA_ATOM_FILES`].
     AtomFile,
-    /// A file that describes the traces, the raw files or those for OpenCFD-SCU.
+    /// A metadata file for data without a header: receiver traces, raw snapshots, or output for OpenCFD-SCU.
     Legend,
     CaseCopy,
-    /// An unfinished file of a job that was killed while it wrote.
+    /// A partly written file under its temporary name, left by a job that was killed.
     Draft,
-    /// A file `STOP` that a job has left, not the user.
+    /// A `STOP` file that a job wrote (not the user), which tells the batch script not to submit another job.
     EndOfChain,
 }
 
 impl FileKind {
-    /// Whether the file is no result, so that any job may remove it.
+    /// Whether the file holds no results, so that any job may remove it.
     pub fn is_temporary(self) -> bool {
         matches!(self, Self::Draft | Self::EndOfChain)
     }
@@ -44,12 +44,12 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// Refuses a folder in which another program's file has a name that a run needs.
+    /// Lists `folder`. Fails if another program's file there has a name that a run needs.
     pub fn of(folder: &Path, inputs: &[PathBuf], record: &FileRecord) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
         let has_opencfd = read_legend(folder, names::OPENCFD_LEGEND).is_some();
-        let of_atoms = atom_files(folder, record)?;
+        let atom_names = atom_files(folder, record)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -57,7 +57,7 @@ impl Inventory {
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((FileKind::EndOfChain, path)));
-            } else if of_atoms.contains(&name.as_str()) {
+            } else if atom_names.contains(&name.as_str()) {
                 inventory.files.push((FileKind::AtomFile, path));
             } else if name == names::RAW_LEGEND {
                 inventory.files.extend(raw::interval(folder).map(|_| (FileKind::Legend, path)));
@@ -65,7 +65,7 @@ impl Inventory {
                 inventory.files.extend(has_opencfd.then_some((FileKind::Legend, path)));
             } else {
                 let state = |name: &str| opencfd::step(name).filter(|_| has_opencfd).map(FileKind::Snapshot);
-                inventory.add(&name, path, &|name| kind_at_top(name).or_else(|| state(name)))?;
+                inventory.add(&name, path, &|name| top_level_kind(name).or_else(|| state(name)))?;
             }
         }
         let checkpoint = |name: &str| names::CHECKPOINTS.step(name).map(FileKind::Checkpoint);
@@ -123,8 +123,8 @@ impl Inventory {
     }
 }
 
-/// The names of the files of atoms in `folder` that a run of a case file has written. The files that a LAMMPS script
-/// names count as the user's.
+/// The names of the trajectory and structure files in `folder` that a run of a case file has written. The files that a
+/// LAMMPS script names count as the user's.
 pub fn atom_files(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
     let Some(run) = record.run() else { return case_copy::atom_files(folder).map(Vec::from) };
     let names = names::MD_ATOM_FILES.into_iter().chain(names::AMOEBA_ATOM_FILES);
@@ -133,7 +133,7 @@ pub fn atom_files(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str
     Ok(names.filter(|name| record.knows(&folder.join(name))).collect())
 }
 
-fn kind_at_top(name: &str) -> Option<FileKind> {
+fn top_level_kind(name: &str) -> Option<FileKind> {
     match name {
         names::SUMMARY => Some(FileKind::Summary),
         names::SERIES | names::PROBES | names::SPECTRA => Some(FileKind::Table),
@@ -141,13 +141,13 @@ fn kind_at_top(name: &str) -> Option<FileKind> {
         names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(FileKind::Legend),
         names::INDEX => Some(FileKind::Index),
         names::STOP => Some(FileKind::EndOfChain),
-        // A resumed run removes its failed state, even if its checkpoint is of the same step.
+        // A failure's snapshot counts as the latest, so a resume removes it even from a checkpoint of the same step.
         _ if names::is_failed_state(name) => Some(FileKind::Snapshot(u64::MAX)),
         _ => case_copy::could_be_named(name).then_some(FileKind::CaseCopy),
     }
 }
 
-/// The device and the inode of a file, which all its names share.
+/// The device and inode numbers of a file, which are the same for all paths and links to it.
 pub fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
@@ -160,13 +160,13 @@ fn refusal(path: &Path, why: &str) -> Error {
     Error::input(format!("{} {why}, and is never replaced; choose another --output", path.display()))
 }
 
-/// The JSON file `name` that describes files which say nothing of themselves, if Slabwise has written it.
+/// Reads the JSON metadata file `name`, which describes files without a header, if Slabwise has written it.
 pub fn read_legend(folder: &Path, name: &str) -> Option<serde_json::Value> {
     let legend = serde_json::from_str::<serde_json::Value>(&text_of(&folder.join(name), 1 << 16));
     legend.ok().filter(|legend| legend["program"] == PROGRAM)
 }
 
-/// Up to `limit` bytes of a plain file. What cannot be read is empty, and so is not recognised.
+/// Up to `limit` bytes of a regular file. An unreadable file gives empty text, and so is not recognised as ours.
 pub fn text_of(path: &Path, limit: u64) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {

@@ -131,7 +131,7 @@ impl FrameFormat {
         file.close().map(|()| layout)
     }
 
-    /// The bytes between one plane of an array and the next.
+    /// The number of bytes between one plane of an array and the next.
     pub(super) fn gap(&self) -> u64 {
         if matches!(self.series, SeriesKind::Opencfd) { crate::input::fortran::MARKERS } else { 0 }
     }

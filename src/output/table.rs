@@ -40,8 +40,8 @@ impl CsvTable {
         Self { path, record, columns, writer: None, flush_throttle: Throttle::open(), rows: 0, inherited_step: None }
     }
 
-    /// Goes on with a grid's table `name`, or starts it. A file with other columns is moved aside, but a series that only
-    /// gains columns at its end keeps its rows, with empty cells.
+    /// Continues with a grid's table `name`, or starts it. A file with other columns is moved aside, but a series that
+    /// only gains columns at its end keeps its rows, with empty cells.
     pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
         let mut table = Self::unopened(folder, name, columns.to_vec());
         let (path, failure) = (&folder.path.join(name), &cannot_write(&table.path));
@@ -80,7 +80,7 @@ impl CsvTable {
         header.flush().map(|()| String::from_utf8_lossy(header.get_ref()).into_owned())
     }
 
-    /// Replaces the file by one with the present header and its first `kept_rows`, padded with empty cells.
+    /// Replaces the file by one with the current header and its first `kept_rows`, padded with empty cells.
     fn rewrite(&mut self, kept_rows: u64) -> Result<()> {
         let (commas, mut rows) = (self.columns.len() + 1, 0);
         let written = atomic_write::write_draft(&self.path, &mut |draft| {

@@ -39,7 +39,7 @@ impl TextFiles {
         Ok(())
     }
 
-    /// Makes `text` the start of a file that this run goes on to fill.
+    /// Makes `text` the start of a file that this run then appends to.
     pub fn start_stream(&mut self, path: &Path, text: &str) -> Result<()> {
         self.unsynced.insert(path.into());
         self.streams.insert(self.record.name(path), None);

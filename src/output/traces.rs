@@ -53,7 +53,7 @@ impl Traces {
         8 * (2 + receivers as u64)
     }
 
-    /// Goes on with the traces of the receivers at these `positions`, or starts them. Traces of other receivers are
+    /// Continues with the traces of the receivers at these `positions`, or starts them. Traces of other receivers are
     /// moved aside.
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
         let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));

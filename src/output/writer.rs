@@ -92,7 +92,7 @@ impl ArrayWriter {
         })
     }
 
-    /// Writes the present `arrays` as the only frame of this `kind`, waits for the file, and gives its path.
+    /// Writes the current `arrays` as the only frame of this `kind`, waits for the file, and gives its path.
     pub fn write_one(&mut self, stepper: &mut Stepper, arrays: &ArraySelection, kind: FrameFormat) -> Result<PathBuf> {
         let (series, path) = (self.series.len(), kind.path(&self.folder, stepper.clock.step));
         self.series.push(kind.clone());
@@ -102,7 +102,7 @@ impl ArrayWriter {
         self.wait().map(|()| path)
     }
 
-    /// Starts to write the present `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
+    /// Starts to write the current `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
     pub fn capture(
         &mut self,
         stepper: &mut Stepper,

@@ -60,7 +60,7 @@ pub struct Xdmf {
 }
 
 impl Xdmf {
-    /// Goes on with the index at `path`, if there is one.
+    /// Continues with the index at `path`, if there is one.
     pub fn open(path: PathBuf, frames: FrameFormat) -> Self {
         let grids = entries(&path).into_iter().collect();
         Self { path, frames, grids, is_stale: false, throttle: Throttle::open() }

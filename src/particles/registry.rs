@@ -45,7 +45,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// The bytes of a row in one column.
+    /// The size in bytes of a row in one column.
     pub fn row_bytes(self) -> usize {
         self.width * self.element.bytes()
     }

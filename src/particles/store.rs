@@ -14,7 +14,7 @@ use crate::device::{Buffer, Device, HostBuffer, Stream, Window};
 use crate::error::Result;
 use std::sync::Weak;
 
-/// The bytes of a search position, of a binned position, and of a packed position in one plane.
+/// The size in bytes of a search position, of a binned position, and of a packed position in one plane.
 pub const RECORD: usize = 16;
 
 pub struct AtomStore {
@@ -85,7 +85,7 @@ impl AtomStore {
         store.clear_status().map(|()| store)
     }
 
-    /// Makes room for the columns of this many atoms, and keeps the present ones.
+    /// Makes room for the columns of this many atoms, and keeps the current ones.
     pub fn reserve_atoms(&mut self, atoms: usize) -> Result<()> {
         self.spare.reserve(&self.stream, atoms, 0)?;
         self.columns.reserve(&self.stream, atoms, self.owned)
@@ -112,7 +112,7 @@ impl AtomStore {
         self.resize_atom_tables()
     }
 
-    /// Makes room in the per-atom tables for the present atoms and ghosts.
+    /// Makes room in the per-atom tables for the current atoms and ghosts.
     pub fn resize_atom_tables(&mut self) -> Result<()> {
         for number in 0..self.atom_tables.len() {
             let AtomTable { table, array, has_ghost_rows } = &mut self.atom_tables[number];
@@ -167,7 +167,7 @@ impl AtomStore {
         Ok(())
     }
 
-    /// The present memory of the table with this `number` in the registry.
+    /// The current memory of the table with this `number` in the registry.
     pub fn table(&self, number: usize) -> TableView {
         let arrays = [
             (registry::COLUMNS, &self.columns),

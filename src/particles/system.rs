@@ -239,7 +239,7 @@ impl DeviceSystem {
         Ok(())
     }
 
-    /// If `pass` writes the next packed positions, makes them the present ones. It must have run on all atoms.
+    /// If `pass` writes the next packed positions, makes them the current ones. It must have run on all atoms.
     pub fn swap_positions(&mut self, pass: PassHandle) {
         if self.passes[pass.number].writes_positions() {
             for AtomBlock { store, .. } in &mut self.blocks {

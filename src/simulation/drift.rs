@@ -26,7 +26,7 @@ pub struct ExcessDrift {
     /// What has drifted, and how far.
     pub cause: String,
     pub cure: &'static str,
-    /// Whether the invariant has jumped, or is off by more than its whole size. No run should go on from such a state.
+    /// Whether the invariant has jumped, or is off by more than its whole size. No run should continue from there.
     pub has_blown_up: bool,
 }
 

@@ -67,7 +67,7 @@ impl GridSimulation {
         self.stepper.clock.step
     }
 
-    /// Goes on with the parameters of a `case` that differs from the present one in `key`.
+    /// Continues with the parameters of a `case` that differs from the current one in `key`.
     pub fn adopt(&mut self, case: GridCase, key: &str) -> Result<()> {
         case.fill_coefficients(&mut self.stepper.fields, |field| {
             key.to_lowercase().starts_with(&field.to_lowercase())

@@ -39,7 +39,7 @@ impl GridSimulation {
         Ok(())
     }
 
-    /// The present row of the series, which the monitors see too. Fails if the solution has blown up.
+    /// The current row of the series, which the monitors see too. Fails if the solution has blown up.
     /// Every rank calls this.
     pub fn measure(&mut self) -> Result<SeriesRow> {
         self.prepare_series()?;
@@ -68,7 +68,7 @@ impl GridSimulation {
         self.is_monitored() && self.health.measured_at.is_none()
     }
 
-    /// The step, from the present one on, at which the monitors next need a row whatever the output's schedule.
+    /// The step, from the current one on, at which the monitors next need a row whatever the output's schedule.
     pub fn next_drift_check(&self) -> u64 {
         let earliest = self.steps() + u64::from(self.health.measured_at == Some(self.steps()));
         let next = earliest.checked_next_multiple_of(self.case.physics.steps_between_drift_checks());

@@ -64,7 +64,7 @@ impl MdSimulation {
         &self.atoms
     }
 
-    /// This rank's atoms at the present step. They are downloaded if the devices have moved them.
+    /// This rank's atoms at the current step. They are downloaded if the devices have moved them.
     pub fn current_atoms(&mut self) -> Result<&HostAtoms> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.host_is_stale) {
             dynamics.collect(&mut self.atoms)?;
@@ -73,7 +73,7 @@ impl MdSimulation {
         Ok(&self.atoms)
     }
 
-    /// The present atoms with the named columns of the fixes and force terms, as a checkpoint or a later run needs them.
+    /// The current atoms with the named columns of the fixes and force terms, for a checkpoint or a later run.
     pub fn atoms_with_columns(&mut self) -> Result<&HostAtoms> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
             dynamics.collect_columns(&mut self.atoms)?;
@@ -134,7 +134,7 @@ impl MdSimulation {
         self.is_running
     }
 
-    /// The dynamics of the present or the latest run.
+    /// The dynamics of the current or the latest run.
     pub fn dynamics(&self) -> Option<&Dynamics> {
         self.dynamics.as_ref()
     }
@@ -149,7 +149,7 @@ impl MdSimulation {
         (&self.atoms, self.dynamics.as_mut())
     }
 
-    /// The minimiser, if the present or the latest run is a minimisation.
+    /// The minimiser, if the current or the latest run is a minimisation.
     pub fn minimizer(&self) -> Option<&Minimizer> {
         self.minimizer.as_ref()
     }
@@ -159,12 +159,12 @@ impl MdSimulation {
         self.stop_criterion
     }
 
-    /// The present cell, which a barostat changes during a run.
+    /// The current cell, which a barostat changes during a run.
     pub fn cell(&self) -> Cell {
         self.dynamics.as_ref().filter(|_| self.is_running).map_or(self.atoms.cell, |dynamics| *dynamics.cell())
     }
 
-    /// The energies and the virial at the present step, or at the end of the latest run if there has been one.
+    /// The energies and the virial at the current step, or at the end of the latest run if there has been one.
     pub fn energy_virial(&mut self) -> Result<Option<EnergyVirial>> {
         match self.dynamics.as_mut().filter(|_| self.is_running) {
             Some(dynamics) => dynamics.energy_virial().map(Some),
@@ -182,7 +182,7 @@ impl MdSimulation {
         Ok(sum_in_rank_order(&self.comm, terms).map(|sum| sum * units.inertia))
     }
 
-    /// A `vector` of each atom at the present step, in the order of the ids. Every rank gets those of all atoms.
+    /// A `vector` of each atom at the current step, in the order of the ids. Every rank gets those of all atoms.
     pub fn gather(&mut self, vector: impl Fn(&HostAtoms, &Atom) -> [f64; 3]) -> Result<Vec<[f64; 3]>> {
         self.current_atoms()?;
         Ok(gather_vectors(&self.comm, self.atoms.atoms.iter().map(|atom| vector(&self.atoms, atom)).collect()))

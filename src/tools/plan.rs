@@ -1,4 +1,4 @@
-//! `plan --measure`: the rates of the present machine, for a prediction on a larger one.
+//! `plan --measure`: the rates of the current machine, for a prediction on a larger one.
 
 use crate::api::front_ends::CaseInput;
 use crate::case::GridCase;

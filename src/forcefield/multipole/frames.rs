@@ -59,7 +59,7 @@ pub struct LocalFrames {
     recipients: TermFamily,
 }
 
-/// An atom's frame at the present positions.
+/// An atom's frame at the current positions.
 pub struct LocalFrame<'a> {
     /// The vectors to Z, X, Y and the parent. An absent one is 0.
     pub arms: [TracedVector; ARMS],

@@ -31,7 +31,7 @@ pub struct DipoleHistory {
     first_column: usize,
     /// The steps that the ring has room for.
     depth: usize,
-    /// The steps that have been written to it, up to the present one.
+    /// The steps that have been written to it, up to the current one.
     pub steps: u64,
 }
 
@@ -74,7 +74,7 @@ impl Predictor {
         Self { history, weights, next, latest_step: system.step }
     }
 
-    /// Whether the ring lacks the present step. It does not as a resumed run starts, or in a barostat's trial move.
+    /// Whether the ring lacks the current step. It does not as a resumed run starts, or in a barostat's trial move.
     pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }
@@ -90,7 +90,7 @@ impl Predictor {
         system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
-    /// Both sets of dipoles, extrapolated to the present step.
+    /// Both sets of dipoles, extrapolated to the current step.
     pub fn guess(&self, kernel: &KernelBuilder) -> [TracedVector; 2] {
         [0, 3].map(|set| {
             let earlier = |index| kernel.vector(self.history.first_column + COLUMNS * index + set);

@@ -99,7 +99,7 @@ impl LeapfrogExecutor {
         collect_samples(self.scheme.signals(), rows, fields, self.blocks.iter().map(|state| &state.receivers))
     }
 
-    /// Copies the present `u` at the receiver points into a row of their tables.
+    /// Copies the current `u` at the receiver points into a row of their tables.
     pub fn sample_receivers(&self, fields: &Fields, row: usize) -> Result<()> {
         assert!(row < self.steps_per_batch, "the tables have no more rows");
         for (block, state) in fields.blocks.iter().zip(&self.blocks).filter(|(_, state)| state.receivers.columns > 0) {

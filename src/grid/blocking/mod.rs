@@ -146,7 +146,7 @@ impl StepPasses {
     }
 }
 
-/// The run-time arguments of one trip over memory, which takes one or more steps.
+/// The run-time arguments of one sweep over memory, which takes one or more steps.
 #[derive(Clone, Copy)]
 struct MultiStepPass<'a> {
     steps: usize,

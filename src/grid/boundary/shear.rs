@@ -15,7 +15,7 @@ use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::sync::Arc;
 
-/// The points of the interpolation. With eight, second derivatives across the boundary keep their sixth order.
+/// The number of interpolation points. With eight, second derivatives across the boundary keep their sixth order.
 const TAPS: usize = 8;
 /// The tap (interpolation point) at or just below the position to be interpolated.
 const CENTRE: usize = TAPS / 2 - 1;
@@ -52,7 +52,7 @@ fn weights(fraction: f64) -> Parameters {
 struct StripTransfer {
     first_point: usize,
     strip: usize,
-    /// The elements between neighbours in the block, and the number of values, along x, the fields, z and y.
+    /// The strides of the block in elements, and the number of values, along x, the fields, z and y.
     strides: [usize; 4],
     counts: [usize; 4],
     /// The strip's row that belongs to the block's first row, or to that row's lowest tap.

@@ -1,4 +1,4 @@
-//! Boundary conditions that set the points on a bounded face, or the ghosts beyond it.
+//! Boundary conditions that set the points on a boundary face, or the ghosts beyond it.
 //!
 //! Walls are filled once the halos have arrived, and across the ghosts of the other axes too. So a block computes for
 //! itself what its neighbours compute for their own points, and edges and corners need no message.
@@ -157,7 +157,7 @@ pub(super) unsafe fn fill(
     let Some(kernel) = kernel else {
         let tile = Tile::whole(block, block.newer, arguments, machine.placement.width);
         for (wall, plane) in group.iter().zip(planes).filter_map(|(wall, plane)| Some((wall, plane?))) {
-            // SAFETY: the caller vouches for the wall, and that no exchange uses its fields.
+            // SAFETY: the caller ensures that the wall is valid, and that no exchange uses its fields.
             with_float!(tile.layout.shape.precision, F => unsafe { wall.fill_on_cpu::<F>(&machine.team, tile, plane) });
         }
         return Ok(());

@@ -32,7 +32,7 @@ pub(in crate::grid) unsafe fn queue(
     let launch = Launch::new(block, &region, compact_tile(region.size())).reporting_to(&block.totals);
     let blocks = launch.tiles().min(kernel.resident_blocks()).max(launch.tiles().div_ceil(MOST_TILES_PER_BLOCK));
     let mut arguments = [Argument::of(&launch), block.argument(parameters), Argument::of(factors)];
-    // SAFETY: these are the kernel's parameters, and the caller vouches for the terms.
+    // SAFETY: these are the kernel's parameters, and the caller is responsible for the terms.
     unsafe { kernel.launch(&block.stream, blocks, &mut arguments) }
 }
 

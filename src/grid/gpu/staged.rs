@@ -1,4 +1,4 @@
-//! The tiles and the source of the kernel for stencils of several stages, `kernels/grid/staged.cu`.
+//! Tile shapes and source generation for `kernels/grid/staged.cu`, the kernel of a multi-stage [`FusedStencil`].
 
 use super::source::{function, kernel, preamble};
 use crate::device::KernelSource;
@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StagedTile {
-    /// The threads along x and along the stencil's axis. A stencil along x has rows of `4 along` threads.
+    /// The thread counts along x and along the stencil's axis. If that is x, they form rows of `4 * along` threads.
     pub across: usize,
     pub along: usize,
     /// The most registers that a thread may have.
@@ -21,13 +21,13 @@ impl StagedTile {
         Self { across: 8, along: 16, registers: 128 },
     ];
 
-    /// The points of a tile. Along `axis` there is one fewer than there are threads, so that each face has a thread.
+    /// A tile's size in points. Along `axis`, n threads take n - 1 points, so each of the n cell faces has a thread.
     pub fn size(self, axis: usize) -> [usize; 3] {
         let Self { across, along, .. } = self;
         [[4 * along - 1, across / 4, 1], [across, along - 1, 1], [across, 1, along - 1]][axis]
     }
 
-    /// The number of lines along `axis` in a tile.
+    /// The number of grid lines parallel to `axis` in a tile.
     fn lines(self, axis: usize) -> usize {
         self.size(axis).iter().product::<usize>() / self.size(axis)[axis]
     }
@@ -43,7 +43,7 @@ impl StagedTile {
         self.temporaries(stencil).sum::<usize>() * shape.precision.bytes()
     }
 
-    /// The kernel of a stencil, given the constants that are `common` to all stencil kernels.
+    /// The CUDA source of a stencil's kernel, given the constants that are `common` to all stencil kernels.
     pub fn source(self, stencil: &FusedStencil, shape: FieldShape, common: &[(&str, usize)]) -> KernelSource {
         let (threads, axis, interior) = (self.across * self.along, stencil.axis, stencil.interior.as_ref());
         let last_index = |axis: usize| interior.and_then(|interior| interior.last_index[axis]).unwrap_or(0);

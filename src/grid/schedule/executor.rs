@@ -44,7 +44,7 @@ pub struct StepRun<'a> {
 }
 
 impl Executor {
-    /// Compiles the kernels, and tunes them on the present fields. Every rank calls this.
+    /// Compiles the kernels, and tunes them on the current fields. Every rank calls this.
     pub fn new(
         fields: &mut Fields,
         model: &dyn GridModel,

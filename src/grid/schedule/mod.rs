@@ -63,7 +63,7 @@ impl StepSchedule {
         Self { shape, method: StepMethod::Phases { phases, boundaries } }
     }
 
-    /// A leapfrog step, whose executor may take up to `shape.most_steps` steps in one trip over memory.
+    /// A leapfrog step, whose executor may take up to `shape.most_steps` steps in one sweep over memory.
     pub fn leapfrog(shape: FieldShape, scheme: Rc<dyn LeapfrogScheme>) -> Self {
         Self { shape, method: StepMethod::Leapfrog(scheme) }
     }

@@ -12,7 +12,7 @@ pub trait GridModel {
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;
     /// The operations of one step. `with_speed` asks for a stencil that also reports the signal speed. If none does,
-    /// the stepper reduces [`Self::speed`] after each step, which costs two more trips over the grid.
+    /// the stepper reduces [`Self::speed`] after each step, which costs two more sweeps over the grid.
     fn schedule(&self, precision: Precision, with_speed: bool) -> StepSchedule;
     /// The storage that the schedule needs. This traces all of its stencils.
     fn shape(&self, precision: Precision) -> FieldShape {

@@ -1,4 +1,4 @@
-//! A stencil of one or more fused stages, which are computed in one trip over memory.
+//! A stencil of one or more fused stages (not Runge-Kutta stages), which are computed in one sweep over memory.
 //!
 //! A stage hands its outputs to later stages as temporaries, which they may read at neighbouring points along one
 //! axis. Each tile computes the temporaries that it needs for itself, in its cache or its shared memory. So a flux can
@@ -34,10 +34,10 @@ pub struct FusedStencil {
     pub(in crate::grid) compiled: Option<CompiledPass>,
 }
 
-/// A cheaper form of a stencil's last stage, for the points that lie on no bounded face.
+/// A cheaper form of a stencil's last stage, for the points that are not on a non-periodic boundary of the grid.
 pub(in crate::grid) struct InteriorStage {
     pub stage: TracedPass,
-    /// The index of the last point of each bounded axis.
+    /// The index of the last point along each non-periodic axis.
     pub last_index: [Option<usize>; 3],
 }
 
@@ -71,7 +71,7 @@ impl FusedStencil {
         Self { stages, axis, is_in_place: true, is_exchanged: false, interior: None, compiled: None }
     }
 
-    /// Lets a back end compute `stage` instead of the last of several stages, away from the grid's bounded faces.
+    /// Lets a back end compute `stage` instead of the last of several stages, away from the grid's boundary faces.
     /// There it must give the same bits, and it may read nothing that the last stage does not.
     pub fn with_interior(self, stage: TracedPass, geometry: &GridGeometry) -> Self {
         // A second form of the stage in a GPU kernel pays off only if it saves many operations.

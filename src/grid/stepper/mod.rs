@@ -129,7 +129,7 @@ impl Stepper {
         can_go_on.then_some(StepperState { clock, control, anchor: (anchor.step, anchor.time), speed, longest_dt })
     }
 
-    /// Goes on from the state of an earlier stepper with these fields, whose control may have been another.
+    /// Continues from the state of an earlier stepper with these fields, whose control may have been another.
     pub fn restore(&mut self, state: StepperState, is_same_model: bool) {
         let StepperState { clock, control, anchor: (step, time), speed, longest_dt } = state;
         (self.clock, self.has_fresh_boundaries) = (clock, false);

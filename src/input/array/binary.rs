@@ -16,7 +16,7 @@ pub struct BinaryArray {
     pub element: NumberFormat,
     /// Whether z is the fastest axis.
     pub is_transposed: bool,
-    /// The bytes between one plane and the next.
+    /// The number of bytes between one plane and the next.
     pub gap: u64,
 }
 

@@ -8,7 +8,7 @@ use std::fs::File;
 
 /// The arrays of a state, in the order of the file.
 pub const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
-/// The bytes of a state's first record: the step as an int32, and the time.
+/// The size in bytes of a state's first record: the step as an int32, and the time.
 const CLOCK_BYTES: u64 = 12;
 
 /// Opens the array `name` of a state or of a mesh. In a mesh, ten arrays of metrics may follow the coordinates.

@@ -16,10 +16,10 @@ pub struct LineReader<R = BufReader<File>> {
     reader: R,
     pub name: String,
     pub line: String,
-    /// The number of the present line, from 1.
+    /// The number of the current line, from 1.
     pub number: usize,
     follows_return: bool,
-    /// Whether the next call of [`Self::next_line`] stays at the present line.
+    /// Whether the next call of [`Self::next_line`] stays at the current line.
     is_held: bool,
 }
 
@@ -117,7 +117,7 @@ impl<R: BufRead> LineReader<R> {
         self.line.split_once('#')?.1.split_whitespace().next()
     }
 
-    /// Puts the file and the present line before an error.
+    /// Puts the file and the current line before an error.
     pub fn locate(&self, error: Error) -> Error {
         match self.number {
             0 => error.at_place(&self.name),

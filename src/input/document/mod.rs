@@ -23,7 +23,7 @@ const MOST_KEYS: usize = 100_000;
 #[derive(Clone, Debug)]
 pub struct Document {
     pub name: String,
-    /// What messages call the whole document, such as the name of its file.
+    /// The name of the whole document in messages, such as the name of its file.
     pub label: String,
     pub path: Option<PathBuf>,
     pub table: Table,
@@ -153,12 +153,12 @@ impl Document {
         std::path::absolute(self.folder().join(file)).map_err(|error| refusal(key, error))
     }
 
-    /// The folder that relative paths count from.
+    /// The folder that relative paths are resolved against.
     pub fn folder(&self) -> &Path {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
     }
 
-    /// The absolute folder that relative paths count from, in a case that may have the key `folder`.
+    /// The absolute folder that relative paths are resolved against, in a case that may have the key `folder`.
     pub fn given_folder(&self) -> Result<PathBuf> {
         let given = self.table.get("folder").map(|path| read::<PathBuf>("folder", path.clone())).transpose()?;
         let folder = given.map_or(self.folder().into(), |given| self.folder().join(given));

@@ -1,4 +1,4 @@
-//! Coordinates beyond the ends of the grid. A period adds a fixed shift, and a bounded face reflects each line through
+//! Coordinates beyond the ends of the grid. A period adds a fixed shift, and a boundary face reflects each line through
 //! its last point.
 
 use super::Mesh;

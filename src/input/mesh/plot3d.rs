@@ -33,7 +33,7 @@ pub fn open(path: &std::path::Path, geometry: &GridGeometry) -> Result<[Coordina
     Ok([0, 1, 2].map(|axis| if geometry.active()[axis] { all[axis].clone() } else { Coordinate::Uniform }))
 }
 
-/// The points of the array, if a header with these `sizes` suits the grid. A plane is repeated along z.
+/// The size of the array in points, if a header with these `sizes` suits the grid. A plane is repeated along z.
 fn fitting_points(sizes: &[u64], geometry: &GridGeometry) -> Option<[usize; 3]> {
     let points = [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size as usize));
     (0..3).all(|axis| fits(geometry, axis, points[axis]) || (axis == 2 && points[axis] == 1)).then_some(points)

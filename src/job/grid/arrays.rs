@@ -33,7 +33,7 @@ struct ArrayObserver {
 }
 
 impl ArrayObservers {
-    /// A run with a `resumption` has written what was due at its present step.
+    /// A run with a `resumption` has written what was due at its current step.
     pub fn open(
         simulation: &GridSimulation,
         folder: &Folder,
@@ -114,7 +114,7 @@ impl ArrayObservers {
         self.writer.write_one(&mut simulation.stepper, &self.snapshots.arrays, frames)
     }
 
-    /// The header of a checkpoint, unless no step could be taken from the present state.
+    /// The header of a checkpoint, unless no step could be taken from the current state.
     fn header(&self, simulation: &GridSimulation, closed_tables: Vec<String>) -> Option<CheckpointHeader> {
         let (case, geometry) = (&simulation.case, simulation.case.geometry);
         Some(CheckpointHeader {

@@ -211,7 +211,7 @@ impl Job for GridJob {
     }
 }
 
-/// The bytes of the largest block, with its message buffers.
+/// The size in bytes of the largest block, with its message buffers.
 pub(super) fn fullest_device_bytes(Fields { decomposition: cut, shape, .. }: &Fields) -> u64 {
     let footprints = (0..cut.blocks()).map(|block| Footprint::of(cut, *shape, block));
     footprints.map(|block| (block.arrays + block.messages) as u64).max().unwrap_or(0)

@@ -1,4 +1,4 @@
-//! Decides whether a grid's job goes on from a checkpoint, starts afresh, or finds its run finished.
+//! Decides whether a grid's job continues from a checkpoint, starts afresh, or finds its run finished.
 
 use crate::case::GridCase;
 use crate::case::changes::flattened;

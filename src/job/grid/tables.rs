@@ -48,7 +48,7 @@ enum Content {
 }
 
 impl TableObservers {
-    /// Opens no file yet. A run that `is_resumed` has written what was due at its present step.
+    /// Opens no file yet. A run that `is_resumed` has written what was due at its current step.
     pub fn new(simulation: &GridSimulation, is_resumed: bool) -> Result<Self> {
         let GridSimulation { case, equations, stepper, .. } = simulation;
         let mut tables = Vec::new();

@@ -36,17 +36,17 @@ pub struct EnergyBaseline {
 pub struct EnergyMonitor {
     /// The drift at which a run fails, as a fraction of the scale.
     limit: Option<f64>,
-    /// The baseline of the present run, which its checkpoints hold.
+    /// The baseline of the current run, which its checkpoints hold.
     pub(super) baseline: Option<EnergyBaseline>,
     /// The drift of largest magnitude in any run of this job, as a fraction of its scale.
     pub(super) largest_drift: Option<f64>,
-    /// The first step of the present run, unless that run is too short to be checked.
+    /// The first step of the current run, unless that run is too short to be checked.
     first_step: Option<u64>,
     atoms: u64,
 }
 
 impl EnergyMonitor {
-    /// The first run of a resumed job may go on with the `baseline` of its checkpoint.
+    /// The first run of a resumed job may continue with the `baseline` of its checkpoint.
     pub(super) fn new(limit: Option<f64>, baseline: Option<EnergyBaseline>) -> Self {
         Self { limit, baseline, ..Self::default() }
     }

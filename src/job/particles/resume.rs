@@ -1,4 +1,4 @@
-//! What a checkpoint of particles holds besides the atoms, and how a job finds the one to go on from.
+//! What a checkpoint of particles holds besides the atoms, and how a job finds the one to continue from.
 
 use super::energy::EnergyBaseline;
 use crate::comm::Communicator;
@@ -96,10 +96,10 @@ pub(super) fn checksum(case: &CaseValues) -> u32 {
 /// A checkpoint with its atoms, and what else a job inherits with it.
 type ResumePoint<M> = (ParticleCheckpoint<ParticleJobState<M>>, ResumeState<M>);
 
-/// Finds the checkpoint that a job of this `case` goes on from, if there is one. Changes no file. Every rank calls this.
+/// Finds the checkpoint that a job of this `case` resumes from, if any. Changes no file. Every rank calls this.
 ///
-/// `inputs` gives the present checksums of the input files that some earlier settings name. `step_of` gives the step of a
-/// checkpoint, or refuses it.
+/// `inputs` gives the current checksums of the input files that some earlier settings name. `step_of` gives the step of
+/// a checkpoint, or refuses it.
 pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
     comm: &Communicator,
     earlier: Option<EarlierJob>,

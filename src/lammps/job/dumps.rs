@@ -28,7 +28,7 @@ impl OpenDumps {
         self.machine.comm.on_root(|| Ok(self.record.name(&settings.path_at(0))))
     }
 
-    /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint.
+    /// Opens the dumps that a resumed `system` has. Each continues with what its file held at the checkpoint.
     /// The script may have other dumps than it had then.
     pub fn resume(&mut self, system: &System, resumed: &ResumeState<ScriptCheckpoint>) -> Result<()> {
         let (comm, state) = (&self.machine.comm, &resumed.state);

@@ -31,7 +31,7 @@ pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Case
 }
 
 impl<'a> ScriptRecorder<'a> {
-    /// Opens the files. A `resumed` job goes on with those of its checkpoint, at which `system` stands.
+    /// Opens the files. A `resumed` job continues with those of its checkpoint, at which `system` stands.
     pub fn open(
         script: &'a Script,
         machine: &Rc<Machine>,

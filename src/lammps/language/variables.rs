@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 pub type Variables = BTreeMap<String, Variable>;
 
-/// A variable of each style. `Index` holds the values that are left, the present one last. A `Loop` is printed with
+/// A variable of each style. `Index` holds the values that are left, the current one last. A `Loop` is printed with
 /// zeros in front, up to its number of `digits`.
 #[derive(Clone)]
 pub enum Variable {
@@ -26,7 +26,7 @@ impl Variable {
         Self::Index(values.iter().rev().cloned().collect())
     }
 
-    /// The present value, or the formula that gives it.
+    /// The current value, or the formula that gives it.
     pub fn definition(&self) -> String {
         match self {
             Self::Index(values) => values.last().cloned().unwrap_or_default(),

@@ -240,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_thread_keeps_the_c_locale_through_a_loop_and_then_gets_its_own_back() {
-        // SAFETY: a null locale only asks for the thread's present one.
+        // SAFETY: a null locale only asks for the thread's current one.
         let current = || unsafe { libc::uselocale(std::ptr::null_mut()) } as usize;
         let (before, inside) = (current(), in_c_locale(|| [in_c_locale(current), current()]));
         assert_eq!((inside, in_c_locale(current), current()), ([*C_LOCALE; 2], *C_LOCALE, before));

@@ -40,7 +40,7 @@ pub struct FileRecord {
 
 impl FileRecord {
     /// Reads the record of an output `folder`, which need not have one. Changes nothing.
-    /// The files of a script count from its `working_directory`.
+    /// The files of a script are relative to its `working_directory`.
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
         Ok(Self { state: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_rewound: false })
     }
@@ -218,7 +218,7 @@ impl FileRecord {
         self.extend(path, header_bytes)
     }
 
-    /// Goes on at the end of a file that this run alone writes.
+    /// Continues at the end of a file that this run alone writes.
     pub fn extend(&self, path: &Path, header_bytes: u64) -> Result<GrowingFile> {
         GrowingFile::open(self, path, Some(header_bytes)).or_input(cannot_write(path))
     }

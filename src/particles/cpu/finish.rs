@@ -25,7 +25,7 @@ pub struct FinishJob<'a, 'b> {
 /// # Safety
 /// `status` must be its address, and all other threads may use it only through this function.
 pub unsafe fn atomic_min(status: usize, offset: usize, value: u64) {
-    // SAFETY: the members are aligned `u64`s, and the caller vouches for the rest.
+    // SAFETY: the members are aligned `u64`s, and the caller is responsible for the rest.
     unsafe { RawArray::<AtomicU64>::at(status + offset).get(0) }.fetch_min(value, Ordering::Relaxed);
 }
 

@@ -27,7 +27,7 @@ impl<T> RawArray<T> {
     /// The value must lie in the array, and no other thread may write it.
     #[inline(always)]
     pub unsafe fn get<'a>(self, index: usize) -> &'a T {
-        // SAFETY: the caller vouches for the bounds and for the other users.
+        // SAFETY: the caller is responsible for the bounds and for the other users.
         unsafe { &*(self.0 as *const T).add(index) }
     }
 
@@ -35,7 +35,7 @@ impl<T> RawArray<T> {
     /// The values must lie in the array, and no other thread may write them.
     #[inline(always)]
     pub unsafe fn slice<'a>(self, first: usize, count: usize) -> &'a [T] {
-        // SAFETY: the caller vouches for the bounds and for the other users.
+        // SAFETY: the caller is responsible for the bounds and for the other users.
         unsafe { std::slice::from_raw_parts((self.0 as *const T).add(first), count) }
     }
 
@@ -43,7 +43,7 @@ impl<T> RawArray<T> {
     /// The values must lie in the array, and nothing else may use them while the slice lives.
     #[inline(always)]
     pub unsafe fn slice_mut<'a>(self, first: usize, count: usize) -> &'a mut [T] {
-        // SAFETY: the caller vouches for the bounds and for the other users.
+        // SAFETY: the caller is responsible for the bounds and for the other users.
         unsafe { std::slice::from_raw_parts_mut((self.0 as *mut T).add(first), count) }
     }
 
@@ -51,7 +51,7 @@ impl<T> RawArray<T> {
     /// The value must lie in the array, and nothing else may use it while the reference lives.
     #[inline(always)]
     pub unsafe fn get_mut<'a>(self, index: usize) -> &'a mut T {
-        // SAFETY: the caller vouches for the bounds and for the other users.
+        // SAFETY: the caller is responsible for the bounds and for the other users.
         unsafe { &mut *(self.0 as *mut T).add(index) }
     }
 }

@@ -57,7 +57,7 @@ trait BatchJob<F: Float>: Sized {
             type Output = ();
             #[inline(always)]
             fn run<L: Lanes<Element = F>>(self) {
-                // SAFETY: only `dispatch` makes this wrapper, and its caller vouches for the job.
+                // SAFETY: only `dispatch` makes this wrapper, and its caller is responsible for the job.
                 unsafe { self.0.run::<L>() }
             }
         }
@@ -141,7 +141,7 @@ impl ParticleBackend for CpuBackend {
         registry: &[f64],
     ) -> Result<()> {
         let status = RawArray::<BlockStatus>::at(launch.status);
-        // SAFETY: the caller vouches for the address, and no launch is under way that could write the status.
+        // SAFETY: the caller is responsible for the address, and no launch is under way that could write the status.
         if unsafe { status.get(0) }.rebuild_step <= launch.step {
             return Ok(());
         }
@@ -195,7 +195,7 @@ impl ParticleBackend for CpuBackend {
     }
 
     unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
-        // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
+        // SAFETY: the caller is responsible for the addresses, and nothing writes the block's arrays meanwhile.
         let (positions, regions) = unsafe { send_list::arrays(selection) };
         let (rows, mut counts) = (selection.rows as usize, vec![0; blocks]);
         let select =
@@ -208,7 +208,7 @@ impl ParticleBackend for CpuBackend {
     }
 
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
-        // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
+        // SAFETY: the caller is responsible for the addresses, and nothing writes the block's arrays meanwhile.
         let (_, regions) = unsafe { send_list::arrays(selection) };
         // SAFETY: the array has this many entries, and no launch is under way that could read them.
         let list = unsafe { RawArray::at(store.send_list.address()).slice_mut(0, store.send_list.pitch) };
@@ -224,7 +224,7 @@ impl ParticleBackend for CpuBackend {
     unsafe fn pack(&mut self, _: &AtomStore, packing: &GhostPacking) -> Result<()> {
         let encoding = Encoding::new(&self.layout, 1.0 / packing.per_unit, packing.per_unit);
         let pack = if encoding.is_mixed { send_list::pack::<FixedPosition> } else { send_list::pack::<F64Position> };
-        // SAFETY: the caller vouches for the addresses, and the tasks have different entries.
+        // SAFETY: the caller is responsible for the addresses, and the tasks have different entries.
         let task = |_, entries| unsafe { pack(packing, encoding, entries) };
         in_tasks(&self.machine.team, 0..packing.count as usize, 2 * LIGHT_TASK, task);
         Ok(())

@@ -21,7 +21,7 @@ const MOST_LANES: usize = 2 * lanes::MOST_LANES;
 
 type BatchLoop = dyn Fn(SimdWidth, &mut RowBatch, &BatchLists) + Send + Sync;
 
-/// A compiled loop over neighbours. It replaces the traced loop in a pass that wants exactly [`Self::SUMS`].
+/// A compiled loop over neighbours. It replaces the traced loop in a pass that sums only the force, [`Self::SUMS`].
 #[derive(Clone)]
 pub struct CompiledPairLoop(Arc<BatchLoop>);
 
@@ -31,7 +31,7 @@ impl CompiledPairLoop {
     pub fn of(law: impl PairLaw) -> Self {
         Self(Arc::new(move |width, rows, lists| {
             let (is_mixed, job) = (rows.encoding.is_mixed, PairJob { rows, lists, law: &law });
-            // SAFETY: only `Self::run` calls this closure, and its caller vouches for the batch.
+            // SAFETY: only `Self::run` calls this closure, and its caller is responsible for the batch.
             unsafe {
                 if is_mixed { BatchJob::<f32>::dispatch(job, width) } else { BatchJob::<f64>::dispatch(job, width) }
             }
@@ -43,7 +43,7 @@ impl CompiledPairLoop {
     }
 }
 
-/// Passes are compared by their traced programs, which determine the compiled loops too.
+/// All loops compare equal: passes are compared by their traced programs, which determine the compiled loops too.
 impl PartialEq for CompiledPairLoop {
     fn eq(&self, _: &Self) -> bool {
         true
@@ -56,7 +56,7 @@ impl Hash for CompiledPairLoop {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
-/// A vector whose lane `$lane` has the `$value`, which is an f64.
+/// Builds a SIMD vector by evaluating the f64 expression `$value` for each lane index `$lane`.
 macro_rules! each_lane {
     ($lane:ident => $value:expr) => {{
         let mut values = [L::Element::of(0.0); MOST_LANES];
@@ -77,9 +77,9 @@ struct Pairs<'a, L> {
     sums: [Cell<L>; CompiledPairLoop::SUMS.len()],
 }
 
-/// The type and the scalar of a packed position, in the form that goes with the precision of `L`.
+/// An atom's type and scalar (usually its charge), from its packed position: f64 or fixed point, by `L`'s precision.
 #[inline(always)]
-unsafe fn kind_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
+unsafe fn type_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
     let (exact, fixed) = (|| rows.position::<F64Position>(row), || rows.position::<FixedPosition>(row));
     match L::precision() {
         Precision::F64 => ((exact().kind(rows.encoding) as i32).into(), exact().scalar(rows.encoding)),
@@ -138,11 +138,11 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
             Input::OwnScalar => self.own_scalar,
             // SAFETY: only `sum_lanes` makes `Pairs`, from entries of the batch's lists.
             Input::OtherType => unsafe {
-                each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
+                each_lane!(lane => type_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
             },
             // SAFETY: the entries are the same.
             Input::OtherScalar => unsafe {
-                each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
+                each_lane!(lane => type_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
             },
             Input::Label => each_lane!(lane => ((entries[lane] >> LABEL_SHIFT) as i32).into()),
             _ => unreachable!("a pair has no other inputs"),
@@ -183,7 +183,7 @@ struct PairJob<'a, 'b, P> {
 impl<F: Float, P: PairLaw> BatchJob<F> for PairJob<'_, '_, P> {
     #[inline(always)]
     unsafe fn run<L: Lanes<Element = F>>(self) {
-        // A long law works on two or four vectors at once, to give the processor independent instructions.
+        // A law with a long dependency chain takes two or four vectors at once, for instruction-level parallelism.
         if const { !P::IS_LONG || L::COUNT == 1 } {
             self.in_lanes::<F, L>()
         } else if const { L::COUNT <= 4 } {
@@ -232,11 +232,11 @@ unsafe fn sum_lanes<L: Lanes>(
         rows,
         entries: &[],
         offset: exact,
-        own_type: each_lane!(lane => kind_and_scalar::<L>(rows, row + lane).0),
-        own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, row + lane).1),
+        own_type: each_lane!(lane => type_and_scalar::<L>(rows, row + lane).0),
+        own_scalar: each_lane!(lane => type_and_scalar::<L>(rows, row + lane).1),
         sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero)],
     };
-    let (mut left, far, unit) =
+    let (mut remaining, far, unit) =
         (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.encoding.unit));
     for entries in &lists.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
         let entries = &entries[first..first + L::COUNT];
@@ -246,8 +246,8 @@ unsafe fn sum_lanes<L: Lanes>(
                 (rows.position::<FixedPosition>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
             }),
         });
-        (pairs.entries, pairs.offset.0[0], left) =
-            (entries, L::select(zero.less(left), pairs.offset[0], far), left - L::of(1.0));
+        (pairs.entries, pairs.offset.0[0], remaining) =
+            (entries, L::select(zero.less(remaining), pairs.offset[0], far), remaining - L::of(1.0));
         law.accumulate(&pairs);
     }
     pairs.sums

@@ -67,14 +67,14 @@ impl PackedPosition for F64Position {
     #[inline(always)]
     unsafe fn load(array: PackedArray, row: usize) -> Self {
         let planes = RawArray::<[f64; 2]>::at(array.first);
-        // SAFETY: the caller vouches for the row.
+        // SAFETY: the caller is responsible for the row.
         let ([x, y], [z, w]) = unsafe { (*planes.get(row), *planes.get(array.pitch + row)) };
         Self([x, y, z, w])
     }
     #[inline(always)]
     unsafe fn store(self, array: PackedArray, row: usize) {
         let (planes, [x, y, z, w]) = (RawArray::<[f64; 2]>::at(array.first), self.0);
-        // SAFETY: the caller vouches for the row.
+        // SAFETY: the caller is responsible for the row.
         unsafe { (*planes.get_mut(row), *planes.get_mut(array.pitch + row)) = ([x, y], [z, w]) };
     }
     #[inline(always)]
@@ -102,12 +102,12 @@ impl PackedPosition for F64Position {
 impl PackedPosition for FixedPosition {
     #[inline(always)]
     unsafe fn load(array: PackedArray, row: usize) -> Self {
-        // SAFETY: the caller vouches for the row.
+        // SAFETY: the caller is responsible for the row.
         Self(unsafe { *RawArray::at(array.first).get(row) })
     }
     #[inline(always)]
     unsafe fn store(self, array: PackedArray, row: usize) {
-        // SAFETY: the caller vouches for the row.
+        // SAFETY: the caller is responsible for the row.
         unsafe { *RawArray::at(array.first).get_mut(row) = self.0 };
     }
     #[inline(always)]

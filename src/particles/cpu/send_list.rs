@@ -18,7 +18,7 @@ pub type SendEntry = [u32; 2];
 /// Its addresses must be valid, and nothing may write those arrays while it is borrowed.
 pub unsafe fn arrays(selection: &RegionSelection) -> ([&[f64]; 3], &[SendRegion]) {
     let RegionSelection { columns, pitch, regions, rows, region_count, .. } = *selection;
-    // SAFETY: the caller vouches for the addresses and the lengths.
+    // SAFETY: the caller is responsible for the addresses and the lengths.
     unsafe {
         let column = |axis| RawArray::at(columns).slice((POSITION + axis) * pitch, rows as usize);
         ([0, 1, 2].map(column), RawArray::at(regions).slice(0, region_count as usize))

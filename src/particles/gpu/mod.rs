@@ -161,7 +161,7 @@ impl GpuBackend {
     unsafe fn launch_select(&self, store: &AtomStore, selection: &RegionSelection, send_list: usize) -> Result<()> {
         let cursors = self.cursors.address();
         let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&send_list)];
-        // SAFETY: there is a cursor for each destination, and the caller vouches for the rest.
+        // SAFETY: there is a cursor for each destination, and the caller is responsible for the rest.
         unsafe { self.select.launch_early(&store.stream, thread_blocks(selection.rows as usize), arguments) }
     }
 }
@@ -208,8 +208,8 @@ impl ParticleBackend for GpuBackend {
             [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(DeviceArray::address);
         let lists = PassLists { entries, lengths, partners, partial_sums, pruned, groups: self.groups as u32 };
         let arguments = &mut [Argument::of(launch), Argument::of(&lists), Argument::of(&self.parameters[..])];
-        // SAFETY: the caller vouches for the launch. The lists name only atoms and ghosts of the store, the other arrays
-        // have the room that was just reserved, and the kernel clamps indices to their tables.
+        // SAFETY: the caller is responsible for the launch. The lists name only atoms and ghosts of the store, the
+        // other arrays have the room that was just reserved, and the kernel clamps indices to their tables.
         unsafe { kernel.launch_early(stream, blocks, arguments)? };
 
         let results = launch.status + std::mem::offset_of!(BlockStatus, totals);
@@ -222,7 +222,7 @@ impl ParticleBackend for GpuBackend {
 
     unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
         store.stream.fill(&self.cursors.buffer, 0)?;
-        // SAFETY: the caller vouches for the selection, and no send list is written.
+        // SAFETY: the caller is responsible for the selection, and no send list is written.
         unsafe { self.launch_select(store, selection, 0)? };
         let extent = [blocks * WORD, 1, 1];
         let whole = Window::packed(extent);
@@ -236,13 +236,13 @@ impl ParticleBackend for GpuBackend {
         let whole = Window::packed(extent);
         self.host_cursors.bytes_mut()[..extent[0]].copy_from_slice(bytemuck::cast_slice(starts));
         store.stream.copy((&self.cursors.buffer, whole), (self.host_cursors.for_copies(), whole), extent)?;
-        // SAFETY: the caller vouches for the selection, and for the room in the send list.
+        // SAFETY: the caller is responsible for the selection, and for the room in the send list.
         unsafe { self.launch_select(store, selection, store.send_list.address()) }
     }
 
     unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()> {
         let blocks = thread_blocks(packing.count as usize * packing.chunks as usize);
-        // SAFETY: the caller vouches for the addresses, and for the room that the ghosts need.
+        // SAFETY: the caller is responsible for the addresses, and for the room that the ghosts need.
         unsafe { self.ghosts.launch_early(&store.stream, blocks, &mut [Argument::of(packing)]) }
     }
 
@@ -282,8 +282,8 @@ impl ParticleBackend for GpuBackend {
         let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
         let ([by_thread, by_warp], is_long) = (&self.search, capacity >= LONG_LIST);
         let (kernel, threads) = if is_long { (by_warp, rows * WARP) } else { (by_thread, rows) };
-        // SAFETY: the caller vouches for the search. The other arrays have the room that was just reserved, and the
-        // kernel counts the entries beyond it without storing them.
+        // SAFETY: the caller is responsible for the search. The other arrays have the room that was just reserved, and
+        // the kernel counts the entries beyond it without storing them.
         unsafe { kernel.launch_early(stream, thread_blocks(threads), arguments) }
     }
 

@@ -22,7 +22,7 @@ pub struct Dynamics {
     pub(in crate::particles) settings: DynamicsSettings,
     pub(in crate::particles) volume_moves: Option<VolumeMoves>,
     pub(in crate::particles) list_check: ListCheck,
-    /// The energies and the virial of the present positions, once they have been computed.
+    /// The energies and the virial of the current positions, once they have been computed.
     pub(in crate::particles) known_energies: Option<EnergyVirial>,
     /// Computed together with those energies, for [`Self::continuous_potential`].
     pub(in crate::particles) energy_at_cutoffs: f64,
@@ -88,7 +88,7 @@ impl Dynamics {
         self.system.cell()
     }
 
-    /// The fixes, in their present state.
+    /// The fixes, in their current state.
     pub fn fixes(&self) -> &[Box<dyn Fix>] {
         &self.integrator.fixes
     }
@@ -149,7 +149,7 @@ impl Dynamics {
         if has_acted && self.integrator.has_feedback() { self.measure_kinetic(None) } else { Ok(()) }
     }
 
-    /// Gives the fixes with feedback the present kinetic energies, and perhaps the trace of the whole `virial`.
+    /// Gives the fixes with feedback the current kinetic energies, and perhaps the trace of the whole `virial`.
     fn measure_kinetic(&mut self, virial: Option<f64>) -> Result<()> {
         let pass = self.launch(&[AtomPhase::KineticSums], AtomRange::All)?;
         self.reduce(pass, virial)

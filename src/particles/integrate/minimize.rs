@@ -43,7 +43,7 @@ pub struct Minimizer {
     pub evaluations: u64,
     /// The initial energy, and those before and after the latest iteration.
     pub energies: [f64; 3],
-    /// The initial and the present length of the vector of all forces.
+    /// The initial and the current length of the vector of all forces.
     pub force_norms: [f64; 2],
     goal: MinimizerSettings,
     here: LinePoint,

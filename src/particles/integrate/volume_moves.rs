@@ -73,7 +73,7 @@ impl Dynamics {
         self.volume_moves.map_or(0.0, |moves| moves.work)
     }
 
-    /// Makes a move of the volume if the present step has one. Returns the step of the next move.
+    /// Makes a move of the volume if the current step has one. Returns the step of the next move.
     pub(super) fn move_volume(&mut self) -> Result<u64> {
         let Some(mut moves @ VolumeMoves { settings, .. }) = self.volume_moves else { return Ok(u64::MAX) };
         let (step, old, units) = (self.step(), *self.cell(), self.settings.units);

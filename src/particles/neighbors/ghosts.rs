@@ -133,7 +133,7 @@ impl GhostAtoms {
         Ok(())
     }
 
-    /// Starts to send the present positions to the ghosts. Passes that are queued next may read a block's own periodic
+    /// Starts to send the current positions to the ghosts. Passes that are queued next may read a block's own periodic
     /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
     pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
         self.pack(system, GhostPayload::PackedPositions, None)?;

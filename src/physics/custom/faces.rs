@@ -1,4 +1,4 @@
-//! The condition of each stored field on each bounded face.
+//! The condition of each stored field on each boundary face.
 
 use super::calculus;
 use super::expressions::{Derivative::*, ExpressionId, ExpressionNode, Expressions, Variation, ZERO};

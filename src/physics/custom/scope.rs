@@ -51,7 +51,7 @@ pub struct Scope<'a> {
     depth: usize,
 }
 
-/// An error that has its place already, or a message that still needs the place of the present token.
+/// An error that has its place already, or a message that still needs the place of the current token.
 enum FormulaError {
     Located(Error),
     AtToken(String),

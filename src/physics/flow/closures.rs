@@ -9,7 +9,7 @@ use std::array::from_fn;
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The cell's gain of mass, momentum and energy from the Euler fluxes through its faces `below` and `above`. A
-    /// point that `is_interior` lies on no bounded face.
+    /// point that `is_interior` is not on a boundary face.
     pub fn gain(&self, [below, above]: [Components<R>; 2], is_interior: bool) -> Components<R> {
         let is_across = |face: &Face| face.axis == self.axis;
         let mut gain = from_fn(|n| below[n] - above[n]);

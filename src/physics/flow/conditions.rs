@@ -1,4 +1,4 @@
-//! The boundary conditions of a flow, as the case gives them for each bounded face.
+//! The boundary conditions of a flow, as the case gives them for each boundary face.
 
 use super::gas::{FlowState, Gas};
 use super::local_grid::LocalGrid;
@@ -131,7 +131,7 @@ impl FaceConditions {
     }
 }
 
-/// A bounded face of the grid. `side` is 0 at the low end of the axis, and 1 at the high end.
+/// A boundary face of the grid. `side` is 0 at the low end of the axis, and 1 at the high end.
 #[derive(Clone, Copy)]
 pub struct Face<'a> {
     pub conditions: &'a FaceConditions,

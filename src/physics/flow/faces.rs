@@ -1,4 +1,4 @@
-//! Sets the points of bounded faces, and the ghosts beyond them, from the boundary conditions.
+//! Sets the points of boundary faces, and the ghosts beyond them, from the boundary conditions.
 
 use super::Flow;
 use super::conditions::{Condition, Face};
@@ -32,7 +32,7 @@ impl BoundaryTask {
     }
 }
 
-/// The grid line that ends at a point of a bounded face.
+/// The grid line that ends at a point of a boundary face.
 pub struct BoundaryLine<'a, P> {
     pub grid: LocalGrid<'a, P>,
     pub axis: usize,
@@ -115,7 +115,7 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
 }
 
 impl Flow {
-    /// The bounded faces that have a part whose condition passes a `test`.
+    /// The boundary faces that have a part whose condition passes a `test`.
     pub(super) fn faces_with(&self, test: impl Fn(&Condition) -> bool) -> impl Iterator<Item = Face<'_>> {
         let bounded = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]);
         let ends = |axis: usize| self.settings.faces[axis].as_ref().expect("it is bounded");

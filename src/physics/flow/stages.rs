@@ -81,7 +81,7 @@ impl<'a> AxisUpdate<'a> {
     }
 
     /// The sum of the rates along this axis and the earlier ones. `faces` is the first temporary of the Euler fluxes at
-    /// the faces, and follows the four viscous fluxes. A point that `is_interior` lies on no bounded face.
+    /// the faces, and follows the four viscous fluxes. A point that `is_interior` is not on a boundary face.
     fn rates<R: Real>(self, flux: &Flux<impl GridPoint<Real = R>>, faces: usize, is_interior: bool) -> Components<R> {
         let (Self { flow, axis, stage }, point, viscous) = (self, flux.grid.point, faces - 4);
         let inverse = flux.grid.inverse_volume(axis, 0);

@@ -121,7 +121,7 @@ impl ModelIdentity {
         }
     }
 
-    /// Refuses to go on from a checkpoint whose `earlier` identity differs from this one.
+    /// Refuses to continue from a checkpoint whose `earlier` identity differs from this one.
     pub fn check(&self, earlier: &Self) -> Result<()> {
         const ATOMS: &str = "the number of atoms";
         let difference =

@@ -43,7 +43,7 @@ pub struct AmoebaCase {
     /// Whether the case stands for `solver dynamic` or `solver minimize`.
     is_command: bool,
     arithmetic: Arithmetic,
-    /// The absolute folder that relative paths count from.
+    /// The absolute folder that relative paths are resolved against.
     folder: PathBuf,
     keys: Amoeba,
     time: Option<Time>,

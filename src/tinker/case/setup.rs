@@ -49,7 +49,7 @@ pub struct AmoebaSetup {
     resolved: Table,
 }
 
-/// The bytes of the model for each atom. Every rank holds the whole model.
+/// The size in bytes of the model for each atom. Every rank holds the whole model.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
 impl AmoebaCase {
@@ -251,7 +251,7 @@ impl AmoebaSetup {
         all
     }
 
-    /// The step at which the run ends, if its time step has had the present length since `step` and `time`.
+    /// The step at which the run ends, if its time step has had the current length since `step` and `time`.
     pub fn last_step(&self, step: u64, time: f64) -> u64 {
         let Some(Time { dt: Some(Positive(dt)), steps, end }) = self.time else { return 0 };
         // A quotient that rounding has lifted just past a whole number is that number.

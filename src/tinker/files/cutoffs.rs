@@ -87,7 +87,7 @@ fn default_alpha(cutoff: f64) -> f64 {
     (0..64).fold((0.0, 32.0), halve).0 / cutoff
 }
 
-/// The points of the PME grid along each edge: the next even products of 2, 3 and 5 from what is asked for.
+/// The number of points of the PME grid along each edge: the next even products of 2, 3 and 5 from what is asked for.
 fn grid(ewald: &KeywordLine, keywords: &Keywords, cell: &Cell) -> Result<[usize; 3]> {
     let mut least = [0, 1, 2].map(|axis| (GRID_DENSITY * cell.lattice()[axis] - 1e-8) as usize + 1);
     if let Some(record) = keywords.last("pme-grid") {

@@ -160,7 +160,7 @@ impl XyzFrame {
 /// An iterator over the frames of an archive, which ends after an error.
 pub struct XyzFrames<R = BufReader<File>> {
     lines: LineReader<R>,
-    /// Whether the present line starts a frame.
+    /// Whether the current line starts a frame.
     has_more: bool,
 }
 

@@ -19,7 +19,7 @@ const VALUES: &str = "none only water verlet beeman respa stochastic baoab bussi
 /// Longer words are no keywords, and are not compared.
 const LONGEST: usize = 32;
 
-/// Why a line that starts with the unknown word `first`, and goes on with `rest`, cannot be passed over.
+/// Why a line that starts with the unknown word `first`, and continues with `rest`, cannot be passed over.
 pub fn objection(first: &str, rest: &str) -> Option<String> {
     const CURE: &str = "or put # before the line if it is a comment";
     let word = normalized(first);

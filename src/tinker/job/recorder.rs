@@ -37,7 +37,7 @@ pub struct AmoebaRecorder<'a> {
     trajectory: Option<DumpWriter>,
     /// How far the trajectory of each format had got at the latest checkpoint.
     lengths: BTreeMap<u64, DumpLength>,
-    /// Whether the printed table of the present phase has its heading.
+    /// Whether the printed table of the current phase has its heading.
     has_heading: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn atom_files(setup: &AmoebaSetup) -> impl Iterator<Item = &'static str> {
     [trajectory, first, Some(names::LAST_XYZ), setup.method.map(|_| names::LAST_DYN)].into_iter().flatten()
 }
 
-/// Whether the table has a row at the present step, even if the phase goes on.
+/// Whether the table has a row at the current step, even if the phase goes on.
 pub fn has_row(simulation: &AmoebaSimulation) -> bool {
     // A minimisation that leads up to dynamics is printed at this interval, and is no part of the series.
     const ITERATIONS: [u64; 1] = [10];
@@ -164,7 +164,7 @@ impl<'a> AmoebaRecorder<'a> {
         self.write_xyz(simulation, names::LAST_XYZ)
     }
 
-    /// Writes the present coordinates to the file `name` of the folder, and gives its path.
+    /// Writes the current coordinates to the file `name` of the folder, and gives its path.
     pub fn write_xyz(&self, simulation: &mut AmoebaSimulation, name: &str) -> Result<PathBuf> {
         let host = simulation.whole_molecules()?;
         let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(name));

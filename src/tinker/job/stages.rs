@@ -1,4 +1,4 @@
-//! One `dynamic` after another, as in Tinker: each goes on from `NAME.dyn`, replaces it, and adds to `NAME.arc`.
+//! One `dynamic` after another, as in Tinker: each continues from `NAME.dyn`, replaces it, and adds to `NAME.arc`.
 //!
 //! Each such stage is a run with a folder of its own: `out/NAME`, `out/NAME-stage-2` and so on. Since it replaces the
 //! `.dyn` file that it has started from, it keeps a copy, from which it is resumed or repeated.

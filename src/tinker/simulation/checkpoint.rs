@@ -1,4 +1,4 @@
-//! What an AMOEBA simulation saves in a checkpoint, and how it goes on from one.
+//! What an AMOEBA simulation saves in a checkpoint, and how it continues from one.
 
 use super::{AmoebaSimulation, Motion};
 use crate::domain::Machine;

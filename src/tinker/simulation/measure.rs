@@ -39,7 +39,7 @@ impl AmoebaSimulation {
         Ok(values)
     }
 
-    /// One column of the series at the present step, by its `name`.
+    /// One column of the series at the current step, by its `name`.
     pub fn value(&mut self, name: &str) -> Result<f64> {
         let Clock { step, time, dt } = self.clock();
         let row = [vec![("step", step as f64), ("time", time), ("dt", dt)], self.thermo()?].concat();
@@ -49,7 +49,7 @@ impl AmoebaSimulation {
         })
     }
 
-    /// The energies and the other thermodynamic values at the present step, named as in the series.
+    /// The energies and the other thermodynamic values at the current step, named as in the series.
     fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
         let (setup, sums) = (self.setup.clone(), self.dynamics().energy_virial()?);
         let model = &setup.model;

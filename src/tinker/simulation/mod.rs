@@ -26,7 +26,7 @@ const LONGEST_MOVE: f64 = 0.2;
 struct Motion {
     method: DynamicsMethod,
     step: u64,
-    /// The step and the time at which the time step got its present length.
+    /// The step and the time at which the time step got its current length.
     origin: (u64, f64),
     /// The cell at step 0, for which the Ewald sum is set up.
     first_cell: Cell,
@@ -70,7 +70,7 @@ pub struct AmoebaSimulation {
     motion: Option<Motion>,
     /// The iteration that ends the minimisation, or the step that ends the dynamics.
     pub last: u64,
-    /// Whether the present phase has begun in this job, and was not resumed.
+    /// Whether the current phase has begun in this job, and was not resumed.
     pub is_fresh: bool,
     /// The iterations of the dipole solver in this job's steps.
     pub dipole_iterations: u64,
@@ -160,13 +160,13 @@ impl AmoebaSimulation {
         self.start_dynamics()
     }
 
-    /// Goes on from the present positions and velocities by another method.
+    /// Continues from the current positions and velocities by another method.
     pub fn switch_to(&mut self, method: DynamicsMethod) -> Result<()> {
         self.md.current_atoms()?;
         self.launch(self.motion.expect("the dynamics has started").continued_by(method), &[], None)
     }
 
-    /// Sets the devices up for `motion`, with fixes that go on from `fix_states`. A resumed run has its `checkpoint`.
+    /// Sets the devices up for `motion`, with fixes that start from `fix_states`. A resumed run has its `checkpoint`.
     fn launch(&mut self, motion: Motion, fix_states: &[Vec<f64>], checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
         let (Motion { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
@@ -221,7 +221,7 @@ impl AmoebaSimulation {
         self.minimizer_iterations + self.motion.map_or(0, |motion| motion.step)
     }
 
-    /// Whether the present phase, the minimisation or the dynamics, is over.
+    /// Whether the current phase, the minimisation or the dynamics, is over.
     pub fn has_ended(&self) -> bool {
         let is_minimized = self.motion.is_none() && (self.md.stop_criterion().is_some() || self.is_converged());
         self.clock().step >= self.last || is_minimized

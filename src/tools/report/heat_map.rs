@@ -6,9 +6,9 @@ use super::page::data_url;
 use super::snapshot::Slice;
 
 const WIDTH: f64 = 340.0;
-/// The number of colours for values. One more marks what is not finite.
+/// The number of colours for finite values. The palette has one more, grey, for values that cannot be drawn.
 const LEVELS: u8 = 255;
-/// A longer and thinner plane is stretched to this shape.
+/// The largest aspect ratio of a field's picture. The short side of a more elongated plane is stretched.
 pub const MOST_ELONGATION: f64 = 4.0;
 
 /// Draws a slice with two axes, whose values range from `low` to `high`. No side of the picture is more than
@@ -16,16 +16,16 @@ pub const MOST_ELONGATION: f64 = 4.0;
 pub fn draw(title: &str, slice: &Slice, ValueRange { low, high }: ValueRange, elongation: f64) -> String {
     let [up, across] = [0, 1].map(|axis| &slice.axes[axis]);
     let [(bottom, top), (left, right)] = [up, across].map(|axis| axis.cell_edges());
-    let shape = ((top - bottom) / (right - left)).clamp(1.0 / elongation, elongation);
-    let y_ticks = if shape < 0.5 { 2 } else { 4 };
+    let aspect = ((top - bottom) / (right - left)).clamp(1.0 / elongation, elongation);
+    let y_ticks = if aspect < 0.5 { 2 } else { 4 };
 
-    // White stands for zero where both signs matter.
+    // Values with a sizeable range on both sides of zero get a diverging colour map, with white at zero.
     let amplitude = high.max(-low);
     let is_signed = high.min(-low) > 0.2 * amplitude;
     let scale = if is_signed { Axis::linear(-amplitude, amplitude, y_ticks) } else { Axis::linear(low, high, y_ticks) };
     let colour = |level: u8| match f64::from(level) / f64::from(LEVELS - 1) {
-        share if is_signed => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
-        share => colorous::VIRIDIS.eval_continuous(share).into_array(),
+        fraction if is_signed => colorous::RED_BLUE.eval_continuous(1.0 - fraction).into_array(),
+        fraction => colorous::VIRIDIS.eval_continuous(fraction).into_array(),
     };
     let palette: Vec<u8> = (0..LEVELS).flat_map(colour).chain([128; 3]).collect();
     let level = |&value: &f64| match is_drawable(value) {
@@ -35,10 +35,10 @@ pub fn draw(title: &str, slice: &Slice, ValueRange { low, high }: ValueRange, el
 
     let y = Axis::linear(bottom, top, y_ticks);
     let margin = label_width(&y).max(32.0) + 14.0;
-    let room = WIDTH - margin - 22.0 - label_width(&scale).max(48.0);
-    let height = (room * shape).min(1.5 * room);
-    let area = Area { left: margin, top: 38.0, width: height / shape, height };
-    let x = Axis::linear(left, right, if shape > 2.0 { 2 } else { 4 });
+    let max_width = WIDTH - margin - 22.0 - label_width(&scale).max(48.0);
+    let height = (max_width * aspect).min(1.5 * max_width);
+    let area = Area { left: margin, top: 38.0, width: height / aspect, height };
+    let x = Axis::linear(left, right, if aspect > 2.0 { 2 } else { 4 });
 
     let mut canvas = Canvas::new(WIDTH, area.y(0.0) + 40.0, title);
     let columns = across.coordinates.len();
@@ -58,7 +58,7 @@ pub fn draw(title: &str, slice: &Slice, ValueRange { low, high }: ValueRange, el
     canvas.finish()
 }
 
-/// An element that fills `area` with a PNG image. Browsers would blur the cells of a coarse grid.
+/// An SVG element that fills `area` with a PNG image. Smoothing is off for a coarse grid, so its cells stay sharp.
 fn picture(area: Area, columns: usize, levels: &[u8], palette: &[u8]) -> String {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, columns as u32, (levels.len() / columns) as u32);

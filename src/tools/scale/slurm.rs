@@ -1,4 +1,4 @@
-//! Trials as SLURM jobs, one for each count of ranks.
+//! Runs the timed trials of a scaling study as SLURM jobs, one job for each number of ranks.
 
 use super::launcher::{Launcher, text_of};
 use super::{Study, Template};
@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use tracing::info;
 
-/// Submits a job for each of the `counts`, and returns their ids. A job that is still queued is not submitted again.
+/// Submits a job for each of the rank `counts`, unless its job is still queued, and returns the job ids.
 pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &Launcher) -> Result<Vec<String>> {
     let id_file = |ranks| study.trial(ranks).join("job.id");
     let queue = if counts.iter().any(|&ranks| id_file(ranks).exists()) { queue()? } else { BTreeSet::new() };
@@ -25,7 +25,7 @@ pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &L
         let log = escaped_pattern(&text_of(&study.log(ranks))?);
         let answer =
             output_of(Command::new("sbatch").args(["--parsable", "--output", &log, "--error", &log]).arg(&script))?;
-        // A site's filter may print lines of its own, and a federation adds `;cluster`.
+        // A site's submit filter may print extra lines first, and on a SLURM federation `;cluster` follows the id.
         let job = answer.lines().last().unwrap_or_default().split(';').next().unwrap_or_default().trim().to_owned();
         write_whole(&id_file(ranks), &job)?;
         info!("{}: submitted job {job}", counted(ranks, "rank"));
@@ -34,14 +34,14 @@ pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &L
     counts.iter().map(job_of).collect()
 }
 
-/// A pattern for `--output` that stands for just this path. In a pattern with a backslash, `%` means nothing.
+/// Escapes `path` for `sbatch --output`. SLURM expands no `%` in a file name that contains a backslash.
 fn escaped_pattern(path: &str) -> String {
     if path.contains('\\') { path.replace('\\', "\\\\") } else { path.replace('%', "%%") }
 }
 
 /// Returns when none of the `jobs` is in the queue.
 pub fn wait(mut jobs: Vec<String>) -> Result<()> {
-    // The controller serves the whole site, so a long wait asks it seldom.
+    // The polling interval grows, to limit the load on the SLURM controller that all users share.
     const LONGEST_PAUSE: Duration = Duration::from_secs(60);
     let mut pause = Duration::from_millis(500);
     if !jobs.is_empty() {
@@ -56,10 +56,10 @@ pub fn wait(mut jobs: Vec<String>) -> Result<()> {
     Ok(())
 }
 
-/// This user's jobs that have not ended.
+/// The ids of this user's jobs that have not ended.
 fn queue() -> Result<BTreeSet<String>> {
     let mut squeue = Command::new("squeue");
-    // The user's own defaults could hide a job.
+    // Filters that the user has set in `SQUEUE_*` environment variables could hide a job.
     for filter in ["STATES", "PARTITION", "ACCOUNT", "QOS", "NAMES", "USERS"] {
         squeue.env_remove(format!("SQUEUE_{filter}"));
     }

@@ -6,7 +6,7 @@ use crate::input::document::table;
 use crate::math::formula::AXES;
 use toml::Value;
 
-/// The points at a bounded face that OpenCFD-SCU's filter leaves alone.
+/// The points at a boundary face that OpenCFD-SCU's filter leaves alone.
 const UNFILTERED: i64 = 6;
 
 impl Importer<'_> {

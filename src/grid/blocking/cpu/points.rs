@@ -21,7 +21,7 @@ pub fn signed<F: Float>(value: F, sign: i32) -> F {
 /// Both pointers must be valid for `count` values, and must not overlap.
 #[inline(always)]
 pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, sign: i32) {
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller is responsible for both ranges.
     unsafe {
         match sign {
             1 => from.copy_to_nonoverlapping(to, count),

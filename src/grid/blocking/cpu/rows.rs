@@ -30,7 +30,7 @@ impl FieldAddresses {
     }
 }
 
-/// A box that one thread updates. Only a `BlockPass` can make one. It vouches that no other thread uses the box in
+/// A box that one thread updates. Only a `BlockPass` can make one. It guarantees that no other thread uses the box in
 /// `next` or writes what the pass reads, and that the arrays hold all that the stencil reaches and a vector more.
 #[derive(Clone, Copy)]
 pub struct RowUpdate<'a> {

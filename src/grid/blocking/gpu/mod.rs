@@ -162,7 +162,7 @@ impl LeapfrogKernels {
                     // SAFETY: these are the layer kernel's parameters, and the boxes lie in the region.
                     unsafe { layers.launch(stream, count, &mut arguments)? };
                 }
-                // SAFETY: the caller vouches for the table and its row.
+                // SAFETY: the caller is responsible for the table and its row.
                 unsafe { self.launch_signals(stream, &launch, &state.sources, pass.forcing_row, true) }
             });
         }
@@ -194,15 +194,15 @@ impl LeapfrogKernels {
         let is_only_kernel = tiling.strip_box.is_none() && block.cut_axes == [false; 3];
         let start = if is_only_kernel { Kernel::launch_early } else { Kernel::launch };
         let mut arguments = [Argument::of(&launch), parameters(), Argument::of(&tile_pass)];
-        // SAFETY: these are the tile kernel's parameters, and the caller vouches for the state. The kernel waits for
-        // the one before it, as an early launch needs.
+        // SAFETY: these are the tile kernel's parameters, and the caller is responsible for the state. The kernel waits
+        // for the one before it, as an early launch needs.
         unsafe { start(&self.main, stream, tiles.len(), &mut arguments) }
     }
 
     /// Copies the newer array's `u` at the receiver points into a row of their table.
     pub unsafe fn sample_receivers(&self, block: &Block, receivers: &SignalTable, row: usize) -> Result<()> {
         let launch = Launch::new(block, &block.layout.interior(), [1; 3]);
-        // SAFETY: the caller vouches for the table and its row.
+        // SAFETY: the caller is responsible for the table and its row.
         unsafe { self.launch_signals(&block.stream, &launch, receivers, row, false) }
     }
 

@@ -21,7 +21,7 @@ pub enum LeapfrogVariant {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StripShape {
-    /// The points of a row that each lane of the warp has.
+    /// The number of points of a row that each lane of the warp has.
     pub points: usize,
     registers: usize,
 }

@@ -147,8 +147,8 @@ impl Setup {
     }
 }
 
-/// Before a run of dynamics, refuses a box or an atom that two fixes would move, and lets the random forces go on from
-/// those of earlier runs. Every rank calls this.
+/// Before a run of dynamics, refuses a box or an atom that two fixes would move, and lets the random forces continue
+/// from those of earlier runs. Every rank calls this.
 pub fn prepare_run(system: &mut System) -> Result<()> {
     let System { comm, setup, atoms, .. } = system;
     if let [first, second, ..] = Vec::from_iter(setup.fixes.iter().filter(|fix| fix.style.is_barostat()))[..] {

@@ -124,7 +124,7 @@ impl MeshTransfer {
             return Ok(());
         };
         let blocks = self.shape.threads(launch.atoms as usize).div_ceil(THREADS);
-        // SAFETY: the caller vouches for the addresses, and the kernel keeps its indices within the sizes.
+        // SAFETY: the caller is responsible for the addresses, and the kernel keeps its indices within the sizes.
         unsafe { kernel.launch_early(&system.blocks[block].store.stream, blocks, &mut [Argument::of(launch)]) }
     }
 }
