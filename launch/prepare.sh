@@ -60,7 +60,7 @@ prepare_python() {
 
 # Options of Cargo for a second build of the crate that shares the release's dependencies, and takes half its time.
 # shellcheck disable=SC2034
-quick_build=(--config=profile.release.package.slabwise.{opt-level=1,codegen-units=16})
+quick_build=(--config=profile.release.package.slabwise.opt-level=1)
 
 use_libraries_in() { export LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; }
 

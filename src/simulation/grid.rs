@@ -33,9 +33,9 @@ impl GridSimulation {
     /// Allocates the fields, and leaves them without values.
     pub fn allocated(case: &GridCase, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
-        let fields =
-            Fields::new(Machine::new(comm, placement)?, case.geometry, equations.shape(case.precision), case.ranks)?;
-        let mut stepper = Stepper::new(fields, &*equations, case.time.step_control);
+        let schedule = equations.schedule(case.precision, case.time.step_control.is_courant());
+        let fields = Fields::new(Machine::new(comm, placement)?, case.geometry, schedule.shape, case.ranks)?;
+        let mut stepper = Stepper::new(fields, &*equations, schedule, case.time.step_control);
         (stepper.min_dt, stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
         stepper.locator = case.locator();
         let health = Health::new(case, Baselines::new());

@@ -7,7 +7,7 @@ mod places;
 pub use places::Locator;
 
 use super::blocking::OldLevel;
-use super::schedule::{Executor, StepMethod};
+use super::schedule::{Executor, StepMethod, StepSchedule};
 use super::status::{NonFiniteValue, PassStatus, StatusWords};
 use super::{Block, FieldView, Fields, GridModel, Parameters, Reducer, SummedPower, TermStatistics};
 use crate::comm::ReduceOperation;
@@ -29,7 +29,7 @@ pub enum TimeStepControl {
 }
 
 impl TimeStepControl {
-    fn is_courant(self) -> bool {
+    pub fn is_courant(self) -> bool {
         matches!(self, Self::Courant(_))
     }
 }
@@ -73,6 +73,8 @@ pub struct Stepper {
     /// Steps of a fixed length are counted from this step and time, so that rounding cannot build up.
     anchor: Clock,
     parameters: Parameters,
+    /// The schedule that the stepper was made with, until its first step or a change of the model.
+    schedule: Option<StepSchedule>,
     /// The executor of a schedule of phases, once it has been compiled.
     executor: Option<Executor>,
     speed_reducer: Option<Reducer>,
@@ -85,7 +87,7 @@ pub struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(fields: Fields, model: &dyn GridModel, control: TimeStepControl) -> Self {
+    pub fn new(fields: Fields, model: &dyn GridModel, schedule: StepSchedule, control: TimeStepControl) -> Self {
         Self {
             fields,
             clock: Clock::default(),
@@ -97,6 +99,7 @@ impl Stepper {
             longest_dt: 0.0,
             anchor: Clock::default(),
             parameters: model.parameters(),
+            schedule: Some(schedule),
             executor: None,
             speed_reducer: None,
             speed: None,
@@ -109,7 +112,7 @@ impl Stepper {
     pub fn update(&mut self, model: &dyn GridModel, control: TimeStepControl) -> Result<()> {
         self.export_time_levels()?;
         (self.parameters, self.leapfrog.scheme, self.leapfrog.executor) = (model.parameters(), None, None);
-        (self.speed, self.has_fresh_boundaries) = (None, false);
+        (self.schedule, self.speed, self.has_fresh_boundaries) = (None, None, false);
         if std::mem::replace(&mut self.control, control) != control {
             (self.anchor, self.longest_dt) = (self.clock, 0.0);
         }
@@ -165,7 +168,8 @@ impl Stepper {
     /// Does all that must precede the next step, such as compiling its kernels. Every rank calls this.
     pub fn prepare(&mut self, model: &dyn GridModel) -> Result<()> {
         if self.executor.is_none() && self.leapfrog.scheme.is_none() {
-            match model.schedule(self.fields.shape.precision, self.control.is_courant()).method {
+            let traced = || model.schedule(self.fields.shape.precision, self.control.is_courant());
+            match self.schedule.take().unwrap_or_else(traced).method {
                 StepMethod::Phases { phases, boundaries } => {
                     self.executor = Some(Executor::new(&mut self.fields, model, phases, boundaries)?)
                 }

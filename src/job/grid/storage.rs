@@ -4,7 +4,7 @@ use crate::case::{GridCase, OutputInterval};
 use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::check_host;
-use crate::grid::{FieldView, FileShares, Mapping, OutputLattice, TimeStepControl};
+use crate::grid::{FieldShape, FieldView, FileShares, Mapping, OutputLattice, TimeStepControl};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use crate::output::{BufferBudget, FrameFormat, SeriesKind, Traces};
@@ -61,8 +61,8 @@ pub(super) fn series(case: &GridCase) -> Vec<(OutputInterval, FrameFormat)> {
 }
 
 /// Each rank's buffers for output. They hold a copy of the whole state only if it is written while steps go on.
-fn budgets(case: &GridCase, cut: &Decomposition) -> Vec<BufferBudget> {
-    let (output, shape, element) = (&case.output, case.shape(), case.precision.bytes());
+fn budgets(case: &GridCase, shape: FieldShape, cut: &Decomposition) -> Vec<BufferBudget> {
+    let (output, element) = (&case.output, case.precision.bytes());
     let bytes_by_rank = |lattice: &OutputLattice| -> Vec<usize> {
         let shares = FileShares::by_rank(cut, lattice, element);
         shares.iter().map(|share| share.map_or(0, |region| region.volume() * element)).collect()
@@ -87,13 +87,13 @@ fn budgets(case: &GridCase, cut: &Decomposition) -> Vec<BufferBudget> {
 
 /// The most host memory that one rank takes for output.
 pub fn host_bytes(case: &GridCase, cut: &Decomposition) -> u64 {
-    budgets(case, cut).iter().map(BufferBudget::bytes).max().unwrap_or(0)
+    budgets(case, case.shape(), cut).iter().map(BufferBudget::bytes).max().unwrap_or(0)
 }
 
 /// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
 pub fn buffer_budget(simulation: &GridSimulation) -> Result<BufferBudget> {
     let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.decomposition);
-    let budget = budgets(&simulation.case, cut)[machine.comm.rank()];
+    let budget = budgets(&simulation.case, simulation.stepper.fields.shape, cut)[machine.comm.rank()];
     let advice = "so fields are written one at a time while the steps wait";
     let Err(shortage) = check_host(machine, budget.bytes(), "writing in the background", advice) else {
         return Ok(budget);

@@ -28,6 +28,8 @@ impl JobInput for AmoebaCase {
         if self.beside.is_some() {
             setup.name_dyn(&destination.path.join(names::FIRST_DYN));
         }
+        // An input that the job would replace is the first thing to report, before it shows as a change of the case.
+        comm.on_root(|| destination.check(&setup.files).map(drop))?;
         let (identity, mut settings) = (ModelIdentity::of(&setup.model), setup.settings());
         settings.extend(inputs.clone());
         if let Some(clock) = stages::earlier_ending(comm, destination, &settings)? {
