@@ -3,7 +3,7 @@
 mod folding;
 mod values;
 
-pub use values::{constants, file_of, file_value, integer, is_wanted, read, refusal, table, table_of};
+pub use values::{constants, file_of, file_value, integer, is_wanted, read, refusal, require, table, table_of};
 
 use crate::error::{Cause, Context, Error, Result, suggestion};
 use folding::Folding;

@@ -16,6 +16,11 @@ pub fn refusal(key: &str, message: impl Display) -> Error {
     Error::input(message).at_key(key)
 }
 
+/// Fails with a [`refusal`] of `key` unless the condition `holds`.
+pub fn require(holds: bool, key: &str, message: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(refusal(key, message)) }
+}
+
 /// Deserializes the `value` of `key`. A word that chooses a variant of an enum may be in any letter case.
 pub fn read<T: DeserializeOwned>(key: &str, value: impl Into<Value>) -> Result<T> {
     T::deserialize(ValueReader(value.into())).map_err(|Misread { path, error }| error.at_key(key.to_owned() + &path))

@@ -7,6 +7,7 @@ use super::walls::WallFace;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::operators::RADIUS;
+use crate::input::document::require;
 use crate::math::formula::{AXES, syntax};
 
 const MOST_DERIVED: usize = 100;
@@ -15,10 +16,6 @@ const MOST_SAMPLES: f64 = 65536.0;
 const LONGEST_NAME: usize = 64;
 /// The names that files of streams and probes have besides those of the fields.
 const RESERVED: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
-
-fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::input(cause).at_key(key)) }
-}
 
 impl Mhd {
     pub fn check(&self) -> Result<()> {
