@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 use mpi::ffi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::collections::HashSet;
 
 /// How ranks combine integers. Each way is exact, so the order of ranks cannot matter.
 #[derive(Clone, Copy)]
@@ -18,7 +17,7 @@ pub enum ReduceOperation {
 
 impl Communicator {
     fn complete(&self, mut request: Request) {
-        let waited = timeline::on_host("wait for ranks", || self.wait_until(|| Ok(request.is_done())));
+        let waited = timeline::on_host("wait for ranks", || self.wait_until(&mut || Ok(request.is_done())));
         self.or_abort(waited).expect("only an exchange with another rank can fail here");
     }
 
@@ -98,20 +97,31 @@ impl Communicator {
         }
     }
 
-    /// Gives every rank the `value` of the rank `root`, which alone has one.
-    fn broadcast<T: Serialize + DeserializeOwned>(&self, root: usize, value: Option<T>) -> T {
-        let sent = value.as_ref().filter(|_| self.size() > 1).map(encode);
-        let bytes = self.broadcast_any_length(root, sent.unwrap_or_default());
-        value.unwrap_or_else(|| decode(&bytes))
+    /// Gives every rank the bytes or the error that `root` passes. The argument of any other rank is ignored.
+    fn broadcast(&self, root: usize, sent: Result<Vec<u8>>) -> Result<Vec<u8>> {
+        if self.size() == 1 {
+            return sent;
+        }
+        let is_error = sent.is_err();
+        let mut bytes = sent.unwrap_or_else(|error| encode(&error.into_details()));
+        let mut header = [bytes.len(), is_error.into()];
+        self.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut header));
+        let [length, is_error] = header;
+        bytes.resize(length, 0);
+        self.broadcast_bytes(root, &mut bytes);
+        if is_error == 0 { Ok(bytes) } else { Err(Error::from_details(decode(&bytes))) }
     }
 
+    /// Gives every rank the `result` of `root`, which alone has one. All callers with one `T` share one copy of this.
     #[inline(never)]
-    fn broadcast_any_length(&self, root: usize, mut bytes: Vec<u8>) -> Vec<u8> {
-        let mut length = [bytes.len() as u64];
-        self.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut length));
-        bytes.resize(length[0] as usize, 0);
-        self.broadcast_bytes(root, &mut bytes);
-        bytes
+    fn result_of<T: Serialize + DeserializeOwned>(&self, root: usize, result: Option<Result<T>>) -> Result<T> {
+        let sent = match &result {
+            Some(Ok(value)) if self.size() > 1 => Ok(encode(value)),
+            Some(Err(error)) => Err(error.clone()),
+            _ => Ok(Vec::new()),
+        };
+        let bytes = self.broadcast(root, sent)?;
+        result.unwrap_or_else(|| Ok(decode(&bytes)))
     }
 
     /// Every rank's small `value`, by rank.
@@ -137,31 +147,34 @@ impl Communicator {
         let mut first_from_end = [if local.is_some() { (self.size() - self.rank()) as i64 } else { 0 }];
         self.all_reduce(&mut first_from_end, ReduceOperation::Max);
         let first = Some(self.size() - first_from_end[0] as usize).filter(|&first| first < self.size())?;
-        let sent = local.filter(|_| self.rank() == first).cloned().map(Error::into_details);
-        let error = Error::from_details(self.broadcast(first, sent));
+        let error = self.broadcast(first, local.cloned().map_or(Ok(Vec::new()), Err)).err()?;
         Some(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
     }
 
-    /// Runs `work` on every rank, but first on the lowest rank that has each of the `kinds` of GPU. That rank then
+    /// Runs `work` once on every rank, but first on the lowest rank that has each of the `kinds` of GPU. That rank then
     /// sends the others the kernels that it has compiled and the variants that it has chosen.
-    pub(crate) fn leaders_first<T>(&self, kinds: Vec<String>, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (mut work, mut result, mut seen) = (Some(work), None, HashSet::new());
+    pub(crate) fn leaders_first(&self, kinds: Vec<String>, work: &mut dyn FnMut()) {
+        let (mut seen, mut has_worked) = (Vec::new(), false);
         for (rank, kinds) in self.all_gather(kinds).into_iter().enumerate() {
-            if self.size() == 1 || kinds.into_iter().filter(|kind| seen.insert(kind.clone())).count() == 0 {
+            if self.size() == 1 || kinds.iter().all(|kind| seen.contains(kind)) {
                 continue;
             }
-            if rank == self.rank() {
-                result = work.take().map(|work| work());
-            }
-            cache::add_entries(self.broadcast(rank, (rank == self.rank()).then(cache::take_new_entries)));
+            seen.extend(kinds);
+            let entries = (rank == self.rank()).then(|| {
+                work();
+                has_worked = true;
+                Ok(cache::take_new_entries())
+            });
+            cache::add_entries(self.result_of(rank, entries).expect("no error is sent"));
         }
-        self.agree(result.or_else(|| work.map(|work| work())).expect("the work is done once"))
+        if !has_worked {
+            work();
+        }
     }
 
     /// Runs `action` on rank 0 alone, and gives every rank its result.
     pub(crate) fn on_root<T: Serialize + DeserializeOwned>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        let result = (self.rank() == 0).then(|| action().map_err(Error::into_details));
-        self.broadcast(0, result).map_err(Error::from_details)
+        self.result_of(0, (self.rank() == 0).then(action))
     }
 }
 

@@ -16,7 +16,7 @@ mod world;
 
 pub use collective::ReduceOperation;
 pub use cuda_aware::{CudaAwareness, library};
-pub use exchange::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
+pub use exchange::{BlockWindow, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 pub use launch::check_launcher;
 pub use probe::{LinkProbe, LinkSpeed, Partners};
 pub use route::Route;

@@ -1,6 +1,6 @@
 //! Checked, timed exchanges of a pattern, through the transport that halos take.
 
-use super::{BlockWindow, BorrowedBlock, Communicator, Endpoint, Exchange, ReduceOperation, Route, Transfer};
+use super::{BlockWindow, Communicator, Endpoint, Exchange, ExchangeBlock, ReduceOperation, Route, Transfer};
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::{Error, Result};
 use std::time::Instant;
@@ -42,21 +42,18 @@ impl LinkProbe<'_> {
             stream.fill(&buffer, 0)?;
             stream.upload((&buffer, half(0)), &pattern(comm.rank()), extent)?;
             let here = |n| Endpoint::Here(BlockWindow { block: 0, window: half(n) });
-            let transfers = partners.iter().flat_map(|&Partners { to, from }| {
-                [
-                    Transfer { from: here(0), to: Endpoint::Rank(to), extent },
-                    Transfer { from: Endpoint::Rank(from), to: here(1), extent },
-                ]
-            });
-            let exchange =
-                Exchange::new(comm, &[BorrowedBlock(device, &stream, &buffer)], &transfers.collect::<Vec<_>>(), route)?;
+            let sent = partners.map(|ranks| Transfer { from: here(0), to: Endpoint::Rank(ranks.to), extent });
+            let received = partners.map(|ranks| Transfer { from: Endpoint::Rank(ranks.from), to: here(1), extent });
+            let transfers: Vec<_> = sent.into_iter().chain(received).collect();
+            let block = ExchangeBlock { device, stream: &stream, buffer: &buffer };
+            let exchange = Exchange::new(comm, &[block], &transfers, route)?;
             Ok((exchange, stream, buffer))
         };
         let (mut exchange, stream, buffer) = comm.agree(set_up())?;
         let mut once = || {
             comm.barrier();
             let start = Instant::now();
-            exchange.run(&[BorrowedBlock(device, &stream, &buffer)])?;
+            exchange.run(&[ExchangeBlock { device, stream: &stream, buffer: &buffer }])?;
             stream.synchronize().map(|()| start.elapsed().as_nanos() as i64)
         };
         // The first exchange sets up connections and registers memory.

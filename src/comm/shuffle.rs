@@ -62,7 +62,7 @@ impl Communicator {
         let mut outgoing = Queue::new(outgoing, |to| (to + size - rank) % size);
         let mut incoming = Queue::new(incoming, |from| (rank + size - from) % size);
         let mut result = Ok(());
-        let waited = self.wait_until(|| {
+        let waited = self.wait_until(&mut || {
             if let Some(message) = incoming.take_arrived() {
                 result = result.clone().and_then(|()| unpack(&message.label, incoming.bytes(&message)));
             }

@@ -161,7 +161,7 @@ impl Communicator {
     }
 
     /// Polls until `done`, under the watchdog. Exchanges in flight make progress meanwhile.
-    pub(crate) fn wait_until(&self, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+    pub(crate) fn wait_until(&self, done: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
         let mut watched = self.world.as_ref().map(|world| world.watchdog.watch());
         // MPI moves one fragment per poll, so the loop does little else.
         const POLLS_PER_YIELD: usize = 32;

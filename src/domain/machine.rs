@@ -83,8 +83,10 @@ impl Machine {
     /// the same kernels. See [`Communicator::leaders_first`].
     pub fn once_per_model<T>(&self, kernel_set: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let gpus = self.devices.iter().filter_map(Device::gpu);
-        self.comm
-            .leaders_first(gpus.map(|gpu| format!("{} {} {kernel_set}", gpu.name, gpu.multiprocessors)).collect(), work)
+        let kinds = gpus.map(|gpu| format!("{} {} {kernel_set}", gpu.name, gpu.multiprocessors)).collect();
+        let (mut work, mut result) = (Some(work), None);
+        self.comm.leaders_first(kinds, &mut || result = work.take().map(|work| work()));
+        self.comm.agree(result.expect("the work is done once"))
     }
 
     /// The placement for a simulation on this rank alone, with up to `count` of its devices and all its threads.

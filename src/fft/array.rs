@@ -16,8 +16,8 @@ enum AxisPass {
 }
 
 pub struct FftArray {
-    device: Device,
-    buffer: Buffer,
+    pub device: Device,
+    pub buffer: Buffer,
     passes: Vec<AxisPass>,
     /// An exchange makes this stream wait for its copies, and `exchanged` passes that wait on to the caller's stream.
     stream: Stream,
@@ -77,18 +77,8 @@ impl FftArray {
         self.stream.record(&self.exchanged)?;
         stream.wait(&self.exchanged)
     }
-}
 
-impl ExchangeBlock for FftArray {
-    fn device(&self) -> &Device {
-        &self.device
-    }
-
-    fn stream(&self) -> &Stream {
-        &self.stream
-    }
-
-    fn buffer(&self) -> &Buffer {
-        &self.buffer
+    pub fn for_exchange(&self) -> ExchangeBlock<'_> {
+        ExchangeBlock { device: &self.device, stream: &self.stream, buffer: &self.buffer }
     }
 }

@@ -13,7 +13,7 @@ mod tests;
 
 pub use lines::{LONGEST, good_length};
 
-use crate::comm::{Endpoint, Exchange, ExchangeBlock, Route};
+use crate::comm::{Endpoint, Exchange, Route};
 use crate::device::{Buffer, Stream};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -66,7 +66,8 @@ impl Fft {
                 }
             }
             let transfers = |direction| slabs.transfers(direction, 2 * precision.bytes());
-            let transpose = |direction| Exchange::new(&machine.comm, &arrays, &transfers(direction), machine.route);
+            let blocks: Vec<_> = arrays.iter().map(FftArray::for_exchange).collect();
+            let transpose = |direction| Exchange::new(&machine.comm, &blocks, &transfers(direction), machine.route);
             let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| slabs.blocks() > 1);
             let transposes = directions.map(transpose).collect::<Result<_>>()?;
             Ok((arrays, transposes))
@@ -86,12 +87,12 @@ impl Fft {
 
     /// A block's part of the mesh, laid out as `[z of its planes][y][x]`. Without planes it has room for one point.
     pub fn mesh(&self, local_block: usize) -> &Buffer {
-        self.arrays[local_block].buffer()
+        &self.arrays[local_block].buffer
     }
 
     /// A block's part of the spectrum, laid out as `[z][y of its rows][x]`. With one block in all it is the mesh.
     pub fn spectrum(&self, local_block: usize) -> &Buffer {
-        self.arrays[self.first_spectrum() + local_block].buffer()
+        &self.arrays[self.first_spectrum() + local_block].buffer
     }
 
     fn first_spectrum(&self) -> usize {
@@ -158,8 +159,9 @@ impl Fft {
         let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
         let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
         with_streams().enumerate().try_for_each(|(array, (_, stream))| exchange.mark(array, stream))?;
-        let in_flight = exchange.start(&self.arrays)?;
-        exchange.finish(in_flight, &self.arrays)?;
+        let blocks: Vec<_> = self.arrays.iter().map(FftArray::for_exchange).collect();
+        let in_flight = exchange.start(&blocks)?;
+        exchange.finish(in_flight, &blocks)?;
         with_streams().try_for_each(|(array, stream)| array.wait_for_exchange(stream))
     }
 
@@ -173,7 +175,7 @@ impl Fft {
         // GPUs get their work before this thread turns to that of the CPU.
         for on_gpu in [true, false] {
             let arrays = self.arrays[arrays.clone()].iter_mut().enumerate();
-            let mut arrays = arrays.filter(|(_, array)| array.device().gpu().is_some() == on_gpu);
+            let mut arrays = arrays.filter(|(_, array)| array.device.gpu().is_some() == on_gpu);
             arrays.try_for_each(|(block, array)| array.transform(streams[block], &self.machine.team, work(block)))?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::reduce::{Limbs, MOST_TERMS};
 use super::status::StatusWords;
 use super::{BlockLayout, BlockPart, FieldShape, Parameters};
-use crate::comm::{BorrowedBlock, ExchangeBlock};
+use crate::comm::ExchangeBlock;
 use crate::device::{Argument, Buffer, Device, Event, Stream, Window};
 use crate::domain::{Decomposition, Global, Local, Region};
 use crate::error::Result;
@@ -81,6 +81,10 @@ impl Block {
         &self.arrays[which]
     }
 
+    pub fn newer_array(&self) -> &Buffer {
+        &self.arrays[self.newer]
+    }
+
     /// The number of the array that is not the newer one, or 0 if there is only one.
     pub fn older(&self) -> usize {
         self.arrays.len() - 1 - self.newer
@@ -114,7 +118,7 @@ impl Block {
                 for (start, shift) in [(-done - layers, length), (length + done, -length)] {
                     let at = |start: i64| self.layout.window(&whole.along(axis, start, start + layers));
                     let ((to, extent), (from, _)) = (at(start), at(start + shift));
-                    self.stream.copy((self.buffer(), to), (self.buffer(), from), extent)?;
+                    self.stream.copy((self.newer_array(), to), (self.newer_array(), from), extent)?;
                 }
             }
         }
@@ -162,7 +166,7 @@ impl Block {
     pub fn duplicate(&self) -> Result<()> {
         let extent = [self.layout.bytes(), 1, 1];
         let whole = Window::packed(extent);
-        self.stream.copy((self.array(self.older()), whole), (self.buffer(), whole), extent)
+        self.stream.copy((self.array(self.older()), whole), (self.newer_array(), whole), extent)
     }
 
     /// Copies one field with its ghosts.
@@ -178,9 +182,14 @@ impl Block {
         Argument::of(parameters.bytes(self.layout.shape.precision))
     }
 
-    /// The block as an exchange sees it, but with another `buffer` of its device in place of the fields.
-    pub fn with_buffer<'a>(&'a self, buffer: &'a Buffer) -> BorrowedBlock<'a> {
-        BorrowedBlock(&self.device, &self.stream, buffer)
+    /// The block as an exchange sees it, with the `buffer` of its device that is to be exchanged.
+    pub fn with_buffer<'a>(&'a self, buffer: &'a Buffer) -> ExchangeBlock<'a> {
+        ExchangeBlock { device: &self.device, stream: &self.stream, buffer }
+    }
+
+    /// The blocks as a halo exchange sees them.
+    pub fn for_halos(blocks: &[Self]) -> Vec<ExchangeBlock<'_>> {
+        blocks.iter().map(|block| block.with_buffer(block.newer_array())).collect()
     }
 
     /// A copy of the `items` on the block's device.
@@ -203,13 +212,13 @@ impl Block {
     pub fn download_box<F: Float>(&self, field: usize, region: &Region<Global>) -> Result<Vec<F>> {
         let mut values = vec![F::of(0.0); region.volume()];
         let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
-        self.stream.download(bytemuck::cast_slice_mut(&mut values), (self.buffer(), window), extent)?;
+        self.stream.download(bytemuck::cast_slice_mut(&mut values), (self.newer_array(), window), extent)?;
         Ok(values)
     }
 
     pub fn upload_box<T: bytemuck::Pod>(&self, field: usize, region: &Region<Global>, values: &[T]) -> Result<()> {
         let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
-        self.stream.upload((self.buffer(), window), bytemuck::cast_slice(values), extent)
+        self.stream.upload((self.newer_array(), window), bytemuck::cast_slice(values), extent)
     }
 
     /// The status of a CPU block, as its threads share it.
@@ -226,17 +235,5 @@ impl Block {
             self.stream.fill(&self.status, 0)?;
         }
         Ok(words)
-    }
-}
-
-impl ExchangeBlock for Block {
-    fn device(&self) -> &Device {
-        &self.device
-    }
-    fn stream(&self) -> &Stream {
-        &self.stream
-    }
-    fn buffer(&self) -> &Buffer {
-        &self.arrays[self.newer]
     }
 }

@@ -2,7 +2,6 @@
 
 use super::footprint::POINTS_AT_ONCE;
 use super::{Block, Fields, GridGeometry};
-use crate::comm::ExchangeBlock;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::math::real::with_float;
@@ -27,7 +26,7 @@ impl Fields {
     /// Sets all fields to 0. Every rank calls this.
     pub fn clear(&mut self) -> Result<()> {
         self.has_stale_ghosts = true;
-        self.machine.comm.agree(self.blocks.iter().try_for_each(|block| block.stream.fill(block.buffer(), 0)))
+        self.machine.comm.agree(self.blocks.iter().try_for_each(|block| block.stream.fill(block.newer_array(), 0)))
     }
 
     /// Sets a whole field like [`Self::fill`], but with all threads at work, on pieces that stay in their caches.

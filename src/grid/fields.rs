@@ -82,6 +82,7 @@ impl Fields {
         let halos = cut.halos_of(rank).into_iter();
         let pairs = halos.flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));
         let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
+        let blocks = &Block::for_halos(blocks);
         let exchange = machine.once_per_model(0, || Exchange::new(&machine.comm, blocks, &transfers, machine.route))?;
         self.exchanges.push(exchange);
         self.moved.push(moved);
@@ -94,7 +95,7 @@ impl Fields {
             return Ok(());
         }
         let wrapped = self.blocks.iter().try_for_each(|block| block.wrap([true; 3]));
-        self.machine.comm.or_abort(wrapped.and_then(|()| self.exchanges[0].run(&self.blocks)))
+        self.machine.comm.or_abort(wrapped.and_then(|()| self.exchanges[0].run(&Block::for_halos(&self.blocks))))
     }
 }
 

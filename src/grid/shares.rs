@@ -4,7 +4,7 @@
 //! nothing moves. Otherwise the array is cut into contiguous shares, each large enough for one request.
 
 use super::{Block, FieldTerm, FieldView, Fields, OutputLattice};
-use crate::comm::{ExchangeBlock, ShuffleMessage, chunk_bytes};
+use crate::comm::{ShuffleMessage, chunk_bytes};
 use crate::device::{Device, Extent, HostBuffer, Stream, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::Result;
@@ -90,7 +90,7 @@ impl FileShares {
         let copy = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
             Some(field) => {
                 let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
-                block.stream.copy((share, self.window(part)), (block.buffer(), stored), self.extent(part))
+                block.stream.copy((share, self.window(part)), (block.newer_array(), stored), self.extent(part))
             }
             None => view.sample(&blocks[*block], term, &self.lattice, part, place),
         };
@@ -114,7 +114,7 @@ impl FileShares {
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
         let copied = self.local.iter().try_for_each(|Overlap { block, part, .. }| {
             let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
-            block.stream.copy((block.buffer(), stored), (share, self.window(part)), self.extent(part))
+            block.stream.copy((block.newer_array(), stored), (share, self.window(part)), self.extent(part))
         });
         let pack = |Overlap { part, .. }: &Overlap, message: &mut [u8]| {
             host.download(message, (share, self.window(part)), self.extent(part))

@@ -9,7 +9,7 @@ use super::footprint::POINTS_AT_ONCE;
 use super::gpu::{Launch, compact_tile, kernel, point_kernel};
 use super::sample::POINTS_PER_PIECE;
 use super::{Block, FieldShape, FieldTerm, FieldView, Fields, GridGeometry, OutputLattice, Parameters, TracedPass};
-use crate::comm::{BorrowedBlock, Exchange, ReduceOperation, Transfer};
+use crate::comm::{Exchange, ExchangeBlock, ReduceOperation, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::{Error, Result};
@@ -282,7 +282,7 @@ fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Wind
 }
 
 /// The buffers that the exchange joins: each block's values, and then each block's mesh.
-fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<BorrowedBlock<'a>> {
+fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<ExchangeBlock<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
     blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.with_buffer(buffer)).collect()
 }

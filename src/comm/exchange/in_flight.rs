@@ -6,13 +6,12 @@ use crate::comm::message::{Peer, SHUFFLE_TAG};
 use crate::error::Result;
 use mpi::ffi;
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 
 pub struct Traffic {
     communicator: ffi::MPI_Comm,
     /// The tag of the next message, by the other rank and then by direction.
     next_tags: Vec<[Cell<i32>; 2]>,
-    in_flight: RefCell<Vec<Messages>>,
+    pub(super) in_flight: RefCell<Vec<Messages>>,
 }
 
 impl Traffic {
@@ -30,14 +29,6 @@ impl Traffic {
         Peer { communicator: self.communicator, rank: message.rank, tag }
     }
 
-    pub(super) fn add(&self, messages: &Messages) {
-        self.in_flight.borrow_mut().push(messages.clone());
-    }
-
-    pub(super) fn remove(&self, messages: &Messages) {
-        self.in_flight.borrow_mut().retain(|other| !Rc::ptr_eq(other, messages));
-    }
-
     /// Hands MPI each chunk that is ready, and notes each that has arrived. Every wait calls this, so a rank that waits
     /// for one exchange, or for a collective, never holds up another exchange.
     pub fn progress(&self) -> Result<()> {
@@ -48,7 +39,7 @@ impl Traffic {
 
 #[cfg(test)]
 mod tests {
-    use crate::comm::{BlockWindow, BorrowedBlock, Communicator, Endpoint, Exchange, Route, Transfer};
+    use crate::comm::{BlockWindow, Communicator, Endpoint, Exchange, ExchangeBlock, Route, Transfer};
     use crate::device::{Buffer, Device, Stream, Window};
     use crate::testing::ranks::{LAUNCHER_SETTINGS, is_rank, run_this_test};
 
@@ -70,7 +61,8 @@ mod tests {
             [(Endpoint::Here(sent), Endpoint::Rank(other)), (Endpoint::Rank(other), Endpoint::Here(received))]
                 .map(|(from, to)| Transfer { from, to, extent });
         let buffers = [0, 1].map(|_| Buffer::on(&Device::Cpu, 2 * extent[0]).unwrap());
-        let blocks = |number: usize| [BorrowedBlock(&Device::Cpu, &stream, &buffers[number])];
+        let blocks =
+            |number: usize| [ExchangeBlock { device: &Device::Cpu, stream: &stream, buffer: &buffers[number] }];
         let label = |rank: usize, number: usize| (1 + 2 * rank + number) as u8;
 
         let mut started = [0, 1].map(|number| {

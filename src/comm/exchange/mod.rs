@@ -5,15 +5,13 @@
 //! arrived. Several exchanges may be in flight at once, if all ranks start them in the same order.
 
 mod in_flight;
-mod local;
 mod remote;
 
 use super::{Communicator, Route};
 use crate::device::{Buffer, Device, Event, Extent, Stream, Window, timeline};
 use crate::error::Result;
 pub(super) use in_flight::Traffic;
-use local::LocalTransfer;
-use remote::{Direction, MessageName, Packers, RemoteTransfer};
+use remote::{Direction, MessageName, RemoteTransfer};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -41,30 +39,14 @@ pub struct Transfer {
 }
 
 /// What an exchange needs of a block.
-pub trait ExchangeBlock {
-    fn device(&self) -> &Device;
+pub struct ExchangeBlock<'a> {
+    pub device: &'a Device,
     /// The stream that computes the block.
-    fn stream(&self) -> &Stream;
+    pub stream: &'a Stream,
     /// The buffer that is being exchanged.
-    fn buffer(&self) -> &Buffer;
+    pub buffer: &'a Buffer,
 }
 
-/// An [`ExchangeBlock`] that borrows its device, stream and buffer.
-pub struct BorrowedBlock<'a>(pub &'a Device, pub &'a Stream, pub &'a Buffer);
-
-impl ExchangeBlock for BorrowedBlock<'_> {
-    fn device(&self) -> &Device {
-        self.0
-    }
-    fn stream(&self) -> &Stream {
-        self.1
-    }
-    fn buffer(&self) -> &Buffer {
-        self.2
-    }
-}
-
-/// Two events on a block's stream.
 struct BlockEvents {
     /// The block's outgoing data is written, and nothing reads its ghosts any more.
     ready: Event,
@@ -87,34 +69,31 @@ pub struct Exchange {
 pub struct InFlight(Messages);
 
 impl Exchange {
-    pub fn new(
-        comm: &Communicator,
-        blocks: &[impl ExchangeBlock],
-        transfers: &[Transfer],
-        route: Route,
-    ) -> Result<Self> {
+    pub fn new(comm: &Communicator, blocks: &[ExchangeBlock], transfers: &[Transfer], route: Route) -> Result<Self> {
         let create = |device| Ok(BlockEvents { ready: Event::new(device)?, idle: Event::new(device)? });
-        let events = blocks.iter().map(|block| create(block.device())).collect::<Result<_>>()?;
+        let events = blocks.iter().map(|block| create(block.device)).collect::<Result<_>>()?;
         let mut exchange = Self { comm: comm.clone(), events, local: vec![], remote: Rc::default() };
         exchange.redirect(blocks, transfers, route)?;
-        let mut packers = Packers::default();
-        exchange.remote.borrow_mut().iter_mut().try_for_each(|remote| remote.find_packer(&mut packers))?;
+        for mut message in exchange.remote.take() {
+            message.find_packer(&exchange.remote.borrow())?;
+            exchange.remote.borrow_mut().push(message);
+        }
         Ok(exchange)
     }
 
     /// Replaces the transfers by others among the same blocks. A transfer between the same ends as before keeps its
     /// stream, and its buffer if that is large enough.
-    pub fn redirect(&mut self, blocks: &[impl ExchangeBlock], transfers: &[Transfer], route: Route) -> Result<()> {
+    pub fn redirect(&mut self, blocks: &[ExchangeBlock], transfers: &[Transfer], route: Route) -> Result<()> {
         self.assert_idle();
         let (mut local, mut remote) = (std::mem::take(&mut self.local), self.remote.take());
         let mut counts = HashMap::new();
         for &Transfer { from, to, extent } in transfers {
             let (direction, end, rank) = match (from, to) {
                 (Endpoint::Here(from), Endpoint::Here(to)) => {
-                    let known = local.iter().position(|local| local.block_numbers() == [from.block, to.block]);
+                    let known = local.iter().position(|old| (old.from.block, old.to.block) == (from.block, to.block));
                     self.local.push(match known {
-                        Some(known) => local.swap_remove(known).redirected(from, to, extent),
-                        None => LocalTransfer::new(blocks, [from, to], extent, self.local.len())?,
+                        Some(known) => LocalTransfer { from, to, extent, ..local.swap_remove(known) },
+                        None => LocalTransfer::new(blocks, from, to, extent, self.local.len())?,
                     });
                     continue;
                 }
@@ -126,7 +105,7 @@ impl Exchange {
             let name = MessageName { direction, block: end.block, rank, number };
             let message = match remote.iter().position(|remote| remote.name == name) {
                 Some(known) => remote.swap_remove(known).redirected(end, extent, route)?,
-                None => RemoteTransfer::new(blocks[end.block].device(), name, end, extent, route)?,
+                None => RemoteTransfer::new(blocks[end.block].device, name, end, extent, route)?,
             };
             self.remote.borrow_mut().push(message);
         }
@@ -142,8 +121,8 @@ impl Exchange {
     }
 
     /// A whole exchange, after the work that the blocks have queued and before any more.
-    pub fn run(&mut self, blocks: &[impl ExchangeBlock]) -> Result<()> {
-        blocks.iter().enumerate().try_for_each(|(number, block)| self.mark(number, block.stream()))?;
+    pub fn run(&mut self, blocks: &[ExchangeBlock]) -> Result<()> {
+        blocks.iter().enumerate().try_for_each(|(number, block)| self.mark(number, block.stream))?;
         let in_flight = self.start(blocks)?;
         self.finish(in_flight, blocks).map(drop)
     }
@@ -154,14 +133,14 @@ impl Exchange {
     }
 
     /// Begins all transfers, once every block is marked.
-    pub fn start(&mut self, blocks: &[impl ExchangeBlock]) -> Result<InFlight> {
+    pub fn start(&mut self, blocks: &[ExchangeBlock]) -> Result<InFlight> {
         self.assert_idle();
         if let Some(world) = self.comm.world.as_ref().filter(|_| !self.remote.borrow().is_empty()) {
             for message in self.remote.borrow_mut().iter_mut().filter(|message| !message.is_empty()) {
                 let peer = world.traffic.next_peer(message.name);
                 message.start(peer, blocks, &self.events)?;
             }
-            world.traffic.add(&self.remote);
+            world.traffic.in_flight.borrow_mut().push(self.remote.clone());
         }
         self.local.iter().try_for_each(|local| local.start(blocks, &self.events))?;
         Ok(InFlight(self.remote.clone()))
@@ -169,23 +148,23 @@ impl Exchange {
 
     /// Moves the messages of all exchanges in flight as far as they can go now, and queues the unpacking of what has
     /// arrived for this one. Returns true when the host has nothing left to do for this exchange.
-    pub fn poll(&mut self, blocks: &[impl ExchangeBlock]) -> Result<bool> {
+    pub fn poll(&mut self, blocks: &[ExchangeBlock]) -> Result<bool> {
         self.comm.progress()?;
         self.unpack_arrived(blocks)
     }
 
-    fn unpack_arrived(&self, blocks: &[impl ExchangeBlock]) -> Result<bool> {
+    fn unpack_arrived(&self, blocks: &[ExchangeBlock]) -> Result<bool> {
         self.remote.borrow_mut().iter_mut().try_fold(true, |done, message| Ok(message.unpack_arrived(blocks)? && done))
     }
 
     /// Completes the exchange. Returns how long all devices sat idle, waiting for other ranks.
-    pub fn finish(&mut self, in_flight: InFlight, blocks: &[impl ExchangeBlock]) -> Result<Duration> {
+    pub fn finish(&mut self, in_flight: InFlight, blocks: &[ExchangeBlock]) -> Result<Duration> {
         assert!(Rc::ptr_eq(&in_flight.0, &self.remote), "another exchange was started");
         let mut idle_since = None;
         if !self.remote.borrow().is_empty() {
-            blocks.iter().zip(&self.events).try_for_each(|(block, events)| block.stream().record(&events.idle))?;
+            blocks.iter().zip(&self.events).try_for_each(|(block, events)| block.stream.record(&events.idle))?;
             let start = Instant::now();
-            self.comm.wait_until(|| {
+            self.comm.wait_until(&mut || {
                 let is_idle = |all, events: &BlockEvents| if all { events.idle.has_happened() } else { Ok(false) };
                 if idle_since.is_none() && self.events.iter().try_fold(true, is_idle)? {
                     idle_since = Some(Instant::now());
@@ -195,9 +174,53 @@ impl Exchange {
             timeline::since(start, "host", "drive transfers");
             idle_since.inspect(|&since| timeline::since(since, "all devices", "wait for halos"));
         }
-        self.comm.world.iter().for_each(|world| world.traffic.remove(&self.remote));
+        if let Some(world) = &self.comm.world {
+            world.traffic.in_flight.borrow_mut().retain(|other| !Rc::ptr_eq(other, &self.remote));
+        }
         self.remote.borrow().iter().try_for_each(|remote| remote.finish(blocks))?;
         self.local.iter().try_for_each(|local| local.finish(blocks))?;
         Ok(idle_since.map_or(Duration::ZERO, |since| since.elapsed()))
+    }
+}
+
+/// A transfer between two blocks of one rank: a direct copy, ordered by events.
+struct LocalTransfer {
+    from: BlockWindow,
+    to: BlockWindow,
+    extent: Extent,
+    stream: Stream,
+    done: Event,
+    /// The name of this transfer's lane in a timeline.
+    lane: String,
+}
+
+impl LocalTransfer {
+    fn new(
+        blocks: &[ExchangeBlock],
+        from: BlockWindow,
+        to: BlockWindow,
+        extent: Extent,
+        number: usize,
+    ) -> Result<Self> {
+        let (sender, receiver) = (blocks[from.block].device, blocks[to.block].device);
+        if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
+            sender.enable_peer_access(receiver)?;
+        }
+        let copier = if sender.gpu().is_some() { sender } else { receiver };
+        let lane = format!("device {} to device {} ({number})", from.block, to.block);
+        Ok(Self { from, to, extent, lane, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
+    }
+
+    fn start(&self, blocks: &[ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
+        let [from, to] = [self.from, self.to].map(|end| (blocks[end.block].buffer, end.window));
+        self.stream.wait(&events[self.from.block].ready)?;
+        self.stream.wait(&events[self.to.block].ready)?;
+        timeline::on_stream(&self.stream, &self.lane, "copy", || self.stream.copy(to, from, self.extent))?;
+        self.stream.record(&self.done)
+    }
+
+    /// Makes both blocks wait for the copy: the receiver must not read too early, nor the sender overwrite.
+    fn finish(&self, blocks: &[ExchangeBlock]) -> Result<()> {
+        [self.from, self.to].iter().try_for_each(|end| blocks[end.block].stream.wait(&self.done))
     }
 }

@@ -10,12 +10,8 @@ use crate::comm::{Route, chunk_bytes};
 use crate::device::{Buffer, Device, Event, Extent, Packer, Stream, Window, timeline};
 use crate::error::Result;
 use crate::math::pieces::pieces;
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
 use std::time::Instant;
-
-/// The packing kernel of each GPU, by its ordinal.
-pub type Packers = BTreeMap<usize, Rc<Packer>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -117,18 +113,18 @@ impl RemoteTransfer {
         Ok(Self { chunks, packer: None, posted: 0, completed: 0, unpacked: 0, ..self })
     }
 
-    pub fn find_packer(&mut self, packers: &mut Packers) -> Result<()> {
+    /// Loads the packing kernel if the box has short rows, unless one of the `others` has loaded it on this GPU.
+    pub fn find_packer(&mut self, others: &[Self]) -> Result<()> {
         let Some(gpu) = self.device.gpu().filter(|_| Packer::suits(self.chunks[0].extent)) else { return Ok(()) };
-        self.packer = Some(match packers.entry(gpu.ordinal) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(unknown) => unknown.insert(Rc::new(Packer::new(gpu)?)).clone(),
-        });
+        let shares_gpu = |other: &&Self| other.device.gpu().is_some_and(|its| its.ordinal == gpu.ordinal);
+        let loaded = others.iter().filter(shares_gpu).find_map(|other| other.packer.clone());
+        self.packer = Some(loaded.map_or_else(|| Packer::new(gpu).map(Rc::new), Ok)?);
         Ok(())
     }
 
     /// Queues the packing or unpacking of a chunk.
-    fn copy(&self, chunk: &Chunk, blocks: &[impl ExchangeBlock]) -> Result<()> {
-        let (packed, block) = ((&self.packed, chunk.in_packed), (blocks[self.name.block].buffer(), chunk.in_block));
+    fn copy(&self, chunk: &Chunk, blocks: &[ExchangeBlock]) -> Result<()> {
+        let (packed, block) = ((&self.packed, chunk.in_packed), (blocks[self.name.block].buffer, chunk.in_block));
         let (name, to, from) = match self.name.direction {
             Direction::Out => ("pack", packed, block),
             Direction::In => ("unpack", block, packed),
@@ -140,7 +136,7 @@ impl RemoteTransfer {
         self.stream.record(&chunk.copied)
     }
 
-    pub fn start(&mut self, peer: Peer, blocks: &[impl ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
+    pub fn start(&mut self, peer: Peer, blocks: &[ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
         (self.peer, self.posted, self.completed, self.unpacked) = (Some(peer), 0, 0, 0);
         self.stream.wait(&events[self.name.block].ready)?;
         if self.name.direction == Direction::Out {
@@ -185,7 +181,7 @@ impl RemoteTransfer {
     }
 
     /// Queues the unpacking of the chunks that have arrived. Returns true when MPI is done with all chunks.
-    pub fn unpack_arrived(&mut self, blocks: &[impl ExchangeBlock]) -> Result<bool> {
+    pub fn unpack_arrived(&mut self, blocks: &[ExchangeBlock]) -> Result<bool> {
         while self.name.direction == Direction::In && self.unpacked < self.completed {
             self.copy(&self.chunks[self.unpacked], blocks)?;
             self.unpacked += 1;
@@ -194,7 +190,7 @@ impl RemoteTransfer {
     }
 
     /// Holds back the block's later work until the last chunk has been packed or unpacked.
-    pub fn finish(&self, blocks: &[impl ExchangeBlock]) -> Result<()> {
-        self.chunks.last().map_or(Ok(()), |last| blocks[self.name.block].stream().wait(&last.copied))
+    pub fn finish(&self, blocks: &[ExchangeBlock]) -> Result<()> {
+        self.chunks.last().map_or(Ok(()), |last| blocks[self.name.block].stream.wait(&last.copied))
     }
 }

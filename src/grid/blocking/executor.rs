@@ -140,7 +140,7 @@ impl LeapfrogExecutor {
         };
         let exchange = &mut exchanges[0];
         let in_flight = compute_and_start_exchange(machine, blocks, Some(exchange), &has_interior, &compute)?;
-        let waited = in_flight.map_or(Ok(Duration::ZERO), |in_flight| exchange.finish(in_flight, blocks))?;
+        let waited = in_flight.map_or(Ok(Duration::ZERO), |token| exchange.finish(token, &Block::for_halos(blocks)))?;
         if !self.passes.storage.is_flat() {
             self.fill_ghosts(fields, U)?;
             pass.samples.row_after(1).map_or(Ok(()), |row| self.sample_receivers(fields, row))?;

@@ -126,7 +126,8 @@ impl ShearPeriodicBoundary {
             Buffer::on(&block.device, if is_outer { 2 * cut.load.points[1] * row_bytes(fields, number) } else { 1 })
         });
         let strips = machine.comm.agree(strips.collect())?;
-        let exchange = machine.comm.agree(Exchange::new(&machine.comm, blocks, &[], machine.route))?;
+        let exchange =
+            machine.comm.agree(Exchange::new(&machine.comm, &Block::for_halos(blocks), &[], machine.route))?;
         Ok(Self { offset_slot, strips, kernels, routes, active_routes: Vec::new(), exchange })
     }
 
@@ -172,7 +173,7 @@ impl ShearPeriodicBoundary {
             let (block, region) = (&blocks[local], region(&blocks[local]));
             let ([columns, rows, planes], [_, row, plane]) = (region.size(), block.layout.strides());
             let transfer = StripTransfer {
-                first_point: block.array(block.newer).address() + block.layout.offset(region.start),
+                first_point: block.newer_array().address() + block.layout.offset(region.start),
                 strip: self.strips[local].address() + end * period * row_bytes(fields, number),
                 strides: [1, block.layout.pitch, plane, row],
                 counts: [columns, shape.fields, planes, rows],

@@ -137,7 +137,7 @@ impl Executor {
                 }
                 Action::Boundary { fields: ref stored, exchange } => {
                     if let Some(in_flight) = self.in_flight[exchange].take() {
-                        waited += fields.exchanges[exchange].finish(in_flight, &fields.blocks)?;
+                        waited += fields.exchanges[exchange].finish(in_flight, &Block::for_halos(&fields.blocks))?;
                     }
                     self.boundaries.apply(fields, stored.clone(), PassArguments { parameters, stamp })?;
                 }

@@ -64,12 +64,13 @@ pub fn compute_and_start_exchange(
         }
         block.join()?;
     }
-    let in_flight = exchange.start(blocks)?;
+    let exchanged = Block::for_halos(blocks);
+    let in_flight = exchange.start(&exchanged)?;
     let mut has_arrived = Ok(false);
     for number in on_cpu.filter(is_split) {
         compute(number, BlockPart::Interior, &blocks[number].stream, &mut || {
             if matches!(has_arrived, Ok(false)) {
-                has_arrived = exchange.poll(blocks);
+                has_arrived = exchange.poll(&exchanged);
             }
         })?;
     }

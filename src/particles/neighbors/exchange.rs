@@ -1,6 +1,6 @@
 //! Messages between blocks: ghosts, migrating atoms and parts of meshes. Their lengths change at each list build.
 
-use crate::comm::{BlockWindow, BorrowedBlock, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
+use crate::comm::{BlockWindow, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
 use crate::particles::{AtomStore, DeviceArray, DeviceSystem};
@@ -60,14 +60,14 @@ pub struct AtomExchange(Exchange);
 type Buffers<'a, 'b> = &'b dyn Fn(usize) -> [&'a Buffer; 2];
 
 /// The sides of the exchange. Block `n` sends from side `2 n` and receives into side `2 n + 1`.
-fn sides<'a>(system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Vec<BorrowedBlock<'a>> {
+fn sides<'a>(system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Vec<ExchangeBlock<'a>> {
     let stores = system.blocks.iter().map(|block| &block.store).enumerate();
-    let side = |store: &'a AtomStore, buffer| BorrowedBlock(&store.device, &store.stream, buffer);
+    let side = |store: &'a AtomStore, buffer| ExchangeBlock { device: &store.device, stream: &store.stream, buffer };
     stores.flat_map(|(block, store)| buffers(block).map(|buffer| side(store, buffer))).collect()
 }
 
 /// The sides for setting up an exchange, which looks at their devices and not at their buffers.
-fn devices(system: &DeviceSystem) -> Vec<BorrowedBlock<'_>> {
+fn devices(system: &DeviceSystem) -> Vec<ExchangeBlock<'_>> {
     sides(system, &|block| [&system.blocks[block].store.status.buffer; 2])
 }
 
@@ -127,7 +127,7 @@ impl AtomExchange {
             return Ok(None);
         }
         let sides = sides(system, buffers);
-        sides.iter().enumerate().try_for_each(|(number, side)| self.0.mark(number, side.stream()))?;
+        sides.iter().enumerate().try_for_each(|(number, side)| self.0.mark(number, side.stream))?;
         let in_flight = self.0.start(&sides)?;
         // The host may go on to compute a CPU block, so it first hands MPI whatever is ready.
         self.0.poll(&sides).map(|_| Some(in_flight))

@@ -37,7 +37,7 @@ pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, si
 pub unsafe fn fill_ghosts(team: &ThreadTeam, block: &Block, map: &GhostMap, field: usize) {
     const PLANES_PER_TASK: usize = 16;
     let layout = block.layout;
-    let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
+    let first = block.newer_array().address() + field * layout.pitch * layout.element();
     for (axis, face) in map.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();
         // Each layer of ghosts has a distance in bytes to the layer that it copies, and a sign.
@@ -72,7 +72,7 @@ pub unsafe fn fill_ghosts(team: &ThreadTeam, block: &Block, map: &GhostMap, fiel
 /// # Safety
 /// The block must be in host memory, and the table must have been made for it and have the row.
 pub unsafe fn sample_receivers(block: &Block, receivers: &SignalTable, row: usize) {
-    let (first, element) = (block.array(block.newer).address(), block.layout.element());
+    let (first, element) = (block.newer_array().address(), block.layout.element());
     for point in &receivers.points {
         let (from, to) =
             (first + block.layout.offset(point.index()), receivers.row_address(row) + point.column as usize * element);
