@@ -35,7 +35,7 @@ pub fn list() -> Result<()> {
 
 pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     let mut all = Vec::new();
-    bench::run(&arguments.workloads, arguments.points, comm, &arguments.placement.apply(comm)?, |measurement| {
+    bench::run(&arguments.workloads, arguments.points, comm, &arguments.placement.apply(comm)?, &mut |measurement| {
         let line = describe(&measurement);
         all.push(measurement);
         if arguments.json { Ok(()) } else { print_once(comm, line) }

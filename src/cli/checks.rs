@@ -8,20 +8,19 @@ use crate::tools::doctor::examine;
 use crate::tools::verify::checks;
 
 pub fn doctor(json: bool, placement: &PlacementArguments, comm: &Communicator) -> Result<()> {
-    let examination = examine(comm, &placement.apply(comm)?)?;
-    let as_json = || serde_json::to_string_pretty(&examination).expect("an examination is plain data");
-    print_once(comm, if json { as_json() } else { examination.to_string() })?;
-    examination.error.map_or(Ok(()), |cause| Err(Error::system(cause)))
+    let diagnosis = examine(comm, &placement.apply(comm)?)?;
+    let as_json = || serde_json::to_string_pretty(&diagnosis).expect("a diagnosis is plain data");
+    print_once(comm, if json { as_json() } else { diagnosis.to_string() })?;
+    diagnosis.error.map_or(Ok(()), |cause| Err(Error::system(cause)))
 }
 
 pub fn verify(placement: &PlacementArguments, comm: &Communicator) -> Result<()> {
     let (mut count, mut failures, mut printed) = (0, 0, Ok(()));
-    checks(comm, &placement.apply(comm)?, |check| {
+    checks(comm, &placement.apply(comm)?, &mut |has_passed, description| {
         count += 1;
-        failures += usize::from(!check.passed);
+        failures += usize::from(!has_passed);
         if comm.rank() == 0 && printed.is_ok() {
-            let verdict = if check.passed { "ok" } else { "FAILED" };
-            printed = print(format_args!("{verdict:6}  {}: {}", check.name, check.detail));
+            printed = print(format_args!("{:6}  {description}", if has_passed { "ok" } else { "FAILED" }));
         }
     })?;
     let failure = Error::solution(format!("{failures} of {count} checks failed"));

@@ -6,7 +6,6 @@
 mod bench;
 mod checks;
 mod console;
-mod demo;
 mod help;
 mod lammps;
 mod placement;
@@ -96,15 +95,15 @@ pub fn main(commit: &str) -> ExitCode {
     let definition = || CommandLine::command().version(version);
     let given: Vec<_> = std::env::args_os().collect();
     let words = tinker::rewrite_options(&given).unwrap_or_else(|| lammps::rewrite_options(given));
-    let command =
-        match definition().try_get_matches_from(words).and_then(|matches| CommandLine::from_arg_matches(&matches)) {
-            Ok(CommandLine { command, run }) => command.unwrap_or(SolverCommand::Run(run)),
-            Err(usage) if usage.use_stderr() => {
-                let error = Error::input(usage.to_string().trim_start_matches("error: ").trim_end());
-                return on_all_ranks(|_| Err::<(), _>(error));
-            }
-            Err(help) => return on_first_rank(|| delivered(help.print())),
-        };
+    let parsed = definition().try_get_matches_from(words).and_then(|matches| CommandLine::from_arg_matches(&matches));
+    let command = match parsed {
+        Ok(CommandLine { command, run }) => command.unwrap_or(SolverCommand::Run(run)),
+        Err(usage) if usage.use_stderr() => {
+            let error = Error::input(usage.to_string().trim_start_matches("error: ").trim_end());
+            return on_all_ranks(|_| Err::<(), _>(error));
+        }
+        Err(help) => return on_first_rank(|| delivered(help.print())),
+    };
     match command {
         SolverCommand::Run(arguments) => run::main(&arguments),
         SolverCommand::Analyze(arguments) => on_all_ranks(|comm| tinker::analyze(&arguments, comm)),

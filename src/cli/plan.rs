@@ -4,9 +4,10 @@ use super::console::print_once;
 use super::lammps::ScriptArguments;
 use super::placement::{MOST_DEVICES, PlacementArguments, count};
 use crate::comm::{Communicator, Route};
+use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::job::grid::plan::Cluster;
-use crate::tools::plan::measured;
+use crate::tools::plan::measure_missing_rates;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     let input = comm.agree(arguments.lammps.input(source, &arguments.overrides))?;
     comm.agree(input.check_files())?;
     input.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let given = Cluster {
+    let mut cluster = Cluster {
         ranks,
         devices_per_rank,
         ranks_per_node,
@@ -79,6 +80,10 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         staged: placement.route != Some(Route::CudaAware),
         overlap: placement.overlap,
     };
-    let plan = input.plan(comm, if arguments.measure { measured(&*input, given, comm, &placement)? } else { given })?;
+    if arguments.measure {
+        let misuse = || Error::input("--measure is for grids; `solver bench lj` times molecular dynamics");
+        measure_missing_rates(&mut cluster, input.grid().ok_or_else(misuse)?, &Machine::new(comm, &placement)?)?;
+    }
+    let plan = input.plan(comm, cluster)?;
     print_once(comm, if json { plan.json } else { plan.text })
 }

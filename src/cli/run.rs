@@ -1,11 +1,12 @@
 //! `solver run`, and the options and the start of a job, which `solver dynamic` and `solver minimize` share.
 
+use super::console;
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
-use super::{console, demo};
 use crate::api::front_ends::CaseInput;
 use crate::case::CaseSource;
 use crate::comm::{Communicator, check_launcher, launcher_rank};
+use crate::device::selection::DeviceRequest;
 use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::input::duration::duration;
@@ -57,26 +58,25 @@ pub struct JobArguments {
 /// The exit code of a job that has stopped early. It is `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
-/// A case, and the output folder that it implies in place of `out/NAME`: that of a run's own case file, or of a stage.
-type CaseAndFolder = (Arc<dyn CaseInput>, Option<PathBuf>);
+/// Reads a job's case on every rank. It may also give a default output folder in place of `out/NAME`: the folder of a
+/// run that is resumed by its own `case.toml`, or that of a stage of Tinker's `dynamic`.
+type FindCase<'a> = &'a dyn Fn(&Communicator, &Placement) -> Result<(Arc<dyn CaseInput>, Option<PathBuf>)>;
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
     let named = || lammps.script.as_deref().or(case.as_deref()).or_else(local);
-    job.run(
-        |comm| comm.on_root(|| Ok(named().is_none())),
-        |comm, placement| {
-            let read = if lammps.script.is_some() { CaseSource::script } else { CaseSource::find };
-            let source = comm.on_root(|| named().map(read).transpose())?;
-            if source.is_none() && job.resume {
-                let message = "--resume needs the case: give the same one as before, or the folder's case.toml";
-                return Err(Error::input(message));
-            }
-            let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
-            let input = comm.agree(lammps.input(source, &job.overrides))?;
-            Ok((input, comm.on_root(|| Ok(named().filter(|_| job.resume).and_then(Destination::around)))?))
-        },
-    )
+    let is_demo = || named().is_none();
+    job.run(&is_demo, &|comm, placement| {
+        let read = if lammps.script.is_some() { CaseSource::script } else { CaseSource::find };
+        let source = comm.on_root(|| named().map(read).transpose())?;
+        if source.is_none() && job.resume {
+            let message = "--resume needs the case: give the same one as before, or the folder's case.toml";
+            return Err(Error::input(message));
+        }
+        let source = source.unwrap_or_else(|| demo_case(comm.size(), &placement.devices));
+        let input = comm.agree(lammps.input(source, &job.overrides))?;
+        Ok((input, comm.on_root(|| Ok(named().filter(|_| job.resume).and_then(Destination::around)))?))
+    })
 }
 
 /// Reports that MPI has not joined the launcher's tasks. The others wait a second, so that the first can print.
@@ -88,13 +88,8 @@ fn refuse_unjoined(error: Error) -> ExitCode {
 }
 
 impl JobArguments {
-    /// Runs the job of the case that every rank will `find`. A job that `is_demo` has no folder unless `--output` gives
-    /// it one.
-    pub fn run(
-        &self,
-        is_demo: impl FnOnce(&Communicator) -> Result<bool>,
-        find: impl FnOnce(&Communicator, &Placement) -> Result<CaseAndFolder>,
-    ) -> ExitCode {
+    /// Starts MPI and runs a job. A job that `is_demo` writes no files unless `--output` gives it a folder.
+    pub fn run(&self, is_demo: &dyn Fn() -> bool, find_case: FindCase) -> ExitCode {
         let (started, held) = (Instant::now(), StopSignals::hold());
         if let Err(error) = check_launcher() {
             return refuse_unjoined(error);
@@ -103,12 +98,12 @@ impl JobArguments {
             if let Err(error) = comm.check_joined() {
                 return Ok(refuse_unjoined(error));
             }
-            let has_folder = !is_demo(comm)? || self.output.is_some();
+            let has_folder = !comm.on_root(|| Ok(is_demo()))? || self.output.is_some();
             let signals = if has_folder { comm.agree(StopSignals::listen())? } else { StopSignals::default() };
             drop(held);
 
             let placement = self.placement.apply(comm)?;
-            let (input, implied) = find(comm, &placement)?;
+            let (input, implied) = find_case(comm, &placement)?;
             let default = || has_folder.then(|| Path::new("out").join(input.name()));
             let folder = self.output.clone().or(implied).or_else(default);
             let earlier = match (self.earlier(), &folder) {
@@ -135,11 +130,53 @@ impl JobArguments {
 
 fn last_line(Summary { status, stopped_by, steps, time, diagnostics, .. }: &Summary, folder: Option<&Path>) -> String {
     let state = stopped_by.map_or(status.to_string(), |reason| format!("stopped by {}", reason.name()));
-    let rest = folder.map_or_else(|| demo::results(diagnostics), |path| format!("results are in {}", path.display()));
+    let rest = folder.map_or_else(|| demo_results(diagnostics), |path| format!("results are in {}", path.display()));
     let advice = match stopped_by {
         Some(StopReason::StopFile) => format!("; remove {} there, and go on with --resume", names::STOP),
         Some(_) => "; go on with --resume".into(),
         None => String::new(),
     };
     format!("{state} at step {steps}, time {time}; {rest}{advice}")
+}
+
+/// The short run that `solver` makes when it has no case. Each rank gets one period of the flow along z, with enough planes for the GPUs of a node.
+fn demo_case(ranks: usize, devices: &DeviceRequest) -> CaseSource {
+    const SIDE: usize = 32;
+    const PLANES_PER_DEVICE: usize = 4;
+    let listed = if let DeviceRequest::List(devices) = devices { devices.len() } else { 0 };
+    let planes = ranks * SIDE.max(PLANES_PER_DEVICE * listed);
+    let text = format!(
+        r#"physics = "mhd"
+
+[grid]
+points = [{SIDE}, {SIDE}, {planes}]
+size = ["2*pi", "2*pi", "{ranks}*2*pi"]
+
+[mhd]
+viscosity = 0.02
+resistivity = 0.02
+
+# A Taylor-Green vortex that winds up a helical field.
+[initial]
+ux = "0.3 * sin(x) * cos(y) * cos(z)"
+uy = "-0.3 * cos(x) * sin(y) * cos(z)"
+ax = "0.1 * sin(z)"
+ay = "0.1 * cos(z)"
+
+[time]
+cfl = 0.4
+steps = 50
+
+[output]
+series = {{ steps = 50 }}
+"#
+    );
+    CaseSource::text("demo", &text)
+}
+
+/// The demo writes no file, so it shows how the fields ended.
+fn demo_results(diagnostics: &[(String, f64)]) -> String {
+    let rows = diagnostics.iter().filter(|(name, _)| !name.ends_with("_min") && !name.ends_with("_max"));
+    let table: String = rows.map(|(name, value)| format!("{name:>20} {value:>14.6e}\n")).collect();
+    format!("this demo wrote no file\n{table}`solver cases` lists real cases, and `solver --help` the options.")
 }

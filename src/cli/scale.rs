@@ -7,7 +7,7 @@ use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::DeviceRequest;
 use crate::error::{Error, Result};
-use crate::tools::scale::{LaunchMode, Launcher, ScalingMode, Study, StudyRun, StudySettings, Template, table, trial};
+use crate::tools::scale::{Launcher, ScalingMode, Study, StudyRun, StudySettings, Template, table, trial};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
 use tracing::{info, warn};
@@ -84,16 +84,16 @@ pub struct TrialArguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    let campaign = arguments.campaign()?;
-    let study = &campaign.study;
+    let study_run = arguments.study_run()?;
+    let study = &study_run.study;
     if arguments.dry_run {
-        return print(campaign.dry_run()?);
+        return print(study_run.dry_run()?);
     }
     if study.shares_per_node > 1 {
         info!("each rank gets 1/{} of a node at every count", study.shares_per_node);
     }
     let path = study.folder.join(table::NAME);
-    if !campaign.run()? {
+    if !study_run.run(!arguments.no_wait)? {
         return print(format_args!("the jobs will write {}", path.display()));
     }
     let rows = table::gather(study)?;
@@ -109,7 +109,7 @@ pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
 }
 
 impl Arguments {
-    fn campaign(&self) -> Result<StudyRun> {
+    fn study_run(&self) -> Result<StudyRun> {
         let case = self.lammps.input(self.lammps.source(self.case.as_deref())?, &self.overrides)?;
         case.warnings().iter().for_each(|warning| warn!("{warning}"));
         let mut counts = self.ranks.clone();
@@ -119,27 +119,19 @@ impl Arguments {
         let plugin = std::env::var("SLURM_MPI_TYPE").unwrap_or("pmix".into());
         let usual_launcher = if self.slurm { &format!("srun --mpi={plugin} --kill-on-bad-exit=1") } else { "mpirun" };
         let launcher = Launcher::new(self.launcher.as_deref().unwrap_or(usual_launcher))?;
-        let template = self.template.as_deref().map(Template::read).transpose()?.unwrap_or_default();
+        let template = Template::read(self.template.as_deref())?;
         let on_cluster = self.slurm || launcher.is_srun();
         let ranks_per_node = self.ranks_per_node.or(template.ranks_per_node()).or(on_cluster.then_some(1));
 
         let (mode, word) = if self.weak { (ScalingMode::Weak, "weak") } else { (ScalingMode::Strong, "strong") };
         let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{}-{word}", case.name())));
-        let settings = StudySettings {
-            mode,
-            steps: self.steps,
-            ranks_per_node,
-            devices: self.devices.to_string(),
-            threads: self.threads,
-            halo: self.halo.to_lowercase(),
-            no_overlap: self.no_overlap,
-            slurm: self.slurm,
-        };
+        let Self { steps, threads, no_overlap, slurm, .. } = *self;
+        let (devices, halo) = (self.devices.to_string(), self.halo.to_lowercase());
+        let settings = StudySettings { mode, steps, ranks_per_node, devices, threads, halo, no_overlap, slurm };
         let shares_per_node = ranks_per_node.unwrap_or(counts[counts.len() - 1]);
         let mut study = Study::new(&folder, &*case, settings, self.repeats, shares_per_node)?;
         study.processors = (!on_cluster).then(host::processors);
         trial::placement(&study, None)?;
-        let venue = if self.slurm { LaunchMode::Slurm { template, waits: !self.no_wait } } else { LaunchMode::Here };
-        StudyRun::new(study, &*case, &counts, launcher, venue)
+        Ok(StudyRun { cases: study.trial_cases(&*case, &counts)?, study, launcher, template })
     }
 }

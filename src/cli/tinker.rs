@@ -121,31 +121,25 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
 }
 
 pub fn dynamic(Dynamic { files, steps, dt_fs, save_ps, ensemble, targets, job }: &Dynamic) -> ExitCode {
-    files.run(job, |command| command.dynamic(*steps, *dt_fs, *save_ps, *ensemble, targets))
+    files.run(job, &|command| command.dynamic(*steps, *dt_fs, *save_ps, *ensemble, targets))
 }
 
 pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
-    files.run(job, |command| command.minimize(*gradient))
+    files.run(job, &|command| command.minimize(*gradient))
 }
 
 impl TinkerFiles {
-    fn run(&self, job: &JobArguments, make_case: impl FnOnce(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
-        let command = TinkerCommand {
-            xyz: &self.xyz,
-            key: self.key.as_deref(),
-            parameters: self.parameters.as_deref(),
-            precision: &self.precision,
-            overrides: &job.overrides,
-        };
-        job.run(
-            |_| Ok(false),
-            |comm, _| {
-                let mut case = comm.agree(make_case(&command))?;
-                // A folder that the user has chosen gets all results.
-                case.beside.take_if(|_| job.output.is_some());
-                let folder = stages::choose(comm, &mut case, job.earlier())?;
-                Ok((std::sync::Arc::new(case), folder))
-            },
-        )
+    fn run(&self, job: &JobArguments, make_case: &dyn Fn(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
+        let (key, parameters) = (self.key.as_deref(), self.parameters.as_deref());
+        let command =
+            TinkerCommand { xyz: &self.xyz, key, parameters, precision: &self.precision, overrides: &job.overrides };
+        let is_demo = || false;
+        job.run(&is_demo, &|comm, _| {
+            let mut case = comm.agree(make_case(&command))?;
+            // A folder that the user has chosen gets all results.
+            case.beside.take_if(|_| job.output.is_some());
+            let folder = stages::choose(comm, &mut case, job.earlier())?;
+            Ok((std::sync::Arc::new(case), folder))
+        })
     }
 }

@@ -24,14 +24,10 @@ impl Deadline {
     /// The deadline of a job whose steps start `now`, and whose checkpoints have this size.
     pub fn new(now: Instant, end: Instant, bytes_per_host: f64) -> Self {
         let budget = end.saturating_duration_since(now);
-        Self {
-            end,
-            reserve: (budget / 100).clamp(Duration::from_millis(250), Duration::from_secs(60)),
-            assumed_checkpoint: Duration::from_secs_f64(bytes_per_host / ASSUMED_RATE).min(budget / 5),
-            measure_from: Some(now + budget / 4),
-            last_poll: now,
-            longest_gap: Duration::ZERO,
-        }
+        let reserve = (budget / 100).clamp(Duration::from_millis(250), Duration::from_secs(60));
+        let assumed_checkpoint = Duration::from_secs_f64(bytes_per_host / ASSUMED_RATE).min(budget / 5);
+        let measure_from = Some(now + budget / 4);
+        Self { end, reserve, assumed_checkpoint, measure_from, last_poll: now, longest_gap: Duration::ZERO }
     }
 
     /// Whether another stretch of steps might leave too little time. After the stretch there must be room for the

@@ -24,7 +24,7 @@ pub use resume::{EarlierJob, Resumption};
 pub use schedule::DueAt;
 pub use step_loop::LoopTimers;
 pub use stop::{JobLimits, StopReason, StopSignals};
-pub use summary::{Summary, as_map};
+pub use summary::{RankSpread, Summary, as_map};
 
 use crate::error::{ErrorKind, Result};
 use checkpoints::CheckpointPolicy;
@@ -47,7 +47,7 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Summary> {
     // 2. Check all input, and put the initial state or that of a checkpoint on the devices.
     let PreparedJob { claim, resumption, checkpoints, checkpoint_bytes_per_host, open } =
         match input.prepare(context, earlier)? {
-            JobStart::AlreadyFinished(clock) => return Ok(Summary::already_finished(clock)),
+            JobStart::AlreadyFinished(clock) => return Ok(Summary::new("already finished", clock)),
             JobStart::Ready(prepared) => prepared,
         };
 
@@ -75,7 +75,8 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Summary> {
     let outcome = outcome.and_then(|stop| closed.map(|()| stop));
 
     // 6. Write the summary, which tells the next job how this one has ended.
-    let mut summary = Summary::new(comm, &outcome, job.clock(), resumption, limits.started.elapsed());
+    let mut summary = Summary::of_outcome(&outcome, job.clock(), resumption);
+    summary.set_wall_time(comm, limits.started.elapsed());
     summary.add_phase(comm, "start_up", start_up);
     summary.checkpoint_seconds = step_loop.timers.longest_checkpoint.map(|time| time.as_secs_f64());
     job.summarize(&mut summary, &step_loop.timers);

@@ -171,10 +171,8 @@ impl<'a> StopMonitor<'a> {
         if is_lost != 0 {
             self.comm.agree(lock)?;
         }
-        Ok(Decision {
-            stop: usize::try_from(stop).ok().map(|number| StopReason::ALL[number]),
-            wants_checkpoint: wants_checkpoint != 0,
-            steps: (latest.steps * POLL_INTERVAL.as_nanos() as u64 / slowest.max(1) as u64).max(1),
-        })
+        let stop = usize::try_from(stop).ok().map(|number| StopReason::ALL[number]);
+        let steps = (latest.steps * POLL_INTERVAL.as_nanos() as u64 / slowest.max(1) as u64).max(1);
+        Ok(Decision { stop, wants_checkpoint: wants_checkpoint != 0, steps })
     }
 }

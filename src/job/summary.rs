@@ -7,7 +7,7 @@ use crate::domain::{Clock, Machine};
 use crate::error::Result;
 use crate::output::checkpoint::Change;
 use crate::output::{Folder, PROGRAM, VERSION};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -59,15 +59,15 @@ pub struct Summary {
 }
 
 /// The least, mean and greatest value of a time over the ranks, in seconds.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct RankSpread {
-    min: f64,
-    mean: f64,
+    pub min: f64,
+    pub mean: f64,
     pub max: f64,
 }
 
 impl RankSpread {
-    fn gather(comm: &Communicator, time: Duration) -> Self {
+    pub fn gather(comm: &Communicator, time: Duration) -> Self {
         let values = comm.all_gather(time.as_secs_f64());
         let fold = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(values[0], pick);
         Self { min: fold(f64::min), mean: values.iter().sum::<f64>() / values.len() as f64, max: fold(f64::max) }
@@ -76,38 +76,21 @@ impl RankSpread {
 
 /// Every rank calls the methods.
 impl Summary {
-    pub(super) fn already_finished(clock: Clock) -> Self {
-        Self { status: "already finished", steps: clock.step, time: clock.time, ..Self::default() }
+    pub(super) fn new(status: &'static str, Clock { step: steps, time, dt }: Clock) -> Self {
+        Self { program: PROGRAM, version: VERSION, status, steps, time, dt, ..Self::default() }
     }
 
-    /// The part that all kinds of case share, for a job that has taken this `wall` time.
-    pub(super) fn new(
-        comm: &Communicator,
-        outcome: &Result<Option<StopReason>>,
-        clock: Clock,
-        resumed: Option<Resumption>,
-        wall: Duration,
-    ) -> Self {
-        let (status, error, stopped_by) = match outcome {
-            Ok(None) => ("finished", None, None),
-            Ok(stop) => ("stopped", None, *stop),
-            Err(error) => ("failed", Some(error.to_string()), None),
+    pub(super) fn of_outcome(outcome: &Result<Option<StopReason>>, clock: Clock, resumed: Option<Resumption>) -> Self {
+        let summary = match outcome {
+            Ok(None) => Self::new("finished", clock),
+            Ok(reason) => Self { stopped_by: *reason, ..Self::new("stopped", clock) },
+            Err(error) => Self { error: Some(error.to_string()), ..Self::new("failed", clock) },
         };
-        Self {
-            program: PROGRAM,
-            version: VERSION,
-            status,
-            error,
-            stopped_by,
-            steps: clock.step,
-            time: clock.time,
-            dt: clock.dt,
-            changes: resumed.as_ref().map_or(Vec::new(), Resumption::all_changes),
-            resumed,
-            wall_seconds: RankSpread::gather(comm, wall).max,
-            unassigned: wall,
-            ..Self::default()
-        }
+        Self { changes: resumed.as_ref().map_or(Vec::new(), Resumption::all_changes), resumed, ..summary }
+    }
+
+    pub(super) fn set_wall_time(&mut self, comm: &Communicator, wall: Duration) {
+        (self.wall_seconds, self.unassigned) = (RankSpread::gather(comm, wall).max, wall);
     }
 
     pub(super) fn add_phase(&mut self, comm: &Communicator, name: &'static str, time: Duration) {

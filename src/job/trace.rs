@@ -5,7 +5,6 @@ use crate::device::host;
 use crate::device::timeline::{self, Span};
 use crate::error::{Context, Error, Result};
 use serde_json::json;
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
@@ -53,15 +52,16 @@ fn check(path: &Path) -> Result<()> {
 /// The events of one rank as JSON. In the trace a rank is a process, and each of its lanes a thread. Times are in
 /// microseconds.
 fn events(rank: usize, spans: &[Span]) -> String {
-    let mut lanes = BTreeMap::new();
-    lanes.extend(spans.iter().map(|span| (&span.lane, 0)));
-    lanes.values_mut().zip(1..).for_each(|(number, next)| *number = next);
+    let mut lanes: Vec<&str> = spans.iter().map(|span| span.lane.as_str()).collect();
+    lanes.sort_unstable();
+    lanes.dedup();
     let label = |kind: &str, lane: usize, name: &str| json!({ "ph": "M", "name": kind, "pid": rank + 1, "tid": lane, "args": { "name": name } });
     let process = label("process_name", 0, &format!("rank {rank} on {}", host::name()));
-    let threads = lanes.iter().map(|(name, &number)| label("thread_name", number, name));
+    let threads = lanes.iter().zip(1..).map(|(name, number)| label("thread_name", number, name));
     let slices = spans.iter().map(|Span { lane, name, times }| {
         let [start, end] = times.map(|seconds| (1e6 * seconds) as u64);
-        json!({ "ph": "X", "name": name, "pid": rank + 1, "tid": lanes[lane], "ts": start, "dur": end.saturating_sub(start) })
+        let thread = lanes.partition_point(|known| *known <= lane.as_str());
+        json!({ "ph": "X", "name": name, "pid": rank + 1, "tid": thread, "ts": start, "dur": end.saturating_sub(start) })
     });
     [process].into_iter().chain(threads).chain(slices).map(|event| event.to_string()).collect::<Vec<_>>().join(",\n")
 }

@@ -27,25 +27,21 @@ impl BufferBudget {
     const SMALL_BYTES: usize = 1 << 20;
     const SMALL_COUNT: usize = 32;
 
-    /// `state` is the size in bytes of the rank's share of one of the `fields`. `streams` gives that of an array of
-    /// each stream.
-    pub fn new(fields: usize, state: usize, streams: impl Iterator<Item = usize>, scratch: usize) -> Self {
-        let (small, large): (Vec<_>, Vec<_>) = streams.partition(|&bytes| bytes <= Self::SMALL_BYTES);
+    /// All sizes are in bytes. `state` is the size of the rank's share of one of the `fields`, `streams` has that of an
+    /// array of each stream, and `small_frames` that of each kind of frame that this rank writes alone.
+    pub fn new(fields: usize, state: usize, streams: &[usize], scratch: usize, small_frames: &[usize]) -> Self {
+        let (small, large): (Vec<usize>, Vec<usize>) = streams.iter().partition(|&&bytes| bytes <= Self::SMALL_BYTES);
         let size = large.into_iter().fold(state, usize::max);
         // A rank's share of a stream can exceed its share of a field.
         let count = if state == 0 { fields } else { (fields * state / size).max(1) };
         let small = Buffers { count: Self::SMALL_COUNT, bytes: small.into_iter().max().unwrap_or(0) };
-        Self { large: Buffers { count, bytes: size }, small, scratch, waiting: 0 }
+        let waiting = small_frames.iter().map(|&bytes| bytes * Self::small_frames(bytes)).max().unwrap_or(0);
+        Self { large: Buffers { count, bytes: size }, small, scratch, waiting }
     }
 
     /// How many small frames of this size may wait to be written.
     pub fn small_frames(bytes: usize) -> usize {
         (Self::SMALL_COUNT * Self::SMALL_BYTES / bytes).min(256)
-    }
-
-    /// Adds room for series of small frames of these sizes.
-    pub fn with_small_frames(self, sizes: impl Iterator<Item = usize>) -> Self {
-        Self { waiting: sizes.map(|bytes| bytes * Self::small_frames(bytes)).max().unwrap_or(0), ..self }
     }
 
     /// Leaves one buffer of each size, so that the steps wait for all arrays but the last to be written.

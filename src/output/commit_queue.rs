@@ -48,7 +48,7 @@ impl CommitQueue {
             series: Vec::new(),
             checkpoints_kept,
             unsynced: Vec::new(),
-            sync_throttle: Throttle::open(),
+            sync_throttle: Throttle::default(),
             outcome: Ok(()),
         };
         series.iter().try_for_each(|frames| queue.add_series(frames)).map(|()| queue)
@@ -84,7 +84,7 @@ impl CommitQueue {
         };
         let file = template.write(path, clock, arrays, given).or_system(cannot_write(path))?;
         if self.sync_throttle.is_open() {
-            return self.sync_throttle.after(|| file.sync_data()).or_system(cannot_write(path));
+            return self.sync_throttle.run(|| file.sync_data()).or_system(cannot_write(path));
         }
         self.unsynced.push(path.to_owned());
         Ok(())

@@ -3,7 +3,6 @@
 
 mod atomic_write;
 pub mod atoms;
-mod background;
 mod buffers;
 mod case_copy;
 pub mod checkpoint;
@@ -19,7 +18,6 @@ mod opencfd;
 mod previous;
 mod raw;
 mod record;
-mod scales;
 mod snapshot;
 mod table;
 mod template;
@@ -34,7 +32,7 @@ pub use buffers::BufferBudget;
 pub use destination::{Destination, EarlierResults};
 pub use folder::{Folder, FolderClaim, Rewind, RewindBy};
 pub use inputs::checksum_of_input;
-pub use inventory::identity;
+pub use inventory::{identity, text_of};
 pub use record::{FileRecord, RecordPosition};
 pub use snapshot::{FrameFormat, SeriesKind};
 pub use table::CsvTable;

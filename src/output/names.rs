@@ -102,7 +102,7 @@ pub fn stream_index(stream: &str) -> String {
 }
 
 /// The names and paths in a folder, which need not exist.
-pub(super) fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+pub fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let entry = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
     match fs::read_dir(folder) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),

@@ -6,7 +6,7 @@
 use super::names::{self, Numbered};
 use super::record::{FileLayout, KnownBytes};
 use super::xdmf::Xdmf;
-use super::{opencfd, raw, scales};
+use super::{opencfd, raw};
 use crate::comm::chunk_bytes;
 use crate::domain::Clock;
 use crate::grid::{GridGeometry, Mapping, OutputLattice};
@@ -14,8 +14,9 @@ use crate::input::array::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE};
 use crate::math::Precision;
 use crate::math::real::with_float;
 use hdf5_metno::dataset::{AllocTime, FillTime};
-use hdf5_metno::types::VarLenUnicode;
-use hdf5_metno::{Dataset, File, FileBuilder};
+use hdf5_metno::datatype::StringPadding;
+use hdf5_metno::types::{FixedAscii, VarLenArray, VarLenUnicode};
+use hdf5_metno::{Dataset, Datatype, File, FileBuilder, H5Type, ObjectReference1};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -46,17 +47,16 @@ pub struct FrameFormat {
 
 #[derive(Clone)]
 pub enum SeriesKind {
+    /// All fields on the whole grid.
     Snapshots,
+    /// The stream of this name: chosen fields on a part of the grid.
     Stream(String),
     /// Bare arrays, in files that are numbered by this interval of steps.
-    Raw {
-        steps: u64,
-    },
+    Raw { steps: u64 },
+    /// States in the format of OpenCFD-SCU.
     Opencfd,
     /// The one snapshot of a solution that has failed with this message.
-    Failed {
-        error: String,
-    },
+    Failed { error: String },
 }
 
 impl FrameFormat {
@@ -179,10 +179,43 @@ impl FrameFormat {
         for (number, dataset) in datasets.iter().enumerate() {
             dataset.new_attr::<u64>().create(CHECKSUM_ATTRIBUTE)?.write_scalar(&checksum_placeholder(number))?;
         }
-        scales::attach(&file, self, &datasets)?;
+        attach_scales(&file, self, &datasets)?;
         let offsets = datasets.iter().map(Dataset::offset).collect::<Option<_>>().ok_or("a dataset has no offset")?;
         drop(datasets);
         file.close()?;
         Ok(offsets)
     }
+}
+
+/// An entry of a scale's `REFERENCE_LIST`: a dataset that uses the scale.
+#[derive(Clone, Copy, H5Type)]
+#[repr(C)]
+struct ScaleUser {
+    dataset: ObjectReference1,
+    dimension: i32,
+}
+
+/// Writes `x`, `y` and `z`, or `i`, `j` and `k`, as far as the lattice has them, and makes them the axes of `datasets`.
+/// They are HDF5 dimension scales, which xarray shows as named dimensions. Writing the attributes of the Dimension Scale
+/// Specification directly saves linking `libhdf5_hl`.
+fn attach_scales(file: &File, frames: &FrameFormat, datasets: &[Dataset]) -> hdf5_metno::Result<()> {
+    let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>, _>>()?;
+    let mut scales = Vec::new();
+    for (dimension, axis) in frames.lattice.axes(&frames.geometry).into_iter().enumerate() {
+        let (coordinates, name) = (frames.coordinates(axis), frames.mapping.name(axis));
+        let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(name)?;
+        write_text(&scale, "CLASS", "DIMENSION_SCALE")?;
+        write_text(&scale, "NAME", name)?;
+        let users: Vec<_> =
+            references.iter().map(|&dataset| ScaleUser { dataset, dimension: dimension as i32 }).collect();
+        scale.new_attr_builder().with_data(&users).create("REFERENCE_LIST")?;
+        scales.push(VarLenArray::from([file.reference::<ObjectReference1>(name)?]));
+    }
+    datasets.iter().try_for_each(|field| field.new_attr_builder().with_data(&scales).create("DIMENSION_LIST").map(drop))
+}
+
+fn write_text(scale: &Dataset, name: &str, text: &str) -> hdf5_metno::Result<()> {
+    let text = FixedAscii::<16>::from_ascii(text).expect("the text is short and plain");
+    let terminated = Datatype::from_type::<FixedAscii<16>>()?.with_string_padding(StringPadding::NullTerminated)?;
+    scale.new_attr_builder().empty_as(terminated).create(name)?.write_scalar(&text)
 }

@@ -37,7 +37,7 @@ pub struct CsvTable {
 impl CsvTable {
     fn unopened(folder: &Folder, name: &str, columns: Vec<String>) -> Self {
         let (path, record) = (folder.path.join(name), folder.record.clone());
-        Self { path, record, columns, writer: None, flush_throttle: Throttle::open(), rows: 0, inherited_step: None }
+        Self { path, record, columns, writer: None, flush_throttle: Throttle::default(), rows: 0, inherited_step: None }
     }
 
     /// Continues with a grid's table `name`, or starts it. A file with other columns is moved aside, but a series that
@@ -139,7 +139,7 @@ impl CsvTable {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        let flushed = self.flush_throttle.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
+        let flushed = self.flush_throttle.run(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
         flushed.or_system(cannot_write(&self.path))
     }
 

@@ -5,7 +5,6 @@
 //! and all its file work is left to that second thread.
 
 use super::atomic_write::{cannot_write, draft_of};
-use super::background::{OutputThread, TaskResult};
 use super::buffers::{BufferBudget, BufferPools};
 use super::checkpoint::CheckpointHeader;
 use super::commit_queue::{CommitQueue, FileRole};
@@ -18,9 +17,10 @@ use crate::error::{Context, Result};
 use crate::grid::{FieldTerm, FieldView, Fields, FileShares, Stepper};
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::{fs, io, thread};
 
 /// Some stored or derived fields on a lattice of points, and this rank's share of those points.
 pub struct ArraySelection {
@@ -278,5 +278,40 @@ impl ArrayWriter {
         if self.comm.rank() == 0 {
             capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(draft_of(path))));
         }
+    }
+}
+
+/// A thread that works on files, one task after another, while the main thread takes steps. It never calls MPI.
+struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
+
+/// The result of a task, which may still be under way.
+struct TaskResult<T> {
+    receiver: Receiver<T>,
+    received: Option<T>,
+}
+
+impl OutputThread {
+    fn start() -> Result<Self> {
+        let (tasks, queue) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        let work = move || queue.into_iter().for_each(|task| task());
+        thread::Builder::new().name("output".into()).spawn(work).or_system("cannot start a thread for output")?;
+        Ok(Self(tasks))
+    }
+
+    fn run<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> TaskResult<T> {
+        let (result, receiver) = mpsc::channel();
+        self.0.send(Box::new(move || drop(result.send(task())))).expect("the output thread runs");
+        TaskResult { receiver, received: None }
+    }
+}
+
+impl<T> TaskResult<T> {
+    fn is_ready(&mut self) -> bool {
+        self.received = self.received.take().or_else(|| self.receiver.try_recv().ok());
+        self.received.is_some()
+    }
+
+    fn wait(self) -> T {
+        self.received.unwrap_or_else(|| self.receiver.recv().expect("the output thread runs"))
     }
 }

@@ -14,14 +14,8 @@ const GRID_END: &str = "</Grid>\n";
 const FOOTER: &str = "</Grid>\n</Domain>\n</Xdmf>\n";
 
 fn header() -> String {
-    format!(
-        r#"<?xml version="1.0"?>
-<!-- Written by {PROGRAM}. -->
-<Xdmf Version="2.0">
-<Domain>
-<Grid Name="run" GridType="Collection" CollectionType="Temporal">
-"#
-    )
+    let collection = r#"<Grid Name="run" GridType="Collection" CollectionType="Temporal">"#;
+    format!("<?xml version=\"1.0\"?>\n<!-- Written by {PROGRAM}. -->\n<Xdmf Version=\"2.0\">\n<Domain>\n{collection}\n")
 }
 
 pub fn is_ours(start: &str) -> bool {
@@ -62,8 +56,9 @@ pub struct Xdmf {
 impl Xdmf {
     /// Continues with the index at `path`, if there is one.
     pub fn open(path: PathBuf, frames: FrameFormat) -> Self {
-        let grids = entries(&path).into_iter().collect();
-        Self { path, frames, grids, is_stale: false, throttle: Throttle::open() }
+        let mut grids = BTreeMap::new();
+        grids.extend(entries(&path));
+        Self { path, frames, grids, is_stale: false, throttle: Throttle::default() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
@@ -75,7 +70,7 @@ impl Xdmf {
 
     pub fn flush(&mut self, record: &FileRecord) -> Result<()> {
         if std::mem::take(&mut self.is_stale) {
-            self.throttle.after(|| write(record, &self.path, self.grids.values()))?;
+            self.throttle.run(|| write(record, &self.path, self.grids.values()))?;
         }
         Ok(())
     }
@@ -85,9 +80,8 @@ impl Xdmf {
         let FrameFormat { geometry, mapping, lattice, fields, precision, .. } = &self.frames;
         let GridGeometry { points, origin, spacing, .. } = lattice.geometry(geometry);
         let item = |size: &str, bytes: usize, format: &str, text: &str| {
-            format!(
-                r#"    <DataItem Dimensions="{size}" NumberType="Float" Precision="{bytes}" Format="{format}">{text}</DataItem>"#
-            ) + "\n"
+            let attributes = format!(r#"Dimensions="{size}" NumberType="Float" Precision="{bytes}" Format="{format}""#);
+            format!("    <DataItem {attributes}>{text}</DataItem>\n")
         };
         let size = slowest_first(points);
         let array = |name: &str| item(&size, precision.bytes(), "HDF", &format!("{snapshot}:/{name}"));

@@ -1,10 +1,9 @@
 //! `plan --measure`: the rates of the current machine, for a prediction on a larger one.
 
-use crate::api::front_ends::CaseInput;
 use crate::case::GridCase;
 use crate::comm::{Communicator, Route};
-use crate::domain::{ClusterRates, Machine, PassCost, Placement, ProcessGrid, RankCounts};
-use crate::error::{Error, Result};
+use crate::domain::{ClusterRates, Machine, PassCost, ProcessGrid, RankCounts};
+use crate::error::Result;
 use crate::job::grid::plan::Cluster;
 use crate::simulation::GridSimulation;
 use crate::tools::bench;
@@ -12,16 +11,8 @@ use crate::tools::bench;
 /// The longest edge of the trial block, on a GPU and on the CPU. Larger ones run at the same rate.
 const LONGEST_EDGES: [usize; 2] = [256, 128];
 
-/// Fills in the rates that `cluster` leaves out. Every rank calls this.
-pub fn measured(
-    input: &dyn CaseInput,
-    mut cluster: Cluster,
-    comm: &Communicator,
-    placement: &Placement,
-) -> Result<Cluster> {
-    let misuse = || Error::input("--measure is for grids; `solver bench lj` times molecular dynamics");
-    let case = input.grid().ok_or_else(misuse)?;
-    let machine = Machine::new(comm, placement)?;
+/// Every rank calls this.
+pub fn measure_missing_rates(cluster: &mut Cluster, case: &GridCase, machine: &Machine) -> Result<()> {
     cluster.staged = machine.route == Route::Staged;
     let [near, far] = machine.partners_of_first();
     match far.or(near) {
@@ -36,9 +27,9 @@ pub fn measured(
         None => tracing::info!("the network is not measured, as that takes ranks on two hosts"),
     }
     if cluster.seconds_per_point.is_none() {
-        cluster.seconds_per_point = Some(seconds_per_point(case, &cluster, &machine)?);
+        cluster.seconds_per_point = Some(seconds_per_point(case, cluster, machine)?);
     }
-    Ok(cluster)
+    Ok(())
 }
 
 /// Each rank steps a block of the plan's shape as a domain of its own, on its first device.

@@ -186,21 +186,16 @@ impl Job for GridJob {
         summary.results = vec![("kernel", json!(stepper.kernel())), ("drifts", drifts.into_iter().collect())];
 
         let StepTimers { stepping, halo_wait, agreement } = stepper.timers;
-        let phases = [
-            ("computing", stepping.saturating_sub(halo_wait + agreement)),
-            ("halo_wait", halo_wait),
-            ("agreement", agreement),
-            ("series", timers.observing),
-            ("snapshots", timers.saving),
-        ];
-        phases.into_iter().for_each(|(name, time)| summary.add_phase(&machine.comm, name, time));
+        summary.add_phase(&machine.comm, "computing", stepping.saturating_sub(halo_wait + agreement));
+        summary.add_phase(&machine.comm, "halo_wait", halo_wait);
+        summary.add_phase(&machine.comm, "agreement", agreement);
+        summary.add_phase(&machine.comm, "series", timers.observing);
+        summary.add_phase(&machine.comm, "snapshots", timers.saving);
         if let Some(seconds) = summary.set_speed(&machine.comm, stepper.clock.step - self.first_step, stepping) {
             let (rate, nanoseconds) = (geometry.count() as f64 / seconds, 1e9 * seconds / geometry.count() as f64);
             summary.throughput = json!({ "points_per_second": rate, "nanoseconds_per_point": nanoseconds });
-            summary.remarks.push(format!(
-                "throughput: {:.4} ms per step, {nanoseconds:.3} ns per point and step, {rate:.3e} points per second",
-                1e3 * seconds
-            ));
+            let times = format!("{:.4} ms per step, {nanoseconds:.3} ns per point and step", 1e3 * seconds);
+            summary.remarks.push(format!("throughput: {times}, {rate:.3e} points per second"));
         }
 
         summary.set_machine(machine, Some(fullest_device_bytes(&stepper.fields)));

@@ -71,13 +71,14 @@ fn budgets(case: &GridCase, shape: FieldShape, cut: &Decomposition) -> Vec<Buffe
     let state_repeats = output.checkpoints.is_some()
         || output.raw.is_some()
         || [output.snapshots, output.opencfd].into_iter().flatten().any(OutputInterval::repeats);
-    let repeating: Vec<_> = series(case).into_iter().filter(|(schedule, _)| schedule.repeats()).collect();
+    let repeating = series(case).into_iter().filter(|(schedule, _)| schedule.repeats());
+    let small_frames: Vec<_> = repeating.filter_map(|(_, frames)| frames.small_bytes(case.precision)).collect();
     let budget = |(rank, state)| {
         let scratch =
             if streams.is_empty() { 0 } else { FieldView::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
-        let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision)).filter(|_| rank == 0);
-        let streamed = streams.iter().map(|sizes| sizes[rank]);
-        let budget = BufferBudget::new(case.physics.fields().len(), state, streamed, scratch).with_small_frames(small);
+        let streamed = Vec::from_iter(streams.iter().map(|sizes| sizes[rank]));
+        let small_frames = if rank == 0 { &small_frames[..] } else { &[] };
+        let budget = BufferBudget::new(case.physics.fields().len(), state, &streamed, scratch, small_frames);
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
     let shown = bytes_by_rank(&OutputLattice::whole(&case.geometry));
@@ -130,9 +131,8 @@ impl DiskUsage {
     pub fn of(case: &GridCase) -> Result<Self> {
         /// A cell has seventeen digits with their signs, an exponent and a comma.
         const CELL_BYTES: usize = 25;
-        let (output, checkpoint_bytes) = (&case.output, state_bytes(case));
-        let count =
-            |schedule: Option<OutputInterval>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
+        let output = &case.output;
+        let count = |schedule: Option<OutputInterval>| schedule.map_or(Some(0), |every| most_outputs(case, every));
         let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
         let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
 
@@ -146,7 +146,6 @@ impl DiskUsage {
             let (frame_bytes, frames) = (frames.bytes(frames.precision) as u64, count(Some(schedule)));
             Some(StreamFiles { name: name.into(), frame_bytes, frames })
         };
-        let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
         let probe_cells = output.probes.as_ref().map_or(0, |probes| probes.points.len() * (6 + probes.fields.len()));
         let spectra_cells = output.spectra.map_or(0, |spectra| spectra.shells.count() * (4 + spectra.count));
@@ -156,24 +155,27 @@ impl DiskUsage {
             times(rows(output.probes.as_ref().map(|probes| probes.schedule)), (probe_cells * CELL_BYTES) as u64),
             times(rows(output.spectra.map(|spectra| spectra.schedule)), (spectra_cells * CELL_BYTES) as u64),
         ]);
-        let (snapshots, checkpoints) =
-            (count(output.snapshots), output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1));
-        let snapshot_bytes = snapshot_frames(case, SeriesKind::Snapshots).bytes(case.precision) as u64;
-        let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
-        let states = [times(snapshots, snapshot_bytes), times(Some(checkpoints), checkpoint_bytes)];
-        let mut parts = [states, [table_bytes, trace_bytes]].concat();
-        parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
-        let total_bytes = sum(&parts);
-        Ok(Self {
-            snapshot_bytes,
-            snapshots,
-            checkpoint_bytes,
-            checkpoints,
-            streams,
+        let mut usage = Self {
+            snapshot_bytes: snapshot_frames(case, SeriesKind::Snapshots).bytes(case.precision) as u64,
+            snapshots: count(output.snapshots),
+            checkpoint_bytes: state_bytes(case),
+            checkpoints: output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1),
+            streams: series(case).into_iter().filter_map(files).collect(),
             table_bytes,
-            trace_bytes,
-            total_bytes,
-        })
+            trace_bytes: times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len())),
+            total_bytes: None,
+        };
+        let arrays = usage.array_files().map(|(_, bytes, count)| times(count, bytes));
+        usage.total_bytes = sum(&Vec::from_iter(arrays.chain([usage.table_bytes, usage.trace_bytes])));
+        Ok(usage)
+    }
+
+    /// Each kind of file that holds arrays: its description, the size of one file, and their number.
+    fn array_files(&self) -> impl Iterator<Item = (String, u64, Option<u64>)> {
+        let snapshots = ("snapshot".to_owned(), self.snapshot_bytes, self.snapshots);
+        let checkpoints = ("checkpoint".to_owned(), self.checkpoint_bytes, Some(self.checkpoints));
+        let frames = |stream: &StreamFiles| (format!("frame of {}", stream.name), stream.frame_bytes, stream.frames);
+        [snapshots, checkpoints].into_iter().chain(self.streams.iter().map(frames))
     }
 }
 
@@ -206,13 +208,7 @@ fn most_outputs(case: &GridCase, schedule: OutputInterval) -> Option<u64> {
 /// Writes the lines of a plan that follow the label `disk`.
 impl fmt::Display for DiskUsage {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let frames =
-            self.streams.iter().map(|stream| (format!("frame of {}", stream.name), stream.frame_bytes, stream.frames));
-        let states = [
-            ("snapshot".to_owned(), self.snapshot_bytes, self.snapshots),
-            ("checkpoint".to_owned(), self.checkpoint_bytes, Some(self.checkpoints)),
-        ];
-        for (kind, bytes, count) in states.into_iter().chain(frames).filter(|(.., count)| *count != Some(0)) {
+        for (kind, bytes, count) in self.array_files().filter(|(.., count)| *count != Some(0)) {
             let count = count.map_or(String::new(), |count| format!(", for up to {count}"));
             write!(out, "{} per {kind}{count}\n{:15}", ByteSize(bytes), "")?;
         }

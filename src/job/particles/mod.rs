@@ -85,9 +85,8 @@ impl<'a> ParticleObservers<'a> {
             let memory = ByteSize(statistics.device_bytes.iter().copied().max().unwrap_or(0));
             tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", statistics.layout);
         }
-        if let Some(sum) =
-            statistics.long_range.as_ref().filter(|_| statistics.long_range != self.statistics.long_range)
-        {
+        let is_new_sum = statistics.long_range != self.statistics.long_range;
+        if let Some(sum) = statistics.long_range.as_ref().filter(|_| is_new_sum) {
             tracing::info!("long range: {sum}");
         }
         self.statistics = statistics;

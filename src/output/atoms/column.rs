@@ -67,16 +67,10 @@ impl DumpColumn {
         }
     }
 
-    /// The value for `atom`. `elements` has a name for each type, and `extra` gives the value of an extra column.
-    pub(super) fn value<'a>(
-        &self,
-        host: &HostAtoms,
-        atom: &Atom,
-        elements: &'a [String],
-        extra: impl FnOnce() -> f64,
-    ) -> PrintfValue<'a> {
+    /// The value for `atom`, unless the column is an extra one. `elements` has a name for each type.
+    pub(super) fn value<'a>(&self, host: &HostAtoms, atom: &Atom, elements: &'a [String]) -> Option<PrintfValue<'a>> {
         let scaled = |axis: usize| host.cell.fractional(atom.position)[axis];
-        match *self {
+        Some(match *self {
             Self::Id => PrintfValue::Integer(atom.id as i64),
             Self::Molecule => PrintfValue::Integer(atom.molecule),
             Self::Type => PrintfValue::Integer(i64::from(atom.kind) + 1),
@@ -92,7 +86,7 @@ impl DumpColumn {
             Self::Image(axis) => PrintfValue::Integer(atom.image[axis].into()),
             Self::Velocity(axis) => PrintfValue::Float(atom.velocity[axis]),
             Self::Force(axis) => PrintfValue::Float(atom.force[axis]),
-            Self::Extra(_) => PrintfValue::Float(extra()),
-        }
+            Self::Extra(_) => return None,
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::PrintfFormat;
 use super::PrintfValue::{self, Float, Integer, Text};
-use super::ordered::OrderedWriter;
+use super::ordered::{OrderedWriter, whole_file};
 use crate::comm::Communicator;
 use crate::device::host::ThreadTeam;
 use crate::error::Result;
@@ -37,7 +37,7 @@ impl DataFileWriter<'_> {
     /// Every rank calls this.
     pub fn write(self, comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path) -> Result<()> {
         let atoms = self.atoms.atom_count(comm);
-        OrderedWriter::whole_file(comm, team, record, path, |file| {
+        whole_file(comm, team, record, path, &|file| {
             file.put(self.header(comm, atoms));
             if !self.coefficients.trim().is_empty() {
                 file.put(format!("\n{}\n", self.coefficients.trim()));

@@ -133,15 +133,11 @@ impl PrintfFormat {
         let (after, None) = literal(&rest[1..]) else { return Err("has more than one conversion") };
         // C leaves `#` undefined for integers.
         let flags: String = flags.chars().filter(|&flag| flag != '#' || kind == PrintfKind::Float).collect();
-        Ok(Self {
-            before,
-            after,
-            kind,
-            conversion: CString::new(format!("%{flags}{width}{point}{precision}{letters}")).expect("no part has a NUL"),
-            left_aligned: flags.contains('-'),
-            width: width.parse().unwrap_or(0),
-            precision: (!point.is_empty()).then(|| precision.parse().unwrap_or(0)),
-        })
+        let conversion =
+            CString::new(format!("%{flags}{width}{point}{precision}{letters}")).expect("no part has a NUL");
+        let precision = (!point.is_empty()).then(|| precision.parse().unwrap_or(0));
+        let (left_aligned, width) = (flags.contains('-'), width.parse().unwrap_or(0));
+        Ok(Self { before, after, kind, conversion, left_aligned, width, precision })
     }
 
     /// Checks that the format can show values of this `kind`. A format for reals also shows integers.
@@ -157,12 +153,10 @@ impl PrintfFormat {
     /// Appends `value` to `text`. A value that does not suit the conversion is written with all its digits.
     pub fn write(&self, value: PrintfValue, text: &mut Vec<u8>) {
         text.extend_from_slice(self.before.as_bytes());
-        let (width, most) =
-            (self.width, self.precision.filter(|_| self.kind == PrintfKind::Text).unwrap_or(usize::MAX));
+        let (width, is_plain_integer) = (self.width, self.conversion.as_bytes() == b"%lld");
+        let most = self.precision.filter(|_| self.kind == PrintfKind::Text).unwrap_or(usize::MAX);
         let written = match (value, self.kind) {
-            (PrintfValue::Integer(_), PrintfKind::Integer) if self.conversion.as_bytes() != b"%lld" => {
-                self.print(value, text)
-            }
+            (PrintfValue::Integer(_), PrintfKind::Integer) if !is_plain_integer => self.print(value, text),
             (PrintfValue::Integer(value), PrintfKind::Float) => self.print(PrintfValue::Float(value as f64), text),
             (PrintfValue::Float(_), PrintfKind::Float) => self.print(value, text),
             (PrintfValue::Integer(value), _) => write!(text, "{value}"),

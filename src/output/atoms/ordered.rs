@@ -31,23 +31,6 @@ impl<'a> OrderedWriter<'a> {
         Self { comm, team, file, result: Ok(()), length: 0 }
     }
 
-    /// Makes a file that appears with all that `fill` adds, or not at all.
-    pub fn whole_file(
-        comm: &Communicator,
-        team: &ThreadTeam,
-        record: &FileRecord,
-        path: &Path,
-        fill: impl FnOnce(&mut OrderedWriter),
-    ) -> Result<()> {
-        let file = (comm.rank() == 0).then(|| File::create(atomic_write::draft_of(path))).transpose();
-        let mut file = comm.agree(file.or_input(cannot_write(path)))?;
-        let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
-        fill(&mut writer);
-        let written = writer.finish(path);
-        let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
-        comm.on_root(|| record.publish(path, written.and_then(sync)))
-    }
-
     /// Adds bytes that all ranks know, once.
     pub fn put(&mut self, bytes: impl AsRef<[u8]>) {
         self.length += bytes.as_ref().len() as u64;
@@ -102,4 +85,18 @@ impl<'a> OrderedWriter<'a> {
         let result = self.result.and_then(|()| self.file.map_or(Ok(()), Write::flush));
         self.comm.agree(result.or_system(cannot_write(path))).map(|()| self.length)
     }
+}
+
+/// Adds the content of a file.
+type Fill<'a> = &'a dyn Fn(&mut OrderedWriter);
+
+/// Makes a file that appears with all that `fill` adds, or not at all.
+pub fn whole_file(comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path, fill: Fill) -> Result<()> {
+    let file = (comm.rank() == 0).then(|| File::create(atomic_write::draft_of(path))).transpose();
+    let mut file = comm.agree(file.or_input(cannot_write(path)))?;
+    let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
+    fill(&mut writer);
+    let written = writer.finish(path);
+    let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
+    comm.on_root(|| record.publish(path, written.and_then(sync)))
 }

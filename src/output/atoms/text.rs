@@ -48,8 +48,8 @@ pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &D
             return;
         }
         for (number, (column, format)) in columns.iter().zip(&formats).enumerate() {
-            let extra = || extras.next().expect("each extra column comes with its values")[index];
-            format.write(column.value(host, atom, &elements, extra), text);
+            let extra = || PrintfValue::Float(extras.next().expect("each extra column has its values")[index]);
+            format.write(column.value(host, atom, &elements).unwrap_or_else(extra), text);
             text.push(if number + 1 < columns.len() { b' ' } else { b'\n' });
         }
     });

@@ -1,6 +1,6 @@
 //! Writes Tinker's coordinate files, archives and restart files.
 
-use super::ordered::OrderedWriter;
+use super::ordered::{OrderedWriter, whole_file};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
@@ -50,8 +50,7 @@ impl TinkerLabels {
     }
 
     pub fn write_xyz(&self, machine: &Machine, record: &FileRecord, path: &Path, host: &HostAtoms) -> Result<()> {
-        let (comm, team) = (&machine.comm, &machine.team);
-        OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, host, DIGITS))
+        whole_file(&machine.comm, &machine.team, record, path, &|writer| self.write_frame(writer, host, DIGITS))
     }
 
     /// Writes a `.dyn` restart file. Its unit of time is the picosecond, where ours is the femtosecond.
@@ -65,7 +64,7 @@ impl TinkerLabels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        OrderedWriter::whole_file(&machine.comm, &machine.team, record, path, |writer| {
+        whole_file(&machine.comm, &machine.team, record, path, &|writer| {
             let shape: String =
                 lattice(&host.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             writer.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));

@@ -26,7 +26,7 @@ use crate::physics::invariants::DriftBaseline;
 use preamble::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -77,11 +77,12 @@ pub struct Change {
 impl Change {
     /// The keys whose values differ between the settings `then` and `now`, from this `step` on.
     pub fn between(then: &CaseValues, now: &CaseValues, step: u64) -> Vec<Self> {
-        let mut keys = BTreeSet::new();
-        keys.extend(then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)));
+        let mut keys: Vec<&str> = then.keys().chain(now.keys()).map(String::as_str).collect();
+        keys.sort_unstable();
+        keys.dedup();
         let change =
-            |key: &String| Self { step, key: key.clone(), from: then.get(key).cloned(), to: now.get(key).cloned() };
-        keys.into_iter().map(change).collect()
+            |key: &str| Self { step, key: key.into(), from: then.get(key).cloned(), to: now.get(key).cloned() };
+        keys.into_iter().filter(|&key| then.get(key) != now.get(key)).map(change).collect()
     }
 
     /// Whether the change can affect what the run computes or writes. The checkpoints' schedule and the cut cannot.

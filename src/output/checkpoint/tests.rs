@@ -49,11 +49,7 @@ fn records_that_no_run_could_take_are_damage() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    })]
+    #![proptest_config(crate::testing::repeatable())]
 
     #[test]
     fn a_grid_of_any_counts_is_read_whole_or_is_damage(

@@ -39,13 +39,8 @@ pub struct RecordState {
 impl RecordState {
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
         let absolute = |path: &Path| path::absolute(Path::new(".").join(path)).or_input(path.display());
-        let mut state = Self {
-            folder: absolute(folder)?,
-            working_directory: absolute(working_directory)?,
-            previous: Previous::new(folder),
-            epoch: 1,
-            ..Self::default()
-        };
+        let (previous, working_directory) = (Previous::new(folder), absolute(working_directory)?);
+        let mut state = Self { folder: absolute(folder)?, working_directory, previous, epoch: 1, ..Self::default() };
         let mut events = journal::read(&folder.join(names::RECORD))?;
         let last = events.pop().and_then(|last| state.completed_part(last));
         events.into_iter().chain(last).for_each(|event| state.apply(event));

@@ -39,16 +39,15 @@ impl TinkerSystem {
     /// The system at `path`, if that is a coordinate file or a folder. A folder stands for the one such file in it.
     pub fn find(path: &Path) -> Result<Option<Self>> {
         let is_xyz = |path: &Path| path.extension().is_some_and(|end| end.to_string_lossy().starts_with("xyz"));
-        let xyz = if path.is_dir() {
-            let entries = path.read_dir().or_input(path.display())?.flatten().map(|entry| entry.path());
-            let all: Result<[_; 1], _> = entries.filter(|path| is_xyz(path)).collect::<Vec<_>>().try_into();
-            let [xyz] = all
-                .map_err(|all| Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display()))?;
-            xyz
-        } else if is_xyz(path) {
-            path.into()
-        } else {
-            return Ok(None);
+        let mut candidates = vec![path.to_owned()];
+        if path.is_dir() {
+            candidates = path.read_dir().or_input(path.display())?.flatten().map(|entry| entry.path()).collect();
+        }
+        candidates.retain(|path| is_xyz(path));
+        let xyz = match &candidates[..] {
+            [xyz] => xyz.clone(),
+            _ if !path.is_dir() => return Ok(None),
+            all => return Err(Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display())),
         };
         let bonded = XyzFrame::read(&xyz)?.neighbors;
         let is_water = bonded.chunks(3).all(|molecule| molecule.iter().map(Vec::len).sum::<usize>() == 4);

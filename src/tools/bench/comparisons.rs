@@ -59,8 +59,8 @@ pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
 /// Times the built-in case `mhd-custom` with the state, the step and the coefficients of the workload `mhd`.
 pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
     let given: toml::Table = CASE.parse().expect("the case is TOML");
-    let coefficients =
-        given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
+    let constant = |(name, value)| format!("constants.{name}={value}");
+    let coefficients = given["mhd"].as_table().into_iter().flatten().map(constant);
     let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
     let overrides: Vec<_> = coefficients.chain(tables).chain([bench.points_override()]).collect();
     let case = GridCase::new(builtin("mhd-custom")?.source(), &overrides)?;

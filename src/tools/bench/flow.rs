@@ -22,13 +22,7 @@ pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measureme
 
 /// Taylor-Green at Mach 1.25 with a fixed step, component by component and without the limiter.
 pub(super) fn vortex(bench: &Bench) -> Result<GridCase> {
-    let settings = [
-        "constants.mach=1.25",
-        "flow.scheme=weno5",
-        "flow.characteristic=false",
-        "flow.positivity=false",
-        "time={dt=1e-4,steps=1}",
-    ];
-    let settings: Vec<_> = settings.map(String::from).into_iter().chain([bench.points_override()]).collect();
-    GridCase::new(builtin("taylor-green")?.source(), &settings)
+    let flow = ["flow.scheme=weno5", "flow.characteristic=false", "flow.positivity=false"];
+    let changes = [&["constants.mach=1.25", "time={dt=1e-4,steps=1}"][..], &flow].concat();
+    bench.case(builtin("taylor-green")?.source(), &changes)
 }

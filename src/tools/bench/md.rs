@@ -1,10 +1,11 @@
 //! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. Their size counts fcc cells.
 
-use super::timing::{REPEATS, median, slowest};
+use super::timing::{REPEATS, median};
 use super::{Bench, Measurement};
 use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::Result;
+use crate::job::RankSpread;
 use crate::lammps::{Script, ScriptSession};
 use crate::particles::{Arithmetic, Dynamics};
 use crate::simulation::MdDriver;
@@ -28,7 +29,7 @@ pub(super) fn copper(bench: &Bench) -> Result<Measurement> {
         velocity all create 1600.0 376847 loop geom
         neighbor 1.0 bin
         neigh_modify delay 5 every 1 check yes"#,
-        bench.file.expect("the workload needs it").display()
+        bench.potential.expect("the workload needs it").display()
     );
     measure(bench, "units metal\nlattice fcc 3.615", &material, Arithmetic::F64)
 }
@@ -62,7 +63,7 @@ pub fn time(machine: &Machine, dynamics: &mut Dynamics, arithmetic: Arithmetic, 
     let time_steps = || {
         comm.barrier();
         let start = Instant::now();
-        dynamics.advance(steps).map(|()| slowest(comm, start.elapsed()) / steps as f64)
+        dynamics.advance(steps).map(|()| RankSpread::gather(comm, start.elapsed()).max / steps as f64)
     };
     let (seconds_per_step, statistics) = (median(time_steps)?, dynamics.statistics());
     let (atoms, builds) = (statistics.atoms.iter().sum::<u64>() as f64, statistics.list_builds - earlier_builds);

@@ -19,36 +19,19 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use std::path::Path;
 
-pub struct Workload {
-    pub name: &'static str,
-    pub summary: &'static str,
-    needs: &'static [Need],
-    /// The grid on GPUs, and on CPUs.
-    points: [[usize; 3]; 2],
-    measure: fn(&Bench) -> Result<Measurement>,
-}
-
-/// What a workload cannot run without.
-#[derive(Clone, Copy)]
-enum Need {
-    Gpu,
-    OneRank,
-    SeveralRanks,
-    Potential,
-    Protein,
-}
-
 /// Where, and on what grid, a workload runs.
 struct Bench<'a> {
     comm: &'a Communicator,
     placement: Placement,
+    /// Whether the command line's placement has a GPU.
+    has_gpu: bool,
     points: [usize; 3],
     /// The EAM potential that the command line names.
-    file: Option<&'a Path>,
+    potential: Option<&'a Path>,
     systems: &'a [amoeba::TinkerSystem],
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Measurement {
     pub workload: &'static str,
     pub device: String,
@@ -68,41 +51,19 @@ pub struct Measurement {
 impl Measurement {
     /// The time of a step of a grid of `size`, or of `size[0]` atoms.
     fn new(machine: &Machine, precision: &'static str, size: [usize; 3], seconds_per_step: f64) -> Self {
-        Self {
-            workload: "",
-            device: machine.ranks[0].devices[0].clone(),
-            precision,
-            size,
-            seconds_per_step,
-            ns_per_point: 1e9 * seconds_per_step / size.iter().product::<usize>() as f64,
-            ranks: machine.comm.size(),
-            blocks: machine.blocks(),
-            threads: machine.ranks[0].threads,
-            kernel: None,
-            figures: Map::new(),
-        }
+        let (device, threads) = (machine.ranks[0].devices[0].clone(), machine.ranks[0].threads);
+        let (ranks, blocks) = (machine.comm.size(), machine.blocks());
+        Self { device, precision, size, ranks, blocks, threads, ..Self::default() }.with_time(seconds_per_step)
+    }
+
+    fn with_time(self, seconds_per_step: f64) -> Self {
+        let ns_per_point = 1e9 * seconds_per_step / self.size.iter().product::<usize>() as f64;
+        Self { seconds_per_step, ns_per_point, ..self }
     }
 
     fn with(mut self, name: &str, figure: f64) -> Self {
         self.figures.insert(name.into(), figure.into());
         self
-    }
-}
-
-impl Need {
-    /// What is missing on `bench`, in words.
-    fn unmet(self, bench: &Bench, has_gpu: bool) -> Option<&'static str> {
-        let (ranks, has_potential, has_system) = (bench.comm.size(), bench.file.is_some(), !bench.systems.is_empty());
-        match self {
-            Self::Gpu => (!has_gpu).then_some("a GPU"),
-            Self::OneRank => (ranks > 1).then_some("a single rank"),
-            Self::SeveralRanks => (ranks == 1).then_some("two ranks or more"),
-            Self::Potential => (!has_potential)
-                .then_some("the file of a copper potential as a further argument, such as Cu_u3.eam of LAMMPS"),
-            Self::Protein => {
-                (!has_system).then_some("Tinker's .xyz file of DHFR, or its folder, as a further argument")
-            }
-        }
     }
 }
 
@@ -114,7 +75,7 @@ pub fn run(
     points: Option<[usize; 3]>,
     comm: &Communicator,
     placement: &Placement,
-    mut report: impl FnMut(Measurement) -> Result<()>,
+    report: &mut dyn FnMut(Measurement) -> Result<()>,
 ) -> Result<()> {
     let by_name = |name: &str| WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name));
     let is_path = |name: &&String| name.contains(['.', '/']) || (by_name(name).is_none() && Path::new(name).is_dir());
@@ -129,17 +90,16 @@ pub fn run(
     if let [_, second, ..] = files[..] {
         return Err(Error::input(format!("`{second}` is a second potential file, and the workloads take one")));
     }
-    let file = files.first().map(Path::new);
     let find = |name: &&String| {
         let nearest = || suggestion(name, WORKLOADS.iter().map(|known| known.name));
         by_name(name).ok_or_else(|| Error::input(format!("unknown workload `{name}`{}", nearest())))
     };
     let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
-    let has_gpu = Machine::new(comm, placement)?.has_gpu();
-    let mut bench = Bench { comm, file, systems: &systems, placement: placement.clone(), points: [0; 3] };
+    let (potential, has_gpu) = (files.first().map(Path::new), Machine::new(comm, placement)?.has_gpu());
+    let mut bench = Bench { comm, potential, systems: &systems, placement: placement.clone(), has_gpu, points: [0; 3] };
     let mut chosen = Vec::new();
     for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
-        match workload.needs.iter().find_map(|need| need.unmet(&bench, has_gpu)) {
+        match workload.needs.iter().find(|need| !(need.is_met)(&bench)).map(|need| need.what) {
             Some(need) if names.is_empty() => tracing::info!("leaving out {}, which needs {need}", workload.name),
             Some(need) => return Err(Error::input(format!("the workload {} needs {need}", workload.name))),
             None => chosen.push(workload),

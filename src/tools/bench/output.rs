@@ -1,10 +1,9 @@
 //! What snapshots cost the steps that go on while they are written.
 
-use super::timing::slowest;
 use super::{Bench, Measurement};
 use crate::error::{Context, Result};
 use crate::job::grid::{ArrayObservers, storage};
-use crate::job::{Occasion, Pause};
+use crate::job::{Occasion, Pause, RankSpread};
 use crate::output::{Destination, EarlierResults, FolderClaim};
 use crate::simulation::GridSimulation;
 use std::path::PathBuf;
@@ -32,13 +31,11 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: EarlierResults::Overwrite };
     let mut simulation = bench.start_mhd(&["output.series=false"])?;
-    let mut measurement = bench.time(&mut simulation)?;
+    let measurement = bench.time(&mut simulation)?;
     let (without, _) = time_intervals(bench, simulation, &destination)?;
     let simulation = bench.start_mhd(&["output.series=false", &format!("output.snapshots.steps={INTERVAL}")])?;
     let (with, pause) = time_intervals(bench, simulation, &destination)?;
-    measurement.ns_per_point *= with / measurement.seconds_per_step;
-    measurement.seconds_per_step = with;
-    Ok(measurement.with("times_no_output", with / without).with("seconds_paused_per_snapshot", pause))
+    Ok(measurement.with_time(with).with("times_no_output", with / without).with("seconds_paused_per_snapshot", pause))
 }
 
 /// The seconds per step with all pauses, and the seconds of pause per interval.
@@ -58,7 +55,7 @@ fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &D
             paused += halted.elapsed();
             simulation.step(STEPS_PER_PAUSE - simulation.steps() % STEPS_PER_PAUSE)?;
         }
-        Ok([start.elapsed(), paused].map(|time| slowest(comm, time)))
+        Ok([start.elapsed(), paused].map(|time| RankSpread::gather(comm, time).max))
     };
     let timed = run_to(first_timed).and_then(|_| run_to(first_timed + TIMED_INTERVALS * INTERVAL));
     arrays.writer.finish()?;

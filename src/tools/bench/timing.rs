@@ -2,10 +2,11 @@
 
 use super::{Bench, Measurement};
 use crate::case::{CaseSource, GridCase};
-use crate::comm::{Communicator, ReduceOperation};
+use crate::comm::Communicator;
 use crate::error::Result;
+use crate::grid::Fields;
+use crate::job::RankSpread;
 use crate::simulation::GridSimulation;
-use std::time::Duration;
 
 /// The MHD case. Every term is on, and every field varies along every axis.
 pub const CASE: &str = r#"
@@ -31,11 +32,14 @@ impl Bench<'_> {
         format!("grid.points={:?}", self.points)
     }
 
-    /// The simulation of the MHD case with some `table.key=VALUE` changed, after its first steps.
+    /// Reads a case on this benchmark's grid. Each of the `changes` is `table.key=VALUE`.
+    pub(super) fn case(&self, source: CaseSource, changes: &[&str]) -> Result<GridCase> {
+        let overrides = changes.iter().map(|change| change.to_string()).chain([self.points_override()]);
+        GridCase::new(source, &Vec::from_iter(overrides))
+    }
+
     pub(super) fn start_mhd(&self, changes: &[&str]) -> Result<GridSimulation> {
-        let overrides: Vec<_> =
-            changes.iter().map(|change| change.to_string()).chain([self.points_override()]).collect();
-        self.warmed_up(&GridCase::new(CaseSource::text("bench", CASE), &overrides)?)
+        self.warmed_up(&self.case(CaseSource::text("bench", CASE), changes)?)
     }
 
     pub(super) fn warmed_up(&self, case: &GridCase) -> Result<GridSimulation> {
@@ -46,9 +50,8 @@ impl Bench<'_> {
 
     pub(super) fn time(&self, simulation: &mut GridSimulation) -> Result<Measurement> {
         let seconds_per_step = seconds_per_step(self.comm, simulation)?;
-        let fields = &simulation.stepper.fields;
-        let measurement =
-            Measurement::new(&fields.machine, fields.shape.precision.name(), self.points, seconds_per_step);
+        let Fields { machine, shape, .. } = &simulation.stepper.fields;
+        let measurement = Measurement::new(machine, shape.precision.name(), self.points, seconds_per_step);
         Ok(Measurement { kernel: simulation.stepper.kernel(), ..measurement })
     }
 
@@ -69,7 +72,7 @@ pub fn seconds_per_step(comm: &Communicator, simulation: &mut GridSimulation) ->
         comm.barrier();
         simulation.stepper.timers = Default::default();
         simulation.step(steps)?;
-        Ok(slowest(comm, simulation.stepper.timers.stepping) / steps as f64)
+        Ok(RankSpread::gather(comm, simulation.stepper.timers.stepping).max / steps as f64)
     };
     let passes = SECONDS_PER_REPEAT / (steps_per_pass as f64 * time_steps(steps_per_pass)?);
     let steps = steps_per_pass * passes.ceil().min(1000.0) as u64;
@@ -82,11 +85,4 @@ pub(super) fn median(mut time_steps: impl FnMut() -> Result<f64>) -> Result<f64>
     let mut times = (0..REPEATS).map(|_| time_steps()).collect::<Result<Vec<_>>>()?;
     times.sort_unstable_by(f64::total_cmp);
     Ok(times[REPEATS / 2])
-}
-
-/// The seconds of the rank that took longest. Every rank calls this.
-pub(super) fn slowest(comm: &Communicator, time: Duration) -> f64 {
-    let mut nanoseconds = [time.as_nanos() as i64];
-    comm.all_reduce(&mut nanoseconds, ReduceOperation::Max);
-    1e-9 * nanoseconds[0] as f64
 }

@@ -40,11 +40,9 @@ pub(super) fn whole_job(bench: &Bench) -> Result<Measurement> {
     let summary = job::run(&case, &JobContext { comm, placement, destination: Some(&destination), limits: &limits })?;
     let start_up = summary.phases.iter().find(|(phase, _)| *phase == "start_up");
     let seconds = limits.started.elapsed().as_secs_f64() - start_up.map_or(0.0, |(_, seconds)| seconds.max);
-    let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
-    let of_job = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
+    let of_job = stepping.with_time(seconds / summary.steps as f64).with("seconds", seconds);
     let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
-    Ok(phases
-        .fold(of_job.with("seconds", seconds), |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
+    Ok(phases.fold(of_job, |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
 }
 
 fn sized_case(bench: &Bench, source: CaseSource) -> Result<GridCase> {

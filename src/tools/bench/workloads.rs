@@ -1,194 +1,119 @@
 //! The table of the workloads of `solver bench`.
 
-use super::Need::{Gpu, OneRank, Potential, Protein, SeveralRanks};
-use super::{Workload, amoeba, comparisons, flow, md, output, wave};
+use super::{Bench, Measurement, amoeba, comparisons, flow, md, output, wave};
+use crate::error::Result;
 use crate::particles::Arithmetic;
+
+pub struct Workload {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub(super) needs: &'static [Need],
+    /// The default grid on GPUs, and that on CPUs.
+    pub(super) points: [[usize; 3]; 2],
+    pub(super) measure: fn(&Bench) -> Result<Measurement>,
+}
+
+impl Workload {
+    const fn new(name: &'static str, points: [[usize; 3]; 2], measure: fn(&Bench) -> Result<Measurement>) -> Self {
+        Self { name, summary: "", needs: &[], points, measure }
+    }
+
+    const fn needing(self, needs: &'static [Need]) -> Self {
+        Self { needs, ..self }
+    }
+
+    const fn described(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
+    }
+}
+
+/// Something that a workload cannot run without.
+pub(super) struct Need {
+    pub what: &'static str,
+    pub is_met: fn(&Bench) -> bool,
+}
+
+const GPU: Need = Need { what: "a GPU", is_met: |bench| bench.has_gpu };
+const ONE_RANK: Need = Need { what: "a single rank", is_met: |bench| bench.comm.size() == 1 };
+const SEVERAL_RANKS: Need = Need { what: "two ranks or more", is_met: |bench| bench.comm.size() > 1 };
+const POTENTIAL: Need = Need {
+    what: "the file of a copper potential as a further argument, such as Cu_u3.eam of LAMMPS",
+    is_met: |bench| bench.potential.is_some(),
+};
+const PROTEIN: Need = Need {
+    what: "Tinker's .xyz file of DHFR, or its folder, as a further argument",
+    is_met: |bench| !bench.systems.is_empty(),
+};
 
 const USUAL: [[usize; 3]; 2] = [[256; 3]; 2];
 const LARGE: [[usize; 3]; 2] = [[512; 3]; 2];
 const SMALL: [[usize; 3]; 2] = [[128; 3]; 2];
 
 pub const WORKLOADS: &[Workload] = &[
-    Workload {
-        name: "mhd",
-        summary: "8 fields, order 6, one Runge-Kutta step of fixed length",
-        needs: &[],
-        points: USUAL,
-        measure: |bench| bench.measure_mhd(&[]),
-    },
-    Workload {
-        name: "mhd-f32",
-        summary: "the same in f32",
-        needs: &[],
-        points: USUAL,
-        measure: |bench| bench.measure_mhd(&["precision=f32"]),
-    },
-    Workload {
-        name: "mhd-custom",
-        summary: "the same equations typed as formulas, against the built-in ones",
-        needs: &[],
-        points: USUAL,
-        measure: comparisons::typed,
-    },
-    Workload {
-        name: "mhd-cfl",
-        summary: "a step chosen by the Courant number, against a fixed one",
-        needs: &[],
-        points: [[256; 3], [128; 3]],
-        measure: comparisons::chosen_step,
-    },
-    Workload {
-        name: "mhd-output",
-        summary: "a snapshot every 1,000 steps, against none",
-        needs: &[],
-        points: [[256; 3], [32; 3]],
-        measure: output::measure,
-    },
-    Workload {
-        name: "mhd-memory",
-        summary: "GPU memory per point",
-        needs: &[Gpu, OneRank],
-        points: LARGE,
-        measure: |bench| comparisons::memory(bench, |bench| bench.start_mhd(&[])),
-    },
-    Workload {
-        name: "mhd-split",
-        summary: "four blocks on one GPU, against one block",
-        needs: &[Gpu, OneRank],
-        points: LARGE,
-        measure: comparisons::split,
-    },
-    Workload {
-        name: "mhd-overlap",
-        summary: "the share of the halo time that overlap hides",
-        needs: &[SeveralRanks],
-        points: [[256, 256, 2048], [64, 64, 512]],
-        measure: comparisons::overlap,
-    },
-    Workload {
-        name: "mhd-start",
-        summary: "a whole process that takes one step, with a warm kernel cache",
-        needs: &[OneRank],
-        points: USUAL,
-        measure: comparisons::start_up,
-    },
-    Workload {
-        name: "mhd-simd",
-        summary: "one CPU thread with SIMD, against scalar code with FMA",
-        needs: &[OneRank],
-        points: SMALL,
-        measure: comparisons::simd,
-    },
-    Workload {
-        name: "mhd-threads",
-        summary: "two CPU threads, against one",
-        needs: &[OneRank],
-        points: SMALL,
-        measure: comparisons::threads,
-    },
-    Workload {
-        name: "mhd-ranks",
-        summary: "one CPU thread on each rank, against one rank",
-        needs: &[SeveralRanks],
-        points: SMALL,
-        measure: comparisons::ranks,
-    },
-    Workload {
-        name: "wave",
-        summary: "2D, order 2, a constant speed, mirror faces",
-        needs: &[],
-        points: [[16384, 16384, 1], [8192, 8192, 1]],
-        measure: |bench| wave::measure(bench, wave::PLANE),
-    },
-    Workload {
-        name: "wave-small",
-        summary: "the job wave-pulse after its start-up: a million steps and 1,001 snapshots",
-        needs: &[OneRank],
-        points: [[128, 128, 1]; 2],
-        measure: wave::whole_job,
-    },
-    Workload {
-        name: "wave-3d",
-        summary: "3D, order 8, a varying speed, f32, fixed faces",
-        needs: &[],
-        points: LARGE,
-        measure: |bench| wave::measure(bench, wave::VOLUME),
-    },
-    Workload {
-        name: "flow-weno5",
-        summary: "Taylor-Green, viscous, WENO5 on a uniform grid, one Runge-Kutta step",
-        needs: &[],
-        points: [[256; 3], [96; 3]],
-        measure: |bench| bench.measure_case(&flow::vortex(bench)?),
-    },
-    Workload {
-        name: "flow-symbo",
-        summary: "the same with WENO7-SYMBO and viscous terms of order 8, on a curved grid",
-        needs: &[],
-        points: [[256; 3], [96; 3]],
-        measure: |bench| flow::curved(bench, false),
-    },
-    Workload {
-        name: "flow-characteristic",
-        summary: "flow-symbo with characteristic reconstruction",
-        needs: &[],
-        points: [[256; 3], [96; 3]],
-        measure: |bench| flow::curved(bench, true),
-    },
-    Workload {
-        name: "flow-memory",
-        summary: "flow-weno5, for its GPU memory per point",
-        needs: &[Gpu, OneRank],
-        points: LARGE,
-        measure: |bench| comparisons::memory(bench, |bench| bench.warmed_up(&flow::vortex(bench)?)),
-    },
-    Workload {
-        name: "lj",
-        summary: "a Lennard-Jones liquid with new lists every 20 steps; --points counts cells of 4 atoms",
-        needs: &[],
-        points: [[100; 3], [20; 3]],
-        measure: |bench| md::lennard_jones(bench, Arithmetic::F64),
-    },
-    Workload {
-        name: "lj-mixed",
-        summary: "the same in mixed precision",
-        needs: &[],
-        points: [[100; 3], [20; 3]],
-        measure: |bench| md::lennard_jones(bench, Arithmetic::Mixed),
-    },
-    Workload {
-        name: "lj-small",
-        summary: "32,000 atoms in mixed precision",
-        needs: &[],
-        points: [[20; 3]; 2],
-        measure: |bench| md::lennard_jones(bench, Arithmetic::Mixed),
-    },
-    Workload {
-        name: "eam",
-        summary: "hot copper, with the funcfl potential in a file that is named too",
-        needs: &[Potential],
-        points: [[80; 3], [20; 3]],
-        measure: md::copper,
-    },
-    Workload {
-        name: "amoeba-dhfr",
-        summary: "AMOEBA in mixed precision, on the protein in water whose .xyz file or folder is named too",
-        needs: &[Protein],
-        points: [[1; 3]; 2],
-        measure: |bench| amoeba::protein(bench, Arithmetic::Mixed),
-    },
-    Workload {
-        name: "amoeba-dhfr-f64",
-        summary: "the same in f64",
-        needs: &[Protein],
-        points: [[1; 3]; 2],
-        measure: |bench| amoeba::protein(bench, Arithmetic::F64),
-    },
-    Workload {
-        name: "amoeba-water",
-        summary: "AMOEBA water in mixed precision, built in or tiled from a file; the product of --points counts molecules",
-        needs: &[],
-        points: [[40, 40, 20], [20, 20, 10]],
-        measure: amoeba::water,
-    },
+    Workload::new("mhd", USUAL, |bench| bench.measure_mhd(&[]))
+        .described("8 fields, order 6, one Runge-Kutta step of fixed length"),
+    Workload::new("mhd-f32", USUAL, |bench| bench.measure_mhd(&["precision=f32"])).described("the same in f32"),
+    Workload::new("mhd-custom", USUAL, comparisons::typed)
+        .described("the same equations typed as formulas, against the built-in ones"),
+    Workload::new("mhd-cfl", [[256; 3], [128; 3]], comparisons::chosen_step)
+        .described("a step chosen by the Courant number, against a fixed one"),
+    Workload::new("mhd-output", [[256; 3], [32; 3]], output::measure)
+        .described("a snapshot every 1,000 steps, against none"),
+    Workload::new("mhd-memory", LARGE, |bench| comparisons::memory(bench, |bench| bench.start_mhd(&[])))
+        .needing(&[GPU, ONE_RANK])
+        .described("GPU memory per point"),
+    Workload::new("mhd-split", LARGE, comparisons::split)
+        .needing(&[GPU, ONE_RANK])
+        .described("four blocks on one GPU, against one block"),
+    Workload::new("mhd-overlap", [[256, 256, 2048], [64, 64, 512]], comparisons::overlap)
+        .needing(&[SEVERAL_RANKS])
+        .described("the share of the halo time that overlap hides"),
+    Workload::new("mhd-start", USUAL, comparisons::start_up)
+        .needing(&[ONE_RANK])
+        .described("a whole process that takes one step, with a warm kernel cache"),
+    Workload::new("mhd-simd", SMALL, comparisons::simd)
+        .needing(&[ONE_RANK])
+        .described("one CPU thread with SIMD, against scalar code with FMA"),
+    Workload::new("mhd-threads", SMALL, comparisons::threads)
+        .needing(&[ONE_RANK])
+        .described("two CPU threads, against one"),
+    Workload::new("mhd-ranks", SMALL, comparisons::ranks)
+        .needing(&[SEVERAL_RANKS])
+        .described("one CPU thread on each rank, against one rank"),
+    Workload::new("wave", [[16384, 16384, 1], [8192, 8192, 1]], |bench| wave::measure(bench, wave::PLANE))
+        .described("2D, order 2, a constant speed, mirror faces"),
+    Workload::new("wave-small", [[128, 128, 1]; 2], wave::whole_job)
+        .needing(&[ONE_RANK])
+        .described("the job wave-pulse after its start-up: a million steps and 1,001 snapshots"),
+    Workload::new("wave-3d", LARGE, |bench| wave::measure(bench, wave::VOLUME))
+        .described("3D, order 8, a varying speed, f32, fixed faces"),
+    Workload::new("flow-weno5", [[256; 3], [96; 3]], |bench| bench.measure_case(&flow::vortex(bench)?))
+        .described("Taylor-Green, viscous, WENO5 on a uniform grid, one Runge-Kutta step"),
+    Workload::new("flow-symbo", [[256; 3], [96; 3]], |bench| flow::curved(bench, false))
+        .described("the same with WENO7-SYMBO and viscous terms of order 8, on a curved grid"),
+    Workload::new("flow-characteristic", [[256; 3], [96; 3]], |bench| flow::curved(bench, true))
+        .described("flow-symbo with characteristic reconstruction"),
+    Workload::new("flow-memory", LARGE, |bench| {
+        comparisons::memory(bench, |bench| bench.warmed_up(&flow::vortex(bench)?))
+    })
+    .needing(&[GPU, ONE_RANK])
+    .described("flow-weno5, for its GPU memory per point"),
+    Workload::new("lj", [[100; 3], [20; 3]], |bench| md::lennard_jones(bench, Arithmetic::F64))
+        .described("a Lennard-Jones liquid with new lists every 20 steps; --points counts cells of 4 atoms"),
+    Workload::new("lj-mixed", [[100; 3], [20; 3]], |bench| md::lennard_jones(bench, Arithmetic::Mixed))
+        .described("the same in mixed precision"),
+    Workload::new("lj-small", [[20; 3]; 2], |bench| md::lennard_jones(bench, Arithmetic::Mixed))
+        .described("32,000 atoms in mixed precision"),
+    Workload::new("eam", [[80; 3], [20; 3]], md::copper)
+        .needing(&[POTENTIAL])
+        .described("hot copper, with the funcfl potential in a file that is named too"),
+    Workload::new("amoeba-dhfr", [[1; 3]; 2], |bench| amoeba::protein(bench, Arithmetic::Mixed))
+        .needing(&[PROTEIN])
+        .described("AMOEBA in mixed precision, on the protein in water whose .xyz file or folder is named too"),
+    Workload::new("amoeba-dhfr-f64", [[1; 3]; 2], |bench| amoeba::protein(bench, Arithmetic::F64))
+        .needing(&[PROTEIN])
+        .described("the same in f64"),
+    Workload::new("amoeba-water", [[40, 40, 20], [20, 20, 10]], amoeba::water).described(
+        "AMOEBA water in mixed precision, built in or tiled from a file; the product of --points counts molecules",
+    ),
 ];

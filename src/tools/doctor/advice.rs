@@ -1,8 +1,8 @@
-//! What looks wrong in an examination, and what to do about it.
+//! What looks wrong in a diagnosis, and what to do about it.
 
-use super::{DeviceReport, Examination, RankReport};
+use super::{DeviceReport, Diagnosis, RankReport};
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// Bytes per second. InfiniBand and Slingshot give several times the first, and PCIe 3 more than the second.
 const SLOW_NETWORK: f64 = 2e9;
@@ -14,8 +14,8 @@ pub struct Finding {
     pub advice: &'static str,
 }
 
-/// A problem, if the examination shows it.
-type Symptom = fn(&Examination) -> Option<String>;
+/// A problem, if the diagnosis shows it.
+type Symptom = fn(&Diagnosis) -> Option<String>;
 
 const CHECKS: &[(Symptom, &str)] = &[
     (|job| job.error.clone(), "a run with these options would stop here; the rest was examined without what failed"),
@@ -32,11 +32,11 @@ const CHECKS: &[(Symptom, &str)] = &[
     (no_cache, "set SLABWISE_CACHE to a writable folder, or every job compiles and tunes anew"),
 ];
 
-pub fn findings(found: &Examination) -> Vec<Finding> {
-    CHECKS.iter().filter_map(|&(symptom, advice)| Some(Finding { problem: symptom(found)?, advice })).collect()
+pub fn findings(job: &Diagnosis) -> Vec<Finding> {
+    CHECKS.iter().filter_map(|&(symptom, advice)| Some(Finding { problem: symptom(job)?, advice })).collect()
 }
 
-impl Examination {
+impl Diagnosis {
     pub(super) fn by_host(&self) -> BTreeMap<&str, Vec<&RankReport>> {
         let mut hosts = BTreeMap::<_, Vec<_>>::new();
         self.ranks.iter().for_each(|rank| hosts.entry(rank.host.as_str()).or_default().push(rank));
@@ -50,83 +50,77 @@ impl Examination {
     }
 }
 
-fn threads(ranks: &[&RankReport]) -> usize {
-    ranks.iter().map(|rank| rank.threads).sum()
-}
-
 /// Up to half of the processors may be idle without harm, since they may be the second hardware threads of cores.
-fn idle_processors(found: &Examination) -> Option<String> {
+fn idle_processors(job: &Diagnosis) -> Option<String> {
     let is_bound =
         |ranks: &[&RankReport]| 2 * ranks.iter().map(|rank| rank.processors).sum::<usize>() < ranks[0].node_processors;
-    let (host, ranks) = found.by_host().into_iter().find(|(_, ranks)| found.gpus().count() == 0 && is_bound(ranks))?;
-    let (used, all) = (threads(&ranks), ranks[0].node_processors);
+    let (host, ranks) = job.by_host().into_iter().find(|(_, ranks)| job.gpus().count() == 0 && is_bound(ranks))?;
+    let (used, all) = (ranks.iter().map(|rank| rank.threads).sum::<usize>(), ranks[0].node_processors);
     Some(format!("the ranks on {host} are bound so that they compute on {used} of its {all} processors"))
 }
 
-fn too_many_threads(found: &Examination) -> Option<String> {
-    let crowded = |ranks: &Vec<&RankReport>| {
-        let sharers: Vec<_> = ranks.iter().copied().filter(|rank| rank.affinity == ranks[0].affinity).collect();
-        Some((threads(&sharers), ranks[0].processors)).filter(|(threads, processors)| threads > processors)
-    };
-    let (host, (threads, processors)) =
-        found.by_host().iter().find_map(|(host, ranks)| Some((*host, crowded(ranks)?)))?;
-    Some(format!("{threads} threads share {processors} processor(s) on {host}"))
+fn too_many_threads(job: &Diagnosis) -> Option<String> {
+    job.by_host().iter().find_map(|(host, ranks)| {
+        let sharers = ranks.iter().filter(|rank| rank.affinity == ranks[0].affinity);
+        let (threads, processors) = (sharers.map(|rank| rank.threads).sum::<usize>(), ranks[0].processors);
+        (threads > processors).then(|| format!("{threads} threads share {processors} processor(s) on {host}"))
+    })
 }
 
-fn shared_gpu(found: &Examination) -> Option<String> {
-    let mut owners = BTreeMap::new();
-    found.gpus().find_map(|(rank, gpu)| {
-        let first = *owners.entry(&gpu.uuid).or_insert(rank);
+fn shared_gpu(job: &Diagnosis) -> Option<String> {
+    job.gpus().find_map(|(rank, gpu)| {
+        let (first, _) = job.gpus().find(|(_, other)| other.uuid == gpu.uuid)?;
         (first != rank).then(|| format!("ranks {first} and {rank} share {}", gpu.name))
     })
 }
 
-fn mixed_gpus(found: &Examination) -> Option<String> {
+fn mixed_gpus(job: &Diagnosis) -> Option<String> {
     let by_speed =
         |a: &(usize, &DeviceReport), b: &(usize, &DeviceReport)| a.1.memory_bandwidth.total_cmp(&b.1.memory_bandwidth);
-    let ((rank, slowest), (_, fastest)) = (found.gpus().min_by(by_speed)?, found.gpus().max_by(by_speed)?);
+    let ((rank, slowest), (_, fastest)) = (job.gpus().min_by(by_speed)?, job.gpus().max_by(by_speed)?);
     let share = slowest.memory_bandwidth / fastest.memory_bandwidth;
     (share < 0.75)
         .then(|| format!("{} of rank {rank} has {:.0}% of the fastest GPU's bandwidth", slowest.name, 100.0 * share))
 }
 
-fn uneven_nodes(found: &Examination) -> Option<String> {
-    let hosts = found.by_host();
-    let counts = hosts.values().flat_map(|ranks| ranks.iter().map(|rank| (ranks.len(), rank.devices.len())));
-    (counts.collect::<BTreeSet<_>>().len() > 1).then(|| "nodes differ in their ranks, or ranks in their devices".into())
+fn uneven_nodes(job: &Diagnosis) -> Option<String> {
+    let hosts = job.by_host();
+    let mut counts = hosts.values().flat_map(|ranks| ranks.iter().map(|rank| (ranks.len(), rank.devices.len())));
+    let first = counts.next()?;
+    counts.any(|other| other != first).then(|| "nodes differ in their ranks, or ranks in their devices".into())
 }
 
-fn no_peer_access(found: &Examination) -> Option<String> {
-    let (rank, gpu) = found.gpus().find(|(_, gpu)| gpu.peer.is_some_and(|(_, direct)| !direct))?;
+fn no_peer_access(job: &Diagnosis) -> Option<String> {
+    let (rank, gpu) = job.gpus().find(|(_, gpu)| gpu.peer.is_some_and(|(_, direct)| !direct))?;
     Some(format!("{} of rank {rank} has no peer access to the next, so halos go through the host", gpu.name))
 }
 
-fn slow_host_link(found: &Examination) -> Option<String> {
-    found.gpus().find_map(|(rank, gpu)| {
+fn slow_host_link(job: &Diagnosis) -> Option<String> {
+    job.gpus().find_map(|(rank, gpu)| {
         let rate = gpu.host_bandwidth.filter(|&rate| rate < SLOW_HOST_LINK)?;
         Some(format!("{} of rank {rank} reaches the host at only {:.1} GB/s", gpu.name, 1e-9 * rate))
     })
 }
 
-fn not_cuda_aware(found: &Examination) -> Option<String> {
-    let claim = found.cuda_aware.as_ref().filter(|_| found.ranks.len() > 1 && found.gpus().count() > 0)?;
-    let works = found.links.iter().any(|link| link.route == "cuda-aware");
+fn not_cuda_aware(job: &Diagnosis) -> Option<String> {
+    let claim = job.cuda_aware.as_ref().filter(|_| job.ranks.len() > 1 && job.gpus().count() > 0)?;
+    let works = job.links.iter().any(|link| link.route == "cuda-aware");
     let cause = if claim.aware == Some(true) { "it fails the check" } else { &claim.reason };
     (!works).then(|| format!("MPI takes no GPU addresses: {cause}"))
 }
 
-fn slow_network(found: &Examination) -> Option<String> {
-    let best = found.links.iter().filter(|link| !link.same_host).map(|link| link.link.bandwidth).reduce(f64::max)?;
+fn slow_network(job: &Diagnosis) -> Option<String> {
+    let best = job.links.iter().filter(|link| !link.same_host).map(|link| link.link.bandwidth).reduce(f64::max)?;
     (best < SLOW_NETWORK).then(|| format!("the link between hosts carries only {:.3} GB/s", 1e-9 * best))
 }
 
-fn one_card(found: &Examination) -> Option<String> {
-    let applies = found.mpi.contains("CRAY") && found.by_host().len() > 1 && found.gpus().count() > found.ranks.len();
+fn one_card(job: &Diagnosis) -> Option<String> {
+    let applies = job.mpi.contains("CRAY") && job.by_host().len() > 1 && job.gpus().count() > job.ranks.len();
     applies.then(|| "several GPUs of a rank share one network card".into())
 }
 
-fn no_cache(found: &Examination) -> Option<String> {
-    found.cache_error.as_ref().map(|cause| format!("kernels cannot be cached: {cause}"))
+fn no_cache(job: &Diagnosis) -> Option<String> {
+    job.cache_error.as_ref().map(|cause| format!("kernels cannot be cached: {cause}"))
 }
 
 #[cfg(test)]
@@ -136,7 +130,7 @@ mod tests {
     use crate::tools::doctor::RankLink;
 
     /// Two nodes, each with one rank that has two GPUs.
-    fn healthy() -> Examination {
+    fn healthy() -> Diagnosis {
         let gpu = |uuid: String| DeviceReport {
             uuid: Some(uuid),
             memory_bandwidth: 3e12,
@@ -155,7 +149,7 @@ mod tests {
         let link = LinkSpeed { latency: 4e-6, bandwidth: 20e9 };
         let link = RankLink { rank: 1, same_host: false, route: "cuda-aware", link };
         let cuda_aware = Some(CudaAwareness { aware: Some(true), reason: "it says so".into() });
-        Examination { ranks: vec![rank("a"), rank("b")], links: vec![link], cuda_aware, ..Examination::default() }
+        Diagnosis { ranks: vec![rank("a"), rank("b")], links: vec![link], cuda_aware, ..Diagnosis::default() }
     }
 
     fn bind_to_one_core(rank: &mut RankReport) {
@@ -164,26 +158,26 @@ mod tests {
 
     #[test]
     fn each_fault_gives_its_own_finding_and_no_other() {
-        type Fault = fn(&mut Examination);
+        type Fault = fn(&mut Diagnosis);
         let table: [(Fault, &str); CHECKS.len()] = [
-            (|found| found.error = Some("no NVRTC".into()), "no NVRTC"),
-            (|found| found.ranks.iter_mut().for_each(bind_to_one_core), "1 of its 64 processors"),
-            (|found| found.ranks[1].threads = 33, "33 threads share 32 processor(s) on b"),
-            (|found| found.ranks[1].devices[1].uuid = Some("a0".into()), "ranks 0 and 1 share"),
-            (|found| found.ranks[1].devices[0].memory_bandwidth = 1.5e12, "rank 1 has 50%"),
-            (|found| found.ranks[0].devices.truncate(1), "differ"),
-            (|found| found.ranks[1].devices[0].peer = Some((9e9, false)), "no peer access"),
-            (|found| found.ranks[0].devices[0].host_bandwidth = Some(3e9), "only 3.0 GB/s"),
-            (|found| found.links[0].route = "staged", "fails the check"),
-            (|found| found.links[0].link.bandwidth = 1e8, "only 0.100 GB/s"),
-            (|found| found.mpi = "CRAY MPICH".into(), "one network card"),
-            (|found| found.cache_error = Some("read-only".into()), "read-only"),
+            (|job| job.error = Some("no NVRTC".into()), "no NVRTC"),
+            (|job| job.ranks.iter_mut().for_each(bind_to_one_core), "1 of its 64 processors"),
+            (|job| job.ranks[1].threads = 33, "33 threads share 32 processor(s) on b"),
+            (|job| job.ranks[1].devices[1].uuid = Some("a0".into()), "ranks 0 and 1 share"),
+            (|job| job.ranks[1].devices[0].memory_bandwidth = 1.5e12, "rank 1 has 50%"),
+            (|job| job.ranks[0].devices.truncate(1), "differ"),
+            (|job| job.ranks[1].devices[0].peer = Some((9e9, false)), "no peer access"),
+            (|job| job.ranks[0].devices[0].host_bandwidth = Some(3e9), "only 3.0 GB/s"),
+            (|job| job.links[0].route = "staged", "fails the check"),
+            (|job| job.links[0].link.bandwidth = 1e8, "only 0.100 GB/s"),
+            (|job| job.mpi = "CRAY MPICH".into(), "one network card"),
+            (|job| job.cache_error = Some("read-only".into()), "read-only"),
         ];
         assert!(findings(&healthy()).is_empty());
         for (fault, expected) in table {
-            let mut found = healthy();
-            fault(&mut found);
-            let problems: Vec<_> = findings(&found).into_iter().map(|finding| finding.problem).collect();
+            let mut job = healthy();
+            fault(&mut job);
+            let problems: Vec<_> = findings(&job).into_iter().map(|finding| finding.problem).collect();
             assert!(problems.len() == 1 && problems[0].contains(expected), "{expected}: {problems:?}");
         }
     }

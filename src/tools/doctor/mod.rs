@@ -1,18 +1,20 @@
 //! `solver doctor`: what a job finds on this machine, how fast its links are, and what looks wrong.
 
 mod advice;
-mod text;
 
 use crate::comm::{Communicator, CudaAwareness, LinkSpeed, Route, library};
 use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::device::{Device, bandwidth, cache, compiler, driver_version, host};
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
+use crate::job::log::{RANKS_LISTED, counted};
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// All that `solver doctor` finds. Bandwidths are in bytes per second, and latencies in seconds.
 #[derive(Default, Serialize)]
-pub struct Examination {
+pub struct Diagnosis {
     mpi: String,
     /// Whether MPI claims to take GPU addresses. Without a launcher MPI is not running, and this is unknown.
     cuda_aware: Option<CudaAwareness>,
@@ -64,7 +66,7 @@ struct RankLink {
 }
 
 /// Measures the devices and the links that a run with this `placement` would use. Every rank calls this.
-pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination> {
+pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Diagnosis> {
     let (machine, error) = match Machine::new(comm, placement) {
         Ok(machine) => (machine, None),
         Err(error) => {
@@ -75,7 +77,7 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
     };
     let version = |(major, minor)| format!("{major}.{minor}");
     let cuda = machine.has_gpu().then(|| Ok([driver_version()?, compiler::version()?].map(version)));
-    let mut examination = Examination {
+    let mut diagnosis = Diagnosis {
         mpi: library(),
         cuda_aware: comm.has_mpi().then(|| CudaAwareness::of_all(comm)),
         cuda: comm.agree(cuda.transpose())?,
@@ -87,8 +89,8 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
         error,
         findings: Vec::new(),
     };
-    examination.findings = advice::findings(&examination);
-    Ok(examination)
+    diagnosis.findings = advice::findings(&diagnosis);
+    Ok(diagnosis)
 }
 
 /// Examines all ranks. The ranks of a node take turns, so that each measures the node's links alone.
@@ -139,4 +141,58 @@ fn links(machine: &Machine) -> Result<Vec<RankLink>> {
         }
     }
     Ok(links)
+}
+
+fn rate(bytes_per_second: f64) -> String {
+    format!("{:.3} GB/s", 1e-9 * bytes_per_second)
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (ranks, hosts) = (counted(self.ranks.len(), "rank"), counted(self.by_host().len(), "host"));
+        writeln!(out, "MPI          {}; {ranks} on {hosts}", self.mpi)?;
+        match &self.cuda {
+            Some([driver, nvrtc]) => writeln!(out, "CUDA         driver {driver}, NVRTC {nvrtc}")?,
+            None => writeln!(out, "CUDA         no GPU is in use")?,
+        }
+        match &self.cuda_aware {
+            Some(claim) => {
+                let verdict = claim.aware.map_or("unknown", |aware| if aware { "yes" } else { "no" });
+                writeln!(out, "CUDA-aware   {verdict}: {}", claim.reason)?;
+            }
+            None => writeln!(out, "CUDA-aware   unknown: start `doctor` under mpirun or srun to examine MPI")?,
+        }
+        writeln!(out, "halos        {}: {}", self.halo, self.halo_reason)?;
+        for (number, rank) in self.ranks.iter().enumerate().take(RANKS_LISTED) {
+            let (threads, label) = (counted(rank.threads, "thread"), format!("rank {number}"));
+            let (host, bound, all) = (&rank.host, &rank.affinity, rank.node_processors);
+            writeln!(out, "{label:12} host {host}, bound to processors {bound} of {all}, {threads}")?;
+            rank.devices.iter().try_for_each(|device| writeln!(out, "{:12} {device}", ""))?;
+        }
+        if self.ranks.len() > RANKS_LISTED {
+            writeln!(out, "{:12} and {} more, which --json lists", "", self.ranks.len() - RANKS_LISTED)?;
+        }
+        for RankLink { rank, same_host, route, link } in &self.links {
+            let place = if *same_host { "on the same host" } else { "on another host" };
+            let speed = format!("bandwidth {}, latency {:.1} us", rate(link.bandwidth), 1e6 * link.latency);
+            writeln!(out, "link         rank 0 to {rank}, {place}, {route}: {speed}")?;
+        }
+        for finding in &self.findings {
+            writeln!(out, "problem      {}\n  advice     {}", finding.problem, finding.advice)?;
+        }
+        write!(out, "{} found", counted(self.findings.len(), "problem"))
+    }
+}
+
+impl fmt::Display for DeviceReport {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {} free, memory {}", self.name, ByteSize(self.free_bytes), rate(self.memory_bandwidth))?;
+        let Some(host) = self.host_bandwidth else { return out.write_str(" on one thread") };
+        write!(out, ", host {}", rate(host))?;
+        match self.peer {
+            Some((peer, true)) => write!(out, ", next GPU {} by peer access", rate(peer)),
+            Some((peer, false)) => write!(out, ", next GPU {} without peer access", rate(peer)),
+            None => out.write_str(", no other GPU for peer access"),
+        }
+    }
 }

@@ -81,11 +81,8 @@ impl Chart {
         if legend.len() > 1 {
             // The legend goes beside the title if it fits, since the line below may hold the note of the y axis.
             let letters = self.title.len() + legend.iter().map(|(name, _)| name.len() + 4).sum::<usize>();
-            canvas.legend(
-                area.x(1.0),
-                if CHARACTER_WIDTH * (letters + 4) as f64 > *width { 31.0 } else { 14.0 },
-                &legend,
-            );
+            let fits_beside_title = CHARACTER_WIDTH * (letters + 4) as f64 <= *width;
+            canvas.legend(area.x(1.0), if fits_beside_title { 14.0 } else { 31.0 }, &legend);
         }
         canvas.finish()
     }

@@ -6,18 +6,18 @@ use super::heat_map;
 use super::page::Page;
 use super::snapshot::{Slice, Snapshot};
 use super::text::number;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::output::names;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The search for a readable file ends after this many unreadable ones in a row.
 const MOST_UNREADABLE: usize = 10;
 
 pub fn show(page: &mut Page, folder: &Path) {
-    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let stream = |path: PathBuf| (format!("Stream {}", name_of(&path)), names::STREAM_FRAMES.list(&path));
-    let streams = folders_in(&folder.join(names::STREAMS)).into_iter().map(stream);
+    let mut streams = names::entries(&folder.join(names::STREAMS)).unwrap_or_default();
+    streams.retain(|(_, path)| path.is_dir());
+    streams.sort_unstable();
+    let streams = streams.iter().map(|(name, path)| (format!("Stream {name}"), names::STREAM_FRAMES.list(path)));
     for (heading, files) in [("Fields".into(), names::SNAPSHOTS.list(folder))].into_iter().chain(streams) {
         let files = files.map(|newest_first| newest_first.into_iter().rev().map(|(_, path)| path).collect::<Vec<_>>());
         if !files.as_ref().is_ok_and(Vec::is_empty) {
@@ -26,26 +26,13 @@ pub fn show(page: &mut Page, folder: &Path) {
     }
 }
 
-fn folders_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| path.is_dir());
-    paths.sort_unstable();
-    paths
-}
-
 /// A volume is shown by three planes of the last file; a plane or a line, at up to three times.
 fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
     let cannot_read = |index: usize| format!("cannot read {}", files[index].display());
     let open = |index: usize| Snapshot::open(&files[index]).or_input(cannot_read(index)).map(|file| (index, file));
     let when = |snapshot: &Snapshot| format!("t = {}", number(snapshot.time, 4));
     let mut first_readable = |indices: &mut dyn Iterator<Item = usize>| {
-        indices.take(MOST_UNREADABLE).find_map(|index| {
-            let skip = |error: &Error| {
-                tracing::warn!("{error}");
-                page.warning(&error.to_string());
-            };
-            open(index).inspect_err(skip).ok()
-        })
+        indices.take(MOST_UNREADABLE).find_map(|index| open(index).inspect_err(|error| page.failure(error)).ok())
     };
     let Some((newest, last)) = first_readable(&mut (0..files.len()).rev()) else { return Ok(()) };
     let mut snapshots = Vec::new();

@@ -18,26 +18,17 @@ mod traces;
 
 use super::scale::Study;
 use crate::error::{Context, Error, Result};
-use crate::output::{PROGRAM, write_whole};
-use std::fs::{self, File};
-use std::io::Read;
+use crate::output::{PROGRAM, text_of, write_whole};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Writes the page into `folder`, and gives its path.
 pub fn write(folder: &Path) -> Result<PathBuf> {
     fs::read_dir(folder).or_input(format_args!("cannot read the folder {}", folder.display()))?;
     let path = folder.join("report.html");
-    if path.symlink_metadata().is_ok() && !is_ours(&path) {
+    if path.symlink_metadata().is_ok() && !text_of(&path, 256).starts_with(&page::signature()) {
         return Err(Error::input(format!("{} was not written by {PROGRAM}, and is never replaced", path.display())));
     }
     let page = if Study::is_in(folder) { study::page(&Study::open(folder)?)? } else { run::page(folder)? };
     write_whole(&path, &page.finish()).map(|()| path)
-}
-
-fn is_ours(path: &Path) -> bool {
-    let signature = page::signature();
-    let mut start = vec![0; signature.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == signature.as_bytes()
 }

@@ -1,7 +1,7 @@
 //! The HTML page. All that its methods take as text is escaped.
 
 use super::text::escaped;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::{PROGRAM, VERSION};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -30,11 +30,13 @@ impl Page {
     /// Adds a section. If `fill` fails, the section shows the error, and the rest of the page is still made.
     pub fn section(&mut self, heading: &str, fill: impl FnOnce(&mut Self) -> Result<()>) {
         self.0 += &format!("<section><h2>{}</h2>\n", escaped(heading));
-        if let Err(error) = fill(self) {
-            tracing::warn!("{error}");
-            self.warning(&error.to_string());
-        }
+        fill(self).unwrap_or_else(|error| self.failure(&error));
         self.0 += "</section>\n";
+    }
+
+    pub fn failure(&mut self, error: &Error) {
+        tracing::warn!("{error}");
+        self.warning(&error.to_string());
     }
 
     pub fn paragraph(&mut self, text: &str) {

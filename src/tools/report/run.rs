@@ -6,6 +6,7 @@ use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent};
 use super::{fields, series, spectra, traces};
 use crate::error::{Context, Error, Result};
+use crate::job::RankSpread;
 use crate::job::log::counted;
 use crate::output::names;
 use bytesize::ByteSize;
@@ -13,13 +14,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::fs;
 use std::path::Path;
-
-#[derive(Deserialize)]
-struct SecondsOfRanks {
-    min: f64,
-    mean: f64,
-    max: f64,
-}
 
 pub fn page(folder: &Path) -> Result<Page> {
     let [summary_file, series_file] = [names::SUMMARY, names::SERIES].map(|name| folder.join(name));
@@ -55,9 +49,7 @@ pub fn page(folder: &Path) -> Result<Page> {
         page.section("Traces", |page| traces::show(page, &folder.join(names::TRACES)));
     }
     if summary["phases"].is_object() {
-        page.section("Where the time went", |page| {
-            phases(page, &summary).map_err(|error| error.at(summary_file.display()))
-        });
+        page.section("Where the time went", |page| phases(page, &summary).or_input(summary_file.display()));
     }
     // Where the user's own case has the usual name, the resolved one has the other.
     let case = |name| Some((name, fs::read_to_string(Some(folder.join(name)).filter(|path| path.is_file())?).ok()?));
@@ -102,8 +94,7 @@ fn phases(page: &mut Page, summary: &Value) -> Result<()> {
     let wall = f64::deserialize(&summary["wall_seconds"]).or_input("wall_seconds")?.max(f64::MIN_POSITIVE);
     let share = |seconds: f64| (seconds / wall).clamp(0.0, 1.0);
     let bar = |(name, seconds): (&String, &Value)| {
-        let SecondsOfRanks { min, mean, max } =
-            SecondsOfRanks::deserialize(seconds).or_input(format_args!("phases.{name}"))?;
+        let RankSpread { min, mean, max } = RankSpread::deserialize(seconds).or_input(format_args!("phases.{name}"))?;
         let remark = format!("{} ({})", duration(mean), percent(share(mean)));
         let error_bar = Some(ValueRange { low: share(min), high: share(max) });
         Ok(Bar { name: name.replace('_', " "), parts: vec![share(mean)], error_bar, remark })

@@ -14,7 +14,6 @@ pub use launcher::Launcher;
 pub use script::Template;
 pub use study::{ScalingMode, Study, StudySettings};
 
-use crate::api::front_ends::CaseInput;
 use crate::device::host;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
@@ -23,38 +22,17 @@ use std::path::Path;
 use std::process::Stdio;
 use tracing::info;
 
-/// How the trials are started.
-pub enum LaunchMode {
-    Here,
-    Slurm { template: Template, waits: bool },
-}
-
 /// A study with the counts of ranks that are asked for now.
 pub struct StudyRun {
     pub study: Study,
     /// Each count of ranks, with the text of its case.
-    cases: Vec<(usize, String)>,
-    launcher: Launcher,
-    venue: LaunchMode,
+    pub cases: Vec<(usize, String)>,
+    pub launcher: Launcher,
+    /// The job script, if the study runs under SLURM.
+    pub template: Template,
 }
 
 impl StudyRun {
-    /// Checks all that can be checked without a launch. Writes nothing.
-    pub fn new(
-        study: Study,
-        case: &dyn CaseInput,
-        counts: &[usize],
-        launcher: Launcher,
-        venue: LaunchMode,
-    ) -> Result<Self> {
-        let with_case = |&ranks: &usize| {
-            let text = case.trial_case(ranks, study.settings.mode == ScalingMode::Weak);
-            Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| study.case.clone())))
-        };
-        let cases = counts.iter().map(with_case).collect::<Result<_>>()?;
-        Ok(Self { study, cases, launcher, venue })
-    }
-
     fn pending(&self) -> Vec<usize> {
         self.cases.iter().map(|(ranks, _)| *ranks).filter(|&ranks| !self.study.is_done(ranks)).collect()
     }
@@ -63,32 +41,27 @@ impl StudyRun {
     pub fn dry_run(&self) -> Result<String> {
         let describe = |&(ranks, _): &(usize, String)| {
             let heading = format!("# {}", counted(ranks, "rank"));
-            Ok(match &self.venue {
+            Ok(match self.study.settings.slurm {
                 _ if self.study.is_done(ranks) => format!("{heading}: done"),
-                LaunchMode::Here => {
-                    format!("{heading}\n{}", script::quoted(&self.launcher.command(&self.study, ranks)?)?)
-                }
-                LaunchMode::Slurm { template, .. } => {
-                    format!("{heading}\n{}", template.script(&self.study, ranks, &self.launcher)?)
-                }
+                true => format!("{heading}\n{}", self.template.script(&self.study, ranks, &self.launcher)?),
+                false => format!("{heading}\n{}", script::quoted(&self.launcher.command(&self.study, ranks)?)?),
             })
         };
         Ok(self.cases.iter().map(describe).collect::<Result<Vec<_>>>()?.join("\n"))
     }
 
-    /// Takes the trials that are missing. Returns whether the study is complete.
-    pub fn run(&self) -> Result<bool> {
+    /// Runs the trials that are missing. Returns false if it has submitted SLURM jobs, unless it `waits` for them.
+    pub fn run(&self, waits: bool) -> Result<bool> {
         let _lock = self.study.save(&self.cases)?;
         let pending = self.pending();
-        match &self.venue {
-            LaunchMode::Here => pending.iter().try_for_each(|&ranks| self.launch(ranks))?,
-            LaunchMode::Slurm { template, waits } => {
-                let jobs = slurm::submit(&self.study, &pending, template, &self.launcher)?;
-                if !waits && !jobs.is_empty() {
-                    return Ok(false);
-                }
-                slurm::wait(jobs)?;
+        if self.study.settings.slurm {
+            let jobs = slurm::submit(&self.study, &pending, &self.template, &self.launcher)?;
+            if !waits && !jobs.is_empty() {
+                return Ok(false);
             }
+            slurm::wait(jobs)?;
+        } else {
+            pending.iter().try_for_each(|&ranks| self.launch(ranks))?;
         }
         self.pending().first().map_or(Ok(true), |&ranks| Err(self.failure(ranks, None)))
     }

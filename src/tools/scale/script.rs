@@ -18,14 +18,9 @@ pub struct Template {
     body: String,
 }
 
-impl Default for Template {
-    fn default() -> Self {
-        Self::new(DEFAULT)
-    }
-}
-
 impl Template {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::new(DEFAULT)) };
         let mut text = String::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
         if read.or_input(format_args!("cannot read the template {}", path.display()))? as u64 > MOST_BYTES {

@@ -5,7 +5,6 @@ use super::{Study, Template};
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
 use crate::output::write_whole;
-use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,7 +13,7 @@ use tracing::info;
 /// Submits a job for each of the rank `counts`, unless its job is still queued, and returns the job ids.
 pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &Launcher) -> Result<Vec<String>> {
     let id_file = |ranks| study.trial(ranks).join("job.id");
-    let queue = if counts.iter().any(|&ranks| id_file(ranks).exists()) { queue()? } else { BTreeSet::new() };
+    let queue = if counts.iter().any(|&ranks| id_file(ranks).exists()) { queue()? } else { Vec::new() };
     let job_of = |&ranks: &usize| {
         if let Some(job) = fs::read_to_string(id_file(ranks)).ok().filter(|job| queue.contains(job)) {
             info!("{}: job {job} is still in the queue", counted(ranks, "rank"));
@@ -57,16 +56,14 @@ pub fn wait(mut jobs: Vec<String>) -> Result<()> {
 }
 
 /// The ids of this user's jobs that have not ended.
-fn queue() -> Result<BTreeSet<String>> {
+fn queue() -> Result<Vec<String>> {
     let mut squeue = Command::new("squeue");
     // Filters that the user has set in `SQUEUE_*` environment variables could hide a job.
     for filter in ["STATES", "PARTITION", "ACCOUNT", "QOS", "NAMES", "USERS"] {
         squeue.env_remove(format!("SQUEUE_{filter}"));
     }
-    Ok(output_of(squeue.args(["--me", "--all", "--noheader", "--format=%i"]))?
-        .split_whitespace()
-        .map(String::from)
-        .collect())
+    let ids = output_of(squeue.args(["--me", "--all", "--noheader", "--format=%i"]))?;
+    Ok(ids.split_whitespace().map(String::from).collect())
 }
 
 fn output_of(command: &mut Command) -> Result<String> {

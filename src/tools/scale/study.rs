@@ -1,7 +1,7 @@
 //! A study's folder: its settings in `study.json`, and under `trials/` a folder for each count of ranks.
 
 use super::table;
-use super::trial::TrialRecord;
+use super::trial::{TrialRecord, TrialTiming};
 use crate::api::front_ends::CaseInput;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
@@ -60,19 +60,16 @@ impl Study {
         wanted_repeats: Option<usize>,
         shares_per_node: usize,
     ) -> Result<Self> {
-        let absolute = std::path::absolute(folder).or_input("--output")?;
-        let case = input.study_case(settings.mode == ScalingMode::Weak)?;
-        let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
         let mut study = Self {
             program: PROGRAM.into(),
             name: input.name().into(),
+            folder: std::path::absolute(folder).or_input("--output")?,
+            case: input.study_case(settings.mode == ScalingMode::Weak)?,
             settings,
-            repeats,
+            repeats: wanted_repeats.unwrap_or(3),
             shares_per_node,
-            processors,
-            case,
+            processors: None,
             has_atoms: input.grid().is_none(),
-            folder: absolute,
         };
         let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));
         if !Self::is_in(folder) {
@@ -89,6 +86,15 @@ impl Study {
             study.repeats = wanted_repeats.unwrap_or(earlier.repeats);
         }
         Ok(study)
+    }
+
+    /// Each of the `counts` of ranks, with the text of the case that it times.
+    pub fn trial_cases(&self, input: &dyn CaseInput, counts: &[usize]) -> Result<Vec<(usize, String)>> {
+        let with_case = |&ranks: &usize| {
+            let text = input.trial_case(ranks, self.settings.mode == ScalingMode::Weak);
+            Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| self.case.clone())))
+        };
+        counts.iter().map(with_case).collect()
     }
 
     pub fn is_in(folder: &Path) -> bool {
@@ -157,7 +163,7 @@ impl Study {
     }
 
     /// The outcome of one trial. A record that cannot be read counts as not taken.
-    pub fn outcome(&self, ranks: usize, repeat: usize) -> Option<TrialRecord> {
+    fn outcome(&self, ranks: usize, repeat: usize) -> Option<TrialRecord> {
         serde_json::from_slice(&fs::read(self.record(ranks, repeat)).ok()?).ok()
     }
 
@@ -172,8 +178,12 @@ impl Study {
         self.counts().into_iter().filter_map(line).collect()
     }
 
+    pub fn timing(&self, ranks: usize, repeat: usize) -> Option<TrialTiming> {
+        if let TrialRecord::Timed(timing) = self.outcome(ranks, repeat)? { Some(timing) } else { None }
+    }
+
     fn has_timings(&self) -> bool {
-        self.counts().into_iter().any(|ranks| matches!(self.outcome(ranks, 1), Some(TrialRecord::Timed(_))))
+        self.counts().into_iter().any(|ranks| self.timing(ranks, 1).is_some())
     }
 
     pub fn missing_repeats(&self, ranks: usize) -> Vec<usize> {

@@ -1,7 +1,7 @@
 //! `scaling.csv`: a row for each count of ranks that has been timed.
 
 use super::Study;
-use super::trial::{TrialRecord, TrialTiming};
+use super::trial::TrialTiming;
 use crate::error::{Context, Result};
 use crate::job::log::{counted, product};
 use crate::output::write_whole;
@@ -41,8 +41,8 @@ pub struct ScalingRow {
 
 /// The rows of all counts that have been timed. The first is the baseline.
 pub fn rows(study: &Study) -> Vec<ScalingRow> {
-    let mut rows: Vec<_> =
-        study.counts().into_iter().filter_map(|ranks| ScalingRow::of(ranks, timings(study, ranks))).collect();
+    let row = |ranks| ScalingRow::of(ranks, (1..).map_while(|repeat| study.timing(ranks, repeat)).collect());
+    let mut rows: Vec<_> = study.counts().into_iter().filter_map(row).collect();
     let Some(&ScalingRow { ranks: baseline, points_per_second: base_rate, .. }) = rows.first() else { return rows };
     for row in &mut rows {
         // The ratio of throughputs is the speed-up of a strong study, and the scaled speed-up of a weak one.
@@ -60,14 +60,6 @@ pub fn gather(study: &Study) -> Result<Vec<ScalingRow>> {
         write_whole(&study.folder.join(NAME), &String::from_utf8_lossy(&writer.into_inner().or_system(NAME)?))?;
     }
     Ok(rows)
-}
-
-fn timings(study: &Study, ranks: usize) -> Vec<TrialTiming> {
-    let timed = |repeat| match study.outcome(ranks, repeat)? {
-        TrialRecord::Timed(timing) => Some(timing),
-        TrialRecord::DoesNotFit { .. } => None,
-    };
-    (1..).map_while(timed).collect()
 }
 
 impl ScalingRow {

@@ -1,6 +1,6 @@
 //! What the ranks of a study do: warm up, time some steps, and write one small record.
 
-use super::{ScalingMode, Study, table};
+use super::{ScalingMode, Study, StudySettings, table};
 use crate::api::front_ends::trial::{StepTimes, Trial, TrialResult};
 use crate::api::{Options, front_ends};
 use crate::case::CaseSource;
@@ -9,12 +9,11 @@ use crate::device::host;
 use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Machine, Placement};
 use crate::error::{Cause, Error, Result};
+use crate::job::RankSpread;
 use crate::job::log::counted;
 use crate::output::{VERSION, write_whole};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 /// The parts of a step.
 pub const PHASES: [&str; 3] = ["computing", "halo_wait", "agreement"];
@@ -91,10 +90,9 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
 }
 
 pub fn placement(study: &Study, fallback: Option<&str>) -> Result<Placement> {
-    let settings = &study.settings;
-    let devices = fallback.filter(|_| settings.devices == "auto").unwrap_or(&settings.devices).into();
-    Options { devices, threads: settings.threads, halo: settings.halo.parse()?, overlap: !settings.no_overlap }
-        .placement()
+    let StudySettings { devices, threads, halo, no_overlap, .. } = &study.settings;
+    let devices = fallback.filter(|_| devices == "auto").unwrap_or(devices).into();
+    Options { devices, threads: *threads, halo: halo.parse()?, overlap: !no_overlap }.placement()
 }
 
 /// Limits each rank to its share of the node. Otherwise one rank would take it all, and two would be no faster.
@@ -120,15 +118,14 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
 impl TrialTiming {
     /// Joins the `times` that all ranks took for `steps` steps. Every rank calls this.
     fn gather(machine: &Machine, times: StepTimes, steps: u64) -> Self {
-        let (StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }, steps) =
-            (times, steps as f64);
-        let of_ranks = |time: Duration| machine.comm.all_gather(time.as_secs_f64()).into_iter();
-        let slowest = |time| of_ranks(time).fold(0.0, f64::max);
-        let mean = |time| of_ranks(time).sum::<f64>() / machine.comm.size() as f64;
+        let StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case } = times;
+        let over_ranks = |time| RankSpread::gather(&machine.comm, time);
         let computing = stepping.saturating_sub(halo_wait + agreement);
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
-        let uuids = machine.comm.all_gather(gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<Vec<_>>());
+        let mut uuids = machine.comm.all_gather(Vec::from_iter(gpus.iter().map(|gpu| gpu.uuid.clone()))).concat();
+        uuids.sort_unstable();
+        uuids.dedup();
         let local_threads = if gpus.len() < machine.devices.len() { machine.team.threads() } else { 0 };
         let mask = (host::name(), host::affinity());
         let sharers = machine.comm.all_gather(mask.clone()).into_iter().filter(|other| *other == mask).count();
@@ -137,13 +134,13 @@ impl TrialTiming {
             version: VERSION.into(),
             points: size,
             nodes: machine.hosts(),
-            gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
+            gpus: uuids.len(),
             threads: machine.comm.all_gather(local_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.ranks[0].devices[0].clone(), |gpu| gpu.name.clone()),
-            seconds_per_step: slowest(stepping) / steps,
-            phases: [computing, halo_wait, agreement].map(|time| mean(time) / steps),
-            start_up_seconds: slowest(start_up),
+            seconds_per_step: over_ranks(stepping).max / steps as f64,
+            phases: [computing, halo_wait, agreement].map(|time| over_ranks(time).mean / steps as f64),
+            start_up_seconds: over_ranks(start_up).max,
             steps_of_case,
         }
     }

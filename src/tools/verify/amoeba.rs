@@ -35,8 +35,8 @@ initial_temperature = 1500
 fn induction_error(environment: &Environment) -> Result<f64> {
     const DIRECTION: [f64; 3] = [2.0 / 7.0, 3.0 / 7.0, 6.0 / 7.0];
     let (charge, polarizability, distance) = (2.0, 1.5, 3.5f64);
-    let ion =
-        AmoebaSite { mass: 1.0, multipole: Multipole { charge, ..Multipole::default() }, ..AmoebaSite::default() };
+    let multipole = Multipole { charge, ..Multipole::default() };
+    let ion = AmoebaSite { mass: 1.0, multipole, ..AmoebaSite::default() };
     let polarization = Polarization {
         is_mutual: true,
         classes: 1,
@@ -82,8 +82,8 @@ fn totals(environment: &Environment) -> Result<Vec<f64>> {
     let tolerance = if environment.precision == "mixed" { "0.00001" } else { "0.0000000001" };
     let source = CaseSource::text("verify", &WATER.replace("0.0000000001", tolerance));
     let case = AmoebaCase::new(source.document(&[format!("precision={}", environment.precision)])?)?;
-    let (machine, setup) =
-        (Rc::new(Machine::new(environment.comm, environment.placement)?), environment.comm.agree(case.load())?);
+    let machine = Rc::new(Machine::new(environment.comm, environment.placement)?);
+    let setup = environment.comm.agree(case.load())?;
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
     let totals = system.dynamics().energy_virial()?;

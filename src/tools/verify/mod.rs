@@ -63,34 +63,28 @@ struct Environment<'a> {
     blocks: usize,
 }
 
-pub struct Check {
-    pub name: String,
-    pub passed: bool,
-    pub detail: String,
-}
-
-/// Hands `report` each check as it ends. Every rank calls this, and gets the same checks.
-pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
+/// Tells `report` whether each check has passed, with its description. Every rank calls this, and gets the same results.
+pub fn checks(comm: &Communicator, placement: &Placement, report: &mut dyn FnMut(bool, &str)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
     let first_device = machine.devices[0].gpu().map_or(DeviceChoice::Cpu, |gpu| DeviceChoice::Gpu(gpu.ordinal));
-    for (checks, tolerances) in
-        ALL_CHECKS.iter().flat_map(|checks| checks.tolerances.map(|tolerances| (checks, tolerances)))
-    {
+    let all = ALL_CHECKS.iter().flat_map(|checks| checks.tolerances.map(|tolerances| (checks, tolerances)));
+    for (checks, tolerances) in all {
         let environment = Environment { comm, placement, precision: tolerances.precision, blocks: machine.blocks() };
         let mut check = |against: &str, difference: f64, limit: f64| {
             let detail = match limit {
                 0.0 if difference == 0.0 => "the same bits".into(),
                 _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
             };
-            let name = format!("{} {} against {against}", checks.physics, tolerances.precision);
-            report(Check { name, passed: difference <= limit, detail });
+            report(
+                difference <= limit,
+                &format!("{} {} against {against}: {detail}", checks.physics, tolerances.precision),
+            );
         };
         check(checks.solution, (checks.error)(&environment)?, tolerances.exact);
 
         let distributed = (checks.results)(&environment)?;
-        for (against, device, limit) in
-            [("the CPU", DeviceChoice::Cpu, tolerances.cpu), ("a single block", first_device, tolerances.single_block)]
-        {
+        let on_cpu = ("the CPU", DeviceChoice::Cpu, tolerances.cpu);
+        for (against, device, limit) in [on_cpu, ("a single block", first_device, tolerances.single_block)] {
             let placement = &Placement { devices: DeviceRequest::List(vec![device]), ..placement.clone() };
             let alone = || (checks.results)(&Environment { comm: &Communicator::single(), placement, ..environment });
             // Ranks share their values as JSON, which has no NaN, so the difference travels as bits.

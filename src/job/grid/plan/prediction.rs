@@ -84,8 +84,8 @@ impl Cluster {
 impl CostModel<'_> {
     fn predict(&self, arrangement: &ProcessGrid) -> LayoutTime {
         let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
-        let cost =
-            PassCost::of(&HaloLoad { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
+        let load = HaloLoad { depth: self.steps * self.load.depth, ..self.load };
+        let cost = PassCost::of(&load, arrangement, &self.rates);
         let computing = cost.boundary + cost.interior;
         let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
         // The ranks agree on failures and on the step, up a tree and down again.
@@ -94,13 +94,15 @@ impl CostModel<'_> {
         let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
         let seconds_per_step = self.passes * pass + agreement;
         let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;
+        let rank_grid = arrangement.ranks[..self.case.geometry.dimensions].to_vec();
+        let waiting_seconds = self.passes * (pass - computing) + agreement;
         LayoutTime {
             ranks,
             devices,
-            rank_grid: arrangement.ranks[..self.case.geometry.dimensions].to_vec(),
+            rank_grid,
             seconds_per_step,
             efficiency: ideal / seconds_per_step,
-            waiting_seconds: self.passes * (pass - computing) + agreement,
+            waiting_seconds,
         }
     }
 
@@ -112,16 +114,13 @@ impl CostModel<'_> {
     fn advice(&self, cluster: Cluster, asked: &LayoutTime) -> Vec<String> {
         let is_faster = |layout: &LayoutTime| layout.seconds_per_step < ADVICE_BELOW * asked.seconds_per_step;
         let best = ProcessGrid::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
-        let recut = best.map(|best| self.predict(&best)).ok().filter(is_faster).map(|layout| {
-            format!("grid.ranks = {:?} would be faster: {}", layout.rank_grid, milliseconds(layout.seconds_per_step))
-        });
+        let recut = best.map(|best| self.predict(&best)).ok().filter(is_faster);
+        let recut = recut.map(|layout| format!("grid.ranks = {:?} would be faster: {layout}", layout.rank_grid));
         let Cluster { ranks, devices_per_rank: devices, ranks_per_node, .. } = cluster;
         let (ranks, ranks_per_node) = (ranks * devices, ranks_per_node * devices);
         let one_each = Cluster { ranks, devices_per_rank: 1, ranks_per_node, ..cluster };
         let split = self.predict_default(one_each, [None; 3]).ok().filter(|layout| devices > 1 && is_faster(layout));
-        let split =
-            split.map(|layout| format!("one rank per GPU would be faster: {}", milliseconds(layout.seconds_per_step)));
-        recut.into_iter().chain(split).collect()
+        recut.into_iter().chain(split.map(|layout| format!("one rank per GPU would be faster: {layout}"))).collect()
     }
 }
 
@@ -169,27 +168,24 @@ impl Prediction {
     }
 }
 
-fn milliseconds(seconds: f64) -> String {
-    format!("{:.3} ms per step", 1e3 * seconds)
+impl fmt::Display for LayoutTime {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:.3} ms per step", 1e3 * self.seconds_per_step)
+    }
 }
 
 impl fmt::Display for Prediction {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { asked, assumptions: assumed, advice, scaling } = self;
-        let (time, efficiency) = (milliseconds(asked.seconds_per_step), 100.0 * asked.efficiency);
-        writeln!(out, "prediction     {time} at {efficiency:.0}% efficiency; from a model, not a measurement")?;
+        let efficiency = 100.0 * asked.efficiency;
+        writeln!(out, "prediction     {asked} at {efficiency:.0}% efficiency; from a model, not a measurement")?;
         let source = if assumed.nominal_rate { ", as on an H100" } else { "" };
         writeln!(out, "  assuming     {:.3} ns per point and step on one device{source}", assumed.ns_per_point)?;
-        writeln!(
-            out,
-            "               nodes with {} and {} of {:.3} GB/s; a latency of {:.1} us; {} halos, {}",
-            counted(assumed.ranks_per_node, "rank"),
-            counted(assumed.cards_per_node, "network card"),
-            1e-9 * assumed.bytes_per_second_per_card,
-            1e6 * assumed.latency_seconds,
-            assumed.halo,
-            if assumed.overlap { "overlapped" } else { "not overlapped" }
-        )?;
+        let (ranks, cards) = (counted(assumed.ranks_per_node, "rank"), counted(assumed.cards_per_node, "network card"));
+        let (bandwidth, latency) = (1e-9 * assumed.bytes_per_second_per_card, 1e6 * assumed.latency_seconds);
+        let overlap = if assumed.overlap { "overlapped" } else { "not overlapped" };
+        write!(out, "               nodes with {ranks} and {cards} of {bandwidth:.3} GB/s; ")?;
+        writeln!(out, "a latency of {latency:.1} us; {} halos, {overlap}", assumed.halo)?;
         advice.iter().try_for_each(|line| writeln!(out, "  advice       {line}"))?;
         write!(out, "\n   ranks  devices            cut   ms per step  efficiency  (predicted)")?;
         scaling.iter().try_for_each(|LayoutTime { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
