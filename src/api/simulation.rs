@@ -64,7 +64,7 @@ impl Simulation {
         grid.prepare().map(|()| Self::around(grid))
     }
 
-    /// Gives the public calls to a simulation that a tool has set up.
+    /// Wraps a simulation that a tool has set up.
     pub(crate) fn around(grid: GridSimulation) -> Self {
         Self { reducers: HashMap::new(), grid }
     }
@@ -151,22 +151,20 @@ impl Simulation {
         let mut case = self.grid.case.clone();
         case.set(key, value)?;
         let old = &self.grid.case;
+        let [step_control, old_step_control] = [&case, old].map(|case| discriminant(&case.time.step_control));
         let changes = [
             (key.trim().to_lowercase().starts_with("initial"), "the initial state"),
             (case.precision != old.precision, "the precision"),
             ((case.grid(), case.ranks) != (old.grid(), old.ranks), "the grid"),
             (!case.physics.has_same_terms(&*old.physics), "which terms the equations have"),
             (case.physics.receivers().len() != old.physics.receivers().len(), "the number of receivers"),
-            (
-                discriminant(&case.time.step_control) != discriminant(&old.time.step_control),
-                "the choice between time.dt and time.cfl",
-            ),
+            (step_control != old_step_control, "the choice between time.dt and time.cfl"),
         ];
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{what} cannot change during a simulation")).at_key(key));
         }
         let (old, state) = (old.clone(), self.grid.stepper.state());
-        // Some values prove bad only once the fields have them.
+        // Some values are found invalid only when they are applied to the fields, and the old case is then restored.
         self.grid.adopt(case, key).and_then(|()| self.grid.prepare()).or_else(|error| {
             self.grid.adopt(old, key)?;
             if let Some(state) = state {
@@ -217,9 +215,8 @@ impl Simulation {
             let (points, name) = (size[axis], AXES[axis]);
             let end = end.unwrap_or(points);
             if start >= end || end > points {
-                let message =
-                    format!("the range {start}..{end} along {name} is empty or leaves the grid's 0..{points}");
-                return Err(Error::input(message));
+                let range = format!("the range {start}..{end} along {name}");
+                return Err(Error::input(format!("{range} is empty or leaves the grid's 0..{points}")));
             }
             size[axis] = end - start;
         }

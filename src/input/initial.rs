@@ -21,7 +21,7 @@ use toml::{Table, Value};
 pub struct InitialState {
     /// The values of the first stored fields, in order.
     pub fields: Vec<FieldInput>,
-    /// The names of the fields that keep these values even if `initial.from` names another run.
+    /// The fields that `[initial]` lists. They keep these values even if `initial.from` names another run.
     pub explicit: Vec<String>,
     /// What the old time level of a leapfrog holds, unless all fields come from another run.
     pub history: OldLevel,
@@ -38,11 +38,11 @@ pub struct FieldInput {
 #[derive(Clone, Debug)]
 pub enum FieldValues {
     Number(f64),
-    /// The text, and what it was parsed to.
+    /// The text of a formula, and its parsed form.
     Formula(String, Formula),
     /// The absolute path of an array file.
     File(PathBuf),
-    /// The word by which a case asks for values that its physics computes, and what computes them.
+    /// Values that the physics computes: the word that asks for them in a case, and their generator.
     Generated(&'static str, Arc<dyn FieldGenerator>),
 }
 
@@ -95,7 +95,8 @@ impl FieldInput {
         if let FieldValues::Number(value) = self.values { Some(value) } else { None }
     }
 
-    /// Whether the field may vary along `axis` by more than noise.
+    /// Whether the field may vary along `axis` by more than noise: it comes from a file or a generator, or its formula
+    /// names that coordinate.
     pub fn may_slope_along(&self, axis: usize) -> bool {
         let is_axis = |token: &Token| matches!(token, Token::Name(name) if name.eq_ignore_ascii_case(AXES[axis]));
         match &self.values {
@@ -123,7 +124,8 @@ impl FieldInput {
         let filled = match &self.values {
             FieldValues::Number(value) => fields.compute(number, |piece| Ok(Array3::from_elem(piece.shape(), *value))),
             FieldValues::Formula(_, formula) => {
-                // Keyed on the name, a field's noise does not depend on which other fields exist.
+                // The random stream is chosen by the field's name, so its noise does not depend on which other fields
+                // exist.
                 let stream = crc32fast::hash(self.field.as_bytes()).into();
                 fields.compute(number, |piece| {
                     let uniform = geometry.points_of(piece);
@@ -132,7 +134,9 @@ impl FieldInput {
                     Ok(formula.evaluate(&points, stream))
                 })
             }
-            FieldValues::Generated(_, by) => fields.compute(number, |piece| by.values(&self.field, grid, piece)),
+            FieldValues::Generated(_, source) => {
+                fields.compute(number, |piece| source.values(&self.field, grid, piece))
+            }
             FieldValues::File(path) => {
                 let file = ArrayFile::open(path, &self.field, &geometry).map_err(|error| error.at(path.display()));
                 fields.machine.comm.agree(file).and_then(|file| file.fill(fields, number, path))

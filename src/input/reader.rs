@@ -34,7 +34,7 @@ pub struct CaseReader<'a> {
 pub struct PhysicsInput {
     /// The table with its defaults filled in, for the resolved case.
     pub table: Table,
-    /// The values of the coefficient fields, which are stored right after the shown fields.
+    /// The values of the coefficient fields, which are stored right after the fields that snapshots show.
     pub coefficients: Vec<FieldInput>,
     /// Any other files that the table names.
     pub files: Vec<PathBuf>,

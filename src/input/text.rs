@@ -14,6 +14,12 @@ pub fn check_length(line: usize) -> Result<()> {
     if line <= LONGEST_LINE { Ok(()) } else { Err(Error::input("a line may have at most 1 MiB")) }
 }
 
+/// Whether a word is meant as a number, well formed or not.
+pub fn is_numeric(word: &str) -> bool {
+    let digits = word.trim_start_matches(['+', '-', '\u{2212}', '.']);
+    digits.starts_with(|c: char| c.is_ascii_digit()) || word.parse::<f64>().is_ok()
+}
+
 /// A finite number, as C or Fortran writes it.
 pub fn real(word: &str) -> Option<f64> {
     word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse()).ok().filter(|value: &f64| value.is_finite())

@@ -40,17 +40,18 @@ impl DriftMonitor {
         &self.baselines
     }
 
-    /// Takes in the diagnostics of a step.
+    /// Updates the baselines with the `row` of the series at `step`.
     pub fn observe(&mut self, step: u64, row: &SeriesRow) {
         let steps = step - std::mem::replace(&mut self.observed_at, step);
         self.has_jumped = false;
         for invariant in &self.invariants {
             let now = (invariant.measure)(row);
-            // A typed diagnostic may have no value, and a checkpoint could not store that.
+            // A diagnostic of typed equations may be NaN or infinite, which a checkpoint could not store.
             if !(now.total.is_finite() && now.scale.is_finite()) {
                 continue;
             }
-            // A coefficient that a resumed job changes can change the energy of the same fields, which is no drift.
+            // A resumed job may change a coefficient, and so the energy of the same fields. The baseline is shifted by
+            // that change.
             let carry_over = |mut stored: DriftBaseline| {
                 stored.first.total += now.total - stored.latest.total;
                 stored.first.scale += now.scale - stored.latest.scale;
@@ -76,20 +77,15 @@ impl DriftMonitor {
 
     /// The first invariant that is beyond the `limit` in the latest row.
     pub fn excess(&self, limit: f64) -> Option<ExcessDrift> {
-        let is_beyond = |limit: f64| {
-            move |(invariant, baseline): &(&Invariant, &DriftBaseline)| invariant.drift(baseline).abs() > limit
-        };
-        let blown_up = self.measured().find(is_beyond(limit + 1.0));
-        let (invariant, baseline) = blown_up.or_else(|| self.measured().find(is_beyond(limit)))?;
+        let beyond = |limit: f64| self.measured().find(|(invariant, baseline)| invariant.drift(baseline).abs() > limit);
+        let blown_up = beyond(limit + 1.0);
+        let (invariant, baseline) = blown_up.or_else(|| beyond(limit))?;
         let (DriftBaseline { step, first, latest }, drift) = (baseline, invariant.drift(baseline));
         let change = if drift < 0.0 { "fallen" } else { "grown" };
+        let (name, first, latest, drift) = (&invariant.name, first.total, latest.total, percentage(drift));
         let cause = format!(
-            "{} has {change} from {:.6e} at step {step} to {:.6e}, which the equations do not allow: a drift of {}, \
-             beyond time.max_drift = {limit}",
-            invariant.name,
-            first.total,
-            latest.total,
-            percentage(drift)
+            "{name} has {change} from {first:.6e} at step {step} to {latest:.6e}, which the equations do not allow: \
+             a drift of {drift}, beyond time.max_drift = {limit}"
         );
         Some(ExcessDrift { cause, cure: invariant.cure, has_blown_up: self.has_jumped || blown_up.is_some() })
     }

@@ -30,7 +30,7 @@ impl GridSimulation {
         simulation.prepare().map(|()| simulation)
     }
 
-    /// Allocates the fields, and leaves them without values.
+    /// Allocates the fields, but does not initialise them.
     pub fn allocated(case: &GridCase, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
         let schedule = equations.schedule(case.precision, case.time.step_control.is_courant());
@@ -69,9 +69,8 @@ impl GridSimulation {
 
     /// Continues with the parameters of a `case` that differs from the current one in `key`.
     pub fn adopt(&mut self, case: GridCase, key: &str) -> Result<()> {
-        case.fill_coefficients(&mut self.stepper.fields, |field| {
-            key.to_lowercase().starts_with(&field.to_lowercase())
-        })?;
+        let has_changed = |field: &str| key.to_lowercase().starts_with(&field.to_lowercase());
+        case.fill_coefficients(&mut self.stepper.fields, has_changed)?;
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.step_control)?;
         (self.stepper.min_dt, self.stepper.leapfrog.end) = (case.time.min_dt, case.time.end);
@@ -85,7 +84,7 @@ impl GridSimulation {
         self.health = Health::new(&self.case, Baselines::new());
     }
 
-    /// Takes `count` steps without a look at the conserved totals.
+    /// Takes `count` steps without checking the conserved totals.
     pub fn step(&mut self, count: u64) -> Result<()> {
         self.discard_samples();
         self.advance(count, f64::INFINITY, f64::INFINITY)

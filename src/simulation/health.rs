@@ -15,10 +15,10 @@ pub struct Health {
     measured_at: Option<u64>,
 }
 
-/// A run's end by a drift beyond `time.max_drift`.
+/// The failure of a run whose drift has exceeded `time.max_drift`.
 pub struct DriftFailure {
     pub error: Error,
-    /// Whether the state is worth a checkpoint, from which a run with a larger limit goes on.
+    /// Whether a checkpoint should be written, so that the run can be resumed with a larger limit.
     pub is_resumable: bool,
 }
 
@@ -63,12 +63,12 @@ impl GridSimulation {
         !self.health.drift.invariants.is_empty() || self.case.physics.instability_axes().is_some()
     }
 
-    /// Whether the monitors have yet to see the state that they compare with.
+    /// Whether the monitors still need their first row, which later rows are compared with.
     pub fn lacks_baseline(&self) -> bool {
         self.is_monitored() && self.health.measured_at.is_none()
     }
 
-    /// The step, from the current one on, at which the monitors next need a row whatever the output's schedule.
+    /// The first step, from the current one on, at which the monitors need a row even if no output is due.
     pub fn next_drift_check(&self) -> u64 {
         let earliest = self.steps() + u64::from(self.health.measured_at == Some(self.steps()));
         let next = earliest.checked_next_multiple_of(self.case.physics.steps_between_drift_checks());

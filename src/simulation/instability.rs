@@ -12,7 +12,7 @@ use crate::physics::invariants::SeriesRow;
 
 /// The growth of a field's range after which it is examined.
 const GROWTH: f64 = 10.0;
-/// A range below this share of the largest first value of any field may be rounding or truncation error alone.
+/// A range below this share of the largest initial value of any field may be rounding or truncation error alone.
 const NEGLIGIBLE: f64 = 1e-3;
 /// Coarse patterns of three to five points may be real, as in spinodal decomposition. Those saturate below this range.
 const SATURATED: f64 = 10.0;
@@ -27,14 +27,8 @@ pub struct InstabilityMonitor {
 
 impl InstabilityMonitor {
     /// Fails if one of the first fields, which have these `names`, has grown into grid-scale waves along one of
-    /// the `checked_axes` by the step of this `row`. Every rank calls this.
-    pub fn check(
-        &mut self,
-        names: &[&str],
-        checked_axes: [bool; 3],
-        row: &SeriesRow,
-        stepper: &mut Stepper,
-    ) -> Result<()> {
+    /// the `checked` axes by the step of this `row`. Every rank calls this.
+    pub fn check(&mut self, names: &[&str], checked: [bool; 3], row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
         let bounds = |name: &&str| ["min", "max"].map(|end| row.value(&format!("{name}_{end}")));
         let ranges = names.iter().map(bounds).map(|[min, max]| max - min);
         if self.stable_ranges.is_empty() {
@@ -43,7 +37,7 @@ impl InstabilityMonitor {
             return Ok(());
         }
         let points = stepper.fields.geometry.points;
-        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && checked_axes[a]).collect();
+        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && checked[a]).collect();
         for (field, range) in ranges.enumerate() {
             if axes.is_empty() || range <= GROWTH * self.stable_ranges[field] {
                 continue;
@@ -51,13 +45,11 @@ impl InstabilityMonitor {
             let most_correlation = if range > SATURATED { 0.3 } else { -0.5 };
             if let Some(axis) = axis_of_short_waves(stepper, field, &axes, most_correlation)? {
                 let (index, size) = stepper.peak(&FieldTerm::stored(field))?;
+                let (step, name, place, axis) = (stepper.clock.step, names[field], stepper.describe(index), AXES[axis]);
                 return Err(Error::solution(format!(
-                    "step {}: {} has grown to {size:.3e} at {} in waves of a few points along {}, so the scheme is \
-                     unstable; try a smaller time.dt or time.cfl, or more diffusion (time.max_drift = false skips this check)",
-                    stepper.clock.step,
-                    names[field],
-                    stepper.describe(index),
-                    AXES[axis]
+                    "step {step}: {name} has grown to {size:.3e} at {place} in waves of a few points along {axis}, so \
+                     the scheme is unstable; try a smaller time.dt or time.cfl, or more diffusion (time.max_drift = \
+                     false skips this check)"
                 )));
             }
             self.stable_ranges[field] = range;
@@ -78,6 +70,7 @@ fn axis_of_short_waves(stepper: &mut Stepper, field: usize, axes: &[usize], most
     let moments = std::iter::once(SummedPower::Value).chain(vec![SummedPower::Square; 1 + 2 * axes.len()]).collect();
     let sums = stepper.reduce(&Reducer::new(&stepper.fields, terms, moments)?)?;
     let variance = sums[1].sum - sums[0].sum.powi(2) / stepper.fields.geometry.count() as f64;
+    // The correlation at a distance d is 1 - sum (f(x + d) - f(x))^2 / (2 sum (f - mean f)^2).
     let has_short_waves = |(_, squares): &(&usize, &[TermStatistics])| {
         let [nearest, next] = [0, 1].map(|distance| 1.0 - squares[distance].sum / (2.0 * variance));
         nearest < most && next.abs() > 0.55

@@ -7,8 +7,8 @@ use crate::domain::{Cell, Clock};
 use crate::error::Result;
 use crate::particles::{Atom, Dynamics, EnergyVirial, Group, HostAtoms, Minimizer, MinimizerSettings, Units};
 
-/// A front end's control of an [`MdSimulation`] that a program steers. Every rank calls the methods. The public
-/// `ParticleSimulation` forwards to those without a comment, and describes them.
+/// How the public `ParticleSimulation` controls a front end's [`MdSimulation`]. Every rank calls the methods. Those
+/// without a comment are documented on `ParticleSimulation`.
 pub trait MdDriver {
     /// The atoms, once there is a box.
     fn md(&self) -> Option<&MdSimulation>;
@@ -116,7 +116,7 @@ impl MdSimulation {
         work(self.dynamics.as_mut().expect("a run has started"))
     }
 
-    /// Ends the run. The host then has the final atoms, and [`Self::tally`] gives the final energies.
+    /// Ends the run. The host then has the final atoms, and [`Self::energy_virial`] gives the final energies.
     pub fn finish(&mut self) -> Result<()> {
         self.atoms_with_columns()?;
         self.final_energies = self.energy_virial()?;

@@ -49,9 +49,9 @@ impl CaseInput for GridCase {
             if let Some(key) = self.array_keys().first() {
                 return Err(refusal(&format!("{key} needs formulas in place of arrays")));
             }
-            // The spacing stays, and so the step stays stable.
-            let can_grow = [0, 1, 2]
-                .map(|axis| self.geometry.active()[axis] && self.mesh.as_ref().is_none_or(|mesh| mesh.can_grow(axis)));
+            // The spacing is unchanged, so the time step remains stable.
+            let is_uniform = |axis| self.mesh.as_ref().is_none_or(|mesh| mesh.can_grow(axis));
+            let can_grow = [0, 1, 2].map(|axis| self.geometry.active()[axis] && is_uniform(axis));
             if can_grow == [false; 3] {
                 return Err(refusal("it needs an axis that is neither stretched nor curved"));
             }

@@ -60,12 +60,11 @@ pub trait CaseInput: Send + Sync {
         Ok(())
     }
 
-    /// The case, if it is one for a grid.
     fn grid(&self) -> Option<&GridCase> {
         None
     }
 
-    /// Sets a case of atoms up for a program to steer.
+    /// Sets up a case of atoms for a `ParticleSimulation`.
     fn set_up_atoms(&self, _: &Rc<Machine>) -> Result<Box<dyn MdDriver>> {
         Err(Error::input("the case has a grid and no atoms; give it to `Simulation::new`"))
     }

@@ -48,7 +48,7 @@ impl CaseInput for AmoebaCase {
             Err(error) => return TrialResult::of_failed_start(error),
         };
         simulation.relax()?;
-        let steps_of_case = simulation.last;
+        let steps_of_case = simulation.end_step;
         trial.time_atoms(simulation.dynamics(), began, steps_of_case)
     }
 }

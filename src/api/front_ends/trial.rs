@@ -52,7 +52,7 @@ impl Trial<'_> {
         grown([1; 3], [true; 3], if self.is_weak { self.comm.size() } else { 1 })
     }
 
-    /// Times a run of atoms, whose set-up `began` at that instant, and which has `all_steps` in its case.
+    /// Times a run of atoms. `began` is the start of its set-up, and `all_steps` the length of the whole case.
     pub(super) fn time_atoms(&self, dynamics: &mut Dynamics, began: Instant, all_steps: u64) -> Result<TrialResult> {
         let start_up = began.elapsed();
         dynamics.advance(self.warm_up_steps)?;

@@ -1,4 +1,4 @@
-//! Reads boxes of an array that lies in a file as plain binary numbers.
+//! Reads boxes of an array that is stored in a file as plain binary numbers.
 
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
@@ -16,7 +16,7 @@ pub struct BinaryArray {
     pub element: NumberFormat,
     /// Whether z is the fastest axis.
     pub is_transposed: bool,
-    /// The number of bytes between one plane and the next.
+    /// The bytes between one z plane and the next, such as Fortran's record markers.
     pub gap: u64,
 }
 
@@ -24,6 +24,7 @@ pub struct BinaryArray {
 pub struct NumberFormat {
     pub bytes: usize,
     pub big_endian: bool,
+    /// Converts the bits of one number.
     pub value: fn(u128) -> f64,
 }
 
@@ -56,16 +57,16 @@ impl BinaryArray {
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
         let [nx, ny, nz] = self.points;
         match self.is_transposed {
-            false => self.read_stored(piece, [nx, ny, nz]),
-            true => self.read_stored(&piece.transposed(), [nz, ny, nx]).map(Array3::reversed_axes),
+            false => self.read_in_file_order(piece, [nx, ny, nz]),
+            true => self.read_in_file_order(&piece.transposed(), [nz, ny, nx]).map(Array3::reversed_axes),
         }
     }
 
     /// Reads a `piece` of an array of `points`, where both have the file's fastest axis first.
-    fn read_stored(&self, piece: &Region<Global>, points: [usize; 3]) -> Result<Array3<f64>> {
-        let (size, planes) = (self.element.bytes, if self.gap == 0 { piece.size()[2] } else { 1 });
+    fn read_in_file_order(&self, piece: &Region<Global>, points: [usize; 3]) -> Result<Array3<f64>> {
+        let (size, planes_per_read) = (self.element.bytes, if self.gap == 0 { piece.size()[2] } else { 1 });
         let (mut values, mut bytes) = (Vec::with_capacity(piece.volume()), Vec::new());
-        for part in piece.tiles([piece.size()[0], piece.size()[1], planes]) {
+        for part in piece.tiles([piece.size()[0], piece.size()[1], planes_per_read]) {
             for (first, length) in part.runs(points) {
                 bytes.resize(length * size, 0);
                 let position = self.offset + first * size as u64 + part.start[2] as u64 * self.gap;

@@ -15,6 +15,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+/// Refuses the shape of a NumPy array, or gives its numbers of points along x, y and z.
+type ShapeCheck<'a> = dyn Fn(&[usize]) -> Result<[usize; 3]> + 'a;
+
 /// The array of one field.
 pub enum ArrayFile {
     Binary(BinaryArray),
@@ -28,7 +31,7 @@ impl ArrayFile {
             return SnapshotField::open(path, field, geometry).map(Self::Snapshot);
         }
         let points = |shape: &[usize]| check_shape(shape, geometry).map(|()| geometry.points);
-        binary(path, field, geometry.points, points).map(Self::Binary)
+        binary(path, field, geometry.points, &points).map(Self::Binary)
     }
 
     /// Sets the stored field with this `number`, unless the array differs from its checksum. Every rank calls this.
@@ -58,13 +61,8 @@ fn signature(file: &File) -> Result<Vec<u8>> {
     file.take(4).read_to_end(&mut bytes).or_input("cannot read it").map(|_| bytes)
 }
 
-/// Opens a `.npy` file (see [`npy::open`] for `points`), or the array `name` in an OpenCFD-SCU file of this `grid`.
-pub fn binary(
-    path: &Path,
-    name: &str,
-    grid: [usize; 3],
-    points: impl FnOnce(&[usize]) -> Result<[usize; 3]>,
-) -> Result<BinaryArray> {
+/// Opens a `.npy` file, or the array `name` in an OpenCFD-SCU file of this `grid`.
+pub fn binary(path: &Path, name: &str, grid: [usize; 3], points: &ShapeCheck) -> Result<BinaryArray> {
     let file = plain_file(path)?;
     match path.extension() {
         _ if signature(&file)? == b"\x93NUM" => npy::open(file, points),
@@ -73,8 +71,8 @@ pub fn binary(
     }
 }
 
-/// All values of a small `.npy` file, row by row. See [`npy::open`] for `points`.
-pub fn table(file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Vec<f64>> {
+/// All values of a small `.npy` file, row by row.
+pub fn table(file: File, points: &ShapeCheck) -> Result<Vec<f64>> {
     let array = npy::open(file, points)?;
     if array.points.contains(&0) {
         return Ok(Vec::new());

@@ -1,6 +1,6 @@
 //! Opens a NumPy array of any real type, byte order and axis order.
 
-use super::binary::{BinaryArray, NumberFormat};
+use super::{BinaryArray, NumberFormat, ShapeCheck};
 use crate::error::{Context, Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::fs::File;
@@ -8,11 +8,10 @@ use std::io::{Read, Seek};
 
 /// NumPy itself refuses longer headers.
 const LONGEST_HEADER: u32 = 10_000;
-/// The header of plain numbers has two brackets. The time that the parser takes doubles with each level of them.
+/// A header for plain numbers has two opening brackets. The parser's time doubles with each level of nesting.
 const MOST_BRACKETS: usize = 6;
 
-/// Opens the array. The function `points` refuses the array's shape, or gives its lengths along x, y and z.
-pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<BinaryArray> {
+pub fn open(mut file: File, points: &ShapeCheck) -> Result<BinaryArray> {
     let start = file.rewind().or_input("cannot read it").and_then(|()| header_bytes(&file))?;
     let header = NpyHeader::from_reader(&start[..]).or_input("its .npy header is damaged")?;
     let element = element(&header.dtype())

@@ -13,12 +13,12 @@ const CLOCK_BYTES: u64 = 12;
 
 /// Opens the array `name` of a state or of a mesh. In a mesh, ten arrays of metrics may follow the coordinates.
 pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result<BinaryArray> {
-    let (start, number, array_counts) =
-        match [&FIELDS[..], &AXES].map(|all| all.iter().position(|known| *known == name)) {
-            [Some(number), _] => (clock(&file).map(|_| CLOCK_BYTES + MARKERS)?, number, &[FIELDS.len()][..]),
-            [_, Some(number)] => (0, number, &[3, 13][..]),
-            _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
-        };
+    let [field, coordinate] = [&FIELDS[..], &AXES].map(|names| names.iter().position(|known| *known == name));
+    let (start, number, array_counts) = match (field, coordinate) {
+        (Some(number), _) => (clock(&file).map(|_| CLOCK_BYTES + MARKERS)?, number, &[FIELDS.len()][..]),
+        (_, Some(number)) => (0, number, &[3, 13][..]),
+        _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
+    };
     let plane = (size_of::<f64>() * nx * ny) as u64;
     let (array, found) = (nz as u64 * (plane + MARKERS), file.metadata().or_input("cannot read it")?.len());
     if !array_counts.iter().any(|&count| found == start + count as u64 * array) {

@@ -79,6 +79,7 @@ impl SnapshotField {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
+        // A snapshot of a mapped grid has the origin and the spacing of the underlying uniform grid as attributes.
         let unmapped =
             |name: &str| file.attr(name).and_then(|attribute| attribute.read_raw::<f64>()).ok()?.try_into().ok();
         if let Some((origin, spacing)) = unmapped("unmapped_origin").zip(unmapped("unmapped_spacing")) {
@@ -89,10 +90,9 @@ impl SnapshotField {
         }
         let mut geometry = GridGeometry::unit(axes.len().max(1), [1; 3]);
         for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
-            let scale =
-                file.dataset(name).ok().filter(|scale| scale.size() as u64 <= GridGeometry::MOST_POINTS_PER_AXIS);
-            let coordinates =
-                scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|coordinates| !coordinates.is_empty());
+            let most = GridGeometry::MOST_POINTS_PER_AXIS;
+            let dataset = file.dataset(name).ok().filter(|dataset| (1..=most).contains(&(dataset.size() as u64)));
+            let coordinates = dataset.and_then(|dataset| dataset.read_raw::<f64>().ok());
             let coordinates = coordinates.ok_or_else(|| Error::input(format!("it has no coordinates `{name}`")))?;
             let (first, intervals) = (coordinates[0], coordinates.len() - 1);
             let spacing = if intervals == 0 { 1.0 } else { (coordinates[intervals] - first) / intervals as f64 };
@@ -101,8 +101,7 @@ impl SnapshotField {
             if !coordinates.iter().zip(0..).all(is_even) {
                 return Err(Error::input(format!("its coordinates `{name}` do not rise in equal steps")));
             }
-            (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) =
-                (coordinates.len(), spacing, first);
+            (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) = (intervals + 1, spacing, first);
         }
         Ok((geometry, fields))
     }

@@ -4,7 +4,7 @@ use crate::error::{Cause, Context, Error, Result};
 use crate::input::text::{self, LONGEST_LINE};
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
@@ -12,8 +12,8 @@ use std::str::FromStr;
 const LONGEST_QUOTE: usize = 60;
 
 /// A reader that stands at one line of a file. Lines may end with LF, CR LF or CR.
-pub struct LineReader<R = BufReader<File>> {
-    reader: R,
+pub struct LineReader {
+    reader: BufReader<Box<dyn Read>>,
     pub name: String,
     pub line: String,
     /// The number of the current line, from 1.
@@ -27,17 +27,19 @@ impl LineReader {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let missing = |reason| Error::new(Cause::MissingFile(path.into()), reason).at(format!("cannot read {name}"));
-        let file = File::open(path).map_err(missing)?;
-        Ok(Self::new(&name, BufReader::with_capacity(1 << 16, file)))
+        Ok(Self::buffered(&name, 1 << 16, Box::new(File::open(path).map_err(missing)?)))
     }
-}
 
-impl<R: BufRead> LineReader<R> {
-    pub fn new(name: &str, reader: R) -> Self {
+    pub fn new(name: &str, text: &[u8]) -> Self {
+        Self::buffered(name, 1 << 16, Box::new(Cursor::new(text.to_vec())))
+    }
+
+    pub fn buffered(name: &str, capacity: usize, source: Box<dyn Read>) -> Self {
+        let reader = BufReader::with_capacity(capacity, source);
         Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false, is_held: false }
     }
 
-    /// Goes to the next line, if there is one.
+    /// Goes to the next line, and returns whether there is one.
     pub fn next_line(&mut self) -> Result<bool> {
         if std::mem::take(&mut self.is_held) {
             return Ok(true);
@@ -103,8 +105,7 @@ impl<R: BufRead> LineReader<R> {
     pub fn words(&self) -> Vec<&str> {
         let (mut words, text) = (Vec::with_capacity(10), self.content());
         // Splitting bytes is much faster than splitting characters, but does not count a vertical tab as a blank.
-        let is_plain = text.is_ascii() && !text.as_bytes().contains(&0x0b);
-        if is_plain {
+        if text.is_ascii() && !text.as_bytes().contains(&0x0b) {
             words.extend(text.split_ascii_whitespace())
         } else {
             words.extend(text.split_whitespace())
@@ -126,7 +127,7 @@ impl<R: BufRead> LineReader<R> {
     }
 }
 
-/// An error in the form of a file, whatever its values are.
+/// A syntax error: one in the layout of a file, and not in its values.
 pub fn malformed(message: impl Display) -> Error {
     Error::new(Cause::Syntax, message)
 }

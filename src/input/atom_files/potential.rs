@@ -81,9 +81,9 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<EamPotential> {
     let mut units = Vec::new();
     let (eam, masses) = read(path, 3, &mut units, |lines| {
         let listed = read_elements(lines)?;
+        let all = listed.join(" ");
         let index = |name: &str| {
-            let absent =
-                || Error::input(format!("the file has no element {}, only {}", quoted(name), listed.join(" ")));
+            let absent = || Error::input(format!("the file has no element {}, only {all}", quoted(name)));
             let exact = listed.iter().position(|listed| listed == name);
             exact.or_else(|| listed.iter().position(|listed| listed.eq_ignore_ascii_case(name))).ok_or_else(absent)
         };
@@ -202,6 +202,7 @@ fn read_table(lines: &mut LineReader, axis: TableAxis, what: &str) -> Result<Vec
     Ok(values)
 }
 
+/// The contents of one funcfl file.
 struct Funcfl {
     mass: f64,
     axes: TableAxes,

@@ -1,5 +1,7 @@
 //! Splits the lines of a table into cells.
 
+use crate::error::Result;
+use crate::input::text;
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,7 +14,7 @@ pub enum Delimiter {
 }
 
 impl Delimiter {
-    /// If two delimiters fit a line alike, the earlier counts, as commas may be decimal ones.
+    /// If two delimiters fit a line equally well, the earlier one is taken, since a comma may be a decimal mark.
     pub const ALL: [Self; 4] = [Self::Semicolon, Self::Tab, Self::Comma, Self::Blanks];
 
     /// The delimiter that most of the last rows have. Titles and headers may have another.
@@ -29,7 +31,8 @@ impl Delimiter {
         }
     }
 
-    /// The delimiter that sets the most numbers apart. Blanks are the last resort, as names may hold them.
+    /// The delimiter that splits a line into the most numbers. Blanks are the last resort, since names may contain
+    /// them.
     fn of_row(line: &str) -> Option<Self> {
         let numbers = |delimiter: &Self| {
             let cells = delimiter.split(line);
@@ -43,20 +46,17 @@ impl Delimiter {
     /// The cells of a single line.
     pub fn split(self, line: &str) -> Vec<String> {
         let mut cells = Vec::new();
-        let Ok(()) = self.for_each_record::<std::convert::Infallible>([line], |_, found| {
+        let mut keep = |_, found: Vec<&str>| {
             cells = found.into_iter().map(String::from).collect();
             Ok(())
-        });
+        };
+        self.for_each_record(&[line], &mut keep).expect("`keep` never fails");
         cells
     }
 
     /// Hands `take` the cells of each record, and the index of the line on which it starts.
-    pub fn for_each_record<'a, E>(
-        self,
-        lines: impl IntoIterator<Item = &'a str>,
-        mut take: impl FnMut(usize, Vec<&str>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut text: String = lines.into_iter().flat_map(|line| [line, "\n"]).collect();
+    pub fn for_each_record(self, lines: &[&str], take: &mut dyn FnMut(usize, Vec<&str>) -> Result<()>) -> Result<()> {
+        let mut text = lines.join("\n") + "\n";
         if self == Self::Blanks {
             text = text.replace(|letter: char| letter != '\n' && letter.is_whitespace(), " ");
         }
@@ -79,18 +79,17 @@ pub fn is_unit(word: &str) -> bool {
     word.starts_with(['(', '[']) && word.ends_with([')', ']']) && !word[1..].starts_with(|c: char| c.is_ascii_digit())
 }
 
-/// What a spreadsheet leaves in place of a number. It is no comment, or its row would be lost.
-fn is_failure(text: &str) -> bool {
+/// Whether `text` starts with a spreadsheet's error code. Taking that for a comment would silently drop its row.
+fn is_spreadsheet_error(text: &str) -> bool {
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].iter().any(|code| text.starts_with(code))
 }
 
 pub fn is_comment(line: &str) -> bool {
-    line.trim_start().starts_with('#') && !is_failure(line.trim_start())
+    line.trim_start().starts_with('#') && !is_spreadsheet_error(line.trim_start())
 }
 
-/// Where a comment starts in this text.
 pub fn comment_start(text: &str) -> Option<usize> {
-    text.find('#').filter(|&start| !is_failure(&text[start..]))
+    text.find('#').filter(|&start| !is_spreadsheet_error(&text[start..]))
 }
 
 /// A line without the comment that follows a number. A `#` after a word may belong to a name.
@@ -101,13 +100,12 @@ pub fn without_remark(line: &str) -> &str {
 }
 
 pub fn number(cell: &str) -> Option<f64> {
-    cell.parse().ok().or_else(|| crate::input::text::real(cell))
+    cell.parse().ok().or_else(|| text::real(cell))
 }
 
 /// Whether a cell is meant as a number, so that a mistyped row is not taken for a title.
 pub fn is_numeric(cell: &str) -> bool {
-    let digits = cell.trim_start_matches(['+', '-', '.', '\u{2212}']);
-    cell.parse::<f64>().is_ok() || digits.starts_with(|c: char| c.is_ascii_digit()) || is_failure(cell)
+    text::is_numeric(cell) || is_spreadsheet_error(cell)
 }
 
 pub fn count_numeric(cells: &[impl AsRef<str>]) -> usize {

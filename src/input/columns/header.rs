@@ -4,7 +4,8 @@ use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, wi
 use super::{ColumnNames, listed, wrong_columns};
 use crate::error::{Error, Result};
 
-/// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
+/// A column with one of these names is never taken for a wanted one, except for a signal's `value`, which may be any
+/// quantity.
 const OTHER_QUANTITIES: [&str; 13] =
     ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov", "id", "index", "name", "station"];
 /// Words that are often joined to the name of an axis, as in `XCOORD` and `posy`.
@@ -106,7 +107,7 @@ fn words_of_line(line: &str) -> Vec<String> {
     line.split([' ', '\t', ',', ';']).flat_map(words).collect()
 }
 
-/// All words of a line that may list columns, and none of a sentence.
+/// The words of a line that may list columns, or none if the line is a sentence.
 fn listing(line: &str) -> Vec<String> {
     let words = words_of_line(line);
     if words.iter().any(|word| PROSE.contains(&word.as_str())) { Vec::new() } else { words }
@@ -128,7 +129,7 @@ pub struct Preamble<'a> {
 impl<'a> Preamble<'a> {
     pub fn of(lines: &'a [&'a str], wanted: &'a [ColumnNames<'a>], delimiter: Delimiter) -> Self {
         let mut preamble = Self { lines, wanted, delimiter };
-        let (mut header, mut first_doubtful) = (None, None);
+        let (mut header, mut first_possible_row) = (None, None);
         let written = lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty());
         for (index, line) in written.take(MOST_LINES) {
             // A name may start with `#`, so only below a header can such a line be a row.
@@ -139,23 +140,20 @@ impl<'a> Preamble<'a> {
                 preamble.readings(line).find(|reading| reading.as_ref().is_ok_and(|header| header.chosen().is_some()));
             let is_row = match (complete, &header) {
                 (Some(Ok(complete)), _) if numeric < wanted.len() => {
-                    (header, first_doubtful) = (Some(complete), None);
+                    (header, first_possible_row) = (Some(complete), None);
                     false
                 }
                 (_, Some(header)) => !is_zone(line) && (numeric > 0 || is_row_without_numbers(&cells, header)),
                 (_, None) if 2 * numeric > filled && filled >= wanted.len() => true,
                 (_, None) => {
                     // Unless a header follows, a line with nearly a row's numbers is a mistyped row and no title.
-                    let is_title = numeric == 0
-                        || is_zone(line)
-                        || (!is_numeric(&cells[0])
-                            && numeric < wanted.len()
-                            && (filled != wanted.len() || 2 * numeric < filled));
-                    first_doubtful = first_doubtful.or((!is_title).then_some(index));
+                    let is_mostly_text = numeric < wanted.len() && (filled != wanted.len() || 2 * numeric < filled);
+                    let is_title = numeric == 0 || is_zone(line) || (!is_numeric(&cells[0]) && is_mostly_text);
+                    first_possible_row = first_possible_row.or((!is_title).then_some(index));
                     false
                 }
             };
-            preamble.lines = &lines[..first_doubtful.unwrap_or(index + usize::from(!is_row))];
+            preamble.lines = &lines[..first_possible_row.unwrap_or(index + usize::from(!is_row))];
             if is_row {
                 break;
             }
@@ -188,22 +186,21 @@ impl<'a> Preamble<'a> {
         for (index, line) in self.lines.iter().enumerate().rev() {
             let at_line = |error: Error| error.at(format_args!("line {}", index + 1));
             let is_plain = line.trim_start().starts_with(|c: char| c.is_alphabetic() || "\",;".contains(c));
-            for (way, reading) in self.readings(line).enumerate() {
-                let is_evident = way == 0 && is_plain && self.delimiter != Delimiter::Blanks;
+            for (attempt, reading) in self.readings(line).enumerate() {
+                let is_surely_header = attempt == 0 && is_plain && self.delimiter != Delimiter::Blanks;
                 let header = match reading {
-                    Err(error) if is_evident => return Err(at_line(error)),
+                    Err(error) if is_surely_header => return Err(at_line(error)),
                     Err(_) => continue,
                     Ok(header) => header,
                 };
                 let compacted = header.compacted();
                 let fits = widths.contains(&header.cells.len()) || widths.contains(&compacted.cells.len());
+                let names_some = compacted.named.iter().any(Option::is_some);
                 match header.chosen() {
                     Some(_) if fits => return Ok(Some(header)),
-                    // The rows will show whether it fits them.
-                    Some(_) if is_evident => _ = unfitting.get_or_insert(header),
-                    None if compacted.cells.len() == self.wanted.len()
-                        && compacted.named.iter().any(Option::is_some) =>
-                    {
+                    // The width differs from the first row's, which is reported when the rows are read.
+                    Some(_) if is_surely_header => _ = unfitting.get_or_insert(header),
+                    None if names_some && compacted.cells.len() == self.wanted.len() => {
                         partial.get_or_insert_with(|| compacted.check_order(self.wanted).map_err(at_line));
                     }
                     _ => {}
@@ -218,10 +215,8 @@ impl<'a> Preamble<'a> {
         if order.len() == self.wanted.len() && !order.is_sorted() {
             let mentioned: Vec<_> = order.iter().map(|&column| self.wanted[column]).collect();
             let (line, mentioned) = (self.lines.len() + 1, listed(&mentioned));
-            let advice = "put a line with one name for each column here";
-            return Err(Error::input(format!(
-                "line {line}: the text above mentions {mentioned}, but is no header; {advice}"
-            )));
+            let finding = format!("line {line}: the text above mentions {mentioned}, but is no header");
+            return Err(Error::input(format!("{finding}; put a line with one name for each column here")));
         }
         Ok(None)
     }

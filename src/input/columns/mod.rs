@@ -59,7 +59,7 @@ impl<const N: usize> Columns<N> {
             [rows, width] if width == wanted.len() => Ok(rows),
             _ => Err(wrong_columns(format!("the array has the shape {shape:?}, but a row must be"), wanted)),
         };
-        let values = array::table(file, |shape| Ok([wanted.len(), rows(shape)?, 1]))?;
+        let values = array::table(file, &|shape| Ok([wanted.len(), rows(shape)?, 1]))?;
         let row = |given: &[f64]| std::array::from_fn(|column| given.get(column).copied().unwrap_or(0.0));
         Ok(Self { rows: values.chunks(wanted.len()).map(row).collect(), lines: Vec::new() })
     }

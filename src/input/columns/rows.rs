@@ -35,7 +35,7 @@ pub fn read<const N: usize>(text: &str, wanted: &[ColumnNames], most: usize) -> 
     let body = lines.iter().enumerate().map(|(index, line)| if index < first || is_remark(line) { "" } else { line });
     let has_numbered_rows =
         lines[first..].iter().any(|line| line.trim_start().starts_with(|c: char| c.is_ascii_digit()));
-    delimiter.for_each_record(body, |index, cells| {
+    delimiter.for_each_record(&body.collect::<Vec<_>>(), &mut |index, cells| {
         check_quotes(&cells, wanted.len()).map_err(at_line(index))?;
         let row = match lines.get(index).is_some_and(|line| is_comment(line)) {
             true => layout.row_or_comment(cells, has_numbered_rows),
@@ -133,7 +133,8 @@ impl RowLayout {
         }
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
         let chosen = compacted_columns.as_ref().unwrap_or(&self.chosen);
-        // Between blanks an empty cell leaves no trace, so a short row is clear only if the wanted columns come first.
+        // With blanks as delimiters a missing cell cannot be located, so a short row is valid only if the wanted
+        // columns come first.
         let is_unclear =
             self.delimiter == Delimiter::Blanks && cells.len() < width && self.last_chosen() >= chosen.len();
         let has_extra = self.header.is_none() && filled > chosen.len();

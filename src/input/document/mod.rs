@@ -7,7 +7,7 @@ pub use values::{constants, file_of, file_value, integer, is_wanted, read, refus
 
 use crate::error::{Cause, Context, Error, Result, suggestion};
 use folding::Folding;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
@@ -73,11 +73,9 @@ impl Document {
             if let (DeValue::Array(stages), "md.stage") = (value.get_ref(), key.as_str()) {
                 for (number, stage) in stages.iter().enumerate() {
                     let key = format!("{key}[{number}]");
-                    stage
-                        .get_ref()
-                        .as_table()
-                        .into_iter()
-                        .for_each(|keys| self.record_places(folding, &key, keys, place));
+                    if let DeValue::Table(keys) = stage.get_ref() {
+                        self.record_places(folding, &key, keys, place);
+                    }
                     self.places.insert(key, place(stage.span().start));
                 }
             }
@@ -87,7 +85,7 @@ impl Document {
 
     /// Applies each `table.key=VALUE` of the command line.
     pub fn assign_all(&mut self, assignments: &[String]) -> Result<()> {
-        let declared = self.constant_names();
+        let declared = self.constants();
         for assignment in assignments {
             let place = format!("--set {assignment:.100}");
             let malformed = || Error::new(Cause::Syntax, "expected table.key=VALUE").at_place(&place);
@@ -95,15 +93,15 @@ impl Document {
             self.set(key, value, place)?;
         }
         // A new constant that no formula uses is a misspelt old one.
-        let is_unused =
-            |name: &String| !declared.contains(name) && !self.table.values().any(|value| mentions(value, name));
-        let Some(unused) = self.constant_names().into_iter().find(is_unused) else { return Ok(()) };
-        let nearest = suggestion(&unused, declared.iter().map(String::as_str));
+        let is_used = |name: &str| self.table.values().any(|value| mentions(value, name));
+        let mut names = self.constants().into_iter().map(|(name, _)| name);
+        let Some(unused) = names.find(|name| !declared.contains_key(name) && !is_used(name)) else { return Ok(()) };
+        let nearest = suggestion(&unused, declared.keys().map(String::as_str));
         Err(self.locate(refusal(&join("constants", &unused), format!("the case has no such constant{nearest}"))))
     }
 
-    fn constant_names(&self) -> BTreeSet<String> {
-        self.table.get("constants").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect()
+    fn constants(&self) -> Table {
+        self.table.get("constants").and_then(Value::as_table).cloned().unwrap_or_default()
     }
 
     /// Sets a dotted `key` that was given at `place`. `value` is TOML, or else a bare string.
@@ -143,7 +141,7 @@ impl Document {
         Ok(())
     }
 
-    /// Sets a key that no line of an imported file stands for.
+    /// Sets a key that an importer derives, and that has no line of its own in the imported file.
     pub fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
         self.insert(key, value.into(), self.label.clone())
     }
@@ -167,8 +165,8 @@ impl Document {
 
     /// Where `key` was written, or else the nearest table that holds it.
     pub fn place(&self, key: &str) -> &str {
-        let holders = std::iter::successors(Some(key), |key| key.rfind(['.', '[']).map(|end| &key[..end]));
-        holders.filter_map(|key| self.places.get(key)).next().unwrap_or(&self.label)
+        let mut enclosing = std::iter::successors(Some(key), |key| key.rfind(['.', '[']).map(|end| &key[..end]));
+        enclosing.find_map(|key| self.places.get(key)).unwrap_or(&self.label)
     }
 
     /// Adds the place of the error's key, or else the name of the document.
@@ -212,10 +210,9 @@ pub fn shortened(path: &Path) -> PathBuf {
 
 /// Whether `name` is a word of some string in `value`.
 fn mentions(value: &Value, name: &str) -> bool {
+    let is_name = |word: &str| word == name || word.strip_prefix("v_") == Some(name);
     match value {
-        Value::String(text) => text
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .any(|word| word.strip_prefix("v_") == Some(name) || word == name),
+        Value::String(text) => text.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_name),
         Value::Array(list) => list.iter().any(|item| mentions(item, name)),
         Value::Table(table) => table.values().any(|item| mentions(item, name)),
         _ => false,

@@ -3,7 +3,7 @@
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::math::formula::number::{Finite, with_constants};
 use crate::math::formula::{Constants, Formula, syntax};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub fn require(holds: bool, key: &str, message: impl Display) -> Result<()> {
 
 /// Deserializes the `value` of `key`. A word that chooses a variant of an enum may be in any letter case.
 pub fn read<T: DeserializeOwned>(key: &str, value: impl Into<Value>) -> Result<T> {
-    T::deserialize(ValueReader(value.into())).map_err(|Misread { path, error }| error.at_key(key.to_owned() + &path))
+    T::deserialize(ValueReader(value.into())).map_err(|ValueError { path, error }| error.at_key(key.to_owned() + &path))
 }
 
 /// Evaluates the table `[constants]`, in which each entry may use the ones before it.
@@ -81,39 +81,70 @@ pub fn integer(count: u64) -> Value {
 }
 
 /// Hands a value to serde. Unlike TOML's own deserializer, it keeps the structure of an error.
+///
+/// Its methods are compiled once for each type that is read. So a struct, a map or a list gets only the branch for its
+/// own kind of value, and the other branches are in functions that are not generic.
 struct ValueReader(Value);
+
+impl ValueReader {
+    #[inline(never)]
+    fn into_table(self, expected: &dyn Expected) -> Result<TableReader, ValueError> {
+        let Value::Table(table) = self.0 else { return Err(self.wrong_type(expected)) };
+        Ok(TableReader(table.into_iter().peekable()))
+    }
+
+    #[inline(never)]
+    fn into_list(self, expected: &dyn Expected) -> Result<ListReader, ValueError> {
+        let Value::Array(list) = self.0 else { return Err(self.wrong_type(expected)) };
+        Ok(ListReader(list.into_iter().enumerate()))
+    }
+
+    fn wrong_type(&self, expected: &dyn Expected) -> ValueError {
+        let found = match &self.0 {
+            Value::Boolean(value) => Unexpected::Bool(*value),
+            Value::Integer(value) => Unexpected::Signed(*value),
+            Value::Float(value) => Unexpected::Float(*value),
+            Value::String(value) => Unexpected::Str(value),
+            Value::Datetime(value) => Unexpected::Str(&value.to_string()),
+            Value::Array(_) => Unexpected::Seq,
+            Value::Table(_) => Unexpected::Map,
+        };
+        de::Error::invalid_type(found, expected)
+    }
+}
 
 /// An error of a [`ValueReader`], with the path from that value to the part at fault, such as `.sources[2]`.
 #[derive(Debug)]
-struct Misread {
+struct ValueError {
     path: String,
     error: Error,
 }
 
-impl Misread {
+impl ValueError {
     fn new(cause: Cause, message: impl Display) -> Self {
         Self { path: String::new(), error: Error::new(cause, message) }
     }
 
+    #[cold]
     fn within(self, part: fmt::Arguments) -> Self {
         Self { path: format!("{part}{}", self.path), ..self }
     }
 }
 
-impl Display for Misread {
+impl Display for ValueError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.error.fmt(formatter)
     }
 }
 
-impl std::error::Error for Misread {}
+impl std::error::Error for ValueError {}
 
-impl de::Error for Misread {
+impl de::Error for ValueError {
     fn custom<T: Display>(message: T) -> Self {
         Self::new(Cause::Value, message)
     }
 
-    fn invalid_type(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
+    fn invalid_type(found: Unexpected, expected: &dyn Expected) -> Self {
         let expected = expected.to_string().replace("a sequence", "a list").replace("a map", "a table");
         let expected = if expected.starts_with("struct ") { "a table" } else { &expected };
         Self::new(Cause::Syntax, format!("invalid type: {found}, expected {expected}"))
@@ -133,49 +164,64 @@ impl de::Error for Misread {
 }
 
 impl<'de> de::Deserializer<'de> for ValueReader {
-    type Error = Misread;
+    type Error = ValueError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misread> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         match self.0 {
             Value::Boolean(value) => visitor.visit_bool(value),
             Value::Integer(value) => visitor.visit_i64(value),
             Value::Float(value) => visitor.visit_f64(value),
             Value::String(value) => visitor.visit_string(value),
             Value::Datetime(value) => visitor.visit_string(value.to_string()),
-            Value::Table(table) => visitor.visit_map(TableReader(table.into_iter().peekable())),
-            Value::Array(list) => {
-                let (length, mut items) = (list.len(), ListReader(list.into_iter().enumerate()));
-                let value = visitor.visit_seq(&mut items)?;
-                if items.0.len() == 0 { Ok(value) } else { Err(de::Error::invalid_length(length, &"fewer entries")) }
-            }
+            Value::Table(_) => self.deserialize_map(visitor),
+            Value::Array(_) => self.deserialize_seq(visitor),
         }
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Misread> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
+        let entries = self.into_table(&visitor)?;
+        visitor.visit_map(entries)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, ValueError> {
+        self.deserialize_map(visitor)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
+        let mut items = self.into_list(&visitor)?;
+        let (length, value) = (items.0.len(), visitor.visit_seq(&mut items)?);
+        if items.0.len() == 0 { Ok(value) } else { Err(de::Error::invalid_length(length, &"fewer entries")) }
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, ValueError> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, ValueError> {
         let word = self.0.as_str().map_or_else(|| self.0.to_string(), |word| word.trim().to_lowercase());
         visitor.visit_enum(word.into_deserializer())
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misread> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Misread> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_newtype_struct(self)
     }
 
     serde::forward_to_deserialize_any! {
-        bool u8 u16 u32 u64 i8 i16 i32 i64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier ignored_any
+        bool u8 u16 u32 u64 i8 i16 i32 i64 f32 f64 char str string bytes byte_buf unit unit_struct
+        tuple_struct identifier ignored_any
     }
 }
 
 struct ListReader(std::iter::Enumerate<std::vec::IntoIter<Value>>);
 
 impl<'de> de::SeqAccess<'de> for ListReader {
-    type Error = Misread;
+    type Error = ValueError;
 
-    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Misread> {
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, ValueError> {
         let Some((index, item)) = self.0.next() else { return Ok(None) };
         seed.deserialize(ValueReader(item)).map(Some).map_err(|error| error.within(format_args!("[{index}]")))
     }
@@ -184,15 +230,15 @@ impl<'de> de::SeqAccess<'de> for ListReader {
 struct TableReader(std::iter::Peekable<toml::map::IntoIter<String, Value>>);
 
 impl<'de> de::MapAccess<'de> for TableReader {
-    type Error = Misread;
+    type Error = ValueError;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Misread> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, ValueError> {
         let Some((name, _)) = self.0.peek() else { return Ok(None) };
         let key = seed.deserialize(name.as_str().into_deserializer());
-        key.map(Some).map_err(|error: Misread| error.within(format_args!(".{name}")))
+        key.map(Some).map_err(|error: ValueError| error.within(format_args!(".{name}")))
     }
 
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Misread> {
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, ValueError> {
         let (name, value) = self.0.next().expect("serde asks for a value after its key");
         seed.deserialize(ValueReader(value)).map_err(|error| error.within(format_args!(".{name}")))
     }

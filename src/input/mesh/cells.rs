@@ -34,6 +34,7 @@ impl Mesh {
         self.wrapped(region, [false; 3], &|part| self.extended(coordinate, part))
     }
 
+    /// The metrics before they are corrected for handedness and checked.
     pub(super) fn raw_cells(&self, region: &Region<Global>, scheme: MetricScheme) -> Result<Array3<CellMetrics>> {
         let around = scheme.surroundings(&self.geometry, region);
         let [x, y, z] = [0, 1, 2].map(|coordinate| self.extended(coordinate, &around));
@@ -73,8 +74,8 @@ impl Mesh {
             return Ok(1.0);
         }
         let middle = Region::sized(self.geometry.points.map(|points| points / 2), [1; 3]);
-        let cell =
-            self.raw_cells(&middle, MetricScheme { radius: 1, is_closed: false, one_sided: self.one_sided })?[[0; 3]];
+        let scheme = MetricScheme { radius: 1, is_closed: false, one_sided: self.one_sided };
+        let cell = self.raw_cells(&middle, scheme)?[[0; 3]];
         if cell.volume.is_normal() { Ok(cell.volume.signum()) } else { Err(self.folded(middle.start)) }
     }
 

@@ -42,7 +42,7 @@ impl Coordinate {
                 "the array has the shape {shape:?}, but the grid needs {wanted:?}, or [{length}] for a stretched {axis}"
             )))
         };
-        array::binary(path, AXES[coordinate], geometry.points, points).map(Self::File)
+        array::binary(path, AXES[coordinate], geometry.points, &points).map(Self::File)
     }
 
     /// The size of the array, if the coordinate comes from one.

@@ -16,8 +16,8 @@ pub fn joined<T: Clone>(axis: usize, parts: &[Array3<T>]) -> Array3<T> {
 /// The parts of a `region` in each period of `axis`: the number of the period, and the part moved into the first.
 pub fn by_period(region: &Region<Global>, axis: usize, points: i64) -> impl Iterator<Item = (i64, Region<Global>)> {
     let (start, end) = (region.start[axis], region.end[axis]);
-    let part = move |turn: i64| region.along(axis, (start - turn * points).max(0), (end - turn * points).min(points));
-    (start.div_euclid(points)..=(end - 1).div_euclid(points)).map(move |turn| (turn, part(turn)))
+    let part = move |shift: i64| region.along(axis, (start - shift).max(0), (end - shift).min(points));
+    (start.div_euclid(points)..=(end - 1).div_euclid(points)).map(move |period| (period, part(period * points)))
 }
 
 impl Mesh {
@@ -40,7 +40,7 @@ impl Mesh {
             spans.filter(|(start, end, _)| start < end).map(reflected).collect()
         } else {
             let shifted =
-                |(turn, part)| Ok(self.extended(coordinate, &part)? + turn as f64 * self.shifts[axis][coordinate]);
+                |(period, part)| Ok(self.extended(coordinate, &part)? + period as f64 * self.shifts[axis][coordinate]);
             by_period(region, axis, points).map(shifted).collect()
         };
         Ok(joined(axis, &parts?))

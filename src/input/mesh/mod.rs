@@ -47,11 +47,11 @@ pub struct Mesh {
 impl Mesh {
     /// A mesh whose points lie where those of the unmapped grid do.
     pub fn even(geometry: GridGeometry) -> Self {
+        let length = |axis, coordinate| if coordinate == axis { geometry.length(axis) } else { 0.0 };
         Self {
             geometry,
             coordinates: std::array::from_fn(|_| Coordinate::Uniform),
-            shifts: [0, 1, 2]
-                .map(|axis| [0, 1, 2].map(|coordinate| if coordinate == axis { geometry.length(axis) } else { 0.0 })),
+            shifts: [0, 1, 2].map(|axis| [0, 1, 2].map(|coordinate| length(axis, coordinate))),
             one_sided: [false; 3],
             handedness: 1.0,
             mapping: Mapping::Curved,
@@ -81,10 +81,10 @@ impl Mesh {
             mesh.table.insert(name, value);
         }
         mesh.shifts = mesh.find_shifts()?;
-        let is_line = |coordinate: usize| {
+        let is_stretched_only = |coordinate: usize| {
             (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, geometry))
         };
-        if (0..3).all(is_line) {
+        if (0..3).all(is_stretched_only) {
             let [x, y, z] = [0, 1, 2].map(|axis| mesh.line(axis));
             mesh.mapping = Mapping::Stretched([x?, y?, z?]);
         }
@@ -132,7 +132,6 @@ impl Mesh {
         Ok(entry)
     }
 
-    /// The key that gives a coordinate.
     fn key(&self, coordinate: usize) -> String {
         format!("grid.{}", if self.table.contains_key("plot3d") { "plot3d" } else { AXES[coordinate] })
     }
@@ -143,7 +142,7 @@ impl Mesh {
         !self.coordinates.iter().any(varies)
     }
 
-    /// Along each coordinate, the length after which the grid repeats, or 0.
+    /// The period of the grid along each coordinate, or 0 where it is not periodic.
     pub fn periods(geometry: &GridGeometry, mesh: Option<&Self>) -> [f64; 3] {
         [0, 1, 2].map(|axis| match mesh {
             _ if geometry.ends.bounded[axis] || !geometry.active()[axis] => 0.0,
@@ -157,16 +156,14 @@ impl Mesh {
         if matches!(self.coordinates[axis], Coordinate::Uniform) {
             return Ok(None);
         }
-        let (points, is_wrapped) = (self.geometry.points[axis], !self.geometry.ends.bounded[axis]);
-        let region = Region::sized([0; 3], [1; 3]).along(axis, 0, (points + usize::from(is_wrapped)) as i64);
+        let (points, is_periodic) = (self.geometry.points[axis], !self.geometry.ends.bounded[axis]);
+        let region = Region::sized([0; 3], [1; 3]).along(axis, 0, (points + usize::from(is_periodic)) as i64);
         let values: Vec<_> = self.extended(axis, &region)?.into_iter().collect();
-        match values.windows(2).position(|pair| !(pair[1] - pair[0] > 0.0 && pair[1].is_finite())) {
-            Some(index) => {
-                let (value, next) = (values[index], values[index + 1]);
-                Err(refusal(&self.key(axis), format!("must rise, but goes from {value} to {next} at index {index}")))
-            }
-            None => Ok(Some(values[..points].into())),
-        }
+        let Some(index) = values.windows(2).position(|pair| !(pair[1] - pair[0] > 0.0 && pair[1].is_finite())) else {
+            return Ok(Some(values[..points].into()));
+        };
+        let (value, next) = (values[index], values[index + 1]);
+        Err(refusal(&self.key(axis), format!("must rise, but goes from {value} to {next} at index {index}")))
     }
 }
 
@@ -179,13 +176,9 @@ pub struct MappedGrid<'a> {
 
 impl MappedGrid<'_> {
     pub fn coordinates(&self, region: &Region<Global>) -> Result<[Array3<f64>; 3]> {
-        let uniform = |axis: usize| {
-            let (origin, spacing, first) =
-                (self.geometry.origin[axis], self.geometry.spacing[axis], region.start[axis]);
-            Array3::from_shape_fn(region.shape(), |(k, j, i)| {
-                origin + (first + [i, j, k][axis] as i64) as f64 * spacing
-            })
-        };
+        let GridGeometry { origin, spacing, .. } = self.geometry;
+        let at = |axis: usize, index: usize| origin[axis] + (region.start[axis] + index as i64) as f64 * spacing[axis];
+        let uniform = |axis: usize| Array3::from_shape_fn(region.shape(), |(k, j, i)| at(axis, [i, j, k][axis]));
         let along = |axis| self.mesh.map_or_else(|| Ok(uniform(axis)), |mesh| mesh.coordinate(axis, region));
         Ok([along(0)?, along(1)?, along(2)?])
     }

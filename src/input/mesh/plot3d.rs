@@ -88,6 +88,7 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Res
         start.as_chunks().0.iter().map(|bytes| word(bytes).into()).collect()
     };
     let (file, mut is_header_known) = (Arc::new(file), false);
+    // Each of four bits is one choice in the layout of the file.
     for choice in 0..16 {
         let [big_endian, has_markers, has_count, is_plane] = [0, 1, 2, 3].map(|bit| choice >> bit & 1 == 1);
         let (words, axes, marker) = (words(big_endian), 3 - u64::from(is_plane), u64::from(has_markers));
@@ -111,7 +112,8 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Res
             }
             let mut last = [0; 4];
             file.read_exact_at(&mut last, length - 4 - 4 * marker).or_input("cannot read it")?;
-            // A file that lacks z can be as long, but half of a float is no small number other than 0.
+            // A file without z can have the same length. Its last four bytes are then part of a float, and no small
+            // nonzero flag.
             let flag = if big_endian { i32::from_be_bytes(last) } else { i32::from_le_bytes(last) };
             if blanking > 0 && !(1..1 << 16).contains(&flag.unsigned_abs()) {
                 continue;
@@ -166,7 +168,7 @@ fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
         let (values, volume) = (&numbers[skipped + axes..], nx * ny * nz);
         needed.get_or_insert((values.len(), axes * volume));
         if !is_cut && [axes, axes + 1].iter().any(|arrays| values.len() == arrays * volume) {
-            // An array of nothing but zeros is the z of a plane.
+            // If the last array is all zeros, it is the z of a plane and not a set of blanking flags.
             let flags = &values[axes * volume..];
             let has_flags = flags.iter().any(|&flag| flag != 0.0);
             if let Some(hole) = flags.iter().position(|&flag| has_flags && flag == 0.0) {

@@ -30,24 +30,21 @@ impl Mesh {
             let distance =
                 |place: &[f64; 3]| (0..3).filter(|&a| active[a]).map(|a| (place[a] - wanted[a]).powi(2)).sum::<f64>();
             sample.sort_by(|(_, a), (_, b)| distance(a).total_cmp(&distance(b)));
-            sample
-                .iter()
-                .take(STARTS)
-                .find_map(|(start, _)| self.newton_search(*start, *wanted).transpose())
-                .transpose()
+            let mut searches = sample.iter().take(STARTS).map(|(start, _)| self.newton_search(*start, *wanted));
+            searches.find_map(Result::transpose).transpose()
         };
         places.iter().map(nearest).collect()
     }
 
-    /// Newton's method on the indices, with steps that shrink so that it cannot go round in circles.
+    /// Newton's method on the indices. The limit on its steps shrinks, so that it cannot cycle.
     fn newton_search(&self, mut point: [usize; 3], wanted: [f64; 3]) -> Result<Option<[usize; 3]>> {
         let (geometry, scheme) = (&self.geometry, MetricScheme { radius: 1, is_closed: false, one_sided: [true; 3] });
         let mut longest = geometry.points.map(|points| points as f64 / 4.0);
         for round in 0..100 {
             let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), scheme)?[[0; 3]], self.position(point)?);
-            let way =
-                |axis: usize| (0..3).map(|a| cell.areas[axis][a] * (wanted[a] - place[a])).sum::<f64>() / cell.volume;
-            let steps = [0, 1, 2].map(|axis| if geometry.active()[axis] { way(axis) } else { 0.0 });
+            // The gradient of an index is the area vector of its axis over the volume of the cell.
+            let swept = |axis: usize| (0..3).map(|a| cell.areas[axis][a] * (wanted[a] - place[a])).sum::<f64>();
+            let steps = [0, 1, 2].map(|axis| if geometry.active()[axis] { swept(axis) / cell.volume } else { 0.0 });
             // Between two cells of unequal size, a place may be more than half a cell from both.
             if steps.iter().all(|step| step.abs() <= if round < 90 { 0.5 } else { 1.0 }) {
                 return Ok(Some(point));

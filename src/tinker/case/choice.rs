@@ -1,11 +1,12 @@
-//! The choice of a method: what the case says, or else the key file, or else Tinker's default.
+//! Chooses the integrator, the thermostat and the barostat: from the case, or else the key file, or else Tinker's
+//! defaults.
 
 use super::Inheritance;
 use super::keys::{Amoeba, Barostat, Integrator, Thermostat};
 use super::method::{DynamicsMethod, HeatBath, PICOSECOND, PressureBath};
 use crate::error::{Cause, Error, Result};
 use crate::input::document::refusal;
-use crate::math::formula::number::{Count, Positive, Whole};
+use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::tinker::files::{KeyValue, RunControl};
 
 /// The default inner step of RESPA, in femtoseconds.
@@ -29,7 +30,7 @@ pub struct MethodChooser<'a> {
     pub control: &'a RunControl,
     pub inheritance: Inheritance,
     pub atoms: usize,
-    /// A warning is added wherever a method of ours stands in for one of Tinker's.
+    /// Gets a warning wherever one of Tinker's methods is replaced by one of ours.
     pub warnings: &'a mut Vec<String>,
 }
 
@@ -45,22 +46,20 @@ fn unsupported(keyword: &str, KeyValue { value, place }: &KeyValue<String>, know
 impl MethodChooser<'_> {
     pub fn method(mut self, dt: f64) -> Result<DynamicsMethod> {
         let control = self.control;
-        let names = |given| [given, &control.integrator].map(word).contains(&Some("nose-hoover"));
-        let is_chain_named = self.keys.thermostat == Some(Thermostat::NoseHoover) || names(&control.thermostat);
-        let is_piston_named = self.keys.barostat == Some(Barostat::NoseHoover) || names(&control.barostat);
+        let is_nose_hoover = |given| [given, &control.integrator].map(word).contains(&Some("nose-hoover"));
+        let asks_for_chain =
+            self.keys.thermostat == Some(Thermostat::NoseHoover) || is_nose_hoover(&control.thermostat);
+        let asks_for_piston = self.keys.barostat == Some(Barostat::NoseHoover) || is_nose_hoover(&control.barostat);
         let (inner_steps, barostat) = (self.inner_steps(dt)?, self.barostat()?);
-        let heat = self.thermostat(barostat, is_chain_named)?;
-        let piston = barostat.zip(self.keys.pressure).map(|(kind, pressure)| match kind {
-            Barostat::Bussi => self.rescaling(pressure.0, dt),
-            Barostat::MonteCarlo => self.monte_carlo(pressure.0),
-            Barostat::NoseHoover => {
-                PressureBath::NoseHoover { pressure: pressure.0, tau: self.tau_pressure(is_piston_named) }
-            }
+        let heat = self.thermostat(barostat, asks_for_chain)?;
+        let piston = barostat.zip(self.keys.pressure).map(|(kind, Finite(pressure))| match kind {
+            Barostat::Bussi => self.rescaling(pressure, dt),
+            Barostat::MonteCarlo => self.monte_carlo(pressure),
+            Barostat::NoseHoover => PressureBath::NoseHoover { pressure, tau: self.tau_pressure(asks_for_piston) },
         });
         let usual_interval = (!self.inheritance.has_first_defaults).then_some(INERTIA_INTERVAL);
-        let interval = self.keys.remove_inertia.or(self.control.remove_inertia.or(usual_interval).map(Whole));
-        self.keys.remove_inertia = interval;
-        let remove_inertia = interval.map_or(0, |steps| steps.0);
+        self.keys.remove_inertia = self.keys.remove_inertia.or(control.remove_inertia.or(usual_interval).map(Whole));
+        let remove_inertia = self.keys.remove_inertia.map_or(0, |steps| steps.0);
         Ok(DynamicsMethod { dt, inner_steps, heat, piston, remove_inertia, seed: self.inheritance.seed })
     }
 
@@ -87,7 +86,8 @@ impl MethodChooser<'_> {
             let note = "trials of the volume move bonded atoms together, not each alone";
             self.warnings.push(format!("{}: {note}", given.place));
         }
-        // Tinker's 100 cubic angstrom suit 1,000 atoms, and fluctuations grow as the root of their number.
+        // Tinker's default of 100 cubic angstrom suits 1,000 atoms. Volume fluctuations grow as the square root of the
+        // number of atoms.
         let growth = if self.inheritance.has_first_defaults { 1.0 } else { (self.atoms as f64 / 1e3).sqrt().max(1.0) };
         let usual_move = control.volume_move.unwrap_or((100.0 * growth).round());
         PressureBath::MonteCarlo {
@@ -97,7 +97,7 @@ impl MethodChooser<'_> {
         }
     }
 
-    fn stand_in(&mut self, ours: &str, keyword: &str, KeyValue { value, place }: &KeyValue<String>) {
+    fn warn_of_substitute(&mut self, ours: &str, keyword: &str, KeyValue { value, place }: &KeyValue<String>) {
         self.warnings.push(format!("{place}: {ours} stands in for `{keyword} {value}`"));
     }
 
@@ -116,9 +116,9 @@ impl MethodChooser<'_> {
             "brespa" | "srespa" | "baoabrespa" => (Integrator::Respa, Some("RESPA with velocity Verlet")),
             _ => return Err(unsupported("integrator", given, INTEGRATORS)),
         };
-        let friction =
-            if self.is_stochastic() && self.keys.temperature.is_some() { " with Langevin forces" } else { "" };
-        ours.into_iter().for_each(|ours| self.stand_in(&format!("{ours}{friction}"), "integrator", given));
+        let has_friction = self.is_stochastic() && self.keys.temperature.is_some();
+        let friction = if has_friction { " with Langevin forces" } else { "" };
+        ours.into_iter().for_each(|ours| self.warn_of_substitute(&format!("{ours}{friction}"), "integrator", given));
         Ok(integrator)
     }
 
@@ -136,7 +136,7 @@ impl MethodChooser<'_> {
             let misplaced = || refusal("amoeba.inner_steps", "this is for integrator = \"respa\"");
             return if is_split { Err(misplaced()) } else { Ok(1) };
         }
-        // Some releases of Tinker take a count, and others a time.
+        // `respa-inner` is a number of steps in some releases of Tinker, and a time in others.
         let (inner, short) = (self.control.respa_inner.as_ref(), self.control.short_step.as_ref());
         let fitted = |time: f64| (dt / time * (1.0 - 1e-9)).ceil();
         let steps = match inner.map(|given| given.value) {
@@ -151,10 +151,7 @@ impl MethodChooser<'_> {
             return Ok(steps);
         }
         let cause = format!("a step may have 1 to {MOST} inner ones, not {steps}");
-        Err(match key_line {
-            Some(given) => Error::input(cause).at_place(&given.place),
-            None => refusal("amoeba.inner_steps", cause),
-        })
+        Err(key_line.map_or(refusal("amoeba.inner_steps", &cause), |given| Error::input(&cause).at_place(&given.place)))
     }
 
     fn barostat(&mut self) -> Result<Option<Barostat>> {
@@ -184,7 +181,7 @@ impl MethodChooser<'_> {
                 "montecarlo" if has_heat => Barostat::MonteCarlo,
                 "bussi" if usual == Barostat::Bussi => usual,
                 "montecarlo" | "berendsen" | "bussi" | "langevin" => {
-                    self.stand_in(ours, "barostat", given);
+                    self.warn_of_substitute(ours, "barostat", given);
                     usual
                 }
                 _ => return Err(unsupported("barostat", given, "montecarlo, nose-hoover, berendsen and bussi")),
@@ -200,23 +197,22 @@ impl MethodChooser<'_> {
     }
 
     /// The thermostat, if the case has a temperature.
-    fn thermostat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<HeatBath>> {
+    fn thermostat(&mut self, barostat: Option<Barostat>, asks_for_chain: bool) -> Result<Option<HeatBath>> {
         const KEY: &str = "amoeba.thermostat";
+        const KNOWN: [&str; 5] = ["bussi", "berendsen", "andersen", "nose-hoover", "langevin"];
         let Some(Positive(temperature)) = self.keys.temperature else {
             return self.keys.thermostat.map_or(Ok(None), |_| Err(refusal(KEY, "it needs amoeba.temperature")));
         };
-        let (control, is_chained) = (self.control, barostat == Some(Barostat::NoseHoover));
+        let (control, needs_chain) = (self.control, barostat == Some(Barostat::NoseHoover));
         let (usual, ours) =
-            if is_chained { (Thermostat::NoseHoover, "Nose-Hoover") } else { (Thermostat::Bussi, "Bussi") };
+            if needs_chain { (Thermostat::NoseHoover, "Nose-Hoover") } else { (Thermostat::Bussi, "Bussi") };
         let kind = match (self.keys.thermostat, &control.thermostat) {
-            (Some(Thermostat::Bussi), _) if is_chained => {
+            (Some(Thermostat::Bussi), _) if needs_chain => {
                 return Err(refusal(KEY, "the barostat nose-hoover needs nose-hoover or langevin here"));
             }
             (Some(kind), _) => kind,
-            // An integrator that brings its own thermostat must not hide one that we lack, such as a quantum bath.
-            (None, Some(given))
-                if !["bussi", "berendsen", "andersen", "nose-hoover", "langevin"].contains(&&*given.value) =>
-            {
+            // An unsupported thermostat, such as a quantum bath, is refused even if the integrator has its own.
+            (None, Some(given)) if !KNOWN.contains(&&*given.value) => {
                 return Err(unsupported("thermostat", given, "bussi, nose-hoover, berendsen and andersen"));
             }
             _ if self.is_stochastic() => Thermostat::Langevin,
@@ -224,9 +220,9 @@ impl MethodChooser<'_> {
             (None, Some(given)) => match given.value.as_str() {
                 "nose-hoover" => Thermostat::NoseHoover,
                 "langevin" => Thermostat::Langevin,
-                "bussi" if !is_chained => Thermostat::Bussi,
+                "bussi" if !needs_chain => Thermostat::Bussi,
                 _ => {
-                    self.stand_in(ours, "thermostat", given);
+                    self.warn_of_substitute(ours, "thermostat", given);
                     usual
                 }
             },
@@ -234,7 +230,7 @@ impl MethodChooser<'_> {
         };
         let tau = match kind {
             Thermostat::Langevin => 1.0 / control.friction.unwrap_or(1.0).max(1e-9),
-            Thermostat::NoseHoover if is_chain_named && !self.inheritance.has_first_defaults => {
+            Thermostat::NoseHoover if asks_for_chain && !self.inheritance.has_first_defaults => {
                 control.tau_temperature.unwrap_or(NOSE_HOOVER_TAU_TEMPERATURE)
             }
             _ => control.tau_temperature.unwrap_or(TAU_TEMPERATURE),

@@ -73,12 +73,9 @@ impl TinkerCommand<'_> {
         entries.extend(restart.map(|path| ("amoeba.dyn", path_value(&path), "FILE.xyz")));
         let mut case = self.case(&xyz, "", entries)?;
         if let Some(unused) = targets.get(controlled.len()) {
-            let start = if controlled.is_empty() {
-                "; --set amoeba.initial_temperature=T gives the atoms velocities"
-            } else {
-                ""
-            };
-            case.document.warnings.push(format!("the argument {unused} is not used, as {advice}{start}"));
+            let hint = "; --set amoeba.initial_temperature=T gives the atoms velocities";
+            let hint = if controlled.is_empty() { hint } else { "" };
+            case.document.warnings.push(format!("the argument {unused} is not used, as {advice}{hint}"));
         }
         Ok(case)
     }

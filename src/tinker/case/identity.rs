@@ -1,9 +1,10 @@
-//! What the jobs of one run must have in common: the atoms and their parameters.
+//! A fingerprint of the atoms and their parameters, by which a resumed job checks that the model has not changed.
 
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex, Valence};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
 const CHECKSUM: &str = "checksum ";
 
@@ -12,12 +13,14 @@ const CHECKSUM: &str = "checksum ";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModelIdentity(BTreeMap<String, String>);
 
+type TermParts<'a> = (&'a [AtomIndex], &'a [f64]);
+
 #[derive(Default)]
 struct Checksum(crc32fast::Hasher);
 
 impl Checksum {
     /// Adds the `values` rounded to f32, so that the last bits of another machine's functions make no difference.
-    fn add(&mut self, atoms: &[AtomIndex], values: &[f64]) -> &mut Self {
+    fn add(mut self, atoms: &[AtomIndex], values: &[f64]) -> Self {
         self.0.update(bytemuck::cast_slice(atoms));
         values.iter().for_each(|&value| self.0.update(&(value as f32 + 0.0).to_le_bytes()));
         self
@@ -40,28 +43,15 @@ impl ModelIdentity {
         all.sum("the angle parameters", &valence.angles, &valence.angle_series, |sum, term| {
             sum.add(&term.atoms, &[term.stiffness, term.rest]).add(term.plane.as_slice(), &[])
         });
-        all.sum("the stretch-bend parameters", &valence.stretch_bends, &[], |sum, term| {
-            sum.add(&term.atoms, &term.couplings)
-        });
+        all.terms("stretch-bend", &valence.stretch_bends, &[], |term| (&term.atoms, &term.couplings));
         let series = [&valence.out_of_plane_series[..], &[valence.is_allinger.into()]].concat();
-        all.sum("the out-of-plane parameters", &valence.out_of_plane, &series, |sum, term| {
-            sum.add(&term.atoms, &[term.stiffness])
-        });
-        all.sum("the torsion parameters", &valence.torsions, &[], |sum, term| {
-            sum.add(&term.atoms, term.series.as_flattened())
-        });
-        all.sum("the pi-torsion parameters", &valence.pi_torsions, &[], |sum, term| {
-            sum.add(&term.atoms, &[term.stiffness])
-        });
-        all.sum("the stretch-torsion parameters", &valence.stretch_torsions, &[], |sum, term| {
-            sum.add(&term.atoms, term.couplings.as_flattened())
-        });
-        all.sum("the angle-torsion parameters", &valence.angle_torsions, &[], |sum, term| {
-            sum.add(&term.atoms, term.couplings.as_flattened())
-        });
-        all.sum("the torsion-torsion parameters", &valence.torsion_torsions, &[], |sum, term| {
-            sum.add(&term.atoms, &valence.surfaces[term.surface].energies)
-        });
+        all.terms("out-of-plane", &valence.out_of_plane, &series, |term| (&term.atoms, from_ref(&term.stiffness)));
+        all.terms("torsion", &valence.torsions, &[], |term| (&term.atoms, term.series.as_flattened()));
+        all.terms("pi-torsion", &valence.pi_torsions, &[], |term| (&term.atoms, from_ref(&term.stiffness)));
+        let Valence { stretch_torsions, angle_torsions, torsion_torsions, surfaces, .. } = valence;
+        all.terms("stretch-torsion", stretch_torsions, &[], |term| (&term.atoms, term.couplings.as_flattened()));
+        all.terms("angle-torsion", angle_torsions, &[], |term| (&term.atoms, term.couplings.as_flattened()));
+        all.terms("torsion-torsion", torsion_torsions, &[], |term| (&term.atoms, &surfaces[term.surface].energies));
         all.sum("the restraints", restraints, &[], |sum, restraint| {
             sum.add(&[restraint.atom], &restraint.position)
                 .add(&restraint.axes.map(AtomIndex::from), &[restraint.stiffness, restraint.radius])
@@ -77,12 +67,11 @@ impl ModelIdentity {
             all.value("vdw-correction", vdw.has_tail);
         }
         let Some(electrostatics) = electrostatics else { return all };
-        let shared =
-            [&electrostatics.scales[..], &[electrostatics.coulomb, electrostatics.has_permanent.into()]].concat();
+        let constants = [electrostatics.coulomb, electrostatics.has_permanent.into()];
+        let shared = [&electrostatics.scales[..], &constants].concat();
         all.sum("the multipoles", sites, &shared, |sum, AmoebaSite { multipole, frame, axes, .. }| {
-            sum.add(&[*frame as AtomIndex], &[multipole.charge])
-                .add(&axes.map(|atom| atom.unwrap_or(AtomIndex::MAX)), &multipole.dipole);
-            sum.add(&[], &multipole.quadrupole)
+            let (frame, axes) = (*frame as AtomIndex, axes.map(|atom| atom.unwrap_or(AtomIndex::MAX)));
+            sum.add(&[frame], &[multipole.charge]).add(&axes, &multipole.dipole).add(&[], &multipole.quadrupole)
         });
         electrostatics.cutoff.into_iter().for_each(|cutoff| all.value("the cutoff of the multipoles", cutoff as f32));
         if let Some(ewald) = electrostatics.ewald {
@@ -106,35 +95,31 @@ impl ModelIdentity {
         self.0.insert(name.into(), format!("{value:?}"));
     }
 
+    /// Enters the checksum of a `kind` of bonded term, where `parts` gives the atoms and the parameters of one term.
+    fn terms<'a, T>(&mut self, kind: &str, terms: &'a [T], shared: &[f64], parts: impl Fn(&'a T) -> TermParts<'a>) {
+        self.sum(&format!("the {kind} parameters"), terms, shared, |sum, term| sum.add(parts(term).0, parts(term).1));
+    }
+
     /// Enters a checksum of the `shared` parameters and of what `add` takes from each of the `items`, if there are any.
-    fn sum<T>(
-        &mut self,
-        name: &str,
-        items: &[T],
-        shared: &[f64],
-        add: impl for<'a> Fn(&'a mut Checksum, &T) -> &'a mut Checksum,
-    ) {
+    fn sum<'a, T>(&mut self, name: &str, items: &'a [T], shared: &[f64], add: impl Fn(Checksum, &'a T) -> Checksum) {
         if !items.is_empty() {
-            let mut sum = Checksum::default();
-            items.iter().fold(sum.add(&[], shared), add);
+            let sum = items.iter().fold(Checksum::default().add(&[], shared), add);
             self.0.insert(name.into(), format!("{CHECKSUM}{:08x}", sum.0.finalize()));
         }
     }
 
     /// Refuses to continue from a checkpoint whose `earlier` identity differs from this one.
     pub fn check(&self, earlier: &Self) -> Result<()> {
-        const ATOMS: &str = "the number of atoms";
-        let difference =
-            |name: &String| match [self, earlier].map(|identity| identity.0.get(name).map_or("none", String::as_str)) {
-                [now, then] if now == then => None,
-                both if both.iter().any(|value| value.starts_with(CHECKSUM)) => Some(format!("{name} differ")),
-                [now, then] => Some(format!("{name}: {now}, but the checkpoint has {then}")),
-            };
+        let difference = |name: &str| match [self, earlier].map(|of| of.0.get(name).map_or("none", String::as_str)) {
+            [now, then] if now == then => None,
+            both if both.iter().any(|value| value.starts_with(CHECKSUM)) => Some(format!("{name} differ")),
+            [now, then] => Some(format!("{name}: {now}, but the checkpoint has {then}")),
+        };
         let mut names = self.0.clone();
         names.extend(earlier.0.clone());
-        // With other atoms all else differs too.
-        let all =
-            difference(&ATOMS.into()).map_or_else(|| names.keys().filter_map(difference).collect(), |one| vec![one]);
+        let all: Vec<_> = names.keys().filter_map(|name| difference(name)).collect();
+        // If the number of atoms differs then so does everything else, and it alone is reported.
+        let all = difference("the number of atoms").map_or(all, |only| vec![only]);
         if all.is_empty() { Ok(()) } else { Err(Error::input(all.join("; "))) }
     }
 }

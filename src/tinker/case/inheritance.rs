@@ -1,13 +1,12 @@
-//! What a run keeps from job to job although its case leaves it open: the seed, and the defaults that it began with.
+//! The settings that a resumed job takes from the earlier jobs of its run: the seed, and which defaults apply.
 
 use super::keys::Amoeba;
-use crate::case::changes::flattened;
 use crate::math::formula::number::Whole;
 use crate::output::checkpoint::CaseValues;
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, RandomState};
 
-/// TOML's readers and the Langevin kernel hold whole numbers exactly up to here.
+/// Seeds are taken modulo this, since TOML's readers and the Langevin kernel hold them in an `f64`.
 const SEEDS: u64 = 1 << 53;
 
 /// The seed and the defaults that each job of a run hands to the next.
@@ -54,12 +53,7 @@ impl SeedSource {
 }
 
 impl Inheritance {
-    /// The inheritance of the job that wrote this resolved case, unless that had no dynamics.
-    pub fn of_case(text: &str) -> Option<Self> {
-        Self::of_settings(&flattened(&text.parse().ok()?))
-    }
-
-    /// The inheritance that the values of a resolved case show, given by their dotted keys.
+    /// Reads the settings from the values of a resolved case, by their dotted keys. One without dynamics has none.
     pub fn of_settings(settings: &CaseValues) -> Option<Self> {
         Some(Self {
             seed: settings.get("amoeba.seed")?.as_u64()?,

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::input::document::shortened;
 use crate::output::checkpoint::{CaseValues, Change};
 use crate::output::checksum_of_input;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const CHECKSUM: &str = ".checksum";
 /// The keys of the files that hold the start of a run.
@@ -29,21 +29,12 @@ impl AmoebaCase {
         Some(shortened(&self.folder).join(self.keys.xyz.as_ref()?))
     }
 
-    pub fn dyn_file(&self) -> Option<&Path> {
-        self.keys.restart.as_deref()
-    }
-
-    pub fn start_from(&mut self, dyn_file: Option<PathBuf>) {
-        self.keys.restart = dyn_file;
-    }
-
     /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed under their
     /// keys and the others under their names, so that all of them can move. Every rank calls this.
     pub fn inputs(&self, comm: &Communicator, setup: &AmoebaSetup) -> Result<CaseValues> {
-        let start_files =
-            [&self.keys.xyz, &self.keys.restart].map(|name| Some(shortened(&self.folder).join(name.as_ref()?)));
+        let start_files = [self.xyz_file(), self.keys.restart.as_ref().map(|name| shortened(&self.folder).join(name))];
         let mut inputs = CaseValues::new();
-        for path in setup.files.iter().filter(|path| Some(*path) != self.path.as_ref()) {
+        for path in setup.files.iter().filter(|path| Some(*path) != self.document.path.as_ref()) {
             let key = match start_files.iter().position(|start| start.as_ref() == Some(path)) {
                 Some(index) => START_FILES[index].to_owned(),
                 None => format!("inputs.{}", path.file_name().unwrap_or_default().display()),

@@ -82,8 +82,8 @@ impl DynamicsMethod {
 
     /// The engine's fixes for this method. `constraints` is as from [`Self::constraints`].
     pub fn fixes(&self, constraints: u64) -> Vec<Box<dyn Fix>> {
-        let (group, seed, steady) =
-            (Group::ALL, self.seed, |value, damping| Ramp { start: value, stop: value, damping });
+        let (group, seed) = (Group::ALL, self.seed);
+        let steady = |value, damping| Ramp { start: value, stop: value, damping };
         let of_kind = |kind| self.heat.filter(|heat| heat.kind == kind).map(|heat| steady(heat.temperature, heat.tau));
         let bath = |target, length| NoseHooverBath { target, length, drag: 0.0 };
         let chain = of_kind(Thermostat::NoseHoover).map(|target| bath(target, CHAIN));
@@ -113,12 +113,10 @@ impl std::fmt::Display for DynamicsMethod {
             write!(out, "; {name} thermostat at {temperature} K, tau {} fs", tau as f32)?;
         }
         match self.piston {
-            Some(PressureBath::Bussi { pressure, tau, compressibility, every }) => write!(
-                out,
-                "; Bussi barostat at {pressure} atm, tau {} fs, compressibility {compressibility:e} per atm, every \
-                 {every} steps",
-                tau as f32
-            ),
+            Some(PressureBath::Bussi { pressure, tau, compressibility, every }) => {
+                write!(out, "; Bussi barostat at {pressure} atm, tau {} fs, ", tau as f32)?;
+                write!(out, "compressibility {compressibility:e} per atm, every {every} steps")
+            }
             Some(PressureBath::MonteCarlo { pressure, every, .. }) => {
                 write!(out, "; Monte Carlo barostat at {pressure} atm, every {every} steps")
             }

@@ -35,9 +35,6 @@ const KEYS: [&str; 7] = ["physics", "precision", "folder", "constants", "amoeba"
 /// An AMOEBA case as it was written, before any of Tinker's files is read.
 #[derive(Clone)]
 pub struct AmoebaCase {
-    pub name: String,
-    /// The case file, if there is one.
-    pub path: Option<PathBuf>,
     /// The coordinate file beside which the results are also left, as users of Tinker's programs expect.
     pub beside: Option<PathBuf>,
     /// Whether the case stands for `solver dynamic` or `solver minimize`.
@@ -45,7 +42,7 @@ pub struct AmoebaCase {
     arithmetic: Arithmetic,
     /// The absolute folder that relative paths are resolved against.
     folder: PathBuf,
-    keys: Amoeba,
+    pub keys: Amoeba,
     time: Option<Time>,
     pub max_drift: MaxDrift,
     /// When rows of the series are written. A schedule without intervals takes the key file's `printout`.
@@ -57,12 +54,10 @@ pub struct AmoebaCase {
 
 impl AmoebaCase {
     pub(crate) fn new(document: Document) -> Result<Self> {
-        let resolve = || {
-            if let Some(key) = document.table.keys().find(|key| !KEYS.contains(&key.as_str())) {
-                return Err(refusal(key, format!("unknown key{}", suggestion(key, KEYS))));
-            }
-            with_constants(&constants(section(&document, "constants")?)?, || Self::validate(&document))
-        };
+        if let Some(key) = document.table.keys().find(|key| !KEYS.contains(&key.as_str())) {
+            return Err(document.locate(refusal(key, format!("unknown key{}", suggestion(key, KEYS)))));
+        }
+        let resolve = || with_constants(&constants(section(&document, "constants")?)?, || Self::validate(&document));
         resolve().map_err(|error| document.locate(error))
     }
 
@@ -81,8 +76,6 @@ impl AmoebaCase {
             return Err(refusal("time", "nothing ends the run; give time.steps or time.end"));
         }
         Ok(Self {
-            name: document.name.clone(),
-            path: document.path.clone(),
             beside: None,
             is_command: false,
             arithmetic: optional("precision").map(|word| read("precision", word)).transpose()?.unwrap_or_default(),
@@ -97,7 +90,7 @@ impl AmoebaCase {
         })
     }
 
-    /// The case as it was given, to be run from any folder.
+    /// The text of the case, with an absolute `folder` so that it can be run from anywhere.
     pub fn text(&self) -> String {
         let mut table = self.document.table.clone();
         table.insert("folder".into(), path_value(&self.folder));

@@ -6,7 +6,6 @@ use crate::error::{Error, Result};
 use crate::input::atom_files::lines::LineReader;
 use crate::input::text::real;
 use crate::tinker::files::{FARTHEST, from_lattice};
-use std::io::BufRead;
 use std::path::Path;
 
 pub struct Restart {
@@ -17,6 +16,8 @@ pub struct Restart {
     pub velocities: Vec<[f64; 3]>,
 }
 
+type RowParser<'a, T> = dyn Fn(&[&str]) -> Result<T> + 'a;
+
 impl Restart {
     /// Reads the file of a system with this number of `atoms`. The accelerations follow from the positions.
     pub fn read(path: &Path, atoms: usize, has_cell: bool) -> Result<Self> {
@@ -24,12 +25,12 @@ impl Restart {
         Self::of(&mut lines, atoms, has_cell).map_err(|error| lines.locate(error))
     }
 
-    fn of(lines: &mut LineReader<impl BufRead>, atoms: usize, has_cell: bool) -> Result<Self> {
-        section(lines, "number of atoms", 1, |words| match words[0].parse() == Ok(atoms) {
+    fn of(lines: &mut LineReader, atoms: usize, has_cell: bool) -> Result<Self> {
+        section(lines, "number of atoms", 1, &|words| match words[0].parse() == Ok(atoms) {
             true => Ok(()),
             false => Err(Error::input(format!("it has {:.20} atoms, but the coordinates have {atoms}", words[0]))),
         })?;
-        let lattice = section(lines, "box dimensions", 2, triple)?.concat();
+        let lattice = section(lines, "box dimensions", 2, &triple)?.concat();
         let cell = || {
             let cell = from_lattice(lattice.try_into().expect("they are two lines of three"))?;
             cell.ok_or_else(|| Error::input("it has no cell, but the coordinates or the key file have"))
@@ -41,19 +42,14 @@ impl Restart {
         let velocity = |words: &[&str]| triple(words).map(|parts| parts.map(|part| part / PICOSECOND));
         Ok(Self {
             cell: has_cell.then(cell).transpose()?,
-            positions: section(lines, "atomic positions", atoms, position)?,
-            velocities: section(lines, "atomic velocities", atoms, velocity)?,
+            positions: section(lines, "atomic positions", atoms, &position)?,
+            velocities: section(lines, "atomic velocities", atoms, &velocity)?,
         })
     }
 }
 
 /// Checks a `heading`, and parses each of the `count` lines below it with `row`.
-fn section<T>(
-    lines: &mut LineReader<impl BufRead>,
-    heading: &str,
-    count: usize,
-    row: impl Fn(&[&str]) -> Result<T>,
-) -> Result<Vec<T>> {
+fn section<T>(lines: &mut LineReader, heading: &str, count: usize, row: &RowParser<T>) -> Result<Vec<T>> {
     if lines.next_content()? && !lines.words().join(" ").to_lowercase().contains(heading) {
         return Err(Error::input(format!("expected the heading of the {heading}")));
     }

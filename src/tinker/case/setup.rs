@@ -3,7 +3,8 @@
 use super::choice::MethodChooser;
 use super::keys::{Amoeba, KeyFile, Minimization, Time, Trajectory, TrajectoryFormat};
 use super::restart::Restart;
-use super::{AmoebaCase, DynamicsMethod, Inheritance, SeedSource, path_value, velocities};
+use super::velocities::{maxwell, without_inertia};
+use super::{AmoebaCase, DynamicsMethod, Inheritance, SeedSource, path_value};
 use crate::case::{CheckpointSettings, OutputInterval, changes};
 use crate::device::host;
 use crate::error::{Cause, Error, Result};
@@ -20,7 +21,6 @@ use toml::{Table, Value};
 /// The default number of steps between rows of the series, and between frames.
 const USUAL_INTERVAL: u64 = 100;
 
-/// All that a simulation of an AMOEBA case needs.
 pub struct AmoebaSetup {
     pub name: String,
     pub arithmetic: Arithmetic,
@@ -33,7 +33,7 @@ pub struct AmoebaSetup {
     pub method: Option<DynamicsMethod>,
     /// What later jobs of the run must be given, if it has dynamics.
     pub inheritance: Option<Inheritance>,
-    /// Whether molecules are written where they have got to, and not moved back into the cell.
+    /// Whether molecules are written unwrapped, and not moved back into the cell.
     pub unwraps: bool,
     /// The intervals of the series in steps, of which there are none if no `series.csv` is wanted.
     pub series: Vec<u64>,
@@ -49,6 +49,9 @@ pub struct AmoebaSetup {
     resolved: Table,
 }
 
+/// The atoms, their velocities if a `.dyn` file has them, and their parameters.
+type InitialSystem = (XyzFrame, Option<Vec<[f64; 3]>>, AssignedModel);
+
 /// The size in bytes of the model for each atom. Every rank holds the whole model.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
@@ -60,8 +63,8 @@ impl AmoebaCase {
 
     /// Reads Tinker's files, and checks all that can be checked without a device.
     pub fn load_from(&self, seed_source: SeedSource) -> Result<AmoebaSetup> {
-        let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.path.clone()));
-        let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
+        let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.document.path.clone()));
+        let (geometry, velocities, assigned) = self.read_system(&mut keys, &mut files)?;
         let AssignedModel { model, control, mut warnings, .. } = assigned;
         warnings.extend(self.document.warnings.iter().cloned());
         let locate = |error: Error| if error.key().is_some() { self.document.locate(error) } else { error };
@@ -110,7 +113,7 @@ impl AmoebaCase {
         ]);
         let time_keys = |time: Time| Table::from_iter(table_of(&time).into_iter().chain(self.max_drift.entry())).into();
         Ok(AmoebaSetup {
-            name: self.name.clone(),
+            name: self.document.name.clone(),
             arithmetic,
             geometry,
             model,
@@ -140,19 +143,12 @@ impl AmoebaCase {
     /// No keyword turns on Tinker-HP's collective variables, but a file beside the coordinates does.
     fn refusal_of_colvars(&self) -> Option<Error> {
         let path = self.xyz_file()?.with_extension("colvars");
-        let cause =
-            "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
-        path.exists().then(|| Error::new(Cause::Unsupported, cause).at_place(path.display()))
+        let why = "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
+        path.exists().then(|| Error::new(Cause::Unsupported, why).at_place(path.display()))
     }
 
-    /// Reads the atoms, their velocities if a file has them, and their parameters. The key file that is found is entered
-    /// in `keys`, and all that are read in `files`.
-    #[expect(clippy::type_complexity)]
-    fn system(
-        &self,
-        keys: &mut Amoeba,
-        files: &mut Vec<PathBuf>,
-    ) -> Result<(XyzFrame, Option<Vec<[f64; 3]>>, AssignedModel)> {
+    /// Reads Tinker's files, and adds their paths to `files`. The key file that is found is entered in `keys`.
+    fn read_system(&self, keys: &mut Amoeba, files: &mut Vec<PathBuf>) -> Result<InitialSystem> {
         let (folder, copies) = (shortened(&self.folder), self.copies());
         let located = |key: &'static str| move |error: Error| self.document.locate(error.at_key(key));
         let times = copies.iter().map(|&count| count as f64).product::<f64>();
@@ -179,17 +175,17 @@ impl AmoebaCase {
         let ewald = (xyz.is_none() && key.is_none()).then(|| "ewald".into());
         let lines = keys.keywords.iter().cloned().chain(parameters).chain(ewald).collect::<Vec<_>>().join("\n");
         let label = format!("{}: amoeba.keywords", self.document.place("amoeba.keywords"));
-        let mut keywords =
-            Keywords::read(key.as_deref(), Some((&*label, &*lines)).filter(|_| !lines.is_empty()), &folder)?;
+        let extra = (!lines.is_empty()).then_some((&*label, &*lines));
+        let mut keywords = Keywords::read(key.as_deref(), extra, &folder)?;
         if xyz.is_none() {
             keywords = keywords.or_water();
         }
         (geometry.cell, keywords.copies) = (keywords.cell(&geometry)?, Some(copies));
 
         let restart_file = keys.restart.as_ref().map(|path| folder.join(path));
-        let restart =
-            restart_file.as_ref().map(|path| Restart::read(path, geometry.positions.len(), geometry.cell.is_some()));
-        let restart = restart.transpose()?.map(|Restart { cell, positions, velocities }| {
+        let read_restart = |path: &PathBuf| Restart::read(path, geometry.positions.len(), geometry.cell.is_some());
+        let restart = restart_file.as_ref().map(read_restart).transpose()?;
+        let restart = restart.map(|Restart { cell, positions, velocities }| {
             (XyzFrame { cell, positions, ..geometry.clone() }, velocities)
         });
         let tiled = |geometry: XyzFrame| {
@@ -202,10 +198,8 @@ impl AmoebaCase {
         }
         geometry.cell = assigned.cell;
         files.extend(xyz.into_iter().chain(restart_file).chain(assigned.files.iter().cloned()));
-        match restart {
-            Some((moved, velocities)) => Ok((tiled(moved)?, Some(velocities.repeat(times as usize)), assigned)),
-            None => Ok((geometry, None, assigned)),
-        }
+        let Some((moved, velocities)) = restart else { return Ok((geometry, None, assigned)) };
+        Ok((tiled(moved)?, Some(velocities.repeat(times as usize)), assigned))
     }
 }
 
@@ -276,11 +270,9 @@ impl AmoebaSetup {
         let (sites, constraints) = (&self.model.sites, self.constraints());
         let removes_inertia = self.method.and_then(|method| self.inertia_interval(method)).is_some();
         match &self.velocities {
-            None => velocities::maxwell(sites, positions, self.temperature, constraints, seed),
-            // Without a cell, the forces give the atoms no spin that they do not start with.
-            Some(given) if constraints > 3 && removes_inertia => {
-                velocities::without_inertia(given, sites, positions, true)
-            }
+            None => maxwell(sites, positions, self.temperature, constraints, seed),
+            // Without a cell the forces conserve angular momentum, so removing it once at the start is enough.
+            Some(given) if constraints > 3 && removes_inertia => without_inertia(given, sites, positions, true),
             Some(given) => given.clone(),
         }
     }
@@ -291,7 +283,7 @@ impl AmoebaSetup {
         Some(method.remove_inertia).filter(|&steps| steps > 0 && is_isolated)
     }
 
-    /// The line of the log on the seed, if the run has a use for one.
+    /// The log's line on the seed, if the run uses random numbers.
     pub fn describe_seed(&self) -> Option<String> {
         let is_used = self.temperature > 0.0 || self.method?.heat.is_some();
         let Inheritance { seed, is_drawn, .. } = self.inheritance.filter(|_| is_used)?;
@@ -299,8 +291,7 @@ impl AmoebaSetup {
         Some(format!("random seed: {seed}{}", if is_drawn { &advice } else { "" }))
     }
 
-    /// Where the first velocities come from, in words.
-    pub fn start(&self) -> String {
+    pub fn describe_velocities(&self) -> String {
         match self.velocities {
             Some(_) => "with the velocities of the .dyn file".into(),
             None if self.temperature == 0.0 => "from rest".into(),

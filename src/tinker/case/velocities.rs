@@ -7,15 +7,11 @@ use crate::math::random::RandomKey;
 /// Keeps the random numbers of the velocities apart from others with the same seed.
 const STREAM: u64 = 0x3a7e11;
 
+type Xyz = [f64; 3];
+
 /// Draws velocities without momentum and, with more than 3 `constraints`, without angular momentum. They are scaled so
 /// that the other degrees of freedom have exactly the `temperature`.
-pub fn maxwell(
-    sites: &[AmoebaSite],
-    positions: &[[f64; 3]],
-    temperature: f64,
-    constraints: u64,
-    seed: u64,
-) -> Vec<[f64; 3]> {
+pub fn maxwell(sites: &[AmoebaSite], positions: &[Xyz], temperature: f64, constraints: u64, seed: u64) -> Vec<Xyz> {
     let key = RandomKey::new(seed).with(STREAM);
     let draw =
         |(id, site): (u64, &AmoebaSite)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
@@ -29,12 +25,7 @@ pub fn maxwell(
 }
 
 /// The `given` velocities without the motion of the centre of mass and, if it `stops_spin`, the rotation about it.
-pub fn without_inertia(
-    given: &[[f64; 3]],
-    sites: &[AmoebaSite],
-    positions: &[[f64; 3]],
-    stops_spin: bool,
-) -> Vec<[f64; 3]> {
+pub fn without_inertia(given: &[Xyz], sites: &[AmoebaSite], positions: &[Xyz], stops_spin: bool) -> Vec<Xyz> {
     let (atoms, zero) = (0..sites.len(), Vector([0.0; 3]));
     let weighted =
         |part: &dyn Fn(usize) -> Vector<f64>| atoms.clone().fold(zero, |sum, n| sum.plus(part(n), sites[n].mass));
@@ -66,8 +57,8 @@ mod tests {
             let velocities = maxwell(sites, &places[..count], 300.0, constraints, 7);
             let (mut momentum, mut spin, mut kinetic) = (Vector([0.0; 3]), Vector([0.0; 3]), 0.0);
             for ((site, place), velocity) in sites.iter().zip(places).zip(velocities.into_iter().map(Vector)) {
-                (momentum, spin) =
-                    (momentum.plus(velocity, site.mass), spin.plus(Vector(place).cross(velocity), site.mass));
+                momentum = momentum.plus(velocity, site.mass);
+                spin = spin.plus(Vector(place).cross(velocity), site.mass);
                 kinetic += UNITS.inertia * site.mass * velocity.squared();
             }
             assert!(momentum.squared() < 1e-18 && spin.squared() < 1e-15, "{count}");

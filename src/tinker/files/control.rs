@@ -46,7 +46,7 @@ pub struct RunControl {
     pub is_dcd: bool,
     /// Whether `no-coord` asks for no trajectory.
     pub omits_coordinates: bool,
-    /// Whether molecules are written where they have got to, and not moved back into the cell.
+    /// Whether `unwrap-coords` asks that molecules are not moved back into the cell.
     pub unwraps: bool,
     /// The error for any job that moves atoms, and the error for dynamics, if the key asks for an unsupported feature.
     pub refusal_of_motion: Option<Error>,

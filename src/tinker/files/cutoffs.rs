@@ -1,6 +1,6 @@
 //! Cutoffs, the taper and the settings of the Ewald sum.
 
-use super::cell::FARTHEST;
+use super::geometry::FARTHEST;
 use super::keywords::Keywords;
 use super::record::KeywordLine;
 use super::structure::Structure;
@@ -67,12 +67,11 @@ fn cutoff(system: &Structure, word: &str, default: f64) -> Result<Option<f64>> {
     // A cutoff of exactly half the edge must survive the rounding of the width.
     let largest = width / 2.0 * (1.0 + 1e-12);
     if cutoff > largest {
-        let (word, place) =
-            record.map_or((word, system.geometry.origin.clone()), |record| (record.word, record.place()));
-        let (whose, largest) = (if given.is_some() { "the" } else { "the default" }, (largest * 1e3).floor() / 1e3);
-        let finding =
-            format!("the box is {width:.3} angstrom between opposite faces, less than twice {whose} `{word}`");
-        let message = format!("{finding} of {cutoff:?}; the largest cutoff that fits is {largest}");
+        let place = record.map_or(system.geometry.origin.clone(), KeywordLine::place);
+        let (word, largest) = (record.map_or(word, |record| record.word), (largest * 1e3).floor() / 1e3);
+        let limit = format!("{} `{word}` of {cutoff:?}", if given.is_some() { "the" } else { "the default" });
+        let finding = format!("the box is {width:.3} angstrom between opposite faces, less than twice {limit}");
+        let message = format!("{finding}; the largest cutoff that fits is {largest}");
         return Err(Error::input(message).at_place(place));
     }
     Ok(Some(cutoff))

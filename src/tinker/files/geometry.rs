@@ -1,6 +1,5 @@
-//! Coordinates and bonds, from an `.xyz` file or an archive of several.
+//! Coordinates, bonds and the periodic cell, from an `.xyz` file or an archive of several.
 
-use super::cell::{FARTHEST, centered, from_lattice};
 use super::text::{LineReader, is_numeric, words};
 use crate::domain::Cell;
 use crate::error::{Error, ErrorKind, Result};
@@ -8,10 +7,10 @@ use crate::forcefield::amoeba::AtomIndex;
 use crate::input::atom_files::lines::{integer, malformed, quoted, real, vector};
 use crate::math::Vector;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+/// The largest edge of a cell, and the largest coordinate, in angstrom.
+pub const FARTHEST: f64 = 1e6;
 pub const MOST_ATOMS: usize = 50_000_000;
 /// The most bonds of one atom, as in Tinker.
 const MOST_BONDS: usize = 8;
@@ -59,8 +58,8 @@ impl XyzFrame {
 
     /// Repeats the cell and its atoms `counts` times along each edge.
     pub fn replicate(&self, counts: [usize; 3]) -> Result<Self> {
-        let cell =
-            self.cell.ok_or_else(|| Error::input("only a periodic cell can be replicated").at_place(&self.origin))?;
+        let not_periodic = || Error::input("only a periodic cell can be replicated").at_place(&self.origin);
+        let cell = self.cell.ok_or_else(not_periodic)?;
         let atoms = self.positions.len();
         if !(1..=MOST_ATOMS).contains(&counts.iter().fold(atoms, |total, &count| total.saturating_mul(count))) {
             return Err(Error::input(format!("{counts:?} copies of {atoms} atoms must make 1 to {MOST_ATOMS} atoms")));
@@ -79,10 +78,9 @@ impl XyzFrame {
             for (fraction, neighbors) in fractions.iter().zip(&self.neighbors) {
                 // A bond through a face of the cell ends in the next copy.
                 let partner = |&other: &AtomIndex| {
-                    let turns = |axis: usize| (fraction[axis] - fractions[other as usize][axis]).round() as i64;
-                    let [x, y, z] =
-                        [0, 1, 2].map(|a| (copy[a] as i64 + turns(a)).rem_euclid(counts[a] as i64) as usize);
-                    ((x + nx * (y + ny * z)) * atoms) as AtomIndex + other
+                    let crossings = |axis: usize| (fraction[axis] - fractions[other as usize][axis]).round() as i64;
+                    let wrapped = |a: usize| (copy[a] as i64 + crossings(a)).rem_euclid(counts[a] as i64) as usize;
+                    ((wrapped(0) + nx * (wrapped(1) + ny * wrapped(2))) * atoms) as AtomIndex + other
                 };
                 let mut partners: Vec<_> = neighbors.iter().map(partner).collect();
                 partners.sort_unstable();
@@ -158,8 +156,8 @@ impl XyzFrame {
 }
 
 /// An iterator over the frames of an archive, which ends after an error.
-pub struct XyzFrames<R = BufReader<File>> {
-    lines: LineReader<R>,
+pub struct XyzFrames {
+    lines: LineReader,
     /// Whether the current line starts a frame.
     has_more: bool,
 }
@@ -168,10 +166,8 @@ impl XyzFrames {
     pub fn open(path: &Path) -> Result<Self> {
         Self::new(LineReader::open(path)?)
     }
-}
 
-impl<R: BufRead> XyzFrames<R> {
-    pub(super) fn new(mut lines: LineReader<R>) -> Result<Self> {
+    pub(super) fn new(mut lines: LineReader) -> Result<Self> {
         match lines.advance()? {
             true => Ok(Self { lines, has_more: true }),
             false => Err(Error::input("the file is empty").at_place(lines.name)),
@@ -208,7 +204,7 @@ impl<R: BufRead> XyzFrames<R> {
     }
 }
 
-impl<R: BufRead> Iterator for XyzFrames<R> {
+impl Iterator for XyzFrames {
     type Item = Result<XyzFrame>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -228,4 +224,36 @@ fn cell(line: &str) -> Result<Option<Cell>> {
     }
     let expected = "expected a cell's three lengths and three angles, or an atom's number and name";
     from_lattice(lattice.try_into().map_err(|_| Error::input(expected))?)
+}
+
+/// The cell about the origin with these a, b, c, alpha, beta and gamma. A length of 0 stands for the largest,
+/// and an angle of 0 for 90 degrees.
+pub fn from_lattice(lattice: [f64; 6]) -> Result<Option<Cell>> {
+    let (lengths, angles) = lattice.split_at(3);
+    if let Some(length) = lengths.iter().find(|length| !(0.0..=FARTHEST).contains(*length)) {
+        return Err(Error::input(format!("an edge of the cell must be from 0 to {FARTHEST} angstrom, not {length:?}")));
+    }
+    let largest = lengths.iter().copied().fold(0.0, f64::max);
+    if largest == 0.0 {
+        return Ok(None);
+    }
+    let [a, b, c] = [0, 1, 2].map(|axis| if lengths[axis] == 0.0 { largest } else { lengths[axis] });
+    let angles = [0, 1, 2].map(|axis| if angles[axis] == 0.0 { 90.0 } else { angles[axis] });
+    // Each cosine is the sine of the complement, which is exactly 0 for a right angle.
+    let [cos_alpha, cos_beta, cos_gamma] = angles.map(|angle| (90.0 - angle).to_radians().sin());
+    let sin_gamma = (1.0 - cos_gamma * cos_gamma).sqrt();
+    // The unit vector along edge c is (cos beta, c_y, c_z).
+    let c_y = (cos_alpha - cos_beta * cos_gamma) / sin_gamma;
+    let c_z = (1.0 - cos_beta * cos_beta - c_y * c_y).sqrt();
+    if !(c_z > 1e-6 && angles.iter().all(|angle| (0.0..180.0).contains(angle))) {
+        let [alpha, beta, gamma] = angles;
+        return Err(Error::input(format!("no cell has the angles {alpha:?}, {beta:?} and {gamma:?} degrees")));
+    }
+    let tilt = (angles != [90.0; 3]).then_some([b * cos_gamma, c * cos_beta, c * c_y]);
+    Ok(Some(centered([a, b * sin_gamma, c * c_z], tilt)))
+}
+
+pub fn centered(lengths: [f64; 3], tilt: Option<[f64; 3]>) -> Cell {
+    let low = Cell { low: [0.0; 3], high: lengths, tilt, periodic: [true; 3] }.cartesian([-0.5; 3]);
+    Cell { low, high: [0, 1, 2].map(|axis| low[axis] + lengths[axis]), tilt, periodic: [true; 3] }
 }

@@ -1,17 +1,15 @@
 //! The lines of a key file and of its parameter files.
 
-use super::cell::from_lattice;
-use super::geometry::XyzFrame;
+use super::geometry::{XyzFrame, from_lattice};
 use super::paths::{find_parameters, latest};
 use super::record::{KeywordLine, Layer};
-use super::spelling::objection;
+use super::spelling::misspelling_advice;
 use super::text::{LineReader, is_numeric, words};
-use super::vocabulary::{KEYWORDS, KeywordKind, is_record, look_up};
+use super::vocabulary::{KEYWORDS, KeywordKind, all_keywords, is_record, look_up};
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::input::atom_files::lines::{malformed, quoted};
 use std::collections::HashMap;
-use std::io::BufRead;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,7 +59,6 @@ impl Keywords {
         Ok(keywords)
     }
 
-    /// The line that names a parameter file.
     pub fn parameters_line(name: impl std::fmt::Display) -> String {
         format!("parameters \"{name}\"")
     }
@@ -90,7 +87,7 @@ impl Keywords {
         from_lattice(lattice).map_err(|error| error.at_place(place))
     }
 
-    pub(super) fn add(&mut self, mut lines: LineReader<impl BufRead>, layer: Layer) -> Result<()> {
+    pub(super) fn add(&mut self, mut lines: LineReader, layer: Layer) -> Result<()> {
         let (file, file_number): (Arc<str>, _) = (lines.name.as_str().into(), self.parameters.len());
         let (mut records, mut takes_rows) = (Vec::<KeywordLine>::new(), false);
         while lines.advance()? {
@@ -113,7 +110,7 @@ impl Keywords {
                     records.push(record(word, values.rest().into()));
                 }
                 None if layer != Layer::Parameters && first.contains(char::is_alphabetic) => {
-                    if let Some(advice) = objection(first, values.rest()) {
+                    if let Some(advice) = misspelling_advice(first, values.rest()) {
                         return Err(lines.locate(malformed(format!("{} is no keyword; {advice}", quoted(first)))));
                     }
                     let word = first.to_lowercase();
@@ -134,7 +131,7 @@ impl Keywords {
 
     pub(super) fn warnings(&self) -> Vec<String> {
         let describe = |(word, place): &(String, String)| {
-            format!("{} ({place}{})", quoted(word), suggestion(word, KEYWORDS.keys().copied()))
+            format!("{} ({place}{})", quoted(word), suggestion(word, all_keywords().map(|(known, _)| known)))
         };
         let mut named: Vec<_> = self.unknown.iter().take(MOST_NAMED).map(describe).collect();
         named.extend((self.unknown.len() > MOST_NAMED).then(|| "and more".into()));
@@ -190,8 +187,8 @@ impl Keywords {
 /// The file of a `parameters` line, unless that says `none`.
 fn named_file(record: &KeywordLine, folder: &Path) -> Result<Option<PathBuf>> {
     let in_quotes = ['"', '\''].iter().find_map(|&mark| record.text.strip_prefix(mark)?.split(mark).next());
-    let name =
-        in_quotes.or(record.text.split_whitespace().next()).ok_or_else(|| record.error("lacks a file's name"))?;
+    let first_word = record.text.split_whitespace().next();
+    let name = in_quotes.or(first_word).ok_or_else(|| record.error("lacks a file's name"))?;
     match find_parameters(name, folder).or_else(|| find_parameters(&name.replace('\\', "/"), folder)) {
         None if !name.eq_ignore_ascii_case("none") => {
             let path = folder.join(name);

@@ -1,7 +1,6 @@
 //! Tinker's coordinate, key and parameter files, and the AMOEBA model that they describe.
 //! Each rank reads them for itself.
 
-mod cell;
 mod control;
 mod cutoffs;
 mod geometry;
@@ -11,7 +10,6 @@ mod paths;
 mod polarization;
 mod record;
 mod restraints;
-mod rings;
 mod spelling;
 mod structure;
 mod table;
@@ -26,9 +24,8 @@ mod van_der_waals;
 mod vocabulary;
 mod water;
 
-pub use cell::{FARTHEST, from_lattice};
 pub use control::{KeyValue, RunControl};
-pub use geometry::{XyzFrame, XyzFrames};
+pub use geometry::{FARTHEST, XyzFrame, XyzFrames, from_lattice};
 pub use keywords::Keywords;
 pub use paths::{describe_files, find_key, find_xyz, latest};
 pub use water::water;

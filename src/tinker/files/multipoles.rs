@@ -1,7 +1,7 @@
 //! Permanent multipoles, and the atoms that define their frames.
 
-use super::record::{KeywordLine, LineValues};
-use super::structure::{KeyedBy, Structure};
+use super::record::LineValues;
+use super::structure::Structure;
 use super::text::{is_numeric, words};
 use crate::error::Result;
 use crate::forcefield::amoeba::{AmoebaSite, AtomIndex};
@@ -22,24 +22,22 @@ struct Definition {
 }
 
 pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
-    let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
-    let atom_records: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
-    records.sort_by_key(|record| std::cmp::Reverse(record.layer));
+    let (atom_records, type_records) = system.atom_and_type_records("multipole");
     let mut by_type: HashMap<_, Vec<_>> = HashMap::new();
-    for record in records {
+    // The first definition that fits an atom counts, so those of the key file must precede the parameter files'.
+    for record in type_records.chunk_by(|a, b| a.layer == b.layer).rev().flatten() {
         let mut values = record.values();
-        let kind = values.class()?;
-        by_type.entry(kind).or_default().push(definition(&mut values)?);
+        by_type.entry(values.class()?).or_default().push(definition(&mut values)?);
     }
     let mut by_atom = HashMap::new();
     for record in atom_records {
         let mut values = record.values();
         let (atom, definition) = (values.atom(sites.len())?, definition(&mut values)?);
-        let [z, x, y] = definition.axes;
+        let [z, x, _] = definition.axes;
         let is_valid = |(index, &number): (usize, &u32)| {
             number == 0 || (number as usize <= sites.len() && ![atom + 1, z, x][..=index].contains(&number))
         };
-        if ![z, x, y].iter().enumerate().all(is_valid) {
+        if !definition.axes.iter().enumerate().all(is_valid) {
             return Err(record.error(format_args!("needs different atoms from 1 to {} for its frame", sites.len())));
         }
         by_atom.insert(atom, (definition, definition.axes.map(|number| number.checked_sub(1))));
@@ -53,14 +51,12 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
                 continue;
             }
             // A type that has records is meant to have a multipole, so its bonds or its records are wrong.
-            return Err(match system.neighbors(atom).is_empty() {
-                true => system.missing("multipole", &[atom]),
-                false => system.error(format!(
-                    "no `multipole` record has a frame that fits {}, which is bonded to {}",
-                    system.describe(&[atom]),
-                    system.describe(system.neighbors(atom))
-                )),
-            });
+            if system.neighbors(atom).is_empty() {
+                return Err(system.missing("multipole", &[atom]));
+            }
+            let (atom, bonded) = (system.describe(&[atom]), system.describe(system.neighbors(atom)));
+            let message = format!("no `multipole` record has a frame that fits {atom}, which is bonded to {bonded}");
+            return Err(system.error(message));
         };
         (site.multipole, site.frame, site.axes) = (definition.multipole, definition.frame, axes);
         match site.frame {
@@ -118,12 +114,10 @@ fn definition(values: &mut LineValues) -> Result<Definition> {
     let [dipole, first, second, third, ..] = &record.rows[..] else {
         return Err(record.error("must be followed by a line for the dipole and three for the quadrupole"));
     };
-    let ([xx], [xy, yy], [xz, yz, zz]) = (row(first)?, row(second)?, row(third)?);
+    let what = "a component of a moment";
+    let ([xx], [xy, yy]) = (first.values().reals(what)?, second.values().reals(what)?);
+    let [xz, yz, zz] = third.values().reals(what)?;
     let quadrupole = [xx, yy, zz, xy, xz, yz].map(|moment| moment * BOHR * BOHR / 3.0);
-    let multipole = Multipole { charge, dipole: row(dipole)?.map(|moment| moment * BOHR), quadrupole };
+    let multipole = Multipole { charge, dipole: dipole.values().reals(what)?.map(|moment| moment * BOHR), quadrupole };
     Ok(Definition { frame, axes: axes.map(i32::unsigned_abs), multipole })
-}
-
-fn row<const N: usize>(row: &KeywordLine) -> Result<[f64; N]> {
-    row.values().reals("a component of a moment")
 }

@@ -2,12 +2,12 @@
 //! A name without an extension stands for the last of these versions, and any other name for that very file.
 
 use crate::error::{Cause, Error, Result};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// The coordinate file that `name` stands for, in which `.xyz` or `.arc` is optional.
 pub fn find_xyz(name: &Path) -> Result<PathBuf> {
-    let found = find(name, "xyz").or_else(|| find(name, "arc"));
-    found.ok_or_else(|| missing("coordinate", name))
+    find(name, "xyz").or_else(|| find(name, "arc")).ok_or_else(|| missing("coordinate", name))
 }
 
 /// The line of the log that names the `files` that were read, and any later version that was passed over.
@@ -49,10 +49,6 @@ fn is_readable(path: &Path) -> bool {
 
 /// The last of `path`, `path_2`, `path_3` and so on, up to the first that is missing.
 pub fn latest(path: &Path) -> Option<PathBuf> {
-    let version = |number: u32| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(format!("_{number}"));
-        PathBuf::from(name)
-    };
+    let version = |number: u32| PathBuf::from(OsString::from_iter([path.as_os_str(), format!("_{number}").as_ref()]));
     std::iter::once(path.into()).chain((2..).map(version)).take_while(|path| is_readable(path)).last()
 }

@@ -24,8 +24,7 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
         return Ok(None);
     }
     let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
-    let (atom_records, types): (Vec<_>, Vec<_>) =
-        system.usable("polarize", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
+    let (atom_records, types) = system.atom_and_type_records("polarize");
     let table = ParameterTable::new(types, reversed, definition)?;
     let mut by_atom = HashMap::new();
     for record in atom_records {
@@ -59,10 +58,10 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     if classes.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
     }
-    let mut thole = vec![0.0; classes.len().pow(2)];
-    for (index, constant) in thole.iter_mut().enumerate() {
-        if let (Some((first, a)), Some((second, b))) = (classes[index / classes.len()], classes[index % classes.len()])
-        {
+    let mut damping = vec![0.0; classes.len().pow(2)];
+    let class_pairs = classes.iter().flat_map(|&first| classes.iter().map(move |&second| first.zip(second)));
+    for (constant, pair) in damping.iter_mut().zip(class_pairs) {
+        if let Some(((first, a), (second, b))) = pair {
             let special = a.zip(b).map_or(Ok(None), |(a, b)| specials.last([a, b]))?.copied();
             *constant = special.unwrap_or(if first * second == 0.0 { first.max(second) } else { first.min(second) });
         }
@@ -73,7 +72,7 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     let polarization = Polarization {
         is_mutual,
         classes: classes.len(),
-        damping: thole,
+        damping,
         polar_scales: keywords.scales("polar", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
         intra_scales: keywords.scales("polar", 12, "intra", [0.0, 0.0, 0.5, 1.0])?,
         direct_scales: keywords.scales("direct", 11, "scale", [0.0, 1.0, 1.0, 1.0])?,

@@ -76,7 +76,7 @@ impl KeywordLine {
         }
     }
 
-    /// The first value, in lower case.
+    /// The first value in lower case.
     pub fn option(&self) -> Option<String> {
         words(&self.text).next().map(str::to_lowercase)
     }
@@ -124,7 +124,7 @@ impl<'a> LineValues<'a> {
     }
 
     pub fn reals<const N: usize>(&mut self, what: &str) -> Result<[f64; N]> {
-        self.several(|values| values.real(what))
+        self.array(|values| values.real(what))
     }
 
     pub fn optional(&mut self, what: &str) -> Result<Option<f64>> {
@@ -156,10 +156,7 @@ impl<'a> LineValues<'a> {
         Ok(self.parse("an atom's number", number)? as AtomIndex - 1)
     }
 
-    pub fn several<const N: usize, T: Copy + Default>(
-        &mut self,
-        one: impl Fn(&mut Self) -> Result<T>,
-    ) -> Result<[T; N]> {
+    pub fn array<const N: usize, T: Copy + Default>(&mut self, one: impl Fn(&mut Self) -> Result<T>) -> Result<[T; N]> {
         let mut all = [T::default(); N];
         for value in &mut all {
             *value = one(self)?;

@@ -1,7 +1,7 @@
 //! Lines of a key file that start with no known keyword.
 //!
-//! Tinker takes them all for comments, so a slip of the finger there changes the physics without a word. We refuse a
-//! line that is evidently meant as such a keyword, and only warn of the others.
+//! Tinker takes them all for comments, so a typo there silently changes the physics. We refuse a line that is evidently
+//! a misspelt keyword, and only warn of the others.
 
 use super::text::{is_numeric, words};
 use super::vocabulary::{KEYWORDS, KeywordKind, OPTIONS, SAVES, is_among, look_up, normalized};
@@ -19,38 +19,37 @@ const VALUES: &str = "none only water verlet beeman respa stochastic baoab bussi
 /// Longer words are no keywords, and are not compared.
 const LONGEST: usize = 32;
 
-/// Why a line that starts with the unknown word `first`, and continues with `rest`, cannot be passed over.
-pub fn objection(first: &str, rest: &str) -> Option<String> {
-    const CURE: &str = "or put # before the line if it is a comment";
+/// The advice for a line that must be refused, which starts with the unknown word `first` and continues with `rest`.
+pub fn misspelling_advice(first: &str, rest: &str) -> Option<String> {
+    const HINT: &str = "or put # before the line if it is a comment";
     let word = normalized(first);
     if let Some((keyword, _)) = word.split_once('=').and_then(|(head, _)| look_up(head)) {
-        return matters(keyword).then(|| format!("write a blank in place of the = after `{keyword}`, {CURE}"));
+        return affects_physics(keyword).then(|| format!("write a blank in place of the = after `{keyword}`, {HINT}"));
     }
     if word.len() > LONGEST || !word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
         return None;
     }
     // Of two keywords that are equally near, the harmless one counts.
-    let rank = |keyword: &'static str| (strsim::damerau_levenshtein(&word, keyword), matters(keyword), keyword);
-    let (slips, is_physical, nearest) = KEYWORDS.keys().copied().map(rank).min()?;
+    let rank = |known: &'static str| (strsim::damerau_levenshtein(&word, known), affects_physics(known), known);
+    let (typos, is_physical, nearest) = KEYWORDS.keys().copied().map(rank).min()?;
     let values: Vec<_> = words(rest).collect();
     let looks_like_keyword = match values[..] {
         [] => KEYWORDS[nearest] == KeywordKind::Flag || is_among(BARE, nearest) || nearest.contains('-'),
         [value] if is_among(OPTIONS, value) || is_among(VALUES, value) => true,
         _ => values.iter().all(|value| is_numeric(value)),
     };
-    let most_slips = match nearest.len() {
+    let most_typos = match nearest.len() {
         0..4 => 0,
         4..8 => 1,
         _ => 2,
     };
-    if slips <= most_slips {
-        return (is_physical && looks_like_keyword).then(|| format!("correct it to `{nearest}`, {CURE}"));
+    if typos <= most_typos {
+        return (is_physical && looks_like_keyword).then(|| format!("correct it to `{nearest}`, {HINT}"));
     }
     let is_of_family = FAMILIES.iter().any(|start| word.starts_with(start));
-    is_of_family.then(|| format!("it seems to ask for a restraint or a constraint; remove it, {CURE}"))
+    is_of_family.then(|| format!("it seems to ask for a restraint or a constraint; remove it, {HINT}"))
 }
 
-/// Whether a keyword can change the energy or the ensemble.
-fn matters(keyword: &str) -> bool {
-    !(matches!(KEYWORDS[keyword], KeywordKind::Ignored) || is_among(HARMLESS, keyword) || is_among(SAVES, keyword))
+fn affects_physics(keyword: &str) -> bool {
+    !(KEYWORDS[keyword] == KeywordKind::Ignored || is_among(HARMLESS, keyword) || is_among(SAVES, keyword))
 }

@@ -11,7 +11,7 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::AtomIndex;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 /// The mass of a hydrogen in g/mol under `heavy-hydrogen`, if that keyword gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
@@ -56,8 +56,7 @@ impl<'a> Structure<'a> {
     }
 
     fn define_atoms(&mut self) -> Result<()> {
-        let (atom_records, types): (Vec<_>, Vec<_>) =
-            self.usable("atom", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
+        let (atom_records, types) = self.atom_and_type_records("atom");
         let table = ParameterTable::new(types, reversed, definition)?;
         for (atom, &kind) in (0..).zip(&self.geometry.types) {
             let &(class, atomic_number, mass) = table.last([kind])?.ok_or_else(|| self.missing("atom", &[atom]))?;
@@ -108,9 +107,7 @@ impl<'a> Structure<'a> {
             None => position.map(|x| (x / RESOLUTION).round() as i64),
             Some(cell) => {
                 let (fractions, steps) = (cell.fractional(position), cell.lengths().map(|l| (l / RESOLUTION).ceil()));
-                let wrapped =
-                    |a: usize| ((fractions[a] * steps[a]).round() as i64).rem_euclid(steps[a].max(1.0) as i64);
-                [0, 1, 2].map(wrapped)
+                [0, 1, 2].map(|a| ((fractions[a] * steps[a]).round() as i64).rem_euclid(steps[a].max(1.0) as i64))
             }
         };
         let mut points: Vec<_> = self.geometry.positions.iter().map(|&position| point(position)).zip(0..).collect();
@@ -133,6 +130,11 @@ impl<'a> Structure<'a> {
         self.keywords.all(word).iter().filter(move |record| self.may_use(record, count, keyed_by))
     }
 
+    /// The usable records of a keyword for single atoms, and those for atom types.
+    pub fn atom_and_type_records(&self, word: &str) -> (Vec<&'a KeywordLine>, Vec<&'a KeywordLine>) {
+        self.usable(word, 1, KeyedBy::Type).partition(|record| record.is_for_one_atom())
+    }
+
     pub fn is_on(&self, term: &str) -> bool {
         !self.terms_off.contains(term)
     }
@@ -153,7 +155,6 @@ impl<'a> Structure<'a> {
         &self.geometry.neighbors[atom as usize]
     }
 
-    /// The neighbours of an atom that are not `excluded`.
     pub fn others<const N: usize>(
         &self,
         atom: AtomIndex,
@@ -205,13 +206,14 @@ impl<'a> Structure<'a> {
     /// As in Tinker, `atoms` without a record of a nonbonded term have no part in it. Since a mistyped record looks
     /// the same, the warning names the first atom of each type.
     pub fn warn_of_unassigned(&self, word: &str, atoms: &[AtomIndex]) {
-        let mut by_type = BTreeMap::new();
-        atoms.iter().for_each(|&atom| by_type.entry(self.atom_type(atom)).or_insert((atom, 0)).1 += 1);
-        let describe = |&(first, count): &(AtomIndex, usize)| match count {
-            1 => self.describe(&[first]),
-            _ => format!("{} and {} more of its type", self.describe(&[first]), count - 1),
+        let mut sorted: Vec<_> = atoms.iter().map(|&atom| (self.atom_type(atom), atom)).collect();
+        sorted.sort_unstable();
+        let by_type: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
+        let describe = |alike: &&[(u32, AtomIndex)]| match alike.len() {
+            1 => self.describe(&[alike[0].1]),
+            count => format!("{} and {} more of its type", self.describe(&[alike[0].1]), count - 1),
         };
-        let mut named: Vec<_> = by_type.values().take(MOST_NAMED).map(describe).collect();
+        let mut named: Vec<_> = by_type.iter().take(MOST_NAMED).map(describe).collect();
         named.extend((by_type.len() > MOST_NAMED).then(|| format!("{} more types", by_type.len() - MOST_NAMED)));
         if !named.is_empty() {
             self.warn(format!("there is no `{word}` record, so zero is taken, for {}", named.join("; ")));
@@ -255,7 +257,7 @@ fn terms_off(keywords: &Keywords) -> Result<HashSet<&'static str>> {
             ("valenceterm", Some("none")) | ("nonbondterm", Some("only")) => off.extend(VALENCE_TERMS.split(' ')),
             ("valenceterm", Some("only")) | ("nonbondterm", Some("none")) => off.extend(NONBONDED_TERMS.split(' ')),
             (word, Some("none")) => off.extend([word]),
-            // Charge flux is part of the electrostatic terms, and outlasts an `only`.
+            // Charge flux is part of the electrostatic terms, so `only` does not switch it off.
             (word, Some(_)) => {
                 off.extend(terms().filter(|&term| term != "chgflxterm"));
                 off.remove(word);

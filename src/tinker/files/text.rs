@@ -1,11 +1,11 @@
 //! Splits a line of one of Tinker's files into words, as Fortran's free format does.
 
 pub use crate::input::atom_files::lines::LineReader;
+pub use crate::input::text::is_numeric;
 
 use crate::error::Result;
-use std::io::BufRead;
 
-impl<R: BufRead> LineReader<R> {
+impl LineReader {
     /// Goes to the next line that has a word outside a comment, if there is one. An error has its place.
     pub fn advance(&mut self) -> Result<bool> {
         while self.next_line().map_err(|error| self.locate(error))? {
@@ -38,7 +38,8 @@ impl<'a> Iterator for FortranWords<'a> {
         // Old DOS editors end a file with control-Z.
         let is_gap = |c: char| c.is_whitespace() || c == ',' || c == '\x1a';
         let text = self.0.trim_start_matches(is_gap);
-        // A negative number that fills its column touches the one before. An exponent has no point.
+        // In fixed columns a negative number may touch the one before. A minus in an exponent has no decimal point
+        // after it.
         let starts_column = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
         let is_end = |&(at, c): &(usize, char)| {
             is_gap(c) || c == '#' || c == '!' || (c == '-' && at > 0 && starts_column(&text[at + 1..]))
@@ -47,10 +48,4 @@ impl<'a> Iterator for FortranWords<'a> {
         (word, self.0) = text.split_at(text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at));
         (!word.is_empty()).then_some(word)
     }
-}
-
-/// Whether a word is meant as a number, well formed or not.
-pub fn is_numeric(word: &str) -> bool {
-    let digits = word.trim_start_matches(['+', '-', '\u{2212}', '.']);
-    digits.starts_with(|c: char| c.is_ascii_digit()) || word.parse::<f64>().is_ok()
 }

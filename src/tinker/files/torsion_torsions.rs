@@ -6,7 +6,6 @@ use super::table::{ParameterTable, reversed};
 use super::valence::unit;
 use crate::error::Result;
 use crate::forcefield::amoeba::{AtomIndex, TorsionSurface, TorsionTorsion, Valence};
-use std::cmp::Ordering;
 use std::collections::HashMap;
 
 const MOST_POINTS: usize = 361;
@@ -42,16 +41,12 @@ fn chiral(system: &Structure, middle: [AtomIndex; 3]) -> Option<AtomIndex> {
     let [b, c, d] = middle;
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
     let rank = |atom: AtomIndex| (system.atomic_numbers[atom as usize], system.atom_type(atom));
-    match rank(first).cmp(&rank(second)) {
-        Ordering::Greater => Some(first),
-        Ordering::Less => Some(second),
-        Ordering::Equal => None,
-    }
+    (rank(first) != rank(second)).then(|| if rank(first) > rank(second) { first } else { second })
 }
 
 fn surface(values: &mut LineValues) -> Result<TorsionSurface> {
     let record = values.record;
-    let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
+    let points @ [nx, ny] = values.array(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
     let mut triples = Vec::new();
     for row in &record.rows {
         let mut values = row.values();
@@ -79,8 +74,8 @@ fn surface(values: &mut LineValues) -> Result<TorsionSurface> {
         return Err(record.unsupported(rule));
     };
     let mut opposite_edges = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
-    if reaches == [180.0; 2] && opposite_edges.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_JUMP)
-    {
+    let jumps = |(low, high): (usize, usize)| (energies[low] - energies[high]).abs() > LARGEST_JUMP;
+    if reaches == [180.0; 2] && opposite_edges.any(jumps) {
         return Err(record.error("must have the same energies at -180 and at 180 degrees"));
     }
     Ok(TorsionSurface { points, reaches, energies })

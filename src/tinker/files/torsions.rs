@@ -1,9 +1,8 @@
 //! Assigns parameters to torsions, their couplings to bonds and angles, and pi-torsions.
 
 use super::record::LineValues;
-use super::rings::RingTables;
 use super::structure::Structure;
-use super::table::{ParameterTable, TableEntry, reversed};
+use super::table::{ParameterTable, RingTables, TableEntry, reversed};
 use super::valence::{BondAngleTables, unit};
 use crate::error::Result;
 use crate::forcefield::amoeba::{AngleTorsion, AtomIndex, PiTorsion, StretchTorsion, Torsion, Valence};
@@ -79,7 +78,7 @@ fn search(table: &ParameterTable<4, TorsionSeries>, classes: [u32; 4]) -> Result
 type Coupled<const N: usize> = ([AtomIndex; 4], [[f64; 3]; N]);
 
 fn coupled<const N: usize>(system: &Structure, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
-    let constants = |values: &mut LineValues| values.several(|values| values.reals("a force constant"));
+    let constants = |values: &mut LineValues| values.array(|values| values.reals("a force constant"));
     let table: ParameterTable<4, [[f64; 3]; N]> = ParameterTable::read(system.keywords, word, constants)?;
     let mut terms = Vec::new();
     for atoms in chains(system).take_while(|_| !table.is_empty()) {

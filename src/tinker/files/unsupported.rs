@@ -7,8 +7,8 @@ use super::text::{is_numeric, words};
 use super::vocabulary::KeywordKind;
 use crate::error::Error;
 use crate::input::text::real;
-use Affected::*;
-use EffectCondition::*;
+use Affected::{Dynamics, Energy, Motion};
+use EffectCondition::{Always, Constants, Lambda, Replacement, Selection, Stochastic, Unless, UnlessZero, With};
 
 /// The results that a feature changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -146,8 +146,8 @@ pub fn refusal(system: &Structure, affected: Affected) -> Option<Error> {
     let is_on = |feature: &&TinkerFeature| feature.term.is_none_or(|term| system.is_on(term));
     FEATURES.iter().filter(|feature| feature.affected == affected).filter(is_on).find_map(|feature| {
         let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
-        let first =
-            records.filter(|record| feature.condition.holds(system, record)).min_by_key(|record| record.order())?;
+        let effective = records.filter(|record| feature.condition.holds(system, record));
+        let first = effective.min_by_key(|record| record.order())?;
         Some(first.unsupported(format_args!("asks for {}, which is not supported", feature.name)))
     })
 }

@@ -1,9 +1,8 @@
 //! Assigns parameters to bonds, angles, stretch-bends, Urey-Bradley terms and out-of-plane bends.
 
 use super::record::LineValues;
-use super::rings::RingTables;
 use super::structure::Structure;
-use super::table::ParameterTable;
+use super::table::{ParameterTable, RingTables};
 use super::{torsion_torsions, torsions};
 use crate::error::Result;
 use crate::forcefield::amoeba::{AtomIndex, Bend, BondStretch, OutOfPlane, StretchBend, Valence};
@@ -67,7 +66,7 @@ impl<'a> BondAngleTables<'a> {
     fn read(system: &'a Structure) -> Result<Self> {
         let angle = |values: &mut LineValues| {
             let (stiffness, first) = (values.real("the force constant")?, values.real("the angle")?);
-            let others = values.several(|values| Ok(values.optional("an angle")?.unwrap_or(0.0)))?;
+            let others = values.array(|values| Ok(values.optional("an angle")?.unwrap_or(0.0)))?;
             Ok((stiffness, if others == [0.0; 2] { [first; 3] } else { [first, others[0], others[1]] }))
         };
         Ok(Self {
@@ -106,13 +105,9 @@ impl<'a> BondAngleTables<'a> {
         {
             return Ok(Bend { plane: others.last(), ..angle });
         }
-        Err(match self.fourier.entries(classes).first() {
-            Some(entry) => {
-                let atoms = system.describe(&atoms);
-                entry.record.unsupported(format_args!("asks for a Fourier angle on {atoms}, which is not supported"))
-            }
-            None => self.angles.missing(atoms),
-        })
+        let fourier = self.fourier.entries(classes).first().ok_or_else(|| self.angles.missing(atoms))?;
+        let atoms = system.describe(&atoms);
+        Err(fourier.record.unsupported(format_args!("asks for a Fourier angle on {atoms}, which is not supported")))
     }
 }
 
@@ -157,8 +152,8 @@ fn out_of_plane(system: &Structure) -> Result<Vec<OutOfPlane>> {
     for b in system.atoms().filter(|&b| system.neighbors(b).len() == 3 && centers.contains(&system.classes([b])[0])) {
         for atoms in system.neighbors(b).iter().filter_map(|&e| system.other_two(b, e).map(|[a, c]| [e, b, a, c])) {
             let exact @ [end, center, ..] = system.classes(atoms);
-            let entry =
-                [exact, [end, center, 0, 0], [0, center, 0, 0]].iter().find_map(|&key| table.entries(key).first());
+            let patterns = [exact, [end, center, 0, 0], [0, center, 0, 0]];
+            let entry = patterns.iter().find_map(|&key| table.entries(key).first());
             let stiffness = unit * entry.ok_or_else(|| system.missing("opbend", &atoms))?.value()?;
             terms.push(OutOfPlane { atoms, stiffness });
         }

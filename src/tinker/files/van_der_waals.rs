@@ -21,8 +21,8 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Van
     let law = keywords.last("vdwtype").ok_or_else(|| Error::new(Cause::Unsupported, missing).at_place(source))?;
     law.choice(&["buffered-14-7"])?;
     let is_by_type = keywords.choice("vdwindex", &["class", "type"])? == "type";
-    let to_minimum =
-        if keywords.choice("radiustype", &["r-min", "sigma"])? == "sigma" { 2f64.powf(1.0 / 6.0) } else { 1.0 };
+    let is_sigma = keywords.choice("radiustype", &["r-min", "sigma"])? == "sigma";
+    let to_minimum = if is_sigma { 2f64.powf(1.0 / 6.0) } else { 1.0 };
     let to_diameter = if keywords.choice("radiussize", &["radius", "diameter"])? == "radius" { 2.0 } else { 1.0 };
     let size_rule = keywords.choice("radiusrule", &["arithmetic", "geometric", "cubic-mean"])?;
     let depth_rule = keywords.choice("epsilonrule", &["geometric", "arithmetic", "harmonic", "hhg", "w-h"])?;
@@ -53,17 +53,16 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Van
     }
     let mut pairs = Vec::with_capacity(wells.len().pow(2));
     for (&(a, first), &(b, second)) in wells.iter().flat_map(|first| wells.iter().map(move |second| (first, second))) {
-        let [size, depth] =
-            special_pairs.last([a, b])?.copied().unwrap_or(combine(first, second, size_rule, depth_rule));
+        let combined = combine(first, second, size_rule, depth_rule);
+        let [size, depth] = special_pairs.last([a, b])?.copied().unwrap_or(combined);
         pairs.push(if size > 0.0 && depth > 0.0 { [size, depth] } else { [1.0, 0.0] });
     }
+    let delta = keywords.not_negative("delta-halgren")?.unwrap_or(0.07);
+    let gamma = keywords.not_negative("gamma-halgren")?.unwrap_or(0.12);
     Ok(Some(VanDerWaals {
         classes: wells.len(),
         pairs,
-        buffers: [
-            keywords.not_negative("delta-halgren")?.unwrap_or(0.07),
-            keywords.not_negative("gamma-halgren")?.unwrap_or(0.12),
-        ],
+        buffers: [delta, gamma],
         scales: keywords.scales("vdw", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
         cutoff: cutoffs::van_der_waals(system)?,
         has_tail: keywords.has("vdw-correction") && system.cell.is_some(),

@@ -1,7 +1,8 @@
-//! Tinker's keywords, by what we do with them.
+//! Tinker's keywords, grouped by how they are read. Each list is a string of words separated by spaces.
 
+use super::text::{is_numeric, words};
 use super::unsupported::FEATURES;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +32,7 @@ const NUMBERS: &str = "atom bond bond3 bond4 bond5 angle angle3 angle4 angle5 an
 
 const CHOICES: &str = "bondtype opbendtype vdwindex vdwtype radiustype radiussize radiusrule epsilonrule polarization";
 
-/// The values of the choices that could also be words of a sentence.
+/// The values of [`CHOICES`] that are plain words, and so could also occur in a parameter file's prose.
 pub const OPTIONS: &str = "harmonic morse allinger class type buckingham gaussian sigma radius diameter arithmetic \
     geometric hhg mutual direct opt tcg";
 
@@ -43,6 +44,7 @@ pub const NONBONDED_TERMS: &str = "vdwterm multipoleterm polarizeterm repulsiont
 
 pub const OTHER_TERMS: &str = "valenceterm nonbondterm chgflxterm extraterm";
 
+/// The keywords that ask for further output files, which are not written.
 pub const SAVES: &str = "save-velocity save-force save-induced save-uinduce save-ustatic save-udirect save-usystem \
     save-vsystem save-ucharge save-tefield save-defield save-only save-cycle ir-spectra";
 
@@ -76,7 +78,7 @@ const IGNORED: [&str; 5] = [
     // Printing and files.
     "forcefield biotype verbose debug digits echo silent exit-pause noversion overwrite writeout no-archive noarchive \
     no-dyn nodyn polar-print polar-prt spacegroup",
-    // Speed, and the path to a result.
+    // Tuning of speed and of solvers, which does not change a converged result.
     "neighbor-list vdw-list mpole-list charge-list chg-list disp-list usolve-list usolve-buffer usolve-diag \
     usolve-accel lights fft-package openmp-threads cuda-device gpu-package pme-procs run-mode nosymmetry no-symmetry \
     nlupdate dd-cutoff virnum virialterm iel-scf polar-sor polar-aspc pcg-guess pcg-noguess pcg-precond pcg-noprecond pcg-peek angmax cappa fctmin \
@@ -87,7 +89,7 @@ const IGNORED: [&str; 5] = [
     fix-monopole fix-opbend fix-quadrupole fix-strbnd fix-torsion fix-urey fix-chgpen fix-atom-dipole potential-atoms \
     potential-fit potential-offset potential-shells potential-spacing potential-factor target-dipole \
     target-quadrupole resp-weight resptype",
-    // Settings of what is refused, which do nothing alone.
+    // Settings of unsupported features, which do nothing unless the feature is asked for.
     "solute born-radius gk-radius gkc gkr solvent-pressure surface-tension descreen-hydrogen descreen-offset \
     neck-correction tanh-correction hct-scale hct-element onlypolar agrid apbs-grid apbs-radii bcfl cgcent cgrid \
     fgcent fgrid ion mg-auto mg-manual pb-radius pdie sdens sdie smin srad srfm swin rattle-eps \
@@ -101,7 +103,7 @@ const IGNORED: [&str; 5] = [
     tcg-noguess tcg-peek diffuse-charge diffuse-torsion diffuse-vdw group group-molecule exfld-freq piatom pibond \
     pibond4 pibond5 apbs-agrid apbs-bcfl apbs-cgcent apbs-cgrid apbs-dime apbs-fgcent apbs-fgrid apbs-gcent apbs-ion \
     apbs-mg-auto apbs-mg-manual apbs-pdie apbs-sdens apbs-sdie apbs-smin apbs-srad apbs-srfm apbs-swin",
-    // Settings of Tinker-HP and Tinker9, whose features are refused or have a stand-in.
+    // Settings of features of Tinker-HP and Tinker9 that are refused, or replaced by a method of ours.
     "dinter polar-algshort vdwshort-cutoff ewaldshort-cutoff mpoleshort-cutoff chgshort-cutoff repulsshort-cutoff \
     dispshort-cutoff dewaldshort-cutoff chgtrnshort-cutoff tcgorder tcgguess tcgpeek tcgprec tcgomega tcgomegafit \
     frictionpiston masspiston ml-model mlpot-cutoff nnp smdk smdk2 smdvel smdfor smddir smdatoms omegacut omegamax \
@@ -111,17 +113,17 @@ const IGNORED: [&str; 5] = [
     bound-vdw-lambda bound-ele-lambda vdw-sc-alpha vdw-sc-exp vdw-sc-k vdw-sc-s vdw-sc-t",
 ];
 
-pub static KEYWORDS: LazyLock<BTreeMap<&str, KeywordKind>> = LazyLock::new(|| {
-    use KeywordKind::*;
+pub static KEYWORDS: LazyLock<HashMap<&str, KeywordKind>> = LazyLock::new(|| all_keywords().collect());
+
+/// The entries of [`KEYWORDS`], in a fixed order.
+pub fn all_keywords() -> impl Iterator<Item = (&'static str, KeywordKind)> {
+    use KeywordKind::{Choice, Flag, Ignored, Numbers, Setting};
     let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, Flag));
     let lists = [(NUMBERS, Numbers), (CHOICES, Choice), (SETTINGS, Setting), (SAVES, Setting)];
     let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, Ignored)));
-    let mut keywords = BTreeMap::new();
-    for (words, kind) in lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind))) {
-        keywords.extend(words.split(' ').map(|word| (word, kind)));
-    }
-    keywords
-});
+    let lists = lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind)));
+    lists.flat_map(|(words, kind)| words.split(' ').map(move |word| (word, kind)))
+}
 
 /// `word` in lower case and with hyphens for underscores, since Tinker accepts either.
 pub fn normalized(word: &str) -> String {
@@ -142,13 +144,14 @@ pub fn look_up(word: &str) -> Option<(&'static str, KeywordKind)> {
 
 /// Whether a line of a parameter file is a record, and not prose that begins with a keyword.
 pub fn is_record(kind: KeywordKind, text: &str) -> bool {
-    let mut values = super::text::words(text);
+    let mut values = words(text);
     match (kind, values.next()) {
         (KeywordKind::Flag, _) => true,
-        (KeywordKind::Numbers, Some(first)) => super::text::is_numeric(first),
+        (KeywordKind::Numbers, Some(first)) => is_numeric(first),
         (KeywordKind::Choice, Some(first)) => {
-            let is_plain = first.contains(char::is_lowercase) && !first.contains(|c: char| c == '-' || c.is_numeric());
-            is_among(OPTIONS, first) || !is_plain || (values.next().is_none() && first.ends_with(char::is_alphabetic))
+            // A value such as `R-MIN` or `opt3` cannot be a word of a sentence.
+            let is_code = !first.contains(char::is_lowercase) || first.contains(|c: char| c == '-' || c.is_numeric());
+            is_among(OPTIONS, first) || is_code || (values.next().is_none() && first.ends_with(char::is_alphabetic))
         }
         _ => false,
     }

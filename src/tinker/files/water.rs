@@ -1,7 +1,6 @@
 //! The built-in box of water.
 
-use super::cell::centered;
-use super::geometry::{MOST_ATOMS, XyzFrame};
+use super::geometry::{MOST_ATOMS, XyzFrame, centered};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::{AtomIndex, UNITS};
 use crate::math::random::RandomKey;
@@ -42,8 +41,8 @@ pub fn water(molecules: usize) -> Result<XyzFrame> {
     let mut water = XyzFrame { origin, title, cell: Some(centered([edge; 3], None)), ..XyzFrame::default() };
     for molecule in 0..molecules {
         let (site, key) = (molecule * (2 * nx * ny * nz) / molecules, RandomKey::new(molecule as u64));
-        let (cube, offset) =
-            ([site / 2 % nx, site / 2 / nx % ny, site / 2 / (nx * ny)], 0.25 + 0.5 * (site % 2) as f64);
+        let cube = [site / 2 % nx, site / 2 / nx % ny, site / 2 / (nx * ny)];
+        let offset = 0.25 + 0.5 * (site % 2) as f64;
         let oxygen = Vector([0, 1, 2].map(|a| edge * ((cube[a] as f64 + offset) / counts[a] as f64 - 0.5)));
         let first = key.with(4).below(4);
         let [u, v] = [first, (first + 1 + key.with(5).below(3)) % 4].map(|way| {

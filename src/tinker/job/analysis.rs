@@ -72,6 +72,13 @@ pub fn terms(model: &AmoebaModel, sums: &EnergyVirial) -> Vec<(&'static str, f64
     present_terms(model).iter().map(|term| (term.name, sums.named(term.name))).collect()
 }
 
+/// The number of interactions of each term that has a list of them.
+pub fn term_counts(model: &AmoebaModel) -> Vec<(&'static str, usize)> {
+    let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
+    let listed = present_terms(model).into_iter().filter_map(|term| Some((term.name, term.count?)));
+    listed.chain((in_plane > 0).then_some(("angle_in_plane", in_plane))).collect()
+}
+
 impl Analysis {
     /// Analyses one configuration. Every rank calls this, and gets the same result.
     pub fn of(
@@ -90,18 +97,15 @@ impl Analysis {
         let [induced_dipoles, induced_dipoles_p] =
             [0, 1].map(|set| gather_vectors(comm, dipoles.iter().map(|sets| sets[set]).collect()));
         let [xx, yy, zz, xy, xz, yz] = sums.virial.map(|part| 0.0 - part);
-        let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
-        let present = present_terms(model);
-        let listed = present.iter().filter_map(|term| Some((term.name, term.count?)));
         Ok(Self {
             energy: [vec![("total", sums.total())], terms(model, &sums)].concat(),
             forces: gather_vectors(comm, host.atoms.iter().map(|atom| atom.force).collect()),
             induced_dipoles,
             induced_dipoles_p,
             virial: [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]],
-            term_counts: listed.chain((in_plane > 0).then_some(("angle_in_plane", in_plane))).collect(),
+            term_counts: term_counts(model),
             pcg_iterations,
-            terms: present,
+            terms: present_terms(model),
         })
     }
 
@@ -147,15 +151,13 @@ pub fn run(
     };
     let (mut frames, keywords, file) = comm.agree(open())?;
     tracing::info!("{}", tinker::describe_files(&[&[file], &keywords.files[..]].concat()));
-    let (machine, mut known, mut number) =
-        (Rc::new(Machine::new(comm, placement)?), None::<(XyzFrame, AssignedModel, _)>, 0);
+    let machine = Rc::new(Machine::new(comm, placement)?);
+    let (mut known, mut number) = (None::<(XyzFrame, AssignedModel, _)>, 0);
     while let Some(mut frame) = comm.agree(frames.next().transpose())? {
         number += 1;
         // As in Tinker, the first frame fixes the mesh and the places of the restraints.
-        known.take_if(|(first, ..)| {
-            (&first.types, &first.neighbors, first.cell.is_some())
-                != (&frame.types, &frame.neighbors, frame.cell.is_some())
-        });
+        known.take_if(|(first, ..)| first.types != frame.types || first.neighbors != frame.neighbors);
+        known.take_if(|(first, ..)| first.cell.is_some() != frame.cell.is_some());
         let (_, assigned, arithmetic) = match &mut known {
             Some(known) => known,
             none => {

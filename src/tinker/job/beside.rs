@@ -62,8 +62,8 @@ pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs:
     Ok(())
 }
 
-/// Copies the minimum in `folder` to the first version of NAME.xyz that is free. A job that `repeats_the_end` of the one
-/// before takes that job's version.
+/// Copies the minimum in `folder` to the first free version of NAME.xyz. If the job `repeats_the_end` of an earlier
+/// one, that job's copy is reused.
 pub fn next_version(folder: &Folder, xyz: &Path, repeats_the_end: bool) {
     let minimum = folder.path.join(names::LAST_XYZ);
     let mut versions = (2..).map(|version| xyz.with_extension(format!("xyz_{version}")));

@@ -45,11 +45,11 @@ impl AmoebaJob<'_> {
         let simulation = &mut self.simulation;
         let (atoms, is_resumed) = (simulation.atoms(), self.is_resumed && !simulation.is_fresh);
         if let Some(method) = simulation.method() {
-            let start = if is_resumed { String::new() } else { format!("; starting {}", simulation.setup.start()) };
-            info!("dynamics: {method}{start}");
+            let start = (!is_resumed).then(|| format!("; starting {}", simulation.setup.describe_velocities()));
+            info!("dynamics: {method}{}", start.unwrap_or_default());
         }
         self.recorder.begin_phase(simulation, is_resumed)?;
-        let (steps, is_final) = (simulation.clock().step..simulation.last, is_in_last_phase(simulation));
+        let (steps, is_final) = (simulation.clock().step..simulation.end_step, is_in_last_phase(simulation));
         Ok(self.recorder.shared.begin_segment(simulation.dynamics().statistics(), atoms, steps, is_resumed, is_final))
     }
 
@@ -85,9 +85,9 @@ impl Job for AmoebaJob<'_> {
         let (is_last, mut failure) = (is_in_last_phase(&self.simulation), None);
         if self.simulation.method().is_none() {
             match self.simulation.minimization_report() {
-                (text, Some(true)) if is_last => failure = Some(text),
-                (text, Some(_)) => warn!("{text}"),
-                (text, None) => info!("{text}"),
+                text if self.simulation.is_converged() => info!("{text}"),
+                text if is_last && self.simulation.has_iterations_left() => failure = Some(text),
+                text => warn!("{text}"),
             }
         }
         if is_last {
@@ -150,8 +150,8 @@ impl Job for AmoebaJob<'_> {
         summary.results = simulation.minimization_summary();
         self.recorder.shared.summarize(summary, timers, "other");
         if let Some((method, seconds)) = simulation.method().zip(summary.seconds_per_step) {
-            let (speed, iterations) =
-                (nanoseconds_per_day(method.dt, seconds), simulation.dipole_iterations as f64 / timers.steps as f64);
+            let speed = nanoseconds_per_day(method.dt, seconds);
+            let iterations = simulation.dipole_iterations as f64 / timers.steps as f64;
             summary.results.extend([("ns_per_day", json!(speed)), ("dipole_iterations_per_step", json!(iterations))]);
             let remark = format!("performance: {speed:.4} ns/day, {iterations:.2} dipole iterations per step");
             summary.remarks.insert(0, remark);

@@ -29,13 +29,13 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
         Some((cell, cutoff)) => atoms / cell.volume() * 4.0 / 3.0 * PI * (cutoff + UNITS.skin).powi(3),
         None => atoms - 1.0,
     };
-    let contacts = model.van_der_waals.as_ref().map_or(0.0, |term| within(term.cutoff.map(|ends| ends[1])));
-    let charges = model.electrostatics.as_ref().map_or(0.0, |term| within(term.cutoff));
-    let points =
-        model.electrostatics.as_ref().and_then(|term| term.ewald).map_or(0, |mesh| mesh.points.iter().product());
+    let vdw_neighbors = model.van_der_waals.as_ref().map_or(0.0, |term| within(term.cutoff.map(|ends| ends[1])));
+    let multipole_neighbors = model.electrostatics.as_ref().map_or(0.0, |term| within(term.cutoff));
+    let ewald = model.electrostatics.as_ref().and_then(|term| term.ewald);
+    let points = ewald.map_or(0, |mesh| mesh.points.iter().product());
     // Each pair of multipoles keeps this many bytes for the dipole solver.
-    let kept = if setup.arithmetic == Arithmetic::Mixed { 20.0 } else { 40.0 };
-    let per_atom = ATOM_BYTES + ENTRY_BYTES * (contacts + charges) + kept * charges;
+    let pair_bytes = if setup.arithmetic == Arithmetic::Mixed { 20.0 } else { 40.0 };
+    let per_atom = ATOM_BYTES + ENTRY_BYTES * (vdw_neighbors + multipole_neighbors) + pair_bytes * multipole_neighbors;
     let blocks = ranks * devices_per_rank;
     let device_bytes = ((atoms * per_atom + POINT_BYTES * points as f64) * times / blocks as f64) as u64;
     let host_bytes = (atoms * times * (HOST_BYTES_PER_ATOM + size_of::<Atom>() as f64 / ranks as f64)) as u64;
@@ -43,7 +43,7 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
         case: setup.name.clone(),
         physics: "amoeba",
         atoms: (atoms * times).round() as u64,
-        neighbors_per_atom: contacts.max(charges),
+        neighbors_per_atom: vdw_neighbors.max(multipole_neighbors),
         ranks,
         blocks,
         memory: PlannedMemory { device_bytes, host_bytes },

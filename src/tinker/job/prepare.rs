@@ -2,6 +2,7 @@
 
 use super::recorder::{self, AmoebaRecorder};
 use super::{AmoebaJob, beside, plan, stages};
+use crate::case::changes::flattened;
 use crate::comm::Communicator;
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
@@ -17,7 +18,7 @@ use std::rc::Rc;
 
 impl JobInput for AmoebaCase {
     fn known_inputs(&self) -> Vec<PathBuf> {
-        self.path.iter().cloned().collect()
+        self.document.path.iter().cloned().collect()
     }
 
     fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>> {
@@ -28,7 +29,7 @@ impl JobInput for AmoebaCase {
         if self.beside.is_some() {
             setup.name_dyn(&destination.path.join(names::FIRST_DYN));
         }
-        // An input that the job would replace is the first thing to report, before it shows as a change of the case.
+        // An input that the job would overwrite is reported here, before it could be mistaken for a change of the case.
         comm.on_root(|| destination.check(&setup.files).map(drop))?;
         let (identity, mut settings) = (ModelIdentity::of(&setup.model), setup.settings());
         settings.extend(inputs.clone());
@@ -36,7 +37,7 @@ impl JobInput for AmoebaCase {
             return Ok(JobStart::AlreadyFinished(clock));
         }
         let step_of =
-            |saved: &AmoebaCheckpoint| identity.check(&saved.identity).and_then(|()| Ok(saved.place(&setup)?.0));
+            |saved: &AmoebaCheckpoint| identity.check(&saved.identity).and_then(|()| Ok(saved.progress(&setup)?.0));
         let start = particles::find_start(comm, earlier, &setup.settings(), &mut |_| Ok(inputs.clone()), &step_of)?;
         let (saved, mut resumed) = match start {
             JobStart::AlreadyFinished(clock) => return Ok(JobStart::AlreadyFinished(clock)),
@@ -76,7 +77,7 @@ impl JobInput for AmoebaCase {
                         if let Some(name) = recorder::trajectory_name(&setup) {
                             beside::link(xyz, &folder.path.join(name));
                         }
-                        stages::begin(folder, xyz, self.dyn_file())
+                        stages::begin(folder, xyz, self.keys.restart.as_deref())
                     })?;
                 }
                 let is_resumed = resumed.is_some();
@@ -106,7 +107,7 @@ fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>
     comm.on_root(|| {
         let mut copies = ["case.resolved.toml", "case.toml"].into_iter().map(|name| folder.join(name));
         let text = copies.find(|path| Destination::around(path).is_some()).map(std::fs::read_to_string);
-        Ok(text.and_then(|text| Inheritance::of_case(&text.ok()?)))
+        Ok(text.and_then(|text| Inheritance::of_settings(&flattened(&text.ok()?.parse().ok()?))))
     })
 }
 
@@ -118,7 +119,7 @@ fn check_changes(
     resumed: &mut ResumeState<AmoebaCheckpoint>,
 ) -> Result<Option<Clock>> {
     let ResumeState { state, resumption, .. } = resumed;
-    let (_, time, has_ended) = state.memory.place(setup)?;
+    let (_, time, has_ended) = state.memory.progress(setup)?;
     let filtered = filter_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());
     filtered.map_err(|error| Resumption::refusal(&resumption.checkpoint, error))?;
     if let Some(change) = resumed.change_of_physics().filter(|_| has_ended) {

@@ -85,9 +85,9 @@ impl<'a> AmoebaRecorder<'a> {
             let settings = DumpSettings { cell: xyz.cell.is_some(), ..settings };
             let dump = trajectory.insert(DumpWriter::new(settings, &folder.record));
             let continued = resumed.zip(setup.method);
-            let goes_on =
+            let is_appended =
                 continued.map_or(Ok(true), |(resumed, method)| resumed.continues(comm, dump, method.dt, None))?;
-            match lengths.get(&(format as u64)).filter(|_| goes_on) {
+            match lengths.get(&(format as u64)).filter(|_| is_appended) {
                 Some(&length) => dump.reopen(comm, length)?,
                 None => dump.open(comm)?,
             }
@@ -123,8 +123,8 @@ impl<'a> AmoebaRecorder<'a> {
     /// Adds a row to the printed table and to the series.
     pub fn write_row(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
         let (values, Clock { step, time, dt }) = (simulation.measure()?, simulation.clock());
-        let is_moving = simulation.method().is_some();
-        let mut heading = format!("\n{:>10}", if is_moving { "MD Step" } else { "Iteration" });
+        let is_dynamics = simulation.method().is_some();
+        let mut heading = format!("\n{:>10}", if is_dynamics { "MD Step" } else { "Iteration" });
         let mut row = format!("{step:10}");
         for (column, title, digits) in PRINTED {
             if let Some((_, value)) = values.iter().find(|(name, _)| *name == column) {
@@ -132,10 +132,10 @@ impl<'a> AmoebaRecorder<'a> {
                 row += &format!(" {value:14.digits$}");
             }
         }
-        let text =
-            if std::mem::replace(&mut self.has_heading, true) { row + "\n" } else { format!("{heading}\n{row}\n") };
+        let has_heading = std::mem::replace(&mut self.has_heading, true);
+        let text = if has_heading { row + "\n" } else { format!("{heading}\n{row}\n") };
         self.shared.latest = values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let clock = Clock { step, time: if is_moving { time } else { step as f64 }, dt };
+        let clock = Clock { step, time: if is_dynamics { time } else { step as f64 }, dt };
         simulation.machine.comm.on_root(|| {
             show(&text)?;
             if is_in_last_phase(simulation) { self.shared.append_latest(clock) } else { Ok(()) }

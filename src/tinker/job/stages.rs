@@ -11,7 +11,7 @@ use crate::output::{Destination, EarlierResults, FileRecord, Folder, names};
 use crate::tinker::case::AmoebaCase;
 use std::path::{Path, PathBuf};
 
-/// The arguments by which a command finds its own stage again.
+/// The keys that a repeated command is matched by, to find the stage that it has started.
 const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "amoeba.pressure"];
 
 /// Finds the output folder of the stage that the command of `case` stands for, and makes `case` start where that
@@ -19,44 +19,45 @@ const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "am
 pub fn choose(comm: &Communicator, case: &mut AmoebaCase, earlier: EarlierResults) -> Result<Option<PathBuf>> {
     let Some(xyz) = case.beside.clone().filter(|_| case.has_dynamics()) else { return Ok(None) };
     let (folder, is_chained) = comm.on_root(|| find(case, &xyz, earlier))?;
-    if is_chained && case.dyn_file().is_none_or(|path| path == dyn_beside(&xyz)) {
+    if is_chained && case.keys.restart.as_ref().is_none_or(|path| *path == dyn_beside(&xyz)) {
         let copy = folder.join(names::FIRST_DYN);
-        case.start_from(comm.on_root(|| Ok(Some(copy).filter(|path| path.exists())))?);
+        case.keys.restart = comm.on_root(|| Ok(Some(copy).filter(|path| path.exists())))?;
     }
     Ok(Some(folder))
 }
 
-/// Gives the stage's folder, and whether the stage starts from the same state as before.
+/// Gives the stage's folder, and whether the stage must start from its saved copy of the `.dyn` file.
 fn find(case: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathBuf, bool)> {
     let folder_of = |number: usize| match number {
-        1 => Path::new("out").join(&case.name),
-        _ => Path::new("out").join(format!("{}-stage-{number}", case.name)),
+        1 => Path::new("out").join(&case.document.name),
+        _ => Path::new("out").join(format!("{}-stage-{number}", case.document.name)),
     };
     let has_run = |folder: &PathBuf| [names::RECORD, names::SUMMARY].iter().any(|name| folder.join(name).exists());
     let stages: Vec<_> = (1..).map(folder_of).take_while(has_run).collect();
     let (Some(last), restart) = (stages.last(), dyn_beside(xyz)) else { return Ok((folder_of(1), false)) };
     let next = folder_of(stages.len() + 1);
-    let may_go_on = restart.exists() && Destination { path: last.clone(), earlier }.is_finished();
+    let can_begin_next = restart.exists() && Destination { path: last.clone(), earlier }.is_finished();
     if earlier == EarlierResults::Refuse {
-        return Ok((if may_go_on { next } else { last.clone() }, false));
+        return Ok((if can_begin_next { next } else { last.clone() }, false));
     }
-    let records =
-        stages.iter().map(|folder| FileRecord::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
+    let records = stages.iter().map(|folder| FileRecord::load(folder, working_directory(xyz)));
+    let records = records.collect::<Result<Vec<_>>>()?;
     let arguments_of = |record: &FileRecord| arguments_in(&record.run().unwrap_or_default().settings);
     let given = ARGUMENTS.map(|key| case.number(key));
-    let once_had = |record: &FileRecord| {
+    let had_arguments = |record: &FileRecord| {
         record.run().unwrap_or_default().finished_with.iter().any(|settings| arguments_in(settings) == given)
     };
-    let alike = records.iter().rposition(|record| arguments_of(record) == given || once_had(record));
-    // A command with more steps takes the last stage further, whatever else changes. Without more steps, another method
-    // can only mean the next stage.
+    let matching = records.iter().rposition(|record| arguments_of(record) == given || had_arguments(record));
+    // A command with more steps extends the last stage, whatever else changes. One with another time step, temperature
+    // or pressure and no more steps begins the next stage.
     let ([steps, method @ ..], [last_steps, last_method @ ..]) = (given, arguments_of(&records[stages.len() - 1]));
-    if earlier == EarlierResults::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method
-    {
+    let is_another_method = matching.is_none() && steps <= last_steps && method != last_method;
+    if earlier == EarlierResults::Resume && can_begin_next && is_another_method {
         return Ok((next, false));
     }
-    let chosen = alike.unwrap_or(stages.len() - 1);
-    // A `.dyn` file that no stage has left is the user's new start, and so is its removal for `--overwrite`.
+    let chosen = matching.unwrap_or(stages.len() - 1);
+    // If the user has replaced NAME.dyn, or removed it before `--overwrite`, the stage starts anew and ignores its
+    // saved copy.
     let is_chained = match restart.exists() {
         true => [chosen, stages.len() - 1].iter().any(|&stage| records[stage].proves(&restart)),
         false => earlier == EarlierResults::Resume,
@@ -64,8 +65,8 @@ fn find(case: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathB
     Ok((stages[chosen].clone(), is_chained))
 }
 
-/// The last clock of a command with these `settings` that has finished before, and whose stage a later command has
-/// taken further. Every rank calls this.
+/// The final clock of a command with these `settings`, if it has finished before and a later command has extended its
+/// stage. Every rank calls this.
 pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &CaseValues) -> Result<Option<Clock>> {
     let run = comm.on_root(|| destination.earlier_run())?;
     let run = run.filter(|_| destination.earlier == EarlierResults::Resume).unwrap_or_default();

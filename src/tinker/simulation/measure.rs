@@ -1,6 +1,6 @@
 //! What can be measured of an AMOEBA simulation: rows of the series, frames, and how its minimisation has ended.
 
-use super::{AmoebaSimulation, Motion};
+use super::{AmoebaSimulation, Progress};
 use crate::domain::Clock;
 use crate::error::{Error, Result, suggestion};
 use crate::forcefield::amoeba::UNITS;
@@ -10,19 +10,20 @@ use crate::tinker::job::analysis::terms;
 use serde_json::{Value, json};
 
 impl AmoebaSimulation {
-    /// A sentence on how the minimisation has ended. If it has not converged, the flag says whether it was stuck,
-    /// finding no lower energy, or had merely used up its iterations.
-    pub fn minimization_report(&self) -> (String, Option<bool>) {
+    /// A sentence on how the minimisation has ended.
+    pub fn minimization_report(&self) -> String {
         let (iterations, gradient) = (self.minimizer_iterations, self.rms_gradient.unwrap_or(f64::NAN));
         let state = format!("after {iterations} iterations the rms gradient is {} kcal/mol/A", gradient as f32);
-        match (self.is_converged(), iterations >= self.last) {
-            (true, _) => (format!("the minimisation has converged: {state}"), None),
-            (_, true) => (format!("the minimisation has reached its limit: {state}"), Some(false)),
-            _ => {
-                let advice = "ask for a larger one, or lower polar-eps and use f64";
-                (format!("the minimisation finds no lower energy: {state}; {advice}"), Some(true))
-            }
+        let advice = "ask for a larger one, or lower polar-eps and use f64";
+        match (self.is_converged(), self.has_iterations_left()) {
+            (true, _) => format!("the minimisation has converged: {state}"),
+            (false, false) => format!("the minimisation has reached its limit: {state}"),
+            (false, true) => format!("the minimisation finds no lower energy: {state}; {advice}"),
         }
+    }
+
+    pub fn has_iterations_left(&self) -> bool {
+        self.minimizer_iterations < self.end_step
     }
 
     /// The entry of `summary.json` on the minimisation, if this job has made one.
@@ -54,18 +55,17 @@ impl AmoebaSimulation {
         let (setup, sums) = (self.setup.clone(), self.dynamics().energy_virial()?);
         let model = &setup.model;
         let (potential, terms) = (sums.total(), terms(model, &sums));
-        let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
+        let Some(Progress { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
             let gradient = self.rms_gradient.unwrap_or(f64::NAN);
             return Ok([vec![("potential", potential), ("rms_gradient", gradient)], terms].concat());
         };
         let kinetic = 0.5 * self.dynamics().kinetic_tensor(Group::ALL)?[..3].iter().sum::<f64>();
         let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
-        let mut values =
-            [vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)], terms].concat();
-        values.push(("temperature", 2.0 * kinetic / (freedom * UNITS.boltzmann)));
+        let mut values = vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)];
+        values.extend(terms.into_iter().chain([("temperature", 2.0 * kinetic / (freedom * UNITS.boltzmann))]));
         if self.setup.geometry.cell.is_some() {
-            let (volume, mass) =
-                (self.dynamics().cell().volume(), model.sites.iter().map(|site| site.mass).sum::<f64>());
+            let volume = self.dynamics().cell().volume();
+            let mass: f64 = model.sites.iter().map(|site| site.mass).sum();
             let pressure = UNITS.pressure * (2.0 * kinetic + sums.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
             values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
         }

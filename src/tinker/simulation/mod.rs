@@ -21,9 +21,9 @@ use std::rc::Rc;
 /// The furthest that the minimiser moves an atom along an axis in one iteration, in angstrom.
 const LONGEST_MOVE: f64 = 0.2;
 
-/// How far the dynamics has got. Checkpoints store it.
+/// The progress of the dynamics, as checkpoints store it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Motion {
+struct Progress {
     method: DynamicsMethod,
     step: u64,
     /// The step and the time at which the time step got its current length.
@@ -37,7 +37,7 @@ struct Motion {
     gained: f64,
 }
 
-impl Motion {
+impl Progress {
     fn time(&self) -> f64 {
         let (step, time) = self.origin;
         time + (self.step - step) as f64 * self.method.dt
@@ -49,7 +49,7 @@ impl Motion {
         setup.last_step(step, time)
     }
 
-    /// The same moment, from which the run goes on by `method`.
+    /// The same step and time, but with `method` from here on.
     fn continued_by(self, method: DynamicsMethod) -> Self {
         let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
         Self { method, origin, gained: if method == self.method { self.gained } else { 0.0 }, ..self }
@@ -67,9 +67,9 @@ pub struct AmoebaSimulation {
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
     rms_gradient: Option<f64>,
     /// The progress of the dynamics, or `None` during the minimisation.
-    motion: Option<Motion>,
+    motion: Option<Progress>,
     /// The iteration that ends the minimisation, or the step that ends the dynamics.
-    pub last: u64,
+    pub end_step: u64,
     /// Whether the current phase has begun in this job, and was not resumed.
     pub is_fresh: bool,
     /// The iterations of the dipole solver in this job's steps.
@@ -113,7 +113,7 @@ impl AmoebaSimulation {
             minimizer_iterations: 0,
             rms_gradient: None,
             motion: None,
-            last: 0,
+            end_step: 0,
             is_fresh: true,
             dipole_iterations: 0,
         }
@@ -123,13 +123,13 @@ impl AmoebaSimulation {
     fn begin(&mut self) -> Result<()> {
         let (setup, done) = (&self.setup, self.minimizer_iterations);
         let Some(wanted) = setup.minimization else { return self.start_dynamics() };
-        self.last = wanted.iterations.map_or(0, |most| most.0).max(done);
+        self.end_step = wanted.iterations.map_or(0, |most| most.0).max(done);
         let settings = DynamicsSettings { step: done, minimizing: true, ..engine_settings(setup.arithmetic) };
         self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, 0, Vec::new()))?;
         self.md.start_minimizer(MinimizerSettings {
             energy_tolerance: 0.0,
             force_tolerance: wanted.gradient.0 * (self.atoms() as f64).sqrt(),
-            most_iterations: self.last - done,
+            most_iterations: self.end_step - done,
             most_evaluations: u64::MAX,
             conjugate: true,
             longest_move: LONGEST_MOVE,
@@ -146,7 +146,8 @@ impl AmoebaSimulation {
         self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
         self.is_fresh = true;
         let first_cell = self.md.atoms().cell;
-        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 }, &[], None)
+        let start = Progress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
+        self.launch(start, &[], None)
     }
 
     /// Goes through the minimisation without any output, if there is one, to the start of the dynamics.
@@ -166,24 +167,24 @@ impl AmoebaSimulation {
         self.launch(self.motion.expect("the dynamics has started").continued_by(method), &[], None)
     }
 
-    /// Sets the devices up for `motion`, with fixes that start from `fix_states`. A resumed run has its `checkpoint`.
-    fn launch(&mut self, motion: Motion, fix_states: &[Vec<f64>], checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
-        let (Motion { method, step, .. }, setup) = (motion, &self.setup);
+    /// Sets the devices up for `motion`, with fixes that start from `fix_states`. A resumed run gives its checkpoint.
+    fn launch(&mut self, motion: Progress, fix_states: &[Vec<f64>], saved: Option<&AmoebaCheckpoint>) -> Result<()> {
+        let (Progress { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
-        self.last = motion.last_step(setup).max(step);
+        self.end_step = motion.last_step(setup).max(step);
         let settings = DynamicsSettings {
             dt: method.dt,
             step,
-            ramp: [0, self.last],
-            resumed: checkpoint.map(|checkpoint| checkpoint.age_of_lists),
-            first_cell: checkpoint.map(|_| motion.first_cell),
+            ramp: [0, self.end_step],
+            resumed: saved.map(|saved| saved.age_of_lists),
+            first_cell: saved.map(|_| motion.first_cell),
             inner_steps: method.inner_steps,
             monte_carlo: method.volume_moves(),
             ..engine_settings(setup.arithmetic)
         };
         let mut fixes = method.fixes(setup.constraints());
         fixes.iter_mut().zip(fix_states).for_each(|(fix, state)| fix.restore(state));
-        let predicted = checkpoint.map_or(0, |checkpoint| checkpoint.predicted);
+        let predicted = saved.map_or(0, |saved| saved.predicted);
         self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, predicted, fixes))?;
         self.md.atoms_mut().columns.clear();
         self.momentum_removal = self.md.drive(|dynamics| {
@@ -200,7 +201,7 @@ impl AmoebaSimulation {
         self.md.dynamics_mut().expect("the atoms are on the devices")
     }
 
-    /// The number of atoms on all ranks.
+    /// The number of atoms in the whole system.
     pub fn atoms(&self) -> u64 {
         self.setup.model.sites.len() as u64
     }
@@ -212,7 +213,7 @@ impl AmoebaSimulation {
 
     /// The step and the time. During the minimisation the step counts iterations, and the time is 0.
     pub fn clock(&self) -> Clock {
-        let moving = |motion: Motion| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
+        let moving = |motion: Progress| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
         self.motion.map_or(Clock { step: self.minimizer_iterations, time: 0.0, dt: 0.0 }, moving)
     }
 
@@ -224,10 +225,10 @@ impl AmoebaSimulation {
     /// Whether the current phase, the minimisation or the dynamics, is over.
     pub fn has_ended(&self) -> bool {
         let is_minimized = self.motion.is_none() && (self.md.stop_criterion().is_some() || self.is_converged());
-        self.clock().step >= self.last || is_minimized
+        self.clock().step >= self.end_step || is_minimized
     }
 
-    fn is_converged(&self) -> bool {
+    pub fn is_converged(&self) -> bool {
         self.rms_gradient.zip(self.setup.minimization).is_some_and(|(gradient, wanted)| gradient <= wanted.gradient.0)
     }
 
@@ -248,11 +249,10 @@ impl AmoebaSimulation {
 
     fn read_minimizer(&mut self) {
         self.minimizer_iterations = self.dynamics().step();
-        self.rms_gradient =
-            self.md.minimizer().map(|minimizer| minimizer.force_norms[1] / (self.atoms() as f64).sqrt());
+        let force_norm = self.md.minimizer().map(|minimizer| minimizer.force_norms[1]);
+        self.rms_gradient = force_norm.map(|norm| norm / (self.atoms() as f64).sqrt());
     }
 
-    /// The positions of all atoms, unwrapped by their image flags.
     fn unwrapped_positions(&mut self) -> Result<Vec<[f64; 3]>> {
         self.md.gather(|atoms, atom| atoms.cell.unwrapped(atom.position, atom.image))
     }

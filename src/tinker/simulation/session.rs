@@ -1,4 +1,4 @@
-//! An AMOEBA case under a program's control, which asks for steps and may change the atoms between them.
+//! The driver of an AMOEBA case for a `ParticleSimulation`, whose atoms may be changed between steps.
 
 use super::{AmoebaSimulation, engine_settings};
 use crate::domain::{Clock, Machine};

@@ -85,7 +85,7 @@ fn totals(environment: &Environment) -> Result<Vec<f64>> {
     let machine = Rc::new(Machine::new(environment.comm, environment.placement)?);
     let setup = environment.comm.agree(case.load())?;
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
-    system.advance(system.last)?;
+    system.advance(system.end_step)?;
     let totals = system.dynamics().energy_virial()?;
     let energies = totals.energies.iter().map(|&(_, energy)| energy);
     Ok(energies.chain(totals.virial).map(|total| total / system.atoms() as f64).collect())

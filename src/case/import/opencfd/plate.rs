@@ -50,7 +50,7 @@ impl Importer<'_> {
 
         let [nx, ny, _] = self.points;
         let row = |j: usize| {
-            let x = array::binary(mesh, "x", self.points, |_| Err(Error::input("it is not a mesh of OpenCFD-SCU")));
+            let x = array::binary(mesh, "x", self.points, &|_| Err(Error::input("it is not a mesh of OpenCFD-SCU")));
             x.and_then(|x| x.read(&Region::sized([0, j, 0], [nx, 1, 1]))).map_err(|error| error.at(mesh.display()))
         };
         let (bottom, top) = (row(0)?, row(ny - 1)?);

@@ -8,7 +8,7 @@ use crate::input::atom_files::lines::{integer, malformed, positive, real, vector
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
 
 /// Atom styles of LAMMPS that are not supported, and whose rows could be mistaken for those of one that is.
-const FOREIGN_STYLES: [&str; 12] =
+const UNSUPPORTED_STYLES: [&str; 12] =
     ["amoeba", "body", "dipole", "dpd", "electron", "ellipsoid", "hybrid", "line", "peri", "spin", "template", "tri"];
 
 fn id(word: &str) -> Result<u64> {
@@ -16,7 +16,8 @@ fn id(word: &str) -> Result<u64> {
 }
 
 impl DataFileReader<'_> {
-    /// Whether this rank keeps the atom while it reads. Home ranks cannot be used yet, as they depend on the largest id.
+    /// Whether this rank keeps the atom while it reads. The atom's home rank is not yet known, as it depends on the
+    /// largest id.
     fn keeps(&self, id: u64) -> bool {
         id % self.comm.size() as u64 == self.comm.rank() as u64
     }
@@ -24,8 +25,8 @@ impl DataFileReader<'_> {
     /// Refuses a `hint`, the comment after `Atoms`, that names a style with other columns than the script's.
     pub fn check_style(&self, hint: &str) -> Result<()> {
         let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
-        let other = AtomStyle::named(name).is_some_and(|named| named.columns() != self.style.columns());
-        if other || FOREIGN_STYLES.contains(&name) {
+        let has_other_columns = AtomStyle::named(name).is_some_and(|named| named.columns() != self.style.columns());
+        if has_other_columns || UNSUPPORTED_STYLES.contains(&name) {
             return Err(Error::input(format!("the file is for atom_style {name}, not {}", self.style.name())));
         }
         Ok(())
@@ -82,9 +83,10 @@ impl DataFileReader<'_> {
         if !self.keeps(id) {
             return Ok(None);
         }
-        let (atoms, without_gaps) = (&self.host.atoms, ((id - 1) / self.comm.size() as u64) as usize);
-        if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
-            return Ok(Some(without_gaps));
+        // If the ids have no gaps, the index follows from the id.
+        let (atoms, guess) = (&self.host.atoms, ((id - 1) / self.comm.size() as u64) as usize);
+        if atoms.get(guess).is_some_and(|atom| atom.id == id) {
+            return Ok(Some(guess));
         }
         let index = atoms.binary_search_by_key(&id, |atom| atom.id);
         index.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
@@ -110,6 +112,7 @@ impl DataFileReader<'_> {
             if members.contains(&id) {
                 return Err(Error::input(format!("the {} has atom {id} twice", kind.name())));
             }
+            // The rank that keeps the atom checks that it exists.
             self.index_of(id)?;
             members[index] = id;
         }

@@ -7,45 +7,47 @@ use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, integer, malformed, quoted, real, spells, vector};
 use crate::particles::{LARGEST_ID, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 
+/// What a line of the header sets.
 #[derive(Clone, Copy)]
 enum HeaderKey {
     Count(TypeFamily),
     Types(TypeFamily),
     /// A line such as `extra bond per atom`, which reserves memory in LAMMPS and has no effect here.
-    Extra,
+    ExtraSlots,
     /// A count of things that no supported atom style has, such as ellipsoids.
-    Foreign,
+    Unsupported,
     Bounds(usize),
     Tilt,
-    /// One of the three edges of a general triclinic cell, or its origin.
-    Vector(usize),
+    /// The edge a, b or c (0 to 2) of a general triclinic cell, or its origin (3).
+    CellVector(usize),
 }
 
 /// The keywords that belong to no [`TypeFamily`].
 const OTHER_KEYS: [(&str, HeaderKey); 14] = [
-    ("extra special per atom", HeaderKey::Extra),
-    ("ellipsoids", HeaderKey::Foreign),
-    ("lines", HeaderKey::Foreign),
-    ("triangles", HeaderKey::Foreign),
-    ("bodies", HeaderKey::Foreign),
-    ("crossterms", HeaderKey::Foreign),
+    ("extra special per atom", HeaderKey::ExtraSlots),
+    ("ellipsoids", HeaderKey::Unsupported),
+    ("lines", HeaderKey::Unsupported),
+    ("triangles", HeaderKey::Unsupported),
+    ("bodies", HeaderKey::Unsupported),
+    ("crossterms", HeaderKey::Unsupported),
     ("xlo xhi", HeaderKey::Bounds(0)),
     ("ylo yhi", HeaderKey::Bounds(1)),
     ("zlo zhi", HeaderKey::Bounds(2)),
     ("xy xz yz", HeaderKey::Tilt),
-    ("avec", HeaderKey::Vector(0)),
-    ("bvec", HeaderKey::Vector(1)),
-    ("cvec", HeaderKey::Vector(2)),
-    ("abc origin", HeaderKey::Vector(3)),
+    ("avec", HeaderKey::CellVector(0)),
+    ("bvec", HeaderKey::CellVector(1)),
+    ("cvec", HeaderKey::CellVector(2)),
+    ("abc origin", HeaderKey::CellVector(3)),
 ];
 
+/// All keywords of the header: `atoms`, `bond types`, `xlo xhi` and so on.
 fn keys() -> Vec<(String, HeaderKey)> {
     let mut keys = Vec::new();
     for family in TypeFamily::all() {
         let name = family.name();
         keys.push((format!("{name}s"), HeaderKey::Count(family)));
         keys.push((format!("{name} types"), HeaderKey::Types(family)));
-        keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), HeaderKey::Extra)));
+        keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), HeaderKey::ExtraSlots)));
     }
     keys.extend(OTHER_KEYS.map(|(name, key)| (name.into(), key)));
     keys
@@ -85,11 +87,12 @@ impl DataHeader {
         Ok(header)
     }
 
+    /// Stores the `numbers` that precede the keyword `name` on a line.
     fn set(&mut self, name: &str, key: HeaderKey, numbers: &[&str], style: AtomStyle) -> Result<()> {
         let what = &format!("`{name}`");
         let expected = match key {
             HeaderKey::Bounds(_) => 2,
-            HeaderKey::Tilt | HeaderKey::Vector(_) => 3,
+            HeaderKey::Tilt | HeaderKey::CellVector(_) => 3,
             _ => 1,
         };
         if numbers.len() != expected {
@@ -106,13 +109,14 @@ impl DataHeader {
                 let most = if family == TypeFamily::Atom { MOST_TYPES } else { MOST_BONDED_TYPES };
                 self.types[family.index()] = count(most as u64, is_allowed(family))? as usize;
             }
-            HeaderKey::Extra | HeaderKey::Foreign => drop(count(LARGEST_ID, matches!(key, HeaderKey::Extra))?),
+            HeaderKey::ExtraSlots => _ = count(LARGEST_ID, true)?,
+            HeaderKey::Unsupported => _ = count(LARGEST_ID, false)?,
             HeaderKey::Bounds(axis) => match [real(numbers[0], what)?, real(numbers[1], what)?] {
                 [low, high] if low < high => self.bounds[axis] = Some([low, high]),
                 _ => return Err(Error::input(format!("the first of {what} must be less than the second"))),
             },
             HeaderKey::Tilt => self.tilt = Some(vector(numbers, what)?),
-            HeaderKey::Vector(index) => self.vectors[index] = Some(vector(numbers, what)?),
+            HeaderKey::CellVector(index) => self.vectors[index] = Some(vector(numbers, what)?),
         }
         Ok(())
     }

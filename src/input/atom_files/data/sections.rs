@@ -8,7 +8,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, heading, integer, malformed, positive, quoted};
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
-use SectionKind::*;
+use SectionKind::{Coefficients, Labels, Masses, Members, Velocities};
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -19,7 +19,8 @@ enum SectionKind {
     Velocities,
     Masses,
     Labels(TypeFamily),
-    /// Coefficients by type. No supported style takes cross terms, so those have no section and are skipped.
+    /// Coefficients by type. The section is `None` for class 2 cross terms, which no supported style takes and which
+    /// are skipped.
     Coefficients(TypeFamily, Option<CoefficientSection>),
 }
 
@@ -35,7 +36,7 @@ const CROSS_TERMS: [(&str, BondedKind); 8] = [
     ("AngleAngle", BondedKind::Improper),
 ];
 
-/// The heading and the content of every section that a data file can have.
+/// The heading and the kind of every section that a data file can have.
 static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
     let mut sections = vec![("Velocities".into(), Velocities), ("Masses".into(), Masses)];
     let mut add = |heading: String, content| sections.push((heading, content));
@@ -55,8 +56,8 @@ static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
     sections
 });
 
-fn section(words: &[&str]) -> Option<(&'static str, SectionKind)> {
-    // Nearly every line starts with a number.
+fn section_headed_by(words: &[&str]) -> Option<(&'static str, SectionKind)> {
+    // Most lines are rows, which start with a number and need no search of the table.
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
@@ -70,9 +71,10 @@ pub struct DataFileReader<'a> {
     header: DataHeader,
     /// The type that each label stands for, by [`TypeFamily::index`].
     labels: [HashMap<String, usize>; TypeFamily::COUNT],
-    /// The family and the number of each type that has a label.
+    /// The indices of the family and of the type, for each type that has a label.
     labelled: HashSet<(usize, usize)>,
     coefficients: Vec<CoefficientLine>,
+    /// The headings of the sections that have been read.
     seen: Vec<&'static str>,
 }
 
@@ -99,28 +101,30 @@ impl<'a> DataFileReader<'a> {
     }
 
     fn read_section(&mut self, lines: &mut LineReader) -> Result<()> {
-        let (name, content) = section(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
-        let (rows, hint) = (self.rows(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
+        let (name, content) = section_headed_by(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
+        let (rows, hint) = (self.row_count(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
         self.begin_section(name, content, hint.as_deref())?;
         for row in 0..rows {
             lines.next_content()?;
             let words = lines.words();
-            if words.is_empty() || section(&words).is_some() {
+            if words.is_empty() || section_headed_by(&words).is_some() {
                 let what = if words.is_empty() { "the file" } else { "the section" };
                 return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
             }
             match content {
-                Members(TypeFamily::Atom) => self.read_atom(&words),
-                Members(TypeFamily::Bonded(kind)) => self.read_tuple(kind, &words),
-                Velocities => self.read_velocity(&words),
-                Masses => self.read_mass(&words),
-                Labels(family) => self.read_label(family, &words),
-                Coefficients(family, section) => self.with_type_numbers(family, section, &words).map(|words| {
+                Members(TypeFamily::Atom) => self.read_atom(&words)?,
+                Members(TypeFamily::Bonded(kind)) => self.read_tuple(kind, &words)?,
+                Velocities => self.read_velocity(&words)?,
+                Masses => self.read_mass(&words)?,
+                Labels(family) => self.read_label(family, &words)?,
+                Coefficients(family, section) => {
+                    let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
+                    let words = self.with_type_numbers(family, types, &words)?;
                     let (style_hint, line) = (hint.clone(), lines.number);
                     let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
-                    self.coefficients.extend(kept)
-                }),
-            }?;
+                    self.coefficients.extend(kept);
+                }
+            }
         }
         if content == Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
     }
@@ -133,7 +137,7 @@ impl<'a> DataFileReader<'a> {
         })
     }
 
-    fn rows(&self, content: SectionKind) -> u64 {
+    fn row_count(&self, content: SectionKind) -> u64 {
         let types = |family: TypeFamily| self.header.types[family.index()] as u64;
         match content {
             Members(family) => self.header.counts[family.index()],
@@ -152,7 +156,7 @@ impl<'a> DataFileReader<'a> {
         self.seen.push(name);
         match content {
             Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
-            Members(_) | Velocities if self.rows(content) > 0 && !self.seen.contains(&"Atoms") => {
+            Members(_) | Velocities if self.row_count(content) > 0 && !self.seen.contains(&"Atoms") => {
                 Err(Error::input(format!("`{name}` must come after `Atoms`")))
             }
             Masses if self.style == AtomStyle::Sphere => {
@@ -195,21 +199,15 @@ impl<'a> DataFileReader<'a> {
     }
 
     /// A row of coefficients, in which labels of types are replaced by their numbers.
-    fn with_type_numbers(
-        &self,
-        family: TypeFamily,
-        section: Option<CoefficientSection>,
-        words: &[&str],
-    ) -> Result<Vec<String>> {
-        let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
-        let (types, rest) = words.split_at_checked(types).ok_or_else(|| malformed("the row needs two types"))?;
+    fn with_type_numbers(&self, family: TypeFamily, type_count: usize, words: &[&str]) -> Result<Vec<String>> {
+        let (types, rest) = words.split_at_checked(type_count).ok_or_else(|| malformed("the row needs two types"))?;
         let types = types.iter().map(|word| Ok((self.type_index(family, word)? + 1).to_string()));
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
 
     fn finish(self) -> Result<DataFile> {
         for (name, content) in SECTIONS.iter() {
-            let (&Members(_), count) = (content, self.rows(*content)) else { continue };
+            let (&Members(_), count) = (content, self.row_count(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
                 let plural = name.to_lowercase();
                 return Err(malformed(format!("the file ends without `{name}`, but its header has {count} {plural}")));

@@ -1,6 +1,7 @@
 //! Reading, finding and making files.
 
 use super::*;
+use crate::error::{Cause, ErrorKind};
 use crate::input::atom_files::tests::damaged;
 use crate::math::vector::Vector;
 use proptest::prelude::*;
@@ -106,9 +107,8 @@ fn files_are_found_by_tinkers_rules() {
     let at = |name: &str| folder.path().join(name);
     let write = |name: &str, text: &str| std::fs::write(at(name), text).unwrap();
     ["a.xyz", "a.xyz_2", "a.xyz_3", "a.xyz_5", "b.1.xyz", "c.arc"].iter().for_each(|name| write(name, DIMER));
-    for (name, found) in
-        [("a", "a.xyz_3"), ("a.xyz", "a.xyz"), ("a.xyz_2", "a.xyz_2"), ("b.1", "b.1.xyz"), ("c", "c.arc")]
-    {
+    let names = [("a", "a.xyz_3"), ("a.xyz", "a.xyz"), ("a.xyz_2", "a.xyz_2"), ("b.1", "b.1.xyz"), ("c", "c.arc")];
+    for (name, found) in names {
         assert_eq!(find_xyz(&at(name)).unwrap(), at(found));
     }
     assert_refused(find_xyz(&at("d")), "there is no coordinate file");
@@ -128,8 +128,8 @@ fn files_are_found_by_tinkers_rules() {
     let read = |extra| Keywords::read(Some(&at("a.key")), Some(("case", extra)), Path::new("."));
     assert_refused(read(""), "a.key:1: `parameters` names");
     write("my water.prm", water::PARAMETERS);
-    let AssignedModel { model, files, cell, .. } =
-        assign(&geometry(DIMER), &read("cutoff 10\na-axis 30").unwrap()).unwrap();
+    let keywords = read("cutoff 10\na-axis 30").unwrap();
+    let AssignedModel { model, files, cell, .. } = assign(&geometry(DIMER), &keywords).unwrap();
     assert_eq!(files, [at("a.key"), at("my water.prm")]);
     assert_eq!((model.van_der_waals.unwrap().cutoff, cell.unwrap().lengths()), (Some([9.0, 10.0]), [30.0; 3]));
     assert_refused(assign(&geometry(DIMER), &read("parameters none").unwrap()), "no key file names a parameter file");
@@ -200,7 +200,7 @@ fn what_we_lack_is_refused_by_name_unless_its_term_is_off() {
                 unsupported::Affected::Dynamics => result.unwrap().control.refusal_of_dynamics,
             };
             let error = error.expect(word);
-            assert_eq!((error.cause(), error.place()), (&crate::error::Cause::Unsupported, Some("in.key:2")));
+            assert_eq!((error.cause(), error.place()), (&Cause::Unsupported, Some("in.key:2")));
             assert!(error.to_string().contains(&format!("`{word}` asks for")), "{error}");
             let is_accepted = |term| dimer(&format!("{word} {values}\n{context}\n{term} none")).is_ok();
             assert!(feature.term.is_none_or(is_accepted), "{word}");
@@ -324,9 +324,7 @@ fn assert_sound(result: Result<AssignedModel>) {
         Ok(AssignedModel { model, .. }) => assert!(model.sites.iter().all(|site| {
             site.mass > 0.0 && site.axes.iter().flatten().all(|&atom| (atom as usize) < model.sites.len())
         })),
-        Err(error) => {
-            assert!(error.kind() == crate::error::ErrorKind::Input && error.to_string().starts_with("in."), "{error}")
-        }
+        Err(error) => assert!(error.kind() == ErrorKind::Input && error.to_string().starts_with("in."), "{error}"),
     }
 }
 

@@ -18,7 +18,7 @@ const DIMER: &str = "     6  two waters
 
 fn frames(text: &[u8]) -> Result<Vec<XyzFrame>> {
     // A tiny buffer splits CR from LF.
-    XyzFrames::new(LineReader::new("in.xyz", std::io::BufReader::with_capacity(3, text)))?.collect()
+    XyzFrames::new(LineReader::buffered("in.xyz", 3, Box::new(std::io::Cursor::new(text.to_vec()))))?.collect()
 }
 
 fn geometry(text: &str) -> XyzFrame {

@@ -2,6 +2,7 @@
 
 use crate::forcefield::multipole::FrameKind;
 use crate::tinker::files::*;
+use crate::tinker::job::analysis::term_counts;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -41,21 +42,8 @@ fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let AssignedModel { model, cell, warnings, .. } = load(&folder).unwrap();
         assert_eq!(warnings, [""; 0], "{folder:?}");
-        let valence = &model.valence;
-        let counts = [
-            ("bond", valence.bonds.len()),
-            ("angle", valence.angles.len()),
-            ("angle_in_plane", valence.angles.iter().filter(|angle| angle.plane.is_some()).count()),
-            ("stretch_bend", valence.stretch_bends.len()),
-            ("urey_bradley", valence.urey_bradleys.len()),
-            ("out_of_plane", valence.out_of_plane.len()),
-            ("torsion", valence.torsions.len()),
-            ("pi_torsion", valence.pi_torsions.len()),
-            ("stretch_torsion", valence.stretch_torsions.len()),
-            ("angle_torsion", valence.angle_torsions.len()),
-            ("torsion_torsion", valence.torsion_torsions.len()),
-        ];
-        let counts: BTreeMap<_, _> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
+        let counts = term_counts(&model).into_iter().filter(|&(name, _)| name != "restraint");
+        let counts: BTreeMap<_, _> = counts.collect();
         assert_eq!(json!(counts), expected["term_counts"], "{folder:?}");
         let mut frames = BTreeMap::new();
         model.sites.iter().for_each(|site| *frames.entry(name(site.frame)).or_insert(0) += 1);

@@ -47,17 +47,12 @@ fn the_last_record_of_the_key_wins_and_else_the_first_of_the_parameters() {
 
 #[test]
 fn small_rings_take_their_own_records() {
-    let records = |word: &str, tail: &str, sizes: &[u32]| -> String {
-        let classes = match word {
-            "bond" => "1 1",
-            "angle" => "1 1 1",
-            _ => "1 1 1 1",
-        };
+    let records = |word: &str, classes: &str, tail: &str, sizes: &[u32]| -> String {
         let special = sizes.iter().map(|size| format!("{word}{size} {classes} {size} {tail}\n"));
         special.chain([format!("{word} {classes} 9 {tail}\n")]).collect()
     };
-    let all =
-        records("bond", "1.5", &[3, 4, 5]) + &records("angle", "100", &[3, 4, 5]) + &records("torsion", "0 1", &[4, 5]);
+    let bonds_and_angles = records("bond", "1 1", "1.5", &[3, 4, 5]) + &records("angle", "1 1 1", "100", &[3, 4, 5]);
+    let all = bonds_and_angles + &records("torsion", "1 1 1 1", "0 1", &[4, 5]);
     for size in 3..=6 {
         let AssignedModel { model, warnings, .. } =
             assigned(&ring(size), &with_atoms(&all), "nonbondterm none").unwrap();
@@ -70,10 +65,9 @@ fn small_rings_take_their_own_records() {
         assert!(torsions.iter().all(|torsion| torsion.series[0][0] == expected(&torsion.atoms)));
     }
     assert_refused(only("bondterm", &ring(5), &all.replace("bond5 1 1", "bond5 1 2")), "no `bond5` record for atoms 1");
-    let with_one_size =
-        |size| assigned(&ring(size), &with_atoms(&records("bond", "1.5", &[5])), "bondterm only").unwrap();
+    let only_size_five = with_atoms(&records("bond", "1 1", "1.5", &[5]));
     for (size, stiffness, warnings) in [(4, 9.0, 0), (5, 9.0, 1)] {
-        let assigned = with_one_size(size);
+        let assigned = assigned(&ring(size), &only_size_five, "bondterm only").unwrap();
         assert_eq!((assigned.model.valence.bonds[0].stiffness, assigned.warnings.len()), (stiffness, warnings));
     }
 }
