@@ -3,7 +3,8 @@
 //! Commands and styles are written for real atoms. In a replay or a dry run the same code sees an empty list of atoms,
 //! so its loops do nothing. Sums over the atoms are then NaN, so a test such as `sum == 0.0` refuses nothing.
 
-use super::journal::{Journal, departure};
+use super::journal::{Journal, mismatch};
+use super::language::words::require;
 use super::styles::compute::GlobalValues;
 use crate::comm::Communicator;
 use crate::device::host;
@@ -12,7 +13,7 @@ use crate::error::{Cause, Error, Result};
 use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, HostAtoms, PerAtomEnergyVirial, Units};
 use crate::simulation::{MdSimulation, sum_in_rank_order};
 use bytesize::ByteSize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 /// The number of atoms in a group, and their total mass.
@@ -37,12 +38,12 @@ pub struct KnownCounts {
     pub group_sizes: HashMap<Group, u64>,
 }
 
-/// Which results can be asked for. A replay and a dry run keep track of this too.
+/// Which results are available. A replay and a dry run keep track of this too.
 #[derive(Clone, Copy, Default)]
 struct Status {
-    /// Whether there has been a run, whose energies can be asked for.
+    /// Whether there has been a run, so that its energies are known.
     has_energies: bool,
-    /// Whether no atom has changed since that run, so that per-atom energies and pair distances can be asked for too.
+    /// Whether no atom has changed since that run, so that per-atom energies and pair distances are known too.
     has_forces: bool,
     /// Whether a dry run has skipped the steps of a barostat.
     is_cell_unknown: bool,
@@ -65,7 +66,7 @@ pub struct Atoms {
     comm: Communicator,
     source: AtomSource,
     /// Once there is a box, a live script has a `simulation`, and the other sources have an `empty_box`.
-    simulation: Option<MdSimulation>,
+    pub(super) simulation: Option<MdSimulation>,
     empty_box: Option<HostAtoms>,
     journal: Journal,
     status: Status,
@@ -83,11 +84,10 @@ fn not_computed() -> Error {
     Error::input("the forces of these atoms have not been computed; put `run 0` before this")
 }
 
-/// Access to the box and the atoms.
 impl Atoms {
-    /// The box, with this rank's atoms. During a run their positions and velocities are old: see [`Self::current`].
+    /// The box, with this rank's atoms. During a run their positions and velocities are stale: see [`Self::current`].
     pub fn host(&self) -> Result<&HostAtoms> {
-        self.simulation().map(MdSimulation::atoms).or(self.empty_box.as_ref()).ok_or_else(no_box)
+        self.simulation.as_ref().map(MdSimulation::atoms).or(self.empty_box.as_ref()).ok_or_else(no_box)
     }
 
     /// The box and this rank's atoms, to be changed between runs.
@@ -97,7 +97,7 @@ impl Atoms {
 
     /// The box and this rank's atoms at the current step.
     pub fn current(&mut self) -> Result<&HostAtoms> {
-        self.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
+        self.simulation.as_mut().map(MdSimulation::current_atoms).transpose()?;
         self.host()
     }
 
@@ -107,7 +107,7 @@ impl Atoms {
 
     /// The current cell, which a barostat changes during a run.
     pub fn cell(&self) -> Result<Cell> {
-        self.simulation().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
+        self.simulation.as_ref().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
     }
 
     /// A `property` of the current cell, or NaN if only a real run can tell.
@@ -116,8 +116,7 @@ impl Atoms {
     }
 
     pub fn check_no_box(&self) -> Result<()> {
-        let refusal = || Error::input("this must come before the box is made; `clear` starts a new system");
-        self.host().map_or(Ok(()), |_| Err(refusal()))
+        require(self.host().is_err(), "this must come before the box is made; `clear` starts a new system")
     }
 
     pub fn set_box(&mut self, host: HostAtoms) {
@@ -129,13 +128,13 @@ impl Atoms {
 
     /// Calls `make`, which finds the sites or the memory for new atoms. A replay and a dry run get the default instead.
     pub fn generate<T: Default>(&self, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.simulation().map_or_else(|| Ok(T::default()), |_| make())
+        self.simulation.as_ref().map_or_else(|| Ok(T::default()), |_| make())
     }
 
     /// Drops the forces and the devices' copy of the atoms, after a command has moved, changed, added or removed some.
     pub fn invalidate_forces(&mut self) {
         self.status.has_forces = false;
-        self.simulation_mut().into_iter().for_each(MdSimulation::release_devices);
+        self.simulation.iter_mut().for_each(MdSimulation::release_devices);
     }
 
     /// Sends each atom to the rank that holds its id, after a command has added or removed some.
@@ -152,8 +151,7 @@ impl Atoms {
         if bytes < NEGLIGIBLE {
             return Ok(());
         }
-        let mut hosts = BTreeMap::new();
-        hosts.extend(self.comm.all_gather((host::name(), host::free_memory())));
+        let hosts: HashMap<_, _> = self.comm.all_gather((host::name(), host::free_memory())).into_iter().collect();
         let (needed, free) = (ByteSize(bytes as u64), ByteSize(hosts.values().sum()));
         let shortage = format!("{what} need {needed}, but the hosts have {free} free");
         if bytes < free.0 as f64 { Ok(()) } else { Err(Error::new(Cause::OutOfMemory, shortage)) }
@@ -164,7 +162,7 @@ impl Atoms {
 impl Atoms {
     /// The totals of every rank's `terms`. Between runs no bit of them depends on the number of ranks.
     pub fn sum<const N: usize>(&self, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
-        match self.simulation().map(MdSimulation::is_running) {
+        match self.simulation.as_ref().map(MdSimulation::is_running) {
             None => [f64::NAN; N],
             Some(false) => sum_in_rank_order(&self.comm, terms),
             Some(true) => {
@@ -175,10 +173,16 @@ impl Atoms {
         }
     }
 
+    /// The sums over a `group` of the `terms` of each atom, which are a function of the atom and its mass.
+    pub fn sum_over<const N: usize>(&self, group: Group, terms: impl Fn(&Atom, f64) -> [f64; N]) -> Result<[f64; N]> {
+        let host = self.host()?;
+        Ok(self.sum(host.atoms.iter().filter(|atom| group.has(atom)).map(|atom| terms(atom, host.mass(atom)))))
+    }
+
     /// The largest of every rank's `values`, or -1e20 as in LAMMPS if there are none.
     pub fn largest(&self, values: impl Iterator<Item = f64>) -> f64 {
         let of_ranks = |_| self.comm.gather_floats(&[values.fold(-1e20, f64::max)]);
-        self.simulation().map(of_ranks).into_iter().flatten().fold(f64::NAN, f64::max)
+        self.simulation.as_ref().map(of_ranks).into_iter().flatten().fold(f64::NAN, f64::max)
     }
 
     /// The sum of the `count`s of the ranks before this one, and the sum over all ranks.
@@ -195,9 +199,7 @@ impl Atoms {
         if let Some(known) = self.cache.censuses.get(&group) {
             return Ok(*known);
         }
-        let host = self.host()?;
-        let [atoms, mass] =
-            self.sum(host.atoms.iter().filter(|atom| group.has(atom)).map(|atom| [1.0, host.mass(atom)]));
+        let [atoms, mass] = self.sum_over(group, |_, mass| [1.0, mass])?;
         Ok(*self.cache.censuses.entry(group).or_insert(Census { atoms, mass }))
     }
 
@@ -212,13 +214,13 @@ impl Atoms {
 
     /// The energies and the virial at the current step, or at the end of the latest run.
     pub fn energies(&mut self) -> Result<EnergyVirial> {
-        let energies = self.simulation_mut().map_or(Ok(None), MdSimulation::energy_virial)?;
+        let energies = self.simulation.as_mut().map_or(Ok(None), MdSimulation::energy_virial)?;
         self.status.has_energies.then(|| energies.unwrap_or_default()).ok_or_else(not_computed)
     }
 
     /// The sum of m v_a v_b over `group` in units of energy, in the order of the virial.
     pub(super) fn kinetic(&mut self, group: Group, units: &Units) -> Result<[f64; 6]> {
-        self.simulation_mut().map_or(Ok([f64::NAN; 6]), |simulation| simulation.kinetic(group, units))
+        self.simulation.as_mut().map_or(Ok([f64::NAN; 6]), |simulation| simulation.kinetic(group, units))
     }
 
     /// The energy and the virial that the terms of these `categories` give each of this rank's atoms.
@@ -226,13 +228,10 @@ impl Atoms {
         self.on_devices(|host, dynamics| dynamics.per_atom_energy_virial(host, categories))
     }
 
-    /// Lets `measure` use the forces and neighbour lists of the latest run. A replay and a dry run get the default.
-    pub fn on_devices<T: Default>(
-        &mut self,
-        measure: impl FnOnce(&HostAtoms, &mut Dynamics) -> Result<T>,
-    ) -> Result<T> {
+    /// Lets `work` use the forces and neighbour lists of the latest run. A replay and a dry run get the default.
+    pub fn on_devices<T: Default>(&mut self, work: impl FnOnce(&HostAtoms, &mut Dynamics) -> Result<T>) -> Result<T> {
         match self.simulation.as_mut().map(MdSimulation::atoms_and_dynamics) {
-            Some((host, Some(dynamics))) => measure(host, dynamics),
+            Some((host, Some(dynamics))) => work(host, dynamics),
             None if self.status.has_forces => Ok(T::default()),
             _ => Err(not_computed()),
         }
@@ -251,7 +250,7 @@ impl Atoms {
         Self { source: AtomSource::Replay, journal, ..Self::live(comm) }
     }
 
-    /// The same box without its atoms, for a dry run.
+    /// The same box without its atoms.
     pub(super) fn dry_run(&self) -> Self {
         let (&Self { status, expected_count, .. }, empty_box) = (self, self.host().ok().map(HostAtoms::without_atoms));
         Self { source: AtomSource::DryRun, empty_box, status, expected_count, ..Self::live(&self.comm) }
@@ -264,19 +263,9 @@ impl Atoms {
         self.redistribute()
     }
 
-    /// Removes the box. The journal goes on.
+    /// Removes the box, and keeps the journal.
     pub(super) fn clear(&mut self) {
-        (self.simulation, self.empty_box, self.status, self.expected_count, self.counts, self.cache) =
-            Default::default();
-    }
-
-    /// The real atoms, which a replay and a dry run lack.
-    pub fn simulation(&self) -> Option<&MdSimulation> {
-        self.simulation.as_ref()
-    }
-
-    pub fn simulation_mut(&mut self) -> Option<&mut MdSimulation> {
-        self.simulation.as_mut()
+        *self = Self { source: self.source, journal: std::mem::take(&mut self.journal), ..Self::live(&self.comm) };
     }
 
     /// Notes that a run has begun, or has been skipped.
@@ -299,12 +288,12 @@ impl Atoms {
         (self.source != AtomSource::DryRun).then_some(&mut self.journal)
     }
 
-    /// Enters `value` in the journal under the phrase `what`, and returns it. A replay returns the value of that time.
+    /// Enters `value` in the journal under the label `what`, and returns it. A replay returns the recorded value.
     pub(super) fn journaled(&mut self, what: &str, value: f64) -> Result<f64> {
         Ok(self.recall(what)?.or_else(|| self.record(Some(what), value)).unwrap_or(value))
     }
 
-    /// In a replay, the value of the next measurement, which must have the phrase `what`.
+    /// In a replay, the recorded value of the next measurement, which must have the label `what`.
     pub(super) fn recall(&mut self, what: &str) -> Result<Option<f64>> {
         if self.source != AtomSource::Replay {
             return Ok(None);
@@ -312,11 +301,11 @@ impl Atoms {
         self.journal.entries_replayed += 1;
         match self.journal.entries.get(self.journal.entries_replayed - 1) {
             Some((then, bits)) if then == what => Ok(Some(f64::from_bits(*bits))),
-            other => Err(departure(other.map(|(then, _)| then.as_str()), what)),
+            other => Err(mismatch(other.map(|(then, _)| then.as_str()), what)),
         }
     }
 
-    /// Returns a measured `value` if the atoms are real, and then enters it in the journal if it has a phrase.
+    /// Returns a measured `value` if the atoms are real, and then enters it in the journal if it has a label.
     pub(super) fn record(&mut self, what: Option<&str>, value: f64) -> Option<f64> {
         let value = Some(value).filter(|_| self.source == AtomSource::Live)?;
         self.journal.entries.extend(what.map(|what| (what.into(), value.to_bits())));

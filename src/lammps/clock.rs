@@ -47,11 +47,11 @@ impl ScriptClock {
         self.origin_time + (self.step - self.origin_step) as f64 * self.dt
     }
 
-    /// Makes `time` the time of the current step.
     pub(super) fn set_time(&mut self, time: f64) {
         (self.origin_step, self.origin_time) = (self.step, time);
     }
 
+    /// Changes the number of the current step, as `reset_timestep` does.
     pub(super) fn renumber(&mut self, step: u64) {
         self.noise_offset = self.noise_offset.map(|offset| (offset + self.step.saturating_sub(step)) % LAST_STEP);
         self.step = step;

@@ -1,7 +1,7 @@
 //! The check of a whole script before its first step: a copy of the interpreter reads on without atoms, runs or files.
 //!
 //! What only a run could measure is unknown there, so arguments and branches that depend on it are guessed. An error
-//! that a guess may have caused is forgiven, since the real script may never meet it.
+//! that a guess may have caused is ignored, since the real script may never meet it.
 
 use super::formula::{UNKNOWN, VariableFormula};
 use super::interpreter::CONTROL;
@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// A loop that holds a run or a guess is followed for at most this number of commands.
+/// A loop that contains a run or a guess is followed for at most this number of commands.
 const MAX_COMMANDS: u64 = 100_000;
 /// The number of further unsupported commands that one error lists.
 const MAX_LISTED: usize = 30;
@@ -61,10 +61,10 @@ pub struct DryRunReport {
 }
 
 impl Interpreter {
-    /// Checks all that follows the `pending` action. The real system only learns which inputs it is going to have.
+    /// Checks all that follows the `pending` action. It changes nothing but the list of the script's inputs.
     pub fn dry_run(&mut self, pending: Option<&Action>) -> Result<DryRunReport> {
         let mut report = DryRunReport { has_steps: true, ..DryRunReport::default() };
-        // Unknown conditions first fail and then, in a second dry run, first hold.
+        // An unknown condition is false at its first visit in phase 0, and true in phase 1.
         for phase in [0, 1] {
             let mut copy = self.without_atoms(phase);
             copy.system.script.action = copy.system.script.action.take().or(pending.cloned());
@@ -113,8 +113,8 @@ impl Interpreter {
         let mut listings = BTreeMap::new();
         for count in 0.. {
             // A long stretch without a run or a guess is followed up to the interpreter's own limit.
-            if count >= MAX_COMMANDS && (self.guesses().may_have_diverged || self.commands_since_run < MAX_COMMANDS / 2)
-            {
+            let is_plain_stretch = !self.guesses().may_have_diverged && self.commands_since_run >= MAX_COMMANDS / 2;
+            if count >= MAX_COMMANDS && !is_plain_stretch {
                 break;
             }
             for listing in self.frames.iter().map(|frame| &frame.listing) {
@@ -123,7 +123,7 @@ impl Interpreter {
                 }
             }
             if let Some(Action::Run(run)) = self.system.script.action.take() {
-                // A minimisation is taken to end after one iteration, which no later `run ... upto` can object to.
+                // A minimisation counts as one iteration, so that no later `run ... upto` seems to go backwards.
                 let clock = &mut self.system.setup.clock;
                 clock.span[1] = clock.span[1].min(if run.minimization.is_some() { clock.step + 1 } else { u64::MAX });
                 self.system.finish_run()?;
@@ -171,16 +171,12 @@ impl Interpreter {
         outcome.map_err(|error| error.at_place(&self.place))
     }
 
-    /// Adds to an error about an unsupported feature all others in the open files, so that they can be mended at once.
+    /// Adds to an error about an unsupported feature all others in the open files, so that they can be fixed at once.
     pub(super) fn with_other_unsupported(&self, error: Error) -> Error {
         let mut seen = HashSet::new();
         let open = self.frames.iter().filter(|frame| seen.insert(Rc::as_ptr(&frame.listing)));
-        match error.cause() {
-            Cause::Unsupported => {
-                with_others_listed(error, open.flat_map(|frame| unsupported_in(&frame.listing.lines, false)))
-            }
-            _ => error,
-        }
+        let others = open.flat_map(|frame| unsupported_in(&frame.listing.lines, false));
+        if matches!(error.cause(), Cause::Unsupported) { with_others_listed(error, others) } else { error }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The files that a script reads and writes, and the text that it prints.
 
 use super::System;
+use super::language::words::require;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
 use crate::output::checkpoint::CaseValues;
@@ -142,20 +143,13 @@ impl Files {
             let written = if matches_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
             written.is_file() && identity(&written) == identity(input)
         };
-        if self.inputs.iter().any(replaces) {
-            return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
-        }
+        let is_input = self.inputs.iter().any(replaces);
+        require(!is_input, "it is an input of this run, and is never replaced; choose another name")?;
         let in_job = || Some(folder_of(path)?.strip_prefix(resolved(&self.job_folder)?).ok()?.join(&*file_name(path)));
-        if in_job().is_some_and(|relative| names::is_reserved(&relative)) {
-            return Err(Error::input("the run keeps a file of its own there; choose another name"));
-        }
-        if path.is_dir() {
-            return Err(Error::input("it is a folder"));
-        }
-        match folder == self.output_folder || folder == Path::new("") || folder.is_dir() {
-            true => Ok(()),
-            false => Err(Error::input("its folder does not exist")),
-        }
+        let is_reserved = in_job().is_some_and(|relative| names::is_reserved(&relative));
+        require(!is_reserved, "the run keeps a file of its own there; choose another name")?;
+        require(!path.is_dir(), "it is a folder")?;
+        require(folder == self.output_folder || folder == Path::new("") || folder.is_dir(), "its folder does not exist")
     }
 
     pub(super) fn emit(&mut self, text: TextOutput) {

@@ -1,4 +1,4 @@
-//! The commands that led to a checkpoint, by which a resumed job tells what it can make of an edited script.
+//! The commands that led to a checkpoint. A resumed job compares them with its script, to find and judge any edits.
 //!
 //! A setting such as `pair_coeff` or `fix` is *in force* until another replaces it, and an edit of it applies from the
 //! checkpoint on. A command that has done its work, such as `velocity` or a finished `run`, is *spent*: editing it asks
@@ -7,21 +7,20 @@
 use super::commands::Effect;
 use super::language::variables::{Variable, Variables};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
     /// The settings, keyed by what each sets, such as `fix bath` or `pair_coeff 1 2`.
-    in_force: BTreeMap<String, Entry>,
-    spent: Vec<Entry>,
+    in_force: BTreeMap<String, PastCommand>,
+    spent: Vec<PastCommand>,
     /// The checksums of the dihedrals and impropers of each data file. A checkpoint of format 1 has none to compare.
     #[serde(default)]
     tuples: Vec<String>,
 }
 
-/// A command that has been carried out.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Entry {
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PastCommand {
     /// The number of runs that had ended before the command.
     runs: u64,
     /// The command's words after substitution, followed by the definitions that they refer to.
@@ -34,10 +33,10 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Edits {
     /// The old and the new form of each edited setting. The length of the current run does not count as one.
-    pub applied: Vec<[Option<Entry>; 2]>,
+    pub applied: Vec<[Option<PastCommand>; 2]>,
     /// The spent commands that only the checkpoint has, and those that only the script has.
-    pub removed: Vec<Entry>,
-    pub added: Vec<Entry>,
+    pub removed: Vec<PastCommand>,
+    pub added: Vec<PastCommand>,
 }
 
 /// The key of the latest run or minimisation.
@@ -69,17 +68,17 @@ impl History {
             Effect::Sets(count) | Effect::Observes(count) => Some(words[..count.min(words.len())].join(" ")),
             Effect::Builds | Effect::Acts | Effect::Writes => None,
         };
-        self.enter_as(key, Entry { runs, text, moves_atoms });
+        self.enter_as(key, PastCommand { runs, text, moves_atoms });
     }
 
     /// Enters the checksums of a data file. Its `atoms` and `tuples` are spent, and its `coefficients` are in force.
     pub fn enter_data(&mut self, atoms: String, tuples: Vec<String>, coefficients: String, runs: u64) {
-        self.enter_as(None, Entry { runs, text: atoms, moves_atoms: true });
-        self.enter_as(Some("read_data".into()), Entry { runs, text: coefficients, moves_atoms: true });
+        self.enter_as(None, PastCommand { runs, text: atoms, moves_atoms: true });
+        self.enter_as(Some("read_data".into()), PastCommand { runs, text: coefficients, moves_atoms: true });
         self.tuples.extend(tuples);
     }
 
-    fn enter_as(&mut self, key: Option<String>, entry: Entry) {
+    fn enter_as(&mut self, key: Option<String>, entry: PastCommand) {
         let runs = entry.runs;
         match key {
             Some(key) => self.spent.extend(self.in_force.insert(key, entry).filter(|old| old.runs < runs)),
@@ -96,14 +95,15 @@ impl History {
     /// What each observer in force measures and where it writes, by its key: its command, and the current definitions
     /// of all that it refers to. Those definitions may have changed since the command.
     pub fn observers(&self, variables: &Variables) -> BTreeMap<String, String> {
-        let (observers, mut texts) = (self.in_force.iter().filter(|(_, entry)| !entry.moves_atoms), BTreeMap::new());
+        let observers = self.in_force.iter().filter(|(_, entry)| !entry.moves_atoms);
+        let mut texts = BTreeMap::new();
         texts.extend(observers.map(|(key, entry)| (key.clone(), self.with_references(&entry.text, variables))));
         texts
     }
 
     /// `text`, followed by the definition of each variable, compute and fix that it names, and that those name.
     fn with_references(&self, text: &str, variables: &Variables) -> String {
-        let (mut whole, mut searched, mut seen) = (text.to_owned(), 0, BTreeSet::new());
+        let (mut whole, mut searched, mut seen) = (text.to_owned(), 0, HashSet::new());
         let command = |kind: &str, id: &str| self.in_force.get(&format!("{kind} {id}")).map(|entry| entry.text.clone());
         while searched < whole.len() {
             let part = whole[searched..].to_owned();
@@ -125,34 +125,25 @@ impl History {
         whole
     }
 
-    /// How this history differs from the one that a checkpoint had `then`.
     pub fn edits_since(&self, then: &Self) -> Edits {
-        let mut keys = BTreeSet::new();
-        keys.extend(then.in_force.keys().chain(self.in_force.keys()).filter(|key| *key != RUN));
+        let new_keys = self.in_force.keys().filter(|key| !then.in_force.contains_key(*key));
+        let mut keys = Vec::from_iter(then.in_force.keys().chain(new_keys).filter(|key| *key != RUN));
+        keys.sort_unstable();
         let both = keys.into_iter().map(|key| [then, self].map(|history| history.in_force.get(key).cloned()));
         let applied = both.filter(|[old, new]| old.as_ref().map(|old| &old.text) != new.as_ref().map(|new| &new.text));
         let (mut removed, mut added) = (then.spent_but_not_in(self), self.spent_but_not_in(then));
         for (old, new) in then.tuples.iter().zip(&self.tuples).filter(|(old, new)| old != new) {
-            removed.push(Entry { runs: 0, text: old.clone(), moves_atoms: true });
-            added.push(Entry { runs: 0, text: new.clone(), moves_atoms: true });
+            removed.push(PastCommand { runs: 0, text: old.clone(), moves_atoms: true });
+            added.push(PastCommand { runs: 0, text: new.clone(), moves_atoms: true });
         }
         Edits { applied: applied.collect(), removed, added }
     }
 
-    fn spent_but_not_in(&self, other: &Self) -> Vec<Entry> {
-        let mut counts = BTreeMap::<&Entry, isize>::new();
+    fn spent_but_not_in(&self, other: &Self) -> Vec<PastCommand> {
+        let mut counts = HashMap::<&PastCommand, isize>::new();
         other.spent.iter().chain(other.in_force.values()).for_each(|entry| *counts.entry(entry).or_default() += 1);
-        let is_missing = |entry: &&Entry| {
-            let left = counts.get_mut(*entry).filter(|count| **count > 0);
-            left.map(|count| *count -= 1).is_none()
-        };
-        self.spent.iter().filter(is_missing).cloned().collect()
-    }
-}
-
-impl Edits {
-    /// Whether an edit changes the forces or the equations of motion from the checkpoint on.
-    pub fn change_the_motion(&self) -> bool {
-        self.applied.iter().flatten().flatten().any(|entry| entry.moves_atoms)
+        // Each entry of the other history cancels one equal entry.
+        let missing = self.spent.iter().filter(|&entry| *counts.entry(entry).and_modify(|n| *n -= 1).or_insert(-1) < 0);
+        missing.cloned().collect()
     }
 }

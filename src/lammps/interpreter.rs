@@ -5,7 +5,7 @@ use super::dry_run::Guesses;
 use super::files::Files;
 use super::language::lines::{self, Listing, SourceLine};
 use super::language::variables::{Variable, next};
-use super::language::words::{Words, malformed, unsupported};
+use super::language::words::{Words, malformed, require, unsupported};
 use super::system::ScriptState;
 use super::{Action, Atoms, Script, Setup, System, TextOutput};
 use crate::comm::Communicator;
@@ -39,7 +39,7 @@ pub struct Interpreter {
     /// The text of the latest command, before substitution.
     pub(super) latest_text: String,
     pub(super) frames: Vec<CallFrame>,
-    /// Whether `next` has used a variable up, so that the next `jump` is skipped.
+    /// Whether `next` has exhausted a variable, so that the next `jump` is skipped.
     pub(super) skips_jump: bool,
     /// What a dry run has assumed in place of the results of runs. The real script assumes nothing.
     pub(super) guesses: Option<Guesses>,
@@ -115,10 +115,8 @@ impl Interpreter {
     }
 
     pub(super) fn execute(&mut self, text: &str) -> Result<()> {
-        if self.commands_since_run > MAX_COMMANDS {
-            let refusal = format!("{MAX_COMMANDS} commands have passed without a run; does a loop never end?");
-            return Err(Error::input(refusal));
-        }
+        let may_go_on = self.commands_since_run <= MAX_COMMANDS;
+        require(may_go_on, format_args!("{MAX_COMMANDS} commands have passed without a run; does a loop never end?"))?;
         let text = self.system.evaluator().substituted(text)?;
         let [on_screen, in_log] = self.system.script.files.echo;
         if on_screen || in_log {
@@ -145,7 +143,7 @@ impl Interpreter {
         result.and_then(|()| words.finish()).map_err(|error| error.at(&name))
     }
 
-    /// Adds the command of these `words`, which has just been carried out, to the history that checkpoints store.
+    /// Adds the command that has just been carried out to the history that checkpoints store.
     fn enter_in_history(&mut self, words: &[String], mut effect: Effect) -> Result<()> {
         let System { comm, script, setup, atoms, .. } = &mut self.system;
         let Some(journal) = atoms.journal() else { return Ok(()) };
@@ -176,9 +174,8 @@ impl Interpreter {
             "if" => self.branch(words),
             _ => {
                 // Only the real script can tell whether it comes to a `quit` that fails.
-                if words.rest().first().is_some_and(|status| status != "0") && self.guesses.is_none() {
-                    return Err(Error::input("the script gives up here, with a status that is not 0"));
-                }
+                let fails = words.rest().first().is_some_and(|status| status != "0") && self.guesses.is_none();
+                require(!fails, "the script gives up here, with a status that is not 0")?;
                 self.frames.clear();
                 Ok(())
             }
@@ -230,10 +227,9 @@ impl Interpreter {
             }
             let holds = condition.map_or(Ok(Some(true)), |condition| self.system.evaluator().holds(&condition))?;
             if holds.unwrap_or_else(|| self.guesses.as_mut().is_some_and(|guesses| guesses.decide(&self.place))) {
-                let line =
-                    |text: &String| SourceLine { place: self.place.clone(), text: lines::without_comment(text).into() };
+                let line = |text| SourceLine { place: self.place.clone(), text: lines::without_comment(text).into() };
                 words.rest();
-                let listing = Listing::new(commands.iter().map(line).collect());
+                let listing = Listing::new(commands.iter().map(String::as_str).map(line).collect());
                 return self.push_frame(CallFrame { listing, next_line: 0, is_file: false });
             }
             condition = match words.keyword(&["elif", "else"])? {

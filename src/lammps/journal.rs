@@ -1,10 +1,11 @@
 //! The journal of a script, and what a checkpoint holds of it.
 //!
 //! A resumed job replays the script without atoms, and the journal gives it back each value that the script measured.
-//! The phrases that label those values are compared with a checkpoint's, so they are part of the file format.
+//! The labels of those values are compared with a checkpoint's, so they are part of the file format.
 
 use super::clock::{LAST_STEP, Totals};
 use super::history::History;
+use super::language::words::require;
 use super::random::Marsaglia;
 use super::{System, TextOutput};
 use crate::error::{Context, Error, Result};
@@ -16,7 +17,7 @@ use std::path::Path;
 
 #[derive(Clone, Default)]
 pub struct Journal {
-    /// The phrase of each measurement and the bits of its value, and how many of them a replay has taken.
+    /// The label of each measurement and the bits of its value, and how many of them a replay has taken.
     pub entries: Vec<(String, u64)>,
     pub entries_replayed: usize,
     /// What the script has read from files that it had written itself, and how many of those it has read so far.
@@ -53,18 +54,15 @@ pub struct ScriptCheckpoint {
 impl ScriptCheckpoint {
     /// Refuses a damaged checkpoint, whose values no run could have produced.
     pub(super) fn check(&self) -> Result<()> {
-        if [self.step, self.age_of_lists, self.totals.runs].iter().any(|&count| count > LAST_STEP) {
-            return Err(Error::input("cannot resume: the checkpoint has a count of steps or runs above 2^53"));
-        }
-        if !self.random.iter().all(Marsaglia::is_valid) {
-            return Err(Error::input("cannot resume: the checkpoint's state of the random numbers is not valid"));
-        }
-        Ok(())
+        let are_exact = [self.step, self.age_of_lists, self.totals.runs].iter().all(|&count| count <= LAST_STEP);
+        require(are_exact, "cannot resume: the checkpoint has a count of steps or runs above 2^53")?;
+        let is_valid = self.random.iter().all(Marsaglia::is_valid);
+        require(is_valid, "cannot resume: the checkpoint's state of the random numbers is not valid")
     }
 }
 
-/// The error for a script that `now` does something else than it did `then`, before its checkpoint.
-pub fn departure(then: Option<&str>, now: &str) -> Error {
+/// The error for a resumed script that has the command or value `now`, where its checkpoint has `then`.
+pub fn mismatch(then: Option<&str>, now: &str) -> Error {
     Error::input(format!(
         "cannot resume: the checkpoint was made with `{:.200}` where the case now has `{now:.200}`; that is another run, \
          which needs another --output, or --overwrite",

@@ -1,7 +1,7 @@
-//! Lowers the tables `[md]`, `[time]` and `[output]` of a case file to script commands, so that both mean the same.
+//! Translates the tables `[md]`, `[time]` and `[output]` of a case file into script commands.
 
 use super::clock::LAST_STEP;
-use super::commands::{COMMANDS, Effect};
+use super::commands;
 use super::language::lines::{self, SourceLine};
 use super::molecule::Molecule;
 use crate::case::OutputInterval;
@@ -19,7 +19,11 @@ use toml::{Table, Value};
 const NOT_KEYS: [&str; 3] = ["clear", "reset_timestep", "run"];
 const DEFAULT_INTERVAL: u64 = 100;
 
-type Templates = BTreeMap<String, Rc<Molecule>>;
+#[derive(Default)]
+pub struct LoweredCase {
+    pub lines: Vec<SourceLine>,
+    pub molecules: BTreeMap<String, Rc<Molecule>>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,24 +59,16 @@ struct RdfOutput {
 struct CaseLowering<'a> {
     document: &'a Document,
     time: TimeTable,
-    lines: Vec<SourceLine>,
-    molecules: Templates,
+    lowered: LoweredCase,
 }
 
-/// The commands and the molecule templates of a case. `time` and `output` are those tables without the keys that no
-/// command stands for.
-pub fn lower(
-    document: &Document,
-    constants: &Constants,
-    time: Table,
-    output: Table,
-) -> Result<(Vec<SourceLine>, Templates)> {
-    let time = read("time", time)?;
-    let mut lowering = CaseLowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
+/// `time` and `output` are the case's tables of those names, without the keys that no command stands for.
+pub fn lower(document: &Document, constants: &Constants, time: Table, output: Table) -> Result<LoweredCase> {
+    let mut lowering = CaseLowering { document, time: read("time", time)?, lowered: LoweredCase::default() };
     let (output, mut set_up): (OutputTable, _) = (read("output", output)?, section(document, "md")?);
     let stages: Vec<Table> = set_up.remove("stage").map_or(Ok(Vec::new()), |list| read("md.stage", list))?;
-    let by_end = lowering.time.end.map(|end| lowering.steps_in("time.end", end.0)).transpose()?;
-    let last = lowering.time.steps.map(|steps| steps.0).into_iter().chain(by_end).min();
+    let steps_to_end = lowering.time.end.map(|end| lowering.steps_in("time.end", end.0)).transpose()?;
+    let last = lowering.time.steps.map(|steps| steps.0).into_iter().chain(steps_to_end).min();
 
     constants.iter().for_each(|(name, value)| lowering.add("constants", format!("variable {name} equal {value:e}")));
     let series = lowering.interval("output.series", output.series.clone(), DEFAULT_INTERVAL)?;
@@ -93,9 +89,9 @@ pub fn lower(
         if let Some(style) = table.get("thermo_style").and_then(Value::as_str) {
             columns = style.trim().strip_prefix("custom").unwrap_or(&columns).trim().into();
         }
-        let later = lowering.before_run(&key, &mut table, step, number == 0)?;
+        let after_run = lowering.before_run(&key, &mut table, step, number == 0)?;
         if let Some(stop) = stop {
-            lowering.lines.extend(outputs.take().into_iter().flatten());
+            lowering.lowered.lines.extend(outputs.take().into_iter().flatten());
             if output.msd {
                 lowering.add("output.msd", format!("thermo_style custom {columns} c_msd[4]"));
                 lowering.add("output.msd", "thermo_modify colname -1 msd".into());
@@ -105,7 +101,7 @@ pub fn lower(
             lowering.add(&key, format!("run {end} upto stop {stop}"));
             step = end;
         }
-        later.iter().try_for_each(|name| lowering.command(&key, name, table.get(*name)))?;
+        after_run.iter().try_for_each(|name| lowering.command(&key, name, table.get(*name)))?;
         if stop.is_some() && Some(step) == last {
             break;
         }
@@ -113,7 +109,7 @@ pub fn lower(
     if output.snapshots.as_ref().and_then(Value::as_bool) != Some(false) {
         lowering.add("output.snapshots", format!("write_data {} nocoeff", names::LAST_STATE));
     }
-    Ok((lowering.lines, lowering.molecules))
+    Ok(lowering.lowered)
 }
 
 impl CaseLowering<'_> {
@@ -122,7 +118,7 @@ impl CaseLowering<'_> {
     }
 
     fn add(&mut self, key: &str, text: String) {
-        self.lines.push(self.line(key, text));
+        self.lowered.lines.push(self.line(key, text));
     }
 
     /// The number of steps that cover `time`, which the case gives under `key`.
@@ -142,9 +138,7 @@ impl CaseLowering<'_> {
 
     /// Adds the commands of a table that come before its run, and gives the names of those that come after.
     fn before_run(&mut self, key: &str, table: &mut Table, step: u64, is_first: bool) -> Result<Vec<&'static str>> {
-        let names =
-            || COMMANDS.iter().filter(|command| command.effect != Effect::PassedOver).map(|command| command.name);
-        let known = || names().filter(|name| !NOT_KEYS.contains(name)).chain(["commands", "steps"]);
+        let known = || commands::names().filter(|name| !NOT_KEYS.contains(name)).chain(["commands", "steps"]);
         if let Some(name) = table.keys().find(|name| !known().any(|key| key == *name)) {
             return Err(refusal(&format!("{key}.{name}"), format!("unknown key{}", suggestion(name, known()))));
         }
@@ -152,10 +146,10 @@ impl CaseLowering<'_> {
             table.remove("molecule");
             for (name, template) in templates {
                 let molecule = Molecule::of_case(&format!("{key}.molecule.{name}"), template)?;
-                self.molecules.insert(name, molecule.into());
+                self.lowered.molecules.insert(name, molecule.into());
             }
         }
-        for name in names().take_while(|name| *name != "run") {
+        for name in commands::names().take_while(|name| *name != "run") {
             match (name, self.time.dt) {
                 ("timestep", Some(_)) if table.contains_key(name) => {
                     return Err(refusal(&format!("{key}.timestep"), "give either this or time.dt"));
@@ -171,7 +165,7 @@ impl CaseLowering<'_> {
             }
         }
         self.command(key, "commands", table.get("commands"))?;
-        Ok(names().skip_while(|name| *name != "run").collect())
+        Ok(commands::names().skip_while(|name| *name != "run").collect())
     }
 
     /// Adds the command `name` with `value` as its arguments. A list stands for the command several times over.
@@ -182,9 +176,7 @@ impl CaseLowering<'_> {
             let arguments = match item {
                 Value::String(text) => text.clone(),
                 Value::Integer(_) | Value::Float(_) => item.to_string(),
-                _ => {
-                    return Err(refusal(&key, format!("must be a string, a number or a list of them, not {item:.60}")));
-                }
+                _ => Err(refusal(&key, format!("must be a string, a number or a list of them, not {item:.60}")))?,
             };
             let text = match name {
                 "commands" => arguments,
@@ -217,8 +209,7 @@ impl CaseLowering<'_> {
             Some(table) => Some(read("output.rdf", table)?),
         };
         if let Some(RdfOutput { steps, bins, cutoff, pairs, start: Whole(start) }) = &rdf {
-            let (steps, bins) =
-                (steps.map_or(DEFAULT_INTERVAL, |Count(steps)| steps), bins.map_or(100, |Count(bins)| bins));
+            let (steps, bins) = (steps.map_or(DEFAULT_INTERVAL, |steps| steps.0), bins.map_or(100, |bins| bins.0));
             let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
             let cutoff = cutoff.map_or(String::new(), |Positive(cutoff)| format!(" cutoff {cutoff}"));
             add("rdf", format!("compute rdf all rdf {bins}{pairs}{cutoff}"));

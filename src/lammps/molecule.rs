@@ -1,7 +1,7 @@
 //! `molecule`: a template that `create_atoms` makes copies of, from a molecule file or from a table of a case.
 
 use super::System;
-use super::language::words::{Words, unknown};
+use super::language::words::{Words, require, unknown};
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::lines::{LineReader, heading};
 use crate::input::document::{read, refusal};
@@ -46,35 +46,28 @@ impl Molecule {
     /// Checks that the molecule suits the types of the `host` box, when its atom types are raised by `offset`.
     pub fn check(&self, host: &HostAtoms, offset: u32) -> Result<()> {
         let atoms = self.positions.len();
-        if atoms == 0 || [self.types.len(), self.charges.len()].iter().any(|&count| count != 0 && count != atoms) {
-            let refusal = "each atom of a molecule needs a position, and a type and a charge if any has one";
-            return Err(Error::input(refusal));
-        }
-        if self.positions.iter().flatten().chain(&self.charges).any(|value| !value.is_finite()) {
-            return Err(Error::input("the positions and charges of a molecule must be finite"));
-        }
+        let is_complete = atoms > 0 && [self.types.len(), self.charges.len()].iter().all(|&n| n == 0 || n == atoms);
+        require(is_complete, "each atom of a molecule needs a position, and a type and a charge if any has one")?;
+        let is_finite = self.positions.iter().flatten().chain(&self.charges).all(|value| value.is_finite());
+        require(is_finite, "the positions and charges of a molecule must be finite")?;
         let is_known = |kind: &u32| (1..=host.types() as u64).contains(&(u64::from(*kind) + u64::from(offset)));
-        if !self.types.iter().chain(self.types.is_empty().then_some(&1)).all(is_known) {
-            return Err(Error::input("the molecule has an atom type that the box lacks"));
-        }
+        let mut types = self.types.iter().chain(self.types.is_empty().then_some(&1));
+        require(types.all(is_known), "the molecule has an atom type that the box lacks")?;
         for group in &self.topology.groups {
             let fits = |tuple: &BondedTuple| {
                 let known_members = tuple.members().iter().filter(|&&member| member <= atoms as u64).count();
                 known_members == group.kind.arity() && tuple.kind < host.topology[group.kind].types as u64
             };
-            if !group.tuples.iter().all(fits) {
-                let name = group.kind.name();
-                let fault = format!("an atom that it lacks, or a type beyond the box's `{name}/types`");
-                return Err(Error::input(format!("one of the molecule's {name}s names {fault}")));
-            }
+            let name = group.kind.name();
+            let fault = format_args!("an atom that it lacks, or a type beyond the box's `{name}/types`");
+            require(group.tuples.iter().all(fits), format_args!("one of the molecule's {name}s names {fault}"))?;
         }
         Ok(())
     }
 }
 
-/// What a section of a molecule file holds.
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum Section {
     Positions,
     Types,
     Charges,
@@ -86,11 +79,10 @@ enum Content {
 /// `molecule ID FILE`.
 pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let (id, name) = (words.name("the molecule's id")?, words.word("the file")?);
-    let of_atoms = [("Coords", Content::Positions), ("Types", Content::Types), ("Charges", Content::Charges)];
-    let others =
-        of_atoms.into_iter().chain(["Special Bond Counts", "Special Bonds"].map(|name| (name, Content::Special)));
-    let mut sections = Vec::from_iter(others.map(|(name, content)| (name.to_owned(), content)));
-    sections.extend(BondedKind::ALL.map(|kind| (kind.title() + "s", Content::Tuples(kind))));
+    let of_atoms = [("Coords", Section::Positions), ("Types", Section::Types), ("Charges", Section::Charges)];
+    let special = ["Special Bond Counts", "Special Bonds"].map(|name| (name, Section::Special));
+    let mut sections = Vec::from_iter(of_atoms.iter().chain(&special).map(|&(name, kind)| (name.to_owned(), kind)));
+    sections.extend(BondedKind::ALL.map(|kind| (kind.title() + "s", Section::Tuples(kind))));
     let counted = Vec::from_iter(["atoms"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural)).zip(0..));
 
     let text = system.text_of_file(&name)?;
@@ -113,15 +105,15 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
             let (number, mut values) = (words.whole("the first number", 0)?, [0.0; 3]);
             match section {
                 None => counts[words.choice("the header line", &counted)?] = number,
-                Some(Content::Positions) => values = words.vector("a value")?,
-                Some(Content::Charges) => values[0] = words.number("a value")?,
-                Some(Content::Types) => values[0] = (labels.read_type(TypeFamily::Atom, words, usize::MAX)? + 1) as f64,
-                Some(Content::Tuples(kind)) => {
+                Some(Section::Positions) => values = words.vector("a value")?,
+                Some(Section::Charges) => values[0] = words.number("a value")?,
+                Some(Section::Types) => values[0] = (labels.read_type(TypeFamily::Atom, words, usize::MAX)? + 1) as f64,
+                Some(Section::Tuples(kind)) => {
                     let tuple_type = labels.read_type(TypeFamily::Bonded(kind), words, usize::MAX)? as u64;
                     let members = (0..kind.arity()).map(|_| words.whole("an atom", 1)).collect::<Result<Vec<_>>>()?;
                     molecule.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
                 }
-                Some(Content::Special) => continue,
+                Some(Section::Special) => continue,
             }
             rows.extend(section.map(|content| (number, content, values)));
         }
@@ -130,11 +122,11 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     read_rows().map_err(|error| lines.locate(error))?;
 
     rows.sort_unstable_by_key(|(number, ..)| *number);
-    let rows_of = |section: Content| rows.iter().filter(move |(_, content, _)| *content == section);
+    let rows_of = |section: Section| rows.iter().filter(move |(_, content, _)| *content == section);
     for (heading, content) in sections {
         let count = match content {
-            Content::Tuples(kind) => counts[TypeFamily::Bonded(kind).index()],
-            Content::Charges | Content::Special if rows_of(content).next().is_none() => 0,
+            Section::Tuples(kind) => counts[TypeFamily::Bonded(kind).index()],
+            Section::Charges | Section::Special if rows_of(content).next().is_none() => 0,
             _ => counts[0],
         };
         if !rows_of(content).map(|(number, ..)| *number).eq(1..=count) {
@@ -142,9 +134,9 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
             return Err(Error::input(message).at_place(name));
         }
     }
-    molecule.positions = rows_of(Content::Positions).map(|(.., values)| *values).collect();
-    molecule.types = rows_of(Content::Types).map(|(.., values)| values[0] as u32).collect();
-    molecule.charges = rows_of(Content::Charges).map(|(.., values)| values[0]).collect();
+    molecule.positions = rows_of(Section::Positions).map(|(.., values)| *values).collect();
+    molecule.types = rows_of(Section::Types).map(|(.., values)| values[0] as u32).collect();
+    molecule.charges = rows_of(Section::Charges).map(|(.., values)| values[0]).collect();
     system.setup.molecules.insert(id, molecule.into());
     Ok(())
 }

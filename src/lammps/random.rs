@@ -1,6 +1,7 @@
 //! The random numbers that LAMMPS sets systems up with, so that a seed gives the same atoms here.
 
-use crate::error::{Error, Result};
+use super::language::words::require;
+use crate::error::Result;
 use serde::{Deserialize, Serialize};
 
 /// The minimal standard generator of Park and Miller, Commun. ACM 31, 1192 (1988), which LAMMPS calls `RanPark`.
@@ -53,11 +54,9 @@ impl ParkMiller {
     }
 
     pub fn normal(&mut self) -> f64 {
-        self.spare.take().unwrap_or_else(|| {
-            let [first, second] = normal_pair(|| self.uniform());
-            self.spare = Some(second);
-            first
-        })
+        let (value, spare) = next_normal(self.spare, || self.uniform());
+        self.spare = spare;
+        value
     }
 }
 
@@ -72,11 +71,14 @@ fn point_in_disc(mut uniform: impl FnMut() -> f64) -> [f64; 3] {
     }
 }
 
-/// Two independent normal deviates, by Marsaglia's polar method.
-fn normal_pair(uniform: impl FnMut() -> f64) -> [f64; 2] {
+/// A normal deviate and the new spare one. Marsaglia's polar method makes two at a time, so a `spare` is used first.
+fn next_normal(spare: Option<f64>, uniform: impl FnMut() -> f64) -> (f64, Option<f64>) {
+    if let Some(spare) = spare {
+        return (spare, None);
+    }
     let [p, q, square] = point_in_disc(uniform);
     let factor = (-2.0 * square.ln() / square).sqrt();
-    [q * factor, p * factor]
+    (q * factor, Some(p * factor))
 }
 
 /// The universal generator of Marsaglia, Zaman and Tsang, Stat. Probab. Lett. 9, 35 (1990), which LAMMPS calls
@@ -94,9 +96,7 @@ impl Marsaglia {
     const ONE: i32 = 1 << 24;
 
     pub fn new(seed: u32) -> Result<Self> {
-        if !(1..=900_000_000).contains(&seed) {
-            return Err(Error::input("the seed must be from 1 to 900000000"));
-        }
+        require((1..=900_000_000).contains(&seed), "the seed must be from 1 to 900000000")?;
         let (high, low) = ((seed - 1) / 30_082, (seed - 1) % 30_082);
         let (mut history, mut linear) = ([high / 177 % 177 + 2, high % 177 + 2, low / 169 % 178 + 1], low % 169);
         let mut bit = || {
@@ -113,9 +113,8 @@ impl Marsaglia {
     /// Whether a state that was read from a checkpoint can be drawn from.
     pub fn is_valid(&self) -> bool {
         let is_fraction = |word: &i32| (0..Self::ONE).contains(word);
-        self.lagged.len() == Self::LAGS[0]
-            && self.cursor < self.lagged.len()
-            && self.lagged.iter().chain([&self.carry]).all(is_fraction)
+        let has_right_size = self.lagged.len() == Self::LAGS[0] && self.cursor < self.lagged.len();
+        has_right_size && self.lagged.iter().chain([&self.carry]).all(is_fraction)
     }
 
     pub fn uniform(&mut self) -> f64 {
@@ -127,11 +126,9 @@ impl Marsaglia {
     }
 
     pub fn normal(&mut self) -> f64 {
-        self.spare.take().unwrap_or_else(|| {
-            let [first, second] = normal_pair(|| self.uniform());
-            self.spare = Some(second);
-            first
-        })
+        let (value, spare) = next_normal(self.spare, || self.uniform());
+        self.spare = spare;
+        value
     }
 }
 

@@ -1,7 +1,7 @@
 //! Resumes a script: replays it up to the run of its checkpoint, restores that run, and reports how it was edited.
 
-use super::history::{Edits, Entry};
-use super::journal::{Journal, departure};
+use super::history::Edits;
+use super::journal::{Journal, mismatch};
 use super::{Action, Atoms, Interpreter, ScriptCheckpoint, System, TextOutput};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::Change;
@@ -22,44 +22,38 @@ pub struct ResumeReport {
 }
 
 impl Interpreter {
-    /// Replays the script up to the run that a `checkpoint` with these `atoms` was made in, which becomes the next
-    /// action. A checkpoint without a history cannot tell whether its averages still fit, so the caller says that.
-    pub(super) fn resume(
-        &mut self,
-        checkpoint: &ScriptCheckpoint,
-        atoms: HostAtoms,
-        averages_may_differ: bool,
-    ) -> Result<ResumeReport> {
-        checkpoint.check()?;
-        let (entries, own_files) = (checkpoint.journal.clone(), checkpoint.own_files.clone());
+    /// Replays the script up to the run that the `saved` checkpoint with these `atoms` was made in, which becomes the
+    /// next action. If the checkpoint has no history, `is_edited` says whether the averages of fixes must start anew.
+    pub fn resume(&mut self, saved: &ScriptCheckpoint, atoms: HostAtoms, is_edited: bool) -> Result<ResumeReport> {
+        saved.check()?;
+        let (entries, own_files) = (saved.journal.clone(), saved.own_files.clone());
         self.system.atoms = Atoms::replay(&self.system.comm, Journal { entries, own_files, ..Journal::default() });
-        self.replay_to_run(checkpoint.totals.runs)?;
-        let is_past_end = self.system.setup.clock.span[1] < checkpoint.step;
-        self.system.restore(checkpoint, atoms).map_err(|error| error.at_place(&self.place))?;
+        self.replay_to_run(saved.totals.runs)?;
+        let is_past_end = self.system.setup.clock.span[1] < saved.step;
+        self.system.restore(saved, atoms).map_err(|error| error.at_place(&self.place))?;
 
         let System { script, setup, atoms, .. } = &mut self.system;
         let journal = atoms.journal().expect("real atoms have a journal");
-        let edits = checkpoint.history.as_ref().map(|then| journal.history.edits_since(then));
-        let restarts_averages = edits.as_ref().map_or(averages_may_differ, Edits::change_the_motion);
+        let edits = saved.history.as_ref().map(|then| journal.history.edits_since(then));
+        let changes_motion = |edits: &Edits| edits.applied.iter().flatten().flatten().any(|entry| entry.moves_atoms);
+        let restarts_averages = edits.as_ref().map_or(is_edited, changes_motion);
         let Edits { applied, removed, added } = edits.unwrap_or_default();
-        let [then, now] =
-            [&removed, &added].map(|entries| entries.iter().find(|entry| entry.moves_atoms).map(|entry| &*entry.text));
+        let [then, now] = [&removed, &added].map(|all| Some(&*all.iter().find(|entry| entry.moves_atoms)?.text));
         if then.or(now).is_some() {
-            return Err(departure(then.or(Some("nothing")), now.unwrap_or("nothing")));
+            return Err(mismatch(then.or(Some("nothing")), now.unwrap_or("nothing")));
         }
-        let mut edited =
-            Vec::from_iter(applied.into_iter().map(|pair| pair.map(|entry| entry.map(|Entry { text, .. }| text))));
+        let mut edited = Vec::from_iter(applied.into_iter().map(|pair| pair.map(|entry| Some(entry?.text))));
         // An observer's command may be the same while a variable that it names has changed.
         let observers = journal.history.observers(&script.variables);
         for (key, now) in &observers {
             let is_listed = edited.iter().any(|[_, new]| new.as_ref().is_some_and(|new| now.starts_with(new)));
-            let then = checkpoint.observers.get(key).filter(|then| *then != now && !is_listed);
+            let then = saved.observers.get(key).filter(|then| *then != now && !is_listed);
             edited.extend(then.map(|then| [Some(then.clone()), Some(now.clone())]));
         }
         let mut headings = Vec::new();
         for fix in setup.fixes.iter_mut().filter(|fix| !fix.acts_on_atoms) {
             let key = format!("fix {}", fix.id);
-            let is_new = checkpoint.history.is_some() && checkpoint.observers.get(&key) != observers.get(&key);
+            let is_new = saved.history.is_some() && saved.observers.get(&key) != observers.get(&key);
             headings.extend(journal.fix_headings.remove(&fix.id).filter(|_| is_new).unwrap_or_default());
             if (is_new || restarts_averages) && !std::mem::take(&mut fix.state).is_empty() {
                 tracing::warn!("the average of {key} starts anew, since the case has changed what it measures");
@@ -67,7 +61,7 @@ impl Interpreter {
         }
         let change = |texts: [Option<String>; 2]| {
             let [from, to] = texts.map(|text| text.map(Value::from));
-            Change { step: checkpoint.step, key: "command".into(), from, to }
+            Change { step: saved.step, key: "command".into(), from, to }
         };
         let unwritten = added.into_iter().map(|entry| entry.text).collect();
         Ok(ResumeReport { changes: edited.into_iter().map(change).collect(), unwritten, is_past_end, headings })
@@ -75,13 +69,11 @@ impl Interpreter {
 
     /// Skips this number of `runs`, and all that the script would write meanwhile.
     fn replay_to_run(&mut self, runs: u64) -> Result<()> {
-        let mut log = None;
+        let (mut log, is_log) = (None, |item: &TextOutput| matches!(item, TextOutput::Log { .. }));
         loop {
             let (action, ended) = (self.next_action()?, self.system.setup.clock.totals.runs);
             match action {
-                Some(Action::Text(text)) => {
-                    log = text.into_iter().rfind(|item| matches!(item, TextOutput::Log { .. })).or(log)
-                }
+                Some(Action::Text(text)) => log = text.into_iter().rfind(is_log).or(log),
                 Some(Action::Run(_)) if ended == runs => break self.system.script.action = action,
                 Some(Action::Run(_)) => self.system.finish_run().map_err(|error| error.at_place(&self.place))?,
                 Some(_) => {}
@@ -103,26 +95,30 @@ impl System {
     fn restore(&mut self, checkpoint: &ScriptCheckpoint, mut saved: HostAtoms) -> Result<()> {
         let journal = self.atoms.journal().expect("a replay has a journal");
         if let Some((then, _)) = journal.entries.get(journal.entries_replayed) {
-            return Err(departure(Some(then), "run"));
+            return Err(mismatch(Some(then), "run"));
         }
         journal.own_files.truncate(journal.own_files_read);
         let mut host = self.atoms.host()?.clone();
         for family in TypeFamily::all() {
-            let [then, now] =
-                [&saved, &host].map(|host| format!("{} {} types", host.type_count(family), family.name()));
+            let [then, now] = [&saved, &host].map(|host| host.type_count(family));
             let may_be_lost = |kind: BondedKind| !kind.is_in_format_1() && !self.setup.forces.has_style(kind);
             match family {
                 _ if then == now => {}
-                TypeFamily::Bonded(kind) if saved.type_count(family) == 0 && may_be_lost(kind) => {
-                    let lost = kind.plural();
-                    tracing::warn!("the run goes on without its {lost}, which checkpoints of format 1 did not keep")
+                TypeFamily::Bonded(kind) if then == 0 && may_be_lost(kind) => {
+                    if self.setup.data_file_counts.get(family.index()).is_some_and(|&count| count > 0) {
+                        let lost = kind.plural();
+                        tracing::warn!("the run goes on without its {lost}, which checkpoints of format 1 did not keep")
+                    }
                 }
-                _ => return Err(departure(Some(&then), &now)),
+                _ => {
+                    let [then, now] = [then, now].map(|count| format!("{count} {} types", family.name()));
+                    return Err(mismatch(Some(&then), &now));
+                }
             }
         }
         (host.atoms, host.topology) = (saved.atoms, saved.topology);
         for (id, column) in &mut host.columns {
-            *column = saved.columns.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
+            *column = saved.columns.remove(id).ok_or_else(|| mismatch(None, &format!("compute {id}")))?;
         }
         // The columns of fixes have a space in their names. The others belong to computes that the script has lost.
         host.columns.extend(saved.columns.into_iter().filter(|(name, _)| name.contains(' ')));
@@ -134,7 +130,7 @@ impl System {
         let clock = &mut self.setup.clock;
         if checkpoint.step < clock.step {
             let [then, now] = [checkpoint.step, clock.step].map(|step| format!("a run at step {step}"));
-            return Err(departure(Some(&then), &now));
+            return Err(mismatch(Some(&then), &now));
         }
         (clock.step, clock.totals.steps) = (checkpoint.step, checkpoint.totals.steps);
         clock.span[1] = clock.span[1].max(checkpoint.step);

@@ -14,7 +14,7 @@ impl System {
     /// lists of this `age`, in steps.
     pub fn launch(&mut self, machine: &Rc<Machine>, arithmetic: Arithmetic, run: &Run, age: Option<u64>) -> Result<()> {
         let Self { comm, setup, atoms, first_cell, .. } = self;
-        let simulation = atoms.simulation_mut().expect("only real atoms are launched");
+        let simulation = atoms.simulation.as_mut().expect("only real atoms are launched");
         let kept_lists = simulation.dynamics().filter(|_| run.keeps_lists).map(Dynamics::age_of_lists);
         let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
         let lists = NeighborSettings { least_cutoff: reach, ..setup.lists };
@@ -57,7 +57,7 @@ impl System {
     fn update_from_devices(&mut self, outcome: Result<()>) -> Result<()> {
         self.atoms.cache.global.clear();
         self.atoms.cache.per_atom.clear();
-        if let Some(dynamics) = self.atoms.simulation().and_then(MdSimulation::dynamics) {
+        if let Some(dynamics) = self.atoms.simulation.as_ref().and_then(MdSimulation::dynamics) {
             self.setup.clock.move_to(dynamics.step());
             let acting = self.setup.fixes.iter_mut().filter(|fix| fix.acts_on_atoms);
             for (fix, launched) in acting.zip(dynamics.fixes()) {
@@ -70,12 +70,12 @@ impl System {
     /// Whether the run has reached its last step, or the minimisation a stopping criterion.
     pub fn has_run_ended(&self) -> bool {
         let clock = self.setup.clock;
-        let criterion = self.atoms.simulation().and_then(MdSimulation::stop_criterion);
+        let criterion = self.atoms.simulation.as_ref().and_then(MdSimulation::stop_criterion);
         if clock.is_minimizing { criterion.is_some() } else { clock.step == clock.span[1] }
     }
 
     pub fn simulation(&mut self) -> &mut MdSimulation {
-        self.atoms.simulation_mut().expect("a run has been launched")
+        self.atoms.simulation.as_mut().expect("a run has been launched")
     }
 
     pub fn dynamics(&mut self) -> &mut Dynamics {
@@ -85,7 +85,7 @@ impl System {
     /// Ends a run. A replay or a dry run skips to its end, without a launch.
     pub fn finish_run(&mut self) -> Result<()> {
         let Self { setup, atoms, .. } = self;
-        match atoms.simulation_mut() {
+        match atoms.simulation.as_mut() {
             Some(simulation) => simulation.finish()?,
             None => setup.clock.move_to(setup.clock.span[1]),
         }
@@ -101,7 +101,7 @@ impl System {
         Clock { step: self.setup.clock.step, time: self.setup.clock.time(), dt: self.setup.clock.dt }
     }
 
-    /// Whether the thermo table has a row at the current step, even if the run goes on.
+    /// Whether a thermo row is due at the current step. The last step of a run gets one in any case.
     pub fn has_thermo_row(&self) -> bool {
         let (clock, every) = (self.setup.clock, self.setup.thermo.every);
         clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
@@ -114,13 +114,13 @@ impl System {
         self.setup.fixes.iter().map(|fix| fix.style.next_sample(&fix.state, next)).fold(row, u64::min)
     }
 
-    /// Calls the fixes that sample or print at this step.
+    /// Calls the fixes that sample or print at this step. None does in a minimisation.
     pub fn sample(&mut self) -> Result<()> {
-        let step = self.setup.clock.step;
+        let (step, is_minimizing) = (self.setup.clock.step, self.setup.clock.is_minimizing);
         for index in 0..self.setup.fixes.len() {
-            let evaluator = &mut self.observer();
+            let evaluator = &mut self.output_evaluator();
             let fix = &evaluator.setup.fixes[index];
-            if fix.style.next_sample(&fix.state, step) == step {
+            if !is_minimizing && fix.style.next_sample(&fix.state, step) == step {
                 let (state, text) = fix.sample(evaluator)?;
                 self.setup.fixes[index].state = state;
                 self.script.files.pending_text.extend(text);
@@ -135,7 +135,7 @@ impl System {
         if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {
             return Ok(None);
         }
-        let kinetic = 0.5 * self.observer().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        let kinetic = 0.5 * self.output_evaluator().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
         let total = self.dynamics().continuous_potential()? + kinetic + self.setup.reservoir_energy();
         Ok(Some(ConservedEnergy { total, kinetic }))
     }

@@ -1,7 +1,7 @@
 //! A case of molecular dynamics: the commands of a script or of a case file, and how they are to be run.
 
 use super::language::lines::{self, Listing};
-use super::lowering;
+use super::lowering::{LoweredCase, lower};
 use super::molecule::Molecule;
 use crate::case::{CheckpointSettings, MaxDrift};
 use crate::error::{Error, Result, suggestion};
@@ -89,7 +89,7 @@ impl Script {
         script.table.insert("folder".into(), folder.to_string_lossy().as_ref().into());
         script.table.insert("precision".into(), Value::try_from(script.arithmetic).expect("it is a word"));
         if !is_embedded {
-            let (lines, molecules) = lowering::lower(document, constants, time, output)?;
+            let LoweredCase { lines, molecules } = lower(document, constants, time, output)?;
             return Ok(Self { listing: Listing::new(lines), molecules, ..script });
         }
         if let Some(key) = time.keys().next() {

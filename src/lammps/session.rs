@@ -116,9 +116,7 @@ impl ScriptSession {
     /// Lets the fixes sample the current step, and adds a row to the thermo table if the step has one.
     fn observe(&mut self) -> Result<()> {
         let system = self.system();
-        if !system.setup.clock.is_minimizing {
-            system.sample()?;
-        }
+        system.sample()?;
         let (texts, has_row) = (system.script.files.take_text(), system.has_thermo_row());
         self.keep_screen_text(texts);
         if has_row { self.add_row() } else { Ok(()) }
@@ -126,13 +124,13 @@ impl ScriptSession {
 
     fn add_row(&mut self) -> Result<()> {
         let system = &mut self.interpreter.system;
-        let (row, clock) = (system.observer().thermo_row()?, system.setup.clock);
+        let (row, clock) = (system.output_evaluator().thermo_row()?, system.setup.clock);
         self.output += &system.setup.thermo.text(&row, clock.step, clock.seconds())?;
         self.latest_row = Some(clock.step);
         Ok(())
     }
 
-    /// Ends the current run, if there is one, with the last row of its table.
+    /// Ends the current run, if there is one, and adds its last thermo row.
     fn end_run(&mut self) -> Result<()> {
         if self.is_running() {
             if self.latest_row.is_some_and(|step| step != self.clock().step) {
@@ -170,11 +168,11 @@ fn refuse_files(outputs: &BTreeSet<PathBuf>) -> Result<()> {
 
 impl MdDriver for ScriptSession {
     fn md(&self) -> Option<&MdSimulation> {
-        self.interpreter.system.atoms.simulation()
+        self.interpreter.system.atoms.simulation.as_ref()
     }
 
     fn md_mut(&mut self) -> Option<&mut MdSimulation> {
-        self.system().atoms.simulation_mut()
+        self.system().atoms.simulation.as_mut()
     }
 
     fn clock(&self) -> Clock {
@@ -209,7 +207,7 @@ impl MdDriver for ScriptSession {
 
     fn thermo(&mut self, name: &str) -> Result<f64> {
         self.start()?;
-        self.system().observer().scalar(name)
+        self.system().output_evaluator().scalar(name)
     }
 
     fn take_output(&mut self) -> String {

@@ -2,7 +2,7 @@
 
 use super::clock::ScriptClock;
 use super::commands::{GuessedBond, Lattice, Region, TypeLabels};
-use super::language::words::{Words, by_name, undefined, unsuffixed};
+use super::language::words::{Words, by_name, require, undefined, unsuffixed};
 use super::molecule::Molecule;
 use super::styles::ForceStyles;
 use super::styles::compute::{self, ComputeStyle};
@@ -26,6 +26,8 @@ pub struct Setup {
     pub(super) forces: ForceStyles,
     /// The bonds for which `replicate` had to guess the periodic image. The next run checks them.
     pub(super) guessed_bonds: Vec<GuessedBond>,
+    /// The numbers of atoms, bonds and so on that `read_data` has read, in the order of `TypeFamily::all`.
+    pub(super) data_file_counts: Vec<u64>,
     pub(super) labels: TypeLabels,
     pub(super) lattice: Lattice,
     pub(super) regions: BTreeMap<String, Rc<Region>>,
@@ -55,6 +57,7 @@ impl Default for Setup {
             lists: NeighborSettings::with_skin(Units::LJ.skin),
             forces: ForceStyles::default(),
             guessed_bonds: Vec::new(),
+            data_file_counts: Vec::new(),
             labels: TypeLabels::default(),
             lattice: Lattice::none(1.0),
             regions: BTreeMap::new(),
@@ -115,8 +118,7 @@ impl Setup {
             "mass" | "diameter" | "density" => style == AtomStyle::Sphere,
             _ => BondedKind::ALL.iter().all(|&kind| kind.plural() != property || style.allows(kind)),
         };
-        let refusal = || Error::input(format!("the atoms of atom_style {} carry no `{property}`", style.name()));
-        is_carried.then_some(()).ok_or_else(refusal)
+        require(is_carried, format_args!("the atoms of atom_style {} carry no `{property}`", style.name()))
     }
 
     /// Refuses a type of the `host` box that has no mass, unless each atom has its own.

@@ -46,7 +46,7 @@ pub struct System {
     pub script: ScriptState,
     pub setup: Setup,
     pub atoms: Atoms,
-    /// The cell at the start of the run that is being resumed. Its launch takes this.
+    /// The cell at the start of the run that is being resumed, which [`Self::launch`] hands to the engine.
     pub(super) first_cell: Option<Cell>,
 }
 
@@ -56,7 +56,7 @@ impl System {
         Self { comm, script, setup, atoms: self.atoms.dry_run(), first_cell: None }
     }
 
-    /// Prints a `line` on the screen and in the log.
+    /// Prints on the screen and in the log.
     pub(super) fn print_line(&mut self, line: impl std::fmt::Display) {
         self.script.files.emit(TextOutput::everywhere(format!("{line}\n")));
     }

@@ -136,7 +136,7 @@ fn a_replay_gets_its_measurements_from_the_journal_and_refuses_nothing_for_want_
         "mass 1 1\nvelocity all scale 1\nset group all type/subset 1 5 1\nvariable n equal $(count(all)+x[3])";
     let script = format!("{region}\n{create}\n{measure}\nrun 1");
     let journal = [(region, 0), (create, 0), ("count", 40f64.to_bits()), ("an atom's value", 2f64.to_bits())];
-    assert_eq!(resumed(&script, 1, &journal).unwrap().system.observer().scalar("v_n"), Ok(42.0));
+    assert_eq!(resumed(&script, 1, &journal).unwrap().system.output_evaluator().scalar("v_n"), Ok(42.0));
     assert!(resumed(&script, 1, &journal[..3]).is_err() && output(&script).is_err());
 }
 

@@ -1,17 +1,16 @@
 //! The thermo table: `thermo_style` and `thermo_modify`, and the values and the text of its rows.
 
 use super::formula::{Evaluator, Reference, keywords};
-use super::language::words::{Words, unknown, unsupported};
+use super::language::words::{Words, require, unknown, unsupported};
 use super::styles::compute::Pressure;
 use super::{Setup, System};
 use crate::error::{Error, Result};
 use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-/// The columns of `thermo_style one` and `multi`.
-const ONE: [&str; 6] = ["step", "temp", "epair", "emol", "etotal", "press"];
-const MULTI: [&str; 12] =
+const COLUMNS_OF_ONE: [&str; 6] = ["step", "temp", "epair", "emol", "etotal", "press"];
+const COLUMNS_OF_MULTI: [&str; 12] =
     ["etotal", "ke", "temp", "pe", "ebond", "eangle", "edihed", "eimp", "evdwl", "ecoul", "elong", "press"];
 
 #[derive(Clone)]
@@ -30,21 +29,21 @@ pub struct Thermo {
     pub pressure: String,
     formats: ColumnFormats,
     /// The headings of `colname`, by the index of their column.
-    headings: BTreeMap<usize, String>,
+    headings: HashMap<usize, String>,
 }
 
 impl Default for Thermo {
     fn default() -> Self {
         Self {
             every: 0,
-            columns: ONE.map(String::from).into(),
+            columns: COLUMNS_OF_ONE.map(String::from).into(),
             adds_volume: true,
             is_multi_line: false,
             norm: None,
             temperature: "thermo_temp".into(),
             pressure: "thermo_press".into(),
             formats: ColumnFormats::default(),
-            headings: BTreeMap::new(),
+            headings: HashMap::new(),
         }
     }
 }
@@ -53,7 +52,7 @@ pub fn thermo_style(system: &mut System, words: &mut Words) -> Result<()> {
     let mut thermo = Thermo { every: system.setup.thermo.every, ..Thermo::default() };
     match words.one_of("the thermo style", &["one", "multi", "custom"])? {
         "one" => {}
-        "multi" => (thermo.columns, thermo.is_multi_line) = (MULTI.map(String::from).into(), true),
+        "multi" => (thermo.columns, thermo.is_multi_line) = (COLUMNS_OF_MULTI.map(String::from).into(), true),
         _ => {
             thermo.columns = system.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("a keyword")?))?;
             thermo.adds_volume = false;
@@ -73,9 +72,9 @@ pub fn thermo_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&KEYWORDS)? {
         let thermo = &mut setup.thermo;
         match keyword {
-            "norm" => thermo.norm = Some(words.yes(keyword)?),
+            "norm" => thermo.norm = Some(words.yes_or_no(keyword)?),
             "line" => thermo.is_multi_line = words.one_of("the line style", &["one", "multi"])? == "multi",
-            "format" => words.format(&mut thermo.formats, |words| column(&thermo.columns, words))?,
+            "format" => words.format(&mut thermo.formats, &|words| column(&thermo.columns, words))?,
             "colname" if words.take("default") => thermo.headings.clear(),
             "colname" => drop(thermo.headings.insert(column(&thermo.columns, words)?, words.word("the heading")?)),
             "temp" => {
@@ -85,9 +84,7 @@ pub fn thermo_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
             }
             "press" => {
                 let id = words.word("the compute")?;
-                if !setup.compute(&id)?.is_pressure() {
-                    return Err(Error::input(format!("the compute `{id}` gives no pressure")));
-                }
+                require(setup.compute(&id)?.is_pressure(), format_args!("the compute `{id}` gives no pressure"))?;
                 setup.thermo.pressure = id;
             }
             // Each row is flushed in any case, and each warning is given once.
@@ -104,15 +101,10 @@ pub fn thermo_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
 fn column(columns: &[String], words: &mut Words) -> Result<usize> {
     let count = columns.len() as i64;
     words.defined("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
-        Ok(number) if number != 0 && (-count..=count).contains(&number) => {
-            Some(if number < 0 { count + number } else { number - 1 } as usize)
-        }
+        Ok(number) if (1..=count).contains(&number) => Some(number as usize - 1),
+        Ok(number) if (-count..0).contains(&number) => Some((count + number) as usize),
         _ => columns.iter().position(|column| column == word),
     })
-}
-
-fn is_whole_number(column: &str) -> bool {
-    keywords::find(column).is_some_and(keywords::Keyword::is_whole_number)
 }
 
 impl Thermo {
@@ -128,7 +120,7 @@ impl Thermo {
             text = format!("------------ Step {step:14} ----- CPU = {seconds} (sec) -------------");
         }
         for (index, (name, value)) in row.iter().enumerate() {
-            let (kind, value, default) = match is_whole_number(name) {
+            let (kind, value, default) = match keywords::is_whole_number(name) {
                 true => (PrintfKind::Integer, PrintfValue::Integer(*value as i64), ["%10d ", "%14d"]),
                 false => (PrintfKind::Float, PrintfValue::Float(*value), ["% -14.8g", "%14.4f"]),
             };
@@ -151,7 +143,7 @@ impl Setup {
     /// The line above the rows of the table, with its line end. The multi-line form has none.
     pub fn thermo_header(&self) -> String {
         let headings = self.thermo_columns().enumerate().map(|(index, name)| {
-            let width = if is_whole_number(name) { 11 } else { 14 };
+            let width = if keywords::is_whole_number(name) { 11 } else { 14 };
             format!("{:^width$} ", self.thermo.heading(index, name))
         });
         if self.thermo.is_multi_line { String::new() } else { headings.collect::<String>() + "\n" }

@@ -1,12 +1,12 @@
-//! The anchors: the atoms that others move with when a barostat changes the volume between steps.
+//! Anchors for the Monte Carlo barostat. A volume move scales their positions, and each other atom follows its anchor.
 
 use super::{AmoebaModel, AtomIndex, BondStretch, scaling::breadth_first};
 use crate::particles::{ForceBuilder, MoleculeAnchors, TermCollector};
 
-/// A molecule follows the first of its atoms that has all others within this many bonds.
-const MOST_BONDS: usize = 3;
+/// The anchor of a small molecule is the first of its atoms that has all others within this many bonds.
+const MAX_BONDS: usize = 3;
 /// A molecule with more atoms than this is not searched for such an atom.
-const MOST_ATOMS: usize = 40;
+const MAX_ATOMS: usize = 40;
 
 /// Gives each atom its anchor. Outside small molecules, only an atom with one bond follows another: its neighbour.
 pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> MoleculeAnchors {
@@ -14,8 +14,8 @@ pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> MoleculeAnchors {
     for atom in 0..model.sites.len() as AtomIndex {
         if anchors[atom as usize].is_none() {
             let molecule =
-                breadth_first(atom, MOST_BONDS + 1, MOST_ATOMS, |atom| model.neighbors[atom as usize].iter().copied());
-            if molecule.len() <= MOST_ATOMS && molecule.iter().all(|&(_, bonds)| bonds <= MOST_BONDS) {
+                breadth_first(atom, MAX_BONDS + 1, MAX_ATOMS, |atom| model.neighbors[atom as usize].iter().copied());
+            if molecule.len() <= MAX_ATOMS && molecule.iter().all(|&(_, bonds)| bonds <= MAX_BONDS) {
                 molecule.into_iter().for_each(|(member, _)| anchors[member as usize] = Some(atom));
             }
         }

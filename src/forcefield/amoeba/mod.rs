@@ -55,7 +55,7 @@ pub const TERMS: [&str; 14] = [
 const OPEN_SPACE: f64 = 2e4;
 /// The stand-in for no cutoff: longer than the diagonal of that space.
 const NO_CUTOFF: f64 = 4.0 * OPEN_SPACE;
-const MOST_WITHOUT_CUTOFF: usize = 16_000;
+const MAX_ATOMS_WITHOUT_CUTOFF: usize = 16_000;
 /// The longest bond of an atom whose van der Waals site is shifted. It sets the margin of the lists.
 const LONGEST_BOND: f64 = 1.5;
 
@@ -87,11 +87,10 @@ pub fn start(
 ) -> Result<Dynamics> {
     let mut settings = *settings;
     if cutoff(model) == Some(NO_CUTOFF) {
-        if model.sites.len() > MOST_WITHOUT_CUTOFF {
-            let (atoms, limit) = (model.sites.len(), MOST_WITHOUT_CUTOFF);
-            return Err(Error::input(format!(
-                "{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}"
-            )));
+        let (atoms, limit) = (model.sites.len(), MAX_ATOMS_WITHOUT_CUTOFF);
+        if atoms > limit {
+            let refusal = format!("{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}");
+            return Err(Error::input(refusal));
         }
         // Fixed-point positions would be too coarse, and the lists never need a rebuild.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
@@ -123,7 +122,7 @@ fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {
 fn cutoff(model: &AmoebaModel) -> Option<f64> {
     let shifts = model.sites.iter().filter_map(|site| site.reduction).map(|(_, factor)| (1.0 - factor).abs());
     let margin = 2.0 * (shifts.fold(0.0, f64::max) * LONGEST_BOND);
-    let of_sites = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + margin));
+    let of_vdw = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + margin));
     let of_multipoles = model.electrostatics.iter().map(|term| term.cutoff.unwrap_or(NO_CUTOFF));
-    of_sites.chain(of_multipoles).reduce(f64::max).map(|cutoff| cutoff.min(NO_CUTOFF))
+    of_vdw.chain(of_multipoles).reduce(f64::max).map(|cutoff| cutoff.min(NO_CUTOFF))
 }

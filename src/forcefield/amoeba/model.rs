@@ -16,7 +16,6 @@ pub struct AmoebaModel {
     pub restraints: Vec<Restraint>,
 }
 
-/// An atom, with its nonbonded parameters.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AmoebaSite {
     /// The mass in g/mol, which is above 0.
@@ -140,7 +139,7 @@ pub struct TorsionTorsion {
 /// An energy over two dihedrals.
 #[derive(Clone, Debug)]
 pub struct TorsionSurface {
-    /// The points along each dihedral, at least 3, from minus to plus its reach. A reach of 180 degrees is periodic.
+    /// The grid points along each dihedral, at least 3, from -reach to +reach. A reach of 180 degrees is periodic.
     pub points: [usize; 2],
     pub reaches: [f64; 2],
     /// The energies at the points, with the first dihedral running fastest.
@@ -169,7 +168,7 @@ pub struct VanDerWaals {
 pub struct Restraint {
     pub atom: AtomIndex,
     pub position: [f64; 3],
-    /// Whether each axis counts in the distance.
+    /// Whether the distance includes each axis.
     pub axes: [bool; 3],
     pub stiffness: f64,
     pub radius: f64,

@@ -19,8 +19,8 @@ use crate::particles::{
     VIRIAL_SUM, Value, Wanted, gathered,
 };
 
-/// The model's constants of an atom: the part of the way to its parent at which its van der Waals site lies, that site's
-/// class, its polarizability, and its two damping parameters.
+/// Indices of an atom's constants: the fraction of the bond by which its van der Waals site is shifted to its parent,
+/// that site's class, its polarizability, and its two damping parameters.
 const SHIFT: usize = MODEL_CONSTANTS;
 const VDW_CLASS: usize = SHIFT + 1;
 const POLARIZABILITY: usize = SHIFT + 2;
@@ -96,15 +96,15 @@ impl NonbondedStage {
     fn new(
         setup: StageSetup,
         frames: LocalFrames,
-        pairs: Option<VdwPairs>,
-        multipoles: Option<MultipoleSetup>,
+        vdw: Option<VdwPairs>,
+        poles: Option<MultipoleSetup>,
     ) -> Result<Self> {
         let StageSetup { system, ghosts, loops, .. } = setup;
         let element = EntryType::of(system.layout.precision());
         let stage = Self {
             frames,
-            van_der_waals: pairs.zip(pairs.map(|_| ghosts.table(system, element, 4)).transpose()?),
-            multipoles: multipoles.map(|setup| MultipoleSolver::new(system, ghosts, setup)).transpose()?,
+            van_der_waals: vdw.zip(vdw.map(|_| ghosts.table(system, element, 4)).transpose()?),
+            multipoles: poles.map(|setup| MultipoleSolver::new(system, ghosts, setup)).transpose()?,
             frame_states: system.atom_columns(FRAME_STATE)?,
             vdw_sums: system.atom_columns(ENERGY_SUM + 1)?,
             frame_forces: ghosts.table(system, element, FRAME_FORCES)?,

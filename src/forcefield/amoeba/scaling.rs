@@ -15,7 +15,7 @@ pub const VDW: usize = 4;
 /// Stands for more than 4 bonds between atoms, and for more than 3 between groups.
 const FAR: usize = 4;
 
-/// The row for two atoms that have this many atoms `between` them, in groups that are `groups_apart` bonds apart.
+/// The scale factors of a pair with this many atoms `between` them along bonds, in groups `groups_apart` bonds apart.
 fn scales(model: &AmoebaModel, between: usize, groups_apart: usize) -> [f64; 8] {
     let (mut row, pick) = ([1.0; 8], |scales: &[f64; 4], number: usize| scales.get(number).copied().unwrap_or(1.0));
     model.van_der_waals.iter().for_each(|term| row[VDW] = pick(&term.scales, between));
@@ -47,7 +47,7 @@ pub fn breadth_first<I: Iterator<Item = AtomIndex>>(
     found
 }
 
-/// Labels the partners of the atoms at home here, and gives the table of the labels.
+/// Labels the scaled pairs of this rank's atoms, and returns the table of scale factors by label.
 pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] =
@@ -63,9 +63,8 @@ pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     by_group.sort_unstable();
     if let Some(group) = by_group.chunk_by(|(a, _), (b, _)| a == b).find(|group| group.len() > MOST_LINKS) {
         let (atom, atoms) = (group[0].0 + 1, group.len());
-        return Err(Error::input(format!(
-            "the polarization group of atom {atom} has {atoms} atoms, and the limit is {MOST_LINKS}"
-        )));
+        let refusal = format!("the polarization group of atom {atom} has {atoms} atoms, and the limit is {MOST_LINKS}");
+        return Err(Error::input(refusal));
     }
     let members = |group: AtomIndex| {
         let [first, end] = [group, group + 1].map(|bound| by_group.partition_point(|&(of, _)| of < bound));

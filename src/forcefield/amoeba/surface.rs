@@ -55,10 +55,8 @@ impl BicubicPatches {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));
             let in_cells = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;
-            let cell = with_slopes(
-                Value::select(in_cells.less(cells), floor(in_cells).larger(Value::of(0.0)), cells - one),
-                &[],
-            );
+            let clamped = Value::select(in_cells.less(cells), floor(in_cells).larger(Value::of(0.0)), cells - one);
+            let cell = with_slopes(clamped, &[]);
             (cell, in_cells - cell)
         });
         let patch: [Value; 16] = kernel.row(self.table, i.mul_add(constants[2], j) + constants[0]).first();

@@ -2,7 +2,7 @@
 //! 1 - lambda_n is exp(-w) times a polynomial in w.
 
 use super::AmoebaSite;
-use crate::forcefield::multipole::{Damping, Polarization, RadialFunctions};
+use crate::forcefield::multipole::{BothEnds, Damping, Polarization, RadialFunctions};
 use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::particles::{ForceBuilder, KernelBuilder, Slot, Table, Value};
@@ -19,10 +19,9 @@ pub struct Thole {
 impl Thole {
     pub fn new(builder: &mut ForceBuilder, polarization: Option<&Polarization>) -> Self {
         let given = polarization.iter().flat_map(|term| &term.damping);
-        let (rows, precision) =
-            (Vec::from_iter(given.map(|&a| [if a > 0.0 { a } else { UNDAMPED }])), builder.precision());
+        let rows = Vec::from_iter(given.map(|&a| [if a > 0.0 { a } else { UNDAMPED }]));
         let classes = builder.registry.allot(&[polarization.map_or(0, |term| term.classes) as f64]);
-        Self { constants: builder.registry.constant(precision, &rows), classes }
+        Self { constants: builder.registry.constant(builder.precision(), &rows), classes }
     }
 
     /// An atom's damping parameters: 1 / sqrt(alpha), and its class.
@@ -32,13 +31,7 @@ impl Thole {
 }
 
 impl Damping for Thole {
-    fn deficits(
-        &self,
-        kernel: &KernelBuilder,
-        pair: &RadialFunctions,
-        atoms: [[Value; 2]; 2],
-        scale: Value,
-    ) -> [Value; 4] {
+    fn deficits(&self, kernel: &KernelBuilder, pair: &RadialFunctions, atoms: BothEnds, scale: Value) -> [Value; 4] {
         let ([[factor_i, class_i], [factor_k, class_k]], one, largest) = (atoms, Value::of(1.0), Value::of(60.0));
         let a = kernel.row(self.constants, class_i.mul_add(kernel.parameter(self.classes), class_k)).get(0);
         let w = (a * factor_i * factor_k * pair.squared * (pair.squared * pair.bare[0])).smaller(largest);

@@ -60,9 +60,8 @@ fn anharmonic(x: Value, series: &[Value]) -> Value {
 
 /// The sum of v_n (1 + cos(n phi - phase_n)), where the `dihedral` phi and each of the `phases` are a cosine and a sine.
 fn fourier(dihedral: [Value; 2], amplitudes: &[Value], phases: &[Value]) -> Value {
-    let parts = multiples(dihedral)
-        .zip(phases.chunks(2))
-        .map(|([cos, sin], phase)| cos.mul_add(phase[0], sin.mul_add(phase[1], Value::of(1.0))));
+    let part = |[cos, sin]: [Value; 2], phase: &[Value]| cos.mul_add(phase[0], sin.mul_add(phase[1], Value::of(1.0)));
+    let parts = multiples(dihedral).zip(phases.chunks(2)).map(|(multiple, phase)| part(multiple, phase));
     parts.zip(amplitudes).fold(Value::of(0.0), |sum, (part, &amplitude)| amplitude.mul_add(part, sum))
 }
 
@@ -148,9 +147,8 @@ fn add_torsions(builder: &mut ForceBuilder, valence: &Valence) {
         let [amplitudes, phases] = [0, 1].map(|which| term.series.map(|part| part[which]));
         (term.atoms, [&amplitudes[..], &cosines_and_sines(phases)].concat())
     });
-    add_family(builder, "torsions", energy_term("torsion", Dihedral), plain, &|atoms, k| {
-        fourier(atoms.dihedral(CHAIN), &k[..6], &k[6..])
-    });
+    let energy = |atoms: &Members, k: &[Value]| fourier(atoms.dihedral(CHAIN), &k[..6], &k[6..]);
+    add_family(builder, "torsions", energy_term("torsion", Dihedral), plain, &energy);
 
     let pi = valence.pi_torsions.iter().map(|term| (term.atoms, vec![2.0 * term.stiffness]));
     add_family(builder, "pi-torsions", energy_term("pi_torsion", Dihedral), pi, &|atoms, k| {
@@ -170,16 +168,14 @@ fn add_torsions(builder: &mut ForceBuilder, valence: &Valence) {
     let stretched = valence.stretch_torsions.iter().map(|term| {
         (term.atoms, [&cosines_and_sines(term.phases), &term.lengths[..], term.couplings.as_flattened()].concat())
     });
-    add_family(builder, "stretch-torsions", energy_term("stretch_torsion", Dihedral), stretched, &|atoms, k| {
-        coupled(atoms, k, &[0, 1, 2].map(|bond| atoms.distance(bond, bond + 1)))
-    });
+    let energy = |atoms: &Members, k: &[Value]| coupled(atoms, k, &[0, 1, 2].map(|n| atoms.distance(n, n + 1)));
+    add_family(builder, "stretch-torsions", energy_term("stretch_torsion", Dihedral), stretched, &energy);
     let bent = valence.angle_torsions.iter().map(|term| {
         let couplings = term.couplings.map(|row| row.map(|v| v * DEGREE));
         (term.atoms, [&cosines_and_sines(term.phases), &term.angles[..], couplings.as_flattened()].concat())
     });
-    add_family(builder, "angle-torsions", energy_term("angle_torsion", Dihedral), bent, &|atoms, k| {
-        coupled(atoms, k, &[0, 1].map(|first| angle_from(atoms, first)))
-    });
+    let energy = |atoms: &Members, k: &[Value]| coupled(atoms, k, &[0, 1].map(|first| angle_from(atoms, first)));
+    add_family(builder, "angle-torsions", energy_term("angle_torsion", Dihedral), bent, &energy);
 }
 
 /// Member 0 only gives the sign of both dihedrals, so it feels no force and does not compute the term.

@@ -67,7 +67,6 @@ pub struct VdwPairs {
 }
 
 impl VdwPairs {
-    /// Adds the tables of a `term`, and its tail correction.
     pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel, term: &VanDerWaals, scales: Table) -> Self {
         term.tail(model).into_iter().for_each(|tail| builder.add_tail(tail));
         let row = |&[minimum, depth]: &[f64; 2]| if minimum > 0.0 { [1.0 / minimum, depth] } else { [1.0, 0.0] };

@@ -52,7 +52,7 @@ impl DensityStage {
         // F' travels fastest as the scalar of the positions, unless that is the charge or a later stage overwrites it.
         let has_scalar = is_last && !shape.charged;
         let slopes = (!has_scalar).then(|| ghosts.table(system, EntryType::of(shape.precision()), 1)).transpose()?;
-        let pass = system.compile(Pass::new([&Loop::compiled(Density(law), shape.precision())], |kernel| {
+        let pass = system.compile(Pass::new([&Loop::compiled(DensitySum(law), shape.precision())], |kernel| {
             let [energy, slope] = law.embedding(kernel);
             kernel.own_row(energies).store(0, energy);
             match slopes {
@@ -66,10 +66,8 @@ impl DensityStage {
             }),
             None => Loop::compiled(law, shape.precision()),
         };
-        let embedding = Loop::once(&mut system.registry, &|kernel| {
-            kernel.add_energy(law.energy, kernel.own_row(energies).get(0), 1.0)
-        });
-        loops.extend([(Category::Pair, pairs), (Category::Pair, embedding)]);
+        let embedding = |kernel: &KernelBuilder| kernel.add_energy(law.energy, kernel.own_row(energies).get(0), 1.0);
+        loops.extend([(Category::Pair, pairs), (Category::Pair, Loop::once(&mut system.registry, &embedding))]);
         Ok(Self { pass, slopes })
     }
 }
@@ -189,6 +187,7 @@ impl Law {
         let (own, other) = (self.element(pair, Input::OwnType), self.element(pair, Input::OtherType));
         // The slopes of the density that the atom gives to the neighbour, and of the density that it takes.
         let [_, given] = self.density.at(pair, own, distance);
+        // The pair curves form a lower triangle: the elements a >= b have the curve a (a + 1) / 2 + b.
         let (curve, taken) = match (own, other) {
             (Some(a), Some(b)) => (
                 Some((a.larger(b) * (a.larger(b) - Real::of(1.0))).mul_add(Real::of(0.5), a + b)),
@@ -211,10 +210,9 @@ impl PairLaw for Law {
     }
 }
 
-/// The pair loop that sums the density.
-struct Density(Law);
+struct DensitySum(Law);
 
-impl PairLaw for Density {
+impl PairLaw for DensitySum {
     #[inline(always)]
     fn accumulate<C: ForceContext>(&self, pair: &C) {
         let Self(law) = self;

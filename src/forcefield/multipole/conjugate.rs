@@ -2,19 +2,17 @@
 //! J. Comput. Appl. Math. 25, 153, 1989), for both sets of induced dipoles at once. The matrix is A = 1 / alpha - T, r
 //! is the residual, z the preconditioned residual, and p the direction of the search.
 
-use super::real_space::both_sets;
+use super::real_space::{BothSets, both_sets};
 use super::reciprocal::ReciprocalSpace;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::{
-    DeviceSystem, EntryType, GhostAtoms, KernelBuilder, Table, TableRow, Target, TracedVector, Value, gathered,
-};
+use crate::particles::{DeviceSystem, EntryType, GhostAtoms, KernelBuilder, Table, TableRow, Target, Value, gathered};
 
 /// The columns of an atom's state. Up to [`ITERATIONS`], each quantity is there for one set and then for the other.
 pub const SOLUTION: usize = 0;
 pub const RESIDUAL: usize = 6;
 const DIRECTION: usize = 12;
-/// A p and A z.
+/// The products A p and A z.
 const PRODUCT: usize = 18;
 const NEW_PRODUCT: usize = 24;
 /// r.z and p.A p of the last iteration.
@@ -24,11 +22,11 @@ const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
 
 /// The vectors of both sets, from the entry `first` on.
-pub fn vectors(state: &TableRow, first: usize) -> [TracedVector; 2] {
+pub fn vectors(state: &TableRow, first: usize) -> BothSets {
     [0, 3].map(|set| state.vector(first + set))
 }
 
-pub fn store(row: &TableRow, first: usize, vectors: [TracedVector; 2]) {
+pub fn store(row: &TableRow, first: usize, vectors: BothSets) {
     row.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
 }
 
@@ -60,20 +58,20 @@ impl SolverTables {
         })
     }
 
-    /// Makes these the `dipoles` whose field the next pass over pairs and the next mesh sum compute.
-    pub fn publish(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>, dipoles: [TracedVector; 2]) {
+    /// Stores the `dipoles` whose field the next pass over pairs and the next mesh sum compute.
+    pub fn publish(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>, dipoles: BothSets) {
         store(&kernel.own_row(self.dipoles), 0, dipoles);
         reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(kernel, dipoles));
     }
 
-    /// The work of polarizing the atom, mu_d.mu_p / 2 alpha, once the solution is published.
+    /// The self-energy of polarization, mu_d.mu_p / 2 alpha, once [`Self::publish`] has stored the solution.
     pub fn work(&self, kernel: &KernelBuilder) -> Value {
         let [d, p] = both_sets(&kernel.own_row(self.dipoles));
         quotient(Value::of(0.5) * d.dot(p), kernel.own_row(self.state).get(POLARIZABILITY))
     }
 
     /// A times the published dipoles, less any further field that the loops of the pass have summed.
-    pub fn product(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>) -> [TracedVector; 2] {
+    pub fn product(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>) -> BothSets {
         let (dipoles, alpha) =
             (both_sets(&kernel.own_row(self.dipoles)), kernel.own_row(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
@@ -85,7 +83,7 @@ impl SolverTables {
     }
 
     /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    pub fn store_residuals(&self, kernel: &KernelBuilder, residuals: [TracedVector; 2], iterations: Value) {
+    pub fn store_residuals(&self, kernel: &KernelBuilder, residuals: BothSets, iterations: Value) {
         let state = kernel.own_row(self.state);
         let alpha = state.get(POLARIZABILITY);
         let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));

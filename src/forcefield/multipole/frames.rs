@@ -1,7 +1,7 @@
-//! The local frames that turn multipoles with their molecules, and the forces by which a torque acts on a frame.
+//! The local frames that rotate multipoles with their molecules, and the conversion of torques into forces.
 //!
-//! An atom has *arms* to its frame's atoms Z, X and Y, and to a *parent* that the model may use, as AMOEBA does for
-//! van der Waals sites. The atom leaves a force for each of these four and for itself in a table, and each fetches its own.
+//! An atom's *arms* are the vectors to its frame's atoms Z, X and Y, and to a *parent*, which AMOEBA uses for van der
+//! Waals sites. The atom stores the forces on these four and on itself in a table, from which each fetches its own.
 
 use super::{FrameKind, Multipole, Poles};
 use crate::math::{Real, Vector};
@@ -63,7 +63,7 @@ pub struct LocalFrames {
 pub struct LocalFrame<'a> {
     /// The vectors to Z, X, Y and the parent. An absent one is 0.
     pub arms: [TracedVector; ARMS],
-    /// The row of the atom's type.
+    /// The constants of the atom's type.
     pub constants: TableRow<'a>,
 }
 
@@ -114,9 +114,8 @@ impl LocalFrame<'_> {
         let ([to_z, to_x, to_y, _], zero, one) = (self.arms, Value::of(0.0), Value::of(1.0));
         let directions = [to_z, to_x, to_y].map(unit);
         let blend = |first: usize, fixed: [Value; 3]| {
-            (0..3).fold(Vector(fixed) * self.constants.get(first + 3), |sum, n| {
-                sum.plus(directions[n], self.constants.get(first + n))
-            })
+            let weight = |n: usize| self.constants.get(first + n);
+            (0..3).fold(Vector(fixed) * weight(3), |sum, n| sum.plus(directions[n], weight(n)))
         };
         // A frame without an X takes the laboratory's x axis, or its y axis if z lies too near to x.
         let lies_along_x = Value::select(Value::of(0.707).less(directions[0][0].abs()), one, zero);

@@ -1,8 +1,8 @@
 //! Solves (1 / alpha - T) mu = E for both sets of induced dipoles, where T gives the field of dipoles at other atoms.
 //!
-//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs. On a lone
-//! block the dot products stay on the device, and the host waits only once it expects convergence. An iteration past
-//! convergence changes nothing.
+//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs. With a
+//! single block the dot products stay on the device, and the host waits only once it expects convergence. An iteration
+//! past convergence changes nothing.
 
 use super::Polarization;
 use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, SolverTables, store, vectors};
@@ -55,7 +55,7 @@ impl Induction {
         let (tables, predictor) = (SolverTables::new(system, ghosts)?, Predictor::new(system, history));
         let count = polarizable_atoms.max(1) as f64;
         let slots = system.registry.allot(&[count * (term.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| term.is_mutual));
+        let (is_one_block, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| term.is_mutual));
         let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
             let mesh = reciprocal
                 .map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own_row(real_space.poles).vector(1)));
@@ -70,41 +70,41 @@ impl Induction {
                     |set: usize| Vector(gathered(kernel, 3 * set)).plus(vectors(&state, RESIDUAL)[set], Value::of(2.0));
                 tables.publish(kernel, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
             });
-            let multiply = Pass::new([&real_space.mutual_field(tables.dipoles, WITHIN_CUTOFF)], |kernel| {
-                tables.multiply(kernel, reciprocal)
-            });
+            let field = real_space.mutual_field(tables.dipoles, WITHIN_CUTOFF);
+            let multiply = Pass::new([&field], |kernel| tables.multiply(kernel, reciprocal));
             let update = Pass::plain(|kernel| {
                 let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
-                let totals = if is_lone { on_device() } else { kernel.parameters(slots.plus(1)) };
+                let totals = if is_one_block { on_device() } else { kernel.parameters(slots.plus(1)) };
                 tables.update(kernel, totals, kernel.parameter(slots));
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
         let iteration = term.is_mutual.then(&mut iteration).transpose()?;
         // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
-        let [plain, remembering] = [false, true].map(|remembers| {
+        let mut finish = |remembers: bool| {
             system.compile(Pass::plain(|kernel| {
                 let state = kernel.own_row(tables.state);
-                let dipoles = [0, 1].map(|set| {
-                    vectors(&state, SOLUTION)[set].plus(vectors(&state, RESIDUAL)[set], state.get(POLARIZABILITY))
-                });
+                let of_set = |first: usize, set: usize| vectors(&state, first)[set];
+                let dipoles =
+                    [0, 1].map(|set| of_set(SOLUTION, set).plus(of_set(RESIDUAL, set), state.get(POLARIZABILITY)));
                 tables.publish(kernel, reciprocal, dipoles);
                 if remembers {
                     predictor.remember(kernel, dipoles);
                 }
             }))
-        });
+        };
+        let (finish, predicts) = ([finish(false)?, finish(true)?], term.is_mutual && term.predicts);
         Ok(Self {
-            is_resumed: term.is_mutual && term.predicts && !predictor.is_new_step(system),
+            is_resumed: predicts && !predictor.is_new_step(system),
             tables,
             predictor,
-            predicts: term.is_mutual && term.predicts,
+            predicts,
             most_iterations: term.most_iterations,
             count,
             slots,
             first_residual,
             iteration,
-            finish: [plain?, remembering?],
+            finish,
             recent: [0; 2],
             iterations: 0,
             solutions: 0,

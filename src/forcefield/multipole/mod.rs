@@ -17,7 +17,7 @@ mod reciprocal;
 pub use parameters::*;
 pub use poles::{Poles, products};
 pub use predictor::DipoleHistory;
-pub use radial::{Damping, RadialFunctions};
+pub use radial::{BothEnds, Damping, RadialFunctions};
 
 use crate::domain::Partition;
 use crate::error::Result;
@@ -34,7 +34,6 @@ use std::f64::consts::PI;
 pub const MULTIPOLE: EnergyTerm = EnergyTerm { name: "multipole", category: Category::Pair };
 pub const POLARIZATION: EnergyTerm = EnergyTerm { name: "polarization", category: Category::Pair };
 
-/// What a model tells the solver.
 pub struct MultipoleSetup {
     pub parameters: Electrostatics,
     /// The cutoff of the parameters, or a distance beyond all pairs if they have none.
@@ -104,7 +103,8 @@ impl MultipoleSolver {
     }
 
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        self.reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.lists_rebuilt(system, partition))
+        let mut meshes = self.reciprocal.iter_mut().flat_map(|reciprocal| &mut reciprocal.meshes);
+        meshes.try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))
     }
 
     /// Finds the potential on the meshes and the induced dipoles. Returns false if a pruned list has overflowed.
@@ -126,8 +126,8 @@ impl MultipoleSolver {
 
     /// The results of [`Self::pair_pass`], plus the atom's part of the reciprocal-space sums.
     pub fn of_atom(&self, kernel: &KernelBuilder) -> AtomElectrostatics {
-        let (row, poles) =
-            (kernel.own_row(self.sums), Poles::from_parts(kernel.own_row(self.real_space.poles).first()));
+        let row = kernel.own_row(self.sums);
+        let poles = Poles::from_parts(kernel.own_row(self.real_space.poles).first());
         let dipoles = self.dipoles().map(|table| both_sets(&kernel.own_row(table)));
         let mesh = self.reciprocal.as_ref().map(|reciprocal| reciprocal.of_atom(kernel, &poles, dipoles));
         let sum = |column: usize, part: &dyn Fn(&AtomElectrostatics) -> Value| {
@@ -143,7 +143,7 @@ impl MultipoleSolver {
         }
     }
 
-    /// Adds what no atom has a share in: the background of a net charge, and the waves' virial if that is `wanted`.
+    /// Adds the terms that belong to no atom: the neutralizing background, and the reciprocal-space virial if `wanted`.
     pub fn add_unshared(&mut self, system: &mut DeviceSystem, wanted: Wanted, totals: &mut EnergyVirial) -> Result<()> {
         let (background, dipoles) = (self.background / system.cell().volume(), self.dipoles());
         totals.add(MULTIPOLE, background);
@@ -158,6 +158,6 @@ impl MultipoleSolver {
 
     /// The memory of the meshes on one block.
     pub fn bytes(&self, block: usize) -> usize {
-        self.reciprocal.as_ref().map_or(0, |reciprocal| reciprocal.bytes(block))
+        self.reciprocal.iter().flat_map(|reciprocal| &reciprocal.meshes).map(|ewald| ewald.mesh.bytes(block)).sum()
     }
 }

@@ -45,7 +45,7 @@ impl<R: Real> Poles<R> {
     }
 }
 
-/// The sum of the products of the `pairs`.
+/// The sum of a b over all `pairs` (a, b), with fused multiply-adds.
 pub fn products<R: Real>(pairs: impl IntoIterator<Item = (R, R)>) -> R {
     let mut pairs = pairs.into_iter();
     let first = pairs.next().map_or(R::of(0.0), |(a, b)| a * b);

@@ -1,6 +1,6 @@
 //! The first guess at the induced dipoles, extrapolated from those of earlier steps.
 
-use super::Polarization;
+use super::{Polarization, real_space::BothSets};
 use crate::math::{Real, Vector};
 use crate::particles::{DeviceSystem, EntryType, ForceBuilder, KernelBuilder, Slot, Table, TracedVector, Value};
 
@@ -29,9 +29,8 @@ fn column_name(number: usize) -> String {
 #[derive(Clone, Copy)]
 pub struct DipoleHistory {
     first_column: usize,
-    /// The steps that the ring has room for.
     depth: usize,
-    /// The steps that have been written to it, up to the current one.
+    /// The steps that have been written to the ring, up to the current one. It has room for `depth` of them.
     pub steps: u64,
 }
 
@@ -42,7 +41,7 @@ impl DipoleHistory {
         let depth = if predicts { DEPTH } else { polarization.is_some().into() };
         let first_column = builder.columns.end();
         (0..2 * depth).for_each(|number| _ = builder.columns.add(column_name(number)));
-        // A run that has been told to predict in another way starts again.
+        // If the checkpoint's ring has another depth, the history starts anew.
         Self { first_column, depth, steps: if builder.host.columns.len() == 2 * depth { steps } else { 0 } }
     }
 
@@ -63,7 +62,6 @@ pub struct Predictor {
     weights: Slot,
     /// The table that is bound to the columns that are written next.
     next: Table,
-    /// The step of the latest dipoles in the ring.
     latest_step: u64,
 }
 
@@ -74,7 +72,7 @@ impl Predictor {
         Self { history, weights, next, latest_step: system.step }
     }
 
-    /// Whether the ring lacks the current step. It does not as a resumed run starts, or in a barostat's trial move.
+    /// Whether the current step is not in the ring yet. It is there as a resumed run starts, and in a barostat's trial.
     pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }
@@ -90,8 +88,7 @@ impl Predictor {
         system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
-    /// Both sets of dipoles, extrapolated to the current step.
-    pub fn guess(&self, kernel: &KernelBuilder) -> [TracedVector; 2] {
+    pub fn guess(&self, kernel: &KernelBuilder) -> BothSets {
         [0, 3].map(|set| {
             let earlier = |index| kernel.vector(self.history.first_column + COLUMNS * index + set);
             let add = |sum: TracedVector, index| sum.plus(earlier(index), kernel.parameter(self.weights.plus(index)));
@@ -100,7 +97,7 @@ impl Predictor {
     }
 
     /// Writes the `dipoles` into the ring. Each launch of that pass must be followed by [`Self::count_step`].
-    pub fn remember(&self, kernel: &KernelBuilder, dipoles: [TracedVector; 2]) {
+    pub fn remember(&self, kernel: &KernelBuilder, dipoles: BothSets) {
         kernel.own_row(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
     }
 

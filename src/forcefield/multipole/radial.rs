@@ -7,25 +7,22 @@ use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::math::erf::erfc_from_gaussian;
 use crate::particles::{KernelBuilder, Value};
+use std::array::from_fn;
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.
 pub(super) const ORDERS: usize = 6;
 
+/// The two damping parameters of the atom, and those of its neighbour.
+pub type BothEnds = [[Value; 2]; 2];
+
 /// How the fields that induce dipoles weaken at short range, where the bare B_n become lambda_n B_n.
 pub trait Damping {
-    /// The *deficits* 1 - `scale` lambda_n for n from 1 to 4, from two damping parameters of both `atoms`.
-    fn deficits(
-        &self,
-        kernel: &KernelBuilder,
-        pair: &RadialFunctions,
-        atoms: [[Value; 2]; 2],
-        scale: Value,
-    ) -> [Value; 4];
+    /// The *deficits* 1 - `scale` lambda_n for n from 1 to 4: the parts of the bare B_n that the pair lacks.
+    fn deficits(&self, kernel: &KernelBuilder, pair: &RadialFunctions, atoms: BothEnds, scale: Value) -> [Value; 4];
 }
 
 pub struct RadialFunctions {
-    /// The squared distance r^2.
     pub squared: Value,
     /// The bare B_n = (2n - 1)!! / r^(2n + 1).
     pub bare: [Value; ORDERS],
@@ -54,8 +51,7 @@ impl RadialFunctions {
     /// The screened B_n from n = `first` on, each minus its deficit times the bare B_n. The last serves only as the
     /// derivative of the one before it.
     pub fn corrected<const N: usize>(&self, first: usize, deficits: [Value; N]) -> [Value; N] {
-        let all: [_; N] =
-            std::array::from_fn(|n| (-deficits[n]).mul_add(self.bare[first + n], self.screened[first + n]));
+        let all: [_; N] = from_fn(|n| (-deficits[n]).mul_add(self.bare[first + n], self.screened[first + n]));
         all.windows(2).for_each(|pair| _ = with_slopes(pair[0], &[(self.squared, Value::of(-0.5) * pair[1])]));
         all
     }

@@ -45,8 +45,11 @@ pub struct RealSpace {
     pub poles: Table,
 }
 
+/// A vector for the set d of induced dipoles, and one for the set p.
+pub type BothSets = [TracedVector; 2];
+
 /// The vectors of both sets that a `row` starts with.
-pub fn both_sets(row: &TableRow) -> [TracedVector; 2] {
+pub fn both_sets(row: &TableRow) -> BothSets {
     [0, 3].map(|first| row.vector(first))
 }
 
@@ -93,9 +96,8 @@ impl RealSpace {
             let parts = fields.iter().flat_map(|field| field.0);
             parts.enumerate().for_each(|(sum, part)| kernel.add(sum, part, Value::of(1.0)));
         });
-        let near = |kernel: &KernelBuilder| {
-            _ = self.cache_mutual(kernel, &RadialFunctions::new(kernel.offset(0).squared(), None))
-        };
+        let unscreened = |kernel: &KernelBuilder| RadialFunctions::new(kernel.offset(0).squared(), None);
+        let near = |kernel: &KernelBuilder| _ = self.cache_mutual(kernel, &unscreened(kernel));
         [fields].into_iter().chain(self.is_mutual.then(|| self.over(NEAR, &near))).collect()
     }
 

@@ -2,10 +2,9 @@
 //! with the self terms. The Coulomb constant is left out.
 
 use super::poles::{Poles, products};
-use super::real_space::both_sets;
+use super::real_space::{BothSets, both_sets};
 use super::{AtomElectrostatics, Electrostatics, Ewald, Splitting};
 use crate::codegen::gradient::gradient;
-use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::mesh::splines::weights;
@@ -21,15 +20,13 @@ const FINEST_FOR_32_BITS: f64 = 2.0;
 /// Tinker's deconvolution factor: one over the squared modulus of the spline's transform, corrected for aliases.
 fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let modulus = |wave: f64| {
-        let parts =
-            (0..).zip(weights(0.0, order, 0)).map(|(j, weight)| (TAU * wave * f64::from(j) / count as f64, weight));
-        let [cos, sin] = parts
-            .fold([0.0; 2], |[cos, sin], (angle, weight)| [cos + weight * angle.cos(), sin + weight * angle.sin()]);
+        let angles = (0..).map(|j: i32| TAU * wave * f64::from(j) / count as f64);
+        let add = |[cos, sin]: [f64; 2], (x, weight): (f64, f64)| [cos + weight * x.cos(), sin + weight * x.sin()];
+        let [cos, sin] = angles.zip(weights(0.0, order, 0)).fold([0.0; 2], add);
         cos * cos + sin * sin
     };
-    let aliases = |power: usize| {
-        (-50..=50).map(|j| (wave / (wave + f64::from(j) * count as f64)).powi(power as i32)).sum::<f64>()
-    };
+    let alias = |j: i32| wave / (wave + f64::from(j) * count as f64);
+    let aliases = |power: usize| (-50..=50).map(|j| alias(j).powi(power as i32)).sum::<f64>();
     let squared = if modulus(wave) >= 1e-7 { modulus(wave) } else { 0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)) };
     (if wave == 0.0 { 1.0 } else { aliases(order) / aliases(2 * order) }).powi(2) / squared
 }
@@ -45,22 +42,16 @@ fn source_of_dipole(dipole: TracedVector, axes: Matrix<Value>) -> Vec<Value> {
 }
 
 /// A mesh with its splitting, and the transfers of the permanent multipoles and their potential.
-struct EwaldMesh {
-    mesh: ParticleMesh,
+pub struct EwaldMesh {
+    pub mesh: ParticleMesh,
     alpha: Slot,
     spread: MeshTransfer,
     gather: MeshTransfer,
 }
 
 impl EwaldMesh {
-    fn new(
-        system: &mut DeviceSystem,
-        points: [usize; 3],
-        splitting: Splitting,
-        tolerance: f64,
-        drift: f64,
-    ) -> Result<Self> {
-        let (Splitting { alpha, order }, precision) = (splitting, system.layout.precision());
+    fn new(system: &mut DeviceSystem, points: [usize; 3], split: Splitting, tolerance: f64, skin: f64) -> Result<Self> {
+        let (Splitting { alpha, order }, precision) = (split, system.layout.precision());
         let widths = system.cell().widths();
         let is_coarse = (0..3).all(|axis| points[axis] as f64 <= FINEST_FOR_32_BITS * widths[axis]);
         let settings = MeshSettings {
@@ -74,15 +65,11 @@ impl EwaldMesh {
             splitting: alpha,
             strength: 1.0,
             deconvolution,
-            drift,
+            drift: skin,
         };
         let mesh = ParticleMesh::new(system, settings)?;
-        Ok(Self {
-            alpha: system.registry.allot(&[alpha]),
-            spread: mesh.spreader(system, 2, 1)?,
-            gather: mesh.gatherer(system, 3, 1)?,
-            mesh,
-        })
+        let alpha = system.registry.allot(&[alpha]);
+        Ok(Self { alpha, spread: mesh.spreader(system, 2, 1)?, gather: mesh.gatherer(system, 3, 1)?, mesh })
     }
 
     /// The factor 4 alpha^3 / 3 sqrt(pi) that takes a dipole's field on itself out of the mesh's field.
@@ -109,7 +96,7 @@ struct DipoleTransfers {
 
 pub struct ReciprocalSpace {
     /// The mesh of the permanent term comes first, and that of polarization last. Mostly they are the same one.
-    meshes: Vec<EwaldMesh>,
+    pub meshes: Vec<EwaldMesh>,
     has_permanent: bool,
     induced: Option<DipoleTransfers>,
 }
@@ -126,23 +113,10 @@ impl ReciprocalSpace {
         let mesh = |splitting| EwaldMesh::new(system, ewald.points, splitting, tolerance, drift);
         let meshes: Vec<_> = splittings.into_iter().map(mesh).collect::<Result<_>>()?;
         let induced = is_mutual.zip(meshes.last()).map(|(is_mutual, EwaldMesh { mesh, .. })| -> Result<_> {
-            Ok(DipoleTransfers {
-                is_mutual,
-                spread: mesh.spreader(system, 1, 2)?,
-                fields: mesh.gatherer(system, 1, 2)?,
-                all: mesh.gatherer(system, 3, 2)?,
-                mixtures: None,
-            })
+            let (spread, fields) = (mesh.spreader(system, 1, 2)?, mesh.gatherer(system, 1, 2)?);
+            Ok(DipoleTransfers { is_mutual, spread, fields, all: mesh.gatherer(system, 3, 2)?, mixtures: None })
         });
         Ok(Self { induced: induced.transpose()?, meshes, has_permanent })
-    }
-
-    pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        self.meshes.iter_mut().try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))
-    }
-
-    pub fn bytes(&self, block: usize) -> usize {
-        self.meshes.iter().map(|ewald| ewald.mesh.bytes(block)).sum()
     }
 
     fn polarized(&self) -> (&EwaldMesh, &DipoleTransfers) {
@@ -158,7 +132,7 @@ impl ReciprocalSpace {
     }
 
     /// Stores the atom's induced dipoles for [`Self::solve_induced`].
-    pub fn place_dipoles(&self, kernel: &KernelBuilder, dipoles: [TracedVector; 2]) {
+    pub fn place_dipoles(&self, kernel: &KernelBuilder, dipoles: BothSets) {
         let (EwaldMesh { mesh, .. }, DipoleTransfers { spread, .. }) = self.polarized();
         let sources = dipoles.map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel)));
         kernel.own_row(spread.table).store_all(0, sources.concat());
@@ -187,12 +161,7 @@ impl ReciprocalSpace {
     }
 
     /// The atom's part of the sums. This part of the virial arises because multipoles keep their size under a strain.
-    pub fn of_atom(
-        &self,
-        kernel: &KernelBuilder,
-        poles: &Poles<Value>,
-        dipoles: Option<[TracedVector; 2]>,
-    ) -> AtomElectrostatics {
+    pub fn of_atom(&self, kernel: &KernelBuilder, poles: &Poles<Value>, sets: Option<BothSets>) -> AtomElectrostatics {
         let (axes, zero, half) = (self.meshes[0].mesh.gradients(kernel), Value::of(0.0), Value::of(0.5));
         let potential = |transfer: &MeshTransfer, set: usize| {
             Vec::from_iter((0..derivatives(3)).map(|n| kernel.own_row(transfer.table).get(set * derivatives(3) + n)))
@@ -203,13 +172,12 @@ impl ReciprocalSpace {
             let alpha = kernel.parameter(self.meshes[0].alpha);
             let squares = [poles.charge * poles.charge, poles.dipole.squared(), poles.contracted(poles)];
             let sizes = [1.0, 2.0 / 3.0, 8.0 / 5.0].into_iter().zip(squares);
-            let add = |sum: Value, (factor, size): (f64, Value)| {
-                sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
-            };
+            let add =
+                |sum: Value, (c, size): (f64, Value)| sum.mul_add(alpha * alpha, Value::of(-c / PI.sqrt()) * size);
             self_energies[0] = alpha * sizes.rfold(zero, add);
             pairs.push((source(poles, axes), potential(&self.meshes[0].gather, 0), [0.5, 0.0]));
         }
-        if let Some([d, p]) = dipoles {
+        if let Some([d, p]) = sets {
             let ((ewald, induced), mean) = (self.polarized(), (d + p) * half);
             let halves =
                 [0, 1].map(|set| Vec::from_iter(potential(&induced.all, set).into_iter().map(|part| part * half)));

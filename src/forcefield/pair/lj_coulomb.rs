@@ -11,10 +11,10 @@ use crate::particles::{
 };
 use std::f64::consts::PI;
 
-/// The two terms, as they index [`Law::weights`].
+/// Indices of the two terms in [`Law::weights`].
 const LENNARD_JONES: usize = 0;
 const ELECTROSTATIC: usize = 1;
-/// A function f of the distance, and (df/dr) / r, as they index [`Screening::fits`].
+/// Indices in [`Screening::fits`] of a function f(r), and of its slope (df/dr) / r.
 const VALUE: usize = 0;
 const SLOPE: usize = 1;
 
@@ -28,9 +28,12 @@ pub struct LjCoulombTerm<'a> {
 impl ForceTerm for LjCoulombTerm<'_> {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let (law, special, types, precision) = (self.law, builder.special, builder.host.types(), builder.precision());
-        let of_pair = |pair: usize| row(law, law.between(pair / types, pair % types).unwrap_or_default());
-        let rows: Vec<_> = (0..types * types).map(of_pair).collect();
-        builder.list_pairs(&|a, b| rows[a * types + b][2].max(rows[a * types + b][3]).sqrt());
+        let given = |a: usize, b: usize| law.between(a, b).unwrap_or_default();
+        let rows: Vec<_> = (0..types * types).map(|pair| pair_row(law, given(pair / types, pair % types))).collect();
+        builder.list_pairs(&|a, b| {
+            let [_, _, lj_squared, coulomb_squared, ..] = rows[a * types + b];
+            lj_squared.max(coulomb_squared).sqrt()
+        });
         builder.reads_charges |= law.coulomb.is_some();
         let treatments = [0, 1, 2].map(|n| {
             let weights = [law.lj_cutoff.map(|_| special.lj[n]), law.coulomb.map(|_| special.coulomb[n])];
@@ -46,8 +49,7 @@ impl ForceTerm for LjCoulombTerm<'_> {
             builder.add_tail(tail(builder, law));
         }
 
-        let (lennard_jones, coulomb) =
-            (law.lj_cutoff.map(|_| builder.energy(VAN_DER_WAALS)), builder.settings.units.coulomb / self.dielectric);
+        let lennard_jones = law.lj_cutoff.map(|_| builder.energy(VAN_DER_WAALS));
         let (electrostatic, registry) = (law.coulomb.map(|_| builder.energy(COULOMB)), &mut builder.registry);
         let rows = match types {
             1 => PairRows::One(registry.allot(&rows[0])),
@@ -58,7 +60,7 @@ impl ForceTerm for LjCoulombTerm<'_> {
             is_weighted.then(|| registry.allot(&[&[1.0][..], &special.lj, &[1.0], &special.coulomb].concat()));
         let ewald = self.splitting.zip(law.coulomb);
         let screening = ewald.map(|(splitting, term)| Screening::new(registry, splitting, term.cutoff, precision));
-        let coulomb = registry.allot(&[coulomb]);
+        let coulomb = registry.allot(&[builder.settings.units.coulomb / self.dielectric]);
         let pair_loop = if law.coulomb.is_some() {
             Loop::compiled(Law::<true> { lennard_jones, electrostatic, rows, weights, coulomb, screening }, precision)
         } else {
@@ -69,8 +71,9 @@ impl ForceTerm for LjCoulombTerm<'_> {
     }
 }
 
-/// The row of a pair of types: 48 eps sigma^12, 24 eps sigma^6, the squares of both cutoffs, and the energy's shift.
-fn row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
+/// The constants of a pair of types: 48 eps sigma^12, 24 eps sigma^6, the squared Lennard-Jones and Coulomb cutoffs,
+/// and the energy's shift.
+fn pair_row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
     let [lj_cutoff, coulomb_cutoff] = [given.lj_cutoff, given.coulomb_cutoff].map(Option::unwrap_or_default);
     let ratio = (given.sigma / lj_cutoff).powi(6);
     let shift = if law.shift && lj_cutoff > 0.0 { 4.0 * given.epsilon * ratio * (ratio - 1.0) } else { 0.0 };
@@ -79,7 +82,7 @@ fn row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
     [repulsion, attraction, lj_cutoff.powi(2), coulomb_cutoff.powi(2), shift, 0.0, 0.0, 0.0]
 }
 
-/// With one type, the only [`row`] is among the parameters, which saves a look-up per pair.
+/// With one type, the only [`pair_row`] is among the parameters, which saves a look-up per pair.
 enum PairRows {
     One(Slot),
     Many { table: Table, types: Slot },
@@ -126,11 +129,11 @@ impl Screening {
 
 /// The pair law. `CHARGED` says whether it has a Coulomb term, which decides how the distance is inverted.
 struct Law<const CHARGED: bool> {
-    /// The energy accumulator of each term that is present.
     lennard_jones: Option<EnergySum>,
     electrostatic: Option<EnergySum>,
     rows: PairRows,
-    /// For each term, the weights of pairs with the labels 0 to 3, if any pair is weighted.
+    /// For each term, the `special_bonds` weights by a pair's label: 0 for a plain pair, and 1 to 3 for 1-2 to 1-4
+    /// neighbours. `None` if no pair is weighted.
     weights: Option<Slot>,
     /// The Coulomb constant over the dielectric constant.
     coulomb: Slot,
@@ -152,7 +155,7 @@ impl<const CHARGED: bool> Law<CHARGED> {
     }
 }
 
-/// The Lennard-Jones energy of a pair, from the coefficients of its [`row`] and `sixth` = 1 / r^6.
+/// The Lennard-Jones energy of a pair, from the coefficients of its [`pair_row`] and `sixth` = 1 / r^6.
 #[inline(always)]
 fn lennard_jones<R: Real>(repulsion: R, attraction: R, shift: R, sixth: R) -> R {
     sixth.mul_add((repulsion * R::of(1.0 / 12.0)).mul_add(sixth, attraction * R::of(-1.0 / 6.0)), -shift)
@@ -183,6 +186,7 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
             slope_over_r = Real::select(is_near, self.weighted(pair, LENNARD_JONES, slope), zero);
         }
         if CHARGED {
+            // The scalar that travels with each position is the charge.
             let strength = pair.parameter(self.coulomb) * pair.get(Input::OwnScalar) * pair.get(Input::OtherScalar);
             let (energy, is_near) = (self.screened(pair, VALUE, squared, inverse), squared.less(coulomb_squared));
             let slope = self.screened(pair, SLOPE, squared, -inverse * inverse_squared);

@@ -70,20 +70,14 @@ impl LjCoulomb {
                 Mixing::SixthPower => (0.5 * (a.powi(6) + b.powi(6))).powf(1.0 / 6.0),
             };
             let sigma = length(a.sigma, b.sigma);
-            let weakened = self.mixing == Mixing::SixthPower && sigma > 0.0;
-            let weakening = if weakened { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
+            let scales_epsilon = self.mixing == Mixing::SixthPower && sigma > 0.0;
+            let factor = if scales_epsilon { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
             Some(PairCoefficients {
-                epsilon: (a.epsilon * b.epsilon).sqrt() * weakening,
+                epsilon: (a.epsilon * b.epsilon).sqrt() * factor,
                 sigma,
                 lj_cutoff: Some(length(a.lj_cutoff?, b.lj_cutoff?)),
                 coulomb_cutoff: Some(length(a.coulomb_cutoff?, b.coulomb_cutoff?)),
             })
         })
-    }
-
-    /// The distance beyond which no pair interacts.
-    pub fn cutoff(&self) -> f64 {
-        let given = self.given.keys().filter_map(|&[a, b]| self.between(a, b));
-        given.flat_map(|given| [given.lj_cutoff, given.coulomb_cutoff]).flatten().fold(0.0, f64::max)
     }
 }

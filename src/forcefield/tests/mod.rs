@@ -8,29 +8,20 @@ use crate::particles::*;
 use systems::*;
 
 const CPU: &str = "cpu";
-pub const SETTINGS: DynamicsSettings = DynamicsSettings {
-    units: Units::LJ,
-    arithmetic: Arithmetic::F64,
-    dt: 0.002,
-    lists: NeighborSettings { skin: 0.15, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
-    step: 0,
-    ramp: [0, 100],
-    resumed: None,
-    first_cell: None,
-    minimizing: false,
-    inner_steps: 1,
-    monte_carlo: None,
-};
-const MIXED: DynamicsSettings = DynamicsSettings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
 const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };
 
-fn begin(
-    devices: &str,
-    field: &Field,
-    settings: DynamicsSettings,
-    host: &HostAtoms,
-    fixes: Vec<Box<dyn Fix>>,
-) -> Dynamics {
+type Fixes = Vec<Box<dyn Fix>>;
+
+fn defaults() -> DynamicsSettings {
+    let lists = NeighborSettings::with_skin(0.15);
+    DynamicsSettings { ramp: [0, 100], ..DynamicsSettings::new(Units::LJ, Arithmetic::F64, 0.002, lists) }
+}
+
+fn mixed() -> DynamicsSettings {
+    DynamicsSettings { arithmetic: Arithmetic::Mixed, ..defaults() }
+}
+
+fn begin(devices: &str, field: &Field, settings: DynamicsSettings, host: &HostAtoms, fixes: Fixes) -> Dynamics {
     let (machine, mut host) = (crate::testing::machine(devices), host.clone());
     host.redistribute(&machine.comm).unwrap();
     let dielectric = field.dielectric.unwrap_or(1.0);
@@ -50,7 +41,7 @@ fn begin(
 
 /// The forces at the start, three for each atom.
 fn first_forces(devices: &str, field: &Field, host: &HostAtoms) -> Vec<f64> {
-    forces(&collected(&mut begin(devices, field, SETTINGS, host, vec![]), host))
+    forces(&collected(&mut begin(devices, field, defaults(), host, vec![]), host))
 }
 
 fn collected(dynamics: &mut Dynamics, host: &HostAtoms) -> HostAtoms {
@@ -72,14 +63,12 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap()
 }
 
-fn langevin() -> Vec<Box<dyn Fix>> {
-    vec![
-        Box::new(Verlet { group: Group(1) }),
-        Box::new(Langevin { group: Group::ALL, temperature: WARM, seed: 7, step_offset: 0 }),
-    ]
+fn langevin() -> Fixes {
+    let bath = Langevin { group: Group::ALL, temperature: WARM, seed: 7, step_offset: 0 };
+    vec![Box::new(Verlet { group: Group(1) }), Box::new(bath)]
 }
 
-fn npt() -> Vec<Box<dyn Fix>> {
+fn npt() -> Fixes {
     let bath = |damping| Some(NoseHooverBath { target: Ramp { damping, ..WARM }, length: 3, drag: 0.0 });
     vec![Box::new(NoseHoover::new(Group::ALL, bath(0.2), bath(1.0)))]
 }
@@ -94,12 +83,12 @@ fn forces_and_virials_are_differences_of_the_energy() {
         ("mesh", fixed(KspaceMethod::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
     ];
     for (name, field) in fields().into_iter().filter(|(_, field)| field.sums.is_empty()).chain(sums) {
-        let mut dynamics = begin(CPU, &field, SETTINGS, &host, vec![]);
+        let mut dynamics = begin(CPU, &field, defaults(), &host, vec![]);
         let slope = |change: &dyn Fn(&mut HostAtoms, f64)| {
             let [above, below] = [STEP, -STEP].map(|step| {
                 let mut changed = host.clone();
                 change(&mut changed, step);
-                energy(&mut begin(CPU, &field, SETTINGS, &changed, vec![]))
+                energy(&mut begin(CPU, &field, defaults(), &changed, vec![]))
             });
             (above - below) / (2.0 * STEP)
         };
@@ -129,13 +118,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
 }
 
 /// All that can be measured after some `stretches` of steps, scaled to sizes of about 1.
-fn outcome(
-    devices: &str,
-    field: &Field,
-    settings: DynamicsSettings,
-    fixes: Vec<Box<dyn Fix>>,
-    stretches: &[u64],
-) -> Vec<f64> {
+fn outcome(devices: &str, field: &Field, settings: DynamicsSettings, fixes: Fixes, stretches: &[u64]) -> Vec<f64> {
     let host = lattice(8);
     let settings = DynamicsSettings { lists: NeighborSettings { least_cutoff: 0.95, ..settings.lists }, ..settings };
     let mut dynamics = begin(devices, field, settings, &host, fixes);
@@ -164,12 +147,12 @@ fn outcome(
 fn agree_with_one_cpu(layouts: &[&str]) {
     for (name, field) in fields() {
         for fixes in [langevin, npt] {
-            let expected = outcome(CPU, &field, SETTINGS, fixes(), &[40]);
+            let expected = outcome(CPU, &field, defaults(), fixes(), &[40]);
             for devices in layouts {
-                let error = distance(&outcome(devices, &field, SETTINGS, fixes(), &[13, 27]), &expected);
+                let error = distance(&outcome(devices, &field, defaults(), fixes(), &[13, 27]), &expected);
                 assert!(error < 1e-10, "{name} on {devices:?}: {error}");
             }
-            let error = distance(&outcome(layouts[0], &field, MIXED, fixes(), &[40]), &expected);
+            let error = distance(&outcome(layouts[0], &field, mixed(), fixes(), &[40]), &expected);
             assert!(error < 1e-3, "{name} in mixed precision: {error}");
         }
     }
@@ -197,7 +180,7 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
     let whole = Field { sums: sums.collect(), eams: eams.collect(), ..parts[0].clone() };
     let host = lattice(4);
     let measure = |devices: &str, field: &Field| {
-        let mut dynamics = begin(devices, field, SETTINGS, &host, vec![]);
+        let mut dynamics = begin(devices, field, defaults(), &host, vec![]);
         let totals = dynamics.energy_virial().unwrap();
         [&forces(&collected(&mut dynamics, &host))[..], &totals.virial, &[totals.total()]].concat()
     };
@@ -231,7 +214,7 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
 
 #[test]
 fn a_barostat_conserves_its_extended_energy() {
-    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(4), npt());
+    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..defaults() }, &lattice(4), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>();
@@ -246,7 +229,7 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut field = molecules(None);
     let cut = field.pair.as_mut().unwrap();
     (cut.shift, cut.tail) = (false, true);
-    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..SETTINGS }, &lattice(8), npt());
+    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..defaults() }, &lattice(8), npt());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let rest =
@@ -259,8 +242,8 @@ fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
 
 #[test]
 fn a_resumed_run_has_the_lists_that_it_had() {
-    let lists = NeighborSettings { every: 25, check: false, skin: 0.02, ..SETTINGS.lists };
-    let (host, settings) = (lattice(8), DynamicsSettings { lists, ..SETTINGS });
+    let lists = NeighborSettings { every: 25, check: false, skin: 0.02, ..defaults().lists };
+    let (host, settings) = (lattice(8), DynamicsSettings { lists, ..defaults() });
     let mut whole = begin(CPU, &polymer(), settings, &host, langevin());
     whole.advance(40).unwrap();
     let later = DynamicsSettings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
@@ -275,9 +258,10 @@ fn cuts_follow_a_droplet() {
     let mut host = lattice(8);
     (host.cell.low, host.cell.high, host.cell.periodic) = ([-30.0; 3], [40.0; 3], [false, true, true]);
     host.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
-    let (field, verlet) =
-        (Field { bonded: Vec::new(), ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
-    let [mut one, mut four] = [CPU, "cpu,cpu,cpu,cpu"].map(|devices| begin(devices, &field, SETTINGS, &host, verlet()));
+    let field = Field { bonded: Vec::new(), ..polymer() };
+    let verlet = || vec![Box::new(Verlet { group: Group::ALL }) as _];
+    let [mut one, mut four] =
+        [CPU, "cpu,cpu,cpu,cpu"].map(|devices| begin(devices, &field, defaults(), &host, verlet()));
     let [a, b] = [&mut one, &mut four]
         .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &host))).unwrap());
     let statistics = four.statistics();
@@ -288,7 +272,7 @@ fn cuts_follow_a_droplet() {
 #[test]
 fn the_minimiser_finds_where_forces_vanish() {
     let (host, field) = (lattice(4), &fields()[5].1);
-    let mut dynamics = begin("cpu,cpu", field, DynamicsSettings { minimizing: true, ..SETTINGS }, &host, vec![]);
+    let mut dynamics = begin("cpu,cpu", field, DynamicsSettings { minimizing: true, ..defaults() }, &host, vec![]);
     let goal = MinimizerSettings {
         energy_tolerance: 0.0,
         force_tolerance: 1e-7,
@@ -309,7 +293,7 @@ fn the_minimiser_finds_where_forces_vanish() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_particle_kernels() {
     let run = |(number, (_, field)): (usize, &(&str, Field))| {
-        let (settings, fixes) = if number % 2 == 0 { (MIXED, langevin()) } else { (SETTINGS, npt()) };
+        let (settings, fixes) = if number % 2 == 0 { (mixed(), langevin()) } else { (defaults(), npt()) };
         let mut dynamics = begin("cpu,cpu", field, settings, &lattice(4), fixes);
         dynamics.distance_histogram(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
         dynamics

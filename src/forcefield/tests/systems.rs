@@ -52,12 +52,8 @@ impl ForceTerm for Morse {
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
 pub fn lattice(side: u64) -> HostAtoms {
     let length = 1.1 * side as f64;
-    let cell = Cell {
-        low: [-1.0, 0.5, 2.0],
-        high: [length - 1.0, 0.5 + 1.05 * length, 2.0 + 1.1 * length],
-        tilt: Some([0.6, -0.4, 0.5]),
-        periodic: [true; 3],
-    };
+    let high = [length - 1.0, 0.5 + 1.05 * length, 2.0 + 1.1 * length];
+    let cell = Cell { low: [-1.0, 0.5, 2.0], high, tilt: Some([0.6, -0.4, 0.5]), periodic: [true; 3] };
     let mut host = HostAtoms::new(cell, 3);
     (host.masses, host.topology[Bond].types, host.topology[Angle].types) =
         (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
@@ -84,16 +80,12 @@ fn lennard_jones(coulomb: Option<Coulomb>) -> Option<LjCoulomb> {
 }
 
 pub fn molecules(reciprocal: Option<KspaceSettings>) -> Field {
-    let bonds = vec![vec![60.0, 1.05], vec![40.0, 1.15]];
+    let (bonds, angles) = (vec![vec![60.0, 1.05], vec![40.0, 1.15]], vec![vec![3.0, 160f64.to_radians()]]);
     Field {
         pair: lennard_jones(Some(Coulomb { cutoff: 2.1, long: reciprocal.is_some() })),
         bonded: vec![
             BondedPotential { kind: Bond, coefficients: bonds, energy: |x, k| spring(x.distance(0, 1), k) },
-            BondedPotential {
-                kind: Angle,
-                coefficients: vec![vec![3.0, 160f64.to_radians()]],
-                energy: |x, k| spring(x.angle(0, 1, 2), k),
-            },
+            BondedPotential { kind: Angle, coefficients: angles, energy: |x, k| spring(x.angle(0, 1, 2), k) },
         ],
         special: SpecialBonds { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
         sums: Vec::from_iter(reciprocal),
@@ -123,12 +115,8 @@ fn fene(atoms: &Members, k: &[Value]) -> Value {
 
 pub fn polymer() -> Field {
     let bonds = BondedPotential { kind: Bond, coefficients: vec![vec![10.0, 1.6]; 2], energy: fene };
-    Field {
-        pair: lennard_jones(None),
-        bonded: vec![bonds],
-        special: SpecialBonds { lj: [0.0, 1.0, 1.0], coulomb: [0.0; 3] },
-        ..Field::default()
-    }
+    let special = SpecialBonds { lj: [0.0, 1.0, 1.0], coulomb: [0.0; 3] };
+    Field { pair: lennard_jones(None), bonded: vec![bonds], special, ..Field::default() }
 }
 
 pub fn alloy() -> Field {

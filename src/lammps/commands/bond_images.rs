@@ -10,7 +10,7 @@ use crate::input::vectors::dot;
 use crate::lammps::System;
 use crate::particles::BondedKind;
 use bytemuck::{Pod, Zeroable};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 /// A number of periods along each edge of the cell.
 pub type Shift = [i64; 3];
@@ -42,18 +42,18 @@ pub struct GuessedBond {
     other_length: f64,
 }
 
-/// The links of the structures that close on themselves through a face, each with the cell that it leads to.
+/// The links of periodic structures, which close on themselves through a face, each with the cell that it leads to.
 #[derive(Default)]
-pub struct Closures(HashMap<[u64; 2], Shift>);
+pub struct PeriodicLinks(HashMap<[u64; 2], Shift>);
 
-impl Closures {
+impl PeriodicLinks {
     /// The shift from the copy of the cell that has the atom `from` to the copy that has its partner `to`.
     pub fn shift(&self, from: u64, to: u64) -> Shift {
         let shift = self.0.get(&[from.min(to), from.max(to)]).copied().unwrap_or_default();
         if from < to { shift } else { shift.map(|periods| -periods) }
     }
 
-    /// The one of the `members` that a link joins to each of the others, if they are in a periodic structure.
+    /// The member that is linked to all other `members`, if they are in a periodic structure.
     pub fn center(&self, members: &[u64]) -> Option<u64> {
         let are_joined = |a: u64, b: u64| a == b || self.0.contains_key(&[a.min(b), a.max(b)]);
         members.iter().copied().find(|&center| members.iter().all(|&other| are_joined(center, other)))
@@ -73,7 +73,7 @@ fn norm(vector: [f64; 3]) -> f64 {
     dot(vector, vector).sqrt()
 }
 
-/// The periods along each edge that a `vector` spans.
+/// The length of a `vector` along each edge, in periods of the cell.
 fn periods(cell: &Cell, vector: [f64; 3]) -> [f64; 3] {
     let gradients = cell.reciprocal();
     [0, 1, 2].map(|axis| if cell.periodic[axis] { dot(gradients[axis], vector) } else { 0.0 })
@@ -83,15 +83,15 @@ fn sum(first: Shift, second: Shift) -> Shift {
     [0, 1, 2].map(|axis| first[axis] + second[axis])
 }
 
-/// Walks through each molecule, and adds up the `shifts`. A link's shift leads from its first atom to its second.
+/// Adds up the `shifts` along each molecule's `links`, which are sorted. A shift leads to its link's second atom.
 fn walk(links: &[Link], shifts: &[Shift]) -> HashMap<u64, Reached> {
-    let mut partners = BTreeMap::<u64, Vec<(u64, Shift)>>::new();
+    let mut partners = HashMap::<u64, Vec<(u64, Shift)>>::new();
     for (&Link { atoms: [first, second], .. }, &shift) in links.iter().zip(shifts) {
         partners.entry(first).or_default().push((second, shift));
         partners.entry(second).or_default().push((first, shift.map(|periods| -periods)));
     }
     let mut reached = HashMap::new();
-    for &start in partners.keys() {
+    for start in links.iter().map(|link| link.atoms[0]) {
         let mut waiting = vec![(start, Shift::default())];
         while let Some((atom, shift)) = waiting.pop() {
             reached.entry(atom).or_insert_with(|| {
@@ -112,9 +112,8 @@ impl System {
         for group in host.topology.groups.iter().filter(|group| group.kind.is_chain()) {
             for tuple in &group.tuples {
                 let kind = if group.kind == BondedKind::Bond { tuple.kind } else { NOT_A_BOND };
-                let link =
-                    |ends: &[u64]| Link { atoms: [ends[0].min(ends[1]), ends[0].max(ends[1])], kind, vector: [0.0; 3] };
-                links.extend(tuple.members().windows(2).map(link));
+                let ends = tuple.members().windows(2).map(|pair| [pair[0].min(pair[1]), pair[0].max(pair[1])]);
+                links.extend(ends.map(|atoms| Link { atoms, kind, vector: [0.0; 3] }));
             }
         }
         for (end, sign) in [(0, -1.0), (1, 1.0)] {
@@ -128,9 +127,10 @@ impl System {
         Ok(links)
     }
 
-    /// Prepares for `counts` copies of the cell along each edge: mends the image flags that would tear a molecule, and
-    /// finds the structures that no flags can keep whole. With `takes_nearest`, every bond leads to the nearest image.
-    pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
+    /// Prepares for `counts` copies of the cell along each edge: corrects the image flags that would split a molecule,
+    /// and finds the structures that are periodic themselves. With `takes_nearest`, every bond leads to the nearest
+    /// image.
+    pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<PeriodicLinks> {
         let cell = self.atoms.cell()?;
         // `repeated` is periodic only along the edges that are repeated, and `kept` only along the others.
         let [repeated, kept] = [true, false]
@@ -140,16 +140,13 @@ impl System {
         let local_links = self.links()?;
         let [_, doubtful] = self.atoms.offset_and_total(local_links.iter().filter(|link| is_doubtful(link)).count());
         if doubtful == 0 {
-            return Ok(Closures::default());
+            return Ok(PeriodicLinks::default());
         }
         let mut links = of_all_ranks(&self.comm, &local_links);
         links.sort_unstable_by_key(|link| (link.atoms, link.kind));
-        let is_repeated = |pair: &&[Link]| {
-            let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.minimum_image(pair[0].vector));
-            same && pair[0].kind == pair[1].kind
-                && pair[0].kind != NOT_A_BOND
-                && is_doubtful(&Link { vector: shortest, ..pair[0] })
-        };
+        let is_ambiguous = |link: Link| is_doubtful(&Link { vector: repeated.minimum_image(link.vector), ..link });
+        let is_same_bond = |a: Link, b: Link| (a.atoms, a.kind) == (b.atoms, b.kind) && a.kind != NOT_A_BOND;
+        let is_repeated = |pair: &&[Link]| is_same_bond(pair[0], pair[1]) && is_ambiguous(pair[0]);
         if let Some([Link { atoms: [first, second], .. }, _]) = links.windows(2).find(is_repeated) {
             return Err(Error::input(format!(
                 "atom {first} has several bonds to atom {second}, and nothing says to which image each leads; \
@@ -162,27 +159,26 @@ impl System {
         let nearest: Vec<Shift> =
             links.iter().map(|link| periods(&repeated, link.vector).map(|span| -span.round() as i64)).collect();
         let reached = walk(&links, &nearest);
-        let closes = |(link, shift): &(&Link, &Shift)| {
-            sum(reached[&link.atoms[0]].shift, **shift) != reached[&link.atoms[1]].shift
-        };
-        let periodic: HashSet<_> =
-            links.iter().zip(&nearest).filter(closes).map(|(link, _)| reached[&link.atoms[0]].start).collect();
+        let closes =
+            |(Link { atoms: [a, b], .. }, shift): &(&Link, &Shift)| sum(reached[a].shift, **shift) != reached[b].shift;
+        let closing = links.iter().zip(&nearest).filter(closes);
+        let periodic: HashSet<_> = closing.map(|(link, _)| reached[&link.atoms[0]].start).collect();
 
-        let (mut closures, mut mends) = (Closures::default(), vec![Shift::default(); links.len()]);
+        let (mut periodic_links, mut corrections) = (PeriodicLinks::default(), vec![Shift::default(); links.len()]);
         for (number, (link, &shift)) in links.iter().zip(&nearest).enumerate() {
             if periodic.contains(&reached[&link.atoms[0]].start) {
-                closures.0.insert(link.atoms, shift);
+                periodic_links.0.insert(link.atoms, shift);
             } else if shift != [0; 3] {
                 let [given, nearest] = [kept, cell].map(|cell| norm(cell.minimum_image(link.vector)));
-                mends[number] = if takes_nearest || self.is_torn(link, given, nearest) { shift } else { [0; 3] };
+                corrections[number] = if takes_nearest || self.is_torn(link, given, nearest) { shift } else { [0; 3] };
             }
         }
-        let mended = walk(&links, &mends);
+        let corrected = walk(&links, &corrections);
         for atom in &mut self.atoms.host_mut()?.atoms {
-            let shift = mended.get(&atom.id).map_or([0; 3], |reached| reached.shift);
+            let shift = corrected.get(&atom.id).map_or([0; 3], |reached| reached.shift);
             (0..3).for_each(|axis| atom.image[axis] += shift[axis] as i32);
         }
-        Ok(closures)
+        Ok(periodic_links)
     }
 
     /// Whether a link that spans over half of the box has wrong image flags, from its length as `given` and to the
@@ -217,16 +213,16 @@ impl System {
         if (0..3).all(|axis| !host.cell.periodic[axis] || longest <= 0.5 * host.cell.widths()[axis]) {
             return Ok(());
         }
-        let too_long = self.links()?.into_iter().find_map(|Link { atoms: [first, second], kind, vector }| {
-            let (rest, nearest) = (forces.bond_length(kind as usize)?, host.cell.minimum_image(vector));
-            let is_too_long = periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * norm(nearest));
-            is_too_long.then(|| {
-                Error::input(format!(
+        self.comm.agree(self.links()?.into_iter().try_for_each(|Link { atoms: [first, second], kind, vector }| {
+            let Some(rest) = forces.bond_length(kind as usize) else { return Ok(()) };
+            let nearest = host.cell.minimum_image(vector);
+            if periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * norm(nearest)) {
+                return Err(Error::input(format!(
                     "the bond between the atoms {first} and {second} spans more than half of the box at its length of \
                      {rest}, so it would pull on the wrong periodic image; use a larger box, or `replicate` this one"
-                ))
-            })
-        });
-        self.comm.agree(too_long.map_or(Ok(()), Err))
+                )));
+            }
+            Ok(())
+        }))
     }
 }

@@ -1,11 +1,11 @@
 //! `create_box` and `create_atoms`.
 
-use super::read_data::type_keywords;
+use super::data_files::type_keywords;
 use super::sites::{self, FilledSpace, NewSite, RandomSites};
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::input::vectors::{cross, direction, dot};
-use crate::lammps::language::words::{Words, by_name, unsupported};
+use crate::lammps::language::words::{Words, by_name, require, unsupported};
 use crate::lammps::molecule::Molecule;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::{Atoms, System};
@@ -55,7 +55,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
                 basis_types[site - 1] = system.read_type(TypeFamily::Atom, words)? as u32 + 1;
             }
             ("units", _) => units = lattice.units(words)?,
-            ("remap", _) => remaps = words.yes(keyword)?,
+            ("remap", _) => remaps = words.yes_or_no(keyword)?,
             ("rotate", _) => {
                 let (angle, axis) = (words.number("the angle")?.to_radians(), direction(words.vector("the axis")?));
                 rotation = Some((axis.ok_or_else(|| Error::input("the axis must not be 0 0 0"))?, angle));
@@ -72,8 +72,8 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         }
         molecule.charges.first().map_or(Ok(()), |_| setup.check_carried("charge"))?;
         molecule.check(atoms.host()?, kind)?;
-    } else if basis_types.contains(&0) {
-        return Err(Error::input("the type 0 is an offset for those of a molecule, and needs `mol`"));
+    } else {
+        require(!basis_types.contains(&0), "the type 0 is an offset for those of a molecule, and needs `mol`")?;
     }
 
     let space = FilledSpace { cell: atoms.cell()?, region: region.as_deref() };
@@ -142,7 +142,7 @@ fn random_rotation(generator: &mut Marsaglia) -> ([f64; 3], f64) {
 }
 
 impl Molecule {
-    /// The positions of a copy that is centred on `site` and turned by `angle` about `axis`, by Rodrigues's formula.
+    /// The positions of a copy that is centred on `site` and rotated by `angle` about `axis`, by Rodrigues's formula.
     fn placed(&self, site: [f64; 3], axis: [f64; 3], angle: f64) -> impl Iterator<Item = [f64; 3]> {
         let (count, (sine, cosine)) = (self.positions.len() as f64, angle.sin_cos());
         let center = [0, 1, 2].map(|a| self.positions.iter().map(|position| position[a]).sum::<f64>() / count);

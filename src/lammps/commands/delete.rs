@@ -1,8 +1,8 @@
 //! `delete_atoms`.
 
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
-use crate::lammps::language::words::Words;
+use crate::error::Result;
+use crate::lammps::language::words::{Words, require};
 use crate::lammps::{Atoms, System};
 use crate::particles::{Atom, Group};
 use std::collections::HashSet;
@@ -16,15 +16,14 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     let (mut compresses, mut takes_tuples, mut takes_molecules) = (true, false, false);
     while let Some(keyword) = words.keyword(&["compress", "bond", "mol"])? {
         match keyword {
-            "compress" => compresses = words.yes(keyword)?,
-            "bond" => takes_tuples = words.yes(keyword)?,
-            _ => takes_molecules = words.yes(keyword)?,
+            "compress" => compresses = words.yes_or_no(keyword)?,
+            "bond" => takes_tuples = words.yes_or_no(keyword)?,
+            _ => takes_molecules = words.yes_or_no(keyword)?,
         }
     }
     let (has_bonds, before, host) = (setup.atom_style.has_bonds(), atoms.count()?, atoms.host_mut()?);
-    if compresses && !has_bonds && !host.columns.is_empty() {
-        return Err(Error::input("a compute msd knows atoms by their ids; add `compress no`"));
-    }
+    let renumbers = compresses && !has_bonds;
+    require(!renumbers || host.columns.is_empty(), "a compute msd knows atoms by their ids; add `compress no`")?;
     let is_chosen = |atom: &Atom| group.has(atom) && region.iter().all(|region| region.has(atom.position));
     let of_all_ranks = |ids: HashSet<i64>| comm.all_gather(ids).into_iter().flatten().collect::<HashSet<_>>();
     let chosen = host.atoms.iter().filter(|atom| takes_molecules && atom.molecule != 0 && is_chosen(atom));
@@ -39,7 +38,7 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         };
         host.topology.groups.iter_mut().for_each(|group| group.tuples.retain(|tuple| stays(tuple.members())));
     }
-    match compresses && !has_bonds {
+    match renumbers {
         true => delete_and_renumber(comm, atoms, &is_deleted)?,
         false => host.atoms.retain(|atom| !is_deleted(atom)),
     }
@@ -56,7 +55,7 @@ fn delete_and_renumber(comm: &Communicator, atoms: &mut Atoms, is_deleted: &dyn 
     let [mut kept_so_far, kept] = atoms.offset_and_total(old.iter().filter(|atom| !is_deleted(atom)).count());
     let (mut new, mut gaps, mut fillers) = (Vec::new(), Vec::new(), Vec::new());
     for (atom, index) in old.into_iter().zip(first..) {
-        // A gap and its filler meet on one rank by a number that they share, which the filler carries as its id.
+        // The n-th gap and the atom that fills it both go to rank n modulo the ranks. The atom carries n as its id.
         match (is_deleted(&atom), index < kept) {
             (true, true) => gaps.push([index - kept_so_far, index + 1]),
             (true, false) => {}

@@ -1,7 +1,7 @@
 //! `group`: adds atoms to one of the 32 groups, each of which is a bit in every atom's mask.
 
-use crate::error::{Error, Result};
-use crate::lammps::language::words::{Words, unsupported};
+use crate::error::Result;
+use crate::lammps::language::words::{Words, require, unsupported};
 use crate::lammps::{Setup, System};
 use crate::particles::{Atom, Group};
 
@@ -35,14 +35,13 @@ pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
 
 fn clear(system: &mut System, name: &str, deletes: bool) -> Result<()> {
     let System { setup, atoms, .. } = system;
-    let group = Some(setup.group(name)?).filter(|&group| group != Group::ALL);
-    let group = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
+    let group = setup.group(name)?;
+    require(group != Group::ALL, "the group `all` cannot lose its atoms")?;
     let of_dumps = setup.dumps.iter().flat_map(|dump| &dump.settings).map(|settings| &settings.group);
     let mut used = of_dumps.chain(setup.fixes.iter().map(|fix| &fix.group)).chain(setup.compute_groups.values());
     // Whatever still used a deleted group would act on the next group that gets its bit.
-    if deletes && used.any(|used| *used == group) {
-        return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
-    }
+    let is_in_use = deletes && used.any(|used| *used == group);
+    require(!is_in_use, format_args!("a fix, a compute or a dump still uses the group `{name}`"))?;
     atoms.host_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << group.0));
     atoms.counts.group_sizes.remove(&group);
     setup.groups.retain(|known, _| !deletes || known != name);
@@ -91,21 +90,21 @@ fn contains(sequence: Sequence, number: i64) -> bool {
 
 /// Reads a list of numbers and ranges, or a comparison such as `<= 5`. Types may be given by their labels.
 fn sequences(setup: &Setup, are_types: bool, words: &mut Words) -> Result<Vec<Sequence>> {
-    const FAR: i64 = 1 << 60;
+    const UNBOUNDED: i64 = 1 << 60;
     let number = |word: &str| {
         let label = setup.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
-        label.or(word.parse().ok().filter(|number: &i64| (-FAR..FAR).contains(number)))
+        label.or(word.parse().ok().filter(|number: &i64| (-UNBOUNDED..UNBOUNDED).contains(number)))
     };
     let read_bound = |words: &mut Words| words.defined("the bound", "a whole number", number);
     if let Some(comparison) = ["<", "<=", ">", ">=", "==", "!=", "<>"].into_iter().find(|symbol| words.take(symbol)) {
         let bound = read_bound(words)?;
         return Ok(match comparison {
-            "<" => vec![[-FAR, bound - 1, 1]],
-            "<=" => vec![[-FAR, bound, 1]],
-            ">" => vec![[bound + 1, FAR, 1]],
-            ">=" => vec![[bound, FAR, 1]],
+            "<" => vec![[-UNBOUNDED, bound - 1, 1]],
+            "<=" => vec![[-UNBOUNDED, bound, 1]],
+            ">" => vec![[bound + 1, UNBOUNDED, 1]],
+            ">=" => vec![[bound, UNBOUNDED, 1]],
             "==" => vec![[bound, bound, 1]],
-            "!=" => vec![[-FAR, bound - 1, 1], [bound + 1, FAR, 1]],
+            "!=" => vec![[-UNBOUNDED, bound - 1, 1], [bound + 1, UNBOUNDED, 1]],
             _ => vec![[bound, read_bound(words)?, 1]],
         });
     }

@@ -1,8 +1,8 @@
 //! Reads the types of atoms, bonds and so on by number or by label, and carries out `labelmap`.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, span};
+use crate::lammps::language::words::{Words, require, span};
 use crate::particles::TypeFamily;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -49,9 +49,8 @@ pub fn labelmap(system: &mut System, words: &mut Words) -> Result<()> {
         let (kind, label) = (system.read_type(family, words)?, words.word("the label")?);
         let labels = &mut system.setup.labels.0[family.index()];
         labels.retain(|_, labelled| *labelled != kind);
-        if label.starts_with(|letter: char| letter.is_ascii_digit() || letter == '*') || labels.contains_key(&label) {
-            return Err(Error::input(format!("the label `{label:.60}` is in use, or starts with a digit or `*`")));
-        }
+        let is_taken = labels.contains_key(&label) || label.starts_with(|c: char| c.is_ascii_digit() || c == '*');
+        require(!is_taken, format_args!("the label `{label:.60}` is in use, or starts with a digit or `*`"))?;
         labels.insert(label, kind);
     }
     Ok(())

@@ -1,9 +1,9 @@
 //! `lattice`. Its arithmetic has the order of LAMMPS's, since `velocity ... loop geom` hashes the bits of positions.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::vectors::{cross, direction, dot};
 use crate::lammps::Setup;
-use crate::lammps::language::words::Words;
+use crate::lammps::language::words::{Words, require};
 
 type Matrix = [[f64; 3]; 3];
 const AXES: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
@@ -24,7 +24,7 @@ pub struct Lattice {
     origin: [f64; 3],
 }
 
-/// The least and the greatest coordinates of what `map` makes of the corners of a box.
+/// The lowest and the highest corner of a box around the image of `bounds` under an affine `map`.
 pub fn bounding_box(bounds: [[f64; 3]; 2], map: impl Fn([f64; 3]) -> [f64; 3]) -> [[f64; 3]; 2] {
     let corners = || (0..8).map(|corner: usize| map([0, 1, 2].map(|axis| bounds[corner >> axis & 1][axis])));
     [f64::min, f64::max].map(|pick| [0, 1, 2].map(|axis| corners().map(|corner| corner[axis]).fold(f64::NAN, pick)))
@@ -37,15 +37,15 @@ impl Lattice {
 
     /// The position of a point that is given in unit cells.
     pub fn position(&self, cells: [f64; 3]) -> [f64; 3] {
-        let unturned = [0, 1, 2].map(|axis| dot(self.edges.map(|edge| edge[axis]), cells) * self.scale);
-        [0, 1, 2].map(|axis| dot(self.orientation[axis], unturned) + self.spacings[axis] * self.origin[axis])
+        let unrotated = [0, 1, 2].map(|axis| dot(self.edges.map(|edge| edge[axis]), cells) * self.scale);
+        [0, 1, 2].map(|axis| dot(self.orientation[axis], unrotated) + self.spacings[axis] * self.origin[axis])
     }
 
     /// The inverse of [`Self::position`].
     pub fn cells(&self, position: [f64; 3]) -> [f64; 3] {
         let shifted = [0, 1, 2].map(|axis| position[axis] - self.spacings[axis] * self.origin[axis]);
-        let unturned = [0, 1, 2].map(|axis| dot(self.orientation.map(|row| row[axis]), shifted) / self.scale);
-        [0, 1, 2].map(|n| dot(cross(self.edges[(n + 1) % 3], self.edges[(n + 2) % 3]), unturned) / self.determinant())
+        let unrotated = [0, 1, 2].map(|axis| dot(self.orientation.map(|row| row[axis]), shifted) / self.scale);
+        [0, 1, 2].map(|n| dot(cross(self.edges[(n + 1) % 3], self.edges[(n + 2) % 3]), unrotated) / self.determinant())
     }
 
     fn determinant(&self) -> f64 {
@@ -66,11 +66,11 @@ pub fn lattice(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let style = words.one_of("the lattice", &["none", "sc", "bcc", "fcc", "hcp", "diamond", "custom"])?;
     let scale = words.positive("the scale")?;
     let mut new = Lattice::none(scale);
+    if style == "none" {
+        setup.lattice = new;
+        return Ok(());
+    }
     new.basis = match style {
-        "none" => {
-            setup.lattice = new;
-            return Ok(());
-        }
         "sc" => vec![[0.0; 3]],
         "bcc" => vec![[0.0; 3], [0.5; 3]],
         "fcc" => FCC_BASIS.into(),
@@ -103,12 +103,10 @@ pub fn lattice(setup: &mut Setup, words: &mut Words) -> Result<()> {
         }
     }
     let [x, y, z] = new.orientation;
-    if [dot(x, y), dot(y, z), dot(x, z)] != [0.0; 3] || dot(cross(x, y), z) <= 0.0 {
-        return Err(Error::input("the three `orient` directions must be orthogonal and right-handed"));
-    }
-    if new.basis.is_empty() || !new.determinant().is_normal() {
-        return Err(Error::input("a custom lattice needs a `basis` site, and edges that span a volume"));
-    }
+    let is_right_handed = [dot(x, y), dot(y, z), dot(x, z)] == [0.0; 3] && dot(cross(x, y), z) > 0.0;
+    require(is_right_handed, "the three `orient` directions must be orthogonal and right-handed")?;
+    let has_sites = !new.basis.is_empty() && new.determinant().is_normal();
+    require(has_sites, "a custom lattice needs a `basis` site, and edges that span a volume")?;
     new.orientation = new.orientation.map(|row| direction(row).unwrap_or_default());
     // In lj units the scale is a number density.
     let edge = (new.basis.len() as f64 / new.determinant().abs() / scale).powf(1.0 / 3.0);

@@ -2,12 +2,11 @@
 
 mod bond_images;
 mod create;
+mod data_files;
 mod delete;
 mod group;
 mod labels;
 mod lattice;
-mod passed_over;
-mod read_data;
 mod region;
 mod replicate;
 mod run;
@@ -15,7 +14,6 @@ mod set;
 mod settings;
 mod sites;
 mod velocity;
-mod write_data;
 
 pub use bond_images::GuessedBond;
 pub use labels::TypeLabels;
@@ -37,32 +35,33 @@ pub struct Command {
     pub effect: Effect,
 }
 
-/// A command's function, which must take all its words. One that needs only the set-up gets only that.
+/// A command's function, which must consume all its arguments. It gets the whole system only if it needs that.
 pub enum Handler {
     Setup(fn(&mut Setup, &mut Words) -> Result<()>),
     System(fn(&mut System, &mut Words) -> Result<()>),
 }
 
-/// What a command does, which decides what a resumed job makes of an edit of it. See `history.rs`.
+/// The kind of effect that a command has. It tells a resumed job whether an edit of the command can apply from the
+/// checkpoint on, or asks for another run. See `history.rs`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
-    /// Decides which atoms there are, so a resumed script must have the same words.
+    /// Determines which atoms exist, so it must not be edited before a resume.
     Builds,
     /// Changes the system once.
     Acts,
-    /// Holds until it is replaced by a command whose first `n` words are the same, as in `Sets(2)` for `mass 1 39.9`.
+    /// A setting, which holds until a command with the same first `n` words replaces it. `mass 1 39.9` is `Sets(2)`.
     Sets(usize),
-    /// Holds like `Sets`, but only measures or writes.
+    /// A setting like `Sets` that affects only measurements or output.
     Observes(usize),
     /// Writes a file once.
     Writes,
     Runs,
-    /// Ends what the named command has defined under the same id.
+    /// Undoes the named command of the same id, as `unfix` does for `fix`.
     Removes(&'static str),
     Clears,
-    /// Matters only through other commands, or enters the history by itself.
+    /// Has no entry in the history, or makes its own as `read_data` does.
     Untracked,
-    /// Tunes the speed of LAMMPS, and is accepted with a warning.
+    /// Only tunes the speed of LAMMPS, and is ignored with a warning.
     PassedOver,
 }
 
@@ -74,7 +73,7 @@ const fn on_system(name: &'static str, run: fn(&mut System, &mut Words) -> Resul
     Command { name, handler: Handler::System(run), effect }
 }
 
-/// The keys of a case file are applied in this order.
+/// All commands. The keys of a case file's `[md]` table become commands in the order of this list.
 pub const COMMANDS: &[Command] = &[
     on_system("clear", settings::clear, Clears),
     on_system("variable", variables::variable, Untracked),
@@ -91,7 +90,7 @@ pub const COMMANDS: &[Command] = &[
     on_setup("dihedral_style", |setup, words| bonded::style(Dihedral, setup, words), Sets(1)),
     on_setup("improper_style", |setup, words| bonded::style(Improper, setup, words), Sets(1)),
     on_setup("special_bonds", styles::special_bonds, Sets(1)),
-    on_system("read_data", read_data::read_data, Untracked),
+    on_system("read_data", data_files::read_data, Untracked),
     on_setup("lattice", lattice::lattice, Builds),
     on_system("region", region::region, Builds),
     on_system("create_box", create::create_box, Builds),
@@ -136,20 +135,24 @@ pub const COMMANDS: &[Command] = &[
     on_system("run", run::run, Runs),
     on_system("print", settings::print, Writes),
     on_system("write_dump", dump::write_dump, Writes),
-    on_system("write_data", write_data::write_data, Writes),
-    on_setup("processors", passed_over::take_any_arguments, PassedOver),
-    on_setup("newton", passed_over::take_any_arguments, PassedOver),
-    on_setup("package", passed_over::take_any_arguments, PassedOver),
-    on_setup("suffix", passed_over::take_any_arguments, PassedOver),
-    on_setup("comm_style", passed_over::take_any_arguments, PassedOver),
-    on_setup("balance", passed_over::take_any_arguments, PassedOver),
-    on_setup("comm_modify", passed_over::comm_modify, PassedOver),
-    on_setup("timer", passed_over::timer, PassedOver),
+    on_system("write_data", data_files::write_data, Writes),
+    on_setup("processors", settings::take_any_arguments, PassedOver),
+    on_setup("newton", settings::take_any_arguments, PassedOver),
+    on_setup("package", settings::take_any_arguments, PassedOver),
+    on_setup("suffix", settings::take_any_arguments, PassedOver),
+    on_setup("comm_style", settings::take_any_arguments, PassedOver),
+    on_setup("balance", settings::take_any_arguments, PassedOver),
+    on_setup("comm_modify", settings::comm_modify, PassedOver),
+    on_setup("timer", settings::timer, PassedOver),
 ];
 
+/// The names of the commands that have an effect, in the order of the table.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    COMMANDS.iter().filter(|command| command.effect != PassedOver).map(|command| command.name)
+}
+
 pub fn find(name: &str) -> Result<&'static Command> {
-    let suggested = COMMANDS.iter().filter(|command| command.effect != PassedOver).map(|command| command.name);
-    COMMANDS.iter().find(|command| command.name == name).ok_or_else(|| unknown("the command", name, suggested))
+    COMMANDS.iter().find(|command| command.name == name).ok_or_else(|| unknown("the command", name, names()))
 }
 
 /// Refuses a `style` that the `command` does not know, if it is one that takes a style.

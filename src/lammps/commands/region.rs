@@ -2,14 +2,14 @@
 
 use super::lattice::bounding_box;
 use crate::domain::Cell;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::vectors::dot;
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::language::words::{Words, require, unsupported};
 use std::rc::Rc;
 
 /// The coordinate that `INF` stands for.
-const FAR: f64 = 1e20;
+const INF: f64 = 1e20;
 /// The limit on the shapes in one union or intersection, with those of its members.
 const MAX_SHAPES: usize = 1000;
 const STYLES: [&str; 8] = ["block", "prism", "sphere", "cylinder", "plane", "union", "intersect", "delete"];
@@ -34,16 +34,15 @@ enum Shape {
 impl Region {
     pub fn has(&self, position: [f64; 3]) -> bool {
         let from = |center: &[f64; 3]| [0, 1, 2].map(|axis| position[axis] - center[axis]);
+        let is_between = |low: f64, high: f64, axis: usize| (low..=high).contains(&position[axis]);
         let is_in_shape = match &self.shape {
-            Shape::Cell(Cell { low, high, tilt: None, .. }) => {
-                (0..3).all(|a| (low[a]..=high[a]).contains(&position[a]))
-            }
+            Shape::Cell(cell @ Cell { tilt: None, .. }) => (0..3).all(|a| is_between(cell.low[a], cell.high[a], a)),
             Shape::Cell(cell) => cell.fractional(position).iter().all(|part| (0.0..=1.0).contains(part)),
             Shape::Sphere { center, radius } => dot(from(center), from(center)).sqrt() <= *radius,
             Shape::Cylinder { axis, center, radius, ends } => {
                 let mut across = from(center);
                 across[*axis] = 0.0;
-                dot(across, across).sqrt() <= *radius && (ends[0]..=ends[1]).contains(&position[*axis])
+                dot(across, across).sqrt() <= *radius && is_between(ends[0], ends[1], *axis)
             }
             Shape::Plane { point, normal } => dot(from(point), *normal) >= 0.0,
             Shape::Union(members) => members.iter().any(|member| member.has(position)),
@@ -55,7 +54,7 @@ impl Region {
     /// The lowest and the highest corner of a box around the region.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
         let around = |center: [f64; 3], radius: f64| [-radius, radius].map(|reach| center.map(|x| x + reach));
-        let everywhere = around([0.0; 3], FAR);
+        let everywhere = around([0.0; 3], INF);
         match &self.shape {
             _ if !self.is_inside => everywhere,
             Shape::Cell(cell) => bounds_of(cell),
@@ -66,12 +65,7 @@ impl Region {
                 bounds
             }
             Shape::Plane { .. } => everywhere,
-            Shape::Union(members) => {
-                let join = |a: [[f64; 3]; 2], b: [[f64; 3]; 2]| {
-                    [[0, 1, 2].map(|n| a[0][n].min(b[0][n])), [0, 1, 2].map(|n| a[1][n].max(b[1][n]))]
-                };
-                members.iter().map(|member| member.bounds()).reduce(join).unwrap_or(everywhere)
-            }
+            Shape::Union(members) => members.iter().map(|member| member.bounds()).reduce(hull).unwrap_or(everywhere),
             Shape::Intersection(members) => members.iter().map(|member| member.bounds()).fold(everywhere, overlap),
         }
     }
@@ -79,9 +73,8 @@ impl Region {
     /// The cell that `create_box` makes of the region.
     pub fn cell(&self, periodic: [bool; 3]) -> Result<Cell> {
         let [low, high] = self.bounds();
-        if low.iter().chain(&high).any(|bound| bound.abs() >= FAR) || (0..3).any(|axis| low[axis] >= high[axis]) {
-            return Err(Error::input("the region must be bounded, and not empty"));
-        }
+        let is_bad = |axis: usize| low[axis].abs() >= INF || high[axis].abs() >= INF || low[axis] >= high[axis];
+        require(!(0..3).any(is_bad), "the region must be bounded, and not empty")?;
         let cell = if let Shape::Cell(cell) = self.shape { cell } else { Cell { low, high, tilt: None, periodic } };
         Ok(Cell { periodic, ..cell })
     }
@@ -89,6 +82,11 @@ impl Region {
 
 pub fn bounds_of(cell: &Cell) -> [[f64; 3]; 2] {
     if cell.tilt.is_some() { bounding_box([[0.0; 3], [1.0; 3]], |p| cell.cartesian(p)) } else { [cell.low, cell.high] }
+}
+
+/// The smallest box around two boxes.
+fn hull(a: [[f64; 3]; 2], b: [[f64; 3]; 2]) -> [[f64; 3]; 2] {
+    [[0, 1, 2].map(|n| a[0][n].min(b[0][n])), [0, 1, 2].map(|n| a[1][n].max(b[1][n]))]
 }
 
 /// The intersection of two boxes, each given by its lowest and its highest corner.
@@ -102,9 +100,7 @@ pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
     if style == "delete" {
         return system.setup.region(&id).map(|_| drop(system.setup.regions.remove(&id)));
     }
-    if system.setup.regions.contains_key(&id) {
-        return Err(Error::input(format!("there is a region `{id:.60}` already")));
-    }
+    require(!system.setup.regions.contains_key(&id), format_args!("there is a region `{id:.60}` already"))?;
     let mut sizes = Words::new(words.until(&["side", "units", "move", "rotate", "open"]));
     let (mut is_inside, mut units) = (true, system.setup.lattice.spacings);
     while let Some(keyword) = words.keyword(&["side", "units"])? {
@@ -128,13 +124,12 @@ fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Re
     let point = |words: &mut Words, what| words.vector(what).map(|p| [0, 1, 2].map(|axis| p[axis] * units[axis]));
     let ends = |words: &mut Words, axis: usize| {
         let mut end = |side: usize| match () {
-            () if words.take("INF") => Ok([-FAR, FAR][side]),
+            () if words.take("INF") => Ok([-INF, INF][side]),
             () if words.take("EDGE") => Ok(bounds_of(&system.atoms.cell()?)[side][axis]),
             () => words.number(["a lower bound", "an upper bound"][side]).map(|bound| units[axis] * bound),
         };
         let ends = [end(0)?, end(1)?];
-        let refusal = || Error::input(format!("the bounds {ends:?} are in the wrong order"));
-        ends.is_sorted().then_some(ends).ok_or_else(refusal)
+        require(ends.is_sorted(), format_args!("the bounds {ends:?} are in the wrong order")).map(|()| ends)
     };
     Ok(match style {
         "block" | "prism" => {
@@ -148,8 +143,8 @@ fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Re
             Shape::Sphere { center: point(words, "the centre")?, radius: units[0] * words.non_negative("the radius")? }
         }
         "cylinder" => {
-            let (axis, across) =
-                words.choice("the axis", &[("x", (0, [1, 2])), ("y", (1, [0, 2])), ("z", (2, [0, 1]))])?;
+            let axis = words.choice("the axis", &[("x", 0), ("y", 1), ("z", 2)])?;
+            let across = [[1, 2], [0, 2], [0, 1]][axis];
             let mut center = [0.0; 3];
             for other in across {
                 center[other] = units[other] * words.number("the centre")?;
@@ -159,9 +154,8 @@ fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Re
         }
         "plane" => Shape::Plane { point: point(words, "the point")?, normal: point(words, "the normal")? },
         _ => {
-            let members =
-                (0..words.whole("the number of regions", 1)?).map(|_| system.setup.region(&words.word("a region")?));
-            let members = members.collect::<Result<_>>()?;
+            let count = words.whole("the number of regions", 1)?;
+            let members = (0..count).map(|_| system.setup.region(&words.word("a region")?)).collect::<Result<_>>()?;
             if style == "union" { Shape::Union(members) } else { Shape::Intersection(members) }
         }
     })

@@ -1,11 +1,11 @@
 //! `replicate`: repeats the box, with its atoms and its topology, along each edge.
 
-use super::bond_images::{Closures, Shift};
+use super::bond_images::{PeriodicLinks, Shift};
 use super::sites::share;
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::System;
-use crate::lammps::language::words::Words;
+use crate::lammps::language::words::{Words, require};
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID};
 use bytemuck::Pod;
 
@@ -17,11 +17,10 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     }
     let (copies, last_id) = (counts.iter().product::<u64>(), system.atoms.host()?.largest_id(&system.comm));
     system.atoms.expect_total(system.atoms.expected_count * copies as f64)?;
-    if last_id.saturating_mul(copies) > LARGEST_ID || !system.atoms.host()?.columns.is_empty() {
-        return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
-    }
+    let can_renumber = last_id.saturating_mul(copies) <= LARGEST_ID && system.atoms.host()?.columns.is_empty();
+    require(can_renumber, "the ids would pass 2^53, or a compute msd has been defined before this")?;
     let last_molecule = system.atoms.largest_molecule()?;
-    let layout = CellCopies { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
+    let layout = CellCopies { counts, last_id, periodic_links: system.join_molecules(counts, takes_nearest)? };
     let (comm, host) = (system.comm.clone(), system.atoms.host_mut()?);
     let old = host.cell;
     host.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
@@ -52,7 +51,7 @@ struct CellCopies {
     counts: [u64; 3],
     /// The largest id in the original cell, by which the ids of each copy exceed those of the copy before.
     last_id: u64,
-    closures: Closures,
+    periodic_links: PeriodicLinks,
 }
 
 impl CellCopies {
@@ -71,11 +70,11 @@ impl CellCopies {
     /// The copy of a `tuple` whose first atom is in this `copy` of the cell. Each further member is found by following
     /// the bonds that lead to it: along the chain, or through the central atom of an improper.
     fn tuple(&self, kind: BondedKind, tuple: &BondedTuple, mut copy: u64) -> BondedTuple {
-        let center = if kind.is_chain() { None } else { self.closures.center(tuple.members()) };
+        let center = if kind.is_chain() { None } else { self.periodic_links.center(tuple.members()) };
         let mut previous = tuple.members()[0];
         tuple.renumbered(|id| {
             for next in center.into_iter().chain([id]) {
-                let shift = self.closures.shift(std::mem::replace(&mut previous, next), next);
+                let shift = self.periodic_links.shift(std::mem::replace(&mut previous, next), next);
                 if shift != [0; 3] {
                     copy = self.copy_at([0, 1, 2].map(|axis| self.place(copy)[axis] + shift[axis]));
                 }

@@ -1,8 +1,8 @@
 //! `run` and `minimize`, and the commands about their steps.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::clock::LAST_STEP;
-use crate::lammps::language::words::Words;
+use crate::lammps::language::words::{Words, require};
 use crate::lammps::styles::{dump, fix};
 use crate::lammps::{Action, Run, Setup, System};
 use crate::particles::MinimizerSettings;
@@ -34,15 +34,13 @@ pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
             "upto" => last = count,
             "start" => start = Some(words.whole("the start", 0)?),
             "stop" => stop = Some(words.whole("the stop", 0)?),
-            "pre" => run.keeps_lists = !words.yes(keyword)?,
-            _ => run.prints_report = words.yes(keyword)?,
+            "pre" => run.keeps_lists = !words.yes_or_no(keyword)?,
+            _ => run.prints_report = words.yes_or_no(keyword)?,
         }
     }
     let ramp = [start.unwrap_or(step), stop.unwrap_or(last)];
-    if ![ramp[0], step, last, ramp[1]].is_sorted() {
-        let refusal = format!("a run from step {step} to {last} must go forward, between `start` and `stop`");
-        return Err(Error::input(refusal));
-    }
+    let is_forward = [ramp[0], step, last, ramp[1]].is_sorted();
+    require(is_forward, format_args!("a run from step {step} to {last} must go forward, between `start` and `stop`"))?;
     request_run(system, run, last, ramp)
 }
 
@@ -81,9 +79,7 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
 fn request_run(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.setup.clock.span, system.setup.clock.ramp) = ([system.setup.clock.step, last], ramp);
     system.setup.clock.is_minimizing = run.minimization.is_some();
-    if last > LAST_STEP {
-        return Err(Error::input("the last step must be at most 2^53"));
-    }
+    require(last <= LAST_STEP, "the last step must be at most 2^53")?;
     system.setup.check_masses(system.atoms.host()?)?;
     system.setup.check_forces(system.atoms.host()?)?;
     if run.minimization.is_none() {

@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::lammps::System;
 use crate::lammps::formula::FormulaValue;
-use crate::lammps::language::words::{Words, span};
+use crate::lammps::language::words::{Words, require, span};
 use crate::lammps::random::ParkMiller;
 use crate::math::random::RandomKey;
 use crate::particles::{Atom, LARGEST_ID, TypeFamily};
@@ -15,9 +15,7 @@ const PROPERTIES: [&str; 12] =
 const RANDOM_TYPES: [&str; 3] = ["type/fraction", "type/ratio", "type/subset"];
 
 pub fn mass(system: &mut System, words: &mut Words) -> Result<()> {
-    if system.setup.atom_style == AtomStyle::Sphere {
-        return Err(Error::input("each sphere has its own mass; use `set ... mass`"));
-    }
+    require(system.setup.atom_style != AtomStyle::Sphere, "each sphere has its own mass; use `set ... mass`")?;
     let (types, mass) = (system.read_types(TypeFamily::Atom, words)?, words.positive("the mass")?);
     system.atoms.host_mut().map(|host| host.masses[types].fill(Some(mass)))
 }
@@ -30,8 +28,7 @@ impl System {
         }
         let value = self.evaluator().evaluate(&words.word(what)?)?;
         let is_finite = self.atoms.host()?.atoms.is_empty() || value.as_slice().iter().all(|value| value.is_finite());
-        let refusal = || Error::input(format!("{what} is not finite for some atom"));
-        self.comm.agree(is_finite.then_some(value).ok_or_else(refusal))
+        self.comm.agree(require(is_finite, format_args!("{what} is not finite for some atom"))).map(|()| value)
     }
 }
 
@@ -112,9 +109,7 @@ fn set_random_types(system: &mut System, keyword: &str, chosen: &[usize], words:
     if keyword != "type/fraction" {
         let [all] = atoms.sum(chosen.iter().map(|_| [1.0]));
         let wanted = if keyword == "type/ratio" { amount * all } else { amount } as u64;
-        if wanted as f64 > all {
-            return Err(Error::input(format!("there are only {all} such atoms")));
-        }
+        require(all.is_nan() || wanted as f64 <= all, format_args!("there are only {all} such atoms"))?;
         // A bisection finds the threshold below which the wanted number of draws lie.
         let mut bounds = [-1.0, 1.0];
         for _ in 0..56 {

@@ -1,4 +1,4 @@
-//! The short commands: the log and `print`, the units and the kind of box, and the neighbour lists.
+//! The short commands: output to the log, the units and the kind of box, neighbour lists, and LAMMPS's tuning.
 
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
@@ -21,16 +21,16 @@ pub fn log(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn echo(system: &mut System, words: &mut Words) -> Result<()> {
-    let places = [("none", [false; 2]), ("screen", [true, false]), ("log", [false, true]), ("both", [true; 2])];
-    words.choice("the place", &places).map(|places| system.script.files.echo = places)
+    let targets = [("none", [false; 2]), ("screen", [true, false]), ("log", [false, true]), ("both", [true; 2])];
+    words.choice("the place", &targets).map(|screen_and_log| system.script.files.echo = screen_and_log)
 }
 
 pub fn print(system: &mut System, words: &mut Words) -> Result<()> {
     let (text, mut on_screen) = (system.evaluator().substituted(&words.word("the text")?)? + "\n", true);
     while let Some(keyword) = words.keyword(&["file", "append", "screen", "universe"])? {
         match keyword {
-            "screen" => on_screen = words.yes(keyword)?,
-            "universe" => drop(words.yes(keyword)?),
+            "screen" => on_screen = words.yes_or_no(keyword)?,
+            "universe" => drop(words.yes_or_no(keyword)?),
             _ => {
                 let path = system.script.files.output(&system.comm, &words.word("the file")?)?;
                 system.script.files.emit(TextOutput::Write { path, text: text.clone(), appends: keyword == "append" });
@@ -96,7 +96,7 @@ pub fn neigh_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
         match keyword {
             "every" => setup.lists.every = words.whole("the interval", 1)?,
             "delay" => setup.lists.delay = words.whole("the delay", 0)?,
-            "check" => setup.lists.check = words.yes(keyword)?,
+            "check" => setup.lists.check = words.yes_or_no(keyword)?,
             "once" => words.only(keyword, false)?,
             _ => {
                 words.word(keyword)?;
@@ -105,4 +105,30 @@ pub fn neigh_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// For the commands that tune LAMMPS and change no result. The few keywords that do change one are refused below.
+pub fn take_any_arguments(_: &mut Setup, words: &mut Words) -> Result<()> {
+    words.rest();
+    Ok(())
+}
+
+/// The word after each occurrence of `keyword`. All other words are dropped.
+fn values_of(keyword: &str, words: &mut Words) -> Vec<String> {
+    words.rest().windows(2).filter(|pair| pair[0] == keyword).map(|pair| pair[1].clone()).collect()
+}
+
+pub fn comm_modify(_: &mut Setup, words: &mut Words) -> Result<()> {
+    match values_of("group", words).iter().all(|group| group == "all") {
+        true => Ok(()),
+        false => Err(unsupported("`group`, which hides the other atoms from those across the faces of a subdomain,")),
+    }
+}
+
+pub fn timer(_: &mut Setup, words: &mut Words) -> Result<()> {
+    const ADVICE: &str = "; the option --walltime stops a job so that it can resume";
+    match values_of("timeout", words).iter().all(|time| time == "off" || time == "unlimited") {
+        true => Ok(()),
+        false => Err(unsupported("`timeout`, which cuts runs short,").followed_by(ADVICE)),
+    }
 }

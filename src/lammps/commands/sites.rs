@@ -20,7 +20,7 @@ const MAX_SITES: f64 = 1e10;
 /// A position, and the index of its site in the basis of the lattice.
 pub type NewSite = ([f64; 3], usize);
 
-/// The part of the box that is to be filled.
+/// The part of the box that `create_atoms` fills.
 pub struct FilledSpace<'a> {
     pub cell: Cell,
     pub region: Option<&'a Region>,
@@ -87,10 +87,8 @@ pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -
     let ([nx, ny, nz], mut sites) = (counts.map(|count| count as u64), Vec::new());
     for number in share(comm, nx * ny * nz) {
         let cell = [number % nx, number / nx % ny, number / nx / ny];
-        let site = |(index, basis): (usize, &[f64; 3])| {
-            (lattice.position([0, 1, 2].map(|axis| first[axis] + cell[axis] as f64 + basis[axis])), index)
-        };
-        sites.extend(lattice.basis.iter().enumerate().map(site).filter(|(position, _)| space.has(*position, MARGIN)));
+        let site = |basis: &[f64; 3]| lattice.position([0, 1, 2].map(|a| first[a] + cell[a] as f64 + basis[a]));
+        sites.extend(lattice.basis.iter().map(site).zip(0..).filter(|(position, _)| space.has(*position, MARGIN)));
     }
     Ok(sites)
 }
@@ -147,9 +145,8 @@ impl OccupiedBins {
     }
 
     fn bin(&self, position: [f64; 3], shift: [i64; 3]) -> [i64; 3] {
-        let fractional = self.cell.fractional(position);
-        [0, 1, 2]
-            .map(|a| ((fractional[a] * self.counts[a] as f64).floor() as i64 + shift[a]).rem_euclid(self.counts[a]))
+        let (fractional, counts) = (self.cell.fractional(position), self.counts);
+        [0, 1, 2].map(|a| ((fractional[a] * counts[a] as f64).floor() as i64 + shift[a]).rem_euclid(counts[a]))
     }
 
     fn add(&mut self, position: [f64; 3]) {

@@ -1,11 +1,12 @@
 //! The functions that formulas can call.
 
 use super::FormulaValue::{self, PerAtom, Scalar};
-use super::{Evaluator, Expression, groups};
+use super::{Evaluator, Expression};
 use crate::error::{Error, Result};
-use crate::lammps::language::words::{malformed, unknown};
+use crate::lammps::language::words::{look_up, malformed, unknown};
 use crate::lammps::random::Marsaglia;
 use crate::math::random::RandomKey;
+use crate::particles::Atom;
 
 /// A mathematical function or an operator.
 pub struct Function {
@@ -14,30 +15,28 @@ pub struct Function {
     pub apply: fn([f64; 3]) -> f64,
 }
 
-impl Function {
-    pub const fn new(name: &'static str, arity: usize, apply: fn([f64; 3]) -> f64) -> Self {
-        Self { name, arity, apply }
-    }
+pub const fn function(name: &'static str, arity: usize, apply: fn([f64; 3]) -> f64) -> Function {
+    Function { name, arity, apply }
 }
 
 pub const MATH: &[Function] = &[
-    Function::new("sqrt", 1, |[a, ..]| a.sqrt()),
-    Function::new("exp", 1, |[a, ..]| a.exp()),
-    Function::new("ln", 1, |[a, ..]| a.ln()),
-    Function::new("log", 1, |[a, ..]| a.log10()),
-    Function::new("abs", 1, |[a, ..]| a.abs()),
-    Function::new("sign", 1, |[a, ..]| if a < 0.0 { -1.0 } else { 1.0 }),
-    Function::new("sin", 1, |[a, ..]| a.sin()),
-    Function::new("cos", 1, |[a, ..]| a.cos()),
-    Function::new("tan", 1, |[a, ..]| a.tan()),
-    Function::new("asin", 1, |[a, ..]| a.asin()),
-    Function::new("acos", 1, |[a, ..]| a.acos()),
-    Function::new("atan", 1, |[a, ..]| a.atan()),
-    Function::new("atan2", 2, |[a, b, _]| a.atan2(b)),
-    Function::new("ceil", 1, |[a, ..]| a.ceil()),
-    Function::new("floor", 1, |[a, ..]| a.floor()),
-    Function::new("round", 1, |[a, ..]| (a + 0.5).floor()),
-    Function::new("ternary", 3, |[a, b, c]| if a != 0.0 { b } else { c }),
+    function("sqrt", 1, |[a, ..]| a.sqrt()),
+    function("exp", 1, |[a, ..]| a.exp()),
+    function("ln", 1, |[a, ..]| a.ln()),
+    function("log", 1, |[a, ..]| a.log10()),
+    function("abs", 1, |[a, ..]| a.abs()),
+    function("sign", 1, |[a, ..]| if a < 0.0 { -1.0 } else { 1.0 }),
+    function("sin", 1, |[a, ..]| a.sin()),
+    function("cos", 1, |[a, ..]| a.cos()),
+    function("tan", 1, |[a, ..]| a.tan()),
+    function("asin", 1, |[a, ..]| a.asin()),
+    function("acos", 1, |[a, ..]| a.acos()),
+    function("atan", 1, |[a, ..]| a.atan()),
+    function("atan2", 2, |[a, b, _]| a.atan2(b)),
+    function("ceil", 1, |[a, ..]| a.ceil()),
+    function("floor", 1, |[a, ..]| a.floor()),
+    function("round", 1, |[a, ..]| (a + 0.5).floor()),
+    function("ternary", 3, |[a, b, c]| if a != 0.0 { b } else { c }),
 ];
 
 /// Evaluates a function whose arguments name a vector, a group or the like, given its name and those arguments.
@@ -48,8 +47,8 @@ const QUERIES: &[(&[&str], Query)] = &[
     (&["gmask"], group_mask),
     (&["rmask"], region_mask),
     (&["is_defined"], is_defined),
-    (&["count", "mass", "charge", "gyration"], groups::total),
-    (&["xcm", "vcm", "fcm", "bound"], groups::along_axis),
+    (&["count", "mass", "charge", "gyration"], group_total),
+    (&["xcm", "vcm", "fcm", "bound"], group_component),
 ];
 
 pub fn query(name: &str) -> Result<Query> {
@@ -59,7 +58,7 @@ pub fn query(name: &str) -> Result<Query> {
     found.map(|(_, query)| *query).ok_or_else(|| unknown("the function", name, known))
 }
 
-pub fn exactly<'a, const N: usize>(name: &str, arguments: &[&'a str]) -> Result<[&'a str; N]> {
+fn exactly<'a, const N: usize>(name: &str, arguments: &[&'a str]) -> Result<[&'a str; N]> {
     arguments.try_into().map_err(|_| miscounted(name, N))
 }
 
@@ -132,4 +131,52 @@ impl Evaluator<'_> {
         });
         FormulaValue::apply(name, &operands, |[a, b, drawn]| a + drawn * if is_normal { b } else { b - a })
     }
+}
+
+const AXES: [(&str, usize); 3] = [("x", 0), ("y", 1), ("z", 2)];
+const BOUNDS: [(&str, usize); 6] = [("xmin", 0), ("xmax", 0), ("ymin", 1), ("ymax", 1), ("zmin", 2), ("zmax", 2)];
+
+/// A function such as `count(group)`. Here and in [`group_component`], a further argument names a region.
+fn group_total(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    evaluator.measured(name, &|evaluator| measure(evaluator, name, arguments[0], "x", &arguments[1..]))
+}
+
+/// A function such as `xcm(group, x)`.
+fn group_component(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let [group, direction] = exactly(name, &arguments[..arguments.len().min(2)])?;
+    evaluator.measured(name, &|evaluator| measure(evaluator, name, group, direction, &arguments[2..]))
+}
+
+fn measure(evaluator: &mut Evaluator, name: &str, group: &str, direction: &str, region: &[&str]) -> Result<f64> {
+    let Evaluator { setup, atoms, .. } = evaluator;
+    let group = setup.group(group)?;
+    let region = (!region.is_empty()).then(|| setup.region(exactly::<1>("the region", region)?[0])).transpose()?;
+    if name == "count" && region.is_none() {
+        return Ok(atoms.census(group)?.atoms);
+    }
+    atoms.current()?;
+    let host = atoms.host()?;
+    let is_chosen = |atom: &&Atom| group.has(atom) && region.iter().all(|region| region.has(atom.position));
+    let chosen = || host.atoms.iter().filter(is_chosen);
+    let sum = |term: &dyn Fn(&Atom) -> f64| atoms.sum(chosen().map(|atom| [term(atom)]))[0];
+    let mass_weighted = |term: &dyn Fn(&Atom) -> f64| match sum(&|atom| host.mass(atom)) {
+        0.0 => 0.0,
+        mass => sum(&|atom| host.mass(atom) * term(atom)) / mass,
+    };
+    let unwrapped = |atom: &Atom| host.cell.unwrapped(atom.position, atom.image);
+    let axis = look_up("the direction", direction, if name == "bound" { &BOUNDS } else { &AXES })?;
+    Ok(match name {
+        "count" => sum(&|_| 1.0),
+        "mass" => sum(&|atom| host.mass(atom)),
+        "charge" => sum(&|atom| atom.charge),
+        "xcm" => mass_weighted(&|atom| unwrapped(atom)[axis]),
+        "vcm" => mass_weighted(&|atom| atom.velocity[axis]),
+        "fcm" => sum(&|atom| atom.force[axis]),
+        "bound" if direction.ends_with("max") => atoms.largest(chosen().map(|atom| atom.position[axis])),
+        "bound" => -atoms.largest(chosen().map(|atom| -atom.position[axis])),
+        _ => {
+            let center = [0, 1, 2].map(|a| mass_weighted(&|atom| unwrapped(atom)[a]));
+            mass_weighted(&|atom| (0..3).map(|a| (unwrapped(atom)[a] - center[a]).powi(2)).sum()).sqrt()
+        }
+    })
 }

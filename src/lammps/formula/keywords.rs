@@ -6,7 +6,7 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::lammps::Setup;
 use crate::particles::{BondedKind, Group};
-use Quantity::{Count, Energy, Extensive, Intensive, OfCell, OfSetup, Pressure, Steps, Tuples};
+use Quantity::{BondedCount, Count, Energy, Extensive, Intensive, OfCell, OfSetup, Pressure, Steps};
 
 type Measure = fn(&mut Evaluator) -> Result<f64>;
 
@@ -16,8 +16,7 @@ enum Quantity {
     OfSetup(fn(&Setup) -> f64),
     OfCell(fn(&Cell) -> f64),
     Count(Measure),
-    /// The number of bonds, angles or the like.
-    Tuples(BondedKind),
+    BondedCount(BondedKind),
     Intensive(Measure),
     /// A value that `thermo_modify norm yes` divides by the number of atoms.
     Extensive(Measure),
@@ -29,7 +28,6 @@ enum Quantity {
 
 pub struct Keyword {
     name: &'static str,
-    /// The heading of the keyword's column in the thermo table.
     pub heading: &'static str,
     quantity: Quantity,
 }
@@ -49,11 +47,11 @@ const KEYWORDS: &[Keyword] = &[
     keyword("tpcpu", "T/CPU", Intensive(|evaluator| Ok(steps_per_second(evaluator)? * evaluator.setup.clock.dt))),
     keyword("cpuremain", "CPULeft", Intensive(seconds_left)),
     keyword("atoms", "Atoms", Count(|evaluator| Ok(evaluator.atoms.census(Group::ALL)?.atoms))),
-    keyword("bonds", "Bonds", Tuples(BondedKind::Bond)),
-    keyword("angles", "Angles", Tuples(BondedKind::Angle)),
-    keyword("dihedrals", "Diheds", Tuples(BondedKind::Dihedral)),
-    keyword("impropers", "Impros", Tuples(BondedKind::Improper)),
-    keyword("temp", "Temp", Intensive(|evaluator| scalar(evaluator, &evaluator.setup.thermo.temperature))),
+    keyword("bonds", "Bonds", BondedCount(BondedKind::Bond)),
+    keyword("angles", "Angles", BondedCount(BondedKind::Angle)),
+    keyword("dihedrals", "Diheds", BondedCount(BondedKind::Dihedral)),
+    keyword("impropers", "Impros", BondedCount(BondedKind::Improper)),
+    keyword("temp", "Temp", Intensive(|evaluator| compute_scalar(evaluator, &evaluator.setup.thermo.temperature))),
     keyword("press", "Press", Intensive(pressure)),
     keyword("pe", "PotEng", Extensive(|evaluator| Ok(evaluator.atoms.energies()?.total()))),
     keyword("ke", "KinEng", Extensive(kinetic_energy)),
@@ -112,10 +110,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     KEYWORDS.iter().map(|keyword| keyword.name)
 }
 
-impl Keyword {
-    pub fn is_whole_number(&self) -> bool {
-        matches!(self.quantity, Steps(_) | Count(_) | Tuples(_))
-    }
+pub fn is_whole_number(name: &str) -> bool {
+    find(name).is_some_and(|keyword| matches!(keyword.quantity, Steps(_) | Count(_) | BondedCount(_)))
 }
 
 impl Evaluator<'_> {
@@ -126,7 +122,7 @@ impl Evaluator<'_> {
             OfSetup(value) => Ok(Scalar(value(self.setup))),
             OfCell(property) => self.atoms.cell_property(property).map(Scalar),
             Count(measure) | Intensive(measure) => self.measured(name, &measure),
-            Tuples(kind) => self.measured(name, &|evaluator| {
+            BondedCount(kind) => self.measured(name, &|evaluator| {
                 Ok(evaluator.atoms.offset_and_total(evaluator.atoms.host()?.topology[kind].tuples.len())[1] as f64)
             }),
             Extensive(measure) => self.measured(name, &|evaluator| Ok(measure(evaluator)? / evaluator.norm_divisor()?)),
@@ -146,13 +142,13 @@ impl Evaluator<'_> {
     }
 }
 
-fn scalar(evaluator: &mut Evaluator, compute: &str) -> Result<f64> {
+fn compute_scalar(evaluator: &mut Evaluator, compute: &str) -> Result<f64> {
     let refusal = || Error::input(format!("the compute `{compute}` has no single value"));
     evaluator.compute_values(compute)?.scalar.ok_or_else(refusal)
 }
 
 fn pressure(evaluator: &mut Evaluator) -> Result<f64> {
-    scalar(evaluator, &evaluator.setup.thermo.pressure)
+    compute_scalar(evaluator, &evaluator.setup.thermo.pressure)
 }
 
 fn kinetic_energy(evaluator: &mut Evaluator) -> Result<f64> {

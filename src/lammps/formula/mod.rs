@@ -1,10 +1,9 @@
 //! The formulas of a script, and their evaluation.
 //!
-//! They differ from the formulas of a case file: `-2^2` is 4, and names stand for what a run measures. NaN stands for
-//! a value that only a real run can tell, and passes through every operation.
+//! They differ from the formulas of a case file: `-2^2` is 4, and names stand for what a run measures. In a dry run
+//! such a value is NaN, and so is all that is computed from it.
 
 mod functions;
-mod groups;
 pub mod keywords;
 mod names;
 mod parser;
@@ -50,7 +49,7 @@ impl FormulaValue {
         }
     }
 
-    /// The value for the atom with this index among this rank's.
+    /// The value for this rank's atom of this `index`.
     pub fn at(&self, index: usize) -> f64 {
         self.as_slice()[if let Self::Scalar(_) = self { 0 } else { index }]
     }
@@ -84,7 +83,7 @@ pub struct Evaluator<'a> {
     pub atoms: &'a mut Atoms,
     variables: &'a Variables,
     random: &'a mut Option<Marsaglia>,
-    /// Whether the next measurement can steer the script, so that a replay needs its value.
+    /// Whether the next measurement can affect later commands. The journal then records it for a resumed job.
     is_journaled: bool,
     /// Whether the formula being evaluated is that of an atom-style variable.
     is_per_atom: bool,
@@ -95,13 +94,13 @@ pub struct Evaluator<'a> {
 }
 
 impl System {
-    /// An evaluator for the arguments of a command. A replay gets back all that it measures.
+    /// An evaluator for the arguments of a command. The journal records all that it measures.
     pub(super) fn evaluator(&mut self) -> Evaluator<'_> {
-        Evaluator { is_journaled: true, ..self.observer() }
+        Evaluator { is_journaled: true, ..self.output_evaluator() }
     }
 
-    /// An evaluator for output. Its measurements cannot steer the script, and so stay out of the journal.
-    pub fn observer(&mut self) -> Evaluator<'_> {
+    /// An evaluator for output. Its measurements cannot affect later commands, so the journal omits them.
+    pub fn output_evaluator(&mut self) -> Evaluator<'_> {
         let Self { setup, atoms, script: ScriptState { variables, random, .. }, .. } = self;
         let (is_journaled, is_per_atom, depth, visits, has_named_variable) = Default::default();
         Evaluator { setup, atoms, variables, random, is_journaled, is_per_atom, depth, visits, has_named_variable }
@@ -112,7 +111,7 @@ impl System {
     pub(super) fn try_out<T>(&mut self, check: impl FnOnce(&mut Evaluator) -> Result<T>) -> Result<T> {
         let (atoms, random) = (&mut self.atoms.dry_run(), &mut self.script.random.clone());
         atoms.mark_forces_computed();
-        check(&mut Evaluator { atoms, random, ..self.observer() })
+        check(&mut Evaluator { atoms, random, ..self.output_evaluator() })
     }
 }
 
@@ -125,7 +124,6 @@ impl Evaluator<'_> {
         self.evaluate(formula)?.scalar(formula)
     }
 
-    /// The value of `formula` for each of this rank's atoms.
     pub fn per_atom(&mut self, formula: &str) -> Result<Vec<f64>> {
         self.evaluate(formula).and_then(|value| self.for_each_atom(value))
     }
@@ -137,8 +135,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Takes a value that depends on the atoms. Every such value reaches a formula through here, so a compute, fix or
-    /// keyword need not know of replays and dry runs. `what` is its phrase in the journal, which checkpoints store.
+    /// Measures a value that depends on the atoms, or in a replay reads it from the journal under the label `what`. All
+    /// such values pass through here, so no compute, fix or keyword has to know of replays and dry runs.
     fn measured(&mut self, what: &str, measure: &dyn Fn(&mut Self) -> Result<f64>) -> Result<FormulaValue> {
         if let Some(recalled) = self.atoms.recall(what)? {
             return Ok(FormulaValue::Scalar(recalled));
@@ -149,7 +147,7 @@ impl Evaluator<'_> {
         Ok(FormulaValue::Scalar(self.atoms.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
     }
 
-    /// Does `work` one level deeper, unless that passes a limit.
+    /// Does `work` one level deeper, within [`MAX_DEPTH`] and [`MAX_VISITS`].
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.visits = if self.depth == 0 { 0 } else { self.visits + 1 };
         (self.depth, self.has_named_variable) = (self.depth + 1, false);
@@ -175,17 +173,15 @@ impl Evaluator<'_> {
                 FormulaValue::apply(operator.name, &[left, self.node(right)?], operator.apply)
             }),
             Expression::Brackets(inner) => self.subformula(inner),
-            Expression::Call(function, trees) => {
-                FormulaValue::apply(function.name, &self.arguments(trees)?, function.apply)
-            }
+            Expression::Call(call, trees) => FormulaValue::apply(call.name, &self.arguments(trees)?, call.apply),
             Expression::Name(name, meaning, trees) => {
                 let indices = self.arguments(trees)?.into_iter().map(|index| Ok(index.scalar("[...]")? as u64));
                 self.named(name, meaning, &indices.collect::<Result<Vec<_>>>()?)
             }
             Expression::Ramp(trees) => self.ramp(trees),
             Expression::Random(name, trees) => self.random(name, trees),
-            Expression::Query(name, query, arguments) => {
-                query(self, name, &Vec::from_iter(arguments.iter().map(String::as_str)))
+            Expression::Query(name, query, words) => {
+                query(self, name, &Vec::from_iter(words.iter().map(String::as_str)))
             }
         }
     }

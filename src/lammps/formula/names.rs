@@ -88,9 +88,7 @@ impl Evaluator<'_> {
             (Meaning::ComputeOrFix, _) if text.starts_with('c') && !self.per_atom_columns(&text[2..])?.is_empty() => {
                 return self.per_atom_entry(text, indices);
             }
-            (Meaning::ComputeOrFix, _) => {
-                return self.measured(text, &|evaluator| evaluator.global_entry(text, indices));
-            }
+            (Meaning::ComputeOrFix, _) => return self.measured(text, &|inner| inner.global_entry(text, indices)),
             (Meaning::Keyword(keyword), _) => self.keyword(keyword)?,
             (Meaning::Attribute(attribute), &[id]) => {
                 self.atoms.current()?;
@@ -155,7 +153,7 @@ impl Evaluator<'_> {
             ([only], &[id]) => self.one_atom(id, &|_, index| only[index]),
             (_, &[column]) => Ok(PerAtom(entry(&columns, column, name)?.clone())),
             (_, &[id, column]) => {
-                entry(&columns, column, name).and_then(|values| self.one_atom(id, &|_, index| values[index]))
+                entry(&columns, column, name).and_then(|all| self.one_atom(id, &|_, index| all[index]))
             }
             _ => Err(Error::input(format!("`{name}` has {} columns; choose one, as in {name}[1]", columns.len()))),
         }
@@ -221,8 +219,8 @@ impl Evaluator<'_> {
     pub fn expand_wildcards(&mut self, list: Vec<String>) -> Result<Vec<String>> {
         let mut all = Vec::new();
         for word in list {
-            let Some(Reference { name, index: Some(index) }) = Reference::of(&word).filter(|_| word.contains('*'))
-            else {
+            let wildcard = Reference::of(&word).filter(|_| word.contains('*'));
+            let Some(Reference { name, index: Some(index) }) = wildcard else {
                 all.push(word);
                 continue;
             };

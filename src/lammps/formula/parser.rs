@@ -1,6 +1,6 @@
 //! Parses the text of a formula into a tree, with the precedence of LAMMPS.
 
-use super::functions::{Function, MATH, Query, miscounted, query};
+use super::functions::{Function, MATH, Query, function, miscounted, query};
 use super::names::Meaning;
 use crate::error::{Error, Result};
 use crate::lammps::language::words::{malformed, number};
@@ -28,25 +28,25 @@ pub enum Expression {
 
 /// The binary operators with their precedence. Each comes before any that is a prefix of it.
 const OPERATORS: &[(u8, Function)] = &[
-    (1, Function::new("||", 2, |[a, b, _]| f64::from(a != 0.0 || b != 0.0))),
-    (1, Function::new("|^", 2, |[a, b, _]| f64::from((a != 0.0) != (b != 0.0)))),
-    (2, Function::new("&&", 2, |[a, b, _]| f64::from(a != 0.0 && b != 0.0))),
-    (3, Function::new("==", 2, |[a, b, _]| f64::from(a == b))),
-    (3, Function::new("!=", 2, |[a, b, _]| f64::from(a != b))),
-    (4, Function::new("<=", 2, |[a, b, _]| f64::from(a <= b))),
-    (4, Function::new(">=", 2, |[a, b, _]| f64::from(a >= b))),
-    (4, Function::new("<", 2, |[a, b, _]| f64::from(a < b))),
-    (4, Function::new(">", 2, |[a, b, _]| f64::from(a > b))),
-    (5, Function::new("+", 2, |[a, b, _]| a + b)),
-    (5, Function::new("-", 2, |[a, b, _]| a - b)),
-    (6, Function::new("*", 2, |[a, b, _]| a * b)),
-    (6, Function::new("/", 2, |[a, b, _]| a / b)),
-    (6, Function::new("%", 2, |[a, b, _]| a % b)),
-    (7, Function::new("^", 2, |[a, b, _]| a.powf(b))),
+    (1, function("||", 2, |[a, b, _]| f64::from(a != 0.0 || b != 0.0))),
+    (1, function("|^", 2, |[a, b, _]| f64::from((a != 0.0) != (b != 0.0)))),
+    (2, function("&&", 2, |[a, b, _]| f64::from(a != 0.0 && b != 0.0))),
+    (3, function("==", 2, |[a, b, _]| f64::from(a == b))),
+    (3, function("!=", 2, |[a, b, _]| f64::from(a != b))),
+    (4, function("<=", 2, |[a, b, _]| f64::from(a <= b))),
+    (4, function(">=", 2, |[a, b, _]| f64::from(a >= b))),
+    (4, function("<", 2, |[a, b, _]| f64::from(a < b))),
+    (4, function(">", 2, |[a, b, _]| f64::from(a > b))),
+    (5, function("+", 2, |[a, b, _]| a + b)),
+    (5, function("-", 2, |[a, b, _]| a - b)),
+    (6, function("*", 2, |[a, b, _]| a * b)),
+    (6, function("/", 2, |[a, b, _]| a / b)),
+    (6, function("%", 2, |[a, b, _]| a % b)),
+    (7, function("^", 2, |[a, b, _]| a.powf(b))),
 ];
 
 /// The unary operators bind tighter than all others, so `-2^2` is 4.
-const UNARY: &[Function] = &[Function::new("-", 1, |[a, ..]| -a), Function::new("!", 1, |[a, ..]| f64::from(a == 0.0))];
+const UNARY: &[Function] = &[function("-", 1, |[a, ..]| -a), function("!", 1, |[a, ..]| f64::from(a == 0.0))];
 
 pub fn parse(text: &str) -> Result<Expression> {
     Parser { rest: "", depth: 0 }.inner(text)

@@ -2,8 +2,8 @@
 
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{DumpProgress, ResumeState};
-use crate::lammps::{DumpDefinition, ScriptCheckpoint, System};
+use crate::job::particles::DumpProgress;
+use crate::lammps::{DumpDefinition, System};
 use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpWriter};
 use crate::output::{FileRecord, Folder};
 use std::collections::BTreeMap;
@@ -30,20 +30,20 @@ impl OpenDumps {
 
     /// Opens the dumps that a resumed `system` has. Each continues with what its file held at the checkpoint.
     /// The script may have other dumps than it had then.
-    pub fn resume(&mut self, system: &System, resumed: &ResumeState<ScriptCheckpoint>) -> Result<()> {
+    pub fn resume(&mut self, system: &System, resumed: &super::ResumedScript) -> Result<()> {
         let (comm, state) = (&self.machine.comm, &resumed.state);
         self.files.clone_from(&state.trajectories);
         comm.on_root(|| {
             let mut of_dcd = self.files.iter().filter(|(_, file)| file.frame_layout.starts_with("dcd"));
             of_dcd.try_for_each(|(name, file)| DumpWriter::recount(&self.record.path(name), file.length))
         })?;
-        for (serial, settings) in defined(system) {
+        for (serial, settings) in dumps_with_files(system) {
             let (name, mut dump) = (self.name_of(&settings)?, DumpWriter::new(settings, &self.record));
             let has_same_layout = |file: &&DumpProgress| file.frame_layout == dump.settings.frame_layout();
             let length = match &state.record {
                 Some(_) => self.files.get(&name).filter(has_same_layout).map(|file| file.length),
-                // A checkpoint of version 0.1.0 knows dumps only by serial numbers, which hold if the script has as
-                // many dumps as before. Otherwise a file is known by still having its length. It is cut back here.
+                // A checkpoint of version 0.1.0 has only serial numbers, which are valid if the number of dumps is
+                // unchanged. Otherwise a file is matched by its length. It is truncated here.
                 None => comm.on_root(|| {
                     let path = dump.settings.path_at(0);
                     let fits = |length: &&DumpLength| path.metadata().is_ok_and(|found| found.len() == length.bytes);
@@ -68,7 +68,7 @@ impl OpenDumps {
             dump.sync(&self.machine.comm)?;
             self.files.insert(name, progress(&dump));
         }
-        for (serial, settings) in defined(system) {
+        for (serial, settings) in dumps_with_files(system) {
             if !self.open.contains_key(&serial) {
                 self.open.insert(serial, (self.name_of(&settings)?, DumpWriter::new(settings.clone(), &self.record)));
             }
@@ -82,22 +82,21 @@ impl OpenDumps {
     /// Writes the frames that are due, or with `is_forced` those of all dumps, but never two of one step.
     pub fn write_due(&mut self, system: &mut System, is_forced: bool) -> Result<()> {
         let step = system.setup.clock.step;
-        for wanted in system.setup.dumps.clone() {
-            let Some((_, dump)) = self.open.get_mut(&wanted.serial) else { continue };
+        for definition in system.setup.dumps.clone() {
+            let Some((_, dump)) = self.open.get_mut(&definition.serial) else { continue };
             let DumpLength { frames, last_step, .. } = dump.length();
             let is_due =
-                is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && wanted.starts_at_once);
-            if is_due && step >= wanted.delay && (frames == 0 || last_step != step) {
-                write_frame(&self.machine, system, &wanted, dump)?;
+                is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && definition.starts_at_once);
+            if is_due && step >= definition.delay && (frames == 0 || last_step != step) {
+                write_frame(&self.machine, system, &definition, dump)?;
             }
         }
         Ok(())
     }
 
-    /// Writes the single frame of a `write_dump` command.
-    pub fn write_once(&self, system: &mut System, wanted: &DumpDefinition) -> Result<()> {
-        let Some(settings) = wanted.settings.clone() else { return Ok(()) };
-        write_frame(&self.machine, system, wanted, &mut DumpWriter::new(settings, &self.record))
+    pub fn write_once(&self, system: &mut System, definition: &DumpDefinition) -> Result<()> {
+        let Some(settings) = definition.settings.clone() else { return Ok(()) };
+        write_frame(&self.machine, system, definition, &mut DumpWriter::new(settings, &self.record))
     }
 
     /// The first step after `step` that is a multiple of the interval of an open dump.
@@ -116,8 +115,7 @@ impl OpenDumps {
     }
 }
 
-/// The script's dumps that write a file, with their serial numbers.
-fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
+fn dumps_with_files(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
     system.setup.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
 }
 
@@ -125,11 +123,15 @@ fn progress(dump: &DumpWriter) -> DumpProgress {
     DumpProgress { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
-fn write_frame(machine: &Machine, system: &mut System, wanted: &DumpDefinition, dump: &mut DumpWriter) -> Result<()> {
-    let (extras, clock) = (wanted.extra_columns(&mut system.observer())?, system.setup.clock);
+fn write_frame(
+    machine: &Machine,
+    system: &mut System,
+    definition: &DumpDefinition,
+    dump: &mut DumpWriter,
+) -> Result<()> {
+    let (extras, clock) = (definition.extra_columns(&mut system.output_evaluator())?, system.setup.clock);
     let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
-    let (step, steps_made) = (clock.step, clock.totals.steps);
-    let frame =
-        DumpFrame { atoms: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
+    let (atoms, step, steps_made) = (system.atoms.current()?, clock.step, clock.totals.steps);
+    let frame = DumpFrame { atoms, step, steps_made, time: clock.time(), dt: clock.dt, extras };
     dump.write(&machine.comm, &machine.team, &frame)
 }

@@ -1,6 +1,5 @@
 //! The job of a LAMMPS script. Each `run` or `minimize` is a segment, and the other commands come between them.
 
-mod closing_lines;
 mod dumps;
 mod plan;
 mod prepare;
@@ -8,16 +7,18 @@ mod recorder;
 
 pub use plan::plan;
 
-use super::{Action, Interpreter, Run, Script, TextOutput};
+use super::{Action, Interpreter, Run, Script, ScriptCheckpoint, System, TextOutput};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::job::particles;
-use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
+use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary, particles};
+use crate::output::atoms::{PrintfFormat, PrintfValue};
+use crate::particles::EngineStatistics;
 use crate::simulation::health::DriftFailure;
-use closing_lines::closing_lines;
 use recorder::ScriptRecorder;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+type ResumedScript = particles::ResumeState<ScriptCheckpoint>;
 
 struct ScriptJob<'a> {
     script: &'a Script,
@@ -33,7 +34,6 @@ struct ScriptJob<'a> {
     run: ActiveRun,
 }
 
-/// The `run` or `minimize` that is under way.
 #[derive(Default)]
 struct ActiveRun {
     prints_report: bool,
@@ -99,10 +99,8 @@ impl Job for ScriptJob<'_> {
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
         let system = &mut self.interpreter.system;
         if pause.is_new_step {
-            if !system.setup.clock.is_minimizing {
-                system.sample()?;
-                self.recorder.print(system.script.files.take_text(), system.setup.clock.totals.steps)?;
-            }
+            system.sample()?;
+            self.recorder.print(system.script.files.take_text(), system.setup.clock.totals.steps)?;
             self.recorder.dumps.write_due(system, false)?;
             if system.has_thermo_row() {
                 self.recorder.write_row(system)?;
@@ -159,4 +157,39 @@ impl Job for ScriptJob<'_> {
         summary.problem = particles::problem(&script.settings(), script.arithmetic, system.setup.units.name, atoms);
         self.recorder.observers.summarize(summary, timers, "between_runs");
     }
+}
+
+/// The lines after the thermo table of a `run` that has taken `seconds`. Other programs look for LAMMPS's wording.
+fn closing_lines(system: &System, run: &ActiveRun, seconds: f64, statistics: &EngineStatistics) -> Result<String> {
+    const SECONDS_PER_DAY: f64 = 86_400.0;
+    let (ranks, atoms, steps) = (system.comm.size(), run.atoms, system.setup.clock.step - run.first_step);
+    let mut text = format!("Loop time of {seconds:.6} on {ranks} procs for {steps} steps with {atoms} atoms\n\n");
+    if !run.prints_report {
+        return Ok(text);
+    }
+    let minimization = system.atoms.simulation.as_ref().and_then(|md| md.minimizer().zip(md.stop_criterion()));
+    if let Some((minimizer, criterion)) = minimization {
+        let format = PrintfFormat::new("%18.15g")?;
+        let divisor = if system.setup.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
+        let energies = minimizer.energies.map(|energy| format.text(PrintfValue::Float(energy / divisor))).join(" ");
+        text += &format!(
+            "Minimization stats:\n  Stopping criterion = {criterion}\n  Energy initial, next-to-last, final = \n    {energies}\n  \
+             Force two-norm initial, final = {:.7e} {:.7e}\n  Iterations, force evaluations = {} {}\n\n",
+            minimizer.force_norms[0], minimizer.force_norms[1], minimizer.iterations, minimizer.evaluations
+        );
+    } else if steps > 0 {
+        let rate = steps as f64 / seconds;
+        let per_day = rate * system.setup.clock.dt * SECONDS_PER_DAY;
+        let in_nanoseconds = |per_day: f64| format!("{per_day:.3} ns/day, {:.3} hours/ns", 24.0 / per_day);
+        let speed = match system.setup.units.name {
+            "real" => in_nanoseconds(per_day * 1e-6),
+            "metal" => in_nanoseconds(per_day * 1e-3),
+            _ => format!("{per_day:.3} tau/day"),
+        };
+        let millions = 1e-6 * rate * atoms as f64;
+        text += &format!("Performance: {speed}, {rate:.3} timesteps/s, {millions:.3} Matom-step/s\n\n");
+    }
+    let dangerous =
+        if system.setup.lists.check { format!("= {}", statistics.dangerous_builds) } else { "not checked".into() };
+    Ok(format!("{text}Neighbor list builds = {}\nDangerous builds {dangerous}\n", statistics.list_builds))
 }

@@ -1,12 +1,12 @@
 //! All that a script's job does before it may touch a file: the replay up to a checkpoint, the set-up and the dry run.
 
 use super::recorder::{ScriptRecorder, settings_with_inputs};
-use super::{ActiveRun, ScriptJob};
+use super::{ActiveRun, ResumedScript, ScriptJob};
 use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
 use crate::job::particles::{self, ResumeState};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, log};
-use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
+use crate::lammps::{Action, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
 use crate::output::FolderClaim;
 use crate::output::checkpoint::Change;
 use crate::output::names::MD_ATOM_FILES;
@@ -52,7 +52,8 @@ impl JobInput for Script {
         let (held, action) = set_up(&mut interpreter)?;
         let dry_run = interpreter.dry_run(action.as_ref())?;
         if let Some(resumed) = &resumed {
-            if let Some(clock) = check_changes(self, resumed, &replay, &dry_run)? {
+            let finished_at = if dry_run.has_steps { None } else { check_changes(self, resumed, &replay)? };
+            if let Some(clock) = finished_at {
                 return Ok(JobStart::AlreadyFinished(clock));
             }
             resumed.resumption.log(interpreter.system.setup.clock.time());
@@ -65,10 +66,8 @@ impl JobInput for Script {
             tracing::warn!("passed over, as they affect only speed or pictures: {names}");
         }
         if let Some(Action::Run(run)) = &action {
-            let age = resumed
-                .as_ref()
-                .filter(|_| run.minimization.is_none())
-                .map(|resumed| resumed.state.memory.age_of_lists);
+            let continued = resumed.as_ref().filter(|_| run.minimization.is_none());
+            let age = continued.map(|resumed| resumed.state.memory.age_of_lists);
             let launched = interpreter.system.launch(&machine, self.arithmetic, run, age);
             launched.map_err(|error| error.at_place(&interpreter.place))?;
         }
@@ -107,27 +106,18 @@ impl JobInput for Script {
     }
 }
 
-/// Refuses the changes of a resumed job that has no step left to apply them to: only commands after its last run can
-/// still have an effect. Gives the clock of a finished run whose case file merely ends sooner than before.
-fn check_changes(
-    script: &Script,
-    resumed: &ResumeState<ScriptCheckpoint>,
-    replay: &ResumeReport,
-    dry_run: &DryRunReport,
-) -> Result<Option<Clock>> {
+/// Checks the edits of a resumed case that has no step left. It refuses those that would have no effect, since only
+/// commands after the last run still act. If a finished case has only been shortened, it returns that run's clock.
+fn check_changes(script: &Script, resumed: &ResumedScript, replay: &ResumeReport) -> Result<Option<Clock>> {
     let ResumeState { state, resumption, finished_at } = resumed;
-    if dry_run.has_steps {
-        return Ok(None);
-    }
     let mut changes = resumption.new_changes.iter().filter(|change| change.affects_results());
     if finished_at.is_some() && changes.clone().all(Change::is_of_end) {
         return Ok(*finished_at);
     }
     // A checkpoint without a record has no history of commands either, so nothing shows where a change acts.
     let ignores_all = state.record.is_none() || (script.writes_in_place && replay.is_past_end && finished_at.is_some());
-    let is_ignored = |change: &&Change| {
-        ["command", "precision", "output.series"].contains(&change.key.as_str()) || (ignores_all && !change.is_of_end())
-    };
+    let needs_steps = |key: &str| ["command", "precision", "output.series"].contains(&key);
+    let is_ignored = |change: &&Change| needs_steps(&change.key) || (ignores_all && !change.is_of_end());
     match (changes.rfind(is_ignored), replay.unwritten.first()) {
         (Some(change), _) => Err(resumption.too_late_for(change)),
         (None, Some(command)) => Err(resumption.too_late_for(&format_args!("`{command:.200}` is new"))),

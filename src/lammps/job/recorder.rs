@@ -3,9 +3,9 @@
 use super::dumps::OpenDumps;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{ParticleJobState, ParticleObservers, ResumeState};
+use crate::job::particles::{ParticleJobState, ParticleObservers};
 use crate::job::stdout::show;
-use crate::lammps::{DryRunReport, DumpDefinition, Script, ScriptCheckpoint, System, TextOutput};
+use crate::lammps::{DryRunReport, DumpDefinition, Script, System, TextOutput};
 use crate::output::atoms::{DataFileWriter, DumpColumn, DumpSettings, DumpStyle};
 use crate::output::checkpoint::CaseValues;
 use crate::output::{Folder, PROGRAM, TextFiles, VERSION, names};
@@ -38,7 +38,7 @@ impl<'a> ScriptRecorder<'a> {
         folder: &'a Folder,
         system: &System,
         dry_run: &DryRunReport,
-        resumed: Option<&ResumeState<ScriptCheckpoint>>,
+        resumed: Option<&super::ResumedScript>,
     ) -> Result<Self> {
         let &Script { has_series, checkpoints, max_drift, .. } = script;
         let observers = ParticleObservers::open(machine, folder, has_series, checkpoints, max_drift, resumed)?;
@@ -87,9 +87,9 @@ impl<'a> ScriptRecorder<'a> {
         }
     }
 
-    /// Adds a row to the thermo table and to the series.
+    /// Adds a row to the thermo table and to the time series.
     pub fn write_row(&mut self, system: &mut System) -> Result<()> {
-        self.observers.latest = system.observer().thermo_row()?;
+        self.observers.latest = system.output_evaluator().thermo_row()?;
         let clock = system.setup.clock;
         let text = system.setup.thermo.text(&self.observers.latest, clock.step, clock.seconds())?;
         let now = system.clock();
@@ -124,10 +124,9 @@ impl<'a> ScriptRecorder<'a> {
     }
 
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {
-        let (step, units) = (system.setup.clock.step, system.setup.units.name);
+        let (step, units, style) = (system.setup.clock.step, system.setup.units.name, system.setup.atom_style);
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
-        let writer =
-            DataFileWriter { atoms: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
+        let writer = DataFileWriter { atoms: system.atoms.host()?, style, title: &title, coefficients };
         writer.write(&system.comm, &self.observers.machine.team, &self.observers.folder.record.rewound(), path)
     }
 }

@@ -20,7 +20,7 @@ pub struct SourceLine {
     pub text: String,
 }
 
-/// The commands of a file, or of a branch.
+/// The commands of a file, or of a branch of an `if`.
 #[derive(Default)]
 pub struct Listing {
     pub lines: Vec<SourceLine>,

@@ -1,6 +1,6 @@
 //! Variables, and the commands `variable` and `next`.
 
-use super::words::{Words, by_name};
+use super::words::{Words, by_name, require};
 use crate::error::{Error, Result};
 use crate::lammps::System;
 use crate::lammps::formula::VariableFormula;
@@ -53,9 +53,7 @@ pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
             let given = words.whole("the count", 0)?;
             let has_both = words.peek().is_some_and(|word| word != "pad");
             let (value, last) = if has_both { (given, words.whole("the last value", given)?) } else { (1, given) };
-            if last < value {
-                return Err(Error::input("the count must be at least 1"));
-            }
+            require(value <= last, "the count must be at least 1")?;
             Variable::Loop { value, last, digits: if words.take("pad") { last.to_string().len() } else { 0 } }
         }
         "string" => Variable::Text(system.evaluator().substituted(&words.word("the text")?)?),
@@ -68,13 +66,12 @@ pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
             if style == "atom" { Variable::Atom(formula) } else { Variable::Equal(formula) }
         }
     };
-    match system.script.variables.get(&name) {
-        // An index or loop variable keeps its first definition, which is how `-var` overrides a script's default.
-        Some(_) if matches!(style, "index" | "loop") => {}
-        Some(old) if std::mem::discriminant(old) != std::mem::discriminant(&new) => {
-            return Err(Error::input(format!("`{name}` has another style; delete it first, or make this one `index`")));
-        }
-        _ => drop(system.script.variables.insert(name, new)),
+    let old = system.script.variables.get(&name);
+    // An index or loop variable keeps its first definition, which is how `-var` overrides a script's default.
+    if old.is_none() || !matches!(style, "index" | "loop") {
+        let is_same_style = old.is_none_or(|old| std::mem::discriminant(old) == std::mem::discriminant(&new));
+        require(is_same_style, format_args!("`{name}` has another style; delete it first, or make this one `index`"))?;
+        system.script.variables.insert(name, new);
     }
     Ok(())
 }

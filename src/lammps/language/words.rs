@@ -27,7 +27,11 @@ pub fn malformed(message: impl Display) -> Error {
     Error::new(Cause::Syntax, message)
 }
 
-/// The error for a name that the script should have defined.
+/// Fails with an input error of this `message` unless the condition `holds`.
+pub fn require(holds: bool, message: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::input(message)) }
+}
+
 pub fn undefined<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Error::input(format!("there is no {what} `{name:.60}`{}", suggestion(name, known)))
 }
@@ -42,7 +46,7 @@ pub fn look_up<T: Copy>(what: &str, word: &str, table: &[(&str, T)]) -> Result<T
     found.ok_or_else(|| unknown(what, word, table.iter().map(|(name, _)| *name)))
 }
 
-/// A style without the suffix of one of LAMMPS's accelerator packages.
+/// A style's name without the suffix of one of LAMMPS's accelerator packages.
 pub fn unsuffixed(style: &str) -> &str {
     const SUFFIXES: [&str; 7] = ["/kk/device", "/kk/host", "/kk", "/gpu", "/omp", "/opt", "/intel"];
     SUFFIXES.iter().find_map(|suffix| style.strip_suffix(suffix)).unwrap_or(style)
@@ -91,7 +95,7 @@ impl Words {
         self.0.len()
     }
 
-    /// Takes the next word only if it is this one.
+    /// Takes the next word if it equals `word`, and returns whether it did.
     pub fn take(&mut self, word: &str) -> bool {
         self.0.pop_front_if(|next| next == word).is_some()
     }
@@ -105,7 +109,6 @@ impl Words {
         self.0.drain(..).collect()
     }
 
-    /// All the words that are left, of which there must be at least one.
     pub fn one_or_more(&mut self, what: &str) -> Result<Vec<String>> {
         Ok([vec![self.word(what)?], self.rest()].concat())
     }
@@ -177,12 +180,11 @@ impl Words {
         self.three(|words| words.number(what))
     }
 
-    /// A value, or `NULL` in its place.
     pub fn or_null<T>(&mut self, value: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         if self.take("NULL") { Ok(None) } else { value(self).map(Some) }
     }
 
-    pub fn yes(&mut self, what: &str) -> Result<bool> {
+    pub fn yes_or_no(&mut self, what: &str) -> Result<bool> {
         self.parsed(what, "yes or no", |word| match word {
             "yes" | "on" | "true" | "1" => Some(true),
             "no" | "off" | "false" | "0" => Some(false),
@@ -190,9 +192,9 @@ impl Words {
         })
     }
 
-    /// Reads the `yes` or `no` after a keyword, of which only one is `supported`.
+    /// Reads the `yes` or `no` after a keyword, and refuses all but the `supported` answer.
     pub fn only(&mut self, keyword: &str, supported: bool) -> Result<()> {
-        match self.yes(keyword)? {
+        match self.yes_or_no(keyword)? {
             given if given == supported => Ok(()),
             given => Err(unsupported(format_args!("`{keyword} {}`", if given { "yes" } else { "no" }))),
         }
@@ -208,11 +210,7 @@ impl Words {
     }
 
     /// Reads what follows the keyword `format`. `column` reads the name or number of a column, and gives its index.
-    pub fn format(
-        &mut self,
-        formats: &mut ColumnFormats,
-        column: impl FnOnce(&mut Self) -> Result<usize>,
-    ) -> Result<()> {
+    pub fn format(&mut self, formats: &mut ColumnFormats, column: &dyn Fn(&mut Self) -> Result<usize>) -> Result<()> {
         if self.take("none") {
             *formats = ColumnFormats::default();
         } else if self.take("line") {

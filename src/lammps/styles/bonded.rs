@@ -69,15 +69,8 @@ impl BondedCoefficients {
         self.rows.get(number)?.as_deref()
     }
 
-    /// The [`Coefficient::Length`] of the type with this `number`.
-    pub fn length(&self, number: usize) -> Option<f64> {
-        let index = self.style.coefficients.iter().position(|form| matches!(form, Coefficient::Length(_)))?;
-        Some(self.row(number)?[index])
-    }
-
     pub fn term(&self) -> BondedPotential {
-        let convert =
-            |(&value, form): (&f64, _)| if let &Coefficient::Angle(_) = form { value.to_radians() } else { value };
+        let convert = |(&x, form): (&f64, _)| if let &Coefficient::Angle(_) = form { x.to_radians() } else { x };
         let rows = self.rows.iter().flatten().map(|row| row.iter().zip(self.style.coefficients).map(convert).collect());
         BondedPotential { kind: self.kind, coefficients: rows.collect(), energy: self.style.energy }
     }

@@ -8,7 +8,6 @@ use crate::lammps::{Setup, System, TextOutput};
 use crate::particles::{AtomVector, Group, TypeFamily};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 /// The context of one `fix` or `compute` command. It gives no value that depends on the atoms, so a style comes out
 /// the same in a live script, in a replay and in a dry run.
@@ -48,8 +47,8 @@ impl<'a> StyleContext<'a> {
     }
 
     /// Defines the compute `{id}_{suffix}`, as a thermostat does for its temperature.
-    pub fn add_compute(&mut self, suffix: &str, compute: Rc<dyn ComputeStyle>) {
-        self.system.setup.computes.insert(format!("{}_{suffix}", self.id), compute);
+    pub fn add_compute(&mut self, suffix: &str, compute: Box<dyn ComputeStyle>) {
+        self.system.setup.computes.insert(format!("{}_{suffix}", self.id), compute.into());
     }
 
     /// Stores the unwrapped positions of the group in the atoms' column named `id`, which checkpoints keep.

@@ -1,8 +1,8 @@
 //! The force field as a script has stated it, and the list of force terms that a run makes of it.
 
-use super::bonded::{self, BondedCoefficients};
-use super::pair::{ChosenPair, PairStyle};
-use super::{kspace, pair};
+use super::bonded::{self, BondedCoefficients, Coefficient};
+use super::kspace;
+use super::pair::{self, ChosenPair, PairStyle};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lammps::Setup;
@@ -13,7 +13,6 @@ use crate::particles::{BondedKind, DynamicsSettings, EwaldSum, ForceField, HostA
 #[derive(Clone, Default)]
 pub struct ForceStyles {
     pub(super) pair: Option<ChosenPair>,
-    /// The style of each [`BondedKind`].
     pub(super) bonded: [Option<BondedCoefficients>; BondedKind::ALL.len()],
     pub(super) kspace: Option<KspaceSettings>,
     special: SpecialBonds,
@@ -62,7 +61,9 @@ impl ForceStyles {
 
     /// The approximate length of the bonds of a type, if its coefficients give one.
     pub fn bond_length(&self, bond_type: usize) -> Option<f64> {
-        self.bonded[BondedKind::Bond as usize].as_ref()?.length(bond_type)
+        let bonds = self.bonded[BondedKind::Bond as usize].as_ref()?;
+        let index = bonds.style.coefficients.iter().position(|form| matches!(form, Coefficient::Length(_)))?;
+        Some(bonds.row(bond_type)?[index])
     }
 
     /// The force terms of styles that have passed [`Setup::check_forces`]. Every rank calls this.

@@ -141,6 +141,17 @@ fn a_checkpoint_of_format_1_goes_on_without_the_dihedrals_that_it_lacks() {
 }
 
 #[test]
+fn a_checkpoint_of_format_1_loses_nothing_if_the_data_file_has_only_dihedral_types() {
+    let sandbox = Sandbox::new();
+    let data = include_str!("format-1/bonded/chain.data").replace("2 angles", "2 angles\n1 dihedral types");
+    sandbox.write("chain.data", &data);
+    sandbox.write("in.test", SCRIPT);
+    store_checkpoint(&sandbox, include_bytes!("format-1/bonded/step-000000004.ckpt"));
+    let outcome = solver(&sandbox, ALONE, "in.test --resume -var steps 8").succeeds();
+    assert!(outcome.stderr.contains("resuming at step 4") && !outcome.stderr.contains("without its"), "{outcome}");
+}
+
+#[test]
 fn a_checkpoint_of_format_2_is_still_read() {
     let [unbroken, resumed] = [false, true].map(|has_checkpoint| {
         let sandbox = Sandbox::new();

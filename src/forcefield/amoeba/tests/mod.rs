@@ -2,26 +2,25 @@ mod molecule;
 
 use super::*;
 use crate::forcefield::multipole::Splitting;
-use crate::forcefield::tests::{self as classical, compile_kernels};
+use crate::forcefield::tests::compile_kernels;
 use crate::math::random::RandomKey;
 use crate::particles::{EnergyVirial, Group, NeighborSettings, TENSOR, Verlet, VolumeMoveSettings};
 use molecule::{CELL, POSITIONS, model, terms};
 
-const SETTINGS: DynamicsSettings =
-    DynamicsSettings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
-const LISTS: NeighborSettings = NeighborSettings { skin: 0.2, ..classical::SETTINGS.lists };
 const MOVES: VolumeMoveSettings =
     VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 };
 
-fn begin(
-    blocks: usize,
-    model: &AmoebaModel,
-    settings: DynamicsSettings,
-    positions: &[[f64; 3]],
-    cell: Option<Cell>,
-) -> (Dynamics, HostAtoms) {
+/// The positions of the atoms, and their cell.
+type Geometry<'a> = (&'a [[f64; 3]], Option<Cell>);
+const IN_CELL: Geometry = (&POSITIONS, Some(CELL));
+
+fn defaults() -> DynamicsSettings {
+    DynamicsSettings::new(UNITS, Arithmetic::F64, 0.25, NeighborSettings::with_skin(0.2))
+}
+
+fn begin(blocks: usize, model: &AmoebaModel, settings: DynamicsSettings, geometry: Geometry) -> (Dynamics, HostAtoms) {
     let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
-    let mut host = host_atoms(&machine.comm, model, positions, cell).unwrap();
+    let mut host = host_atoms(&machine.comm, model, geometry.0, geometry.1).unwrap();
     let mut dynamics =
         start(&machine, model, &settings, &host, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
     dynamics.collect(&mut host).unwrap();
@@ -29,7 +28,7 @@ fn begin(
 }
 
 fn energy_virial(model: &AmoebaModel, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
-    begin(1, model, SETTINGS, positions, cell).0.energy_virial().unwrap()
+    begin(1, model, defaults(), (positions, cell)).0.energy_virial().unwrap()
 }
 
 /// Compares forces and virial with differences of the energy, along one random move and under one general strain.
@@ -38,15 +37,13 @@ fn check_derivatives(name: &str, model: &AmoebaModel, cell: Option<Cell>) {
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
     // On a knot of the mesh's splines the energy has no second derivative, which would spoil the differences.
     let positions = POSITIONS.map(|position| position.map(|x| x + 0.0137));
-    let (mut dynamics, host) = begin(2, model, SETTINGS, &positions, cell);
+    let (mut dynamics, host) = begin(2, model, defaults(), (&positions, cell));
     let direction = |atom: usize, axis: usize| RandomKey::new(5).with((3 * atom + axis) as u64).normal();
     let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> EnergyVirial| {
         let fall = |step: f64| energy(-step).total() - energy(step).total();
         let found = (8.0 * fall(STEP) - fall(2.0 * STEP)) / (12.0 * STEP);
-        assert!(
-            expected.abs() > 1e-3 && (found - expected).abs() < 1e-7 * (1.0 + expected.abs()),
-            "{what} of {name}: {expected} against {found}"
-        );
+        let agree = (found - expected).abs() < 1e-7 * (1.0 + expected.abs());
+        assert!(agree && expected.abs() > 1e-3, "{what} of {name}: {expected} against {found}");
     };
     let along = (0..3 * positions.len()).map(|n| host.atoms[n / 3].force[n % 3] * direction(n / 3, n % 3));
     agrees("force", along.sum(), &|step| {
@@ -113,7 +110,7 @@ fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
 fn inner_steps_converge_on_the_same_motion() {
     let end = |dt: f64, inner_steps: u64, blocks: usize| {
         let (mut dynamics, mut host) =
-            begin(blocks, &model(true), DynamicsSettings { dt, inner_steps, ..SETTINGS }, &POSITIONS, Some(CELL));
+            begin(blocks, &model(true), DynamicsSettings { dt, inner_steps, ..defaults() }, IN_CELL);
         dynamics.advance((6.0 / dt) as u64).unwrap();
         dynamics.collect(&mut host).unwrap();
         Vec::from_iter(host.atoms.iter().flat_map(|atom| atom.velocity))
@@ -129,7 +126,7 @@ fn inner_steps_converge_on_the_same_motion() {
 fn measuring_changes_no_step() {
     let monte_carlo = Some(MOVES);
     let [mut watched, mut left] =
-        [0, 1].map(|_| begin(2, &model(true), DynamicsSettings { monte_carlo, ..SETTINGS }, &POSITIONS, Some(CELL)).0);
+        [0, 1].map(|_| begin(2, &model(true), DynamicsSettings { monte_carlo, ..defaults() }, IN_CELL).0);
     let last = (0..20).map(|_| energy_after(&mut watched, 1)).fold(0.0, |_, energy| energy);
     assert_eq!(last, energy_after(&mut left, 20));
     let [tried, taken] = left.statistics().volumes;
@@ -144,8 +141,8 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
     let neighbors = [&vec![Vec::new(); 15], &whole.neighbors[15..]].concat();
     let (gas, pressure) = (AmoebaModel { sites: whole.sites, neighbors, valence, ..AmoebaModel::default() }, 300.0);
     let monte_carlo = Some(VolumeMoveSettings { pressure, every: 1, largest_change: 100.0, seed: 3, ..MOVES });
-    let settings = DynamicsSettings { monte_carlo, dt: 1e-6, lists: NeighborSettings::with_skin(2.0), ..SETTINGS };
-    let mut dynamics = begin(1, &gas, settings, &POSITIONS, Some(CELL)).0;
+    let settings = DynamicsSettings { monte_carlo, dt: 1e-6, lists: NeighborSettings::with_skin(2.0), ..defaults() };
+    let mut dynamics = begin(1, &gas, settings, IN_CELL).0;
     let mean =
         (0..4000).map(|_| dynamics.advance(10).map(|()| dynamics.cell().volume()).unwrap()).sum::<f64>() / 4000.0;
     let expected = 17.0 * UNITS.boltzmann * 300.0 * UNITS.pressure / pressure;
@@ -157,11 +154,11 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels() {
     let monte_carlo = Some(VolumeMoveSettings { every: 1, largest_change: 1.0, ..MOVES });
-    let settings = DynamicsSettings { arithmetic: Arithmetic::Mixed, monte_carlo, ..SETTINGS };
-    let (mut dynamics, _) = begin(2, &model(true), settings, &POSITIONS, Some(CELL));
+    let settings = DynamicsSettings { arithmetic: Arithmetic::Mixed, monte_carlo, ..defaults() };
+    let (mut dynamics, _) = begin(2, &model(true), settings, IN_CELL);
     dynamics.energy_virial().unwrap();
     dynamics.rescale_cell(1e-8).unwrap();
     dynamics.momentum_removal(crate::particles::Momentum::linear_of_all(1)).unwrap();
-    let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));
+    let (plain, _) = begin(1, &terms(&model(true))[14].1, defaults(), IN_CELL);
     compile_kernels(&[dynamics, plain], 40);
 }

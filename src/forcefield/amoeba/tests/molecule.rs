@@ -25,22 +25,10 @@ pub const POSITIONS: [[f64; 3]; 18] = [
     [4.8, 3.1, 4.3],
     [3.3, 3.0, 4.7],
 ];
-const BONDS: [[AtomIndex; 2]; 14] = [
-    [0, 1],
-    [1, 2],
-    [2, 3],
-    [3, 4],
-    [4, 5],
-    [0, 6],
-    [0, 7],
-    [1, 8],
-    [2, 9],
-    [2, 10],
-    [4, 11],
-    [4, 12],
-    [15, 16],
-    [15, 17],
-];
+/// The two atoms of each bond. The atoms 13 and 14 are the ions.
+fn bonds() -> impl Iterator<Item = [AtomIndex; 2]> {
+    [0, 1, 2, 3, 4, 0, 0, 1, 2, 2, 4, 4, 15, 15].into_iter().zip((1..=12).chain([16, 17])).map(Into::into)
+}
 
 pub const CELL: Cell =
     Cell { low: [0.0; 3], high: [13.0, 12.5, 14.0], tilt: Some([1.0, -1.5, 0.8]), periodic: [true; 3] };
@@ -49,13 +37,11 @@ fn sites(neighbors: &[Vec<AtomIndex>]) -> Vec<AmoebaSite> {
     let site = |atom: usize| {
         let random =
             |stream: usize, size: f64| size * (RandomKey::new(atom as u64).with(stream as u64).uniform() - 0.5);
+        let other_neighbor = |z: AtomIndex| neighbors[z as usize].iter().copied().find(|&x| x as usize != atom);
         let (frame, axes) = match (atom, &neighbors[atom][..]) {
             (_, []) => (FrameKind::None, [None; 3]),
             (5, &[z]) => (FrameKind::ZOnly, [Some(z), None, None]),
-            (_, &[z]) => (
-                FrameKind::ZThenX,
-                [Some(z), neighbors[z as usize].iter().copied().find(|&x| x as usize != atom), None],
-            ),
+            (_, &[z]) => (FrameKind::ZThenX, [Some(z), other_neighbor(z), None]),
             (_, &[z, x]) => (FrameKind::Bisector, [Some(z), Some(x), None]),
             (0, &[z, x, y]) => (FrameKind::ZBisect, [z, x, y].map(Some)),
             (2, &[z, x, y, _]) => (FrameKind::ZThenX, [z, x, y].map(Some)),
@@ -88,10 +74,12 @@ fn sites(neighbors: &[Vec<AtomIndex>]) -> Vec<AmoebaSite> {
 fn valence() -> Valence {
     let series = [-0.014, 5.6e-5, -7e-7, 2.2e-8];
     let energies = (0..49).map(|n| (f64::from(n % 7 % 6) * 1.1).sin() * (f64::from(n / 7 % 6) - 2.0).cos()).collect();
+    let bond = |atoms: [_; 2]| BondStretch { atoms, stiffness: 300.0, rest: if atoms[1] > 5 { 1.1 } else { 1.5 } };
+    let coupled = StretchBend { atoms: [2, 3, 4], couplings: [11.0, 18.0], lengths: [1.4, 1.5], angle: 110.0 };
+    let fourier = [[0.9, 0.0], [0.5, 180.0], [0.3, 20.0], [0.2, 0.0], [0.1, 70.0], [0.4, 0.0]];
+    let torsion_torsion = |chiral| TorsionTorsion { atoms: [0, 1, 2, 3, 4], chiral, surface: 0 };
     Valence {
-        bonds: BONDS
-            .map(|atoms| BondStretch { atoms, stiffness: 300.0, rest: if atoms[1] > 5 { 1.1 } else { 1.5 } })
-            .into(),
+        bonds: bonds().map(bond).collect(),
         bond_series: [-2.55, 3.793_125],
         angles: vec![
             Bend { atoms: [1, 2, 3], plane: None, stiffness: 50.0, rest: 105.0 },
@@ -99,21 +87,13 @@ fn valence() -> Valence {
             Bend { atoms: [0, 1, 2], plane: Some(8), stiffness: 60.0, rest: 115.0 },
         ],
         angle_series: series,
-        stretch_bends: vec![StretchBend {
-            atoms: [2, 3, 4],
-            couplings: [11.0, 18.0],
-            lengths: [1.4, 1.5],
-            angle: 110.0,
-        }],
+        stretch_bends: vec![coupled],
         urey_bradleys: vec![BondStretch { atoms: [16, 17], stiffness: -7.0, rest: 1.45 }],
         urey_bradley_series: [0.3, 0.1],
         out_of_plane: [[8, 1, 0, 2], [0, 1, 2, 8]].map(|atoms| OutOfPlane { atoms, stiffness: 30.0 }).into(),
         out_of_plane_series: series,
         is_allinger: true,
-        torsions: vec![Torsion {
-            atoms: [1, 2, 3, 4],
-            series: [[0.9, 0.0], [0.5, 180.0], [0.3, 20.0], [0.2, 0.0], [0.1, 70.0], [0.4, 0.0]],
-        }],
+        torsions: vec![Torsion { atoms: [1, 2, 3, 4], series: fourier }],
         pi_torsions: vec![PiTorsion { atoms: [6, 7, 0, 1, 2, 8], stiffness: 6.0 }],
         stretch_torsions: vec![StretchTorsion {
             atoms: [2, 3, 4, 5],
@@ -127,9 +107,7 @@ fn valence() -> Valence {
             angles: [100.0, 120.0],
             phases: [10.0, 180.0, 0.0],
         }],
-        torsion_torsions: [Some(9), Some(10), None]
-            .map(|chiral| TorsionTorsion { atoms: [0, 1, 2, 3, 4], chiral, surface: 0 })
-            .into(),
+        torsion_torsions: [Some(9), Some(10), None].map(torsion_torsion).into(),
         surfaces: vec![TorsionSurface { points: [7, 7], reaches: [180.0; 2], energies }],
     }
 }
@@ -137,11 +115,11 @@ fn valence() -> Valence {
 /// The whole model, for the gas phase or for [`CELL`].
 pub fn model(is_periodic: bool) -> AmoebaModel {
     let mut neighbors = vec![Vec::new(); POSITIONS.len()];
-    for [a, b] in BONDS {
+    for [a, b] in bonds() {
         neighbors[a as usize].push(b);
         neighbors[b as usize].push(a);
     }
-    let splitting = Splitting { alpha: 0.7, order: 5 };
+    let (splitting, position) = (Splitting { alpha: 0.7, order: 5 }, [2.0, 3.0, 0.0]);
     let polarization = Polarization {
         is_mutual: true,
         classes: 2,
@@ -175,13 +153,7 @@ pub fn model(is_periodic: bool) -> AmoebaModel {
             scales: [0.0, 0.0, 0.4, 0.8],
             polarization: Some(polarization),
         }),
-        restraints: vec![Restraint {
-            atom: 13,
-            position: [2.0, 3.0, 0.0],
-            axes: [true, true, false],
-            stiffness: 3.0,
-            radius: 0.5,
-        }],
+        restraints: vec![Restraint { atom: 13, position, axes: [true, true, false], stiffness: 3.0, radius: 0.5 }],
     }
 }
 

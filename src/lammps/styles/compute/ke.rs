@@ -2,14 +2,13 @@
 
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words};
 use crate::error::Result;
-use std::rc::Rc;
 
 struct KineticEnergy {
     group: Group,
 }
 
-pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    Ok(Rc::new(KineticEnergy { group: context.group }))
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn ComputeStyle>> {
+    Ok(Box::new(KineticEnergy { group: context.group }))
 }
 
 impl ComputeStyle for KineticEnergy {

@@ -3,14 +3,13 @@
 use super::{ComputeStyle, Evaluator, Group, StyleContext, Words, column};
 use crate::error::Result;
 use crate::input::vectors::dot;
-use std::rc::Rc;
 
 struct PerAtomKineticEnergy {
     group: Group,
 }
 
-pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    Ok(Rc::new(PerAtomKineticEnergy { group: context.group }))
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn ComputeStyle>> {
+    Ok(Box::new(PerAtomKineticEnergy { group: context.group }))
 }
 
 impl ComputeStyle for PerAtomKineticEnergy {

@@ -17,14 +17,14 @@ pub use temp::Temperature;
 use super::context::StyleContext;
 use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::{Words, look_up_style};
+use crate::lammps::language::words::{Words, look_up_style, require};
 use crate::lammps::{Setup, System};
 use crate::particles::{BondedKind, Category, Group, HostAtoms};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// Reads the arguments that follow the name of a style.
-type Define = fn(&mut StyleContext, &mut Words) -> Result<Rc<dyn ComputeStyle>>;
+type Define = fn(&mut StyleContext, &mut Words) -> Result<Box<dyn ComputeStyle>>;
 
 pub const STYLES: &[(&str, Define)] = &[
     ("temp", temp::define),
@@ -77,7 +77,7 @@ pub trait ComputeStyle {
         Ok(Vec::new())
     }
 
-    /// How far the neighbour lists of a run must reach for this compute.
+    /// The least cutoff that the neighbour lists of a run must have for this compute.
     fn reach(&self, _: &Setup) -> f64 {
         0.0
     }
@@ -103,13 +103,11 @@ pub fn thermo_computes() -> BTreeMap<String, Rc<dyn ComputeStyle>> {
 pub fn compute(system: &mut System, words: &mut Words) -> Result<()> {
     let (id, group) = (words.name("the compute's id")?, words.word("the group")?);
     let define = look_up_style("the compute style", &system.setup.style_word(words)?, STYLES)?;
-    if system.setup.computes.contains_key(&id) {
-        return Err(Error::input(format!("there is a compute `{id}` already")));
-    }
+    require(!system.setup.computes.contains_key(&id), format_args!("there is a compute `{id}` already"))?;
     let mut context = StyleContext::new(system, &id, &group)?;
     let (compute, group) = (define(&mut context, words)?, context.group);
     system.setup.compute_groups.insert(id.clone(), group);
-    system.setup.computes.insert(id, compute);
+    system.setup.computes.insert(id, compute.into());
     Ok(())
 }
 
@@ -152,7 +150,6 @@ fn column(host: &HostAtoms, group: Group, value: impl Fn(usize) -> f64) -> Vec<f
 }
 
 impl Setup {
-    /// The compute `id`, which must give a temperature.
     pub(in crate::lammps) fn temperature_compute(&self, id: &str) -> Result<Temperature> {
         let refusal = || Error::input(format!("the compute `{id}` gives no temperature"));
         self.compute(id)?.as_temperature().ok_or_else(refusal)

@@ -3,7 +3,6 @@
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words};
 use crate::error::Result;
 use crate::particles::AtomVector;
-use std::rc::Rc;
 
 struct MeanSquareDisplacement {
     /// The compute's id, which names the column of the atoms' origins.
@@ -13,16 +12,16 @@ struct MeanSquareDisplacement {
     removes_drift: bool,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     let mut removes_drift = false;
     while let Some(keyword) = words.keyword(&["com", "average"])? {
         match keyword {
-            "com" => removes_drift = words.yes(keyword)?,
+            "com" => removes_drift = words.yes_or_no(keyword)?,
             _ => words.only(keyword, false)?,
         }
     }
     context.store_positions()?;
-    Ok(Rc::new(MeanSquareDisplacement { id: context.id.into(), group: context.group, removes_drift }))
+    Ok(Box::new(MeanSquareDisplacement { id: context.id.into(), group: context.group, removes_drift }))
 }
 
 impl ComputeStyle for MeanSquareDisplacement {

@@ -1,19 +1,17 @@
 //! `compute pe`: the potential energy of all atoms.
 
 use super::{Category, ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words, read_categories};
-use crate::error::{Error, Result};
-use std::rc::Rc;
+use crate::error::Result;
+use crate::lammps::language::words::require;
 
 pub struct PotentialEnergy {
     pub categories: Vec<Category>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    if context.group != Group::ALL {
-        return Err(Error::input("the group must be `all`; for another, use pe/atom and reduce"));
-    }
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
+    require(context.group == Group::ALL, "the group must be `all`; for another, use pe/atom and reduce")?;
     let (categories, _) = read_categories(words, &[])?;
-    Ok(Rc::new(PotentialEnergy { categories }))
+    Ok(Box::new(PotentialEnergy { categories }))
 }
 
 impl ComputeStyle for PotentialEnergy {

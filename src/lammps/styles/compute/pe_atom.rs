@@ -2,16 +2,15 @@
 
 use super::{Category, ComputeStyle, Evaluator, Group, StyleContext, Words, column, read_categories};
 use crate::error::Result;
-use std::rc::Rc;
 
 struct PerAtomPotentialEnergy {
     group: Group,
     categories: Vec<Category>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     let (categories, _) = read_categories(words, &[])?;
-    Ok(Rc::new(PerAtomPotentialEnergy { group: context.group, categories }))
+    Ok(Box::new(PerAtomPotentialEnergy { group: context.group, categories }))
 }
 
 impl ComputeStyle for PerAtomPotentialEnergy {

@@ -2,9 +2,9 @@
 
 use super::{Category, ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Temperature, Words};
 use super::{all_categories, read_categories};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::Atoms;
-use std::rc::Rc;
+use crate::lammps::language::words::require;
 
 pub struct Pressure {
     /// The compute that gives the kinetic part, if that part counts.
@@ -12,14 +12,13 @@ pub struct Pressure {
     categories: Vec<Category>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     let temperature =
         words.or_null(|words| context.setup().temperature_compute(&words.word("the temperature compute")?))?;
     let (categories, is_kinetic) = read_categories(words, &["ke", "virial"])?;
-    if context.group != Group::ALL || (is_kinetic && temperature.is_none()) {
-        return Err(Error::input("the group must be `all`, and the kinetic part needs a temperature compute"));
-    }
-    Ok(Rc::new(Pressure { temperature: temperature.filter(|_| is_kinetic), categories }))
+    let is_valid = context.group == Group::ALL && (!is_kinetic || temperature.is_some());
+    require(is_valid, "the group must be `all`, and the kinetic part needs a temperature compute")?;
+    Ok(Box::new(Pressure { temperature: temperature.filter(|_| is_kinetic), categories }))
 }
 
 impl Pressure {

@@ -1,10 +1,10 @@
 //! `compute rdf`: an array with the distance of each bin, and then g(r) and the coordination number of each type pair.
 
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, Setup, StyleContext, Words};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::lammps::language::words::require;
 use std::f64::consts::PI;
 use std::ops::Range;
-use std::rc::Rc;
 
 const MAX_BINS: i64 = 1 << 16;
 /// The limit on the bins of all pairs of types together.
@@ -18,7 +18,7 @@ struct RadialDistribution {
     cutoff: Option<f64>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     let (bins, mut pairs) = (words.integer("the number of bins", 1..=MAX_BINS)? as usize, Vec::new());
     while words.peek().is_some_and(|word| word != "cutoff") {
         pairs.push([context.atom_types(words)?, context.atom_types(words)?]);
@@ -27,11 +27,10 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Co
         let all = context.atom_types(&mut Words::new(["*"]))?;
         pairs.push([all.clone(), all]);
     }
-    if pairs.len() * bins > MAX_COUNTS {
-        return Err(Error::input(format!("the pairs of types may have at most {MAX_COUNTS} bins in all")));
-    }
+    let fits = pairs.len() * bins <= MAX_COUNTS;
+    require(fits, format_args!("the pairs of types may have at most {MAX_COUNTS} bins in all"))?;
     let cutoff = words.take("cutoff").then(|| words.positive("the cutoff")).transpose()?;
-    Ok(Rc::new(RadialDistribution { group: context.group, bins, pairs, cutoff }))
+    Ok(Box::new(RadialDistribution { group: context.group, bins, pairs, cutoff }))
 }
 
 impl ComputeStyle for RadialDistribution {
@@ -40,15 +39,15 @@ impl ComputeStyle for RadialDistribution {
         let (width, volume) = (cutoff / self.bins as f64, atoms.cell()?.volume());
         let mut columns = vec![(0..self.bins).map(|bin| (bin as f64 + 0.5) * width).collect()];
         for types in &self.pairs {
-            let mut counts = atoms.on_devices(|_, dynamics| match cutoff > 0.0 {
-                true => dynamics.distance_histogram(self.group, types.clone(), cutoff, self.bins),
-                false => Err(Error::input("compute rdf needs a pair style or a `cutoff`")),
+            let mut counts = atoms.on_devices(|_, dynamics| {
+                require(cutoff > 0.0, "compute rdf needs a pair style or a `cutoff`")?;
+                dynamics.distance_histogram(self.group, types.clone(), cutoff, self.bins)
             })?;
             counts.resize(self.bins, 0);
-            let members = atoms.host()?.atoms.iter().filter(|atom| self.group.has(atom));
-            let sides =
-                members.map(|atom| types.each_ref().map(|side| f64::from(side.contains(&(atom.kind as usize)))));
-            let [centres, others, both] = atoms.sum(sides.map(|[first, second]| [first, second, first * second]));
+            let [centres, others, both] = atoms.sum_over(self.group, |atom, _| {
+                let [is_centre, is_other] = types.each_ref().map(|side| side.contains(&(atom.kind as usize)));
+                [is_centre, is_other, is_centre && is_other].map(f64::from)
+            })?;
             // An atom is not its own neighbour.
             let pairs = (centres * others - both).max(1.0);
             let shell = |bin: usize| 4.0 / 3.0 * PI * ((3 * bin * (bin + 1) + 1) as f64) * width.powi(3);

@@ -17,20 +17,20 @@ struct Reduce {
     inputs: Vec<String>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     read(context, None, words)
 }
 
-pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     context.setup().read_region(words).and_then(|region| read(context, Some(region), words))
 }
 
-fn read(context: &mut StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+fn read(context: &mut StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     let mode = words.one_of("the mode", &MODES)?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("an input")?))?;
     let mut attributes = inputs.iter().filter(|word| Reference::of(word).is_none());
     attributes.try_for_each(|word| look_up("the input", word, ATTRIBUTES).map(drop))?;
-    Ok(Rc::new(Reduce { group: context.group, region, mode, inputs }))
+    Ok(Box::new(Reduce { group: context.group, region, mode, inputs }))
 }
 
 impl Reduce {

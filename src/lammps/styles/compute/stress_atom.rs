@@ -3,7 +3,6 @@
 use super::{Category, ComputeStyle, Evaluator, Group, StyleContext, Words, column, read_categories};
 use crate::error::Result;
 use crate::simulation::dyad;
-use std::rc::Rc;
 
 struct PerAtomStress {
     group: Group,
@@ -11,11 +10,11 @@ struct PerAtomStress {
     is_kinetic: bool,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
     // The temperature compute would matter only if it removed a mean flow, and none of ours does.
     words.or_null(|words| context.setup().temperature_compute(&words.word("the temperature compute")?))?;
     let (categories, is_kinetic) = read_categories(words, &["ke", "virial"])?;
-    Ok(Rc::new(PerAtomStress { group: context.group, categories, is_kinetic }))
+    Ok(Box::new(PerAtomStress { group: context.group, categories, is_kinetic }))
 }
 
 impl ComputeStyle for PerAtomStress {

@@ -4,23 +4,22 @@ use super::{ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words};
 use crate::error::Result;
 use crate::lammps::Atoms;
 use crate::particles::Units;
-use std::rc::Rc;
 
 #[derive(Clone, Copy)]
 pub struct Temperature {
     pub group: Group,
 }
 
-pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    Ok(Rc::new(Temperature { group: context.group }))
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn ComputeStyle>> {
+    Ok(Box::new(Temperature { group: context.group }))
 }
 
 impl Temperature {
     /// The factor from the sum of m v^2 to the temperature: 1 / ((3N - 3) k), since the centre of mass takes three
     /// degrees of freedom.
     pub fn factor(self, atoms: &mut Atoms, units: &Units) -> Result<f64> {
-        let freedom = 3.0 * atoms.census(self.group)?.atoms - 3.0;
-        Ok(if freedom > 0.0 { units.inertia / (freedom * units.boltzmann) } else { 0.0 })
+        let degrees_of_freedom = 3.0 * atoms.census(self.group)?.atoms - 3.0;
+        Ok(if degrees_of_freedom > 0.0 { units.inertia / (degrees_of_freedom * units.boltzmann) } else { 0.0 })
     }
 }
 

@@ -5,13 +5,13 @@ mod custom;
 
 use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::{Words, undefined};
+use crate::lammps::language::words::{Words, require, undefined};
 use crate::lammps::{Action, Setup, System};
 use crate::output::atoms::{DumpColumn, DumpSettings, DumpStyle};
 use std::collections::HashMap;
 use std::path::Path;
 
-/// Reads the arguments that follow the name of the file. The styles of pictures are passed over, and give `None`.
+/// Reads the arguments that follow the name of the file. `image` and `movie` are ignored, and give `None`.
 type Define = fn(&mut System, &mut Words) -> Result<Option<DumpStyle>>;
 
 pub const STYLES: &[(&str, Define)] = &[
@@ -28,7 +28,7 @@ pub struct DumpDefinition {
     pub id: String,
     /// A number that no other dump of the script has.
     pub serial: u64,
-    /// A dump of pictures writes nothing, and has no settings.
+    /// `None` for `image` and `movie`, which write nothing.
     pub settings: Option<DumpSettings>,
     /// `first yes`: whether the first frame comes at once, whatever the step.
     pub starts_at_once: bool,
@@ -38,9 +38,7 @@ pub struct DumpDefinition {
 
 pub fn dump(system: &mut System, words: &mut Words) -> Result<()> {
     let id = words.word("the dump's id")?;
-    if system.setup.dumps.iter().any(|dump| dump.id == id) {
-        return Err(Error::input(format!("there is a dump `{id:.60}` already")));
-    }
+    require(system.setup.dumps.iter().all(|dump| dump.id != id), format_args!("there is a dump `{id:.60}` already"))?;
     let dump = define(system, words, Some(id))?;
     dump.check(system)?;
     system.setup.dumps.push(dump);
@@ -51,7 +49,7 @@ pub fn write_dump(system: &mut System, words: &mut Words) -> Result<()> {
     let mut dump = define(system, &mut Words::new(words.until(&["modify"])), None)?;
     words.take("modify");
     dump.modify(system, words)?;
-    dump.extra_columns(&mut system.without_atoms().observer())?;
+    dump.extra_columns(&mut system.without_atoms().output_evaluator())?;
     system.script.action = Some(Action::WriteDump(dump.into()));
     Ok(())
 }
@@ -112,9 +110,8 @@ impl DumpDefinition {
     pub fn extra_columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         let columns = self.settings.iter().flat_map(DumpSettings::columns);
         let names = columns.filter_map(|column| if let DumpColumn::Extra(name) = column { Some(name) } else { None });
-        let values =
-            |name: String| evaluator.per_atom(&name).map_err(|error| error.at(format_args!("the dump column {name}")));
-        names.map(values).collect()
+        let located = |error: Error, name: &str| error.at(format_args!("the dump column {name}"));
+        names.map(|name| evaluator.per_atom(&name).map_err(|error| located(error, &name))).collect()
     }
 
     fn modify(&mut self, system: &System, words: &mut Words) -> Result<()> {
@@ -126,29 +123,28 @@ impl DumpDefinition {
             words.rest();
             return Ok(());
         };
+        let column = |words: &mut Words| Ok(words.whole("the column", 1)? as usize - 1);
         while let Some(keyword) = words.keyword(&KEYWORDS)? {
             match keyword {
                 // Atoms always come in the order of their ids.
                 "sort" => drop(words.one_of("the order", &["id", "off"])?),
-                "format" => {
-                    words.format(&mut settings.formats, |words| Ok(words.whole("the column", 1)? as usize - 1))?
-                }
+                "format" => words.format(&mut settings.formats, &column)?,
                 "element" => {
                     let names = (0..system.atoms.host()?.types()).map(|_| words.word("the element of a type"));
                     settings.elements = Some(names.collect::<Result<_>>()?);
                 }
-                "append" => settings.append = words.yes(keyword)?,
+                "append" => settings.append = words.yes_or_no(keyword)?,
                 "every" => settings.every = words.whole("the interval", 1)?,
-                "first" => self.starts_at_once = words.yes(keyword)?,
+                "first" => self.starts_at_once = words.yes_or_no(keyword)?,
                 "delay" => self.delay = words.whole("the delay", 0)?,
-                "scale" => settings.scale = words.yes(keyword)?,
-                "image" => settings.image = words.yes(keyword)?,
-                "unwrap" => settings.unwrap = words.yes(keyword)?,
-                "header" => settings.header = words.yes(keyword)?,
-                "time" => settings.time = words.yes(keyword)?,
-                "units" => settings.units = words.yes(keyword)?.then_some(system.setup.units.name),
+                "scale" => settings.scale = words.yes_or_no(keyword)?,
+                "image" => settings.image = words.yes_or_no(keyword)?,
+                "unwrap" => settings.unwrap = words.yes_or_no(keyword)?,
+                "header" => settings.header = words.yes_or_no(keyword)?,
+                "time" => settings.time = words.yes_or_no(keyword)?,
+                "units" => settings.units = words.yes_or_no(keyword)?.then_some(system.setup.units.name),
                 "pad" => settings.pad = words.whole("the number of digits", 0)? as usize,
-                _ => drop(words.yes(keyword)?),
+                _ => drop(words.yes_or_no(keyword)?),
             }
         }
         self.check(system)

@@ -1,11 +1,11 @@
 //! `fix ave/time`: means over time of global values or vectors.
 
 use super::{Evaluator, FixStyle, GlobalValues, StyleContext, TextOutput, Words};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::formula::Reference;
+use crate::lammps::language::words::require;
 use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
 use std::path::PathBuf;
-use std::rc::Rc;
 
 /// The keywords that end the list of inputs. All but the last are supported.
 const KEYWORDS: [&str; 11] =
@@ -37,15 +37,13 @@ struct TimeAverage {
     format: PrintfFormat,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn FixStyle>> {
     let (every, repeats, period) = (words.whole("Nevery", 1)?, words.whole("Nrepeat", 1)?, words.whole("Nfreq", 1)?);
-    if !period.is_multiple_of(every) || repeats > period / every {
-        return Err(Error::input("Nfreq must be a multiple of Nevery, and at least Nrepeat times it"));
-    }
+    let fits = period.is_multiple_of(every) && repeats <= period / every;
+    require(fits, "Nfreq must be a multiple of Nevery, and at least Nrepeat times it")?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.until(&KEYWORDS)))?;
-    if inputs.is_empty() || inputs.iter().any(|input| Reference::of(input).is_none()) {
-        return Err(Error::input("give one input or more, each such as c_ID, c_ID[2], f_ID or v_name"));
-    }
+    let are_references = !inputs.is_empty() && inputs.iter().all(|input| Reference::of(input).is_some());
+    require(are_references, "give one input or more, each such as c_ID, c_ID[2], f_ID or v_name")?;
     let (mut has_rows, mut path, mut appends, mut window, mut start) = (false, None, false, Some(1), 0);
     let (mut overwrites, mut format, mut titles) = (false, PrintfFormat::new(" %g")?, [None, None, None]);
     while let Some(keyword) = words.keyword(&KEYWORDS[..10])? {
@@ -72,7 +70,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     path.iter().for_each(|path| context.write_heading(path, heading.clone(), appends));
     let overwrites = overwrites.then_some(heading);
     let fix = TimeAverage { every, repeats, period, start, inputs, extensive, rows, window, path, overwrites, format };
-    Ok(Rc::new(fix))
+    Ok(Box::new(fix))
 }
 
 impl TimeAverage {
@@ -94,21 +92,16 @@ impl TimeAverage {
             let values = average.iter().skip(row).step_by(self.rows.unwrap_or(1));
             values.map(|&value| self.format.text(PrintfValue::Float(value))).collect()
         };
-        match self.rows {
-            Some(rows) => {
-                (0..rows).fold(format!("{step} {rows}\n"), |text, n| text + &format!("{}{}\n", n + 1, row(n)))
-            }
-            None => format!("{step}{}\n", row(0)),
-        }
+        let Some(rows) = self.rows else { return format!("{step}{}\n", row(0)) };
+        (0..rows).fold(format!("{step} {rows}\n"), |text, n| text + &format!("{}{}\n", n + 1, row(n)))
     }
 }
 
 impl FixStyle for TimeAverage {
     fn next_sample(&self, state: &[f64], step: u64) -> u64 {
         let sampling_steps = (self.repeats - 1) * self.every;
-        let planned = state.get(NEXT_STEP).map(|&next| next as u64).filter(|&next| next >= step);
-        planned
-            .unwrap_or_else(|| (step + sampling_steps).max(self.start).next_multiple_of(self.period) - sampling_steps)
+        let first_of_period = (step + sampling_steps).max(self.start).next_multiple_of(self.period) - sampling_steps;
+        state.get(NEXT_STEP).map(|&next| next as u64).filter(|&next| next >= step).unwrap_or(first_of_period)
     }
 
     fn sample(&self, state: &mut Vec<f64>, evaluator: &mut Evaluator) -> Result<Vec<TextOutput>> {
@@ -117,9 +110,7 @@ impl FixStyle for TimeAverage {
         for input in &self.inputs {
             sample.extend(if self.rows.is_some() { evaluator.vector(input)? } else { vec![evaluator.scalar(input)?] });
         }
-        if sample.len() != block {
-            return Err(Error::input("its inputs must have the same length"));
-        }
+        require(sample.len() == block, "its inputs must have the same length")?;
         // A checkpoint without a history may hold the means of inputs of another length.
         let kept_means = state.get(MEANS).map_or(0, |&means| means.min(self.window.unwrap_or(1) as f64) as usize);
         if state.len() != block.saturating_mul(1 + kept_means).saturating_add(BLOCKS) {

@@ -1,15 +1,14 @@
-//! `fix balance`, which is passed over: the cuts between ranks follow the measured load in any case.
+//! `fix balance`, which is ignored: the subdomains always follow the measured load.
 
 use super::{FixStyle, StyleContext, Words};
 use crate::error::Result;
-use std::rc::Rc;
 
 struct Balance;
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn FixStyle>> {
     context.pass_over("fix balance");
     words.rest();
-    Ok(Rc::new(Balance))
+    Ok(Box::new(Balance))
 }
 
 impl FixStyle for Balance {}

@@ -3,9 +3,8 @@
 use super::{FixStyle, StyleContext, Words, ramp};
 use crate::error::Result;
 use crate::particles::{Fix, Langevin};
-use std::rc::Rc;
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn FixStyle>> {
     let (temperature, mut seed) = (ramp(words, "temperature", Words::non_negative)?, words.seed()?.into());
     while let Some(keyword) = words.keyword(&["zero", "tally", "omega", "angmom", "gjf"])? {
         words.only(keyword, false)?;
@@ -14,7 +13,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     while context.setup().fixes.iter().any(|other| other.id != context.id && other.style.seed() == Some(seed)) {
         seed += 1 << u32::BITS;
     }
-    Ok(Rc::new(Langevin { group: context.group, temperature, seed, step_offset: 0 }))
+    Ok(Box::new(Langevin { group: context.group, temperature, seed, step_offset: 0 }))
 }
 
 impl FixStyle for Langevin {

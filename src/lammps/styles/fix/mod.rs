@@ -18,7 +18,7 @@ use crate::particles::{Fix, Group, Ramp};
 use std::rc::Rc;
 
 /// Reads the arguments that follow the name of a style.
-type Define = fn(&mut StyleContext, &mut Words) -> Result<Rc<dyn FixStyle>>;
+type Define = fn(&mut StyleContext, &mut Words) -> Result<Box<dyn FixStyle>>;
 
 pub const STYLES: &[(&str, Define)] = &[
     ("nve", nve::define),
@@ -46,7 +46,7 @@ pub trait FixStyle {
         None
     }
 
-    /// Whether the energy of the atoms and of the style's reservoirs together must stay the same.
+    /// Whether the energy of the atoms, plus that of the style's thermostat and barostat, must be conserved.
     fn conserves_energy(&self) -> bool {
         true
     }
@@ -65,7 +65,7 @@ pub trait FixStyle {
         Ok(Vec::new())
     }
 
-    /// What `f_ID` stands for. `energy` is that of the style's reservoirs.
+    /// What `f_ID` stands for. `energy` is that of the style's thermostat and barostat.
     fn values(&self, _state: &[f64], energy: f64) -> GlobalValues {
         GlobalValues::extensive(energy)
     }
@@ -110,7 +110,7 @@ pub fn fix(system: &mut System, words: &mut Words) -> Result<()> {
     let (define, signature) = (look_up_style("the fix style", &name, STYLES)?, format!("{name} {}", words.left()));
     system.atoms.host()?;
     let mut context = StyleContext::new(system, &id, &group)?;
-    let style = define(&mut context, words).map_err(|error| error.at(&name))?;
+    let style = Rc::<dyn FixStyle>::from(define(&mut context, words).map_err(|error| error.at(&name))?);
     let (group, acts_on_atoms, state) = (context.group, style.on_devices(0).is_some(), Vec::new());
     let fix = FixDefinition { id, group, style, signature, state, acts_on_atoms, reservoir_energy: 0.0 };
     match system.setup.fixes.iter_mut().find(|old| old.id == fix.id) {

@@ -4,9 +4,8 @@ use super::{FixStyle, StyleContext, Words};
 use crate::error::Result;
 use crate::lammps::language::words::malformed;
 use crate::particles::{Fix, Momentum};
-use std::rc::Rc;
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn FixStyle>> {
     let every = words.whole("the interval", 1)?;
     let (mut linear, mut angular, mut rescales) = (None, false, false);
     while let Some(keyword) = words.keyword(&["linear", "angular", "rescale"])? {
@@ -19,7 +18,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     if linear.is_none() && !angular {
         return Err(malformed("`linear` or `angular` is missing"));
     }
-    Ok(Rc::new(Momentum { group: context.group, every, linear: linear.unwrap_or_default(), angular, rescales }))
+    Ok(Box::new(Momentum { group: context.group, every, linear: linear.unwrap_or_default(), angular, rescales }))
 }
 
 impl FixStyle for Momentum {

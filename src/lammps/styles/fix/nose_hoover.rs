@@ -2,9 +2,9 @@
 
 use super::{FixStyle, StyleContext, Words, ramp};
 use crate::error::{Error, Result};
+use crate::lammps::language::words::require;
 use crate::lammps::styles::compute::{Pressure, Temperature};
 use crate::particles::{Fix, Group, NoseHoover, NoseHooverBath};
-use std::rc::Rc;
 
 const KEYWORDS: [&str; 11] =
     ["temp", "iso", "tchain", "pchain", "drag", "mtk", "tloop", "ploop", "nreset", "couple", "dilate"];
@@ -16,7 +16,7 @@ struct Baths {
 }
 
 /// `controls` says whether the style has a thermostat, and whether it has a barostat.
-pub fn define(context: &mut StyleContext, words: &mut Words, controls: [bool; 2]) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words, controls: [bool; 2]) -> Result<Box<dyn FixStyle>> {
     let (mut targets, mut lengths, mut drag) = ([None; 2], [3; 2], 0.0);
     while let Some(keyword) = words.keyword(&KEYWORDS)? {
         match keyword {
@@ -38,15 +38,13 @@ pub fn define(context: &mut StyleContext, words: &mut Words, controls: [bool; 2]
     }
     let [temperature, pressure] =
         [0, 1].map(|n| targets[n].map(|target| NoseHooverBath { target, length: lengths[n], drag }));
-    if pressure.is_some() && context.setup().periodic != [true; 3] {
-        return Err(Error::input("a barostat needs `boundary p p p`"));
-    }
+    require(pressure.is_none() || context.setup().periodic == [true; 3], "a barostat needs `boundary p p p`")?;
     let thermometer = Temperature { group: if pressure.is_some() { Group::ALL } else { context.group } };
-    context.add_compute("temp", Rc::new(thermometer));
+    context.add_compute("temp", Box::new(thermometer));
     if pressure.is_some() {
-        context.add_compute("press", Rc::new(Pressure::total(thermometer)));
+        context.add_compute("press", Box::new(Pressure::total(thermometer)));
     }
-    Ok(Rc::new(Baths { group: context.group, temperature, pressure }))
+    Ok(Box::new(Baths { group: context.group, temperature, pressure }))
 }
 
 impl FixStyle for Baths {

@@ -3,10 +3,9 @@
 use super::{FixStyle, StyleContext, Words};
 use crate::error::Result;
 use crate::particles::{Fix, Verlet};
-use std::rc::Rc;
 
-pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn FixStyle>> {
-    Ok(Rc::new(Verlet { group: context.group }))
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn FixStyle>> {
+    Ok(Box::new(Verlet { group: context.group }))
 }
 
 impl FixStyle for Verlet {

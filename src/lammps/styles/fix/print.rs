@@ -3,7 +3,6 @@
 use super::{Evaluator, FixStyle, StyleContext, TextOutput, Words};
 use crate::error::Result;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 struct Print {
     every: u64,
@@ -12,19 +11,19 @@ struct Print {
     on_screen: bool,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn FixStyle>> {
     let (every, text) = (words.whole("the interval", 1)?, words.word("the text")?);
     let (mut path, mut appends, mut on_screen) = (None, false, true);
     let mut title = format!("# Fix print output for fix {}", context.id);
     while let Some(keyword) = words.keyword(&["file", "append", "screen", "title"])? {
         match keyword {
-            "screen" => on_screen = words.yes(keyword)?,
+            "screen" => on_screen = words.yes_or_no(keyword)?,
             "title" => title = words.word("the title")?,
             _ => (path, appends) = (Some(context.read_output_path(words)?), keyword == "append"),
         }
     }
     path.iter().for_each(|path| context.write_heading(path, format!("{title}\n"), appends));
-    Ok(Rc::new(Print { every, text, path, on_screen }))
+    Ok(Box::new(Print { every, text, path, on_screen }))
 }
 
 impl FixStyle for Print {

@@ -1,4 +1,4 @@
-//! `kspace_style ewald`: the direct sum over wave vectors.
+//! `kspace_style ewald`: the direct sum over wave vectors. `kmax/ewald` gives the number of waves along each axis.
 
 use super::{KspaceStyle, counts};
 use crate::particles::KspaceMethod;

@@ -1,11 +1,11 @@
 //! The embedded-atom styles, whose coefficients are files of tables. The files give the atoms their masses too.
 
 use super::{PairStyle, TypePairs};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::forcefield::manybody::EamTerm;
 use crate::input::atom_files::potential::{self, EamPotential, EamTables};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::language::words::{Words, require, unsupported};
 use crate::lammps::styles::force_field::check_types;
 use crate::particles::ForceTerm;
 use std::path::PathBuf;
@@ -34,10 +34,8 @@ impl PairStyle for EamStyle {
         system.script.files.inputs.insert(path.clone());
         let Some(files) = &mut self.funcfl_files else {
             let elements = words.rest();
-            if pairs.iter().count() != types * (types + 1) / 2 || elements.len() != types {
-                let refusal = format!("give `* *`, the file, and the element of each of the {types} types");
-                return Err(Error::input(refusal));
-            }
+            let is_complete = pairs.iter().count() == types * (types + 1) / 2 && elements.len() == types;
+            require(is_complete, format_args!("give `* *`, the file, and the element of each of the {types} types"))?;
             let EamPotential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
             (self.tables, system.atoms.host_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());
             return Ok(());

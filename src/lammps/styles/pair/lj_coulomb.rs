@@ -1,10 +1,10 @@
 //! The pair styles that are made of a Lennard-Jones term, a Coulomb term, or both.
 
 use super::{PairOption, PairStyle, TypePairs};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::forcefield::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::lammps::System;
-use crate::lammps::language::words::Words;
+use crate::lammps::language::words::{Words, require};
 use crate::lammps::styles::force_field::check_types;
 use crate::particles::ForceTerm;
 
@@ -67,14 +67,12 @@ impl PairStyle for LjCoulomb {
 
     fn check(&self, types: usize) -> Result<()> {
         check_types("pair", types, &|number| self.between(number, number).is_some())?;
-        if self.shift && self.tail {
-            return Err(Error::input("pair_modify cannot have both `shift yes` and `tail yes`"));
-        }
-        Ok(())
+        require(!(self.shift && self.tail), "pair_modify cannot have both `shift yes` and `tail yes`")
     }
 
     fn cutoff(&self) -> f64 {
-        LjCoulomb::cutoff(self)
+        let given = self.given.keys().filter_map(|&[a, b]| self.between(a, b));
+        given.flat_map(|given| [given.lj_cutoff, given.coulomb_cutoff]).flatten().fold(0.0, f64::max)
     }
 
     fn coulomb(&self) -> Option<Coulomb> {

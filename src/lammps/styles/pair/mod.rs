@@ -4,9 +4,9 @@ mod eam;
 mod lj_coulomb;
 
 use super::force_field::no_style;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::forcefield::pair::{Coulomb, Mixing};
-use crate::lammps::language::words::Words;
+use crate::lammps::language::words::{Words, require};
 use crate::lammps::{Setup, System};
 use crate::particles::{ForceTerm, TypeFamily};
 use lj_coulomb::{COUL_CUT, COUL_LONG};
@@ -100,9 +100,7 @@ pub fn pair_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
 
 pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
     let pairs = TypePairs([system.read_types(TypeFamily::Atom, words)?, system.read_types(TypeFamily::Atom, words)?]);
-    if pairs.iter().next().is_none() {
-        return Err(Error::input("the first types must not all be above the second"));
-    }
+    require(pairs.iter().next().is_some(), "the first types must not all be above the second")?;
     let mut chosen = system.setup.forces.pair.take().ok_or_else(|| no_style("pair"))?;
     let result = chosen.style.read_coefficients(system, &pairs, words);
     system.setup.forces.pair = Some(chosen);
@@ -116,8 +114,8 @@ pub fn pair_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["mix", "shift", "tail", "table", "tabinner", "compute"])? {
         match keyword {
             "mix" => style.modify(PairOption::Mix(words.choice("the mixing rule", &rules)?)),
-            "shift" => style.modify(PairOption::Shift(words.yes(keyword)?)),
-            "tail" => style.modify(PairOption::Tail(words.yes(keyword)?)),
+            "shift" => style.modify(PairOption::Shift(words.yes_or_no(keyword)?)),
+            "tail" => style.modify(PairOption::Tail(words.yes_or_no(keyword)?)),
             "compute" => words.only(keyword, true)?,
             // These size LAMMPS's look-up table of the error function, which is not used here.
             _ => drop(words.non_negative(keyword)?),

@@ -1,14 +1,13 @@
-//! `read_data`: takes the box, the atoms, the topology and the coefficients from a data file.
+//! `read_data` and `write_data`. A data file holds the box, the atoms, the topology and the coefficients.
 
 use super::TypeLabels;
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::input::atom_files::data;
-use crate::input::atom_files::data::{CoefficientLine, CoefficientSection};
-use crate::lammps::System;
+use crate::input::atom_files::data::{self, CoefficientLine, CoefficientSection};
 use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::{bonded, pair};
+use crate::lammps::{Action, System};
 use crate::particles::{Atom, BondedKind, BondedTuple, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
@@ -65,23 +64,21 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
     let has_no_style = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
-    let is_skipped =
-        |line: &CoefficientLine| matches!(line.section, CoefficientSection::Bonded(kind) if has_no_style(kind));
-    summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line));
+    let is_skipped = |section| matches!(section, CoefficientSection::Bonded(kind) if has_no_style(kind));
+    summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line.section));
     // A file that the script has written itself is no input, so no edit of it needs to be noticed.
     let input = read.as_ref().filter(|_| !system.script.files.outputs.contains(&path));
     if let (Some(host), Some(journal)) = (input, system.atoms.journal()) {
-        let (atoms, coefficients) = (checksum_of_atoms(&system.comm, host), checksum_of_coefficients(&summary));
+        let lines: Vec<_> = summary.coefficients.iter().map(|line| (line.section, &line.words)).collect();
+        let coefficients = crc32fast::hash(serde_json::json!([summary.masses, lines]).to_string().as_bytes());
+        let atoms = checksum_of_atoms(&system.comm, host);
         let tuples = BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()).map(|kind| {
             let sum = system.comm.all_gather(checksum_of_tuples(host, kind)).into_iter().fold(0, u32::wrapping_add);
             format!("read_data of {} with the checksum {sum:08x}", kind.plural())
         });
-        journal.history.enter_data(
-            format!("read_data of {} atoms with the checksum {atoms:08x}", summary.counts[0]),
-            tuples.collect(),
-            format!("read_data of masses and coefficients with the checksum {coefficients:08x}"),
-            system.setup.clock.totals.runs,
-        );
+        let atoms = format!("read_data of {} atoms with the checksum {atoms:08x}", summary.counts[0]);
+        let coefficients = format!("read_data of masses and coefficients with the checksum {coefficients:08x}");
+        journal.history.enter_data(atoms, tuples.collect(), coefficients, system.setup.clock.totals.runs);
     }
 
     let mut host = read.unwrap_or_else(|| HostAtoms::new(summary.cell, 0));
@@ -102,6 +99,7 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     }
     system.atoms.set_box(host);
     system.atoms.expected_count = summary.counts[0] as f64;
+    system.setup.data_file_counts.clone_from(&summary.counts);
     for line in &summary.coefficients {
         apply(system, line).map_err(|error| error.at_place(format_args!("{}:{}", path.display(), line.line)))?;
     }
@@ -113,11 +111,6 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-fn checksum_of_coefficients(summary: &DataSummary) -> u32 {
-    let lines: Vec<_> = summary.coefficients.iter().map(|line| (line.section, &line.words)).collect();
-    crc32fast::hash(serde_json::json!([summary.masses, lines]).to_string().as_bytes())
-}
-
 /// A checksum of this rank's tuples of one `kind`, in any order.
 fn checksum_of_tuples(host: &HostAtoms, kind: BondedKind) -> u32 {
     let checksum = |tuple: &BondedTuple| crc32fast::hash(cast_slice(&Vec::from_iter(tuple.words())));
@@ -127,8 +120,7 @@ fn checksum_of_tuples(host: &HostAtoms, kind: BondedKind) -> u32 {
 /// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
 /// bits of another machine's arithmetic make no difference. Every rank calls this.
 fn checksum_of_atoms(comm: &Communicator, host: &HostAtoms) -> u32 {
-    let rounded =
-        |values: &[f64]| values.iter().flat_map(|&value| (value as f32 + 0.0).to_le_bytes()).collect::<Vec<_>>();
+    let rounded = |values: &[f64]| Vec::from_iter(values.iter().flat_map(|&x| (x as f32 + 0.0).to_le_bytes()));
     let of_atom = |atom: &Atom| {
         let (place, others) = (host.cell.unwrapped(atom.position, atom.image), [atom.charge, atom.mass, atom.diameter]);
         let numbers = [atom.id, atom.molecule as u64, atom.kind.into()];
@@ -136,8 +128,8 @@ fn checksum_of_atoms(comm: &Communicator, host: &HostAtoms) -> u32 {
     };
     let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(host, kind));
     let of_rank = host.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
-    let cell =
-        crc32fast::hash(&rounded([host.cell.low, host.cell.high, host.cell.tilt.unwrap_or_default()].as_flattened()));
+    let Cell { low, high, tilt, .. } = host.cell;
+    let cell = crc32fast::hash(&rounded([low, high, tilt.unwrap_or_default()].as_flattened()));
     comm.all_gather(of_rank).into_iter().fold(cell, u32::wrapping_add)
 }
 
@@ -154,4 +146,23 @@ fn apply(system: &mut System, line: &CoefficientLine) -> Result<()> {
         let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));
         error.followed_by(format_args!("; these coefficients{hint} can be left out with `read_data ... nocoeff`"))
     })
+}
+
+/// Reads the keywords, and leaves the writing of the file to the job.
+pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
+    let name = words.word("the file")?.replacen('*', &system.setup.clock.step.to_string(), 1);
+    let (mut has_coefficients, mut has_all_pairs) = (true, false);
+    while let Some(keyword) = words.keyword(&["nocoeff", "pair", "types", "nofix", "nolabelmap", "noinit"])? {
+        match keyword {
+            "nocoeff" => has_coefficients = false,
+            "pair" => has_all_pairs = words.one_of("the pairs", &["ii", "ij"])? == "ij",
+            "types" => drop(words.one_of("the form of types", &["numeric"])?),
+            _ => {}
+        }
+    }
+    let host = system.atoms.host()?;
+    let coefficients = has_coefficients.then(|| system.setup.forces.data_sections(host, has_all_pairs));
+    let path = system.script.files.output(&system.comm, &name)?;
+    system.script.action = Some(Action::WriteData { path, coefficients: coefficients.unwrap_or_default() });
+    Ok(())
 }
