@@ -2,7 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::job::stdout::delivered;
+use crate::job::stdout::ignore_broken_pipe;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -20,10 +20,10 @@ pub fn start_log(rank: usize) {
 }
 
 pub fn print(text: impl Display) -> Result<()> {
-    delivered(writeln!(io::stdout(), "{text}"))
+    ignore_broken_pipe(writeln!(io::stdout(), "{text}"))
 }
 
-/// Prints a line of results from rank 0. Every rank calls this.
+/// Prints a line on rank 0 only. Every rank calls this.
 pub fn print_once(comm: &Communicator, text: impl Display) -> Result<()> {
     comm.on_root(|| print(text))
 }

@@ -16,9 +16,10 @@ mod tinker;
 
 use crate::comm::{self, Communicator, launcher_rank};
 use crate::error::{Error, Result};
-use crate::job::stdout::delivered;
+use crate::job::stdout::ignore_broken_pipe;
 use crate::output::VERSION;
 use crate::tools::report;
+use crate::tools::scale::trial;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use placement::PlacementArguments;
 use std::path::PathBuf;
@@ -68,8 +69,14 @@ enum SolverCommand {
     Bench(bench::Arguments),
     /// Time a case on several numbers of ranks, here or as SLURM jobs
     Scale(scale::Arguments),
-    #[command(hide = true)]
-    Trial(scale::TrialArguments),
+    #[command(hide = true, args_override_self = true)]
+    Trial {
+        study: PathBuf,
+        #[arg(long)]
+        ranks: usize,
+        #[arg(long)]
+        devices: Option<String>,
+    },
     /// Write a page of plots about a run or a scaling study
     Report {
         /// The output folder of a run or a scaling study
@@ -102,7 +109,7 @@ pub fn main(commit: &str) -> ExitCode {
             let error = Error::input(usage.to_string().trim_start_matches("error: ").trim_end());
             return on_all_ranks(|_| Err::<(), _>(error));
         }
-        Err(help) => return on_first_rank(|| delivered(help.print())),
+        Err(help) => return on_first_rank(|| ignore_broken_pipe(help.print())),
     };
     match command {
         SolverCommand::Run(arguments) => run::main(&arguments),
@@ -116,7 +123,7 @@ pub fn main(commit: &str) -> ExitCode {
         SolverCommand::Bench(arguments) if arguments.list => on_first_rank(bench::list),
         SolverCommand::Bench(arguments) => on_all_ranks(|comm| bench::main(&arguments, comm)),
         SolverCommand::Scale(arguments) => on_first_rank(|| scale::main(&arguments)),
-        SolverCommand::Trial(arguments) => on_all_ranks(|comm| scale::trial(&arguments, comm)),
+        SolverCommand::Trial { study, ranks, devices } => on_all_ranks(|comm| trial::run(&study, ranks, devices, comm)),
         SolverCommand::Report { folder } => {
             on_first_rank(|| console::print(format_args!("the report is in {}", report::write(&folder)?.display())))
         }

@@ -38,7 +38,7 @@ impl PlacementArguments {
     }
 }
 
-/// Reads a number of ranks or devices.
+/// Parses a number of ranks or devices.
 pub fn count(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|count| (1..=MOST_DEVICES).contains(count));
     count.ok_or_else(|| format!("give a whole number from 1 to {MOST_DEVICES}"))

@@ -79,8 +79,9 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     })
 }
 
-/// Reports that MPI has not joined the launcher's tasks. The others wait a second, so that the first can print.
-fn refuse_unjoined(error: Error) -> ExitCode {
+/// Reports that the launcher's tasks are not ranks of one MPI job. All but the first wait a second, so that it can
+/// print.
+fn fail_before_joining(error: Error) -> ExitCode {
     if launcher_rank() > 0 {
         std::thread::sleep(Duration::from_secs(1));
     }
@@ -92,11 +93,11 @@ impl JobArguments {
     pub fn run(&self, is_demo: &dyn Fn() -> bool, find_case: FindCase) -> ExitCode {
         let (started, held) = (Instant::now(), StopSignals::hold());
         if let Err(error) = check_launcher() {
-            return refuse_unjoined(error);
+            return fail_before_joining(error);
         }
         super::on_all_ranks(|comm| {
             if let Err(error) = comm.check_joined() {
-                return Ok(refuse_unjoined(error));
+                return Ok(fail_before_joining(error));
             }
             let has_folder = !comm.on_root(|| Ok(is_demo()))? || self.output.is_some();
             let signals = if has_folder { comm.agree(StopSignals::listen())? } else { StopSignals::default() };
@@ -139,7 +140,8 @@ fn last_line(Summary { status, stopped_by, steps, time, diagnostics, .. }: &Summ
     format!("{state} at step {steps}, time {time}; {rest}{advice}")
 }
 
-/// The short run that `solver` makes when it has no case. Each rank gets one period of the flow along z, with enough planes for the GPUs of a node.
+/// The case that `solver` runs when it is given none. Each rank gets one period of the flow along z, with enough planes
+/// for the GPUs of a node.
 fn demo_case(ranks: usize, devices: &DeviceRequest) -> CaseSource {
     const SIDE: usize = 32;
     const PLANES_PER_DEVICE: usize = 4;
@@ -174,7 +176,7 @@ series = {{ steps = 50 }}
     CaseSource::text("demo", &text)
 }
 
-/// The demo writes no file, so it shows how the fields ended.
+/// The final diagnostics as a table, since the demo writes no file.
 fn demo_results(diagnostics: &[(String, f64)]) -> String {
     let rows = diagnostics.iter().filter(|(name, _)| !name.ends_with("_min") && !name.ends_with("_max"));
     let table: String = rows.map(|(name, value)| format!("{name:>20} {value:>14.6e}\n")).collect();

@@ -1,9 +1,8 @@
-//! `solver scale`, and the `solver trial` that it launches.
+//! `solver scale`: times a case on several numbers of ranks, by launching `solver trial` for each.
 
 use super::console::print;
 use super::lammps::ScriptArguments;
 use super::placement::count;
-use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::DeviceRequest;
 use crate::error::{Error, Result};
@@ -73,16 +72,6 @@ pub struct Arguments {
     lammps: ScriptArguments,
 }
 
-#[derive(clap::Args)]
-#[command(args_override_self = true)]
-pub struct TrialArguments {
-    study: PathBuf,
-    #[arg(long)]
-    ranks: usize,
-    #[arg(long)]
-    devices: Option<String>,
-}
-
 pub fn main(arguments: &Arguments) -> Result<()> {
     let study_run = arguments.study_run()?;
     let study = &study_run.study;
@@ -102,10 +91,6 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     }
     table::caveats(study, &rows).iter().for_each(|caveat| warn!("{caveat}"));
     print(format_args!("{}\nthe table is in {}; `solver report` plots it", table::text(study, &rows), path.display()))
-}
-
-pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
-    trial::run(&arguments.study, arguments.ranks, arguments.devices.as_deref(), comm)
 }
 
 impl Arguments {
@@ -128,8 +113,8 @@ impl Arguments {
         let Self { steps, threads, no_overlap, slurm, .. } = *self;
         let (devices, halo) = (self.devices.to_string(), self.halo.to_lowercase());
         let settings = StudySettings { mode, steps, ranks_per_node, devices, threads, halo, no_overlap, slurm };
-        let shares_per_node = ranks_per_node.unwrap_or(counts[counts.len() - 1]);
-        let mut study = Study::new(&folder, &*case, settings, self.repeats, shares_per_node)?;
+        let mut study = Study::new(&folder, &*case, settings, counts[counts.len() - 1])?;
+        study.repeats = self.repeats.unwrap_or(study.repeats);
         study.processors = (!on_cluster).then(host::processors);
         trial::placement(&study, None)?;
         Ok(StudyRun { cases: study.trial_cases(&*case, &counts)?, study, launcher, template })

@@ -12,7 +12,7 @@ pub struct CheckpointPolicy {
     /// When the latest checkpoint was made, or else when the job's steps began.
     saved_at: Instant,
     segment: Segment,
-    /// The step at which this job began the segment, and the schedule from there on.
+    /// The step at which this job began the segment.
     first_step: u64,
     triggers: Vec<Trigger>,
 }
@@ -68,7 +68,7 @@ mod tests {
         let (mut policy, clock) =
             (CheckpointPolicy::new(settings), |step| Clock { step, time: step as f64 * 0.1, dt: 0.1 });
         policy.begin_segment(segment, clock(2));
-        let occasion = |step| if step == segment.end.step { occasion } else { Occasion::Passing };
+        let occasion = |step| if step == segment.end.step { occasion } else { Occasion::MidSegment };
         (2..=segment.end.step).filter(|&step| policy.is_due(clock(step), occasion(step), false)).collect()
     }
 

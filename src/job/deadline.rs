@@ -5,7 +5,7 @@ use std::env;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-/// Bytes per second and host at which checkpoints are taken to be written until one has been timed.
+/// The assumed write rate of checkpoints until one has been timed, in bytes per second and host.
 const ASSUMED_RATE: f64 = 100e6;
 
 pub struct Deadline {
@@ -13,7 +13,7 @@ pub struct Deadline {
     /// The time that is kept free for the summary and the end of MPI.
     reserve: Duration,
     assumed_checkpoint: Duration,
-    /// From this moment on, a checkpoint is worth writing just to time it.
+    /// If no checkpoint has been timed by then, one is written just to time it.
     measure_from: Option<Instant>,
     /// When [`Self::is_near`] was last called, and the longest time between two calls.
     last_poll: Instant,
@@ -30,7 +30,7 @@ impl Deadline {
         Self { end, reserve, assumed_checkpoint, measure_from, last_poll: now, longest_gap: Duration::ZERO }
     }
 
-    /// Whether another stretch of steps might leave too little time. After the stretch there must be room for the
+    /// Whether another batch of steps might leave too little time. After the batch there must be room for the
     /// `output` of its last step, for a file that is still being written, and for a checkpoint of twice its usual time.
     pub fn is_near(&mut self, now: Instant, output: Duration, checkpoint_time: Option<Duration>) -> bool {
         self.longest_gap = self.longest_gap.max(now - std::mem::replace(&mut self.last_poll, now));
@@ -44,7 +44,7 @@ impl Deadline {
     }
 }
 
-/// The time that SLURM still gives this job, if it is SLURM's and has a limit.
+/// The time left to this job, if it runs under SLURM with a time limit.
 pub fn left_under_slurm() -> Option<Duration> {
     // SLURM sets this from version 23.02 on.
     let end = env::var("SLURM_JOB_END_TIME").ok().and_then(|seconds| seconds.parse::<u64>().ok());

@@ -1,4 +1,4 @@
-//! What the life of a job asks of a grid case, a LAMMPS script or a Tinker command.
+//! The traits by which [`run`](super::run) drives a grid case, a LAMMPS script or a Tinker command.
 //!
 //! Every rank calls every method, in the same order, and gets the same result.
 
@@ -31,14 +31,13 @@ pub trait JobInput {
     fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>>;
 }
 
-/// What is left for a job to do.
 pub enum JobStart<T> {
     /// An earlier job has finished the run at this clock, and this one has nothing to add.
     AlreadyFinished(Clock),
     Ready(T),
 }
 
-/// A job whose input has proved good, and which waits for its output folder.
+/// A job whose input has been validated, but which has not yet taken over its output folder.
 pub struct PreparedJob<'a> {
     pub claim: FolderClaim,
     pub resumption: Option<Resumption>,
@@ -107,7 +106,7 @@ pub trait Job {
     fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers);
 }
 
-/// Steps that follow one another unchanged: all those of a grid, or one `run` or `minimize` of particles.
+/// A sequence of steps with fixed settings: all steps of a grid, or one `run` or `minimize` of particles.
 #[derive(Clone, Copy, Default)]
 pub struct Segment {
     pub end: DueAt,
@@ -129,7 +128,7 @@ pub struct Segment {
 #[derive(Clone, Copy)]
 pub struct Pause {
     pub occasion: Occasion,
-    /// Whether the observers have yet to see this step, in this job or an earlier one.
+    /// False if this step's output has already been written, by this job or an earlier one.
     pub is_new_step: bool,
     pub has_checkpoint: bool,
 }
@@ -137,8 +136,8 @@ pub struct Pause {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Occasion {
     /// More steps follow.
-    Passing,
-    /// The job ends here, and another may go on.
+    MidSegment,
+    /// The job stops before the end of the run, which a later job can resume.
     Stop,
     /// The segment has ended.
     End,

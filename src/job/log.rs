@@ -10,17 +10,16 @@ use crate::simulation::GridSimulation;
 use bytesize::ByteSize;
 use tracing::{debug, info, warn};
 
-/// Ranks beyond this many are listed only at the log level `debug`, and in JSON.
+/// The log and `solver doctor` list this many ranks. The others appear only at the log level `debug`, and in JSON.
 pub const RANKS_LISTED: usize = 16;
 
-/// Logs the case of a grid and how it is spread over the machine.
 pub fn opening_of_grid(simulation: &GridSimulation) {
     let (case, fields) = (&simulation.case, &simulation.stepper.fields);
     let (machine, cut, dimensions) = (&fields.machine, &fields.decomposition, fields.geometry.dimensions);
     let (physics, precision) = (case.physics.name(), case.precision.name());
-    let points = product(&fields.geometry.points[..dimensions]);
+    let points = format_size(&fields.geometry.points[..dimensions]);
     info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
-    let (size, ranks) = (size_of_machine(machine), product(&cut.process_grid.ranks[..dimensions]));
+    let (size, ranks) = (size_of_machine(machine), format_size(&cut.process_grid.ranks[..dimensions]));
     let overlap = if machine.placement.overlap { "overlapped" } else { "not overlapped" };
     info!("layout: {size}, ranks cut as {ranks}; halos {}, {overlap}", machine.route.name());
     log_ranks(machine, &|rank| {
@@ -32,7 +31,6 @@ pub fn opening_of_grid(simulation: &GridSimulation) {
     case.warnings.iter().for_each(|warning| warn!("{warning}"));
 }
 
-/// Logs the name of a case of particles and the machine that it runs on.
 pub fn opening_of_particles(case: &str, physics: &str, arithmetic: Arithmetic, machine: &Machine) {
     let precision = if arithmetic == Arithmetic::Mixed { "mixed precision" } else { "f64" };
     info!("{PROGRAM} {VERSION}: {case}, {physics} in {precision}; {}", size_of_machine(machine));
@@ -44,7 +42,7 @@ fn size_of_machine(machine: &Machine) -> String {
     format!("{ranks} on {hosts}, {}", counted(machine.blocks(), "block"))
 }
 
-/// Logs a line for each rank, which ends with its `share` of the domain, and then the automatic choices.
+/// Logs each rank's devices and its `share` of the domain, and then how the halo route and the devices were chosen.
 fn log_ranks(machine: &Machine, share: &dyn Fn(usize) -> String) {
     for (rank, resources) in machine.ranks.iter().enumerate() {
         let (devices, threads) = (resources.devices.join(", "), counted(resources.threads, "thread"));
@@ -59,12 +57,12 @@ fn log_ranks(machine: &Machine, share: &dyn Fn(usize) -> String) {
     }
 }
 
-/// Writes lengths as in `24 x 16 x 20`.
-pub fn product(lengths: &[usize]) -> String {
+/// Formats the size of a grid, as in `24 x 16 x 20`.
+pub fn format_size(lengths: &[usize]) -> String {
     lengths.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
 }
 
-/// Writes a count with its noun, as in `1 rank` or `4 ranks`.
+/// Formats a count with its noun, as in `1 rank` or `4 ranks`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

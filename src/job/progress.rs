@@ -6,7 +6,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::{Duration, Instant};
 
 const TICKS: u64 = 10_000;
-/// Without a bar, the first line comes after this time, and the gaps then double up to the longest.
+/// Without a bar, the first line is logged after this time. The gaps then double up to `LONGEST_GAP`.
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const LONGEST_GAP: Duration = Duration::from_secs(300);
 

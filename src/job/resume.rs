@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// The latest job in the folder of a run that is to be resumed. The folder may hold nothing yet.
 pub struct EarlierJob<'a> {
     pub destination: &'a Destination,
-    /// A job that was killed has left no summary, and this then has only defaults.
+    /// Its summary, or defaults if it was killed before it wrote one.
     pub(super) summary: EarlierSummary,
     /// The job's case and the checksums of its inputs, unless the folder has no record.
     pub(super) settings: Option<CaseValues>,
@@ -38,9 +38,8 @@ pub(super) struct EarlierSummary {
 impl<'a> EarlierJob<'a> {
     /// Gives `None` unless the job resumes. Every rank calls this.
     pub(super) fn read(comm: &Communicator, destination: Option<&'a Destination>) -> Result<Option<Self>> {
-        let Some(destination) = destination.filter(|folder| folder.earlier == EarlierResults::Resume) else {
-            return Ok(None);
-        };
+        let resumed = destination.filter(|folder| folder.earlier == EarlierResults::Resume);
+        let Some(destination) = resumed else { return Ok(None) };
         let (summary, settings) = comm.on_root(|| {
             let mut summary: EarlierSummary = destination.earlier_summary().unwrap_or_default();
             summary.layout.remove("seats");
@@ -49,7 +48,7 @@ impl<'a> EarlierJob<'a> {
         Ok(Some(Self { destination, summary, settings }))
     }
 
-    /// Where the job has ended, if it has finished its run.
+    /// The job's final clock, if it has finished its run.
     pub(super) fn finished_at(&self) -> Option<Clock> {
         let EarlierSummary { ref status, steps, time, dt, .. } = self.summary;
         (status == "finished").then_some(Clock { step: steps, time, dt })
@@ -87,7 +86,7 @@ impl Resumption {
         error.at(format_args!("cannot resume from {}", checkpoint.display()))
     }
 
-    /// The refusal of a `change` to a run that has no step left.
+    /// The error for a `change` to a run that has no step left.
     pub fn too_late_for(&self, change: &dyn Display) -> Error {
         let message = format!(
             "{change}, but the run has ended at step {} and no step is left to apply that to; \

@@ -4,11 +4,11 @@ use crate::error::{Context, Result};
 use std::io::{self, Write};
 
 pub fn show(text: &str) -> Result<()> {
-    delivered(io::stdout().write_all(text.as_bytes()))
+    ignore_broken_pipe(io::stdout().write_all(text.as_bytes()))
 }
 
-/// Ignores a broken pipe, since a reader that has closed it has all that it wants.
-pub fn delivered(written: io::Result<()>) -> Result<()> {
+/// A reader that has closed the pipe has all that it wants, so that is no error.
+pub fn ignore_broken_pipe(written: io::Result<()>) -> Result<()> {
     match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.or_system("cannot write to standard output"),

@@ -1,4 +1,4 @@
-//! The step loop of all jobs: it takes a stretch of steps, pauses to write output and to ask whether to stop, and repeats.
+//! The step loop of all jobs: it takes a batch of steps, pauses to write output and check for a stop, and repeats.
 
 use super::checkpoints::CheckpointPolicy;
 use super::progress::Progress;
@@ -54,17 +54,17 @@ impl<'a> StepLoop<'a> {
     fn run_segment(&mut self, job: &mut dyn Job, segment: &Segment) -> Result<Option<StopReason>> {
         self.checkpoints.begin_segment(segment, job.clock());
         let mut progress = Progress::new(job.clock(), segment.end, segment.shows_bar);
-        let (mut stretch, mut is_new_step) = (TimedSteps::default(), !segment.is_resumed);
+        let (mut batch, mut is_new_step) = (TimedSteps::default(), !segment.is_resumed);
         let earlier_saving = self.timers.saving;
         loop {
             let (clock, has_ended) = (job.clock(), job.has_ended());
             // A checkpoint that is still being written holds the next one back.
             let is_checkpointing = job.background_writer().is_some_and(ArrayWriter::is_checkpointing);
             let save_at = self.checkpoints.next_by_wall_clock().filter(|_| !is_checkpointing);
-            let decision = self.monitor.decide(stretch, &self.timers, save_at)?;
+            let decision = self.monitor.decide(batch, &self.timers, save_at)?;
 
             let stop = decision.stop.filter(|_| !has_ended && job.can_checkpoint());
-            let mut occasion = if has_ended { Occasion::End } else { Occasion::Passing };
+            let mut occasion = if has_ended { Occasion::End } else { Occasion::MidSegment };
             if let Some(reason) = stop {
                 progress.clear();
                 tracing::info!("stopping at step {} for {}, with a checkpoint", clock.step, reason.name());
@@ -72,7 +72,7 @@ impl<'a> StepLoop<'a> {
             }
             let has_checkpoint = self.checkpoints.is_due(clock, occasion, decision.wants_checkpoint);
             self.write_output(job, Pause { occasion, is_new_step, has_checkpoint })?;
-            if occasion != Occasion::Passing {
+            if occasion != Occasion::MidSegment {
                 return job.end_segment(stop.is_some(), self.timers.saving - earlier_saving).map(|()| stop);
             }
 
@@ -80,12 +80,12 @@ impl<'a> StepLoop<'a> {
             let next = segment.end.or_sooner(job.next_output()).or_sooner(self.checkpoints.next());
             let start = Instant::now();
             job.advance(decision.steps.min(next.step - clock.step), next.time)?;
-            stretch = TimedSteps { steps: job.clock().step - clock.step, took: start.elapsed() };
-            is_new_step = stretch.steps > 0;
+            batch = TimedSteps { steps: job.clock().step - clock.step, took: start.elapsed() };
+            is_new_step = batch.steps > 0;
             self.has_stepped |= is_new_step;
-            self.timers.steps += stretch.steps;
-            self.timers.updates += stretch.steps as f64 * segment.size as f64;
-            self.timers.stepping += stretch.took;
+            self.timers.steps += batch.steps;
+            self.timers.updates += batch.steps as f64 * segment.size as f64;
+            self.timers.stepping += batch.took;
         }
     }
 
@@ -108,7 +108,7 @@ impl<'a> StepLoop<'a> {
     fn save(&mut self, job: &mut dyn Job, pause: Pause) -> Result<()> {
         let start = Instant::now();
         job.save(pause)?;
-        self.count_saving(job, start.elapsed(), pause.has_checkpoint);
+        self.add_saving_time(job, start.elapsed(), pause.has_checkpoint);
         if pause.has_checkpoint {
             self.checkpoints.restart_wall_clock();
         }
@@ -119,11 +119,11 @@ impl<'a> StepLoop<'a> {
     pub fn close(&mut self, job: &mut dyn Job) -> Result<()> {
         let start = Instant::now();
         let closed = job.close();
-        self.count_saving(job, start.elapsed(), false);
+        self.add_saving_time(job, start.elapsed(), false);
         closed
     }
 
-    fn count_saving(&mut self, job: &dyn Job, took: Duration, has_checkpoint: bool) {
+    fn add_saving_time(&mut self, job: &dyn Job, took: Duration, has_checkpoint: bool) {
         let in_foreground = has_checkpoint.then_some(took);
         let checkpoint = job.background_writer().map_or(in_foreground, |writer| writer.checkpoint_time);
         self.timers.saving += took;

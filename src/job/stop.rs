@@ -38,7 +38,7 @@ impl serde::Serialize for StopReason {
     }
 }
 
-/// The first signal that this process has had. The default listens for none.
+/// The first stop signal that this process has received, and when. The default listens for none.
 #[derive(Clone, Default)]
 pub struct StopSignals(Arc<OnceLock<(StopReason, Instant)>>);
 
@@ -89,14 +89,12 @@ pub struct JobLimits {
 }
 
 impl JobLimits {
-    /// Fails if a signal has come before `--overwrite` has destroyed anything, as the user may be taking the command
-    /// back. Every rank calls this.
+    /// Fails if a signal has arrived before `--overwrite` removes any results, since the user may be cancelling a
+    /// mistaken command. Every rank calls this.
     pub(super) fn check_overwrite(&self, comm: &Communicator, destination: &Destination) -> Result<()> {
-        if destination.earlier != EarlierResults::Overwrite {
-            return Ok(());
-        }
-        let Some(reason) = self.signals.received() else { return comm.agree(Ok(())) };
-        comm.agree(Err(Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()))))
+        let signal = self.signals.received().filter(|_| destination.earlier == EarlierResults::Overwrite);
+        let stopped = |name| Error::system(format!("stopped by {name} while starting; nothing was changed"));
+        comm.agree(signal.map_or(Ok(()), |reason| Err(stopped(reason.name()))))
     }
 
     /// The deadline that `--walltime` or SLURM sets, for a job whose checkpoints have this size.
@@ -112,7 +110,7 @@ impl JobLimits {
     }
 }
 
-/// A stretch: the steps between two pauses of the step loop, and the time that they took on this rank.
+/// A batch of steps, between two pauses of the step loop, and the time that it took on this rank.
 #[derive(Clone, Copy, Default)]
 pub struct TimedSteps {
     pub steps: u64,
@@ -124,7 +122,7 @@ pub struct Decision {
     pub stop: Option<StopReason>,
     /// Whether the wall clock calls for a checkpoint.
     pub wants_checkpoint: bool,
-    /// The most steps that the next stretch may have.
+    /// The most steps that the next batch may have.
     pub steps: u64,
 }
 
@@ -145,7 +143,7 @@ impl<'a> StopMonitor<'a> {
         Self { comm, signals: &limits.signals, folder, deadline, folder_polled: None }
     }
 
-    /// Agrees on what follows the `latest` stretch, in one collective call. The wall clock next calls for a checkpoint at
+    /// Agrees on what follows the `latest` batch, in one collective call. The wall clock next calls for a checkpoint at
     /// `save_at`. Every rank calls this.
     pub fn decide(&mut self, latest: TimedSteps, timers: &LoopTimers, save_at: Option<Instant>) -> Result<Decision> {
         let (mut stop, mut wants_checkpoint, mut lock) = (self.signals.received(), false, Ok(()));

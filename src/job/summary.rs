@@ -104,7 +104,7 @@ impl Summary {
         self.seconds_per_step
     }
 
-    /// Sets the layout and the memory. `device_bytes` is the memory of the fullest device.
+    /// `device_bytes` is the memory of the fullest device.
     pub(super) fn set_machine(&mut self, machine: &Machine, device_bytes: Option<u64>) {
         self.layout = json!({
             "ranks": machine.ranks.len(),

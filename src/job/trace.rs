@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const OPENING: &str = "{\"slabwise\":\"trace\",\"traceEvents\":[\n";
-/// The most spans that a browser still handles well: in the whole file, and of one rank.
+/// Limits that keep the trace usable in a browser: the spans in the whole file, and those of one rank.
 const MOST_SPANS: [usize; 2] = [1 << 21, 1 << 16];
 
 /// Does `work`, and writes its timeline even if it fails, unless it has computed nothing. Every rank calls this.

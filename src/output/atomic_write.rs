@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 const SUFFIX: &str = ".partial";
 
-/// Writes the content of a file.
 pub type Fill<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
 
 /// Where the file for `path` lies while it is being written.
@@ -44,7 +43,7 @@ pub fn write_whole(path: &Path, text: &str) -> Result<()> {
     replace(path, &draft, &mut |file| file.write_all(text.as_bytes())).or_system(cannot_write(path))
 }
 
-/// Makes the names in a folder outlast a crash. Some file systems need no such call, and refuse it.
+/// Flushes a folder's entries to disk. Some file systems need no such call, and refuse it.
 pub fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }

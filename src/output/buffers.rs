@@ -9,11 +9,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 pub struct BufferBudget {
     /// The buffers for whole fields. Together they are at most the size of the rank's share of the state.
     large: Buffers,
-    /// The buffers for planes and the like, so that a frequent stream need not wait for a checkpoint.
+    /// The buffers for the small arrays of streams, such as planes, so that a frequent stream need not wait for a checkpoint.
     small: Buffers,
     /// The size in bytes of scratch space in which the fields of streams are computed.
     scratch: usize,
-    /// The size in bytes of the small frames that may be waiting on rank 0.
+    /// The bytes of small frames that may be queued for writing on rank 0.
     waiting: usize,
 }
 
@@ -35,12 +35,11 @@ impl BufferBudget {
         // A rank's share of a stream can exceed its share of a field.
         let count = if state == 0 { fields } else { (fields * state / size).max(1) };
         let small = Buffers { count: Self::SMALL_COUNT, bytes: small.into_iter().max().unwrap_or(0) };
-        let waiting = small_frames.iter().map(|&bytes| bytes * Self::small_frames(bytes)).max().unwrap_or(0);
+        let waiting = small_frames.iter().map(|&bytes| bytes * Self::most_waiting_frames(bytes)).max().unwrap_or(0);
         Self { large: Buffers { count, bytes: size }, small, scratch, waiting }
     }
 
-    /// How many small frames of this size may wait to be written.
-    pub fn small_frames(bytes: usize) -> usize {
+    pub fn most_waiting_frames(bytes: usize) -> usize {
         (Self::SMALL_COUNT * Self::SMALL_BYTES / bytes).min(256)
     }
 
@@ -61,9 +60,8 @@ pub struct BufferPools {
 
 struct Pool {
     device: Device,
-    size: usize,
+    limit: Buffers,
     allocated: usize,
-    most: usize,
     returns: Sender<HostBuffer>,
     free: Receiver<HostBuffer>,
 }
@@ -77,9 +75,9 @@ pub struct LentBuffer {
 impl BufferPools {
     /// Allocates nothing yet. The buffers will be pinned if `device` is a GPU.
     pub fn new(device: &Device, BufferBudget { large, small, .. }: BufferBudget) -> Self {
-        let pool = |Buffers { count: most, bytes: size }| {
+        let pool = |limit| {
             let (returns, free) = mpsc::channel();
-            Pool { device: device.clone(), size, allocated: 0, most, returns, free }
+            Pool { device: device.clone(), limit, allocated: 0, returns, free }
         };
         Self { large: pool(large), small: pool(small) }
     }
@@ -87,11 +85,11 @@ impl BufferPools {
     /// Lends a buffer of at least `bytes`, and may wait for one to come back. A pool allocates more than one only if it
     /// is `worth_growing`, since pinning memory takes longer than writing it.
     pub fn take(&mut self, bytes: usize, is_stream: bool, worth_growing: bool) -> Result<LentBuffer> {
-        let pool =
-            if bytes == 0 || (is_stream && bytes <= self.small.size) { &mut self.small } else { &mut self.large };
-        pool.size = pool.size.max(bytes);
-        while pool.allocated < if worth_growing { pool.most } else { 1 } {
-            pool.returns.send(HostBuffer::new(&pool.device, pool.size)?).expect("the pool holds the other end");
+        let is_small = bytes == 0 || (is_stream && bytes <= self.small.limit.bytes);
+        let pool = if is_small { &mut self.small } else { &mut self.large };
+        pool.limit.bytes = pool.limit.bytes.max(bytes);
+        while pool.allocated < if worth_growing { pool.limit.count } else { 1 } {
+            pool.returns.send(HostBuffer::new(&pool.device, pool.limit.bytes)?).expect("the pool holds the other end");
             pool.allocated += 1;
         }
         Ok(LentBuffer { buffer: pool.free.recv().ok(), pool: pool.returns.clone() })

@@ -1,7 +1,6 @@
 //! The copy of the resolved case that a job leaves in its output folder.
 //!
-//! The first line of the copy holds a checksum of the rest, which seals it. A copy that the user has edited counts as
-//! theirs.
+//! The first line of the copy holds a checksum of the rest. A copy that the user has edited counts as the user's file.
 
 use super::inventory::text_of;
 use super::names::{AMOEBA_ATOM_FILES, MD_ATOM_FILES, entries};
@@ -20,19 +19,20 @@ pub fn could_be_named(name: &str) -> bool {
     name == "case.toml" || (name.starts_with("case.resolved") && name.ends_with(".toml"))
 }
 
-pub fn sealed(case: &str) -> String {
+pub fn with_checksum(case: &str) -> String {
     format!("{HEADING} (checksum {:08x}).\n{case}", crc32fast::hash(case.as_bytes()))
 }
 
-/// Whether `text` began as a copy, whatever has become of it.
-pub fn was_sealed(text: &str) -> bool {
+/// Whether `text` was written as such a copy, even if it has been edited since.
+pub fn has_heading(text: &str) -> bool {
     text.contains(HEADING)
 }
 
-/// The names of the files of atoms that may belong to the run that has left a copy in `folder`, but no record.
+/// The names of the trajectory and structure files that a run may have written in `folder`, judged by its copy of the
+/// case. This serves folders without a record.
 pub fn atom_files(folder: &Path) -> Result<&'static [&'static str]> {
     let of_case = |text: String| {
-        let case = text.parse::<toml::Table>().ok().filter(|_| was_sealed(&text))?;
+        let case = text.parse::<toml::Table>().ok().filter(|_| has_heading(&text))?;
         let is_amoeba = case.get("physics").and_then(toml::Value::as_str) == Some("amoeba");
         // A LAMMPS script has the physics `md` too, but names its own files, and has no table `[md]`.
         if is_amoeba { Some(&AMOEBA_ATOM_FILES[..]) } else { case.contains_key("md").then_some(&MD_ATOM_FILES[..]) }
@@ -41,6 +41,6 @@ pub fn atom_files(folder: &Path) -> Result<&'static [&'static str]> {
     Ok(copies.find_map(|(_, path)| of_case(text_of(&path, u64::MAX))).unwrap_or_default())
 }
 
-pub fn is_sealed(text: &str) -> bool {
-    text.split_once('\n').is_some_and(|(_, case)| sealed(case) == text)
+pub fn is_unedited(text: &str) -> bool {
+    text.split_once('\n').is_some_and(|(_, case)| with_checksum(case) == text)
 }

@@ -7,7 +7,7 @@ use super::atomic_write::{self, cannot_write, draft_of};
 use super::template::FileTemplate;
 use super::throttle::Throttle;
 use super::xdmf::Xdmf;
-use super::{FileRecord, FrameFormat, SeriesKind, checkpoint, names, opencfd, raw};
+use super::{FileRecord, Folder, FrameFormat, SeriesKind, checkpoint, names, opencfd, raw};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
 use crate::math::Precision;
@@ -26,7 +26,7 @@ pub struct CommitQueue {
     record: FileRecord,
     series: Vec<TimeSeries>,
     checkpoints_kept: usize,
-    /// Small frames that came too fast for each to be synced.
+    /// Small frames that have not been flushed to disk, because they came too quickly to flush each one.
     unsynced: Vec<PathBuf>,
     sync_throttle: Throttle,
     /// The first failure. Once a file is lost, no later one is committed.
@@ -41,10 +41,10 @@ struct TimeSeries {
 }
 
 impl CommitQueue {
-    pub fn open(folder: &Path, record: &FileRecord, series: &[FrameFormat], checkpoints_kept: usize) -> Result<Self> {
+    pub fn open(folder: &Folder, series: &[FrameFormat], checkpoints_kept: usize) -> Result<Self> {
         let mut queue = Self {
-            folder: folder.to_owned(),
-            record: record.clone(),
+            folder: folder.path.clone(),
+            record: folder.record.clone(),
             series: Vec::new(),
             checkpoints_kept,
             unsynced: Vec::new(),
@@ -60,8 +60,8 @@ impl CommitQueue {
         let made = fs::create_dir_all(&path).or_system(cannot_write(&path));
         self.series.push(TimeSeries { frames: frames.clone(), index: frames.open_index(folder), template: None });
         made.and_then(|()| match frames.series {
-            SeriesKind::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
-            SeriesKind::Opencfd => opencfd::write_legend(folder, &self.record, frames),
+            SeriesKind::Raw { steps } => raw::write_metadata(folder, &self.record, frames, steps),
+            SeriesKind::Opencfd => opencfd::write_metadata(folder, &self.record, frames),
             SeriesKind::Snapshots | SeriesKind::Stream(_) | SeriesKind::Failed { .. } => Ok(()),
         })
     }
@@ -104,8 +104,8 @@ impl CommitQueue {
 
     fn commit_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
         let draft = draft_of(path);
-        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(cannot_write(path));
-        self.record.publish_laid_out(path, sealed.and_then(|layout| sync(&draft).map(|()| layout)))?;
+        let completed = self.series[series].frames.write_checksums(&draft, checksums).or_system(cannot_write(path));
+        self.record.publish_laid_out(path, completed.and_then(|layout| sync(&draft).map(|()| layout)))?;
         self.add_to_index(series, clock)
     }
 
@@ -115,9 +115,9 @@ impl CommitQueue {
     }
 
     fn commit_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
-        let seal = |()| checkpoint::seal(&draft_of(path), checksums).or_system(cannot_write(path));
-        let sealed = self.sync_output().and_then(seal);
-        self.record.publish(path, sealed)?;
+        let complete = |()| checkpoint::write_checksums(&draft_of(path), checksums).or_system(cannot_write(path));
+        let completed = self.sync_output().and_then(complete);
+        self.record.publish(path, completed)?;
         atomic_write::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
         self.prune(1)
     }

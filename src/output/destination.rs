@@ -70,12 +70,12 @@ impl Destination {
         self.inventory(inputs, &self.record()?).map(|_| unlocked)
     }
 
-    /// The record of the earlier run. It serves only for questions about the files within the folder.
+    /// The record of the earlier run. It has no working directory, so it can only locate files within the folder.
     fn record(&self) -> Result<FileRecord> {
         FileRecord::load(&self.path, Path::new(""))
     }
 
-    /// Lists the earlier results, and refuses them unless `self.earlier` says what to do with them.
+    /// Lists the earlier results. Fails if the job may not replace them, or if one that it would replace is an input.
     pub(super) fn inventory(&self, inputs: &[PathBuf], record: &FileRecord) -> Result<Inventory> {
         let inventory = Inventory::of(&self.path, inputs, record)?;
         if self.earlier == EarlierResults::Resume {
@@ -118,15 +118,15 @@ impl Destination {
     /// The resolved case that the latest job left, unless it has been edited.
     pub fn earlier_case(&self) -> Option<toml::Table> {
         let texts = case_copy::names().take(2).map(|name| text_of(&self.path.join(name), u64::MAX));
-        texts.filter(|text| case_copy::is_sealed(text)).last()?.parse().ok()
+        texts.filter(|text| case_copy::is_unedited(text)).last()?.parse().ok()
     }
 
-    /// The folder of the run that has left the file `case` there, which may have been edited since.
+    /// The output folder around the file `case`, if that is a run's copy of its case, edited or not.
     pub fn around(case: &Path) -> Option<PathBuf> {
         let folder = case.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         let results = [names::SUMMARY, names::SERIES, names::CHECKPOINTS.folder, names::SNAPSHOTS.folder];
         let is_copy =
-            case_copy::could_be_named(case.file_name()?.to_str()?) && case_copy::was_sealed(&text_of(case, 256));
+            case_copy::could_be_named(case.file_name()?.to_str()?) && case_copy::has_heading(&text_of(case, 256));
         (is_copy && results.iter().any(|name| folder.join(name).exists())).then(|| folder.to_owned())
     }
 }

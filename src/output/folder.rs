@@ -40,10 +40,10 @@ pub struct Rewind {
 }
 
 pub enum RewindBy {
-    /// A grid's files are taken back by the steps in their names and rows. The `closed_tables` have a row at the
+    /// A grid's files are rewound by the steps in their names and rows. The `closed_tables` have a row at the
     /// checkpoint's step only because the run ended there.
     Steps { closed_tables: Vec<String> },
-    /// The files of particles are taken back in the order of the record, since a script can set its step back.
+    /// The files of particles are rewound in the order of the record, since a script can reset its step number.
     Record(RecordPosition),
 }
 
@@ -118,7 +118,7 @@ impl Folder {
         Ok(())
     }
 
-    /// Leaves what an unbroken run had written when it reached the checkpoint.
+    /// Restores the folder to what an uninterrupted run had written when it reached the checkpoint.
     fn rewind(&self, inventory: &Inventory, rewind: &Rewind, was_finished: bool) -> Result<()> {
         let &Rewind { step, has_changed, ref by } = rewind;
         let damaged = inventory.removable(|kind| matches!(kind, FileKind::Checkpoint(saved) if saved > step))?;
@@ -139,10 +139,10 @@ impl Folder {
             RewindBy::Steps { closed_tables } => closed_tables,
         };
         for (kind, path) in &inventory.files {
-            let is_closed = closed_tables.iter().any(|name| path.ends_with(name));
+            let has_final_row = closed_tables.iter().any(|name| path.ends_with(name));
             match kind {
                 FileKind::Index => xdmf::cut_back(&self.record, path, step)?,
-                FileKind::Table => table::cut_back(&self.record, path, step + u64::from(!is_closed), has_changed)?,
+                FileKind::Table => table::cut_back(&self.record, path, step + u64::from(!has_final_row), has_changed)?,
                 FileKind::Traces => drop(Traces::cut_back(&self.record, path, step, has_changed)?),
                 _ => {}
             }
@@ -158,21 +158,22 @@ impl Folder {
     /// Writes the resolved case, and gives the name of its file. An earlier case that differs has made part of the
     /// results, so it is kept. It stays in place until the new one is whole, since a user may resume from it.
     fn write_case(&self, inventory: &Inventory, case: &str) -> Result<String> {
-        let (mut copies, sealed) = (inventory.removable(|kind| kind == FileKind::CaseCopy)?, case_copy::sealed(case));
+        let (mut copies, text) =
+            (inventory.removable(|kind| kind == FileKind::CaseCopy)?, case_copy::with_checksum(case));
         copies.retain(|copy| copy.exists());
         let is_free = |path: PathBuf| copies.contains(&path) || path.symlink_metadata().is_err();
         let name = case_copy::names().find(|name| is_free(self.path.join(name))).expect("the names never end");
         let path = self.path.join(&name);
         for copy in &copies {
             let is_replaced = *copy == path && self.record.proves(copy);
-            if text_of(copy, u64::MAX) != sealed {
+            if text_of(copy, u64::MAX) != text {
                 let moved = if is_replaced { self.record.keep_copy(copy) } else { self.record.set_aside(copy) }?;
                 tracing::info!("the case of the job before is now in {}", moved.display());
             } else if *copy != path {
                 self.record.remove(copy)?;
             }
         }
-        self.record.write(&path, sealed).map(|()| name)
+        self.record.write(&path, text).map(|()| name)
     }
 
     /// Enters the inputs that the job has read since its start in the record. Only rank 0 calls this.
@@ -191,7 +192,7 @@ impl Folder {
         self.path.join(names::STOP).symlink_metadata().is_ok()
     }
 
-    /// Tells a job script not to submit another job, unless the user already has.
+    /// Writes a `STOP` file, unless there is one. It tells a batch script not to submit another job.
     pub fn end_chain(&self, reason: &str) -> Result<()> {
         if self.has_stop_file() {
             return Ok(());

@@ -22,7 +22,7 @@ pub enum FileKind {
     /// One of [`names::MD_ATOM_FILES`] or [`names::AMOEBA_ATOM_FILES`].
     AtomFile,
     /// A metadata file for data without a header: receiver traces, raw snapshots, or output for OpenCFD-SCU.
-    Legend,
+    Metadata,
     CaseCopy,
     /// A partly written file under its temporary name, left by a job that was killed.
     Draft,
@@ -46,23 +46,23 @@ pub struct Inventory {
 impl Inventory {
     /// Lists `folder`. Fails if another program's file there has a name that a run needs.
     pub fn of(folder: &Path, inputs: &[PathBuf], record: &FileRecord) -> Result<Self> {
-        let mut inventory =
-            Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
-        let has_opencfd = read_legend(folder, names::OPENCFD_LEGEND).is_some();
+        let inputs = inputs.iter().filter_map(|path| identity(path)).collect();
+        let mut inventory = Self { files: Vec::new(), inputs };
+        let has_opencfd = read_metadata(folder, names::OPENCFD_METADATA).is_some();
         let atom_names = atom_files(folder, record)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
-                let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
+                let is_ours = !inventory.is_input(&path) && case_copy::is_unedited(&text_of(&path, u64::MAX));
                 inventory.files.extend(is_ours.then_some((FileKind::CaseCopy, path)));
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((FileKind::EndOfChain, path)));
             } else if atom_names.contains(&name.as_str()) {
                 inventory.files.push((FileKind::AtomFile, path));
-            } else if name == names::RAW_LEGEND {
-                inventory.files.extend(raw::interval(folder).map(|_| (FileKind::Legend, path)));
-            } else if name == names::OPENCFD_LEGEND {
-                inventory.files.extend(has_opencfd.then_some((FileKind::Legend, path)));
+            } else if name == names::RAW_METADATA {
+                inventory.files.extend(raw::interval(folder).map(|_| (FileKind::Metadata, path)));
+            } else if name == names::OPENCFD_METADATA {
+                inventory.files.extend(has_opencfd.then_some((FileKind::Metadata, path)));
             } else {
                 let state = |name: &str| opencfd::step(name).filter(|_| has_opencfd).map(FileKind::Snapshot);
                 inventory.add(&name, path, &|name| top_level_kind(name).or_else(|| state(name)))?;
@@ -98,7 +98,7 @@ impl Inventory {
         let is_ours = match kind {
             FileKind::Summary => start().contains(&format!("\"program\": \"{PROGRAM}\"")),
             FileKind::Table => table::is_ours(&start()),
-            FileKind::Traces | FileKind::Legend => traces::is_ours(&path),
+            FileKind::Traces | FileKind::Metadata => traces::is_ours(&path),
             FileKind::Index => xdmf::is_ours(&start()),
             _ => true,
         };
@@ -127,9 +127,9 @@ impl Inventory {
 /// LAMMPS script names count as the user's.
 pub fn atom_files(folder: &Path, record: &FileRecord) -> Result<Vec<&'static str>> {
     let Some(run) = record.run() else { return case_copy::atom_files(folder).map(Vec::from) };
-    let names = names::MD_ATOM_FILES.into_iter().chain(names::AMOEBA_ATOM_FILES);
-    let names =
-        names.filter(|_| !run.settings.contains_key("script.text")).chain([names::FAILED_DUMP, names::FAILED_XYZ]);
+    let is_script = run.settings.contains_key("script.text");
+    let names = names::MD_ATOM_FILES.into_iter().chain(names::AMOEBA_ATOM_FILES).filter(|_| !is_script);
+    let names = names.chain([names::FAILED_DUMP, names::FAILED_XYZ]);
     Ok(names.filter(|name| record.knows(&folder.join(name))).collect())
 }
 
@@ -138,7 +138,7 @@ fn top_level_kind(name: &str) -> Option<FileKind> {
         names::SUMMARY => Some(FileKind::Summary),
         names::SERIES | names::PROBES | names::SPECTRA => Some(FileKind::Table),
         names::TRACES => Some(FileKind::Traces),
-        names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(FileKind::Legend),
+        names::TRACE_POSITIONS | names::RAW_METADATA | names::OPENCFD_METADATA => Some(FileKind::Metadata),
         names::INDEX => Some(FileKind::Index),
         names::STOP => Some(FileKind::EndOfChain),
         // A failure's snapshot counts as the latest, so a resume removes it even from a checkpoint of the same step.
@@ -161,9 +161,9 @@ fn refusal(path: &Path, why: &str) -> Error {
 }
 
 /// Reads the JSON metadata file `name`, which describes files without a header, if Slabwise has written it.
-pub fn read_legend(folder: &Path, name: &str) -> Option<serde_json::Value> {
-    let legend = serde_json::from_str::<serde_json::Value>(&text_of(&folder.join(name), 1 << 16));
-    legend.ok().filter(|legend| legend["program"] == PROGRAM)
+pub fn read_metadata(folder: &Path, name: &str) -> Option<serde_json::Value> {
+    let metadata = serde_json::from_str::<serde_json::Value>(&text_of(&folder.join(name), 1 << 16));
+    metadata.ok().filter(|metadata| metadata["program"] == PROGRAM)
 }
 
 /// Up to `limit` bytes of a regular file. An unreadable file gives empty text, and so is not recognised as ours.

@@ -22,8 +22,8 @@ const DEAD_AFTER: Duration = Duration::from_secs(15);
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The finding that no live job uses a folder, with the lock files that dead jobs have left there.
-#[derive(Default, Serialize, Deserialize)]
+/// A folder that no live job was using when it was checked, with the lock files that dead jobs have left there.
+#[derive(Serialize, Deserialize)]
 pub struct UnlockedFolder {
     dead_locks: Vec<String>,
 }
@@ -46,14 +46,11 @@ struct LockHolder {
 
 impl UnlockedFolder {
     pub(super) fn find(folder: &Path) -> Result<Self> {
-        let mut unlocked = Self::default();
-        for (name, holder) in lock_files(folder)? {
-            if holder.is_live(&folder.join(&name)) {
-                return Err(holder.refusal(folder));
-            }
-            unlocked.dead_locks.push(name);
+        let locks = lock_files(folder)?;
+        if let Some((_, holder)) = locks.iter().find(|(name, holder)| holder.is_live(&folder.join(name))) {
+            return Err(holder.refusal(folder));
         }
-        Ok(unlocked)
+        Ok(Self { dead_locks: locks.into_iter().map(|(name, _)| name).collect() })
     }
 
     /// Locks the folder. A job makes its own file before it looks for others, so that of two jobs at least one sees the
@@ -140,12 +137,10 @@ impl LockHolder {
     }
 
     fn refusal(&self, folder: &Path) -> Error {
+        let (folder, Self { process, host, .. }) = (folder.display(), self);
         Error::input(format!(
-            "{} is in use by a live run, process {} on {}; stop that first, or choose another --output (if these \
-             are meant to be ranks of one job, MPI has not joined them: try `srun --mpi=pmix`)",
-            folder.display(),
-            self.process,
-            self.host
+            "{folder} is in use by a live run, process {process} on {host}; stop that first, or choose another --output \
+             (if these are meant to be ranks of one job, MPI has not joined them: try `srun --mpi=pmix`)"
         ))
     }
 }

@@ -12,9 +12,9 @@ pub const SPECTRA: &str = "spectra.csv";
 pub const TRACES: &str = "traces.npy";
 pub const TRACE_POSITIONS: &str = "trace_positions.npy";
 pub const RAW: &str = "data";
-/// A legend describes files that have no header of their own.
-pub const RAW_LEGEND: &str = "data.json";
-pub const OPENCFD_LEGEND: &str = "opencfd.json";
+/// JSON files that describe the raw files and the OpenCFD-SCU files, which have no header of their own.
+pub const RAW_METADATA: &str = "data.json";
+pub const OPENCFD_METADATA: &str = "opencfd.json";
 pub const INDEX: &str = "run.xdmf";
 pub const STREAMS: &str = "streams";
 pub const DUMP: &str = "snapshots.lammpstrj";
@@ -86,7 +86,7 @@ pub(super) fn is_failed_state(name: &str) -> bool {
     name.strip_prefix(FAILED).and_then(|rest| SNAPSHOTS.step(rest)).is_some()
 }
 
-/// Whether a job of particles keeps this path within its folder for itself.
+/// Whether this path within the output folder is one that the job itself needs, so that a script may not write it.
 pub fn is_reserved(path: &Path) -> bool {
     let first = path.iter().next().unwrap_or_default().to_string_lossy();
     let is_own_folder = [CHECKPOINTS.folder, RECORD].iter().any(|reserved| Path::new(reserved).starts_with(&*first));

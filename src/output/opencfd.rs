@@ -2,7 +2,7 @@
 //!
 //! Such a file does not say who wrote it, so `opencfd.json` marks those of a folder as written by Slabwise.
 
-use super::inventory::{foreign_file_error, read_legend};
+use super::inventory::{foreign_file_error, read_metadata};
 use super::names::{self, entries};
 use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::domain::Clock;
@@ -32,16 +32,16 @@ pub(super) fn lay_out(frames: &FrameFormat, path: &Path, clock: Clock) -> io::Re
     Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
 }
 
-pub(super) fn write_legend(folder: &Path, record: &FileRecord, frames: &FrameFormat) -> Result<()> {
-    let legend = json!({ "program": PROGRAM, "fields": frames.fields, "points": frames.lattice.points });
-    record.write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
+pub(super) fn write_metadata(folder: &Path, record: &FileRecord, frames: &FrameFormat) -> Result<()> {
+    let metadata = json!({ "program": PROGRAM, "fields": frames.fields, "points": frames.lattice.points });
+    record.write(&folder.join(names::OPENCFD_METADATA), format!("{metadata}\n"))
 }
 
 impl Destination {
     /// Refuses a folder in which these files might replace another program's.
     pub fn check_opencfd(&self) -> Result<()> {
-        let is_taken = |(name, _): &(String, _)| step(name).is_some() || name == names::OPENCFD_LEGEND;
-        let is_ours = read_legend(&self.path, names::OPENCFD_LEGEND).is_some();
+        let is_taken = |(name, _): &(String, _)| step(name).is_some() || name == names::OPENCFD_METADATA;
+        let is_ours = read_metadata(&self.path, names::OPENCFD_METADATA).is_some();
         let taken = entries(&self.path)?.into_iter().find(is_taken).filter(|_| !is_ours);
         taken.map_or(Ok(()), |(_, path)| Err(foreign_file_error(&path)))
     }

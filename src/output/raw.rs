@@ -2,7 +2,7 @@
 //!
 //! Such a file says nothing of itself, so `data.json` describes the files, and marks them as written by Slabwise.
 
-use super::inventory::{foreign_file_error, read_legend};
+use super::inventory::{foreign_file_error, read_metadata};
 use super::names::{self, entries};
 use super::{Destination, FileRecord, FrameFormat, PROGRAM};
 use crate::error::{Error, Result};
@@ -17,31 +17,30 @@ pub(super) fn number(file: &str) -> Option<u64> {
     file.strip_suffix(".dat")?.parse().ok().filter(|&number| name(number) == file)
 }
 
-pub(super) fn write_legend(folder: &Path, record: &FileRecord, frames: &FrameFormat, steps: u64) -> Result<()> {
-    let shape = frames.geometry.array_shape();
-    let legend = json!({ "program": PROGRAM, "steps": steps, "fields": frames.fields, "shape": shape, "dtype": "<f8" });
-    record.write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))
+pub(super) fn write_metadata(folder: &Path, record: &FileRecord, frames: &FrameFormat, steps: u64) -> Result<()> {
+    let (fields, shape) = (&frames.fields, frames.geometry.array_shape());
+    let metadata = json!({ "program": PROGRAM, "steps": steps, "fields": fields, "shape": shape, "dtype": "<f8" });
+    record.write(&folder.join(names::RAW_METADATA), format!("{metadata}\n"))
 }
 
 /// The steps from one file to the next, if Slabwise has written the files in `folder`.
 pub(super) fn interval(folder: &Path) -> Option<u64> {
-    read_legend(folder, names::RAW_LEGEND)?["steps"].as_u64()
+    read_metadata(folder, names::RAW_METADATA)?["steps"].as_u64()
 }
 
 impl Destination {
     /// Refuses a folder in which files written every `steps` would replace another program's, or, in a run that
     /// `is_resumed`, be numbered otherwise than the earlier ones.
     pub fn check_raw(&self, steps: u64, is_resumed: bool) -> Result<()> {
+        let data = self.path.join(names::RAW);
         let Some(earlier) = interval(&self.path) else {
-            let files = entries(&self.path.join(names::RAW))?.into_iter().filter(|(name, _)| number(name).is_some());
-            let mut candidates = files.map(|(_, path)| path).chain([self.path.join(names::RAW_LEGEND)]);
+            let files = entries(&data)?.into_iter().filter(|(name, _)| number(name).is_some());
+            let mut candidates = files.map(|(_, path)| path).chain([self.path.join(names::RAW_METADATA)]);
             let taken = candidates.find(|path| path.symlink_metadata().is_ok());
             return taken.map_or(Ok(()), |path| Err(foreign_file_error(&path)));
         };
         if is_resumed && earlier != steps {
-            let folder = self.path.join(names::RAW);
-            let cause =
-                format!("the files in {} are numbered by {earlier} steps, so it cannot change", folder.display());
+            let cause = format!("the files in {} are numbered by {earlier} steps, so it cannot change", data.display());
             return Err(Error::input(cause).at_key("output.raw.steps"));
         }
         Ok(())

@@ -110,13 +110,13 @@ impl FrameFormat {
         !matches!(self.series, SeriesKind::Raw { .. } | SeriesKind::Opencfd)
     }
 
-    /// Whether the arrays wait in the buffers of the state, and not in those of the streams.
+    /// Whether the arrays use the buffers for whole fields, and not those for streams.
     pub(super) fn is_state(&self) -> bool {
         matches!(self.series, SeriesKind::Snapshots | SeriesKind::Failed { .. })
     }
 
     /// Completes a file whose arrays all ranks have written, and says where those lie.
-    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<FileLayout> {
+    pub(super) fn write_checksums(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<FileLayout> {
         let mut layout = FileLayout::default();
         if !self.is_hdf5() {
             return Ok(layout);
@@ -131,7 +131,7 @@ impl FrameFormat {
         file.close().map(|()| layout)
     }
 
-    /// The number of bytes between one plane of an array and the next.
+    /// The bytes of Fortran record markers between one plane of an array and the next.
     pub(super) fn gap(&self) -> u64 {
         if matches!(self.series, SeriesKind::Opencfd) { crate::input::fortran::MARKERS } else { 0 }
     }
@@ -182,8 +182,7 @@ impl FrameFormat {
         attach_scales(&file, self, &datasets)?;
         let offsets = datasets.iter().map(Dataset::offset).collect::<Option<_>>().ok_or("a dataset has no offset")?;
         drop(datasets);
-        file.close()?;
-        Ok(offsets)
+        file.close().map(|()| offsets)
     }
 }
 
@@ -195,9 +194,9 @@ struct ScaleUser {
     dimension: i32,
 }
 
-/// Writes `x`, `y` and `z`, or `i`, `j` and `k`, as far as the lattice has them, and makes them the axes of `datasets`.
-/// They are HDF5 dimension scales, which xarray shows as named dimensions. Writing the attributes of the Dimension Scale
-/// Specification directly saves linking `libhdf5_hl`.
+/// Writes the coordinates `x`, `y` and `z`, or `i`, `j` and `k`, as the HDF5 dimension scales of `datasets`, which
+/// xarray shows as named dimensions. It sets the attributes of the Dimension Scale Specification itself, to do without
+/// `libhdf5_hl`.
 fn attach_scales(file: &File, frames: &FrameFormat, datasets: &[Dataset]) -> hdf5_metno::Result<()> {
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>, _>>()?;
     let mut scales = Vec::new();

@@ -143,7 +143,7 @@ impl CsvTable {
         flushed.or_system(cannot_write(&self.path))
     }
 
-    /// Makes the series of particles outlast a crash of the node, and gives its number of rows.
+    /// Flushes the series of particles to disk, and gives its number of rows.
     pub fn sync(&self) -> Result<u64> {
         let synced = self.writer.iter().try_for_each(|writer| writer.get_ref().sync());
         synced.or_system(cannot_write(&self.path)).map(|()| self.rows)
@@ -169,7 +169,7 @@ pub(super) fn cut_back(record: &FileRecord, path: &Path, first_removed: u64, mus
     if ends_line { Ok(()) } else { record.extend(path, 0)?.write_all(b"\n").or_system(cannot_write(path)) }
 }
 
-/// The start of a file, up to its last whole row before some step.
+/// The part of a file that is kept: the header, and the complete rows before some step.
 struct KeptRows {
     header: String,
     bytes: u64,

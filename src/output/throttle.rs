@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-/// After each run of its task, a throttle stays closed for twenty times as long as that run took.
+/// After each run of its task, a throttle stays closed for `WAIT_PER_TASK` times as long as that run took.
 #[derive(Default)]
 pub struct Throttle {
     closed_until: Option<Instant>,

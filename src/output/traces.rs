@@ -56,17 +56,17 @@ impl Traces {
     /// Continues with the traces of the receivers at these `positions`, or starts them. Traces of other receivers are
     /// moved aside.
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
-        let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
+        let [path, positions_file] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
         let mut wanted = npy_header("'<f8'", &format!("{}, {dimensions}", positions.len()));
         let coordinates = positions.iter().flat_map(|position| &position[..dimensions]);
         wanted.extend(coordinates.flat_map(|coordinate| coordinate.to_le_bytes()));
-        if fs::read(&legend).ok().as_ref() != Some(&wanted) {
+        if fs::read(&positions_file).ok().as_ref() != Some(&wanted) {
             if path.exists() {
                 folder.record.set_aside(&path)?;
-                let moved = folder.record.set_aside(&legend)?;
+                let moved = folder.record.set_aside(&positions_file)?;
                 tracing::warn!("the receivers have changed, so their earlier traces are in {}", moved.display());
             }
-            folder.record.write(&legend, &wanted)?;
+            folder.record.write(&positions_file, &wanted)?;
         }
         if !path.exists() {
             let written = write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));

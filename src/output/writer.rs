@@ -1,8 +1,8 @@
 //! Writes snapshots, streams and checkpoints while stepping goes on.
 //!
-//! The main thread copies each array to host memory and hands it to a thread that writes. Later the ranks agree that all
-//! have written their shares, and a second thread of rank 0 commits the files by renaming them. A small frame is rank 0's alone,
-//! and all its file work is left to that second thread.
+//! The main thread copies each array to host memory (a *capture*) and hands it to a thread that writes. Later the ranks
+//! agree that all have written their shares, and a second thread of rank 0 commits the files by renaming them. A small
+//! frame is gathered on rank 0, where that second thread writes it.
 
 use super::atomic_write::{cannot_write, draft_of};
 use super::buffers::{BufferBudget, BufferPools};
@@ -40,16 +40,18 @@ pub struct ArrayWriter {
     queue: Option<Arc<Mutex<CommitQueue>>>,
     /// The captures whose arrays are being written, the oldest first.
     writing: VecDeque<Capture>,
-    /// The tasks of the commit queue. Each gives the time that its checkpoint took, if it has one.
-    committing: VecDeque<TaskResult<Result<Option<Duration>>>>,
+    committing: VecDeque<TaskResult<Committed>>,
     has_failed: bool,
-    /// Whether steps wait for the next captures, so that more buffers are worth allocating.
-    pub do_steps_follow: bool,
+    /// Whether more steps follow the next captures. Only then is it worth allocating more buffers.
+    pub has_more_steps: bool,
     /// The checkpoints that have been begun, and not yet committed.
     open_checkpoints: usize,
     /// The longest time from the start of a checkpoint until it was committed.
     pub checkpoint_time: Option<Duration>,
 }
+
+/// The result of a task of the commit queue: the time that its checkpoint took, if it has one.
+type Committed = Result<Option<Duration>>;
 
 /// The arrays of one step, on their way into one or two files.
 struct Capture {
@@ -73,8 +75,7 @@ impl ArrayWriter {
         let (comm, devices) = (fields.machine.comm.clone(), &fields.machine.devices);
         let gpu = devices.iter().find(|device| device.gpu().is_some());
         comm.agree(folder.check_reachable())?;
-        let queue =
-            (comm.rank() == 0).then(|| CommitQueue::open(&folder.path, &folder.record, &series, checkpoints_kept));
+        let queue = (comm.rank() == 0).then(|| CommitQueue::open(folder, &series, checkpoints_kept));
         Ok(Self {
             queue: comm.agree(queue.transpose())?.map(|queue| Arc::new(Mutex::new(queue))),
             array_thread: comm.agree(OutputThread::start())?,
@@ -86,7 +87,7 @@ impl ArrayWriter {
             writing: VecDeque::new(),
             committing: VecDeque::new(),
             has_failed: false,
-            do_steps_follow: true,
+            has_more_steps: true,
             open_checkpoints: 0,
             checkpoint_time: None,
         })
@@ -97,7 +98,7 @@ impl ArrayWriter {
         let (series, path) = (self.series.len(), kind.path(&self.folder, stepper.clock.step));
         self.series.push(kind.clone());
         self.committing.push_back(self.with_queue(move |queue| queue.add_series(&kind).map(|()| None)));
-        self.do_steps_follow = false;
+        self.has_more_steps = false;
         self.capture(stepper, arrays, Some(series), None)?;
         self.wait().map(|()| path)
     }
@@ -126,7 +127,7 @@ impl ArrayWriter {
         let share = ArrayShare { region: shares.share, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
-                let mut lent = self.comm.agree(self.buffers.take(shares.bytes(), is_stream, self.do_steps_follow))?;
+                let mut lent = self.comm.agree(self.buffers.take(shares.bytes(), is_stream, self.has_more_steps))?;
                 shares.gather(view, term, lent.buffer())?;
                 let drafts = drafts.clone();
                 capture.arrays.push(self.array_thread.run(move || {
@@ -146,10 +147,10 @@ impl ArrayWriter {
         queued
     }
 
-    /// Copies a frame that is rank 0's alone, and leaves all work on its file to a thread.
+    /// Gathers a small frame on rank 0, and queues the writing of its file.
     fn capture_small(&mut self, view: FieldView, clock: Clock, wanted: &ArraySelection, series: usize) -> Result<()> {
         let (ArraySelection { shares, terms }, precision) = (wanted, view.fields.shape.precision);
-        while self.committing.len() >= BufferBudget::small_frames(self.series[series].bytes(precision)) {
+        while self.committing.len() >= BufferBudget::most_waiting_frames(self.series[series].bytes(precision)) {
             let oldest = self.committing.pop_front().expect("some are waiting");
             self.await_commit(oldest)?;
         }
@@ -186,8 +187,8 @@ impl ArrayWriter {
             open(FileRole::Frame(number), path, frames.precision, frames.gap(), &|draft| frames.lay_out(draft, clock))?;
         }
         if let Some(header) = checkpoint {
-            let [parent, path] =
-                [names::CHECKPOINTS.folder, &names::CHECKPOINTS.path(clock.step)].map(|name| self.folder.join(name));
+            let path = self.folder.join(names::CHECKPOINTS.path(clock.step));
+            let parent = self.folder.join(names::CHECKPOINTS.folder);
             let lay_out = |draft: &Path| fs::create_dir_all(&parent).and_then(|()| header.lay_out(draft));
             open(FileRole::Checkpoint, path, header.precision, 0, &lay_out)?;
         }
@@ -203,7 +204,6 @@ impl ArrayWriter {
         self.commit(false)
     }
 
-    /// Waits until all files are committed.
     pub fn wait(&mut self) -> Result<()> {
         self.commit(true)
     }
@@ -219,29 +219,29 @@ impl ArrayWriter {
         // The writes that are still queued must end before their drafts are removed.
         self.array_thread.run(|| ()).wait();
         std::mem::take(&mut self.writing).iter().for_each(|capture| self.abandon(capture));
-        let flush = self.with_queue(CommitQueue::flush_indexes);
-        committed.and(self.comm.on_root(|| flush.wait()))
+        let flush = self.with_queue(|queue| queue.flush_indexes().map(|()| None));
+        committed.and(self.comm.on_root(|| flush.wait().map(drop)))
     }
 
     fn commit(&mut self, waits: bool) -> Result<()> {
         let comm = self.comm.clone();
-        let everywhere = |is_ready: bool| {
+        let all_ranks = |is_ready: bool| {
             let mut lagging = [i64::from(!is_ready)];
             comm.all_reduce(&mut lagging, ReduceOperation::Max);
             lagging == [0]
         };
         let is_written =
-            |capture: &mut Capture| waits || everywhere(capture.synced.as_mut().is_none_or(TaskResult::is_ready));
+            |capture: &mut Capture| waits || all_ranks(capture.synced.as_mut().is_none_or(TaskResult::is_ready));
         while let Some(capture) = self.writing.pop_front_if(is_written) {
             self.queue_commit(capture).inspect_err(|_| self.has_failed = true)?;
         }
-        while let Some(task) = self.committing.pop_front_if(|task| waits || everywhere(task.is_ready())) {
+        while let Some(task) = self.committing.pop_front_if(|task| waits || all_ranks(task.is_ready())) {
             self.await_commit(task)?;
         }
         Ok(())
     }
 
-    fn await_commit(&mut self, task: TaskResult<Result<Option<Duration>>>) -> Result<()> {
+    fn await_commit(&mut self, task: TaskResult<Committed>) -> Result<()> {
         let took = self.comm.on_root(|| task.wait()).inspect_err(|_| self.has_failed = true)?;
         self.open_checkpoints -= usize::from(took.is_some());
         self.checkpoint_time = self.checkpoint_time.max(took);
@@ -263,14 +263,11 @@ impl ArrayWriter {
         Ok(())
     }
 
-    /// Queues `task` behind the earlier ones. The ranks after the first have nothing to do.
-    fn with_queue<T: Default + Send + 'static>(
-        &self,
-        task: impl FnOnce(&mut CommitQueue) -> Result<T> + Send + 'static,
-    ) -> TaskResult<Result<T>> {
+    /// Queues `task` behind the earlier ones. It does nothing on ranks other than 0.
+    fn with_queue(&self, task: impl FnOnce(&mut CommitQueue) -> Committed + Send + 'static) -> TaskResult<Committed> {
         let queue = self.queue.clone();
         let run = move |queue: Arc<Mutex<CommitQueue>>| task(&mut queue.lock().expect("one thread uses the queue"));
-        self.commit_thread.run(move || queue.map_or(Ok(T::default()), run))
+        self.commit_thread.run(move || queue.map_or(Ok(None), run))
     }
 
     /// Removes the drafts of a capture that has failed.
@@ -281,7 +278,8 @@ impl ArrayWriter {
     }
 }
 
-/// A thread that works on files, one task after another, while the main thread takes steps. It never calls MPI.
+/// A thread that runs file operations in the order of their submission, while the main thread steps. It never calls
+/// MPI.
 struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
 
 /// The result of a task, which may still be under way.

@@ -32,7 +32,7 @@ pub fn measure_missing_rates(cluster: &mut Cluster, case: &GridCase, machine: &M
     Ok(())
 }
 
-/// Each rank steps a block of the plan's shape as a domain of its own, on its first device.
+/// Times a step on each rank's first device, with a block of the plan's shape as a separate domain.
 fn seconds_per_point(case: &GridCase, cluster: &Cluster, machine: &Machine) -> Result<f64> {
     let shape = case.shape();
     let load = shape.load(&case.geometry);
@@ -46,7 +46,7 @@ fn seconds_per_point(case: &GridCase, cluster: &Cluster, machine: &Machine) -> R
     let started = GridSimulation::placed(&trial, &Communicator::single(), &machine.alone(1));
     let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;
     let seconds = bench::seconds_per_step(&machine.comm, &mut simulation)?;
-    // The model charges for whole tiles, so the rate is per point of those.
+    // The cost model rounds a block up to whole tiles, so the time is divided by that rounded number of points.
     let (load, alone) = (shape.load(&trial.geometry), RankCounts::uniform(1, 1, 1));
     let unit = ClusterRates { seconds_per_point: 1.0, ..ClusterRates::nominal(&load, 1) };
     Ok(seconds / PassCost::of(&load, &ProcessGrid::nominal(&load, &alone, [None; 3])?, &unit).seconds())

@@ -1,4 +1,4 @@
-//! The observers of a grid that write whole arrays: streams, snapshots and checkpoints.
+//! Writes a grid's field output: streams, snapshots and checkpoints.
 
 use super::storage::{self, snapshot_frames};
 use crate::case::{CheckpointSettings, OutputInterval};
@@ -14,7 +14,8 @@ use std::path::PathBuf;
 /// Every rank calls the methods.
 pub struct ArrayObservers {
     pub writer: ArrayWriter,
-    /// The streams and the files for other programs, in the order of the writer's series. The snapshots come last there.
+    /// The streams, raw files and OpenCFD-SCU files, numbered as the writer's series. The snapshots have the next
+    /// number.
     streams: Vec<ArrayObserver>,
     snapshots: ArrayObserver,
     /// The arrays of a checkpoint, if they are not those of a snapshot.
@@ -47,6 +48,7 @@ impl ArrayObservers {
             arrays: ArraySelection { shares: FileShares::new(fields, lattice), terms: simulation.terms(names) },
         };
         let series = storage::series(case);
+        let from_next_step = |schedule| Trigger::new(Some(schedule), Some(clock));
         let stream = |(schedule, frames): &(OutputInterval, FrameFormat)| {
             let stream = observer(Some(*schedule), frames.lattice, &frames.fields);
             match frames.series {
@@ -54,9 +56,7 @@ impl ArrayObservers {
                 SeriesKind::Stream(_) => Some(stream),
                 SeriesKind::Raw { .. } => Some(ArrayObserver { has_last_step: false, ..stream }),
                 // The state that the run started from is not written again.
-                SeriesKind::Opencfd => {
-                    Some(ArrayObserver { trigger: Trigger::new(Some(*schedule), Some(clock)), ..stream })
-                }
+                SeriesKind::Opencfd => Some(ArrayObserver { trigger: from_next_step(*schedule), ..stream }),
             }
         };
         let streams = series.iter().filter_map(stream).collect();
@@ -80,7 +80,7 @@ impl ArrayObservers {
     /// Starts to write the frames that are due now, and then the checkpoint. The `closed_tables` go into its header.
     pub fn observe(&mut self, simulation: &mut GridSimulation, pause: Pause, closed_tables: Vec<String>) -> Result<()> {
         let (clock, is_last) = (simulation.stepper.clock, pause.occasion == Occasion::End);
-        self.writer.do_steps_follow = pause.occasion == Occasion::Passing;
+        self.writer.has_more_steps = pause.occasion == Occasion::MidSegment;
         self.writer.poll()?;
         for (number, stream) in self.streams.iter_mut().enumerate() {
             if stream.trigger.fires(clock, is_last && stream.has_last_step) {
@@ -89,7 +89,7 @@ impl ArrayObservers {
         }
         let header = pause.has_checkpoint.then(|| self.header(simulation, closed_tables)).flatten();
         if header.is_some() {
-            // Steps have gone on from all earlier checkpoints and have led to a sound state, so the spare one can go.
+            // The run has advanced from all earlier checkpoints without failing, so the spare one can be removed.
             self.writer.prune();
         }
         let snapshot = self.snapshots.trigger.fires(clock, is_last).then_some(self.streams.len());
@@ -114,7 +114,7 @@ impl ArrayObservers {
         self.writer.write_one(&mut simulation.stepper, &self.snapshots.arrays, frames)
     }
 
-    /// The header of a checkpoint, unless no step could be taken from the current state.
+    /// The header of a checkpoint, or `None` if the current state is one from which no step can be taken.
     fn header(&self, simulation: &GridSimulation, closed_tables: Vec<String>) -> Option<CheckpointHeader> {
         let (case, geometry) = (&simulation.case, simulation.case.geometry);
         Some(CheckpointHeader {

@@ -32,7 +32,7 @@ struct GridJob {
     tables: TableObservers,
     /// A job without a folder writes no arrays.
     arrays: Option<ArrayObservers>,
-    /// Whether the files could be opened. [`Job::next_segment`] takes this, so that the summary reports a failure.
+    /// The result of opening the files. [`Job::next_segment`] returns it, so that a failure still gets a summary.
     opened: Option<Result<()>>,
     first_step: u64,
 }
@@ -135,7 +135,7 @@ impl Job for GridJob {
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
         let (simulation, is_last) = (&mut self.simulation, pause.occasion == Occasion::End);
         let is_monitored = simulation.lacks_baseline() || simulation.next_drift_check() == simulation.steps();
-        // Neither a checkpoint nor the last state is written without a look at the diagnostics for a blow-up.
+        // The diagnostics are checked for a blow-up before a checkpoint or the last state is written.
         self.tables.observe(simulation, is_last, is_last || pause.has_checkpoint || is_monitored)?;
         let failure = simulation.drift_failure()?;
         if pause.has_checkpoint || failure.is_some() {
@@ -145,7 +145,9 @@ impl Job for GridJob {
     }
 
     fn save(&mut self, pause: Pause) -> Result<()> {
-        self.arrays.as_mut().map_or(Ok(()), |arrays| arrays.observe(&mut self.simulation, pause, self.tables.closed()))
+        self.arrays
+            .as_mut()
+            .map_or(Ok(()), |arrays| arrays.observe(&mut self.simulation, pause, self.tables.with_final_row()))
     }
 
     fn background_writer(&self) -> Option<&ArrayWriter> {
@@ -175,9 +177,9 @@ impl Job for GridJob {
     fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {
         let GridSimulation { case, stepper, health, .. } = &self.simulation;
         let Fields { machine, decomposition: cut, geometry, .. } = &stepper.fields;
+        let axes = ..geometry.dimensions;
         (summary.case, summary.physics) = (case.name.clone(), case.physics.name());
-        summary.problem =
-            vec![("precision", json!(case.precision)), ("points", json!(geometry.points[..geometry.dimensions]))];
+        summary.problem = vec![("precision", json!(case.precision)), ("points", json!(geometry.points[axes]))];
         summary.diagnostics = self.tables.latest.clone();
 
         let drifts = health.drift.drifts();
@@ -200,7 +202,7 @@ impl Job for GridJob {
 
         summary.set_machine(machine, Some(fullest_device_bytes(&stepper.fields)));
         summary.layout["cut_axis"] = json!(AXES[cut.axis]);
-        summary.layout["rank_grid"] = json!(cut.process_grid.ranks[..geometry.dimensions]);
+        summary.layout["rank_grid"] = json!(cut.process_grid.ranks[axes]);
         summary.layout["overlap"] = json!(machine.placement.overlap);
         self.resumed.iter().for_each(|resumed| resumed.add_layout_changes(summary));
     }

@@ -11,7 +11,7 @@ use crate::output::checkpoint::{CaseValues, Change, Checkpoint, CheckpointSearch
 use crate::output::{Rewind, RewindBy};
 use serde_json::Value;
 
-/// All that a grid's job inherits.
+/// What a resumed job takes over from the earlier jobs of its run.
 pub struct GridResumption {
     pub checkpoint: Checkpoint,
     pub resumption: Resumption,
@@ -20,7 +20,7 @@ pub struct GridResumption {
     earlier: EarlierSummary,
 }
 
-/// A job that is ready and has no resumption starts afresh.
+/// `Ready(None)` means a start from the initial state.
 type GridStart = JobStart<Option<GridResumption>>;
 
 /// Changes no file. Every rank calls this.
@@ -40,7 +40,7 @@ pub fn find_start(comm: &Communicator, case: &GridCase, earlier: EarlierJob) -> 
             Some(latest) => case.changes_between(latest, &settings, step),
             None => resumption.new_changes.clone(),
         };
-        match (changes.iter().find(|change| needs_steps(change, finished_at.is_some())), finished_at) {
+        match (changes.iter().find(|change| needs_more_steps(change, finished_at.is_some())), finished_at) {
             // The steps from the checkpoint to the end can be taken again with the change.
             (Some(_), Some(end)) if end.step > step => {}
             (Some(change), _) => return Err(resumption.too_late_for(change)),
@@ -58,11 +58,11 @@ fn start_without_checkpoint(comm: &Communicator, case: &GridCase, earlier: Earli
     let then = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))?;
     let Some(then) = then else { return Ok(JobStart::Ready(None)) };
     let now = case.with_stored_defaults(&then, end.dt)?.settings_with_inputs(comm, &then)?;
-    let is_other_run = case.changes_between(&then, &now, end.step).iter().any(|change| needs_steps(change, true));
+    let is_other_run = case.changes_between(&then, &now, end.step).iter().any(|change| needs_more_steps(change, true));
     Ok(if is_other_run { JobStart::Ready(None) } else { JobStart::AlreadyFinished(end) })
 }
 
-/// Where the `earlier` job has ended, if it has finished a run that `case` would take no further.
+/// The final clock of the `earlier` job, if it finished its run and `case` asks for no further steps.
 fn end_of_run(earlier: &EarlierJob, case: &GridCase) -> Option<Clock> {
     let EarlierSummary { physics, precision, points, .. } = &earlier.summary;
     let is_alike = physics == case.physics.name()
@@ -71,9 +71,9 @@ fn end_of_run(earlier: &EarlierJob, case: &GridCase) -> Option<Clock> {
     earlier.finished_at().filter(|&end| is_alike && DueAt::end_of(case).has_come(end))
 }
 
-/// Whether a job that takes no step would ignore this change. If the run is not finished, such a job still writes the
-/// last output and checks the drift.
-fn needs_steps(change: &Change, is_finished: bool) -> bool {
+/// Whether this change takes effect only through further steps. A job on an unfinished run writes the last output and
+/// checks the drift even without steps, so changes to those need none.
+fn needs_more_steps(change: &Change, is_finished: bool) -> bool {
     // The checksum of a file is a key of its own, so its path does not matter.
     let is_path = change.key.ends_with(".file") || change.key == "initial.from";
     let is_applied = !is_finished && (change.key.starts_with("output.") || change.key == "time.max_drift");
@@ -88,7 +88,8 @@ impl GridResumption {
         Rewind { step: self.resumption.step, has_changed, by }
     }
 
-    /// Adds the changes of the layout to those of the case. A checkpoint knows no layout, so each summary takes them from the one before.
+    /// Adds changes of the layout (ranks, cut, halo route) to the summary's `changes`. Checkpoints do not store the
+    /// layout, so it is compared with that in the previous summary.
     pub fn add_layout_changes(&self, Summary { changes, layout, .. }: &mut Summary) {
         const PREFIX: &str = "layout.";
         let step = self.resumption.step;

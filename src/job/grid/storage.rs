@@ -1,4 +1,4 @@
-//! Which arrays a grid case writes, and how much host memory and disk they take. Runs and `solver plan` count alike.
+//! Which arrays a grid case writes, and how much host memory and disk they take, for both runs and `solver plan`.
 
 use crate::case::{GridCase, OutputInterval};
 use crate::domain::Decomposition;
@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
 
-/// The fields that a checkpoint holds.
+/// The names of the fields in a checkpoint.
 pub(super) fn stored_fields(case: &GridCase) -> Vec<String> {
     case.physics.fields().into_iter().map(String::from).collect()
 }
@@ -30,7 +30,7 @@ fn whole_frames(case: &GridCase, series: SeriesKind, fields: Vec<&str>, precisio
     FrameFormat { series, geometry, mapping, lattice, fields, precision }
 }
 
-/// Adds the coordinates to the fields, if the grid is curved.
+/// The files of a curved grid hold its coordinates as fields.
 fn with_coordinates(mut frames: FrameFormat) -> FrameFormat {
     if matches!(frames.mapping, Mapping::Curved) {
         frames.fields.retain(|name| !AXES.contains(&name.as_str()));
@@ -39,12 +39,12 @@ fn with_coordinates(mut frames: FrameFormat) -> FrameFormat {
     frames
 }
 
-/// A `series` whose files hold what a snapshot does.
+/// The format of a `series` whose files have the same fields as a snapshot.
 pub(super) fn snapshot_frames(case: &GridCase, series: SeriesKind) -> FrameFormat {
     with_coordinates(whole_frames(case, series, case.physics.shown_fields(), case.precision))
 }
 
-/// The streams, the files for other programs and the snapshots, as far as the case has them.
+/// The schedule and the format of each of the case's streams, raw files, OpenCFD-SCU files and snapshots.
 pub(super) fn series(case: &GridCase) -> Vec<(OutputInterval, FrameFormat)> {
     let (output, physics) = (&case.output, &case.physics);
     let streams = output.streams.iter().map(|stream| {
@@ -91,7 +91,7 @@ pub fn host_bytes(case: &GridCase, cut: &Decomposition) -> u64 {
     budgets(case, case.shape(), cut).iter().map(BufferBudget::bytes).max().unwrap_or(0)
 }
 
-/// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
+/// This rank's budget for output buffers, reduced to one buffer if a host lacks the memory. Every rank calls this.
 pub fn buffer_budget(simulation: &GridSimulation) -> Result<BufferBudget> {
     let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.decomposition);
     let budget = budgets(&simulation.case, simulation.stepper.fields.shape, cut)[machine.comm.rank()];
@@ -129,11 +129,11 @@ struct StreamFiles {
 
 impl DiskUsage {
     pub fn of(case: &GridCase) -> Result<Self> {
-        /// A cell has seventeen digits with their signs, an exponent and a comma.
+        /// A CSV value has seventeen digits, a point, signs, an exponent and a comma.
         const CELL_BYTES: usize = 25;
         let output = &case.output;
         let count = |schedule: Option<OutputInterval>| schedule.map_or(Some(0), |every| most_outputs(case, every));
-        let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
+        let bytes_of = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
         let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
 
         let files = |(schedule, frames): (OutputInterval, FrameFormat)| {
@@ -151,9 +151,9 @@ impl DiskUsage {
         let spectra_cells = output.spectra.map_or(0, |spectra| spectra.shells.count() * (4 + spectra.count));
         let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
         let table_bytes = sum(&[
-            times(rows(output.series), (series_cells * CELL_BYTES) as u64),
-            times(rows(output.probes.as_ref().map(|probes| probes.schedule)), (probe_cells * CELL_BYTES) as u64),
-            times(rows(output.spectra.map(|spectra| spectra.schedule)), (spectra_cells * CELL_BYTES) as u64),
+            bytes_of(rows(output.series), (series_cells * CELL_BYTES) as u64),
+            bytes_of(rows(output.probes.as_ref().map(|probes| probes.schedule)), (probe_cells * CELL_BYTES) as u64),
+            bytes_of(rows(output.spectra.map(|spectra| spectra.schedule)), (spectra_cells * CELL_BYTES) as u64),
         ]);
         let mut usage = Self {
             snapshot_bytes: snapshot_frames(case, SeriesKind::Snapshots).bytes(case.precision) as u64,
@@ -162,10 +162,10 @@ impl DiskUsage {
             checkpoints: output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1),
             streams: series(case).into_iter().filter_map(files).collect(),
             table_bytes,
-            trace_bytes: times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len())),
+            trace_bytes: bytes_of(most_samples(case), Traces::sample_bytes(case.physics.receivers().len())),
             total_bytes: None,
         };
-        let arrays = usage.array_files().map(|(_, bytes, count)| times(count, bytes));
+        let arrays = usage.array_files().map(|(_, bytes, count)| bytes_of(count, bytes));
         usage.total_bytes = sum(&Vec::from_iter(arrays.chain([usage.table_bytes, usage.trace_bytes])));
         Ok(usage)
     }

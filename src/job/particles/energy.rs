@@ -10,8 +10,8 @@ use std::ops::Range;
 const INTERVAL: u64 = 1000;
 /// Runs of fewer steps are not checked, since that would slow a script's loop of very short runs.
 const SHORTEST_RUN: u64 = 50;
-/// Verlet's energy swings by a tenth in a fast bond. Below this many atoms the swings do not average out, so the limit
-/// widens as 1 / sqrt(atoms).
+/// With the Verlet integrator, the energy of a stiff bond oscillates by about 10%. Below this many atoms that does not
+/// average out, so the limit widens as 1 / sqrt(atoms).
 const MANY_ATOMS: f64 = 100.0;
 /// Energies below this are rounding errors, in each of the unit systems.
 const LEAST_SCALE: f64 = 1e-12;
@@ -28,7 +28,7 @@ pub struct ConservedEnergy {
 pub struct EnergyBaseline {
     step: u64,
     total: f64,
-    /// The largest value so far of kinetic + |potential|. The total itself is no scale, as it may be near 0.
+    /// The largest value so far of kinetic + |potential|. The total energy cannot serve, as it may be near 0.
     scale: f64,
 }
 
@@ -82,14 +82,13 @@ impl EnergyMonitor {
         self.largest_drift = self.largest_drift.filter(|largest| largest.abs() > drift.abs()).or(Some(drift));
         let widening = (MANY_ATOMS / self.atoms as f64).max(1.0).sqrt();
         let limit = self.limit.map(|limit| widening * limit).filter(|&limit| drift.abs() > limit)?;
+        let EnergyBaseline { step: first_step, total: initial, .. } = *baseline;
+        let (percent, allowed) = (100.0 * drift.abs(), (1e6 * limit).round() / 1e4);
         let error = Error::solution(format!(
-            "the total energy, which this run must conserve, has gone from {:.6e} at step {} to {total:.6e} at step \
-             {step}: {:.1}% of the kinetic and potential energies, where time.max_drift allows {}%. Shorten the time \
-             step, or minimise first if atoms overlap. To go on regardless, resume with --set time.max_drift=false",
-            baseline.total,
-            baseline.step,
-            100.0 * drift.abs(),
-            (1e6 * limit).round() / 1e4
+            "the total energy, which this run must conserve, has gone from {initial:.6e} at step {first_step} to \
+             {total:.6e} at step {step}: {percent:.1}% of the kinetic and potential energies, where time.max_drift \
+             allows {allowed}%. Shorten the time step, or minimise first if atoms overlap. To go on regardless, resume \
+             with --set time.max_drift=false"
         ));
         Some(DriftFailure { error, is_resumable: true })
     }

@@ -13,7 +13,7 @@ use super::{DueAt, JobContext, LoopTimers, Segment, Summary};
 use crate::case::{CheckpointSettings, MaxDrift};
 use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
-use crate::output::checkpoint::{CaseValues, Change, particles};
+use crate::output::checkpoint::{CaseValues, Change, particles, prune};
 use crate::output::{CsvTable, Destination, Folder};
 use crate::particles::{Arithmetic, EngineStatistics, HostAtoms};
 use bytesize::ByteSize;
@@ -116,14 +116,15 @@ impl<'a> ParticleObservers<'a> {
         Ok(ParticleJobState { memory: front_end, case, changes, rows, dumps, trajectories, texts, record, energy })
     }
 
-    /// `total_steps`, which counts the steps of all segments and jobs, names the file.
+    /// Also removes old checkpoints. `total_steps`, which counts the steps of all segments and jobs, names the file.
     pub fn write_checkpoint(
         &self,
         total_steps: u64,
         atoms: &HostAtoms,
         state: &ParticleJobState<impl Serialize>,
     ) -> Result<()> {
-        particles::write(&self.machine.comm, self.folder, total_steps, self.checkpoints_kept, atoms, state)
+        particles::write(&self.machine.comm, self.folder, total_steps, atoms, state)?;
+        self.machine.comm.on_root(|| prune(&self.folder.path, &self.folder.record, self.checkpoints_kept))
     }
 
     /// Fills in the speed, the machine and the phases. `remainder` names the phase of all time outside the step loop.
@@ -147,8 +148,8 @@ impl<'a> ParticleObservers<'a> {
     }
 }
 
-/// The summary's description of a `case` of particles. By the checksum, `--resume` knows the case of a finished run whose
-/// folder has no record.
+/// The keys of the summary that describe a `case` of particles. If a finished run's folder has no record, `--resume`
+/// recognises its case by the checksum.
 pub fn problem(case: &CaseValues, precision: Arithmetic, units: &str, atoms: u64) -> Vec<(&'static str, Value)> {
     let values = [json!(resume::checksum(case)), json!(precision), json!(units), json!(atoms)];
     ["case_checksum", "precision", "units", "atoms"].into_iter().zip(values).collect()

@@ -52,7 +52,7 @@ pub struct DumpProgress {
     pub every: u64,
 }
 
-/// All that a job of particles inherits, but for the atoms.
+/// What a resumed job takes over from the earlier jobs of its run, besides the atoms.
 pub struct ResumeState<M> {
     pub state: ParticleJobState<M>,
     pub resumption: Resumption,
@@ -70,7 +70,8 @@ impl<M> ResumeState<M> {
         Ok(changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 
-    /// How the files are taken back to the checkpoint, whose name has this `step`. Opening the series cuts that back.
+    /// How to rewind the output files to the checkpoint, whose name has this `step`. The series is truncated when it is
+    /// opened.
     pub fn rewind(&self, step: u64) -> Rewind {
         let has_changed = self.resumption.new_changes.iter().any(Change::affects_results);
         Rewind { step, has_changed, by: RewindBy::Record(self.state.record.clone().unwrap_or_default()) }
@@ -93,7 +94,6 @@ pub(super) fn checksum(case: &CaseValues) -> u32 {
     crc32fast::hash(json!(case).to_string().as_bytes())
 }
 
-/// A checkpoint with its atoms, and what else a job inherits with it.
 type ResumePoint<M> = (ParticleCheckpoint<ParticleJobState<M>>, ResumeState<M>);
 
 /// Finds the checkpoint that a job of this `case` resumes from, if any. Changes no file. Every rank calls this.

@@ -35,7 +35,7 @@ pub fn recount_frames(path: &Path) {
     let _ = dcd::read_header(path).and_then(|header| dcd::count_all_frames(path, header));
 }
 
-/// What the start of a trajectory says of its frames.
+/// The layout of a trajectory file, as read from its start.
 #[derive(Clone, Copy)]
 pub(super) struct TrajectoryHeader {
     /// The bytes before the first frame.

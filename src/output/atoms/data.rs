@@ -21,7 +21,6 @@ pub struct DataFileWriter<'a> {
     pub coefficients: &'a str,
 }
 
-/// Appends a line of `values`.
 fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>) {
     static FORMATS: LazyLock<[PrintfFormat; 2]> =
         LazyLock::new(|| ["%d", "%.17g"].map(|text| PrintfFormat::new(text).unwrap()));

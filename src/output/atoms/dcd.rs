@@ -29,7 +29,7 @@ const TIME_STEP: usize = 9;
 const HAS_CELL: usize = 10;
 const CHARMM_VERSION: usize = 19;
 
-/// A number as an int32. A step that the format cannot hold becomes the largest that it can.
+/// A number as an int32, saturated at the largest value.
 fn word(number: u64) -> [u8; 4] {
     fortran::integer(number).unwrap_or(i32::MAX.to_le_bytes())
 }

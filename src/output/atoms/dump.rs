@@ -31,7 +31,7 @@ pub struct DumpFrame<'a> {
     pub extras: &'a [&'a [f64]],
 }
 
-/// How far a dump's file has got, which a checkpoint records.
+/// The extent of a dump's file, which a checkpoint stores so that a resumed job can truncate the file to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DumpLength {
     /// The bytes and frames that this dump has written, without any that were in the file before.
@@ -48,7 +48,7 @@ pub struct DumpWriter {
     pub settings: DumpSettings,
     record: FileRecord,
     file: Option<GrowingFile>,
-    /// How far the file has got, once it is open.
+    /// `None` until the file is open.
     length: Option<DumpLength>,
 }
 
@@ -68,13 +68,9 @@ impl DumpWriter {
 
     fn start_file(&mut self, comm: &Communicator, step: u64) -> Result<()> {
         let path = self.settings.path_at(step);
-        comm.on_root(|| {
-            let file = match self.settings.append {
-                true => self.record.append(&path),
-                false => self.record.create(&path, self.header_bytes()),
-            };
-            file.map(|file| self.file = Some(file))
-        })?;
+        let (record, header_bytes) = (&self.record, self.header_bytes());
+        let open = || if self.settings.append { record.append(&path) } else { record.create(&path, header_bytes) };
+        comm.on_root(|| open().map(|file| self.file = Some(file)))?;
         self.length = Some(DumpLength::default());
         Ok(())
     }
@@ -125,7 +121,8 @@ impl DumpWriter {
         comm.on_root(|| Ok(is_dcd && dcd::spacing(&self.settings.path_at(0)).is_ok_and(differs)))
     }
 
-    /// Mends the header of a DCD file that a resumed job has cut back to this `length`, and may not write to again.
+    /// Corrects the frame count in a DCD file that a resumed job has truncated to this `length`, and may not write to
+    /// again.
     pub fn recount(path: &Path, length: DumpLength) -> Result<()> {
         let is_cut_back = length.frames > 0 && path.metadata().is_ok_and(|found| found.len() == length.bytes);
         let mend = || dcd::count_frames(&File::options().write(true).open(path)?, length);
@@ -137,12 +134,12 @@ impl DumpWriter {
         file.map_or(Ok(()), |file| dcd::count_frames(file.file(), length))
     }
 
-    /// How far the file has got, which is the same on all ranks.
+    /// The length is the same on all ranks.
     pub fn length(&self) -> DumpLength {
         self.length.unwrap_or_default()
     }
 
-    /// Makes the frames so far outlast a crash of the node, before a checkpoint counts on them.
+    /// Flushes the frames to disk, which must happen before a checkpoint refers to them.
     pub fn sync(&self, comm: &Communicator) -> Result<()> {
         comm.agree(self.file.iter().try_for_each(GrowingFile::sync).or_system(cannot_write(&self.settings.path_at(0))))
     }

@@ -31,7 +31,7 @@ impl<'a> OrderedWriter<'a> {
         Self { comm, team, file, result: Ok(()), length: 0 }
     }
 
-    /// Adds bytes that all ranks know, once.
+    /// Adds bytes that are the same on all ranks, such as a header. They are written once.
     pub fn put(&mut self, bytes: impl AsRef<[u8]>) {
         self.length += bytes.as_ref().len() as u64;
         self.write(bytes.as_ref());
@@ -62,11 +62,11 @@ impl<'a> OrderedWriter<'a> {
         }
         for (sender, length) in comm.all_gather(length).into_iter().enumerate() {
             self.length += length as u64;
-            let parcels = |rank: usize, peer: usize| {
+            let messages = |rank: usize, peer: usize| {
                 let length = if comm.rank() == rank && rank != peer { length } else { 0 };
-                let parcel =
+                let message =
                     |first: usize| ShuffleMessage { peer, bytes: chunk_bytes().min(length - first), label: first };
-                (0..length).step_by(chunk_bytes()).map(parcel).collect()
+                (0..length).step_by(chunk_bytes()).map(message).collect()
             };
             let pack = |&first: &usize, bytes: &mut [u8]| {
                 bytes.copy_from_slice(&waiting[first..][..bytes.len()]);
@@ -76,7 +76,7 @@ impl<'a> OrderedWriter<'a> {
                 self.write(bytes);
                 Ok(())
             };
-            comm.shuffle(parcels(sender, 0), parcels(0, sender), pack, unpack).expect("copying cannot fail");
+            comm.shuffle(messages(sender, 0), messages(0, sender), pack, unpack).expect("copying cannot fail");
         }
     }
 
@@ -87,7 +87,6 @@ impl<'a> OrderedWriter<'a> {
     }
 }
 
-/// Adds the content of a file.
 type Fill<'a> = &'a dyn Fn(&mut OrderedWriter);
 
 /// Makes a file that appears with all that `fill` adds, or not at all.

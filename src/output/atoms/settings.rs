@@ -1,4 +1,4 @@
-//! What `dump` and `dump_modify` say of a dump.
+//! The settings of a dump, from the LAMMPS commands `dump` and `dump_modify`.
 
 use super::tinker::TinkerLabels;
 use super::{ColumnFormats, DumpColumn, PrintfFormat, PrintfKind};
@@ -60,10 +60,11 @@ impl DumpSettings {
     pub fn check(&self, types: usize) -> Result<()> {
         let refuse = |cause: String| Err(Error::input(cause));
         let lacking = |cause: String| Err(Error::new(Cause::Unsupported, cause));
-        let advice = "use text or the dcd style";
         let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.name.ends_with(end));
         if let Some(end) = unsupported {
-            return lacking(format!("compressed and binary dumps ({end}) are not supported; {advice}"));
+            return lacking(format!(
+                "compressed and binary dumps ({end}) are not supported; use text or the dcd style"
+            ));
         }
         if self.name.contains('%') {
             return lacking("a file for each rank (`%` in the name) is not supported".into());
@@ -84,7 +85,6 @@ impl DumpSettings {
         self.name.contains('*')
     }
 
-    /// The file that takes the frame of this step.
     pub fn path_at(&self, step: u64) -> PathBuf {
         self.folder.join(self.name.replacen('*', &format!("{step:0digits$}", digits = self.pad), 1))
     }
@@ -116,7 +116,6 @@ impl DumpSettings {
         }
     }
 
-    /// The printf format of each column.
     pub(super) fn column_formats(&self) -> Result<Vec<PrintfFormat>> {
         let columns = self.columns();
         let (count, conversions) = (columns.len(), self.formats.line.len());

@@ -109,8 +109,8 @@ impl CheckpointHeader {
         GridGeometry { dimensions, points, spacing, origin, ends, is_mapped: mesh.is_some() }
     }
 
-    /// Whether a case could have such a grid.
-    fn is_sound(&self) -> bool {
+    /// Whether the header describes a grid that some valid case could have.
+    fn is_valid(&self) -> bool {
         let fits = |axis: usize| {
             let most = if axis < self.dimensions { GridGeometry::MOST_POINTS_PER_AXIS as usize } else { 1 };
             (1..=most).contains(&self.points[axis]) && self.ends.layers[axis].iter().all(|&layer| layer < most)
@@ -126,23 +126,22 @@ impl CheckpointHeader {
     /// Writes all but the arrays and their checksums, and gives the offset at which each array starts.
     pub(super) fn lay_out(&self, path: &Path) -> io::Result<Vec<u64>> {
         let bytes = FORMAT.preamble(self)?;
-        let start = bytes.len();
         let mut file = File::create(path)?;
         file.write_all(&bytes)?;
-        let offset = |array: usize| start as u64 + array as u64 * self.array_bytes();
+        let offset = |array: usize| bytes.len() as u64 + array as u64 * self.array_bytes();
         file.set_len(offset(self.fields.len()) + (self.fields.len() * WORD) as u64)?;
         Ok((0..self.fields.len()).map(offset).collect())
     }
 }
 
 /// Completes a file whose arrays all ranks have written.
-pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
+pub(super) fn write_checksums(path: &Path, checksums: &[u32]) -> io::Result<()> {
     let (file, bytes) = (File::options().write(true).open(path)?, bytemuck::cast_slice(checksums));
     file.write_all_at(bytes, file.metadata()?.len().saturating_sub(bytes.len() as u64))?;
     file.sync_all()
 }
 
 /// Removes all but the `kept` newest checkpoints of an output `folder`.
-pub(super) fn prune(folder: &Path, record: &FileRecord, kept: usize) -> Result<()> {
+pub fn prune(folder: &Path, record: &FileRecord, kept: usize) -> Result<()> {
     names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).try_for_each(|(_, path)| record.remove(&path))
 }

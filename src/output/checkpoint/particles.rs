@@ -4,8 +4,8 @@
 //! The sections follow: the atoms, each bonded group, and then each named column. Their records are in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
+use super::CheckpointSearch;
 use super::preamble::{Format, Opened, damaged};
-use super::{CheckpointSearch, prune};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Cause, Context, Error, Result};
@@ -44,7 +44,7 @@ fn groups_of_format_1() -> Vec<BondedKind> {
 }
 
 impl<T> ParticleHeader<T> {
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         let has_volume =
             self.cell.lengths().iter().chain(&self.cell.widths()).all(|length| length.is_normal() && *length > 0.0);
         self.types.len() == 1 + self.groups.len()
@@ -69,16 +69,8 @@ fn record_bytes(groups: &[BondedKind], section: usize) -> u64 {
     groups.get(group).map_or(size_of::<AtomVector>(), |kind| (kind.arity() + 1) * size_of::<u64>()) as u64
 }
 
-/// Writes the checkpoint of a `step`, with all else that the caller needs as its `state`, and then leaves only the
-/// `kept` newest. Every rank calls this.
-pub fn write(
-    comm: &Communicator,
-    folder: &Folder,
-    step: u64,
-    kept: usize,
-    host: &HostAtoms,
-    state: &impl Serialize,
-) -> Result<()> {
+/// Writes the checkpoint of a `step`, with all else that the caller needs as its `state`. Every rank calls this.
+pub fn write(comm: &Communicator, folder: &Folder, step: u64, host: &HostAtoms, state: &impl Serialize) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
     let (draft, failure) = (draft_of(&path), &cannot_write(&path));
     let (mut groups, mut types, mut tuples) = (Vec::new(), vec![host.types()], Vec::<Vec<u64>>::new());
@@ -119,11 +111,11 @@ pub fn write(
         folder.record.publish(&path, written)?;
         atomic_write::sync_folder(&parent);
         atomic_write::sync_folder(&folder.path);
-        prune(&folder.path, &folder.record, kept)
+        Ok(())
     })
 }
 
-/// Finds and reads the newest sound checkpoint in an output `folder`. Every rank calls this.
+/// Finds and reads the newest valid checkpoint in an output `folder`. Every rank calls this.
 pub fn search<T: Serialize + DeserializeOwned>(
     comm: &Communicator,
     folder: &Path,
@@ -138,7 +130,7 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
             (0..header.sections.len()).map(|n| header.sections[n].0.saturating_mul(record_bytes(&header.groups, n)));
         match bytes.fold(start, u64::saturating_add) {
             expected if expected != length => Err(damaged(format!("it has {length} bytes in place of {expected}"))),
-            _ if !header.is_sound() => Err(damaged("its header contradicts itself")),
+            _ if !header.is_valid() => Err(damaged("its header contradicts itself")),
             _ => Ok((header, start)),
         }
     })?;
@@ -161,11 +153,11 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
 
 /// Refuses records that no run could use. A checksum only shows that they are as they were written.
 fn check_records(host: &HostAtoms) -> Result<()> {
-    let is_sound = |atom: &&Atom| {
+    let is_valid = |atom: &&Atom| {
         let is_finite = atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite());
         (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < host.types() && Group::ALL.has(atom) && is_finite
     };
-    if let Some(atom) = host.atoms.iter().find(|atom| !is_sound(atom)) {
+    if let Some(atom) = host.atoms.iter().find(|atom| !is_valid(atom)) {
         return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
     }
     for group in &host.topology.groups {
@@ -200,9 +192,7 @@ impl SectionReader<'_> {
             bytes.chunks_mut(chunk_bytes()).zip(offsets).try_for_each(|(chunk, at)| self.file.read_exact_at(chunk, at));
         self.comm.agree(read.or_system("cannot read it"))?;
         self.start += count * size;
-        match checksum::combine(self.comm, &[checksum::contribution(bytes, (count - end) * size)]) == [expected] {
-            true => Ok(records),
-            false => Err(damaged(format!("the checksum of its {name} is wrong"))),
-        }
+        let found = checksum::combine(self.comm, &[checksum::contribution(bytes, (count - end) * size)]);
+        if found == [expected] { Ok(records) } else { Err(damaged(format!("the checksum of its {name} is wrong"))) }
     }
 }

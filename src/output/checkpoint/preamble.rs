@@ -60,9 +60,8 @@ impl Format {
         };
         let word = |bytes: &[u8]| u32::from_le_bytes(bytes[..WORD].try_into().expect("it is one word"));
         let prefix = read(0, PREFIX_BYTES as u64)?;
-        let numbers = prefix.strip_prefix(self.signature);
-        let numbers =
-            numbers.ok_or_else(|| damaged("it does not start as a checkpoint does, or is of another physics"))?;
+        let foreign = || damaged("it does not start as a checkpoint does, or is of another physics");
+        let numbers = prefix.strip_prefix(self.signature).ok_or_else(foreign)?;
         let (version, text_bytes) = (word(numbers), u64::from(word(&numbers[WORD..])));
         let end = PREFIX_BYTES as u64 + text_bytes;
         let expected = word(&read(end, WORD as u64)?);

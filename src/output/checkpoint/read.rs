@@ -1,4 +1,4 @@
-//! Finding a checkpoint that is whole, and reading it on any layout.
+//! Finds the newest undamaged checkpoint, and reads a grid's checkpoint on any layout of ranks.
 
 use super::preamble::{Opened, damaged};
 use super::{CheckpointHeader, FORMAT, WORD};
@@ -141,7 +141,7 @@ impl Checkpoint {
 /// The header of a checkpoint, the offset of its first array, and the checksums that the arrays must have.
 fn read_metadata(path: &Path) -> Result<(CheckpointHeader, u64, Vec<u32>)> {
     let Opened { file, header, start, length } = FORMAT.open::<CheckpointHeader>(path)?;
-    if !header.is_sound() {
+    if !header.is_valid() {
         return Err(damaged("its header contradicts itself"));
     }
     let fields = header.fields.len();

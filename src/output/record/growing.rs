@@ -30,7 +30,7 @@ enum Sharing {
 }
 
 impl GrowingFile {
-    /// A file that this run alone writes has `header_bytes`, which may be 0. A shared one has none.
+    /// `header_bytes` is `None` for a file that other programs may append to as well.
     pub(super) fn open(record: &FileRecord, path: &Path, header_bytes: Option<u64>) -> io::Result<Self> {
         // Linux ignores the offset of a write to a file that appends, so a header could not be rewritten there.
         let appends = header_bytes.unwrap_or(0) == 0;
@@ -60,7 +60,7 @@ impl GrowingFile {
         }
     }
 
-    /// Takes the file back to a `length`, after a write has failed. It stays as it is if others have appended since.
+    /// Truncates the file to a `length` after a failed write, unless another program has appended since.
     pub fn take_back(&mut self, length: u64) -> crate::error::Result<()> {
         if self.name.is_none() || !self.record.state().proves(&self.path, length) {
             return Ok(());

@@ -75,8 +75,7 @@ pub fn read(path: &Path) -> Result<Vec<JournalEvent>> {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
         opened => opened.or_input(format_args!("cannot read {}", path.display()))?,
     };
-    let events = BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
-    let events: Vec<_> = events.collect();
+    let events = Vec::from_iter(BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()));
     match events.first() {
         Some(JournalEvent::Format(FORMAT)) => Ok(events),
         Some(JournalEvent::Format(other)) => {
@@ -87,7 +86,6 @@ pub fn read(path: &Path) -> Result<Vec<JournalEvent>> {
     }
 }
 
-/// The journal's file, open for further events.
 pub struct JournalFile {
     path: PathBuf,
     file: File,

@@ -1,8 +1,9 @@
 //! The record of the files that a run has read and written, by path and content.
 //!
-//! Every write of a job goes through the record, which holds to one rule: bytes are cut or removed only if it shows
-//! that this run wrote them. Anything else that is in the way moves to `previous-N`. The record lies in the output
-//! folder, and only rank 0 has it. Each write belongs to an *epoch*, the time between two checkpoints: see `rewind.rs`.
+//! Every write of a job goes through the record, which enforces one rule: bytes are truncated or removed only if the
+//! record shows that this run wrote them. Any other file that is in the way moves to `previous-N`. The record lies in
+//! the output folder, and only rank 0 has it. Each write belongs to an *epoch*, the time between two checkpoints: see
+//! `rewind.rs`.
 
 mod growing;
 mod journal;
@@ -33,21 +34,21 @@ use version::Version;
 #[derive(Clone, Default)]
 pub struct FileRecord {
     state: Arc<Mutex<RecordState>>,
-    /// Whether [`Self::rewind`] undoes the writes through this handle. Otherwise they have epoch 0, and whoever makes
-    /// them takes them back, by the steps in the files' rows or names.
-    is_rewound: bool,
+    /// Whether [`Self::rewind`] undoes the writes made through this handle. Otherwise they have epoch 0, and their
+    /// writer rewinds them itself, by the steps in the files' rows or names.
+    is_undoable: bool,
 }
 
 impl FileRecord {
     /// Reads the record of an output `folder`, which need not have one. Changes nothing.
     /// The files of a script are relative to its `working_directory`.
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
-        Ok(Self { state: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_rewound: false })
+        Ok(Self { state: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_undoable: false })
     }
 
-    /// A handle for the files that [`Self::rewind`] is to take back.
+    /// A handle whose writes [`Self::rewind`] will undo.
     pub fn rewound(&self) -> Self {
-        Self { is_rewound: true, ..self.clone() }
+        Self { is_undoable: true, ..self.clone() }
     }
 
     fn state(&self) -> MutexGuard<'_, RecordState> {
@@ -55,7 +56,7 @@ impl FileRecord {
     }
 
     fn epoch_of_writes(&self, state: &RecordState) -> u64 {
-        if self.is_rewound { state.epoch } else { 0 }
+        if self.is_undoable { state.epoch } else { 0 }
     }
 
     /// The name that a file has in the record. It stays the same when the run's folders are moved.
@@ -77,7 +78,7 @@ impl FileRecord {
         state.files.contains_key(&state.name(path))
     }
 
-    /// Whether the run has written all that the file holds.
+    /// Whether the record proves that this run wrote every byte of the file.
     pub fn proves(&self, path: &Path) -> bool {
         self.state().proves(path, 0)
     }
@@ -97,8 +98,8 @@ impl FileRecord {
         self.state().note(JournalEvent::Run(run))
     }
 
-    /// Ends the earlier run. Nothing of it is taken back any more. If its files `may_be_replaced`, the new run does so
-    /// without keeping them.
+    /// Ends the earlier run, whose writes can then no longer be rewound. If its files `may_be_replaced`, the new run
+    /// overwrites them without keeping copies.
     pub(super) fn end_run(&self, may_be_replaced: bool) -> Result<()> {
         let mut state = self.state();
         if state.files.is_empty() {
@@ -106,7 +107,7 @@ impl FileRecord {
         }
         state.drop_replaced(u64::MAX)?;
         state.files.retain(|_, written| may_be_replaced && written.version.created.is_some());
-        state.files.values_mut().for_each(|written| written.version.leave_epochs());
+        state.files.values_mut().for_each(|written| written.version.make_permanent());
         state.save()
     }
 
@@ -117,7 +118,7 @@ impl FileRecord {
         let is_outside = |name: &str| name.starts_with("./") || name.starts_with('/');
         for (_, Written { version, replaced }) in state.files.iter_mut().filter(|(name, _)| is_outside(name)) {
             if version.created > Some(position.epoch) && replaced.iter().all(|old| old.epoch <= position.epoch) {
-                version.leave_epochs();
+                version.make_permanent();
                 version.is_of_earlier_case = true;
             }
         }
@@ -161,7 +162,7 @@ impl FileRecord {
         self.publish(path, write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)))
     }
 
-    /// Makes a symbolic link a file with the same content. No bytes are lost, and none become this run's.
+    /// Replaces a symbolic link by a copy of its target. The copy does not count as written by this run.
     pub fn replace_link_by_copy(&self, link: &Path) -> Result<()> {
         previous::copy_from(link, 0, link).or_system(cannot_write(link))
     }
@@ -205,7 +206,7 @@ impl FileRecord {
             let mut state = self.state();
             self.preserve(&mut state, path)?;
             if path.is_file() {
-                if has_other_names(path) {
+                if has_hard_links(path) {
                     fs::remove_file(previous::link_target(path)).or_input(cannot_write(path))?;
                 }
                 File::create(path).or_input(cannot_write(path))?;
@@ -240,7 +241,7 @@ impl FileRecord {
         }
         let Some(version) = state.files.get(&name).map(|written| &written.version) else { return Ok(()) };
         let first_epoch = version.ranges.iter().map(|range| range.epoch).find(|&epoch| epoch > 0);
-        let is_in_checkpoint = self.is_rewound && first_epoch.is_some_and(|epoch| epoch < state.epoch);
+        let is_in_checkpoint = self.is_undoable && first_epoch.is_some_and(|epoch| epoch < state.epoch);
         if version.is_of_earlier_case {
             let copy = state.previous.copy(&target, None)?;
             tracing::info!("{} of the earlier case is now {}", path.display(), copy.display());
@@ -286,14 +287,13 @@ impl FileRecord {
     }
 }
 
-/// Whether a file has a hard link, such as a backup's. That must keep its content, so such a file is never changed in
-/// place.
-fn has_other_names(path: &Path) -> bool {
+/// A hard link, such as a backup's, must keep its content. So a file that has one is never changed in place.
+fn has_hard_links(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.nlink() > 1)
 }
 
 impl RecordState {
-    /// The entry of a file once it has a new `version`.
+    /// The record's entry for a file that gets a new `version`. It keeps the list of replaced versions.
     fn with_version(&self, name: &str, version: Version) -> Written {
         Written { version, replaced: self.files.get(name).map_or(Vec::new(), |written| written.replaced.clone()) }
     }
@@ -322,7 +322,7 @@ impl RecordState {
             let tail = self.previous.copy(path, Some(length))?;
             tracing::info!("what {} had gained after the checkpoint is now in {}", path.display(), tail.display());
         }
-        if has_other_names(path) {
+        if has_hard_links(path) {
             previous::copy_from(path, 0, &previous::link_target(path)).or_system(cannot_write(path))?;
         }
         File::options().write(true).open(path).and_then(|file| file.set_len(length)).or_system(cannot_write(path))

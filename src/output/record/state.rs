@@ -123,7 +123,7 @@ impl RecordState {
     }
 }
 
-/// The part of an announced write that is in the file. If the file ends within it, that part must start with the
+/// The part of a journaled write that has reached the file. If the file ends within it, that part must start with the
 /// `opening` bytes.
 fn written_part(path: &Path, range: WrittenRange, opening: &[u8]) -> Option<WrittenRange> {
     let length = path.metadata().ok()?.len();

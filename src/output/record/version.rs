@@ -62,7 +62,6 @@ pub struct FileLayout {
     pub known: Vec<KnownBytes>,
 }
 
-/// Consecutive bytes of a file, with their CRC-32.
 #[derive(Clone, Copy)]
 pub struct KnownBytes {
     pub offset: u64,
@@ -167,13 +166,13 @@ impl Version {
     }
 
     /// Moves the version to epoch 0, so that no resumed job undoes it.
-    pub fn leave_epochs(&mut self) {
+    pub fn make_permanent(&mut self) {
         (self.created, self.is_of_earlier_case) = (self.created.map(|_| 0), false);
         self.ranges.iter_mut().for_each(|range| (range.epoch, range.last_append) = (0, None));
     }
 }
 
-/// Only a large file is known by its time of modification.
+/// The time of modification, if the file is too large to be verified by its checksum.
 fn modification_time(metadata: &Metadata) -> Option<i64> {
     (metadata.len() > SMALL_FILE).then(|| metadata.mtime())
 }

@@ -1,4 +1,4 @@
-//! The workloads of AMOEBA: a protein in water, and water alone. They are cases, and step as a run does.
+//! The AMOEBA workloads: a protein in water, and water alone.
 
 use super::timing::REPEATS;
 use super::{Bench, Measurement, md};
@@ -79,7 +79,7 @@ pub(super) fn water(bench: &Bench) -> Result<Measurement> {
     measure(bench, vec![given.xyz_override(), format!("amoeba.replicate={copies:?}")], Arithmetic::Mixed)
 }
 
-/// A thermostat takes the atoms to their temperature, and then they go on at constant energy.
+/// Equilibrates with a thermostat, and then times steps at constant energy (NVE).
 fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) -> Result<Measurement> {
     let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
     let (warm_up, steps) = if machine.has_gpu() { (1000, 100) } else { (20, 10) };
@@ -91,7 +91,7 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
     system.relax()?;
     system.advance(warm_up)?;
     system.switch_to(DynamicsMethod::plain(1.0))?;
-    // The predictor fills its history.
+    // These steps fill the history from which the induced dipoles are predicted.
     system.advance(2 * steps)?;
     let earlier_iterations = system.dynamics().statistics().iterations;
     let measurement = system.md.drive(|dynamics| md::time(&machine, dynamics, setup.arithmetic, steps))?;

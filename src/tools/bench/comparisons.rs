@@ -1,4 +1,4 @@
-//! What the layout and the options cost, mostly on the case of MHD. A ratio comes from two timings in one job.
+//! Benchmarks that compare two layouts or options, mostly on the MHD case. Both timings are taken in one job.
 
 use super::timing::CASE;
 use super::{Bench, Measurement};
@@ -9,7 +9,6 @@ use crate::domain::{Machine, Placement};
 use crate::error::{Context, Error, Result};
 use crate::grid::Fields;
 use crate::math::lanes::SimdWidth;
-use crate::simulation::GridSimulation;
 use std::process::Command;
 use std::time::Instant;
 
@@ -68,17 +67,18 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
 }
 
 /// Measures the GPU memory that the driver counts as taken, beyond that of the bare context.
-pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<GridSimulation>) -> Result<Measurement> {
+pub(super) fn memory(bench: &Bench, case: &GridCase) -> Result<Measurement> {
     let bench = on_first_gpu(bench, 1)?;
     let machine = Machine::new(bench.comm, &bench.placement)?;
     let gpu = machine.devices[0].gpu().expect("the device is a GPU");
     let free = gpu.free_memory()?;
-    let mut simulation = start(&bench)?;
+    let mut simulation = bench.warmed_up(case)?;
     let taken = free.saturating_sub(gpu.free_memory()?);
-    Ok(bench.time(&mut simulation)?.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
+    Ok(bench.time(&mut simulation)?.with("bytes_per_point", taken as f64 / case.geometry.count() as f64))
 }
 
-/// The halo time is what a step takes beyond one in which each rank's share is a domain of its own.
+/// Measures the share of the halo time that overlap hides. The halo time is the time of a step without overlap, minus
+/// that of a step in which each rank's slab is a separate domain.
 pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
     let start =
         |overlap: bool| Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench }.start_mhd(&[]);

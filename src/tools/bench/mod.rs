@@ -43,7 +43,7 @@ pub struct Measurement {
     pub blocks: usize,
     pub threads: usize,
     pub kernel: Option<String>,
-    /// What the workload finds besides its time.
+    /// Further results of the workload, by name.
     #[serde(flatten)]
     pub figures: Map<String, Value>,
 }

@@ -1,4 +1,4 @@
-//! What snapshots cost the steps that go on while they are written.
+//! Measures how much the writing of snapshots slows the steps down.
 
 use super::{Bench, Measurement};
 use crate::error::{Context, Result};
@@ -6,7 +6,6 @@ use crate::job::grid::{ArrayObservers, storage};
 use crate::job::{Occasion, Pause, RankSpread};
 use crate::output::{Destination, EarlierResults, FolderClaim};
 use crate::simulation::GridSimulation;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -17,19 +16,18 @@ const STEPS_PER_PAUSE: u64 = 50;
 
 impl Bench<'_> {
     /// A temporary folder in the working directory, whose file system is the one to time. Rank 0 gets its guard.
-    pub(super) fn scratch_folder(&self) -> Result<(Option<TempDir>, PathBuf)> {
+    pub(super) fn scratch_folder(&self) -> Result<(Option<TempDir>, Destination)> {
         let mut scratch = None;
         let path = self.comm.on_root(|| {
             let folder = tempfile::Builder::new().prefix("bench-output-").tempdir_in(".");
             Ok(scratch.insert(folder.or_system("cannot make a folder in the working directory")?).path().to_owned())
         })?;
-        Ok((scratch, path))
+        Ok((scratch, Destination { path, earlier: EarlierResults::Overwrite }))
     }
 }
 
 pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
-    let (_scratch, path) = bench.scratch_folder()?;
-    let destination = Destination { path, earlier: EarlierResults::Overwrite };
+    let (_scratch, destination) = bench.scratch_folder()?;
     let mut simulation = bench.start_mhd(&["output.series=false"])?;
     let measurement = bench.time(&mut simulation)?;
     let (without, _) = time_intervals(bench, simulation, &destination)?;
@@ -45,7 +43,7 @@ fn time_intervals(bench: &Bench, mut simulation: GridSimulation, destination: &D
     let claim = FolderClaim { case, settings, ..FolderClaim::default() };
     let folder = destination.claim(comm, &comm.on_root(|| destination.check(&[]))?, claim)?;
     let mut arrays = ArrayObservers::open(&simulation, &folder, storage::buffer_budget(&simulation)?, None)?;
-    let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };
+    let pause = Pause { occasion: Occasion::MidSegment, is_new_step: true, has_checkpoint: false };
     let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);
     let mut run_to = |step: u64| -> Result<[f64; 2]> {
         let (start, mut paused) = (Instant::now(), Duration::ZERO);

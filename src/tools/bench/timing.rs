@@ -38,8 +38,12 @@ impl Bench<'_> {
         GridCase::new(source, &Vec::from_iter(overrides))
     }
 
+    pub(super) fn mhd_case(&self, changes: &[&str]) -> Result<GridCase> {
+        self.case(CaseSource::text("bench", CASE), changes)
+    }
+
     pub(super) fn start_mhd(&self, changes: &[&str]) -> Result<GridSimulation> {
-        self.warmed_up(&self.case(CaseSource::text("bench", CASE), changes)?)
+        self.warmed_up(&self.mhd_case(changes)?)
     }
 
     pub(super) fn warmed_up(&self, case: &GridCase) -> Result<GridSimulation> {

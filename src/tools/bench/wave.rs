@@ -4,7 +4,6 @@ use super::{Bench, Measurement};
 use crate::case::{CaseSource, GridCase, builtin};
 use crate::error::Result;
 use crate::job::{self, JobContext, JobLimits};
-use crate::output::{Destination, EarlierResults};
 use std::time::Instant;
 
 pub(super) const PLANE: &str = r#"
@@ -33,8 +32,7 @@ time = { dt = 0.1, steps = 1 }
 pub(super) fn whole_job(bench: &Bench) -> Result<Measurement> {
     let case = sized_case(bench, builtin("wave-pulse")?.source())?;
     let stepping = bench.measure_case(&case)?;
-    let (_scratch, path) = bench.scratch_folder()?;
-    let destination = Destination { path, earlier: EarlierResults::Refuse };
+    let (_scratch, destination) = bench.scratch_folder()?;
     let limits = JobLimits { started: Instant::now(), walltime: None, signals: Default::default() };
     let Bench { comm, placement, .. } = bench;
     let summary = job::run(&case, &JobContext { comm, placement, destination: Some(&destination), limits: &limits })?;

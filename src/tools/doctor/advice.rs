@@ -4,7 +4,8 @@ use super::{DeviceReport, Diagnosis, RankReport};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Bytes per second. InfiniBand and Slingshot give several times the first, and PCIe 3 more than the second.
+/// Thresholds in bytes per second. InfiniBand and Slingshot are several times faster than the first, and PCIe 3 is
+/// faster than the second.
 const SLOW_NETWORK: f64 = 2e9;
 const SLOW_HOST_LINK: f64 = 8e9;
 
@@ -14,7 +15,7 @@ pub struct Finding {
     pub advice: &'static str,
 }
 
-/// A problem, if the diagnosis shows it.
+/// Describes a problem, if the diagnosis shows it.
 type Symptom = fn(&Diagnosis) -> Option<String>;
 
 const CHECKS: &[(Symptom, &str)] = &[
@@ -75,12 +76,10 @@ fn shared_gpu(job: &Diagnosis) -> Option<String> {
 }
 
 fn mixed_gpus(job: &Diagnosis) -> Option<String> {
-    let by_speed =
-        |a: &(usize, &DeviceReport), b: &(usize, &DeviceReport)| a.1.memory_bandwidth.total_cmp(&b.1.memory_bandwidth);
-    let ((rank, slowest), (_, fastest)) = (job.gpus().min_by(by_speed)?, job.gpus().max_by(by_speed)?);
-    let share = slowest.memory_bandwidth / fastest.memory_bandwidth;
-    (share < 0.75)
-        .then(|| format!("{} of rank {rank} has {:.0}% of the fastest GPU's bandwidth", slowest.name, 100.0 * share))
+    let (rank, slowest) = job.gpus().min_by(|(_, a), (_, b)| a.memory_bandwidth.total_cmp(&b.memory_bandwidth))?;
+    let share = slowest.memory_bandwidth / job.gpus().map(|(_, gpu)| gpu.memory_bandwidth).reduce(f64::max)?;
+    let problem = format!("{} of rank {rank} has {:.0}% of the fastest GPU's bandwidth", slowest.name, 100.0 * share);
+    (share < 0.75).then_some(problem)
 }
 
 fn uneven_nodes(job: &Diagnosis) -> Option<String> {

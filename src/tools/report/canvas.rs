@@ -27,7 +27,6 @@ impl Area {
         self.top + (1.0 - fraction) * self.height
     }
 
-    /// The area as the attributes of an SVG element.
     pub fn attributes(self) -> String {
         let Self { left, top, width, height } = self;
         format!(r#"x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}""#)

@@ -79,7 +79,7 @@ impl Chart {
             canvas.add(&format!(r#"<path d="{path}" fill="none" stroke="{}"/>"#, COLOURS[0]));
         }
         if legend.len() > 1 {
-            // The legend goes beside the title if it fits, since the line below may hold the note of the y axis.
+            // The line below the title may hold the note of the y axis, so the legend goes there only if it must.
             let letters = self.title.len() + legend.iter().map(|(name, _)| name.len() + 4).sum::<usize>();
             let fits_beside_title = CHARACTER_WIDTH * (letters + 4) as f64 <= *width;
             canvas.legend(area.x(1.0), if fits_beside_title { 14.0 } else { 31.0 }, &legend);

@@ -37,8 +37,8 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
     let Some((newest, last)) = first_readable(&mut (0..files.len()).rev()) else { return Ok(()) };
     let mut snapshots = Vec::new();
     if last.dimensions() < 3 {
-        snapshots
-            .extend([0..newest / 2, newest / 2..newest].into_iter().filter_map(|mut half| first_readable(&mut half)));
+        let halves = [0..newest / 2, newest / 2..newest];
+        snapshots.extend(halves.into_iter().filter_map(|mut half| first_readable(&mut half)));
     }
     snapshots.push((newest, last));
     let last = &snapshots[snapshots.len() - 1].1;

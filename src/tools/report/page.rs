@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::output::{PROGRAM, VERSION};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// A page of ours starts with this.
+/// The start of every page, by which a later report recognises a file that it may replace.
 pub fn signature() -> String {
     format!("<!DOCTYPE html>\n<!-- Written by {PROGRAM}. -->\n")
 }
@@ -79,7 +79,7 @@ impl Page {
         self.0 += &format!("<div class=\"table\"><table>\n<tr>{header}</tr>\n{rows}</table></div>\n");
     }
 
-    /// A file's text, folded away.
+    /// Adds a file's text in a collapsed section.
     pub fn listing(&mut self, name: &str, text: &str) {
         self.0 += &format!("<details><summary>{}</summary><pre>{}</pre></details>\n", escaped(name), escaped(text));
     }

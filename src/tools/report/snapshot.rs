@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// The most samples along a line, and along each side of a plane.
 const MOST_SAMPLES: [usize; 2] = [4096, 512];
-/// A plane across x has a value in every disk block, so larger snapshots do without it.
+/// A plane of constant x touches every disk block of a field, so it is skipped above this many points.
 const MOST_POINTS_ACROSS_X: usize = 1 << 21;
 
 pub struct Snapshot {

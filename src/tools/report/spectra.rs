@@ -1,6 +1,6 @@
 //! The plots of `spectra.csv`: the energies at the end, and each spectrum at a few times.
 
-use super::axis::{Axis, ValueRange, range};
+use super::axis::{Axis, range};
 use super::canvas::COLOURS;
 use super::chart::{Chart, Curve, LineStyle};
 use super::page::Page;
@@ -10,6 +10,7 @@ use std::path::Path;
 
 /// The columns before the spectra.
 const LEADING: [&str; 4] = ["step", "time", "shell", "k"];
+const STEP: usize = 0;
 const TIME: usize = 1;
 const K: usize = 3;
 const MOST_COLUMNS: usize = 64;
@@ -32,7 +33,7 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     let columns = || names.iter().enumerate().skip(LEADING.len());
     let energies = columns().filter_map(|(n, name)| Some(curve(name.strip_suffix("_energy")?.into(), last, n)));
     let mut figures = vec![("spectra".to_owned(), draw(&format!("energy at {}", when(last)), energies.collect()))];
-    // Each chosen time is a third as far into the run as the next, as growth comes early.
+    // The times are spaced geometrically, by factors of 3, since spectra grow fastest early in a run.
     let mut chosen: Vec<_> =
         (0..COLOURS.len() as u32).rev().map(|n| (times.len() - 1).div_ceil(3usize.pow(n))).collect();
     chosen.dedup();
@@ -49,15 +50,13 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
 }
 
 fn draw(title: &str, mut curves: Vec<Curve>) -> Option<String> {
-    let points = |curves: &[Curve]| curves.iter().flat_map(|curve| curve.points.clone()).collect::<Vec<_>>();
-    let peak =
-        range(points(&curves).iter().map(|point| point.1)).filter(|span| (DYNAMIC_RANGE * span.high).is_normal())?.high;
+    let points = Vec::from_iter(curves.iter().flat_map(|curve| curve.points.iter().copied()));
+    let peak = range(points.iter().map(|point| point.1)).filter(|span| (DYNAMIC_RANGE * span.high).is_normal())?.high;
     let values = curves.iter_mut().flat_map(|curve| &mut curve.points).map(|(_, value)| value);
     values.filter(|value| **value < DYNAMIC_RANGE * peak).for_each(|value| *value = f64::NAN);
-    let ValueRange { low: first, high: last } =
-        range(points(&curves).iter().map(|point| point.0).filter(|k| k.is_normal()))?;
-    let floor = range(points(&curves).iter().map(|point| point.1))?.low;
-    let x = Axis::logarithmic(first / 1.1, last * 1.1).named("k");
+    let wave_numbers = range(points.iter().map(|point| point.0).filter(|k| k.is_normal()))?;
+    let floor = range(points.iter().map(|point| point.1).filter(|&value| value >= DYNAMIC_RANGE * peak))?.low;
+    let x = Axis::logarithmic(wave_numbers.low / 1.1, wave_numbers.high * 1.1).named("k");
     let y = Axis::logarithmic(floor / 2.0, peak * 2.0);
     Some(Chart { title: title.into(), width: 510.0, height: 340.0, x, y, curves, error_bars: Vec::new() }.draw())
 }
@@ -85,10 +84,10 @@ fn read(path: &Path) -> Result<(Vec<String>, Vec<Spectra>)> {
             return Err(Error::input(format!("line {line}: expected {} numbers", names.len())));
         }
         match times.last_mut() {
-            Some((_, rows)) if rows[0][0] == row[0] => rows.push(row),
+            Some((_, rows)) if rows[0][STEP] == row[STEP] => rows.push(row),
             latest => {
                 let number = latest.map_or(0, |(number, _)| *number + 1);
-                stride *= 1 + usize::from(number == MOST_TIMES * stride);
+                stride = if number == MOST_TIMES * stride { 2 * stride } else { stride };
                 times.retain(|(number, _)| number % stride == 0);
                 times.push((number, vec![row]));
             }

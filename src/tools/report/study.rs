@@ -17,7 +17,7 @@ const HEIGHT: f64 = 320.0;
 type AxisFor = fn(ValueRange) -> Axis;
 
 /// The rows of a study, the baseline first.
-struct Results<'a> {
+struct StudyView<'a> {
     rows: &'a [ScalingRow],
     mode: ScalingMode,
     /// Whether the plots count GPUs, rather than ranks, which needs the same number of GPUs per rank.
@@ -30,39 +30,35 @@ pub fn page(study: &Study) -> Result<Page> {
         return Err(Error::input(format!("no trial of the study in {} has been timed", study.folder.display())));
     };
     let (mode, uneven) = (study.settings.mode, table::uneven_hardware(&rows));
-    let results = Results { rows: &rows, mode, by_gpus: base.gpus > 0 && uneven.is_none() };
-    let unit = if study.has_atoms { "Atoms" } else { "Points" };
+    let view = StudyView { rows: &rows, mode, by_gpus: base.gpus > 0 && uneven.is_none() };
+    let (unit, per_rank) = (if study.has_atoms { "Atoms" } else { "Points" }, base.points / base.ranks);
     let (kind, growth) = match mode {
         ScalingMode::Strong if study.has_atoms => ("Strong", format!("{} atoms", grouped(base.points as i64))),
         ScalingMode::Strong => ("Strong", format!("A fixed grid of {} points", points(base))),
-        ScalingMode::Weak => {
-            ("Weak", format!("{} {} per rank", grouped((base.points / base.ranks) as i64), unit.to_lowercase()))
-        }
+        ScalingMode::Weak => ("Weak", format!("{} {} per rank", grouped(per_rank as i64), unit.to_lowercase())),
     };
-    let span = format!("{} to {}", results.count(base), results.count_with_unit(last));
-    let mut page =
-        Page::new(&format!("{kind} scaling of {}", study.name), &format!("{growth}, on {span}: {}.", base.device));
-    let largest = results.count_with_unit(last);
+    let (title, largest) = (format!("{kind} scaling of {}", study.name), view.count_with_unit(last));
+    let mut page = Page::new(&title, &format!("{growth}, on {} to {largest}: {}.", view.count(base), base.device));
     page.facts([
         (format!("Efficiency on {largest}"), percent(last.efficiency)),
-        (format!("{} over {}", results.speedup_name(), results.count_with_unit(base)), format!("{:.2}×", last.speedup)),
+        (format!("{} over {}", view.speedup_name(), view.count_with_unit(base)), format!("{:.2}×", last.speedup)),
         (format!("Time per step on {largest}"), duration(last.seconds_per_step)),
         (format!("{unit} per second on {largest}"), number(last.points_per_second, 3)),
     ]);
     table::caveats(study, &rows).iter().for_each(|caveat| page.warning(&format!("Note: {caveat}.")));
 
     page.named_figures(&[
-        ("speed-up", results.speedup()),
-        ("efficiency", results.efficiency()),
-        ("time-per-step", results.time_per_step()),
-        ("phases", results.phases()),
+        ("speed-up", view.speedup()),
+        ("efficiency", view.efficiency()),
+        ("time-per-step", view.time_per_step()),
+        ("phases", view.phases()),
     ]);
     page.section("Measurements", |page| {
-        results.table(page);
+        view.table(page);
         Ok(())
     });
     page.section("Method", |page| {
-        page.paragraph(&results.method(study));
+        page.paragraph(&view.method(study));
         page.listing("The case", &study.case);
         Ok(())
     });
@@ -74,7 +70,7 @@ fn points(row: &ScalingRow) -> String {
     grid(&lengths[..1 + lengths.iter().rposition(|&length| length > 1).unwrap_or(0)])
 }
 
-impl Results<'_> {
+impl StudyView<'_> {
     fn count(&self, row: &ScalingRow) -> usize {
         if self.by_gpus { row.gpus } else { row.ranks }
     }

@@ -46,7 +46,7 @@ pub fn percent(share: f64) -> String {
 
 /// Formats the size of a grid, such as `64 × 64 × 128`.
 pub fn grid(points: &[usize]) -> String {
-    crate::job::log::product(points).replace('x', "×")
+    crate::job::log::format_size(points).replace('x', "×")
 }
 
 #[test]

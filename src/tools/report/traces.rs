@@ -26,6 +26,7 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     let (receivers, samples) = (traces.receivers, traces.samples);
     page.paragraph(&format!("{} of {receivers} receivers, at {} of {samples} times.", numbers.len(), times.len()));
 
+    let varying = range(values.iter().copied()).filter(|span| span.low < span.high && samples > 1);
     if receivers <= MOST_CURVES {
         let curve = |&number: &usize| Curve {
             name: format!("receiver {number}"),
@@ -34,10 +35,8 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         };
         let chart = Chart::draw_fitted("u", "time", numbers.iter().map(curve).collect(), false);
         page.figures(2, chart.as_slice());
-    } else if let Some(ValueRange { low, high }) =
-        range(values.iter().copied()).filter(|span| span.low < span.high && samples > 1)
-    {
-        // Each trace gets the same height, or the nearest would outshine the rest.
+    } else if let Some(ValueRange { low, high }) = varying {
+        // Each trace is scaled by its own peak, or those nearest the source would hide the rest.
         let mut peaks = vec![1e-6 * high.max(-low); numbers.len()];
         for row in values.chunks(numbers.len()) {
             peaks.iter_mut().zip(row).for_each(|(peak, value)| *peak = peak.max(value.abs()));

@@ -6,8 +6,8 @@ use crate::error::{Context, Error, Result};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-/// Open MPI 4 and 5 would bind one or two ranks to a core each but more to a socket, so that counts
-/// could not be compared. Their own options, and the user's variables, come before these.
+/// By default Open MPI 4 and 5 bind each of one or two ranks to a core, but more ranks to a socket, so the timings
+/// could not be compared. The launcher's options and the user's environment override these variables.
 const OPEN_MPI_DEFAULTS: [(&str, &str); 4] = [
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
     ("PRTE_MCA_hwloc_default_binding_policy", "none"),

@@ -40,7 +40,7 @@ impl Template {
         Self { header: header.concat(), body: body.concat() }
     }
 
-    /// The template's own `--ntasks-per-node`.
+    /// The value of the template's own `--ntasks-per-node`.
     pub fn ranks_per_node(&self) -> Option<usize> {
         let directives = self.header.lines().filter_map(|line| line.strip_prefix("#SBATCH")?.split('#').next());
         let value = |line: &str| {

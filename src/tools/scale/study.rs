@@ -44,7 +44,7 @@ pub struct Study {
     /// The processors of a node, if the trials run where the study was started. A bound rank sees fewer.
     pub processors: Option<usize>,
     pub case: String,
-    /// Whether atoms stand in the place of points.
+    /// Whether the case has atoms, which are then counted in place of grid points.
     pub has_atoms: bool,
     /// The absolute path of the study's folder.
     #[serde(skip)]
@@ -53,21 +53,15 @@ pub struct Study {
 
 impl Study {
     /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
-    pub fn new(
-        folder: &Path,
-        input: &dyn CaseInput,
-        settings: StudySettings,
-        wanted_repeats: Option<usize>,
-        shares_per_node: usize,
-    ) -> Result<Self> {
+    pub fn new(folder: &Path, input: &dyn CaseInput, settings: StudySettings, most_ranks: usize) -> Result<Self> {
         let mut study = Self {
             program: PROGRAM.into(),
             name: input.name().into(),
             folder: std::path::absolute(folder).or_input("--output")?,
             case: input.study_case(settings.mode == ScalingMode::Weak)?,
+            shares_per_node: settings.ranks_per_node.unwrap_or(most_ranks),
             settings,
-            repeats: wanted_repeats.unwrap_or(3),
-            shares_per_node,
+            repeats: 3,
             processors: None,
             has_atoms: input.grid().is_none(),
         };
@@ -82,8 +76,7 @@ impl Study {
             if let Some(difference) = earlier.difference(&study) {
                 return refusal(format!("holds a study {difference}"));
             }
-            study.shares_per_node = earlier.shares_per_node;
-            study.repeats = wanted_repeats.unwrap_or(earlier.repeats);
+            (study.shares_per_node, study.repeats) = (earlier.shares_per_node, earlier.repeats);
         }
         Ok(study)
     }
@@ -129,7 +122,8 @@ impl Study {
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::input(format!("{} is in use by another `solver scale`", self.folder.display())));
         }
-        // Where no count has run, the case or the settings were at fault, and may have been mended.
+        // If no trial has been timed, the case or the settings may have been corrected since, so failed trials are
+        // retried.
         if !self.has_timings() {
             self.counts().into_iter().for_each(|ranks| drop(fs::remove_file(self.record(ranks, 1))));
         }
@@ -167,7 +161,6 @@ impl Study {
         serde_json::from_slice(&fs::read(self.record(ranks, repeat)).ok()?).ok()
     }
 
-    /// Why `ranks` cannot hold the case, if a trial has found that.
     fn why_unfit(&self, ranks: usize) -> Option<String> {
         if let TrialRecord::DoesNotFit { reason } = self.outcome(ranks, 1)? { Some(reason) } else { None }
     }

@@ -3,7 +3,7 @@
 use super::Study;
 use super::trial::TrialTiming;
 use crate::error::{Context, Result};
-use crate::job::log::{counted, product};
+use crate::job::log::{counted, format_size};
 use crate::output::write_whole;
 use serde::Serialize;
 
@@ -52,7 +52,7 @@ pub fn rows(study: &Study) -> Vec<ScalingRow> {
     rows
 }
 
-/// Brings the file up to date with the trials, and gives its rows.
+/// Rewrites `scaling.csv` from the trials' records, and gives its rows.
 pub fn gather(study: &Study) -> Result<Vec<ScalingRow>> {
     let (rows, mut writer) = (rows(study), csv::Writer::from_writer(Vec::new()));
     if !rows.is_empty() {
@@ -111,14 +111,14 @@ impl ScalingRow {
 pub fn text(study: &Study, rows: &[ScalingRow]) -> String {
     let line = |row: &ScalingRow| {
         let ScalingRow { ranks, seconds_per_step, speedup, efficiency, .. } = row;
-        let grid = if study.has_atoms { counted(row.points, "atom") } else { product(&[row.nx, row.ny, row.nz]) };
+        let grid = if study.has_atoms { counted(row.points, "atom") } else { format_size(&[row.nx, row.ny, row.nz]) };
         let hardware = row.hardware();
         format!("\n{ranks:>6} {seconds_per_step:>17.4e} {speedup:>8.2} {efficiency:>11.3}  {grid} on {hardware}")
     };
     " ranks  seconds_per_step  speedup  efficiency".to_owned() + &rows.iter().map(line).collect::<String>()
 }
 
-/// What the reader of the table must know.
+/// Warnings about trials that did not fit or are incomplete, and about hardware that makes the rows hard to compare.
 pub fn caveats(study: &Study, rows: &[ScalingRow]) -> Vec<String> {
     let unfinished = study.counts().into_iter().filter(|&ranks| !study.is_done(ranks));
     let unfinished = unfinished.map(|ranks| {

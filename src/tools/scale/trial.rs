@@ -1,4 +1,4 @@
-//! What the ranks of a study do: warm up, time some steps, and write one small record.
+//! One trial of a scaling study: the ranks warm up, time some steps, and write the result to a JSON file.
 
 use super::{ScalingMode, Study, StudySettings, table};
 use crate::api::front_ends::trial::{StepTimes, Trial, TrialResult};
@@ -15,7 +15,6 @@ use crate::output::{VERSION, write_whole};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-/// The parts of a step.
 pub const PHASES: [&str; 3] = ["computing", "halo_wait", "agreement"];
 
 #[derive(Serialize, Deserialize)]
@@ -47,10 +46,10 @@ pub struct TrialTiming {
     pub steps_of_case: f64,
 }
 
-/// Takes the repeats that the study in `folder` lacks for `ranks`. Every rank calls this.
+/// Runs the repeats that the study in `folder` lacks for `ranks`. Every rank calls this.
 ///
 /// The `devices` of a job script apply if the study leaves the choice open.
-pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicator) -> Result<()> {
+pub fn run(folder: &Path, ranks: usize, devices: Option<String>, comm: &Communicator) -> Result<()> {
     if comm.size() != ranks {
         let advice = "it must belong to the MPI that the solver was built with";
         let started = counted(comm.size(), "rank");
@@ -62,15 +61,13 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
         comm.on_root(|| Ok((CaseSource::find(&study.trial(ranks).join("case.toml"))?, study.missing_repeats(ranks))))?;
     let input = comm.agree(source.document(&[]).and_then(|document| front_ends::read(document, &[])))?;
     comm.agree(input.check_files())?;
-    let placement = share_of_node(&study, comm, comm.agree(placement(&study, devices))?)?;
+    let placement = share_of_node(&study, comm, comm.agree(placement(&study, devices.as_deref()))?)?;
     let (is_weak, steps) = (study.settings.mode == ScalingMode::Weak, study.settings.steps);
     let trial =
         Trial { name: &study.name, comm, placement: &placement, is_weak, warm_up_steps: study.warm_up_steps(), steps };
     for repeat in repeats {
         let outcome = match input.time_trial(&trial) {
-            Ok(TrialResult::Timed(times)) => {
-                TrialRecord::Timed(TrialTiming::gather(&Machine::new(comm, &placement)?, times, steps))
-            }
+            Ok(TrialResult::Timed(times)) => TrialRecord::Timed(TrialTiming::gather(&trial, times)?),
             Err(error) if *error.cause() != Cause::OutOfMemory => return Err(error),
             Ok(TrialResult::DoesNotFit(error)) | Err(error) => TrialRecord::DoesNotFit { reason: error.to_string() },
         };
@@ -105,8 +102,8 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
         let share = study.processors.unwrap_or_else(host::processors) / study.shares_per_node;
         placement.threads = Some(share.clamp(1, local.threads));
     }
-    if machine.has_gpu() && !matches!(placement.devices, DeviceRequest::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK")
-    {
+    let has_own_gpus = matches!(placement.devices, DeviceRequest::List(_)) || is_allotted("SLURM_GPUS_PER_TASK");
+    if machine.has_gpu() && !has_own_gpus {
         let on_node: usize =
             machine.ranks.iter().filter(|rank| rank.host == local.host).map(|rank| rank.devices.len()).sum();
         let gpus = machine.devices.iter().filter_map(|device| Some(DeviceChoice::Gpu(device.gpu()?.ordinal)));
@@ -116,32 +113,33 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
 }
 
 impl TrialTiming {
-    /// Joins the `times` that all ranks took for `steps` steps. Every rank calls this.
-    fn gather(machine: &Machine, times: StepTimes, steps: u64) -> Self {
+    /// Combines the `times` of all ranks. Every rank calls this.
+    fn gather(&Trial { comm, placement, steps, .. }: &Trial, times: StepTimes) -> Result<Self> {
+        let machine = Machine::new(comm, placement)?;
         let StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case } = times;
-        let over_ranks = |time| RankSpread::gather(&machine.comm, time);
+        let over_ranks = |time| RankSpread::gather(comm, time);
         let computing = stepping.saturating_sub(halo_wait + agreement);
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
-        let mut uuids = machine.comm.all_gather(Vec::from_iter(gpus.iter().map(|gpu| gpu.uuid.clone()))).concat();
+        let mut uuids = comm.all_gather(Vec::from_iter(gpus.iter().map(|gpu| gpu.uuid.clone()))).concat();
         uuids.sort_unstable();
         uuids.dedup();
         let local_threads = if gpus.len() < machine.devices.len() { machine.team.threads() } else { 0 };
         let mask = (host::name(), host::affinity());
-        let sharers = machine.comm.all_gather(mask.clone()).into_iter().filter(|other| *other == mask).count();
-        let crowded = machine.comm.all_gather(sharers * local_threads > host::processors());
-        Self {
+        let sharers = comm.all_gather(mask.clone()).into_iter().filter(|other| *other == mask).count();
+        let crowded = comm.all_gather(sharers * local_threads > host::processors());
+        Ok(Self {
             version: VERSION.into(),
             points: size,
             nodes: machine.hosts(),
             gpus: uuids.len(),
-            threads: machine.comm.all_gather(local_threads).into_iter().sum(),
+            threads: comm.all_gather(local_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.ranks[0].devices[0].clone(), |gpu| gpu.name.clone()),
             seconds_per_step: over_ranks(stepping).max / steps as f64,
             phases: [computing, halo_wait, agreement].map(|time| over_ranks(time).mean / steps as f64),
             start_up_seconds: over_ranks(start_up).max,
             steps_of_case,
-        }
+        })
     }
 }

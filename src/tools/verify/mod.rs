@@ -19,13 +19,12 @@ use crate::simulation::GridSimulation;
 const ALL_CHECKS: &[PhysicsChecks] =
     &[mhd::CHECKS, wave::CHECKS, flow::CHECKS, custom::CHECKS, md::CHECKS, amoeba::CHECKS];
 
-/// How one physics is checked.
 struct PhysicsChecks {
     physics: &'static str,
-    /// The name of an exact solution, and the largest difference from it.
+    /// The name of an exact solution, and a function that computes the largest difference from it.
     solution: &'static str,
     error: fn(&Environment) -> Result<f64>,
-    /// The numbers that a case with many features ends with, which are compared between layouts.
+    /// Runs a case with many features, and gives the final values, which are compared between layouts.
     results: fn(&Environment) -> Result<Vec<f64>>,
     tolerances: [Tolerances; 2],
 }
@@ -100,12 +99,11 @@ impl Environment<'_> {
         if self.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 }
     }
 
-    /// The layers along the cut axis that give every block an interior between halos of this depth.
+    /// The number of points along the cut axis that gives every block an interior between halos of this depth.
     fn layers(&self, halo_depth: usize) -> usize {
         (2 * halo_depth + 1) * self.blocks
     }
 
-    /// Reads a grid's case file in this precision.
     fn case(&self, text: &str) -> Result<GridCase> {
         GridCase::new(CaseSource::text("verify", text), &[format!("precision={}", self.precision)])
     }

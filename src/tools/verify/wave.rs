@@ -7,7 +7,7 @@ pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
     physics: "wave",
     solution: "an exact standing wave",
     error: standing_error,
-    // The truncation error is 2e-8, and f32 adds up the roundings of 30 steps twice over.
+    // The truncation error is 2e-8. In f32, leapfrog sums the rounding errors of the 30 steps twice.
     tolerances: Tolerances::of_grid(1e-7, 1e-5),
     results: noisy_results,
 };

@@ -9,7 +9,7 @@ use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::{FILE_BUFFERS, Footprint};
 use crate::job::grid::storage::{self, DiskUsage};
-use crate::job::log::{counted, product};
+use crate::job::log::{counted, format_size};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use bytesize::ByteSize;
@@ -115,11 +115,11 @@ impl GridPlan {
 impl fmt::Display for GridPlan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { case, physics, precision, points, layout, memory, halo, disk, .. } = self;
-        writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), product(points))?;
+        writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), format_size(points))?;
         let (ranks, devices) = (counted(layout.ranks, "rank"), counted(layout.devices_per_rank, "device"));
-        let (cut, tile) = (product(&layout.rank_grid), product(&layout.node_tile));
+        let (cut, tile) = (format_size(&layout.rank_grid), format_size(&layout.node_tile));
         writeln!(out, "layout         {ranks} with {devices} each, cut as {cut}, of which {tile} on a node")?;
-        writeln!(out, "blocks         {} of up to {} points", layout.blocks, product(&layout.largest_block))?;
+        writeln!(out, "blocks         {} of up to {} points", layout.blocks, format_size(&layout.largest_block))?;
         let (each, all) = (ByteSize(memory.device_bytes), ByteSize(memory.all_devices_bytes));
         writeln!(out, "device memory  {each} on the fullest device, {all} on all")?;
         writeln!(out, "host memory    {} per rank, besides that of CPU devices", ByteSize(memory.host_bytes))?;

@@ -4,7 +4,7 @@ use crate::case::GridCase;
 use crate::domain::{ClusterRates, HaloLoad, PassCost, ProcessGrid, RankCounts, RequestedRanks};
 use crate::error::Result;
 use crate::grid::{Stepper, TimeStepControl};
-use crate::job::log::{counted, product};
+use crate::job::log::{counted, format_size};
 use serde::Serialize;
 use std::fmt;
 
@@ -45,7 +45,7 @@ struct LayoutTime {
     devices: usize,
     rank_grid: Vec<usize>,
     seconds_per_step: f64,
-    /// The efficiency against devices that never wait and compute nothing twice.
+    /// The ideal time, without waits or redundant work in halos, over the predicted time.
     efficiency: f64,
     /// The part of a step in which the devices wait.
     waiting_seconds: f64,
@@ -88,7 +88,7 @@ impl CostModel<'_> {
         let cost = PassCost::of(&load, arrangement, &self.rates);
         let computing = cost.boundary + cost.interior;
         let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
-        // The ranks agree on failures and on the step, up a tree and down again.
+        // An all-reduce, of 2 log2(ranks) latencies, agrees on failures and on the time step.
         let steps_per_agreement =
             if let TimeStepControl::Fixed(_) = self.case.time.step_control { Stepper::STEPS_UNCHECKED } else { 1 };
         let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
@@ -106,7 +106,7 @@ impl CostModel<'_> {
         }
     }
 
-    /// The time on `cluster` with the cut that a run would take.
+    /// The time on `cluster` with the decomposition that a run would choose.
     fn predict_default(&self, cluster: Cluster, wanted: RequestedRanks) -> Result<LayoutTime> {
         ProcessGrid::nominal(&self.load, &cluster.counts(), wanted).map(|arrangement| self.predict(&arrangement))
     }
@@ -130,7 +130,7 @@ impl Prediction {
         let (load, passes) = (case.shape().load(&case.geometry), passes as f64 / steps as f64);
         let mut nominal = ClusterRates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         if let Some(bytes) = case.physics.bytes_per_point_step(case.precision) {
-            // What the benchmarks of waves move through an H100's memory.
+            // The memory bandwidth that the wave benchmarks reach on an H100.
             const BYTES_PER_SECOND: f64 = 2.2e12;
             nominal.seconds_per_point = bytes / BYTES_PER_SECOND;
         }
@@ -148,8 +148,7 @@ impl Prediction {
             let fills_nodes = ranks < cluster.ranks_per_node || ranks.is_multiple_of(cluster.ranks_per_node);
             model.predict_default(Cluster { ranks, ..cluster }, [None; 3]).ok().filter(|_| fills_nodes)
         });
-        let larger =
-            larger.take_while(|layout| layout.devices <= MOST_DEVICES && layout.efficiency >= LEAST_EFFICIENCY);
+        let is_listed = |layout: &LayoutTime| layout.devices <= MOST_DEVICES && layout.efficiency >= LEAST_EFFICIENCY;
         Ok(Self {
             assumptions: Assumptions {
                 ns_per_point: 1e9 * passes * rates.seconds_per_point,
@@ -162,7 +161,7 @@ impl Prediction {
                 overlap: cluster.overlap,
             },
             advice: model.advice(cluster, &asked),
-            scaling: [asked.clone()].into_iter().chain(larger).collect(),
+            scaling: [asked.clone()].into_iter().chain(larger.take_while(is_listed)).collect(),
             asked,
         })
     }
@@ -189,7 +188,7 @@ impl fmt::Display for Prediction {
         advice.iter().try_for_each(|line| writeln!(out, "  advice       {line}"))?;
         write!(out, "\n   ranks  devices            cut   ms per step  efficiency  (predicted)")?;
         scaling.iter().try_for_each(|LayoutTime { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
-            let (cut, time, percent) = (product(rank_grid), 1e3 * seconds_per_step, 100.0 * efficiency);
+            let (cut, time, percent) = (format_size(rank_grid), 1e3 * seconds_per_step, 100.0 * efficiency);
             write!(out, "\n{ranks:>8} {devices:>8} {cut:>14} {time:>13.3} {percent:>10.0}%")
         })
     }
