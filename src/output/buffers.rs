@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 pub struct BufferBudget {
     /// The buffers for whole fields. Together they are at most the size of the rank's share of the state.
     large: Buffers,
-    /// The buffers for the small arrays of streams, such as planes, so that a frequent stream need not wait for a checkpoint.
+    /// The buffers for small arrays such as planes, so that a frequent stream need not wait for a checkpoint.
     small: Buffers,
     /// The size in bytes of scratch space in which the fields of streams are computed.
     scratch: usize,

@@ -62,7 +62,7 @@ struct Environment<'a> {
     blocks: usize,
 }
 
-/// Tells `report` whether each check has passed, with its description. Every rank calls this, and gets the same results.
+/// Tells `report` whether each check has passed, and describes it. Every rank calls this, and gets the same results.
 pub fn checks(comm: &Communicator, placement: &Placement, report: &mut dyn FnMut(bool, &str)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
     let first_device = machine.devices[0].gpu().map_or(DeviceChoice::Cpu, |gpu| DeviceChoice::Gpu(gpu.ordinal));
