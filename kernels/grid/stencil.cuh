@@ -1,5 +1,5 @@
 // What every stencil kernel does with a point's results: it stores the fields and their periodic images,
-// and raises the two words of src/grid/status.rs. The results start with STORES fields, from FIRST_STORED on.
+// and updates the two status words of src/grid/status.rs. The results start with STORES fields, from FIRST_STORED on.
 
 // A value's top 32 bits as a float, for a cheap test: that float is finite unless the value is huge or not finite.
 INLINE float leading_bits(double value) { return __int_as_float(__double2hiint(value)); }

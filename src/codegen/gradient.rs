@@ -4,20 +4,20 @@ use super::graph::{Node, NodeId, Operation};
 use super::trace::{Trace, with_recording};
 use crate::math::Real;
 
-/// Returns `value`, and states its derivatives, so that [`gradient`] does not look at the operations that made it. Each
-/// of the `slopes` is an earlier value, and the derivative with respect to it.
+/// Returns `value`, and gives it a custom derivative, so that [`gradient`] does not look at the operations that made
+/// it. Each of the `slopes` is a pair of an earlier value and the derivative with respect to it.
 pub fn with_slopes(value: Trace, slopes: &[(Trace, Trace)]) -> Trace {
     let slopes = slopes.iter().map(|(by, slope)| (by.0, slope.0)).collect();
     with_recording(|recording| recording.graph.slopes.insert(value.0, slopes));
     value
 }
 
-/// The derivatives of `result` with respect to the values `by`, which are taken to be independent. The branch that a
+/// The derivatives of `result` with respect to the `variables`, which are taken to be independent. The branch that a
 /// `select` does not take must still have finite derivatives.
-pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
-    let (nodes, slopes) =
-        with_recording(|recording| (recording.graph.nodes().to_vec(), recording.graph.slopes.clone()));
-    let is_variable = |id: NodeId| by.iter().any(|value| value.0 == id);
+pub fn gradient(result: Trace, variables: &[Trace]) -> Vec<Trace> {
+    let nodes = with_recording(|recording| recording.graph.nodes().to_vec());
+    let slopes = with_recording(|recording| recording.graph.slopes.clone());
+    let is_variable = |id: NodeId| variables.iter().any(|value| value.0 == id);
     let mut depends = vec![false; nodes.len()];
     for (id, node) in nodes.iter().enumerate() {
         depends[id] = is_variable(id)
@@ -32,6 +32,7 @@ pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
     adjoints[result.0] = Some(one);
     for id in (0..=result.0).rev().filter(|&id| depends[id] && !is_variable(id)) {
         let (Some(adjoint), Node::Apply(operation, operands)) = (adjoints[id], &nodes[id]) else { continue };
+        // The chain rule: adds `a * b` to the adjoint of `to`, without multiplying by 1.
         let mut add = |to: Trace, a: Trace, b: Trace| {
             let (a, b) = if a.0 == one.0 { (b, a) } else { (a, b) };
             adjoints[to.0] = depends[to.0].then(|| match (adjoints[to.0], b.0 == one.0) {
@@ -64,7 +65,7 @@ pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
         };
         parts.into_iter().for_each(|(to, a, b)| add(to, a, b));
     }
-    by.iter().map(|value| adjoints[value.0].unwrap_or(zero)).collect()
+    variables.iter().map(|value| adjoints[value.0].unwrap_or(zero)).collect()
 }
 
 #[cfg(test)]

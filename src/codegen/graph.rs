@@ -103,20 +103,24 @@ impl<I: Clone + Eq + Hash> GraphBuilder<I> {
         &self.nodes
     }
 
-    /// The graph of the nodes that `outputs` need.
     pub fn finish(self, outputs: Vec<NodeId>) -> Graph<I> {
+        Graph { nodes: self.nodes, outputs }.pruned()
+    }
+}
+
+impl<I: Clone> Graph<I> {
+    /// The graph without the nodes that no output needs.
+    pub fn pruned(&self) -> Self {
         let mut needed = vec![false; self.nodes.len()];
-        outputs.iter().for_each(|&id| needed[id] = true);
+        self.outputs.iter().for_each(|&id| needed[id] = true);
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if needed[id] {
                 node.operands().iter().for_each(|&operand| needed[operand] = true);
             }
         }
-        Graph { nodes: self.nodes, outputs }.reordered((0..needed.len()).filter(|&id| needed[id]))
+        self.reordered((0..needed.len()).filter(|&id| needed[id]))
     }
-}
 
-impl<I: Clone> Graph<I> {
     /// The nodes in `order`, which must name operands before their users.
     pub fn reordered(&self, order: impl IntoIterator<Item = NodeId>) -> Self {
         let mut new_id = vec![NodeId::MAX; self.nodes.len()];

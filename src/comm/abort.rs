@@ -25,7 +25,7 @@ pub(super) fn end_job_on_panic(rank: usize) {
         if std::thread::current().id() == main_thread && !mpi::environment::is_finalized() {
             abort(&error);
         }
-        // Other threads may not call MPI. The launcher ends a job whose rank leaves unannounced.
+        // Other threads may not call MPI. The launcher ends a job when one of its ranks exits without finalizing MPI.
         print_and_wait(&error, io::stderr(), READ_TIMEOUT);
         // SAFETY: `_exit` runs nothing more in this process.
         unsafe { libc::_exit(1) }

@@ -38,8 +38,8 @@ pub fn local_contribution<E>(
     })
 }
 
-/// The checksums of some arrays, from what each rank's parts contribute. A sum of bits has the parity of their
-/// exclusive or. Every rank calls this.
+/// The checksums of some arrays, from what each rank's parts contribute. The exclusive or over the ranks is found bit
+/// by bit, as the parity of a sum. Every rank calls this.
 pub fn combine(comm: &Communicator, local: &[u32]) -> Vec<u32> {
     let mut bit_counts: Vec<_> =
         local.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();

@@ -129,13 +129,18 @@ impl Communicator {
         if self.world.is_none() {
             return vec![value];
         }
-        let mut local = encode(&value);
+        let all = self.gather_json(encode(&value));
+        all.chunks(all.len() / self.size()).map(decode).collect()
+    }
+
+    /// Gathers the JSON text of every rank, each padded with spaces to the length of the longest.
+    fn gather_json(&self, mut local: Vec<u8>) -> Vec<u8> {
         let mut longest = [local.len() as i64];
         self.all_reduce(&mut longest, ReduceOperation::Max);
         local.resize(longest[0] as usize, b' ');
         let mut all = vec![0u8; local.len() * self.size()];
         self.gather_bytes(&local, &mut all);
-        all.chunks(local.len()).map(decode).collect()
+        all
     }
 
     /// If any rank has an error, gives all ranks the error of the lowest such rank.

@@ -1,5 +1,6 @@
 //! What the MPI library says about GPU addresses.
 
+use super::Communicator;
 use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
@@ -23,15 +24,16 @@ pub fn library() -> String {
 }
 
 impl CudaAwareness {
-    /// Asks the MPI library of this process, which must have been started.
-    pub fn of_this_mpi() -> Self {
-        Self::new(&library(), |name| std::env::var(name).ok(), query)
+    /// The answer of the rank that is least sure that its MPI is CUDA-aware. MPI must be running. Every rank calls this.
+    pub fn of_all(comm: &Communicator) -> Self {
+        let answers = comm.all_gather(Self::new(&library(), |name| std::env::var(name).ok(), query));
+        let confidence = |answer: &Self| answer.aware.map_or(1, |aware| 2 * u8::from(aware));
+        answers.into_iter().min_by_key(confidence).expect("there is a rank")
     }
 
     fn new(library: &str, variable: impl Fn(&str) -> Option<String>, query: impl FnOnce() -> Option<bool>) -> Self {
         let claim = |aware, reason: String| Self { aware, reason };
-        let by_switch =
-            |name: &str| Some(claim(Some(variable(name)? != "0"), format!("{name} is {}", variable(name)?)));
+        let by_switch = |name| variable(name).map(|value| claim(Some(value != "0"), format!("{name} is {value}")));
         if let Some(overruled) = by_switch("SLABWISE_CUDA_AWARE") {
             return overruled;
         }
@@ -44,8 +46,7 @@ impl CudaAwareness {
         // In MPICH 3, the query ends the process.
         let is_old_mpich = upper.strip_prefix("MPICH VERSION: ").is_some_and(|version| version.starts_with("3."));
         match if is_old_mpich { None } else { query() } {
-            Some(true) => claim(Some(true), "MPIX_Query_cuda_support says yes".into()),
-            Some(false) => claim(Some(false), "MPIX_Query_cuda_support says no".into()),
+            Some(yes) => claim(Some(yes), format!("MPIX_Query_cuda_support says {}", if yes { "yes" } else { "no" })),
             None => claim(None, format!("{library} has no usable MPIX_Query_cuda_support")),
         }
     }

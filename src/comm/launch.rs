@@ -1,4 +1,4 @@
-//! Detects a launcher that does not match the MPI library, which would start N jobs of one rank each.
+//! What the environment says about the launcher. One that does not match the MPI library starts N jobs of one rank.
 
 use super::Communicator;
 use crate::error::{Error, Result};
@@ -8,34 +8,53 @@ use std::env;
 /// may itself run within a step of SLURM's.
 const TASK_COUNTS: [&str; 4] = ["OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
-/// The number of processes that the launcher started, and the variable that says so, if it started several.
-fn several_tasks() -> Option<(&'static str, usize)> {
-    let count = TASK_COUNTS.into_iter().find_map(|name| Some((name, env::var(name).ok()?.parse().ok()?)));
-    count.filter(|&(_, tasks)| tasks > 1)
+/// Launchers tell each rank who it is through variables with these prefixes. The first three are those through which
+/// Open MPI finds a process manager.
+const PREFIXES: [&str; 7] =
+    ["OMPI_COMM_WORLD_", "PMI_", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_", "SLURM_STEP_NUM_TASKS"];
+const RANKS: [&str; 7] = [
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+    "MV2_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
+
+fn has_variable(prefixes: &[&str]) -> bool {
+    env::vars_os().any(|(name, _)| prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)))
 }
 
-fn refusal(variable: &str, tasks: usize) -> Error {
-    Error::input(format!(
+pub(super) fn is_launched() -> bool {
+    has_variable(&PREFIXES)
+}
+
+/// This process's rank as its launcher gives it, without starting MPI; 0 if there is no launcher.
+pub fn launcher_rank() -> usize {
+    RANKS.iter().find_map(|name| env::var(name).ok()?.parse().ok()).unwrap_or(0)
+}
+
+/// Fails if the launcher has started several processes.
+fn require_one_task() -> Result<()> {
+    let count = TASK_COUNTS.into_iter().find_map(|name| Some((name, env::var(name).ok()?.parse::<usize>().ok()?)));
+    let Some((variable, tasks @ 2..)) = count else { return Ok(()) };
+    Err(Error::input(format!(
         "the launcher started {tasks} tasks, but MPI cannot join them, so each would run the whole case in the same \
          folder; use `srun --mpi=pmix` (`srun --mpi=list` shows the choices), or the mpirun of the MPI that the \
          solver was built with. For separate runs, give each its own --output and unset {variable}"
-    ))
+    )))
 }
 
 /// Refuses a launch in which Open MPI would find no process manager, as version 4 then aborts as it starts.
 pub fn check_launcher() -> Result<()> {
-    let has_manager = env::vars_os().any(|(name, _)| {
-        ["OMPI_COMM_WORLD_", "PMI_", "PMIX_RANK"].iter().any(|start| name.to_string_lossy().starts_with(start))
-    });
     let is_open_mpi = || mpi::environment::library_version().is_ok_and(|version| version.contains("Open MPI"));
-    several_tasks()
-        .filter(|_| !has_manager && is_open_mpi())
-        .map_or(Ok(()), |(variable, tasks)| Err(refusal(variable, tasks)))
+    require_one_task().or_else(|error| if !has_variable(&PREFIXES[..3]) && is_open_mpi() { Err(error) } else { Ok(()) })
 }
 
 impl Communicator {
     /// Refuses to be one of several jobs that the launcher meant to be one.
     pub(crate) fn check_joined(&self) -> Result<()> {
-        several_tasks().filter(|_| self.size() == 1).map_or(Ok(()), |(variable, tasks)| Err(refusal(variable, tasks)))
+        if self.size() == 1 { require_one_task() } else { Ok(()) }
     }
 }

@@ -10,19 +10,17 @@ mod message;
 mod probe;
 mod route;
 mod shuffle;
-mod signals;
 mod watchdog;
 mod world;
 
 pub use collective::ReduceOperation;
 pub use cuda_aware::{CudaAwareness, library};
 pub use exchange::{BlockWindow, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
-pub use launch::check_launcher;
+pub use launch::{check_launcher, launcher_rank};
 pub use probe::{LinkProbe, LinkSpeed, Partners};
 pub use route::Route;
 pub use shuffle::ShuffleMessage;
-pub use signals::HeldSignals;
-pub use world::{Communicator, launcher_rank};
+pub use world::{Communicator, HeldSignals};
 
 /// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.
 ///

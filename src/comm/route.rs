@@ -41,9 +41,8 @@ impl Route {
             (Some(_), Ok(_)) => Ok((Self::CudaAware, "as asked, and checked from every GPU".into())),
             (None, Err(cause)) => Ok((Self::Staged, format!("{reason}, but the check failed: {cause}"))),
             (None, Ok(direct)) => {
-                let staged = Self::Staged.check(comm, &gpus)?;
-                let reason =
-                    format!("both routes work: staged {:.2} GB/s, cuda-aware {:.2} GB/s", staged / 1e9, direct / 1e9);
+                let (staged, direct) = (Self::Staged.check(comm, &gpus)? / 1e9, direct / 1e9);
+                let reason = format!("both routes work: staged {staged:.2} GB/s, cuda-aware {direct:.2} GB/s");
                 Ok((if direct > staged { Self::CudaAware } else { Self::Staged }, reason))
             }
         }
@@ -61,15 +60,6 @@ impl Route {
             let seconds = LinkProbe { comm, device, route: self, partners }.seconds(BYTES, 3)?;
             Ok(lowest.min(BYTES as f64 / seconds))
         })
-    }
-}
-
-impl CudaAwareness {
-    /// The answer of the rank that is least sure that its MPI is CUDA-aware. Every rank calls this.
-    pub fn of_all(comm: &Communicator) -> Self {
-        let claims = comm.all_gather(Self::of_this_mpi());
-        let confidence = |claim: &&Self| claim.aware.map_or(1, |aware| 2 * u8::from(aware));
-        claims.iter().min_by_key(confidence).expect("there is a rank").clone()
     }
 }
 

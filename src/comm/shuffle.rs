@@ -27,7 +27,7 @@ struct Queue<T> {
 impl<T> Queue<T> {
     /// Orders the messages by the `distance` from sender to receiver, so that ranks start with different peers.
     fn new(mut waiting: Vec<ShuffleMessage<T>>, distance: impl Fn(usize) -> usize) -> Self {
-        waiting.sort_by_key(|message| distance(message.peer));
+        waiting.sort_by_cached_key(|message| distance(message.peer));
         waiting.reverse();
         let longest = waiting.iter().map(|message| message.bytes).max().unwrap_or(0);
         Self { waiting, moving: None, buffer: vec![0; longest.div_ceil(size_of::<u64>())] }
@@ -100,11 +100,11 @@ impl Communicator {
         let sent: Vec<_> = outgoing.iter().map(|records| records.len() as i64).collect();
         let received = self.all_to_all(&sent);
         records.reserve_exact(received.iter().sum::<i64>() as usize);
-        let most = (chunk_bytes() / size_of::<T>()).max(1);
+        let per_message = (chunk_bytes() / size_of::<T>()).max(1);
         let to_peer = |(peer, &count): (usize, &i64)| {
-            let bytes = move |first: usize| most.min(count as usize - first) * size_of::<T>();
+            let bytes = move |first: usize| per_message.min(count as usize - first) * size_of::<T>();
             let message = move |first| ShuffleMessage { peer, bytes: bytes(first), label: (peer, first) };
-            (0..count as usize).step_by(most).map(message)
+            (0..count as usize).step_by(per_message).map(message)
         };
         let messages = |counts: &[i64]| counts.iter().enumerate().flat_map(to_peer).collect();
         let pack = |&(peer, first): &(usize, usize), bytes: &mut [u8]| {

@@ -18,10 +18,10 @@ pub struct Watchdog {
     pub timeout: Cell<Duration>,
 }
 
-/// One wait under the watchdog.
-pub struct WatchedWait<'a> {
-    watchdog: &'a Watchdog,
-    last_tick: Option<Instant>,
+/// How long one wait has lasted, and whether rank 0 has been told of it.
+#[derive(Default)]
+pub struct WaitTimer {
+    last_check: Option<Instant>,
     waited: Duration,
     reported: bool,
 }
@@ -29,10 +29,6 @@ pub struct WatchedWait<'a> {
 impl Watchdog {
     pub fn new(world: ffi::MPI_Comm, rank: usize, size: usize) -> Self {
         Self { world, rank, size, timeout: Cell::new(Duration::from_secs(600)) }
-    }
-
-    pub fn watch(&self) -> WatchedWait<'_> {
-        WatchedWait { watchdog: self, last_tick: None, waited: Duration::ZERO, reported: false }
     }
 
     /// Tells rank 0 that this rank is alive and waiting.
@@ -63,28 +59,25 @@ impl Watchdog {
         let timeout = humantime::format_duration(self.timeout.get());
         abort(&Error::system(format!("no progress for {timeout}: {culprit} (--stall-timeout sets the limit)")))
     }
-}
 
-impl WatchedWait<'_> {
     /// Counts the time since the last call, and ends the job if the wait has become too long.
-    pub fn tick(&mut self) {
+    pub fn check(&self, timer: &mut WaitTimer) {
         let now = Instant::now();
-        // A long gap means that this process was suspended too, which is nobody's stall.
-        self.waited +=
-            self.last_tick.replace(now).map_or(Duration::ZERO, |last| (now - last).min(Duration::from_secs(1)));
-        let watchdog = self.watchdog;
-        let timeout = watchdog.timeout.get();
-        let Some(overdue) = self.waited.checked_sub(timeout) else { return };
+        // A long gap between two calls means that this process was itself suspended, so it counts as one second.
+        let elapsed = timer.last_check.replace(now).map_or(Duration::ZERO, |last| now - last);
+        timer.waited += elapsed.min(Duration::from_secs(1));
+        let timeout = self.timeout.get();
+        let Some(overdue) = timer.waited.checked_sub(timeout) else { return };
         let time_for_reports = (timeout / 10).max(Duration::from_secs(1));
-        match watchdog.rank {
-            0 if overdue > time_for_reports => watchdog.end_job(&watchdog.silent_ranks()),
+        match self.rank {
+            0 if overdue > time_for_reports => self.end_job(&self.silent_ranks()),
             0 => {}
-            _ if !self.reported => {
-                watchdog.report();
-                self.reported = true;
+            _ if !timer.reported => {
+                self.report();
+                timer.reported = true;
             }
             // The others wait longer, in case rank 1 has stalled as well.
-            rank if overdue > time_for_reports * (2 + rank.min(2) as u32) => watchdog.end_job(&[0]),
+            rank if overdue > time_for_reports * (2 + rank.min(2) as u32) => self.end_job(&[0]),
             _ => {}
         }
     }

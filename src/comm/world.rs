@@ -1,8 +1,9 @@
 //! The set of ranks, and the start and end of MPI.
 
 use super::abort::{abort, end_job_on_panic};
-use super::exchange::Traffic;
-use super::watchdog::{Watchdog, WatchedWait};
+use super::exchange::ActiveExchanges;
+use super::launch::is_launched;
+use super::watchdog::{WaitTimer, Watchdog};
 use crate::error::{Error, Result};
 use mpi::environment::{Universe, is_finalized, is_initialized};
 use mpi::ffi;
@@ -10,24 +11,6 @@ use mpi::traits::AsRaw;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
-
-/// Process managers tell each rank who it is through variables with these prefixes.
-const LAUNCHER_VARIABLES: [&str; 7] =
-    ["OMPI_COMM_WORLD_", "PMI_", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_", "SLURM_STEP_NUM_TASKS"];
-
-/// This process's rank as its launcher gives it, without starting MPI; 0 if there is no launcher.
-pub fn launcher_rank() -> usize {
-    let names = [
-        "OMPI_COMM_WORLD_RANK",
-        "PMIX_RANK",
-        "PMI_RANK",
-        "PALS_RANKID",
-        "ALPS_APP_PE",
-        "MV2_COMM_WORLD_RANK",
-        "SLURM_PROCID",
-    ];
-    names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(0)
-}
 
 /// The processes that share a simulation.
 ///
@@ -44,7 +27,7 @@ pub struct Communicator {
 pub(super) struct World {
     pub handle: ffi::MPI_Comm,
     pub watchdog: Watchdog,
-    pub traffic: Traffic,
+    pub exchanges: ActiveExchanges,
     /// MPI itself, if Slabwise has started it; dropping this ends MPI. Otherwise `handle` is a duplicate of the host's.
     universe: Option<Universe>,
 }
@@ -78,10 +61,7 @@ impl Communicator {
     /// # Errors
     /// If this process has started MPI before.
     pub fn world() -> Result<Self> {
-        let from_launcher = |name: &std::ffi::OsStr| {
-            LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-        };
-        if !std::env::vars_os().any(|(name, _)| from_launcher(&name)) {
+        if !is_launched() {
             return Ok(Self::single());
         }
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).ok_or_else(|| {
@@ -131,8 +111,8 @@ impl Communicator {
             ffi::MPI_Comm_size(handle, &mut size);
         }
         let (rank, size) = (rank as usize, size as usize);
-        let (watchdog, traffic) = (Watchdog::new(handle, rank, size), Traffic::new(handle, size));
-        Self { world: Some(Rc::new(World { handle, watchdog, traffic, universe })), rank, size }
+        let (watchdog, exchanges) = (Watchdog::new(handle, rank, size), ActiveExchanges::new(handle, size));
+        Self { world: Some(Rc::new(World { handle, watchdog, exchanges, universe })), rank, size }
     }
 
     /// This process's number, from 0.
@@ -157,23 +137,21 @@ impl Communicator {
 
     /// Moves the messages of all exchanges in flight as far as they can go now.
     pub(super) fn progress(&self) -> Result<()> {
-        self.world.as_ref().map_or(Ok(()), |world| world.traffic.progress())
+        self.world.as_ref().map_or(Ok(()), |world| world.exchanges.progress())
     }
 
     /// Polls until `done`, under the watchdog. Exchanges in flight make progress meanwhile.
     pub(crate) fn wait_until(&self, done: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
-        let mut watched = self.world.as_ref().map(|world| world.watchdog.watch());
         // MPI moves one fragment per poll, so the loop does little else.
         const POLLS_PER_YIELD: usize = 32;
-        let mut polls = 0usize;
+        let (mut polls, mut timer) = (0usize, WaitTimer::default());
         while !self.progress().and_then(|()| done())? {
             polls += 1;
-            if !polls.is_multiple_of(POLLS_PER_YIELD) {
-                continue;
+            if polls.is_multiple_of(POLLS_PER_YIELD) {
+                // Ranks may outnumber cores, and the one waited for may need this core.
+                std::thread::yield_now();
+                self.world.iter().for_each(|world| world.watchdog.check(&mut timer));
             }
-            // Ranks may outnumber cores, and the one waited for may need this core.
-            std::thread::yield_now();
-            watched.iter_mut().for_each(WatchedWait::tick);
         }
         Ok(())
     }
@@ -185,5 +163,34 @@ impl Communicator {
             Err(error) if self.size > 1 => abort(&error.at(format_args!("rank {}", self.rank))),
             result => result,
         }
+    }
+}
+
+/// Blocks signals while MPI starts, which can take minutes and may replace their handlers. They stay pending until this
+/// guard is dropped. Make it before any thread, so that all threads inherit the mask.
+pub struct HeldSignals(&'static [i32]);
+
+impl HeldSignals {
+    pub fn new(signals: &'static [i32]) -> Self {
+        change_signal_mask(libc::SIG_BLOCK, signals);
+        Self(signals)
+    }
+}
+
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        change_signal_mask(libc::SIG_UNBLOCK, self.0);
+    }
+}
+
+fn change_signal_mask(how: i32, signals: &[i32]) {
+    // SAFETY: the set is plain data that outlives the calls, and the pointer for the old mask may be null.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        for &signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        libc::pthread_sigmask(how, &set, std::ptr::null_mut());
     }
 }

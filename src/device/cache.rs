@@ -47,6 +47,7 @@ pub fn why_unusable() -> Option<String> {
     Some(format!("{}: {cause}", folder.display()))
 }
 
+/// The folder of the cache, if there is one.
 struct Cache(Option<PathBuf>);
 
 impl Cache {

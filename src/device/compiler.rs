@@ -33,8 +33,8 @@ pub fn compile_cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
 /// NVRTC's options. Contraction into fused multiply-adds is off, so a kernel fuses exactly the operations that the CPU
 /// fuses. Without `-default-device`, NVRTC 13.0 takes a generic lambda for host code.
 fn options(architecture: u32) -> [String; 4] {
-    [&format!("--gpu-architecture=sm_{architecture}"), "--fmad=false", "--std=c++17", "-default-device"]
-        .map(String::from)
+    let target = format!("--gpu-architecture=sm_{architecture}");
+    [&target, "--fmad=false", "--std=c++17", "-default-device"].map(String::from)
 }
 
 /// Compiles to machine code. PTX would not do, since a driver refuses the PTX of a newer compiler.

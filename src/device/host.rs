@@ -94,10 +94,15 @@ impl ThreadTeam {
     /// Runs `task` for each number below `count`. After each of its own tasks the calling thread
     /// runs `between`, which is where it keeps MPI's transfers moving.
     pub fn for_each(&self, count: usize, task: impl Fn(usize) + Sync, mut between: impl FnMut()) {
+        self.share_tasks(count, &task, &mut between);
+    }
+
+    /// This is not generic, so that the thread pool's code is compiled once.
+    fn share_tasks(&self, count: usize, task: &(dyn Fn(usize) + Sync), between: &mut dyn FnMut()) {
         let next = AtomicUsize::new(0);
-        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&number| number < count);
-        let mut lead = || {
-            while let Some(number) = take() {
+        let next_task = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&number| number < count);
+        let mut on_this_thread = || {
+            while let Some(number) = next_task() {
                 task(number);
                 between();
             }
@@ -105,11 +110,11 @@ impl ThreadTeam {
         match &self.helpers {
             Some(pool) if count > 1 => pool.in_place_scope(|scope| {
                 for _ in 1..self.threads().min(count) {
-                    scope.spawn(|_| std::iter::from_fn(take).for_each(&task));
+                    scope.spawn(|_| std::iter::from_fn(next_task).for_each(task));
                 }
-                lead();
+                on_this_thread();
             }),
-            _ => lead(),
+            _ => on_this_thread(),
         }
     }
 

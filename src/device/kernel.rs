@@ -2,7 +2,7 @@
 
 use super::{Capabilities, Gpu, Stream, checked, compiler};
 use crate::error::Result;
-use cudarc::driver::result;
+use cudarc::driver::result::{self, occupancy::max_active_block_per_multiprocessor};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::ffi::c_void;
 use std::fmt;
@@ -12,13 +12,11 @@ use std::sync::Arc;
 /// A translation unit whose entry point is `extern "C" __global__ void kernel(...)`.
 pub struct KernelSource {
     pub text: String,
-    /// Threads per thread block.
+    /// The threads of one thread block, and its dynamic shared memory.
     pub threads: usize,
-    /// Dynamic shared memory per thread block.
     pub shared_bytes: usize,
 }
 
-/// A value passed to a kernel.
 #[repr(transparent)]
 pub struct Argument<'a>(*mut c_void, PhantomData<&'a ()>);
 
@@ -59,8 +57,7 @@ impl Kernel {
             let shared = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             checked(doing, result::function::set_function_attribute(function, shared, shared_bytes as i32))?;
             let attribute = |name| checked(doing, result::function::get_function_attribute(function, name));
-            let resident =
-                result::occupancy::max_active_block_per_multiprocessor(function, threads as i32, shared_bytes);
+            let resident = max_active_block_per_multiprocessor(function, threads as i32, shared_bytes);
             Ok(Self {
                 gpu: gpu.clone(),
                 module,

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use cudarc::driver::{result, sys};
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 /// A box of bytes: `[bytes per row, rows, layers]`.
@@ -51,7 +51,7 @@ pub struct Buffer {
     address: usize,
     bytes: usize,
     pub(super) kind: MemoryKind,
-    /// The number of copies that no stream has waited for yet. Only a [`HostBuffer`](super::HostBuffer) counts them.
+    /// The number of copies that no stream has waited for yet. Only a [`HostBuffer`] counts them.
     pub(super) queued_copies: Option<Arc<AtomicUsize>>,
     alive: Arc<()>,
     not_sync: PhantomData<Cell<u8>>,
@@ -81,14 +81,12 @@ impl Buffer {
     pub fn staging(device: &Device, bytes: usize) -> Result<Self> {
         let Device::Gpu(gpu) = device else { return Self::host(bytes) };
         gpu.bind()?;
-        // SAFETY: the allocation is `bytes` long, and is cleared before anything reads it.
-        let address = unsafe {
-            let pinned =
-                checked(&format!("pinning {bytes} bytes"), result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_PORTABLE))?;
-            pinned.cast::<u8>().write_bytes(0, bytes);
-            pinned as usize
-        };
-        Ok(Self::new(address, bytes, MemoryKind::Pinned(gpu.clone())))
+        // SAFETY: the memory is cleared below, before anything reads it.
+        let pinned = unsafe { result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_PORTABLE) };
+        let address = checked(&format!("pinning {bytes} bytes"), pinned)?.cast::<u8>();
+        // SAFETY: the allocation is `bytes` long.
+        unsafe { address.write_bytes(0, bytes) };
+        Ok(Self::new(address as usize, bytes, MemoryKind::Pinned(gpu.clone())))
     }
 
     fn host(bytes: usize) -> Result<Self> {
@@ -126,5 +124,41 @@ impl Drop for Buffer {
                 _ => {}
             }
         }
+    }
+}
+
+/// Host memory that devices copy to and from, and that the CPU reads as a slice.
+pub struct HostBuffer(Buffer);
+
+// SAFETY: a shared reference only reads the bytes. Streams reach the inner buffer through `for_copies` alone.
+unsafe impl Sync for HostBuffer {}
+
+impl HostBuffer {
+    /// Allocates memory that is aligned to a page, and pinned if `device` is a GPU.
+    pub fn new(device: &Device, bytes: usize) -> Result<Self> {
+        let mut buffer = Buffer::staging(device, bytes.max(1))?;
+        buffer.queued_copies = Some(Arc::default());
+        Ok(Self(buffer))
+    }
+
+    /// The buffer, for copies on streams. Reading the bytes panics until those streams are synchronized.
+    pub fn for_copies(&mut self) -> &Buffer {
+        &self.0
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the allocation is this long and was cleared. No copy is under way, and `&self` lets none start.
+        unsafe { std::slice::from_raw_parts(self.idle_address(), self.0.bytes()) }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the allocation is this long and was cleared. No copy is under way, and nothing else borrows it.
+        unsafe { std::slice::from_raw_parts_mut(self.idle_address(), self.0.bytes()) }
+    }
+
+    fn idle_address(&self) -> *mut u8 {
+        let is_idle = self.0.queued_copies.iter().all(|count| count.load(Ordering::Acquire) == 0);
+        assert!(is_idle, "a copy to or from this host buffer may still be under way");
+        self.0.address() as *mut u8
     }
 }

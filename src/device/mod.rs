@@ -5,7 +5,6 @@ pub mod cache;
 pub mod compiler;
 mod gpu;
 pub mod host;
-mod host_buffer;
 mod kernel;
 mod memory;
 mod packer;
@@ -16,9 +15,8 @@ pub mod timeline;
 pub mod tuner;
 
 pub use gpu::{Capabilities, Gpu, discover, driver_version};
-pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
-pub use memory::{Buffer, Extent, Window};
+pub use memory::{Buffer, Extent, HostBuffer, Window};
 pub use packer::Packer;
 pub use stream::{Event, Stream};
 pub use tensor_map::TensorMap;

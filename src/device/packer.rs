@@ -10,7 +10,7 @@ const THREADS: usize = 1024;
 /// This many thread blocks fill the link to the host, while the other multiprocessors go on computing.
 const MOST_BLOCKS: usize = 8;
 
-/// A box as `Strided` in `kernels/pack.cu` has it: its first address, and its pitches in words.
+/// The first address of a box, and its pitches in words. It mirrors `Strided` in `kernels/pack.cu`.
 #[repr(C)]
 struct Strided {
     first: usize,

@@ -2,13 +2,12 @@
 
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
 const MOST_DEVICES: usize = 256;
 
-/// One device of a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceChoice {
     Cpu,
@@ -115,9 +114,11 @@ pub fn assign(request: &DeviceRequest, views: &[NodeView]) -> Result<Vec<Vec<Dev
 
 /// Divides the GPUs among the ranks of a node that see the same ones. Ranks share GPUs if there are too few.
 fn divide(views: &[NodeView], seen: &[&[String]]) -> Vec<Vec<DeviceChoice>> {
-    let mut groups: HashMap<(&str, BTreeSet<&String>), Vec<usize>> = HashMap::new();
+    let mut groups: HashMap<(&str, Vec<&String>), Vec<usize>> = HashMap::new();
     for (rank, view) in views.iter().enumerate() {
-        groups.entry((&view.host, seen[rank].iter().collect())).or_default().push(rank);
+        let mut gpus: Vec<_> = seen[rank].iter().collect();
+        gpus.sort_unstable();
+        groups.entry((&view.host, gpus)).or_default().push(rank);
     }
     let mut choices = vec![Vec::new(); views.len()];
     for ranks in groups.values() {

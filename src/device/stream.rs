@@ -12,7 +12,6 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A queue of work on one device.
 pub struct Stream {
     on_gpu: Option<(Arc<Gpu>, sys::CUstream)>,
     /// A host buffer's counter for each copy of it that was queued since the stream was last synchronized.
@@ -35,7 +34,7 @@ impl<'a> CopyEnd<'a> {
         Self { address: address + window.offset, window, kind }
     }
 
-    fn of(buffer: &'a Buffer, window: Window, extent: Extent) -> Self {
+    fn of((buffer, window): (&'a Buffer, Window), extent: Extent) -> Self {
         Self::new(buffer.address(), buffer.bytes(), &buffer.kind, window, extent)
     }
 
@@ -54,7 +53,7 @@ impl Stream {
     }
 
     /// A stream of high priority: its work starts before the waiting thread blocks of ordinary streams.
-    pub fn urgent(device: &Device) -> Result<Self> {
+    pub fn high_priority(device: &Device) -> Result<Self> {
         Self::with_priority(device, -1)
     }
 
@@ -119,28 +118,25 @@ impl Stream {
 
     /// Queues a copy between two boxes that share no byte.
     pub fn copy(&self, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
-        let ((target, to), (source, from)) = (to, from);
-        for (host, other) in [(target, source), (source, target)] {
+        for ((host, _), (other, _)) in [(to, from), (from, to)] {
             if let (Some(count), MemoryKind::Gpu(_)) = (&host.queued_copies, &other.kind) {
                 count.fetch_add(1, Ordering::Relaxed);
                 self.host_copies.borrow_mut().push(count.clone());
             }
         }
-        self.transfer(&CopyEnd::of(target, to, extent), &CopyEnd::of(source, from, extent), extent)
+        self.transfer(&CopyEnd::of(to, extent), &CopyEnd::of(from, extent), extent)
     }
 
     /// Copies packed bytes into a box, and waits for it.
     pub fn upload(&self, to: (&Buffer, Window), from: &[u8], extent: Extent) -> Result<()> {
         let from = CopyEnd::new(from.as_ptr() as usize, from.len(), &MemoryKind::Host, Window::packed(extent), extent);
-        let (target, window) = to;
-        self.transfer(&CopyEnd::of(target, window, extent), &from, extent)
+        self.transfer(&CopyEnd::of(to, extent), &from, extent)
     }
 
     /// Copies a box into packed bytes, and waits for it.
     pub fn download(&self, to: &mut [u8], from: (&Buffer, Window), extent: Extent) -> Result<()> {
         let to = CopyEnd::new(to.as_mut_ptr() as usize, to.len(), &MemoryKind::Host, Window::packed(extent), extent);
-        let (source, window) = from;
-        self.transfer(&to, &CopyEnd::of(source, window, extent), extent)
+        self.transfer(&to, &CopyEnd::of(from, extent), extent)
     }
 
     fn transfer(&self, to: &CopyEnd, from: &CopyEnd, extent: Extent) -> Result<()> {

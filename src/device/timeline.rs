@@ -5,7 +5,6 @@
 use super::{Event, Stream};
 use crate::error::Result;
 use std::cell::RefCell;
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt::Display;
 use std::time::Instant;
 
@@ -26,8 +25,8 @@ struct Timeline {
     began: Instant,
     most_spans: usize,
     spans: Vec<Span<Times>>,
-    /// For each GPU, an event and the host's time when it happened, which relates the two clocks.
-    origins: BTreeMap<usize, (Event, Instant)>,
+    /// For each GPU, its ordinal, an event and the host's time when it happened, which relates the two clocks.
+    origins: Vec<(usize, Event, Instant)>,
 }
 
 thread_local! {
@@ -36,7 +35,7 @@ thread_local! {
 
 /// Starts a record that holds at most `most_spans` spans.
 pub fn begin(most_spans: usize) {
-    RECORD.set(Some(Timeline { began: Instant::now(), most_spans, spans: Vec::new(), origins: BTreeMap::new() }));
+    RECORD.set(Some(Timeline { began: Instant::now(), most_spans, spans: Vec::new(), origins: Vec::new() }));
 }
 
 /// Ends the record, and waits for the work that it covers.
@@ -47,7 +46,7 @@ pub fn take() -> Result<Vec<Span>> {
         let times = match times {
             Times::Host(moments) => moments.map(seconds),
             Times::Gpu(gpu, [start, end]) => {
-                let (origin, moment) = &origins[&gpu];
+                let (_, origin, moment) = origins.iter().find(|(ordinal, ..)| *ordinal == gpu).expect("it has a span");
                 [start.since(origin)?, end.since(origin)?].map(|later| seconds(*moment) + later)
             }
         };
@@ -96,10 +95,11 @@ pub fn on_stream(
     };
     let now = || Event::timed(gpu).and_then(|event| stream.record(&event).map(|()| event));
     RECORD.with_borrow_mut(|record| -> Result<()> {
-        if let Some(Entry::Vacant(unknown)) = record.as_mut().map(|record| record.origins.entry(gpu.ordinal)) {
+        if let Some(record) = record.as_mut().filter(|all| all.origins.iter().all(|(known, ..)| *known != gpu.ordinal))
+        {
             let origin = now()?;
             origin.synchronize()?;
-            unknown.insert((origin, Instant::now()));
+            record.origins.push((gpu.ordinal, origin, Instant::now()));
         }
         Ok(())
     })?;

@@ -110,17 +110,17 @@ impl Cell {
         let (fractional, mut crossings) = (self.fractional(*position), [0.0; 3]);
         if self.tilt.is_some() {
             // The move rounds all coordinates, so a point that is next to any upper face goes to the lower one.
-            crossings =
-                [0, 1, 2].map(|a| if self.periodic[a] { (fractional[a] + 0.5 * Self::ROUNDING).floor() } else { 0.0 });
+            let whole = |axis: usize| (fractional[axis] + 0.5 * Self::ROUNDING).floor();
+            crossings = [0, 1, 2].map(|axis| if self.periodic[axis] { whole(axis) } else { 0.0 });
             *position = self.moved(*position, crossings.map(|crossings| -crossings));
         } else {
             for axis in (0..3).filter(|&axis| is_outside[axis]) {
+                let whole = fractional[axis].floor();
                 let moved = |crossings: f64| position[axis] - crossings * self.lengths()[axis];
                 // Rounding can leave a point on the upper face, or just below the lower one.
-                crossings[axis] =
-                    fractional[axis].floor() + f64::from(moved(fractional[axis].floor()) >= self.high[axis]);
-                position[axis] =
-                    if moved(crossings[axis]) < self.low[axis] { self.low[axis] } else { moved(crossings[axis]) };
+                crossings[axis] = whole + f64::from(moved(whole) >= self.high[axis]);
+                let wrapped = moved(crossings[axis]);
+                position[axis] = if wrapped < self.low[axis] { self.low[axis] } else { wrapped };
             }
         }
         (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(crossings[axis] as i32));

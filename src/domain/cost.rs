@@ -59,7 +59,7 @@ impl HaloLoad {
         self.points.map(|length| if length > 1 { self.depth } else { 0 })
     }
 
-    /// The last axis that the grid has.
+    /// The last axis along which the grid has more than one point.
     pub fn last_axis(&self) -> usize {
         self.points.iter().rposition(|&length| length > 1).unwrap_or(0)
     }
@@ -70,7 +70,7 @@ impl HaloLoad {
     }
 
     /// The bytes that the largest part receives from the others in one pass.
-    pub fn halo_bytes(&self, parts: [usize; 3]) -> f64 {
+    pub fn received_bytes(&self, parts: [usize; 3]) -> f64 {
         let (size, ghosts) = (self.part(parts), self.ghosts());
         let volume = |grows: &dyn Fn(usize) -> bool| {
             (0..3).map(|axis| (size[axis] + if grows(axis) { 2 * ghosts[axis] } else { 0 }) as f64).product::<f64>()
@@ -129,12 +129,13 @@ impl PassCost {
 
 fn transfer(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -> f64 {
     let [block, rank, node] =
-        [process_grid.blocks, process_grid.ranks, process_grid.nodes()].map(|parts| load.halo_bytes(parts));
+        [process_grid.blocks, process_grid.ranks, process_grid.nodes()].map(|parts| load.received_bytes(parts));
     if process_grid.ranks == [1; 3] {
         return block / ClusterRates::PEER_LINK;
     }
     let (ranks_per_node, devices) = (process_grid.tile.iter().product::<usize>(), process_grid.devices_per_rank());
     let within_node = (rank - node / ranks_per_node as f64).max(0.0);
+    // The seconds on the network, between the ranks of a node, and between a GPU and its host or peer.
     let stages = [
         // A rank drives one card.
         node / (rates.bandwidth * rates.cards_per_node.min(ranks_per_node) as f64),

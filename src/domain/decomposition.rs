@@ -14,7 +14,7 @@ pub struct Decomposition {
     pub steps_per_pass: usize,
     /// Ghost layers on each side. An axis that the grid lacks has none.
     pub ghosts: [usize; 3],
-    /// The last axis that the grid has.
+    /// The last axis that the grid has, along which the devices of a rank cut its slab.
     pub axis: usize,
     pub process_grid: ProcessGrid,
     /// The number of each rank's first block, followed by the total number of blocks.
@@ -37,7 +37,7 @@ pub struct HaloRegion {
 impl Decomposition {
     /// Cuts so that all blocks are equally large, to within a layer.
     pub fn new(load: &HaloLoad, rank_map: &RankMap, wanted: RequestedRanks) -> Result<Self> {
-        let (axis, arrangement) = (load.last_axis(), ProcessGrid::nominal(load, &rank_map.counts(), wanted)?);
+        let (axis, process_grid) = (load.last_axis(), ProcessGrid::nominal(load, &rank_map.counts(), wanted)?);
         let mut first_block = vec![0];
         for count in &rank_map.devices {
             first_block.push(first_block[first_block.len() - 1] + count);
@@ -45,24 +45,25 @@ impl Decomposition {
         let blocks = first_block[rank_map.devices.len()];
         let (mut places, mut numbers) = (vec![[0; 3]; blocks], vec![0; blocks]);
         let mut by_node: Vec<_> = (0..rank_map.nodes.len()).collect();
-        by_node.sort_by_key(|&rank| rank_map.nodes[rank]);
-        let mut earlier = 0;
+        by_node.sort_by_cached_key(|&rank| rank_map.nodes[rank]);
+        let mut earlier_blocks = 0;
         for (number, &rank) in by_node.iter().enumerate() {
-            let mut place = arrangement.place(number);
+            let mut place = process_grid.place(number);
             // Only slabs can differ in their number of devices.
-            let is_slab = arrangement.ranks[axis] == by_node.len();
-            place[axis] = if is_slab { earlier } else { place[axis] * rank_map.devices[rank] };
+            let is_slab = process_grid.ranks[axis] == by_node.len();
+            place[axis] = if is_slab { earlier_blocks } else { place[axis] * rank_map.devices[rank] };
             for (block, slot) in places.iter_mut().enumerate().take(first_block[rank + 1]).skip(first_block[rank]) {
-                (*slot, numbers[ravel(place, arrangement.blocks)]) = (place, block);
+                (*slot, numbers[ravel(place, process_grid.blocks)]) = (place, block);
                 place[axis] += 1;
             }
-            earlier += rank_map.devices[rank];
+            earlier_blocks += rank_map.devices[rank];
         }
-        let steps_that_fit =
-            (0..3).filter(|&a| arrangement.blocks[a] > 1).map(|a| load.points[a] / arrangement.blocks[a] / load.depth);
+        let steps_that_fit = (0..3)
+            .filter(|&a| process_grid.blocks[a] > 1)
+            .map(|a| load.points[a] / process_grid.blocks[a] / load.depth);
         let steps_per_pass = steps_that_fit.fold(load.most_steps, usize::min);
         let ghosts = load.ghosts().map(|depth| depth * steps_per_pass);
-        Ok(Self { load: *load, steps_per_pass, ghosts, axis, process_grid: arrangement, first_block, places, numbers })
+        Ok(Self { load: *load, steps_per_pass, ghosts, axis, process_grid, first_block, places, numbers })
     }
 
     pub fn domain(&self) -> Region<Global> {
@@ -102,7 +103,6 @@ impl Decomposition {
         self.span(self.blocks_of(rank))
     }
 
-    /// The size of the largest block.
     pub fn largest_block(&self) -> [usize; 3] {
         self.load.part(self.process_grid.blocks)
     }
@@ -159,7 +159,9 @@ impl Decomposition {
     pub fn halos_of(&self, rank: usize) -> Vec<HaloRegion> {
         let local = self.blocks_of(rank);
         let around = local.clone().flat_map(|block| self.neighbours(block)).map(|(block, _)| block);
-        let receivers: std::collections::BTreeSet<usize> = local.clone().chain(around).collect();
+        let mut receivers: Vec<_> = local.clone().chain(around).collect();
+        receivers.sort_unstable();
+        receivers.dedup();
         let halos = receivers.into_iter().flat_map(|block| self.halos_to(block));
         halos.filter(|halo| local.contains(&halo.from) || local.contains(&halo.to)).collect()
     }
@@ -202,8 +204,8 @@ mod tests {
                 let received: usize = halos.iter().map(|halo| halo.target.volume()).sum();
                 assert_eq!(received, local.grown(cut.ghosts).volume() - filled_alone);
                 for halo in halos {
-                    let (from, to) =
-                        (halo.source.shifted(cut.block(halo.from).start), halo.target.shifted(local.start));
+                    let from = halo.source.shifted(cut.block(halo.from).start);
+                    let to = halo.target.shifted(local.start);
                     assert!((0..3).all(|a| (from.start[a] - to.start[a]) % points[a] as i64 == 0), "{halo:?}");
                 }
             }

@@ -36,7 +36,6 @@ pub struct Machine {
     /// This rank's devices, one per block.
     pub devices: Vec<Device>,
     pub team: ThreadTeam,
-    /// Where each rank runs.
     pub ranks: Vec<RankPlacement>,
     pub route: Route,
     pub reason_for_route: String,

@@ -49,6 +49,8 @@ impl Partition {
         samples: &[WeightedPosition],
     ) -> Self {
         let of_ranks = |count: usize| first_blocks.iter().copied().step_by(count).collect();
+        // The cell is cut four times: into slabs, bars, ranks and blocks. A level gives its axis, and the first block of
+        // each of its parts. A group is a range of blocks with their common box, which the next level cuts further.
         let levels: [(usize, Vec<usize>); 4] = [
             (2, of_ranks(ranks[0] * ranks[1])),
             (1, of_ranks(ranks[0])),
@@ -56,7 +58,6 @@ impl Partition {
             (2, (0..=shares.len()).collect()),
         ];
         let mut groups = vec![(0..shares.len(), [[0.0; 3], [1.0; 3]])];
-        // Each level cuts every group of blocks along its axis, into the children that start at its block numbers.
         let mut group_of_sample = vec![0; samples.len()];
         for (axis, ends) in levels {
             if ends.len() - 1 == groups.len() {

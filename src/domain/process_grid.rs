@@ -5,17 +5,15 @@ use crate::error::{Error, Result};
 use crate::math::formula::AXES;
 
 /// Slabs are kept unless another shape is predicted to take less than this fraction of their time.
-const WORTH_LEAVING_SLABS: f64 = 0.95;
+const SLAB_PREFERENCE: f64 = 0.95;
 
 /// The number of ranks along each axis, as far as the case's `grid.ranks` gives it.
 pub type RequestedRanks = [Option<usize>; 3];
 
-/// The devices and the node of each rank of a job.
+/// The number of devices and the node of each rank of a job. A node is named by its lowest rank.
 #[derive(Clone, Debug)]
 pub struct RankMap {
-    /// The number of devices of each rank.
     pub devices: Vec<usize>,
-    /// The node of each rank, which is named by its lowest rank.
     pub nodes: Vec<usize>,
 }
 
@@ -84,7 +82,7 @@ impl ProcessGrid {
         let shapes: Vec<_> =
             factors(counts.ranks).filter(allowed).map(|ranks| Self::new(load, counts, ranks)).collect();
         let seconds = |shape: &&Self| {
-            let preference = if shape.ranks[axis] == counts.ranks { WORTH_LEAVING_SLABS } else { 1.0 };
+            let preference = if shape.ranks[axis] == counts.ranks { SLAB_PREFERENCE } else { 1.0 };
             preference * PassCost::of(load, shape, rates).seconds()
         };
         let fitting = shapes.iter().filter(|shape| shape.too_thin(load).is_none());
@@ -97,7 +95,7 @@ impl ProcessGrid {
         let (mut blocks, axis) = (ranks, load.last_axis());
         blocks[axis] = ranks[axis] * counts.blocks / counts.ranks;
         let tiles = factors(counts.ranks_per_node).filter(|tile| (0..3).all(|a| ranks[a].is_multiple_of(tile[a])));
-        let surface = |shape: &Self| load.halo_bytes(shape.nodes());
+        let surface = |shape: &Self| load.received_bytes(shape.nodes());
         let compact = tiles.map(|tile| Self { ranks, tile, blocks }).min_by(|a, b| surface(a).total_cmp(&surface(b)));
         compact.expect("the ranks of a node divide those of the job")
     }

@@ -1,5 +1,6 @@
 //! A box of grid points.
 
+use crate::device::{Extent, Window};
 use crate::math::pieces::pieces;
 use std::marker::PhantomData;
 
@@ -56,8 +57,8 @@ impl<Frame: Copy> Region<Frame> {
     pub fn around(&self, hole: &Self) -> [Option<Self>; 6] {
         let (mut rest, mut parts) = (*self, [None; 6]);
         for axis in (0..3).rev() {
-            let [start, end] =
-                [hole.start, hole.end].map(|corner| corner[axis].clamp(self.start[axis], self.end[axis]));
+            let clamp = |index: i64| index.clamp(self.start[axis], self.end[axis]);
+            let (start, end) = (clamp(hole.start[axis]), clamp(hole.end[axis]));
             parts[2 * axis] = rest.intersection(&rest.along(axis, self.start[axis], start));
             parts[2 * axis + 1] = rest.intersection(&rest.along(axis, end, self.end[axis]));
             rest = rest.along(axis, start, end);
@@ -138,6 +139,13 @@ impl Region<Global> {
     /// The same points, in the local indices of `block`.
     pub fn within(&self, block: &Self) -> Region<Local> {
         Region::new(self.start, self.end).shifted(block.start.map(|index| -index))
+    }
+
+    /// Where this box lies in a packed array of `whole`, whose values have `element` bytes.
+    pub fn window_in(&self, whole: &Self, element: usize) -> (Window, Extent) {
+        let in_bytes = |[x, y, z]: [usize; 3]| [x * element, y, z];
+        let start = self.within(whole).start.map(|index| index as usize);
+        (Window::packed(in_bytes(whole.size())).moved(in_bytes(start)), in_bytes(self.size()))
     }
 
     /// The `(offset, length)` of each contiguous run of this box in an array of a domain of `points`.

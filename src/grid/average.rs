@@ -4,10 +4,8 @@
 //! the host, piece by piece, and every rank gets all the means.
 
 use super::reduce::{join, split};
-use super::sample::POINTS_PER_PIECE;
-use super::{Block, FieldTerm, FieldView, OutputLattice};
+use super::{FieldTerm, FieldView, OutputLattice};
 use crate::comm::ReduceOperation;
-use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::math::Float;
 use crate::math::exact_sum::FixedPointScale;
@@ -32,7 +30,7 @@ impl FieldView<'_> {
     pub(super) fn averages(&self, term: &FieldTerm, lattice: &OutputLattice) -> Result<Vec<f64>> {
         let (comm, count) = (&self.fields.machine.comm, if term.averaging.means.is_some() { 4 } else { 2 });
         let mut bounds = [0; 4];
-        comm.agree(self.each_point(term, lattice, &mut |_, moments| {
+        comm.agree(self.sweep(term, lattice, &mut |_, moments| {
             bounds = std::array::from_fn(|n| bounds[n].max(moments[n].abs().to_bits() as i64));
         }))?;
         comm.all_reduce(&mut bounds, ReduceOperation::Max);
@@ -41,7 +39,7 @@ impl FieldView<'_> {
             return Ok(vec![f64::NAN; lattice.count()]);
         }
         let (scales, mut sums) = (bounds.map(FixedPointScale::for_terms_up_to), vec![0; lattice.count() * count]);
-        comm.agree(self.each_point(term, lattice, &mut |place, moments| {
+        comm.agree(self.sweep(term, lattice, &mut |place, moments| {
             (0..count).for_each(|n| sums[place * count + n] += scales[n].sum([moments[n]].into_iter()));
         }))?;
         let mut limbs: Vec<_> = sums.into_iter().map(split).collect();
@@ -55,15 +53,10 @@ impl FieldView<'_> {
     }
 
     /// Hands `take` the moments of each of this rank's points, with the number of the mean that they go into.
-    fn each_point(
-        &self,
-        term: &FieldTerm,
-        lattice: &OutputLattice,
-        take: &mut dyn FnMut(usize, Moments),
-    ) -> Result<()> {
+    fn sweep(&self, term: &FieldTerm, lattice: &OutputLattice, take: &mut dyn FnMut(usize, Moments)) -> Result<()> {
         let (geometry, rule) = (&self.fields.geometry, &term.averaging);
         let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
-        let mut take_piece = |block: &Block, piece: Region<Global>| {
+        for (block, piece) in self.fields.lattice_pieces(source) {
             let values_of = |term: &FieldTerm| -> Result<Vec<f64>> {
                 with_float!(self.fields.shape.precision, F => {
                     Ok(self.evaluate::<F>(block, term, &source, &piece)?.into_iter().map(F::widen).collect())
@@ -79,15 +72,14 @@ impl FieldView<'_> {
                     lattice.averaged[axis] && geometry.ends.bounded[axis] && index[axis] % geometry.intervals(axis) == 0
                 };
                 let product = |arrays: &[Vec<f64>]| arrays.iter().map(|array| array[n]).product::<f64>();
+                // A point on a boundary face has half a cell, as in the trapezoid rule.
                 let weight = product(&weights) / product(&inverses) / f64::from(1 << (0..3).filter(is_on_face).count());
                 let [first, second] = [0, 1].map(|which| means.get(which).map_or(0.0, |mean| mean[n]));
                 let [i, j, k] = [0, 1, 2].map(|axis| if lattice.averaged[axis] { 0 } else { index[axis] });
                 let moments = [1.0, values[n] + first * second, first, second];
                 take(i + nx * (j + ny * k), moments.map(|moment| weight * moment));
             }
-            Ok(())
-        };
-        let mut parts = self.fields.blocks.iter().filter_map(|block| Some((block, source.within(&block.region)?)));
-        parts.try_for_each(|(block, part)| part.pieces(POINTS_PER_PIECE).try_for_each(|piece| take_piece(block, piece)))
+        }
+        Ok(())
     }
 }

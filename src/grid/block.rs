@@ -4,7 +4,7 @@ use super::reduce::{Limbs, MOST_TERMS};
 use super::status::StatusWords;
 use super::{BlockLayout, BlockPart, FieldShape, Parameters};
 use crate::comm::ExchangeBlock;
-use crate::device::{Argument, Buffer, Device, Event, Stream, Window};
+use crate::device::{Argument, Buffer, Device, Event, Extent, Stream, Window};
 use crate::domain::{Decomposition, Global, Local, Region};
 use crate::error::Result;
 use crate::math::Float;
@@ -22,7 +22,6 @@ pub struct Block {
     pub layout: BlockLayout,
     /// The number of points of the whole grid along each axis, without absorbing layers.
     pub domain: [usize; 3],
-    /// The axes along which the domain is cut into several blocks.
     pub cut_axes: [bool; 3],
     /// The axes along which the block is its own periodic neighbour.
     periodic: [bool; 3],
@@ -58,7 +57,7 @@ impl Block {
         Ok(Self {
             device: device.clone(),
             stream,
-            priority_stream: Stream::urgent(device)?,
+            priority_stream: Stream::high_priority(device)?,
             handover: Event::new(device)?,
             region: cut.block(number),
             layout,
@@ -107,7 +106,7 @@ impl Block {
         [0, 1, 2].map(|axis| self.periodic[axis] && self.image_depths()[axis] == 0)
     }
 
-    /// Copies the periodic ghosts of the newer array, along those of `axes` on which the block is its own neighbour.
+    /// Fills the periodic ghosts of the newer array, along those of the `axes` on which the block is its own neighbour.
     pub fn wrap(&self, axes: [bool; 3]) -> Result<()> {
         let whole = self.layout.with_ghosts();
         for axis in (0..3).filter(|&axis| axes[axis] && self.periodic[axis]) {
@@ -172,8 +171,8 @@ impl Block {
     /// Copies one field with its ghosts.
     pub fn copy_field(&self, from_array: usize, from_field: usize, to_array: usize, to_field: usize) -> Result<()> {
         let whole = self.layout.interior().grown(self.layout.margins());
-        let [(target, extent), (source, _)] =
-            [to_field, from_field].map(|field| self.layout.field_window(field, &whole));
+        let (target, extent) = self.layout.field_window(to_field, &whole);
+        let (source, _) = self.layout.field_window(from_field, &whole);
         self.stream.copy((self.array(to_array), target), (self.array(from_array), source), extent)
     }
 
@@ -208,17 +207,23 @@ impl Block {
         Ok(items)
     }
 
+    /// Where a box of a field lies in the newer array, and its size in bytes.
+    pub fn field_box(&self, field: usize, region: &Region<Global>) -> ((&Buffer, Window), Extent) {
+        let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
+        ((self.newer_array(), window), extent)
+    }
+
     /// Waits for the queued work, and reads a box of a field in the newer array.
     pub fn download_box<F: Float>(&self, field: usize, region: &Region<Global>) -> Result<Vec<F>> {
         let mut values = vec![F::of(0.0); region.volume()];
-        let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
-        self.stream.download(bytemuck::cast_slice_mut(&mut values), (self.newer_array(), window), extent)?;
+        let (source, extent) = self.field_box(field, region);
+        self.stream.download(bytemuck::cast_slice_mut(&mut values), source, extent)?;
         Ok(values)
     }
 
     pub fn upload_box<T: bytemuck::Pod>(&self, field: usize, region: &Region<Global>, values: &[T]) -> Result<()> {
-        let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
-        self.stream.upload((self.newer_array(), window), bytemuck::cast_slice(values), extent)
+        let (target, extent) = self.field_box(field, region);
+        self.stream.upload(target, bytemuck::cast_slice(values), extent)
     }
 
     /// The status of a CPU block, as its threads share it.

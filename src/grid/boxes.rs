@@ -9,6 +9,9 @@ use crate::math::{Float, Real};
 use ndarray::{Array3, ArrayView3, Slice, s};
 use std::sync::Mutex;
 
+/// Gives the values of a field in a box, with the shape (nz, ny, nx).
+type BoxValues<'a> = dyn FnMut(&Region<Global>) -> Result<Array3<f64>> + 'a;
+
 impl Fields {
     /// The pieces of `region` that this rank holds.
     fn local_pieces<'a>(&'a self, region: &'a Region<Global>) -> impl Iterator<Item = (&'a Block, Region<Global>)> {
@@ -20,7 +23,7 @@ impl Fields {
     /// face. Every rank calls this.
     pub fn fill(&mut self, field: usize, mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
         let grid = self.geometry.region();
-        self.store_pieces(field, &self.decomposition.domain(), |piece| extended(&grid, piece, &mut values))
+        self.store_pieces(field, &self.decomposition.domain(), &mut |piece| extended(&grid, piece, &mut values))
     }
 
     /// Sets all fields to 0. Every rank calls this.
@@ -46,7 +49,8 @@ impl Fields {
                 let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
                 let results = self.machine.team.map(&tasks, |(part, target)| {
                     let mut target = target.as_ref().and_then(|target| target.lock().ok()).expect("the parts make up the piece");
-                    converted::<F>(&geometry, part, extended(&geometry.region(), part, &values)?.view()).map(|values| target.copy_from_slice(&values))
+                    let values = extended(&geometry.region(), part, &mut &values)?;
+                    converted::<F>(&geometry, part, values.view()).map(|values| target.copy_from_slice(&values))
                 });
                 results.into_iter().collect::<Result<()>>()?;
                 block.upload_box(field, &piece, &buffer)
@@ -88,15 +92,10 @@ impl Fields {
         // A refusal must leave the field as it was.
         let check = |(_, piece)| with_float!(self.shape.precision, F => converted::<F>(&self.geometry, &piece, part(values, region, &piece)).map(drop));
         self.machine.comm.agree(self.local_pieces(region).try_for_each(check))?;
-        self.store_pieces(field, region, |piece| Ok(part(values, region, piece).to_owned()))
+        self.store_pieces(field, region, &mut |piece| Ok(part(values, region, piece).to_owned()))
     }
 
-    fn store_pieces(
-        &mut self,
-        field: usize,
-        region: &Region<Global>,
-        mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>,
-    ) -> Result<()> {
+    fn store_pieces(&mut self, field: usize, region: &Region<Global>, values: &mut BoxValues) -> Result<()> {
         self.has_stale_ghosts = true;
         let stored = self.local_pieces(region).try_for_each(|(block, piece)| {
             with_float!(self.shape.precision, F => {
@@ -139,17 +138,13 @@ fn converted<F: Float>(geometry: &GridGeometry, piece: &Region<Global>, values: 
     let converted: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
     let Some(bad) = converted.iter().position(|value| !value.widen().is_finite()) else { return Ok(converted) };
     let index = piece.points().nth(bad).expect("each value has a point");
-    let place =
-        geometry.describe([0, 1, 2].map(|axis| index[axis].clamp(0, geometry.points[axis] as i64 - 1) as usize));
+    let nearest = [0, 1, 2].map(|axis| index[axis].clamp(0, geometry.points[axis] as i64 - 1) as usize);
+    let place = geometry.describe(nearest);
     Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
 }
 
 /// The `values` of `piece`, where a point outside the `grid` takes the value of the nearest point inside.
-fn extended(
-    grid: &Region<Global>,
-    piece: &Region<Global>,
-    values: impl FnOnce(&Region<Global>) -> Result<Array3<f64>>,
-) -> Result<Array3<f64>> {
+fn extended(grid: &Region<Global>, piece: &Region<Global>, values: &mut BoxValues) -> Result<Array3<f64>> {
     let inside = piece.clamped(grid);
     let values = values(&inside)?;
     if inside == *piece {

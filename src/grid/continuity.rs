@@ -12,8 +12,8 @@ use std::ops::Range;
 const FEWEST_POINTS: usize = 8;
 /// The layers next to an end in which first and second differences are measured.
 const NEAR_LAYERS: f64 = 6.0;
-/// A jump is significant if it adds this fraction to the integral of the squared gradient (the energy).
-const ENERGY_FRACTION: f64 = 0.05;
+/// A jump is significant if it adds this fraction to the integral of the squared gradient.
+const GRADIENT_FRACTION: f64 = 0.05;
 /// A value or a slope on a wall is significant if it is this fraction of the largest anywhere.
 const PEAK_FRACTION: f64 = 0.1;
 
@@ -50,10 +50,9 @@ pub struct Mismatch {
 enum Measure {
     /// The jump, the value or the difference to the next point, at the end of the axis.
     Mismatch,
-    /// The difference between two neighbours inside the grid, near the end.
-    Step,
-    /// The second difference, near the end.
-    Curvature,
+    /// The first and the second difference between points inside the grid, near the end.
+    FirstDifference,
+    SecondDifference,
     /// The square of the vector, or of its gradient times the spacing of the rule's axis, at every point.
     Scale,
 }
@@ -61,8 +60,8 @@ enum Measure {
 impl Measure {
     const ALL: [(Self, SummedPower); 4] = [
         (Self::Mismatch, SummedPower::Square),
-        (Self::Step, SummedPower::Value),
-        (Self::Curvature, SummedPower::Value),
+        (Self::FirstDifference, SummedPower::Value),
+        (Self::SecondDifference, SummedPower::Value),
         (Self::Scale, SummedPower::Value),
     ];
 }
@@ -73,13 +72,14 @@ impl EndRule {
         let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
         let from_end =
             |axis: usize, side: usize| (point.index(axis) - R::of((side * (geometry.points[axis] - 1)) as f64)).abs();
+        // These two masks keep a value if its distance from an end is at most `layers`, or is not 0. Elsewhere they give 0.
         let within =
             |layers: f64, distance: R, value: R| R::select(distance.less(R::of(layers + 0.5)), value, R::of(0.0));
-        let off_end = |distance: R, value: R| R::select(R::of(0.5).less(distance), value, R::of(0.0));
-        let step = |field, axis| off_end(from_end(axis, 1), at(field, axis, 1) - at(field, axis, 0));
+        let inside = |distance: R, value: R| R::select(R::of(0.5).less(distance), value, R::of(0.0));
+        let forward = |field, axis| inside(from_end(axis, 1), at(field, axis, 1) - at(field, axis, 0));
 
-        let (along, [low, high]) =
-            (|distance| at(self.field, self.axis, distance), [0, 1].map(|s| from_end(self.axis, s)));
+        let along = |distance| at(self.field, self.axis, distance);
+        let [low, high] = [0, 1].map(|side| from_end(self.axis, side));
         let distance = match self.condition {
             EndCondition::Periodic => R::select(low.less(high), low, high),
             EndCondition::Reaches { side, .. } | EndCondition::Flat { side } | EndCondition::Vanishes { side, .. } => {
@@ -93,9 +93,9 @@ impl EndRule {
             (Measure::Mismatch, EndCondition::Reaches { value, .. }) => at_end(along(0) - R::of(value)),
             (Measure::Mismatch, EndCondition::Flat { side }) => at_end(along([1, -1][side]) - along(0)),
             (Measure::Mismatch, EndCondition::Vanishes { .. }) => at_end(along(0)),
-            (Measure::Step, _) => near_end(step(self.field, self.axis)),
-            (Measure::Curvature, _) => {
-                near_end(off_end(low, off_end(high, along(1) + along(-1) - along(0) - along(0))))
+            (Measure::FirstDifference, _) => near_end(forward(self.field, self.axis)),
+            (Measure::SecondDifference, _) => {
+                near_end(inside(low, inside(high, along(1) + along(-1) - along(0) - along(0))))
             }
             (Measure::Scale, EndCondition::Vanishes { .. }) => {
                 self.vector.clone().map(|field| at(field, 0, 0)).fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
@@ -103,7 +103,7 @@ impl EndRule {
             (Measure::Scale, _) => {
                 let axes = (0..3).filter(|&axis| geometry.active()[axis]);
                 let scaled =
-                    |field, axis| step(field, axis) * R::of(geometry.spacing[self.axis] / geometry.spacing[axis]);
+                    |field, axis| forward(field, axis) * R::of(geometry.spacing[self.axis] / geometry.spacing[axis]);
                 let parts = axes.flat_map(|axis| self.vector.clone().map(move |field| scaled(field, axis)));
                 parts.fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
             }
@@ -111,18 +111,18 @@ impl EndRule {
     }
 
     /// Judges the rule by the statistics of each [`Measure`].
-    fn is_broken(&self, &[mismatch, step, curvature, scale]: &[TermStatistics; 4]) -> bool {
-        // The step from the last point to the first one's image has the slope of the field in it, besides any jump.
-        let size = mismatch.max - if self.condition == EndCondition::Periodic { step.max } else { 0.0 };
+    fn is_broken(&self, &[mismatch, first, second, scale]: &[TermStatistics; 4]) -> bool {
+        // The difference across a periodic end is the jump plus the field's ordinary slope, which is taken off.
+        let size = mismatch.max - if self.condition == EndCondition::Periodic { first.max } else { 0.0 };
         let largest = scale.max.sqrt();
         let is_significant = match self.condition {
             EndCondition::Periodic | EndCondition::Reaches { .. } => {
-                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > ENERGY_FRACTION * scale.sum
+                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > GRADIENT_FRACTION * scale.sum
             }
             EndCondition::Flat { .. } => size > PEAK_FRACTION * largest,
             EndCondition::Vanishes { negligible, .. } => size > negligible.max(PEAK_FRACTION * largest),
         };
-        is_significant && size > 2.0 * curvature.max
+        is_significant && size > 2.0 * second.max
     }
 }
 
@@ -140,9 +140,9 @@ impl Stepper {
         for batch in rules.chunks(super::reduce::MOST_TERMS / Measure::ALL.len()) {
             let all = batch.iter().flat_map(|&(_, rule)| Measure::ALL.map(|(measure, power)| ((rule, measure), power)));
             let (outputs, powers): (Vec<_>, Vec<_>) = all.unzip();
-            let found = self.reduce(&Reducer::new(&self.fields, trace(&outputs), powers)?)?;
-            let mut measured = batch.iter().zip(found.as_chunks().0);
-            if let Some((&(number, rule), _)) = measured.find(|((_, rule), found)| rule.is_broken(found)) {
+            let statistics = self.reduce(&Reducer::new(&self.fields, trace(&outputs), powers)?)?;
+            let mut measured = batch.iter().zip(statistics.as_chunks().0);
+            if let Some((&(number, rule), _)) = measured.find(|((_, rule), measures)| rule.is_broken(measures)) {
                 let (index, size) = self.peak(&FieldTerm::derived(trace(&[(rule, Measure::Mismatch)])))?;
                 let per_length = matches!(rule.condition, EndCondition::Flat { .. });
                 let size = if per_length { size / geometry.spacing[rule.axis] } else { size };

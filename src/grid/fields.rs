@@ -5,10 +5,12 @@ use crate::comm::{Exchange, Transfer};
 use crate::device::{Gpu, Kernel, KernelSource};
 use crate::domain::{Decomposition, Local, Machine, Region, RequestedRanks};
 use crate::error::Result;
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
+
+/// For each of this rank's blocks, what its GPU needs, such as kernels. A CPU block has `None`.
+pub(super) type PerGpu<T> = Vec<Option<Arc<T>>>;
 
 pub struct Fields {
     pub geometry: GridGeometry,
@@ -46,25 +48,24 @@ impl Fields {
 
     /// Runs `make` for each of this rank's blocks that is on a GPU. Blocks with the same GPU and pitch share one
     /// result. Every rank calls this.
-    pub(super) fn per_gpu<T>(
-        &self,
-        mut make: impl FnMut(&Block, &Arc<Gpu>) -> Result<T>,
-    ) -> Result<Vec<Option<Arc<T>>>> {
-        let mut made = BTreeMap::new();
-        let mut for_block = |block: &Block, gpu: &Arc<Gpu>| match made.entry((gpu.ordinal, block.layout.pitch)) {
-            Entry::Occupied(known) => Ok(Arc::clone(known.get())),
-            Entry::Vacant(unknown) => make(block, gpu).map(|new| unknown.insert(Arc::new(new)).clone()),
-        };
+    pub(super) fn per_gpu<T>(&self, make: &dyn Fn(&Block, &Arc<Gpu>) -> Result<T>) -> Result<PerGpu<T>> {
+        let kind = |block: &Block| block.device.gpu().map(|gpu| (gpu.ordinal, block.layout.pitch));
         self.machine.once_per_model(self.blocks[0].layout.pitch, || {
-            self.blocks.iter().map(|block| block.device.gpu().map(|gpu| for_block(block, gpu)).transpose()).collect()
+            let mut made: PerGpu<T> = Vec::new();
+            for block in &self.blocks {
+                made.push(match self.blocks[..made.len()].iter().position(|earlier| kind(earlier) == kind(block)) {
+                    Some(earlier) => made[earlier].clone(),
+                    None => block.device.gpu().map(|gpu| make(block, gpu)).transpose()?.map(Arc::new),
+                });
+            }
+            Ok(made)
         })
     }
 
     /// Compiles some kernels for each of this rank's blocks that is on a GPU. Every rank calls this.
-    pub(super) fn compile(&self, sources: &dyn Fn() -> Vec<KernelSource>) -> Result<Vec<Option<Arc<Vec<Kernel>>>>> {
-        self.per_gpu(|_, gpu| {
-            self.machine.team.map(&sources(), |source| Kernel::new(gpu, source)).into_iter().collect()
-        })
+    pub(super) fn compile(&self, sources: &dyn Fn() -> Vec<KernelSource>) -> Result<PerGpu<Vec<Kernel>>> {
+        let team = &self.machine.team;
+        self.per_gpu(&|_, gpu| team.map(&sources(), |source| Kernel::new(gpu, source)).into_iter().collect())
     }
 
     /// The number of the exchange that moves the halos of the `stored` fields, which is made if there is none yet.
@@ -109,9 +110,8 @@ mod tests {
 
     #[test]
     fn every_ghost_holds_the_global_index_of_its_periodic_image() {
-        for (points, devices) in
-            [([5, 2, 11], "cpu,cpu,cpu"), ([9, 7, 2], "cpu"), ([3, 7, 1], "cpu,cpu"), ([13, 1, 1], "cpu,cpu")]
-        {
+        let grids = [([5, 2, 11], "cpu,cpu,cpu"), ([9, 7, 2], "cpu"), ([3, 7, 1], "cpu,cpu"), ([13, 1, 1], "cpu,cpu")];
+        for (points, devices) in grids {
             let (devices, width) = (devices.parse().unwrap(), Default::default());
             let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
             let machine = Machine::new(&Communicator::single(), &placement).unwrap();
@@ -119,8 +119,7 @@ mod tests {
             let mut fields = Fields::new(machine, geometry, FieldShape::new(2, Precision::F64, 3), [None; 3]).unwrap();
             let labels = |field: usize, region: Region<_>| {
                 Array3::from_shape_fn(region.shape(), |(k, j, i)| {
-                    let wrapped =
-                        |axis: usize, n: usize| (region.start[axis] + n as i64).rem_euclid(points[axis] as i64);
+                    let wrapped = |a: usize, n: usize| (region.start[a] + n as i64).rem_euclid(points[a] as i64);
                     (wrapped(0, i) + 100 * wrapped(1, j) + 10_000 * wrapped(2, k)) as f64 + 0.5 * field as f64
                 })
             };

@@ -7,7 +7,6 @@ use crate::domain::{Decomposition, Machine, ProcessGrid, RankCounts};
 use crate::error::{Cause, Error, Result};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
 /// The most points that move between a file and a device at a time.
 pub const POINTS_AT_ONCE: usize = 1 << 20;
@@ -32,8 +31,8 @@ impl Footprint {
         let mut footprint = Self { arrays: shape.arrays * layout.bytes(), messages: 0, halos: 0, remote_halos: 0 };
         for halo in cut.halos_to(block) {
             let windows = layout.halo_windows(0..shape.halo_fields, &halo.target);
-            let per_field =
-                windows.iter().map(|(_, extent)| extent.iter().product::<usize>()).sum::<usize>() / shape.halo_fields;
+            let bytes: usize = windows.iter().map(|(_, extent)| extent.iter().product::<usize>()).sum();
+            let per_field = bytes / shape.halo_fields;
             footprint.halos += shape.sent_fields * per_field;
             if cut.rank_of(halo.from) != cut.rank_of(block) {
                 footprint.remote_halos += shape.sent_fields * per_field;
@@ -56,25 +55,23 @@ struct Claim {
 
 /// Refuses a layout that does not fit, before anything is allocated. Every rank calls this.
 pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: FieldShape) -> Result<()> {
-    let claims = machine.comm.agree(claims(machine, cut, shape))?;
-    let Some(claim) = first_shortage(machine, claims) else { return Ok(()) };
-    let (needed, free) = (ByteSize(claim.needed), ByteSize(claim.free));
-    let kind = if claim.on_gpu { "GPUs" } else { "nodes" };
-    let advice = match fewest_blocks(cut, shape, claim.free) {
-        Some(count) => format!("{count} such {kind} would hold it"),
-        None => format!("not even a million such {kind} would hold it"),
+    let advice = |claim: &Claim| {
+        let kind = if claim.on_gpu { "GPUs" } else { "nodes" };
+        let count = fewest_blocks(cut, shape, claim.free).map_or("not even a million".into(), |n| n.to_string());
+        format!("{count} such {kind} would hold it")
     };
-    let message = format!("the case needs {needed} on {}, which has {free} free; {advice}", claim.pool);
-    Err(Error::new(Cause::OutOfMemory, message))
+    check_pools(machine, machine.comm.agree(claims(machine, cut, shape))?, "the case", &advice)
 }
 
-/// Adds up all ranks' claims on each pool of memory, and returns the first total that exceeds what is free.
-fn first_shortage(machine: &Machine, claims: Vec<Claim>) -> Option<Claim> {
-    let mut pools = BTreeMap::<String, Claim>::new();
-    for claim in machine.comm.all_gather(claims).into_iter().flatten() {
-        pools.entry(claim.pool.clone()).and_modify(|total| total.needed += claim.needed).or_insert(claim);
-    }
-    pools.into_values().find(|total| total.needed > total.free)
+/// Adds up all ranks' claims on each pool of memory, and refuses the first total that exceeds what is free.
+fn check_pools(machine: &Machine, claims: Vec<Claim>, what: &str, advice: &dyn Fn(&Claim) -> String) -> Result<()> {
+    let mut claims: Vec<_> = machine.comm.all_gather(claims).into_iter().flatten().collect();
+    claims.sort_unstable_by(|a, b| a.pool.cmp(&b.pool));
+    let total = |claims: &[Claim]| claims.iter().map(|claim| claim.needed).sum::<u64>();
+    let mut pools = claims.chunk_by(|a, b| a.pool == b.pool).map(|claims| (&claims[0], total(claims)));
+    let Some((claim, needed)) = pools.find(|(claim, needed)| *needed > claim.free) else { return Ok(()) };
+    let (needed, pool, free, advice) = (ByteSize(needed), &claim.pool, ByteSize(claim.free), advice(claim));
+    Err(Error::new(Cause::OutOfMemory, format!("{what} needs {needed} on {pool}, which has {free} free; {advice}")))
 }
 
 fn host_claim(machine: &Machine, needed: u64) -> Claim {
@@ -84,9 +81,7 @@ fn host_claim(machine: &Machine, needed: u64) -> Claim {
 
 /// Refuses `bytes` more on each rank if some host lacks them. Every rank calls this.
 pub fn check_host(machine: &Machine, bytes: u64, what: &str, advice: &str) -> Result<()> {
-    let Some(claim) = first_shortage(machine, vec![host_claim(machine, bytes)]) else { return Ok(()) };
-    let (needed, pool, free) = (ByteSize(claim.needed), claim.pool, ByteSize(claim.free));
-    Err(Error::new(Cause::OutOfMemory, format!("{what} needs {needed} on {pool}, which has {free} free; {advice}")))
+    check_pools(machine, vec![host_claim(machine, bytes)], what, &|_| advice.into())
 }
 
 fn claims(machine: &Machine, cut: &Decomposition, shape: FieldShape) -> Result<Vec<Claim>> {
@@ -117,7 +112,7 @@ fn fewest_blocks(cut: &Decomposition, shape: FieldShape, free: u64) -> Option<us
         let grid = ProcessGrid::nominal(&load, &RankCounts::uniform(count, 1, 1), [None; 3]);
         let Ok(ProcessGrid { blocks, .. }) = grid else { return false };
         let arrays = shape.arrays * BlockLayout::new(shape, load.part(blocks), cut.ghosts).bytes();
-        (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
+        (arrays + FILE_BUFFERS) as f64 + 2.0 * load.received_bytes(blocks) <= free as f64
     };
     // Large counts have only six significant bits, so that they have many factors.
     let counts = std::iter::successors(Some(1usize), |count| Some(count + (1 << count.ilog2().saturating_sub(5))));

@@ -3,7 +3,8 @@
 use super::GridGeometry;
 use crate::domain::{Global, Region};
 
-/// The lattice's point `i` along an axis is the grid's point `start + i * stride`. Only checkpoints start below 0.
+/// The lattice's point `i` along an axis is the grid's point `start + i * stride`. `start` is negative only for
+/// checkpoints, which include the absorbing layers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OutputLattice {
     start: [i64; 3],
@@ -70,7 +71,7 @@ impl OutputLattice {
     }
 
     /// The smallest box of the grid that holds a box of lattice points.
-    pub(super) fn hull(&self, part: &Region<Global>) -> Region<Global> {
+    pub(super) fn bounding_box(&self, part: &Region<Global>) -> Region<Global> {
         Region::new(self.on_grid(part.start), self.on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
     }
 

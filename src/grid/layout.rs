@@ -44,10 +44,11 @@ impl FieldShape {
         if stored.end <= self.halo_fields { 0..self.halo_fields } else { stored.clone() }
     }
 
-    /// The grid as the choice of a decomposition sees it.
+    /// The grid's size and halo traffic, from which its decomposition is chosen.
     pub fn load(self, geometry: &GridGeometry) -> HaloLoad {
         let (all, bytes) = (geometry.with_layers(), self.precision.bytes());
-        // A mirror image of the ghosts must stay clear of a layer at the other end.
+        // Ghosts at a wall mirror the grid, so they must not be deep enough to reach an absorbing layer at the other
+        // end.
         let layered = (0..3).filter(|&axis| geometry.ends.layers[axis] != [0; 2]);
         let room = layered.map(|axis| ((geometry.points[axis] - 1) / self.depth).saturating_sub(1));
         HaloLoad {

@@ -84,8 +84,8 @@ fn triple_product([a, b, c]: [Vector<f64>; 3]) -> f64 {
     dot(a, cross(b, c))
 }
 
-/// The `volume` of a cell on a face across `axis`, given its `tangents` and those of the `inner` point next to it.
-/// On a [`SHARP_EDGE`] the tangents span next to nothing, though the cell fans out to the size of the inner one.
+/// The `volume` of a cell on a face across `axis`, given its `tangents` and those of the `inner` point next to it. On a
+/// [`SHARP_EDGE`] the tangents give almost no volume, so half the volume of the inner cell is taken.
 fn volume_on_face(volume: f64, axis: usize, tangents: [Vector<f64>; 3], inner: [Vector<f64>; 3]) -> f64 {
     let area = |spanning: [Vector<f64>; 3]| {
         let normal = cross(spanning[(axis + 1) % 3], spanning[(axis + 2) % 3]);

@@ -8,7 +8,7 @@ pub trait GridPoint {
 
     /// A field at an offset along x, y and z, which must lie within the ghosts.
     fn load(&self, field: usize, offset: [i32; 3]) -> Self::Real;
-    /// The field at this point one double-buffered pass earlier, which the array being written still holds.
+    /// The value that this pass overwrites in the other array. For Runge-Kutta it is the field before the last stage.
     fn previous(&self, field: usize) -> Self::Real;
     fn parameter(&self, slot: usize) -> Self::Real;
     /// The global index along an axis.
@@ -31,7 +31,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// The slots must keep the arguments of a kernel within the 4 KiB that every driver allows.
+    /// The number of parameters. They are kernel arguments, which every driver allows to take 4 KiB in all.
     pub const SLOTS: usize = 224;
 
     pub fn set(&mut self, slot: usize, value: f64) {

@@ -2,12 +2,12 @@
 //!
 //! One sweep over the grid finds each term's bounds. A second sums it in fixed point.
 
-use super::{Fields, Parameters, TracedPass, cpu, gpu};
+use super::fields::PerGpu;
+use super::{FieldView, Fields, Parameters, TracedPass, cpu, gpu};
 use crate::comm::ReduceOperation;
 use crate::device::Kernel;
 use crate::error::Result;
 use crate::math::exact_sum::{FixedPointScale, LIMB_BITS};
-use std::sync::Arc;
 
 /// The most terms in one [`Reducer`].
 pub(super) const MOST_TERMS: usize = 256;
@@ -28,6 +28,9 @@ impl SummedPower {
         }
     }
 }
+
+/// How one term is summed: which power of it, and in which fixed-point format.
+pub(super) type Summation = (SummedPower, FixedPointScale);
 
 /// The statistics of one term over all points. A NaN anywhere makes all three NaN.
 #[derive(Clone, Copy, Debug)]
@@ -75,8 +78,8 @@ impl TermTotals {
 pub struct Reducer {
     terms: TracedPass,
     powers: Vec<SummedPower>,
-    /// The two kernels of each block that is on a GPU.
-    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
+    /// The kernel that finds the bounds, and the one that sums.
+    kernels: PerGpu<Vec<Kernel>>,
 }
 
 impl Reducer {
@@ -91,8 +94,8 @@ impl Reducer {
     /// Every rank calls this, and gets the same result.
     pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<TermStatistics>> {
         fields.refresh_ghosts()?;
-        let comm = &fields.machine.comm;
-        let totals = comm.or_abort(self.local_totals(fields, parameters, None))?;
+        let (view, comm) = (FieldView { fields, parameters }, &fields.machine.comm);
+        let totals = comm.or_abort(self.local_totals(view, None))?;
         let mut bounds: Vec<_> = totals.iter().map(|term| term.bounds).collect();
         comm.all_reduce(bounds.as_flattened_mut(), ReduceOperation::Max);
         let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
@@ -101,7 +104,7 @@ impl Reducer {
         let largest = |n: usize| self.powers[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
         let scales: Vec<_> =
             (0..bounds.len()).map(|n| (self.powers[n], FixedPointScale::for_terms_up_to(largest(n)))).collect();
-        let totals = comm.or_abort(self.local_totals(fields, parameters, Some(&scales)))?;
+        let totals = comm.or_abort(self.local_totals(view, Some(&scales)))?;
         let mut sums: Vec<_> = totals.iter().map(|term| split(term.sum)).collect();
         comm.all_reduce(sums.as_flattened_mut(), ReduceOperation::Sum);
 
@@ -114,23 +117,18 @@ impl Reducer {
     }
 
     /// One sweep over this rank's blocks. It sums the terms as `sums` says, or finds their bounds if that is `None`.
-    fn local_totals(
-        &self,
-        fields: &Fields,
-        parameters: &Parameters,
-        sums: Option<&[(SummedPower, FixedPointScale)]>,
-    ) -> Result<Vec<TermTotals>> {
-        let (terms, blocks) = (self.powers.len(), fields.blocks.iter().zip(&self.kernels));
+    fn local_totals(&self, view: FieldView, sums: Option<&[Summation]>) -> Result<Vec<TermTotals>> {
+        let (terms, blocks) = (self.powers.len(), view.fields.blocks.iter().zip(&self.kernels));
         let factors = sums.map_or(vec![1.0; terms], |sums| sums.iter().map(|(_, scale)| scale.factor()).collect());
         for (block, kernels) in blocks.clone().filter_map(|(block, kernels)| Some((block, kernels.as_ref()?))) {
             // SAFETY: `new` has checked the terms, and made their kernels.
-            unsafe { gpu::reduce::queue(&kernels[usize::from(sums.is_some())], block, parameters, &factors)? };
+            unsafe { gpu::reduce::queue(&kernels[usize::from(sums.is_some())], block, view.parameters, &factors)? };
         }
         let mut totals = vec![TermTotals::EMPTY; terms];
         for (block, kernels) in blocks {
             let parts = match kernels {
                 Some(_) => vec![gpu::reduce::take(block, terms, sums.is_some())?],
-                None => cpu::reduce(&fields.machine, block, &self.terms, parameters, sums),
+                None => cpu::reduce(view, block, &self.terms, sums),
             };
             for (term, more) in parts.iter().flat_map(|part| part.iter().enumerate()) {
                 totals[term].bounds = [0, 1].map(|n| totals[term].bounds[n].max(more.bounds[n]));

@@ -73,7 +73,7 @@ pub fn speed_per_decay(geometry: &GridGeometry) -> f64 {
 
 /// The largest stable Courant number `dt speed / h`, less a tenth for safety. `h` is the smallest spacing.
 ///
-/// Waves that `curl curl` drives meet the second derivative's greater gain, along two axes at most.
+/// A `curl curl` term uses second derivatives along two axes at most, and these see a larger wave number.
 pub fn largest_cfl(geometry: &GridGeometry, with_double_curl: bool) -> f64 {
     let mut wave_number = operators::FIRST_GAIN * inverse_spacing(geometry);
     if with_double_curl {

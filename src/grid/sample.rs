@@ -12,7 +12,6 @@ use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
-use std::collections::BTreeMap;
 
 pub(super) const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
 
@@ -41,18 +40,6 @@ impl FieldTerm {
             _ => None,
         }
     }
-
-    /// How far from its point the term reads each field, along each axis.
-    fn reaches(&self) -> BTreeMap<usize, [usize; 3]> {
-        let mut reaches = BTreeMap::<_, [usize; 3]>::new();
-        for access in self.graph.inputs() {
-            if let GridAccess::Field { field, offset } = *access {
-                let reach = reaches.entry(field).or_default();
-                *reach = [0, 1, 2].map(|axis| reach[axis].max(offset[axis].unsigned_abs() as usize));
-            }
-        }
-        reaches
-    }
 }
 
 /// The current fields with their ghosts filled, and the parameters that terms may read.
@@ -66,32 +53,31 @@ impl FieldView<'_> {
     /// An upper bound on the host memory in which a term is evaluated for the points of `region`, ghosts included.
     pub fn scratch_bytes(shape: FieldShape, region: &Region<Global>) -> usize {
         // A piece may be one layer with ghosts on either side.
-        let patch = (POINTS_PER_PIECE * (2 * shape.depth + 2)).min(region.volume());
-        patch * shape.fields * shape.precision.bytes()
+        let points = (POINTS_PER_PIECE * (2 * shape.depth + 2)).min(region.volume());
+        points * shape.fields * shape.precision.bytes()
     }
 
     /// The values of all `terms` at each of the `points` in turn. Every rank calls this, and gets the same result.
     pub fn probe(&self, points: &[[usize; 3]], terms: &[FieldTerm]) -> Result<Vec<f64>> {
         let Fields { geometry, blocks, shape, machine, .. } = self.fields;
         let (mut bits, lattice) = (vec![0; points.len() * terms.len()], OutputLattice::whole(geometry));
-        let mut probe_local = || {
-            for (&point, row) in points.iter().zip(bits.chunks_mut(terms.len())) {
-                let region = Region::sized(point, [1; 3]);
-                let Some(owner) = blocks.iter().find(|block| block.region.contains(region.start)) else { continue };
-                for (term, bits) in terms.iter().zip(row) {
-                    let value = with_float!(shape.precision, F => self.evaluate::<F>(owner, term, &lattice, &region)?[0].widen());
-                    *bits = value.to_bits() as i64;
-                }
+        machine.comm.agree(points.iter().zip(bits.chunks_mut(terms.len())).try_for_each(|(&point, row)| {
+            let region = Region::sized(point, [1; 3]);
+            let Some(owner) = blocks.iter().find(|block| block.region.contains(region.start)) else { return Ok(()) };
+            for (term, bits) in terms.iter().zip(row) {
+                let value =
+                    with_float!(shape.precision, F => self.evaluate::<F>(owner, term, &lattice, &region)?[0].widen());
+                *bits = value.to_bits() as i64;
             }
             Ok(())
-        };
-        machine.comm.agree(probe_local())?;
+        }))?;
         // All ranks but the owner add 0.
         machine.comm.all_reduce(&mut bits, ReduceOperation::Sum);
         Ok(bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect())
     }
 
-    /// Hands `take` the bytes of a term on each piece of `part`, a box of lattice points in `block`, in order.
+    /// Evaluates a term on `part`, a box of lattice points in `block`. It goes piece by piece in the order of the
+    /// array, and hands `take` each piece with its bytes.
     pub(super) fn sample(
         &self,
         block: &Block,
@@ -110,6 +96,7 @@ impl FieldView<'_> {
         })
     }
 
+    /// The values of a term on `piece`, a box of lattice points in `block`, with x fastest.
     pub(super) fn evaluate<F: Float>(
         &self,
         block: &Block,
@@ -118,21 +105,28 @@ impl FieldView<'_> {
         piece: &Region<Global>,
     ) -> Result<Vec<F>> {
         const POINTS_PER_TASK: usize = 1 << 13;
-        let hull = lattice.hull(piece);
-        let mut patches = BTreeMap::new();
-        for (field, reach) in term.reaches() {
-            patches.insert(field, (hull.grown(reach), block.download_box::<F>(field, &hull.grown(reach))?));
+        let bounds = lattice.bounding_box(piece);
+        if let Some(field) = term.as_stored().filter(|_| lattice.stride == 1) {
+            return block.download_box(field, &bounds);
         }
-        let copied = term.as_stored().filter(|_| lattice.stride == 1);
-        if let Some((_, values)) = copied.and_then(|field| patches.remove(&field)) {
-            return Ok(values);
+        // For each field that the term reads: the box that it reads, and a copy of the values there.
+        let mut reaches = vec![None; self.fields.shape.fields];
+        for access in term.graph.inputs() {
+            if let GridAccess::Field { field, offset } = *access {
+                let reach = reaches[field].get_or_insert([0; 3]);
+                *reach = [0, 1, 2].map(|axis| (offset[axis].unsigned_abs() as usize).max(reach[axis]));
+            }
+        }
+        let mut copies = vec![(bounds, Vec::new()); reaches.len()];
+        for (field, reach) in reaches.into_iter().enumerate().filter_map(|(field, reach)| Some((field, reach?))) {
+            copies[field] = (bounds.grown(reach), block.download_box::<F>(field, &bounds.grown(reach))?);
         }
         let (machine, graph, parameters) = (&self.fields.machine, &term.graph, self.parameters);
         let width = machine.placement.width;
         let run = |task: &Region<Global>| {
             let (points, mut results) = (task.points().map(|at| lattice.on_grid(at)).collect::<Vec<_>>(), Vec::new());
-            let load = &|field, [x, y, z]: [i32; 3], first, batch: &mut [F]| {
-                let (region, values) = &patches[&field];
+            let load = &|field: usize, [x, y, z]: [i32; 3], first, batch: &mut [F]| {
+                let (region, values) = &copies[field];
                 for (to, [i, j, k]) in batch.iter_mut().zip(&points[first..]) {
                     *to = values[region.position([i + i64::from(x), j + i64::from(y), k + i64::from(z)])];
                 }
@@ -146,8 +140,14 @@ impl FieldView<'_> {
 }
 
 impl Fields {
-    /// Sets a field, layers included, to a term that reads that field at no other point, plus what is `added` at some
-    /// points. The ghosts that the term reads must be filled. Every rank calls this.
+    /// This rank's points of a `lattice`, in boxes that are small enough to evaluate at once, each with its block.
+    pub(super) fn lattice_pieces(&self, lattice: OutputLattice) -> impl Iterator<Item = (&Block, Region<Global>)> {
+        let parts = self.blocks.iter().filter_map(move |block| Some((block, lattice.within(&block.region)?)));
+        parts.flat_map(|(block, part)| part.pieces(POINTS_PER_PIECE).map(move |piece| (block, piece)))
+    }
+
+    /// Sets a field to a term plus the values that are `added` at some points, in the absorbing layers too. The term
+    /// may read that field only at its own point, and the ghosts that it reads must be filled. Every rank calls this.
     pub fn assign(
         &mut self,
         field: usize,
@@ -156,20 +156,17 @@ impl Fields {
         added: &[([i64; 3], f64)],
     ) -> Result<()> {
         let (view, lattice) = (FieldView { fields: self, parameters }, OutputLattice::with_layers(&self.geometry));
-        let assign_piece = |block: &Block, piece: Region<Global>| {
-            let hull = lattice.hull(&piece);
+        let assign_piece = |(block, piece): (&Block, Region<Global>)| {
+            let bounds = lattice.bounding_box(&piece);
             with_float!(self.shape.precision, F => {
                 let mut values = view.evaluate::<F>(block, term, &lattice, &piece)?;
-                for &(point, value) in added.iter().filter(|(point, _)| hull.contains(*point)) {
-                    values[hull.position(point)] += F::of(value);
+                for &(point, value) in added.iter().filter(|(point, _)| bounds.contains(*point)) {
+                    values[bounds.position(point)] += F::of(value);
                 }
-                block.upload_box(field, &hull, &values)
+                block.upload_box(field, &bounds, &values)
             })
         };
-        let assigned = self.blocks.iter().try_for_each(|block| {
-            let part = lattice.within(&block.region).expect("a block has points");
-            part.pieces(POINTS_PER_PIECE).try_for_each(|piece| assign_piece(block, piece))
-        });
+        let assigned = self.lattice_pieces(lattice).try_for_each(assign_piece);
         self.has_stale_ghosts = true;
         self.machine.comm.or_abort(assigned)
     }

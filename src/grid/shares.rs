@@ -5,7 +5,7 @@
 
 use super::{Block, FieldTerm, FieldView, Fields, OutputLattice};
 use crate::comm::{ShuffleMessage, chunk_bytes};
-use crate::device::{Device, Extent, HostBuffer, Stream, Window};
+use crate::device::{Device, HostBuffer, Stream};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::Result;
 use crate::math::Real;
@@ -13,7 +13,7 @@ use crate::math::real::with_float;
 
 /// A box of lattice points that lies in one block and in one share.
 #[derive(Clone, Copy)]
-struct Overlap {
+struct CommonBox {
     /// The rank at the other end.
     peer: usize,
     /// The number of the block among those of its rank.
@@ -21,18 +21,18 @@ struct Overlap {
     part: Region<Global>,
 }
 
-/// This rank's part in moving one array.
+/// The boxes that this rank copies, sends and receives to move one array between its file and the blocks.
 pub struct FileShares {
     pub lattice: OutputLattice,
     /// This rank's share: the lattice points that it reads or writes, of which there may be none.
     pub share: Region<Global>,
     element: usize,
     /// The boxes that lie in this rank's blocks and in its share.
-    local: Vec<Overlap>,
+    local: Vec<CommonBox>,
     /// The boxes that lie in this rank's blocks and in the shares of other ranks.
-    in_blocks: Vec<Overlap>,
+    in_blocks: Vec<CommonBox>,
     /// The boxes that lie in the blocks of other ranks and in this rank's share.
-    in_share: Vec<Overlap>,
+    in_share: Vec<CommonBox>,
 }
 
 impl FileShares {
@@ -54,15 +54,15 @@ impl FileShares {
     pub fn new(Fields { decomposition: cut, shape, machine, .. }: &Fields, lattice: OutputLattice) -> Self {
         let (rank, element) = (machine.comm.rank(), shape.precision.bytes());
         let shares = Self::by_rank(cut, &lattice, element);
-        let overlap = |block: usize, owner: usize, peer: usize| {
+        let common = |block: usize, owner: usize, peer: usize| {
             let part = lattice.within(&cut.block(block))?.intersection(shares[owner].as_ref()?)?;
-            Some(Overlap { peer, block: block - cut.blocks_of(cut.rank_of(block)).start, part })
+            Some(CommonBox { peer, block: block - cut.blocks_of(cut.rank_of(block)).start, part })
         };
         let held = cut.blocks_of(rank).flat_map(|block| (0..cut.ranks()).map(move |owner| (block, owner)));
         let (local, in_blocks) =
-            held.filter_map(|(block, owner)| overlap(block, owner, owner)).partition(|held| held.peer == rank);
+            held.filter_map(|(block, owner)| common(block, owner, owner)).partition(|held| held.peer == rank);
         let others = (0..cut.blocks()).filter(|block| !cut.blocks_of(rank).contains(block));
-        let in_share = others.filter_map(|block| overlap(block, rank, cut.rank_of(block))).collect();
+        let in_share = others.filter_map(|block| common(block, rank, cut.rank_of(block))).collect();
         let share = shares[rank].unwrap_or(Region::new([0; 3], [0; 3]));
         Self { lattice, share, element, local, in_blocks, in_share }
     }
@@ -76,8 +76,10 @@ impl FileShares {
     pub fn gather(&self, view: FieldView, term: &FieldTerm, share: &mut HostBuffer) -> Result<()> {
         let Fields { blocks, machine, .. } = view.fields;
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
-        let place =
-            |part: &Region<Global>, bytes: &[u8]| host.upload((share, self.window(part)), bytes, self.extent(part));
+        let place = |part: &Region<Global>, bytes: &[u8]| {
+            let (window, extent) = part.window_in(&self.share, self.element);
+            host.upload((share, window), bytes, extent)
+        };
         if self.lattice.averaged.contains(&true) {
             let (means, runs) = (view.averages(term, &self.lattice)?, self.share.runs(self.lattice.points));
             let in_share = runs.flat_map(|(first, length)| &means[first as usize..][..length]);
@@ -87,21 +89,24 @@ impl FileShares {
             });
             return machine.comm.agree(placed);
         }
-        let copy = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
+        let copy = |CommonBox { block, part, .. }: &CommonBox| match term
+            .as_stored()
+            .filter(|_| self.lattice.stride == 1)
+        {
             Some(field) => {
-                let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
-                block.stream.copy((share, self.window(part)), (block.newer_array(), stored), self.extent(part))
+                let (block, (window, extent)) = (&blocks[*block], part.window_in(&self.share, self.element));
+                block.stream.copy((share, window), block.field_box(field, &self.lattice.bounding_box(part)).0, extent)
             }
             None => view.sample(&blocks[*block], term, &self.lattice, part, place),
         };
-        let pack = |Overlap { block, part, .. }: &Overlap, mut message: &mut [u8]| {
+        let pack = |CommonBox { block, part, .. }: &CommonBox, mut message: &mut [u8]| {
             view.sample(&blocks[*block], term, &self.lattice, part, |_, bytes| {
                 message.split_off_mut(..bytes.len()).expect("the pieces make up the part").copy_from_slice(bytes);
                 Ok(())
             })
         };
         let copied = self.local.iter().try_for_each(copy);
-        let unpack = |overlap: &Overlap, bytes: &[u8]| place(&overlap.part, bytes);
+        let unpack = |common: &CommonBox, bytes: &[u8]| place(&common.part, bytes);
         let (sent, received) = (self.messages(&self.in_blocks), self.messages(&self.in_share));
         let moved = machine.comm.shuffle(sent, received, pack, unpack);
         machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
@@ -112,46 +117,31 @@ impl FileShares {
         fields.has_stale_ghosts = true;
         let Fields { blocks, machine, .. } = &*fields;
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
-        let copied = self.local.iter().try_for_each(|Overlap { block, part, .. }| {
-            let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
-            block.stream.copy((block.newer_array(), stored), (share, self.window(part)), self.extent(part))
+        let copied = self.local.iter().try_for_each(|CommonBox { block, part, .. }| {
+            let (block, (window, extent)) = (&blocks[*block], part.window_in(&self.share, self.element));
+            block.stream.copy(block.field_box(field, &self.lattice.bounding_box(part)).0, (share, window), extent)
         });
-        let pack = |Overlap { part, .. }: &Overlap, message: &mut [u8]| {
-            host.download(message, (share, self.window(part)), self.extent(part))
+        let pack = |CommonBox { part, .. }: &CommonBox, message: &mut [u8]| {
+            let (window, extent) = part.window_in(&self.share, self.element);
+            host.download(message, (share, window), extent)
         };
-        let unpack = |Overlap { block, part, .. }: &Overlap, bytes: &[u8]| {
-            blocks[*block].upload_box(field, &self.lattice.hull(part), bytes)
+        let unpack = |CommonBox { block, part, .. }: &CommonBox, bytes: &[u8]| {
+            blocks[*block].upload_box(field, &self.lattice.bounding_box(part), bytes)
         };
         let (sent, received) = (self.messages(&self.in_share), self.messages(&self.in_blocks));
         let moved = machine.comm.shuffle(sent, received, pack, unpack);
         machine.comm.agree(copied.and(moved).and(finish_copies(blocks)))
     }
 
-    fn messages(&self, overlaps: &[Overlap]) -> Vec<ShuffleMessage<Overlap>> {
-        let messages = |&whole: &Overlap| {
+    fn messages(&self, boxes: &[CommonBox]) -> Vec<ShuffleMessage<CommonBox>> {
+        let messages = |&whole: &CommonBox| {
             whole.part.pieces(chunk_bytes() / self.element).map(move |part| ShuffleMessage {
                 peer: whole.peer,
                 bytes: part.volume() * self.element,
-                label: Overlap { part, ..whole },
+                label: CommonBox { part, ..whole },
             })
         };
-        overlaps.iter().flat_map(messages).collect()
-    }
-
-    fn extent(&self, part: &Region<Global>) -> Extent {
-        let [nx, ny, nz] = part.size();
-        [nx * self.element, ny, nz]
-    }
-
-    /// Where `part` lies in this rank's share.
-    fn window(&self, part: &Region<Global>) -> Window {
-        let [i, j, k] = part.within(&self.share).start.map(|index| index as usize);
-        Window::packed(self.extent(&self.share)).moved([i * self.element, j, k])
-    }
-
-    /// Where `part` lies in a block, if the lattice skips no points.
-    fn stored(&self, block: &Block, field: usize, part: &Region<Global>) -> Window {
-        block.layout.field_window(field, &self.lattice.hull(part).within(&block.region)).0
+        boxes.iter().flat_map(messages).collect()
     }
 }
 

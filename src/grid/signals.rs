@@ -3,14 +3,11 @@
 //! The values of a whole batch cross between the host and a device at once, in a table with one row per step or sample.
 //! An executor only adds a row to a field, or copies a field into a row.
 
+use super::Block;
 use super::blocking::WaveBoundaries;
-use super::{Block, Fields};
-use crate::comm::ReduceOperation;
-use crate::device::{Buffer, Window};
+use crate::device::Buffer;
 use crate::domain::Clock;
-use crate::error::{Error, Result};
-use crate::math::real::with_float;
-use crate::math::{Float, Real};
+use crate::error::Result;
 use std::collections::HashMap;
 
 /// The sources and receivers of a physics, as lists of distinct grid points. None of those lies on a fixed face.
@@ -137,7 +134,7 @@ pub struct SignalTable {
     pub points_on_device: Buffer,
     /// The number of columns, which is 0 if the block has none of the points.
     pub columns: usize,
-    values: Buffer,
+    pub values: Buffer,
     element: usize,
 }
 
@@ -151,56 +148,4 @@ impl SignalTable {
     pub fn row_address(&self, row: usize) -> usize {
         self.values.address() + row * self.columns * self.element
     }
-}
-
-/// Fills the source `tables` with `scale` times the forcing of the steps that start at these `times`.
-pub fn send_forcing<'a>(
-    signals: &dyn PointSignals,
-    times: impl ExactSizeIterator<Item = f64>,
-    scale: f64,
-    fields: &Fields,
-    tables: impl Iterator<Item = &'a SignalTable>,
-) -> Result<()> {
-    let columns = signals.source_points().len();
-    if columns == 0 {
-        return Ok(());
-    }
-    let mut forcing = vec![0.0; times.len() * columns];
-    for (time, row) in times.zip(forcing.chunks_mut(columns)) {
-        signals.write_forcing(time, row);
-        if !row.iter().all(|value| value.is_finite()) {
-            return Err(Error::solution(format!("a source is not finite at the time {time}")));
-        }
-    }
-    let mut tables = fields.blocks.iter().zip(tables).filter(|(_, table)| table.columns > 0);
-    fields.machine.comm.or_abort(tables.try_for_each(|(block, table)| {
-        with_float!(block.layout.shape.precision, F => {
-            let values: Vec<F> = forcing.iter().map(|value| F::of(scale * value)).collect();
-            let extent = [size_of_val(&values[..]), 1, 1];
-            block.stream.upload((&table.values, Window::packed(extent)), bytemuck::cast_slice(&values), extent)
-        })
-    }))
-}
-
-/// The receivers' values for the first `rows` of the receiver `tables`, on rank 0. Every rank calls this.
-pub fn collect_samples<'a>(
-    signals: &dyn PointSignals,
-    rows: usize,
-    fields: &Fields,
-    tables: impl Iterator<Item = &'a SignalTable>,
-) -> Result<Vec<Vec<f64>>> {
-    let columns = signals.receiver_points().len();
-    let mut bits = vec![0; rows * columns];
-    let mut tables = fields.blocks.iter().zip(tables).filter(|(_, table)| table.columns > 0);
-    fields.machine.comm.or_abort(tables.try_for_each(|(block, table)| {
-        with_float!(block.layout.shape.precision, F => {
-            let values = block.download::<F>(&table.values, bits.len())?;
-            // Every block but a point's owner has 0 there, so the bits can be combined exactly.
-            bits.iter_mut().zip(values).for_each(|(bits, value)| *bits |= value.widen().to_bits() as i64);
-        });
-        Ok(())
-    }))?;
-    fields.machine.comm.all_reduce(&mut bits, ReduceOperation::Sum);
-    let rows = bytemuck::cast_slice(&bits).chunks(columns.max(1));
-    Ok(if fields.machine.comm.rank() == 0 { rows.map(|row| signals.receive(row)).collect() } else { Vec::new() })
 }

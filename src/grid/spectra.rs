@@ -5,13 +5,14 @@
 //! Parseval's theorem that sums the spectra of its layers. All waves with one wave number along y, a row, lie on one
 //! block, and rows are added in order. So the sums do not depend on the layout.
 
+use super::fields::PerGpu;
 use super::footprint::POINTS_AT_ONCE;
 use super::gpu::{Launch, compact_tile, kernel, point_kernel};
 use super::sample::POINTS_PER_PIECE;
 use super::{Block, FieldShape, FieldTerm, FieldView, Fields, GridGeometry, OutputLattice, Parameters, TracedPass};
 use crate::comm::{Exchange, ExchangeBlock, ReduceOperation, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
-use crate::domain::{Decomposition, Global, Region};
+use crate::domain::{Decomposition, Region};
 use crate::error::{Error, Result};
 use crate::fft::{Fft, LONGEST, good_length};
 use crate::math::formula::AXES;
@@ -67,7 +68,7 @@ pub struct Shells {
 }
 
 impl Shells {
-    /// There must be at least one of the `axes`, and they must be periodic or shear-periodic.
+    /// There must be at lowest_k one of the `axes`, and they must be periodic or shear-periodic.
     pub fn new(geometry: &GridGeometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
         let (points, slide) = (geometry.points.map(good_length), slide.filter(|_| axes[0]));
         let is_exact = |axis: usize| axes[axis] || (axis == 1 && slide.is_some());
@@ -78,13 +79,13 @@ impl Shells {
                 false => format!("the {count} points along {name} must be a product of 2, 3, 5 and 7, such as {next}"),
             }));
         }
-        let least = [0, 1, 2].map(|axis| if axes[axis] { TAU / geometry.length(axis) } else { 0.0 });
-        let width = least.into_iter().fold(0.0, f64::max);
-        Ok(Self { axes, width, points, fundamentals: least.map(|k| k / width), slide })
+        let lowest_k = [0, 1, 2].map(|axis| if axes[axis] { TAU / geometry.length(axis) } else { 0.0 });
+        let width = lowest_k.into_iter().fold(0.0, f64::max);
+        Ok(Self { axes, width, points, fundamentals: lowest_k.map(|k| k / width), slide })
     }
 
     pub fn count(&self) -> usize {
-        self.of(self.points.map(|length| length / 2), 0.0) + 1
+        self.shell_of(self.points.map(|length| length / 2), 0.0) + 1
     }
 
     /// An upper bound on the device memory that a [`Spectrometer`] takes for a block, its messages included.
@@ -110,7 +111,7 @@ impl Shells {
     }
 
     /// The shell of the wave at this index of the transform, in a row with this `offset`.
-    fn of(&self, index: [usize; 3], offset: f64) -> usize {
+    fn shell_of(&self, index: [usize; 3], offset: f64) -> usize {
         let [x, y, z] = [(0, offset), (1, 0.0), (2, 0.0)].map(|(a, offset)| {
             let periods = self.periods(a, index[a]).map_or(index[a] as f64 - offset.abs(), |whole| whole + offset);
             periods * self.fundamentals[a]
@@ -132,8 +133,8 @@ pub struct Spectrometer {
     pub shells: Shells,
     spectra: usize,
     parts: Vec<TransformPart>,
-    /// The kernels of each block that is on a GPU, one for each part.
-    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
+    /// One kernel for each part.
+    kernels: PerGpu<Vec<Kernel>>,
     /// For each block, the values of one part at its points.
     values: Vec<Buffer>,
     /// Moves those values to the planes of the transform.
@@ -162,7 +163,7 @@ impl Spectrometer {
         let values: Vec<_> = machine.comm.agree(blocks.iter().map(array).collect())?;
         let transfers = transfers(fields, &fft, shells.points);
         let exchange = machine.once_per_model(0, || {
-            Exchange::new(&machine.comm, &ports(blocks, &values, &fft), &transfers, machine.route)
+            Exchange::new(&machine.comm, &exchange_blocks(blocks, &values, &fft), &transfers, machine.route)
         })?;
         let mut planner = FftPlanner::new();
         let along_x = [planner.plan_fft_forward(shells.points[0]), planner.plan_fft_inverse(shells.points[0])];
@@ -200,13 +201,13 @@ impl Spectrometer {
                 evaluate::<F>(view, block, &self.parts[part].terms, values)?;
                 continue;
             };
-            let launch =
-                Launch::new(block, &block.layout.interior(), compact_tile(block.layout.size)).reporting_to(values);
+            let tile = compact_tile(block.layout.size);
+            let launch = Launch::new(block, &block.layout.interior(), tile).reporting_to(values);
             let mut arguments = [Argument::of(&launch), block.argument(view.parameters)];
             // SAFETY: these are the kernel's parameters. `new` has checked its terms, and made `values` for this block.
             unsafe { kernels[part].launch(&block.stream, launch.tiles(), &mut arguments)? };
         }
-        self.exchange.run(&ports(blocks, &self.values, &self.fft))?;
+        self.exchange.run(&exchange_blocks(blocks, &self.values, &self.fft))?;
         self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
     }
 
@@ -235,7 +236,7 @@ impl Spectrometer {
                     }
                     for (k, line) in row.chunks(nx).enumerate() {
                         for (i, wave) in line.iter().enumerate() {
-                            squares[shells.of([i, j, k], offset)] += wave.norm_sqr();
+                            squares[shells.shell_of([i, j, k], offset)] += wave.norm_sqr();
                         }
                     }
                     squares
@@ -269,25 +270,18 @@ fn evaluate<F: Float>(view: FieldView, block: &Block, terms: &[FieldTerm], array
             let values = view.evaluate::<F>(block, term, &lattice, &piece)?;
             pairs.iter_mut().zip(values).for_each(|(pair, value)| pair[half] = value);
         }
-        let (window, extent) = place(&piece, &block.region, size_of::<[F; 2]>());
+        let (window, extent) = piece.window_in(&block.region, size_of::<[F; 2]>());
         block.stream.upload((array, window), bytemuck::cast_slice(&pairs), extent)
     })
 }
 
-/// Where a `part` lies in the packed array of a `whole`.
-fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Window, [usize; 3]) {
-    let in_bytes = |[x, y, z]: [usize; 3]| [x * element, y, z];
-    let start = part.within(whole).start.map(|index| index as usize);
-    (Window::packed(in_bytes(whole.size())).moved(in_bytes(start)), in_bytes(part.size()))
-}
-
 /// The buffers that the exchange joins: each block's values, and then each block's mesh.
-fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<ExchangeBlock<'a>> {
+fn exchange_blocks<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<ExchangeBlock<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
     blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.with_buffer(buffer)).collect()
 }
 
-/// This rank's transfers among the [`ports`].
+/// This rank's transfers among the [`exchange_blocks`].
 fn transfers(fields: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
     let (cut, rank, element) = (&fields.decomposition, fields.machine.comm.rank(), 2 * fields.shape.precision.bytes());
     let first_mesh = cut.blocks_of(rank).len();
@@ -295,12 +289,9 @@ fn transfers(fields: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
         let (held, planes) = (cut.block(from), fft.planes(to));
         let mesh = Region::sized([0, 0, planes.start], [points[0], points[1], planes.len()]);
         let common = held.intersection(&mesh)?;
-        let [(source, extent), (target, _)] = [held, mesh].map(|whole| place(&common, &whole, element));
-        Some(Transfer {
-            from: cut.endpoint(rank, 0, from, source),
-            to: cut.endpoint(rank, first_mesh, to, target),
-            extent,
-        })
+        let [(source, extent), (target, _)] = [held, mesh].map(|whole| common.window_in(&whole, element));
+        let (from, to) = (cut.endpoint(rank, 0, from, source), cut.endpoint(rank, first_mesh, to, target));
+        Some(Transfer { from, to, extent })
     };
     cut.pairs_of(rank).filter_map(transfer).collect()
 }

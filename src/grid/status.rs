@@ -8,10 +8,11 @@ pub type StatusWords = [i64; 2];
 pub const SPEED: usize = 0;
 pub const FAULT: usize = 1;
 
-/// A stamp numbers the passes since the status was last read, so it tells the step of a fault. It has seven bits.
+/// A stamp is the serial number of a pass since the status was last read, and tells in which step a value became
+/// non-finite. It has seven bits.
 pub const STAMPS: usize = 128;
 
-/// A NaN or an infinity. The least by stamp, field and index is reported, whatever the layout.
+/// A NaN or an infinity. Of several, the one with the least stamp, then field, then index is reported on any layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NonFiniteValue {
     pub stamp: usize,

@@ -1,11 +1,11 @@
 //! A pass recorded as an expression graph, whose inputs are its accesses to the grid.
 
 use super::{GridPass, GridPoint};
-use crate::codegen::graph::{Graph, GraphBuilder};
+use crate::codegen::graph::Graph;
 use crate::codegen::trace::{Trace, record};
 use crate::math::Precision;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// An input of a pass, which it reads through [`GridPoint`]. `Carried` is a register in which a
@@ -38,34 +38,32 @@ impl TracedPass {
 
     /// Like [`Self::new`], but `outputs` may also return a signal speed to report.
     pub fn with_speed(precision: Precision, outputs: impl FnOnce(&Tracer) -> (Vec<Trace>, Option<Trace>)) -> Self {
-        Self::record(precision, |tracer| {
+        let evaluate = |tracer: &mut Tracer| {
             let (values, speed) = outputs(tracer);
-            tracer.stored.extend((0..).zip(values));
-            tracer.speed = speed;
-        })
+            (tracer.stored, tracer.speed) = (values.into_iter().map(Some).collect(), speed);
+        };
+        Self::record(precision, Box::new(evaluate))
     }
 
     pub fn of(pass: &impl GridPass, precision: Precision) -> Self {
-        Self::record(precision, |tracer| pass.evaluate(tracer))
+        Self::record(precision, Box::new(|tracer| pass.evaluate(tracer)))
     }
 
-    fn record(precision: Precision, evaluate: impl FnOnce(&mut Tracer)) -> Self {
+    fn record(precision: Precision, evaluate: Box<dyn FnOnce(&mut Tracer) + '_>) -> Self {
         let mut tracer = Tracer::default();
         let graph = record(precision, || {
             evaluate(&mut tracer);
-            tracer.stored.values().copied().chain(tracer.speed).collect()
+            let stored = tracer.stored.iter().map(|value| value.expect("a pass stores each of its outputs"));
+            stored.chain(tracer.speed).collect()
         });
-        assert!(tracer.stored.keys().copied().eq(0..tracer.stored.len()), "a pass stores each of its outputs");
         let accesses: HashMap<_, _> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
         Self { graph: graph.map_inputs(|number| accesses[number]), first: 0, stores: tracer.stored.len(), precision }
     }
 
     /// The pass that stores only these of its `outputs`.
     pub fn only(&self, outputs: Range<usize>) -> Self {
-        let mut builder = GraphBuilder::default();
-        // The nodes all differ, so they keep their numbers.
-        self.graph.nodes.iter().for_each(|node| _ = builder.add(node.clone()));
-        Self { stores: outputs.len(), graph: builder.finish(self.graph.outputs[outputs].into()), ..*self }
+        let graph = Graph { nodes: self.graph.nodes.clone(), outputs: self.graph.outputs[outputs].into() }.pruned();
+        Self { stores: graph.outputs.len(), graph, ..*self }
     }
 
     pub(super) fn stored(&self) -> Range<usize> {
@@ -100,7 +98,7 @@ impl TracedPass {
 pub struct Tracer {
     /// The number that each access has as an input of the recording.
     inputs: RefCell<HashMap<GridAccess, usize>>,
-    stored: BTreeMap<usize, Trace>,
+    stored: Vec<Option<Trace>>,
     speed: Option<Trace>,
 }
 
@@ -129,7 +127,8 @@ impl GridPoint for Tracer {
         self.input(GridAccess::Index(axis))
     }
     fn store(&mut self, output: usize, value: Trace) {
-        self.stored.insert(output, value);
+        self.stored.resize(self.stored.len().max(output + 1), None);
+        self.stored[output] = Some(value);
     }
     fn speed(&mut self, value: Trace) {
         self.speed = Some(value);

@@ -66,7 +66,7 @@ pub fn exp<R: Real>(x: R) -> R {
 
 /// The sine and cosine of `2 pi turns`, to a few units in the last place of 1.
 ///
-/// Whole turns are removed exactly; half of the rest is small enough for Taylor's series.
+/// Whole turns are removed exactly. Taylor's series is summed for half the remaining angle, which is then doubled.
 #[inline(always)]
 pub fn sin_cos_of_turns<R: Real>(turns: R) -> (R, R) {
     let terms = if R::precision() == Precision::F64 { 11 } else { 7 };

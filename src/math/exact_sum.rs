@@ -4,7 +4,7 @@
 //! into two integers that together keep 80 bits below that magnitude. Integers add exactly.
 //! `kernels/grid/reduce.cu` makes the same split.
 
-/// Bits in each of a term's two integers. An `i64` holds the sum of 2^22 of them.
+/// The bits in each of a term's two integers (its limbs). An `i64` holds the sum of 2^22 limbs.
 pub const LIMB_BITS: u32 = 40;
 const LIMB: f64 = (1u64 << LIMB_BITS) as f64;
 

@@ -1,6 +1,5 @@
 //! Arithmetic that knows nothing of grids, devices or ranks.
 
-pub mod chebyshev;
 pub mod elementary;
 pub mod erf;
 pub mod exact_sum;

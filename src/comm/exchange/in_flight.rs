@@ -7,14 +7,14 @@ use crate::error::Result;
 use mpi::ffi;
 use std::cell::{Cell, RefCell};
 
-pub struct Traffic {
+pub struct ActiveExchanges {
     communicator: ffi::MPI_Comm,
     /// The tag of the next message, by the other rank and then by direction.
     next_tags: Vec<[Cell<i32>; 2]>,
     pub(super) in_flight: RefCell<Vec<Messages>>,
 }
 
-impl Traffic {
+impl ActiveExchanges {
     pub fn new(communicator: ffi::MPI_Comm, ranks: usize) -> Self {
         Self { communicator, next_tags: vec![Default::default(); ranks], in_flight: RefCell::default() }
     }
@@ -70,7 +70,7 @@ mod tests {
             let mut exchange = Exchange::new(&comm, &blocks(number), &transfers, Route::Staged).unwrap();
             (number, exchange.start(&blocks(number)).unwrap(), exchange)
         });
-        assert!(comm.world.as_ref().unwrap().traffic.next_tags[other].iter().all(|next| next.get() == 2));
+        assert!(comm.world.as_ref().unwrap().exchanges.next_tags[other].iter().all(|next| next.get() == 2));
         started.rotate_left(rank);
         for (number, in_flight, mut exchange) in started {
             exchange.finish(in_flight, &blocks(number)).unwrap();

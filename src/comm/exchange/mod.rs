@@ -10,7 +10,7 @@ mod remote;
 use super::{Communicator, Route};
 use crate::device::{Buffer, Device, Event, Extent, Stream, Window, timeline};
 use crate::error::Result;
-pub(super) use in_flight::Traffic;
+pub(super) use in_flight::ActiveExchanges;
 use remote::{Direction, MessageName, RemoteTransfer};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -64,7 +64,7 @@ pub struct Exchange {
     remote: Messages,
 }
 
-/// Proof that an exchange has started, which [`Exchange::finish`] takes back.
+/// The token of an exchange that has started, which [`Exchange::finish`] consumes.
 #[must_use = "an exchange that has started must be finished"]
 pub struct InFlight(Messages);
 
@@ -137,10 +137,10 @@ impl Exchange {
         self.assert_idle();
         if let Some(world) = self.comm.world.as_ref().filter(|_| !self.remote.borrow().is_empty()) {
             for message in self.remote.borrow_mut().iter_mut().filter(|message| !message.is_empty()) {
-                let peer = world.traffic.next_peer(message.name);
+                let peer = world.exchanges.next_peer(message.name);
                 message.start(peer, blocks, &self.events)?;
             }
-            world.traffic.in_flight.borrow_mut().push(self.remote.clone());
+            world.exchanges.in_flight.borrow_mut().push(self.remote.clone());
         }
         self.local.iter().try_for_each(|local| local.start(blocks, &self.events))?;
         Ok(InFlight(self.remote.clone()))
@@ -175,7 +175,7 @@ impl Exchange {
             idle_since.inspect(|&since| timeline::since(since, "all devices", "wait for halos"));
         }
         if let Some(world) = &self.comm.world {
-            world.traffic.in_flight.borrow_mut().retain(|other| !Rc::ptr_eq(other, &self.remote));
+            world.exchanges.in_flight.borrow_mut().retain(|other| !Rc::ptr_eq(other, &self.remote));
         }
         self.remote.borrow().iter().try_for_each(|remote| remote.finish(blocks))?;
         self.local.iter().try_for_each(|local| local.finish(blocks))?;
@@ -190,8 +190,7 @@ struct LocalTransfer {
     extent: Extent,
     stream: Stream,
     done: Event,
-    /// The name of this transfer's lane in a timeline.
-    lane: String,
+    timeline_lane: String,
 }
 
 impl LocalTransfer {
@@ -207,15 +206,15 @@ impl LocalTransfer {
             sender.enable_peer_access(receiver)?;
         }
         let copier = if sender.gpu().is_some() { sender } else { receiver };
-        let lane = format!("device {} to device {} ({number})", from.block, to.block);
-        Ok(Self { from, to, extent, lane, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
+        let timeline_lane = format!("device {} to device {} ({number})", from.block, to.block);
+        Ok(Self { from, to, extent, timeline_lane, stream: Stream::high_priority(copier)?, done: Event::new(copier)? })
     }
 
     fn start(&self, blocks: &[ExchangeBlock], events: &[BlockEvents]) -> Result<()> {
         let [from, to] = [self.from, self.to].map(|end| (blocks[end.block].buffer, end.window));
         self.stream.wait(&events[self.from.block].ready)?;
         self.stream.wait(&events[self.to.block].ready)?;
-        timeline::on_stream(&self.stream, &self.lane, "copy", || self.stream.copy(to, from, self.extent))?;
+        timeline::on_stream(&self.stream, &self.timeline_lane, "copy", || self.stream.copy(to, from, self.extent))?;
         self.stream.record(&self.done)
     }
 

@@ -19,7 +19,7 @@ pub enum Direction {
     In,
 }
 
-/// What tells a message from the others of its exchange.
+/// Identifies a message within its exchange.
 #[derive(Clone, Copy, PartialEq)]
 pub struct MessageName {
     pub direction: Direction,
@@ -50,8 +50,7 @@ pub struct RemoteTransfer {
     packed: Buffer,
     stream: Stream,
     packer: Option<Rc<Packer>>,
-    /// The name of this message's lane in a timeline.
-    lane: String,
+    timeline_lane: String,
     /// When MPI was given the first chunk.
     began: Instant,
     /// The number of chunks handed to MPI. They are handed over in order, since that is how MPI matches them.
@@ -88,9 +87,9 @@ impl RemoteTransfer {
             peer: None,
             packed: allocate(device, extent.iter().product(), route)?,
             chunks: chunks(device, end, extent, Vec::new())?,
-            stream: Stream::urgent(device)?,
+            stream: Stream::high_priority(device)?,
             packer: None,
-            lane: format!("device {} {towards} rank {} ({})", name.block, name.rank, name.number),
+            timeline_lane: format!("device {} {towards} rank {} ({})", name.block, name.rank, name.number),
             began: Instant::now(),
             posted: 0,
             completed: 0,
@@ -129,9 +128,11 @@ impl RemoteTransfer {
             Direction::Out => ("pack", packed, block),
             Direction::In => ("unpack", block, packed),
         };
-        timeline::on_stream(&self.stream, format_args!("{} {name}", self.lane), name, || match &self.packer {
-            Some(packer) => packer.copy(&self.stream, to, from, chunk.extent),
-            None => self.stream.copy(to, from, chunk.extent),
+        timeline::on_stream(&self.stream, format_args!("{} {name}", self.timeline_lane), name, || {
+            match &self.packer {
+                Some(packer) => packer.copy(&self.stream, to, from, chunk.extent),
+                None => self.stream.copy(to, from, chunk.extent),
+            }
         })?;
         self.stream.record(&chunk.copied)
     }
@@ -150,10 +151,8 @@ impl RemoteTransfer {
         let Some(peer) = self.peer else { return Ok(()) };
         // MPI does not wait for streams. A chunk may be sent once it is packed, and received once
         // the last exchange's has been unpacked.
-        while let Some(chunk) = self.chunks.get_mut(self.posted) {
-            if !chunk.copied.has_happened()? {
-                break;
-            }
+        while self.posted < self.chunks.len() && self.chunks[self.posted].copied.has_happened()? {
+            let chunk = &mut self.chunks[self.posted];
             if self.posted == 0 {
                 self.began = Instant::now();
             }
@@ -171,11 +170,11 @@ impl RemoteTransfer {
             self.posted += 1;
         }
         while self.completed < self.posted && self.chunks[self.completed].request.is_done() {
-            if self.completed + 1 == self.chunks.len() {
-                let activity = if self.name.direction == Direction::Out { "send" } else { "receive" };
-                timeline::since(self.began, &self.lane, activity);
-            }
             self.completed += 1;
+            if self.completed == self.chunks.len() {
+                let activity = if self.name.direction == Direction::Out { "send" } else { "receive" };
+                timeline::since(self.began, &self.timeline_lane, activity);
+            }
         }
         Ok(())
     }

@@ -1,15 +1,18 @@
 //! Runs batches of leapfrog steps on all of a rank's blocks.
 
-use super::ghost_map::GhostMap;
-use super::gpu::{KernelSpecification, LeapfrogKernels};
+use super::gpu::{KernelOptions, LeapfrogKernels};
 use super::tiling::FlatTiling;
+use super::walls::GhostMap;
 use super::{LeapfrogScheme, LeapfrogStorage, MultiStepPass, StepPasses, U, cpu};
-use crate::device::{Buffer, Stream};
-use crate::error::Result;
+use crate::comm::ReduceOperation;
+use crate::device::{Buffer, Stream, Window};
+use crate::error::{Error, Result};
 use crate::grid::schedule::compute_and_start_exchange;
-use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable, collect_samples, send_forcing};
+use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable};
 use crate::grid::status::STAMPS;
-use crate::grid::{Block, BlockPart, Fields, Parameters};
+use crate::grid::{Block, BlockPart, Fields, Parameters, PassArguments};
+use crate::math::real::with_float;
+use crate::math::{Float, Real};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -57,11 +60,11 @@ impl LeapfrogExecutor {
         let steps_per_batch =
             steps_per_pass * (MOST_VALUES_IN_A_TABLE / columns.max(1) / steps_per_pass).clamp(1, STAMPS - 1);
 
-        let (steps, samples) = (steps_per_pass, PassSamples::NONE);
-        let trial = MultiStepPass { steps, parameters, stamp: 0, is_checked: false, forcing_row: 0, samples };
-        let kernels = fields.per_gpu(|block, _| {
-            let specification = KernelSpecification { passes: &passes, layout: block.layout, has_signals: columns > 0 };
-            LeapfrogKernels::tuned(fields, block, specification, trial)
+        let (steps, arguments, samples) = (steps_per_pass, PassArguments { parameters, stamp: 0 }, PassSamples::NONE);
+        let trial = MultiStepPass { steps, arguments, is_checked: false, forcing_row: 0, samples };
+        let kernels = fields.per_gpu(&|block, _| {
+            let options = KernelOptions { passes: &passes, layout: block.layout, has_signals: columns > 0 };
+            LeapfrogKernels::tuned(fields, block, options, trial)
         })?;
         let storage = &passes.storage;
         let state = |(block, kernels)| BlockState::new(block, storage, sources, receivers, steps_per_batch, kernels);
@@ -77,26 +80,65 @@ impl LeapfrogExecutor {
     /// Queues the steps, in passes whose stamps count from 0, and returns how long the devices waited for halos.
     /// Every rank calls this.
     pub fn run(&self, fields: &mut Fields, batch: &StepBatch, parameters: &Parameters) -> Result<Duration> {
-        let &StepBatch { taken, last, dt, cadence, time } = batch;
+        const PASSES_PER_CHECK: usize = 8;
+        let &StepBatch { taken, last, cadence, .. } = batch;
         let steps = (last - taken) as usize;
         assert!(steps <= self.steps_per_batch, "the tables have no more rows");
-        let times = (0..steps).map(|n| time(taken + n as u64));
-        send_forcing(self.scheme.signals(), times, dt * dt, fields, self.blocks.iter().map(|state| &state.sources))?;
+        self.send_forcing(fields, batch)?;
         self.needs_export.set(true);
         let mut waited = Duration::ZERO;
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
             let samples = cadence.in_pass(taken, taken + done as u64);
-            let (count, is_checked) = (self.steps_per_pass.min(steps - done), done + 1 == steps || stamp % 8 == 7);
-            let pass = MultiStepPass { steps: count, parameters, stamp, is_checked, forcing_row: done, samples };
+            let (count, is_checked) = (
+                self.steps_per_pass.min(steps - done),
+                done + 1 == steps || (stamp + 1).is_multiple_of(PASSES_PER_CHECK),
+            );
+            let arguments = PassArguments { parameters, stamp };
+            let pass = MultiStepPass { steps: count, arguments, is_checked, forcing_row: done, samples };
             let result = self.run_pass(fields, pass);
             waited += fields.machine.comm.or_abort(result)?;
         }
         Ok(waited)
     }
 
-    /// The receivers' values in the first `rows` samples of the latest batch. Every rank calls this.
+    /// Fills the source tables with `dt²` times the forcing at the start of each step of a batch.
+    fn send_forcing(&self, fields: &Fields, &StepBatch { taken, last, dt, time, .. }: &StepBatch) -> Result<()> {
+        let columns = self.scheme.signals().source_points().len();
+        if columns == 0 {
+            return Ok(());
+        }
+        let mut forcing = vec![0.0; (last - taken) as usize * columns];
+        for (time, row) in (taken..last).map(time).zip(forcing.chunks_mut(columns)) {
+            self.scheme.signals().write_forcing(time, row);
+            if !row.iter().all(|value| value.is_finite()) {
+                return Err(Error::solution(format!("a source is not finite at the time {time}")));
+            }
+        }
+        let mut blocks = fields.blocks.iter().zip(&self.blocks).filter(|(_, state)| state.sources.columns > 0);
+        fields.machine.comm.or_abort(blocks.try_for_each(|(block, BlockState { sources, .. })| {
+            with_float!(fields.shape.precision, F => {
+                let values: Vec<F> = forcing.iter().map(|value| F::of(dt * dt * value)).collect();
+                let extent = [size_of_val(&values[..]), 1, 1];
+                block.stream.upload((&sources.values, Window::packed(extent)), bytemuck::cast_slice(&values), extent)
+            })
+        }))
+    }
+
+    /// The receivers' values in the first `rows` samples of the latest batch, on rank 0. Every rank calls this.
     pub fn receiver_values(&self, fields: &Fields, rows: usize) -> Result<Vec<Vec<f64>>> {
-        collect_samples(self.scheme.signals(), rows, fields, self.blocks.iter().map(|state| &state.receivers))
+        let (signals, comm) = (self.scheme.signals(), &fields.machine.comm);
+        let columns = signals.receiver_points().len();
+        let mut bits = vec![0; rows * columns];
+        for (block, state) in fields.blocks.iter().zip(&self.blocks).filter(|(_, state)| state.receivers.columns > 0) {
+            with_float!(fields.shape.precision, F => {
+                let values = comm.or_abort(block.download::<F>(&state.receivers.values, bits.len()))?;
+                // Every block but a point's owner has 0 there, so the bits can be combined exactly.
+                bits.iter_mut().zip(values).for_each(|(bits, value)| *bits |= value.widen().to_bits() as i64);
+            });
+        }
+        comm.all_reduce(&mut bits, ReduceOperation::Sum);
+        let rows = bytemuck::cast_slice(&bits).chunks(columns.max(1));
+        Ok(if comm.rank() == 0 { rows.map(|row| signals.receive(row)).collect() } else { Vec::new() })
     }
 
     /// Copies the current `u` at the receiver points into a row of their tables.
@@ -130,11 +172,10 @@ impl LeapfrogExecutor {
             // SAFETY: the state was made for this block, and `run` keeps the pass within the ghosts and the tables.
             // An exchange in flight writes only ghosts of the newer array, which a pass leaves alone.
             let on_cpu = unsafe { cpu::BlockPass::new(machine, block, state, &self.passes, pass) };
+            let regions = block.regions(part, Block::ALIGNMENT);
             match &state.tiling {
                 Some(tiling) => on_cpu.run_flat(tiling, part, poll),
-                None => block
-                    .regions(part, Block::ALIGNMENT)
-                    .for_each(|region| on_cpu.run_3d(&region, &state.sources.points, poll)),
+                None => regions.for_each(|region| on_cpu.run_3d(&region, &state.sources.points, poll)),
             }
             Ok(())
         };

@@ -43,7 +43,7 @@ impl LeapfrogExecutor {
     pub fn import_levels(
         &self,
         fields: &mut Fields,
-        history: OldLevel,
+        old_level: OldLevel,
         clock: Clock,
         parameters: &Parameters,
     ) -> Result<()> {
@@ -51,16 +51,16 @@ impl LeapfrogExecutor {
         for (face, field) in self.passes.storage.walls.fixed_faces().flat_map(|face| [(face, U), (face, PREVIOUS)]) {
             fields.store(field, &face, zero.broadcast(face.shape()).expect("one value fits any shape"))?;
         }
-        match history {
+        match old_level {
             OldLevel::Step => {}
             OldLevel::Repeated => each_block(fields, &|block| block.copy_field(block.newer, U, block.newer, PREVIOUS))?,
             OldLevel::Lag(_) | OldLevel::Velocity | OldLevel::Unchanged => {
                 self.refresh_ghosts(fields)?;
-                let (signals, [.., of_curvature]) = (scheme.signals(), history.weights(dt));
+                let (signals, [.., weight_of_u_tt]) = (scheme.signals(), old_level.weights(dt));
                 let mut forcing = vec![0.0; signals.source_points().len()];
                 signals.write_forcing(time, &mut forcing);
                 let active = signals.source_points().iter().zip(forcing).filter(|(_, value)| value.is_normal());
-                let added: Vec<_> = active.map(|(&point, value)| (point, of_curvature * dt * dt * value)).collect();
+                let added: Vec<_> = active.map(|(&point, value)| (point, weight_of_u_tt * dt * dt * value)).collect();
                 fields.assign(PREVIOUS, &scheme.level_before(fields.shape.precision), parameters, &added)?;
             }
         }

@@ -9,7 +9,6 @@
 
 mod cpu;
 mod executor;
-mod ghost_map;
 pub mod gpu;
 mod levels;
 mod tiling;
@@ -20,7 +19,7 @@ pub use levels::OldLevel;
 pub use walls::{WaveBoundaries, WaveFace};
 
 use super::signals::PassSamples;
-use super::{FieldShape, FieldTerm, GridPass, Parameters, PointSignals, TimeStepControl, TracedPass};
+use super::{FieldShape, FieldTerm, GridPass, Parameters, PassArguments, PointSignals, TimeStepControl, TracedPass};
 use crate::error::Result;
 use crate::math::Precision;
 
@@ -108,9 +107,9 @@ pub trait LeapfrogScheme {
     /// The pass that follows the step in the absorbing layers of `axis`. It reads the next `u` as the previous value of
     /// `u`. Its outputs are that value corrected, and then the axis's memory variables.
     fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass>;
-    /// The term that computes `u` one step ago from the field [`PREVIOUS`], which holds what `history` says.
+    /// The term that computes `u` one step ago from the field [`PREVIOUS`], whatever [`OldLevel`] that holds.
     fn level_before(&self, precision: Precision) -> FieldTerm;
-    fn parameters(&self, dt: f64, largest_speed: f64, history: OldLevel) -> Parameters;
+    fn parameters(&self, dt: f64, largest_speed: f64, old_level: OldLevel) -> Parameters;
     /// The sources, which drive the second time derivative of `u`, and the receivers, which record `u`.
     fn signals(&self) -> &dyn PointSignals;
 }
@@ -150,9 +149,7 @@ impl StepPasses {
 #[derive(Clone, Copy)]
 struct MultiStepPass<'a> {
     steps: usize,
-    parameters: &'a Parameters,
-    /// A serial number that the pass reports with a non-finite value.
-    stamp: usize,
+    arguments: PassArguments<'a>,
     /// Whether the CPU looks for non-finite values on a grid with a z axis, where that costs an extra read.
     is_checked: bool,
     /// The row of the source table that belongs to the first step.

@@ -5,12 +5,12 @@ pub mod walls;
 
 pub use walls::WallPass;
 
+use super::fields::PerGpu;
 use super::{Fields, PassArguments};
 use crate::device::Kernel;
 use crate::error::Result;
 use shear::ShearPeriodicBoundary;
 use std::ops::Range;
-use std::sync::Arc;
 
 pub enum GridBoundary {
     Wall(WallPass),
@@ -33,9 +33,9 @@ impl GridBoundary {
 
 /// The boundary conditions of a schedule, ready to be applied on this rank's blocks.
 pub(super) struct BoundaryConditions {
-    /// The [groups](WallPass::groups) of walls, and their kernels for each block that is on a GPU.
+    /// The [groups](WallPass::groups) of walls, and a kernel for each group.
     walls: Vec<Vec<WallPass>>,
-    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
+    kernels: PerGpu<Vec<Kernel>>,
     shear: Option<ShearPeriodicBoundary>,
 }
 

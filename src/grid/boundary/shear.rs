@@ -9,11 +9,11 @@ use crate::comm::{Exchange, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
+use crate::grid::fields::PerGpu;
 use crate::grid::gpu::{TILE_POINTS, kernel, point_kernel, size_check};
 use crate::grid::{Block, FieldShape, Fields, GridPoint, Parameters, TracedPass};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
-use std::sync::Arc;
 
 /// The number of interpolation points. With eight, second derivatives across the boundary keep their sixth order.
 const TAPS: usize = 8;
@@ -100,7 +100,7 @@ pub(super) struct ShearPeriodicBoundary {
     offset_slot: usize,
     /// For each block, a strip for the columns of each end of x.
     strips: Vec<Buffer>,
-    kernels: Vec<Option<Arc<Kernel>>>,
+    kernels: PerGpu<Kernel>,
     /// All routes that start or end on this rank, and those among them that the exchange is set up for.
     routes: Vec<StripRoute>,
     active_routes: Vec<StripRoute>,
@@ -113,16 +113,16 @@ impl ShearPeriodicBoundary {
         let Fields { decomposition: cut, blocks, machine, shape, .. } = fields;
         // The back ends read and write without checking bounds.
         assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
-        let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &kernel_source(*shape)))?;
+        let kernels = fields.per_gpu(&|_, gpu| Kernel::new(gpu, &kernel_source(*shape)))?;
         let crosses_boundary = |&StripRoute { from, to, end }: &StripRoute| {
             let shares_z = cut.block(from).start[2] == cut.block(to).start[2];
-            from != to && shares_z && is_at(cut, from, end) && is_at(cut, to, 1 - end)
+            from != to && shares_z && is_at_end(cut, from, end) && is_at_end(cut, to, 1 - end)
         };
         let pairs = cut.pairs_of(machine.comm.rank());
         let routes = pairs.flat_map(|(from, to)| [0, 1].map(|end| StripRoute { from, to, end }));
         let routes = routes.filter(crosses_boundary).collect();
         let strips = blocks.iter().zip(cut.blocks_of(machine.comm.rank())).map(|(block, number)| {
-            let is_outer = is_at(cut, number, 0) || is_at(cut, number, 1);
+            let is_outer = is_at_end(cut, number, 0) || is_at_end(cut, number, 1);
             Buffer::on(&block.device, if is_outer { 2 * cut.load.points[1] * row_bytes(fields, number) } else { 1 })
         });
         let strips = machine.comm.agree(strips.collect())?;
@@ -169,7 +169,7 @@ impl ShearPeriodicBoundary {
         let (period, no_weights) = (cut.load.points[1], Parameters::default());
         let face = if weights.is_some() { 1 - end } else { end };
         let numbers = cut.blocks_of(machine.comm.rank()).enumerate();
-        for (local, number) in numbers.filter(|&(_, number)| is_at(cut, number, face)) {
+        for (local, number) in numbers.filter(|&(_, number)| is_at_end(cut, number, face)) {
             let (block, region) = (&blocks[local], region(&blocks[local]));
             let ([columns, rows, planes], [_, row, plane]) = (region.size(), block.layout.strides());
             let transfer = StripTransfer {
@@ -231,7 +231,7 @@ impl ShearPeriodicBoundary {
 }
 
 /// Whether a block lies at this `end` of x.
-fn is_at(cut: &Decomposition, block: usize, end: usize) -> bool {
+fn is_at_end(cut: &Decomposition, block: usize, end: usize) -> bool {
     let (block, domain) = (cut.block(block), cut.domain());
     [block.start[0] == domain.start[0], block.end[0] == domain.end[0]][end]
 }

@@ -86,22 +86,22 @@ impl WallPass {
     unsafe fn fill_on_cpu<F: Float>(&self, team: &ThreadTeam, tile: Tile, plane: Region<Local>) {
         const POINTS_PER_TASK: usize = 2048;
         team.map(&plane.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), |piece| {
-            let places: Vec<_> = piece.points().map(|index| tile.layout.distance(0, index)).collect();
+            let offsets: Vec<_> = piece.points().map(|index| tile.layout.distance(0, index)).collect();
             let points: &Vec<_> = &piece.shifted(tile.origin).points().collect();
             let load = &|field, offset: [i32; 3], first, batch: &mut [F]| {
                 let address = tile.in_target::<F>(field, offset.map(i64::from));
-                for (to, &at) in batch.iter_mut().zip(&places[first..]) {
+                for (to, &at) in batch.iter_mut().zip(&offsets[first..]) {
                     // SAFETY: the block has these points, and only this piece has the lines through them.
                     *to = unsafe { *address.wrapping_offset(at) };
                 }
             };
             let take = &mut |output: usize, first: usize, values: &[F]| {
                 let (field, distance) = self.targets[output];
-                let address =
-                    tile.in_target::<F>(field, [0, 1, 2].map(|a| i64::from(a == self.axis) * i64::from(distance)));
+                let offset = [0, 1, 2].map(|axis| if axis == self.axis { distance.into() } else { 0 });
+                let address = tile.in_target::<F>(field, offset);
                 for (number, &value) in (first..).zip(values) {
                     // SAFETY: the block has this point, and only this piece has the line through it.
-                    unsafe { *address.wrapping_offset(places[number]) = value };
+                    unsafe { *address.wrapping_offset(offsets[number]) = value };
                     if distance == 0 && !value.widen().is_finite() {
                         let index = [0, 1, 2].map(|axis| points[number][axis] - tile.origin[axis]);
                         tile.region.contains(index).then(|| tile.report_fault(&[value], field, index));

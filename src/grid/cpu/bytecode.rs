@@ -1,13 +1,13 @@
 //! Translates a traced pass into instructions for the accumulator machine of `interpreter.rs`.
 //!
-//! That machine holds one value in registers, and each instruction replaces it. A value goes to a slot in memory
+//! The accumulator is one value in SIMD registers, which each instruction replaces. It is spilled to a slot in memory
 //! only if something other than the next instruction needs it, and slots are reused as soon as they are free.
 
 use crate::codegen::graph::{Graph, Node, NodeId, Operation};
 use crate::grid::{GridAccess, TracedPass};
 use std::ops::Range;
 
-/// Each variant gives the next held value, from the present one `h` and the operands `a`, `b` and so on.
+/// The comments give the new value of the accumulator, from the value `h` that it holds and the operands `a`, `b`, ...
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opcode {
     /// `a`
@@ -75,7 +75,7 @@ pub struct Bytecode {
 
 /// One way to compute a node with one instruction.
 struct Encoding {
-    /// The node whose value must be held when the instruction starts.
+    /// The node whose value must be in the accumulator when the instruction starts.
     held: Option<NodeId>,
     opcode: Opcode,
     operands: Vec<NodeId>,
@@ -94,9 +94,10 @@ impl Bytecode {
         let mut uses = vec![0; graph.nodes.len()];
         instructions.iter().flat_map(|(_, encodings)| encodings[0].inputs()).for_each(|id| uses[id] += 1);
         let bytecode = Self { opcodes: Vec::new(), operands: Vec::new(), slots: 0, stored: pass.stored(), speed: None };
-        let mut assembler =
-            Assembler { graph, bytecode, uses, slots: vec![None; graph.nodes.len()], free: Vec::new(), held: None };
+        let (slots, free_slots) = (vec![None; graph.nodes.len()], Vec::new());
+        let mut assembler = Assembler { graph, bytecode, uses, slots, free_slots, in_accumulator: None };
         instructions.iter().for_each(|(id, encodings)| assembler.compute(*id, encodings));
+        // An output that is an input or a constant has no instruction yet.
         for &id in graph.outputs.iter().filter(|&&id| graph.nodes[id].operands().is_empty()) {
             assembler.push(Opcode::Load, &[id]);
             assembler.store_outputs(id);
@@ -190,38 +191,40 @@ struct Assembler<'a> {
     /// For each node, how many of the remaining instructions read it, and the slot in which it is kept.
     uses: Vec<usize>,
     slots: Vec<Option<usize>>,
-    free: Vec<usize>,
-    held: Option<NodeId>,
+    free_slots: Vec<usize>,
+    in_accumulator: Option<NodeId>,
 }
 
 impl Assembler<'_> {
+    /// Emits the instruction for a node. An encoding that uses the accumulator as it is saves a spill and a load.
     fn compute(&mut self, id: NodeId, encodings: &[Encoding]) {
         let Encoding { held: wanted, opcode, operands } =
-            encodings.iter().find(|encoding| encoding.held == self.held).unwrap_or(&encodings[0]);
-        let is_held = wanted.is_some() && *wanted == self.held;
-        if let Some(held) = self.held {
+            encodings.iter().find(|encoding| encoding.held == self.in_accumulator).unwrap_or(&encodings[0]);
+        let is_held = wanted.is_some() && *wanted == self.in_accumulator;
+        if let Some(held) = self.in_accumulator {
             self.uses[held] -= usize::from(is_held);
             if self.uses[held] > 0 {
-                self.slots[held] = Some(self.keep());
+                self.slots[held] = Some(self.spill());
             }
         }
         if let Some(wanted) = wanted.filter(|_| !is_held) {
             self.push(Opcode::Load, &[wanted]);
         }
         self.push(*opcode, operands);
-        self.held = Some(id);
+        self.in_accumulator = Some(id);
         self.store_outputs(id);
     }
 
-    /// Copies the held value to a free slot, and returns that slot.
-    fn keep(&mut self) -> usize {
-        let slot = self.free.pop().unwrap_or(self.bytecode.slots);
+    /// Spills the accumulator to a free slot, and returns that slot.
+    fn spill(&mut self) -> usize {
+        let slot = self.free_slots.pop().unwrap_or(self.bytecode.slots);
         self.bytecode.slots = self.bytecode.slots.max(slot + 1);
         self.bytecode.opcodes.push(Opcode::Keep);
         self.bytecode.operands.push(Operand::Slot(slot));
         slot
     }
 
+    /// Emits an instruction, and frees the slot of each operand that it is the last to read.
     fn push(&mut self, opcode: Opcode, operands: &[NodeId]) {
         self.bytecode.opcodes.push(opcode);
         for &id in operands {
@@ -231,21 +234,21 @@ impl Assembler<'_> {
                 Node::Apply(..) => {
                     let slot = self.slots[id].expect("a value that is still needed was kept");
                     self.uses[id] -= 1;
-                    self.free.extend((self.uses[id] == 0).then_some(slot));
+                    self.free_slots.extend((self.uses[id] == 0).then_some(slot));
                     Operand::Slot(slot)
                 }
             });
         }
     }
 
-    /// Stores the held node as each output of the pass that it is.
+    /// Emits a store for each output of the pass that is the node `id`, which must be in the accumulator.
     fn store_outputs(&mut self, id: NodeId) {
         for (output, _) in self.graph.outputs.iter().enumerate().filter(|(_, output)| **output == id) {
             if output < self.bytecode.stored.len() {
                 self.bytecode.opcodes.push(Opcode::Store);
                 self.bytecode.operands.push(Operand::Target(self.bytecode.stored.start + output));
             } else {
-                self.bytecode.speed = Some(self.keep());
+                self.bytecode.speed = Some(self.spill());
             }
         }
     }

@@ -21,7 +21,8 @@ impl CompiledPass {
     }
 }
 
-/// Only `CpuStencil::run` leads here. So the contract of [`Tile`] holds, and nothing writes the array that is read.
+/// The loop over one tile. Only `CpuStencil::run` starts it, so the contract of [`Tile`] holds, and nothing writes the
+/// array that is read.
 struct TileLoop<'a, T> {
     tile: Tile<'a>,
     pass: &'a T,

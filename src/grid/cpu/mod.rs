@@ -39,7 +39,7 @@ fn tile_size(region: &Region<Local>, threads: usize) -> [usize; 3] {
     // There are enough tiles to balance the load, but each is worth waking a thread for.
     const TILES_PER_THREAD: usize = 8;
     const FEWEST_POINTS: usize = 2048;
-    // In a single plane the rows play the part of the planes.
+    // A 2D region is swept row by row, so its tiles are long in y instead of z.
     let [x, _, z] = LARGEST_TILE;
     let (largest, slowest_axis) = if region.size()[2] > 1 { (LARGEST_TILE, 2) } else { ([x, z, 1], 1) };
     let mut tile = even_tile(region, largest);

@@ -2,23 +2,17 @@
 
 use super::{Tile, tile_size};
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-use crate::domain::{Local, Machine, Region};
-use crate::grid::reduce::{SummedPower, TermTotals, ordered};
-use crate::grid::{Block, GridAccess, Parameters, PassArguments, TracedPass};
+use crate::domain::{Local, Region};
+use crate::grid::reduce::{Summation, TermTotals, ordered};
+use crate::grid::{Block, FieldView, GridAccess, PassArguments, TracedPass};
 use crate::math::Float;
-use crate::math::exact_sum::FixedPointScale;
 use crate::math::lanes::{Lanes, SimdLoop};
 use crate::math::real::with_float;
 
-/// The totals of the `terms` for each tile of a block. With `sums`, which has an entry for each term, these are their
-/// sums, and otherwise their bounds.
-pub fn reduce(
-    machine: &Machine,
-    block: &Block,
-    terms: &TracedPass,
-    parameters: &Parameters,
-    sums: Option<&[(SummedPower, FixedPointScale)]>,
-) -> Vec<Vec<TermTotals>> {
+/// Reduces the `terms` over each tile of a block. It finds their sums if `sums` says how to sum each, and otherwise
+/// their bounds.
+pub fn reduce(view: FieldView, block: &Block, terms: &TracedPass, sums: Option<&[Summation]>) -> Vec<Vec<TermTotals>> {
+    let (machine, parameters) = (&view.fields.machine, view.parameters);
     assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));
     let tiles_of = |region: Region<Local>| region.tiles(tile_size(&region, machine.team.threads()));
     let regions: Vec<_> = block.without_layers().into_iter().flat_map(tiles_of).collect();
@@ -32,7 +26,7 @@ pub fn reduce(
 struct TileReduction<'a> {
     tile: Tile<'a>,
     terms: &'a TracedPass,
-    sums: Option<&'a [(SummedPower, FixedPointScale)]>,
+    sums: Option<&'a [Summation]>,
 }
 
 impl<F: Float> SimdLoop<F> for TileReduction<'_> {

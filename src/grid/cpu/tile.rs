@@ -50,7 +50,7 @@ impl<'a> Tile<'a> {
         (self.target as *mut F).wrapping_offset(self.layout.distance(field, index))
     }
 
-    /// Raises a word of the block's status to at least `value`.
+    /// Sets a word of the block's status to the larger of itself and `value` (see `status.rs`).
     pub fn raise(&self, word: usize, value: i64) {
         self.status[word].fetch_max(value, Ordering::Relaxed);
     }
@@ -66,7 +66,7 @@ impl<'a> Tile<'a> {
 
     /// The distance in elements to the periodic image of a point along `axis`, or 0 if it has none.
     #[inline(always)]
-    fn image(&self, axis: usize, index: i64) -> isize {
+    fn distance_to_image(&self, axis: usize, index: i64) -> isize {
         let (length, depth) = (self.layout.size[axis] as i64, self.image_depths[axis] as i64);
         let period = length as isize * self.layout.strides()[axis] as isize;
         period * (isize::from(index < depth) - isize::from(index >= length - depth))
@@ -86,7 +86,8 @@ impl<'a> Tile<'a> {
                 self.report_fault(values, field, index);
             }
             let (length, depth) = (self.layout.size[0] as i64, self.image_depths[0] as i64);
-            let (y, z) = (self.image(1, index[1]), self.image(2, index[2]));
+            let (y, z) = (self.distance_to_image(1, index[1]), self.distance_to_image(2, index[2]));
+            // The row itself and its images along y, z and both. The ends of each also have images along x.
             for (shift, exists) in [(0, true), (y, y != 0), (z, z != 0), (y + z, y != 0 && z != 0)] {
                 if !exists {
                     continue;

@@ -57,6 +57,7 @@ impl Launch {
         Self { source: block.first_point(source), target: block.first_point(target), ..self }
     }
 
+    /// Sets the serial number under which the kernel reports a non-finite value.
     pub fn stamped(self, stamp: usize) -> Self {
         Self { stamp: stamp as i32, ..self }
     }

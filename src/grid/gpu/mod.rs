@@ -19,15 +19,12 @@ use crate::grid::{Block, Fields};
 
 /// The number of the variant that `SLABWISE_KERNEL` names, if it is set, or of the only variant.
 pub(super) fn requested_variant(names: &[String]) -> Result<Option<usize>> {
-    let name = match std::env::var("SLABWISE_KERNEL") {
-        _ if names.len() == 1 => return Ok(Some(0)),
-        Ok(name) => name,
-        Err(_) => return Ok(None),
-    };
-    names.iter().position(|known| *known == name).map(Some).ok_or_else(|| {
-        Error::input(format!("`{name}` is none of this case's variants: {}", names.join(", ")))
-            .at_place("SLABWISE_KERNEL")
-    })
+    if names.len() == 1 {
+        return Ok(Some(0));
+    }
+    let Ok(name) = std::env::var("SLABWISE_KERNEL") else { return Ok(None) };
+    let unknown = || Error::input(format!("`{name}` is none of this case's variants: {}", names.join(", ")));
+    names.iter().position(|known| *known == name).map(Some).ok_or_else(|| unknown().at_place("SLABWISE_KERNEL"))
 }
 
 /// The number of the fastest variant. Each has a name and some kernels, which `time` runs on `block`, given the

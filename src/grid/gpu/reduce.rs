@@ -19,12 +19,7 @@ pub fn sources(shape: FieldShape, terms: &TracedPass, powers: &[SummedPower]) ->
 /// # Safety
 /// The kernel must come from [`sources`], for terms that stay within the block's ghosts and fit its `totals`.
 /// There must be one of the `factors` for each term.
-pub(in crate::grid) unsafe fn queue(
-    kernel: &Kernel,
-    block: &Block,
-    parameters: &Parameters,
-    factors: &[f64],
-) -> Result<()> {
+pub unsafe fn queue(kernel: &Kernel, block: &Block, parameters: &Parameters, factors: &[f64]) -> Result<()> {
     // With this limit a warp adds up 2^21 terms at most, which its integers hold.
     const MOST_TILES_PER_BLOCK: usize = 1 << 16;
     block.stream.fill(&block.totals, 0)?;

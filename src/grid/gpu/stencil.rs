@@ -17,12 +17,13 @@ impl StencilKernel {
     /// Compiles the `stencils` for blocks like `block`. All stencils of one stage share a variant, and so do the staged
     /// stencils along each axis. One stencil of each such family is timed, with the parameters `trial`.
     pub fn tuned(fields: &Fields, block: &Block, stencils: &[FusedStencil], trial: &Parameters) -> Result<Vec<Self>> {
-        let (gpu, shape, pitch) =
-            (block.device.gpu().expect("only a GPU has kernels"), fields.shape, block.layout.pitch);
+        let gpu = block.device.gpu().expect("only a GPU has kernels");
+        // Families 0 to 2 are the staged stencils along x, y and z, and family 3 is all others.
         let family_of = |stencil: &FusedStencil| if stencil.is_staged() { stencil.axis } else { 3 };
         let members = |family| stencils.iter().filter(|stencil| family_of(stencil) == family).collect::<Vec<_>>();
-        let chosen =
-            (0..4).map(|family| choose_variant(fields, block, &members(family), trial)).collect::<Result<Vec<_>>>()?;
+        let chosen = (0..4).map(|family| variant_for(fields, block, &members(family), trial));
+        let chosen = chosen.collect::<Result<Vec<_>>>()?;
+        let (shape, pitch) = (fields.shape, block.layout.pitch);
         let compile = |stencil: &FusedStencil| {
             let variant = chosen[family_of(stencil)];
             Kernel::new(gpu, &variant.source(stencil, shape, pitch)).map(|kernel| Self { variant, kernel })
@@ -36,11 +37,8 @@ impl StencilKernel {
 
     /// A region whose sizes are multiples of these wastes no thread of a marching kernel, and suits its bulk copies.
     pub fn alignment(&self) -> [usize; 3] {
-        if let StencilVariant::Marching(tile) = self.variant {
-            [tile.size[0], tile.size[1], 1]
-        } else {
-            Block::ALIGNMENT
-        }
+        let StencilVariant::Marching(tile) = self.variant else { return Block::ALIGNMENT };
+        [tile.size[0], tile.size[1], 1]
     }
 
     /// Queues the stencil on a region of the block's array `target`.
@@ -81,12 +79,7 @@ impl StencilKernel {
 }
 
 /// The variant for a `family` of stencils. Timing it stores only into memory that is unused between steps.
-fn choose_variant(
-    fields: &Fields,
-    block: &Block,
-    family: &[&FusedStencil],
-    trial: &Parameters,
-) -> Result<StencilVariant> {
+fn variant_for(fields: &Fields, block: &Block, family: &[&FusedStencil], trial: &Parameters) -> Result<StencilVariant> {
     /// Below this many points, compiling all staged variants would take longer than the best of them saves.
     const FEWEST_POINTS_TO_TUNE_STAGES: usize = 1 << 18;
     const MOST_PLANES_TIMED: usize = 256;

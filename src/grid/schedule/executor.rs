@@ -6,11 +6,11 @@ use crate::device::Stream;
 use crate::error::Result;
 use crate::grid::boundary::BoundaryConditions;
 use crate::grid::cpu::CpuStencil;
+use crate::grid::fields::PerGpu;
 use crate::grid::gpu::StencilKernel;
 use crate::grid::status::STAMPS;
 use crate::grid::{Block, Fields, GridBoundary, GridModel, Parameters, Reducer, SummedPower, TimeStep};
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 /// A [`GridOperation`] that is ready to run. Stencils are numbered within a step, and exchanges as in [`Fields`].
@@ -26,8 +26,7 @@ pub struct Executor {
     /// The stencils of a step. Each reports non-finite values under a stamp of its own.
     pub stencils: Vec<FusedStencil>,
     on_cpu: Vec<CpuStencil>,
-    /// The kernels of each block that is on a GPU.
-    kernels: Vec<Option<Arc<Vec<StencilKernel>>>>,
+    kernels: PerGpu<Vec<StencilKernel>>,
     boundaries: BoundaryConditions,
     /// The token of each halo exchange that has been started and not yet finished.
     in_flight: Vec<Option<InFlight>>,
@@ -77,7 +76,7 @@ impl Executor {
         assert!(stencils.len() < STAMPS);
         Ok(Self {
             phases,
-            kernels: fields.per_gpu(|block, _| StencilKernel::tuned(fields, block, &stencils, trial))?,
+            kernels: fields.per_gpu(&|block, _| StencilKernel::tuned(fields, block, &stencils, trial))?,
             on_cpu: stencils.iter().map(CpuStencil::new).collect(),
             stencils,
             boundaries: BoundaryConditions::new(fields, boundaries)?,

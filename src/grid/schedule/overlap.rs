@@ -39,9 +39,8 @@ pub fn compute_and_start_exchange(
             BlockPart::BoundaryRegions => "compute rim",
             BlockPart::Interior => "compute core",
         };
-        timeline::on_stream(stream, format_args!("device {number} {name}"), name, || {
-            compute(number, part, stream, poll)
-        })
+        let work = || compute(number, part, stream, poll);
+        timeline::on_stream(stream, format_args!("device {number} {name}"), name, work)
     };
 
     let Some(exchange) = exchange.filter(|exchange| !exchange.is_empty()) else {

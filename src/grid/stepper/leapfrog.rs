@@ -62,12 +62,12 @@ impl Stepper {
             }
             state.speeds = Some(speeds);
         }
-        let history = if state.old_level == OldLevel::Lag(clock.dt) { OldLevel::Step } else { state.old_level };
-        self.parameters = scheme.parameters(clock.dt, speeds.fastest, history);
+        let old_level = if state.old_level == OldLevel::Lag(clock.dt) { OldLevel::Step } else { state.old_level };
+        self.parameters = scheme.parameters(clock.dt, speeds.fastest, old_level);
         let executor =
             state.executor.take().map_or_else(|| LeapfrogExecutor::new(fields, scheme, &self.parameters), Ok)?;
         let executor = state.executor.insert(executor);
-        executor.import_levels(fields, history, *clock, &self.parameters)?;
+        executor.import_levels(fields, old_level, *clock, &self.parameters)?;
         (state.old_level, self.longest_dt, self.has_fresh_boundaries) = (OldLevel::Lag(clock.dt), clock.dt, true);
         if !std::mem::replace(&mut state.has_first_sample, true) {
             fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;

@@ -98,7 +98,8 @@ impl Stepper {
         Ok(TimeStep { number, time, dt, end, previous_dt })
     }
 
-    /// Fails if the time step has collapsed. That is how a solution can blow up and yet stay finite.
+    /// Fails if the time step has collapsed, since an unstable solution may stay finite while its steps shrink towards
+    /// 0.
     fn check_next_dt(&mut self, model: &dyn GridModel) -> Result<()> {
         let (TimeStepControl::Courant(_), Some(speed)) = (self.control, self.speed) else { return Ok(()) };
         let (dt, longest) = (self.next_dt(model), self.longest_dt);

@@ -59,21 +59,17 @@ impl Stepper {
     pub fn peak(&mut self, term: &FieldTerm) -> Result<([usize; 3], f64)> {
         let view = self.view()?;
         let (geometry, comm) = (view.fields.geometry, &view.fields.machine.comm);
-        let ([nx, ny, _], lattice) = (geometry.points, OutputLattice::whole(&geometry));
+        let ([nx, ny, _], grid, lattice) = (geometry.points, geometry.region(), OutputLattice::whole(&geometry));
         // Non-negative floating-point numbers sort as their bits do.
         let bits = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value.abs() }.to_bits();
         let mut greatest = (0, Reverse(usize::MAX));
-        let mut parts = view.fields.blocks.iter().filter_map(|block| Some((block, lattice.within(&block.region)?)));
-        comm.agree(parts.try_for_each(|(block, part)| {
-            view.sample(block, term, &lattice, &part, |piece, bytes| {
-                let places = piece.runs(geometry.points).flat_map(|(first, length)| (first as usize..).take(length));
-                with_float!(view.fields.shape.precision, F => {
-                    for (place, value) in places.zip(bytemuck::cast_slice::<u8, F>(bytes)) {
-                        greatest = greatest.max((bits(value.widen()), Reverse(place)));
-                    }
-                });
-                Ok(())
-            })
+        comm.agree(view.fields.lattice_pieces(lattice).try_for_each(|(block, piece)| {
+            with_float!(view.fields.shape.precision, F => {
+                for (index, value) in piece.points().zip(view.evaluate::<F>(block, term, &lattice, &piece)?) {
+                    greatest = greatest.max((bits(value.widen()), Reverse(grid.position(index))));
+                }
+            });
+            Ok(())
         }))?;
         let (size, Reverse(place)) = comm.all_gather(greatest).into_iter().max().expect("there is a rank");
         Ok(([place % nx, place / nx % ny, place / nx / ny], f64::from_bits(size)))

@@ -50,17 +50,17 @@ impl Formula {
     /// The value over any `Real`, where `variable` gives each variable by its number. Constant parts are folded in f64.
     pub fn over<R: Real>(&self, variable: &dyn Fn(usize) -> R) -> R {
         let mut stack: Vec<(R, Option<f64>)> = Vec::new();
-        let known = |value: f64| (R::of(value), Some(value));
+        let constant = |value: f64| (R::of(value), Some(value));
         for instruction in &self.code {
             let value = match *instruction {
-                Instruction::Number(value) => known(value),
+                Instruction::Number(value) => constant(value),
                 Instruction::Variable(number) => (variable(number), None),
                 Instruction::Call(function) => {
-                    let (mut arguments, first) = ([known(0.0); 3], stack.len() - function.arguments());
+                    let (mut arguments, first) = ([constant(0.0); 3], stack.len() - function.arguments());
                     arguments.iter_mut().zip(stack.drain(first..)).for_each(|(to, from)| *to = from);
                     let values = arguments.map(|argument| argument.0);
                     match (function, arguments.map(|argument| argument.1)) {
-                        (_, [Some(a), Some(b), Some(c)]) => known(function.value([a, b, c])),
+                        (_, [Some(a), Some(b), Some(c)]) => constant(function.value([a, b, c])),
                         (Function::Power, [_, Some(power @ (2.0 | 3.0 | 4.0)), _]) => {
                             ((1..power as usize).fold(values[0], |product, _| product * values[0]), None)
                         }

@@ -2,7 +2,6 @@
 
 use super::{Constants, Formula};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
-use serde::{Serialize, Serializer};
 use std::cell::RefCell;
 use std::fmt;
 
@@ -46,7 +45,8 @@ impl Visitor<'_> for AnyNumber {
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($type:ty), $wanted:literal, $accepts:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+        #[serde(transparent)]
         pub struct $name(pub $type);
 
         impl<'de> Deserialize<'de> for $name {
@@ -60,24 +60,16 @@ macro_rules! number {
                 }
             }
         }
-
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                self.0.serialize(serializer)
-            }
-        }
     };
 }
 
-/// Up to here an `f64` holds every whole number.
-const LARGEST_WHOLE: f64 = (1u64 << 53) as f64;
+/// Whether `value` is a whole number from 0 to 2^53, up to which an `f64` holds them all.
+fn is_whole(value: f64) -> bool {
+    value.fract() == 0.0 && (0.0..=(1u64 << 53) as f64).contains(&value)
+}
 
 number!(Finite(f64), "a finite number", |_| true);
 number!(Positive(f64), "positive and finite", |value| value > 0.0);
 number!(NonNegative(f64), "finite and not negative", |value| value >= 0.0);
-number!(Whole(u64), "a whole number from 0 to 2^53", |value| {
-    value.fract() == 0.0 && (0.0..=LARGEST_WHOLE).contains(&value)
-});
-number!(Count(u64), "a whole number from 1 to 2^53", |value| {
-    value.fract() == 0.0 && (1.0..=LARGEST_WHOLE).contains(&value)
-});
+number!(Whole(u64), "a whole number from 0 to 2^53", is_whole);
+number!(Count(u64), "a whole number from 1 to 2^53", |value| is_whole(value) && value >= 1.0);

@@ -56,7 +56,7 @@ impl Function {
             Self::Round => with_sign_of(floor(a.abs()) + (one - one_if_less(a.abs() - floor(a.abs()), half)), a),
             Self::Atan2 => atan2(a, b),
             Self::Hypot => hypot(a, b),
-            // The last choice serves equal numbers, and keeps a NaN.
+            // If neither is less, the mean is returned: that is right for equal numbers, and keeps a NaN.
             Self::Min => R::select(a.less(b), a, R::select(b.less(a), b, a.mul_add(half, b * half))),
             Self::Max => R::select(a.less(b), b, R::select(b.less(a), a, a.mul_add(half, b * half))),
             Self::Mod => a - b * floor(a / b),
@@ -93,6 +93,7 @@ fn with_sign_of<R: Real>(size: R, like: R) -> R {
     R::select(like.less(R::of(0.0)), -size, size)
 }
 
+/// The nearest whole number, with ties to even.
 fn nearest<R: Real>(x: R) -> R {
     let whole = R::of(all_whole::<R>());
     R::select(x.abs().less(whole), with_sign_of((x.abs() + whole) - whole, x), x)

@@ -154,15 +154,11 @@ impl<'a> Parser<'a> {
     fn operand(&mut self) -> Result<()> {
         let place = self.place();
         let token = match self.rest().chars().next() {
-            Some('(') => {
-                self.position += 1;
+            _ if self.accept("(").is_some() => {
                 self.operators(0)?;
                 return self.close(")");
             }
-            Some('[') => {
-                self.position += 1;
-                Token::List(self.list("]")?)
-            }
+            _ if self.accept("[").is_some() => Token::List(self.list("]")?),
             Some('0'..='9' | '.') => self.number(place)?,
             Some(first) if starts_name(first) => {
                 let name = self.take_while(is_in_name);

@@ -46,18 +46,15 @@ fn mistakes_are_named_and_marked() {
 fn noise_is_independent_in_each_call_and_keyed_on_the_global_index() {
     let evaluate = |text, start, length, stream| {
         let points = PointBox::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
-        Formula::parse(text, &Constants::new(), Variables::Coordinates)
-            .unwrap()
-            .evaluate(&points, stream)
-            .into_raw_vec_and_offset()
-            .0
+        let formula = Formula::parse(text, &Constants::new(), Variables::Coordinates).unwrap();
+        formula.evaluate(&points, stream).into_iter().collect::<Vec<_>>()
     };
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
     assert_eq!(evaluate("noise(3)", 0, 20, 0)[5..], evaluate("noise(3)", 5, 15, 0));
     assert_ne!(evaluate("noise(3)", 0, 20, 0), evaluate("noise(4)", 0, 20, 0));
     assert_ne!(evaluate("noise(3)", 0, 20, 0), evaluate("noise(3)", 0, 20, 1));
-    for (text, expected) in [("noise() * noise()", 0.0), ("noise()^2", 1.0 / 3.0), ("rand()", 0.5), ("randn()^2", 1.0)]
-    {
+    let means = [("noise() * noise()", 0.0), ("noise()^2", 1.0 / 3.0), ("rand()", 0.5), ("randn()^2", 1.0)];
+    for (text, expected) in means {
         assert!((mean(evaluate(text, 0, 100_000, 0)) - expected).abs() < 0.015, "{text}");
     }
 }

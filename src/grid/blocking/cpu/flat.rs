@@ -6,7 +6,7 @@ use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
 use crate::grid::blocking::tiling::{FlatTile, FlatTiling};
 use crate::grid::blocking::{MEMORIES, PREVIOUS, SPEED, U};
-use crate::grid::cpu::{SCRATCH, even_tile};
+use crate::grid::cpu::{SCRATCH, Tile, even_tile};
 use crate::grid::signals::SignalPoint;
 use crate::grid::{Block, BlockPart};
 use crate::math::Float;
@@ -31,7 +31,7 @@ impl BlockPass<'_> {
         let (tiles, points) = (&tiling.tiles[tiling.range(part)], &tiling.signal_points);
         let run_tile = |number: usize| {
             SCRATCH.with_borrow_mut(|scratch| {
-                with_float!(self.layout.shape.precision, F => self.run_tile::<F>(&tiles[number], points, scratch))
+                with_float!(self.block.layout.shape.precision, F => self.run_tile::<F>(&tiles[number], points, scratch))
             });
         };
         self.team.for_each(tiles.len(), run_tile, poll);
@@ -72,7 +72,7 @@ impl BlockPass<'_> {
         for (field, copy) in [(U, copies.u), (PREVIOUS, copies.next)].into_iter().chain(memories) {
             for y in tile.start[1]..tile.end[1] {
                 let from = (copy as *const F).wrapping_offset(copies.offset([tile.start[0], y, 0]));
-                let to = (self.target as *mut F).wrapping_offset(self.layout.distance(field, [tile.start[0], y, 0]));
+                let to = self.block.in_target::<F>(field, [tile.start[0], y, 0]);
                 // SAFETY: the row is part of the scratch, and of this thread's tile.
                 unsafe { from.copy_to_nonoverlapping(to, tile.size()[0]) };
             }
@@ -82,12 +82,12 @@ impl BlockPass<'_> {
 
     /// Copies a field of the older array into the scratch. Ghosts at walls come from the points that they mirror.
     fn copy_in<F: Float>(&self, copies: &FieldAddresses, region: &Region<Local>, field: usize) {
-        let (start, end) = (region.start[0], region.end[0]);
-        let (first, last) = (start.max(0), end.min(self.layout.size[0] as i64));
+        let (Tile { source, layout, .. }, start, end) = (&self.block, region.start[0], region.end[0]);
+        let (first, last) = (start.max(0), end.min(layout.size[0] as i64));
         let sign = |sign: i32| if field == SPEED && self.passes.storage.has_speed { 1 } else { sign };
         for y in region.start[1]..region.end[1] {
             let (source_y, sign_y) = self.ghosts.source_of(1, y);
-            let from = (self.source as *const F).wrapping_offset(self.layout.distance(field, [0, source_y, 0]));
+            let from = (*source as *const F).wrapping_offset(layout.distance(field, [0, source_y, 0]));
             let to =
                 (copies.source as *mut F).wrapping_offset(copies.offset([0, y, 0]) + (field * copies.pitch) as isize);
             // SAFETY: the region lies within the ghosts and the scratch, and the ghost map stays within the array.

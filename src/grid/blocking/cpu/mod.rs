@@ -9,30 +9,22 @@ pub use points::{fill_ghosts, sample_receivers};
 pub use rows::RowUpdate;
 
 use super::executor::BlockState;
-use super::ghost_map::GhostMap;
+use super::walls::GhostMap;
 use super::{MultiStepPass, StepPasses, U};
 use crate::device::host::{ThreadTeam, l2_cache_bytes};
 use crate::domain::{Global, Local, Machine, Region};
+use crate::grid::Block;
+use crate::grid::cpu::Tile;
 use crate::grid::signals::{SignalPoint, SignalTable};
-use crate::grid::status::{FAULT, NonFiniteValue};
-use crate::grid::{Block, BlockLayout};
 use crate::math::Float;
-use crate::math::lanes::SimdWidth;
 use crate::math::real::with_float;
 use rows::FieldAddresses;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 /// One pass over one block, as its threads share it. They write only the newer array, each in tiles of its own.
 pub struct BlockPass<'a> {
     team: &'a ThreadTeam,
-    width: SimdWidth,
-    layout: BlockLayout,
-    /// The global index of the block's first point.
-    origin: [i64; 3],
-    /// The addresses of that point in the older and in the newer array.
-    source: usize,
-    target: usize,
-    status: &'a [AtomicI64; 2],
+    /// The whole block, with the older array as its source and the newer as its target.
+    block: Tile<'a>,
     ghosts: &'a GhostMap,
     forcing: TableAddress,
     samples: TableAddress,
@@ -67,12 +59,7 @@ impl<'a> BlockPass<'a> {
         let address = |table: &SignalTable| TableAddress { first_row: table.row_address(0), columns: table.columns };
         Self {
             team: &machine.team,
-            width: machine.placement.width,
-            layout: block.layout,
-            origin: block.region.start,
-            source: block.first_point(block.older()),
-            target: block.first_point(block.newer),
-            status: block.host_status(),
+            block: Tile::whole(block, block.older(), pass.arguments, machine.placement.width),
             ghosts: &state.ghost_map,
             forcing: address(&state.sources),
             samples: address(&state.receivers),
@@ -89,7 +76,7 @@ impl<'a> BlockPass<'a> {
         // The planes of a tile that a stencil spans should stay in a core's own cache. Where that is too small for any
         // useful tile they come from the shared cache, and a taller tile then reads fewer rows twice.
         let full_rows = if l2_cache_bytes() >= 1 << 20 { 24 } else { 64 };
-        let (size, &Self { source, target, layout, .. }) = (region.size(), self);
+        let (size, Tile { source, target, layout, .. }) = (region.size(), self.block);
         let width = size[0].div_ceil(size[0].div_ceil(2 * ROW_BYTES / layout.element())).next_multiple_of(16);
         let rows = (full_rows * ROW_BYTES / (width * layout.element()).max(ROW_BYTES / 2)).min(size[1]);
         let columns = region.tile_count([width, rows, size[2]]);
@@ -109,18 +96,18 @@ impl<'a> BlockPass<'a> {
     }
 
     fn global(&self, region: &Region<Local>) -> Region<Global> {
-        Region::new(region.start, region.end).shifted(self.origin)
+        Region::new(region.start, region.end).shifted(self.block.origin)
     }
 
     fn local(&self, region: &Region<Global>) -> Region<Local> {
-        region.within(&Region::new(self.origin, self.origin))
+        region.within(&Region::new(self.block.origin, self.block.origin))
     }
 
-    /// Takes a step of this thread's `region`, absorbing layers included, but without the sources. The last two
-    /// arguments are those of [`RowUpdate`].
+    /// Takes a step of this thread's `region`, absorbing layers included, but without the sources. [`RowUpdate`]
+    /// explains the last two arguments.
     fn step(&self, fields: FieldAddresses, region: &Region<Local>, exclusive_end: i64, planes_ahead: Option<usize>) {
-        let Self { origin, width, pass: MultiStepPass { parameters, .. }, .. } = *self;
-        let (region, precision) = (*region, self.layout.shape.precision);
+        let Tile { origin, width, layout, arguments, .. } = self.block;
+        let (region, parameters, precision) = (*region, arguments.parameters, layout.shape.precision);
         let rows =
             RowUpdate { fields, region, exclusive_end, origin, memory: 0, planes_ahead, parameters, precision, width };
         self.passes.step.run(rows);
@@ -146,16 +133,13 @@ impl<'a> BlockPass<'a> {
     /// Reports the first value of `u` that is not finite in this thread's `region` of the newer array. A point of an
     /// absorbing layer is reported as the nearest point of the grid.
     fn check_finite<F: Float>(&self, region: &Region<Local>) {
-        let (grid, width) = (self.passes.storage.walls.grid, region.size()[0]);
+        let (grid, width) = (self.local(&self.passes.storage.walls.grid), region.size()[0]);
         for row in region.rows() {
-            let first = (self.target as *const F).wrapping_offset(self.layout.distance(U, row));
             // SAFETY: the row lies in this thread's region.
-            let values = unsafe { std::slice::from_raw_parts(first, width) };
-            let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
-            let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
-            let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;
-            let fault = NonFiniteValue { stamp: self.pass.stamp, field: U, index };
-            self.status[FAULT].fetch_max(fault.word(), Ordering::Relaxed);
+            let values = unsafe { std::slice::from_raw_parts(self.block.in_target::<F>(U, row), width) };
+            let Some(bad) = self.block.width.dispatch(points::FirstNotFinite(values)) else { continue };
+            let nearest = Region::sized([bad, 0, 0], [1; 3]).shifted(row).clamped(&grid).start;
+            self.block.report_fault(&values[bad..], U, nearest);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::device::host::ThreadTeam;
 use crate::grid::block::Block;
-use crate::grid::blocking::ghost_map::GhostMap;
+use crate::grid::blocking::walls::GhostMap;
 use crate::grid::signals::SignalTable;
 use crate::math::Float;
 use crate::math::lanes::{Lanes, MOST_LANES, SimdLoop};
@@ -81,6 +81,7 @@ pub unsafe fn sample_receivers(block: &Block, receivers: &SignalTable, row: usiz
     }
 }
 
+/// Finds the position of the first value that is not finite. It sums `x - x`, which is 0 only if `x` is finite.
 pub struct FirstNotFinite<'a, F>(pub &'a [F]);
 
 impl<F: Float> SimdLoop<F> for FirstNotFinite<'_, F> {

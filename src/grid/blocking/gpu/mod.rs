@@ -2,7 +2,7 @@
 
 mod variant;
 
-pub(super) use variant::KernelSpecification;
+pub(super) use variant::KernelOptions;
 #[cfg(test)]
 pub use variant::all_sources;
 
@@ -77,19 +77,15 @@ impl Boxes {
 impl LeapfrogKernels {
     /// The kernels of the variant that runs the `trial` fastest on `block`, or of the one that `SLABWISE_KERNEL` names.
     /// The trials read the newer array and write the older.
-    pub fn tuned(
-        fields: &Fields,
-        block: &Block,
-        specification: KernelSpecification,
-        trial: MultiStepPass,
-    ) -> Result<Self> {
-        /// A shorter pass is timed as several launches back to back, as it runs in a job.
+    pub fn tuned(fields: &Fields, block: &Block, options: KernelOptions, trial: MultiStepPass) -> Result<Self> {
+        /// A pass with fewer points times steps than this is timed as several launches back to back, as it runs in a
+        /// job.
         const FEWEST_POINT_STEPS: usize = 1 << 24;
         let gpu = block.device.gpu().expect("only a GPU has kernels");
-        let variants = specification.variants(fields.decomposition.largest_block(), gpu.shared_memory);
+        let variants = options.variants(fields.decomposition.largest_block(), gpu.shared_memory);
         let names: Vec<_> = variants.iter().map(LeapfrogVariant::to_string).collect();
         let time = |number: usize, kernels| {
-            let kernels = Arc::new(Self::of(specification, variants[number], kernels));
+            let kernels = Arc::new(Self::of(options, variants[number], kernels));
             let state = BlockState::new(block, &kernels.storage, &[], &[], 0, Some(kernels.clone()))?;
             let point_steps = block.region.volume() * trial.steps;
             let passes = (FEWEST_POINT_STEPS / point_steps).clamp(1, 64);
@@ -101,25 +97,25 @@ impl LeapfrogKernels {
             Ok(seconds)
         };
         let fastest = || {
-            let sources: Vec<_> = variants.iter().map(|&variant| specification.sources(variant, false)).collect();
+            let sources: Vec<_> = variants.iter().map(|&variant| options.sources(variant, false)).collect();
             fastest_variant(fields, block, &names, &sources, &time)
         };
         let variant = variants[requested_variant(&names)?.map_or_else(fastest, Ok)?];
-        let kernels = fields.machine.team.map(&specification.sources(variant, true), |source| Kernel::new(gpu, source));
-        Ok(Self::of(specification, variant, kernels.into_iter().collect::<Result<_>>()?))
+        let kernels = fields.machine.team.map(&options.sources(variant, true), |source| Kernel::new(gpu, source));
+        Ok(Self::of(options, variant, kernels.into_iter().collect::<Result<_>>()?))
     }
 
-    /// The `kernels` are in the order of [`KernelSpecification::sources`].
-    fn of(specification: KernelSpecification, variant: LeapfrogVariant, kernels: Vec<Kernel>) -> Self {
+    /// The `kernels` are in the order of [`KernelOptions::sources`].
+    fn of(options: KernelOptions, variant: LeapfrogVariant, kernels: Vec<Kernel>) -> Self {
         let mut kernels = kernels.into_iter();
         let main = kernels.next().expect("every variant has one");
         let strips = variant.strips().map(|strip| StripKernels {
-            width: specification.strip_width(strip.points),
+            width: options.strip_width(strip.points),
             full: kernels.next().expect("a variant with strips has one"),
             partial: kernels.next(),
         });
         let (ghosts, signals, layers) = (kernels.next(), kernels.next(), kernels.next());
-        Self { variant, storage: specification.passes.storage, main, strips, ghosts, signals, layers }
+        Self { variant, storage: options.passes.storage, main, strips, ghosts, signals, layers }
     }
 
     pub fn describe(&self) -> String {
@@ -143,16 +139,16 @@ impl LeapfrogKernels {
         pass: MultiStepPass,
     ) -> Result<()> {
         let launch_over = |region: &Region<Local>, tile| {
-            Launch::new(block, region, tile).between(block, source, 1 - source).stamped(pass.stamp)
+            Launch::new(block, region, tile).between(block, source, 1 - source).stamped(pass.arguments.stamp)
         };
-        let parameters = || block.argument(pass.parameters);
+        let parameters = || block.argument(pass.arguments.parameters);
         let radius = self.storage.radius;
         if let LeapfrogVariant::Columns([x, y]) = self.variant {
             return block.regions(part, Block::ALIGNMENT).try_for_each(|region| {
-                // A thread has 16 bytes of a row.
+                // Each thread computes 16 bytes of a row.
                 let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
-                let length =
-                    march_length(planes, region.tile_count([width, y, planes]), self.main.resident_blocks(), radius);
+                let columns = region.tile_count([width, y, planes]);
+                let length = march_length(planes, columns, self.main.resident_blocks(), radius);
                 let launch = launch_over(&region, [width, y, length]);
                 // SAFETY: these are the column kernel's parameters, and the region lies in the block.
                 unsafe { self.main.launch(stream, launch.tiles(), &mut [Argument::of(&launch), parameters()])? };

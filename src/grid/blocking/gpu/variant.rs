@@ -46,13 +46,13 @@ impl fmt::Display for LeapfrogVariant {
 
 /// What a kernel's source depends on, besides its variant.
 #[derive(Clone, Copy)]
-pub(in crate::grid::blocking) struct KernelSpecification<'a> {
+pub(in crate::grid::blocking) struct KernelOptions<'a> {
     pub passes: &'a StepPasses,
     pub layout: BlockLayout,
     pub has_signals: bool,
 }
 
-impl KernelSpecification<'_> {
+impl KernelOptions<'_> {
     /// The variants that are worth timing on a block of this `size`, given the shared memory of a thread block.
     pub fn variants(&self, size: [usize; 3], shared_memory: usize) -> Vec<LeapfrogVariant> {
         const MOST_THREADS: usize = 1024;
@@ -67,7 +67,7 @@ impl KernelSpecification<'_> {
             _ => &[([1, 384], 1)],
         };
         let fits = |&&(tile, rows): &&_| {
-            let (threads, shared_bytes) = self.tile_needs(tile, rows);
+            let (threads, shared_bytes) = self.tile_resources(tile, rows);
             threads <= MOST_THREADS && shared_bytes <= shared_memory
         };
         let mut all: Vec<_> =
@@ -85,7 +85,7 @@ impl KernelSpecification<'_> {
     }
 
     /// The threads of a tile, and the bytes of shared memory for its two copies of `u`.
-    fn tile_needs(&self, [x, y]: [usize; 2], rows: usize) -> (usize, usize) {
+    fn tile_resources(&self, [x, y]: [usize; 2], rows: usize) -> (usize, usize) {
         let ([ghosts_x, ghosts_y, _], [reach_x, reach_y, _]) = (self.layout.ghosts, self.reach());
         let (width, bands) = (x + 2 * ghosts_x, (y + 2 * ghosts_y).div_ceil(rows));
         (width * bands, 2 * (width * bands * rows + 2 * (reach_y * width + reach_x)) * self.layout.element())
@@ -111,7 +111,8 @@ impl KernelSpecification<'_> {
     fn main(&self, variant: LeapfrogVariant) -> KernelSource {
         match variant {
             LeapfrogVariant::Flat { tile: [x, y], rows, .. } => {
-                let ((threads, shared_bytes), has_signals) = (self.tile_needs([x, y], rows), self.has_signals.into());
+                let ((threads, shared_bytes), has_signals) =
+                    (self.tile_resources([x, y], rows), self.has_signals.into());
                 let constants = [("TILE_X", x), ("TILE_Y", y), ("ROWS", rows), ("HAS_SIGNALS", has_signals)];
                 let checks = size_check::<FlatTile>("FlatTile") + &size_check::<TilePass>("TilePass");
                 let text = kernel!("leapfrog/tile.cu").to_owned() + &checks;
@@ -151,6 +152,7 @@ impl KernelSpecification<'_> {
     fn source(&self, threads: usize, pitch: usize, constants: &[(&str, usize)], skeleton: &str) -> KernelSource {
         let (StepPasses { storage, step, absorption }, BlockLayout { shape, ghosts, .. }) = (self.passes, self.layout);
         let faces = storage.walls.faces.as_flattened().iter();
+        // Bit `2 axis + side` says whether that face has an absorbing layer.
         let layers = faces.rev().fold(0, |bits, &face| 2 * bits + usize::from(face == WaveFace::Absorbing));
         let common = [
             ("THREADS", threads),
@@ -191,13 +193,12 @@ pub fn all_sources(
     size: [usize; 3],
     shared_memory: usize,
 ) -> Vec<(String, KernelSource)> {
-    let layout =
-        BlockLayout::new(shape, size, size.map(|length| usize::from(length > 1) * shape.depth * shape.most_steps));
-    let specification =
-        KernelSpecification { passes: &StepPasses::of(scheme), layout, has_signals: scheme.storage().has_speed };
-    let variants = specification.variants(size, shared_memory);
+    let ghosts = size.map(|length| usize::from(length > 1) * shape.depth * shape.most_steps);
+    let layout = BlockLayout::new(shape, size, ghosts);
+    let options = KernelOptions { passes: &StepPasses::of(scheme), layout, has_signals: scheme.storage().has_speed };
+    let variants = options.variants(size, shared_memory);
     let named = |&variant: &LeapfrogVariant| {
-        let sources = specification.sources(variant, Some(&variant) == variants.last());
+        let sources = options.sources(variant, Some(&variant) == variants.last());
         sources.into_iter().map(move |source| (variant.to_string(), source))
     };
     variants.iter().flat_map(named).collect()
