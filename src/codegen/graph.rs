@@ -109,7 +109,6 @@ impl<I: Clone + Eq + Hash> GraphBuilder<I> {
 }
 
 impl<I: Clone> Graph<I> {
-    /// The graph without the nodes that no output needs.
     pub fn pruned(&self) -> Self {
         let mut needed = vec![false; self.nodes.len()];
         self.outputs.iter().for_each(|&id| needed[id] = true);

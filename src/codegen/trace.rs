@@ -31,7 +31,7 @@ pub(super) fn with_recording<T>(work: impl FnOnce(&mut Recording) -> T) -> T {
     RECORDING.with_borrow_mut(|slot| work(slot.as_mut().expect("a traced value is made within its recording")))
 }
 
-// The methods of `Trace` are never inlined. An equation calls them thousands of times, and would take minutes to compile.
+// `Trace`'s methods are never inlined. An equation calls them thousands of times, and would take minutes to compile.
 impl Trace {
     pub fn input(number: usize) -> Self {
         Self::new(Node::Input(number))

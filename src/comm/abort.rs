@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
-/// Prints the error and ends every rank.
 pub(super) fn abort(error: &Error) -> ! {
     print_and_wait(error, io::stderr(), READ_TIMEOUT);
     // SAFETY: only callers that hold a `World` come here, so MPI has started and not ended.

@@ -24,7 +24,7 @@ pub fn library() -> String {
 }
 
 impl CudaAwareness {
-    /// The answer of the rank that is least sure that its MPI is CUDA-aware. MPI must be running. Every rank calls this.
+    /// The answer of the rank that is least sure that MPI is CUDA-aware. MPI must be running. Every rank calls this.
     pub fn of_all(comm: &Communicator) -> Self {
         let answers = comm.all_gather(Self::new(&library(), |name| std::env::var(name).ok(), query));
         let confidence = |answer: &Self| answer.aware.map_or(1, |aware| 2 * u8::from(aware));

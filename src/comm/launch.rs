@@ -35,7 +35,6 @@ pub fn launcher_rank() -> usize {
     RANKS.iter().find_map(|name| env::var(name).ok()?.parse().ok()).unwrap_or(0)
 }
 
-/// Fails if the launcher has started several processes.
 fn require_one_task() -> Result<()> {
     let count = TASK_COUNTS.into_iter().find_map(|name| Some((name, env::var(name).ok()?.parse::<usize>().ok()?)));
     let Some((variable, tasks @ 2..)) = count else { return Ok(()) };

@@ -14,7 +14,6 @@ pub const SHUFFLE_TAG: i32 = WATCHDOG_TAG - 1;
 /// An operation that MPI has begun. Its memory must stay alive and untouched until it is done.
 pub struct Request(Option<ffi::MPI_Request>);
 
-/// The other end of a message.
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub communicator: ffi::MPI_Comm,

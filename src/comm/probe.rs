@@ -5,7 +5,6 @@ use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::{Error, Result};
 use std::time::Instant;
 
-/// The ranks that one rank sends to and receives from.
 #[derive(Clone, Copy)]
 pub struct Partners {
     pub to: usize,

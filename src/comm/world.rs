@@ -125,7 +125,6 @@ impl Communicator {
         self.size
     }
 
-    /// Whether MPI is running under this communicator.
     pub(crate) fn has_mpi(&self) -> bool {
         self.world.is_some()
     }

@@ -40,7 +40,6 @@ pub fn add_entries(entries: Vec<(String, Vec<u8>)>) {
     memory_cache().extend(entries.into_iter().map(|(key, value)| (key, (value, false))));
 }
 
-/// Why nothing can be stored in the user's cache, if that is so.
 pub fn why_unusable() -> Option<String> {
     let Some(folder) = Cache::of_user().0 else { return Some("there is no home folder".into()) };
     let cause = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).err()?;

@@ -72,7 +72,6 @@ impl Capabilities {
     }
 }
 
-/// An open GPU: its primary context and its properties.
 pub struct Gpu {
     handle: sys::CUdevice,
     pub(super) context: sys::CUcontext,

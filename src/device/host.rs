@@ -76,7 +76,6 @@ fn free_addresses() -> u64 {
     limit.rlim_cur.saturating_sub(status_bytes("VmSize:"))
 }
 
-/// The calling thread and its helpers.
 pub struct ThreadTeam {
     helpers: Option<rayon::ThreadPool>,
 }

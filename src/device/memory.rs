@@ -36,7 +36,6 @@ impl Window {
     }
 }
 
-/// Where a buffer's memory is.
 pub(super) enum MemoryKind {
     Host,
     /// Host memory that GPUs copy to and from without the CPU.

@@ -67,7 +67,6 @@ impl fmt::Display for DeviceRequest {
     }
 }
 
-/// What one rank sees of its node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeView {
     pub host: String,

@@ -102,7 +102,6 @@ impl Stream {
         self.call("ordering streams", |stream| unsafe { result::stream::wait_event(stream, handle, flags) })
     }
 
-    /// Sets every byte of a buffer of this stream's device.
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
         // SAFETY: the range is the whole buffer, of which no Rust reference exists.
         unsafe {

@@ -33,7 +33,6 @@ thread_local! {
     static RECORD: RefCell<Option<Timeline>> = const { RefCell::new(None) };
 }
 
-/// Starts a record that holds at most `most_spans` spans.
 pub fn begin(most_spans: usize) {
     RECORD.set(Some(Timeline { began: Instant::now(), most_spans, spans: Vec::new(), origins: Vec::new() }));
 }
@@ -79,7 +78,6 @@ pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Records the `work` that is queued on `stream`.
 pub fn on_stream(
     stream: &Stream,
     lane: impl Display,

@@ -14,7 +14,6 @@ const START_IN_PLANES: usize = 2;
 #[derive(Clone, Copy, Debug)]
 pub struct HaloLoad {
     pub points: [usize; 3],
-    /// The index of the first point.
     pub start: [i64; 3],
     /// Whether each axis ends in faces, rather than being periodic.
     pub bounded: [bool; 3],
@@ -111,14 +110,16 @@ impl PassCost {
         let boundary_depth =
             |a: usize| if process_grid.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
         let interior = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * boundary_depth(axis)));
-        let work = |size: [usize; 3]| (0..3).map(|a| size[a].next_multiple_of(tile[a]) as f64).product::<f64>();
+        let padded_points =
+            |size: [usize; 3]| (0..3).map(|a| size[a].next_multiple_of(tile[a]) as f64).product::<f64>();
+        // A block that is cut along z starts the kernel for both of its ends and its interior, or once if it has none.
         let kernel_starts =
-            if boundary_depth(2) > 0 && work(interior) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
-        let all = work([size[0], size[1], size[2] + kernel_starts * START_IN_PLANES]);
+            if boundary_depth(2) > 0 && padded_points(interior) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
+        let all = padded_points([size[0], size[1], size[2] + kernel_starts * START_IN_PLANES]);
         Self {
-            boundary: rates.seconds_per_point * (all - work(interior)),
-            interior: rates.seconds_per_point * work(interior),
-            transfer: transfer(load, process_grid, rates),
+            boundary: rates.seconds_per_point * (all - padded_points(interior)),
+            interior: rates.seconds_per_point * padded_points(interior),
+            transfer: transfer_seconds(load, process_grid, rates),
         }
     }
 
@@ -127,7 +128,8 @@ impl PassCost {
     }
 }
 
-fn transfer(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -> f64 {
+/// The seconds that the halos of one pass take to arrive.
+fn transfer_seconds(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -> f64 {
     let [block, rank, node] =
         [process_grid.blocks, process_grid.ranks, process_grid.nodes()].map(|parts| load.received_bytes(parts));
     if process_grid.ranks == [1; 3] {
@@ -143,6 +145,7 @@ fn transfer(load: &HaloLoad, process_grid: &ProcessGrid, rates: &ClusterRates) -
         block.min(rank) / if rates.staged { ClusterRates::HOST_LINK } else { ClusterRates::PEER_LINK },
     ];
     let neighbours = process_grid.blocks.iter().map(|&count| if count > 1 { 3 } else { 1 }).product::<usize>() - 1;
+    // Each device has a message from each neighbour, but those between the devices of one rank do not count.
     let messages = devices * neighbours - 2 * (devices - 1);
     rates.latency + messages as f64 * ClusterRates::SECONDS_PER_MESSAGE + stages.into_iter().fold(0.0, f64::max)
 }

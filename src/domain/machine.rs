@@ -22,7 +22,6 @@ pub struct Placement {
     pub width: SimdWidth,
 }
 
-/// Where one rank runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankPlacement {
     pub host: String,
@@ -66,7 +65,6 @@ impl Machine {
         self.ranks.iter().map(|rank| &rank.host).collect::<HashSet<_>>().len()
     }
 
-    /// The number of blocks of all ranks together.
     pub fn blocks(&self) -> usize {
         self.ranks.iter().map(|rank| rank.devices.len()).sum()
     }
@@ -78,8 +76,8 @@ impl Machine {
         RankMap { nodes: nodes.collect(), devices: self.ranks.iter().map(|rank| rank.devices.len()).collect() }
     }
 
-    /// Runs `work` first on one rank per model of GPU and `kernel_set`, so that the other ranks need not compile or tune
-    /// the same kernels. See [`Communicator::leaders_first`].
+    /// Runs `work` first on one rank per model of GPU and `kernel_set`, so that the others need not compile or tune the
+    /// same kernels. See [`Communicator::leaders_first`].
     pub fn once_per_model<T>(&self, kernel_set: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let gpus = self.devices.iter().filter_map(Device::gpu);
         let kinds = gpus.map(|gpu| format!("{} {} {kernel_set}", gpu.name, gpu.multiprocessors)).collect();

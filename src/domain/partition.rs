@@ -18,9 +18,7 @@ pub struct WeightedPosition {
 
 #[derive(Clone, Debug)]
 pub struct Partition {
-    /// The ranks along each axis.
     pub ranks: [usize; 3],
-    /// The box of each block.
     pub boxes: Vec<FractionalBox>,
 }
 
@@ -39,8 +37,8 @@ pub fn ranks_per_axis(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 
 
 impl Partition {
     /// Cuts the cell so that the atoms of the blocks are in proportion to `shares`, going by the `samples` of all
-    /// ranks. A share of 0 gives a box without volume. `first_blocks` has the number of each rank's first block, followed by
-    /// the total number of blocks. Every rank calls this.
+    /// ranks. A share of 0 gives a box without volume. `first_blocks` has the number of each rank's first block,
+    /// followed by the total number of blocks. Every rank calls this.
     pub fn new(
         comm: &Communicator,
         ranks: [usize; 3],
@@ -49,8 +47,8 @@ impl Partition {
         samples: &[WeightedPosition],
     ) -> Self {
         let of_ranks = |count: usize| first_blocks.iter().copied().step_by(count).collect();
-        // The cell is cut four times: into slabs, bars, ranks and blocks. A level gives its axis, and the first block of
-        // each of its parts. A group is a range of blocks with their common box, which the next level cuts further.
+        // The cell is cut four times: into slabs, bars, ranks and blocks. A level gives its axis, and the first block
+        // of each part. A group is a range of blocks with their common box, which the next level cuts further.
         let levels: [(usize, Vec<usize>); 4] = [
             (2, of_ranks(ranks[0] * ranks[1])),
             (1, of_ranks(ranks[0])),

@@ -28,7 +28,6 @@ pub struct RankCounts {
     pub ranks_per_node: usize,
 }
 
-/// The numbers of ranks and blocks along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessGrid {
     pub ranks: [usize; 3],

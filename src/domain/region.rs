@@ -66,7 +66,6 @@ impl<Frame: Copy> Region<Frame> {
         parts
     }
 
-    /// The number of tiles of this `size` that cover the box.
     pub fn tile_count(&self, size: [usize; 3]) -> usize {
         (0..3).map(|a| self.size()[a].div_ceil(size[a])).product()
     }

@@ -186,7 +186,6 @@ impl Block {
         ExchangeBlock { device: &self.device, stream: &self.stream, buffer }
     }
 
-    /// The blocks as a halo exchange sees them.
     pub fn for_halos(blocks: &[Self]) -> Vec<ExchangeBlock<'_>> {
         blocks.iter().map(|block| block.with_buffer(block.newer_array())).collect()
     }

@@ -72,7 +72,7 @@ impl EndRule {
         let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
         let from_end =
             |axis: usize, side: usize| (point.index(axis) - R::of((side * (geometry.points[axis] - 1)) as f64)).abs();
-        // These two masks keep a value if its distance from an end is at most `layers`, or is not 0. Elsewhere they give 0.
+        // `within` gives 0 beyond some `layers` from an end, and `inside` gives 0 on the end itself.
         let within =
             |layers: f64, distance: R, value: R| R::select(distance.less(R::of(layers + 0.5)), value, R::of(0.0));
         let inside = |distance: R, value: R| R::select(R::of(0.5).less(distance), value, R::of(0.0));

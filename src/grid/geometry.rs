@@ -49,7 +49,6 @@ impl Mapping {
 
 pub const INDICES: [&str; 3] = ["i", "j", "k"];
 
-/// How the grid ends along each axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ends {
     /// Whether each axis ends in two faces. Otherwise it is periodic.
@@ -75,7 +74,6 @@ impl GridGeometry {
         self.points.map(|length| length > 1)
     }
 
-    /// The spacings of the active axes.
     pub fn spacings(&self) -> impl Iterator<Item = f64> {
         (0..3).filter(|&axis| self.active()[axis]).map(|axis| self.spacing[axis])
     }
@@ -85,7 +83,6 @@ impl GridGeometry {
         self.spacings().reduce(f64::min).unwrap_or(self.spacing[0])
     }
 
-    /// The product of the spacings of the first `dimensions` axes.
     pub fn cell_volume(&self) -> f64 {
         self.spacing[..self.dimensions].iter().product()
     }

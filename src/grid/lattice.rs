@@ -75,7 +75,6 @@ impl OutputLattice {
         Region::new(self.on_grid(part.start), self.on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
     }
 
-    /// The grid's index of a lattice point.
     pub(super) fn on_grid(&self, index: [i64; 3]) -> [i64; 3] {
         [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize))
     }

@@ -9,10 +9,8 @@ use crate::device::Kernel;
 use crate::error::Result;
 use crate::math::exact_sum::{FixedPointScale, LIMB_BITS};
 
-/// The most terms in one [`Reducer`].
 pub(super) const MOST_TERMS: usize = 256;
 
-/// The power of a term that is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummedPower {
     Value,

@@ -67,7 +67,6 @@ impl FileShares {
         Self { lattice, share, element, local, in_blocks, in_share }
     }
 
-    /// The size of this rank's share.
     pub fn bytes(&self) -> usize {
         self.share.volume() * self.element
     }

@@ -128,7 +128,6 @@ struct TransformPart {
     terms: Vec<FieldTerm>,
 }
 
-/// Measures some spectra of the fields.
 pub struct Spectrometer {
     pub shells: Shells,
     spectra: usize,

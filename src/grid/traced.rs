@@ -25,7 +25,6 @@ pub struct TracedPass {
     pub graph: Graph<GridAccess>,
     /// The field that takes the first value, when the pass is a stage of a stencil.
     pub(super) first: usize,
-    /// The number of stored values.
     pub stores: usize,
     pub precision: Precision,
 }
@@ -60,7 +59,6 @@ impl TracedPass {
         Self { graph: graph.map_inputs(|number| accesses[number]), first: 0, stores: tracer.stored.len(), precision }
     }
 
-    /// The pass that stores only these of its `outputs`.
     pub fn only(&self, outputs: Range<usize>) -> Self {
         let graph = Graph { nodes: self.graph.nodes.clone(), outputs: self.graph.outputs[outputs].into() }.pruned();
         Self { stores: graph.outputs.len(), graph, ..*self }

@@ -57,8 +57,8 @@ fn erf_over_x(square: f64) -> [f64; 2] {
 }
 
 /// Polynomials for both results of [`erf_over_x`]. Both are smooth everywhere, so one Chebyshev fit serves excluded
-/// pairs too, and needs no exponential. The coefficients come lowest first, for a variable that goes from -1 to 1 as x^2
-/// goes from 0 to `largest`.
+/// pairs too, and needs no exponential. The coefficients come lowest first, for a variable that goes from -1 to 1 as
+/// x^2 goes from 0 to `largest`.
 pub fn fit_erf_over_x(largest: f64, tolerance: f64) -> [Vec<f64>; 2] {
     [0, 1].map(|which| chebyshev_fit(|u| erf_over_x(0.5 * largest * (1.0 + u))[which], tolerance))
 }

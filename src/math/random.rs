@@ -24,7 +24,6 @@ impl RandomKey {
         (self.0 >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    /// A uniform integer below `count`.
     pub fn below(self, count: u64) -> u64 {
         ((u128::from(self.0) * u128::from(count)) >> 64) as u64
     }

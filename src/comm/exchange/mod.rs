@@ -17,14 +17,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-/// A box in one of this rank's blocks.
 #[derive(Clone, Copy)]
 pub struct BlockWindow {
     pub block: usize,
     pub window: Window,
 }
 
-/// The sender or the receiver of a transfer.
 #[derive(Clone, Copy)]
 pub enum Endpoint {
     Here(BlockWindow),
@@ -43,7 +41,6 @@ pub struct ExchangeBlock<'a> {
     pub device: &'a Device,
     /// The stream that computes the block.
     pub stream: &'a Stream,
-    /// The buffer that is being exchanged.
     pub buffer: &'a Buffer,
 }
 

@@ -19,7 +19,6 @@ pub enum Direction {
     In,
 }
 
-/// Identifies a message within its exchange.
 #[derive(Clone, Copy, PartialEq)]
 pub struct MessageName {
     pub direction: Direction,
@@ -128,12 +127,11 @@ impl RemoteTransfer {
             Direction::Out => ("pack", packed, block),
             Direction::In => ("unpack", block, packed),
         };
-        timeline::on_stream(&self.stream, format_args!("{} {name}", self.timeline_lane), name, || {
-            match &self.packer {
-                Some(packer) => packer.copy(&self.stream, to, from, chunk.extent),
-                None => self.stream.copy(to, from, chunk.extent),
-            }
-        })?;
+        let copy = || match &self.packer {
+            Some(packer) => packer.copy(&self.stream, to, from, chunk.extent),
+            None => self.stream.copy(to, from, chunk.extent),
+        };
+        timeline::on_stream(&self.stream, format_args!("{} {name}", self.timeline_lane), name, copy)?;
         self.stream.record(&chunk.copied)
     }
 

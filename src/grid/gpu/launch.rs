@@ -4,11 +4,11 @@ use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
 
-/// The threads per block in the kernels that give each thread one point of a tile.
+/// The threads per thread block in the kernels that give each thread one point of a tile.
 pub const TILE_POINTS: usize = 256;
 pub const REGISTERS_PER_SM: usize = 1 << 16;
 
-/// The mirror of `Launch` in `kernels/grid/grid.cuh`, which explains its members.
+/// The same struct as `Launch` in `kernels/grid/grid.cuh`, which explains its members.
 #[repr(C)]
 pub struct Launch {
     source: usize,

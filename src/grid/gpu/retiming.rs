@@ -1,8 +1,8 @@
 //! Rewrites a pass for a kernel that marches along z and keeps no plane below the current one.
 //!
-//! A value that needs only planes up to `d` below its point is computed `d` planes early, when the
-//! highest of them is the current one, and is carried in registers until it is used. No operation
-//! changes, so neither does any bit of a result.
+//! A value that needs only planes that lie `d` or more below its point is computed `d` planes early, when the highest
+//! of them is the current one. It is carried in registers until it is used. No operation changes, so neither does any
+//! bit of a result.
 
 use crate::codegen::graph::{Graph, GraphBuilder, Node, NodeId};
 use crate::grid::traced::GridAccess;

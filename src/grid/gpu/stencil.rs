@@ -44,7 +44,7 @@ impl StencilKernel {
     /// Queues the stencil on a region of the block's array `target`.
     ///
     /// # Safety
-    /// The kernel must have been made of this stencil for blocks like this one, and the stencil must fit the block.
+    /// The kernel must have been compiled from this stencil for blocks like this one, and the stencil must fit the block.
     pub unsafe fn launch(
         &self,
         stencil: &FusedStencil,
@@ -84,9 +84,9 @@ fn variant_for(fields: &Fields, block: &Block, family: &[&FusedStencil], trial: 
     const FEWEST_POINTS_TO_TUNE_STAGES: usize = 1 << 18;
     const MOST_PLANES_TIMED: usize = 256;
     let gpu = block.device.gpu().expect("only a GPU has kernels");
-    let last_update = family.iter().rfind(|stencil| !stencil.is_in_place);
+    let last_double_buffered = family.iter().rfind(|stencil| !stencil.is_in_place);
     let (shape, capabilities) = (fields.shape, Capabilities::of(gpu.architecture));
-    let Some(&timed) = last_update.or(family.first().filter(|stencil| stencil.is_staged())) else {
+    let Some(&timed) = last_double_buffered.or(family.first().filter(|stencil| stencil.is_staged())) else {
         return Ok(StencilVariant::Simple);
     };
     assert!(!timed.is_in_place || timed.stored().start >= shape.halo_fields, "a trial must not spoil the state");

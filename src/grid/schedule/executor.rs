@@ -21,7 +21,6 @@ enum Action {
 }
 
 pub struct Executor {
-    /// The actions of each phase.
     phases: Vec<Vec<Action>>,
     /// The stencils of a step. Each reports non-finite values under a stamp of its own.
     pub stencils: Vec<FusedStencil>,
@@ -38,7 +37,6 @@ pub struct StepRun<'a> {
     pub parameters: &'a mut Parameters,
     pub model: &'a dyn GridModel,
     pub step: TimeStep,
-    /// The stamp of the step's first stencil.
     pub first_stamp: usize,
 }
 

@@ -9,7 +9,6 @@ use crate::grid::signals::{ReceiverSample, SampleCadence};
 use std::rc::Rc;
 use std::time::Instant;
 
-/// The part of a stepper that only a leapfrog needs.
 #[derive(Default)]
 pub struct LeapfrogState {
     /// What the field of the old time level holds at present.

@@ -6,7 +6,6 @@ use crate::math::Real;
 use crate::math::random::RandomKey;
 use ndarray::{Array3, Zip};
 
-/// A box of grid points.
 #[derive(Default)]
 pub struct PointBox {
     /// The global index of the first point, which keys the random numbers.

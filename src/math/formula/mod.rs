@@ -85,7 +85,6 @@ impl Formula {
         Self { code: vec![Instruction::Number(value)] }
     }
 
-    /// The value of a formula in `constants` alone.
     pub fn constant(text: &str, constants: &Constants) -> Result<f64> {
         Self::parse(text, constants, Variables::None).map(|formula| formula.value(&[]))
     }

@@ -35,7 +35,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// Looks a name up: first among the constants, then among the variables, and last among the constants in any letter case.
+    /// Looks a name up among the constants, then the variables, and last the constants in any letter case.
     fn name(&self, name: &str, place: TextPosition) -> Result<Instruction> {
         let lower = name.to_lowercase();
         let mut alike = self.constants.iter().filter(|(known, _)| known.eq_ignore_ascii_case(name));

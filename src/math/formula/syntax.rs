@@ -62,7 +62,6 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, TextPosition<'_>)>> {
     if parser.rest().is_empty() { Ok(parser.tokens) } else { Err(parser.expected("an operator")) }
 }
 
-/// Whether formulas would read `text` as one name.
 pub fn is_name(text: &str) -> bool {
     text.starts_with(starts_name) && text.chars().all(is_in_name)
 }
