@@ -133,13 +133,13 @@ INLINE unsigned slot(unsigned line, unsigned point) {
     return packed + packed / PADDED_RUN;
 }
 
-// A plain transform is WHOLE. A filter goes FORWARD into shared memory, and BACKWARD from it.
-enum Leg { WHOLE, FORWARD, BACKWARD };
+// A plain transform is PLAIN. A filter goes FORWARD into shared memory, and BACKWARD from it.
+enum Sweep { PLAIN, FORWARD, BACKWARD };
 
 // Joins transforms of SPAN points into those of SPAN * RADIX, and goes on to the stages of the LATER radices.
-template <Leg LEG, unsigned SPAN, int RADIX, int... LATER>
+template <Sweep SWEEP, unsigned SPAN, int RADIX, int... LATER>
 INLINE void stages(const Launch& launch, Complex* shared) {
-    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0, LOADS = FIRST && LEG != BACKWARD, STORES = LAST && LEG != FORWARD;
+    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0, LOADS = FIRST && SWEEP != BACKWARD, STORES = LAST && SWEEP != FORWARD;
     constexpr unsigned BUTTERFLIES = LENGTH / RADIX;
     const unsigned line = STRIDE > 1 ? threadIdx.x % BATCH : threadIdx.x / BUTTERFLIES;
     const unsigned number = STRIDE > 1 ? threadIdx.x / BATCH : threadIdx.x % BUTTERFLIES;
@@ -147,7 +147,7 @@ INLINE void stages(const Launch& launch, Complex* shared) {
     const bool active = threadIdx.x < BATCH * BUTTERFLIES && global_line < launch.lines;
     const long long first_index = (1ll * (global_line / STRIDE) * LENGTH + number) * STRIDE + global_line % STRIDE;
     constexpr long long SPACING = 1ll * BUTTERFLIES * STRIDE;
-    const real sign = LEG == WHOLE ? launch.sign : LEG == FORWARD ? 1 : -1;
+    const real sign = SWEEP == PLAIN ? launch.sign : SWEEP == FORWARD ? 1 : -1;
 
     Complex x[RADIX];
     if (active) {
@@ -179,7 +179,7 @@ INLINE void stages(const Launch& launch, Complex* shared) {
         }
     }
     if constexpr (!STORES) __syncthreads();
-    if constexpr (!LAST) stages<LEG, SPAN * RADIX, LATER...>(launch, shared);
+    if constexpr (!LAST) stages<SWEEP, SPAN * RADIX, LATER...>(launch, shared);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch) {
@@ -193,6 +193,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch
         stages<FORWARD, 1, RADICES>(launch, batch);
         stages<BACKWARD, 1, RADICES>(launch, batch);
     } else {
-        stages<WHOLE, 1, RADICES>(launch, batch);
+        stages<PLAIN, 1, RADICES>(launch, batch);
     }
 }

@@ -1,7 +1,7 @@
 // What all particle kernels share: packed positions, the layout of neighbour lists, bins, and a block's status.
 //
-// platform.cuh and generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS, the numbers of columns,
-// and KEPT_LISTS, the kinds of pruned lists. A list entry has an atom's row, and a bonded partner's label in its top bits.
+// platform.cuh and generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS, the numbers of the
+// columns, and PRUNED_LISTS. A list entry has an atom's row, and a bonded partner's label in its top bits.
 //
 // The argument structures of all these kernels are those of the same name in src/particles/backend.rs or gpu/mod.rs,
 // where their members are described. Tests assert that the two layouts agree.
@@ -10,7 +10,7 @@ constexpr unsigned ROW_MASK = (1u << LABEL_SHIFT) - 1;
 
 // Each member is all ones until a kernel lowers it with atomicMin.
 struct BlockStatus {
-    uint64 rebuild_step, fault, list_overflow, missing_partner, pruned_overflow[KEPT_LISTS];
+    uint64 rebuild_step, fault, list_overflow, missing_partner, pruned_overflow[PRUNED_LISTS];
 };
 
 INLINE unsigned thread_number() { return blockIdx.x * THREADS + threadIdx.x; }
@@ -24,7 +24,7 @@ struct alignas(COUNT * sizeof(Element)) Piece {
     Element part[COUNT];
 };
 
-// The entries of the largest aligned piece, of at most 16 bytes, into which rows of this WIDTH can be cut.
+// The number of entries in the largest aligned piece, of at most 16 bytes, that divides a row of WIDTH entries.
 template <class Element, int WIDTH>
 constexpr int IN_PIECE = ((WIDTH * sizeof(Element) | 16) & -(WIDTH * sizeof(Element) | 16)) / sizeof(Element);
 
@@ -113,11 +113,11 @@ struct Bins {
 
     INLINE int along(int axis, float x) const { return __float2int_rd(x * per_length[axis]); }
     INLINE int column(float x) const { return min(max(along(0, x) - first[0], 0), count[0] - 1); }
-    INLINE int folded(int axis, int index) const {
+    INLINE int wrapped(int axis, int index) const {
         const int rest = (index - first[axis]) % count[axis];
         return rest < 0 ? rest + count[axis] : rest;
     }
     INLINE unsigned of(float4 position) const {
-        return (folded(2, along(2, position.z)) * count[1] + folded(1, along(1, position.y))) * count[0] + column(position.x);
+        return (wrapped(2, along(2, position.z)) * count[1] + wrapped(1, along(1, position.y))) * count[0] + column(position.x);
     }
 };

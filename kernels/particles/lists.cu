@@ -21,16 +21,16 @@ struct NeighborSearch {
     BlockStatus* status;
     double unit;
     Bins bins;
-    float radius, surely_listed, surely_not;
+    float radius, always_listed, never_listed;
     float half_cell[3];
     unsigned rows, types, dropped;
 };
 
 // Appends to one list. A single thread collects four entries for each store. Entries that do not fit are only counted.
-struct Writer {
+struct ListWriter {
     uint4* group;
     unsigned capacity, length;
-    uint4 waiting;
+    uint4 pending;
 
     INLINE void push(unsigned entry) {
         if constexpr (BY_WARP) {
@@ -39,9 +39,9 @@ struct Writer {
             if (entry != NO_ENTRY && place < capacity) reinterpret_cast<unsigned*>(group + place / 4 * WARP)[place % 4] = entry;
             length += __popc(votes);
         } else {
-            waiting = {waiting.y, waiting.z, waiting.w, entry};
+            pending = {pending.y, pending.z, pending.w, entry};
             if (++length % 4 == 0 && length <= capacity) {
-                *group = waiting;
+                *group = pending;
                 group += WARP;
             }
         }
@@ -49,11 +49,11 @@ struct Writer {
 };
 
 // Recognises an atom's bonded partners among its neighbours. A link holds the partner's id, the bit NEEDED if a bonded
-// term has the partner, and its label. Needed links come first, and `wanted` has a bit for each that is not yet found.
+// term has the partner, and its label. Needed links come first, and `missing` has a bit for each that is not yet found.
 // Partners mostly have ids near the atom's own, so the range of their ids rules out nearly all other neighbours.
 struct Links {
     unsigned lowest = ~0u, highest = 0;
-    uint64 wanted = 0;
+    uint64 missing = 0;
 
     INLINE uint64 link(const NeighborSearch& search, unsigned row, int number) const {
         return search.columns[(FIRST_LINK + number) * search.pitch + row];
@@ -64,7 +64,7 @@ struct Links {
             if (code == 0) break;
             lowest = min(lowest, unsigned(code >> ID_SHIFT));
             highest = max(highest, unsigned(code >> ID_SHIFT));
-            if (code & NEEDED) wanted |= uint64(1) << n;
+            if (code & NEEDED) missing |= uint64(1) << n;
         }
     }
     INLINE unsigned label(const NeighborSearch& search, unsigned row, unsigned other, unsigned* partners) {
@@ -76,7 +76,7 @@ struct Links {
             if (code >> ID_SHIFT != id) continue;
             if (code & NEEDED) {
                 partners[n * search.pitch + row] = other;
-                wanted &= ~(uint64(1) << n);
+                missing &= ~(uint64(1) << n);
             }
             return code % NEEDED;
         }
@@ -92,7 +92,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Bins& bins = search.bins;
     const float4 self = search.search_positions[row];
     const float radius = search.radius, squared_radius = radius * radius;
-    Writer writer = {lists + first_group(row, groups), 4 * groups};
+    ListWriter writer = {lists + first_group(row, groups), 4 * groups};
     Links links(search, row);
 
     const auto is_listed = [&](unsigned other) {
@@ -111,15 +111,15 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             label = links.label(search, row, other, partners);
             if (search.dropped >> label & 1) return;
         }
-        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) take(other | label << LABEL_SHIFT);
+        if (squared < search.always_listed || (squared < search.never_listed && is_listed(other))) take(other | label << LABEL_SHIFT);
     };
     // The distance to the nearest point of a layer of bins.
     const auto gap = [&](float x, int layer, float size) { return fmaxf(fmaxf(fmaf(layer, size, -x), fmaf(-(layer + 1), size, x)), 0); };
     const float size_y = 1 / bins.per_length[1], size_z = 1 / bins.per_length[2];
-    const int first_y = bins.along(1, self.y - radius), last_y = bins.along(1, self.y + radius), first_line = bins.folded(1, first_y);
+    const int first_y = bins.along(1, self.y - radius), last_y = bins.along(1, self.y + radius), first_line = bins.wrapped(1, first_y);
     const int first_z = bins.along(2, self.z - radius), last_z = bins.along(2, self.z + radius);
 
-    for (int z = first_z, layer = bins.folded(2, z); z <= last_z && writer.length <= MOST_NEIGHBORS; ++z, layer = layer + 1 < bins.count[2] ? layer + 1 : 0) {
+    for (int z = first_z, layer = bins.wrapped(2, z); z <= last_z && writer.length <= MOST_NEIGHBORS; ++z, layer = layer + 1 < bins.count[2] ? layer + 1 : 0) {
         const float gap_z = gap(self.z, z, size_z), in_layer = fmaf(-gap_z, gap_z, squared_radius);
         for (int y = first_y, line = first_line; y <= last_y; ++y, line = line + 1 < bins.count[1] ? line + 1 : 0) {
             const float gap_y = gap(self.y, y, size_y), in_line = fmaf(-gap_y, gap_y, in_layer);
@@ -142,9 +142,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             }
         }
     }
-    for (int distance = LANES / 2; distance > 0; distance /= 2) links.wanted &= shuffle_xor(links.wanted, distance);
+    for (int distance = LANES / 2; distance > 0; distance /= 2) links.missing &= shuffle_xor(links.missing, distance);
     if (writer.length > writer.capacity) atomicMin(&search.status->list_overflow, ~(uint64(writer.length) << 32 | row));
-    if (links.wanted != 0) atomicMin(&search.status->missing_partner, uint64(row) << 8 | __ffsll(links.wanted) - 1);
+    if (links.missing != 0) atomicMin(&search.status->missing_partner, uint64(row) << 8 | __ffsll(links.missing) - 1);
     while (writer.length % 4 != 0) writer.push(lane == 0 ? row : NO_ENTRY);
     lengths[row] = min(writer.length, writer.capacity) / 4;
 }

@@ -1,29 +1,29 @@
 
-// The loops over an atom's neighbours and bonded terms. Each calls the generated `turn` with an item and the running
-// sums.
+// The loops over an atom's neighbours and bonded terms. Each iteration calls the generated `body` with an item and the
+// running sums.
 //
 // A thread adds up all that acts on one atom, in registers, so no force is ever sent back or added atomically. It
 // streams its list past the caches and gathers the neighbours' packed positions through them. If there are too few
-// atoms to fill the GPU, or a turn reads much of each neighbour, LANES threads share the turns of an atom.
+// atoms to fill the GPU, or the body reads much of each neighbour, LANES threads share the iterations of an atom.
 
 template <class real>
-using PairCache = Piece<real, NOTES>;
+using PairCache = Piece<real, CACHED_PER_PAIR>;
 
-// The inputs and the outputs of one turn: those of a neighbour, of a bonded term, or just the turn's number.
+// The inputs and the outputs of one iteration: those of a neighbour, of a bonded term, or just the iteration's index.
 template <class real, int MEMBERS>
 struct Item {
-    static constexpr int ROOM = MEMBERS > 0 ? MEMBERS : 1;
-    real offset[ROOM][3];
-    unsigned row[ROOM];
+    static constexpr int SLOTS = MEMBERS > 0 ? MEMBERS : 1;
+    real offset[SLOTS][3];
+    unsigned row[SLOTS];
     PackedPosition other;
     int label, role;
     PairCache<real> cache;
-    bool keeps[KEPT_LISTS];
+    bool keeps[PRUNED_LISTS];
 };
 
 // Adds the `used` running sums of all lanes to the accumulators of the first.
 template <class real>
-INLINE void add_up(Atom& atom, const real (&running)[GATHERED], unsigned used) {
+INLINE void reduce_lanes(Atom& atom, const real (&running)[GATHERED], unsigned used) {
 #pragma unroll
     for (int n = 0; n < GATHERED; ++n) {
         if (!(used >> n & 1)) continue;
@@ -44,8 +44,8 @@ INLINE Item<real, 1> neighbor(const Atom& atom, const PackedPosition& self, cons
 
 // The loop over the full list, which is padded with the atom itself. The next four entries are fetched while the
 // current ones are worked on.
-template <class real, unsigned USED, class Turn>
-INLINE void over_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
+template <class real, unsigned USED, class Body>
+INLINE void over_neighbors(Atom& atom, const PackedPosition& self, Body body) {
     real running[GATHERED] = {};
     const real far = atom.launch.far;
     const uint4* group = atom.lists.entries + first_group(atom.row, atom.lists.groups) + atom.lane * WARP;
@@ -61,23 +61,23 @@ INLINE void over_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
         for (int n = 0; n < 4; ++n) {
             auto item = neighbor<real>(atom, self, others[n], entries[n]);
             if (entries[n] == atom.row) item.offset[0][0] = far;
-            turn(item, running);
+            body(item, running);
         }
     }
-    add_up(atom, running, USED);
+    reduce_lanes(atom, running, USED);
 }
 
 // The loop over the full list that also writes the pruned lists with a bit in KEEPS. The lanes take consecutive
 // entries, whose rows are mostly consecutive too, and vote to find where the kept ones go.
-template <class real, unsigned USED, unsigned KEEPS, class Turn>
-INLINE void prune_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
+template <class real, unsigned USED, unsigned KEEPS, class Body>
+INLINE void prune_neighbors(Atom& atom, const PackedPosition& self, Body body) {
     constexpr int AT_ONCE = 4;
     real running[GATHERED] = {};
     const real far = atom.launch.far;
     const unsigned* list = reinterpret_cast<const unsigned*>(atom.lists.entries + first_group(atom.row, atom.lists.groups));
     const unsigned length = 4 * atom.lists.lengths[atom.row], earlier = (1u << threadIdx.x % WARP) - 1;
     const unsigned same_atom = ALL_LANES >> (WARP - LANES) << (threadIdx.x % WARP - atom.lane);
-    unsigned counts[KEPT_LISTS] = {}, next[AT_ONCE];
+    unsigned counts[PRUNED_LISTS] = {}, next[AT_ONCE];
     const auto fetch = [&](unsigned first) {
 #pragma unroll
         for (int n = 0; n < AT_ONCE; ++n) {
@@ -96,10 +96,10 @@ INLINE void prune_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
         for (int n = 0; n < AT_ONCE; ++n) {
             items[n] = neighbor<real>(atom, self, atom.position(row_of(entries[n])), entries[n]);
             if (entries[n] == atom.row) items[n].offset[0][0] = far;
-            turn(items[n], running);
+            body(items[n], running);
         }
 #pragma unroll
-        for (int number = 0; number < KEPT_LISTS; ++number) {
+        for (int number = 0; number < PRUNED_LISTS; ++number) {
             if (!(KEEPS >> number & 1)) continue;
             const PrunedLists& pruned = atom.lists.pruned[number];
 #pragma unroll
@@ -112,18 +112,18 @@ INLINE void prune_neighbors(Atom& atom, const PackedPosition& self, Turn turn) {
         }
     }
 #pragma unroll
-    for (int number = 0; number < KEPT_LISTS; ++number) {
+    for (int number = 0; number < PRUNED_LISTS; ++number) {
         if (!(KEEPS >> number & 1) || atom.lane != 0) continue;
         const PrunedLists& pruned = atom.lists.pruned[number];
         pruned.lengths[atom.row] = min(counts[number], unsigned(pruned.capacity));
         if (counts[number] > pruned.capacity) atomicMin(&atom.launch.status->pruned_overflow[number], ~uint64(counts[number]));
     }
-    add_up(atom, running, USED);
+    reduce_lanes(atom, running, USED);
 }
 
 // The loop over a pruned list. The next entry is fetched while the current one is worked on.
-template <class real, unsigned USED, int LIST, bool WRITES_CACHE, class Turn>
-INLINE void over_pruned(Atom& atom, const PackedPosition& self, Turn turn) {
+template <class real, unsigned USED, int LIST, bool WRITES_CACHE, class Body>
+INLINE void over_pruned(Atom& atom, const PackedPosition& self, Body body) {
     real running[GATHERED] = {};
     const PrunedLists& pruned = atom.lists.pruned[LIST];
     const unsigned* entries = pruned.entries + atom.row * pruned.capacity;
@@ -134,16 +134,16 @@ INLINE void over_pruned(Atom& atom, const PackedPosition& self, Turn turn) {
     for (unsigned place = atom.lane; place < length; place += LANES) {
         auto item = neighbor<real>(atom, self, atom.position(row_of(next)), next);
         if (place + LANES < length) next = entries[place + LANES];
-        turn(item, running);
+        body(item, running);
         if (WRITES_CACHE) cache[place] = item.cache;
     }
-    add_up(atom, running, USED);
+    reduce_lanes(atom, running, USED);
 }
 
-// The loop over a pruned list that reads the cached values. Its turns are short, so it keeps several neighbours in
+// The loop over a pruned list that reads the cached values. Its body is short, so it keeps several neighbours in
 // flight. Entries past the end have cached values of 0.
-template <class real, unsigned USED, int LIST, class Turn>
-INLINE void over_cached(Atom& atom, const PackedPosition& self, Turn turn) {
+template <class real, unsigned USED, int LIST, class Body>
+INLINE void over_cached(Atom& atom, const PackedPosition& self, Body body) {
     constexpr int IN_FLIGHT = 8 / sizeof(real);
     real running[GATHERED] = {};
     const PrunedLists& pruned = atom.lists.pruned[LIST];
@@ -171,14 +171,14 @@ INLINE void over_cached(Atom& atom, const PackedPosition& self, Turn turn) {
         }
         fetch(first + IN_FLIGHT * LANES);
 #pragma unroll
-        for (int n = 0; n < IN_FLIGHT; ++n) turn(items[n], running);
+        for (int n = 0; n < IN_FLIGHT; ++n) body(items[n], running);
     }
-    add_up(atom, running, USED);
+    reduce_lanes(atom, running, USED);
 }
 
 // The loop over bonded terms. A column holds a term's type and the link of each member, as bonded_columns.rs packs them.
-template <class real, unsigned USED, int MEMBERS, int FIRST_COLUMN, int COLUMNS, class Turn>
-INLINE void over_terms(Atom& atom, const PackedPosition& self, Turn turn) {
+template <class real, unsigned USED, int MEMBERS, int FIRST_COLUMN, int COLUMNS, class Body>
+INLINE void over_terms(Atom& atom, const PackedPosition& self, Body body) {
     real running[GATHERED] = {};
 #pragma unroll 1
     for (int column = FIRST_COLUMN + atom.lane; column < FIRST_COLUMN + COLUMNS; column += LANES) {
@@ -192,17 +192,17 @@ INLINE void over_terms(Atom& atom, const PackedPosition& self, Turn turn) {
             item.row[member] = link == OWN_LINK ? atom.row : atom.lists.partners[link * atom.launch.pitch + atom.row];
             self.offset_to(atom.position(item.row[member]), real(atom.launch.unit), item.offset[member]);
         }
-        turn(item, running);
+        body(item, running);
     }
-    add_up(atom, running, USED);
+    reduce_lanes(atom, running, USED);
 }
 
-// The loop over a number of turns, such as the wave vectors of an Ewald sum.
-template <class real, unsigned USED, class Turn>
-INLINE void over_turns(Atom& atom, int turns, Turn turn) {
+// The loop with a given `count` of iterations, such as one over the wave vectors of an Ewald sum.
+template <class real, unsigned USED, class Body>
+INLINE void over_count(Atom& atom, int count, Body body) {
     real running[GATHERED] = {};
     Item<real, 1> item = {};
 #pragma unroll 1
-    for (item.label = atom.lane; item.label < turns; item.label += LANES) turn(item, running);
-    add_up(atom, running, USED);
+    for (item.label = atom.lane; item.label < count; item.label += LANES) body(item, running);
+    reduce_lanes(atom, running, USED);
 }

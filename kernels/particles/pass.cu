@@ -2,7 +2,7 @@
 // of those threads runs the generated `finish` on their sums. Totals over the rows are reduced by shuffles and through
 // shared memory. Each thread block leaves its partial sums for total.cu, which adds them in a fixed order.
 
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     kernel(const __grid_constant__ PassLaunch launch, const __grid_constant__ PassLists lists, const __grid_constant__ Parameters parameters) {
     wait_without_early_release();
     if (launch.status->rebuild_step <= launch.step) return;
@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     }
     if constexpr (TOTALS > 0) {
         __shared__ double by_warp[TOTALS + 1][THREADS / WARP];
-        const auto combine = [](int n, double a, double b) { return LARGEST >> n & 1 ? fmax(a, b) : a + b; };
+        const auto combine = [](int n, double a, double b) { return IS_MAXIMUM >> n & 1 ? fmax(a, b) : a + b; };
 #pragma unroll
         for (int n = 0; n < TOTALS; ++n) {
             for (int distance = WARP / 2; distance > 0; distance /= 2) {

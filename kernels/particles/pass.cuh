@@ -35,13 +35,13 @@ struct PassLists {
     const unsigned* lengths;
     const unsigned* partners;
     double* partial_sums;
-    PrunedLists pruned[KEPT_LISTS];
+    PrunedLists pruned[PRUNED_LISTS];
     unsigned groups;
 };
 
 struct Parameters {
-    double wide[PARAMETERS];
-    float narrow[PARAMETERS];
+    double doubles[PARAMETERS];
+    float floats[PARAMETERS];
 };
 
 INLINE double shift_to_exponent(double x) { return __longlong_as_double(__double_as_longlong(x) << 52); }
@@ -104,7 +104,7 @@ struct Atom {
     INLINE void put_packed_position(const double (&part)[5]) const {
         PackedPosition::of(part, launch.per_unit).store(launch.next_packed_positions, launch.packed_pitch, row);
     }
-    // Ids are folded into 1..2^32, so that only an atom that has migrated has 0.
+    // Ids are mapped into 1..2^32, so that only an atom that has migrated has 0.
     INLINE void put_search_position(const double (&part)[4]) const {
         const unsigned id = part[3] == 0 ? 0 : (uint64(part[3]) - 1) % 0xffffffff + 1;
         launch.search_positions[row] = {float(part[0]), float(part[1]), float(part[2]), __uint_as_float(id)};

@@ -12,19 +12,19 @@ struct StencilLaunch {
     unsigned points[3], size[3], atoms;
 };
 
-constexpr int DEPTH = HIGHEST + 1;
+constexpr int DEPTH = HIGHEST + 1;  // The orders of differentiation, from 0 to HIGHEST.
 
 // The index of the derivative of these orders along x, y and z among all derivatives.
-__device__ constexpr int place_of(int x, int y, int z) {
+__device__ constexpr int derivative_index(int x, int y, int z) {
     const int all = x + y + z, rest = y + z;
     return all * (all + 1) * (all + 2) / 6 + rest * (rest + 1) / 2 + z;
 }
 
-constexpr int DERIVATIVES = place_of(DEPTH, 0, 0);
+constexpr int DERIVATIVES = derivative_index(DEPTH, 0, 0);
 
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
-using Pair = Piece<real, 2>;
+using ComplexPotential = Piece<real, 2>;
 
 INLINE void deposit(int64* sum, real value) { atomicAdd(reinterpret_cast<uint64*>(sum), int64(value)); }
 INLINE void deposit(int* sum, real value) { atomicAdd(sum, __float2int_rn(value)); }
@@ -38,7 +38,7 @@ struct Point {
     INLINE Point(const StencilLaunch& launch, unsigned atom, int axis, int number) {
         constexpr int COUNT = IN_PIECE<real, DEPTH + DEPTH % 2>;
         const real* row = launch.stencils + uint64(atom) * STENCIL_WIDTH;
-        const auto* pieces = reinterpret_cast<const Piece<real, COUNT>*>(row + FIRST_SPLINE + (axis * ORDER + number) * STORED);
+        const auto* pieces = reinterpret_cast<const Piece<real, COUNT>*>(row + FIRST_SPLINE + (axis * ORDER + number) * SPLINE_WIDTH);
         EACH(n, DEPTH) {
             const auto piece = pieces[n / COUNT];
             spline[n] = piece.part[n % COUNT];
@@ -57,7 +57,7 @@ INLINE void spread(const StencilLaunch& launch) {
     const real* source = launch.rows + uint64(atom) * WIDTH + set * DERIVATIVES;
     real in_plane[DEPTH][DEPTH] = {};
     EACH(b, DEPTH) EACH(c, DEPTH - b) {
-        EACH(a, DEPTH - b - c) in_plane[b][c] = fma(source[place_of(a, b, c)], x.spline[a], in_plane[b][c]);
+        EACH(a, DEPTH - b - c) in_plane[b][c] = fma(source[derivative_index(a, b, c)], x.spline[a], in_plane[b][c]);
         in_plane[b][c] *= real(launch.scale);
     }
     Point ys[ORDER], zs[ORDER];
@@ -65,11 +65,11 @@ INLINE void spread(const StencilLaunch& launch) {
     EACH(k, ORDER) {
         real in_line[DEPTH] = {};
         EACH(b, DEPTH) EACH(c, DEPTH - b) in_line[b] = fma(in_plane[b][c], zs[k].spline[c], in_line[b]);
-        Count* plane = static_cast<Count*>(launch.brick) + (zs[k].offset + x.offset) * COUNTS + set;
+        FixedPoint* plane = static_cast<FixedPoint*>(launch.brick) + (zs[k].offset + x.offset) * MESH_SETS + set;
         EACH(j, ORDER) {
             real value = 0;
             EACH(b, DEPTH) value = fma(in_line[b], ys[j].spline[b], value);
-            deposit(plane + ys[j].offset * COUNTS, value);
+            deposit(plane + ys[j].offset * MESH_SETS, value);
         }
     }
 }
@@ -78,18 +78,18 @@ INLINE void spread(const StencilLaunch& launch) {
 INLINE void gather(const StencilLaunch& launch) {
     constexpr int PER_WARP = WARP / ORDER;
     const unsigned lane = threadIdx.x % WARP, number = lane % ORDER;
-    const unsigned wanted = (blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP) * PER_WARP + min(lane / ORDER, PER_WARP - 1);
-    const unsigned atom = min(wanted, launch.atoms - 1);
+    const unsigned unclamped = (blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP) * PER_WARP + min(lane / ORDER, PER_WARP - 1);
+    const unsigned atom = min(unclamped, launch.atoms - 1);
     const Point x(launch, atom, 0, number);
     Point ys[ORDER];
     EACH(j, ORDER) ys[j] = Point(launch, atom, 1, j);
     real in_plane[SETS][DEPTH][DEPTH] = {};
     EACH(k, ORDER) {
         const Point z(launch, atom, 2, k);
-        const Pair* plane = static_cast<const Pair*>(launch.brick) + z.offset + x.offset;
+        const ComplexPotential* plane = static_cast<const ComplexPotential*>(launch.brick) + z.offset + x.offset;
         real in_line[SETS][DEPTH] = {};
         EACH(j, ORDER) {
-            const Pair value = plane[ys[j].offset];
+            const ComplexPotential value = plane[ys[j].offset];
             EACH(set, SETS) EACH(b, DEPTH) in_line[set][b] = fma(value.part[set], ys[j].spline[b], in_line[set][b]);
         }
         EACH(set, SETS) EACH(b, DEPTH) EACH(c, DEPTH - b) in_plane[set][b][c] = fma(in_line[set][b], z.spline[c], in_plane[set][b][c]);
@@ -103,10 +103,10 @@ INLINE void gather(const StencilLaunch& launch) {
             const real later = shuffle_down(sum, distance);
             if (number + distance < ORDER) sum += later;
         }
-        const int place = set * DERIVATIVES + place_of(a, b, c);
+        const int place = set * DERIVATIVES + derivative_index(a, b, c);
         results[place / COUNT].part[place % COUNT] = sum;
     }
-    if (number != 0 || lane >= PER_WARP * ORDER || wanted >= launch.atoms) return;
+    if (number != 0 || lane >= PER_WARP * ORDER || unclamped >= launch.atoms) return;
     EACH(n, WIDTH / COUNT) reinterpret_cast<Piece<real, COUNT>*>(launch.rows + uint64(atom) * WIDTH)[n] = results[n];
 }
 

@@ -1,10 +1,8 @@
 //! One block's share of the mesh or of the spectrum, and the transforms that are made within it.
 
-use super::lines::AxisLines;
-use super::{Direction, LineWork, cpu, gpu};
-use crate::comm::ExchangeBlock;
+use super::{AxisLines, Direction, LineWork, cpu, gpu};
 use crate::device::host::ThreadTeam;
-use crate::device::{Buffer, Device, Event, Stream};
+use crate::device::{Buffer, Device, Stream};
 use crate::error::Result;
 use crate::math::Precision;
 use std::ops::Range;
@@ -19,9 +17,6 @@ pub struct FftArray {
     pub device: Device,
     pub buffer: Buffer,
     passes: Vec<AxisPass>,
-    /// An exchange makes this stream wait for its copies, and `exchanged` passes that wait on to the caller's stream.
-    stream: Stream,
-    exchanged: Event,
 }
 
 impl FftArray {
@@ -44,15 +39,15 @@ impl FftArray {
         let stream = Stream::new(device)?;
         stream.fill(&buffer, 0)?;
         stream.synchronize()?;
-        Ok(Self { device: device.clone(), buffer, passes, stream, exchanged: Event::new(device)? })
+        Ok(Self { device: device.clone(), buffer, passes })
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = self.passes.iter().map(|pass| if let AxisPass::Gpu(pass) = pass { pass.bytes() } else { 0 });
-        self.buffer.bytes() + tables.sum::<usize>()
+        let twiddles = |pass: &AxisPass| if let AxisPass::Gpu(pass) = pass { pass.twiddles.bytes() } else { 0 };
+        self.buffer.bytes() + self.passes.iter().map(twiddles).sum::<usize>()
     }
 
-    /// A filter goes forward along all axes but the last, does its work along that, and comes back along the others.
+    /// A filter goes forward along all axes but the last, filters along that one, and goes back along the others.
     pub fn transform(&mut self, stream: &Stream, team: &ThreadTeam, work: LineWork) -> Result<()> {
         // SAFETY: each pass was made for this buffer's device and size, and `&mut self` excludes other users of its
         // bytes. `Fft::filter` has checked the size of any factors.
@@ -70,15 +65,5 @@ impl FftArray {
         others.iter().try_for_each(|pass| run(pass, LineWork::Transform(Direction::Forward)))?;
         run(last, work)?;
         others.iter().try_for_each(|pass| run(pass, LineWork::Transform(Direction::Backward)))
-    }
-
-    /// Makes `stream` wait for the copies of a finished exchange, to this array and from it.
-    pub fn wait_for_exchange(&self, stream: &Stream) -> Result<()> {
-        self.stream.record(&self.exchanged)?;
-        stream.wait(&self.exchanged)
-    }
-
-    pub fn for_exchange(&self) -> ExchangeBlock<'_> {
-        ExchangeBlock { device: &self.device, stream: &self.stream, buffer: &self.buffer }
     }
 }

@@ -1,7 +1,6 @@
 //! The transforms along one axis on a team of threads.
 
-use super::lines::AxisLines;
-use super::{Direction, LineWork};
+use super::{AxisLines, Direction, LineWork};
 use crate::device::Buffer;
 use crate::device::host::ThreadTeam;
 use rustfft::num_complex::Complex;
@@ -52,7 +51,7 @@ impl<T: FftNum> AxisTransform<T> {
             }
             self.plans[Direction::Backward as usize].process_with_scratch(lines, scratch);
         };
-        // A batch lies within a sheet, whose lines start evenly spaced.
+        // A sheet is a set of lines whose starts are evenly spaced. No batch spans two sheets.
         let sheet = if stride == 1 { count } else { stride };
         let (address, batches_per_sheet, next) = (buffer.address(), sheet.div_ceil(BATCH), AtomicUsize::new(0));
         let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&n| n < count / sheet * batches_per_sheet);

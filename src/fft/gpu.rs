@@ -1,7 +1,6 @@
 //! The transforms along one axis on a GPU: the plan of `kernels/fft.cu`, its tables and its launch.
 
-use super::lines::AxisLines;
-use super::{Direction, LineWork};
+use super::{AxisLines, Direction, LineWork};
 use crate::device::{Argument, Buffer, Device, Gpu, Kernel, KernelSource, Stream, Window};
 use crate::error::Result;
 use crate::math::real::with_float;
@@ -92,9 +91,8 @@ impl KernelPlan {
         let radices = self.radices.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         let roots = (1..=self.radices[0]).flat_map(|order| (0..order).map(move |power| root(order, power)));
         let roots: String = roots.map(|[re, im]| format!("{{real({re:e}), real({im:e})}}, ")).collect();
-        let kernel = include_str!("../../kernels/fft.cu");
-        let text =
-            format!("using real = {real};\n{constants}#define RADICES {radices}\n#define ROOTS {{{roots}}}\n{kernel}");
+        let macros = format!("#define RADICES {radices}\n#define ROOTS {{{roots}}}\n");
+        let text = format!("using real = {real};\n{constants}{macros}{}", include_str!("../../kernels/fft.cu"));
         KernelSource { text, threads, shared_bytes: self.shared_bytes() }
     }
 
@@ -112,7 +110,7 @@ impl KernelPlan {
 
 pub struct AxisTransform {
     kernel: Kernel,
-    twiddles: Buffer,
+    pub twiddles: Buffer,
     lines: usize,
     batch: usize,
 }
@@ -124,10 +122,6 @@ impl AxisTransform {
         let (twiddles, extent) = (Buffer::on(&device, table.len())?, [table.len(), 1, 1]);
         Stream::new(&device)?.upload((&twiddles, Window::packed(extent)), &table, extent)?;
         Ok(Self { kernel: Kernel::new(gpu, &plan.source())?, twiddles, lines: lines.count, batch: plan.batch })
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.twiddles.bytes()
     }
 
     /// # Safety

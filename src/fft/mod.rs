@@ -6,14 +6,11 @@
 mod array;
 mod cpu;
 mod gpu;
-mod lines;
 mod slabs;
 #[cfg(test)]
 mod tests;
 
-pub use lines::{LONGEST, good_length};
-
-use crate::comm::{Endpoint, Exchange, Route};
+use crate::comm::{Endpoint, Exchange, ExchangeBlock, Route};
 use crate::device::{Buffer, Stream};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
@@ -23,19 +20,60 @@ use slabs::Slabs;
 use std::ops::Range;
 use std::rc::Rc;
 
+/// The most points along an axis.
+pub const LONGEST: usize = 2048;
+
+fn has_small_factors(length: usize) -> bool {
+    let divide_out = |mut rest: usize, prime: usize| {
+        while rest.is_multiple_of(prime) {
+            rest /= prime;
+        }
+        rest
+    };
+    length > 0 && [2, 3, 5, 7].into_iter().fold(length, divide_out) == 1
+}
+
+/// The least product of 2, 3, 5 and 7 from `at_least` on. Above [`LONGEST`], it is `at_least` itself.
+pub fn good_length(at_least: usize) -> usize {
+    (at_least..=LONGEST).find(|&length| has_small_factors(length)).unwrap_or(at_least)
+}
+
+/// The lines of an array that is laid out as `[count / stride][length][stride]`.
+#[derive(Clone, Copy, Debug)]
+struct AxisLines {
+    length: usize,
+    stride: usize,
+    count: usize,
+}
+
+impl AxisLines {
+    /// The lines along an `axis`, unless a transform would change nothing. The first axis of `size` is the fastest.
+    fn along(axis: usize, size: [usize; 3]) -> Option<Self> {
+        let (length, points) = (size[axis], size.iter().product::<usize>());
+        let stride = size[..axis].iter().product();
+        (length > 1 && points > 0).then(|| Self { length, stride, count: points / length })
+    }
+
+    fn points(self) -> usize {
+        self.length * self.count
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
     Forward,
     Backward,
 }
 
-/// What is done to the lines along one axis.
 #[derive(Clone, Copy)]
 enum LineWork<'a> {
     Transform(Direction),
     /// A forward transform, a product with these factors, and a backward transform.
     Filter(&'a Buffer),
 }
+
+/// Gives the [`LineWork`] of a block of this rank.
+type BlockWork<'a> = &'a dyn Fn(usize) -> LineWork<'a>;
 
 pub struct Fft {
     machine: Rc<Machine>,
@@ -47,10 +85,16 @@ pub struct Fft {
     transposes: Vec<Exchange>,
 }
 
+/// Pairs each of the `arrays` with the stream of its block.
+fn exchange_blocks<'a>(arrays: &'a [FftArray], streams: &[&'a Stream]) -> Vec<ExchangeBlock<'a>> {
+    let pairs = arrays.iter().zip(streams.iter().cycle());
+    pairs.map(|(array, stream)| ExchangeBlock { device: &array.device, stream, buffer: &array.buffer }).collect()
+}
+
 impl Fft {
     /// The mesh and the spectrum start as zeros. Every rank calls this.
     pub fn new(machine: &Rc<Machine>, points: [usize; 3], precision: Precision) -> Result<Self> {
-        if let Some(length) = points.iter().find(|&&length| length > LONGEST || !lines::is_good(length)) {
+        if let Some(length) = points.iter().find(|&&length| length > LONGEST || !has_small_factors(length)) {
             let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
             return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
         }
@@ -65,8 +109,9 @@ impl Fft {
                     arrays.push(FftArray::new(device, &machine.team, size, axes.clone(), precision)?);
                 }
             }
+            let streams = machine.devices.iter().map(Stream::new).collect::<Result<Vec<_>>>()?;
+            let blocks = exchange_blocks(&arrays, &Vec::from_iter(&streams));
             let transfers = |direction| slabs.transfers(direction, 2 * precision.bytes());
-            let blocks: Vec<_> = arrays.iter().map(FftArray::for_exchange).collect();
             let transpose = |direction| Exchange::new(&machine.comm, &blocks, &transfers(direction), machine.route);
             let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| slabs.blocks() > 1);
             let transposes = directions.map(transpose).collect::<Result<_>>()?;
@@ -99,7 +144,6 @@ impl Fft {
         self.arrays.len() - self.slabs.local.len()
     }
 
-    /// The device memory that the transform takes on one block.
     pub fn bytes(&self, local_block: usize) -> usize {
         let blocks = self.slabs.local.len();
         let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(FftArray::bytes).sum();
@@ -137,7 +181,7 @@ impl Fft {
     }
 
     /// Does the `work` on the spectra. The meshes' transforms come before it, after it, or for a filter both.
-    fn run<'a>(&mut self, streams: &[&Stream], work: &dyn Fn(usize) -> LineWork<'a>) -> Result<()> {
+    fn run(&mut self, streams: &[&Stream], work: BlockWork) -> Result<()> {
         let (meshes, spectra) = (0..self.first_spectrum(), self.first_spectrum()..self.arrays.len());
         let mut steps = || {
             if !matches!(work(0), LineWork::Transform(Direction::Backward)) {
@@ -157,20 +201,10 @@ impl Fft {
 
     fn transpose(&mut self, streams: &[&Stream], direction: Direction) -> Result<()> {
         let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
-        let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
-        with_streams().enumerate().try_for_each(|(array, (_, stream))| exchange.mark(array, stream))?;
-        let blocks: Vec<_> = self.arrays.iter().map(FftArray::for_exchange).collect();
-        let in_flight = exchange.start(&blocks)?;
-        exchange.finish(in_flight, &blocks)?;
-        with_streams().try_for_each(|(array, stream)| array.wait_for_exchange(stream))
+        exchange.run(&exchange_blocks(&self.arrays, streams))
     }
 
-    fn transform<'a>(
-        &mut self,
-        streams: &[&Stream],
-        arrays: Range<usize>,
-        work: &dyn Fn(usize) -> LineWork<'a>,
-    ) -> Result<()> {
+    fn transform(&mut self, streams: &[&Stream], arrays: Range<usize>, work: BlockWork) -> Result<()> {
         assert_eq!(streams.len(), self.slabs.local.len(), "each local block needs a stream");
         // GPUs get their work before this thread turns to that of the CPU.
         for on_gpu in [true, false] {

@@ -54,9 +54,7 @@ impl Slabs {
         };
         let partners = |block| if local.contains(&block) { 0..self.blocks() } else { local.clone() };
         let pairs = (0..self.blocks()).flat_map(|block| partners(block).map(move |partner| (block, partner)));
-        pairs
-            .map(|(mesh, spectrum)| transfer(mesh, spectrum))
-            .filter(|transfer| !transfer.extent.contains(&0))
-            .collect()
+        let transfers = pairs.map(|(mesh, spectrum)| transfer(mesh, spectrum));
+        transfers.filter(|transfer| !transfer.extent.contains(&0)).collect()
     }
 }

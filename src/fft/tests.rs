@@ -1,5 +1,4 @@
 use super::gpu::KernelPlan;
-use super::lines::AxisLines;
 use super::*;
 use crate::device::{Window, compiler};
 use crate::math::Float;
@@ -9,12 +8,12 @@ use std::f64::consts::TAU;
 
 const PRECISIONS: [(Precision, f64); 2] = [(Precision::F64, 1e-14), (Precision::F32, 2e-6)];
 
-struct Bench {
+struct TestFft {
     fft: Fft,
     streams: Vec<Stream>,
 }
 
-impl Bench {
+impl TestFft {
     fn new(devices: &str, points: [usize; 3], precision: Precision) -> Result<Self> {
         let machine = crate::testing::machine(devices);
         let streams = machine.devices.iter().map(Stream::new).collect::<Result<_>>()?;
@@ -63,8 +62,8 @@ impl Bench {
         let mut result = vec![Complex64::ZERO; self.fft.slabs.points.iter().product()];
         for (block, stream) in self.streams.iter().enumerate() {
             let (buffer, indices) = self.share(block, is_mesh);
-            let (mut values, extent) =
-                (vec![[T::of(0.0); 2]; indices.len()], [indices.len() * 2 * size_of::<T>(), 1, 1]);
+            let mut values = vec![[T::of(0.0); 2]; indices.len()];
+            let extent = [indices.len() * 2 * size_of::<T>(), 1, 1];
             if !values.is_empty() {
                 let from = (buffer, Window::packed(extent));
                 stream.download(bytemuck::cast_slice_mut(&mut values), from, extent).unwrap();
@@ -89,12 +88,12 @@ fn factor(index: usize) -> f64 {
 
 /// Compares a filter with separate transforms on the CPU.
 fn check_filter(devices: &str, points: [usize; 3]) {
-    let (given, mut cpu) = (signal(points), Bench::new("cpu", points, Precision::F64).unwrap());
+    let (given, mut cpu) = (signal(points), TestFft::new("cpu", points, Precision::F64).unwrap());
     let waves = cpu.transform(&given, Direction::Forward).into_iter().enumerate();
     let expected = cpu.transform(&Vec::from_iter(waves.map(|(index, wave)| wave * factor(index))), Direction::Backward);
     for (precision, tolerance) in PRECISIONS {
-        let mut bench = Bench::new(devices, points, precision).unwrap();
-        let error = distance(&with_float!(precision, Stored => bench.filter::<Stored>(&given)), &expected);
+        let mut tested = TestFft::new(devices, points, precision).unwrap();
+        let error = distance(&with_float!(precision, Stored => tested.filter::<Stored>(&given)), &expected);
         assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
     }
 }
@@ -133,7 +132,7 @@ fn transforms_equal_direct_sums_for_uneven_and_empty_shares() {
             let expected = direct_sum(&given, points, direction);
             for devices in ["cpu", "cpu,cpu", "cpu,cpu,cpu,cpu"] {
                 for (precision, tolerance) in PRECISIONS {
-                    let found = Bench::new(devices, points, precision).unwrap().transform(&given, direction);
+                    let found = TestFft::new(devices, points, precision).unwrap().transform(&given, direction);
                     let error = distance(&found, &expected);
                     assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
                 }
@@ -153,22 +152,21 @@ fn a_filter_equals_two_transforms_with_a_product_between() {
 fn lengths_are_products_of_small_primes() {
     assert_eq!([0, 11, 113, 121, 2026, 5000].map(good_length), [1, 12, 120, 125, 2048, 5000]);
     for length in [0, 22, 2100] {
-        let message = Bench::new("cpu", [4, length, 4], Precision::F32).err().unwrap().to_string();
+        let message = TestFft::new("cpu", [4, length, 4], Precision::F32).err().unwrap().to_string();
         assert!(message.contains(&format!("cannot have {length} points")), "{message}");
     }
 }
 
 #[test]
 fn memory_is_that_of_the_shares() {
-    let bytes = |devices, block| Bench::new(devices, [4, 5, 7], Precision::F32).unwrap().fft.bytes(block);
+    let bytes = |devices, block| TestFft::new(devices, [4, 5, 7], Precision::F32).unwrap().fft.bytes(block);
     assert_eq!([bytes("cpu", 0), bytes("cpu,cpu", 1)], [8 * 4 * 5 * 7, 8 * 4 * (5 * 4 + 3 * 7)]);
 }
 
 #[test]
 fn the_kernel_of_every_length_fits_a_thread_block() {
-    for length in (2..=LONGEST).filter(|&length| lines::is_good(length)) {
-        for (stride, precision) in [(1, Precision::F64), (1, Precision::F32), (9, Precision::F64), (9, Precision::F32)]
-        {
+    for length in (2..=LONGEST).filter(|&length| has_small_factors(length)) {
+        for (stride, precision) in PRECISIONS.into_iter().flat_map(|(precision, _)| [(1, precision), (9, precision)]) {
             let source = KernelPlan::new(AxisLines { length, stride, count: 9 }, precision).source();
             assert!(source.threads <= 1024 && source.shared_bytes <= 64 << 10, "{length}");
         }
@@ -178,9 +176,8 @@ fn the_kernel_of_every_length_fits_a_thread_block() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels_of_transforms() {
-    for (length, stride, architecture) in
-        [(2, 1, 75), (120, 1, 90), (120, 14400, 90), (1701, 1, 80), (2048, 1 << 22, 75)]
-    {
+    let kernels = [(2, 1, 75), (120, 1, 90), (120, 14400, 90), (1701, 1, 80), (2048, 1 << 22, 75)];
+    for (length, stride, architecture) in kernels {
         for (precision, _) in PRECISIONS {
             let source = KernelPlan::new(AxisLines { length, stride, count: stride }, precision).source();
             assert!(!compiler::compile(&source.text, architecture).unwrap().is_empty());
@@ -193,9 +190,9 @@ fn nvrtc_compiles_the_kernels_of_transforms() {
 fn transforms_on_a_gpu_equal_those_of_the_cpu() {
     for (precision, tolerance) in PRECISIONS {
         for points in [[120, 120, 120], [35, 54, 2], [7, 2048, 5], [1701, 2, 16], [1, 98, 375]] {
-            let (given, mut cpu) = (signal(points), Bench::new("cpu", points, Precision::F64).unwrap());
+            let (given, mut cpu) = (signal(points), TestFft::new("cpu", points, Precision::F64).unwrap());
             for devices in ["0", "0,0,0", "0,cpu"] {
-                let mut gpu = Bench::new(devices, points, precision).unwrap();
+                let mut gpu = TestFft::new(devices, points, precision).unwrap();
                 for direction in [Direction::Forward, Direction::Backward] {
                     let error = distance(&gpu.transform(&given, direction), &cpu.transform(&given, direction));
                     assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");

@@ -4,6 +4,7 @@ use super::backend::TableView;
 use crate::codegen::interpreter::BATCH;
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::Result;
+use bytemuck::Pod;
 
 /// One or more planes, each with the same number of rows of `record` bytes. The room is a whole number of batches, since
 /// the CPU reads whole batches.
@@ -12,7 +13,7 @@ pub struct DeviceArray {
     /// Whether the array is pinned host memory, which `device` copies to and from.
     is_pinned: bool,
     pub buffer: Buffer,
-    record: usize,
+    pub record: usize,
     planes: usize,
     /// The rows that each plane has room for, which is also the distance between planes.
     pub pitch: usize,
@@ -20,16 +21,12 @@ pub struct DeviceArray {
 
 impl DeviceArray {
     pub fn new(device: &Device, record: usize, planes: usize) -> Result<Self> {
-        Self::with_room(device, record, planes, 0)
+        Self::allocate(device, false, record, planes, 0)
     }
 
     /// An array for records that travel between blocks. On the CPU it is pinned if they travel to a `partner_gpu`.
     pub fn exchanged(device: &Device, partner_gpu: Option<&Device>, record: usize, planes: usize) -> Result<Self> {
         Self::allocate(partner_gpu.unwrap_or(device), partner_gpu.is_some(), record, planes, 0)
-    }
-
-    pub fn with_room(device: &Device, record: usize, planes: usize, rows: usize) -> Result<Self> {
-        Self::allocate(device, false, record, planes, rows)
     }
 
     fn allocate(device: &Device, is_pinned: bool, record: usize, planes: usize, rows: usize) -> Result<Self> {
@@ -75,23 +72,17 @@ impl DeviceArray {
     }
 
     /// Makes `values` the first records of an array with one plane.
-    pub fn upload<T: bytemuck::Pod>(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
+    pub fn upload<T: Pod>(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
         self.reserve(stream, bytes.len() / self.record, 0)?;
         let extent = [bytes.len(), 1, 1];
         if bytes.is_empty() { Ok(()) } else { stream.upload((&self.buffer, Window::packed(extent)), bytes, extent) }
     }
 
-    /// Reads `rows` records from each of as many planes as `values` has room for, from this `plane` and `row` on.
-    pub fn download<T: bytemuck::Pod>(
-        &self,
-        stream: &Stream,
-        values: &mut [T],
-        [plane, row]: [usize; 2],
-        rows: usize,
-    ) -> Result<()> {
+    /// Reads `rows` records from each of as many planes as `values` has room for, from the `first` plane and row on.
+    pub fn download<T: Pod>(&self, stream: &Stream, values: &mut [T], first: [usize; 2], rows: usize) -> Result<()> {
         let (bytes, length) = (bytemuck::cast_slice_mut(values), rows * self.record);
         let Some(planes) = bytes.len().checked_div(length).filter(|&planes| planes > 0) else { return Ok(()) };
-        stream.download(bytes, (&self.buffer, self.window(plane, row)), [length, planes, 1])
+        stream.download(bytes, (&self.buffer, self.window(first[0], first[1])), [length, planes, 1])
     }
 }

@@ -14,14 +14,15 @@ pub const MOST_NEIGHBORS: usize = 1 << 14;
 /// A launch starts at a multiple of this many rows: a whole thread block on a GPU, and whole batches on the CPU.
 pub const ROW_ALIGNMENT: usize = 128;
 
-/// What kernels report to the host. Each integer is [`Self::NONE`] until a kernel lowers it with `atomicMin`.
+/// The flags and totals that kernels report to the host. A flag is [`Self::NONE`] until a kernel sets it with
+/// `atomicMin`.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct BlockStatus {
     /// The first step that needs new neighbour lists, or that follows a fault. Passes of this step and later ones do
     /// nothing, so the host can queue steps ahead without asking.
     pub rebuild_step: u64,
-    /// An atom with a [`AtomFault`](super::faults::AtomFault), as `row << 8 | fault`.
+    /// An atom with an [`AtomFault`](super::faults::AtomFault), as `row << 8 | fault`.
     pub fault: u64,
     /// The longest neighbour list that overflowed, as `!(length << 32 | row)`. The bits are inverted so that
     /// `atomicMin` keeps the longest.
@@ -38,7 +39,6 @@ impl BlockStatus {
     pub const NONE: u64 = u64::MAX;
 }
 
-/// The memory of a table on one block.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct TableView {
@@ -49,7 +49,6 @@ pub struct TableView {
     pub pitch: u32,
 }
 
-/// The arguments of one launch of a [`Pass`].
 #[repr(C)]
 pub struct PassLaunch {
     pub columns: usize,
@@ -60,10 +59,10 @@ pub struct PassLaunch {
     pub packed_pitch: usize,
     pub status: usize,
     pub step: u64,
-    /// The length that is 1 in a fixed-point position, and its inverse.
+    /// The resolution of fixed-point positions, and its inverse.
     pub unit: f64,
     pub per_unit: f64,
-    /// A distance beyond every cutoff, which the padding of a list is given.
+    /// A distance beyond every cutoff, at which the padding entries of a list are put.
     pub far: f64,
     /// The pass runs on `first_row..end_row`. Unless `first_row` is 0, its totals are added to those in the status.
     pub first_row: u32,
@@ -145,7 +144,6 @@ impl Bins {
     }
 }
 
-/// The arguments for building neighbour lists.
 #[repr(C)]
 pub struct NeighborSearch {
     pub columns: usize,
@@ -159,12 +157,11 @@ pub struct NeighborSearch {
     pub status: usize,
     pub unit: f64,
     pub bins: Bins,
-    /// The radius of the sphere that is searched.
     pub radius: f32,
     /// Squared distances in f32 below which every pair is listed, and from which none is. In between, the packed
     /// positions and the types decide.
-    pub surely_listed: f32,
-    pub surely_not: f32,
+    pub always_listed: f32,
+    pub never_listed: f32,
     /// An atom further than this along an axis is a periodic image of a bonded partner, and not the partner itself.
     pub half_cell: [f32; 3],
     pub rows: u32,
@@ -181,16 +178,8 @@ pub struct NeighborSearch {
 pub trait ParticleBackend {
     /// Passes are numbered in the order of these calls.
     fn compile(&mut self, pass: &Pass) -> Result<()>;
-    /// Runs a pass with its own `parameters`. Compiled pair laws read those of the whole `registry` instead.
-    /// The first row must be a multiple of [`ROW_ALIGNMENT`].
-    unsafe fn run(
-        &mut self,
-        store: &AtomStore,
-        pass: usize,
-        launch: &PassLaunch,
-        parameters: &[f64],
-        registry: &[f64],
-    ) -> Result<()>;
+    /// Runs a pass with the parameter values in `registry`. The first row must be a multiple of [`ROW_ALIGNMENT`].
+    unsafe fn run(&mut self, store: &AtomStore, pass: usize, launch: &PassLaunch, registry: &[f64]) -> Result<()>;
     /// Counts the atoms that go to each of all `blocks`, and waits for the result.
     unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>>;
     /// Writes the atoms that were just counted to the send list, which must have room, from their destinations' `starts`.

@@ -41,7 +41,6 @@ impl BondedKind {
         format!("{self:?}")
     }
 
-    /// The number of atoms in one tuple.
     pub fn arity(self) -> usize {
         KINDS[self as usize].2
     }
@@ -57,7 +56,7 @@ impl BondedKind {
     }
 }
 
-/// Something that has numbered types: the atoms, or one kind of bonded interaction.
+/// A class of things with numbered types: the atoms, or one kind of bonded interaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TypeFamily {
     Atom,
@@ -117,7 +116,6 @@ impl BondedTuple {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BondedGroup {
     pub kind: BondedKind,
-    /// The number of types.
     pub types: usize,
     pub tuples: Vec<BondedTuple>,
 }
@@ -142,7 +140,6 @@ impl Default for Topology {
 }
 
 impl Topology {
-    /// The same types, with no tuples.
     pub fn types_alone(&self) -> Self {
         Self { groups: self.groups.each_ref().map(|group| BondedGroup { tuples: Vec::new(), ..*group }) }
     }

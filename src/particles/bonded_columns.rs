@@ -21,12 +21,12 @@ pub const LINK_BITS: u32 = 6;
 /// The number that stands for the atom itself in a term. The [`NEEDED`] links come first, and must all lie below it.
 pub const OWN_LINK: u64 = (1 << LINK_BITS) - 1;
 pub const MOST_MEMBERS: usize = 6;
-/// The most terms of one family that an atom can be a member of.
+/// The most terms of one family that one atom can be in.
 const MOST_TERMS: usize = 256;
 
 pub struct BondedColumns {
     /// The columns of the links, followed by those of each family of terms.
-    columns: Range<usize>,
+    pub columns: Range<usize>,
     /// The number of columns that hold links.
     pub links: usize,
     pub families: Vec<TermColumns>,
@@ -84,7 +84,7 @@ where
     }
 }
 
-/// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along that many bonds joins.
+/// For n from 1 to `depth`, the pairs `[atom, partner]` that are joined by a path of n bonds.
 fn bonded_neighbors(comm: &Communicator, host: &HostAtoms, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
@@ -193,10 +193,6 @@ impl BondedColumns {
             }
         }
         Ok(Self { columns: first_link..end, links: most_links, families, values })
-    }
-
-    pub fn columns(&self) -> Range<usize> {
-        self.columns.clone()
     }
 
     /// The values in the columns of the atom at this `index` among the host's atoms.

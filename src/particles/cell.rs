@@ -4,12 +4,11 @@ use super::{KernelBuilder, Registry, Slot, Value, floor};
 use crate::domain::Cell;
 use crate::math::{Matrix, Real, Vector};
 
-/// The first of the parameters that hold the cell.
+/// Reads and writes the cell, which has the first [`CellParameters::SLOTS`] parameters of every registry.
 #[derive(Clone, Copy)]
-pub struct CellParameters(Slot);
+pub struct CellParameters;
 
-/// The cell has the first [`CellParameters::SLOTS`] parameters of every registry.
-pub const CELL: CellParameters = CellParameters(Slot(0));
+pub const CELL: CellParameters = CellParameters;
 
 impl CellParameters {
     pub const SLOTS: usize = 31;
@@ -17,12 +16,12 @@ impl CellParameters {
     /// Sets ten vectors, which the other methods read by their numbers, and then the volume.
     pub fn set(self, registry: &mut Registry, cell: &Cell) {
         let ([a, b, c], [i, j, k], periodic) = (cell.edges(), cell.reciprocal(), cell.periodic.map(f64::from));
-        registry.set(self.0, [cell.low, cell.center(), a, b, c, i, j, k, periodic, cell.pivot()].as_flattened());
-        registry.set(self.0.plus(Self::SLOTS - 1), &[cell.volume()]);
+        registry.set(Slot(0), [cell.low, cell.center(), a, b, c, i, j, k, periodic, cell.pivot()].as_flattened());
+        registry.set(Slot(Self::SLOTS - 1), &[cell.volume()]);
     }
 
     fn vector(self, kernel: &KernelBuilder, number: usize) -> Vector<Value> {
-        Vector(kernel.parameters(self.0.plus(3 * number)))
+        Vector(kernel.parameters(Slot(3 * number)))
     }
 
     pub fn center(self, kernel: &KernelBuilder) -> Vector<Value> {
@@ -43,7 +42,7 @@ impl CellParameters {
     }
 
     pub fn volume(self, kernel: &KernelBuilder) -> Value {
-        kernel.parameter(self.0.plus(Self::SLOTS - 1))
+        kernel.parameter(Slot(Self::SLOTS - 1))
     }
 
     pub fn fractional(self, kernel: &KernelBuilder, position: Vector<Value>) -> Vector<Value> {

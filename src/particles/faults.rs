@@ -13,7 +13,7 @@ pub enum AtomFault {
     Outside = 1,
     /// The atom moves further in one step than the lists reach.
     TooFast,
-    /// The force on the atom is infinite or not a number.
+    /// The force on the atom is infinite or NaN.
     NotFinite,
 }
 
@@ -44,7 +44,8 @@ fn describe_atom(system: &DeviceSystem, block: &AtomBlock, row: usize) -> Result
     Ok(format!("atom {} at ({x:?}, {y:?}, {z:?}) with speed {:?}", values[ID], speed as f32))
 }
 
-/// A clause on the nearest atom of the same block, if one is near, since an overlap is the usual cause of a fault.
+/// A clause for the message that names the nearest atom of the block, if one is near. Overlap is the usual cause of a
+/// fault.
 fn describe_nearest(system: &DeviceSystem, AtomBlock { store, .. }: &AtomBlock, row: usize) -> Result<String> {
     let mut positions = vec![0.0; 3 * store.owned];
     store.columns.download(&store.stream, &mut positions, [POSITION, 0], store.owned)?;
@@ -87,7 +88,6 @@ pub fn missing_partner_error(system: &DeviceSystem) -> Error {
     })
 }
 
-/// The error for an atom with more neighbours than any list may have.
 pub fn crowding_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.list_overflow != BlockStatus::NONE, &|block| {
         let (step, row) = (system.step, !block.status.list_overflow as u32 as usize);

@@ -33,7 +33,7 @@ impl Group {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Atom {
-    /// The id, from 1.
+    /// Ids start at 1.
     pub id: u64,
     pub molecule: i64,
     /// The position may lie a little outside the cell, since atoms are wrapped only when neighbour lists are built.
@@ -93,7 +93,7 @@ impl HostAtoms {
         Self { cell, masses: vec![None; types], atoms, topology, columns, ids_per_rank: LARGEST_ID, last_rank: 0 }
     }
 
-    /// The same cell, types, masses and names of columns, without any atom.
+    /// Keeps the cell, the types, the masses and the names of the columns.
     pub fn without_atoms(&self) -> Self {
         let mut empty =
             Self { masses: self.masses.clone(), topology: self.topology.types_alone(), ..Self::new(self.cell, 0) };
@@ -140,7 +140,7 @@ impl HostAtoms {
         over_ranks(comm, ReduceOperation::Max, self.atoms.iter().map(|atom| atom.id).max().unwrap_or(0))
     }
 
-    /// The largest id, without a search, if the atoms are sorted. Every rank calls this.
+    /// [`Self::largest_id`] in constant time, for sorted atoms. Every rank calls this.
     pub fn last_id(&self, comm: &Communicator) -> u64 {
         over_ranks(comm, ReduceOperation::Max, self.atoms.last().map_or(0, |atom| atom.id))
     }

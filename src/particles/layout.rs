@@ -11,7 +11,6 @@ pub const IMAGE: usize = 6;
 /// The id is 0 in the row of an atom that has migrated to another block.
 pub const ID: usize = 9;
 pub const FORCE: usize = 10;
-/// The position at the latest build of the neighbour lists.
 pub const POSITION_AT_BUILD: usize = 13;
 pub const TYPE: usize = 16;
 pub const MASS: usize = 17;
@@ -22,7 +21,7 @@ pub const CHARGE: usize = 19;
 const FIRST_NAMED: usize = 20;
 
 /// The columns that are computed anew after a list build, so that its sort need not move them.
-pub const RENEWED: Range<usize> = FORCE..TYPE;
+pub const RECOMPUTED: Range<usize> = FORCE..TYPE;
 
 /// The per-atom state that fixes and force terms have asked for: a vector of three columns under each name.
 ///
@@ -47,7 +46,6 @@ impl NamedColumns {
         self.names.iter().map(String::as_str).zip((FIRST_NAMED..).step_by(3))
     }
 
-    /// The column after the last named one.
     pub fn end(&self) -> usize {
         FIRST_NAMED + 3 * self.names.len()
     }
@@ -71,7 +69,6 @@ pub struct AtomLayout {
     /// The number of columns for links, each of which names a bonded partner by its id.
     pub links: usize,
     pub families: Vec<TermColumns>,
-    /// The number of all columns.
     pub columns: usize,
 }
 
@@ -84,12 +81,10 @@ impl AtomLayout {
         self.arithmetic == Arithmetic::Mixed
     }
 
-    /// The precision of pair forces.
     pub fn precision(&self) -> Precision {
         self.arithmetic.precision()
     }
 
-    /// The bits that a packed position spends on the type.
     pub fn type_bits(&self) -> u32 {
         self.types.next_power_of_two().ilog2()
     }

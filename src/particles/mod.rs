@@ -29,17 +29,20 @@ use array::DeviceArray;
 pub use bonded::{BondedKind, BondedTuple, Topology, TypeFamily};
 use cell::CELL;
 use cpu::CompiledPairLoop;
+pub use forces::bonded::{
+    BondedEnergy, BondedPotential, Members, TermCollector, TermFamily, TracedVector, dihedral_of_bonds, handedness,
+    length, multiples, unit,
+};
 pub use forces::context::{
     AT_CUTOFFS_SUM, EnergySum, FORCE_SUM, ForceContext, PairLaw, SLOW_FORCE_SUM, VIRIAL_SUM, parameters,
 };
-pub use forces::geometry::{TracedVector, dihedral_of_bonds, handedness, length, multiples, unit};
 pub use forces::{
-    BondedEnergy, BondedPotential, Category, EnergyTerm, EnergyVirial, EwaldSum, ForceBuilder, ForceField, ForceStage,
-    ForceTerm, KspaceMethod, KspaceSettings, Members, PerAtomEnergyVirial, SpecialBonds, StageSetup, TENSOR,
-    TailCorrection, TermCollector, TermFamily, Treatment, Wanted, gathered, mesh,
+    Category, EnergyTerm, EnergyVirial, EwaldSum, ForceBuilder, ForceField, ForceStage, ForceTerm, KspaceMethod,
+    KspaceSettings, PerAtomEnergyVirial, SpecialBonds, StageSetup, TENSOR, TailCorrection, Treatment, Wanted, gathered,
+    mesh,
 };
 pub use host_atoms::{Atom, AtomVector, Group, HostAtoms, LARGEST_ID, MOST_BONDED_TYPES, MOST_TYPES};
-pub use integrate::dynamics::Dynamics;
+pub use integrate::Dynamics;
 pub use integrate::fixes::{
     Bussi, Fix, Langevin, Momentum, MomentumRemoval, NoseHoover, NoseHooverBath, Ramp, Verlet, angular_velocity,
 };

@@ -1,15 +1,13 @@
 //! Measurements of a running particle system. None of them changes the trajectory.
 
-use super::array::DeviceArray;
-use super::forces::context::{AT_CUTOFFS_SUM, ForceContext};
-use super::forces::{
-    Category, EnergyVirial, ForceStage, Forces, PerAtomEnergyVirial, TENSOR, Wanted, gathered, gathered_virial,
-};
+use super::forces::Forces;
 use super::layout::{CHARGE, ID, MASS, POSITION, VELOCITY};
-use super::pass::{Loop, Over, Pass};
-use super::program::{Input, KernelBuilder, TableRow, Value, choose};
-use super::registry::{EntryType, Registry, SPARE_COLUMNS, Slot, Table};
-use super::{Dynamics, Group, HostAtoms, transfer};
+use super::registry::SPARE_COLUMNS;
+use super::{
+    AT_CUTOFFS_SUM, Category, DeviceArray, Dynamics, EnergyVirial, ForceContext, ForceStage, Group, HostAtoms, Input,
+    KernelBuilder, Loop, Over, Pass, PerAtomEnergyVirial, TENSOR, TableRow, VIRIAL_SUM, Value, Wanted, choose,
+    gathered, transfer,
+};
 use crate::comm::ReduceOperation;
 use crate::error::{Error, Result};
 use crate::math::Real;
@@ -17,7 +15,7 @@ use serde::Serialize;
 use std::any::Any;
 use std::ops::Range;
 
-/// What the summary of a run says of the engine's work. Counts are since the set-up.
+/// The engine's part of the summary of a run. Counts are since the set-up.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct EngineStatistics {
     pub list_builds: u64,
@@ -38,19 +36,6 @@ pub struct EngineStatistics {
     pub long_range: Option<String>,
 }
 
-/// The table and the parameters of [`Dynamics::distances`].
-#[derive(Clone, Copy)]
-pub struct HistogramTable {
-    table: Table,
-    slots: Slot,
-}
-
-impl HistogramTable {
-    pub fn new(registry: &mut Registry) -> Self {
-        Self { table: registry.table(EntryType::I64, 1), slots: registry.allot(&[0.0; 6]) }
-    }
-}
-
 impl Dynamics {
     /// The energies and the virial. They cost about one step, or nothing if they are known at this step.
     pub fn energy_virial(&mut self) -> Result<EnergyVirial> {
@@ -60,7 +45,7 @@ impl Dynamics {
         self.collectively(|Self { system, forces, known_energies, energy_at_cutoffs, .. }| {
             forces.measure_stages(system, Wanted::Virial)?;
             let pass = system.compile(forces.pass(|kernel| {
-                let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered_virial(kernel));
+                let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered::<6>(kernel, VIRIAL_SUM));
                 kernel.put_sums(sums.chain(forces.gathered_energies(kernel)));
             }))?;
             let ([at_cutoffs, totals @ ..], mut all) = (system.totals(pass)?, forces.unshared(system.cell().volume()));
@@ -97,17 +82,6 @@ impl Dynamics {
         })
     }
 
-    /// Brings the cell and the atoms' positions, images, velocities and forces up to date, and their positions at the
-    /// latest list build. It costs many steps.
-    pub fn collect(&mut self, host: &mut HostAtoms) -> Result<()> {
-        self.collectively(|dynamics| transfer::collect(&dynamics.system, host))
-    }
-
-    /// Copies the named columns of the fixes and force terms into `host`, for a checkpoint or a later run.
-    pub fn collect_columns(&mut self, host: &mut HostAtoms) -> Result<()> {
-        self.collectively(|dynamics| transfer::collect_columns(&dynamics.system, host))
-    }
-
     /// The share of each atom of `host` in the energy and the virial of these `categories`.
     pub fn per_atom_energy_virial(
         &mut self,
@@ -118,13 +92,11 @@ impl Dynamics {
             // The spare columns take the id, the energy and the virial.
             let pass_of = |forces: &Forces, chosen: &[Category], finish: &dyn Fn(&KernelBuilder, TableRow)| {
                 let loops = forces.loops.iter().filter(|(category, _)| chosen.contains(category));
-                Pass::new(loops.map(|(_, force_loop)| force_loop), |kernel| {
-                    finish(kernel, kernel.own_row(SPARE_COLUMNS))
-                })
+                Pass::new(loops.map(|(_, each)| each), |kernel| finish(kernel, kernel.own_row(SPARE_COLUMNS)))
             };
             let all = system.compile(pass_of(forces, categories, &|kernel, row| {
                 let values = [kernel.column(ID), forces.gathered_energy(kernel)];
-                row.store_all(0, values.into_iter().chain(gathered_virial(kernel)));
+                row.store_all(0, values.into_iter().chain(gathered::<6>(kernel, VIRIAL_SUM)));
             }))?;
             system.run(all)?;
             let has_kspace = forces.loops.iter().any(|(category, _)| *category == Category::Kspace);
@@ -143,8 +115,7 @@ impl Dynamics {
                 let index = host.index_of(id as u64).expect("the atom came from these host atoms");
                 shares[index] = PerAtomEnergyVirial { energy, virial };
             };
-            transfer::send_home(system, host, true, std::array::from_fn(|column| column), arrive)?;
-            Ok(shares)
+            transfer::send_home(system, host, true, std::array::from_fn(|column| column), arrive).map(|()| shares)
         })
     }
 
@@ -163,7 +134,7 @@ impl Dynamics {
             )));
         }
         self.collectively(|Self { system, neighbors, forces, histogram, .. }| {
-            let (HistogramTable { table, slots }, shape) = (*histogram, system.layout.clone());
+            let ((table, slots), layout) = (*histogram, system.layout.clone());
             let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
             let bounds = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
             system.registry.set(slots, &[bounds.as_flattened(), &[cutoff, bins as f64 / cutoff]].concat());
@@ -171,29 +142,25 @@ impl Dynamics {
             let [mark_group, restore] = [true, false].map(|marks| {
                 system.compile(Pass::plain(|kernel| {
                     let scalar = if marks { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
-                    shape.put_packed_position(kernel, kernel.vector(POSITION), Some(scalar), |n| kernel.column(n));
+                    layout.put_packed_position(kernel, kernel.vector(POSITION), Some(scalar), |n| kernel.column(n));
                 }))
             });
             let pairs = Loop::new(Over::Neighbors, &|kernel| {
                 let [own_low, own_high, other_low, other_high, cutoff, per_length] = kernel.parameters(slots);
                 let distance = kernel.offset(0).squared().sqrt();
                 let (own, other) = (kernel.get(Input::OwnType), kernel.get(Input::OtherType));
-                let conditions = [
-                    own_low.less(own),
-                    own.less(own_high),
-                    other_low.less(other),
-                    other.less(other_high),
-                    distance.less(cutoff),
-                ];
+                let has_types = [own_low.less(own), own.less(own_high), other_low.less(other), other.less(other_high)];
+                let conditions = has_types.into_iter().chain([distance.less(cutoff)]);
                 let counts = choose(kernel.get(Input::Label), &neighbors.cutoffs.counted.map(Value::of));
                 let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
-                let count = conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero()));
+                let count = conditions.fold(in_group, |count, holds| Value::select(holds, count, zero()));
                 kernel.row(table, distance * per_length).deposit(0, count);
             });
             let count = system.compile(Pass::new([&pairs], |_| {}))?;
             let mut histograms = Vec::new();
             for store in system.blocks.iter_mut().map(|block| &mut block.store) {
-                let histogram = DeviceArray::with_room(&store.device, size_of::<i64>(), 1, bins)?;
+                let mut histogram = DeviceArray::new(&store.device, size_of::<i64>(), 1)?;
+                histogram.reserve(&store.stream, bins, 0)?;
                 store.stream.fill(&histogram.buffer, 0)?;
                 store.bind_rows(table, &histogram.buffer, bins);
                 histograms.push(histogram);
@@ -219,20 +186,19 @@ impl Dynamics {
         let blocks = system.gather_by_block(|number| {
             let block = &system.blocks[number];
             let of_stages: usize = self.forces.stages.iter().map(|stage| stage.bytes(number)).sum();
-            [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + of_stages]
-                .map(|count| count as f64)
+            let bytes = block.store.bytes() + block.backend.bytes() + of_stages;
+            [block.store.owned, block.store.ghosts, bytes].map(|count| count as f64)
         });
-        let [atoms, ghosts, device_bytes] =
-            [0, 1, 2].map(|part| blocks.iter().map(|block| block[part] as u64).collect());
+        let of_blocks = |part: usize| blocks.iter().map(|block| block[part] as u64).collect();
         let ([x, y, z], ghost_width) = (balancer.partition.ranks, system.ghost_width as f32);
         let mut statistics = EngineStatistics {
             list_builds: self.neighbors.builds,
             dangerous_builds: self.list_check.dangerous_builds,
             rebalances: balancer.rebalances,
             volumes: self.volume_moves.map_or([0; 2], |trials| trials.counts),
-            atoms,
-            ghosts,
-            device_bytes,
+            atoms: of_blocks(0),
+            ghosts: of_blocks(1),
+            device_bytes: of_blocks(2),
             layout: format!("{x} x {y} x {z} ranks, {} block(s), ghosts within {ghost_width}", blocks.len()),
             ..EngineStatistics::default()
         };

@@ -1,5 +1,5 @@
-//! A pass is what one launch does for each row, which is mostly an atom: loops that add to accumulators, and then a
-//! program that finishes the row.
+//! A pass is the work of one launch on each row, which is usually an atom. Its loops add to per-row accumulators, and
+//! then its `finish` program turns those into outputs.
 
 use super::program::{AtomProgram, Input, KernelBuilder, Target, index_in};
 use super::registry::{Registry, Slot};
@@ -8,13 +8,12 @@ use crate::math::Precision;
 
 /// The most accumulators that a pass has per row, and the most totals that it takes over all rows.
 pub const MOST_SUMS: usize = 32;
-/// The most tables that one pass can use.
+/// The most tables in one pass.
 pub const TABLE_SLOTS: usize = 20;
 /// The pruned lists that a loop over neighbours can fill for later passes, and the numbers that they cache per pair.
 pub const PRUNED_LISTS: usize = 2;
 pub const CACHED_PER_PAIR: usize = 2;
 
-/// What a loop iterates over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Over {
     /// The atom's neighbours. Lists are padded with entries beyond every cutoff, which must add nothing.
@@ -24,7 +23,7 @@ pub enum Over {
     /// The atom's bonded terms of one family. They are padded with terms of type -1, which must add nothing.
     Terms(usize),
     /// As many iterations as this parameter says.
-    Turns(Slot),
+    Count(Slot),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -45,7 +44,7 @@ impl Loop {
 
     /// A loop of one iteration, for what an atom adds to its sums by itself.
     pub fn once(registry: &mut Registry, body: &dyn Fn(&KernelBuilder)) -> Self {
-        Self::new(Over::Turns(registry.allot(&[1.0])), body)
+        Self::new(Over::Count(registry.allot(&[1.0])), body)
     }
 
     /// A bit for each pruned list that the loop fills.
@@ -64,7 +63,6 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Traces a pass without loops.
     pub fn plain(finish: impl FnOnce(&KernelBuilder)) -> Self {
         Self::new([], finish)
     }
@@ -85,7 +83,7 @@ impl Pass {
         let (mut parameters, mut tables) = (Vec::new(), Vec::new());
         let renumber = |known: &mut Vec<usize>, number: &mut usize| *number = index_in(known, *number);
         for each in &mut loops {
-            if let Over::Turns(Slot(number)) = &mut each.over {
+            if let Over::Count(Slot(number)) = &mut each.over {
                 renumber(&mut parameters, number);
             }
         }
@@ -105,13 +103,11 @@ impl Pass {
         Self { loops, finish, parameters, tables }
     }
 
-    /// Whether the pass fills pruned lists or goes over them.
     pub fn uses_pruned_lists(&self) -> bool {
         self.loops.iter().any(|each| matches!(each.over, Over::Pruned(_)) || each.pruned_lists() != 0)
     }
 
-    /// Whether the pass writes the atoms' next packed positions.
-    pub fn writes_positions(&self) -> bool {
+    pub fn writes_packed_positions(&self) -> bool {
         self.finish.targets().any(|target| matches!(target, Target::PackedPosition(_)))
     }
 

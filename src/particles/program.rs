@@ -1,14 +1,13 @@
 //! Traced arithmetic on one atom, or on one of its neighbours or bonded terms. A GPU compiles such a program into a
 //! kernel, and the CPU interprets it. All values are reals, also those that stand for whole numbers or for yes and no.
 
-use super::registry::{Slot, Table};
-use super::{CompiledPairLoop, Group};
+use super::pass::MOST_SUMS;
+use super::{CompiledPairLoop, Group, Slot, Table};
 use crate::codegen::graph::{Node, NodeId};
 use crate::codegen::trace::{self, Trace};
 use crate::math::elementary::rounder;
 use crate::math::{Precision, Real, Vector};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 
 pub type Value = Trace;
 
@@ -20,12 +19,11 @@ pub struct EntryAddress {
     pub entry: usize,
 }
 
-/// What a program can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     Parameter(usize),
     Column(usize),
-    /// The index of the pass's row, which is mostly an atom.
+    /// The index of the pass's row, which is usually an atom.
     Row,
     /// 1 if the atom is in the group, and else 0.
     Member(Group),
@@ -46,7 +44,7 @@ pub enum Input {
         member: usize,
         axis: usize,
     },
-    /// The type, and the scalar that travels with the position (mostly the charge), of the atom and of the neighbour.
+    /// The type, and the scalar that travels with the position (usually the charge), of the atom and of the neighbour.
     OwnType,
     OwnScalar,
     OtherType,
@@ -61,7 +59,6 @@ pub enum Input {
     Role,
 }
 
-/// What a program can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Running(usize),
@@ -81,8 +78,8 @@ pub enum Target {
     Sum(usize),
     Largest(usize),
     /// If the value is not 0, the next step waits for new lists.
-    Trigger,
-    /// If the value is not 0, it is the [`Fault`](super::faults::Fault) that ends the run.
+    Rebuild,
+    /// If the value is not 0, it is the [`AtomFault`](super::faults::AtomFault) that ends the run.
     Fault,
 }
 
@@ -90,7 +87,7 @@ pub enum Target {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AtomProgram {
     pub is_f32: bool,
-    /// Compiled code that the CPU may run in address of the nodes.
+    /// Compiled code that the CPU may run in place of the nodes.
     pub compiled: Option<CompiledPairLoop>,
     pub nodes: Vec<Node<Input>>,
     pub outputs: Vec<(Target, NodeId)>,
@@ -115,7 +112,6 @@ pub fn sources(node: &Node<Input>) -> &[NodeId] {
 }
 
 impl AtomProgram {
-    /// Traces the function `write`.
     pub fn record(precision: Precision, write: impl FnOnce(&KernelBuilder)) -> Self {
         let mut write = Some(write);
         Self::trace(precision, &mut |kernel| write.take().expect("it is called once")(kernel))
@@ -125,17 +121,15 @@ impl AtomProgram {
         let kernel = KernelBuilder::default();
         let graph = trace::record(precision, || {
             write(&kernel);
-            kernel.running.borrow().iter().for_each(|(&number, &sum)| kernel.put(Target::Running(number), sum));
+            let sums = (0..).zip(kernel.running.take()).filter_map(|(n, sum)| Some((Target::Running(n), sum?)));
+            kernel.outputs.borrow_mut().extend(sums);
             let (rows, outputs) = (kernel.rows.borrow(), kernel.outputs.borrow());
             rows.iter().copied().chain(outputs.iter().map(|&(_, value)| value)).collect()
         });
         let (rows, values) = graph.outputs.split_at(kernel.rows.borrow().len());
-        let mut program = Self {
-            is_f32: precision == Precision::F32,
-            compiled: None,
-            nodes: graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes,
-            outputs: kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect(),
-        };
+        let nodes = graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes;
+        let outputs = kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect();
+        let mut program = Self { is_f32: precision == Precision::F32, compiled: None, nodes, outputs };
         program.addresses_mut().for_each(|address| address.row = rows[address.row]);
         program.with_targets(|_| true)
     }
@@ -149,10 +143,8 @@ impl AtomProgram {
     }
 
     pub fn addresses_mut(&mut self) -> impl Iterator<Item = &mut EntryAddress> {
-        let read = self.nodes.iter_mut().filter_map(|node| match node {
-            Node::Input(Input::Entry(address)) => Some(address),
-            _ => None,
-        });
+        let nodes = self.nodes.iter_mut();
+        let read = nodes.filter_map(|node| if let Node::Input(Input::Entry(at)) = node { Some(at) } else { None });
         read.chain(self.outputs.iter_mut().filter_map(|(target, _)| target.address_mut()))
     }
 
@@ -177,10 +169,8 @@ impl AtomProgram {
         for &(target, id) in &outputs {
             [id].into_iter().chain(target.address().map(|address| address.row)).for_each(|id| needed[id] = true);
         }
-        for id in (0..needed.len()).rev() {
-            if needed[id] {
-                sources(&self.nodes[id]).iter().for_each(|&source| needed[source] = true);
-            }
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            sources(node).iter().for_each(|&source| needed[source] |= needed[id]);
         }
         let (mut nodes, mut renamed) = (Vec::new(), vec![0; needed.len()]);
         for id in (0..needed.len()).filter(|&id| needed[id]) {
@@ -203,7 +193,7 @@ pub struct KernelBuilder {
     inputs: RefCell<Vec<Input>>,
     rows: RefCell<Vec<Value>>,
     outputs: RefCell<Vec<(Target, Value)>>,
-    running: RefCell<BTreeMap<usize, Value>>,
+    running: RefCell<[Option<Value>; MOST_SUMS]>,
 }
 
 pub struct TableRow<'a> {
@@ -221,7 +211,7 @@ impl KernelBuilder {
         self.outputs.borrow_mut().push((target, value));
     }
 
-    /// Makes the `values` the pass's totals from 0 on, as sums over the rows.
+    /// Sums each of the `values` over the rows, into the pass's totals 0, 1, and so on.
     pub fn put_sums(&self, values: impl IntoIterator<Item = Value>) {
         (0..).zip(values).for_each(|(number, value)| self.put(Target::Sum(number), value));
     }
@@ -270,9 +260,8 @@ impl KernelBuilder {
 
     /// In a loop, adds `a * b` to the accumulator of this `number`.
     pub fn add(&self, number: usize, a: Value, b: Value) {
-        let mut running = self.running.borrow_mut();
-        let sum = running.entry(number).or_insert_with(|| self.get(Input::Running(number)));
-        *sum = a.mul_add(b, *sum);
+        let sum = &mut self.running.borrow_mut()[number];
+        *sum = Some(a.mul_add(b, sum.unwrap_or_else(|| self.get(Input::Running(number)))));
     }
 }
 
@@ -285,7 +274,6 @@ impl TableRow<'_> {
         self.kernel.get(Input::Entry(self.address(entry)))
     }
 
-    /// The first `N` entries.
     pub fn first<const N: usize>(&self) -> [Value; N] {
         std::array::from_fn(|entry| self.get(entry))
     }

@@ -1,7 +1,8 @@
 //! The parameters and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
 
 use super::cell::CellParameters;
-use crate::math::Precision;
+use crate::math::real::with_float;
+use crate::math::{Precision, Real};
 
 /// The index of a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +15,6 @@ impl Slot {
     }
 }
 
-/// The type in which a table stores its entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum EntryType {
     F64,
@@ -45,23 +45,16 @@ pub struct Table {
 }
 
 impl Table {
-    /// The size in bytes of a row in one column.
     pub fn row_bytes(self) -> usize {
         self.width * self.element.bytes()
     }
 }
 
-/// The contents of a table that never changes.
-pub struct Constant {
-    pub table: Table,
-    pub bytes: Vec<u8>,
-}
-
 pub struct Registry {
     /// The value of each parameter, by its [`Slot`].
     pub values: Vec<f64>,
-    /// The constant tables that the blocks have not been given yet.
-    pub constants: Vec<Constant>,
+    /// The constant tables that have not been uploaded yet, each with its contents.
+    pub constants: Vec<(Table, Vec<u8>)>,
     table_count: usize,
 }
 
@@ -103,12 +96,9 @@ impl Registry {
     }
 
     pub fn constant_of_width(&mut self, precision: Precision, width: usize, values: &[f64]) -> Table {
-        let bytes = match precision {
-            Precision::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
-            Precision::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
-        };
+        let bytes = with_float!(precision, F => values.iter().flat_map(|&value| F::of(value).to_ne_bytes()).collect());
         let table = self.table(EntryType::of(precision), width);
-        self.constants.push(Constant { table, bytes });
+        self.constants.push((table, bytes));
         table
     }
 }

@@ -5,7 +5,6 @@ use crate::domain::Cell;
 use crate::math::Precision;
 use serde::{Deserialize, Serialize};
 
-/// The floating-point formats of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arithmetic {
@@ -38,6 +37,10 @@ impl NeighborSettings {
     pub fn with_skin(skin: f64) -> Self {
         Self { skin, every: 1, delay: 0, check: true, least_cutoff: 0.0 }
     }
+
+    pub(super) fn may_rebuild(&self, age: u64) -> bool {
+        age >= self.delay && age.is_multiple_of(self.every)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +58,6 @@ pub struct DynamicsSettings {
     pub resumed: Option<u64>,
     /// If the run resumes, the cell that it began with. The parameters of an Ewald sum are chosen for that cell.
     pub first_cell: Option<Cell>,
-    /// Whether a minimiser will move the atoms.
     pub minimizing: bool,
     /// The inner steps of r-RESPA. Above 1, the fast forces act this many times in a step, and the slow forces once.
     /// The atoms' stored forces are then the fast ones plus this many times the slow ones.

@@ -2,22 +2,17 @@
 
 use super::backend::MOST_NEIGHBORS;
 use super::bonded_columns::BondedColumns;
-use super::integrate::integrator::AtomIntegrator;
-use super::integrate::minimize::MINIMIZER_COLUMNS;
-use super::integrate::volume_moves::VolumeMoves;
+use super::integrate::{integrator::AtomIntegrator, minimize::MINIMIZER_COLUMNS, phases, volume_moves::VolumeMoves};
 use super::layout::{AtomLayout, POSITION, POSITION_AT_BUILD};
-use super::neighbors::Neighbors;
-use super::neighbors::balance::Balancer;
-use super::neighbors::search::ListCutoffs;
+use super::neighbors::{Neighbors, balance::Balancer, search::ListCutoffs};
 use super::store::RECORD;
 use super::{
-    DeviceSystem, Dynamics, DynamicsSettings, Fix, ForceBuilder, ForceField, HostAtoms, NeighborSettings, Pass,
-    Registry, Treatment, transfer,
+    DeviceSystem, Dynamics, DynamicsSettings, EntryType, Fix, ForceBuilder, ForceField, HostAtoms, MomentumRemoval,
+    Pass, transfer,
 };
 use crate::device::{Device, host};
 use crate::domain::Machine;
 use crate::error::{Cause, Error, ErrorKind, Result};
-use crate::math::Precision;
 use bytesize::ByteSize;
 use std::rc::Rc;
 
@@ -49,6 +44,7 @@ fn set_up(
     let massless = host.atoms.iter().find(|atom| host.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
+    let cutoffs = ListCutoffs::new(&mut builder);
     fixes.iter_mut().for_each(|fix| fix.add_columns(&mut builder.columns));
     let topology = BondedColumns::new(comm, host, builder.columns.end(), builder.bonding)?;
     let layout = AtomLayout {
@@ -58,10 +54,9 @@ fn set_up(
         named: builder.columns,
         links: topology.links,
         families: topology.families.clone(),
-        columns: topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 },
+        columns: topology.columns.end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 },
     };
 
-    let cutoffs = list_cutoffs(&mut builder.registry, &builder.cutoffs, types, settings.lists, builder.treatments);
     let atoms = host.atom_count(comm) as f64;
     let mean_neighbors = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * cutoffs.longest.powi(3);
     let capacity = ((1.2 * mean_neighbors) as usize + 8).min(MOST_NEIGHBORS);
@@ -78,8 +73,8 @@ fn set_up(
     let integrator = AtomIntegrator::new(&mut system, host, fixes, settings, longest_move)?;
     let balancer = Balancer::new(&system, host);
     transfer::load(&mut system, host, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let mut neighbors =
-        Neighbors::new(&mut system, balancer, cutoffs, capacity, settings, !builder.forces.has_stages())?;
+    let has_stages = !builder.forces.factories.is_empty();
+    let mut neighbors = Neighbors::new(&mut system, balancer, cutoffs, capacity, settings, !has_stages)?;
 
     // A resumed run has rebuilt its old lists from the positions at their build. Now it gets its true positions back.
     if settings.resumed.is_some() {
@@ -92,27 +87,22 @@ fn set_up(
     builder.forces.make_stages(&mut system, &mut neighbors.ghosts)?;
     let anchors = || builder.anchors.expect("a force field that allows moves of the volume gives its anchors");
     let moves = settings.monte_carlo.map(|barostat| VolumeMoves::new(&mut system, barostat, anchors())).transpose()?;
-    Dynamics::begin(system, neighbors, builder.forces, integrator, moves, *settings)
-}
-
-/// Adds the skin to the `cutoffs`, which are by pair of types, or empty. `special` is for 1-2, 1-3 and 1-4 pairs.
-fn list_cutoffs(
-    registry: &mut Registry,
-    cutoffs: &[f64],
-    types: usize,
-    lists: NeighborSettings,
-    special: [Treatment; 3],
-) -> ListCutoffs {
-    let cutoffs = (0..types * types).map(|pair| cutoffs.get(pair).unwrap_or(&0.0).max(lists.least_cutoff));
-    let radii = Vec::from_iter(cutoffs.map(|cutoff| if cutoff > 0.0 { cutoff + lists.skin } else { 0.0 }));
-    let squares = Vec::from_iter(radii.iter().map(|&radius| [if radius > 0.0 { radius * radius } else { -1.0 }]));
-    ListCutoffs {
-        table: registry.constant(Precision::F64, &squares),
-        shortest: radii.iter().copied().fold(f64::INFINITY, f64::min),
-        longest: radii.iter().copied().fold(0.0, f64::max),
-        counted: [0, 1, 2, 3].map(|label| f64::from(label == 0 || special[label - 1] != Treatment::Excluded)),
-        dropped: (1..=3).filter(|&label| special[label - 1] == Treatment::Dropped).map(|label| 1 << label).sum(),
-    }
+    let removals = integrator.fixes.iter().filter_map(|fix| fix.removes());
+    let mut dynamics = Dynamics {
+        histogram: (system.registry.table(EntryType::I64, 1), system.registry.allot(&[0.0; 6])),
+        removals: removals.map(|momentum| MomentumRemoval::new(&mut system, momentum)).collect::<Result<_>>()?,
+        phases: phases::of_step(integrator.feedback.is_needed(), has_stages, settings.inner_steps).into(),
+        list_check: Default::default(),
+        system,
+        neighbors,
+        forces: builder.forces,
+        integrator,
+        volume_moves: moves,
+        settings: *settings,
+        known_energies: None,
+        energy_at_cutoffs: 0.0,
+    };
+    dynamics.begin().map(|()| dynamics)
 }
 
 /// The device memory of one atom with a list of this `capacity`, without its ghosts.

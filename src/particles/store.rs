@@ -36,17 +36,17 @@ pub struct AtomStore {
     pub send_buffer: DeviceArray,
     pub status: DeviceArray,
     host_status: HostBuffer,
-    /// The memory of each table, by its number in the registry.
-    tables: Vec<TableView>,
-    /// For each table, whether its buffer still exists.
+    /// The memory of each table, by its number in the registry. Only the views of constant tables are sure to be valid,
+    /// so [`Self::table`] checks the others.
+    pub(super) tables: Vec<TableView>,
+    /// For each table, a reference that dangles once its buffer is freed.
     liveness: Vec<Weak<()>>,
     constants: Vec<DeviceArray>,
     atom_tables: Vec<AtomTable>,
     /// A GPU of the same rank, if this block is on the CPU. Arrays that travel between the two are pinned.
-    partner_gpu: Option<Device>,
+    pub partner_gpu: Option<Device>,
 }
 
-/// A table with a row for each atom. Its contents are lost when the lists are rebuilt.
 struct AtomTable {
     table: Table,
     array: DeviceArray,
@@ -99,11 +99,6 @@ impl AtomStore {
         self.binned_positions.reserve(&self.stream, rows, 0)
     }
 
-    /// An empty array for records that go to other blocks or come from them.
-    pub fn exchanged(&self, record: usize) -> Result<DeviceArray> {
-        DeviceArray::exchanged(&self.device, self.partner_gpu.as_ref(), record, 1)
-    }
-
     /// Gives `table` a row for each atom in each of its `planes`.
     pub fn add_atom_table(&mut self, table: Table, planes: usize, has_ghost_rows: bool) -> Result<()> {
         let partner_gpu = self.partner_gpu.as_ref().filter(|_| has_ghost_rows);
@@ -133,7 +128,6 @@ impl AtomStore {
         self.bind_rows(table, buffer, buffer.bytes() / table.row_bytes());
     }
 
-    /// Binds `table` to the first `rows` of a `buffer`.
     pub fn bind_rows(&mut self, table: Table, buffer: &Buffer, rows: usize) {
         assert!(rows * table.row_bytes() <= buffer.bytes());
         self.set_view(table, TableView { first: buffer.address(), rows: rows as u32, pitch: 0 }, buffer.liveness());
@@ -152,12 +146,6 @@ impl AtomStore {
         (self.tables[table.number], self.liveness[table.number]) = (view, liveness);
     }
 
-    /// The views of all tables by number, without any check. Only those of constant tables are sure to be valid.
-    pub fn views(&self) -> &[TableView] {
-        &self.tables
-    }
-
-    /// Uploads the contents of a table that never changes.
     pub fn add_constant_table(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
         let mut array = DeviceArray::new(&self.device, table.row_bytes(), 1)?;
         self.stream.fill(&array.buffer, 0)?;

@@ -1,4 +1,4 @@
-//! This rank's blocks of atoms on their devices: launching passes over them, and agreeing on what they report.
+//! This rank's blocks of atoms on their devices. It launches passes on them, and reduces their statuses over all ranks.
 
 use super::backend::{BlockStatus, ParticleBackend, PassLaunch, TableView};
 use super::cpu::CpuBackend;
@@ -20,11 +20,11 @@ pub struct AtomBlock {
     pub backend: Box<dyn ParticleBackend>,
     /// Times the forces, for load balancing.
     pub stopwatch: Stopwatch,
-    /// The host's copy, from the latest [`DeviceSystem::fetch_status`].
+    /// The host's copy of the status, from the latest [`DeviceSystem::fetch_status`].
     pub status: BlockStatus,
 }
 
-/// The handle of a pass that has been compiled for every block.
+/// A pass that has been compiled for every block.
 #[derive(Clone, Copy, Debug)]
 pub struct PassHandle {
     number: usize,
@@ -45,10 +45,8 @@ pub struct GlobalStatus {
     /// The first step that needs new neighbour lists, if an atom has moved too far.
     pub rebuild_step: Option<u64>,
     pub totals: [f64; MOST_SUMS],
-    /// Whether some atom has not found a bonded partner.
-    pub lacks_partner: bool,
-    /// Whether some atom's neighbour list has overflowed.
-    pub is_crowded: bool,
+    pub has_missing_partner: bool,
+    pub has_list_overflow: bool,
     /// Whether a pruned list has overflowed: see [`DeviceSystem::grow_pruned_lists`].
     pub has_pruned_overflow: bool,
 }
@@ -63,7 +61,6 @@ pub struct DeviceSystem {
     cell: Cell,
     /// The step that the positions belong to.
     pub step: u64,
-    /// The thickness of the ghost layer.
     pub ghost_width: f64,
     /// How long all devices have been idle, waiting for ghosts and other messages.
     pub message_wait: std::cell::Cell<Duration>,
@@ -74,29 +71,27 @@ pub struct DeviceSystem {
     #[cfg(test)]
     pub other_sources: Vec<String>,
     compiled: HashMap<Pass, PassHandle>,
-    /// The parameters of the pass that is being launched.
-    arguments: Vec<f64>,
 }
 
 impl DeviceSystem {
-    /// Makes empty blocks, for about this many `atoms` in all.
-    pub fn new(machine: &Rc<Machine>, shape: AtomLayout, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
+    /// Makes empty blocks, for a system whose `size` is about this many atoms.
+    pub fn new(machine: &Rc<Machine>, layout: AtomLayout, registry: Registry, cell: Cell, size: usize) -> Result<Self> {
         let (mut first_blocks, all_blocks) = (vec![0], machine.blocks());
         for rank in &machine.ranks {
             first_blocks.push(first_blocks[first_blocks.len() - 1] + rank.devices.len());
         }
         let block = |device: &Device| {
-            let store = AtomStore::new(device, &machine.devices, &shape)?;
+            let store = AtomStore::new(device, &machine.devices, &layout)?;
             let backend: Box<dyn ParticleBackend> = match device {
-                Device::Cpu => Box::new(CpuBackend::new(machine, &shape)),
-                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &shape, all_blocks, atoms / all_blocks)?),
+                Device::Cpu => Box::new(CpuBackend::new(machine, &layout)),
+                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &layout, all_blocks, size / all_blocks)?),
             };
             Ok(AtomBlock { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
         let mut system = Self {
             machine: machine.clone(),
             blocks: machine.devices.iter().map(block).collect::<Result<_>>()?,
-            layout: shape,
+            layout,
             first_blocks,
             registry,
             cell,
@@ -108,16 +103,15 @@ impl DeviceSystem {
             #[cfg(test)]
             other_sources: Vec::new(),
             compiled: HashMap::new(),
-            arguments: Vec::new(),
         };
         system.set_cell(cell);
         system.upload_constants().map(|()| system)
     }
 
-    /// Gives the blocks the constant tables that are new in the registry.
+    /// Uploads the constant tables that were registered since the last call.
     pub fn upload_constants(&mut self) -> Result<()> {
-        self.registry.constants.drain(..).try_for_each(|constant| {
-            self.blocks.iter_mut().try_for_each(|block| block.store.add_constant_table(constant.table, &constant.bytes))
+        self.registry.constants.drain(..).try_for_each(|(table, bytes)| {
+            self.blocks.iter_mut().try_for_each(|block| block.store.add_constant_table(table, &bytes))
         })
     }
 
@@ -133,7 +127,7 @@ impl DeviceSystem {
         self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, count, false)).map(|()| table)
     }
 
-    /// Makes room for the pruned lists that the latest status has reported as overflowed. They must be made again.
+    /// Enlarges the pruned lists that overflowed, by the latest status. The caller must fill them again.
     pub fn grow_pruned_lists(&mut self) -> Result<()> {
         for AtomBlock { store, backend, status, .. } in &mut self.blocks {
             let lengths = status.pruned_overflow.map(|inverted| !inverted as usize);
@@ -162,8 +156,7 @@ impl DeviceSystem {
         self.first_blocks[self.first_blocks.len() - 1]
     }
 
-    /// The largest number of blocks on one rank.
-    pub fn most_blocks(&self) -> usize {
+    pub fn most_blocks_per_rank(&self) -> usize {
         self.first_blocks.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1)
     }
 
@@ -171,7 +164,7 @@ impl DeviceSystem {
         self.first_blocks.partition_point(|&first| first <= block) - 1
     }
 
-    /// The length that is 1 in a fixed-point position. Differences of up to four ghost layers then fit an `i32`.
+    /// The resolution of fixed-point positions. It lets differences of up to four ghost widths fit an `i32`.
     pub fn unit(&self) -> f64 {
         8.0 * self.ghost_width / (1u64 << 32) as f64
     }
@@ -188,11 +181,8 @@ impl DeviceSystem {
 
     /// Queues a pass over some `rows` of one block. Neighbours see moved atoms only after [`Self::swap_positions`].
     pub fn launch(&mut self, block: usize, pass: PassHandle, rows: Range<usize>) -> Result<()> {
-        let PassHandle { number, is_per_atom } = pass;
-        let (unit, pass) = (self.unit(), &self.passes[number]);
+        let (unit, PassHandle { number, is_per_atom }, pass) = (self.unit(), pass, &self.passes[pass.number]);
         let AtomBlock { store, backend, .. } = &mut self.blocks[block];
-        self.arguments.clear();
-        self.arguments.extend(pass.parameters.iter().map(|&slot| self.registry.values[slot]));
         let mut tables = [TableView::default(); TABLE_SLOTS];
         tables.iter_mut().zip(&pass.tables).for_each(|(view, &table)| *view = store.table(table));
         assert!(rows.is_empty() || tables[..pass.tables.len()].iter().all(|view| view.rows > 0));
@@ -217,7 +207,7 @@ impl DeviceSystem {
         // SAFETY: the addresses are those of the store's arrays, which have room for its atoms, or of tables whose
         // memory was just found alive. A pass over other rows touches only tables.
         timeline::on_stream(&store.stream, format_args!("device {block}"), name, || unsafe {
-            backend.run(store, number, &launch, &self.arguments, &self.registry.values)
+            backend.run(store, number, &launch, &self.registry.values)
         })
     }
 
@@ -241,7 +231,7 @@ impl DeviceSystem {
 
     /// If `pass` writes the next packed positions, makes them the current ones. It must have run on all atoms.
     pub fn swap_positions(&mut self, pass: PassHandle) {
-        if self.passes[pass.number].writes_positions() {
+        if self.passes[pass.number].writes_packed_positions() {
             for AtomBlock { store, .. } in &mut self.blocks {
                 std::mem::swap(&mut store.packed_positions, &mut store.next_packed_positions);
             }
@@ -281,8 +271,8 @@ impl DeviceSystem {
 
     /// Combines the fetched statuses over blocks and ranks, in one message. Every rank calls this.
     pub fn reduce_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
-        // A record has the flags, and then the totals. A flag is infinite unless it is raised, and then has the block's
-        // `rebuild_step`. Flags combine by their minimum.
+        // A block's record is five flags and then the totals. A flag is the block's `rebuild_step` if it is raised, and
+        // infinite otherwise, so flags are reduced by their minimum.
         const FLAGS: usize = 5;
         let totals = latest.map(|pass| self.passes[pass.number].totals()).unwrap_or_default();
         let combine = |all: &mut [f64], one: &[f64]| {
@@ -317,8 +307,8 @@ impl DeviceSystem {
         Ok(GlobalStatus {
             rebuild_step: rebuild_step.is_finite().then_some(rebuild_step as u64),
             totals,
-            lacks_partner: missing_partner.is_finite(),
-            is_crowded: list_overflow.is_finite(),
+            has_missing_partner: missing_partner.is_finite(),
+            has_list_overflow: list_overflow.is_finite(),
             has_pruned_overflow: pruned_overflow.is_finite(),
         })
     }
@@ -326,7 +316,7 @@ impl DeviceSystem {
     /// Gathers the `values` of each of this rank's blocks from all ranks, in their global order. Every rank calls this.
     pub fn gather_by_block<const N: usize>(&self, values: impl Fn(usize) -> [f64; N]) -> Vec<[f64; N]> {
         let mut padded: Vec<_> = (0..self.blocks.len()).map(values).collect();
-        padded.resize(self.most_blocks(), [0.0; N]);
+        padded.resize(self.most_blocks_per_rank(), [0.0; N]);
         let all = self.machine.comm.gather_floats(padded.as_flattened());
         let by_rank = all.as_chunks::<N>().0.chunks(padded.len()).zip(self.first_blocks.windows(2));
         by_rank.flat_map(|(values, ends)| &values[..ends[1] - ends[0]]).copied().collect()
@@ -338,7 +328,7 @@ fn is_per_atom(pass: &Pass) -> bool {
     let programs = pass.loops.iter().map(|each| &each.program).chain([&pass.finish]);
     let reads_atom = |input| matches!(input, Column(_) | Member(_) | Random { .. } | OwnType | OwnScalar);
     let writes_atom = |to| matches!(to, Target::Column(_) | Target::PackedPosition(_) | Target::SearchPosition(_));
-    pass.loops.iter().any(|each| !matches!(each.over, Over::Turns(_)))
+    pass.loops.iter().any(|each| !matches!(each.over, Over::Count(_)))
         || programs.flat_map(|program| program.inputs()).any(reads_atom)
         || pass.finish.targets().any(writes_atom)
 }

@@ -1,9 +1,9 @@
 //! Copies atoms between the hosts, where each has a home rank by its id, and the devices, where it lies by its position.
 
 use super::bonded_columns::BondedColumns;
-use super::host_atoms::index_among;
+use super::host_atoms::{index_among, over_ranks};
 use super::layout::{CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, POSITION_AT_BUILD, TYPE, VELOCITY};
-use super::{AtomVector, DeviceSystem, HostAtoms};
+use super::{AtomVector, DeviceSystem, Dynamics, HostAtoms};
 use crate::comm::ReduceOperation;
 use crate::domain::Partition;
 use crate::error::Result;
@@ -81,9 +81,8 @@ where
     let (comm, stores) = (&system.machine.comm, system.blocks.iter().map(|block| &block.store));
     let pieces: Vec<_> =
         stores.flat_map(|store| (0..store.owned).step_by(ROWS_AT_ONCE).map(move |first| (store, first))).collect();
-    let (mut rounds, mut values) = ([pieces.len() as i64], Vec::new());
-    comm.all_reduce(&mut rounds, ReduceOperation::Max);
-    for round in 0..rounds[0] as usize {
+    let mut values = Vec::new();
+    for round in 0..over_ranks(comm, ReduceOperation::Max, pieces.len() as u64) as usize {
         let mut records = Vec::new();
         if let Some(&(store, first)) = pieces.get(round) {
             let rows = ROWS_AT_ONCE.min(store.owned - first);
@@ -99,31 +98,35 @@ where
     Ok(())
 }
 
-/// Copies the named columns into `host`. Every rank calls this.
-pub fn collect_columns(system: &DeviceSystem, host: &mut HostAtoms) -> Result<()> {
-    for (name, first) in system.layout.named.iter() {
-        let mut vectors = Vec::with_capacity(host.atoms.len());
-        let arrive = |&[id, value @ ..]: &[f64; 4]| vectors.push(AtomVector { id: id as u64, value });
-        send_home(system, host, false, [ID, first, first + 1, first + 2], arrive)?;
-        vectors.sort_unstable_by_key(|vector| vector.id);
-        host.columns.insert(name.into(), vectors);
+impl Dynamics {
+    /// Copies the named columns of the fixes and force terms into `host`, for a checkpoint or a later run.
+    pub fn collect_columns(&mut self, host: &mut HostAtoms) -> Result<()> {
+        self.collectively(|Self { system, .. }| {
+            for (name, first) in system.layout.named.iter() {
+                let mut vectors = Vec::with_capacity(host.atoms.len());
+                let arrive = |&[id, value @ ..]: &[f64; 4]| vectors.push(AtomVector { id: id as u64, value });
+                send_home(system, host, false, [ID, first, first + 1, first + 2], arrive)?;
+                vectors.sort_unstable_by_key(|vector| vector.id);
+                host.columns.insert(name.into(), vectors);
+            }
+            Ok(())
+        })
     }
-    Ok(())
-}
 
-/// Copies the cell, and the atoms' positions, velocities, forces and images, into `host`. Every rank calls this.
-pub fn collect(system: &DeviceSystem, host: &mut HostAtoms) -> Result<()> {
-    const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
-    let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
-    let mut atoms = std::mem::take(&mut host.atoms);
-    let sent = send_home(system, host, false, columns, |values: &[f64; 16]| {
-        let index = index_among(&atoms, values[0] as u64).expect("the atom was loaded from here");
-        let atom = &mut atoms[index];
-        let image: [f64; 3];
-        [atom.position, atom.velocity, atom.force, atom.position_at_build, image] =
-            std::array::from_fn(|n| values[1..].as_chunks().0[n]);
-        atom.image = image.map(|image| image as i32);
-    });
-    (host.atoms, host.cell) = (atoms, *system.cell());
-    sent
+    /// Copies the cell into `host`, with the atoms' positions, velocities, forces, positions at the latest list build
+    /// and image flags. It takes as long as many steps.
+    pub fn collect(&mut self, host: &mut HostAtoms) -> Result<()> {
+        const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
+        let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
+        let mut atoms = std::mem::take(&mut host.atoms);
+        let arrive = |[id, vectors @ ..]: &[f64; 16]| {
+            let index = index_among(&atoms, *id as u64).expect("the atom was loaded from here");
+            let (atom, vectors) = (&mut atoms[index], vectors.as_chunks::<3>().0);
+            [atom.position, atom.velocity, atom.force, atom.position_at_build] = std::array::from_fn(|n| vectors[n]);
+            atom.image = vectors[4].map(|image| image as i32);
+        };
+        let sent = self.collectively(|dynamics| send_home(&dynamics.system, host, false, columns, arrive));
+        (host.atoms, host.cell) = (atoms, *self.cell());
+        sent
+    }
 }

@@ -22,7 +22,7 @@ pub struct RowBatch<'a> {
     pub registry: &'a [f64],
     pub tables: &'a [TableView],
     pub encoding: Encoding,
-    /// Whether other threads are at work on the launch.
+    /// Whether other threads share the launch, so that additions to tables must be atomic.
     pub is_threaded: bool,
     pub first: usize,
     pub count: usize,
@@ -43,7 +43,7 @@ impl RowBatch<'_> {
         unsafe { S::load(PackedArray { first: self.launch.packed_positions, pitch: self.launch.packed_pitch }, row) }
     }
 
-    /// `members` has the rows of the neighbours, or of each member of the bonded terms, in this turn.
+    /// `members` has the rows of the neighbours, or of each member of the bonded terms, in this iteration.
     #[inline(always)]
     pub unsafe fn interpret<L: Lanes>(
         &self,
@@ -56,11 +56,11 @@ impl RowBatch<'_> {
             match instruction {
                 Instruction::Constant(value, to) => registers[to].0.fill(Real::of(value)),
                 Instruction::Input(input, to) => self.read(input, registers, to),
-                Instruction::Seek(table, indices) => self.seek(table, &registers[indices], &mut selected),
-                Instruction::SeekOwn => {
+                Instruction::SelectRows(table, indices) => self.clamp_rows(table, &registers[indices], &mut selected),
+                Instruction::SelectOwnRows => {
                     (0..BATCH).for_each(|lane| selected[lane] = (self.first + lane.min(self.count - 1)) as u32)
                 }
-                Instruction::SeekMember(member) => selected = members[member],
+                Instruction::SelectMemberRows(member) => selected = members[member],
                 Instruction::Entry(table, entry, to) => self.read_entry(table, entry, &selected, &mut registers[to]),
                 Instruction::Apply(operation, [a, b, c], to) => {
                     let first = registers.as_mut_ptr();
@@ -115,7 +115,7 @@ impl RowBatch<'_> {
 
     /// Converts `indices` to rows, clamped to those that the table has.
     #[inline(always)]
-    fn seek<F: Float>(&self, table: Table, indices: &Batch<F>, rows: &mut [u32; BATCH]) {
+    fn clamp_rows<F: Float>(&self, table: Table, indices: &Batch<F>, rows: &mut [u32; BATCH]) {
         let last = f64::from((self.launch.tables[table.number].rows - 1).min(i32::MAX as u32));
         for (row, index) in rows.iter_mut().zip(&indices.0) {
             let above = if index.widen() > 0.0 { index.widen() } else { 0.0 };
@@ -154,13 +154,13 @@ impl RowBatch<'_> {
     /// Stores the register `from` in the table entry that `target` names, or adds it to that entry as an integer.
     #[inline(always)]
     pub unsafe fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
-        let (EntryAddress { table, row, entry }, mut rows) =
-            (target.address().expect("loops have no other targets"), [0; BATCH]);
-        self.seek(table, &registers[row], &mut rows);
+        let EntryAddress { table, row, entry } = target.address().expect("loops have no other targets");
+        let mut rows = [0; BATCH];
+        self.clamp_rows(table, &registers[row], &mut rows);
         let (width, element, first) = (table.width, table.element, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
             let index = row as usize * width;
-            // SAFETY: `seek` has clamped the index to the table. Programs store to different entries from different
+            // SAFETY: `clamp_rows` has clamped the index to the table. Programs store to different entries from different
             // rows, and additions are atomic if there are other threads.
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;

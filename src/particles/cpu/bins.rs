@@ -26,7 +26,7 @@ impl Bins {
 
     /// A lattice index along y or z, wrapped into the table.
     #[inline(always)]
-    pub fn folded(&self, axis: usize, index: i32) -> usize {
+    pub fn wrapped(&self, axis: usize, index: i32) -> usize {
         let from_first = index.wrapping_sub(self.first[axis]);
         (if (0..self.count[axis]).contains(&from_first) { from_first } else { from_first.rem_euclid(self.count[axis]) })
             as usize
@@ -35,7 +35,7 @@ impl Bins {
     /// The first bin of a line along x.
     #[inline(always)]
     pub fn line(&self, y: i32, z: i32) -> usize {
-        (self.folded(2, z) * self.count[1] as usize + self.folded(1, y)) * self.count[0] as usize
+        (self.wrapped(2, z) * self.count[1] as usize + self.wrapped(1, y)) * self.count[0] as usize
     }
 }
 

@@ -34,7 +34,7 @@ impl BatchJob<f64> for FinishJob<'_, '_> {
     unsafe fn run<L: Lanes<Element = f64>>(self) {
         let Self { rows, tape, registers, totals } = self;
         let launch = rows.launch;
-        rows.interpret::<L>(&tape.per_turn, &[], registers);
+        rows.interpret::<L>(&tape.body, &[], registers);
         let (mut packed, mut search) = (None, None);
         for &(target, from) in &tape.outputs {
             let values = &registers[from].0[..rows.count];
@@ -49,7 +49,7 @@ impl BatchJob<f64> for FinishJob<'_, '_> {
                 Target::SearchPosition(part) => search.get_or_insert([values; 4])[part] = values,
                 Target::Sum(number) => totals[number] += values.iter().sum::<f64>(),
                 Target::Largest(number) => totals[number] = values.iter().copied().fold(totals[number], f64::max),
-                Target::Trigger | Target::Fault => {
+                Target::Rebuild | Target::Fault => {
                     let Some(lane) = values.iter().position(|&value| value != 0.0) else { continue };
                     // SAFETY: the address is that of the status, which is only lowered during a launch.
                     let lower = |offset, value| unsafe { atomic_min(launch.status, offset, value) };
@@ -71,7 +71,7 @@ impl BatchJob<f64> for FinishJob<'_, '_> {
             let records =
                 unsafe { RawArray::<[f32; 4]>::at(launch.search_positions).slice_mut(rows.first, rows.count) };
             for (lane, search) in records.iter_mut().enumerate() {
-                // Ids are folded into 1..2^32, so that only an atom that has migrated has 0.
+                // Ids are mapped into 1..2^32, so that only an atom that has migrated has 0.
                 let id = (ids[lane] as u64).checked_sub(1).map_or(0, |id| id % u64::from(u32::MAX) + 1);
                 *search = [x[lane] as f32, y[lane] as f32, z[lane] as f32, f32::from_bits(id as u32)];
             }

@@ -43,10 +43,10 @@ pub struct ListJob<'a> {
 impl BatchJob<f32> for ListJob<'_> {
     #[inline(always)]
     unsafe fn run<L: Lanes<Element = f32>>(mut self) {
-        let themselves: [u32; BATCH] = std::array::from_fn(|lane| (self.first + lane) as u32);
+        let own_rows: [u32; BATCH] = std::array::from_fn(|lane| (self.first + lane) as u32);
         self.lists.entries.clear();
         self.lists.partners.clear();
-        self.lists.partners.resize(self.layout.links.min(OWN_LINK as usize), themselves);
+        self.lists.partners.resize(self.layout.links.min(OWN_LINK as usize), own_rows);
         let count = BATCH.min(self.search.rows as usize - self.first);
         self.lists.lengths.fill(0);
         let is_listed =
@@ -60,21 +60,21 @@ impl BatchJob<f32> for ListJob<'_> {
                 // SAFETY: the address is that of the status, which is only lowered during a search.
                 return unsafe { atomic_min(status, offset_of!(BlockStatus, list_overflow), overflow) };
             }
-            let turns = self.lists.entries.len();
-            self.lists.entries.resize(turns.max(found), themselves);
+            let longest = self.lists.entries.len();
+            self.lists.entries.resize(longest.max(found), own_rows);
             let mut length = 0;
             for index in 0..found {
                 let (entry, squared) = self.candidates[index];
                 let other = (entry & ROW_MASK) as usize;
                 if other != row
-                    && (squared < self.search.surely_listed
-                        || (squared < self.search.surely_not && is_listed(&self, row, other)))
+                    && (squared < self.search.always_listed
+                        || (squared < self.search.never_listed && is_listed(&self, row, other)))
                 {
                     self.lists.entries[length][lane] = entry;
                     length += 1;
                 }
             }
-            self.lists.entries.truncate(turns.max(length));
+            self.lists.entries.truncate(longest.max(length));
             self.lists.lengths[lane] = length as u32;
         }
     }

@@ -1,4 +1,4 @@
-//! The loops of a pass on the CPU. In each *turn*, every lane takes the next neighbour or bonded term of its atom.
+//! The loops of a pass on the CPU. In each iteration, every lane takes the next neighbour or bonded term of its atom.
 
 use super::BatchJob;
 use super::batch::RowBatch;
@@ -33,11 +33,11 @@ impl<F: Float> BatchJob<F> for LoopJob<'_, '_, F> {
         let Self { rows, over, tape, layout, lists, pruned, registers } = self;
         tape.running.iter().for_each(|&(_, sum)| registers[sum].0.fill(F::of(0.0)));
         rows.interpret::<L>(&tape.invariant, &[], registers);
-        let (turns, lengths) = match over {
+        let (count, lengths) = match over {
             Over::Neighbors => (lists.entries.len(), lists.lengths),
             Over::Pruned(list) => (pruned[list].entries.len(), pruned[list].lengths),
             Over::Terms(family) => (layout.families[family].columns.len(), [0; BATCH]),
-            Over::Turns(slot) => (rows.parameters[slot.0] as usize, [0; BATCH]),
+            Over::Count(slot) => (rows.parameters[slot.0] as usize, [0; BATCH]),
         };
         for &(target, _) in &tape.outputs {
             if let Target::Keep(list) = target {
@@ -46,45 +46,45 @@ impl<F: Float> BatchJob<F> for LoopJob<'_, '_, F> {
         }
         let (atoms, mut members) = (BatchPositions::of(rows, &lengths, over), [[0; BATCH]; MOST_MEMBERS]);
         let is_mixed = rows.encoding.is_mixed;
-        for turn in 0..turns {
+        for index in 0..count {
             match over {
                 Over::Neighbors | Over::Pruned(_) => {
                     let entries = if let Over::Pruned(list) = over { &pruned[list].entries } else { &lists.entries };
-                    atoms.load_neighbors(rows, &entries[turn], turn, &tape.inputs, registers);
-                    (0..BATCH).for_each(|lane| members[0][lane] = entries[turn][lane] & ROW_MASK);
+                    atoms.load_neighbors(rows, &entries[index], index, &tape.inputs, registers);
+                    (0..BATCH).for_each(|lane| members[0][lane] = entries[index][lane] & ROW_MASK);
                 }
                 Over::Terms(family) => {
                     let load = if is_mixed { load_terms::<F, FixedPosition> } else { load_terms::<F, F64Position> };
-                    if !load(rows, lists, &layout.families[family], turn, &tape.inputs, &mut members, registers) {
+                    if !load(rows, lists, &layout.families[family], index, &tape.inputs, &mut members, registers) {
                         break;
                     }
                 }
-                Over::Turns(_) => {
-                    tape.inputs.label.iter().for_each(|&label| registers[label].0.fill(F::of(turn as f64)))
+                Over::Count(_) => {
+                    tape.inputs.label.iter().for_each(|&label| registers[label].0.fill(F::of(index as f64)))
                 }
             }
-            // The padding of a pruned list has meaningless cached values, so its lanes get their sums back after the turn.
+            // The padding of a pruned list has meaningless cached values, so its lanes get their sums back afterwards.
             let mut has_idle_lanes = false;
             if let Over::Pruned(list) = over {
                 for (number, register) in tape.inputs.cached.iter().enumerate() {
-                    register.iter().for_each(|&to| registers[to].0.copy_from_slice(pruned[list].cache(turn, number)));
+                    register.iter().for_each(|&to| registers[to].0.copy_from_slice(pruned[list].cache(index, number)));
                 }
-                has_idle_lanes = turn >= atoms.shortest;
+                has_idle_lanes = index >= atoms.shortest;
             }
-            let sums = || (tape.spare..).zip(&tape.running).filter(|_| has_idle_lanes);
+            let sums = || (tape.saved_sums..).zip(&tape.running).filter(|_| has_idle_lanes);
             sums().for_each(|(spare, &(_, sum))| registers[spare] = registers[sum]);
-            rows.interpret::<L>(&tape.per_turn, &members, registers);
+            rows.interpret::<L>(&tape.body, &members, registers);
             for (spare, &(_, sum)) in sums() {
                 for (lane, &length) in lengths.iter().enumerate() {
                     registers[sum].0[lane] =
-                        F::select((turn as u32) < length, registers[sum].0[lane], registers[spare].0[lane]);
+                        F::select((index as u32) < length, registers[sum].0[lane], registers[spare].0[lane]);
                 }
             }
             for &(target, from) in &tape.outputs {
                 match (target, over) {
-                    (Target::Keep(list), _) => pruned[list].append(rows.first, &lists.entries[turn], &registers[from]),
+                    (Target::Keep(list), _) => pruned[list].append(rows.first, &lists.entries[index], &registers[from]),
                     (Target::Cached(number), Over::Pruned(list)) => {
-                        pruned[list].cache(turn, number).copy_from_slice(&registers[from].0)
+                        pruned[list].cache(index, number).copy_from_slice(&registers[from].0)
                     }
                     _ => rows.write_entry(target, registers, from),
                 }
@@ -102,7 +102,7 @@ impl<F: Float> BatchJob<F> for LoopJob<'_, '_, F> {
 struct BatchPositions {
     exact: [[f64; BATCH]; 3],
     fixed: [[u32; BATCH]; 3],
-    /// The length of the shortest list. In later turns some lanes hold padding.
+    /// The length of the shortest list. In later iterations some lanes hold padding.
     shortest: usize,
 }
 
@@ -123,13 +123,13 @@ impl BatchPositions {
         atoms
     }
 
-    /// Fills the `inputs` of one turn over neighbours. Padding is put beyond every cutoff.
+    /// Fills the `inputs` of one iteration over neighbours. Padding is put beyond every cutoff.
     #[inline(always)]
     unsafe fn load_neighbors<F: Float>(
         &self,
         rows: &RowBatch,
         entries: &[u32; BATCH],
-        turn: usize,
+        index: usize,
         inputs: &LoopInputs,
         registers: &mut [Batch<F>],
     ) {
@@ -158,7 +158,7 @@ impl BatchPositions {
         } else {
             offsets!(F64Position, exact, to, from => F::of(to - from));
         }
-        if turn >= self.shortest {
+        if index >= self.shortest {
             for (lane, (offset, &entry)) in x.0.iter_mut().zip(entries).enumerate() {
                 *offset = F::select(entry == (rows.first + lane) as u32, F::of(rows.launch.far), *offset);
             }
@@ -192,18 +192,18 @@ fn to_real<F: Float>(number: i32) -> F {
     F::of(number.into())
 }
 
-/// Fills the `inputs` of one turn over bonded terms, and the rows of their `members`. Returns whether any atom has a
-/// term in this turn. `bonded_columns.rs` describes how a column encodes a term.
+/// Fills the `inputs` of one iteration over bonded terms, and the rows of their `members`. Returns whether any atom has a
+/// term in this iteration. `bonded_columns.rs` describes how a column encodes a term.
 unsafe fn load_terms<F: Float, S: PackedPosition>(
     rows: &RowBatch,
     lists: &BatchLists,
     family: &TermColumns,
-    turn: usize,
+    index: usize,
     inputs: &LoopInputs,
     members: &mut [[u32; BATCH]],
     registers: &mut [Batch<F>],
 ) -> bool {
-    let codes = rows.column(family.columns.start + turn);
+    let codes = rows.column(family.columns.start + index);
     for (lane, &code) in codes.iter().enumerate() {
         let (code, atom) = (if lane < rows.count { code as u64 } else { 0 }, rows.position::<S>(rows.first + lane));
         for (member, offsets) in inputs.offsets.iter().enumerate() {

@@ -46,7 +46,7 @@ use tape::Tape;
 const HEAVY_TASK: usize = 2 * BATCH;
 const LIGHT_TASK: usize = 32 * BATCH;
 
-/// A [`SimdLoop`] on one batch, which trusts the addresses that it holds.
+/// A [`SimdLoop`] on one batch that is unsafe to run, because it holds raw addresses.
 trait BatchJob<F: Float>: Sized {
     unsafe fn run<L: Lanes<Element = F>>(self);
 
@@ -69,13 +69,14 @@ struct CpuPass {
     loops: Vec<(Over, Tape)>,
     finish: Tape,
     totals: PassTotals,
+    /// The place in the registry of each parameter.
+    slots: Vec<usize>,
 }
 
-/// Working memory of one thread.
 struct Scratch {
     /// The registers of tapes in f64 and in f32.
-    wide: Vec<Batch<f64>>,
-    narrow: Vec<Batch<f32>>,
+    doubles: Vec<Batch<f64>>,
+    floats: Vec<Batch<f32>>,
     /// The accumulators of loops. They are all 0 between batches.
     gathered: [Batch<f64>; MOST_SUMS],
     candidates: Vec<(u32, f32)>,
@@ -83,13 +84,15 @@ struct Scratch {
 
 thread_local! {
     static SCRATCH: RefCell<Box<Scratch>> =
-        RefCell::new(Box::new(Scratch { wide: vec![], narrow: vec![], gathered: [Batch([0.0; BATCH]); MOST_SUMS], candidates: vec![] }));
+        RefCell::new(Box::new(Scratch { doubles: vec![], floats: vec![], gathered: [Batch([0.0; BATCH]); MOST_SUMS], candidates: vec![] }));
 }
 
 pub struct CpuBackend {
     machine: Rc<Machine>,
     layout: AtomLayout,
     passes: Vec<CpuPass>,
+    /// The parameters of the pass that is running.
+    parameters: Vec<f64>,
     /// The totals of each task of a launch. They are added in order, so that no bit depends on the threads.
     partial_sums: Vec<[f64; MOST_SUMS]>,
     /// The entries that each task of the latest count has found.
@@ -102,8 +105,9 @@ pub struct CpuBackend {
 
 impl CpuBackend {
     pub fn new(machine: &Rc<Machine>, layout: &AtomLayout) -> Self {
-        let (passes, partial_sums, selected, sorter, lists, pruned) = Default::default();
-        Self { machine: machine.clone(), layout: layout.clone(), passes, partial_sums, selected, sorter, lists, pruned }
+        let (passes, parameters, partial_sums, selected, sorter, lists, pruned) = Default::default();
+        let (machine, layout) = (machine.clone(), layout.clone());
+        Self { machine, layout, passes, parameters, partial_sums, selected, sorter, lists, pruned }
     }
 }
 
@@ -113,7 +117,6 @@ fn in_tasks(team: &ThreadTeam, rows: Range<usize>, size: usize, task: impl Fn(us
     team.for_each(rows.len().div_ceil(size), |number| task(number, range(number)), || {});
 }
 
-/// Makes sure that `scratch` has as many registers as the `tape` needs.
 fn sized<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a mut [Batch<F>] {
     scratch.resize(scratch.len().max(tape.registers), Batch([F::of(0.0); BATCH]));
     scratch
@@ -124,37 +127,32 @@ impl ParticleBackend for CpuBackend {
         let members = |over| match over {
             Over::Neighbors | Over::Pruned(_) => 1,
             Over::Terms(family) => self.layout.families[family].members,
-            Over::Turns(_) => 0,
+            Over::Count(_) => 0,
         };
         let loops = pass.loops.iter().map(|each| (each.over, Tape::new(&each.program, Some(members(each.over)))));
         let (loops, finish) = (loops.collect(), Tape::new(&pass.finish, None));
-        self.passes.push(CpuPass { loops, finish, totals: pass.totals() });
+        self.passes.push(CpuPass { loops, finish, totals: pass.totals(), slots: pass.parameters.clone() });
         Ok(())
     }
 
-    unsafe fn run(
-        &mut self,
-        store: &AtomStore,
-        pass: usize,
-        launch: &PassLaunch,
-        parameters: &[f64],
-        registry: &[f64],
-    ) -> Result<()> {
+    unsafe fn run(&mut self, store: &AtomStore, pass: usize, launch: &PassLaunch, registry: &[f64]) -> Result<()> {
         let status = RawArray::<BlockStatus>::at(launch.status);
         // SAFETY: the caller is responsible for the address, and no launch is under way that could write the status.
         if unsafe { status.get(0) }.rebuild_step <= launch.step {
             return Ok(());
         }
         let (pass, layout, all_lists, team) = (&self.passes[pass], &self.layout, &self.lists, &self.machine.team);
-        let all_rows = launch.first_row as usize..launch.end_row as usize;
+        self.parameters.clear();
+        self.parameters.extend(pass.slots.iter().map(|&slot| registry[slot]));
+        let (parameters, all_rows) = (&self.parameters[..], launch.first_row as usize..launch.end_row as usize);
         assert!(all_rows.start.is_multiple_of(BATCH));
         let size = if pass.loops.is_empty() { LIGHT_TASK } else { HEAVY_TASK };
         let tasks = if pass.totals.count > 0 { all_rows.len().div_ceil(size) } else { 0 };
         self.partial_sums.resize(tasks, [0.0; MOST_SUMS]);
         let (partial_sums, all_pruned) = (RawArray::of(&mut self.partial_sums), RawArray::of(&mut self.pruned));
         let (width, no_lists, is_threaded) = (self.machine.placement.width, BatchLists::default(), team.threads() > 1);
-        let (encoding, tables) = (Encoding::new(layout, launch.unit, launch.per_unit), store.views());
-        let run_batch = |first, count, Scratch { wide, narrow, gathered, .. }: &mut Scratch, totals: &mut _| {
+        let (encoding, tables) = (Encoding::new(layout, launch.unit, launch.per_unit), &store.tables[..]);
+        let run_batch = |first, count, Scratch { doubles, floats, gathered, .. }: &mut Scratch, totals: &mut _| {
             let rows =
                 &mut RowBatch { launch, parameters, registry, tables, encoding, is_threaded, first, count, gathered };
             let mut no_pruned = Default::default();
@@ -167,12 +165,13 @@ impl ParticleBackend for CpuBackend {
                 if let Some(compiled) = &tape.compiled {
                     compiled.run(width, rows, lists);
                 } else if tape.is_f32 {
-                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(narrow, tape) }.dispatch(width);
+                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(floats, tape) }.dispatch(width);
                 } else {
-                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(wide, tape) }.dispatch(width);
+                    LoopJob { rows, over, tape, layout, lists, pruned, registers: sized(doubles, tape) }
+                        .dispatch(width);
                 }
             }
-            FinishJob { rows, tape: &pass.finish, registers: sized(wide, &pass.finish), totals }.dispatch(width);
+            FinishJob { rows, tape: &pass.finish, registers: sized(doubles, &pass.finish), totals }.dispatch(width);
             pass.loops.iter().flat_map(|(_, tape)| &tape.running).for_each(|&(sum, _)| gathered[sum].0.fill(0.0));
         };
         in_tasks(team, all_rows, size, |task, rows| {

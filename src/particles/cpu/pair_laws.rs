@@ -1,4 +1,5 @@
-//! Pair laws compiled for the CPU's SIMD lanes. They give the same bits as their traced form, several times as fast.
+//! Pair potentials compiled for the CPU's SIMD lanes. They give the same bits as the interpreter, several times as
+//! fast.
 
 use super::BatchJob;
 use super::batch::RowBatch;
@@ -43,7 +44,7 @@ impl CompiledPairLoop {
     }
 }
 
-/// All loops compare equal: passes are compared by their traced programs, which determine the compiled loops too.
+/// All compiled loops compare equal. Passes are compared by their traced programs, and equal programs have equal loops.
 impl PartialEq for CompiledPairLoop {
     fn eq(&self, _: &Self) -> bool {
         true
@@ -160,7 +161,7 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
         self.rows_from(table, index)
     }
 
-    /// A compiled loop sums only forces.
+    /// A compiled loop is used only in passes that need no energy.
     #[inline(always)]
     fn add_energy(&self, _: EnergySum, _: L, _: f64) {}
 

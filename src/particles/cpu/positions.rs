@@ -30,7 +30,7 @@ pub struct PackedArray {
 pub struct Encoding {
     pub is_mixed: bool,
     type_bits: u32,
-    /// The length that is 1 in a fixed-point position, and its inverse.
+    /// The resolution of fixed-point positions, and its inverse.
     pub unit: f64,
     per_unit: f64,
 }

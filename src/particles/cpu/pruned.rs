@@ -41,10 +41,10 @@ impl PrunedList {
         }
     }
 
-    /// The cached value with this `number`, for the entries of one `turn`.
+    /// The cached value with this `number`, for the entries of one `iteration`.
     #[inline(always)]
-    pub fn cache<F: Float>(&mut self, turn: usize, number: usize) -> &mut [F] {
-        &mut bytemuck::cast_slice_mut(&mut self.cache[turn][number])[..BATCH]
+    pub fn cache<F: Float>(&mut self, iteration: usize, number: usize) -> &mut [F] {
+        &mut bytemuck::cast_slice_mut(&mut self.cache[iteration][number])[..BATCH]
     }
 
     pub fn bytes(&self) -> usize {

@@ -4,7 +4,6 @@
 //! force is therefore sent to another atom.
 
 use super::context::ForceContext;
-use super::geometry::{TracedVector, dihedral_of_bonds};
 use super::{Category, EnergyTerm, ForceBuilder, ForceTerm};
 use crate::codegen::gradient::{gradient, with_slopes};
 use crate::comm::ReduceOperation;
@@ -12,9 +11,8 @@ use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
 use crate::particles::bonded_columns::TermRecords;
-use crate::particles::cell::CELL;
 use crate::particles::host_atoms::over_ranks;
-use crate::particles::{BondedKind, HostAtoms, Input, KernelBuilder, Loop, Over, Table, Value, choose};
+use crate::particles::{BondedKind, CELL, HostAtoms, Input, KernelBuilder, Loop, Over, Table, Value, choose};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -26,7 +24,6 @@ pub type BondedEnergy = fn(members: &Members, coefficients: &[Value]) -> Value;
 #[derive(Clone)]
 pub struct BondedPotential {
     pub kind: BondedKind,
-    /// The coefficients of each type.
     pub coefficients: Vec<Vec<f64>>,
     pub energy: BondedEnergy,
 }
@@ -42,13 +39,42 @@ impl ForceTerm for BondedPotential {
     }
 }
 
+pub type TracedVector = Vector<Value>;
+
+/// The length, but at least 1e-15, so that derivatives stay finite where the geometry degenerates.
+pub fn length(vector: TracedVector) -> Value {
+    vector.squared().larger(Value::of(1e-30)).sqrt()
+}
+
+pub fn unit(vector: TracedVector) -> TracedVector {
+    vector * (Value::of(1.0) / length(vector))
+}
+
+/// The cosine and the sine of the dihedral angle of three bonds in a row. Trans is 180 degrees.
+pub fn dihedral_of_bonds(first: TracedVector, middle: TracedVector, last: TracedVector) -> [Value; 2] {
+    let (normal, next_normal) = (first.cross(middle), middle.cross(last));
+    let scale = Value::of(1.0) / (length(normal) * length(next_normal));
+    [normal.dot(next_normal) * scale, first.dot(next_normal) * length(middle) * scale]
+}
+
+/// The cosine and the sine of n times an angle, for n = 1, 2, ..., from those of the angle.
+pub fn multiples(angle: [Value; 2]) -> impl Iterator<Item = [Value; 2]> {
+    let [cos, sin] = angle;
+    std::iter::successors(Some(angle), move |&[c, s]| Some([c.mul_add(cos, -(s * sin)), s.mul_add(cos, c * sin)]))
+}
+
+/// -1 where the triple product a . (b x c) is negative, and else 1.
+pub fn handedness(a: TracedVector, b: TracedVector, c: TracedVector) -> Value {
+    Value::select(a.dot(b.cross(c)).less(Value::of(0.0)), Value::of(-1.0), Value::of(1.0))
+}
+
 /// The atoms of one bonded term, numbered from 0. An energy must take all its geometry from these methods.
 pub struct Members<'a> {
     pub kernel: &'a KernelBuilder,
     family: TermFamily,
-    /// Whether some term of the family names one of its holders twice, as a pi-torsion in a three-membered ring does.
+    /// Whether some term of the family has the same atom twice, as a pi-torsion in a three-membered ring does.
     has_repeats: bool,
-    /// The vectors between two members that the energy has asked for, by which it is differentiated.
+    /// The vectors between members that the energy has used. The forces come from its derivatives by these.
     vectors: RefCell<Vec<([usize; 2], TracedVector)>>,
 }
 
@@ -134,12 +160,11 @@ impl Members<'_> {
     }
 }
 
-/// Bonded terms of one form, over which a loop can go.
+/// Bonded terms of one functional form, such as all harmonic angles. A loop goes over one family.
 #[derive(Clone, Copy)]
 pub struct TermFamily {
     /// The family's index in [`Over::Terms`].
     pub number: usize,
-    /// The table with a row for each type of term.
     pub coefficients: Table,
     pub members: usize,
     /// How many members, counted from the last, compute each term. The others must feel no force from it.

@@ -41,7 +41,7 @@ impl SpecialBonds {
     }
 }
 
-/// How the neighbour lists hold the pairs that are some number of bonds apart. Where terms differ, the last variant wins.
+/// How the neighbour lists hold 1-2, 1-3 or 1-4 pairs. If force terms disagree, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Treatment {
     Plain,
@@ -53,7 +53,7 @@ pub enum Treatment {
     Excluded,
 }
 
-/// What the constructor of a stage gets, once the atoms are on the devices.
+/// The arguments of a stage's constructor, which runs once the atoms are on the devices.
 pub struct StageSetup<'a> {
     pub system: &'a mut DeviceSystem,
     pub ghosts: &'a mut GhostAtoms,
@@ -63,7 +63,7 @@ pub struct StageSetup<'a> {
     pub is_last: bool,
 }
 
-pub(super) type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn ForceStage>>>;
+pub type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn ForceStage>>>;
 
 /// What the terms of a force field have declared so far.
 pub struct ForceBuilder<'a> {
@@ -77,9 +77,9 @@ pub struct ForceBuilder<'a> {
     pub columns: NamedColumns,
     /// The families of bonded terms, and the labels of pairs in the neighbour lists.
     pub bonding: BondedRecords,
-    /// Whether some loop reads the scalar that travels with each position as the atom's charge.
+    /// Whether some loop reads charges, which then travel as the scalar of the packed positions.
     pub reads_charges: bool,
-    /// The atoms that others move with when a barostat changes the volume between steps.
+    /// How molecules move rigidly when a barostat changes the volume between steps.
     pub anchors: Option<MoleculeAnchors>,
     /// The factor by which the tables of the stages raise the memory per atom.
     pub memory_factor: f64,
@@ -91,7 +91,7 @@ pub struct ForceBuilder<'a> {
 }
 
 impl<'a> ForceBuilder<'a> {
-    /// Builds all terms of a `field`. Every rank calls this.
+    /// Lets all terms of `field` declare themselves. Every rank calls this.
     pub fn of(
         field: &ForceField,
         comm: &'a Communicator,
@@ -122,7 +122,6 @@ impl<'a> ForceBuilder<'a> {
         Ok(builder)
     }
 
-    /// The precision of pair forces.
     pub fn precision(&self) -> Precision {
         self.settings.arithmetic.precision()
     }
@@ -148,7 +147,6 @@ impl<'a> ForceBuilder<'a> {
         self.treatments = [0, 1, 2].map(|n| self.treatments[n].max(treatments[n]));
     }
 
-    /// Adds a loop to the force pass.
     pub fn add_loop(&mut self, category: Category, force_loop: Loop) {
         self.forces.loops.push((category, force_loop));
     }

@@ -41,7 +41,6 @@ pub trait ForceContext {
         each_axis!(axis => self.get(Input::Offset { member, axis }))
     }
 
-    /// Adds the force `direction * size` to the atom.
     #[inline(always)]
     fn add_force(&self, direction: Vector<Self::R>, size: Self::R) {
         each_axis!(axis => self.add(FORCE_SUM + axis, direction[axis], size));
@@ -68,7 +67,6 @@ pub trait ForceContext {
     }
 }
 
-/// The `N` parameters from the slot `first` on.
 #[inline(always)]
 pub fn parameters<C: ForceContext, const N: usize>(context: &C, first: Slot) -> [C::R; N] {
     let mut values = [context.parameter(first); N];
@@ -98,7 +96,7 @@ impl ForceContext for KernelBuilder {
 /// A loop over neighbours that is also compiled for the CPU, where that is several times as fast as interpreting it.
 /// Each law costs a copy of the loop per precision and instruction set, so most pair terms use [`Loop::in_precision`].
 pub trait PairLaw: Send + Sync + 'static {
-    /// Whether the law's chain of operations is too long for a processor to start on the next neighbour by itself.
+    /// Whether the law's dependency chain is too long for out-of-order execution to overlap two neighbours.
     const IS_LONG: bool = true;
 
     /// Adds what the atom gets from one neighbour. Like all that it calls, it must be `#[inline(always)]`, and so can

@@ -40,7 +40,6 @@ impl EnergyVirial {
         }
     }
 
-    /// The potential energy.
     pub fn total(&self) -> f64 {
         self.sum(&|_| true)
     }

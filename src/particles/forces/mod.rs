@@ -1,29 +1,24 @@
 //! The forces on atoms. A force field is a list of [`ForceTerm`]s, each of which adds loops to the one *force pass* that
 //! sums up an atom's force, and perhaps a [`ForceStage`] that runs before that pass.
 
-mod bonded;
+pub mod bonded;
 mod builder;
 pub mod context;
 mod energy;
 mod ewald;
-pub mod geometry;
 pub mod mesh;
 
-pub use bonded::{BondedEnergy, BondedPotential, Members, TermCollector, TermFamily};
 pub use builder::{ForceBuilder, ForceField, ForceTerm, SpecialBonds, StageSetup, Treatment};
 pub use energy::{Category, EnergyTerm, EnergyVirial, PerAtomEnergyVirial, TENSOR};
 pub use ewald::{EwaldSum, KspaceMethod, KspaceSettings};
 
-use super::pass::{Loop, Pass};
-use super::program::{Input, KernelBuilder, Target, Value};
-use super::{DeviceSystem, EngineStatistics, GhostAtoms};
+use super::{DeviceSystem, EngineStatistics, GhostAtoms, Input, KernelBuilder, Loop, Pass, Target, Value};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use context::{FIRST_ENERGY_SUM, FORCE_SUM, SLOW_FORCE_SUM, VIRIAL_SUM};
+use context::{FIRST_ENERGY_SUM, FORCE_SUM, SLOW_FORCE_SUM};
 use std::any::Any;
 
-/// What a stage must compute.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
     Forces,
@@ -31,7 +26,7 @@ pub enum Wanted {
     Energy,
     /// The forces, those energies, and the virial.
     Virial,
-    /// The loops of [`Category::Kspace`] shall sum an atom's share of this component of the virial as its energy.
+    /// One component of the per-atom virial, which the loops of [`Category::Kspace`] then sum in place of their energy.
     VirialShare(usize),
 }
 
@@ -60,7 +55,6 @@ pub trait ForceStage: Any {
     fn bytes(&self, _block: usize) -> usize {
         0
     }
-    /// Adds the stage's part of the run's summary.
     fn report(&self, _statistics: &mut EngineStatistics) {}
 }
 
@@ -73,11 +67,11 @@ pub struct TailCorrection {
     pub virial: f64,
 }
 
-/// A force field as it runs on the devices.
+/// A force field as it runs on the devices. Every rank calls the methods that take the system.
 #[derive(Default)]
 pub struct Forces {
-    /// The stages that [`Self::make_stages`] has yet to make.
-    factories: Vec<builder::StageFactory>,
+    /// The constructors of the stages, until [`Self::make_stages`] runs them.
+    pub(super) factories: Vec<builder::StageFactory>,
     pub(super) stages: Vec<Box<dyn ForceStage>>,
     pub(super) loops: Vec<(Category, Loop)>,
     /// The energies that the loops sum, in the order of their accumulators.
@@ -90,13 +84,8 @@ pub fn gathered<const N: usize>(kernel: &KernelBuilder, first: usize) -> [Value;
     std::array::from_fn(|n| kernel.get(Input::Gathered(first + n)))
 }
 
-/// The atom's share of the virial, in a force pass.
-pub fn gathered_virial(kernel: &KernelBuilder) -> [Value; 6] {
-    gathered(kernel, VIRIAL_SUM)
-}
-
 impl Forces {
-    /// Makes the stages, once the atoms are on the devices. Every rank calls this.
+    /// Makes the stages, once the atoms are on the devices.
     pub fn make_stages(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<()> {
         let count = self.factories.len();
         for (number, make) in (1..).zip(self.factories.drain(..)) {
@@ -123,32 +112,20 @@ impl Forces {
         (FIRST_ENERGY_SUM..self.first_free_sum()).map(move |number| kernel.get(Input::Gathered(number)))
     }
 
-    /// The atom's share of the potential energy in a force pass.
     pub fn gathered_energy(&self, kernel: &KernelBuilder) -> Value {
         self.gathered_energies(kernel).reduce(|sum, energy| sum + energy).unwrap_or(Value::of(0.0))
     }
 
-    /// The first of at least three accumulators that no loop of the force field uses.
+    /// The first accumulator that the force field leaves unused. At least three are left.
     pub fn first_free_sum(&self) -> usize {
         FIRST_ENERGY_SUM + self.energies.len()
     }
 
-    /// Tells the stages of a list build. Every rank calls this.
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| stage.lists_rebuilt(system, partition))
     }
 
-    /// Whether other passes must come between new positions and a force pass.
-    pub fn has_stages(&self) -> bool {
-        self.stages.len() + self.factories.len() > 0
-    }
-
-    /// Whether steps can be queued without waiting for the devices.
-    pub fn allows_look_ahead(&self) -> bool {
-        self.stages.iter().all(|stage| stage.allows_look_ahead())
-    }
-
-    /// Runs the stages in order. The ghosts must have their new positions. Every rank calls this.
+    /// Runs the stages in order. The ghosts must have their new positions.
     pub fn run_stages(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
         self.stages.iter_mut().try_for_each(|stage| stage.run(system, ghosts, wanted))
     }

@@ -64,6 +64,8 @@ struct GpuPass {
     kernel: Kernel,
     lanes: usize,
     totals: PassTotals,
+    /// The place in the registry of each parameter.
+    slots: Vec<usize>,
     /// A bit for each kind of pruned list that the pass writes.
     prunes: u32,
 }
@@ -125,7 +127,7 @@ impl GpuBackend {
             passes: Vec::new(),
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
-            cursors: DeviceArray::with_room(&device, WORD, 1, all_blocks)?,
+            cursors: array(WORD)?,
             host_cursors: HostBuffer::new(&device, all_blocks * WORD)?,
             starts: array(WORD)?,
             scan_totals: array(WORD)?,
@@ -140,15 +142,14 @@ impl GpuBackend {
     }
 
     fn lanes(&self, pass: &Pass) -> usize {
-        let terms = |each: &Loop| {
-            if let Over::Terms(family) = each.over { self.layout.families[family].columns.len() } else { 0 }
-        };
+        let families = &self.layout.families;
+        let terms = |each: &Loop| if let Over::Terms(family) = each.over { families[family].columns.len() } else { 0 };
         if pass.uses_pruned_lists() {
             self.lanes.max(PRUNED_LANES)
         } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
             self.lanes
         } else {
-            // Loops with a single turn have nothing to share.
+            // Loops with a single iteration have nothing to share.
             let fewest = if pass.loops.iter().all(|each| terms(each) == 1) { 1 } else { self.lanes };
             fewest.max(1 << (pass.loops.iter().map(terms).sum::<usize>() / TERMS_PER_LANE).clamp(1, MOST_LANES).ilog2())
         }
@@ -175,19 +176,12 @@ impl ParticleBackend for GpuBackend {
         let (lanes, prunes) = (self.lanes(pass), pass.loops.iter().map(Loop::pruned_lists).sum());
         let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.layout, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
-        self.passes.push(GpuPass { kernel, lanes, totals: pass.totals(), prunes });
+        self.passes.push(GpuPass { kernel, lanes, totals: pass.totals(), slots: pass.parameters.clone(), prunes });
         Ok(())
     }
 
-    unsafe fn run(
-        &mut self,
-        store: &AtomStore,
-        pass: usize,
-        launch: &PassLaunch,
-        parameters: &[f64],
-        _: &[f64],
-    ) -> Result<()> {
-        let (GpuPass { kernel, lanes, totals, prunes }, stream) = (&self.passes[pass], &store.stream);
+    unsafe fn run(&mut self, store: &AtomStore, pass: usize, launch: &PassLaunch, registry: &[f64]) -> Result<()> {
+        let (GpuPass { kernel, lanes, totals, slots, prunes }, stream) = (&self.passes[pass], &store.stream);
         for (_, lists) in self.pruned.iter_mut().enumerate().filter(|(kind, _)| prunes >> kind & 1 == 1) {
             lists.lengths.reserve(stream, store.owned, 0)?;
             lists.entries.reserve(stream, store.owned * lists.capacity, 0)?;
@@ -196,14 +190,13 @@ impl ParticleBackend for GpuBackend {
         let blocks = thread_blocks((launch.end_row - launch.first_row) as usize * lanes);
         self.partial_sums.reserve(stream, blocks * totals.count, 0)?;
         self.parameters.clear();
-        self.parameters.extend(parameters);
-        self.parameters.resize(2 * parameters.len().max(1), 0.0);
-        let narrow: &mut [f32] = bytemuck::cast_slice_mut(&mut self.parameters[parameters.len()..]);
-        narrow.iter_mut().zip(parameters).for_each(|(narrow, &wide)| *narrow = wide as f32);
+        self.parameters.extend(slots.iter().map(|&slot| registry[slot]));
+        self.parameters.resize(2 * slots.len().max(1), 0.0);
+        let floats: &mut [f32] = bytemuck::cast_slice_mut(&mut self.parameters[slots.len()..]);
+        floats.iter_mut().zip(slots).for_each(|(float, &slot)| *float = registry[slot] as f32);
 
-        let pruned = self.pruned.each_ref().map(|PrunedLists { entries, cache, lengths, capacity }| {
-            [entries.address(), cache.address(), lengths.address(), *capacity]
-        });
+        let describe = |of: &PrunedLists| [of.entries.address(), of.cache.address(), of.lengths.address(), of.capacity];
+        let pruned = self.pruned.each_ref().map(describe);
         let [entries, lengths, partners, partial_sums] =
             [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(DeviceArray::address);
         let lists = PassLists { entries, lengths, partners, partial_sums, pruned, groups: self.groups as u32 };
@@ -221,6 +214,7 @@ impl ParticleBackend for GpuBackend {
     }
 
     unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
+        self.cursors.reserve(&store.stream, blocks, 0)?;
         store.stream.fill(&self.cursors.buffer, 0)?;
         // SAFETY: the caller is responsible for the selection, and no send list is written.
         unsafe { self.launch_select(store, selection, 0)? };
@@ -248,27 +242,21 @@ impl ParticleBackend for GpuBackend {
 
     fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()> {
         assert!(count <= store.search_positions.pitch.min(store.binned_positions.pitch));
-        let (stream, scans) = (&store.stream, (bins.total() + 1).div_ceil(BINS_PER_SCAN));
+        let (stream, blocks, scans) = (&store.stream, thread_blocks(count), (bins.total() + 1).div_ceil(BINS_PER_SCAN));
         self.starts.reserve(stream, scans * BINS_PER_SCAN, 0)?;
         self.scan_totals.reserve(stream, scans, 0)?;
         self.arrivals.reserve(stream, count, 0)?;
         self.members.reserve(stream, count, 0)?;
         stream.fill(&self.starts.buffer, 0)?;
-        let sort = BinSort {
-            search_positions: store.search_positions.address(),
-            binned_positions: store.binned_positions.address(),
-            starts: self.starts.address(),
-            scan_totals: self.scan_totals.address(),
-            arrivals: self.arrivals.address(),
-            members: self.members.address(),
-            bins: *bins,
-            count: count as u32,
-        };
-        let sizes = [thread_blocks(count), scans, scans, thread_blocks(count), thread_blocks(count)];
+        let (search_positions, binned_positions) = (store.search_positions.address(), store.binned_positions.address());
+        let [starts, scan_totals, arrivals, members] =
+            [&self.starts, &self.scan_totals, &self.arrivals, &self.members].map(DeviceArray::address);
+        let (bins, count) = (*bins, count as u32);
+        let sort = BinSort { search_positions, binned_positions, starts, scan_totals, arrivals, members, bins, count };
         // SAFETY: all arrays have the room that was just checked or reserved, and every position has a bin in the table.
         let launch =
             |(stage, blocks): (&Kernel, _)| unsafe { stage.launch_early(stream, blocks, &mut [Argument::of(&sort)]) };
-        self.sort_stages.iter().zip(sizes).try_for_each(launch)
+        self.sort_stages.iter().zip([blocks, scans, scans, blocks, blocks]).try_for_each(launch)
     }
 
     unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, capacity: usize) -> Result<()> {

@@ -10,7 +10,6 @@ use crate::particles::layout::{self, AtomLayout};
 use crate::particles::pass::{CACHED_PER_PAIR, Loop, MOST_SUMS, Over, PRUNED_LISTS, Pass, TABLE_SLOTS};
 use crate::particles::program::{AtomProgram, EntryAddress, Input, Target};
 use crate::particles::store::RECORD;
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 pub const THREADS: usize = 128;
@@ -43,7 +42,7 @@ pub fn assemble(layout: &AtomLayout, constants: &[(&str, usize)], code: &str) ->
         ("LINKS", layout.links),
         ("THREADS", THREADS),
         ("LABEL_SHIFT", backend::LABEL_SHIFT as usize),
-        ("KEPT_LISTS", PRUNED_LISTS),
+        ("PRUNED_LISTS", PRUNED_LISTS),
         ("POSITION", layout::POSITION),
         ("ID", layout::ID),
         ("GROUPS", layout::GROUPS),
@@ -91,17 +90,17 @@ pub fn of_pass(layout: &AtomLayout, pass: &Pass, lanes: usize) -> KernelSource {
         ("PARAMETERS", pass.parameters.len().max(1)),
         ("GATHERED", MOST_SUMS),
         ("TOTALS", pass.totals().count),
-        ("LARGEST", pass.totals().largest as usize),
+        ("IS_MAXIMUM", pass.totals().largest as usize),
         ("LINK_BITS", LINK_BITS as usize),
         ("OWN_LINK", OWN_LINK as usize),
-        ("RESIDENT", if is_long { 2 } else { 4 }),
-        ("NOTES", CACHED_PER_PAIR),
+        ("BLOCKS_PER_SM", if is_long { 2 } else { 4 }),
+        ("CACHED_PER_PAIR", CACHED_PER_PAIR),
         ("LANES", lanes),
     ];
     assemble(layout, &constants, &code)
 }
 
-/// The call of one loop of `loops.cuh`. Values that are the same in every turn are computed before it.
+/// The call of one loop of `loops.cuh`. Values that are the same in every iteration are computed before it.
 fn of_loop(layout: &AtomLayout, each @ Loop { over, program }: &Loop) -> String {
     let used: u32 = program.targets().map(|target| if let Target::Running(n) = target { 1 << n } else { 0 }).sum();
     let writes_cache = program.targets().any(|target| target == Target::Cached(0));
@@ -112,14 +111,14 @@ fn of_loop(layout: &AtomLayout, each @ Loop { over, program }: &Loop) -> String 
             format!("over_cached<real, {used}, {list}>(atom, self")
         }
         Over::Pruned(list) => format!("over_pruned<real, {used}, {list}, {writes_cache}>(atom, self"),
-        Over::Turns(slot) => format!("over_turns<real, {used}>(atom, atom.parameters.wide[{}]", slot.0),
+        Over::Count(slot) => format!("over_count<real, {used}>(atom, atom.parameters.doubles[{}]", slot.0),
         Over::Terms(family) => {
             let layout::TermColumns { members, columns } = &layout.families[family];
             format!("over_terms<real, {used}, {members}, {}, {}>(atom, self", columns.start, columns.len())
         }
     };
-    let (printer, varies) =
-        (Printer { program, is_approximate: matches!(over, Over::Neighbors | Over::Pruned(_)) }, program.varying());
+    let printer = Printer { program, is_approximate: matches!(over, Over::Neighbors | Over::Pruned(_)) };
+    let varies = program.varying();
     format!(
         "{{\nusing real = {};\nconst PackedPosition self = atom.position(atom.row);\n{}{call}, [&](auto& item, real (&running)[GATHERED]) {{\n{}{}}});\n}}\n",
         if program.is_f32 { "float" } else { "double" },
@@ -139,12 +138,13 @@ struct Printer<'a> {
 impl Printer<'_> {
     /// The definitions of the `wanted` nodes.
     fn values(&self, wanted: impl Fn(NodeId) -> bool) -> String {
-        let (mut text, mut loaded) = (String::new(), BTreeSet::new());
+        let (mut text, mut loaded) = (String::new(), Vec::new());
         for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
             if let &Node::Input(Input::Entry(address)) = node {
                 let (name, first) = piece(address);
-                if loaded.insert(name.clone()) {
+                if !loaded.contains(&name) {
                     _ = writeln!(text, "    const auto {name} = {});", self.call("load", first));
+                    loaded.push(name);
                 }
             }
             let kind = if matches!(node, Node::Apply(Operation::Less, _)) { "bool" } else { "real" };
@@ -154,20 +154,22 @@ impl Printer<'_> {
     }
 
     fn outputs(&self) -> String {
-        let (mut text, mut packed, mut search, mut stores) = (String::new(), Vec::new(), Vec::new(), BTreeMap::new());
+        let (mut text, mut packed, mut search, mut stores) = (String::new(), Vec::new(), Vec::new(), Vec::new());
         for &(target, id) in &self.program.outputs {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
                 Target::Column(column) => writeln!(text, "    atom.column({column}) = v{id};"),
-                Target::Store(EntryAddress { table, row, entry }) => {
-                    stores.insert((table.number, row, entry), (table, id));
+                Target::Store(address) => {
+                    // Of two stores to one entry, the later one counts.
+                    stores.retain(|&(earlier, _)| earlier != address);
+                    stores.push((address, id));
                     continue;
                 }
                 Target::Deposit(to) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", to)),
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
                 Target::Cached(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
-                Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.request_rebuild();"),
+                Target::Rebuild => writeln!(text, "    if (v{id} != 0) atom.request_rebuild();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
                 Target::PackedPosition(part) | Target::SearchPosition(part) => {
                     if target == Target::PackedPosition(part) { &mut packed } else { &mut search }.push((part, id));
@@ -176,16 +178,17 @@ impl Printer<'_> {
             };
         }
         // Adjacent entries are stored in pieces that are as large as their alignment allows.
-        while let Some((&(number, row, entry), &(table, _))) = stores.first_key_value() {
-            let is_piece = |count: &usize| {
+        stores.sort_unstable_by_key(|(address, _)| (address.table.number, address.row, address.entry));
+        while let Some(&(first @ EntryAddress { table, entry, .. }, _)) = stores.first() {
+            let is_piece = |&count: &usize| {
+                let last = EntryAddress { entry: entry + count - 1, ..first };
                 count * table.element.bytes() <= RECORD
-                    && [table.width, entry].iter().all(|offset| offset.is_multiple_of(*count))
-                    && (entry..entry + count).all(|entry| stores.contains_key(&(number, row, entry)))
+                    && [table.width, entry].iter().all(|offset| offset.is_multiple_of(count))
+                    && stores.get(count - 1).is_some_and(|&(address, _)| address == last)
             };
             let count = [4, 2].into_iter().find(is_piece).unwrap_or(1);
-            let values: String =
-                (0..count).filter_map(|_| stores.pop_first()).map(|(_, (_, id))| format!(", v{id}")).collect();
-            _ = writeln!(text, "    {}{values});", self.call("store", EntryAddress { table, row, entry }));
+            let values: String = stores.drain(..count).map(|(_, id)| format!(", v{id}")).collect();
+            _ = writeln!(text, "    {}{values});", self.call("store", first));
         }
         for (action, mut parts) in [("put_packed_position", packed), ("put_search_position", search)] {
             parts.sort_unstable();
@@ -215,14 +218,13 @@ impl Printer<'_> {
 
     fn input(&self, input: Input) -> String {
         match input {
-            Input::Parameter(slot) => {
-                format!("atom.parameters.{}[{slot}]", if self.program.is_f32 { "narrow" } else { "wide" })
-            }
+            Input::Parameter(slot) if self.program.is_f32 => format!("atom.parameters.floats[{slot}]"),
+            Input::Parameter(slot) => format!("atom.parameters.doubles[{slot}]"),
             Input::Column(column) => format!("atom.column({column})"),
             Input::Row => "atom.row".into(),
             Input::Member(group) => format!("atom.member({})", group.0),
             Input::Random { seed, offset, stream } => {
-                format!("atom.random(atom.parameters.wide[{seed}], atom.parameters.wide[{offset}], {stream})")
+                format!("atom.random(atom.parameters.doubles[{seed}], atom.parameters.doubles[{offset}], {stream})")
             }
             Input::Entry(address) => {
                 let (name, first) = piece(address);

@@ -57,12 +57,12 @@ impl FeedbackSums {
         Ok(Self { groups, partial_barostat, kick_gain: 0.0, inertia })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.groups.is_empty()
+    pub fn is_needed(&self) -> bool {
+        !self.groups.is_empty()
     }
 
     /// Traces the sums for the end of a step. `virial` is the atom's share of the trace, and `at_barostat` is its
-    /// velocity just after the turn of the partial barostat.
+    /// velocity just after the partial barostat has acted.
     pub fn sum_after_forces(&self, atom: &TracedAtom, virial: Value, at_barostat: Vector<Value>) {
         let zero = Value::of(0.0);
         self.put(atom, virial, zero, &|watched| {

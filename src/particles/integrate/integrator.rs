@@ -6,21 +6,21 @@ use super::phases::AtomPhase::{self, *};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::faults::{self, AtomFault};
-use crate::particles::forces::{Forces, gathered_virial};
+use crate::particles::forces::Forces;
 use crate::particles::layout::{FORCE, POSITION_AT_BUILD, VELOCITY};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::{DeviceSystem, DynamicsSettings, HostAtoms, Pass, PassHandle, Slot, Value};
+use crate::particles::{
+    DeviceSystem, DynamicsSettings, HostAtoms, Pass, PassHandle, Slot, VIRIAL_SUM, Value, gathered,
+};
 
 pub struct AtomIntegrator {
     pub fixes: Vec<Box<dyn Fix>>,
     pub feedback: FeedbackSums,
-    /// Whether some fix is a barostat.
     pub moves_cell: bool,
     /// The inner time step, and the change of velocity that a unit force gives a unit mass in half of that step.
     time_step: Slot,
     /// The squared displacement that triggers a list build, and the squared length of a move that is a fault.
     limits: Slot,
-    /// The parameters of each fix.
     fix_slots: Vec<Slot>,
     settings: DynamicsSettings,
     kernels: Vec<(Vec<AtomPhase>, PassHandle)>,
@@ -47,10 +47,6 @@ impl AtomIntegrator {
         Ok(Self { fixes, feedback, moves_cell, time_step, limits, fix_slots, settings: *settings, kernels: Vec::new() })
     }
 
-    pub fn has_feedback(&self) -> bool {
-        !self.feedback.is_empty()
-    }
-
     fn fix_step(&self, step: u64) -> FixStep {
         let DynamicsSettings { ramp: [first, last], dt, units, .. } = self.settings;
         let progress = if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 };
@@ -74,15 +70,15 @@ impl AtomIntegrator {
 
     /// The kernel that runs these `phases`, which is compiled when it is first needed.
     pub fn kernel(&mut self, system: &mut DeviceSystem, forces: &Forces, phases: &[AtomPhase]) -> Result<PassHandle> {
-        if let Some((_, kernel)) = self.kernels.iter().find(|(known, _)| known == phases) {
-            return Ok(*kernel);
+        if let Some(&(_, kernel)) = self.kernels.iter().find(|(known, _)| known == phases) {
+            return Ok(kernel);
         }
         let kernel = system.compile(self.pass(system, forces, phases))?;
         self.kernels.push((phases.into(), kernel));
         Ok(kernel)
     }
 
-    /// Lets each fix do its `part` of a step. Returns the velocity just after the turn of the partial barostat.
+    /// Lets each fix do its `part` of a step. Returns the velocity just after the partial barostat has acted.
     fn apply(&self, atom: &mut TracedAtom, part: fn(&dyn Fix, &mut TracedAtom)) -> Vector<Value> {
         let mut at_barostat = atom.velocity;
         for (number, (fix, &slot)) in self.fixes.iter().zip(&self.fix_slots).enumerate() {
@@ -110,7 +106,6 @@ impl AtomIntegrator {
                         atom.kick();
                         atom.drift();
                     }
-
                     AtomPhase::Forces => {
                         // Under r-RESPA the forces of fixes are slow ones, which count once for each inner step.
                         let weight = self.settings.inner_steps;
@@ -124,7 +119,7 @@ impl AtomIntegrator {
                     }
                     SecondHalf => at_barostat = self.apply(&mut atom, |fix, atom| fix.after_forces(atom)),
                     SumsAfterForces => {
-                        let [xx, yy, zz, ..] = gathered_virial(kernel);
+                        let [xx, yy, zz] = gathered(kernel, VIRIAL_SUM);
                         let virial = if self.moves_cell { xx + yy + zz } else { Value::of(0.0) };
                         self.feedback.sum_after_forces(&atom, virial, at_barostat);
                     }

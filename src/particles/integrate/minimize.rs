@@ -23,7 +23,7 @@ pub struct MinimizerSettings {
     pub longest_move: f64,
 }
 
-/// What is known at one point of a line search. F is the vector of all forces, and h is the direction of the search.
+/// One point of a line search. F is the vector of all forces, and h is the search direction.
 #[derive(Clone, Copy, Default)]
 struct LinePoint {
     /// The distance from the start of the line, in multiples of h.
@@ -31,7 +31,6 @@ struct LinePoint {
     energy: f64,
     /// F.h, which is -dE / d alpha.
     descent: f64,
-    /// F.F
     force_squared: f64,
     /// The product of F with the forces at the start of the line.
     overlap: f64,
@@ -45,7 +44,7 @@ pub struct Minimizer {
     pub energies: [f64; 3],
     /// The initial and the current length of the vector of all forces.
     pub force_norms: [f64; 2],
-    goal: MinimizerSettings,
+    settings: MinimizerSettings,
     here: LinePoint,
     /// The next direction is F + beta h.
     beta: f64,
@@ -64,7 +63,7 @@ struct LinePasses {
 
 impl Minimizer {
     /// The settings of `dynamics` must say `minimizing`.
-    pub fn new(dynamics: &mut Dynamics, goal: MinimizerSettings) -> Result<Self> {
+    pub fn new(dynamics: &mut Dynamics, settings: MinimizerSettings) -> Result<Self> {
         assert!(dynamics.settings.minimizing);
         let passes = dynamics.collectively(|Dynamics { system, forces, .. }| {
             let slots = system.registry.allot(&[0.0; 2]);
@@ -94,24 +93,15 @@ impl Minimizer {
         })?;
         let here = dynamics.collectively(|dynamics| passes.evaluate_at(dynamics, 0.0))?;
         let (energies, force_norms) = ([here.energy; 3], [here.force_squared.sqrt(); 2]);
-        Ok(Self {
-            iterations: 0,
-            evaluations: 0,
-            energies,
-            force_norms,
-            goal,
-            here,
-            beta: 0.0,
-            last_alpha: 0.5,
-            passes,
-        })
+        let (beta, last_alpha) = (0.0, 0.5);
+        Ok(Self { iterations: 0, evaluations: 0, energies, force_norms, settings, here, beta, last_alpha, passes })
     }
 
-    /// Makes one iteration, which counts as a step, unless the goal has been met. Returns the criterion that ends the
+    /// Makes one iteration, which counts as a step, unless a limit has been reached. Returns the criterion that ends the
     /// minimisation, in LAMMPS's words, if one does.
     pub fn iterate(&mut self, dynamics: &mut Dynamics) -> Result<Option<&'static str>> {
-        let (goal, before) = (self.goal, self.here);
-        if self.iterations >= goal.most_iterations {
+        let (settings, before) = (self.settings, self.here);
+        if self.iterations >= settings.most_iterations {
             return Ok(Some("max iterations"));
         }
         if before.force_squared == 0.0 {
@@ -122,15 +112,15 @@ impl Minimizer {
         let LinePoint { energy, force_squared, overlap, .. } = self.here;
         (self.energies, self.force_norms[1]) = ([self.energies[0], before.energy, energy], force_squared.sqrt());
         let (was_steepest, polak_ribiere) = (self.beta == 0.0, (force_squared - overlap) / before.force_squared);
-        self.beta = if goal.conjugate && has_moved { polak_ribiere.max(0.0) } else { 0.0 };
-        let is_level =
-            (energy - before.energy).abs() < goal.energy_tolerance * 0.5 * (energy.abs() + before.energy.abs() + 1e-8);
+        self.beta = if settings.conjugate && has_moved { polak_ribiere.max(0.0) } else { 0.0 };
+        let has_converged = (energy - before.energy).abs()
+            < settings.energy_tolerance * 0.5 * (energy.abs() + before.energy.abs() + 1e-8);
         let criteria = [
             (!has_moved && was_steepest, "linesearch alpha is zero"),
-            (has_moved && is_level, "energy tolerance"),
-            (force_squared.sqrt() < goal.force_tolerance, "force tolerance"),
-            (self.evaluations >= goal.most_evaluations, "max force evaluations"),
-            (self.iterations >= goal.most_iterations, "max iterations"),
+            (has_moved && has_converged, "energy tolerance"),
+            (force_squared.sqrt() < settings.force_tolerance, "force tolerance"),
+            (self.evaluations >= settings.most_evaluations, "max force evaluations"),
+            (self.iterations >= settings.most_iterations, "max iterations"),
         ];
         Ok(criteria.into_iter().find_map(|(is_met, criterion)| is_met.then_some(criterion)))
     }
@@ -146,7 +136,7 @@ impl Minimizer {
             return self.line_search(dynamics);
         }
         self.here.alpha = 0.0;
-        let (start, furthest) = (self.here, self.goal.longest_move / largest);
+        let (start, furthest) = (self.here, self.settings.longest_move / largest);
         // Armijo's condition holds, or the energy has changed by less than its rounding and the force has fallen.
         let noise = start.energy.abs() * if dynamics.system.layout.is_mixed() { 1e-6 } else { 1e-13 };
         let is_lower = |point: LinePoint| {
@@ -160,8 +150,8 @@ impl Minimizer {
             self.go_to(dynamics, secant)?;
         }
         while !is_lower(self.here) {
-            let is_stuck = self.here.alpha * largest < LEAST_MOVE * self.goal.longest_move;
-            if is_stuck || self.evaluations >= self.goal.most_evaluations {
+            let is_stuck = self.here.alpha * largest < LEAST_MOVE * self.settings.longest_move;
+            if is_stuck || self.evaluations >= self.settings.most_evaluations {
                 return self.go_to(dynamics, 0.0).map(|()| false);
             }
             self.go_to(dynamics, 0.3 * self.here.alpha)?;

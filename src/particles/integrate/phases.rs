@@ -22,7 +22,6 @@ pub enum AtomPhase {
     KineticSums,
 }
 
-/// Per-atom phases that run as one kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FusedPhases {
     pub phases: Vec<AtomPhase>,

@@ -2,31 +2,31 @@
 
 use super::phases::{AtomPhase, FusedPhases, StepPhase};
 use crate::error::Result;
-use crate::particles::{AtomRange, Dynamics, NeighborSettings, PassHandle, Wanted};
+use crate::particles::{AtomRange, Dynamics, PassHandle, Wanted};
 use std::mem::{replace, take};
 
 /// Decides at which steps the host waits to learn whether the neighbour lists must be rebuilt.
 ///
-/// A single block need not wait in every step. The host *looks ahead*: it queues steps up to the age that the previous
-/// lists reached. If an atom moves too far before that, the later kernels do nothing, and their steps are queued again.
+/// A single block need not wait in every step. The host *looks ahead*: it queues steps until the lists are as old as
+/// the previous ones became. If an atom moves too far before that, the later kernels do nothing, and are queued again.
 #[derive(Default)]
 pub struct ListCheck {
     /// Whether a queued step may have asked for new lists since the host last waited.
     is_pending: bool,
     /// The age that the previous lists reached.
     lifetime: u64,
-    /// The builds that were needed at the first step that allowed one, although earlier steps went unchecked.
+    /// LAMMPS's dangerous builds: those needed at the first step that allowed one, so pairs may have been missed.
     pub dangerous_builds: u64,
 }
 
 impl Dynamics {
     /// Takes the steps up to `end`. The devices may still be working on them when it returns.
     pub(super) fn step_to(&mut self, end: u64) -> Result<()> {
-        let (phases, mut first_phase) = (self.phases.clone(), 0);
+        let (phases, mut phases_done_early) = (self.phases.clone(), 0);
         let wanted = if self.integrator.moves_cell { Wanted::Virial } else { Wanted::Forces };
         let (mut was_rebuilt, mut in_flight, mut remaining, mut latest) = (false, None, AtomRange::All, None);
         while self.system.step < end {
-            for phase in &phases[take(&mut first_phase)..] {
+            for phase in &phases[take(&mut phases_done_early)..] {
                 match phase {
                     StepPhase::InteriorAtoms(_) if in_flight.is_none() => {}
                     StepPhase::InteriorAtoms(kernel) => {
@@ -36,7 +36,7 @@ impl Dynamics {
                     StepPhase::Atoms(kernel) => {
                         let fused = kernel.at(self.system.step, end);
                         latest = Some((self.launch(fused, replace(&mut remaining, AtomRange::All))?, fused));
-                        first_phase = usize::from(fused != kernel.phases);
+                        phases_done_early = usize::from(fused != kernel.phases);
                     }
                     StepPhase::CheckLists => was_rebuilt = self.check_lists(end)?,
                     StepPhase::StartGhosts if take(&mut was_rebuilt) => {}
@@ -69,13 +69,13 @@ impl Dynamics {
     fn check_lists(&mut self, end: u64) -> Result<bool> {
         self.system.step += 1;
         let (lists, age, check) = (self.settings.lists, self.age_of_lists(), &mut self.list_check);
-        let looks_ahead =
-            self.system.all_blocks() == 1 && self.forces.allows_look_ahead() && !self.integrator.has_feedback();
+        let is_independent = self.system.all_blocks() == 1 && !self.integrator.feedback.is_needed();
+        let looks_ahead = is_independent && self.forces.stages.iter().all(|stage| stage.allows_look_ahead());
         let mut rebuild = lists.may_rebuild(age) && !lists.check;
         check.is_pending |= lists.may_rebuild(age);
         // Once the lists have outlived the previous ones, the host waits in every other step.
-        let is_likely = age.checked_sub(check.lifetime).is_some_and(|late| late.is_multiple_of(2));
-        if check.is_pending && (rebuild || !looks_ahead || is_likely || self.system.step == end) {
+        let is_due = age.checked_sub(check.lifetime).is_some_and(|late| late.is_multiple_of(2));
+        if check.is_pending && (rebuild || !looks_ahead || is_due || self.system.step == end) {
             check.is_pending = false;
             if let Some(step) = self.system.sync_status(None)?.rebuild_step {
                 (self.system.step, rebuild) = (step, true);
@@ -107,8 +107,8 @@ impl Dynamics {
         Ok(pass)
     }
 
-    /// Waits for the totals of `pass`, and keeps them for the fixes with feedback. If the virial is new, the totals
-    /// lack this `unshared_virial` of its trace.
+    /// Waits for the totals of `pass`, and keeps them for the fixes with feedback. If the pass has summed the virial,
+    /// `unshared_virial` is the part of the trace that is not summed per atom.
     pub(super) fn reduce(&mut self, pass: PassHandle, unshared_virial: Option<f64>) -> Result<()> {
         let totals = self.system.sync_status(Some(pass))?.totals;
         self.integrator.feedback.record(&totals, unshared_virial, self.system.cell().volume());
@@ -120,12 +120,5 @@ impl FusedPhases {
     /// The phases to run in `step`, if the steps go on up to `end`.
     fn at(&self, step: u64, end: u64) -> &[AtomPhase] {
         self.into_next_step.as_ref().filter(|_| step < end).unwrap_or(&self.phases)
-    }
-}
-
-impl NeighborSettings {
-    /// Whether lists of this `age` may be rebuilt.
-    fn may_rebuild(&self, age: u64) -> bool {
-        age >= self.delay && age.is_multiple_of(self.every)
     }
 }

@@ -22,18 +22,15 @@ const STREAM: u64 = 0x701;
 /// No move changes the volume by more than this fraction.
 const LARGEST_FRACTION: f64 = 0.1;
 
-/// The anchors, as the force field has chosen them.
 #[derive(Clone, Copy)]
 pub struct MoleculeAnchors {
     /// The family of bonded terms in which each atom has one term, whose only member is its anchor.
     pub family: usize,
-    /// The number of atoms that are anchors.
     pub count: usize,
     /// d^2 U / d(ln V)^2 of the bonds between anchors.
     pub stiffness: f64,
 }
 
-/// The state and the pass of a barostat that moves the volume, in one run.
 #[derive(Clone, Copy)]
 pub struct VolumeMoves {
     pub(super) settings: VolumeMoveSettings,

@@ -3,44 +3,8 @@
 use crate::comm::{BlockWindow, Endpoint, Exchange, ExchangeBlock, InFlight, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
-use crate::particles::{AtomStore, DeviceArray, DeviceSystem};
+use crate::particles::{AtomStore, DeviceSystem};
 use std::collections::BTreeMap;
-
-/// For each block of this rank, the blocks that it exchanges records with, as pairs of a global number and a count.
-#[derive(Default)]
-pub struct MessageCounts {
-    sent: Vec<Vec<(usize, usize)>>,
-    received: Vec<Vec<(usize, usize)>>,
-}
-
-impl MessageCounts {
-    /// Tells every block what it will receive. Every rank calls this.
-    pub fn exchange(system: &DeviceSystem, sent: Vec<Vec<(usize, usize)>>) -> Self {
-        // Each pair of ranks exchanges a square matrix, with a row for each sender and a column for each receiver.
-        let (comm, width) = (&system.machine.comm, system.most_blocks());
-        let mut counts = vec![0; comm.size() * width * width];
-        for (from, sent) in sent.iter().enumerate() {
-            for &(to, count) in sent {
-                let rank = system.rank_of(to);
-                counts[(rank * width + from) * width + to - system.first_blocks[rank]] = count as i64;
-            }
-        }
-        let mut received = vec![Vec::new(); sent.len()];
-        for (index, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            let sender = system.first_blocks[index / width / width] + index / width % width;
-            received[index % width].push((sender, count as usize));
-        }
-        Self { sent, received }
-    }
-
-    pub fn sent_by(&self, block: usize) -> usize {
-        self.sent[block].iter().map(|(_, count)| count).sum()
-    }
-
-    pub fn received_by(&self, block: usize) -> usize {
-        self.received[block].iter().map(|(_, count)| count).sum()
-    }
-}
 
 /// One message that a `block` of this rank sends or receives.
 pub struct BlockMessage {
@@ -52,6 +16,9 @@ pub struct BlockMessage {
     pub window: Window,
     pub extent: Extent,
 }
+
+/// The outgoing and the incoming messages of this rank.
+pub type BlockMessages = [Vec<BlockMessage>; 2];
 
 /// An exchange in which each block sends from one buffer and receives into another.
 pub struct AtomExchange(Exchange);
@@ -77,12 +44,7 @@ impl AtomExchange {
     }
 
     /// Replaces the messages. All ranks order them by sender, receiver and number, so that both ends match them.
-    pub fn set_messages(
-        &mut self,
-        system: &DeviceSystem,
-        outgoing: Vec<BlockMessage>,
-        incoming: Vec<BlockMessage>,
-    ) -> Result<()> {
+    pub fn set_messages(&mut self, system: &DeviceSystem, [outgoing, incoming]: BlockMessages) -> Result<()> {
         let (first, mut transfers) = (system.local_blocks().start, BTreeMap::new());
         let here = |side, window| Endpoint::Here(BlockWindow { block: side, window });
         for BlockMessage { block, other, number, window, extent } in outgoing {
@@ -94,31 +56,6 @@ impl AtomExchange {
             transfers.entry((other, first + block, number)).or_insert(Transfer { from, to, extent }).to = to;
         }
         self.0.redirect(&devices(system), &transfers.into_values().collect::<Vec<_>>(), system.machine.route)
-    }
-
-    /// Sets one message for each of the `counts`, with rows of `record` bytes in the first `planes` planes. `arrays`
-    /// gives a block's outgoing and incoming array, each with the row at which its messages start.
-    pub fn set_record_messages<'a>(
-        &mut self,
-        system: &DeviceSystem,
-        counts: &MessageCounts,
-        record: usize,
-        planes: usize,
-        arrays: &dyn Fn(usize) -> [(&'a DeviceArray, usize); 2],
-    ) -> Result<()> {
-        let messages = |direction: usize, counts: &[Vec<(usize, usize)>]| {
-            let mut messages = Vec::new();
-            for (block, counts) in counts.iter().enumerate() {
-                let (array, mut row) = arrays(block)[direction];
-                for &(other, count) in counts {
-                    let extent = [count * record, planes, 1];
-                    messages.push(BlockMessage { block, other, number: 0, window: array.window(0, row), extent });
-                    row += count;
-                }
-            }
-            messages
-        };
-        self.set_messages(system, messages(0, &counts.sent), messages(1, &counts.received))
     }
 
     /// Starts the messages once the work queued so far has run. Returns `None` if there are no messages.
@@ -140,7 +77,6 @@ impl AtomExchange {
         Ok(())
     }
 
-    /// Starts and finishes the messages.
     pub fn send<'a>(&mut self, system: &'a DeviceSystem, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
         self.start(system, &buffers)?.map_or(Ok(()), |in_flight| self.finish(in_flight, system, &buffers))
     }

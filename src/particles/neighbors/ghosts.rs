@@ -4,10 +4,10 @@
 //! block's arrays, its own periodic images follow its atoms, and the ghosts from other blocks follow those.
 
 use super::exchange::AtomExchange;
-use super::send_list::SendListBuilder;
+use super::send_list::{SendListBuilder, SendRegions};
 use crate::comm::InFlight;
 use crate::device::Buffer;
-use crate::domain::{Cell, FractionalBox, Partition};
+use crate::domain::{Cell, Partition};
 use crate::error::{Error, Result};
 use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
 use crate::particles::store::{AtomStore, RECORD};
@@ -29,15 +29,15 @@ struct SharedTable {
 }
 
 impl SharedTable {
-    /// Adapts the buffers and the messages to new ghosts.
     fn set_messages(&mut self, system: &DeviceSystem, send_lists: &SendListBuilder) -> Result<()> {
         for (block, buffer) in self.send_buffers.iter_mut().enumerate() {
-            buffer.reserve(&system.blocks[block].store.stream, send_lists.counts.sent_by(block), 0)?;
+            buffer.reserve(&system.blocks[block].store.stream, send_lists.sent_by(block), 0)?;
         }
-        self.exchange.set_record_messages(system, &send_lists.counts, self.table.row_bytes(), 1, &|block| {
+        let ends = |block: usize| {
             let store = &system.blocks[block].store;
             [(&self.send_buffers[block], 0), (store.array(self.table), store.owned + send_lists.images[block])]
-        })
+        };
+        self.exchange.set_messages(system, send_lists.messages(1, &ends))
     }
 }
 
@@ -48,12 +48,7 @@ pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
 
 /// The parts of the `sender` that lie in the ghost layer of some block or of its periodic images, and the box that is
 /// left inside them.
-fn regions(
-    partition: &Partition,
-    sender: usize,
-    layers: [f64; 3],
-    periodic: [bool; 3],
-) -> (Vec<SendRegion>, FractionalBox) {
+fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bool; 3]) -> SendRegions {
     let ([bottom, top], mut regions) = (partition.boxes[sender], Vec::new());
     for (receiver, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
         let (low, high) = ([0, 1, 2].map(|a| low[a] - layers[a]), [0, 1, 2].map(|a| high[a] + layers[a]));
@@ -81,9 +76,10 @@ impl GhostAtoms {
     pub fn table(&mut self, system: &mut DeviceSystem, element: EntryType, width: usize) -> Result<Table> {
         let table = system.registry.table(element, width.next_multiple_of(RECORD / element.bytes()));
         system.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, true))?;
-        let buffers = system.blocks.iter().map(|block| block.store.exchanged(table.row_bytes()));
-        let mut shared =
-            SharedTable { table, exchange: AtomExchange::new(system)?, send_buffers: buffers.collect::<Result<_>>()? };
+        let record = table.row_bytes();
+        let buffer = |store: &AtomStore| DeviceArray::exchanged(&store.device, store.partner_gpu.as_ref(), record, 1);
+        let send_buffers = system.blocks.iter().map(|block| buffer(&block.store)).collect::<Result<_>>()?;
+        let mut shared = SharedTable { table, exchange: AtomExchange::new(system)?, send_buffers };
         shared.set_messages(system, &self.send_lists)?;
         self.tables.push(shared);
         Ok(table)
@@ -107,9 +103,9 @@ impl GhostAtoms {
             )));
         }
         self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
-        let SendListBuilder { images, counts, .. } = &self.send_lists;
+        let lists = &self.send_lists;
         for (block, AtomBlock { store, .. }) in system.blocks.iter_mut().enumerate() {
-            store.ghosts = images[block] + counts.received_by(block);
+            store.ghosts = lists.images[block] + lists.received_by(block);
             let rows = store.owned + store.ghosts;
             if rows >= MOST_ROWS {
                 let message = format!("a device has {rows} atoms and ghosts, and the limit is {MOST_ROWS}");
@@ -117,16 +113,17 @@ impl GhostAtoms {
             }
             store.reserve_positions(rows, store.owned)?;
             store.resize_atom_tables()?;
-            store.send_buffer.reserve(&store.stream, counts.sent_by(block), 0)?;
+            store.send_buffer.reserve(&store.stream, lists.sent_by(block), 0)?;
         }
-        self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, &self.send_lists))?;
+        self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, lists))?;
         // The messages for packed positions are set last, and stay until the next build.
         let planes = system.layout.planes();
         for (payload, planes) in [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, planes)] {
-            self.positions.set_record_messages(system, counts, RECORD, planes, &|block| {
+            let ends = |block: usize| {
                 let store = &system.blocks[block].store;
-                [(&store.send_buffer, 0), (positions(store, payload), store.owned + images[block])]
-            })?;
+                [(&store.send_buffer, 0), (positions(store, payload), store.owned + lists.images[block])]
+            };
+            self.positions.set_messages(system, lists.messages(planes, &ends))?;
             self.pack(system, payload, None)?;
             self.positions.send(system, position_buffers(system, payload))?;
         }
@@ -145,7 +142,7 @@ impl GhostAtoms {
         in_flight.map_or(Ok(()), |guard| self.positions.finish(guard, system, &buffers))
     }
 
-    /// Starts and finishes the update of the ghosts' positions.
+    /// Sends the current positions to the ghosts, and waits for them.
     pub fn refresh(&mut self, system: &mut DeviceSystem) -> Result<()> {
         self.start_update(system).and_then(|in_flight| self.finish_update(system, in_flight))
     }
@@ -154,9 +151,9 @@ impl GhostAtoms {
     fn pack(&self, system: &mut DeviceSystem, payload: GhostPayload, shared: Option<&SharedTable>) -> Result<()> {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
         for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
-            let (records, send_buffer, record) = match shared {
-                Some(shared) => (store.array(shared.table), &shared.send_buffers[block], shared.table.row_bytes()),
-                None => (positions(store, payload), &store.send_buffer, RECORD),
+            let (records, send_buffer) = match shared {
+                Some(shared) => (store.array(shared.table), &shared.send_buffers[block]),
+                None => (positions(store, payload), &store.send_buffer),
             };
             let packing = GhostPacking {
                 records: records.address(),
@@ -164,14 +161,14 @@ impl GhostAtoms {
                 pitch: records.pitch,
                 send_pitch: send_buffer.pitch,
                 send_list: store.send_list.address(),
-                regions: self.send_lists.regions(block).address(),
+                regions: self.send_lists.regions[block].1.address(),
                 edges,
                 per_unit,
                 owned: store.owned as u32,
                 images: self.send_lists.images[block] as u32,
-                count: self.send_lists.entries(block) as u32,
+                count: (self.send_lists.images[block] + self.send_lists.sent_by(block)) as u32,
                 payload,
-                chunks: (record / RECORD) as u32,
+                chunks: (records.record / RECORD) as u32,
             };
             // SAFETY: `choose` has built the send list for these regions, and made room for all ghosts in the records
             // and the send buffers. Migration overwrites the list, but `choose` always follows it.

@@ -11,11 +11,11 @@ use crate::particles::registry::{COLUMNS, EntryType, SEND_LIST, Slot, Table};
 use crate::particles::{DeviceArray, DeviceSystem, Input, Pass, PassHandle, Value};
 
 pub struct Migration {
-    send_lists: SendListBuilder,
+    pub send_lists: SendListBuilder,
     exchange: AtomExchange,
     /// Each block's send and receive buffer. A record holds all columns of one atom.
     buffers: Vec<[DeviceArray; 2]>,
-    /// The table that is bound to the send buffer in `pack`,  and to the receive buffer in `unpack`.
+    /// The table of those records. `pack` writes it in the send buffer, and `unpack` reads it in the receive buffer.
     records: Table,
     /// The parameter of `unpack` that gives the row of the first arriving atom.
     first_free_row: Slot,
@@ -54,20 +54,19 @@ impl Migration {
             let others = (0..partition.boxes.len()).filter(|&block| block != sender);
             (others.map(region).collect(), partition.open_box(sender))
         })?;
-        let counts = &self.send_lists.counts;
+        let lists = &self.send_lists;
         for (block, [leaving, arriving]) in self.buffers.iter_mut().enumerate() {
             let store = &mut system.blocks[block].store;
-            leaving.reserve(&store.stream, counts.sent_by(block), 0)?;
-            arriving.reserve(&store.stream, counts.received_by(block), 0)?;
+            leaving.reserve(&store.stream, lists.sent_by(block), 0)?;
+            arriving.reserve(&store.stream, lists.received_by(block), 0)?;
             store.bind(self.records, &leaving.buffer);
-            system.launch(block, self.pack, 0..counts.sent_by(block))?;
+            system.launch(block, self.pack, 0..lists.sent_by(block))?;
         }
         let arrays = |block: usize| self.buffers[block].each_ref();
-        let record = self.records.row_bytes();
-        self.exchange.set_record_messages(system, counts, record, 1, &|block| arrays(block).map(|array| (array, 0)))?;
+        self.exchange.set_messages(system, lists.messages(1, &|block| arrays(block).map(|array| (array, 0))))?;
         self.exchange.send(system, |block| arrays(block).map(|array| &array.buffer))?;
         for (block, [_, arriving]) in self.buffers.iter().enumerate() {
-            let (store, count) = (&mut system.blocks[block].store, counts.received_by(block));
+            let (store, count) = (&mut system.blocks[block].store, lists.received_by(block));
             store.reserve_atoms(store.owned + count)?;
             store.bind(self.records, &arriving.buffer);
             system.registry.set(self.first_free_row, &[store.owned as f64]);
@@ -75,10 +74,5 @@ impl Migration {
             system.launch(block, self.unpack, 0..count)?;
         }
         Ok(())
-    }
-
-    /// The number of atoms that have left a block in the latest migration.
-    pub fn departed(&self, block: usize) -> usize {
-        self.send_lists.entries(block)
     }
 }

@@ -41,7 +41,7 @@ pub struct Neighbors {
 
 /// Asks for new lists before the next step if an atom's squared `displacement` since the build exceeds `threshold`.
 pub fn trigger_rebuild(kernel: &KernelBuilder, displacement: Vector<Value>, threshold: Value) {
-    kernel.put(Target::Trigger, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
+    kernel.put(Target::Rebuild, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
 }
 
 impl Neighbors {
@@ -89,13 +89,12 @@ impl Neighbors {
         Ok(())
     }
 
-    /// The steps since the latest build.
     pub fn age(&self, system: &DeviceSystem) -> u64 {
         system.step.wrapping_sub(self.built_step)
     }
 
-    /// The squared displacement since the latest build at which an atom asks for new lists: that of half the skin.
-    /// A barostat scales the positions at the build with the cell, so its strain shrinks or widens the skin.
+    /// The squared displacement since the latest build that triggers a new one: (skin / 2)^2. A barostat scales the
+    /// positions at the build with the cell, so its strain shrinks or widens the skin.
     pub fn threshold(&self, system: &DeviceSystem) -> f64 {
         let strain = (system.cell().volume() / self.built_volume).cbrt() - 1.0;
         // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
@@ -124,10 +123,10 @@ impl Neighbors {
                 system.fetch_status()?;
             }
             let status = system.reduce_status(None)?;
-            if status.is_crowded {
+            if status.has_list_overflow {
                 return Err(faults::crowding_error(system));
             }
-            if !status.lacks_partner {
+            if !status.has_missing_partner {
                 return Ok(());
             }
             if system.ghost_width >= self.widest_layer {

@@ -2,8 +2,9 @@
 
 use super::ghosts::layers;
 use crate::domain::{Cell, FractionalBox, Partition};
+use crate::math::Precision;
 use crate::particles::backend::{Bins, NeighborSearch};
-use crate::particles::{AtomStore, DeviceSystem, Table};
+use crate::particles::{AtomStore, DeviceSystem, ForceBuilder, Table, Treatment};
 
 /// Which pairs the neighbour lists hold.
 pub struct ListCutoffs {
@@ -16,6 +17,23 @@ pub struct ListCutoffs {
     pub dropped: u32,
     /// For each label, 1 if its entries count as pairs, and 0 if they are listed only for an Ewald sum.
     pub counted: [f64; 4],
+}
+
+impl ListCutoffs {
+    /// Adds the skin to the cutoffs that the force terms have declared.
+    pub fn new(builder: &mut ForceBuilder) -> Self {
+        let (types, lists, special) = (builder.host.types(), builder.settings.lists, builder.treatments);
+        let cutoffs = (0..types * types).map(|pair| builder.cutoffs.get(pair).unwrap_or(&0.0).max(lists.least_cutoff));
+        let radii = Vec::from_iter(cutoffs.map(|cutoff| if cutoff > 0.0 { cutoff + lists.skin } else { 0.0 }));
+        let squares = Vec::from_iter(radii.iter().map(|&radius| [if radius > 0.0 { radius * radius } else { -1.0 }]));
+        Self {
+            table: builder.registry.constant(Precision::F64, &squares),
+            shortest: radii.iter().copied().fold(f64::INFINITY, f64::min),
+            longest: radii.iter().copied().fold(0.0, f64::max),
+            counted: [0, 1, 2, 3].map(|label| f64::from(label == 0 || special[label - 1] != Treatment::Excluded)),
+            dropped: (1..=3).filter(|&label| special[label - 1] == Treatment::Dropped).map(|label| 1 << label).sum(),
+        }
+    }
 }
 
 /// The Cartesian bounding box of a fractional box and its ghost layer, about the centre of the cell.
@@ -55,7 +73,7 @@ pub fn bins(system: &DeviceSystem, partition: &Partition, block: usize) -> Bins 
         .map(|corner| [0, 1, 2].map(|a| (corner[a] / sizes[a]).floor() as i32));
     let count = [0, 1, 2].map(|a| (last[a] - first[a] + 1).max(FEWEST_LINES));
     let mut bins = Bins { per_length: sizes.map(|size| (1.0 / size) as f32), first, count };
-    // The table of a mostly empty block is folded until it is in proportion to the atoms.
+    // A mostly empty block halves its table, whose indices wrap around, until the size is in proportion to the atoms.
     while bins.total() > (8 * system.blocks[block].store.owned + (1 << 18)).min(1 << 30) {
         let axis = if bins.count[1] > bins.count[2] { 1 } else { 2 };
         bins.count[axis] = (bins.count[axis] / 2).max(FEWEST_LINES);
@@ -77,8 +95,8 @@ pub fn arguments(system: &DeviceSystem, store: &AtomStore, cutoffs: &ListCutoffs
         unit: system.unit(),
         bins,
         radius: (system.ghost_width + 2.0 * margin) as f32,
-        surely_listed: (cutoffs.shortest - margin).max(0.0).powi(2) as f32,
-        surely_not: if cutoffs.longest > 0.0 { (cutoffs.longest + margin).powi(2) as f32 } else { 0.0 },
+        always_listed: (cutoffs.shortest - margin).max(0.0).powi(2) as f32,
+        never_listed: if cutoffs.longest > 0.0 { (cutoffs.longest + margin).powi(2) as f32 } else { 0.0 },
         half_cell: [0, 1, 2].map(|a| if cell.periodic[a] { 0.5 * cell.lengths()[a] as f32 } else { f32::INFINITY }),
         rows: store.owned as u32,
         types: system.layout.types as u32,

@@ -9,15 +9,15 @@ use crate::domain::{FractionalBox, Partition};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::faults::{self, AtomFault};
-use crate::particles::layout::{ID, IMAGE, POSITION, POSITION_AT_BUILD, RENEWED};
+use crate::particles::layout::{ID, IMAGE, POSITION, POSITION_AT_BUILD, RECOMPUTED};
 use crate::particles::program::{KernelBuilder, Target, Value, divide, floor};
 use crate::particles::registry::{BINNED_POSITIONS, SPARE_COLUMNS, Slot};
 use crate::particles::{AtomBlock, CELL, DeviceSystem, Pass, PassHandle};
 
 /// The columns that one pass of the permutation moves. A thread holds them all in registers.
 const MOVED_AT_ONCE: usize = 40;
-/// The atoms that a block needs for a second launch in each step to pay on a GPU, as measured on an H100. Ghosts from the
-/// same rank arrive so soon that there is less to hide.
+/// The fewest atoms of a GPU's block for which overlap pays for the second launch in each step, as measured on an H100.
+/// Ghosts from the same rank arrive so soon that there is less to hide.
 const SPLIT_BETWEEN_RANKS: usize = 100_000;
 const SPLIT_WITHIN_RANK: usize = if cfg!(test) { 0 } else { 1_000_000 };
 /// On the CPU the second launch costs a barrier, and a block needs this many atoms for each thread but the first.
@@ -50,7 +50,7 @@ impl AtomSort {
             kernel.put_vector(IMAGE, kernel.vector(IMAGE) + crossings);
             put_search_position(kernel, wrapped(POSITION) - CELL.center(kernel), kernel.column(ID));
         }))?;
-        let moved: Vec<_> = (0..layout.columns).filter(|column| keeps_state || !RENEWED.contains(column)).collect();
+        let moved: Vec<_> = (0..layout.columns).filter(|column| keeps_state || !RECOMPUTED.contains(column)).collect();
         let permute = |(number, columns): (usize, &[usize])| {
             system.compile(Pass::plain(|kernel| {
                 let atom = kernel.row(SPARE_COLUMNS, kernel.own_row(BINNED_POSITIONS).get(3));
@@ -92,10 +92,11 @@ impl AtomSort {
                 system.registry.set(self.slots, [low, high, along_z].as_flattened());
                 system.blocks[block].store.reserve_positions(rows, 0)?;
                 system.launch(block, *keys, 0..rows)?;
-                // The keys number the layers. Unless the block is split, their second stack wraps onto the first.
+                // The key along z is now the index of a layer of bins. In a block that is not split, the second stack
+                // of layers wraps around onto the first.
                 (bins.per_length[2], bins.first[2]) = (1.0, 0);
                 bins.count[2] *= if is_split { 2 } else { 1 };
-                departed = migration.departed(block);
+                departed = migration.send_lists.sent_by(block);
             }
             let AtomBlock { store, backend, .. } = &mut system.blocks[block];
             backend.sort(store, &bins, rows)?;

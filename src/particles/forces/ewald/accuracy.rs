@@ -1,4 +1,4 @@
-//! Chooses the splitting parameter and the resolution of an Ewald sum from the error that its forces may have.
+//! Chooses the splitting parameter and the resolution of an Ewald sum for a requested accuracy of the forces.
 //!
 //! The estimates of the errors from both cutoffs are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
 
@@ -12,10 +12,10 @@ use std::f64::consts::{PI, TAU};
 
 const MOST_WAVES: f64 = 2e7;
 
-/// What the user asks of an Ewald sum. What is not given follows from the accuracy.
+/// The input of an Ewald sum. Parameters that are `None` are chosen from the accuracy.
 #[derive(Clone, Copy, Debug)]
 pub struct KspaceSettings {
-    /// The rms error of a force, as a fraction of that between two unit charges a unit apart.
+    /// The rms error of a force, relative to the force between two unit charges at unit distance.
     pub accuracy: f64,
     /// The splitting parameter g: LAMMPS's `gewald`.
     pub splitting: Option<f64>,
@@ -78,14 +78,15 @@ impl EwaldSum {
         let largest_charge =
             comm.gather_floats(&[charges().map(f64::abs).fold(0.0, f64::max)]).into_iter().fold(0.0, f64::max);
 
-        // As in LAMMPS, each part of a plain sum may have the whole error. With a mesh, each may have half.
+        // As in LAMMPS, the real and the reciprocal sum may each have the whole error. With a mesh, each may have half.
         let error =
             wanted.accuracy * coulomb * if matches!(wanted.method, KspaceMethod::Ewald { .. }) { 1.0 } else { 0.5 };
-        // Rounding to f32 hides that the sum of squared charges differs in its last bits between layouts.
-        let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
+        // The last bits of the sum depend on the number of ranks. Rounding it to f32 keeps them out of the parameters.
+        let (squared_charge, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
         let splitting = wanted.splitting.unwrap_or_else(|| {
-            let screening = error * (atoms * cutoff * volume).sqrt() / (2.0 * strength);
-            (if screening < 1.0 { (-screening.ln()).sqrt() } else { 1.35 - 0.15 * error.ln() }).max(1.0) / cutoff
+            let relative_error = error * (atoms * cutoff * volume).sqrt() / (2.0 * squared_charge);
+            (if relative_error < 1.0 { (-relative_error.ln()).sqrt() } else { 1.35 - 0.15 * error.ln() }).max(1.0)
+                / cutoff
         });
         let too_fine = |what: &str| {
             Error::input(format!("the kspace_style needs more than {what}; ask for less accuracy or a longer cutoff"))
@@ -94,7 +95,7 @@ impl EwaldSum {
             KspaceMethod::Ewald { waves } => {
                 let kmax_for = |period: f64| {
                     let truncation_error = |n: f64| {
-                        2.0 * strength * splitting / period / (PI * n * atoms).sqrt()
+                        2.0 * squared_charge * splitting / period / (PI * n * atoms).sqrt()
                             * (-(PI * n / (splitting * period)).powi(2)).exp()
                     };
                     (1..1 << 16).find(|&n| truncation_error(n as f64) <= error).unwrap_or(1 << 16)
@@ -108,7 +109,8 @@ impl EwaldSum {
             KspaceMethod::Mesh { points, order } => {
                 let order = order.unwrap_or((-wanted.accuracy.log10()).round().clamp(5.0, 8.0) as usize);
                 let mut spacing = 2.0 / splitting;
-                while strength * (mesh_error(spacing * splitting, order) * splitting / (atoms * volume)).sqrt() > error
+                while squared_charge * (mesh_error(spacing * splitting, order) * splitting / (atoms * volume)).sqrt()
+                    > error
                     && spacing * splitting > 1e-3
                 {
                     spacing *= 0.97;
@@ -129,24 +131,24 @@ impl EwaldSum {
 /// is 1 (Ballenegger, Cerda and Holm, J. Chem. Theory Comput. 8, 936, 2012).
 fn mesh_error(spacing: f64, order: usize) -> f64 {
     const SAMPLES: usize = 16;
-    /// The factor that allows for an atom's force on itself, which the integral lacks.
+    /// An allowance for an atom's spurious force on itself, which the integral leaves out.
     const SELF_FORCE: f64 = 2.0;
-    let last = (PI / spacing).min(12.0);
-    let waves = (0..SAMPLES).map(|n| (n as f64 + 0.5) * last / SAMPLES as f64);
-    let along: Vec<_> = waves.map(|wave| (wave, Aliases::of(wave * spacing / TAU, order))).collect();
+    let highest_wave = (PI / spacing).min(12.0);
+    let waves = (0..SAMPLES).map(|n| (n as f64 + 0.5) * highest_wave / SAMPLES as f64);
+    let by_wave: Vec<_> = waves.map(|wave| (wave, Aliases::of(wave * spacing / TAU, order))).collect();
     let mut sum = 0.0;
     for point in 0..SAMPLES.pow(3) {
-        let axes = [point % SAMPLES, point / SAMPLES % SAMPLES, point / SAMPLES.pow(2)].map(|n| along[n]);
+        let axes = [point % SAMPLES, point / SAMPLES % SAMPLES, point / SAMPLES.pow(2)].map(|n| by_wave[n]);
         let squared: f64 = axes.iter().map(|(wave, _)| wave * wave).sum();
         let excess: f64 = axes.iter().map(|(_, aliases)| aliases.power.ln_1p()).sum();
         let aliased = |(wave, aliases): &(f64, Aliases)| {
             let others = 2.0 * excess - aliases.power.ln_1p();
             others.exp_m1() * wave * wave + others.exp() * aliases.slope * (TAU / spacing).powi(2)
         };
-        let missed =
+        let squared_error =
             squared * (-2.0 * excess).exp_m1().powi(2) + axes.iter().map(aliased).sum::<f64>() * (-4.0 * excess).exp();
-        sum += (4.0 * PI * (-squared / 4.0).exp() / squared).powi(2) * missed;
+        sum += (4.0 * PI * (-squared / 4.0).exp() / squared).powi(2) * squared_error;
     }
-    let beyond = 8.0 * spacing / PI * (-(PI / spacing).powi(2) / 2.0).exp();
-    SELF_FORCE * sum * (last / (PI * SAMPLES as f64)).powi(3) + beyond
+    let truncation = 8.0 * spacing / PI * (-(PI / spacing).powi(2) / 2.0).exp();
+    SELF_FORCE * sum * (highest_wave / (PI * SAMPLES as f64)).powi(3) + truncation
 }

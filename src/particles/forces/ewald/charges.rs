@@ -20,7 +20,7 @@ pub struct ChargeMesh {
     pub mesh: ParticleMesh,
     /// Sums the net force and the total mass. A minimisation has no such pass, since it needs the exact gradient.
     net_force: Option<PassHandle>,
-    /// Where the host leaves those sums. Without slots, the force pass reads them on the device and nothing waits.
+    /// The parameters in which the host passes those sums on. If `None`, the force pass reads them on the device.
     net_slots: Option<Slot>,
     /// Stores each atom's splines and charge for `spread`.
     place: PassHandle,

@@ -17,9 +17,8 @@ use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::elementary::exp;
 use crate::math::{Real, Vector};
-use crate::particles::cell::CELL;
 use crate::particles::layout::CHARGE;
-use crate::particles::{DeviceSystem, DynamicsSettings, EngineStatistics, GhostAtoms, Loop, Slot};
+use crate::particles::{CELL, DeviceSystem, DynamicsSettings, EngineStatistics, GhostAtoms, Loop, Slot};
 use accuracy::Resolution;
 use charges::ChargeMesh;
 use std::f64::consts::PI;
@@ -52,10 +51,10 @@ struct EwaldStage {
     summation: Summation,
     /// The factor on an atom's q^2 in the self energy, and on its q / V in the energy of the background.
     coefficients: [f64; 2],
-    /// The parameters that hold the `coefficients`, or 0 for one that has no part in the latest [`Wanted`].
+    /// The `coefficients` as kernel parameters. One that does not contribute to the latest [`Wanted`] is set to 0.
     slots: Slot,
     net_charge: f64,
-    /// The totals have only a virial, since the energy is summed per atom.
+    /// Only the virial is used, since the energy is summed per atom.
     totals: EnergyVirial,
     description: String,
 }
@@ -69,17 +68,17 @@ impl EwaldStage {
                 let resolution = format!("{} wave vectors up to {kmax:?}", waves.numbers.len());
                 (Summation::Waves(waves.into()), resolution)
             }
-            Resolution::Mesh { points: points @ [x, y, z], order } => (
-                Summation::Mesh(ChargeMesh::new(&mut setup, sum, points, order, settings, energy)?.into()),
-                format!("a mesh of {x} x {y} x {z} with splines of order {order}"),
-            ),
+            Resolution::Mesh { points: points @ [x, y, z], order } => {
+                let mesh = ChargeMesh::new(&mut setup, sum, points, order, settings, energy)?;
+                (Summation::Mesh(mesh.into()), format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
+            }
         };
         let coefficients =
             [-coulomb * splitting / PI.sqrt(), -coulomb * PI * net_charge / (2.0 * splitting * splitting)];
         let slots = setup.system.registry.allot(&coefficients);
         let corrections = Loop::once(&mut setup.system.registry, &|kernel| {
-            let ([of_self, of_background], charge) = (kernel.parameters(slots), kernel.column(CHARGE));
-            kernel.add_energy(energy, charge * of_self.mul_add(charge, of_background / CELL.volume(kernel)), 1.0);
+            let ([self_factor, background], charge) = (kernel.parameters(slots), kernel.column(CHARGE));
+            kernel.add_energy(energy, charge * self_factor.mul_add(charge, background / CELL.volume(kernel)), 1.0);
         });
         setup.loops.push((Category::Kspace, corrections));
         let description = format!("Ewald splitting {:?}, {resolution}", splitting as f32);

@@ -46,16 +46,16 @@ impl WaveSum {
 
         let table = system.registry.table(EntryType::F64, size_of::<WaveRow>() / size_of::<f64>());
         let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
-        let over_atoms = Loop::new(Over::Turns(atoms), &|kernel| {
+        let over_atoms = Loop::new(Over::Count(atoms), &|kernel| {
             let (wave, atom) = (kernel.own_row(table), kernel.row(COLUMNS, kernel.get(Input::Label)));
             let (sin, cos) = sin_cos_of_turns(wave.vector(0).dot(atom.vector(POSITION)));
             (0..).zip([cos, sin]).for_each(|(number, part)| kernel.add(number, part, atom.get(CHARGE)));
         });
         let store = |kernel: &KernelBuilder| kernel.own_row(table).store_all(FACTORS, gathered::<2>(kernel, 0));
         let structure = system.compile(Pass::new([&over_atoms], store))?;
-        let over_waves = Loop::new(Over::Turns(waves), &|kernel| {
-            let ([x, y, z, of_cos, of_sin], charge) =
-                (kernel.row(table, kernel.get(Input::Label)).first(), kernel.column(CHARGE));
+        let over_waves = Loop::new(Over::Count(waves), &|kernel| {
+            let [x, y, z, of_cos, of_sin] = kernel.row(table, kernel.get(Input::Label)).first();
+            let charge = kernel.column(CHARGE);
             let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(kernel.vector(POSITION)));
             kernel.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
             kernel.add_energy(energy, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);

@@ -14,19 +14,18 @@ mod stencil;
 pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 
 use super::Wanted;
-use crate::device::{Buffer, Stream, Window};
+use crate::device::{Stream, Window};
 use crate::domain::{Cell, Partition};
 use crate::error::Result;
 use crate::fft::Fft;
 use crate::math::{Matrix, Precision, Vector};
-use crate::particles::cell::CELL;
 use crate::particles::faults::{self, AtomFault};
 use crate::particles::neighbors::exchange::{AtomExchange, BlockMessage};
 use crate::particles::setup::check_memory;
-use crate::particles::{DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
+use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
 use bricks::{Brick, BrickPiece, window};
 use passes::MeshTables;
-use stencil::{StencilLaunch, TransferShape};
+use stencil::{FIRST_SPLINE, StencilLaunch, TransferShape};
 
 #[derive(Clone, Copy)]
 pub struct MeshSettings {
@@ -38,11 +37,11 @@ pub struct MeshSettings {
     /// The highest derivative that is spread or gathered: 1 or 3.
     pub highest: usize,
     pub largest_source: f64,
-    /// Whether sources are summed in 32 bits, with 28 for the largest source, so that a point can take 8 of it.
-    /// Otherwise they are summed in 64 bits, with 48 for the largest source.
+    /// Whether sources are summed in 32-bit fixed point. The largest source is then 2^28, so a point can hold 8 times
+    /// that. In 64 bits the largest source is 2^48.
     pub is_32_bit: bool,
     pub splitting: f64,
-    /// The factor on the potential.
+    /// The factor on the potential, such as the Coulomb constant.
     pub strength: f64,
     /// The factor that undoes the splines' smoothing of a wave, from its signed number, the points and the order.
     pub deconvolution: fn(f64, usize, usize) -> f64,
@@ -54,6 +53,16 @@ impl MeshSettings {
     /// The fixed-point value of a source of 1.
     fn scale(&self) -> f64 {
         (1u64 << if self.is_32_bit { 28 } else { 48 }) as f64 / self.largest_source
+    }
+
+    /// The numbers that are stored for one point of a spline: its value and its derivatives.
+    fn spline_width(&self) -> usize {
+        self.highest + 1
+    }
+
+    /// The entries of an atom's row in the table of stencils.
+    fn stencil_width(&self) -> usize {
+        FIRST_SPLINE + (3 * self.order * self.spline_width()).next_multiple_of(4)
     }
 }
 
@@ -74,13 +83,11 @@ pub struct ParticleMesh {
     fft: Fft,
     tables: MeshTables,
     settings: MeshSettings,
-    /// What all spreads and gathers on this mesh have in common.
-    shape: TransferShape,
     /// The brick of each block of all ranks.
     bricks: Vec<Brick>,
     arrays: Vec<BlockArrays>,
-    /// The exchanges from bricks to slabs, and back.
-    exchanges: [AtomExchange; 2],
+    to_slabs: AtomExchange,
+    to_bricks: AtomExchange,
     add_piece: Option<PassHandle>,
     to_complex: PassHandle,
     store_factors: PassHandle,
@@ -96,22 +103,12 @@ fn streams(system: &DeviceSystem) -> Vec<&Stream> {
 impl ParticleMesh {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(system: &mut DeviceSystem, settings: MeshSettings) -> Result<Self> {
-        let MeshSettings { points, order, precision, sets, highest, .. } = settings;
+        let MeshSettings { points, order, precision, sets, .. } = settings;
         let integer = if settings.is_32_bit { EntryType::I32 } else { EntryType::I64 };
         let bytes = points.iter().product::<usize>() * (sets * integer.bytes() + 3 * precision.bytes());
         let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
         system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
-        let shape = TransferShape {
-            spreads: true,
-            highest,
-            sets,
-            precision,
-            order,
-            stored: highest + 1,
-            integers: sets,
-            integer,
-        };
-        let stencils = system.atom_table(EntryType::of(precision), shape.stencil_width())?;
+        let stencils = system.atom_table(EntryType::of(precision), settings.stencil_width())?;
         let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
         let axes = points.map(|count| {
             let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
@@ -147,10 +144,10 @@ impl ParticleMesh {
             fft: Fft::new(&system.machine, points, precision)?,
             tables,
             settings,
-            shape,
             bricks: Vec::new(),
             arrays: system.machine.devices.iter().map(arrays).collect::<Result<_>>()?,
-            exchanges: [AtomExchange::new(system)?, AtomExchange::new(system)?],
+            to_slabs: AtomExchange::new(system)?,
+            to_bricks: AtomExchange::new(system)?,
             add_piece: (system.all_blocks() > 1).then(|| system.compile(tables.add_piece())).transpose()?,
             to_complex: system.compile(tables.to_complex())?,
             store_factors: system.compile(tables.store_factors())?,
@@ -159,23 +156,23 @@ impl ParticleMesh {
         })
     }
 
-    /// Makes a way to spread sources with derivatives up to the `highest`, which is at most 2.
+    /// Compiles the spreading of sources with derivatives up to the `highest`, which is at most 2.
     pub fn spreader(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
-        MeshTransfer::new(system, TransferShape { spreads: true, highest, sets, ..self.shape })
+        MeshTransfer::new(system, TransferShape { spreads: true, highest, sets, mesh: self.settings })
     }
 
-    /// Makes a way to gather the potential's derivatives up to the `highest`, which is 1 or 3.
+    /// Compiles the gathering of the potential's derivatives up to the `highest`, which is 1 or 3.
     pub fn gatherer(&self, system: &mut DeviceSystem, highest: usize, sets: usize) -> Result<MeshTransfer> {
-        MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, ..self.shape })
+        MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, mesh: self.settings })
     }
 
     /// Stores the atom's stencil on each of the `meshes`. A pass must do this before any transfer at new positions.
     pub fn place<'a>(kernel: &KernelBuilder, meshes: impl IntoIterator<Item = &'a Self>) {
-        let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, mesh.shape.order, mesh.shape.stored));
+        let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, &mesh.settings));
         faults::report(kernel, fits.map(|fits| (AtomFault::TooFast, fits)));
     }
 
-    /// The gradients of the mesh's three coordinates, which count points.
+    /// The Cartesian gradients of the three mesh coordinates, which are in units of the mesh spacing.
     pub fn gradients(&self, kernel: &KernelBuilder) -> Matrix<Value> {
         let points = kernel.parameters::<3>(self.tables.constants);
         Vector([0, 1, 2].map(|axis| CELL.reciprocal(kernel)[axis] * points[axis]))
@@ -187,7 +184,6 @@ impl ParticleMesh {
         (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
     }
 
-    /// The memory of one block.
     pub fn bytes(&self, block: usize) -> usize {
         let BlockArrays { sources, arrivals, slab, potentials, factors, .. } = &self.arrays[block];
         self.fft.bytes(block)
@@ -199,8 +195,7 @@ impl ParticleMesh {
         let MeshSettings { points, order, drift, .. } = self.settings;
         let (source, complex) = (self.tables.sources.row_bytes(), self.tables.waves.row_bytes());
         let margins = system.cell().widths().map(|width| drift / width + 1e-9);
-        let bricks: Vec<_> =
-            partition.boxes.iter().map(|&bounds| Brick::around(bounds, margins, points, order)).collect();
+        let bricks = Vec::from_iter(partition.boxes.iter().map(|&part| Brick::around(part, margins, points, order)));
         if bricks == self.bricks {
             return Ok(());
         }
@@ -238,17 +233,12 @@ impl ParticleMesh {
             block.store.bind(self.tables.brick, &arrays.brick.buffer);
         }
         self.bricks = bricks;
-        self.exchanges[0].set_messages(system, from_bricks, to_slabs)?;
-        self.exchanges[1].set_messages(system, from_slabs, to_bricks)
+        self.to_slabs.set_messages(system, [from_bricks, to_slabs])?;
+        self.to_bricks.set_messages(system, [from_slabs, to_bricks])
     }
 
-    /// Gives the atoms the derivatives of the potential of the sources.
-    pub fn solve(
-        &mut self,
-        system: &mut DeviceSystem,
-        sources: &MeshTransfer,
-        derivatives: &MeshTransfer,
-    ) -> Result<()> {
+    /// Spreads the sources, solves for their potential in reciprocal space, and gathers its derivatives at the atoms.
+    pub fn solve(&mut self, system: &mut DeviceSystem, spread: &MeshTransfer, gather: &MeshTransfer) -> Result<()> {
         if self.cell.replace(*system.cell()) != Some(*system.cell()) {
             for (block, arrays) in self.arrays.iter_mut().enumerate() {
                 let (store, spectrum) = (&mut system.blocks[block].store, self.fft.spectrum(block));
@@ -257,9 +247,9 @@ impl ParticleMesh {
             }
             self.over_waves(system, self.store_factors)?;
         }
-        self.add_sources(system, sources)?;
+        self.add_sources(system, spread)?;
         self.fft.filter(&streams(system), &Vec::from_iter(self.arrays.iter().map(|arrays| &arrays.factors.buffer)))?;
-        self.interpolate(system, derivatives)
+        self.interpolate(system, gather)
     }
 
     /// The first half of [`Self::solve`], up to the potential's spectrum. Returns the virial, if that is `wanted`.
@@ -296,24 +286,18 @@ impl ParticleMesh {
     }
 
     fn interpolate(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.exchanges[1].send(system, |block| [self.fft.mesh(block), &self.arrays[block].potentials.buffer])?;
-        self.run_transfer(system, transfer, |block| {
-            if self.add_piece.is_some() { &self.arrays[block].potentials.buffer } else { self.fft.mesh(block) }
-        })
+        self.to_bricks.send(system, |block| [self.fft.mesh(block), &self.arrays[block].potentials.buffer])?;
+        self.run_transfer(system, transfer)
     }
 
-    fn run_transfer<'a>(
-        &self,
-        system: &DeviceSystem,
-        transfer: &MeshTransfer,
-        brick: impl Fn(usize) -> &'a Buffer,
-    ) -> Result<()> {
+    fn run_transfer(&self, system: &DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         system.gpus_first().try_for_each(|block| {
-            let store = &system.blocks[block].store;
+            let (store, arrays) = (&system.blocks[block].store, &self.arrays[block]);
+            let potentials = if self.add_piece.is_some() { &arrays.potentials.buffer } else { self.fft.mesh(block) };
             let launch = StencilLaunch {
                 stencils: store.array(self.tables.stencils).address(),
                 rows: store.array(transfer.table).address(),
-                brick: brick(block).address(),
+                brick: if transfer.shape.spreads { &arrays.sources.buffer } else { potentials }.address(),
                 scale: self.settings.scale(),
                 points: self.settings.points.map(|count| count as u32),
                 size: self.bricks[system.local_blocks().start + block].size.map(|count| count as u32),
@@ -326,10 +310,9 @@ impl ParticleMesh {
 
     /// Spreads the sources, and adds them up in the mesh of the transform.
     fn add_sources(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.run_transfer(system, transfer, |block| &self.arrays[block].sources.buffer)?;
+        self.run_transfer(system, transfer)?;
         let (tables, [nx, ny, _]) = (self.tables, self.settings.points);
-        self.exchanges[0]
-            .send(system, |block| [&self.arrays[block].sources.buffer, &self.arrays[block].arrivals.buffer])?;
+        self.to_slabs.send(system, |n| [&self.arrays[n].sources.buffer, &self.arrays[n].arrivals.buffer])?;
         for ((block, global), arrays) in system.local_blocks().enumerate().zip(&self.arrays) {
             let store = &mut system.blocks[block].store;
             store.bind(tables.waves, self.fft.mesh(block));

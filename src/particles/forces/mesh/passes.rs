@@ -1,16 +1,15 @@
 //! The traced passes of particle-mesh Ewald: over atoms, over mesh points and over waves.
 
+use super::MeshSettings;
 use super::splines::weights;
 use super::stencil::FIRST_SPLINE;
 use crate::math::{Real, Vector};
-use crate::particles::cell::CELL;
 use crate::particles::forces::ewald::influence;
 use crate::particles::layout::POSITION;
 use crate::particles::program::divide;
-use crate::particles::{Input, KernelBuilder, Pass, Slot, Table, Value, Wanted, floor};
+use crate::particles::{CELL, Input, KernelBuilder, Pass, Slot, Table, Value, Wanted, floor};
 use std::f64::consts::TAU;
 
-/// The parameters and tables of a mesh's passes.
 #[derive(Clone, Copy)]
 pub struct MeshTables {
     /// The points along each axis, the source that the integer 1 stands for, the potential's factor, and 1 / 4 g^2.
@@ -31,9 +30,10 @@ pub struct MeshTables {
 
 impl MeshTables {
     /// Stores the atom's first mesh point and splines along each axis. Returns, by axis, whether they fit the brick.
-    pub fn place(&self, kernel: &KernelBuilder, order: usize, stored: usize) -> [Value; 3] {
-        let (points, brick) =
-            (kernel.parameters::<3>(self.constants), kernel.row(self.brick, Value::of(0.0)).first::<6>());
+    pub fn place(&self, kernel: &KernelBuilder, mesh: &MeshSettings) -> [Value; 3] {
+        let (order, width) = (mesh.order, mesh.spline_width());
+        let points = kernel.parameters::<3>(self.constants);
+        let brick = kernel.row(self.brick, Value::of(0.0)).first::<6>();
         let (fractional, row) = (CELL.fractional(kernel, kernel.vector(POSITION)), kernel.own_row(self.stencils));
         // This entry is only padding.
         row.store(FIRST_SPLINE - 1, Value::of(0.0));
@@ -41,9 +41,9 @@ impl MeshTables {
             let (coordinate, last_offset) = (fractional[a] * points[a], Value::of(order as f64 - 1.0));
             let first = divide(floor(coordinate) - brick[a] - last_offset, points[a]).1;
             row.store(a, first);
-            for derivative in 0..stored {
+            for derivative in 0..width {
                 for (n, weight) in weights(coordinate - floor(coordinate), order, derivative).into_iter().enumerate() {
-                    row.store(FIRST_SPLINE + (a * order + n) * stored + derivative, weight);
+                    row.store(FIRST_SPLINE + (a * order + n) * width + derivative, weight);
                 }
             }
             let last = Value::select((first + last_offset).less(points[a]), first + last_offset, first);
@@ -73,13 +73,8 @@ impl MeshTables {
     pub fn to_complex(self) -> Pass {
         Pass::plain(|kernel| {
             let (sources, wave, zero) = (kernel.own_row(self.sources), kernel.own_row(self.waves), Value::of(0.0));
-            let part = |set| {
-                if set < self.sources.width {
-                    sources.get(set) * kernel.parameter(self.constants.plus(3))
-                } else {
-                    zero
-                }
-            };
+            let unit = kernel.parameter(self.constants.plus(3));
+            let part = |set| if set < self.sources.width { sources.get(set) * unit } else { zero };
             wave.store_all(0, [0, 1].map(part));
             (0..self.sources.width).for_each(|set| sources.store(set, zero));
         })

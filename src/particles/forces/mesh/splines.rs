@@ -2,8 +2,8 @@
 
 use crate::math::Real;
 
-/// The weights of `order` points in a row, of which the last lies `fraction` of a spacing below the atom, or a
-/// `derivative` of them by that fraction.
+/// The weights of `order` consecutive mesh points, or a `derivative` of them, by the Cox-de Boor recursion. The last
+/// point lies `fraction` of a spacing below the atom.
 pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> {
     let mut values = vec![R::of(1.0)];
     for degree in 1..order {
@@ -64,8 +64,8 @@ mod tests {
             let mean: f64 = values.iter().enumerate().map(|(n, weight)| n as f64 * weight).sum();
             assert!((mean - (order as f64 / 2.0 - 0.7)).abs() < 1e-14);
             for derivative in 1..order.min(4) {
-                let ([here, above], slopes) =
-                    ([0.3, 0.3 + 1e-7].map(|at| weights(at, order, derivative - 1)), weights(0.3, order, derivative));
+                let [here, above] = [0.3, 0.3 + 1e-7].map(|at| weights(at, order, derivative - 1));
+                let slopes = weights(0.3, order, derivative);
                 assert!((0..order).all(|n| ((above[n] - here[n]) / 1e-7 - slopes[n]).abs() < 1e-6));
             }
         }

@@ -3,13 +3,11 @@
 //! A source is a sum of derivatives of a spline by the mesh's coordinates, with the coefficients in the order of
 //! [`powers`]. Gathered derivatives come in that order too. An atom's row has those of one set after the other.
 
-use super::cpu;
+use super::{MeshSettings, cpu};
 use crate::device::{Argument, Device, Kernel, KernelSource};
 use crate::error::Result;
-use crate::math::Precision;
 use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
-use crate::particles::layout::AtomLayout;
-use crate::particles::{DeviceSystem, EntryType, Table};
+use crate::particles::{AtomLayout, DeviceSystem, EntryType, Table};
 
 /// A row of the table of stencils has the first point along each axis, and from here on the splines: by axis, by point
 /// and by derivative.
@@ -54,13 +52,7 @@ pub struct TransferShape {
     pub spreads: bool,
     pub highest: usize,
     pub sets: usize,
-    pub precision: Precision,
-    pub order: usize,
-    /// How many derivatives of each spline the table of stencils has, counting the value.
-    pub stored: usize,
-    /// The number of integers at a mesh point, and their type.
-    pub integers: usize,
-    pub integer: EntryType,
+    pub mesh: MeshSettings,
 }
 
 impl TransferShape {
@@ -69,29 +61,22 @@ impl TransferShape {
         self.sets * derivatives(self.highest)
     }
 
-    pub fn stencil_width(self) -> usize {
-        FIRST_SPLINE + (3 * self.order * self.stored).next_multiple_of(4)
-    }
-
     pub fn source(self, layout: &AtomLayout) -> KernelSource {
         let constants = [
             ("SPREADS", self.spreads.into()),
             ("HIGHEST", self.highest),
             ("SETS", self.sets),
-            ("ORDER", self.order),
-            ("STORED", self.stored),
-            ("COUNTS", self.integers),
+            ("ORDER", self.mesh.order),
+            ("SPLINE_WIDTH", self.mesh.spline_width()),
+            ("MESH_SETS", self.mesh.sets),
             ("WIDTH", self.width()),
             ("FIRST_SPLINE", FIRST_SPLINE),
-            ("STENCIL_WIDTH", self.stencil_width()),
+            ("STENCIL_WIDTH", self.mesh.stencil_width()),
         ];
-        let [real, count] = [EntryType::of(self.precision), self.integer].map(type_of);
+        let real = type_of(EntryType::of(self.mesh.precision));
+        let integer = if self.mesh.is_32_bit { "int" } else { "int64" };
         let kernel = include_str!("../../../../kernels/particles/stencil.cu");
-        assemble(layout, &constants, &format!("using real = {real};\nusing Count = {count};\n{kernel}"))
-    }
-
-    fn threads(self, atoms: usize) -> usize {
-        if self.spreads { atoms * self.order * self.sets } else { atoms.div_ceil(WARP / self.order) * WARP }
+        assemble(layout, &constants, &format!("using real = {real};\nusing FixedPoint = {integer};\n{kernel}"))
     }
 }
 
@@ -99,15 +84,15 @@ impl TransferShape {
 pub struct MeshTransfer {
     /// The sources or the derivatives of each atom.
     pub table: Table,
-    shape: TransferShape,
+    pub(super) shape: TransferShape,
     /// The kernel of each block that is on a GPU.
     kernels: Vec<Option<Kernel>>,
 }
 
 impl MeshTransfer {
     pub(super) fn new(system: &mut DeviceSystem, shape: TransferShape) -> Result<Self> {
-        let (table, source) =
-            (system.atom_table(EntryType::of(shape.precision), shape.width())?, shape.source(&system.layout));
+        let table = system.atom_table(EntryType::of(shape.mesh.precision), shape.width())?;
+        let source = shape.source(&system.layout);
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]
@@ -123,7 +108,9 @@ impl MeshTransfer {
             unsafe { cpu::run(&system.machine.team, self.shape, launch) };
             return Ok(());
         };
-        let blocks = self.shape.threads(launch.atoms as usize).div_ceil(THREADS);
+        let (TransferShape { spreads, sets, mesh, .. }, atoms) = (self.shape, launch.atoms as usize);
+        let threads = if spreads { atoms * mesh.order * sets } else { atoms.div_ceil(WARP / mesh.order) * WARP };
+        let blocks = threads.div_ceil(THREADS);
         // SAFETY: the caller is responsible for the addresses, and the kernel keeps its indices within the sizes.
         unsafe { kernel.launch_early(&system.blocks[block].store.stream, blocks, &mut [Argument::of(launch)]) }
     }

@@ -51,10 +51,10 @@ impl Feedback for Bussi {
         let key = RandomKey::new(self.seed).with(STREAM).with(now.step);
         let freedom = 3.0 * sums.members - self.constraints;
         let decay = (-now.dt / self.temperature.damping).exp();
-        let fresh = (1.0 - decay) * now.units.boltzmann * self.temperature.at(now) / sums.kinetic;
-        let along = decay.sqrt() + key.with(0).normal() * fresh.sqrt();
-        let size = (along * along + fresh * chi_squared(key.with(1), freedom - 1.0)).sqrt();
-        self.factor = if sums.kinetic > 0.0 && freedom > 0.0 { size.copysign(along) } else { 1.0 };
+        let variance = (1.0 - decay) * now.units.boltzmann * self.temperature.at(now) / sums.kinetic;
+        let first = decay.sqrt() + key.with(0).normal() * variance.sqrt();
+        let length = (first * first + variance * chi_squared(key.with(1), freedom - 1.0)).sqrt();
+        self.factor = if sums.kinetic > 0.0 && freedom > 0.0 { length.copysign(first) } else { 1.0 };
         self.energy += 0.5 * sums.kinetic * (1.0 - self.factor * self.factor);
     }
 }

@@ -18,9 +18,8 @@ use crate::domain::Cell;
 use crate::math::Vector;
 use crate::particles::layout::{FORCE, MASS, NamedColumns, POSITION, POSITION_AT_BUILD, VELOCITY};
 use crate::particles::{CELL, Group, Input, KernelBuilder, Slot, Units, Value};
-use std::collections::BTreeMap;
 
-/// How many numbers a fix may pass to its arithmetic.
+/// The number of kernel parameters of each fix.
 pub const PARAMETERS: usize = 4;
 
 /// Fixes act in the order of their list.
@@ -46,7 +45,7 @@ pub trait Fix {
     }
 
     /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `now` is still the previous step.
-    fn parameters(&self, _moment: &FixStep) -> [f64; PARAMETERS] {
+    fn parameters(&self, _now: &FixStep) -> [f64; PARAMETERS] {
         [0.0; PARAMETERS]
     }
 
@@ -85,8 +84,8 @@ pub trait Feedback {
         false
     }
     /// Called once, before the first step of a run.
-    fn prepare(&mut self, _moment: &FixStep, _sums: &GroupSums, _is_resumed: bool) {}
-    fn before_step(&mut self, _moment: &FixStep, _sums: &GroupSums, _cell: &mut Cell) {}
+    fn prepare(&mut self, _now: &FixStep, _sums: &GroupSums, _is_resumed: bool) {}
+    fn before_step(&mut self, _now: &FixStep, _sums: &GroupSums, _cell: &mut Cell) {}
     fn after_step(&mut self, now: &FixStep, sums: &GroupSums);
     /// The factor on its atoms' velocities that the fix has just chosen, which a barostat later in the list allows for.
     fn velocity_scale(&self) -> f64 {
@@ -109,7 +108,6 @@ pub struct GroupSums {
     pub earlier_change: f64,
 }
 
-/// The step at which a fix acts.
 pub struct FixStep {
     pub step: u64,
     /// From 0 at the start of the run's ramps to 1 at their end.
@@ -136,7 +134,7 @@ impl Ramp {
 #[derive(Clone)]
 pub struct TracedAtom<'a> {
     pub(super) kernel: &'a KernelBuilder,
-    /// The first parameter of the fix whose turn it is.
+    /// The first parameter of the fix that is being traced.
     pub(super) slot: Slot,
     pub position: Vector<Value>,
     /// The position at the latest list build. A barostat must scale it together with the position.
@@ -149,8 +147,8 @@ pub struct TracedAtom<'a> {
     dt: Value,
     /// The change of velocity that a unit force gives a unit mass in half a step.
     half_kick: Value,
-    /// The named columns that fixes have set, by their first column.
-    changed_columns: BTreeMap<usize, Vector<Value>>,
+    /// The named columns that fixes have set: the first column of each vector, and its value.
+    changed_columns: Vec<(usize, Vector<Value>)>,
 }
 
 impl<'a> TracedAtom<'a> {
@@ -159,8 +157,7 @@ impl<'a> TracedAtom<'a> {
         let [dt, half_kick] = kernel.parameters(time_step);
         let [position, position_at_build, velocity, force] =
             [POSITION, POSITION_AT_BUILD, VELOCITY, FORCE].map(|first| kernel.vector(first));
-        let (slot, mass, pivot, changed_columns) =
-            (time_step, kernel.column(MASS), CELL.pivot(kernel), BTreeMap::new());
+        let (slot, mass, pivot, changed_columns) = (time_step, kernel.column(MASS), CELL.pivot(kernel), Vec::new());
         Self { kernel, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
     }
 
@@ -170,16 +167,18 @@ impl<'a> TracedAtom<'a> {
 
     /// The vector in the named columns from `first` on, which is a number that [`NamedColumns::add`] has returned.
     pub fn column(&self, first: usize) -> Vector<Value> {
-        self.changed_columns.get(&first).copied().unwrap_or_else(|| self.kernel.vector(first))
+        let changed = self.changed_columns.iter().find(|&&(column, _)| column == first);
+        changed.map_or_else(|| self.kernel.vector(first), |&(_, vector)| vector)
     }
 
     #[cfg_attr(not(test), expect(dead_code, reason = "no built-in fix has per-atom state"))]
     pub fn set_column(&mut self, first: usize, vector: Vector<Value>) {
-        self.changed_columns.insert(first, vector);
+        self.changed_columns.retain(|&(column, _)| column != first);
+        self.changed_columns.push((first, vector));
     }
 
     pub(super) fn store_columns(&self) {
-        self.changed_columns.iter().for_each(|(&first, &vector)| self.kernel.put_vector(first, vector));
+        self.changed_columns.iter().for_each(|&(first, vector)| self.kernel.put_vector(first, vector));
     }
 
     /// A random number in [0, 1) that differs for each atom, step and `stream`. The fix's first parameter is the seed,
@@ -202,7 +201,7 @@ impl<'a> TracedAtom<'a> {
     pub fn within(&mut self, group: Group, change: impl FnOnce(&mut Self)) {
         let old = self.clone();
         change(self);
-        let columns = self.changed_columns.iter_mut().map(|(&first, new)| (new, old.column(first)));
+        let columns = self.changed_columns.iter_mut().map(|(first, new)| (new, old.column(*first)));
         let state =
             [(&mut self.position, old.position), (&mut self.velocity, old.velocity), (&mut self.force, old.force)];
         for (new, old) in state.into_iter().chain(columns) {

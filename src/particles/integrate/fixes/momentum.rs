@@ -20,7 +20,6 @@ pub struct Momentum {
 }
 
 impl Momentum {
-    /// Stops only the centre of mass of all atoms.
     pub fn linear_of_all(every: u64) -> Self {
         Self { group: Group::ALL, every, linear: [true; 3], angular: false, rescales: false }
     }
@@ -32,8 +31,8 @@ impl Fix for Momentum {
     }
 }
 
-/// The angular velocity of a rigid body with this angular `momentum`. The first argument has the sums of m r_a r_b about
-/// its centre of mass.
+/// The angular velocity of a rigid body, from its sums of m r_a r_b about its centre of mass and its angular
+/// `momentum`.
 pub fn angular_velocity([xx, yy, zz, xy, xz, yz]: [f64; 6], momentum: [f64; 3]) -> [f64; 3] {
     let tensor = |extra: f64| {
         [[yy + zz + extra, -xy, -xz], [-xy, xx + zz + extra, -yz], [-xz, -yz, xx + yy + extra]].map(Vector)

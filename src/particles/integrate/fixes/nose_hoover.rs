@@ -31,7 +31,6 @@ struct Chain(Vec<[f64; 2]>);
 struct Coupling {
     freedom: f64,
     kt: f64,
-    /// The kT for which the chain's masses are chosen.
     kt_of_masses: f64,
     /// The target of the previous half step. As in LAMMPS, the upper thermostats start from the forces that it gave.
     earlier_kt: f64,
@@ -82,7 +81,6 @@ pub struct NoseHoover {
     temperature: Option<NoseHooverBath>,
     pressure: Option<NoseHooverBath>,
     thermostats: Chain,
-    /// The chain that acts on the piston.
     piston_thermostats: Chain,
     /// The piston's velocity, d ln(length) / dt.
     strain_rate: f64,

@@ -3,7 +3,7 @@
 use super::Fix;
 use crate::particles::Group;
 
-/// The default halves of a step in [`Fix`] do the arithmetic.
+/// The kicks and the drift are the default methods of [`Fix`].
 pub struct Verlet {
     pub group: Group,
 }
