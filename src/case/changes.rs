@@ -73,16 +73,12 @@ impl GridCase {
         changes
     }
 
-    /// The current settings, and what has changed since the checkpoint `earlier`. Fails if the run cannot continue from
+    /// The current settings, and what has changed since the checkpoint `old`. Fails if the run cannot continue from
     /// that checkpoint. Every rank calls this.
-    pub fn changes_since(
-        &self,
-        comm: &Communicator,
-        earlier: &CheckpointHeader,
-    ) -> Result<(StoredSettings, Vec<Change>)> {
-        let clock = earlier.position.clock;
-        let settings = self.with_stored_defaults(&earlier.case, clock.dt)?.settings_with_inputs(comm, &earlier.case)?;
-        let changes = self.changes_between(&earlier.case, &settings, clock.step);
+    pub fn changes_since(&self, comm: &Communicator, old: &CheckpointHeader) -> Result<(StoredSettings, Vec<Change>)> {
+        let clock = old.position.clock;
+        let settings = self.with_stored_defaults(&old.case, clock.dt)?.settings_with_inputs(comm, &old.case)?;
+        let changes = self.changes_between(&old.case, &settings, clock.step);
         let refusal = |Change { key, from, to, .. }: &Change| {
             let is_refused = self.refuses_change(key, from.is_none() || to.is_none(), clock.time);
             let shown = |value: &Option<Value>, absent: &str| value.as_ref().map_or(absent.into(), Value::to_string);
@@ -90,14 +86,14 @@ impl GridCase {
             is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
         };
         let mut refusals: Vec<_> = changes.iter().filter_map(refusal).collect();
-        if refusals.is_empty() && (earlier.geometry(), earlier.mesh) != self.grid() {
+        if refusals.is_empty() && (old.geometry(), old.mesh) != self.grid() {
             refusals.push(format!("{}: the points lie elsewhere than in the checkpoint", self.document.place("grid")));
         }
-        let stored: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
+        let stored: Vec<_> = old.fields.iter().map(String::as_str).collect();
         if refusals.is_empty() && !self.physics.can_resume_from(&stored) {
             let mut keys: Vec<_> = changes.iter().map(|change| change.key.as_str()).collect();
             keys.retain(|key| self.physics.depends_on(key));
-            let (stored, points, keys) = (stored.join(" "), earlier.points, keys.join(", "));
+            let (stored, points, keys) = (stored.join(" "), old.points, keys.join(", "));
             refusals.push(format!(
                 "the checkpoint has the fields {stored} on {points:?} points, which the change of [{keys}] does not keep"
             ));

@@ -6,7 +6,7 @@ use crate::error::{Cause, Error, Result};
 use crate::grid::Fields;
 use crate::grid::blocking::OldLevel;
 use crate::input::array::SnapshotField;
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{Document, read, require};
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, CheckpointSearch};
 use crate::output::names;
@@ -40,8 +40,7 @@ impl InitialFromRun {
         let missing = |error| Error::new(cause, format!("cannot open {shown}: {error}")).at_key(KEY);
         let found = self.path.metadata().map_err(missing)?;
         // Opening a pipe would wait for a writer.
-        let neither = || refusal(KEY, format!("{shown} is neither a file nor a folder"));
-        (found.is_file() || found.is_dir()).then_some(()).ok_or_else(neither)
+        require(found.is_file() || found.is_dir(), KEY, format_args!("{shown} is neither a file nor a folder"))
     }
 
     /// Sets the `wanted` fields, each given by its number and name. Returns the file that was read, and what its old
@@ -72,9 +71,8 @@ impl StoredState {
             (Some(found), _) if comm.on_root(|| Ok(path.join(names::failed_state(found.step())).exists()))? => {
                 let (folder, latest) = (path.display(), found.path.display());
                 let advice = format!("name an earlier checkpoint or snapshot, or {latest} to start from that state");
-                Err(Error::input(format!(
-                    "the run in {folder} has failed at its latest checkpoint; {advice} all the same"
-                )))
+                let message = format!("the run in {folder} has failed at its latest checkpoint; {advice} all the same");
+                Err(Error::input(message))
             }
             (Some(found), _) => Ok(Self::Checkpoint(found.into())),
             (None, Some((_, path))) => Ok(Self::Snapshot(path)),

@@ -3,7 +3,7 @@
 use super::samples::{ProbeSettings, SampleReader, StreamSettings};
 use crate::error::Result;
 use crate::grid::Shells;
-use crate::input::document::{integer, is_wanted, read, refusal, table};
+use crate::input::document::{integer, is_wanted, read, refusal, require, table};
 use crate::input::grid;
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Positive};
@@ -29,7 +29,7 @@ pub struct OutputSettings {
     pub opencfd: Option<OutputInterval>,
 }
 
-/// The intervals at which something is written. With neither, only the last state is.
+/// The intervals, in steps and in time, at which an output is written. If both are `None`, only the last state is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OutputInterval {
     pub steps: Option<u64>,
@@ -196,9 +196,7 @@ impl SpectraSettings {
         if let Some(axis) = (0..3).find(|&axis| axes[axis] && !periodic[axis]) {
             return Err(refusal(key, format!("{} has walls or a single point", AXES[axis])));
         }
-        if axes == [false; 3] {
-            return Err(refusal(KEY, "a spectrum needs a periodic axis"));
-        }
+        require(axes.contains(&true), KEY, "a spectrum needs a periodic axis")?;
         let offset_slot = samples.equations.schedule(samples.precision, false).shear_offset_slot();
         let shells = Shells::new(geometry, axes, offset_slot).map_err(|error| error.at_key(KEY))?;
         Ok(Self { schedule: OutputInterval::new(steps, time), shells, count })

@@ -5,7 +5,7 @@ use super::samples::SampleReader;
 use super::{GridCase, MaxDrift, OutputSettings, TimeSettings};
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::grid::TimeStepControl;
-use crate::input::document::{Document, constants, is_wanted, read, refusal, section, table};
+use crate::input::document::{Document, constants, is_wanted, read, refusal, require, section, table};
 use crate::input::grid;
 use crate::input::mesh::{self, Mesh};
 use crate::input::reader::{CaseReader, EarlierRun, PhysicsInput};
@@ -36,9 +36,8 @@ pub(super) fn resumed_case(given: Document, earlier: Option<EarlierRun>) -> Resu
 /// Checks the keys at the top of a case, and finds its physics.
 fn check_top_level(table: &Table) -> Result<&'static PhysicsEntry> {
     let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
-    if matches!(given.as_deref(), Some("md" | "amoeba")) {
-        return Err(refusal("physics", "this needs a grid; molecular dynamics is run with `solver CASE`"));
-    }
+    let has_particles = matches!(given.as_deref(), Some("md" | "amoeba"));
+    require(!has_particles, "physics", "this needs a grid; molecular dynamics is run with `solver CASE`")?;
     let names: Vec<_> = PHYSICS.iter().map(|entry| entry.name).collect();
     let find = |given: String| {
         let message = format!("`{given}` is not supported by this version, which has {}, md, amoeba", names.join(", "));
@@ -105,8 +104,8 @@ fn validate(
         entry.require(Feature::Spectra, "output.spectra", "spectra")?;
     }
     physics.add_default_output(&reader, &mut output)?;
-    let samples =
-        SampleReader { grid: reader.grid(), equations: &*equations, usual: physics.usual_fields(), precision };
+    let default_fields = physics.usual_fields();
+    let samples = SampleReader { grid: reader.grid(), equations: &*equations, default_fields, precision };
     let output = OutputSettings::read(output, &samples)?;
 
     let CaseReader { geometry, mesh, faces, input, warnings, .. } = reader;

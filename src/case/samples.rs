@@ -3,7 +3,7 @@
 use super::output::{EVERY_TENTH_STEP, OutputInterval};
 use crate::error::{Result, suggestion};
 use crate::grid::{GridGeometry, INDICES, Mapping, OutputLattice};
-use crate::input::document::{integer, is_wanted, read, refusal, table, table_of};
+use crate::input::document::{integer, is_wanted, read, refusal, require, table, table_of};
 use crate::input::grid::{self, axes};
 use crate::input::mesh::{MappedGrid, Mesh};
 use crate::math::Precision;
@@ -54,8 +54,7 @@ struct Plane {
 pub struct SampleReader<'a> {
     pub grid: MappedGrid<'a>,
     pub equations: &'a dyn Equations,
-    /// The fields that are taken if none are given.
-    pub usual: Vec<&'a str>,
+    pub default_fields: Vec<&'a str>,
     pub precision: Precision,
 }
 
@@ -63,9 +62,7 @@ impl SampleReader<'_> {
     pub fn streams(&self, given: Value) -> Result<Vec<StreamSettings>> {
         const KEY: &str = "output.streams";
         let given: Table = read(KEY, given)?;
-        if given.len() > MOST_STREAMS {
-            return Err(refusal(KEY, format!("a case may have at most {MOST_STREAMS}")));
-        }
+        require(given.len() <= MOST_STREAMS, KEY, format_args!("a case may have at most {MOST_STREAMS}"))?;
         let wanted = given.into_iter().filter(|(_, keys)| is_wanted(keys));
         wanted.map(|(name, keys)| self.stream(&format!("{KEY}.{name}"), name, keys)).collect()
     }
@@ -85,28 +82,23 @@ impl SampleReader<'_> {
             precision: Option<Precision>,
         }
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-' || letter == '_';
-        if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_plain) {
-            let rule = format!("the name becomes a folder's, so it has up to {LONGEST_NAME} of a-z, 0-9, `-` and `_`");
-            return Err(refusal(key, rule));
-        }
+        let rule = format!("the name becomes a folder's, so it has up to {LONGEST_NAME} of a-z, 0-9, `-` and `_`");
+        require((1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_plain), key, rule)?;
         let Keys { steps, time, fields, plane, average, stride, precision } = read(key, given)?;
         let (geometry, plane_indices) = (&self.grid.geometry, self.plane_indices(&format!("{key}.plane"), &plane)?);
         let stride = stride.map_or(1, |stride| stride.0.min(GridGeometry::MOST_POINTS_PER_AXIS) as usize);
         let (means, averaged) = (format!("{key}.average"), axes(&format!("{key}.average"), &average, geometry)?);
-        let lattice = match averaged {
-            [false, false, false] => OutputLattice::new(geometry, stride, plane_indices),
-            _ if stride > 1 => return Err(refusal(&means, "means cannot have a stride")),
-            _ if (0..3).any(|axis| averaged[axis] && plane_indices[axis].is_some()) => {
-                return Err(refusal(&means, "an axis has either a plane or a mean"));
-            }
-            _ => OutputLattice::averaged_over(geometry, plane_indices, averaged),
+        let is_mean = averaged.contains(&true);
+        require(!is_mean || stride == 1, &means, "means cannot have a stride")?;
+        let has_both = (0..3).any(|axis| averaged[axis] && plane_indices[axis].is_some());
+        require(!has_both, &means, "an axis has either a plane or a mean")?;
+        let lattice = match is_mean {
+            true => OutputLattice::averaged_over(geometry, plane_indices, averaged),
+            false => OutputLattice::new(geometry, stride, plane_indices),
         };
-        if lattice.axes(geometry).is_empty() && averaged.contains(&true) {
-            return Err(refusal(&means, "this leaves a single value; leave at least one axis out"));
-        }
-        if lattice.axes(geometry).is_empty() {
-            return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
-        }
+        let has_axes = !lattice.axes(geometry).is_empty();
+        require(has_axes || !is_mean, &means, "this leaves a single value; leave at least one axis out")?;
+        require(has_axes, &format!("{key}.plane"), "this leaves a single point; use output.probes for that")?;
         let (schedule, fields) = (OutputInterval::new(steps, time), self.fields(&format!("{key}.fields"), fields)?);
         let precision = precision.unwrap_or(self.precision);
         Ok(StreamSettings { name, schedule, fields, precision, lattice, plane: table_of(&plane) })
@@ -137,9 +129,8 @@ impl SampleReader<'_> {
             points: Vec<Vec<Finite>>,
         }
         let Keys { steps, time, fields, points } = read("output.probes", given)?;
-        if !(1..=MOST_PROBES).contains(&points.len()) {
-            return Err(refusal("output.probes.points", format!("give from 1 to {MOST_PROBES} points")));
-        }
+        let message = format_args!("give from 1 to {MOST_PROBES} points");
+        require((1..=MOST_PROBES).contains(&points.len()), "output.probes.points", message)?;
         let positions: Vec<Vec<f64>> = points.iter().map(|point| point.iter().map(|place| place.0).collect()).collect();
         let (MappedGrid { geometry, mesh }, key) = (self.grid, |number| format!("output.probes.points[{number}]"));
         let position = |(number, given): (usize, &Vec<Finite>)| grid::position(&key(number), given, &geometry);
@@ -159,8 +150,8 @@ impl SampleReader<'_> {
         let points = (0..positions.len()).map(nearest).collect::<Result<Vec<_>>>()?;
         let uniform = |point: [usize; 3]| Ok([0, 1, 2].map(|axis| geometry.coordinate(axis, point[axis])));
         let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.position(point)));
-        let schedule =
-            Some(OutputInterval::new(steps, time)).filter(|given| given.repeats()).unwrap_or(EVERY_TENTH_STEP);
+        let given = OutputInterval::new(steps, time);
+        let schedule = if given.repeats() { given } else { EVERY_TENTH_STEP };
         let fields = self.fields("output.probes.fields", fields)?;
         Ok(ProbeSettings { schedule, fields, places: places.collect::<Result<_>>()?, points, positions })
     }
@@ -168,9 +159,7 @@ impl SampleReader<'_> {
     /// The index of the plane across `axis` that is nearest to `place`. A periodic axis wraps around.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
         let (MappedGrid { geometry, mesh }, name) = (self.grid, AXES[axis]);
-        if axis >= geometry.dimensions {
-            return Err(refusal(key, format!("the grid has no axis {name}")));
-        }
+        require(axis < geometry.dimensions, key, format_args!("the grid has no axis {name}"))?;
         let line = match mesh.map(|mesh| &mesh.mapping) {
             Some(Mapping::Curved) => {
                 return Err(refusal(key, format!("on a curved grid a plane is given by its index {}", INDICES[axis])));
@@ -187,15 +176,13 @@ impl SampleReader<'_> {
             let below = line.partition_point(|&coordinate| coordinate <= place).clamp(1, last) - 1;
             below as f64 + (place - at(below)) / (at(below + 1) - at(below))
         });
-        if !(0.0..=last as f64).contains(&index.round()) {
-            let (low, high) = (at(0), at(last));
-            return Err(refusal(key, format!("{name} = {place} is outside the box, which spans {low} to {high}")));
-        }
+        let message = format_args!("{name} = {place} is outside the box, which spans {} to {}", at(0), at(last));
+        require((0.0..=last as f64).contains(&index.round()), key, message)?;
         Ok(index.round() as usize % points)
     }
 
     fn fields(&self, key: &str, given: Option<Vec<String>>) -> Result<Vec<String>> {
-        let Some(given) = given else { return Ok(self.usual.iter().copied().map(String::from).collect()) };
+        let Some(given) = given else { return Ok(self.default_fields.iter().map(|&name| name.into()).collect()) };
         let terms = self.equations.terms(self.precision);
         let known: Vec<_> = terms.iter().map(|(name, _)| name.as_str()).collect();
         let mut chosen = Vec::<String>::new();
@@ -205,9 +192,7 @@ impl SampleReader<'_> {
                 let (nearest, all) = (suggestion(name, known.iter().copied()), known.join(" "));
                 return Err(refusal(key, format!("unknown field `{name:.40}`{nearest} (the fields are {all})")));
             };
-            if chosen.iter().any(|earlier| earlier == found) {
-                return Err(refusal(key, format!("`{found}` is given twice")));
-            }
+            require(chosen.iter().all(|earlier| earlier != found), key, format_args!("`{found}` is given twice"))?;
             chosen.push(found.into());
         }
         if chosen.is_empty() { Err(refusal(key, "give at least one field")) } else { Ok(chosen) }
@@ -217,22 +202,20 @@ impl SampleReader<'_> {
 impl StreamSettings {
     pub(super) fn table(&self) -> Table {
         let averaged: Vec<_> = (0..3).filter(|&axis| self.lattice.averaged[axis]).map(|axis| AXES[axis]).collect();
-        let mut keys = self.schedule.table();
-        keys.extend(table([
+        let others = table([
             ("fields", Some(self.fields.clone().into())),
             ("stride", Some(integer(self.lattice.stride as u64))),
             ("precision", Some(self.precision.name().into())),
             ("plane", (!self.plane.is_empty()).then(|| self.plane.clone().into())),
             ("average", (!averaged.is_empty()).then(|| averaged.into())),
-        ]));
-        keys
+        ]);
+        self.schedule.table().into_iter().chain(others).collect()
     }
 }
 
 impl ProbeSettings {
     pub(super) fn table(&self) -> Table {
-        let mut keys = self.schedule.table();
-        keys.extend([("fields".into(), self.fields.clone().into()), ("points".into(), self.positions.clone().into())]);
-        keys
+        let others = [("fields".into(), self.fields.clone().into()), ("points".into(), self.positions.clone().into())];
+        self.schedule.table().into_iter().chain(others).collect()
     }
 }

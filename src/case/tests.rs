@@ -48,10 +48,10 @@ fn overridden(name: &str, overrides: &[&str]) -> Result<GridCase> {
 fn an_astaroth_configuration_lowers_with_one_warning() {
     let case = imported(CONF).unwrap();
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
-    let TimeSettings { step_control: pace, steps, end, lands_on_end, .. } = case.time;
-    assert_eq!((pace, steps, end, lands_on_end), (TimeStepControl::Courant(0.3), Some(100), None, false));
+    let TimeSettings { step_control, steps, end, lands_on_end, .. } = case.time;
+    assert_eq!((step_control, steps, end, lands_on_end), (TimeStepControl::Courant(0.3), Some(100), None, false));
     assert_eq!((case.time.first_step, case.time.start, case.time.min_dt), (0, 0.0, None));
-    let every = |steps| Some(OutputInterval { steps: Some(steps), time: None });
+    let every = |steps| Some(OutputInterval::every(steps));
     assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));
     let mhd: &crate::physics::mhd::MhdSettings = case.physics.downcast().unwrap();
     assert_eq!((mhd.entropy, mhd.upwind, mhd.resistivity.0, mhd.mu0.0), (false, true, 5e-3, 1.0));

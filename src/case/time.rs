@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::grid::TimeStepControl;
-use crate::input::document::{integer, is_wanted, read, refusal, table};
+use crate::input::document::{integer, is_wanted, read, refusal, require, table};
 use crate::input::grid::DEFAULT_CFL;
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
@@ -40,25 +40,15 @@ impl TimeSettings {
             start: NonNegative,
         }
         let keys: Keys = read("time", given)?;
-        let pace = match (keys.dt, keys.cfl) {
+        let step_control = match (keys.dt, keys.cfl) {
             (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
             (Some(dt), None) => TimeStepControl::Fixed(dt.0),
             (None, cfl) => TimeStepControl::Courant(cfl.map_or(DEFAULT_CFL, |cfl| cfl.0)),
         };
         let (steps, end) = (keys.steps.map(|steps| steps.0), keys.end.map(|end| end.0));
-        if steps.is_none() && end.is_none() {
-            return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
-        }
+        require(steps.is_some() || end.is_some(), "time", "nothing ends the run; give time.steps, time.end or both")?;
         let (min_dt, lands_on_end) = (keys.min_dt.map(|least| least.0), keys.land_on_end.unwrap_or(true));
-        Ok(Self {
-            step_control: pace,
-            first_step: keys.first_step.0,
-            start: keys.start.0,
-            min_dt,
-            steps,
-            end,
-            lands_on_end,
-        })
+        Ok(Self { step_control, first_step: keys.first_step.0, start: keys.start.0, min_dt, steps, end, lands_on_end })
     }
 
     pub fn table(&self) -> Table {

@@ -7,28 +7,26 @@ mod custom;
 mod diagnostics;
 #[cfg(test)]
 mod diffusion;
-mod entry;
 pub mod flow;
 pub mod invariants;
 #[cfg(test)]
 mod kernel_tests;
 pub mod mhd;
-mod sampling;
 mod wave;
 
 pub use diagnostics::Diagnostics;
 use diagnostics::find_quantity;
-pub use entry::{Feature, PhysicsEntry};
-pub use sampling::Sampling;
 
 use crate::codegen::trace::Trace;
-use crate::error::Result;
+use crate::error::{Cause, Error, Result};
 use crate::grid::{AveragingRule, EndRule, FieldTerm, Fields, GridGeometry, GridModel, GridPoint, Spectrum, Tracer};
+use crate::input::document::Document;
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
-use crate::input::reader::CaseReader;
+use crate::input::reader::{CaseReader, StoredSettings};
 use crate::math::Precision;
 use crate::math::elementary::exp;
+use crate::math::formula::Constants;
 use invariants::Invariant;
 use std::any::Any;
 use std::sync::Arc;
@@ -43,6 +41,56 @@ pub const PHYSICS: &[PhysicsEntry] = &[
     #[cfg(test)]
     diffusion::ENTRY,
 ];
+
+/// An entry of [`PHYSICS`]: what is known of a physics before its keys are read.
+pub struct PhysicsEntry {
+    /// The value of the key `physics`, and the name of the table with the physics' own keys.
+    pub name: &'static str,
+    /// Reads that table, and what `[boundary]` says of the faces.
+    pub read: fn(&mut CaseReader) -> Result<Arc<dyn Physics>>,
+    pub features: &'static [Feature],
+    /// Before anything but the constants is read, rewrites the physics' own spellings of keys that all physics share.
+    pub normalize: fn(&mut Document, &Constants) -> Result<()>,
+    /// Warns if a checkpoint of this physics, with these settings, grid and time, is a poor start for a new run.
+    pub warn_of_new_start: fn(&StoredSettings, &GridGeometry, f64),
+}
+
+/// What only some physics can do. A case that asks another physics for it is refused.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Feature {
+    BoundedFaces,
+    MappedGrids,
+    StartTime,
+    Spectra,
+    OpenCfdFiles,
+    /// A resumed run reads its case again, with [`CaseReader::earlier`].
+    StoredDefaults,
+}
+
+impl PhysicsEntry {
+    /// The entry of a physics without features.
+    pub const fn new(name: &'static str, read: fn(&mut CaseReader) -> Result<Arc<dyn Physics>>) -> Self {
+        Self { name, read, features: &[], normalize: |_, _| Ok(()), warn_of_new_start: |_, _, _| {} }
+    }
+
+    pub fn find(name: &str) -> Option<&'static Self> {
+        PHYSICS.iter().find(|entry| entry.name == name)
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    /// Refuses `key` unless the physics has the `feature`, which the message calls `what`.
+    pub fn require(&self, feature: Feature, key: &str, what: &str) -> Result<()> {
+        if self.has(feature) {
+            return Ok(());
+        }
+        let able: Vec<_> = PHYSICS.iter().filter(|entry| entry.has(feature)).map(|entry| entry.name).collect();
+        let message = format!("only physics = \"{}\" has {what}", able.join("\" or \""));
+        Err(Error::new(Cause::Unsupported, message).at_key(key))
+    }
+}
 
 /// A condition on an initial field at the ends of an axis, with the reason and the cure that a refusal gives.
 pub type StartRule = (EndRule, &'static str);
@@ -191,5 +239,29 @@ pub trait Equations: GridModel {
         let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
         all.iter_mut().for_each(|(name, term)| term.averaging = self.averaging_rule(name));
         all
+    }
+}
+
+/// The interval at which receivers sample their traces, in steps or in time.
+#[derive(Clone, Copy, Debug)]
+pub enum Sampling {
+    Steps(u64),
+    Interval(f64),
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self::Steps(1)
+    }
+}
+
+impl Sampling {
+    /// The interval in whole steps of the length `dt`.
+    pub fn steps(self, dt: f64) -> u64 {
+        match self {
+            Self::Steps(steps) => steps,
+            // The factor keeps a quotient that rounding has left just below a whole number from being cut down.
+            Self::Interval(interval) => (interval / dt * (1.0 + 1e-9)).clamp(1.0, 1e15) as u64,
+        }
     }
 }

@@ -165,6 +165,7 @@ impl Calculus<'_> {
                         [custom.auxiliary], or write dxx, dxy, laplace or grad_div"
                 .into());
         }
+        let has_scalar = first.len() == 1 || last.len() == 1;
         Ok(match operator {
             Partial(kind) => self.partial(kind, last),
             Laplace => self.over_axes(|calculus, axis| Ok(calculus.partial(Second(axis), last)))?,
@@ -175,17 +176,11 @@ impl Calculus<'_> {
                 self.over_axes(|calculus, axis| Ok(calculus.partial(First(axis), &component(&rows, axis)?)))?
             }
             Curl => {
-                let of = self.as_vector(last)?;
-                self.antisymmetric(|graph, b, c| graph.derivative(First(b), of[c]))
+                self.as_vector(last).map(|of| self.antisymmetric(|graph, b, c| graph.derivative(First(b), of[c])))?
             }
-            GradDiv => {
-                let of = self.as_vector(last)?;
-                (0..3).map(|axis| self.graph.grad_div(of, axis)).collect()
-            }
+            GradDiv => self.as_vector(last).map(|of| (0..3).map(|axis| self.graph.grad_div(of, axis)).collect())?,
             Advect | Upwind => self.advection(self.as_vector(first)?, last, operator == Upwind)?,
-            Dot if first.len().min(last.len()) == 1 => {
-                return Err("this takes vectors or matrices, not a scalar".into());
-            }
+            Dot if has_scalar => return Err("this takes vectors or matrices, not a scalar".into()),
             Dot => self.contracted(first, last),
             Cross => {
                 let (left, right) = (self.as_vector(first)?, self.as_vector(last)?);
@@ -252,9 +247,9 @@ impl Calculus<'_> {
         if !upwind {
             return Ok(central);
         }
-        let (speeds, weighted) =
-            (velocity.map(|id| self.graph.call(Function::Abs, &[id])), self.along_axes(Upwinding, of));
-        let damping = self.contracted(&speeds, &weighted);
+        let speeds = velocity.map(|id| self.graph.call(Function::Abs, &[id]));
+        let upwinding = self.along_axes(Upwinding, of);
+        let damping = self.contracted(&speeds, &upwinding);
         self.function(Function::Subtract, &[central, damping])
     }
 
@@ -273,7 +268,7 @@ impl Calculus<'_> {
             Integral => (Reduction::Sum, (0..3).fold(id, |id, axis| self.halved_on_faces(id, axis))),
             _ => (Reduction::Sum, id),
         };
-        let total = self.graph.reduction(kind, id);
+        let total = self.graph.leaf(ExpressionNode::Reduction(kind, [id]), Variation::Reduced, 0);
         let points = self.graph.constant("number of points", self.geometry.count() as f64);
         let mean = self.graph.divide(total, points);
         match operator {

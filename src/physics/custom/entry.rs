@@ -33,7 +33,7 @@ impl Physics for Arc<EquationSystem> {
         (&self.graph.nodes, &self.fields, &self.named) == (&other.graph.nodes, &other.fields, &other.named)
             && (self.radius, &self.rates, &self.levels) == (other.radius, &other.rates, &other.levels)
             && (self.speed, &self.faces) == (other.speed, &other.faces)
-            && self.uniforms.unslotted(&self.graph) == other.uniforms.unslotted(&other.graph)
+            && self.uniforms.unslotted == other.uniforms.unslotted
     }
 
     fn shown_fields(&self) -> Vec<&str> {

@@ -159,14 +159,11 @@ impl Expressions {
 
     /// The operands of a node, if it is a call of this `function` that varies from point to point.
     pub fn operands_of<const N: usize>(&self, id: ExpressionId, function: Function) -> Option<[ExpressionId; N]> {
-        match &self.nodes[id] {
-            ExpressionNode::Call(called, operands) if *called == function && !self.is_uniform(id) => {
-                operands[..].try_into().ok()
-            }
-            _ => None,
-        }
+        let ExpressionNode::Call(called, operands) = &self.nodes[id] else { return None };
+        if *called == function && !self.is_uniform(id) { operands[..].try_into().ok() } else { None }
     }
 
+    /// Adds a call without simplifying it, except that one of literals becomes its value.
     fn plain(&mut self, function: Function, operands: &[ExpressionId]) -> ExpressionId {
         let node = ExpressionNode::Call(function, operands.into());
         match node.value(&self.values) {
@@ -297,9 +294,5 @@ impl Expressions {
             let term = self.derivative(kind, vector[other]);
             self.add(sum, term)
         })
-    }
-
-    pub fn reduction(&mut self, kind: Reduction, id: ExpressionId) -> ExpressionId {
-        self.leaf(ExpressionNode::Reduction(kind, [id]), Variation::Reduced, 0)
     }
 }

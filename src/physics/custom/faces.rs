@@ -5,6 +5,7 @@ use super::expressions::{Derivative::*, ExpressionId, ExpressionNode, Expression
 use super::scope::Scope;
 use super::text::{BoundaryRule, FieldCondition, SystemText};
 use crate::error::{Error, Result};
+use crate::input::document::require;
 use crate::math::formula::{AXES, Function};
 
 /// The conditions by axis, side and field. A gradient is multiplied by the spacing.
@@ -20,19 +21,16 @@ const SIDES: [&str; 2] = ["low", "high"];
 /// The conditions that the case gives. A field's rule overrides its vector's, and that overrides the rule for all
 /// fields. The last entry of a face, after those of the stored fields, is that rule for all fields.
 pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<Condition>>> {
-    let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
-        let mut chosen: Vec<Option<(usize, Condition)>> = vec![None; stored + 1];
+        let mut chosen: Vec<Option<(usize, Condition)>> = vec![None; scope.stored_fields() + 1];
         for rule in &text.faces[axis][side] {
-            let (priority, conditions) = rule_conditions(scope, text, rule, axis, stored)?;
+            let (priority, conditions) = expand(scope, text, rule, axis)?;
             for (field, condition) in conditions {
-                match chosen[field] {
-                    Some((earlier, _)) if earlier == priority => {
-                        return Err(Error::input("a field has two conditions on this face").at_key(&rule.key));
-                    }
-                    Some((earlier, _)) if earlier > priority => {}
-                    _ => chosen[field] = Some((priority, condition)),
+                let earlier = chosen[field].map(|(priority, _)| priority);
+                require(earlier != Some(priority), &rule.key, "a field has two conditions on this face")?;
+                if earlier < Some(priority) {
+                    chosen[field] = Some((priority, condition));
                 }
             }
         }
@@ -44,14 +42,8 @@ pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<Condit
 }
 
 /// The priority of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
-fn rule_conditions(
-    scope: &mut Scope,
-    text: &SystemText,
-    rule: &BoundaryRule,
-    axis: usize,
-    stored: usize,
-) -> Result<(usize, ByField)> {
-    let refusal = |message: String| Error::input(message).at_key(&rule.key);
+fn expand(scope: &mut Scope, text: &SystemText, rule: &BoundaryRule, axis: usize) -> Result<(usize, ByField)> {
+    let (refusal, stored) = (|message: String| Error::input(message).at_key(&rule.key), scope.stored_fields());
     let (priority, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
         Some(name) => {
@@ -71,9 +63,8 @@ fn rule_conditions(
     let coefficients = text.fields.len()..text.fields.len() + text.coefficients.len();
     let condition = |(n, field): (usize, usize)| {
         let value = calculus::component_for(&subject, &value, n).map_err(refusal)?;
-        if coefficients.contains(&field) && value != ZERO {
-            return Err(refusal("a coefficient is \"mirror\", \"odd\" or \"extrapolate\"".into()));
-        }
+        let is_allowed = value == ZERO || !coefficients.contains(&field);
+        require(is_allowed, &rule.key, "a coefficient is \"mirror\", \"odd\" or \"extrapolate\"")?;
         let condition = match rule.condition {
             FieldCondition::Value(_) => FieldCondition::Value(value),
             FieldCondition::Gradient(_) => {

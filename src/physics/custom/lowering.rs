@@ -1,27 +1,26 @@
 //! Turns nodes into arithmetic over `Real`, with the finite differences that the built-in equations use.
 
-use super::EquationSystem;
 use super::expressions::{Derivative, ExpressionId, ExpressionNode};
 use super::uniforms::StageTime;
+use super::{Custom, EquationSystem};
+use crate::grid::GridPoint;
 use crate::grid::operators::CentralDifferences;
-use crate::grid::{GridGeometry, GridPoint};
 use crate::math::Real;
 use crate::math::elementary::exp_pair;
 use crate::math::formula::Function;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-type Offset = [i32; 3];
+type NodeAtOffset = (ExpressionId, [i32; 3]);
 
 /// Evaluates the nodes of a system at one point and its neighbours. It is only ever traced, so it needs no inlining.
 pub struct Lowering<'a, P: GridPoint> {
-    system: &'a EquationSystem,
-    geometry: &'a GridGeometry,
+    custom: &'a Custom,
     point: &'a P,
     stage_time: StageTime,
     /// Whether the point may be a ghost, whose coordinates are then those of its periodic image.
     pub wraps: bool,
-    known: RefCell<HashMap<(ExpressionId, Offset), P::Real>>,
+    known: RefCell<HashMap<NodeAtOffset, P::Real>>,
 }
 
 /// How a node is computed from others.
@@ -35,8 +34,8 @@ enum Evaluation {
 }
 
 impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
-    pub fn new(system: &'a EquationSystem, geometry: &'a GridGeometry, point: &'a P, stage_time: StageTime) -> Self {
-        Self { system, geometry, point, stage_time, wraps: false, known: RefCell::default() }
+    pub fn new(custom: &'a Custom, point: &'a P, stage_time: StageTime) -> Self {
+        Self { custom, point, stage_time, wraps: false, known: RefCell::default() }
     }
 
     pub fn value(&self, id: ExpressionId) -> R {
@@ -72,7 +71,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
 
     /// How a node is computed, and from which operands. A fused multiply-add has the addend as its first operand.
     fn evaluation(&self, id: ExpressionId) -> (Evaluation, Vec<ExpressionId>) {
-        let graph = &self.system.graph;
+        let graph = &self.custom.system.graph;
         let (ExpressionNode::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
             return (Evaluation::Leaf, Vec::new());
         };
@@ -92,15 +91,15 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
     }
 
     fn leaf(&self, id: ExpressionId, offset: [i32; 3]) -> R {
-        let EquationSystem { graph, uniforms, radius, .. } = self.system;
+        let EquationSystem { graph, uniforms, radius, .. } = &*self.custom.system;
         match graph.nodes[id] {
             ExpressionNode::Field(field) => self.point.load(field, offset),
             ExpressionNode::Index(axis) => {
                 let centre = self.point.index(axis);
                 let index = if offset[axis] == 0 { centre } else { centre + R::of(offset[axis].into()) };
-                let period = R::of(self.geometry.points[axis] as f64);
+                let period = R::of(self.custom.geometry.points[axis] as f64);
                 // Beyond the end of a period a formula has the values of its start, as a field has.
-                let wraps = (self.wraps || offset[axis] != 0) && !self.geometry.ends.bounded[axis];
+                let wraps = (self.wraps || offset[axis] != 0) && !self.custom.geometry.ends.bounded[axis];
                 if wraps { Function::Mod.over([index, period, period]) } else { index }
             }
             ExpressionNode::Derivative(kind, ref operands) => match radius {
@@ -118,7 +117,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> Lowering<'a, P> {
 
     fn derivative<const REACH: usize>(&self, kind: Derivative, operands: &[ExpressionId]) -> R {
         let point = &AsFields { lowering: self, nodes: operands };
-        let at = CentralDifferences::<_, REACH> { point, active: self.geometry.active() };
+        let at = CentralDifferences::<_, REACH> { point, active: self.custom.geometry.active() };
         match kind {
             Derivative::First(axis) => at.first(0, axis),
             Derivative::Second(axis) => at.second(0, axis),

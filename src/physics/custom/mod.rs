@@ -33,6 +33,7 @@ use crate::math::elementary::exp;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
 use expressions::{ExpressionId, ExpressionNode, Reduction, Variation, ZERO};
+use lowering::Lowering;
 use std::cell::RefCell;
 use std::sync::Arc;
 use uniforms::StageTime;
@@ -55,9 +56,14 @@ impl Custom {
         Ok(Self { system: system.clone(), geometry: *geometry, values: system.graph.values.clone().into() })
     }
 
+    /// Writes the parameters that change with time, for the `times` before and after a stage.
     fn write_times(&self, times: [f64; 2], parameters: &mut Parameters) {
-        let EquationSystem { graph, uniforms, .. } = &*self.system;
-        uniforms.write_times(graph, times, &mut self.values.borrow_mut(), parameters);
+        let (EquationSystem { graph, uniforms, .. }, mut values) = (&*self.system, self.values.borrow_mut());
+        for (stage_time, time) in [StageTime::Before, StageTime::After].into_iter().zip(times) {
+            uniforms.advance(graph, time, &mut values);
+            let slotted = uniforms.timed.iter().filter_map(|&id| Some((uniforms.slot(graph, id, stage_time)?, id)));
+            slotted.for_each(|(slot, id)| parameters.set(slot, values[id]));
+        }
     }
 }
 
@@ -111,10 +117,8 @@ impl Equations for Custom {
                     (ExpressionNode::Reduction(Reduction::Min, _), Some(term)) => values[id] = term.min,
                     (ExpressionNode::Reduction(Reduction::Max, _), Some(term)) => values[id] = term.max,
                     (_, Some(term)) => values[id] = term.sum,
-                    _ if graph.variation(id) == Variation::Reduced => {
-                        values[id] = node.value(&values).unwrap_or(f64::NAN)
-                    }
-                    _ => {}
+                    _ if graph.variation(id) != Variation::Reduced => {}
+                    _ => values[id] = node.value(&values).unwrap_or(f64::NAN),
                 }
             }
             columns.iter().map(|&(_, id)| values[id]).collect()
@@ -124,8 +128,8 @@ impl Equations for Custom {
 
     fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
         let known = self.system.named.iter().map(|(name, size, components)| (name, (*size, components)));
-        let ((size, components), nodes) =
-            (find_quantity(name, known, "field or vector")?, self.lowering(point, StageTime::After));
+        let (size, components) = find_quantity(name, known, "field or vector")?;
+        let nodes = Lowering::new(self, point, StageTime::After);
         let add = |sum, &id| exp(nodes.value(id) + nodes.value(id)) + sum;
         Ok([nodes.value(size), components.iter().fold(Real::of(0.0), add)])
     }
@@ -153,10 +157,10 @@ fn reduced_terms(system: &EquationSystem) -> (Vec<(ExpressionId, SummedPower)>, 
             ExpressionNode::Time => (id, SummedPower::Value),
             _ => return None,
         };
-        terms.iter().position(|&known| known == wanted).or_else(|| {
+        if !terms.contains(&wanted) {
             terms.push(wanted);
-            Some(terms.len() - 1)
-        })
+        }
+        terms.iter().position(|&known| known == wanted)
     };
     let sources = system.graph.nodes.iter().enumerate().map(term).collect();
     (terms, sources)

@@ -12,14 +12,10 @@ use crate::grid::{FusedStencil, GridPoint, SchedulePhase, TracedPass, Tracer, Wa
 use crate::math::{Precision, Real};
 
 impl Custom {
-    pub(super) fn lowering<'a>(&'a self, point: &'a Tracer, stage_time: StageTime) -> Lowering<'a, Tracer> {
-        Lowering::new(&self.system, &self.geometry, point, stage_time)
-    }
-
     /// Traces the pass that stores the values of the nodes with these `ids`, from the fields as a stage leaves them.
     pub(super) fn trace(&self, ids: &[ExpressionId], precision: Precision) -> TracedPass {
         TracedPass::new(precision, |point| {
-            let nodes = self.lowering(point, StageTime::After);
+            let nodes = Lowering::new(self, point, StageTime::After);
             ids.iter().map(|&id| nodes.value(id)).collect()
         })
     }
@@ -28,9 +24,8 @@ impl Custom {
     pub(super) fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> SchedulePhase {
         let EquationSystem { rates, speed, levels, .. } = &*self.system;
         let update = TracedPass::with_speed(precision, |point| {
-            let nodes = self.lowering(point, StageTime::Before);
-            let advanced =
-                rates.iter().enumerate().map(|(field, &rate)| stage.advance(point, field, nodes.value(rate)));
+            let nodes = Lowering::new(self, point, StageTime::Before);
+            let advanced = rates.iter().zip(0..).map(|(&rate, field)| stage.advance(point, field, nodes.value(rate)));
             (advanced.collect(), speed.filter(|_| with_speed && stage.is_last()).map(|speed| nodes.value(speed)))
         });
         let levels =
@@ -48,10 +43,8 @@ impl Custom {
             for (axis, side) in (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]) {
                 let (face, outwards) = (&faces[axis][side], [-1, 1][side]);
                 let all = group.clone().flat_map(|field| layers.clone().map(move |layer| (field, outwards * layer)));
-                let is_set = |&(field, distance): &(usize, i32)| {
-                    distance != 0 || matches!(face[field], FieldCondition::Value(_))
-                };
-                let targets: Vec<_> = all.filter(is_set).collect();
+                let has_value = |field: usize| matches!(face[field], FieldCondition::Value(_));
+                let targets: Vec<_> = all.filter(|&(field, distance)| distance != 0 || has_value(field)).collect();
                 if !targets.is_empty() {
                     let values = TracedPass::new(precision, |point| self.wall_values(point, axis, face, &targets));
                     walls.push(WallPass { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
@@ -63,16 +56,14 @@ impl Custom {
 
     /// The values of the `targets`, each a field and its signed distance from a `face` across `axis`.
     fn wall_values(&self, point: &Tracer, axis: usize, face: &[Condition], targets: &[(usize, i32)]) -> Vec<Trace> {
-        let mut nodes = self.lowering(point, StageTime::After);
+        let mut nodes = Lowering::new(self, point, StageTime::After);
         nodes.wraps = true;
         let value = |&(field, distance): &(usize, i32)| {
             let at = |distance: i32| point.load(field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
             match face[field] {
                 FieldCondition::Value(id) if distance == 0 => nodes.value(id),
                 FieldCondition::Gradient(ZERO) => at(-distance),
-                FieldCondition::Gradient(step) => {
-                    nodes.value(step).mul_add(Real::of((2 * distance).into()), at(-distance))
-                }
+                FieldCondition::Gradient(id) => nodes.value(id).mul_add(Real::of((2 * distance).into()), at(-distance)),
                 FieldCondition::Value(_) | FieldCondition::Extrapolate => at(0).mul_add(Real::of(2.0), -at(-distance)),
             }
         };

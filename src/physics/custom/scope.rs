@@ -5,7 +5,7 @@ use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation, Z
 use super::text::{NamedFormula, SystemText, match_spelling};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::GridGeometry;
-use crate::input::document::refusal;
+use crate::input::document::{refusal, require};
 use crate::math::formula::functions::{FUNCTIONS, RANDOM, named};
 use crate::math::formula::syntax::{self, Token};
 use crate::math::formula::{AXES, Constants};
@@ -75,24 +75,18 @@ impl<'a> Scope<'a> {
         let auxiliary = text.auxiliary.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Auxiliary(entry)));
         let mut meanings = BTreeMap::new();
         for (key, name, meaning) in stored.chain(defined).chain(auxiliary) {
-            check_name(name, if matches!(meaning, Meaning::Defined(_)) { &[] } else { &KEYS })
-                .map_err(|error| error.at_key(key))?;
-            if meanings.insert(name.as_str(), meaning).is_some() || constants.contains_key(name) {
-                return Err(refusal(key, format!("the name `{name}` is given twice in this case")));
-            }
+            check_name(key, name, if matches!(meaning, Meaning::Defined(_)) { &[] } else { &KEYS })?;
+            let is_new = meanings.insert(name.as_str(), meaning).is_none() && !constants.contains_key(name);
+            require(is_new, key, format_args!("the name `{name}` is given twice in this case"))?;
         }
-        if constants.contains_key("t") {
-            return Err(refusal("constants.t", "`t` is the time in these equations, so choose another name"));
-        }
-        Ok(Self {
-            calculus: Calculus { graph, geometry },
-            constants,
-            meanings,
-            given_fields: text.fields.len() + text.coefficients.len(),
-            auxiliary: Vec::new(),
-            used: BTreeSet::new(),
-            depth: 0,
-        })
+        let message = "`t` is the time in these equations, so choose another name";
+        require(!constants.contains_key("t"), "constants.t", message)?;
+        let (calculus, given_fields) = (Calculus { graph, geometry }, text.fields.len() + text.coefficients.len());
+        Ok(Self { calculus, constants, meanings, given_fields, auxiliary: Vec::new(), used: BTreeSet::new(), depth: 0 })
+    }
+
+    pub fn stored_fields(&self) -> usize {
+        self.given_fields + self.auxiliary.len()
     }
 
     /// The value of a formula, which may vary no more than `most`.
@@ -110,7 +104,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn scalar(&mut self, key: &str, text: &str, most: Variation) -> Result<ExpressionId> {
-        calculus::scalar(&self.formula(key, text, most)?).map_err(|message| Error::input(message).at_key(key))
+        calculus::scalar(&self.formula(key, text, most)?).map_err(|message| refusal(key, message))
     }
 
     fn checked(&self, value: Tensor, most: Variation) -> Result<Tensor, String> {
@@ -139,15 +133,12 @@ impl<'a> Scope<'a> {
     }
 
     fn call(&mut self, name: &str, arguments: &[Tensor]) -> Result<Tensor, String> {
+        let count = arguments.len();
         let outcome = match (named(FUNCTIONS, name), named(OPERATORS, name)) {
-            (Some(function), _) if function.arguments() == arguments.len() => {
-                self.calculus.function(function, arguments)
-            }
+            (Some(function), _) if function.arguments() == count => self.calculus.function(function, arguments),
             (None, Some(operator)) => self.calculus.operator(operator, arguments),
-            (Some(_), Some(reduction)) if arguments.len() == 1 => self.calculus.operator(reduction, arguments),
-            (Some(function), _) => {
-                Err(format!("this takes {} argument(s), not {}", function.arguments(), arguments.len()))
-            }
+            (Some(_), Some(reduction)) if count == 1 => self.calculus.operator(reduction, arguments),
+            (Some(function), _) => Err(format!("this takes {} argument(s), not {count}", function.arguments())),
             _ if named(RANDOM, name).is_some() => {
                 Err("random numbers are for [initial] and [custom.coefficients]".into())
             }
@@ -166,7 +157,9 @@ impl<'a> Scope<'a> {
         }
         let vectors = self.vectors();
         let declared = self.meanings.keys().copied().chain(self.constants.keys().map(String::as_str));
-        let known: BTreeSet<_> = declared.chain(vectors).chain(BUILT_IN).collect();
+        let mut known: Vec<_> = declared.chain(vectors).chain(BUILT_IN).collect();
+        known.sort_unstable();
+        known.dedup();
         let unknown = format!("unknown name `{name}`{}", suggestion(name, known.iter().copied()));
         let alike = match_spelling(name, known).map(|name| self.as_spelt(name)).transpose()?;
         Ok(alike.flatten().ok_or(unknown)?)
@@ -176,7 +169,7 @@ impl<'a> Scope<'a> {
     pub fn subject(&mut self, key: &str, name: &str) -> Result<Tensor> {
         self.name(name).map_err(|error| match error {
             FormulaError::Located(error) => error,
-            FormulaError::AtToken(message) => Error::input(message).at_key(key),
+            FormulaError::AtToken(message) => refusal(key, message),
         })
     }
 
@@ -261,12 +254,11 @@ impl<'a> Scope<'a> {
             if formulas.len() > 1 && formula == ZERO {
                 return Ok(ZERO);
             }
-            if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|field| field.name == name) {
-                return Err(refusal(&entry.key, format!("its component `{name}` has the name of something else")));
-            }
-            let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
-            let node =
-                graph.leaf(ExpressionNode::Field(number), Variation::Auxiliary, graph.properties[formula].level + 1);
+            let is_taken =
+                formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|old| old.name == name);
+            require(!is_taken, &entry.key, format_args!("its component `{name}` has the name of something else"))?;
+            let (number, level) = (self.stored_fields(), self.calculus.graph.properties[formula].level + 1);
+            let node = self.calculus.graph.leaf(ExpressionNode::Field(number), Variation::Auxiliary, level);
             self.auxiliary.push(Auxiliary { name, key: entry.key.clone(), formula, node });
             Ok(node)
         };
@@ -283,14 +275,10 @@ pub fn component_name(name: &str, length: usize, n: usize) -> String {
     }
 }
 
-pub fn check_name(name: &str, also_reserved: &[&str]) -> Result<()> {
+pub fn check_name(key: &str, name: &str, also_reserved: &[&str]) -> Result<()> {
     const LONGEST: usize = 64;
-    if !syntax::is_name(name) || name.len() > LONGEST {
-        let rule = format!("which has up to {LONGEST} letters, digits and `_`, and does not start with a digit");
-        return Err(Error::input(format!("`{name:.80}` is not a name, {rule}")));
-    }
-    if RESERVED.contains(&name) || also_reserved.contains(&name) {
-        return Err(Error::input(format!("the name `{name}` already has a meaning, so choose another")));
-    }
-    Ok(())
+    let rule = format_args!("which has up to {LONGEST} letters, digits and `_`, and does not start with a digit");
+    require(syntax::is_name(name) && name.len() <= LONGEST, key, format_args!("`{name:.80}` is not a name, {rule}"))?;
+    let is_reserved = RESERVED.contains(&name) || also_reserved.contains(&name);
+    require(!is_reserved, key, format_args!("the name `{name}` already has a meaning, so choose another"))
 }

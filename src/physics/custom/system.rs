@@ -8,7 +8,7 @@ use super::text::{FieldCondition, SystemText, match_spelling};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result, suggestion};
 use crate::grid::{FieldShape, GridGeometry};
-use crate::input::document::refusal;
+use crate::input::document::{refusal, require};
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
 use std::collections::{BTreeSet, HashSet};
@@ -70,7 +70,7 @@ impl EquationSystem {
         let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
 
         let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
-        auxiliary.sort_by_key(|field| graph.properties[field.node].level);
+        auxiliary.sort_unstable_by_key(|field| (graph.properties[field.node].level, field.node));
         let mut levels: Vec<(Range<usize>, Vec<ExpressionId>)> = Vec::new();
         for level in auxiliary.chunk_by(|a, b| graph.properties[a.node].level == graph.properties[b.node].level) {
             check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, CHAINED_FIELDS)?;
@@ -98,18 +98,20 @@ impl EquationSystem {
         let uniforms = Uniforms::new(&graph, roots.chain(of_names))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
         let names = coefficients.chain(auxiliary.into_iter().map(|field| field.name));
+        let (fields, coefficients) = (text.fields.iter().cloned().chain(names).collect(), text.fields.len()..declared);
+        let conserved = conserved(text, &columns)?;
         Ok(Self {
-            fields: text.fields.iter().cloned().chain(names).collect(),
-            coefficients: text.fields.len()..declared,
             graph,
             uniforms,
             radius,
+            fields,
             rates,
+            coefficients,
             levels,
             speed,
             faces,
-            conserved: conserved(text, &columns)?,
             columns,
+            conserved,
             named,
             used,
         })
@@ -125,10 +127,7 @@ const CHAINED_FIELDS: &str = "auxiliary fields that each need the one before";
 const STORED_FIELDS: &str = "stored fields, with coefficients and auxiliary ones";
 
 fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
-    if count <= most {
-        return Ok(());
-    }
-    Err(refusal(key, format!("a case may have at most {most} {what}, not {count}")))
+    require(count <= most, key, format_args!("a case may have at most {most} {what}, not {count}"))
 }
 
 /// The rate of each evolved field. An equation for a vector gives the rates of all its components.
@@ -143,9 +142,8 @@ fn rates(scope: &mut Scope, text: &SystemText) -> Result<Vec<ExpressionId>> {
         for (n, field) in fields {
             let rate = calculus::component_for(&subject, &rate, n)
                 .map_err(|message| refusal(format!("{message}\n    {}", entry.text.trim())))?;
-            if rates[field].replace(rate).is_some() {
-                return Err(refusal(format!("`{}` has an equation already", text.fields[field])));
-            }
+            let is_first = rates[field].replace(rate).is_none();
+            require(is_first, &entry.key, format_args!("`{}` has an equation already", text.fields[field]))?;
         }
     }
     let missing = |name| refusal("custom.ddt", format!("`{name}` has no equation; give it one, if only {name} = 0"));
@@ -157,11 +155,10 @@ fn speed(scope: &mut Scope, text: &SystemText) -> Result<Option<ExpressionId>> {
     let limit = scope.scalar(&entry.key, &entry.text, Variation::Derivative)?;
     let graph = &mut scope.calculus.graph;
     let value = graph.values[limit];
-    if graph.variation(limit) <= Variation::Constant && !(value > 0.0 && value.is_finite()) {
-        return Err(refusal(&entry.key, format!("must be positive and finite, not {value:?}")));
-    }
-    let [above, below] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
-    let speed = graph.divide(below, above);
+    let is_valid = graph.variation(limit) > Variation::Constant || (value > 0.0 && value.is_finite());
+    require(is_valid, &entry.key, format_args!("must be positive and finite, not {value:?}"))?;
+    let [numerator, denominator] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
+    let speed = graph.divide(denominator, numerator);
     Ok(Some(graph.call(Function::Abs, &[speed])))
 }
 
@@ -191,7 +188,7 @@ fn columns(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, Expressi
     let mut columns: Vec<(String, ExpressionId)> = Vec::new();
     let diagnostics = text.diagnostics.iter().map(|entry| (entry.key.as_str(), &entry.name, &entry.text));
     for (key, name, formula) in fields.chain(diagnostics) {
-        check_name(name, &[]).map_err(|error| error.at_key(key))?;
+        check_name(key, name, &[])?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
             columns.extend(range.map(|(kind, how)| (format!("{name}_{kind}"), scope.calculus.reduced(how, id))));

@@ -4,8 +4,8 @@
 use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation};
 use crate::error::Result;
 use crate::grid::{Parameters, runge_kutta};
-use crate::input::document::refusal;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::input::document::require;
+use std::collections::HashMap;
 
 /// The time that `t` stands for within a Runge-Kutta stage.
 #[derive(Clone, Copy)]
@@ -19,11 +19,11 @@ pub enum StageTime {
 #[derive(Debug)]
 pub struct Uniforms {
     /// The parameter slot of each uniform node. One that changes with time has two, one for each [`StageTime`].
-    slots: BTreeMap<ExpressionId, usize>,
-    /// Constants for which no slot was left. They become part of the kernels.
-    unslotted: Vec<ExpressionId>,
+    slots: HashMap<ExpressionId, usize>,
+    /// The bits of the constants for which no slot was left. They are compiled into the kernels.
+    pub unslotted: Vec<u64>,
     /// All nodes that change with time.
-    timed: Vec<ExpressionId>,
+    pub timed: Vec<ExpressionId>,
 }
 
 impl Uniforms {
@@ -36,26 +36,24 @@ impl Uniforms {
         };
         let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
         let time = graph.nodes.iter().position(|node| *node == ExpressionNode::Time);
-        let read: BTreeSet<_> = operands.copied().chain(roots).chain(time).collect();
+        let mut read: Vec<_> = operands.copied().chain(roots).chain(time).collect();
+        read.sort_unstable();
+        read.dedup();
         let read_with = |variation| read.iter().copied().filter(move |&id| graph.variation(id) == variation);
 
         let most = (Parameters::SLOTS - runge_kutta::END) / 2;
-        if read_with(Variation::Time).count() > most {
-            return Err(refusal("custom", format!("a case may have at most {most} distinct functions of t alone")));
-        }
-        let mut slots: BTreeMap<_, _> = read_with(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
+        let message = format_args!("a case may have at most {most} distinct functions of t alone");
+        require(read_with(Variation::Time).count() <= most, "custom", message)?;
+        let mut slots: HashMap<_, _> = read_with(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
         slots.extend(read_with(Variation::Constant).zip(runge_kutta::END + 2 * slots.len()..Parameters::SLOTS));
-        let unslotted = read_with(Variation::Constant).filter(|id| !slots.contains_key(id)).collect();
+        let unslotted = read_with(Variation::Constant).filter(|id| !slots.contains_key(id));
+        let unslotted = unslotted.map(|id| graph.values[id].to_bits()).collect();
         let timed = (0..graph.nodes.len()).filter(|&id| graph.variation(id) == Variation::Time).collect();
         Ok(Self { slots, unslotted, timed })
     }
 
     pub fn slot(&self, graph: &Expressions, id: ExpressionId, stage_time: StageTime) -> Option<usize> {
         Some(self.slots.get(&id)? + if graph.variation(id) == Variation::Time { stage_time as usize } else { 0 })
-    }
-
-    pub fn unslotted(&self, graph: &Expressions) -> Vec<u64> {
-        self.unslotted.iter().map(|&id| graph.values[id].to_bits()).collect()
     }
 
     pub fn write_constants(&self, graph: &Expressions, parameters: &mut Parameters) {
@@ -65,14 +63,5 @@ impl Uniforms {
     /// Brings the `values` of the graph's nodes to this `time`.
     pub fn advance(&self, graph: &Expressions, time: f64, values: &mut [f64]) {
         self.timed.iter().for_each(|&id| values[id] = graph.nodes[id].value(values).unwrap_or(time));
-    }
-
-    /// Writes the parameters that change with time, for the `times` before and after a stage.
-    pub fn write_times(&self, graph: &Expressions, times: [f64; 2], values: &mut [f64], parameters: &mut Parameters) {
-        for (stage_time, time) in [StageTime::Before, StageTime::After].into_iter().zip(times) {
-            self.advance(graph, time, values);
-            let slotted = self.timed.iter().filter_map(|&id| Some((self.slot(graph, id, stage_time)?, values[id])));
-            slotted.for_each(|(slot, value)| parameters.set(slot, value));
-        }
     }
 }

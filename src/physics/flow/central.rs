@@ -2,10 +2,8 @@
 
 use super::gas::{Components, ENERGY, FlowState, weighted};
 use super::inviscid::{Flux, centred};
-use super::sparse::{
-    SparseComponent::{Value, Zero},
-    SparseVector,
-};
+use super::sparse::SparseComponent::{Value, Zero};
+use super::sparse::SparseVector;
 use super::waves::compose;
 use crate::grid::GridPoint;
 use crate::grid::metrics::first_derivative;

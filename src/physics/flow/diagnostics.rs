@@ -21,7 +21,6 @@ enum FlowQuantity {
     Coordinate(usize),
     /// A quantity on walls, by its number among the [`on_walls::NAMES`].
     OnWalls(usize),
-
     Pressure,
     Mach,
     Divergence,
@@ -44,18 +43,16 @@ impl Flow {
         let grid = LocalGrid { flow: self, point };
         let (gas, gradients) = (Gas::read(point), Gradients::new(&grid, 0));
         let (state, vorticity, half) = (gradients.state, gradients.vorticity(), R::of(0.5));
-
         match term {
             Field(field) => point.load(field, [0; 3]),
             Coordinate(axis) => grid.coordinates([0; 3])[axis],
             OnWalls(number) => on_walls::values(&grid)[number],
-
             Pressure => state.pressure(&gas),
             Mach => dot(state.velocity, state.velocity).sqrt() / state.sound_speed(&gas),
             Divergence => gradients.divergence(),
             Vorticity(axis) => vorticity[axis],
             VorticitySize => dot(vorticity, vorticity).sqrt(),
-            QCriterion => -half * sum_of_pairs(|i, j| gradients.shear(i, j) * gradients.shear(j, i)),
+            QCriterion => -half * sum_of_pairs(|i, j| gradients.grad_u(i, j) * gradients.grad_u(j, i)),
             Schlieren => dot(gradients.of[0], gradients.of[0]).sqrt(),
             Stress([i, j]) => gradients.stress(i, j),
             HeatFlux(axis) => -gradients.conduction(&gas, axis),
@@ -63,15 +60,9 @@ impl Flow {
     }
 
     fn derived_terms(&self) -> Vec<(String, FlowQuantity)> {
-        let plain = [
-            ("p", Pressure),
-            ("mach", Mach),
-            ("divu", Divergence),
-            ("vorticity", VorticitySize),
-            ("q_criterion", QCriterion),
-            ("schlieren", Schlieren),
-        ];
-        let mut all: Vec<_> = plain.map(|(name, term)| (name.to_owned(), term)).into();
+        let basic = [("p", Pressure), ("mach", Mach), ("divu", Divergence)];
+        let for_pictures = [("vorticity", VorticitySize), ("q_criterion", QCriterion), ("schlieren", Schlieren)];
+        let mut all: Vec<_> = basic.into_iter().chain(for_pictures).map(|(name, term)| (name.into(), term)).collect();
         all.extend((0..3).map(|axis| (format!("vorticity_{}", AXES[axis]), Vorticity(axis))));
         if self.settings.reynolds.is_some() {
             all.extend(STRESSES.map(|[i, j]| (format!("stress_{}{}", AXES[i], AXES[j]), Stress([i, j]))));
@@ -91,7 +82,7 @@ impl Equations for Flow {
     fn series(&self, precision: Precision) -> Diagnostics {
         let ranges = FIELDS.into_iter().chain(["p", "mach"]).map(Report::Range);
         let conserved = ["mass", "momentum_x", "momentum_y", "momentum_z", "energy"];
-        let forces = if self.has_walls() { &on_walls::FORCES[..] } else { &[] };
+        let forces = if self.has_walls() { on_walls::FORCES.as_flattened() } else { &[] };
         let integrals = [&conserved, &["kinetic_energy", "enstrophy", "dissipation"][..], forces].concat();
         let reports = ranges.chain(integrals.into_iter().map(Report::Integral)).collect();
         let traced = self.trace(precision, |grid| {
@@ -101,7 +92,7 @@ impl Equations for Flow {
             let mut integrands = state.conserved(&Gas::read(grid.point)).to_vec();
             integrands.push(state.density * state.kinetic_energy());
             integrands.push(Trace::of(0.5) * state.density * dot(vorticity, vorticity));
-            integrands.push(sum_of_pairs(|i, j| gradients.stress(i, j) * gradients.shear(i, j)));
+            integrands.push(sum_of_pairs(|i, j| gradients.stress(i, j) * gradients.grad_u(i, j)));
             integrands.extend(&on_walls::forces(grid)[..forces.len()]);
             ranges.chain(integrands.into_iter().map(|integrand| integrand * grid.weight())).collect()
         });

@@ -1,7 +1,6 @@
 //! The entry of compressible flow in the table of physics, and its implementation of [`Physics`].
 
-use super::statistics;
-use super::{Condition, FIELDS, Flow, FlowSettings, Form, input};
+use super::{Condition, FIELDS, Flow, FlowSettings, Form, input, numbering, statistics};
 use crate::error::Result;
 use crate::grid::{Fields, GridGeometry};
 use crate::input::initial::InitialState;
@@ -50,7 +49,7 @@ impl Physics for FlowSettings {
     }
 
     fn fill_static_fields(&self, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
-        input::statics::fill(self, grid, fields)
+        numbering::fill_static_fields(self, grid, fields)
     }
 
     fn finish_start(&self, initial: &InitialState, fields: &mut Fields) -> Result<()> {

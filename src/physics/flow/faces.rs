@@ -133,7 +133,7 @@ impl Flow {
         for (first, task) in states.chain(self.settings.reynolds.map(|_| (viscous, BoundaryTask::Ghosts))) {
             let mut faces: Vec<_> = self.faces_with(|condition| task.applies_to(condition)).collect();
             // Where a wall meets another face, the wall is applied last.
-            faces.sort_by_key(|face| face.conditions.has(Condition::is_wall));
+            faces.sort_unstable_by_key(|face| (face.conditions.has(Condition::is_wall), face.axis, face.side));
             for face @ Face { axis, side, .. } in faces {
                 let fields: Vec<_> = match self.settings.form {
                     _ if first != viscous => (0..COMPONENTS).collect(),

@@ -7,10 +7,8 @@ use super::conditions::Face;
 use super::gas::{FlowState, Gas, along};
 use super::numbering::StaticField;
 use super::settings::{Form, Variants};
-use super::sparse::{
-    SparseComponent::{Value, Zero},
-    SparseVector,
-};
+use super::sparse::SparseComponent::{Value, Zero};
+use super::sparse::SparseVector;
 use super::stages::Timing;
 use crate::grid::{GridPoint, Parameters, parameters};
 use crate::math::Real;

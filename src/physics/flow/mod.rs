@@ -1,7 +1,6 @@
 //! The compressible Euler and Navier-Stokes equations, in conservative finite differences.
 
 mod central;
-mod closures;
 mod conditions;
 mod diagnostics;
 mod duct;
@@ -37,7 +36,7 @@ pub use entry::ENTRY;
 pub use filter::Filter;
 use numbering::{FieldNumbering, StaticField};
 pub use profile::Profile;
-pub use settings::{FlowSettings, Form, Variants};
+pub use settings::{FlowSettings, Form};
 pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};

@@ -1,8 +1,11 @@
-//! The numbers of a flow's fields. Those that a checkpoint holds come first, and the static ones last.
+//! Which fields a flow stores, and in what order: those of a checkpoint first, and the static ones last.
 
 use super::gas::COMPONENTS;
-use super::settings::{FlowSettings, Form};
+use super::settings::{FlowSettings, Form, Variants};
 use super::viscous;
+use crate::error::Result;
+use crate::grid::Fields;
+use crate::input::mesh::MappedGrid;
 use crate::physics::Physics;
 
 /// A quantity that is computed once, at every point and ghost, and that no step changes.
@@ -58,4 +61,31 @@ impl FieldNumbering {
     pub fn of(&self, wanted: StaticField) -> Option<usize> {
         self.statics.iter().position(|stored| *stored == wanted).map(|number| self.first_static + number)
     }
+}
+
+/// Computes the static fields that the `settings` need. Every rank calls this.
+pub fn fill_static_fields(settings: &FlowSettings, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
+    let FieldNumbering { first_static, statics, .. } = FieldNumbering::new(settings);
+    if statics.is_empty() {
+        return Ok(());
+    }
+    let (radius, is_closed) = (settings.metric_radius(), settings.variants == Variants::Textbook);
+    let mesh = || grid.mesh.expect("only a mesh has metrics");
+    fields.set_static(first_static, |region| {
+        let is_curved = matches!(settings.form, Form::Curved { .. });
+        let cells = is_curved.then(|| mesh().cells(region, radius, is_closed)).transpose()?;
+        let layer = settings.profile.as_ref().map(|profile| profile.on(grid, region)).transpose()?;
+        let values = |wanted: &StaticField| match (*wanted, &cells, &layer) {
+            (StaticField::Coordinate(axis), ..) => mesh().coordinate(axis, region),
+            (StaticField::InverseSpacing(axis), ..) => {
+                let line = mesh().spacings(axis, region, radius)?;
+                Ok(line.broadcast(region.shape()).expect("it is one line of the box").mapv(f64::recip))
+            }
+            (StaticField::Area { axis, component }, Some(cells), _) => Ok(cells.map(|c| c.areas[axis][component])),
+            (StaticField::InverseVolume, Some(cells), _) => Ok(cells.map(|cell| cell.volume.recip())),
+            (StaticField::Profile(field), _, Some(layer)) => Ok(layer.map(|state| state[field])),
+            _ => unreachable!("the slots follow the settings"),
+        };
+        statics.iter().map(values).collect()
+    })
 }

@@ -17,16 +17,10 @@ pub const NAMES: [&str; 6] =
     ["wall_friction", "wall_heat_flux", "wall_pressure", "wall_friction_x", "wall_friction_y", "wall_friction_z"];
 
 /// The columns of the series: the force of the gas on all walls, and its two parts.
-pub const FORCES: [&str; 9] = [
-    "force_x",
-    "force_y",
-    "force_z",
-    "pressure_force_x",
-    "pressure_force_y",
-    "pressure_force_z",
-    "friction_force_x",
-    "friction_force_y",
-    "friction_force_z",
+pub const FORCES: [[&str; 3]; 3] = [
+    ["force_x", "force_y", "force_z"],
+    ["pressure_force_x", "pressure_force_y", "pressure_force_z"],
+    ["friction_force_x", "friction_force_y", "friction_force_z"],
 ];
 
 /// The wall quantities of the state at the end of a step, in the order of [`NAMES`].
@@ -65,7 +59,7 @@ fn on_face<R: Real>(grid: &LocalGrid<impl GridPoint<Real = R>>, Face { axis, sid
     };
     let normal_slope =
         |field, along_axis| (along_axis == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
-    let gradients = Gradients::with(grid, 0, normal_slope);
+    let gradients = Gradients::with(grid, 0, &normal_slope);
     let (normal, sign) = (area.unit(), R::of(inward.into()));
     let traction @ [x, y, z] = normal.flattened(from_fn(|i| sign * normal.dot(from_fn(|j| gradients.stress(i, j)))));
     let heat = sign * normal.dot(from_fn(|a| gradients.conduction(&gas, a)));

@@ -9,10 +9,8 @@ use super::faces::BoundaryLine;
 use super::gas::{Components, ENERGY, FlowState, Gas, dot, smaller};
 use super::inviscid::{Flux, euler};
 use super::reconstruction::minmod;
-use super::sparse::{
-    SparseComponent::{Value, Zero},
-    SparseVector,
-};
+use super::sparse::SparseComponent::{Value, Zero};
+use super::sparse::SparseVector;
 use super::stages::Timing;
 use super::viscous::slope;
 use super::waves::{Eigenvectors, FAST, SLOW, compose};

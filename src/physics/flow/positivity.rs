@@ -18,13 +18,11 @@ pub fn reserve<R: Real>(fastest: R, courant: R) -> R {
     fastest / smaller(courant + courant, R::of(0.95)).larger(R::of(1e-3))
 }
 
-/// Blends `flux` with the `first_order` flux as far as positivity needs. `sides` has the conserved state and the
-/// [`reserve`] of the point on each side of the face.
-pub fn limited<R: Real>(
-    flux: Components<R>,
-    first_order: Components<R>,
-    sides: [(Components<R>, R); 2],
-) -> Components<R> {
+/// The conserved state and the [`reserve`] of the point on one side of a face.
+type Side<R> = (Components<R>, R);
+
+/// Blends `flux` with the `first_order` flux as far as positivity needs.
+pub fn limited<R: Real>(flux: Components<R>, first_order: Components<R>, sides: [Side<R>; 2]) -> Components<R> {
     let left_by = |flux: Components<R>, side: usize| -> Components<R> {
         let (state, reserve) = sides[side];
         from_fn(|n| reserve.mul_add(state[n], if side == 0 { -flux[n] } else { flux[n] }))

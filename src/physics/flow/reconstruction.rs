@@ -15,11 +15,8 @@ impl<R: Real> StencilValues<R> {
 
     /// The difference of this `order` that starts at a `point`.
     fn difference(&self, order: usize, point: i32) -> R {
-        if order == 0 {
-            self.at(point)
-        } else {
-            self.difference(order - 1, point + 1) - self.difference(order - 1, point)
-        }
+        let lower = |point| self.difference(order - 1, point);
+        if order == 0 { self.at(point) } else { lower(point + 1) - lower(point) }
     }
 
     /// The sum of `weights / scale` times the values from the point `first` on, minus `total` times the value at point
@@ -38,23 +35,22 @@ impl<R: Real> StencilValues<R> {
         self.sum(first, weights, scale, 1.0)
     }
 
-    /// The reconstructed value at the face. `epsilon_scale` multiplies WENO's epsilon.
-    pub fn face(&self, scheme: FluxScheme, variants: Variants, epsilon_scale: R) -> R {
-        self.at(0)
-            + match scheme {
-                FluxScheme::Weno5 | FluxScheme::Hybrid => self.weno5(R::of(1e-6) * epsilon_scale),
-                FluxScheme::Weno7 => self.weno7(variants, R::of(1e-8) * epsilon_scale),
-                FluxScheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale, None),
-                FluxScheme::Weno7SymboLimited => {
-                    self.symbo(variants, R::of(1e-10) * epsilon_scale, Some(R::of(0.2) * epsilon_scale.sqrt()))
-                }
-                FluxScheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
-                FluxScheme::Omp6 => self.omp6(0.001, 0.0),
-                FluxScheme::Omp6Robust => self.omp6(0.015, 0.0),
-                FluxScheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
-                FluxScheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
-                FluxScheme::Central => unreachable!("its flux is not split"),
-            }
+    /// The reconstructed value at the face. `scale` multiplies WENO's epsilon.
+    pub fn face(&self, scheme: FluxScheme, variants: Variants, scale: R) -> R {
+        let epsilon = |size: f64| R::of(size) * scale;
+        let rise = match scheme {
+            FluxScheme::Weno5 | FluxScheme::Hybrid => self.weno5(epsilon(1e-6)),
+            FluxScheme::Weno7 => self.weno7(variants, epsilon(1e-8)),
+            FluxScheme::Weno7Symbo => self.symbo(variants, epsilon(1e-10), None),
+            FluxScheme::Weno7SymboLimited => self.symbo(variants, epsilon(1e-10), Some(R::of(0.2) * scale.sqrt())),
+            FluxScheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
+            FluxScheme::Omp6 => self.omp6(0.001, 0.0),
+            FluxScheme::Omp6Robust => self.omp6(0.015, 0.0),
+            FluxScheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
+            FluxScheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
+            FluxScheme::Central => unreachable!("its flux is not split"),
+        };
+        self.at(0) + rise
     }
 
     /// Fifth-order WENO of Jiang and Shu, J. Comput. Phys. 126, 202 (1996).
@@ -63,8 +59,8 @@ impl<R: Real> StencilValues<R> {
         let parabola = |(first, (weights, ideal)): (i32, ([f64; 3], f64))| {
             let curvature = self.difference(2, first);
             // The slope at the point 0.
-            let slope = R::of(-0.5 - f64::from(first + i32::from(first < 0)))
-                .mul_add(curvature, self.difference(1, first + i32::from(first < 0)));
+            let near = first + i32::from(first < 0);
+            let slope = R::of(-0.5 - f64::from(near)).mul_add(curvature, self.difference(1, near));
             let indicator = (R::of(13.0 / 12.0) * curvature).mul_add(curvature, slope.mul_add(slope, epsilon));
             Candidate { ideal, indicator, rise: self.rise(first, &weights, 6.0) }
         };

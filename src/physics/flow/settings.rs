@@ -3,7 +3,7 @@
 use super::statistics::RunningMeans;
 use super::{Condition, FaceConditions, Filter, Profile};
 use crate::error::Result;
-use crate::input::document::refusal;
+use crate::input::document::require;
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -119,16 +119,11 @@ pub enum Form {
 
 impl FlowSettings {
     pub fn check(&self) -> Result<()> {
-        if ![6, 8].contains(&self.viscous_order.0) {
-            return Err(refusal("flow.viscous_order", format!("must be 6 or 8, not {}", self.viscous_order.0)));
-        }
-        if !(self.gamma.0 > 1.0 && self.gamma.0 < 3.0) {
-            return Err(refusal("flow.gamma", format!("must lie between 1 and 3, not {}", self.gamma.0)));
-        }
-        if self.splitting_epsilon.0 > 0.0 && self.variants == Variants::Textbook {
-            return Err(refusal("flow.splitting_epsilon", "this is only for variants = \"opencfd-scu\""));
-        }
-        Ok(())
+        let (order, gamma) = (self.viscous_order.0, self.gamma.0);
+        require([6, 8].contains(&order), "flow.viscous_order", format_args!("must be 6 or 8, not {order}"))?;
+        require(gamma > 1.0 && gamma < 3.0, "flow.gamma", format_args!("must lie between 1 and 3, not {gamma}"))?;
+        let is_allowed = self.splitting_epsilon.0 == 0.0 || self.variants == Variants::OpencfdScu;
+        require(is_allowed, "flow.splitting_epsilon", "this is only for variants = \"opencfd-scu\"")
     }
 
     /// The half-width of the central differences.

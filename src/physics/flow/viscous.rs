@@ -31,6 +31,8 @@ pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
     weighted((1..=radius).rev().map(|m| (first_derivative(radius)[m - 1], at(m as i32) - at(-(m as i32)))))
 }
 
+type Derivative<'a, R> = &'a dyn Fn(usize, usize) -> Option<R>;
+
 /// A state with its derivatives.
 pub struct Gradients<R> {
     pub state: FlowState<R>,
@@ -42,39 +44,35 @@ pub struct Gradients<R> {
 impl<R: Real> Gradients<R> {
     /// The gradients of the state that starts at the field `first`.
     pub fn new(grid: &LocalGrid<impl GridPoint<Real = R>>, first: usize) -> Self {
-        Self::with(grid, first, |_, _| None)
+        Self::with(grid, first, &|_, _| None)
     }
 
-    /// Like [`Self::new`], but `replacement` may give the derivative of a field with respect to an index.
-    pub fn with(
-        grid: &LocalGrid<impl GridPoint<Real = R>>,
-        first: usize,
-        replacement: impl Fn(usize, usize) -> Option<R>,
-    ) -> Self {
+    /// Like [`Self::new`], but the derivative of a field along an index axis may be `given`.
+    pub fn with(grid: &LocalGrid<impl GridPoint<Real = R>>, first: usize, given: Derivative<R>) -> Self {
         let (point, settings) = (grid.point, &grid.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
-        let gradient = |field| grid.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));
+        let gradient = |field| grid.gradient(|axis| given(field, axis).unwrap_or_else(|| central(field, axis)));
         let state = FlowState::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
         Self { state, of: from_fn(|field| gradient(first + field)), viscosity }
     }
 
-    /// The derivative of the velocity's `component` along `axis`.
-    pub fn shear(&self, component: usize, axis: usize) -> R {
+    /// `∂u_component / ∂x_axis`
+    pub fn grad_u(&self, component: usize, axis: usize) -> R {
         self.of[1 + component][axis]
     }
 
     pub fn divergence(&self) -> R {
-        self.shear(0, 0) + self.shear(1, 1) + self.shear(2, 2)
+        self.grad_u(0, 0) + self.grad_u(1, 1) + self.grad_u(2, 2)
     }
 
     pub fn vorticity(&self) -> [R; 3] {
-        from_fn(|a| self.shear((a + 2) % 3, (a + 1) % 3) - self.shear((a + 1) % 3, (a + 2) % 3))
+        from_fn(|a| self.grad_u((a + 2) % 3, (a + 1) % 3) - self.grad_u((a + 1) % 3, (a + 2) % 3))
     }
 
     /// `mu (∇u + ∇uᵀ - 2/3 div u)`
     pub fn stress(&self, i: usize, j: usize) -> R {
-        let strain = self.shear(i.min(j), i.max(j)) + self.shear(i.max(j), i.min(j));
+        let strain = self.grad_u(i.min(j), i.max(j)) + self.grad_u(i.max(j), i.min(j));
         self.viscosity * if i == j { R::of(-2.0 / 3.0).mul_add(self.divergence(), strain) } else { strain }
     }
 

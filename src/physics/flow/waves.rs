@@ -1,10 +1,8 @@
 //! The characteristic waves of the Euler equations across one face.
 
 use super::gas::{Components, FlowState, Gas, dot};
-use super::sparse::{
-    SparseComponent::{self, Value},
-    SparseVector,
-};
+use super::sparse::SparseComponent::{self, Value};
+use super::sparse::SparseVector;
 use crate::math::Real;
 use std::array::from_fn;
 

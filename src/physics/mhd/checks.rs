@@ -49,10 +49,9 @@ impl Mhd {
         require(has_room, "grid.points", format_args!("between walls, {axis} needs more than {RADIUS}"))?;
         let key = |name: &str| face.key(name);
         for (name, _) in wall.formulas() {
-            let (is_on, switch) = if name == "scalar" {
-                (switches.scalar, "[mhd.scalar]")
-            } else {
-                (switches.entropy, "mhd.entropy = true")
+            let (is_on, switch) = match name {
+                "scalar" => (switches.scalar, "[mhd.scalar]"),
+                _ => (switches.entropy, "mhd.entropy = true"),
             };
             require(is_on, &key(name), format_args!("needs {switch}"))?;
         }

@@ -1,12 +1,13 @@
 //! The entry of MHD in the table of physics, and its implementation of [`Physics`].
 
 use super::settings::{MhdSettings, Scalar};
+use super::walls::{Material, MhdWall};
 use super::{Mhd, input};
 use crate::error::Result;
 use crate::grid::GridGeometry;
 use crate::input::initial::{InitialState, check_names};
 use crate::input::reader::{CaseReader, StoredSettings};
-use crate::physics::invariants::Invariant;
+use crate::physics::invariants::{ConservationLaw, Invariant, InvariantValue, SeriesRow};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
 use std::sync::Arc;
 use toml::Table;
@@ -30,8 +31,17 @@ impl Physics for MhdSettings {
         Ok(Box::new(Mhd::new(self, geometry)?))
     }
 
+    /// The shear rate must stay too, as it has set the shear offset since time 0.
     fn has_same_terms(&self, other: &dyn Physics) -> bool {
-        other.downcast().is_some_and(|other| self.has_same_kernels(other))
+        let Some(other) = other.downcast::<Self>() else { return false };
+        let outline = |mhd: &Self| {
+            let hyperdiffusion = mhd.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
+            let conditions = |wall: &MhdWall| (wall.velocity, wall.magnetic);
+            let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(conditions)));
+            let keys: Vec<_> = mhd.formulas().into_iter().map(|(key, _)| key).collect();
+            (mhd.switches(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
+        };
+        outline(self) == outline(other) && self.formulas().iter().zip(other.formulas()).all(|(a, b)| a.1.is_like(b.1))
     }
 
     fn shown_fields(&self) -> Vec<&str> {
@@ -55,8 +65,17 @@ impl Physics for MhdSettings {
         self.rules_at_ends(geometry, is_inherited)
     }
 
+    /// No gas crosses a boundary of MHD, but the scheme is not in conservation form, so these totals drift where the
+    /// grid does not resolve the flow.
     fn invariants(&self, _: &GridGeometry) -> Vec<Invariant> {
-        self.conserved_totals()
+        let (keeps_mass, law) = (!self.has_source("lnrho"), ConservationLaw::Conserved);
+        let wall_sets_scalar = self.walls.iter().flatten().flatten().any(|wall| wall.scalar.is_some());
+        let mass = keeps_mass.then(|| Invariant::sum_of("mass", &["mass"], law, CURE_OF_SHOCKS));
+        let measure = Box::new(scalar_mass);
+        let scalar = Invariant { name: "scalar_mass".into(), law, cure: CURE_OF_SCALAR, measure };
+        let scalar =
+            (keeps_mass && self.scalar.is_some() && !self.has_source("cc") && !wall_sets_scalar).then_some(scalar);
+        [mass, scalar, self.energy()].into_iter().flatten().collect()
     }
 
     fn depends_on(&self, key: &str) -> bool {
@@ -93,10 +112,48 @@ fn warn_of_shear(settings: &StoredSettings, geometry: &GridGeometry, time: f64) 
     let turns = time / period;
     // A hundredth of a spacing does no harm.
     if (turns - turns.round()).abs() * geometry.points[1] as f64 > 0.01 {
-        tracing::warn!(
-            "initial.from: that shearing box is not periodic at its time {time}, so its fields will jump at the ends of \
-             x; resume it to time.end = {} first",
-            turns.ceil() * period
-        );
+        let cure = format!("resume it to time.end = {} first", turns.ceil() * period);
+        let finding = format!("that shearing box is not periodic at its time {time}");
+        tracing::warn!("initial.from: {finding}, so its fields will jump at the ends of x; {cure}");
     }
+}
+
+const CURE_OF_SHOCKS: &str = "the grid does not resolve the shocks or the steepest gradients; use more points, or raise \
+                              mhd.viscosity or mhd.shock_viscosity";
+const CURE_OF_SCALAR: &str =
+    "the grid does not resolve the scalar; use more points, or raise mhd.scalar.diffusivity or mhd.viscosity";
+
+impl MhdSettings {
+    fn has_source(&self, name: &str) -> bool {
+        self.sources.get(name).is_some_and(|formula| formula.constant() != Some(0.0))
+    }
+
+    /// The sum of the kinetic, thermal and magnetic energy, if nothing heats, cools or drives the gas.
+    fn energy(&self) -> Option<Invariant> {
+        let is_driven = self.forcing.is_some()
+            || self.shear.is_some()
+            || self.gravity.iter().flatten().any(|formula| formula.constant() != Some(0.0))
+            || self.sources.keys().any(|name| name != "cc" && self.has_source(name));
+        // An imposed field along a normal-field wall gives a Poynting flux through it.
+        let leaks = self.walls.iter().flatten().flatten().any(|wall| {
+            let has_poynting_flux = self.imposed_field.is_some() && wall.magnetic == Material::NormalField;
+            wall.temperature.is_some() || wall.flux.is_some() || has_poynting_flux
+        });
+        // With any other temperature scale, or with the bulk viscosity, the heating does not match the work.
+        let is_consistent = (self.reference_ln_temperature() - self.ideal_ln_temperature()).abs() < 1e-3
+            && self.bulk_viscosity.0 == 0.0;
+        let columns = ["kinetic_energy", "thermal_energy", "magnetic_energy"];
+        // What hyperdiffusion takes does not become heat.
+        let law = if self.hyperdiffusion.is_some() { ConservationLaw::AtMost(1.0) } else { ConservationLaw::Conserved };
+        (self.entropy && is_consistent && !is_driven && !leaks)
+            .then(|| Invariant::sum_of("energy", &columns[..2 + usize::from(self.magnetic)], law, CURE_OF_SHOCKS))
+    }
+}
+
+/// A scalar of both signs may have a total near 0, so its drift is a fraction of the mass times its rms value.
+fn scalar_mass(row: &SeriesRow) -> InvariantValue {
+    let total = row.value("scalar_mass");
+    let has_both_signs = row.value("cc_min") < 0.0 && row.value("cc_max") > 0.0;
+    let typical = if has_both_signs { row.value("mass") * row.value("cc_rms") } else { 0.0 };
+    InvariantValue { total, scale: total.abs().max(typical) }
 }

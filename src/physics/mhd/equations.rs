@@ -131,12 +131,11 @@ pub struct MhdState<'a, P: GridPoint> {
     pub velocity: Vector<P::Real>,
     pub magnetic_field: Vector<P::Real>,
     pub inverse_density: P::Real,
-    /// `T / T0`
-    pub temperature_ratio: P::Real,
-    pub inverse_temperature_ratio: P::Real,
+    /// The temperature over its reference value, `T / T0`, and the inverse of that.
+    pub t_ratio: P::Real,
+    pub inverse_t_ratio: P::Real,
 }
 
-/// The time derivatives of the fields.
 pub struct MhdRates<R> {
     pub lnrho: R,
     pub velocity: Vector<R>,
@@ -158,24 +157,15 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
             let compression = coeffs.theta_of(lnrho);
             ratios = exp_pair(at.value(switches.entropy_field()).mul_add(coeffs.theta_per_entropy, compression));
         }
-        let (temperature_ratio, inverse_temperature_ratio) = ratios;
+        let (t_ratio, inverse_t_ratio) = ratios;
         let (velocity, inverse_density) = (at.vector(VELOCITY), exp(-lnrho));
-        Self {
-            switches,
-            at,
-            coeffs,
-            velocity,
-            magnetic_field,
-            inverse_density,
-            temperature_ratio,
-            inverse_temperature_ratio,
-        }
+        Self { switches, at, coeffs, velocity, magnetic_field, inverse_density, t_ratio, inverse_t_ratio }
     }
 
     #[inline(always)]
     pub fn sound_speed_squared(&self) -> R {
         let reference = self.coeffs.sound_speed_squared;
-        if self.switches.entropy { reference * self.temperature_ratio } else { reference }
+        if self.switches.entropy { reference * self.t_ratio } else { reference }
     }
 
     /// `mu0 j = grad div A - laplacian A`
@@ -230,8 +220,7 @@ impl<'a, R: Real, P: GridPoint<Real = R>> MhdState<'a, P> {
             let laplacian_of_theta =
                 at.laplacian(entropy).mul_add(coeffs.theta_per_entropy, at.laplacian(LNRHO) * coeffs.theta_per_lnrho);
             let conduction = coeffs.conductivity * *inverse_density * (laplacian_of_theta + grad_theta.squared());
-            rates.entropy =
-                heating.mul_add(coeffs.inverse_t0 * self.inverse_temperature_ratio, conduction) - u.dot(grad_entropy);
+            rates.entropy = heating.mul_add(coeffs.inverse_t0 * self.inverse_t_ratio, conduction) - u.dot(grad_entropy);
         }
         rates
     }

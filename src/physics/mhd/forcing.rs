@@ -4,9 +4,11 @@
 use super::equations::Coefficients;
 use super::settings::{self, Convention};
 use super::shell::Shell;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::{GridGeometry, GridPoint, TimeStep, parameters, sheared_offset};
+use crate::input::document::{refusal, require};
 use crate::math::elementary::sin_cos_of_turns;
+use crate::math::formula::number::{NonNegative, Positive};
 use crate::math::random::RandomKey;
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
@@ -51,38 +53,29 @@ pub struct Forcing {
 
 impl Forcing {
     pub fn new(settings: &settings::ForcingSettings, sound_speed: f64, geometry: &GridGeometry) -> Result<Self> {
-        let refuse = |key: &str, cause: &str| Err(Error::input(cause).at_key(format!("mhd.forcing{key}")));
-        if settings.helicity.0.abs() > 1.0 {
-            return refuse(".helicity", "must be from -1 to 1");
-        }
+        require(settings.helicity.0.abs() <= 1.0, "mhd.forcing.helicity", "must be from -1 to 1")?;
         let (modes, wave_number) = match (settings.mode, settings.kmin, settings.kmax) {
             (Some(mode), None, None) => {
                 let [k, re, im] = [mode.k, mode.re, mode.im].map(|vector| Vector(vector.map(|part| part.0)));
-                if k.0.iter().any(|k| k.fract() != 0.0) {
-                    return refuse(".mode.k", "must be whole numbers, which count waves across the box");
-                }
-                if settings.helicity.0 != 0.0 {
-                    return refuse(".helicity", "a given mode has the helicity of its `re` and `im`");
-                }
+                let is_whole = k.0.iter().all(|k| k.fract() == 0.0);
+                require(is_whole, "mhd.forcing.mode.k", "must be whole numbers, which count waves across the box")?;
+                let message = "a given mode has the helicity of its `re` and `im`";
+                require(settings.helicity.0 == 0.0, "mhd.forcing.helicity", message)?;
                 (ForcingModes::Given(ForcingMode { k, phase: mode.phase.0 / TAU, re, im }), mode.kaver.0)
             }
-            (None, Some(kmin), Some(kmax)) => {
-                let (kmin, kmax) = (kmin.0, kmax.0);
-                if kmax > Shell::LARGEST_RADIUS {
-                    return refuse(".kmax", &format!("must be at most {}", Shell::LARGEST_RADIUS));
-                }
+            (None, Some(NonNegative(kmin)), Some(Positive(kmax))) => {
+                let largest = Shell::LARGEST_RADIUS;
+                require(kmax <= largest, "mhd.forcing.kmax", format_args!("must be at most {largest}"))?;
                 let shell = Shell::new(kmin, kmax, geometry.points);
-                if shell.count() == 0 {
-                    let cause = format!("the grid resolves no integer wave vector with a length from {kmin} to {kmax}");
-                    return refuse(".kmax", &cause);
-                }
+                let message = format!("the grid resolves no integer wave vector with a length from {kmin} to {kmax}");
+                require(shell.count() > 0, "mhd.forcing.kmax", message)?;
                 let wave_number = match settings.convention {
                     Convention::Textbook => 0.5 * (kmax + kmin) * TAU / geometry.length(0),
                     Convention::Astaroth => 0.5 * (kmax - kmin),
                 };
                 (ForcingModes::Random(shell), wave_number)
             }
-            _ => return refuse("", "give either `kmin` and `kmax`, or `mode`"),
+            _ => return Err(refusal("mhd.forcing", "give either `kmin` and `kmax`, or `mode`")),
         };
         let amplitude = settings.magnitude.0 * sound_speed * (wave_number * sound_speed).sqrt();
         Ok(Self { settings: settings.clone(), geometry: *geometry, modes, amplitude })

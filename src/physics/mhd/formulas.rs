@@ -4,7 +4,7 @@ use super::Mhd;
 use super::equations::MhdState;
 use super::options::HYPERDIFFUSIVITIES;
 use super::term_formula::TermFormula;
-use crate::grid::{GridPoint, Parameters, parameters};
+use crate::grid::{GridPoint, parameters};
 use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
@@ -20,15 +20,6 @@ parameters! {
 }
 
 pub const SHEAR_OFFSET: usize = Times::END - 1;
-
-impl Mhd {
-    /// Each formula has a parameter slot, so that a constant one can change during a run without recompiling.
-    pub fn write_constant_formulas(&self, parameters: &mut Parameters) {
-        for (slot, (_, formula)) in (Times::END..).zip(self.settings.formulas()) {
-            parameters.set(slot, formula.constant().unwrap_or(0.0));
-        }
-    }
-}
 
 /// A grid point at some time. It is only ever traced, so its methods need no inlining.
 pub struct MhdPoint<'a, P: GridPoint> {

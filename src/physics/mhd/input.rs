@@ -3,7 +3,7 @@
 use super::settings::MhdSettings;
 use super::walls::MhdWall;
 use crate::error::{Result, suggestion};
-use crate::input::document::{is_wanted, read, refusal, table_of};
+use crate::input::document::{is_wanted, read, refusal, require, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::AXES;
 use crate::math::formula::number::Finite;
@@ -14,23 +14,14 @@ use toml::{Table, Value};
 /// The words for a wall. Each stands for the default conditions, but for the velocity condition that it names.
 const WORDS: [&str; 3] = ["wall", "stress-free", "no-slip"];
 /// The keys that `false` leaves out, so that `--set` can switch their terms off.
-const OPTIONAL: [&str; 10] = [
-    "imposed_field",
-    "gravity",
-    "rotation",
-    "shear",
-    "shock_viscosity",
-    "forcing",
-    "hyperdiffusion",
-    "scalar",
-    "sources",
-    "derived",
-];
+const OPTIONAL: [&str; 7] = ["imposed_field", "gravity", "rotation", "shear", "shock_viscosity", "forcing", "scalar"];
+/// The tables that `false` leaves out, as a whole or entry by entry.
+const OPTIONAL_TABLES: [&str; 3] = ["hyperdiffusion", "sources", "derived"];
 
 pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let mut keys = reader.section("mhd")?;
-    keys.retain(|key, value| !OPTIONAL.contains(&key) || is_wanted(value));
-    for name in ["hyperdiffusion", "sources", "derived"] {
+    keys.retain(|key, value| !(OPTIONAL.contains(&key) || OPTIONAL_TABLES.contains(&key)) || is_wanted(value));
+    for name in OPTIONAL_TABLES {
         if let Some(Value::Table(entries)) = keys.get_mut(name) {
             entries.retain(|_, value| is_wanted(value));
             if entries.is_empty() {
@@ -38,9 +29,8 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
             }
         }
     }
-    if keys.get("shear").is_some_and(Value::is_bool) {
-        return Err(refusal("mhd.shear", "needs the rate S of its flow S x along y, as in --set mhd.shear=-1.5"));
-    }
+    let message = "needs the rate S of its flow S x along y, as in --set mhd.shear=-1.5";
+    require(!keys.get("shear").is_some_and(Value::is_bool), "mhd.shear", message)?;
     if let Some(scalar) = keys.get_mut("scalar").filter(|value| value.is_bool()) {
         *scalar = Table::new().into();
     }

@@ -7,7 +7,6 @@ mod equations;
 mod forcing;
 mod formulas;
 mod input;
-mod invariants;
 mod options;
 mod passes;
 mod quantities;
@@ -48,8 +47,8 @@ fn is_shear_periodic(geometry: &GridGeometry) -> bool {
 
 impl Mhd {
     pub fn new(settings: &MhdSettings, geometry: &GridGeometry) -> Result<Self> {
-        let mhd =
-            Self { settings: settings.clone(), geometry: *geometry, switches: settings.switches(), forcing: None };
+        let switches = settings.switches();
+        let mhd = Self { settings: settings.clone(), geometry: *geometry, switches, forcing: None };
         mhd.check()?;
         let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
         Ok(Self { forcing: forcing.transpose()?, ..mhd })
@@ -86,7 +85,10 @@ impl GridModel for Mhd {
         operators::write_weights(geometry, operators::RADIUS, &mut parameters);
         Coefficients::new(settings, geometry).write(&mut parameters);
         self.write_optional_terms(&mut parameters);
-        self.write_constant_formulas(&mut parameters);
+        // Each formula has a slot, so that a constant one can change during a run without recompiling.
+        for (slot, (_, formula)) in (Times::END..).zip(settings.formulas()) {
+            parameters.set(slot, formula.constant().unwrap_or(0.0));
+        }
         parameters
     }
 

@@ -48,17 +48,13 @@ impl Mhd {
         let largest = self.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
         let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
         HYPERDIFFUSIVITIES.zip(hyper).for_each(|(slot, diffusivity)| parameters.set(slot, diffusivity / h.powi(5)));
-        let optional = OptionalTerms {
-            coriolis_x: coriolis[0],
-            coriolis_y: coriolis[1],
-            coriolis_z: coriolis[2],
-            shear,
-            shock: settings.shock_viscosity.unwrap_or_default().0 * h * h,
-            scalar_diffusivity: settings.scalar.unwrap_or_default().diffusivity.0,
-            steady_speed: h * (coriolis.squared().sqrt() + shear.abs())
-                + decay * runge_kutta::speed_per_decay(geometry),
-        };
-        optional.write(parameters);
+        let Vector([coriolis_x, coriolis_y, coriolis_z]) = coriolis;
+        let shock = settings.shock_viscosity.unwrap_or_default().0 * h * h;
+        let scalar_diffusivity = settings.scalar.unwrap_or_default().diffusivity.0;
+        let frequency = coriolis.squared().sqrt() + shear.abs();
+        let steady_speed = h * frequency + decay * runge_kutta::speed_per_decay(geometry);
+        let all = OptionalTerms { coriolis_x, coriolis_y, coriolis_z, shear, shock, scalar_diffusivity, steady_speed };
+        all.write(parameters);
     }
 
     /// Each evolved field's kind: 0 is the density, 1 the velocity, 2 the potential, 3 the entropy and 4 the scalar.
@@ -113,7 +109,7 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     /// The rate of change of the entropy that a `heating` per unit mass causes.
     pub fn entropy_from(&self, heating: R) -> R {
         let state = self.state();
-        heating * state.coeffs.inverse_t0 * state.inverse_temperature_ratio
+        heating * state.coeffs.inverse_t0 * state.inverse_t_ratio
     }
 
     /// The rate of the passive scalar, `-u.grad c + div(rho D grad c) / rho`.
@@ -152,11 +148,9 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
     fn add_hyperdiffusion(&self, rates: &mut RateSums<R>) {
         let (Mhd { settings, geometry, .. }, at) = (self.mhd, self.state().at);
         let diffusivities = settings.hyperdiffusion.unwrap_or_default().by_kind();
-        let ratios =
-            each_axis!(a => if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 });
-        let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratios[a].powi(5)));
-        for (field, kind) in self.mhd.kinds().into_iter().enumerate().filter(|&(_, kind)| diffusivities[kind].is_some())
-        {
+        let ratio = |a: usize| if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 };
+        let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratio(a).powi(5)));
+        for (kind, field) in self.mhd.kinds().into_iter().zip(0..).filter(|&(kind, _)| diffusivities[kind].is_some()) {
             rates.add(field, self.parameter(HYPERDIFFUSIVITIES.start + kind) * at.upwinding(field).dot(scales));
         }
     }

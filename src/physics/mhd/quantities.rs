@@ -76,6 +76,7 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
             Quantity::SqrtMagneticEnergy => *b * (half * coeffs.inverse_mu0).sqrt(),
             Quantity::Field(_) => unreachable!("a field has no components"),
         };
+        let gamma = || coeffs.theta_per_lnrho + R::of(1.0);
         match term {
             Size(Quantity::Field(field)) => at.value(field),
             Size(quantity) => vector(quantity).squared().sqrt(),
@@ -84,10 +85,8 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
             ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
             WithCurl(first, axis, length) => at.curl(first)[axis].mul_add(R::of(length), at.value(first + axis)),
             Density => density,
-            Temperature => state.temperature_ratio / coeffs.inverse_t0,
-            Pressure if switches.entropy => {
-                density * state.sound_speed_squared() / (coeffs.theta_per_lnrho + R::of(1.0))
-            }
+            Temperature => state.t_ratio / coeffs.inverse_t0,
+            Pressure if switches.entropy => density * state.sound_speed_squared() / gamma(),
             Pressure => density * coeffs.sound_speed_squared,
             Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
             Formula(number) => self.formula(self.mhd.settings.derived.values().nth(number).expect("it is listed")),
@@ -105,7 +104,7 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
             (switches.scalar, "scalar_mass", &|| density * at.value(switches.scalar_field())),
             (true, "kinetic_energy", &|| half * density * u.squared()),
             (switches.magnetic, "magnetic_energy", &|| half * coeffs.inverse_mu0 * b.squared()),
-            (switches.entropy, "thermal_energy", &|| density * coeffs.internal_energy * state.temperature_ratio),
+            (switches.entropy, "thermal_energy", &|| density * coeffs.internal_energy * state.t_ratio),
             (true, "kinetic_helicity", &|| u.dot(at.curl(VELOCITY))),
             (switches.magnetic, "magnetic_helicity", &|| at.vector(POTENTIAL).dot(at.curl(POTENTIAL))),
             (switches.magnetic, "cross_helicity", &|| u.dot(*b)),

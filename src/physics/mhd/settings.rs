@@ -92,15 +92,9 @@ impl MhdSettings {
 
     pub(super) fn switches(&self) -> MhdSwitches {
         let Self { entropy, magnetic, upwind, .. } = *self;
-        MhdSwitches {
-            entropy,
-            magnetic,
-            upwind,
-            imposed_field: self.imposed_field.is_some(),
-            forcing: self.forcing.is_some(),
-            scalar: self.scalar.is_some(),
-            shock: self.shock_viscosity.is_some(),
-        }
+        let (imposed_field, forcing) = (self.imposed_field.is_some(), self.forcing.is_some());
+        let (scalar, shock) = (self.scalar.is_some(), self.shock_viscosity.is_some());
+        MhdSwitches { entropy, magnetic, upwind, imposed_field, forcing, scalar, shock }
     }
 
     /// Whether the equations have terms that the compiled stage lacks.
@@ -136,17 +130,6 @@ impl MhdSettings {
         };
         let varying = self.formulas().into_iter().filter(|(_, formula)| formula.constant().is_none());
         varying.map(|(key, _)| key).filter(|key| acts(key)).collect()
-    }
-
-    /// Whether the two differ in numbers alone. The shear rate must stay, as it has set the shear offset since time 0.
-    pub(super) fn has_same_kernels(&self, other: &Self) -> bool {
-        let outline = |mhd: &Self| {
-            let hyperdiffusion = mhd.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
-            let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(MhdWall::kinds)));
-            let keys: Vec<_> = mhd.formulas().into_iter().map(|(key, _)| key).collect();
-            (mhd.switches(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
-        };
-        outline(self) == outline(other) && self.formulas().iter().zip(other.formulas()).all(|(a, b)| a.1.is_like(b.1))
     }
 }
 

@@ -50,10 +50,6 @@ pub enum Material {
 }
 
 impl MhdWall {
-    pub(super) fn kinds(&self) -> (Slip, Material) {
-        (self.velocity, self.magnetic)
-    }
-
     pub(super) fn formulas(&self) -> impl Iterator<Item = (&str, &TermFormula)> {
         let all = [("temperature", &self.temperature), ("flux", &self.flux), ("scalar", &self.scalar)];
         all.into_iter().filter_map(|(name, formula)| Some((name, formula.as_ref()?)))
@@ -202,9 +198,8 @@ impl<R: Real, P: GridPoint<Real = R>> WallNormalLine<'_, P> {
         let gamma = if switches.entropy { coeffs.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
         let ((weights, divisor), reach) = (QUADRATURES[m as usize - 1], RADIUS as i32);
         let step = f64::from(self.face.outwards(1)) * geometry.spacing[self.face.axis] / divisor;
-        let term = |n: i32| {
-            Some(R::of(step * weights[n.unsigned_abs() as usize]) * self.acceleration(n)? * exp(-self.theta(n)))
-        };
+        let weight = |n: i32| R::of(step * weights[n.unsigned_abs() as usize]);
+        let term = |n: i32| Some(weight(n) * self.acceleration(n)? * exp(-self.theta(n)));
         let rise = (-reach..=reach).filter_map(term).reduce(R::add).map(|sum| sum * gamma / coeffs.sound_speed_squared);
         self.load(LNRHO, -m) + rise.into_iter().fold(self.theta(-m) - self.theta(m), R::add)
     }

@@ -72,9 +72,8 @@ impl Wave {
         let Some(limit) = self.dispersion_limit else { return Ok(()) };
         let duration = limit.end.unwrap_or(limit.steps.unwrap_or(0) as f64 * dt);
         let (model, scheme) = (ErrorModel::new(self, speeds, duration), self.scheme(dt));
-        let Some((error, (number, spectrum))) = model.worst(scheme).filter(|(error, _)| *error > limit.error) else {
-            return Ok(());
-        };
+        let worst = model.worst(scheme).filter(|(error, _)| *error > limit.error);
+        let Some((error, (number, spectrum))) = worst else { return Ok(()) };
         let advised_step = |scheme: Discretization| {
             let stable = equations::max_travel_per_step(&scheme.geometry, scheme.radius) / speeds.fastest;
             let dt = model.accurate_step(Discretization { dt: dt.min(stable), ..scheme }, limit.error);
@@ -146,8 +145,8 @@ impl ErrorModel {
                 errors[0].max(errors[1])
             })
         };
-        let errors = self.spectra.iter().map(|source| {
-            (source.1.0.iter().map(|&(band, share)| share * squared_error(band)).sum::<f64>().sqrt(), source)
+        let errors = self.spectra.iter().map(|source @ (_, SignalSpectrum(bands))| {
+            (bands.iter().map(|&(band, share)| share * squared_error(band)).sum::<f64>().sqrt(), source)
         });
         errors.reduce(|worst, other| if other.0 > worst.0 { other } else { worst })
     }
@@ -156,7 +155,7 @@ impl ErrorModel {
         self.worst(scheme).map_or(0.0, |(error, _)| error)
     }
 
-    /// The longest step up to that of `method` whose own error is a small fraction of the `limit`.
+    /// The longest step up to that of the `scheme` whose own error is a small fraction of the `limit`.
     fn accurate_step(&self, scheme: Discretization, limit: f64) -> f64 {
         let error = |dt: f64| self.error(Discretization { dt, ..scheme });
         let allowed = error(0.0).hypot(STEP_ERROR_BUDGET * limit);

@@ -16,26 +16,25 @@ macro_rules! with_differences {
     };
 }
 
-mod diagnostics;
 mod dispersion;
 mod entry;
 mod equations;
 mod input;
 mod pml;
 mod sinc;
-mod sources;
 mod spectrum;
 mod survey;
 mod time_step;
 
 pub use dispersion::DispersionLimit;
 pub use entry::ENTRY;
-pub use sources::{Signal, WaveSource};
-pub use survey::Survey;
+pub use survey::{Signal, Survey, WaveSource};
 
+use super::diagnostics::Report;
+use super::{Diagnostics, Equations};
 use crate::error::Result;
 use crate::grid::blocking::{
-    LeapfrogPass, LeapfrogScheme, LeapfrogStorage, OldLevel, SPEED, StepRequest, WaveBoundaries, WaveFace,
+    LeapfrogPass, LeapfrogScheme, LeapfrogStorage, OldLevel, PREVIOUS, SPEED, StepRequest, U, WaveBoundaries, WaveFace,
 };
 use crate::grid::{
     FieldTerm, GridGeometry, GridModel, GridPoint, Parameters, PointSignals, StepSchedule, TracedPass, Tracer,
@@ -166,5 +165,31 @@ impl GridModel for Wave {
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
         (cfl * self.geometry.smallest_spacing()).min(self.max_travel_per_step()) / speed
+    }
+}
+
+impl Equations for Wave {
+    fn series(&self, precision: Precision) -> Diagnostics {
+        let terms = TracedPass::new(precision, |point| {
+            // The energy of a point counts with the fraction of its cell that lies inside the reflecting faces.
+            let reflects = self.storage.walls.faces.map(|ends| ends.map(|wall| wall != WaveFace::Absorbing));
+            let energy = with_differences!(self, differences => differences.energy(point));
+            vec![point.load(U, [0; 3]), energy * self.geometry.share_of_cell(point, reflects)]
+        });
+        Diagnostics::new(&self.geometry, terms, vec![Report::Range("u"), Report::Integral("energy")])
+    }
+
+    /// The velocity is that of half a step ago.
+    fn derived(&self, precision: Precision) -> Vec<(String, FieldTerm)> {
+        let velocity = TracedPass::new(precision, |point| {
+            vec![(point.load(U, [0; 3]) - point.load(PREVIOUS, [0; 3])) / StepCoefficients::read(point).dt]
+        });
+        let speed = (!self.storage.has_speed).then(|| ("speed", self.speed(precision)));
+        let passes = [("velocity", velocity)].into_iter().chain(speed);
+        passes.map(|(name, pass)| (name.into(), FieldTerm::derived(pass))).collect()
+    }
+
+    fn largest_cfl(&self) -> f64 {
+        self.max_travel_per_step() / self.geometry.smallest_spacing()
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::grid::GridGeometry;
 use crate::grid::blocking::{WaveBoundaries, WaveFace};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::f64::consts::PI;
 
 /// The number of points on each side of a position.
@@ -55,18 +55,13 @@ struct PositionWeights {
 }
 
 impl SincWeights {
-    pub fn new(
-        positions: impl Iterator<Item = [f64; 3]>,
-        geometry: &GridGeometry,
-        walls: &WaveBoundaries,
-        role: Role,
-    ) -> Self {
+    pub fn new(positions: &[[f64; 3]], geometry: &GridGeometry, walls: &WaveBoundaries, role: Role) -> Self {
         // One look-up in the hash map serves a run of this many points along x.
         const RUN: i64 = 16;
         let (mut points, mut runs) = (Vec::new(), HashMap::new());
-        let stencil = |position: [f64; 3]| {
-            let taps = [0, 1, 2].map(|axis| folded(position[axis], axis, geometry, walls, role));
-            let [x, y, z] = taps.each_ref().map(|taps| taps.keys().copied().collect::<Vec<_>>());
+        let stencil = |position: &[f64; 3]| {
+            let [(x, along_x), (y, along_y), (z, along_z)]: [(Vec<i64>, Vec<f64>); 3] =
+                [0, 1, 2].map(|axis| folded(position[axis], axis, geometry, walls, role).into_iter().unzip());
             let mut slots = Vec::with_capacity(x.len() * y.len() * z.len());
             for (j, k) in z.iter().flat_map(|&k| y.iter().map(move |&j| (j, k))) {
                 for run in x.chunk_by(|a, b| a.div_euclid(RUN) == b.div_euclid(RUN)) {
@@ -79,9 +74,9 @@ impl SincWeights {
                     }));
                 }
             }
-            PositionWeights { weights: taps.map(|taps| taps.into_values().collect()), slots }
+            PositionWeights { weights: [along_x, along_y, along_z], slots }
         };
-        let stencils = positions.map(stencil).collect();
+        let stencils = positions.iter().map(stencil).collect();
         Self { points, stencils }
     }
 
@@ -100,27 +95,24 @@ pub fn touches_nothing(position: [f64; 3], geometry: &GridGeometry, walls: &Wave
 }
 
 /// The weights along one axis, by index. A weight beyond a face is folded back onto the point whose image it is.
-fn folded(
-    coordinate: f64,
-    axis: usize,
-    geometry: &GridGeometry,
-    walls: &WaveBoundaries,
-    role: Role,
-) -> BTreeMap<i64, f64> {
+fn folded(place: f64, axis: usize, geometry: &GridGeometry, walls: &WaveBoundaries, role: Role) -> Vec<(i64, f64)> {
     if !geometry.active()[axis] {
-        return [(0, 1.0)].into();
+        return vec![(0, 1.0)];
     }
     let (spacing, ends) = (geometry.spacing[axis], [0, geometry.points[axis] as i64 - 1]);
-    let mut weights = BTreeMap::new();
-    for (index, weight) in taps((coordinate - geometry.origin[axis]) / spacing) {
+    let mut weights: Vec<(i64, f64)> = Vec::new();
+    for (index, weight) in taps((place - geometry.origin[axis]) / spacing) {
         let (index, sign) = walls.source_index(axis, index);
         // Half of the cell of a point on a mirror lies outside.
         let is_halved =
             ends.iter().zip(&walls.faces[axis]).any(|(&end, wall)| index == end && *wall == WaveFace::Mirror);
         let cell = if is_halved { 0.5 * spacing } else { spacing };
         if sign != 0 {
-            *weights.entry(index).or_default() +=
-                f64::from(sign) * weight / if role == Role::Source { cell } else { 1.0 };
+            let at = weights.partition_point(|&(known, _)| known < index);
+            if weights.get(at).is_none_or(|&(known, _)| known != index) {
+                weights.insert(at, (index, 0.0));
+            }
+            weights[at].1 += f64::from(sign) * weight / if role == Role::Source { cell } else { 1.0 };
         }
     }
     weights

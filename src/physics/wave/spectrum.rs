@@ -3,7 +3,6 @@
 use super::Signal;
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex;
-use std::collections::BTreeMap;
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 const BANDS_PER_OCTAVE: f64 = 16.0;
@@ -39,9 +38,8 @@ pub struct SignalSpectrum(pub Vec<(i32, f64)>);
 impl SignalSpectrum {
     pub fn of(signal: &Signal, window: AnalysisWindow, planner: &mut FftPlanner<f64>) -> Self {
         let (values, interval) = samples(signal, window);
-        let Some(peak) = values.iter().map(|value| value.abs()).reduce(f64::max).filter(|&peak| peak > 0.0) else {
-            return Self(Vec::new());
-        };
+        let peak = values.iter().map(|value| value.abs()).reduce(f64::max);
+        let Some(peak) = peak.filter(|&peak| peak > 0.0) else { return Self(Vec::new()) };
         // The zeros that follow stand for the silence before t = 0, so an abrupt start counts as a jump.
         let length = (2 * values.len()).next_power_of_two();
         let mut lines: Vec<_> = values.iter().map(|value| Complex::from(value / peak)).collect();
@@ -49,14 +47,17 @@ impl SignalSpectrum {
         planner.plan_fft_forward(length).process(&mut lines);
 
         let line_spacing = TAU / (length as f64 * interval);
-        let mut energies = BTreeMap::<i32, f64>::new();
+        let mut energies: Vec<(i32, f64)> = Vec::new();
         for (number, line) in lines[..=length / 2].iter().enumerate() {
             // The line at frequency 0 stands for the half of its width that is positive.
             let (frequency, width) = if number == 0 { (0.25, 0.5) } else { (number as f64, 1.0) };
             let band = (libm::log2(frequency * line_spacing) * BANDS_PER_OCTAVE).round() as i32;
-            *energies.entry(band).or_default() += width * line.norm_sqr();
+            match energies.last_mut() {
+                Some((last, energy)) if *last == band => *energy += width * line.norm_sqr(),
+                _ => energies.push((band, width * line.norm_sqr())),
+            }
         }
-        let total: f64 = energies.values().sum();
+        let total: f64 = energies.iter().map(|(_, energy)| energy).sum();
         let shares = energies.into_iter().map(|(band, energy)| (band, energy / total));
         Self(shares.filter(|&(_, share)| share > NEGLIGIBLE_SHARE).collect())
     }
@@ -104,10 +105,7 @@ fn samples(signal: &Signal, window: AnalysisWindow) -> (Vec<f64>, f64) {
             let (during, after): (Vec<_>, Vec<_>) =
                 (0..=count).map(|n| start + n as f64 * interval).partition(|&time| time <= duration);
             let peak = |times: Vec<f64>| times.into_iter().map(|time| signal.at(time).abs()).fold(0.0, f64::max);
-            if peak(during) < 1e-3 * peak(after) {
-                return (Vec::new(), 0.0);
-            }
-            return (values, interval);
+            return if peak(during) < 1e-3 * peak(after) { (Vec::new(), 0.0) } else { (values, interval) };
         }
         count = (4 * count + 1).min(most_samples);
     }

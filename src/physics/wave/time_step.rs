@@ -5,7 +5,7 @@ use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::blocking::StepRequest;
 use crate::grid::{GridModel, PointSignals, TimeStepControl};
-use crate::input::document::refusal;
+use crate::input::document::{refusal, require};
 use crate::math::Precision;
 
 /// The relative error that rounding may leave in a step.
@@ -15,10 +15,8 @@ impl Wave {
     /// The given step or a chosen one, unless it is unstable, misses the receivers' interval or spoils a source.
     pub(super) fn choose_step(&self, request: StepRequest) -> Result<f64> {
         let (speeds, interval) = (request.speeds, self.signals.interval());
-        if speeds.slowest <= 0.0 || speeds.slowest.is_nan() {
-            let message = format!("must be positive everywhere, but its least value is {}", speeds.slowest);
-            return Err(refusal("wave.speed", message));
-        }
+        let message = format_args!("must be positive everywhere, but its least value is {}", speeds.slowest);
+        require(speeds.slowest > 0.0, "wave.speed", message)?;
         let dt = match request.control {
             TimeStepControl::Fixed(dt) => {
                 self.check_step(dt, speeds.fastest, request.precision)?;
@@ -88,9 +86,7 @@ pub fn dividing_step(interval: f64, dt: f64) -> String {
 
 /// Refuses a given step with which the receivers would not get their `interval`.
 fn check_interval(interval: f64, dt: f64) -> Result<()> {
-    if divides(dt, interval) {
-        return Ok(());
-    }
     let cure = format!("use time.dt = {}, or leave time.dt out to have the step fitted", dividing_step(interval, dt));
-    Err(refusal("wave.receivers.interval", format!("{interval} is no multiple of time.dt = {dt}; {cure}")))
+    let message = format_args!("{interval} is no multiple of time.dt = {dt}; {cure}");
+    require(divides(dt, interval), "wave.receivers.interval", message)
 }

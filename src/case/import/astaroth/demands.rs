@@ -45,18 +45,9 @@ const HINTS: [Hint; 13] = [
     Hint { words: &["init_", "ampl_", "angl_", "lnrho_", "scaling_factor"], what: "an initial state", key: "initial", example: "{ux='0.1*sin(y)'}" },
 ];
 
-/// Parts of the names of keys for which no key of a case stands.
-const UNSUPPORTED: [&str; 9] = [
-    "coordinate_system",
-    "nonequidistant",
-    "lagrangian",
-    "dimension_inactive",
-    "radiat",
-    "hall_",
-    "ambipolar",
-    "alpha_effect",
-    "diffrho",
-];
+/// Parts of the names of keys that ask for a grid or for physics which this solver lacks.
+const UNSUPPORTED_GRIDS: [&str; 4] = ["coordinate_system", "nonequidistant", "lagrangian", "dimension_inactive"];
+const UNSUPPORTED_PHYSICS: [&str; 5] = ["radiat", "hall_", "ambipolar", "alpha_effect", "diffrho"];
 
 /// The switches of terms that this solver has on by default. For these, `False` asks for other physics.
 const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupwind"];
@@ -88,7 +79,7 @@ impl Demand {
             let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
             let hint = HINTS.iter().find(|hint| is_named(hint.words));
             let is_on = ALWAYS_ON.contains(&lower.split("__mod__").next().unwrap_or_default());
-            if hint.is_none() && !is_named(&UNSUPPORTED) && !is_on {
+            if hint.is_none() && !is_named(&UNSUPPORTED_GRIDS) && !is_named(&UNSUPPORTED_PHYSICS) && !is_on {
                 continue;
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");

@@ -2,13 +2,13 @@
 
 use crate::error::{Cause, Error, Result};
 use crate::math::formula::{Constants, Formula};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// The settings that nothing has taken yet.
 pub struct Configuration {
     label: String,
     /// The last line, the spelling and the value of each key, which is in lower case here.
-    values: BTreeMap<String, (usize, String, String)>,
+    values: HashMap<String, (usize, String, String)>,
     /// Lines with words that are neither a comment nor a setting.
     stray_lines: Vec<usize>,
 }
@@ -21,11 +21,11 @@ pub struct ConfValue<T> {
 
 impl Configuration {
     pub fn parse(text: &str, label: &str) -> Result<Self> {
-        let mut settings = Self { label: label.into(), values: BTreeMap::new(), stray_lines: Vec::new() };
+        let mut settings = Self { label: label.into(), values: HashMap::new(), stray_lines: Vec::new() };
         for (number, line) in (1..).zip(without_comments(text, label)?.lines()) {
             let line = line.trim();
-            let (key, rest) =
-                line.split_at(line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len()));
+            let rest = line.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+            let key = &line[..line.len() - rest.len()];
             let value = rest.trim_start().strip_prefix('=').map(|value| value.trim_end_matches(';').trim());
             match value {
                 Some(value) if !key.is_empty() && !value.contains('=') => {
@@ -43,7 +43,6 @@ impl Configuration {
         Ok(settings)
     }
 
-    /// Takes the value of `key`, if the file has one.
     pub fn take<T: Literal>(&mut self, key: &str) -> Result<Option<ConfValue<T>>> {
         let Some((line, _, text)) = self.values.remove(&key.to_lowercase()) else { return Ok(None) };
         let place = format!("{}:{line}: {key}", self.label);
@@ -104,8 +103,9 @@ impl Literal for f64 {
     /// As in C, a number too large for its type, such as `1e666`, is infinite. Arithmetic such as `5./3.` is done
     /// in floating point.
     fn parse(text: &str) -> Option<Self> {
-        let constants = || Constants::from(["M_PI", "AC_REAL_PI"].map(|name| (name.into(), std::f64::consts::PI)));
-        let value = text.parse().ok().or_else(|| Formula::constant(text, &constants()).ok());
+        let mut constants = Constants::new();
+        constants.extend(["M_PI", "AC_REAL_PI"].map(|name| (name.into(), std::f64::consts::PI)));
+        let value = text.parse().ok().or_else(|| Formula::constant(text, &constants).ok());
         value.filter(|value| !value.is_nan())
     }
 }

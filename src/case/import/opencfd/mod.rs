@@ -8,7 +8,7 @@ use crate::case::resolve;
 use crate::error::{Cause, Context, Error, Result, suggestion};
 use crate::grid::GridGeometry;
 use crate::input::array::{self, records};
-use crate::input::document::{Document, file_value, refusal, table};
+use crate::input::document::{Document, file_value, refusal};
 use crate::math::formula::AXES;
 use crate::output::names;
 use std::io::Read;
@@ -115,16 +115,14 @@ impl Importer<'_> {
         self.lines.take(key).map_or(Ok([false; N]), |line| line.flags())
     }
 
+    fn refuse_flag(&mut self, key: &str, unsupported: bool, what: &str) -> Result<()> {
+        let Some(line) = self.lines.take(key) else { return Ok(()) };
+        if line.flags()? == [unsupported] { Err(line.unsupported(what)) } else { Ok(()) }
+    }
+
     fn method(&mut self) -> Result<()> {
-        for (key, value, what) in
-            [("TEST", 1, "TEST = 1, for which there is `solver bench`,"), ("INIT_STAT", 0, "INIT_STAT = 0")]
-        {
-            if let Some(line) = self.lines.take(key)
-                && line.flags()? == [value == 1]
-            {
-                return Err(line.unsupported(what));
-            }
-        }
+        self.refuse_flag("TEST", true, "TEST = 1, for which there is `solver bench`,")?;
+        self.refuse_flag("INIT_STAT", false, "INIT_STAT = 0")?;
         for (theirs, ours) in NUMBERS {
             let line = self.lines.need(theirs)?;
             self.set(ours, line.reals::<1>()?[0], &line)?;
@@ -179,10 +177,8 @@ impl Importer<'_> {
 
     /// Sets `[boundary]`, and returns whether the case has an inflow profile.
     fn faces(&mut self, mesh: &std::path::Path) -> Result<bool> {
-        let open = |is_non_reflecting: bool| {
-            Value::from(table([("kind", Some("outflow".into())), ("non_reflecting", Some(is_non_reflecting.into()))]))
-        };
-        let mut faces = self.flags::<6>("NON_REFLETION")?.map(open);
+        let outflow = |is_on: bool| plate::face("outflow", &[("non_reflecting", Some(is_on.into()))]);
+        let mut faces = self.flags::<6>("NON_REFLETION")?.map(outflow).map(Value::Table);
         let line = self.lines.take("IBC");
         let has_profile = match line.as_ref().map(Line::integers).transpose()?.zip(line) {
             Some(([124], line)) => return Err(line.unsupported("IBC = 124, the blunt cone or lifting body,")),

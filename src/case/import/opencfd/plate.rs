@@ -16,8 +16,8 @@ const MOST_MODES: i64 = 64;
 /// Each mode of the blowing is weaker than the one before by this factor.
 const MODE_DECAY: f64 = 1.25;
 
-fn face<const N: usize>(kind: &str, keys: [(&str, Option<Value>); N]) -> toml::Table {
-    table([("kind", Some(kind.into()))].into_iter().chain(keys))
+pub fn face(kind: &str, keys: &[(&str, Option<Value>)]) -> toml::Table {
+    table([("kind", Some(kind.into()))].into_iter().chain(keys.iter().cloned()))
 }
 
 /// The formula of a sum of `count` sines whose weights add up to 1. `angle` gives the argument of each.
@@ -66,7 +66,8 @@ impl Importer<'_> {
             let streamwise = format!("{:?} * sin({angle}) * (1 - cos({angle}))", amplitude * 4.0 / 27f64.sqrt());
             format!("(x >= {begin:?}) * (x <= {end:?}) * {streamwise} * {spanwise} * {pulses}").into()
         });
-        let mut wall = face("wall", [("temperature", (temperature > 0.0).then(|| temperature.into())), ("v", blowing)]);
+        let temperature = (temperature > 0.0).then(|| temperature.into());
+        let mut wall = face("wall", &[("temperature", temperature), ("v", blowing)]);
         if bottom.iter().any(|&x| x < wall_begin) {
             wall.insert("where".into(), format!("x >= {wall_begin:?}").into());
             wall.insert("otherwise".into(), "symmetry".into());
@@ -74,17 +75,17 @@ impl Importer<'_> {
         faces[2] = wall.into();
 
         let mut outer = [0.0, 1.0, 1.0, 0.0, 1.0];
-        faces[0] = face("inflow", [("u", Some(1.into()))]).into();
+        faces[0] = face("inflow", &[("u", Some(1.into()))]).into();
         if reads_profile == 1 {
             let missing = || counts.refusal("there is no flow1d-inlet.dat to read");
             let path = self.beside("flow1d-inlet.dat").ok_or_else(missing)?;
             outer = profile::rows(&path, Some(ny))?[ny - 1];
             self.set("flow.profile", file_value(&path), &counts)?;
             self.document.imply("flow.profile.by_index", true)?;
-            faces[0] = face("inflow", [("profile", Some(true.into()))]).into();
+            faces[0] = face("inflow", &[("profile", Some(true.into()))]).into();
         }
         let [_, rho, u, v, heat] = outer.map(|value| Some(value.into()));
-        let mut top_face = face("inflow", [("rho", rho), ("u", u), ("v", v), ("t", heat)]);
+        let mut top_face = face("inflow", &[("rho", rho), ("u", u), ("v", v), ("t", heat)]);
         if let Some(first @ 1..) = top.as_slice().and_then(|top| top.iter().rposition(|&x| x <= top_begin)) {
             top_face.insert("where".into(), format!("index_x >= {first}").into());
             top_face.insert("otherwise".into(), faces[3].clone());

@@ -2,7 +2,7 @@
 
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::input::text::{lines, real};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// All keys of OpenCFD-SCU. A number may follow those that end in `#`.
 const KEYS: &str = "GRID_3D PARALLEL_3D LAP MSG_BLOCK_SIZE STREAM TEST IPERIODIC JAC_BOUND DIF_BOUND NON_REFLETION \
@@ -16,7 +16,7 @@ const REPEATABLE: [&str; 3] = ["SCHEME_INVIS", "SCHEME_VIS", "CHARTERIC"];
 pub struct Lines {
     label: String,
     /// The lines of each key, which is in upper case here: their numbers, and the text after the `=`.
-    values: BTreeMap<String, Vec<(usize, String)>>,
+    values: HashMap<String, Vec<(usize, String)>>,
     /// The error for the first key that was taken and has lines with different values.
     pub conflict: Option<Error>,
 }
@@ -30,7 +30,7 @@ pub struct Line {
 impl Lines {
     /// Skips comments, titles and other prose, but refuses what is meant as a key and would have no effect.
     pub fn parse(text: &str, label: &str) -> Result<Self> {
-        let mut values = BTreeMap::<_, Vec<_>>::new();
+        let mut values = HashMap::<_, Vec<_>>::new();
         for (number, line) in (1..).zip(lines(text)) {
             let line = line.trim_start();
             if !line.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
@@ -48,8 +48,7 @@ impl Lines {
                 }
                 _ => {
                     let mut words = line.split([' ', '\t', ':']).filter(|word| !word.is_empty());
-                    if let (Some(key), Some(_)) = (words.next().filter(|key| is_key(key)), words.next().and_then(real))
-                    {
+                    if let Some((key, _)) = words.next().filter(|key| is_key(key)).zip(words.next().and_then(real)) {
                         return refuse(format!("{key}: an `=` must follow the key"));
                     }
                 }
@@ -64,8 +63,8 @@ impl Lines {
         let last = Line { place: format!("{}:{number}: {key}", self.label), text };
         let differs = |(_, text): &&(usize, String)| !words(text).map(real).eq(words(&last.text).map(real));
         if let Some((earlier, _)) = given.iter().find(differs).filter(|_| !REPEATABLE.contains(&key)) {
-            self.conflict
-                .get_or_insert(last.refusal(format!("line {earlier} gives it another value; remove one of them")));
+            let message = format!("line {earlier} gives it another value; remove one of them");
+            self.conflict.get_or_insert(last.refusal(message));
         }
         Some(last)
     }
@@ -76,9 +75,8 @@ impl Lines {
 
     /// Takes the lines whose keys start with `prefix`, each with the rest of its key.
     pub fn take_all(&mut self, prefix: &str) -> Vec<(String, Line)> {
-        let mut ends: Vec<_> =
-            self.values.keys().filter_map(|key| key.strip_prefix(prefix)).map(String::from).collect();
-        ends.sort_by_key(String::len);
+        let mut ends = Vec::from_iter(self.values.keys().filter_map(|key| key.strip_prefix(prefix).map(String::from)));
+        ends.sort_unstable_by_key(|end| (end.len(), end.clone()));
         ends.into_iter().filter_map(|end| self.take(&format!("{prefix}{end}")).map(|line| (end, line))).collect()
     }
 }
@@ -147,10 +145,8 @@ impl Line {
 
     pub fn flags<const N: usize>(&self) -> Result<[bool; N]> {
         let numbers = self.integers::<N>()?;
-        match numbers.iter().find(|number| !(0..=1).contains(*number)) {
-            Some(value) => Err(self.refusal(format!("expected 0 or 1, found {value}"))),
-            None => Ok(numbers.map(|number| number == 1)),
-        }
+        let Some(value) = numbers.iter().find(|n| !(0..=1).contains(*n)) else { return Ok(numbers.map(|n| n == 1)) };
+        Err(self.refusal(format!("expected 0 or 1, found {value}")))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::formula;
 use crate::error::{Result, suggestion};
-use crate::input::document::refusal;
+use crate::input::document::{refusal, require};
 use crate::input::grid::FaceValues;
 use crate::math::formula::AXES;
 use crate::physics::custom::{BoundaryRule, FieldCondition};
@@ -19,16 +19,14 @@ pub fn by_axis(given: Table) -> Result<Table> {
     for (field, axes) in &of_fields {
         for (name, value) in axes.as_table().into_iter().flatten() {
             let (axis, key) = (name.to_lowercase(), format!("boundary.{field}.{name}"));
-            if !AXES.contains(&axis.as_str()) {
-                return Err(refusal(&key, format!("one of `{field}` and `{name}` must be an axis: x, y or z")));
-            }
+            let message = format_args!("one of `{field}` and `{name}` must be an axis: x, y or z");
+            require(AXES.contains(&axis.as_str()), &key, message)?;
             let face = table.entry(axis).or_insert(Table::new().into());
             if !face.is_table() {
                 *face = Table::from_iter([("default".into(), face.clone())]).into();
             }
-            if face.as_table_mut().and_then(|face| face.insert(field.clone(), value.clone())).is_some() {
-                return Err(refusal(&key, "this is given twice"));
-            }
+            let earlier = face.as_table_mut().and_then(|face| face.insert(field.clone(), value.clone()));
+            require(earlier.is_none(), &key, "this is given twice")?;
         }
     }
     let periodic = table.iter_mut().filter(|(_, value)| value.is_table() && is_periodic(value));
@@ -56,10 +54,8 @@ pub fn rules(faces: &FaceValues) -> Result<[[Vec<BoundaryRule>; 2]; 3]> {
 }
 
 /// The rules that `value` gives for one `side` of an axis. `subject` is the field that an outer key has named.
-fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Result<Vec<BoundaryRule>> {
-    let rule = |key: &str, condition| {
-        Ok(vec![BoundaryRule { key: key.into(), subject: subject.map(String::from), condition }])
-    };
+fn gather(key: &str, value: &Value, side: usize, subject: Option<&String>) -> Result<Vec<BoundaryRule>> {
+    let rule = |key: &str, condition| Ok(vec![BoundaryRule { key: key.into(), subject: subject.cloned(), condition }]);
     match value {
         Value::Array(ends) if ends.len() == 2 => gather(key, &ends[side], side, subject),
         Value::Array(_) => Err(refusal(key, "give one condition for both ends, or [low, high]")),

@@ -4,7 +4,7 @@ mod boundary;
 mod names;
 
 use crate::error::Result;
-use crate::input::document::{Document, read, refusal, section};
+use crate::input::document::{Document, read, refusal, require, section};
 use crate::input::grid;
 use crate::input::initial::FieldInput;
 use crate::input::reader::CaseReader;
@@ -60,9 +60,8 @@ pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
             names.expand(&format!("initial.{name}"), &mut value)?;
         }
         let field = match_spelling(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
-        if initial.insert(field.into(), value).is_some() {
-            return Err(refusal(&format!("initial.{name}"), "the key is given twice, in different letter cases"));
-        }
+        let is_new = initial.insert(field.into(), value).is_none();
+        require(is_new, &format!("initial.{name}"), "the key is given twice, in different letter cases")?;
     }
     document.table.insert("initial".into(), initial.into());
 
@@ -74,11 +73,10 @@ pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
         }
         let custom = section(document, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
         document.table.insert("custom".into(), Value::Table(custom.collect()));
-        document.insert("time.cfl", 1.into(), place)?;
-    } else if !time.contains_key("dt") && !time.contains_key("cfl") {
-        document.insert("time.cfl", 1.into(), place)?;
+    } else if time.contains_key("dt") || time.contains_key("cfl") {
+        return Ok(());
     }
-    Ok(())
+    document.insert("time.cfl", 1.into(), place)
 }
 
 /// Reads `[custom]` from a document that has been through [`normalize`].
@@ -86,9 +84,7 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let mut table = reader.section("custom")?;
     let keys: Keys = read("custom", table.clone())?;
     let order = grid::order("custom.order", keys.order, DEFAULT_ORDER)?;
-    if keys.fields.is_empty() {
-        return Err(refusal("custom.fields", "give at least one field"));
-    }
+    require(!keys.fields.is_empty(), "custom.fields", "give at least one field")?;
     let limit =
         keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
     let coefficient =
@@ -108,11 +104,8 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         faces: boundary::rules(&reader.faces)?,
     };
     let system = EquationSystem::new(&text, reader.constants, &reader.geometry)?;
-    if text.step_limit.is_none() && !reader.section("time")?.contains_key("dt") {
-        let message =
-            "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
-        return Err(refusal("time", message));
-    }
+    let message = "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
+    require(text.step_limit.is_some() || reader.section("time")?.contains_key("dt"), "time", message)?;
 
     table.insert("order".into(), Value::Integer(order as i64));
     if let Some(limit) = table.remove("time.dt") {

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::grid::GridGeometry;
-use crate::input::document::refusal;
+use crate::input::document::require;
 use crate::math::formula::functions::{RANDOM, named};
 use crate::math::formula::syntax::{self, Token};
 use crate::math::formula::{AXES, Constants};
@@ -39,9 +39,8 @@ impl NameExpander {
         let Value::String(text) = value else { return Ok(()) };
         while let Some(longer) = self.expanded_once(text) {
             self.written += longer.len();
-            if self.written > MOST_BYTES {
-                return Err(refusal(key, "writing out the defined names takes over 8 MiB; does one name itself?"));
-            }
+            let message = "writing out the defined names takes over 8 MiB; does one name itself?";
+            require(self.written <= MOST_BYTES, key, message)?;
             *text = longer;
         }
         Ok(())

@@ -39,7 +39,7 @@ pub fn is_subsonic_duct(settings: &FlowSettings, grid: MappedGrid, axis: usize) 
         let layer = (side * (points[axis] - 1)) as i64;
         let plane = Region::sized([0; 3], points).along(axis, layer, layer + 1);
         for line in (0..points[across] as i64).step_by(points[across].div_ceil(MOST_LINES)) {
-            if enters_supersonic(settings, grid, face, &plane.along(across, line, line + 1))? {
+            if is_supersonic(settings, grid, face, &plane.along(across, line, line + 1))? {
                 return Ok(false);
             }
         }
@@ -52,15 +52,10 @@ fn is_at_rest(given: &PrescribedState) -> bool {
 }
 
 /// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
-fn enters_supersonic(
-    settings: &FlowSettings,
-    grid: MappedGrid,
-    face: &FaceConditions,
-    line: &Region<Global>,
-) -> Result<bool> {
-    let (places, mach) = (grid.coordinates(line)?, settings.mach.0);
-    let layer: Option<Array3<_>> = settings.profile.as_ref().map(|profile| profile.on(grid, line)).transpose()?;
-    let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
+fn is_supersonic(flow: &FlowSettings, grid: MappedGrid, face: &FaceConditions, line: &Region<Global>) -> Result<bool> {
+    let (places, mach) = (grid.coordinates(line)?, flow.mach.0);
+    let layer: Option<Array3<_>> = flow.profile.as_ref().map(|profile| profile.on(grid, line)).transpose()?;
+    let reaches_sound_speed = |((k, j, i), time): ((usize, usize, usize), f64)| {
         let place = places.each_ref().map(|along| along[[k, j, i]]);
         let index = [(0, i), (1, j), (2, k)].map(|(axis, n)| line.start[axis] as f64 + n as f64);
         let variables = [&place[..], &[time], &index].concat();
@@ -75,12 +70,13 @@ fn enters_supersonic(
             Some(PrescribedState::Formulas { density, velocity, heat }) => {
                 let temperature = match heat {
                     Heat::Temperature(temperature) => value(temperature),
-                    Heat::Pressure(pressure) => settings.gamma.0 * mach * mach * value(pressure) / value(density),
+                    Heat::Pressure(pressure) => flow.gamma.0 * mach * mach * value(pressure) / value(density),
                 };
                 (velocity.each_ref().map(value), temperature)
             }
         };
         velocity.iter().map(|part| (part * mach).powi(2)).sum::<f64>() >= temperature
     };
-    Ok(ndarray::indices(line.shape()).into_iter().flat_map(|index| TIMES.map(|time| (index, time))).any(is_supersonic))
+    let mut samples = ndarray::indices(line.shape()).into_iter().flat_map(|index| TIMES.map(|time| (index, time)));
+    Ok(samples.any(reaches_sound_speed))
 }

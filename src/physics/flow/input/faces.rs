@@ -1,7 +1,7 @@
 //! Reads the faces of a flow from `[boundary]`.
 
 use crate::error::{Result, suggestion};
-use crate::input::document::{read, refusal};
+use crate::input::document::{read, refusal, require};
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::math::formula::{Constants, Formula, Variables};
 use crate::physics::flow::{Condition, FaceConditions, Heat, PrescribedState, Sponge, Turbulence, WallCondition};
@@ -32,17 +32,15 @@ impl FaceReader<'_> {
             if parts.is_empty() {
                 sponge = table.remove("sponge").map(|keys| self.nested("sponge").sponge(keys)).transpose()?;
             }
-            match (self.formula(&mut table, "where")?, table.remove("otherwise")) {
-                (None, None) => return Ok(FaceConditions { parts, rest: self.condition(table)?, sponge }),
-                _ if parts.len() == MOST_PARTS => {
-                    return Err(refusal(&self.key, format!("a face may have {MOST_PARTS} parts")));
-                }
-                (Some(place), Some(rest)) => {
-                    parts.push((place, self.condition(table)?));
-                    given = rest;
-                }
-                _ => return Err(refusal(&self.key, "a part of a face needs both `where` and `otherwise`")),
+            let (region, otherwise) = (self.formula(&mut table, "where")?, table.remove("otherwise"));
+            if region.is_none() && otherwise.is_none() {
+                return Ok(FaceConditions { parts, rest: self.condition(table)?, sponge });
             }
+            require(parts.len() < MOST_PARTS, &self.key, format_args!("a face may have {MOST_PARTS} parts"))?;
+            let incomplete = || refusal(&self.key, "a part of a face needs both `where` and `otherwise`");
+            let (region, otherwise) = region.zip(otherwise).ok_or_else(incomplete)?;
+            parts.push((region, self.condition(table)?));
+            given = otherwise;
         }
     }
 
@@ -99,17 +97,15 @@ impl FaceReader<'_> {
     }
 
     fn exclude(&self, table: &Table, choice: &str, names: &[&str]) -> Result<()> {
-        match names.iter().find(|name| table.contains_key(&name.to_lowercase())) {
-            Some(name) => Err(refusal(&self.key, format!("give either `{choice}` or `{name}`, not both"))),
-            None => Ok(()),
-        }
+        let Some(name) = names.iter().find(|name| table.contains_key(&name.to_lowercase())) else { return Ok(()) };
+        Err(refusal(&self.key, format!("give either `{choice}` or `{name}`, not both")))
     }
 
     fn state(&self, table: &mut Table) -> Result<PrescribedState> {
         if self.take(table, "profile")? == Some(true) {
             self.exclude(table, "profile = true", &STATE_KEYS)?;
-            let missing = || refusal(&self.key, "`profile = true` needs the table [flow.profile]");
-            return self.has_profile.then_some(PrescribedState::Profile).ok_or_else(missing);
+            require(self.has_profile, &self.key, "`profile = true` needs the table [flow.profile]")?;
+            return Ok(PrescribedState::Profile);
         }
         let one = || Formula::number(1.0);
         let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
@@ -126,9 +122,7 @@ impl FaceReader<'_> {
         let missing = || refusal(&self.key, "the key `points` is missing");
         let points = self.take::<Count>(&mut table, "points")?.ok_or_else(missing)?.0 as usize;
         let strength = self.take::<Positive>(&mut table, "strength")?.map_or(12.0, |strength| strength.0);
-        if table.is_empty() {
-            return Err(refusal(&self.key, "give the state towards which it draws the flow, or `profile = true`"));
-        }
+        require(!table.is_empty(), &self.key, "give the state towards which it draws the flow, or `profile = true`")?;
         let sponge = Sponge { points, strength, state: self.state(&mut table)? };
         self.refuse_leftovers(&table, "a sponge", &[&STATE_KEYS[..], &["points", "strength"]].concat()).map(|()| sponge)
     }
@@ -150,14 +144,9 @@ impl FaceReader<'_> {
         if let Some(value) = correlation.as_constant().filter(|value| value.abs() > 1.0) {
             return Err(refusal(&correlations, format!("must lie between -1 and 1, not {value}")));
         }
-        Ok(Turbulence {
-            intensity: self.vector(&intensities, list)?,
-            correlation,
-            length: length.0,
-            speed: speed.map_or(1.0, |speed| speed.0),
-            axis: self.axis,
-            seed: seed.map_or(0, |seed| seed.0),
-        })
+        let (speed, seed) = (speed.map_or(1.0, |speed| speed.0), seed.map_or(0, |seed| seed.0));
+        let intensity = self.vector(&intensities, list)?;
+        Ok(Turbulence { intensity, correlation, length: length.0, speed, axis: self.axis, seed })
     }
 
     /// Takes the key `velocity`, or else `u`, `v` and `w`.
@@ -168,9 +157,7 @@ impl FaceReader<'_> {
     }
 
     fn vector(&self, key: &str, list: Vec<Value>) -> Result<[Formula; 3]> {
-        if list.len() > 3 {
-            return Err(refusal(key, format!("has {} entries, but at most 3 are needed", list.len())));
-        }
+        require(list.len() <= 3, key, format_args!("has {} entries, but at most 3 are needed", list.len()))?;
         let [u, v, w] = [0, 1, 2].map(|axis| self.parse(key, list.get(axis).cloned().unwrap_or(0.into())));
         Ok([u?, v?, w?])
     }

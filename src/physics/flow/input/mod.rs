@@ -3,11 +3,10 @@
 mod ducts;
 mod faces;
 pub mod profile;
-pub mod statics;
 
 use crate::error::Result;
 use crate::grid::{GridGeometry, Mapping};
-use crate::input::document::{is_wanted, read, refusal};
+use crate::input::document::{is_wanted, read, refusal, require};
 use crate::input::grid::axes;
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
 use crate::input::mesh::Mesh;
@@ -42,9 +41,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     if let Some(filters) = filters {
         let mut list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
         list.retain(is_wanted);
-        if list.len() > MOST_FILTERS {
-            return Err(refusal("flow.filter", format!("a case may have at most {MOST_FILTERS}")));
-        }
+        require(list.len() <= MOST_FILTERS, "flow.filter", format_args!("a case may have at most {MOST_FILTERS}"))?;
         settings.filters = list.into_iter().map(|keys| filter(keys, &geometry, constants)).collect::<Result<_>>()?;
         reader.input.table.insert("filter".into(), filters);
     }
@@ -86,9 +83,8 @@ fn filter(given: Value, geometry: &GridGeometry, constants: &Constants) -> Resul
         axes: keys.axes.map_or(Ok([true; 3]), |names| axes("flow.filter.axes", &names, geometry))?,
         place: faces::formula("flow.filter.where", keys.r#where.unwrap_or(1.into()), constants)?,
     };
-    if filter.strength >= 2.0 {
-        return Err(refusal("flow.filter.strength", "must be below 2, or the filter would amplify the shortest waves"));
-    }
+    let message = "must be below 2, or the filter would amplify the shortest waves";
+    require(filter.strength < 2.0, "flow.filter.strength", message)?;
     let has_axis = (0..3).any(|axis| filter.axes[axis] && geometry.active()[axis]);
     has_axis.then_some(filter).ok_or_else(|| refusal("flow.filter.axes", "give an axis that has more than one point"))
 }
@@ -96,18 +92,16 @@ fn filter(given: Value, geometry: &GridGeometry, constants: &Constants) -> Resul
 /// Adds the stream `statistics` of the running means to `[output]`, or completes the one that the case gives.
 pub fn add_statistics_stream(settings: &FlowSettings, geometry: &GridGeometry, output: &mut Table) -> Result<()> {
     let Some(statistics) = &settings.statistics else { return Ok(()) };
-    if !axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].contains(&false) {
-        return Err(refusal("flow.statistics.axes", "leave at least one axis out; the series has integrals over all"));
-    }
+    let leaves_axis = axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].contains(&false);
+    require(leaves_axis, "flow.statistics.axes", "leave at least one axis out; the series has integrals over all")?;
     let mut keys = output.get("snapshots").and_then(Value::as_table).cloned().unwrap_or_default();
     keys.insert("fields".into(), settings.fields()[FIELDS.len()..].to_vec().into());
     keys.insert("average".into(), statistics.axes.clone().into());
     if let Some(streams) = output.entry("streams").or_insert(Table::new().into()).as_table_mut() {
         let given = streams.entry("statistics").or_insert(Table::new().into());
         if let Some(given) = given.as_table_mut() {
-            keys.retain(|name, _| {
-                !given.contains_key(name) && (given.is_empty() || ["fields", "average"].contains(&name))
-            });
+            let is_default = |name: &str| given.is_empty() || ["fields", "average"].contains(&name);
+            keys.retain(|name, _| is_default(name) && !given.contains_key(name));
             given.extend(keys);
         }
     }
@@ -121,9 +115,7 @@ pub fn initial(settings: &FlowSettings, reader: &CaseReader, mut given: Table) -
     check_names(&given, &[&FIELDS[..], &["p"]].concat(), "rho u v w, and T or p")?;
     let mut names = FIELDS;
     if given.contains_key("p") {
-        if given.contains_key("T") {
-            return Err(refusal("initial.p", "give either p or T, not both"));
-        }
+        require(!given.contains_key("T"), "initial.p", "give either p or T, not both")?;
         names[4] = "p";
     }
     // A pressure stands in the field of the temperature until the flow starts.

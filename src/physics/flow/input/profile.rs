@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::input::columns::Columns;
-use crate::input::document::{read, refusal, table_of};
+use crate::input::document::{read, refusal, require, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::Positive;
 use crate::physics::flow::{FlowSettings, Profile};
@@ -24,9 +24,7 @@ struct Keys {
 
 pub fn profile(reader: &mut CaseReader, given: Value, settings: &FlowSettings) -> Result<Profile> {
     let mut keys: Keys = read(KEY, given)?;
-    if !reader.geometry.ends.bounded[1] {
-        return Err(refusal(KEY, "it lies over the low face of y, so the case needs boundary.y"));
-    }
+    require(reader.geometry.ends.bounded[1], KEY, "it lies over the low face of y, so the case needs boundary.y")?;
     let profile = match &mut keys {
         Keys { file: Some(file), by_index, displacement_thickness: None, wall_temperature: None } => {
             *file = reader.document.path_of(KEY, &file)?;
@@ -54,11 +52,10 @@ pub fn rows(path: &Path, indices: Option<usize>) -> Result<Vec<[f64; 5]>> {
     if let Some(row) = rows.iter().position(|row| row[1] <= 0.0 || row[4] <= 0.0) {
         return refuse(format!("{}: rho and T must be positive", columns.place(row)));
     }
-    match (indices, (1..rows.len()).find(|&row| rows[row][0] <= rows[row - 1][0])) {
-        (Some(count), _) if rows.len() < count => {
-            refuse(format!("it has {} rows, but the grid has {count}", rows.len()))
-        }
+    let found = rows.len();
+    match (indices, (1..found).find(|&row| rows[row][0] <= rows[row - 1][0])) {
+        (Some(count), _) if found < count => refuse(format!("it has {found} rows, but the grid has {count}")),
         (None, Some(row)) => refuse(format!("{}: y must rise from row to row", columns.place(row))),
-        _ => Ok(rows[..indices.unwrap_or(rows.len())].to_vec()),
+        _ => Ok(rows[..indices.unwrap_or(found)].to_vec()),
     }
 }

@@ -8,7 +8,7 @@ use super::time_step::divides;
 use super::{DispersionLimit, Survey, Wave, WaveSettings};
 use crate::error::Result;
 use crate::grid::blocking::{OldLevel, WaveFace};
-use crate::input::document::{integer, is_wanted, read, refusal, table};
+use crate::input::document::{integer, is_wanted, read, refusal, require, table};
 use crate::input::grid::{self, FaceValues};
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
 use crate::input::reader::CaseReader;
@@ -75,9 +75,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let max_dispersion = Some(keys.max_dispersion.unwrap_or(DEFAULT_MAX_DISPERSION.into())).filter(is_wanted);
     let max_dispersion = max_dispersion.map(|given| read::<Positive>("wave.max_dispersion", given)).transpose()?;
     let width = keys.absorbing_width.map_or(DEFAULT_WIDTH, |width| width.0);
-    if width > WIDEST {
-        return Err(refusal("wave.absorbing_width", format!("may be at most {WIDEST} points, not {width}")));
-    }
+    require(width <= WIDEST, "wave.absorbing_width", format_args!("may be at most {WIDEST} points, not {width}"))?;
     let (walls, ends) = (walls(&reader.faces)?, &mut reader.geometry.ends);
     for axis in (0..3).filter(|&axis| ends.bounded[axis]) {
         ends.layers[axis] = walls[axis].map(|wall| if wall == WaveFace::Absorbing { width as usize } else { 0 });

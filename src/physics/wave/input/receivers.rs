@@ -4,7 +4,7 @@ use super::survey::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
 use crate::grid::GridGeometry;
 use crate::input::columns::{ColumnNames, Columns};
-use crate::input::document::{read, refusal, table_of};
+use crate::input::document::{read, refusal, require, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite, Positive};
 use crate::physics::Sampling;
@@ -58,9 +58,7 @@ fn lies_in_xz_plane(file: &Path, found: &[[f64; 3]]) -> bool {
 /// Adds the points, the lines and the file to `survey` in this order. Returns the keys with their defaults filled in.
 pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
     let geometry = reader.geometry;
-    if !given.is_table() {
-        return Err(refusal(KEY, "must be one table, [wave.receivers], with `points`, `lines` or a `file`"));
-    }
+    require(given.is_table(), KEY, "must be one table, [wave.receivers], with `points`, `lines` or a `file`")?;
     let mut keys: Keys = read(KEY, given)?;
     let point = |(number, given): (usize, &Vec<Finite>)| position(&format!("{KEY}.points[{number}]"), given, &geometry);
     let mut positions = keys.points.iter().flatten().enumerate().map(point).collect::<Result<Vec<_>>>()?;
@@ -72,17 +70,15 @@ pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result
     if let Some(file) = &mut keys.file {
         let (key, wanted) = (format!("{KEY}.file"), column_names(geometry.dimensions));
         add_file(reader, &key, file)?;
-        let found = rows(file, wanted, MOST_RECEIVERS, |row| check_inside(row, &geometry));
+        let found = rows(file, wanted, MOST_RECEIVERS, &mut |row| check_inside(row, &geometry));
         let found = found.map_err(|error| error.at_key(&key))?;
-        if geometry.dimensions == 2 && lies_in_xz_plane(file, &found) {
-            let cause = "its y is 0 and its z is not, so either may be the grid's second axis; remove the other column";
-            return Err(refusal(&key, format!("{}: {cause}", file.display())));
-        }
+        let is_ambiguous = geometry.dimensions == 2 && lies_in_xz_plane(file, &found);
+        let cause = "its y is 0 and its z is not, so either may be the grid's second axis; remove the other column";
+        require(!is_ambiguous, &key, format_args!("{}: {cause}", file.display()))?;
         positions.extend(found);
     }
-    if !(1..=MOST_RECEIVERS).contains(&positions.len()) {
-        return Err(refusal(KEY, format!("give from 1 to {MOST_RECEIVERS} as `points`, `lines` or a `file`")));
-    }
+    let message = format_args!("give from 1 to {MOST_RECEIVERS} as `points`, `lines` or a `file`");
+    require((1..=MOST_RECEIVERS).contains(&positions.len()), KEY, message)?;
     survey.receivers = positions.into();
     survey.sampling = match (keys.interval, keys.steps) {
         (Some(_), Some(_)) => return Err(refusal(&format!("{KEY}.steps"), "give either steps or interval")),
@@ -97,10 +93,8 @@ fn line(key: &str, given: Value, geometry: GridGeometry, positions: &mut Vec<[f6
     let from = position(&format!("{key}.from"), &line.from, &geometry)?;
     let to = position(&format!("{key}.to"), &line.to, &geometry)?;
     let count = line.count.0 as usize;
-    if count < 2 || positions.len() + count > MOST_RECEIVERS {
-        let rule = format!("a line has 2 receivers or more, and a case at most {MOST_RECEIVERS}");
-        return Err(refusal(&format!("{key}.count"), rule));
-    }
+    let rule = format!("a line has 2 receivers or more, and a case at most {MOST_RECEIVERS}");
+    require(count >= 2 && positions.len() + count <= MOST_RECEIVERS, &format!("{key}.count"), rule)?;
     let along = |n: usize, axis: usize| from[axis] + (to[axis] - from[axis]) * n as f64 / (count - 1) as f64;
     positions.extend((0..count - 1).map(|n| [0, 1, 2].map(|axis| along(n, axis))).chain([to]));
     Ok(table_of(&line).into())

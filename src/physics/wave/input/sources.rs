@@ -3,7 +3,7 @@
 use super::survey::{add_file, entries, position, rows};
 use crate::error::{Cause, Error, Result};
 use crate::input::columns::ColumnNames;
-use crate::input::document::{read, refusal, table_of};
+use crate::input::document::{read, refusal, require, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
 use crate::math::formula::{Constants, Formula, Variables};
@@ -40,28 +40,21 @@ struct Ricker {
 pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
     let geometry = reader.geometry;
     let (given, mut known) = (entries(KEY, given), HashMap::new());
-    if given.len() > MOST_SOURCES {
-        return Err(refusal(KEY, format!("a case may have at most {MOST_SOURCES}")));
-    }
+    require(given.len() <= MOST_SOURCES, KEY, format_args!("a case may have at most {MOST_SOURCES}"))?;
     let source = |(key, given): (String, Value)| {
         let mut keys: Keys = read(&key, given)?;
         let position = position(&format!("{key}.position"), &keys.position, &geometry)?;
-        if keys.interval.is_some() && keys.file.is_none() {
-            return Err(refusal(&format!("{key}.interval"), "this is the time between the values of a `file`"));
-        }
+        let is_allowed = keys.interval.is_none() || keys.file.is_some();
+        require(is_allowed, &format!("{key}.interval"), "this is the time between the values of a `file`")?;
         let signal = match (&mut keys.ricker, &keys.formula, &mut keys.file) {
             (Some(given), None, None) => ricker(&format!("{key}.ricker"), given)?,
-            (None, Some(text), None) => {
-                formula(text, reader.constants).map_err(|error| error.at_key(format!("{key}.formula")))?
-            }
+            (None, Some(text), None) => formula(&format!("{key}.formula"), text, reader.constants)?,
             (None, None, Some(file)) => {
                 let (key, interval) = (format!("{key}.file"), keys.interval.map(|interval| interval.0));
                 add_file(reader, &key, file)?;
                 match known.entry((file.clone(), interval.map(f64::to_bits))) {
                     Entry::Occupied(signal) => Signal::clone(signal.get()),
-                    Entry::Vacant(place) => {
-                        place.insert(samples(file, interval).map_err(|error| error.at_key(key))?).clone()
-                    }
+                    Entry::Vacant(new) => new.insert(samples(file, interval).map_err(|e| e.at_key(key))?).clone(),
                 }
             }
             _ => return Err(refusal(&key, "give one of `ricker` (its peak frequency), `formula` and `file`")),
@@ -72,12 +65,10 @@ pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result
     given.into_iter().map(source).collect::<Result<_>>().map(Value::Array)
 }
 
-fn formula(text: &str, constants: &Constants) -> Result<Signal> {
-    let formula = Formula::parse(text, constants, Variables::Time)?;
-    match formula.value(&[0.0]) {
-        start if start.is_finite() => Ok(Signal::Formula(formula)),
-        start => Err(Error::input(format!("it is {start} at t = 0"))),
-    }
+fn formula(key: &str, text: &str, constants: &Constants) -> Result<Signal> {
+    let formula = Formula::parse(text, constants, Variables::Time).map_err(|error| error.at_key(key))?;
+    let start = formula.value(&[0.0]);
+    require(start.is_finite(), key, format_args!("it is {start} at t = 0")).map(|()| Signal::Formula(formula))
 }
 
 /// Warns of a source on a fixed face, where `u` stays 0. A line of sources may well end there, but not all may lie there.
@@ -85,11 +76,8 @@ pub fn check_silent(reader: &mut CaseReader, settings: &WaveSettings) -> Result<
     let (sources, geometry) = (&settings.survey.sources, reader.geometry);
     let is_silent = |source: &WaveSource| sinc::touches_nothing(source.position, &geometry, &settings.storage.walls);
     let Some(number) = sources.iter().position(is_silent) else { return Ok(()) };
-    if sources.iter().all(is_silent) {
-        let cause =
-            "every source lies on a fixed face, where u stays 0; move it into the grid, or make the face a mirror";
-        return Err(refusal(KEY, cause));
-    }
+    let cause = "every source lies on a fixed face, where u stays 0; move it into the grid, or make the face a mirror";
+    require(!sources.iter().all(is_silent), KEY, cause)?;
     reader.warn(&format!("{KEY}[{number}]"), "it lies on a fixed face, and so is silent".into());
     Ok(())
 }
@@ -109,11 +97,11 @@ fn ricker(key: &str, given: &mut Value) -> Result<Signal> {
 fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
     const TIMED: &[ColumnNames] = &[&["time", "t"], &["value", "amplitude"]];
     let samples: Vec<_> = if let Some(interval) = interval {
-        let values = rows(path, &TIMED[1..], MOST_SAMPLES, |_| Ok(()))?;
+        let values = rows(path, &TIMED[1..], MOST_SAMPLES, &mut |_| Ok(()))?;
         values.iter().enumerate().map(|(number, row)| [number as f64 * interval, row[0]]).collect()
     } else {
         let mut latest = f64::NEG_INFINITY;
-        let rises = |[time, ..]: [f64; 3]| match std::mem::replace(&mut latest, time) {
+        let mut rises = |[time, ..]: [f64; 3]| match std::mem::replace(&mut latest, time) {
             before if before < time => Ok(()),
             before => Err(Error::input(format!("the times must rise, but {time} follows {before}"))),
         };
@@ -121,7 +109,7 @@ fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
             Cause::Syntax => error.followed_by("; for values alone, give their `interval`"),
             _ => error,
         };
-        rows(path, TIMED, MOST_SAMPLES, rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
+        rows(path, TIMED, MOST_SAMPLES, &mut rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
     };
     if samples.len() < 2 {
         return Err(Error::input("a signal needs two rows or more").at(path.display()));

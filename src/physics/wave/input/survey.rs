@@ -36,13 +36,10 @@ pub fn add_file(reader: &mut CaseReader, key: &str, file: &mut PathBuf) -> Resul
     file.to_str().map(drop).ok_or_else(|| refusal(key, "the path must be valid UTF-8"))
 }
 
+type RowCheck<'a> = &'a mut dyn FnMut([f64; 3]) -> Result<()>;
+
 /// Reads the `wanted` columns of up to `most` rows, and hands the rows to `check` one by one.
-pub fn rows(
-    path: &Path,
-    wanted: &[ColumnNames],
-    most: usize,
-    mut check: impl FnMut([f64; 3]) -> Result<()>,
-) -> Result<Vec<[f64; 3]>> {
+pub fn rows(path: &Path, wanted: &[ColumnNames], most: usize, check: RowCheck) -> Result<Vec<[f64; 3]>> {
     let columns = Columns::read(path, wanted, most)?;
     for (number, &row) in columns.rows.iter().enumerate() {
         check(row).map_err(|error| error.at(columns.place(number)).at(path.display()))?;
