@@ -116,17 +116,16 @@ impl GridCase {
 
     /// Whether a run that is resumed at `time` refuses a change of this dotted `key` of the resolved case.
     fn refuses_change(&self, key: &str, is_added_or_removed: bool, time: f64) -> bool {
-        match key.split_once('.').unwrap_or((key, "")) {
-            (table, rest) if table == self.physics.name() => {
-                self.physics.refuses_change(rest, is_added_or_removed, time)
-            }
+        let (table, rest) = key.split_once('.').unwrap_or((key, ""));
+        match table {
+            _ if table == self.physics.name() => self.physics.refuses_change(rest, is_added_or_removed, time),
             // Most keys may be added or removed, but not the initial values.
             _ if is_added_or_removed => key.starts_with("initial."),
-            ("time" | "output" | "constants", _) => false,
+            "time" | "output" | "constants" => false,
             // Files may move. Their checksums must stay.
-            ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
+            "initial" => rest != "from" && !rest.ends_with(".file"),
             // The header has a checksum of the coordinates themselves.
-            ("grid", rest) => !["file", "checksum"].iter().any(|end| rest.ends_with(end)),
+            "grid" => !["file", "checksum"].iter().any(|end| rest.ends_with(end)),
             _ => true,
         }
     }
@@ -143,11 +142,10 @@ fn files_in(key: &str, value: &Value) -> Vec<PathBuf> {
 }
 
 fn without_paths(value: &Value) -> Value {
+    let entry = |(key, item): (&String, &Value)| (key.clone(), without_paths(item));
     match value {
         Value::Array(items) => items.iter().map(without_paths).collect(),
-        Value::Object(table) => {
-            table.iter().filter(|(name, _)| *name != "file").map(|(name, item)| (name, without_paths(item))).collect()
-        }
+        Value::Object(table) => table.iter().filter(|(key, _)| *key != "file").map(entry).collect(),
         other => other.clone(),
     }
 }

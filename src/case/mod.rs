@@ -88,7 +88,7 @@ impl GridCase {
         arrays.and(run).map_err(|error| self.document.locate(error))
     }
 
-    /// A case file with every default filled in, which repeats this case from any folder.
+    /// The resolved case: a case file with every default filled in, which repeats this case from any folder.
     pub fn resolved(&self) -> String {
         resolve::resolved(self).to_string()
     }
@@ -125,7 +125,7 @@ impl GridCase {
         self.given_values().filter(|values| values.file().is_some()).map(|values| &*values.key).collect()
     }
 
-    /// The same equations on a grid with these `points`, for a timing. Values that would come from a file are 1, and
+    /// The same equations on a grid with these `points`, for benchmarks. Values that would come from a file are 1, and
     /// a mesh is evenly spaced.
     pub fn for_timing(&self, points: [usize; 3]) -> Result<Self> {
         let mut case = self.clone();

@@ -45,7 +45,7 @@ pub struct CheckpointSettings {
 }
 
 impl OutputSettings {
-    pub fn read(given: Table, samples: &SampleReader) -> Result<Self> {
+    pub fn read(given: Table, reader: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -64,21 +64,21 @@ impl OutputSettings {
             series: OutputInterval::read("output.series", series, EVERY_TENTH_STEP)?,
             snapshots,
             checkpoints: CheckpointSettings::read(checkpoints)?,
-            streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| samples.streams(streams))?,
-            probes: probes.filter(is_wanted).map(|probes| samples.probes(probes)).transpose()?,
-            spectra: spectra.filter(is_wanted).map(|spectra| SpectraSettings::read(spectra, samples)).transpose()?,
+            streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| reader.streams(streams))?,
+            probes: probes.filter(is_wanted).map(|probes| reader.probes(probes)).transpose()?,
+            spectra: spectra.filter(is_wanted).map(|spectra| SpectraSettings::read(spectra, reader)).transpose()?,
             raw: raw.filter(is_wanted).map(|raw| raw_interval(raw, snapshots)).transpose()?,
             opencfd: OutputInterval::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })
     }
 
     pub fn table(&self) -> Table {
-        let or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
+        let table_or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
         let streams: Table = self.streams.iter().map(|stream| (stream.name.clone(), stream.table().into())).collect();
         table([
-            ("series", or_false(self.series.map(OutputInterval::table))),
-            ("snapshots", or_false(self.snapshots.map(OutputInterval::table))),
-            ("checkpoints", or_false(self.checkpoints.map(CheckpointSettings::table))),
+            ("series", table_or_false(self.series.map(OutputInterval::table))),
+            ("snapshots", table_or_false(self.snapshots.map(OutputInterval::table))),
+            ("checkpoints", table_or_false(self.checkpoints.map(CheckpointSettings::table))),
             ("streams", (!streams.is_empty()).then(|| streams.into())),
             ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
             ("spectra", self.spectra.map(|spectra| spectra.table().into())),
@@ -111,6 +111,7 @@ impl OutputInterval {
         self.steps.into_iter().chain(self.time.map(|time| ((time / dt).round() as u64).clamp(1, 1 << 53))).collect()
     }
 
+    /// Whether the output is written during the run, and not only at its end.
     pub fn repeats(self) -> bool {
         self != LAST_STATE_ONLY
     }
@@ -169,7 +170,7 @@ impl CheckpointSettings {
     }
 }
 
-/// When spectra are taken, and along which axes.
+/// When spectra are written, and the shells of wave number over which they are summed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SpectraSettings {
     pub schedule: OutputInterval,
@@ -179,7 +180,7 @@ pub struct SpectraSettings {
 }
 
 impl SpectraSettings {
-    fn read(given: Value, samples: &SampleReader) -> Result<Self> {
+    fn read(given: Value, reader: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -189,7 +190,7 @@ impl SpectraSettings {
         }
         const KEY: &str = "output.spectra";
         let Keys { steps, time, axes } = read(KEY, if given.is_bool() { Table::new().into() } else { given })?;
-        let (geometry, count) = (&samples.grid.geometry, samples.equations.spectra(samples.precision).len());
+        let (geometry, count) = (&reader.grid.geometry, reader.equations.spectra(reader.precision).len());
         let periodic = [0, 1, 2].map(|a| geometry.active()[a] && !geometry.ends.bounded[a]);
         let key = &format!("{KEY}.axes");
         let axes = axes.map_or(Ok(periodic), |names| grid::axes(key, &names, geometry))?;
@@ -197,7 +198,7 @@ impl SpectraSettings {
             return Err(refusal(key, format!("{} has walls or a single point", AXES[axis])));
         }
         require(axes.contains(&true), KEY, "a spectrum needs a periodic axis")?;
-        let offset_slot = samples.equations.schedule(samples.precision, false).shear_offset_slot();
+        let offset_slot = reader.equations.schedule(reader.precision, false).shear_offset_slot();
         let shells = Shells::new(geometry, axes, offset_slot).map_err(|error| error.at_key(KEY))?;
         Ok(Self { schedule: OutputInterval::new(steps, time), shells, count })
     }

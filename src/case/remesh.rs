@@ -1,6 +1,6 @@
 //! Carries a field from one grid to another by Lagrange interpolation, one axis at a time.
 //!
-//! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
+//! Each value is the same sum in whichever box it is computed, so its bits do not depend on the layout.
 
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
@@ -62,15 +62,15 @@ impl Remesh {
         let nodes = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
         let start = nodes.each_ref().map(|nodes| nodes.iter().map(|nodes| nodes.first).min().unwrap_or(0));
         let end = nodes.each_ref().map(|nodes| nodes.iter().map(Interpolant::end).max().unwrap_or(0));
-        let hull = Region::<Global>::new(start, end);
-        // Rows are cut last, as files hold them in one run.
-        let divisible = (0..3).filter(|&axis| piece.size()[axis] > 1).max_by_key(|&axis| (axis > 0, hull.size()[axis]));
-        if let Some(axis) = divisible.filter(|_| hull.volume() > LARGEST_SOURCE) {
+        let needed = Region::<Global>::new(start, end);
+        // The x axis is split last, as files store its rows contiguously.
+        let divisible = (0..3).filter(|&a| piece.size()[a] > 1).max_by_key(|&a| (a > 0, needed.size()[a]));
+        if let Some(axis) = divisible.filter(|_| needed.volume() > LARGEST_SOURCE) {
             let (first, middle, end) = (piece.start[axis], (piece.start[axis] + piece.end[axis]) / 2, piece.end[axis]);
             let half = |start, end| self.values(&piece.along(axis, start, end), read);
             return Ok(joined(axis, &[half(first, middle)?, half(middle, end)?]));
         }
-        let source = self.periodic(&hull, read)?;
+        let source = self.periodic(&needed, read)?;
         Ok((0..3).rev().fold(source, |values, axis| interpolated(values, Axis(2 - axis), &nodes[axis], start[axis])))
     }
 

@@ -68,15 +68,13 @@ impl SampleReader<'_> {
     }
 
     fn stream(&self, key: &str, name: String, given: Value) -> Result<StreamSettings> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
         struct Keys {
             steps: Option<Count>,
             time: Option<Positive>,
             fields: Option<Vec<String>>,
-            #[serde(default)]
             plane: Plane,
-            #[serde(default)]
             average: Vec<String>,
             stride: Option<Count>,
             precision: Option<Precision>,
@@ -110,10 +108,9 @@ impl SampleReader<'_> {
             match ([x, y, z][axis], [i, j, k][axis]) {
                 (Some(_), Some(_)) => Err(refusal(&by_index, format!("give either this or {}", AXES[axis]))),
                 (Some(place), None) => self.nearest(&format!("{key}.{}", AXES[axis]), axis, place.0).map(Some),
-                (None, Some(Whole(index))) if index >= points as u64 => {
-                    Err(refusal(&by_index, format!("the indices go from 0 to {}", points - 1)))
-                }
-                (None, index) => Ok(index.map(|index| index.0 as usize)),
+                (None, Some(Whole(index))) if index < points as u64 => Ok(Some(index as usize)),
+                (None, Some(_)) => Err(refusal(&by_index, format!("the indices go from 0 to {}", points - 1))),
+                (None, None) => Ok(None),
             }
         });
         Ok([x?, y?, z?])
@@ -160,13 +157,10 @@ impl SampleReader<'_> {
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
         let (MappedGrid { geometry, mesh }, name) = (self.grid, AXES[axis]);
         require(axis < geometry.dimensions, key, format_args!("the grid has no axis {name}"))?;
-        let line = match mesh.map(|mesh| &mesh.mapping) {
-            Some(Mapping::Curved) => {
-                return Err(refusal(key, format!("on a curved grid a plane is given by its index {}", INDICES[axis])));
-            }
-            Some(Mapping::Stretched(lines)) => lines[axis].as_ref(),
-            _ => None,
-        };
+        let mapping = mesh.map(|mesh| &mesh.mapping);
+        let message = format_args!("on a curved grid a plane is given by its index {}", INDICES[axis]);
+        require(!matches!(mapping, Some(Mapping::Curved)), key, message)?;
+        let line = if let Some(Mapping::Stretched(lines)) = mapping { lines[axis].as_ref() } else { None };
         let (origin, points, last) = (geometry.origin[axis], geometry.points[axis], geometry.intervals(axis));
         let at = |index: usize| match line {
             Some(line) => line[index % points] + (index / points) as f64 * Mesh::periods(&geometry, mesh)[axis],

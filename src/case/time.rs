@@ -25,8 +25,8 @@ pub struct TimeSettings {
 
 impl TimeSettings {
     pub fn read(given: Table) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
         struct Keys {
             dt: Option<Positive>,
             cfl: Option<Positive>,
@@ -34,9 +34,7 @@ impl TimeSettings {
             steps: Option<Whole>,
             end: Option<NonNegative>,
             land_on_end: Option<bool>,
-            #[serde(default)]
             first_step: Whole,
-            #[serde(default)]
             start: NonNegative,
         }
         let keys: Keys = read("time", given)?;

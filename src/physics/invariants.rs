@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Invariant {
     pub name: String,
     pub law: ConservationLaw,
-    /// What to change in the case if it drifts.
+    /// The advice in the error if the total drifts.
     pub cure: &'static str,
     pub measure: Box<dyn Fn(&SeriesRow) -> InvariantValue>,
 }

@@ -25,25 +25,21 @@ const HOPPER: GpuModel = GpuModel { architecture: 90, shared_bytes: 227 << 10 };
 const EVERY_TERM: &str = "upwind = true\nimposed_field = [1, 0, 0]\nforcing = { magnitude = 1, kmin = 1, kmax = 2 }";
 const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 
-/// The kernels of the stencils, the walls, the series and the packing. If the case `is_exhaustive`, the stencil that
+type Kernels = Vec<(String, KernelSource)>;
+
+/// The kernels of the stencils, the walls, the series and the packing. If the test `is_full`, the stencil that
 /// reports the speed comes in every variant. Otherwise the first two Runge-Kutta stages are left out, since they have
 /// nothing that the last lacks.
-fn sources(
-    settings: &dyn Physics,
-    geometry: GridGeometry,
-    precision: Precision,
-    gpu: GpuModel,
-    is_exhaustive: bool,
-) -> Vec<(String, KernelSource)> {
-    let equations = settings.equations(&geometry).unwrap();
+fn sources(physics: &dyn Physics, grid: GridGeometry, precision: Precision, gpu: GpuModel, is_full: bool) -> Kernels {
+    let equations = physics.equations(&grid).unwrap();
     let schedule = equations.schedule(precision, true);
     let (shape, (stencils, walls)) = (schedule.shape, schedule.into_parts());
-    let ghosts = geometry.active().map(|active| usize::from(active) * shape.depth);
+    let ghosts = grid.active().map(|active| usize::from(active) * shape.depth);
     let mut all = Vec::new();
-    for stencil in &stencils[if is_exhaustive { 0 } else { 2 * stencils.len() / 3 }..] {
+    for stencil in &stencils[if is_full { 0 } else { 2 * stencils.len() / 3 }..] {
         let variants =
             StencilVariant::all(stencil, shape, ghosts, Capabilities::of(gpu.architecture), gpu.shared_bytes);
-        let chosen = if is_exhaustive && stencil.last().has_speed() { &variants[..] } else { &variants[..1] };
+        let chosen = if is_full && stencil.last().has_speed() { &variants[..] } else { &variants[..1] };
         all.extend(chosen.iter().map(|variant| (variant.to_string(), variant.source(stencil, shape, 272))));
     }
     all.extend(crate::grid::WallPass::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
@@ -136,9 +132,8 @@ fn nvrtc_compiles_the_kernels_of_waves() {
         let geometry = grid(points, points.map(|count| count > 1));
         let settings = wave::WaveSettings::new(speed, order, [[wall; 2]; 3], &geometry);
         let shape = settings.storage.shape(precision, None);
-        let sources =
-            blocking::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.shared_bytes);
-        compile(&sources, gpu);
+        let wave = wave::Wave::new(&settings, &geometry);
+        compile(&blocking::gpu::all_sources(&wave, shape, points, gpu.shared_bytes), gpu);
     }
 }
 
@@ -155,7 +150,7 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
         let ends = [flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry];
         settings.faces[0] = Some(ends.map(|rest| flow::FaceConditions { parts: vec![], rest, sponge: None }));
         if settings.statistics.is_some() {
-            settings.form = flow::Form::Curved { active: points.map(|count| count > 1) };
+            settings.grid_kind = flow::GridKind::Curved { active: points.map(|count| count > 1) };
         }
         let geometry = grid(points, [true, false, false]);
         compile(&sources(&settings, geometry, precision, gpu, false), gpu);

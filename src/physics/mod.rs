@@ -92,7 +92,7 @@ impl PhysicsEntry {
     }
 }
 
-/// A condition on an initial field at the ends of an axis, with the reason and the cure that a refusal gives.
+/// A condition on an initial field at the ends of an axis, and the advice in the error if the field breaks it.
 pub type StartRule = (EndRule, &'static str);
 
 /// A physics with the settings that a case gives it.
@@ -106,7 +106,7 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
     /// Whether the two differ in numbers alone, so that the kernels of one serve the other.
     fn has_same_terms(&self, other: &dyn Physics) -> bool;
 
-    /// The first stored fields, which `[initial]` gives and snapshots hold. The rest serve the method.
+    /// The leading stored fields, which `[initial]` gives and snapshots hold. The others are internal to the method.
     fn shown_fields(&self) -> Vec<&str> {
         self.fields()
     }
@@ -171,8 +171,8 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
     }
 
     /// Whether a run that is resumed at `time` refuses a change of `key`, which is named within the physics' table.
-    /// A key that `comes_or_goes` is missing from the checkpoint or from the case.
-    fn refuses_change(&self, _key: &str, _comes_or_goes: bool, _time: f64) -> bool {
+    /// A key that `is_added_or_removed` is missing from the checkpoint or from the case.
+    fn refuses_change(&self, _key: &str, _is_added_or_removed: bool, _time: f64) -> bool {
         false
     }
 

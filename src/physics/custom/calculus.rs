@@ -109,14 +109,15 @@ impl Calculus<'_> {
         if !self.geometry.active()[axis] {
             return origin;
         }
-        let (spacing, index) = (self.spacing(axis), self.graph.leaf(ExpressionNode::Index(axis), Variation::Place, 0));
+        let spacing = self.spacing(axis);
+        let index = self.graph.leaf(ExpressionNode::Index(axis), Variation::Position, 0);
         self.graph.sum_of_products([[ONE, origin], [spacing, index]])
     }
 
     /// Applies a function. Sums, products with a scalar and `if` act on each component. All others take scalars.
     pub fn function(&mut self, function: Function, arguments: &[Tensor]) -> Outcome {
         let is_pointwise =
-            |id: &ExpressionId| (Variation::Place..Variation::Reduced).contains(&self.graph.variation(*id));
+            |id: &ExpressionId| (Variation::Position..Variation::Reduced).contains(&self.graph.variation(*id));
         let all = || arguments.iter().flatten();
         if all().any(is_pointwise) && all().any(|&id| self.graph.variation(id) == Variation::Reduced) {
             return Err("this mixes a reduction with values at points; reduce those too".into());
@@ -176,7 +177,8 @@ impl Calculus<'_> {
                 self.over_axes(|calculus, axis| Ok(calculus.partial(First(axis), &component(&rows, axis)?)))?
             }
             Curl => {
-                self.as_vector(last).map(|of| self.antisymmetric(|graph, b, c| graph.derivative(First(b), of[c])))?
+                let of = self.as_vector(last)?;
+                self.antisymmetric(|graph, b, c| graph.derivative(First(b), of[c]))
             }
             GradDiv => self.as_vector(last).map(|of| (0..3).map(|axis| self.graph.grad_div(of, axis)).collect())?,
             Advect | Upwind => self.advection(self.as_vector(first)?, last, operator == Upwind)?,
@@ -289,7 +291,7 @@ impl Calculus<'_> {
         }
         let graph = &mut self.graph;
         let last = graph.constant(&format!("last index along {}", AXES[axis]), self.geometry.intervals(axis) as f64);
-        let (index, half) = (graph.leaf(ExpressionNode::Index(axis), Variation::Place, 0), graph.number(0.5));
+        let (index, half) = (graph.leaf(ExpressionNode::Index(axis), Variation::Position, 0), graph.number(0.5));
         let rest = graph.subtract(last, index);
         let inside = graph.multiply(index, rest);
         let weight = graph.call(Function::If, &[inside, ONE, half]);

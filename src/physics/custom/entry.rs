@@ -65,9 +65,9 @@ impl Physics for Arc<EquationSystem> {
     }
 
     /// The keys that choose the equations are fixed. A defined name is one of them unless it stands for a number.
-    fn refuses_change(&self, key: &str, comes_or_goes: bool, _: f64) -> bool {
+    fn refuses_change(&self, key: &str, is_added_or_removed: bool, _: f64) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
-            _ if comes_or_goes => false,
+            _ if is_added_or_removed => false,
             ("define", defined) => {
                 let is_number = |id: &ExpressionId| self.graph.variation(*id) <= Variation::Constant;
                 self.used.contains(&format!("custom.{key}"))

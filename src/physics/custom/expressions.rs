@@ -53,7 +53,7 @@ pub enum Variation {
     Constant,
     Time,
     /// The coordinates, or coefficient fields.
-    Place,
+    Position,
     Field,
     Auxiliary,
     Derivative,
@@ -163,8 +163,8 @@ impl Expressions {
         if *called == function && !self.is_uniform(id) { operands[..].try_into().ok() } else { None }
     }
 
-    /// Adds a call without simplifying it, except that one of literals becomes its value.
-    fn plain(&mut self, function: Function, operands: &[ExpressionId]) -> ExpressionId {
+    /// Adds a call without algebraic simplification. A call whose operands are all literals becomes a literal.
+    fn verbatim(&mut self, function: Function, operands: &[ExpressionId]) -> ExpressionId {
         let node = ExpressionNode::Call(function, operands.into());
         match node.value(&self.values) {
             Some(value) if operands.iter().all(|&id| self.variation(id) == Variation::Literal) => self.number(value),
@@ -180,21 +180,21 @@ impl Expressions {
             (Function::Divide, &[a, b]) => self.divide(a, b),
             (Function::Power, &[a, b]) => self.power(a, b),
             (Function::Negate, &[a]) => {
-                self.operands_of(a, function).map_or_else(|| self.plain(function, &[a]), |[a]| a)
+                self.operands_of(a, function).map_or_else(|| self.verbatim(function, &[a]), |[a]| a)
             }
-            _ => self.plain(function, operands),
+            _ => self.verbatim(function, operands),
         }
     }
 
     pub fn add(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
-        if a.min(b) == ZERO { a.max(b) } else { self.plain(Function::Add, &[a.min(b), a.max(b)]) }
+        if a.min(b) == ZERO { a.max(b) } else { self.verbatim(Function::Add, &[a.min(b), a.max(b)]) }
     }
 
     pub fn subtract(&mut self, a: ExpressionId, b: ExpressionId) -> ExpressionId {
         match (a, b) {
             (_, ZERO) => a,
             (ZERO, _) => self.call(Function::Negate, &[b]),
-            _ => self.plain(Function::Subtract, &[a, b]),
+            _ => self.verbatim(Function::Subtract, &[a, b]),
         }
     }
 
@@ -209,7 +209,7 @@ impl Expressions {
                 let factor = self.multiply(first, second);
                 self.multiply(factor, rest)
             }
-            _ => self.plain(Function::Multiply, &pair),
+            _ => self.verbatim(Function::Multiply, &pair),
         }
     }
 
@@ -226,18 +226,18 @@ impl Expressions {
         match if is_on_host { None } else { self.free_reciprocal(b, DEEPEST_PRODUCT) } {
             Some(reciprocal) => self.multiply(a, reciprocal),
             None if a == ZERO && !is_on_host => ZERO,
-            None => self.plain(Function::Divide, &[a, b]),
+            None => self.verbatim(Function::Divide, &[a, b]),
         }
     }
 
     /// The reciprocal of a node, if it can be had without a division at each point.
     fn free_reciprocal(&mut self, id: ExpressionId, depth: usize) -> Option<ExpressionId> {
         if self.is_uniform(id) {
-            return Some(self.plain(Function::Divide, &[ONE, id]));
+            return Some(self.verbatim(Function::Divide, &[ONE, id]));
         }
         if let Some([exponent]) = self.operands_of(id, Function::Exp) {
             let negated = self.call(Function::Negate, &[exponent]);
-            return Some(self.plain(Function::Exp, &[negated]));
+            return Some(self.verbatim(Function::Exp, &[negated]));
         }
         let ([a, b], depth) = (self.operands_of(id, Function::Multiply)?, depth.checked_sub(1)?);
         let (a, b) = (self.free_reciprocal(a, depth)?, self.free_reciprocal(b, depth)?);
@@ -250,12 +250,12 @@ impl Expressions {
         let value = self.values[exponent];
         let is_small = value.abs() <= LARGEST && (2.0 * value).fract() == 0.0;
         if self.is_uniform(base) || self.variation(exponent) > Variation::Constant || !is_small {
-            return self.plain(Function::Power, &[base, exponent]);
+            return self.verbatim(Function::Power, &[base, exponent]);
         }
         if let (Some([square]), 2.0) = (self.operands_of(base, Function::Sqrt), value) {
             return square;
         }
-        let mut product = if value.fract() == 0.0 { ONE } else { self.plain(Function::Sqrt, &[base]) };
+        let mut product = if value.fract() == 0.0 { ONE } else { self.verbatim(Function::Sqrt, &[base]) };
         let (mut bits, mut factor) = (value.abs() as u32, base);
         while bits > 0 {
             product = if bits % 2 == 1 { self.multiply(product, factor) } else { product };
@@ -283,7 +283,6 @@ impl Expressions {
         }
     }
 
-    /// One component of the gradient of the divergence.
     pub fn grad_div(&mut self, vector: [ExpressionId; 3], axis: usize) -> ExpressionId {
         if self.active == [true; 3] && !vector.iter().any(|&id| self.is_uniform(id)) {
             let node = ExpressionNode::Derivative(Derivative::GradDiv(axis), vector.into());

@@ -25,7 +25,7 @@ pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<Condit
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
         let mut chosen: Vec<Option<(usize, Condition)>> = vec![None; scope.stored_fields() + 1];
         for rule in &text.faces[axis][side] {
-            let (priority, conditions) = expand(scope, text, rule, axis)?;
+            let (priority, conditions) = expand_rule(scope, text, rule, axis)?;
             for (field, condition) in conditions {
                 let earlier = chosen[field].map(|(priority, _)| priority);
                 require(earlier != Some(priority), &rule.key, "a field has two conditions on this face")?;
@@ -42,7 +42,7 @@ pub fn given(scope: &mut Scope, text: &SystemText) -> Result<Faces<Option<Condit
 }
 
 /// The priority of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
-fn expand(scope: &mut Scope, text: &SystemText, rule: &BoundaryRule, axis: usize) -> Result<(usize, ByField)> {
+fn expand_rule(scope: &mut Scope, text: &SystemText, rule: &BoundaryRule, axis: usize) -> Result<(usize, ByField)> {
     let (refusal, stored) = (|message: String| Error::input(message).at_key(&rule.key), scope.stored_fields());
     let (priority, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
@@ -53,7 +53,7 @@ fn expand(scope: &mut Scope, text: &SystemText, rule: &BoundaryRule, axis: usize
         }
     };
     let mut value = match &rule.condition {
-        FieldCondition::Value(formula) => scope.formula(&rule.key, formula, Variation::Place)?,
+        FieldCondition::Value(formula) => scope.formula(&rule.key, formula, Variation::Position)?,
         FieldCondition::Gradient(formula) => scope.formula(&rule.key, formula, Variation::Field)?,
         FieldCondition::Extrapolate => vec![ZERO],
     };

@@ -1,6 +1,7 @@
 //! Resolves the names in a system's formulas, and turns each formula's text into nodes.
 
 use super::calculus::{self, Calculus, OPERATORS, Tensor};
+use super::expressions::Variation::{Field, Position};
 use super::expressions::{ExpressionId, ExpressionNode, Expressions, Variation, ZERO};
 use super::text::{NamedFormula, SystemText, match_spelling};
 use crate::error::{Error, Result, suggestion};
@@ -66,8 +67,8 @@ impl From<String> for FormulaError {
 impl<'a> Scope<'a> {
     pub fn new(text: &'a SystemText, constants: &'a Constants, geometry: &'a GridGeometry) -> Result<Self> {
         let mut graph = Expressions::new(geometry.active());
-        let evolved = text.fields.iter().map(|name| ("custom.fields", name, Variation::Field));
-        let fixed = text.coefficients.iter().map(|entry| (entry.key.as_str(), &entry.name, Variation::Place));
+        let evolved = text.fields.iter().map(|name| ("custom.fields", name, Field));
+        let fixed = text.coefficients.iter().map(|entry| (entry.key.as_str(), &entry.name, Position));
         let stored = evolved.chain(fixed).enumerate().map(|(number, (key, name, variation))| {
             (key, name, Meaning::Known(vec![graph.leaf(ExpressionNode::Field(number), variation, 0)]))
         });
@@ -109,16 +110,15 @@ impl<'a> Scope<'a> {
 
     fn checked(&self, value: Tensor, most: Variation) -> Result<Tensor, String> {
         let graph = &self.calculus.graph;
-        let message = match most {
-            _ if graph.nodes.len() > MOST_NODES => {
-                return Err(format!("the formulas of this case have more than {MOST_NODES} distinct parts"));
-            }
+        if graph.nodes.len() > MOST_NODES {
+            return Err(format!("the formulas of this case have more than {MOST_NODES} distinct parts"));
+        }
+        Err(String::from(match most {
             _ if value.iter().all(|&id| graph.variation(id) <= most) => return Ok(value),
-            Variation::Place => "a value on a face can use x, y, z, t, constants and coefficients, but no other field",
-            Variation::Field => "a gradient on a face can use the fields there, but no derivative or auxiliary field",
+            Position => "a value on a face can use x, y, z, t, constants and coefficients, but no other field",
+            Field => "a gradient on a face can use the fields there, but no derivative or auxiliary field",
             _ => "reductions over the grid are for [custom.diagnostics] only",
-        };
-        Err(message.into())
+        }))
     }
 
     fn token(&mut self, token: Token, operands: &[Tensor]) -> Result<Tensor, FormulaError> {

@@ -1,8 +1,8 @@
 //! What the initial state of typed equations must do at its faces and across its periods.
 //!
-//! Most equations make sense of a jump: it diffuses, or travels as a front. The exception is a potential, such as MHD's
-//! or the height of a growing surface. The equations use only its derivatives, and not linearly, so a jump enters them
-//! as the square of a spike, which grows without bound as the grid is refined.
+//! Most equations can handle a jump: it diffuses, or travels as a front. The exception is a potential, such as MHD's or
+//! the height of a growing surface. The equations use only its derivatives, and nonlinearly, so a jump enters them as
+//! the square of a spike, which grows without bound as the grid is refined.
 
 use super::EquationSystem;
 use super::expressions::{Derivative, ExpressionId, ExpressionNode, Variation};

@@ -30,7 +30,6 @@ pub struct EquationSystem {
     /// The stored fields: those with equations, the coefficients, and then the auxiliary ones level by level.
     pub(super) fields: Vec<String>,
     pub(super) rates: Vec<ExpressionId>,
-    pub(super) coefficients: Range<usize>,
     /// The levels of auxiliary fields, each with its formulas. One pass computes one level.
     pub(super) levels: Vec<(Range<usize>, Vec<ExpressionId>)>,
     /// The inverse of `custom.step_limit`.
@@ -98,23 +97,9 @@ impl EquationSystem {
         let uniforms = Uniforms::new(&graph, roots.chain(of_names))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
         let names = coefficients.chain(auxiliary.into_iter().map(|field| field.name));
-        let (fields, coefficients) = (text.fields.iter().cloned().chain(names).collect(), text.fields.len()..declared);
+        let fields = text.fields.iter().cloned().chain(names).collect();
         let conserved = conserved(text, &columns)?;
-        Ok(Self {
-            graph,
-            uniforms,
-            radius,
-            fields,
-            rates,
-            coefficients,
-            levels,
-            speed,
-            faces,
-            columns,
-            conserved,
-            named,
-            used,
-        })
+        Ok(Self { graph, uniforms, radius, fields, rates, levels, speed, faces, columns, conserved, named, used })
     }
 
     /// The number of evolved fields, which are stored first.
@@ -190,7 +175,7 @@ fn columns(scope: &mut Scope, text: &SystemText) -> Result<Vec<(String, Expressi
     for (key, name, formula) in fields.chain(diagnostics) {
         check_name(key, name, &[])?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
-        if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
+        if (Variation::Position..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
             columns.extend(range.map(|(kind, how)| (format!("{name}_{kind}"), scope.calculus.reduced(how, id))));
         } else {
             columns.push((name.clone(), id));
@@ -221,6 +206,7 @@ fn operations(graph: &Expressions, radius: usize) -> usize {
     const COST_OF_FUNCTION: usize = 100;
     // A bit for the line along each axis, and one for the diagonals of each plane.
     let mut stencils = vec![0u8; graph.nodes.len()];
+    let lines_of = |kind: Derivative| (0..3).map(|axis| u8::from(kind.crosses(axis)) << axis).sum();
     let mut total = 0;
     for (id, node) in graph.nodes.iter().enumerate().rev().filter(|(id, _)| !graph.is_uniform(*id)) {
         use Function::{Abs, Add, Divide, Multiply, Negate, Sqrt, Subtract};
@@ -229,9 +215,7 @@ fn operations(graph: &Expressions, radius: usize) -> usize {
             ExpressionNode::Call(..) => (COST_OF_FUNCTION, stencils[id]),
             ExpressionNode::Derivative(Derivative::GradDiv(_), _) => (12 * radius, 0b111_111),
             ExpressionNode::Derivative(Derivative::Mixed(lacking), _) => (4 * radius, 0b1000 << lacking),
-            ExpressionNode::Derivative(kind, _) => {
-                (3 * radius, (0..3).map(|axis| u8::from(kind.crosses(axis)) << axis).sum())
-            }
+            ExpressionNode::Derivative(kind, _) => (3 * radius, lines_of(kind)),
             _ => (1, 0),
         };
         node.operands().iter().for_each(|&operand| stencils[operand] |= stencil);

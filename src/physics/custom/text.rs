@@ -1,6 +1,5 @@
 //! A system of typed equations as the case file gives it, before its formulas are parsed.
 
-/// One formula of a table.
 #[derive(Clone, Debug)]
 pub struct NamedFormula {
     /// The dotted key, for messages.
@@ -27,7 +26,6 @@ pub struct SystemText {
     pub faces: [[Vec<BoundaryRule>; 2]; 3],
 }
 
-/// One boundary condition on one face.
 #[derive(Clone, Debug)]
 pub struct BoundaryRule {
     pub key: String,

@@ -30,11 +30,9 @@ impl Uniforms {
     /// Assigns slots to the uniform nodes that kernels read: those among the `roots`, and among the operands of nodes
     /// that vary from point to point.
     pub fn new(graph: &Expressions, roots: impl Iterator<Item = ExpressionId>) -> Result<Self> {
-        let is_on_device = |(id, node): &(ExpressionId, &ExpressionNode)| {
-            matches!(node, ExpressionNode::Reduction(..))
-                || (Variation::Place..Variation::Reduced).contains(&graph.variation(*id))
-        };
-        let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
+        let is_pointwise = |id: usize| (Variation::Position..Variation::Reduced).contains(&graph.variation(id));
+        let is_on_device = |&id: &usize| is_pointwise(id) || matches!(graph.nodes[id], ExpressionNode::Reduction(..));
+        let operands = (0..graph.nodes.len()).filter(is_on_device).flat_map(|id| graph.nodes[id].operands());
         let time = graph.nodes.iter().position(|node| *node == ExpressionNode::Time);
         let mut read: Vec<_> = operands.copied().chain(roots).chain(time).collect();
         read.sort_unstable();

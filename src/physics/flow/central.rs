@@ -21,7 +21,7 @@ const PRESSURE_DAMPING: f64 = 1.0;
 const OTHER_DAMPING: f64 = 0.25;
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
-    pub(super) fn carried(&self, state: &FlowState<R>) -> SplitFormVariables<R> {
+    pub(super) fn split_form_variables(&self, state: &FlowState<R>) -> SplitFormVariables<R> {
         let ([u, v, w], gas) = (state.velocity, &self.gas);
         [state.density, u, v, w, state.total_enthalpy(gas), state.pressure(gas)]
     }

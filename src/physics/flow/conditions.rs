@@ -21,7 +21,7 @@ pub struct FaceConditions {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Symmetry,
-    /// The ghosts repeat the last point.
+    /// Zeroth-order extrapolation: the ghosts copy the last point.
     Extrapolation,
     /// A non-reflecting outflow: waves leave and none come in, except one that may relax the pressure towards a value.
     Outflow {
@@ -31,7 +31,7 @@ pub enum Condition {
         state: PrescribedState,
         turbulence: Option<Turbulence>,
     },
-    /// Waves leave, and those that come in are the free stream's.
+    /// A characteristic far field: outgoing waves leave, and incoming ones are those of the free stream.
     FarField {
         free_stream: PrescribedState,
     },
@@ -43,7 +43,7 @@ pub struct WallCondition {
     pub velocity: [Formula; 3],
     /// The wall is adiabatic if it has no temperature.
     pub temperature: Option<Formula>,
-    /// Whether the gas has no viscosity, so that the wall sets only the velocity across it.
+    /// Whether the gas is inviscid, so that the wall sets only the normal velocity.
     pub slips: bool,
 }
 
@@ -56,7 +56,7 @@ impl WallCondition {
         (0..3).all(|axis| !self.moves_along(axis))
     }
 
-    /// Whether the wall is a no-slip wall that conducts no heat, so that the gas alone sets its temperature.
+    /// Whether this is an adiabatic no-slip wall.
     pub fn is_insulated(&self) -> bool {
         self.temperature.is_none() && !self.slips
     }
@@ -98,12 +98,12 @@ impl Condition {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PrescribedState {
-    Formulas { density: Formula, velocity: [Formula; 3], heat: Heat },
+    Formulas { density: Formula, velocity: [Formula; 3], heat: ThermalValue },
     Profile,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Heat {
+pub enum ThermalValue {
     Temperature(Formula),
     Pressure(Formula),
 }
@@ -140,23 +140,22 @@ pub struct Face<'a> {
 }
 
 impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
-    /// Evaluates `under` for each condition of a `face`, and selects the one that holds at an `offset` from the point.
-    pub fn choose(&self, face: Face, offset: [i32; 3], time: R, under: impl Fn(&Condition) -> Vec<R>) -> Vec<R> {
-        face.conditions.parts.iter().rev().fold(under(&face.conditions.rest), |rest, (place, condition)| {
+    /// The `values` for the condition that holds on the `face` at an `offset`. Those of all conditions are traced.
+    pub fn choose(&self, face: Face, offset: [i32; 3], time: R, values: impl Fn(&Condition) -> Vec<R>) -> Vec<R> {
+        face.conditions.parts.iter().rev().fold(values(&face.conditions.rest), |rest, (place, condition)| {
             let holds = R::of(0.0).less(self.value(place, offset, time).abs());
-            under(condition).into_iter().zip(rest).map(|(value, rest)| R::select(holds, value, rest)).collect()
+            values(condition).into_iter().zip(rest).map(|(value, rest)| R::select(holds, value, rest)).collect()
         })
     }
 
-    /// A bound on the distance from the `face`: 0.5 if its condition at the point's position passes a `test`, else
-    /// -0.5.
-    pub fn reach(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R {
+    /// 0.5 if the `face`'s condition at the point's position passes a `test`, and otherwise -0.5.
+    pub fn signed_match(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R {
         self.choose(face, [0; 3], time, |condition| vec![R::of(if test(condition) { 0.5 } else { -0.5 })])[0]
     }
 
     /// Whether the point lies on a part of the `face` whose condition passes a `test`.
     pub fn lies_on(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R::Mask {
-        self.distance(face).less(self.reach(face, test, time))
+        self.distance(face).less(self.signed_match(face, test, time))
     }
 
     pub fn prescribed(&self, state: &PrescribedState, offset: [i32; 3], time: R) -> FlowState<R> {
@@ -166,8 +165,8 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
         };
         let value = |formula: &Formula| self.value(formula, offset, time);
         let temperature = match heat {
-            Heat::Temperature(temperature) => value(temperature),
-            Heat::Pressure(pressure) => value(pressure) / (Gas::read(self.point).gas_constant * value(density)),
+            ThermalValue::Temperature(temperature) => value(temperature),
+            ThermalValue::Pressure(pressure) => value(pressure) / (Gas::read(self.point).gas_constant * value(density)),
         };
         FlowState { density: value(density), velocity: velocity.each_ref().map(value), temperature }
     }

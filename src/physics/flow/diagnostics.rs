@@ -2,7 +2,7 @@
 
 use super::gas::{Gas, dot};
 use super::local_grid::LocalGrid;
-use super::settings::Form;
+use super::settings::GridKind;
 use super::viscous::{Gradients, STRESSES};
 use super::{FIELDS, Flow, StaticField, on_walls, statistics};
 use crate::codegen::trace::Trace;
@@ -71,7 +71,7 @@ impl Flow {
         if self.has_walls() {
             all.extend(on_walls::NAMES.map(String::from).into_iter().zip((0..).map(OnWalls)));
         }
-        if matches!(self.settings.form, Form::Curved { .. }) {
+        if matches!(self.settings.grid_kind, GridKind::Curved { .. }) {
             all.extend(AXES.map(String::from).into_iter().zip((0..).map(Coordinate)));
         }
         all

@@ -8,7 +8,6 @@ use super::conditions::Condition;
 use super::faces::BoundaryLine;
 use super::gas::{Components, FlowState, Gas};
 use super::inviscid::Flux;
-use super::outflow::Opening;
 use super::waves::{Eigenvectors, SLOW};
 use crate::grid::GridPoint;
 use crate::math::Real;
@@ -37,14 +36,14 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// gain. Friction balances the pressure gradient, which [`Self::without_incoming`] has removed as an incoming sound
     /// wave. So the part of the friction that looks like that wave is removed too, or the pressure would rise.
     pub(super) fn balanced_at_exit(&self, gain: Components<R>, friction: impl Fn(usize) -> R) -> Components<R> {
-        let along = self.grid.flow.axes().find(|&axis| self.settings().is_duct[axis]);
-        let Some(Opening { axis, outward, .. }) = along.and_then(|axis| self.opening(axis)) else { return gain };
+        let duct_axis = self.grid.flow.axes().find(|&axis| self.settings().is_duct[axis]);
+        let Some(exit) = duct_axis.and_then(|axis| self.outflow_face(axis)) else { return gain };
         let (gas, state, zero) = (self.gas, self.state_at(0), R::of(0.0));
-        let normal = self.grid.area(axis, 0).unit().times(outward);
+        let normal = self.grid.area(exit.axis, 0).unit().times(exit.outward);
         let waves = Eigenvectors { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal };
         let amplitude = waves.amplitude(SLOW, from_fn(|n| if n == 0 { zero } else { friction(n) }));
         let incoming = waves.sum(from_fn(|wave| if wave == SLOW { amplitude } else { zero }));
-        let is_subsonic_exit = normal.dot(state.velocity).larger(zero).less(outward.abs() * waves.sound);
+        let is_subsonic_exit = normal.dot(state.velocity).larger(zero).less(exit.outward.abs() * waves.sound);
         from_fn(|n| R::select(is_subsonic_exit, gain[n] - incoming[n], gain[n]))
     }
 

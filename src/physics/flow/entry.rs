@@ -1,6 +1,6 @@
 //! The entry of compressible flow in the table of physics, and its implementation of [`Physics`].
 
-use super::{Condition, FIELDS, Flow, FlowSettings, Form, input, numbering, statistics};
+use super::{Condition, FIELDS, Flow, FlowSettings, GridKind, input, numbering, statistics};
 use crate::error::Result;
 use crate::grid::{Fields, GridGeometry};
 use crate::input::initial::InitialState;
@@ -58,18 +58,15 @@ impl Physics for FlowSettings {
 
     /// A box that no gas enters or leaves keeps its mass, and its energy too unless it is heated or driven.
     fn invariants(&self, geometry: &GridGeometry) -> Vec<Invariant> {
-        let is_curved = matches!(self.form, Form::Curved { .. });
+        let is_curved = matches!(self.grid_kind, GridKind::Curved { .. });
         let (mut keeps_mass, mut keeps_energy) = (true, self.mass_flux.is_none());
         for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
             keeps_mass &= self.faces[axis].iter().flatten().all(|face| face.sponge.is_none());
             for condition in self.conditions(axis) {
-                match condition {
-                    Condition::Symmetry => {}
-                    Condition::Wall(wall) => {
-                        keeps_mass &= if is_curved { wall.is_at_rest() } else { !wall.moves_along(axis) };
-                        keeps_energy &= wall.is_at_rest() && !wall.is_isothermal();
-                    }
-                    _ => keeps_mass = false,
+                keeps_mass &= condition.is_solid();
+                if let Condition::Wall(wall) = condition {
+                    keeps_mass &= if is_curved { wall.is_at_rest() } else { !wall.moves_along(axis) };
+                    keeps_energy &= wall.is_at_rest() && !wall.is_isothermal();
                 }
             }
         }
@@ -78,20 +75,20 @@ impl Physics for FlowSettings {
         kept.map(|(name, _)| Invariant::sum_of(name, &[name], ConservationLaw::Conserved, CURE_OF_DRIFT)).collect()
     }
 
-    /// The running means hold no sample from before the old start, and cannot give up those before the new one.
-    fn refuses_change(&self, key: &str, comes_or_goes: bool, time: f64) -> bool {
-        key == "statistics.start" && !comes_or_goes && self.has_means_at(time)
+    /// Once the running means hold samples, their start cannot move: samples can be neither added nor taken out.
+    fn refuses_change(&self, key: &str, is_added_or_removed: bool, time: f64) -> bool {
+        key == "statistics.start" && !is_added_or_removed && self.has_means_at(time)
     }
 
-    /// The running means may come and go.
+    /// A resumed run may add or drop the running means, so it needs only the state.
     fn can_resume_from(&self, held: &[&str]) -> bool {
         held.starts_with(&FIELDS)
     }
 
     /// The running means go on unless the flow itself has changed.
     fn fields_to_resume(&self, held: usize, time: f64, changes: &[(&str, String)]) -> usize {
-        let is_of_flow =
-            |key: &str| self.depends_on(key) && !key.starts_with("flow.statistics") && !key.ends_with(".file");
+        let is_harmless = |key: &str| key.starts_with("flow.statistics") || key.ends_with(".file");
+        let is_of_flow = |key: &str| self.depends_on(key) && !is_harmless(key);
         if self.has_means_at(time) {
             let Some((_, change)) = changes.iter().find(|(key, _)| is_of_flow(key)) else { return held };
             tracing::warn!("the running means start anew, since {change}");

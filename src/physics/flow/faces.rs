@@ -4,7 +4,7 @@ use super::Flow;
 use super::conditions::{Condition, Face};
 use super::gas::{COMPONENTS, FlowState, along};
 use super::local_grid::LocalGrid;
-use super::settings::Form;
+use super::settings::GridKind;
 use super::sparse::SparseVector;
 use super::viscous::{self, FLUXES, STRESSES};
 use crate::grid::{GridPoint, TracedPass, WallPass};
@@ -135,10 +135,10 @@ impl Flow {
             // Where a wall meets another face, the wall is applied last.
             faces.sort_unstable_by_key(|face| (face.conditions.has(Condition::is_wall), face.axis, face.side));
             for face @ Face { axis, side, .. } in faces {
-                let fields: Vec<_> = match self.settings.form {
+                let fields: Vec<_> = match self.settings.grid_kind {
                     _ if first != viscous => (0..COMPONENTS).collect(),
-                    Form::Rectilinear { .. } => viscous::fluxes_along(axis).into(),
-                    Form::Curved { .. } => (0..FLUXES).collect(),
+                    GridKind::Rectilinear { .. } => viscous::fluxes_along(axis).into(),
+                    GridKind::Curved { .. } => (0..FLUXES).collect(),
                 };
                 // Layer 0 is the face, and the ghosts count outwards from 1.
                 let layers = if task == BoundaryTask::Ghosts { 1..=self.settings.depth() as i32 } else { 0..=0 };

@@ -24,7 +24,7 @@ pub struct Filter {
     pub threshold: f64,
     pub axes: [bool; 3],
     /// The filter acts where this formula is not 0.
-    pub place: Formula,
+    pub region: Formula,
 }
 
 impl Filter {
@@ -42,8 +42,8 @@ impl Filter {
             let [below, above] = [-1, 1].map(|side| curvature(0) - curvature(side));
             let sensor = R::of(0.5) * below.mul_add(below, above * above) / (pressure(0) * pressure(0));
             let activation = (R::of(1.0) - R::of(self.threshold) / (sensor + R::of(1e-16))).larger(R::of(0.0));
-            let place = grid.value(&self.place, along(axis, centre), grid.time_after());
-            R::select(R::of(0.0).less(place.abs()), activation, R::of(0.0))
+            let region = grid.value(&self.region, along(axis, centre), grid.time_after());
+            R::select(R::of(0.0).less(region.abs()), activation, R::of(0.0))
         };
         // The flux scales with the smaller of the two cells.
         let inverse = grid.inverse_volume(axis, 0).larger(grid.inverse_volume(axis, 1));

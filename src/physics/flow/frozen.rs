@@ -18,15 +18,15 @@ const FLUX: usize = TEMPORARY;
 const SOUND: usize = FLUX + 5;
 const PRESSURE: usize = SOUND + 1;
 const ENERGY: usize = PRESSURE + 1;
-const RESERVE: usize = ENERGY + 1;
+const LIMITER_SPEED: usize = ENERGY + 1;
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
-    /// A point's temporaries. `reserve` is the [`reserve`](super::positivity::reserve) for a wave speed of 1.
-    pub(super) fn frozen_temporaries(&self, state: &FlowState<R>, reserve: Option<R>) -> Vec<R> {
+    /// A point's temporaries. `limiter_speed` is that of the [positivity limiter](super::positivity), per wave speed.
+    pub(super) fn frozen_temporaries(&self, state: &FlowState<R>, limiter_speed: Option<R>) -> Vec<R> {
         let gas = &self.gas;
         let mut all = euler(gas, state, self.grid.area(self.axis, 0)).to_vec();
         all.extend([state.sound_speed(gas), state.pressure(gas), state.conserved(gas)[4]]);
-        all.extend(reserve);
+        all.extend(limiter_speed);
         all
     }
 
@@ -45,8 +45,8 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
             (true, ENTROPY | FAST | SLOW) => {
                 let work = across(distance) - normal.dot(waves.velocity);
-                let pushed = waves.acoustic(n, Zero, R::of(1.0), work);
-                (waves.amplitude(n, self.conserved_at(distance)), Value(pushed))
+                let per_pressure = waves.acoustic(n, Zero, R::of(1.0), work);
+                (waves.amplitude(n, self.conserved_at(distance)), Value(per_pressure))
             }
             (true, _) => (waves.amplitude(n, self.conserved_at(distance)), Zero),
             (false, 0) => (self.conserved_at(distance)[n], Zero),
@@ -60,9 +60,9 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
             };
             let fastest = half * (-1..=2).map(speed).reduce(R::larger).expect("there are some");
             let half_flux = |distance| {
-                let (state, pushed) = parts(n, distance);
+                let (state, per_pressure) = parts(n, distance);
                 let pressure = half * self.temporary(PRESSURE, distance);
-                pushed.mul_add(pressure, Value(half * across(distance) * state)).value()
+                per_pressure.mul_add(pressure, Value(half * across(distance) * state)).value()
             };
             let [forward, backward] = [(true, fastest), (false, -fastest)].map(|(is_forward, speed)| {
                 self.reconstructed(is_forward, |distance| speed.mul_add(parts(n, distance).0, half_flux(distance)))
@@ -75,7 +75,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         from_fn(|n| size.mul_add(dissipation[n], central(n)))
     }
 
-    /// The first-order Lax-Friedrichs flux, and the [`reserve`](super::positivity::reserve) on each side of the face.
+    /// The first-order Lax-Friedrichs flux, and the speed of the positivity limiter on each side of the face.
     pub(super) fn lax_friedrichs(&self) -> (Components<R>, [R; 2]) {
         let area = self.face_area();
         let fastest = [0, 1].map(|side| {
@@ -86,7 +86,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
             let (flux, state) = (euler(&self.gas, &self.state_at(side), area), self.conserved_at(side));
             from_fn(|n| speed.mul_add(state[n], flux[n]))
         });
-        let reserves = from_fn(|side| fastest[side] * self.temporary(RESERVE, side as i32));
-        (from_fn(|n| R::of(0.5) * (forward[n] + backward[n])), reserves)
+        let speeds = from_fn(|side| fastest[side] * self.temporary(LIMITER_SPEED, side as i32));
+        (from_fn(|n| R::of(0.5) * (forward[n] + backward[n])), speeds)
     }
 }

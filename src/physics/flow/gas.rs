@@ -23,8 +23,8 @@ parameters! {
         gas_constant,
         /// The specific heat at constant volume.
         heat_capacity,
-        /// `c² = sound T`
-        sound,
+        /// γ times the gas constant: `c² = gamma_r T`.
+        gamma_r,
         /// The dynamic viscosity at T = 1.
         viscosity,
         /// The thermal conductivity divided by the viscosity.
@@ -40,15 +40,15 @@ parameters! {
 impl Gas<f64> {
     pub fn new(settings: &FlowSettings) -> Self {
         const SUTHERLAND_KELVIN: f64 = 110.4;
-        let (gamma, sound, prandtl) = (settings.gamma.0, settings.mach.0.powi(-2), settings.prandtl.0);
-        let heat_capacity = sound / (gamma * (gamma - 1.0));
+        let (gamma, gamma_r, prandtl) = (settings.gamma.0, settings.mach.0.powi(-2), settings.prandtl.0);
+        let heat_capacity = gamma_r / (gamma * (gamma - 1.0));
         Self {
             gamma_minus_one: gamma - 1.0,
             inverse_gamma_minus_one: 1.0 / (gamma - 1.0),
             half_inverse_gamma: 0.5 / gamma,
-            gas_constant: sound / gamma,
+            gas_constant: gamma_r / gamma,
             heat_capacity,
-            sound,
+            gamma_r,
             viscosity: settings.reynolds.map_or(0.0, |reynolds| 1.0 / reynolds.0),
             conductivity: gamma * heat_capacity / prandtl,
             diffusivity: (gamma / prandtl).max(4.0 / 3.0),
@@ -115,7 +115,8 @@ impl<R: Real> FlowState<R> {
         [self.density, u, v, w, self.temperature]
     }
 
-    /// Density, velocity and pressure. Ghosts continue these, so that a contact keeps its uniform pressure.
+    /// Density, velocity and pressure. Ghosts extrapolate these, so that a contact discontinuity keeps a uniform
+    /// pressure.
     pub fn primitives(&self, gas: &Gas<R>) -> Components<R> {
         Self { temperature: self.pressure(gas), ..*self }.fields()
     }
@@ -160,7 +161,7 @@ impl<R: Real> FlowState<R> {
     }
 
     pub fn sound_speed(&self, gas: &Gas<R>) -> R {
-        (gas.sound * self.temperature).sqrt()
+        (gas.gamma_r * self.temperature).sqrt()
     }
 
     pub fn conserved(&self, gas: &Gas<R>) -> Components<R> {

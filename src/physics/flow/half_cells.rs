@@ -60,7 +60,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
             let mixing = first.larger(second) * smaller(sides[0].density, sides[1].density);
             let carried = |wall: &WallCondition| {
                 // At a sliding wall, the total enthalpy is taken in the wall's frame.
-                let frame = (!wall.is_at_rest()).then(|| area.unit().flattened(sides[side].velocity));
+                let frame = (!wall.is_at_rest()).then(|| area.unit().tangential(sides[side].velocity));
                 let [below, above] = sides.map(|state| {
                     let velocity = frame.map_or(state.velocity, |frame| from_fn(|a| state.velocity[a] - frame[a]));
                     FlowState { velocity, ..state }.total_enthalpy(gas)
@@ -97,7 +97,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let now = grid.time_before();
         let near_ends = ends().fold(one, |share, face| {
             let cells = (grid.distance(face) + R::of(0.5 - face.side as f64)).abs();
-            let ends_at_wall = R::of(0.0).less(grid.reach(face, is_resting_wall, now));
+            let ends_at_wall = R::of(0.0).less(grid.signed_match(face, is_resting_wall, now));
             R::select(ends_at_wall, share - share * R::of(0.5) / cells, share)
         });
         let share = lids().fold(one, |share, face| R::select(grid.lies_on(face, slides, now), near_ends, share));

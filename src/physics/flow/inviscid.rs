@@ -17,7 +17,7 @@ use std::array::from_fn;
 const FORWARD: usize = TEMPORARY;
 const BACKWARD: usize = FORWARD + 5;
 const SOUND: usize = BACKWARD + 5;
-const RESERVE: usize = SOUND + 1;
+const LIMITER_SPEED: usize = SOUND + 1;
 
 /// The entropy fix: the splitting is smoothed for wave speeds within about this fraction of the sound speed from 0.
 const ENTROPY_FIX: f64 = 0.1;
@@ -63,16 +63,16 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     pub fn at_point(&self, dt: R) -> Vec<R> {
         let (state, settings) = (self.state_at(0), self.settings());
         if settings.scheme == FluxScheme::Central {
-            return self.carried(&state).into();
+            return self.split_form_variables(&state).into();
         }
         let courant = dt * self.grid.convective_rate(&state);
-        let reserve = |fastest| settings.positivity.then(|| positivity::reserve(fastest, courant));
+        let limiter = |fastest| settings.positivity.then(|| positivity::limiter_speed(fastest, courant));
         if self.is_split_at_faces() {
-            return self.frozen_temporaries(&state, reserve(R::of(1.0)));
+            return self.frozen_temporaries(&state, limiter(R::of(1.0)));
         }
-        let reserve = reserve(self.grid.fastest(self.axis, &state));
+        let limiter = limiter(self.grid.fastest(self.axis, &state));
         let (sound, needs_sound) = (state.sound_speed(&self.gas), settings.characteristic || settings.positivity);
-        self.split(&state, sound).concat().into_iter().chain(needs_sound.then_some(sound)).chain(reserve).collect()
+        self.split(&state, sound).concat().into_iter().chain(needs_sound.then_some(sound)).chain(limiter).collect()
     }
 
     /// The forward and the backward part of the flux, as split by Steger and Warming, J. Comput. Phys. 40, 263 (1981).
@@ -80,22 +80,19 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let (gas, area) = (&self.gas, self.grid.area(self.axis, 0));
         let (speed, acoustic) = (area.dot(state.velocity), area.length().times(sound).value());
         let speeds = [speed, speed - acoustic, speed + acoustic];
-        let sizes = speeds.map(|wave_speed| match (self.settings().variants, self.settings().splitting_epsilon.0) {
-            (Variants::Textbook, _) => {
-                wave_speed.mul_add(wave_speed, R::of(ENTROPY_FIX * ENTROPY_FIX) * acoustic * acoustic).sqrt()
-            }
-            (Variants::OpencfdScu, 0.0) => wave_speed.abs(),
-            (Variants::OpencfdScu, epsilon) => {
-                wave_speed.mul_add(wave_speed, R::of(epsilon * epsilon) * self.grid.epsilon_scale(self.axis)).sqrt()
-            }
+        let smoothed = |speed: R, squared_width: R| speed.mul_add(speed, squared_width).sqrt();
+        let sizes = speeds.map(|speed| match (self.settings().variants, self.settings().splitting_epsilon.0) {
+            (Variants::Textbook, _) => smoothed(speed, R::of(ENTROPY_FIX * ENTROPY_FIX) * acoustic * acoustic),
+            (Variants::OpencfdScu, 0.0) => speed.abs(),
+            (Variants::OpencfdScu, width) => smoothed(speed, R::of(width * width) * self.grid.epsilon_scale(self.axis)),
         });
         let share = R::of(0.5) * gas.half_inverse_gamma * state.density;
         [R::add, R::sub].map(|join| {
             let [entropy, slow, fast] = from_fn(|n| join(speeds[n], sizes[n]));
             let acoustic = share * (slow + fast);
             let mass = (share * (gas.gamma_minus_one + gas.gamma_minus_one)).mul_add(entropy, acoustic);
-            let push = area.unit().times(share * sound * (fast - slow));
-            compose(state.velocity, mass, push, acoustic * (sound * sound * gas.inverse_gamma_minus_one))
+            let momentum = area.unit().times(share * sound * (fast - slow));
+            compose(state.velocity, mass, momentum, acoustic * (sound * sound * gas.inverse_gamma_minus_one))
         })
     }
 
@@ -108,22 +105,20 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         }
         let mut flux = if self.is_split_at_faces() { self.frozen_flux() } else { self.upwind() };
         if settings.scheme == FluxScheme::Hybrid {
-            let (is_smooth, central) =
-                (self.is_smooth(), self.central(|distance| self.carried(&self.state_at(distance))));
+            let is_smooth = self.is_smooth();
+            let central = self.central(|distance| self.split_form_variables(&self.state_at(distance)));
             flux = from_fn(|n| R::select(is_smooth, central[n], flux[n]));
         }
         flux = self.along_sliding_walls(self.next_to_adiabatic_walls(flux));
         if !settings.positivity {
             return flux;
         }
-        let (first_order, reserves) = match self.is_split_at_faces() {
+        let unreconstructed = |n| self.temporary(FORWARD + n, 0) + self.temporary(BACKWARD + n, 1);
+        let (first_order, speeds) = match self.is_split_at_faces() {
             true => self.lax_friedrichs(),
-            false => (
-                from_fn(|n| self.temporary(FORWARD + n, 0) + self.temporary(BACKWARD + n, 1)),
-                [0, 1].map(|side| self.temporary(RESERVE, side)),
-            ),
+            false => (from_fn(unreconstructed), [0, 1].map(|side| self.temporary(LIMITER_SPEED, side))),
         };
-        let sides = from_fn(|side| (self.state_at(side as i32).conserved(&self.gas), reserves[side]));
+        let sides = from_fn(|side| (self.state_at(side as i32).conserved(&self.gas), speeds[side]));
         positivity::limited(flux, first_order, sides)
     }
 

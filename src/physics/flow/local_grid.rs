@@ -6,7 +6,7 @@ use super::Flow;
 use super::conditions::Face;
 use super::gas::{FlowState, Gas, along};
 use super::numbering::StaticField;
-use super::settings::{Form, Variants};
+use super::settings::{GridKind, Variants};
 use super::sparse::SparseComponent::{Value, Zero};
 use super::sparse::SparseVector;
 use super::stages::Timing;
@@ -34,7 +34,7 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
     }
 
     pub fn is_curved(&self) -> bool {
-        matches!(self.flow.settings.form, Form::Curved { .. })
+        matches!(self.flow.settings.grid_kind, GridKind::Curved { .. })
     }
 
     /// The area vector of the face across `axis`, at the point that lies `distance` along that axis.
@@ -148,10 +148,10 @@ impl Flow {
         let geometry = &self.geometry;
         let [inverse_x, inverse_y, inverse_z] = geometry.spacing.map(f64::recip);
         // OpenCFD-SCU reconstructs fluxes through the whole section of the grid.
-        let span = |axis: usize| match self.settings.form {
+        let span = |axis: usize| match self.settings.grid_kind {
             _ if !geometry.active()[axis] => 1.0,
-            Form::Curved { .. } => (geometry.points[axis] - 1) as f64,
-            Form::Rectilinear { .. } => (geometry.points[axis] - 1) as f64 * geometry.spacing[axis],
+            GridKind::Curved { .. } => (geometry.points[axis] - 1) as f64,
+            GridKind::Rectilinear { .. } => (geometry.points[axis] - 1) as f64 * geometry.spacing[axis],
         };
         let [epsilon_x, epsilon_y, epsilon_z] = from_fn(|axis| match self.settings.variants {
             Variants::Textbook => 1.0,

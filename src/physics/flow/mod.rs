@@ -31,12 +31,12 @@ mod turbulence;
 mod viscous;
 mod waves;
 
-pub use conditions::{Condition, FaceConditions, Heat, PrescribedState, Sponge, WallCondition};
+pub use conditions::{Condition, FaceConditions, PrescribedState, ThermalValue};
 pub use entry::ENTRY;
 pub use filter::Filter;
 use numbering::{FieldNumbering, StaticField};
 pub use profile::Profile;
-pub use settings::{FlowSettings, Form};
+pub use settings::{FlowSettings, GridKind};
 pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};
@@ -55,7 +55,7 @@ use stages::{BodyForce, Timing};
 
 pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 
-/// The settings of a flow on a grid.
+/// The equations of a flow on a given grid.
 pub struct Flow {
     settings: FlowSettings,
     geometry: GridGeometry,

@@ -1,7 +1,7 @@
 //! Which fields a flow stores, and in what order: those of a checkpoint first, and the static ones last.
 
 use super::gas::COMPONENTS;
-use super::settings::{FlowSettings, Form, Variants};
+use super::settings::{FlowSettings, GridKind, Variants};
 use super::viscous;
 use crate::error::Result;
 use crate::grid::Fields;
@@ -40,9 +40,9 @@ impl FieldNumbering {
         let marked = |marks: [bool; 3]| (0..3).filter(move |&axis| marks[axis]);
         let along_stretched = |axis| [StaticField::Coordinate(axis), StaticField::InverseSpacing(axis)];
         let mut statics = Vec::new();
-        match settings.form {
-            Form::Rectilinear { stretched } => statics.extend(marked(stretched).flat_map(along_stretched)),
-            Form::Curved { active } => {
+        match settings.grid_kind {
+            GridKind::Rectilinear { stretched } => statics.extend(marked(stretched).flat_map(along_stretched)),
+            GridKind::Curved { active } => {
                 statics.extend(marked(active).map(StaticField::Coordinate).chain([StaticField::InverseVolume]));
                 let areas = |axis| marked(active).map(move |component| StaticField::Area { axis, component });
                 statics.extend(marked(active).flat_map(areas));
@@ -72,7 +72,7 @@ pub fn fill_static_fields(settings: &FlowSettings, grid: MappedGrid, fields: &mu
     let (radius, is_closed) = (settings.metric_radius(), settings.variants == Variants::Textbook);
     let mesh = || grid.mesh.expect("only a mesh has metrics");
     fields.set_static(first_static, |region| {
-        let is_curved = matches!(settings.form, Form::Curved { .. });
+        let is_curved = matches!(settings.grid_kind, GridKind::Curved { .. });
         let cells = is_curved.then(|| mesh().cells(region, radius, is_closed)).transpose()?;
         let layer = settings.profile.as_ref().map(|profile| profile.on(grid, region)).transpose()?;
         let values = |wanted: &StaticField| match (*wanted, &cells, &layer) {

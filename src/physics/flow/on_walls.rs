@@ -39,9 +39,9 @@ pub fn forces<R: Real>(grid: &LocalGrid<impl GridPoint<Real = R>>) -> [R; 9] {
         let [_, _, pressure, x, y, z] = on_face(grid, face);
         // The cell of a point on a wall is half a cell.
         let area = grid.area(axis, 0).times(R::of(2.0) * grid.inverse_volume(axis, 0));
-        let pushed = area.times(if side == 0 { -pressure } else { pressure }).dense();
-        let dragged = [x, y, z].map(|stress| stress * area.length().value());
-        let on_wall = [from_fn(|a| pushed[a] + dragged[a]), pushed, dragged];
+        let pressure_force = area.times(if side == 0 { -pressure } else { pressure }).dense();
+        let friction_force = [x, y, z].map(|stress| stress * area.length().value());
+        let on_wall = [from_fn(|a| pressure_force[a] + friction_force[a]), pressure_force, friction_force];
         from_fn(|n| R::select(is_here, sum[n] + on_wall[n / 3][n % 3], sum[n]))
     })
 }
@@ -61,7 +61,7 @@ fn on_face<R: Real>(grid: &LocalGrid<impl GridPoint<Real = R>>, Face { axis, sid
         |field, along_axis| (along_axis == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
     let gradients = Gradients::with(grid, 0, &normal_slope);
     let (normal, sign) = (area.unit(), R::of(inward.into()));
-    let traction @ [x, y, z] = normal.flattened(from_fn(|i| sign * normal.dot(from_fn(|j| gradients.stress(i, j)))));
+    let traction @ [x, y, z] = normal.tangential(from_fn(|i| sign * normal.dot(from_fn(|j| gradients.stress(i, j)))));
     let heat = sign * normal.dot(from_fn(|a| gradients.conduction(&gas, a)));
 
     let downstream = usize::from(axis == 0);

@@ -1,8 +1,8 @@
 //! A non-reflecting outflow: a face through which waves leave, and beyond which nothing is known of the flow.
 //!
-//! Three measures keep waves from coming back. The rates at the face lose the characteristic waves that would enter
-//! across it. The rates along the face lose the part that would turn an oblique wave or a vortex into an entering one.
-//! And while a shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
+//! Three measures prevent reflections. The normal fluxes lose their incoming characteristic waves. The transverse
+//! fluxes lose the part that would turn an oblique wave or a vortex into an incoming wave. And while a shock passes,
+//! where linear theory fails, the state at the face relaxes to the Rankine-Hugoniot relations.
 
 use super::conditions::{Condition, Face};
 use super::faces::BoundaryLine;
@@ -27,7 +27,7 @@ const STRONG_SHOCK: f64 = 5.0;
 /// The points over which the schemes spread a shock.
 const SHOCK_WIDTH: i32 = 3;
 /// The rate at which the state at the face relaxes to the Rankine-Hugoniot relations, in units of `(|u| + c) / h`. This
-/// rate and the next constant gave the least echo for shocks from Mach 1.05 to 30.
+/// rate and the next constant gave the least reflection for shocks from Mach 1.05 to 30.
 const SHOCK_RATE: f64 = 0.6;
 /// The relative jump in pressure at which half of that rate is reached.
 const HALF_RATE_JUMP: f64 = 0.1;
@@ -74,30 +74,30 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
         }));
         let drawn = FlowState::from_conserved(from_fn(|n| share.mul_add(incoming[n], start[n])), &gas);
         let kept = smaller(drawn.density / on_face.density, drawn.temperature / on_face.temperature);
-        // Setting the faces at a restart takes no time, and changes no bit.
+        // A restart applies the boundary conditions with dt = 0, and must change no bit.
         let margins = [courant, jump - R::of(LEAST_JUMP), kept - R::of(0.5)];
         FlowState::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, on_face)
     }
 }
 
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
-    /// The `gain` of a cell from the fluxes along this axis, less what would come in through an outflow.
+    /// The `gain` of a cell from the fluxes along this axis, minus the waves that would enter through an outflow.
     pub(super) fn without_incoming(&self, gain: Components<R>) -> Components<R> {
         self.grid.flow.axes().fold(gain, |gain, axis| {
-            let Some(opening) = self.opening(axis) else { return gain };
+            let Some(outflow) = self.outflow_face(axis) else { return gain };
             let incoming =
-                if axis == self.axis { self.incoming_across(opening, gain) } else { self.incoming_along(opening) };
-            let is_open = R::of(0.0).less(opening.outward.abs());
+                if axis == self.axis { self.incoming_across(outflow, gain) } else { self.incoming_along(outflow) };
+            let is_open = R::of(0.0).less(outflow.outward.abs());
             from_fn(|n| R::select(is_open, gain[n] - incoming[n], gain[n]))
         })
     }
 
     /// The outflows across `axis`, or `None` if neither of its faces has one.
-    pub(super) fn opening(&self, axis: usize) -> Option<Opening<R>> {
+    pub(super) fn outflow_face(&self, axis: usize) -> Option<OutflowFace<R>> {
         let (grid, zero) = (&self.grid, R::of(0.0));
         let (pressure, now) = (self.state_at(0).pressure(&self.gas), grid.time_before());
         let faces = grid.flow.faces_with(Condition::is_outflow).filter(|face| face.axis == axis);
-        faces.fold(None, |other: Option<Opening<R>>, face @ Face { side, .. }| {
+        faces.fold(None, |other: Option<OutflowFace<R>>, face @ Face { side, .. }| {
             let chosen = grid.choose(face, [0; 3], now, |condition| match condition {
                 Condition::Outflow { pressure: wanted } => {
                     let deficit = match wanted {
@@ -109,7 +109,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
                 _ => vec![zero; 2],
             });
             let is_here = self.off_duct_walls(axis, grid.distance(face)).less(R::of(0.5));
-            Some(Opening {
+            Some(OutflowFace {
                 axis,
                 outward: R::select(is_here, chosen[0], other.map_or(zero, |other| other.outward)),
                 deficit: other.map_or(chosen[1], |other| R::select(is_here, chosen[1], other.deficit)),
@@ -118,13 +118,13 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     }
 
     /// The waves in the `gain` that come in across the face (Thompson, J. Comput. Phys. 68, 1, 1987).
-    fn incoming_across(&self, opening: Opening<R>, gain: Components<R>) -> Components<R> {
+    fn incoming_across(&self, outflow: OutflowFace<R>, gain: Components<R>) -> Components<R> {
         let (grid, axis, gas, state, zero) = (&self.grid, self.axis, self.gas, self.state_at(0), R::of(0.0));
         let pressure = state.pressure(&gas);
         let [below, above] = [-1, 1].map(|distance| self.state_at(distance).pressure(&gas));
-        let inner = R::select(opening.outward.less(zero), above, below);
+        let inner = R::select(outflow.outward.less(zero), above, below);
         let is_within = |ratio: f64| inner.larger(pressure).less(R::of(ratio) * smaller(inner, pressure));
-        let outward = R::select(is_within(STRONG_SHOCK), opening.outward, zero);
+        let outward = R::select(is_within(STRONG_SHOCK), outflow.outward, zero);
 
         let area = grid.area(axis, 0);
         let waves = Eigenvectors { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal: area.unit() };
@@ -132,7 +132,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let physical = self.without_widening(gain);
         let subsonic = (R::of(1.0) - across * across / (sound * sound)).larger(zero);
         let rate = RELAXATION / 2.0 / grid.flow.geometry.intervals(axis) as f64;
-        let drawn = area.length().times(R::of(rate) * subsonic * opening.deficit / sound).value();
+        let drawn = area.length().times(R::of(rate) * subsonic * outflow.deficit / sound).value();
         // A shock outruns sound, so it can leave even against a supersonic stream.
         let leaving = R::select(is_within(SHOCK), outward * across, (outward * across).larger(R::of(-0.5) * sound));
         waves.sum(from_fn(|wave| {
@@ -149,33 +149,33 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// The part of the gain along a face that feeds the incoming sound wave wrongly.
     ///
     /// That wave is fed by `β rho c² div u`, where the divergence is along the face. The equations have β = 1. With
-    /// the Mach number M across the face, sound at an angle θ to its normal leaves without an echo if
+    /// the Mach number M across the face, sound at an angle θ to its normal leaves without reflection if
     /// β = (1 + M cos θ) / (1 + cos θ), which for small angles is the condition of Engquist and Majda (Math. Comp. 31,
     /// 629, 1977). A vortex does if β = M (Giles, AIAA J. 28, 2050, 1990).
     ///
     /// As much of the divergence counts as sound as the change of pressure along the face can explain, and θ is the
     /// direction in which the velocity changes. The rest counts as a vortex as far as the gas moves out of the face
     /// rather than along it.
-    fn incoming_along(&self, opening: Opening<R>) -> Components<R> {
+    fn incoming_along(&self, outflow: OutflowFace<R>) -> Components<R> {
         let (gas, state, area, zero) = (self.gas, self.state_at(0), self.grid.area(self.axis, 0), R::of(0.0));
-        let (sound, normal) = (state.sound_speed(&gas), self.grid.area(opening.axis, 0).unit());
+        let (sound, normal) = (state.sound_speed(&gas), self.grid.area(outflow.axis, 0).unit());
         let velocity_slope = from_fn(|a| slope(1, |distance| self.state_at(distance).velocity[a]));
         let pressure_slope = slope(1, |distance| self.state_at(distance).pressure(&gas));
         let divergence = area.dot(velocity_slope);
         let most_acoustic = area.length().times(pressure_slope.abs() / (state.density * sound)).value();
         let acoustic = smaller(divergence, most_acoustic).larger(-most_acoustic);
-        let push = opening.outward * normal.dot(velocity_slope);
+        let push = outflow.outward * normal.dot(velocity_slope);
         let push = R::select(pressure_slope.less(zero), -push, push).larger(zero);
         // cos θ / (1 + cos θ)
         let obliquity = push / (push + dot(velocity_slope, velocity_slope).larger(R::of(1e-30)).sqrt());
 
-        let leaving = (opening.outward * normal.dot(state.velocity)).larger(zero);
+        let leaving = (outflow.outward * normal.dot(state.velocity)).larger(zero);
         let squared_speed = dot(state.velocity, state.velocity).larger(R::of(1e-30));
         let vortical = leaving * leaving / squared_speed * (divergence - acoustic);
         let subsonic = (R::of(1.0) - leaving / sound).larger(zero);
         let amplitude = R::of(-0.5) * state.density * subsonic * obliquity.mul_add(acoustic, vortical);
         let heat = amplitude * sound * sound * gas.inverse_gamma_minus_one;
-        compose(state.velocity, amplitude, normal.times(-opening.outward * sound * amplitude), heat)
+        compose(state.velocity, amplitude, normal.times(-outflow.outward * sound * amplitude), heat)
     }
 
     /// Removes from the `gain` what a uniform stream would gain because the cell's two faces differ in area. The other
@@ -194,9 +194,9 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     }
 }
 
-/// The outflows across one axis, as a point sees them.
+/// The outflow, if any, on which a point lies, among the two boundary faces of one axis.
 #[derive(Clone, Copy)]
-pub(super) struct Opening<R> {
+pub(super) struct OutflowFace<R> {
     pub axis: usize,
     /// −1 on an outflow at the low face, 1 on one at the high face, and 0 at all other points.
     pub outward: R,

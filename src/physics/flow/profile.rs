@@ -1,7 +1,6 @@
 //! A boundary-layer profile over the low face of y, for inflows, sponges and the initial state.
 
 use super::FIELDS;
-use super::settings::FlowSettings;
 use super::similarity::Similarity;
 use crate::domain::{Global, Region};
 use crate::error::Result;
@@ -18,12 +17,6 @@ pub enum Profile {
 }
 
 impl Profile {
-    /// The laminar layer with this displacement `thickness` at the low face of x.
-    pub fn laminar(settings: &FlowSettings, reynolds: f64, thickness: f64, wall: Option<f64>) -> Option<Self> {
-        let layer = Similarity::new(settings, wall)?;
-        Some(Self::Laminar { distance: reynolds * (thickness / layer.displacement).powi(2), layer, reynolds })
-    }
-
     /// The five fields in a `region` of the `grid`. A height is the distance from the first point of the line along y.
     pub fn on(&self, grid: MappedGrid, region: &Region<Global>) -> Result<Array3<[f64; 5]>> {
         let (points, on_wall) = (grid.coordinates(region)?, grid.coordinates(&region.along(1, 0, 1))?);

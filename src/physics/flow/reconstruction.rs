@@ -31,26 +31,26 @@ impl<R: Real> StencilValues<R> {
     }
 
     /// The face value of a linear scheme, minus the value at point 0.
-    fn rise(&self, first: i32, weights: &[f64], scale: f64) -> R {
+    fn increment(&self, first: i32, weights: &[f64], scale: f64) -> R {
         self.sum(first, weights, scale, 1.0)
     }
 
     /// The reconstructed value at the face. `scale` multiplies WENO's epsilon.
     pub fn face(&self, scheme: FluxScheme, variants: Variants, scale: R) -> R {
         let epsilon = |size: f64| R::of(size) * scale;
-        let rise = match scheme {
+        let increment = match scheme {
             FluxScheme::Weno5 | FluxScheme::Hybrid => self.weno5(epsilon(1e-6)),
             FluxScheme::Weno7 => self.weno7(variants, epsilon(1e-8)),
             FluxScheme::Weno7Symbo => self.symbo(variants, epsilon(1e-10), None),
             FluxScheme::Weno7SymboLimited => self.symbo(variants, epsilon(1e-10), Some(R::of(0.2) * scale.sqrt())),
-            FluxScheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
+            FluxScheme::Upwind7 => self.increment(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
             FluxScheme::Omp6 => self.omp6(0.001, 0.0),
             FluxScheme::Omp6Robust => self.omp6(0.015, 0.0),
             FluxScheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
             FluxScheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
             FluxScheme::Central => unreachable!("its flux is not split"),
         };
-        self.at(0) + rise
+        self.at(0) + increment
     }
 
     /// Fifth-order WENO of Jiang and Shu, J. Comput. Phys. 126, 202 (1996).
@@ -62,7 +62,7 @@ impl<R: Real> StencilValues<R> {
             let near = first + i32::from(first < 0);
             let slope = R::of(-0.5 - f64::from(near)).mul_add(curvature, self.difference(1, near));
             let indicator = (R::of(13.0 / 12.0) * curvature).mul_add(curvature, slope.mul_add(slope, epsilon));
-            Candidate { ideal, indicator, rise: self.rise(first, &weights, 6.0) }
+            Candidate { ideal, indicator, increment: self.increment(first, &weights, 6.0) }
         };
         blend(&(-2..).zip(PARABOLAS.into_iter().zip([0.1, 0.6, 0.3])).map(parabola).collect::<Vec<_>>(), 2)
     }
@@ -90,7 +90,7 @@ impl<R: Real> StencilValues<R> {
             -2 | -1 => self.difference(2, -1),
             _ => R::of(f64::from(-1 - first)).mul_add(third, self.difference(2, first)),
         };
-        ([self.sum(first, &SLOPES[number], 6.0, 0.0), second, third], self.rise(first, &FACES[number], 12.0))
+        ([self.sum(first, &SLOPES[number], 6.0, 0.0), second, third], self.increment(first, &FACES[number], 12.0))
     }
 
     /// The smoothness indicator `epsilon + D1² + 13/12 D2² + weight D3²` of a cubic with the derivatives D1, D2 and D3.
@@ -102,9 +102,10 @@ impl<R: Real> StencilValues<R> {
     /// Seventh-order WENO of Balsara and Shu, J. Comput. Phys. 160, 405 (2000).
     fn weno7(&self, variants: Variants, epsilon: R) -> R {
         let candidate = |(first, ideal): (i32, f64)| {
-            let (derivatives, rise) = self.cubic(first, variants);
+            let (derivatives, increment) = self.cubic(first, variants);
             let squares = Self::indicator(derivatives, 1043.0 / 960.0, epsilon);
-            Candidate { ideal, indicator: (R::of(1.0 / 12.0) * derivatives[0]).mul_add(derivatives[2], squares), rise }
+            let indicator = (R::of(1.0 / 12.0) * derivatives[0]).mul_add(derivatives[2], squares);
+            Candidate { ideal, indicator, increment }
         };
         blend(&(-3..).zip([1.0, 12.0, 18.0, 4.0]).map(candidate).collect::<Vec<_>>(), 2)
     }
@@ -115,8 +116,8 @@ impl<R: Real> StencilValues<R> {
     fn symbo(&self, variants: Variants, epsilon: R, limit: Option<R>) -> R {
         const IDEAL: [f64; 5] = [0.040195483373, 0.249380000671, 0.480268625626, 0.200977547673, 0.029178342658];
         let candidate = |(first, ideal): (i32, f64)| {
-            let (derivatives, rise) = self.cubic(first, variants);
-            Candidate { ideal, indicator: Self::indicator(derivatives, 781.0 / 720.0, epsilon), rise }
+            let (derivatives, increment) = self.cubic(first, variants);
+            Candidate { ideal, indicator: Self::indicator(derivatives, 781.0 / 720.0, epsilon), increment }
         };
         let mut all: Vec<_> = (-3..).zip(IDEAL).map(candidate).collect();
         // The downwind cubic counts only where all are smooth.
@@ -125,14 +126,14 @@ impl<R: Real> StencilValues<R> {
         let variation = |first: i32| (first..first + 3).map(|at| self.difference(1, at).abs()).reduce(R::add);
         let [least, most] = [smaller, R::larger]
             .map(|pick: fn(R, R) -> R| (-3..2).filter_map(variation).reduce(pick).expect("there are five"));
-        let ideal = weighted(all.iter().map(|stencil| (stencil.ideal, stencil.rise)));
+        let ideal = weighted(all.iter().map(|stencil| (stencil.ideal, stencil.increment)));
         R::select(most.less(smaller(limit, R::of(5.0) * least)), ideal, blend(&all, 1))
     }
 
     /// Li, Leng and He, Int. J. Numer. Meth. Fluids 73, 560 (2013): the central flux of sixth order plus a seventh
     /// difference and two sixth ones, within the bounds of Suresh and Huynh, J. Comput. Phys. 136, 83 (1997).
     fn omp6(&self, dissipation: f64, dispersion: f64) -> R {
-        let central = self.rise(-2, &[1.0, -8.0, 37.0, 37.0, -8.0, 1.0], 60.0);
+        let central = self.increment(-2, &[1.0, -8.0, 37.0, 37.0, -8.0, 1.0], 60.0);
         let sixth = self.difference(6, -3) + self.difference(6, -2);
         let linear = weighted([(1.0, central), (dissipation / 2.0, self.difference(7, -3)), (dispersion / 2.0, sixth)]);
         let curvature = |first: i32| {
@@ -160,7 +161,7 @@ struct Candidate<R> {
     /// The smoothness indicator, with epsilon added.
     indicator: R,
     /// The stencil's face value minus the value at point 0.
-    rise: R,
+    increment: R,
 }
 
 /// The mean of the candidates' values under the nonlinear weights `ideal / indicator^power`.
@@ -171,15 +172,15 @@ fn blend<R: Real>(candidates: &[Candidate<R>], power: u32) -> R {
         let smoothest = candidates.iter().map(|stencil| stencil.indicator).reduce(smaller).expect("there are some");
         candidates.iter().fold((R::of(0.0), R::of(0.0)), |(sum, total), stencil| {
             let weight = R::of(stencil.ideal) * raised(smoothest / stencil.indicator);
-            (weight.mul_add(stencil.rise, sum), total + weight)
+            (weight.mul_add(stencil.increment, sum), total + weight)
         })
     } else {
         // The sum and the total weight have the common denominator `product`, which saves all divisions but one.
-        let Candidate { ideal, indicator, rise } = candidates[0];
-        let start = (R::of(ideal) * rise, R::of(ideal), raised(indicator));
+        let Candidate { ideal, indicator, increment } = candidates[0];
+        let start = (R::of(ideal) * increment, R::of(ideal), raised(indicator));
         let (sum, total, _) = candidates[1..].iter().fold(start, |(sum, total, product), stencil| {
             let (weight, factor) = (R::of(stencil.ideal) * product, raised(stencil.indicator));
-            (weight.mul_add(stencil.rise, sum * factor), total.mul_add(factor, weight), product * factor)
+            (weight.mul_add(stencil.increment, sum * factor), total.mul_add(factor, weight), product * factor)
         });
         (sum, total)
     };

@@ -27,9 +27,9 @@ pub struct FlowSettings {
     pub positivity: bool,
     pub shock_threshold: Positive,
     pub variants: Variants,
-    /// The width over which OpenCFD-SCU's variant of the flux splitting is rounded off.
+    /// The epsilon of OpenCFD-SCU's flux splitting, which smooths `|λ|` to `sqrt(λ² + ε²)`.
     pub splitting_epsilon: NonNegative,
-    /// The mean of `rho u` that a force along x holds.
+    /// The mean of `rho u`, which a uniform body force along x keeps at this value.
     pub mass_flux: Option<Finite>,
     pub statistics: Option<RunningMeans>,
     #[serde(skip)]
@@ -37,7 +37,7 @@ pub struct FlowSettings {
     #[serde(skip)]
     pub profile: Option<Arc<Profile>>,
     #[serde(skip)]
-    pub form: Form,
+    pub grid_kind: GridKind,
     /// Along each coordinate, the length after which the grid repeats, or 0.
     #[serde(skip)]
     pub periods: [f64; 3],
@@ -70,7 +70,7 @@ impl Default for FlowSettings {
             statistics: None,
             filters: Vec::new(),
             profile: None,
-            form: Form::Rectilinear { stretched: [false; 3] },
+            grid_kind: GridKind::Rectilinear { stretched: [false; 3] },
             periods: [0.0; 3],
             faces: Default::default(),
             is_duct: [false; 3],
@@ -102,7 +102,7 @@ pub enum Viscosity {
     Constant,
 }
 
-/// Whether the details of the schemes follow their papers or OpenCFD-SCU.
+/// The key `variants`: whether the details of the schemes follow their papers or the code OpenCFD-SCU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Variants {
@@ -112,7 +112,7 @@ pub enum Variants {
 
 /// The kind of grid, which decides the metrics that are stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum GridKind {
     Rectilinear { stretched: [bool; 3] },
     Curved { active: [bool; 3] },
 }
@@ -131,12 +131,12 @@ impl FlowSettings {
         self.viscous_order.0 as usize / 2
     }
 
-    /// Whether the central flux along `axis` damps the shortest waves, which arise only at changes of the spacing and
-    /// at faces that are no mirrors.
+    /// Whether the central flux along `axis` has artificial dissipation. Grid-scale waves arise only where the spacing
+    /// changes, and at boundary faces other than mirrors.
     pub fn is_damped(&self, axis: usize) -> bool {
-        let is_uniform = matches!(self.form, Form::Rectilinear { stretched } if !stretched[axis]);
-        let repeats = self.faces[axis].iter().flatten().all(FaceConditions::is_mirror);
-        matches!(self.scheme, FluxScheme::Central | FluxScheme::Hybrid) && !(is_uniform && repeats)
+        let is_uniform = matches!(self.grid_kind, GridKind::Rectilinear { stretched } if !stretched[axis]);
+        let is_periodic_or_mirrored = self.faces[axis].iter().flatten().all(FaceConditions::is_mirror);
+        matches!(self.scheme, FluxScheme::Central | FluxScheme::Hybrid) && !(is_uniform && is_periodic_or_mirrored)
     }
 
     /// The conditions of both faces across `axis`.
@@ -144,7 +144,7 @@ impl FlowSettings {
         self.faces[axis].iter().flatten().flat_map(FaceConditions::conditions)
     }
 
-    /// The number of ghost layers, which is how far a pass reads.
+    /// The number of ghost layers: the half-width of the widest stencil.
     pub fn depth(&self) -> usize {
         let is_narrow = matches!(self.scheme, FluxScheme::Weno5 | FluxScheme::Nnd2 | FluxScheme::Central);
         let damping = usize::from((0..3).any(|axis| self.is_damped(axis)));
@@ -162,10 +162,10 @@ impl FlowSettings {
 
     /// All settings that shape the kernels, as opposed to the numbers that the kernels take as parameters.
     pub fn switches(&self) -> impl PartialEq + use<> {
-        let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, form, periods, .. } = *self;
+        let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, periods, .. } = *self;
         let present =
             [self.reynolds.is_some(), self.mass_flux.is_some(), self.statistics.is_some(), self.profile.is_some()];
         let method = (viscosity, viscous_order, scheme, characteristic, positivity, variants, self.splitting_epsilon.0);
-        (present, method, form, periods, self.is_duct, self.faces.clone(), self.filters.clone())
+        (present, method, self.grid_kind, periods, self.is_duct, self.faces.clone(), self.filters.clone())
     }
 }

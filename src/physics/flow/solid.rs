@@ -117,7 +117,7 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
         cosines.fold(bend, |sum, cosine| cosine.mul_add(cosine, sum)).less(R::of(1e-10))
     }
 
-    /// The mirror `image` of a ghost, less twice what the flow's slope at the face adds to it.
+    /// The mirror `image` of a ghost, corrected for the flow's slope at the face: `image - 2 beyond slope`.
     ///
     /// Pressure and speed have a slope at a curved wall, or along a line that meets a wall at a slant. A mere mirror
     /// would put a kink there, and be of first order. The slope is limited, so that a shock is only mirrored.
@@ -128,7 +128,7 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
             let (near, far) = (first - on_face, second - first);
             minmod(R::of(1.5).mul_add(near, R::of(-0.5) * far), R::of(2.0) * minmod(near, far))
         });
-        let [u, v, w] = normal.flattened([slope[1], slope[2], slope[3]]);
+        let [u, v, w] = normal.tangential([slope[1], slope[2], slope[3]]);
         let (slope, image) = ([slope[0], u, v, w, slope[ENERGY]], image.primitives(&gas));
         let continued = from_fn(|field| {
             let value = R::of(-2.0 * f64::from(beyond)).mul_add(slope[field], image[field]);

@@ -20,7 +20,6 @@ impl<R: Real> SparseComponent<R> {
         }
     }
 
-    /// `self * factor + addend`
     pub fn mul_add(self, factor: R, addend: Self) -> Self {
         match (self, addend) {
             (Zero, _) => addend,
@@ -71,7 +70,6 @@ impl<R: Real> SparseVector<R> {
         Self(self.0.map(|part| part.times(factor)))
     }
 
-    /// `self * factor + addend`
     pub fn mul_add(self, factor: R, addend: Self) -> Self {
         Self(from_fn(|a| self.0[a].mul_add(factor, addend.0[a])))
     }
@@ -120,7 +118,7 @@ impl<R: Real> SparseVector<R> {
     }
 
     /// The projection of a `vector` onto the plane that is perpendicular to this unit vector.
-    pub fn flattened(self, vector: [R; 3]) -> [R; 3] {
+    pub fn tangential(self, vector: [R; 3]) -> [R; 3] {
         self.mul_add(-self.dot(vector), Self::of(vector)).dense()
     }
 }

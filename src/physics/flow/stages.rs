@@ -59,7 +59,7 @@ impl<'a> AxisUpdate<'a> {
         let (Self { flow, stage, axis }, is_last) = (self, Some(self.axis) == self.flow.axes().last());
         let at_points = TracedPass::new(precision, |point| {
             let (flux, stored) = (self.flux(point), |number| point.load(flow.numbering.viscous + number, [0; 3]));
-            let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.grid.area(axis, 0), stored));
+            let viscous = flow.settings.reynolds.map(|_| viscous::face_fluxes(flux.grid.area(axis, 0), stored));
             flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
         });
         let at_faces = TracedPass::new(precision, |point| self.flux(point).at_face().into());
@@ -137,8 +137,8 @@ impl Flow {
 
 /// The boundary closures: how walls, outflows and sponges change the rates at the points on and near them.
 impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
-    /// The cell's gain of mass, momentum and energy from the Euler fluxes through its faces `below` and `above`. A
-    /// point that `is_interior` is not on a boundary face.
+    /// The cell's gain, which is its net inflow of mass, momentum and energy, from the Euler fluxes through its faces
+    /// `below` and `above`. A point that `is_interior` is not on a boundary face.
     fn gain(&self, [below, above]: [Components<R>; 2], is_interior: bool) -> Components<R> {
         let is_across = |face: &Face| face.axis == self.axis;
         let mut gain = from_fn(|n| below[n] - above[n]);
@@ -161,8 +161,8 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     fn with_sponge(&self, gain: Components<R>, sponge: &Sponge, distance: R) -> Components<R> {
         let (state, points) = (self.state_at(0), sponge.points as f64);
         let depth = R::of(-1.0 / points).mul_add(distance, R::of(1.0)).larger(R::of(0.0));
-        let rate =
-            smaller(R::of(sponge.strength / points) * depth * depth, R::of(1.0)) * self.grid.fastest(self.axis, &state);
+        let fraction = smaller(R::of(sponge.strength / points) * depth * depth, R::of(1.0));
+        let rate = fraction * self.grid.fastest(self.axis, &state);
         let wanted = self.grid.prescribed(&sponge.state, [0; 3], self.grid.time_before());
         let (present, wanted) = (state.conserved(&self.gas), wanted.conserved(&self.gas));
         from_fn(|n| R::select(distance.less(R::of(points)), rate.mul_add(wanted[n] - present[n], gain[n]), gain[n]))

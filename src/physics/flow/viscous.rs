@@ -10,6 +10,7 @@ use std::array::from_fn;
 
 /// The stored fluxes: six stresses, and then the flux of energy along each axis.
 pub const FLUXES: usize = 9;
+/// The components of the stress, in Voigt's order. That puts (i, j) at `6 - i - j` unless i = j.
 pub const STRESSES: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [1, 2], [0, 2], [0, 1]];
 
 /// The numbers of the stored fluxes of the three momenta and of energy along `axis`.
@@ -22,7 +23,7 @@ pub fn fluxes_along(axis: usize) -> [usize; 4] {
 }
 
 /// The viscous fluxes of the three momenta and of energy through a face with this `area`.
-pub fn through<R: Real>(area: SparseVector<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
+pub fn face_fluxes<R: Real>(area: SparseVector<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
     from_fn(|n| area.dot(from_fn(|axis| flux(fluxes_along(axis)[n]))))
 }
 
@@ -31,9 +32,9 @@ pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
     weighted((1..=radius).rev().map(|m| (first_derivative(radius)[m - 1], at(m as i32) - at(-(m as i32)))))
 }
 
+/// The derivative of a field along an index axis, where it is not to be the central difference.
 type Derivative<'a, R> = &'a dyn Fn(usize, usize) -> Option<R>;
 
-/// A state with its derivatives.
 pub struct Gradients<R> {
     pub state: FlowState<R>,
     /// The derivative of each field along each axis.
@@ -47,7 +48,6 @@ impl<R: Real> Gradients<R> {
         Self::with(grid, first, &|_, _| None)
     }
 
-    /// Like [`Self::new`], but the derivative of a field along an index axis may be `given`.
     pub fn with(grid: &LocalGrid<impl GridPoint<Real = R>>, first: usize, given: Derivative<R>) -> Self {
         let (point, settings) = (grid.point, &grid.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));

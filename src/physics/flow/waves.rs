@@ -6,12 +6,12 @@ use super::sparse::SparseVector;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// The numbers of the entropy wave and the two sound waves. The two shear waves are numbers 2 and 3.
+/// The numbers of the entropy wave and the sound waves `u + c` and `u - c`. The two shear waves are numbers 2 and 3.
 pub const ENTROPY: usize = 0;
 pub const FAST: usize = 1;
 pub const SLOW: usize = 4;
 
-/// The flux of a `mass` that moves at `velocity`, with `extra` momentum and `heat`.
+/// The conserved components of a `mass` (or mass flux) at this `velocity`, plus `extra` momentum and internal `heat`.
 pub fn compose<R: Real>(velocity: [R; 3], mass: R, extra: SparseVector<R>, heat: R) -> Components<R> {
     let [x, y, z] = SparseVector::of(velocity).mul_add(mass, extra).dense();
     let kinetic = mass.mul_add(R::of(0.5) * dot(velocity, velocity), heat);
@@ -34,7 +34,7 @@ impl<R: Real> Eigenvectors<R> {
         let temperature = share.mul_add(second.temperature - first.temperature, first.temperature);
         let mixing = R::of(0.5) * gas.gamma_minus_one * share * (R::of(1.0) - share) * dot(jump, jump);
         let velocity = from_fn(|a| share.mul_add(jump[a], first.velocity[a]));
-        Self { gas, velocity, sound: gas.sound.mul_add(temperature, mixing).sqrt(), normal }
+        Self { gas, velocity, sound: gas.gamma_r.mul_add(temperature, mixing).sqrt(), normal }
     }
 
     /// The speed of one wave, where the gas has the velocity `across` the face and this speed of `sound`.
@@ -58,13 +58,14 @@ impl<R: Real> Eigenvectors<R> {
     }
 
     /// The amplitude of a sound or entropy wave, from the mass, normal momentum and energy in the frame of the gas.
-    pub fn acoustic(&self, wave: usize, mass: SparseComponent<R>, push: R, internal: R) -> R {
-        let half_inverse = R::of(0.5) / self.sound;
-        let half = internal * ((self.gas.gamma_minus_one + self.gas.gamma_minus_one) * half_inverse * half_inverse);
+    pub fn acoustic(&self, wave: usize, mass: SparseComponent<R>, normal_momentum: R, internal: R) -> R {
+        let inverse_2c = R::of(0.5) / self.sound;
+        // This is p / (2 c²).
+        let of_pressure = internal * ((self.gas.gamma_minus_one + self.gas.gamma_minus_one) * inverse_2c * inverse_2c);
         match wave {
-            FAST => half_inverse.mul_add(push, half),
-            SLOW => (-half_inverse).mul_add(push, half),
-            _ => Value(R::of(-2.0)).mul_add(half, mass).value(),
+            FAST => inverse_2c.mul_add(normal_momentum, of_pressure),
+            SLOW => (-inverse_2c).mul_add(normal_momentum, of_pressure),
+            _ => Value(R::of(-2.0)).mul_add(of_pressure, mass).value(),
         }
     }
 

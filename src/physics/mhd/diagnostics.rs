@@ -32,7 +32,7 @@ impl Equations for Mhd {
     }
 
     fn series(&self, precision: Precision) -> Diagnostics {
-        // The length of the potential depends on the gauge, and the compression is only a means to the viscosity.
+        // `|A|` depends on the gauge, and the compression only serves to compute the shock viscosity.
         let ranges = self.quantities().into_iter().filter(|(name, _)| !["a", "compression"].contains(name));
         let ranges = ranges.map(|(name, quantity)| (DerivedValue::Size(quantity), Report::Range(name)));
         let (sizes, mut reports): (Vec<_>, Vec<_>) = ranges.unzip();
@@ -65,8 +65,7 @@ impl Equations for Mhd {
         ];
         let spectrum = |(_, name, rows): (_, _, Vec<_>)| {
             let (values, weights): (Vec<_>, _) = rows.into_iter().unzip();
-            // Each amplitude is weighted by the root of its point's cell fraction, so that the squares sum to
-            // integrals.
+            // With the weight `sqrt(cell fraction)`, the squares of the amplitudes sum to integrals.
             let amplitudes = |point: &MhdPoint<Tracer>| {
                 values.iter().map(|&term| point.value(term) * point.cell_fraction().sqrt()).collect()
             };

@@ -1,7 +1,7 @@
 //! The entry of MHD in the table of physics, and its implementation of [`Physics`].
 
 use super::settings::{MhdSettings, Scalar};
-use super::walls::{Material, MhdWall};
+use super::walls::{MagneticWall, MhdWall};
 use super::{Mhd, input};
 use crate::error::Result;
 use crate::grid::GridGeometry;
@@ -73,9 +73,8 @@ impl Physics for MhdSettings {
         let mass = keeps_mass.then(|| Invariant::sum_of("mass", &["mass"], law, CURE_OF_SHOCKS));
         let measure = Box::new(scalar_mass);
         let scalar = Invariant { name: "scalar_mass".into(), law, cure: CURE_OF_SCALAR, measure };
-        let scalar =
-            (keeps_mass && self.scalar.is_some() && !self.has_source("cc") && !wall_sets_scalar).then_some(scalar);
-        [mass, scalar, self.energy()].into_iter().flatten().collect()
+        let keeps_scalar = keeps_mass && self.scalar.is_some() && !self.has_source("cc") && !wall_sets_scalar;
+        [mass, keeps_scalar.then_some(scalar), self.energy()].into_iter().flatten().collect()
     }
 
     fn depends_on(&self, key: &str) -> bool {
@@ -83,11 +82,11 @@ impl Physics for MhdSettings {
     }
 
     /// Shear has moved the images of the box ever since time 0, so it cannot be added or removed either.
-    fn refuses_change(&self, key: &str, comes_or_goes: bool, _: f64) -> bool {
-        key == "shear" || (!comes_or_goes && ["entropy", "magnetic", "upwind"].contains(&key))
+    fn refuses_change(&self, key: &str, is_added_or_removed: bool, _: f64) -> bool {
+        key == "shear" || (!is_added_or_removed && ["entropy", "magnetic", "upwind"].contains(&key))
     }
 
-    /// The field of the shock viscosity is computed anew, so that term may come and go.
+    /// The fields of the shock viscosity are recomputed, so a resumed run may add or drop that term.
     fn can_resume_from(&self, held: &[&str]) -> bool {
         held.starts_with(&self.shown_fields())
     }
@@ -136,7 +135,7 @@ impl MhdSettings {
             || self.sources.keys().any(|name| name != "cc" && self.has_source(name));
         // An imposed field along a normal-field wall gives a Poynting flux through it.
         let leaks = self.walls.iter().flatten().flatten().any(|wall| {
-            let has_poynting_flux = self.imposed_field.is_some() && wall.magnetic == Material::NormalField;
+            let has_poynting_flux = self.imposed_field.is_some() && wall.magnetic == MagneticWall::NormalField;
             wall.temperature.is_some() || wall.flux.is_some() || has_poynting_flux
         });
         // With any other temperature scale, or with the bulk viscosity, the heating does not match the work.

@@ -15,8 +15,8 @@ use crate::math::{Real, Vector};
 use std::f64::consts::TAU;
 
 parameters! {
-    /// One step's change of velocity, `re cos(angle) - im sin(angle)`. The angle, in turns, is `phase` plus the product
-    /// of (kx, ky, kz) with the point's indices.
+    /// The kick: one step's change of velocity, `re cos(angle) - im sin(angle)`. The angle, in turns, is `phase +
+    /// kx i + ky j + kz k` at the point with the indices (i, j, k).
     pub struct Kick from Coefficients::END => { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z, }
 }
 

@@ -32,7 +32,7 @@ use equations::{Coefficients, MhdSwitches};
 use forcing::Forcing;
 use formulas::{SHEAR_OFFSET, Times};
 
-/// The settings of MHD on a grid.
+/// The equations of MHD on a given grid.
 pub struct Mhd {
     settings: MhdSettings,
     geometry: GridGeometry,

@@ -29,16 +29,18 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
         term(name).into_iter().chain(of_power).reduce(R::add)
     }
 
-    /// The largest rate at which a source makes its own field or vector relax, or changes the density or temperature.
+    /// The fastest rate of the sources, which limits the step. For the source `S` of a field `f` this is `|∂S/∂f|`,
+    /// summed over a vector's components. For `lnrho` and `ss`, the relative rate of change of ρ or T is added.
     pub fn stiffness(&self) -> Option<R> {
         let (kinds, coeffs) = (self.mhd.kinds(), self.state().coeffs);
-        let speed = coeffs.sound_speed_squared.sqrt();
-        let potential = speed * R::of(self.mhd.geometry.smallest_spacing());
-        let units = [R::of(1.0), speed, potential, R::of(1.0) / coeffs.theta_per_entropy, R::of(1.0)];
+        let sound_speed = coeffs.sound_speed_squared.sqrt();
+        let potential = sound_speed * R::of(self.mhd.geometry.smallest_spacing());
+        // The typical size of each kind of field, which keeps the step finite where the field is 0.
+        let scales = [R::of(1.0), sound_speed, potential, R::of(1.0) / coeffs.theta_per_entropy, R::of(1.0)];
         let rate = |field: usize| {
-            let (source, unit) = (self.source(field)?, units[kinds[field]]);
-            let slope = |other: usize| {
-                let step = (self.load(other, [0; 3]).abs() + unit) * R::of(PERTURBATION);
+            let (source, scale) = (self.source(field)?, scales[kinds[field]]);
+            let derivative = |other: usize| {
+                let step = (self.load(other, [0; 3]).abs() + scale) * R::of(PERTURBATION);
                 let change =
                     |by: R| self.perturbed(other, by).source(field).map_or(by, |changed| (changed - source).abs());
                 // The smaller change counts, which skips a jump in the formula or a side on which it has no value.
@@ -46,8 +48,8 @@ impl<R: Real, P: GridPoint<Real = R>> MhdPoint<'_, P> {
                 R::select(up.less(down), up, finite_or(down, up)) / step
             };
             let is_logarithm = field == LNRHO || self.mhd.switches.fields()[field] == "ss";
-            let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
-            slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
+            let derivatives = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(derivative);
+            derivatives.chain(is_logarithm.then(|| source.abs() / scale)).reduce(R::add)
         };
         (0..kinds.len()).filter_map(rate).map(|stiffness| finite_or(stiffness, R::of(0.0))).reduce(R::larger)
     }

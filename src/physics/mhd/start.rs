@@ -4,7 +4,7 @@
 //! is an impulsive start, so none of those has a rule. A jump of the potential is an infinite field.
 
 use super::equations::{POTENTIAL, VELOCITY};
-use super::walls::Material;
+use super::walls::MagneticWall;
 use super::{MhdSettings, is_shear_periodic};
 use crate::grid::{EndCondition, EndRule, GridGeometry};
 use crate::physics::StartRule;
@@ -40,8 +40,7 @@ impl MhdSettings {
             inherited.for_each(|field| add(field, 0, EndCondition::Periodic, SHEARED));
         }
         for axis in (0..3).filter(|&axis| geometry.active()[axis]) {
-            // The curl never differentiates the potential's normal component along the axis, so only the others have
-            // rules.
+            // The curl has no normal derivative of the potential's normal component, so that one has no rule.
             let along_wall = (0..3).filter(|&part| switches.magnetic && part != axis).map(|part| POTENTIAL + part);
             let Some(walls) = &self.walls[axis] else {
                 along_wall.for_each(|field| add(field, axis, EndCondition::Periodic, JUMP));
@@ -51,14 +50,11 @@ impl MhdSettings {
                 let negligible = NEGLIGIBLE_MACH * self.sound_speed.0;
                 add(VELOCITY + axis, axis, EndCondition::Vanishes { side, negligible }, THROUGH_WALL);
                 let zero = EndCondition::Reaches { side, value: 0.0 };
-                match wall.magnetic {
-                    Material::Conductor => along_wall.clone().for_each(|field| add(field, axis, zero, ON_CONDUCTOR)),
-                    Material::NormalField if switches.magnetic => {
-                        add(POTENTIAL + axis, axis, zero, ON_NORMAL_FIELD);
-                        let flat = EndCondition::Flat { side };
-                        along_wall.clone().for_each(|field| add(field, axis, flat, ON_NORMAL_FIELD));
-                    }
-                    Material::NormalField => {}
+                if wall.magnetic == MagneticWall::Conductor {
+                    along_wall.clone().for_each(|field| add(field, axis, zero, ON_CONDUCTOR));
+                } else if switches.magnetic {
+                    add(POTENTIAL + axis, axis, zero, ON_NORMAL_FIELD);
+                    along_wall.clone().for_each(|field| add(field, axis, EndCondition::Flat { side }, ON_NORMAL_FIELD));
                 }
             }
         }

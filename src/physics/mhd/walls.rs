@@ -21,7 +21,7 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 pub struct MhdWall {
     pub velocity: Slip,
-    pub magnetic: Material,
+    pub magnetic: MagneticWall,
     pub temperature: Option<TermFormula>,
     /// The heat that enters the box, per unit area and time.
     pub flux: Option<TermFormula>,
@@ -39,7 +39,7 @@ pub enum Slip {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Material {
+pub enum MagneticWall {
     /// A perfect conductor: the tangential vector potential is 0, so the magnetic field has no normal component.
     #[default]
     #[serde(alias = "perfect-conductor")]
@@ -83,7 +83,6 @@ impl WallFace {
         &mhd.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
     }
 
-    /// The case's key for one of the wall's conditions.
     pub fn key(self, name: &str) -> String {
         format!("boundary.{}[{}].{name}", AXES[self.axis], self.side)
     }
@@ -103,7 +102,7 @@ impl WallFace {
         let wall = self.wall(mhd);
         match mhd.switches.fields()[field] {
             "ux" | "uy" | "uz" => field == VELOCITY + self.axis || wall.velocity == Slip::NoSlip,
-            "ax" | "ay" | "az" => (field == POTENTIAL + self.axis) == (wall.magnetic == Material::NormalField),
+            "ax" | "ay" | "az" => (field == POTENTIAL + self.axis) == (wall.magnetic == MagneticWall::NormalField),
             "ss" => wall.temperature.is_some(),
             "cc" => wall.scalar.is_some(),
             _ => false,

@@ -23,7 +23,7 @@ const CROSSINGS_OF_A_CLOSED_BOX: f64 = 10.0;
 const STEP_ERROR_BUDGET: f64 = 1.0 / 8.0;
 /// The fraction of the limit that an advised spacing aims at.
 const GRID_ERROR_BUDGET: f64 = 1.0 / 3.0;
-/// The squared error of a wave that has lost all relation to the true one.
+/// The squared relative error of a wave whose phase is uncorrelated with the true one.
 const MAX_SQUARED_ERROR: f64 = 2.0;
 const ABRUPT_SIGNAL: &str =
     "; a signal that jumps, or is already on at t = 0, holds high frequencies until it is smoothed or delayed";

@@ -102,8 +102,8 @@ impl Physics for WaveSettings {
         self.survey.sampling
     }
 
-    fn refuses_change(&self, key: &str, comes_or_goes: bool, _: f64) -> bool {
-        !comes_or_goes && ["order", "absorbing_width"].contains(&key)
+    fn refuses_change(&self, key: &str, is_added_or_removed: bool, _: f64) -> bool {
+        !is_added_or_removed && ["order", "absorbing_width"].contains(&key)
     }
 
     fn for_timing(&self) -> Option<Arc<dyn Physics>> {

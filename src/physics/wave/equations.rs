@@ -92,7 +92,8 @@ impl<const REACH: usize> Differences<REACH> {
         plane + (self.plus_second(R::of(0.0), point, 1) + self.plus_second(R::of(0.0), point, 2))
     }
 
-    /// The gradient half a point up (`side` 1) or down (0), over the spacing. The two differ by the second derivative.
+    /// The gradient half a point above (`side` 1) or below (0), over the spacing. Their difference is the second
+    /// derivative.
     #[inline(always)]
     pub fn flux<R: Real, P: GridPoint<Real = R>>(point: &P, axis: usize, side: i32) -> R {
         inwards!(sum = R::of(0.0), m => {

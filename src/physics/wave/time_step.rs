@@ -12,7 +12,7 @@ use crate::math::Precision;
 const ROUNDING: f64 = 1e-14;
 
 impl Wave {
-    /// The given step or a chosen one, unless it is unstable, misses the receivers' interval or spoils a source.
+    /// The time step, given or chosen. Fails if it is unstable, misses the receivers' interval or is too dispersive.
     pub(super) fn choose_step(&self, request: StepRequest) -> Result<f64> {
         let (speeds, interval) = (request.speeds, self.signals.interval());
         let message = format_args!("must be positive everywhere, but its least value is {}", speeds.slowest);

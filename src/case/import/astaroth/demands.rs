@@ -8,7 +8,7 @@ use crate::error::{Cause, Error, Result};
 use crate::input::document::Document;
 use toml::Value;
 
-/// A refusal that is lifted when an override gives one `key` of the case.
+/// A `key` of the case that `--set` must give. If it does not, the import fails with the `message`.
 #[derive(Clone, Debug)]
 pub struct Demand {
     key: String,

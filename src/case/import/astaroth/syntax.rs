@@ -4,7 +4,7 @@ use crate::error::{Cause, Error, Result};
 use crate::math::formula::{Constants, Formula};
 use std::collections::HashMap;
 
-/// The settings that nothing has taken yet.
+/// The settings that the importer has not read yet.
 pub struct Configuration {
     label: String,
     /// The last line, the spelling and the value of each key, which is in lower case here.
@@ -89,7 +89,6 @@ fn without_comments(text: &str, label: &str) -> Result<String> {
     Ok(kept)
 }
 
-/// A type of value in a configuration.
 pub trait Literal: Sized {
     /// What a message calls the type: `SHAPE`, and then `EXPECTED`.
     const EXPECTED: &'static str;

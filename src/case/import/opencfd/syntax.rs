@@ -12,7 +12,7 @@ const KEYS: &str = "GRID_3D PARALLEL_3D LAP MSG_BLOCK_SIZE STREAM TEST IPERIODIC
 /// The keys that choose the scheme. They may be repeated, and the last line counts, as it does in OpenCFD-SCU.
 const REPEATABLE: [&str; 3] = ["SCHEME_INVIS", "SCHEME_VIS", "CHARTERIC"];
 
-/// The lines that nothing has taken yet.
+/// The lines that the importer has not read yet.
 pub struct Lines {
     label: String,
     /// The lines of each key, which is in upper case here: their numbers, and the text after the `=`.

@@ -2,10 +2,10 @@
 
 use crate::domain::{Global, Region};
 use crate::error::Result;
-use crate::input::document::refusal;
+use crate::input::document::require;
 use crate::input::mesh::MappedGrid;
 use crate::math::formula::{AXES, Formula};
-use crate::physics::flow::{Condition, FaceConditions, FlowSettings, Heat, PrescribedState};
+use crate::physics::flow::{Condition, FaceConditions, FlowSettings, PrescribedState, ThermalValue};
 use ndarray::Array3;
 
 /// An inflow is sampled on at most this many lines of its face, and at these times: the second is past any ramp.
@@ -23,15 +23,11 @@ pub fn is_subsonic_duct(settings: &FlowSettings, grid: MappedGrid, axis: usize) 
         return Ok(false);
     }
     let mut inflows = settings.conditions(axis).filter_map(Condition::inflow).peekable();
-    if let Some(&first) = inflows.peek()
-        && inflows.all(is_at_rest)
-    {
-        if matches!(first, PrescribedState::Formulas { heat: Heat::Pressure(p), .. } if p.as_constant().is_some()) {
-            let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
-                          of the wanted mass flux, and the pressure will follow";
-            return Err(refusal(&format!("boundary.{}", AXES[axis]), advice));
-        }
-        return Ok(false);
+    if let Some(first) = inflows.peek().copied().filter(|_| inflows.all(is_at_rest)) {
+        let PrescribedState::Formulas { heat: ThermalValue::Pressure(p), .. } = first else { return Ok(false) };
+        let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
+                      of the wanted mass flux, and the pressure will follow";
+        return require(p.as_constant().is_none(), &format!("boundary.{}", AXES[axis]), advice).map(|()| false);
     }
     let points = grid.geometry.points;
     let across = if axis == 2 { 1 } else { 2 };
@@ -69,8 +65,8 @@ fn is_supersonic(flow: &FlowSettings, grid: MappedGrid, face: &FaceConditions, l
             }
             Some(PrescribedState::Formulas { density, velocity, heat }) => {
                 let temperature = match heat {
-                    Heat::Temperature(temperature) => value(temperature),
-                    Heat::Pressure(pressure) => flow.gamma.0 * mach * mach * value(pressure) / value(density),
+                    ThermalValue::Temperature(temperature) => value(temperature),
+                    ThermalValue::Pressure(pressure) => flow.gamma.0 * mach * mach * value(pressure) / value(density),
                 };
                 (velocity.each_ref().map(value), temperature)
             }

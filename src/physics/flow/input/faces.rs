@@ -4,7 +4,8 @@ use crate::error::{Result, suggestion};
 use crate::input::document::{read, refusal, require};
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::math::formula::{Constants, Formula, Variables};
-use crate::physics::flow::{Condition, FaceConditions, Heat, PrescribedState, Sponge, Turbulence, WallCondition};
+use crate::physics::flow::conditions::{Sponge, WallCondition};
+use crate::physics::flow::{Condition, FaceConditions, PrescribedState, ThermalValue, Turbulence};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -110,8 +111,8 @@ impl FaceReader<'_> {
         let one = || Formula::number(1.0);
         let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
             (Some(_), Some(_)) => return Err(refusal(&self.key, "give either p or T, not both")),
-            (_, Some(pressure)) => Heat::Pressure(pressure),
-            (temperature, None) => Heat::Temperature(temperature.unwrap_or_else(one)),
+            (_, Some(pressure)) => ThermalValue::Pressure(pressure),
+            (temperature, None) => ThermalValue::Temperature(temperature.unwrap_or_else(one)),
         };
         let density = self.positive(table, ["rho", "density"])?.unwrap_or_else(one);
         Ok(PrescribedState::Formulas { density, velocity: self.velocity(table)?, heat })

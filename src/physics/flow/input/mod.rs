@@ -14,7 +14,7 @@ use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, NonNegative, Positive};
 use crate::math::formula::{AXES, Constants};
 use crate::physics::Physics;
-use crate::physics::flow::{FIELDS, Filter, FlowSettings, Form};
+use crate::physics::flow::{FIELDS, Filter, FlowSettings, GridKind};
 use std::sync::Arc;
 use toml::{Table, Value};
 
@@ -30,10 +30,10 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let mut settings: FlowSettings = reader.settings("flow", given)?;
     settings.check()?;
     settings.periods = Mesh::periods(&geometry, reader.mesh.as_ref());
-    settings.form = match reader.mesh.as_ref().map(|mesh| &mesh.mapping) {
-        Some(Mapping::Curved) => Form::Curved { active: geometry.active() },
-        Some(Mapping::Stretched(lines)) => Form::Rectilinear { stretched: lines.each_ref().map(Option::is_some) },
-        _ => settings.form,
+    settings.grid_kind = match reader.mesh.as_ref().map(|mesh| &mesh.mapping) {
+        Some(Mapping::Curved) => GridKind::Curved { active: geometry.active() },
+        Some(Mapping::Stretched(lines)) => GridKind::Rectilinear { stretched: lines.each_ref().map(Option::is_some) },
+        _ => settings.grid_kind,
     };
     if let Some(layer) = layer {
         settings.profile = Some(profile::profile(reader, layer, &settings)?.into());
@@ -81,7 +81,7 @@ fn filter(given: Value, geometry: &GridGeometry, constants: &Constants) -> Resul
         strength: keys.strength.map_or(1.0, |strength| strength.0),
         threshold: keys.threshold.map_or(1e-5, |threshold| threshold.0),
         axes: keys.axes.map_or(Ok([true; 3]), |names| axes("flow.filter.axes", &names, geometry))?,
-        place: faces::formula("flow.filter.where", keys.r#where.unwrap_or(1.into()), constants)?,
+        region: faces::formula("flow.filter.where", keys.r#where.unwrap_or(1.into()), constants)?,
     };
     let message = "must be below 2, or the filter would amplify the shortest waves";
     require(filter.strength < 2.0, "flow.filter.strength", message)?;

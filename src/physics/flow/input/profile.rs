@@ -5,6 +5,7 @@ use crate::input::columns::Columns;
 use crate::input::document::{read, refusal, require, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::Positive;
+use crate::physics::flow::similarity::Similarity;
 use crate::physics::flow::{FlowSettings, Profile};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -33,9 +34,10 @@ pub fn profile(reader: &mut CaseReader, given: Value, settings: &FlowSettings) -
             Profile::Table { rows, is_by_index: by_index.is_some() }
         }
         Keys { file: None, by_index: None, displacement_thickness: Some(thickness), wall_temperature } => {
-            let reynolds = settings.reynolds.ok_or_else(|| refusal(KEY, "a boundary layer needs flow.reynolds"))?;
-            Profile::laminar(settings, reynolds.0, thickness.0, wall_temperature.map(|wall| wall.0))
-                .ok_or_else(|| refusal(KEY, "no similarity solution was found for this gas and this wall"))?
+            let reynolds = settings.reynolds.ok_or_else(|| refusal(KEY, "a boundary layer needs flow.reynolds"))?.0;
+            let layer = Similarity::new(settings, wall_temperature.map(|wall| wall.0))
+                .ok_or_else(|| refusal(KEY, "no similarity solution was found for this gas and this wall"))?;
+            Profile::Laminar { distance: reynolds * (thickness.0 / layer.displacement).powi(2), layer, reynolds }
         }
         _ => return Err(refusal(KEY, "give either `file`, or `displacement_thickness` and maybe `wall_temperature`")),
     };

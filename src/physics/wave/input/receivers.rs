@@ -1,6 +1,6 @@
 //! Reads `[wave.receivers]`: where the traces are recorded, and how often.
 
-use super::survey::{add_file, check_inside, entries, position, rows};
+use super::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
 use crate::grid::GridGeometry;
 use crate::input::columns::{ColumnNames, Columns};

@@ -1,6 +1,6 @@
 //! Reads `[[wave.sources]]`: a position and a signal for each source.
 
-use super::survey::{add_file, entries, position, rows};
+use super::{add_file, entries, position, rows};
 use crate::error::{Cause, Error, Result};
 use crate::input::columns::ColumnNames;
 use crate::input::document::{read, refusal, require, table_of};
