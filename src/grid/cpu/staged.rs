@@ -11,16 +11,12 @@ use crate::grid::status::{SPEED, speed_word};
 use crate::grid::{FusedStencil, GridAccess, TEMPORARY, TracedPass};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The largest tile of a stencil along each axis. Forty sheets of a thousand points fit a core's cache.
 pub const LARGEST_TILES: [[usize; 3]; 3] = [[128, 8, 1], [32, 32, 1], [32, 1, 32]];
 
-/// The field number under which the last stage stores its first output. The speed follows the outputs.
-const OUTPUT: usize = usize::MAX / 2;
-/// The field number under which stages read the index along x. The indices along y and z follow it.
-const INDEX: usize = OUTPUT - 3;
-
+/// The stages of a stencil, whose bytecode names sheets in place of fields. The first sheets hold the inputs, in order.
 pub struct StagedBytecode {
     /// Each stage, with the margin around the tile in which it is computed.
     stages: Vec<(Bytecode, Margin)>,
@@ -28,35 +24,44 @@ pub struct StagedBytecode {
     interior: Option<Bytecode>,
     /// The fields that are copied in, with their margins.
     inputs: Vec<(usize, Margin)>,
-    /// The number of the sheet that holds each field, index, temporary and output.
-    sheets: BTreeMap<usize, usize>,
+    /// The axes along which a stage reads the index. Their sheets follow those of the inputs.
+    index_axes: Vec<usize>,
+    /// The last sheets, which hold the outputs and then the signal speed. The temporaries come before them.
+    outputs: Range<usize>,
     widest_margin: Margin,
 }
 
 impl StagedBytecode {
     pub fn new(stencil: &FusedStencil) -> Self {
         let (margins, read) = stencil.margins();
-        let on_sheets = |stage: &TracedPass| {
-            let graph = stage.graph.map_inputs(|access| match *access {
-                GridAccess::Index(axis) => GridAccess::Field { field: INDEX + axis, offset: [0; 3] },
+        let inputs: Vec<_> = read.range(..TEMPORARY).map(|(&field, &margin)| (field, margin)).collect();
+        let is_read = |&axis: &usize| {
+            stencil.stages.iter().flat_map(|stage| stage.graph.inputs()).any(|&read| read == GridAccess::Index(axis))
+        };
+        let index_axes: Vec<_> = (0..3).filter(is_read).collect();
+        let temporaries = stencil.stages.iter().flat_map(TracedPass::stored).filter(|&field| field >= TEMPORARY);
+        let in_sheet = |field| GridAccess::Field { field, offset: [0; 3] };
+        let contents: Vec<_> = (inputs.iter().map(|&(field, _)| in_sheet(field)))
+            .chain(index_axes.iter().copied().map(GridAccess::Index))
+            .chain(temporaries.map(in_sheet))
+            .collect();
+        let sheet = |content| contents.iter().position(|&known| known == content).expect("what is read has a sheet");
+        let translate = |stage: &TracedPass| {
+            let graph = stage.graph.map_inputs(|&access| match access {
+                GridAccess::Field { field, offset } => GridAccess::Field { field: sheet(in_sheet(field)), offset },
+                GridAccess::Index(_) => in_sheet(sheet(access)),
                 other => other,
             });
-            let first = if stage.first < TEMPORARY { OUTPUT } else { stage.first };
-            TracedPass { first, stores: graph.outputs.len(), graph, ..*stage }
+            let first = if stage.first < TEMPORARY { contents.len() } else { sheet(in_sheet(stage.first)) };
+            Bytecode::new(&TracedPass { first, stores: graph.outputs.len(), graph, ..*stage })
         };
-        let stages: Vec<_> = stencil.stages.iter().map(on_sheets).collect();
-        let interior = stencil.interior.as_ref().map(|interior| on_sheets(&interior.stage));
-        let mut sheets = BTreeMap::new();
-        for stage in stages.iter().chain(&interior) {
-            sheets.extend(stage.field_reads().map(|(field, _)| field).chain(stage.stored()).map(|field| (field, 0)));
-        }
-        sheets.values_mut().zip(0..).for_each(|(sheet, number)| *sheet = number);
         Self {
-            stages: stages.iter().map(Bytecode::new).zip(margins).collect(),
-            interior: interior.as_ref().map(Bytecode::new),
-            inputs: read.range(..TEMPORARY).map(|(&field, &margin)| (field, margin)).collect(),
-            sheets,
+            stages: stencil.stages.iter().map(translate).zip(margins).collect(),
+            interior: stencil.interior.as_ref().map(|interior| translate(&interior.stage)),
+            outputs: contents.len()..contents.len() + stencil.last().graph.outputs.len(),
             widest_margin: read.into_values().fold([0; 2], widest),
+            inputs,
+            index_axes,
         }
     }
 
@@ -71,18 +76,18 @@ impl StagedBytecode {
         let [nx, ny, _] = whole.size();
         let strides = [1, nx, nx * ny];
         let place = |index| whole.position(index);
-        let (first_sheet, sheet_length) = allocate_sheets::<F>(whole.volume(), self.sheets.len(), scratch);
-        let sheet = |field: usize| first_sheet.wrapping_add(self.sheets[&field] * sheet_length);
+        let (first_sheet, sheet_length) = allocate_sheets::<F>(whole.volume(), self.outputs.end, scratch);
+        let sheet = |number: usize| first_sheet.wrapping_add(number * sheet_length);
         let in_block = |field, index| tile.in_target::<F>(field, index);
 
-        for &(field, margin) in &self.inputs {
-            let (part, to) = (grown(margin), sheet(field));
+        for (&(field, margin), to) in self.inputs.iter().zip((0..).map(sheet)) {
+            let part = grown(margin);
             for row in part.rows() {
                 // SAFETY: the part is what the stencil reads of this field, and it lies within the sheet.
                 unsafe { in_block(field, row).copy_to_nonoverlapping(to.add(place(row)), part.size()[0]) };
             }
         }
-        for (along, to) in self.sheets.range(INDEX..OUTPUT).map(|(&field, _)| (field - INDEX, sheet(field))) {
+        for (&along, to) in self.index_axes.iter().zip((self.inputs.len()..).map(sheet)) {
             for row in whole.rows() {
                 // SAFETY: the row lies in a sheet.
                 let values = unsafe { std::slice::from_raw_parts_mut(to.add(place(row)), nx) };
@@ -101,15 +106,15 @@ impl StagedBytecode {
             let bytecode = self.interior.as_ref().filter(|_| is_last && is_interior).unwrap_or(bytecode);
             let part = grown(*margin);
             let (start, last) = (place(part.start), place(part.end.map(|end| end - 1)));
-            let at = |field, offset: [i32; 3]| {
-                sheet(field).wrapping_add(start).wrapping_offset(offset[axis] as isize * strides[axis] as isize)
+            let at = |number, offset: [i32; 3]| {
+                sheet(number).wrapping_add(start).wrapping_offset(offset[axis] as isize * strides[axis] as isize)
             };
             // SAFETY: by its margins the stage reads within this thread's sheets, which end in a spare stretch.
             unsafe { run_row(&tile, bytecode, &at, last + 1 - start) };
         }
 
         let count = region.size()[0];
-        for (field, from) in stencil.stored().zip((OUTPUT..).map(sheet)) {
+        for (field, from) in stencil.stored().zip(self.outputs.clone().map(sheet)) {
             for row in region.rows() {
                 // SAFETY: the row lies in the sheet, and in the block it is this tile's.
                 unsafe {
@@ -121,7 +126,7 @@ impl StagedBytecode {
             }
         }
         if stencil.last().has_speed() {
-            let speeds = sheet(OUTPUT + stencil.stored().len());
+            let speeds = sheet(self.outputs.end - 1);
             // SAFETY: the rows lie in a sheet.
             let speeds_in = |row| unsafe { std::slice::from_raw_parts(speeds.add(place(row)), count) };
             let words = region.rows().flat_map(speeds_in).map(|speed| speed_word(speed.widen()));

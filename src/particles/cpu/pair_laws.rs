@@ -90,29 +90,32 @@ unsafe fn type_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
 
 impl<L: Lanes> Pairs<'_, L> {
     /// Gathers the first `N` entries of `ROWS` successive rows of a table, from `index` on, clamped to the table.
+    /// The table's width must be `N` rounded up to a power of two, so that an address needs no multiplication.
     #[inline(always)]
     fn rows_from<const N: usize, const ROWS: usize>(&self, table: Table, index: L) -> [[L; N]; ROWS] {
-        let (view, zero, last) = (self.rows.tables[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
-        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= view.rows as usize);
-        let (mut indices, mut starts) = ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES]);
+        let (view, width, zero) = (self.rows.tables[table.number], N.next_power_of_two(), L::of(0.0));
+        assert!(width == table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= view.rows as usize);
+        let (last, mut indices) = (view.rows - ROWS as u32, [L::Element::of(0.0); MOST_LANES]);
+        // In this form the clamp turns a NaN into 0.
+        let most = L::of(if L::precision() == Precision::F64 { last.into() } else { f64::from(1 << 30) });
+        let clamped = L::select(zero.less(index), L::select(index.less(most), index, most), zero);
         match L::precision() {
             // Adding 2^52 leaves the integer in the lowest bits, which is faster than a conversion.
-            Precision::F64 => (index + L::of((1u64 << 52) as f64)).store(&mut indices),
-            Precision::F32 => {
-                L::select(zero.less(index), L::select(index.less(last), index, last), zero).store(&mut indices)
-            }
+            Precision::F64 => (clamped + L::of((1u64 << 52) as f64)).store(&mut indices),
+            Precision::F32 => clamped.store(&mut indices),
         }
-        for lane in 0..L::COUNT {
+        let mut starts = [0; MOST_LANES];
+        for (start, index) in starts.iter_mut().zip(&indices[..L::COUNT]) {
             let row = match L::precision() {
-                Precision::F64 => indices[lane].widen().to_bits() as u32,
-                // SAFETY: the number has been clamped to 0..=2^30.
-                Precision::F32 => (unsafe { indices[lane].widen().to_int_unchecked::<i32>() }) as u32,
+                Precision::F64 => index.widen().to_bits() as u32,
+                // SAFETY: the number has been clamped to 0..=2^30. An f32 may not hold `last` exactly.
+                Precision::F32 => last.min(unsafe { index.widen().to_int_unchecked::<i32>() } as u32),
             };
-            starts[lane] = row.min(view.rows - ROWS as u32) as usize * table.width;
+            *start = row as usize * width;
         }
         let mut rows = [[zero; N]; ROWS];
         for (row, entries) in rows.iter_mut().enumerate() {
-            let values = RawArray::<L::Element>::at(view.first + row * table.row_bytes());
+            let values = RawArray::<L::Element>::at(view.first + row * width * size_of::<L::Element>());
             for (entry, lanes) in entries.iter_mut().enumerate() {
                 // SAFETY: the assertion and the clamping keep this within the table, which is constant and of this type.
                 *lanes = each_lane!(lane => unsafe { values.get(starts[lane] + entry) }.widen());
