@@ -28,7 +28,7 @@ impl SummedPower {
 }
 
 /// How one term is summed: which power of it, and in which fixed-point format.
-pub(super) type Summation = (SummedPower, FixedPointScale);
+pub(super) type SumMethod = (SummedPower, FixedPointScale);
 
 /// The statistics of one term over all points. A NaN anywhere makes all three NaN.
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +115,7 @@ impl Reducer {
     }
 
     /// One sweep over this rank's blocks. It sums the terms as `sums` says, or finds their bounds if that is `None`.
-    fn local_totals(&self, view: FieldView, sums: Option<&[Summation]>) -> Result<Vec<TermTotals>> {
+    fn local_totals(&self, view: FieldView, sums: Option<&[SumMethod]>) -> Result<Vec<TermTotals>> {
         let (terms, blocks) = (self.powers.len(), view.fields.blocks.iter().zip(&self.kernels));
         let factors = sums.map_or(vec![1.0; terms], |sums| sums.iter().map(|(_, scale)| scale.factor()).collect());
         for (block, kernels) in blocks.clone().filter_map(|(block, kernels)| Some((block, kernels.as_ref()?))) {

@@ -5,7 +5,7 @@
 //! for another run. An *observer* only measures or writes. Checkpoints store these types, with their members' names.
 
 use super::commands::Effect;
-use super::language::variables::{Variable, Variables};
+use super::language::variables::{Variable, VariableTable};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -44,7 +44,7 @@ const RUN: &str = "run";
 
 impl History {
     /// Enters a command of these `words`, before which `runs` runs had ended. `checksums` describes the files it read.
-    pub fn enter(&mut self, words: &[String], effect: Effect, checksums: &str, runs: u64, variables: &Variables) {
+    pub fn enter(&mut self, words: &[String], effect: Effect, checksums: &str, runs: u64, variables: &VariableTable) {
         let word = |index: usize| words.get(index).map_or("", String::as_str);
         let (name, plain) = (word(0), words.join(" ") + checksums);
         let moves_atoms = !matches!(effect, Effect::Observes(_) | Effect::Writes);
@@ -94,7 +94,7 @@ impl History {
 
     /// What each observer in force measures and where it writes, by its key: its command, and the current definitions
     /// of all that it refers to. Those definitions may have changed since the command.
-    pub fn observers(&self, variables: &Variables) -> BTreeMap<String, String> {
+    pub fn observers(&self, variables: &VariableTable) -> BTreeMap<String, String> {
         let observers = self.in_force.iter().filter(|(_, entry)| !entry.moves_atoms);
         let mut texts = BTreeMap::new();
         texts.extend(observers.map(|(key, entry)| (key.clone(), self.with_references(&entry.text, variables))));
@@ -102,7 +102,7 @@ impl History {
     }
 
     /// `text`, followed by the definition of each variable, compute and fix that it names, and that those name.
-    fn with_references(&self, text: &str, variables: &Variables) -> String {
+    fn with_references(&self, text: &str, variables: &VariableTable) -> String {
         let (mut whole, mut searched, mut seen) = (text.to_owned(), 0, HashSet::new());
         let command = |kind: &str, id: &str| self.in_force.get(&format!("{kind} {id}")).map(|entry| entry.text.clone());
         while searched < whole.len() {

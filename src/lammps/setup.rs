@@ -1,7 +1,7 @@
 //! What the commands of a script have defined, apart from the atoms.
 
 use super::clock::ScriptClock;
-use super::commands::{GuessedBond, Lattice, Region, TypeLabels};
+use super::commands::{GuessedBond, Lattice, ScriptRegion, TypeLabels};
 use super::language::words::{Words, by_name, require, undefined, unsuffixed};
 use super::molecule::Molecule;
 use super::styles::ForceStyles;
@@ -30,7 +30,7 @@ pub struct Setup {
     pub(super) data_file_counts: Vec<u64>,
     pub(super) labels: TypeLabels,
     pub(super) lattice: Lattice,
-    pub(super) regions: BTreeMap<String, Rc<Region>>,
+    pub(super) regions: BTreeMap<String, Rc<ScriptRegion>>,
     pub(super) groups: BTreeMap<String, Group>,
     pub(super) molecules: BTreeMap<String, Rc<Molecule>>,
     pub(super) computes: BTreeMap<String, Rc<dyn ComputeStyle>>,
@@ -80,7 +80,7 @@ impl Setup {
         by_name("group", name, &self.groups).copied()
     }
 
-    pub(super) fn region(&self, name: &str) -> Result<Rc<Region>> {
+    pub(super) fn region(&self, name: &str) -> Result<Rc<ScriptRegion>> {
         by_name("region", name, &self.regions).cloned()
     }
 
@@ -88,7 +88,7 @@ impl Setup {
         self.group(&words.word("the group")?)
     }
 
-    pub(super) fn read_region(&self, words: &mut Words) -> Result<Rc<Region>> {
+    pub(super) fn read_region(&self, words: &mut Words) -> Result<Rc<ScriptRegion>> {
         self.region(&words.word("the region")?)
     }
 

@@ -1,7 +1,7 @@
 //! The three parts that commands act on: the script's own state, the set-up and the atoms.
 
 use super::files::{Files, TextOutput};
-use super::language::variables::Variables;
+use super::language::variables::VariableTable;
 use super::random::Marsaglia;
 use super::{Atoms, DumpDefinition, Setup};
 use crate::comm::Communicator;
@@ -32,7 +32,7 @@ pub struct Run {
 /// The state of the script as a program, which `clear` leaves alone.
 #[derive(Clone)]
 pub struct ScriptState {
-    pub(super) variables: Variables,
+    pub(super) variables: VariableTable,
     /// The generator of `random` and `normal` in formulas, once one of them has seeded it.
     pub(super) random: Option<Marsaglia>,
     pub files: Files,

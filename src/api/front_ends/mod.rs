@@ -23,10 +23,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use trial::{Trial, TrialResult};
 
-type CaseReader = fn(Document, &[String]) -> Result<Arc<dyn CaseInput>>;
+type ReadCase = fn(Document, &[String]) -> Result<Arc<dyn CaseInput>>;
 
 /// The front ends by the value of the key `physics`. Any other case is one for a grid.
-const FRONT_ENDS: [(&str, CaseReader); 2] = [
+const FRONT_ENDS: [(&str, ReadCase); 2] = [
     ("md", |document, lammps_options| Ok(Arc::new(ScriptCase::new(document, lammps_options)?))),
     ("amoeba", |document, _| Ok(Arc::new(AmoebaCase::new(document)?))),
 ];

@@ -5,6 +5,7 @@
 
 use crate::codegen::graph::{Graph, Node, NodeId, Operation};
 use crate::grid::{GridAccess, TracedPass};
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// The comments give the new value of the accumulator, from the value `h` that it holds and the operands `a`, `b`, ...
@@ -53,19 +54,23 @@ pub enum Opcode {
     PlusCrossed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     Input(GridAccess),
-    Constant(f64),
+    /// The bits of an f64.
+    Constant(u64),
     Slot(usize),
     /// A field of the array being written.
     Target(usize),
 }
 
+#[derive(Default)]
 pub struct Bytecode {
     pub opcodes: Vec<Opcode>,
-    /// The operands of all instructions, one after the other.
+    /// The distinct operands, whose addresses are worked out once for each tile.
     pub operands: Vec<Operand>,
+    /// The operands of all instructions, one after the other, as indices into `operands`.
+    pub references: Vec<usize>,
     /// The number of slots, each of which holds an intermediate value.
     pub slots: usize,
     pub stored: Range<usize>,
@@ -74,14 +79,14 @@ pub struct Bytecode {
 }
 
 /// One way to compute a node with one instruction.
-struct Encoding {
+struct InstructionForm {
     /// The node whose value must be in the accumulator when the instruction starts.
     held: Option<NodeId>,
     opcode: Opcode,
     operands: Vec<NodeId>,
 }
 
-impl Encoding {
+impl InstructionForm {
     fn inputs(&self) -> impl Iterator<Item = NodeId> {
         self.held.iter().chain(&self.operands).copied()
     }
@@ -93,9 +98,9 @@ impl Bytecode {
         let instructions = instructions(graph);
         let mut uses = vec![0; graph.nodes.len()];
         instructions.iter().flat_map(|(_, encodings)| encodings[0].inputs()).for_each(|id| uses[id] += 1);
-        let bytecode = Self { opcodes: Vec::new(), operands: Vec::new(), slots: 0, stored: pass.stored(), speed: None };
-        let (slots, free_slots) = (vec![None; graph.nodes.len()], Vec::new());
-        let mut assembler = Assembler { graph, bytecode, uses, slots, free_slots, in_accumulator: None };
+        let bytecode = Self { stored: pass.stored(), ..Self::default() };
+        let (slots, free_slots, numbers) = (vec![None; graph.nodes.len()], Vec::new(), HashMap::new());
+        let mut assembler = Assembler { graph, bytecode, numbers, uses, slots, free_slots, in_accumulator: None };
         instructions.iter().for_each(|(id, encodings)| assembler.compute(*id, encodings));
         // An output that is an input or a constant has no instruction yet.
         for &id in graph.outputs.iter().filter(|&&id| graph.nodes[id].operands().is_empty()) {
@@ -107,7 +112,7 @@ impl Bytecode {
 }
 
 /// The nodes that need an instruction of their own, in order, each with its encodings, which all read the same nodes.
-fn instructions(graph: &Graph<GridAccess>) -> Vec<(NodeId, Vec<Encoding>)> {
+fn instructions(graph: &Graph<GridAccess>) -> Vec<(NodeId, Vec<InstructionForm>)> {
     let mut needed = vec![false; graph.nodes.len()];
     graph.outputs.iter().for_each(|&id| needed[id] = true);
     let mut instructions = Vec::new();
@@ -131,9 +136,10 @@ fn operands_of<const N: usize>(graph: &Graph<GridAccess>, id: NodeId, operation:
     }
 }
 
-fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Vec<Encoding> {
+fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Vec<InstructionForm> {
     let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
-    let holding = |held, opcode, operands: &[NodeId]| Encoding { held: Some(held), opcode, operands: operands.into() };
+    let holding =
+        |held, opcode, operands: &[NodeId]| InstructionForm { held: Some(held), opcode, operands: operands.into() };
     let only = |opcode| vec![holding(a, opcode, &operands[1..])];
     let either = |opcode, reversed| vec![holding(a, opcode, &[b]), holding(b, reversed, &[a])];
     match operation {
@@ -159,7 +165,11 @@ fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[Nod
 }
 
 /// The single instruction for a node that starts the sum of a finite difference (`operators.rs`), or adds a term to it.
-fn weighted_difference(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Option<Encoding> {
+fn weighted_difference(
+    graph: &Graph<GridAccess>,
+    operation: Operation,
+    operands: &[NodeId],
+) -> Option<InstructionForm> {
     let (term, weight, sum) = match (operation, operands) {
         (Operation::Mul, &[term, weight]) => (term, weight, None),
         (Operation::MulAdd, &[term, weight, sum]) => (term, weight, Some(sum)),
@@ -182,12 +192,14 @@ fn weighted_difference(graph: &Graph<GridAccess>, operation: Operation, operands
         crossed().or_else(even).or_else(|| Some(([Opcode::Odd, Opcode::PlusOdd], odd(term)?.into())))?;
     let fits = read.iter().all(is_field) && matches!(graph.nodes[weight], Node::Input(GridAccess::Parameter(_)));
     read.push(weight);
-    fits.then(|| Encoding { held: sum, opcode: opcodes[usize::from(sum.is_some())], operands: read })
+    fits.then(|| InstructionForm { held: sum, opcode: opcodes[usize::from(sum.is_some())], operands: read })
 }
 
 struct Assembler<'a> {
     graph: &'a Graph<GridAccess>,
     bytecode: Bytecode,
+    /// The index of each of the bytecode's operands.
+    numbers: HashMap<Operand, usize>,
     /// For each node, how many of the remaining instructions read it, and the slot in which it is kept.
     uses: Vec<usize>,
     slots: Vec<Option<usize>>,
@@ -197,8 +209,8 @@ struct Assembler<'a> {
 
 impl Assembler<'_> {
     /// Emits the instruction for a node. An encoding that uses the accumulator as it is saves a spill and a load.
-    fn compute(&mut self, id: NodeId, encodings: &[Encoding]) {
-        let Encoding { held: wanted, opcode, operands } =
+    fn compute(&mut self, id: NodeId, encodings: &[InstructionForm]) {
+        let InstructionForm { held: wanted, opcode, operands } =
             encodings.iter().find(|encoding| encoding.held == self.in_accumulator).unwrap_or(&encodings[0]);
         let is_held = wanted.is_some() && *wanted == self.in_accumulator;
         if let Some(held) = self.in_accumulator {
@@ -220,16 +232,24 @@ impl Assembler<'_> {
         let slot = self.free_slots.pop().unwrap_or(self.bytecode.slots);
         self.bytecode.slots = self.bytecode.slots.max(slot + 1);
         self.bytecode.opcodes.push(Opcode::Keep);
-        self.bytecode.operands.push(Operand::Slot(slot));
+        self.refer_to(Operand::Slot(slot));
         slot
+    }
+
+    fn refer_to(&mut self, operand: Operand) {
+        let Bytecode { operands, references, .. } = &mut self.bytecode;
+        references.push(*self.numbers.entry(operand).or_insert_with(|| {
+            operands.push(operand);
+            operands.len() - 1
+        }));
     }
 
     /// Emits an instruction, and frees the slot of each operand that it is the last to read.
     fn push(&mut self, opcode: Opcode, operands: &[NodeId]) {
         self.bytecode.opcodes.push(opcode);
         for &id in operands {
-            self.bytecode.operands.push(match self.graph.nodes[id] {
-                Node::Constant(bits) => Operand::Constant(f64::from_bits(bits)),
+            let operand = match self.graph.nodes[id] {
+                Node::Constant(bits) => Operand::Constant(bits),
                 Node::Input(access) => Operand::Input(access),
                 Node::Apply(..) => {
                     let slot = self.slots[id].expect("a value that is still needed was kept");
@@ -237,7 +257,8 @@ impl Assembler<'_> {
                     self.free_slots.extend((self.uses[id] == 0).then_some(slot));
                     Operand::Slot(slot)
                 }
-            });
+            };
+            self.refer_to(operand);
         }
     }
 
@@ -246,7 +267,7 @@ impl Assembler<'_> {
         for (output, _) in self.graph.outputs.iter().enumerate().filter(|(_, output)| **output == id) {
             if output < self.bytecode.stored.len() {
                 self.bytecode.opcodes.push(Opcode::Store);
-                self.bytecode.operands.push(Operand::Target(self.bytecode.stored.start + output));
+                self.refer_to(Operand::Target(self.bytecode.stored.start + output));
             } else {
                 self.bytecode.speed = Some(self.spill());
             }

@@ -41,10 +41,9 @@ impl<F: Float> BoundOperands<F> {
         let first_slot = memory.as_mut_ptr().cast::<F>();
         let slot = |number: usize| first_slot.wrapping_add(number * length);
         let parameters = tile.arguments.parameters.slots::<F>();
-        let constant = |operand| if let &Operand::Constant(value) = operand { Some(F::of(value)) } else { None };
-        let constants: Vec<F> = bytecode.operands.iter().filter_map(constant).collect();
-        let mut next_constant = constants.iter();
-        let address = |operand: &Operand| match *operand {
+        let constant = |operand| F::of(if let &Operand::Constant(bits) = operand { f64::from_bits(bits) } else { 0.0 });
+        let constants: Vec<F> = bytecode.operands.iter().map(constant).collect();
+        let address = |(operand, constant): (&Operand, &F)| match *operand {
             Operand::Input(GridAccess::Field { field, offset }) => source(field, offset) as usize | MOVING,
             Operand::Input(GridAccess::Previous(field)) | Operand::Target(field) => {
                 target(field, [0; 3]) as usize | MOVING
@@ -53,12 +52,12 @@ impl<F: Float> BoundOperands<F> {
             Operand::Input(GridAccess::Index(0)) => slot(bytecode.slots) as usize,
             Operand::Input(GridAccess::Index(axis)) => slot(bytecode.slots + 1).wrapping_add(axis) as usize | UNIFORM,
             Operand::Input(GridAccess::Carried(_)) => unreachable!("only a GPU marches"),
-            Operand::Constant(_) => {
-                std::ptr::from_ref(next_constant.next().expect("each is listed")) as usize | UNIFORM
-            }
+            Operand::Constant(_) => std::ptr::from_ref(constant) as usize | UNIFORM,
             Operand::Slot(number) => slot(number) as usize,
         };
-        Self { addresses: bytecode.operands.iter().map(address).collect(), first_slot, _memory: (memory, constants) }
+        let distinct: Vec<_> = bytecode.operands.iter().zip(&constants).map(address).collect();
+        let addresses = bytecode.references.iter().map(|&number| distinct[number]).collect();
+        Self { addresses, first_slot, _memory: (memory, constants) }
     }
 }
 
@@ -116,7 +115,7 @@ impl<F: Float> RowCopies<F> {
     /// `addresses` are the bound operands of the `bytecode`.
     fn new(bytecode: &Bytecode, addresses: &[usize], is_in_place: bool, length: usize) -> Self {
         let (mut rows, mut operands) = (Vec::new(), Vec::new());
-        for (number, operand) in bytecode.operands.iter().enumerate() {
+        for (number, operand) in bytecode.references.iter().map(|&n| bytecode.operands[n]).enumerate() {
             if let (Operand::Input(GridAccess::Previous(_)), _) | (Operand::Input(GridAccess::Field { .. }), true) =
                 (operand, is_in_place)
             {
@@ -411,7 +410,7 @@ mod tests {
         let pass = TracedPass::new(Precision::F64, |point| vec![point.load(0, [0; 3]) + point.previous(0)]);
         let (bytecode, array) = (Bytecode::new(&pass), [1.0, 2.0, 3.0, 4.0f64]);
         for is_in_place in [false, true] {
-            let mut addresses = vec![array.as_ptr() as usize | MOVING; bytecode.operands.len()];
+            let mut addresses = vec![array.as_ptr() as usize | MOVING; bytecode.references.len()];
             let mut copies = RowCopies::<f64>::new(&bytecode, &addresses, is_in_place, 8);
             // SAFETY: the two values lie in the array.
             unsafe { copies.load(&mut addresses, 8, 2, 8) };

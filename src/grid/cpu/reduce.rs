@@ -3,7 +3,7 @@
 use super::{Tile, tile_size};
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Region};
-use crate::grid::reduce::{Summation, TermTotals, ordered};
+use crate::grid::reduce::{SumMethod, TermTotals, ordered};
 use crate::grid::{Block, FieldView, GridAccess, PassArguments, TracedPass};
 use crate::math::Float;
 use crate::math::lanes::{Lanes, SimdLoop};
@@ -11,7 +11,7 @@ use crate::math::real::with_float;
 
 /// Reduces the `terms` over each tile of a block. It finds their sums if `sums` says how to sum each, and otherwise
 /// their bounds.
-pub fn reduce(view: FieldView, block: &Block, terms: &TracedPass, sums: Option<&[Summation]>) -> Vec<Vec<TermTotals>> {
+pub fn reduce(view: FieldView, block: &Block, terms: &TracedPass, sums: Option<&[SumMethod]>) -> Vec<Vec<TermTotals>> {
     let (machine, parameters) = (&view.fields.machine, view.parameters);
     assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));
     let tiles_of = |region: Region<Local>| region.tiles(tile_size(&region, machine.team.threads()));
@@ -26,7 +26,7 @@ pub fn reduce(view: FieldView, block: &Block, terms: &TracedPass, sums: Option<&
 struct TileReduction<'a> {
     tile: Tile<'a>,
     terms: &'a TracedPass,
-    sums: Option<&'a [Summation]>,
+    sums: Option<&'a [SumMethod]>,
 }
 
 impl<F: Float> SimdLoop<F> for TileReduction<'_> {

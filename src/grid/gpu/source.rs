@@ -16,22 +16,22 @@ macro_rules! kernel {
 pub(crate) use kernel;
 
 /// The name and the value of a `constexpr int` in a kernel's source.
-type Constant<'a> = (&'a str, usize);
+type NamedSize<'a> = (&'a str, usize);
 
 /// A kernel that gives each thread one point of a tile, and serves blocks of any pitch.
-pub fn point_kernel(shape: FieldShape, constants: &[Constant], pass: &TracedPass, skeleton: &[&str]) -> KernelSource {
+pub fn point_kernel(shape: FieldShape, constants: &[NamedSize], pass: &TracedPass, skeleton: &[&str]) -> KernelSource {
     let text = assemble(shape, &[&[("THREADS", TILE_POINTS), ("PITCH", 0)], constants].concat(), &pass.graph, skeleton);
     KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
 }
 
 /// A whole translation unit, as the top of `kernels/grid/grid.cuh` describes it.
-pub fn assemble(shape: FieldShape, constants: &[Constant], graph: &Graph<GridAccess>, skeleton: &[&str]) -> String {
+pub fn assemble(shape: FieldShape, constants: &[NamedSize], graph: &Graph<GridAccess>, skeleton: &[&str]) -> String {
     let constants = [&[("RESULTS", graph.outputs.len())], constants].concat();
     preamble(shape, &constants) + &scheduled_function(graph) + &skeleton.concat()
 }
 
 /// The constants and the headers that come before the generated function.
-pub fn preamble(shape: FieldShape, constants: &[Constant]) -> String {
+pub fn preamble(shape: FieldShape, constants: &[NamedSize]) -> String {
     let real = if shape.precision == Precision::F64 { "double" } else { "float" };
     let mut text = format!("using real = {real};\n");
     for (name, value) in [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS)].iter().chain(constants) {

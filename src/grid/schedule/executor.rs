@@ -14,14 +14,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 /// A [`GridOperation`] that is ready to run. Stencils are numbered within a step, and exchanges as in [`Fields`].
-enum Action {
+enum PreparedOperation {
     Stencil { number: usize, exchange: Option<usize> },
     Boundary { fields: Range<usize>, exchange: usize },
     Reduce(Reducer),
 }
 
 pub struct Executor {
-    phases: Vec<Vec<Action>>,
+    phases: Vec<Vec<PreparedOperation>>,
     /// The stencils of a step. Each reports non-finite values under a stamp of its own.
     pub stencils: Vec<FusedStencil>,
     on_cpu: Vec<CpuStencil>,
@@ -59,14 +59,14 @@ impl Executor {
                 assert!(has_its_arrays && stencil.fits(fields.shape.fields, fields.decomposition.ghosts));
                 let exchange = stencil.is_exchanged.then(|| fields.exchange_for(&stencil.stored())).transpose()?;
                 stencils.push(stencil);
-                Ok(Action::Stencil { number: stencils.len() - 1, exchange })
+                Ok(PreparedOperation::Stencil { number: stencils.len() - 1, exchange })
             }
             GridOperation::Boundary(stored) => {
-                fields.exchange_for(&stored).map(|exchange| Action::Boundary { fields: stored, exchange })
+                fields.exchange_for(&stored).map(|exchange| PreparedOperation::Boundary { fields: stored, exchange })
             }
             GridOperation::Reduce(terms) => {
                 let powers = vec![SummedPower::Value; terms.stores];
-                Reducer::new(fields, terms, powers).map(Action::Reduce)
+                Reducer::new(fields, terms, powers).map(PreparedOperation::Reduce)
             }
         };
         let phases = phases.into_iter().map(|phase| phase.operations.into_iter().map(&mut prepare).collect());
@@ -104,8 +104,7 @@ impl Executor {
     pub fn refresh_boundaries(&mut self, mut run: StepRun) -> Result<()> {
         let phase = self.phases.len() - 1;
         run.model.write_phase_parameters(run.step, phase, run.parameters);
-        let is_update =
-            |action: &Action| matches!(action, Action::Stencil { number, .. } if !self.stencils[*number].is_in_place);
+        let is_update = |action: &PreparedOperation| matches!(action, PreparedOperation::Stencil { number, .. } if !self.stencils[*number].is_in_place);
         let last_update = self.phases[phase].iter().rposition(is_update);
         let arguments = PassArguments { parameters: run.parameters, stamp: run.first_stamp };
         let result = self.boundaries.apply(run.fields, 0..run.fields.shape.halo_fields, arguments).and_then(|()| {
@@ -125,20 +124,20 @@ impl Executor {
         let (mut waited, mut stamp) = (Duration::ZERO, *first_stamp);
         for action in &self.phases[phase][first_action..] {
             match *action {
-                Action::Stencil { number, exchange } => {
+                PreparedOperation::Stencil { number, exchange } => {
                     stamp = *first_stamp + number;
                     let started = self.run_stencil(fields, number, exchange, PassArguments { parameters, stamp })?;
                     if let Some(exchange) = exchange {
                         self.in_flight[exchange] = started;
                     }
                 }
-                Action::Boundary { fields: ref stored, exchange } => {
+                PreparedOperation::Boundary { fields: ref stored, exchange } => {
                     if let Some(in_flight) = self.in_flight[exchange].take() {
                         waited += fields.exchanges[exchange].finish(in_flight, &Block::for_halos(&fields.blocks))?;
                     }
                     self.boundaries.apply(fields, stored.clone(), PassArguments { parameters, stamp })?;
                 }
-                Action::Reduce(ref reducer) => {
+                PreparedOperation::Reduce(ref reducer) => {
                     model.apply_feedback(*step, phase, &reducer.reduce(fields, parameters)?, parameters)
                 }
             }

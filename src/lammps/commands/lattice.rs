@@ -5,8 +5,8 @@ use crate::input::vectors::{cross, direction, dot};
 use crate::lammps::Setup;
 use crate::lammps::language::words::{Words, require};
 
-type Matrix = [[f64; 3]; 3];
-const AXES: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+type LatticeMatrix = [[f64; 3]; 3];
+const AXES: LatticeMatrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 const FCC_BASIS: [[f64; 3]; 4] = [[0.0; 3], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
 
 #[derive(Clone)]
@@ -16,10 +16,10 @@ pub struct Lattice {
     /// The lengths that `units lattice` counts in.
     pub spacings: [f64; 3],
     /// The edges of a unit cell, in units of `scale`.
-    edges: Matrix,
+    edges: LatticeMatrix,
     scale: f64,
     /// The directions of the lattice that lie along the axes of the box.
-    orientation: Matrix,
+    orientation: LatticeMatrix,
     /// The shift of the lattice, in units of the spacings.
     origin: [f64; 3],
 }

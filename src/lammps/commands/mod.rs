@@ -18,7 +18,7 @@ mod velocity;
 pub use bond_images::GuessedBond;
 pub use labels::TypeLabels;
 pub use lattice::Lattice;
-pub use region::Region;
+pub use region::ScriptRegion;
 
 use super::language::variables;
 use super::language::words::{Words, look_up_style, unknown};

@@ -14,7 +14,7 @@ const INF: f64 = 1e20;
 const MAX_SHAPES: usize = 1000;
 const STYLES: [&str; 8] = ["block", "prism", "sphere", "cylinder", "plane", "union", "intersect", "delete"];
 
-pub struct Region {
+pub struct ScriptRegion {
     shape: Shape,
     /// `side in`: whether the region is the inside of its shape, and not the outside.
     is_inside: bool,
@@ -27,11 +27,11 @@ enum Shape {
     Sphere { center: [f64; 3], radius: f64 },
     Cylinder { axis: usize, center: [f64; 3], radius: f64, ends: [f64; 2] },
     Plane { point: [f64; 3], normal: [f64; 3] },
-    Union(Vec<Rc<Region>>),
-    Intersection(Vec<Rc<Region>>),
+    Union(Vec<Rc<ScriptRegion>>),
+    Intersection(Vec<Rc<ScriptRegion>>),
 }
 
-impl Region {
+impl ScriptRegion {
     pub fn has(&self, position: [f64; 3]) -> bool {
         let from = |center: &[f64; 3]| [0, 1, 2].map(|axis| position[axis] - center[axis]);
         let is_between = |low: f64, high: f64, axis: usize| (low..=high).contains(&position[axis]);
@@ -116,7 +116,7 @@ pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
     if shape_count > MAX_SHAPES {
         return Err(unsupported(format_args!("a region of more than {MAX_SHAPES} shapes")));
     }
-    system.setup.regions.insert(id, Region { shape, is_inside, shape_count }.into());
+    system.setup.regions.insert(id, ScriptRegion { shape, is_inside, shape_count }.into());
     Ok(())
 }
 

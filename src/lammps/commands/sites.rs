@@ -1,7 +1,7 @@
 //! Where `create_atoms` puts atoms. Each rank finds one range of the sites, in the order of a serial LAMMPS.
 
 use super::lattice::{Lattice, bounding_box};
-use super::region::{Region, bounds_of, overlap};
+use super::region::{ScriptRegion, bounds_of, overlap};
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ pub type NewSite = ([f64; 3], usize);
 /// The part of the box that `create_atoms` fills.
 pub struct FilledSpace<'a> {
     pub cell: Cell,
-    pub region: Option<&'a Region>,
+    pub region: Option<&'a ScriptRegion>,
 }
 
 impl FilledSpace<'_> {
@@ -39,7 +39,7 @@ impl FilledSpace<'_> {
             let margin = if periodic[axis] { margin * (high[axis] - low[axis]) } else { 0.0 };
             (low[axis] - margin..high[axis] - 2.0 * margin).contains(&point[axis])
         };
-        let is_in_region = |region: &Region| region.has(self.off_lower_faces(position));
+        let is_in_region = |region: &ScriptRegion| region.has(self.off_lower_faces(position));
         (0..3).all(is_within) && self.region.is_none_or(is_in_region)
     }
 

@@ -9,17 +9,17 @@ use crate::math::random::RandomKey;
 use crate::particles::Atom;
 
 /// A mathematical function or an operator.
-pub struct Function {
+pub struct MathFunction {
     pub name: &'static str,
     pub arity: usize,
     pub apply: fn([f64; 3]) -> f64,
 }
 
-pub const fn function(name: &'static str, arity: usize, apply: fn([f64; 3]) -> f64) -> Function {
-    Function { name, arity, apply }
+pub const fn function(name: &'static str, arity: usize, apply: fn([f64; 3]) -> f64) -> MathFunction {
+    MathFunction { name, arity, apply }
 }
 
-pub const MATH: &[Function] = &[
+pub const MATH: &[MathFunction] = &[
     function("sqrt", 1, |[a, ..]| a.sqrt()),
     function("exp", 1, |[a, ..]| a.exp()),
     function("ln", 1, |[a, ..]| a.ln()),

@@ -6,12 +6,12 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::lammps::Setup;
 use crate::particles::{BondedKind, Group};
-use Quantity::{BondedCount, Count, Energy, Extensive, Intensive, OfCell, OfSetup, Pressure, Steps};
+use KeywordQuantity::{BondedCount, Count, Energy, Extensive, Intensive, OfCell, OfSetup, Pressure, Steps};
 
 type Measure = fn(&mut Evaluator) -> Result<f64>;
 
 /// How a keyword gets its value. The first three kinds are known without a run, and the others are measured.
-enum Quantity {
+enum KeywordQuantity {
     Steps(fn(&Setup) -> u64),
     OfSetup(fn(&Setup) -> f64),
     OfCell(fn(&Cell) -> f64),
@@ -29,10 +29,10 @@ enum Quantity {
 pub struct Keyword {
     name: &'static str,
     pub heading: &'static str,
-    quantity: Quantity,
+    quantity: KeywordQuantity,
 }
 
-const fn keyword(name: &'static str, heading: &'static str, quantity: Quantity) -> Keyword {
+const fn keyword(name: &'static str, heading: &'static str, quantity: KeywordQuantity) -> Keyword {
     Keyword { name, heading, quantity }
 }
 

@@ -12,7 +12,7 @@ mod text;
 pub use names::{ATTRIBUTES, Reference};
 pub use text::UNKNOWN;
 
-use super::language::variables::Variables;
+use super::language::variables::VariableTable;
 use super::random::Marsaglia;
 use super::system::ScriptState;
 use super::{Atoms, Setup, System};
@@ -81,7 +81,7 @@ impl FormulaValue {
 pub struct Evaluator<'a> {
     pub setup: &'a Setup,
     pub atoms: &'a mut Atoms,
-    variables: &'a Variables,
+    variables: &'a VariableTable,
     random: &'a mut Option<Marsaglia>,
     /// Whether the next measurement can affect later commands. The journal then records it for a resumed job.
     is_journaled: bool,

@@ -1,6 +1,6 @@
 //! Parses the text of a formula into a tree, with the precedence of LAMMPS.
 
-use super::functions::{Function, MATH, Query, function, miscounted, query};
+use super::functions::{MATH, MathFunction, Query, function, miscounted, query};
 use super::names::Meaning;
 use crate::error::{Error, Result};
 use crate::lammps::language::words::{malformed, number};
@@ -12,10 +12,10 @@ pub enum Expression {
     Number(f64),
     /// An operand, and binary operators with their right operands, which apply from left to right. A long sum is a
     /// single node, so the depth of a tree is bounded by that of its brackets.
-    Chain(Box<Expression>, Vec<(&'static Function, Expression)>),
+    Chain(Box<Expression>, Vec<(&'static MathFunction, Expression)>),
     Brackets(Box<Expression>),
     /// A mathematical function or a unary operator, with its arguments.
-    Call(&'static Function, Vec<Expression>),
+    Call(&'static MathFunction, Vec<Expression>),
     /// A variable, compute, fix, thermo keyword or attribute of the atoms, with its indices.
     Name(String, Meaning, Vec<Expression>),
     /// `ramp(start, stop)`.
@@ -27,7 +27,7 @@ pub enum Expression {
 }
 
 /// The binary operators with their precedence. Each comes before any that is a prefix of it.
-const OPERATORS: &[(u8, Function)] = &[
+const OPERATORS: &[(u8, MathFunction)] = &[
     (1, function("||", 2, |[a, b, _]| f64::from(a != 0.0 || b != 0.0))),
     (1, function("|^", 2, |[a, b, _]| f64::from((a != 0.0) != (b != 0.0)))),
     (2, function("&&", 2, |[a, b, _]| f64::from(a != 0.0 && b != 0.0))),
@@ -46,7 +46,7 @@ const OPERATORS: &[(u8, Function)] = &[
 ];
 
 /// The unary operators bind tighter than all others, so `-2^2` is 4.
-const UNARY: &[Function] = &[function("-", 1, |[a, ..]| -a), function("!", 1, |[a, ..]| f64::from(a == 0.0))];
+const UNARY: &[MathFunction] = &[function("-", 1, |[a, ..]| -a), function("!", 1, |[a, ..]| f64::from(a == 0.0))];
 
 pub fn parse(text: &str) -> Result<Expression> {
     Parser { rest: "", depth: 0 }.inner(text)

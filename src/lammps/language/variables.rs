@@ -7,7 +7,7 @@ use crate::lammps::formula::VariableFormula;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-pub type Variables = BTreeMap<String, Variable>;
+pub type VariableTable = BTreeMap<String, Variable>;
 
 /// A variable of each style. `Index` holds the values that are left, the current one last. A `Loop` is printed with
 /// zeros in front, up to its number of `digits`.
@@ -77,7 +77,7 @@ pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 /// Moves the named variables to their next values, and returns whether one has run out.
-pub fn next(variables: &mut Variables, words: &mut Words) -> Result<bool> {
+pub fn next(variables: &mut VariableTable, words: &mut Words) -> Result<bool> {
     let mut has_run_out = false;
     for name in words.one_or_more("the variable")? {
         by_name("variable", &name, variables)?;

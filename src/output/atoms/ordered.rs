@@ -87,10 +87,16 @@ impl<'a> OrderedWriter<'a> {
     }
 }
 
-type Fill<'a> = &'a dyn Fn(&mut OrderedWriter);
+type WriteRecords<'a> = &'a dyn Fn(&mut OrderedWriter);
 
 /// Makes a file that appears with all that `fill` adds, or not at all.
-pub fn whole_file(comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path, fill: Fill) -> Result<()> {
+pub fn whole_file(
+    comm: &Communicator,
+    team: &ThreadTeam,
+    record: &FileRecord,
+    path: &Path,
+    fill: WriteRecords,
+) -> Result<()> {
     let file = (comm.rank() == 0).then(|| File::create(atomic_write::draft_of(path))).transpose();
     let mut file = comm.agree(file.or_input(cannot_write(path)))?;
     let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));

@@ -57,8 +57,8 @@ impl TinkerLabels {
     pub fn write_dyn(&self, machine: &Machine, record: &FileRecord, path: &Path, host: &HostAtoms) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");
         let acceleration = |atom: &Atom| atom.force.map(|force| 1e6 * force / (atom.mass * UNITS.inertia));
-        type Quantity<'a> = &'a (dyn Fn(&Atom) -> [f64; 3] + Sync);
-        let sections: [(&str, Quantity); 4] = [
+        type AtomVector<'a> = &'a (dyn Fn(&Atom) -> [f64; 3] + Sync);
+        let sections: [(&str, AtomVector); 4] = [
             ("Current Atomic Positions", &|atom| atom.position),
             ("Current Atomic Velocities", &|atom| atom.velocity.map(|velocity| 1e3 * velocity)),
             ("Current Atomic Accelerations", &acceleration),

@@ -43,7 +43,7 @@ pub struct TinkerCommand<'a> {
 }
 
 /// The key of a case, its value, and the argument that gave it.
-type Argument = (&'static str, Value, &'static str);
+type CommandArgument = (&'static str, Value, &'static str);
 
 impl TinkerCommand<'_> {
     /// The case of `dynamic`, with steps of `dt` femtoseconds and a frame every `save` picoseconds. The `targets` are
@@ -60,7 +60,7 @@ impl TinkerCommand<'_> {
             Ensemble::Nph => (&[PRESSURE], ""),
             Ensemble::Npt => (&[TEMPERATURE, PRESSURE], ""),
         };
-        let mut entries: Vec<Argument> = vec![
+        let mut entries: Vec<CommandArgument> = vec![
             ("time.steps", Value::Float(steps as f64), "STEPS"),
             ("time.dt", dt.into(), "DT_FS"),
             ("output.trajectory.time", (save * PICOSECOND).into(), "SAVE_PS"),
@@ -88,7 +88,7 @@ impl TinkerCommand<'_> {
         self.case(&xyz, &format!("{version}-minimize"), entries)
     }
 
-    fn case(&self, xyz: &Path, suffix: &str, entries: Vec<Argument>) -> Result<AmoebaCase> {
+    fn case(&self, xyz: &Path, suffix: &str, entries: Vec<CommandArgument>) -> Result<AmoebaCase> {
         let name = format!("{}{suffix}", xyz.file_stem().unwrap_or_default().display());
         let key = tinker::find_key(xyz, self.key)?;
         if let Some(path) = [xyz].into_iter().chain(key.as_deref()).find(|path| path.to_str().is_none()) {

@@ -1,6 +1,6 @@
 //! What an AMOEBA simulation saves in a checkpoint, and how it continues from one.
 
-use super::{AmoebaSimulation, Progress};
+use super::{AmoebaSimulation, DynamicsProgress};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::job::particles::ParticleJobState;
@@ -18,7 +18,7 @@ pub struct AmoebaCheckpoint {
     pub inheritance: Option<Inheritance>,
     #[serde(rename = "iterations")]
     minimizer_iterations: u64,
-    motion: Option<Progress>,
+    motion: Option<DynamicsProgress>,
     pub(super) age_of_lists: u64,
     /// The steps that the dipole predictor has seen.
     pub(super) predicted: u64,

@@ -23,7 +23,7 @@ const LONGEST_MOVE: f64 = 0.2;
 
 /// The progress of the dynamics, as checkpoints store it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Progress {
+struct DynamicsProgress {
     method: DynamicsMethod,
     step: u64,
     /// The step and the time at which the time step got its current length.
@@ -37,7 +37,7 @@ struct Progress {
     gained: f64,
 }
 
-impl Progress {
+impl DynamicsProgress {
     fn time(&self) -> f64 {
         let (step, time) = self.origin;
         time + (self.step - step) as f64 * self.method.dt
@@ -67,7 +67,7 @@ pub struct AmoebaSimulation {
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
     rms_gradient: Option<f64>,
     /// The progress of the dynamics, or `None` during the minimisation.
-    motion: Option<Progress>,
+    motion: Option<DynamicsProgress>,
     /// The iteration that ends the minimisation, or the step that ends the dynamics.
     pub end_step: u64,
     /// Whether the current phase has begun in this job, and was not resumed.
@@ -146,7 +146,7 @@ impl AmoebaSimulation {
         self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
         self.is_fresh = true;
         let first_cell = self.md.atoms().cell;
-        let start = Progress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
+        let start = DynamicsProgress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
         self.launch(start, &[], None)
     }
 
@@ -168,8 +168,13 @@ impl AmoebaSimulation {
     }
 
     /// Sets the devices up for `motion`, with fixes that start from `fix_states`. A resumed run gives its checkpoint.
-    fn launch(&mut self, motion: Progress, fix_states: &[Vec<f64>], saved: Option<&AmoebaCheckpoint>) -> Result<()> {
-        let (Progress { method, step, .. }, setup) = (motion, &self.setup);
+    fn launch(
+        &mut self,
+        motion: DynamicsProgress,
+        fix_states: &[Vec<f64>],
+        saved: Option<&AmoebaCheckpoint>,
+    ) -> Result<()> {
+        let (DynamicsProgress { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
         self.end_step = motion.last_step(setup).max(step);
         let settings = DynamicsSettings {
@@ -213,7 +218,7 @@ impl AmoebaSimulation {
 
     /// The step and the time. During the minimisation the step counts iterations, and the time is 0.
     pub fn clock(&self) -> Clock {
-        let moving = |motion: Progress| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
+        let moving = |motion: DynamicsProgress| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
         self.motion.map_or(Clock { step: self.minimizer_iterations, time: 0.0, dt: 0.0 }, moving)
     }
 

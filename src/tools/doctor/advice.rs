@@ -2,7 +2,7 @@
 
 use super::{DeviceReport, Diagnosis, RankReport};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Thresholds in bytes per second. InfiniBand and Slingshot are several times faster than the first, and PCIe 3 is
 /// faster than the second.
@@ -69,8 +69,9 @@ fn too_many_threads(job: &Diagnosis) -> Option<String> {
 }
 
 fn shared_gpu(job: &Diagnosis) -> Option<String> {
+    let mut owners = HashMap::new();
     job.gpus().find_map(|(rank, gpu)| {
-        let (first, _) = job.gpus().find(|(_, other)| other.uuid == gpu.uuid)?;
+        let first = *owners.entry(&gpu.uuid).or_insert(rank);
         (first != rank).then(|| format!("ranks {first} and {rank} share {}", gpu.name))
     })
 }

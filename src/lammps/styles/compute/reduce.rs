@@ -2,7 +2,7 @@
 
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words};
 use crate::error::Result;
-use crate::lammps::commands::Region;
+use crate::lammps::commands::ScriptRegion;
 use crate::lammps::formula::{ATTRIBUTES, Reference};
 use crate::lammps::language::words::look_up;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ const MODES: [&str; 10] = ["sum", "min", "max", "ave", "sumsq", "avesq", "sumabs
 
 struct Reduce {
     group: Group,
-    region: Option<Rc<Region>>,
+    region: Option<Rc<ScriptRegion>>,
     mode: &'static str,
     inputs: Vec<String>,
 }
@@ -25,7 +25,11 @@ pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result
     context.setup().read_region(words).and_then(|region| read(context, Some(region), words))
 }
 
-fn read(context: &mut StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
+fn read(
+    context: &mut StyleContext,
+    region: Option<Rc<ScriptRegion>>,
+    words: &mut Words,
+) -> Result<Box<dyn ComputeStyle>> {
     let mode = words.one_of("the mode", &MODES)?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("an input")?))?;
     let mut attributes = inputs.iter().filter(|word| Reference::of(word).is_none());
