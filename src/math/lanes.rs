@@ -98,9 +98,15 @@ impl SimdWidth {
 }
 
 fn run_wide<S: Simd, F: Float, J: SimdLoop<F>>(simd: S, job: J) -> J::Output {
+    #[repr(align(64))]
+    struct CacheLine(#[expect(dead_code)] u8);
     simd.vectorize(
         #[inline(always)]
-        || job.run::<Wide<S, F>>(),
+        || {
+            // This variable makes the compiler align the stack, so that no spilled vector straddles two cache lines.
+            std::hint::black_box(&CacheLine(std::hint::black_box(0)));
+            job.run::<Wide<S, F>>()
+        },
     )
 }
 
