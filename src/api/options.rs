@@ -52,17 +52,13 @@ impl Options {
         if let Some(threads) = self.threads.filter(|threads| !(1..=MOST_THREADS).contains(threads)) {
             return Err(Error::input(format!("must be from 1 to {MOST_THREADS}, not {threads}")).at_key("threads"));
         }
-        Ok(Placement {
-            devices: self.devices.parse().map_err(|error: Error| error.at_key("devices"))?,
-            threads: self.threads,
-            route: match self.halo {
-                Halo::Auto => None,
-                Halo::Staged => Some(Route::Staged),
-                Halo::CudaAware => Some(Route::CudaAware),
-            },
-            overlap: self.overlap,
-            width: Default::default(),
-        })
+        let devices = self.devices.parse().map_err(|error: Error| error.at_key("devices"))?;
+        let route = match self.halo {
+            Halo::Auto => None,
+            Halo::Staged => Some(Route::Staged),
+            Halo::CudaAware => Some(Route::CudaAware),
+        };
+        Ok(Placement { devices, threads: self.threads, route, overlap: self.overlap, width: Default::default() })
     }
 }
 

@@ -130,12 +130,11 @@ impl Simulation {
     ) -> Result<()> {
         let (field, region) = (self.field(name)?, self.region([bounds(x), bounds(y), bounds(z)])?);
         let (found, wanted) = (values.shape(), region.shape());
-        let wrong_shape =
-            || Error::input(format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}"));
+        let mismatch = format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}");
+        let stepper = &mut self.grid.stepper;
         let fits =
-            self.grid.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(wrong_shape()) });
-        fits.and_then(|()| self.grid.stepper.fields_mut()?.store(field, &region, values))
-            .map_err(|error| error.at(name))?;
+            stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(Error::input(mismatch)) });
+        fits.and_then(|()| stepper.fields_mut()?.store(field, &region, values)).map_err(|error| error.at(name))?;
         self.grid.reset_monitors();
         Ok(())
     }

@@ -79,8 +79,7 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     })
 }
 
-/// Reports that the launcher's tasks are not ranks of one MPI job. All but the first wait a second, so that it can
-/// print.
+/// Reports that the launcher's tasks are not ranks of one MPI job. The others wait a second for the first to print.
 fn fail_before_joining(error: Error) -> ExitCode {
     if launcher_rank() > 0 {
         std::thread::sleep(Duration::from_secs(1));
@@ -149,14 +148,10 @@ fn demo_case(ranks: usize, devices: &DeviceRequest) -> CaseSource {
     let planes = ranks * SIDE.max(PLANES_PER_DEVICE * listed);
     let text = format!(
         r#"physics = "mhd"
-
-[grid]
-points = [{SIDE}, {SIDE}, {planes}]
-size = ["2*pi", "2*pi", "{ranks}*2*pi"]
-
-[mhd]
-viscosity = 0.02
-resistivity = 0.02
+grid = {{ points = [{SIDE}, {SIDE}, {planes}], size = ["2*pi", "2*pi", "{ranks}*2*pi"] }}
+mhd = {{ viscosity = 0.02, resistivity = 0.02 }}
+time = {{ cfl = 0.4, steps = 50 }}
+output.series = {{ steps = 50 }}
 
 # A Taylor-Green vortex that winds up a helical field.
 [initial]
@@ -164,13 +159,6 @@ ux = "0.3 * sin(x) * cos(y) * cos(z)"
 uy = "-0.3 * cos(x) * sin(y) * cos(z)"
 ax = "0.1 * sin(z)"
 ay = "0.1 * cos(z)"
-
-[time]
-cfl = 0.4
-steps = 50
-
-[output]
-series = {{ steps = 50 }}
 "#
     );
     CaseSource::text("demo", &text)

@@ -80,8 +80,7 @@ pub struct Graph<I> {
 pub struct GraphBuilder<I> {
     nodes: Vec<Node<I>>,
     known: HashMap<Node<I>, NodeId>,
-    /// Derivatives that are stated rather than derived: for a node, each node that it depends on, with the node of the
-    /// derivative.
+    /// Custom derivatives: for a node, each node that it depends on, with the node of the derivative.
     pub slopes: HashMap<NodeId, Vec<(NodeId, NodeId)>>,
 }
 

@@ -48,6 +48,15 @@ impl Trace {
     }
 }
 
+/// Defines methods that each record one operation.
+macro_rules! recorded {
+    ($($operation:ident $method:ident($($other:ident),*);)*) => {$(
+        fn $method(self $(, $other: Self)*) -> Self {
+            Self::apply(Operation::$operation, &[self $(, $other)*])
+        }
+    )*};
+}
+
 impl Real for Trace {
     type Mask = Self;
 
@@ -60,26 +69,10 @@ impl Real for Trace {
         let rounded = if Self::precision() == Precision::F32 { f64::from(value as f32) } else { value };
         Self::new(Node::Constant(rounded.to_bits()))
     }
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self::apply(Operation::MulAdd, &[self, factor, addend])
-    }
-    fn abs(self) -> Self {
-        Self::apply(Operation::Abs, &[self])
-    }
-    fn sqrt(self) -> Self {
-        Self::apply(Operation::Sqrt, &[self])
-    }
-    fn less(self, other: Self) -> Self {
-        Self::apply(Operation::Less, &[self, other])
-    }
+    recorded! { MulAdd mul_add(factor, addend); Abs abs(); Sqrt sqrt(); Less less(other); }
+    recorded! { ShiftToExponent shift_to_exponent(); ShiftFromExponent shift_from_exponent(onto); }
     fn select(mask: Self, then: Self, otherwise: Self) -> Self {
         Self::apply(Operation::Select, &[mask, then, otherwise])
-    }
-    fn shift_to_exponent(self) -> Self {
-        Self::apply(Operation::ShiftToExponent, &[self])
-    }
-    fn shift_from_exponent(self, onto: Self) -> Self {
-        Self::apply(Operation::ShiftFromExponent, &[self, onto])
     }
 }
 
@@ -87,9 +80,7 @@ macro_rules! operators {
     ($($operator:ident $method:ident($($other:ident)?);)*) => {$(
         impl $operator for Trace {
             type Output = Self;
-            fn $method(self $(, $other: Self)?) -> Self {
-                Self::apply(Operation::$operator, &[self $(, $other)?])
-            }
+            recorded! { $operator $method($($other)?); }
         }
     )*};
 }

@@ -4,8 +4,7 @@ use super::Communicator;
 use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
-/// The libraries that take GPU addresses only when a variable says so: a word of each one's version text, and its
-/// variable.
+/// The libraries that take GPU addresses only if a variable is set: a word of the version text, and that variable.
 const SWITCHES: [(&str, &str); 3] =
     [("CRAY", "MPICH_GPU_SUPPORT_ENABLED"), ("INTEL", "I_MPI_OFFLOAD"), ("MVAPICH", "MV2_USE_CUDA")];
 

@@ -11,8 +11,7 @@ pub struct Partners {
     pub from: usize,
 }
 
-/// An exchange to be timed: from which device, by which route, and between which ranks. A rank without `partners` only
-/// waits.
+/// An exchange to be timed, from one `device` of each rank by one `route`. A rank without `partners` only waits.
 pub struct LinkProbe<'a> {
     pub comm: &'a Communicator,
     pub device: &'a Device,
@@ -70,8 +69,7 @@ impl LinkProbe<'_> {
         Ok(1e-9 * times[trials / 2] as f64)
     }
 
-    /// Measures the latency and the bandwidth, with messages that grow until they take long enough to time. Every rank
-    /// calls this.
+    /// Measures latency and bandwidth, with messages that grow until they can be timed. Every rank calls this.
     pub fn link(&self) -> Result<LinkSpeed> {
         const LONG_ENOUGH: f64 = 0.05;
         const MOST_BYTES: usize = 16 << 20;

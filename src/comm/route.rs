@@ -48,8 +48,7 @@ impl Route {
         }
     }
 
-    /// Sends a pattern round the ring of ranks from each GPU in turn, and returns the lowest bandwidth in bytes per
-    /// second.
+    /// Sends a pattern round the ring of ranks from each GPU in turn. Returns the lowest bandwidth, in bytes/s.
     fn check(self, comm: &Communicator, gpus: &[&Device]) -> Result<f64> {
         const BYTES: usize = 8 << 20;
         let mut most = [gpus.len() as i64];

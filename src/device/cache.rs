@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
@@ -29,10 +30,8 @@ pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E
 
 /// The entries that this process has made or read since the last call, for the other ranks.
 pub fn take_new_entries() -> Vec<(String, Vec<u8>)> {
-    let take = |(key, (value, is_new)): (&String, &mut (Vec<u8>, bool))| {
-        std::mem::take(is_new).then(|| (key.clone(), value.clone()))
-    };
-    memory_cache().iter_mut().filter_map(take).collect()
+    let mut entries = memory_cache();
+    entries.iter_mut().filter_map(|(key, (value, is_new))| take(is_new).then(|| (key.clone(), value.clone()))).collect()
 }
 
 /// Adds the entries that another rank got from [`take_new_entries`].

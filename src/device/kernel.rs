@@ -58,16 +58,10 @@ impl Kernel {
             checked(doing, result::function::set_function_attribute(function, shared, shared_bytes as i32))?;
             let attribute = |name| checked(doing, result::function::get_function_attribute(function, name));
             let resident = max_active_block_per_multiprocessor(function, threads as i32, shared_bytes);
-            Ok(Self {
-                gpu: gpu.clone(),
-                module,
-                function,
-                threads,
-                shared_bytes,
-                registers: attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as usize,
-                spilled_bytes: attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
-                resident: checked(doing, resident)? as usize,
-            })
+            let resident = checked(doing, resident)? as usize;
+            let registers = attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as usize;
+            let spilled_bytes = attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize;
+            Ok(Self { gpu: gpu.clone(), module, function, threads, shared_bytes, registers, spilled_bytes, resident })
         }
     }
 

@@ -79,12 +79,10 @@ pub struct NodeView {
 /// The devices of every rank.
 pub fn assign(request: &DeviceRequest, views: &[NodeView]) -> Result<Vec<Vec<DeviceChoice>>> {
     let place = |rank: usize| format!("rank {rank} on {}", views[rank].host);
-    let mut seen = Vec::new();
-    for (rank, view) in views.iter().enumerate() {
-        seen.push(view.gpus.as_deref().map_err(|cause| {
-            Error::system(format!("{} cannot use its GPUs: {cause} (`--devices cpu` runs without them)", place(rank)))
-        })?);
-    }
+    let unusable =
+        |rank, cause| format!("{} cannot use its GPUs: {cause} (`--devices cpu` runs without them)", place(rank));
+    let gpus_of = |rank: usize| views[rank].gpus.as_deref().map_err(|cause| Error::system(unusable(rank, cause)));
+    let seen = (0..views.len()).map(gpus_of).collect::<Result<Vec<_>>>()?;
     let without = seen.iter().position(|gpus| gpus.is_empty());
     let with = seen.iter().position(|gpus| !gpus.is_empty());
     match (request, without, with) {

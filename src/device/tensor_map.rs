@@ -5,6 +5,9 @@ use crate::error::Result;
 use crate::math::Precision;
 use cudarc::driver::sys;
 
+/// Numbers of elements along the four axes of an array.
+type Shape = [usize; 4];
+
 /// The 128 opaque bytes of a `CUtensorMap`.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
@@ -14,13 +17,7 @@ impl TensorMap {
     /// Describes an array of `size` elements at `address`, from which boxes of `tile` are copied.
     /// `strides` are the bytes between neighbours along all axes but the first.
     /// What a box takes from outside the array is 0.
-    pub fn new(
-        precision: Precision,
-        address: usize,
-        size: [usize; 4],
-        strides: [usize; 3],
-        tile: [usize; 4],
-    ) -> Result<Self> {
+    pub fn new(precision: Precision, address: usize, size: Shape, strides: [usize; 3], tile: Shape) -> Result<Self> {
         let element = match precision {
             Precision::F64 => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT64,
             Precision::F32 => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,

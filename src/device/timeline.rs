@@ -93,11 +93,11 @@ pub fn on_stream(
     };
     let now = || Event::timed(gpu).and_then(|event| stream.record(&event).map(|()| event));
     RECORD.with_borrow_mut(|record| -> Result<()> {
-        if let Some(record) = record.as_mut().filter(|all| all.origins.iter().all(|(known, ..)| *known != gpu.ordinal))
-        {
+        let Timeline { origins, .. } = record.as_mut().expect("the record has room");
+        if origins.iter().all(|(known, ..)| *known != gpu.ordinal) {
             let origin = now()?;
             origin.synchronize()?;
-            record.origins.push((gpu.ordinal, origin, Instant::now()));
+            origins.push((gpu.ordinal, origin, Instant::now()));
         }
         Ok(())
     })?;

@@ -4,15 +4,9 @@ use super::{Device, Event, Gpu, Stream, cache, compiler};
 use crate::error::Result;
 use std::time::Instant;
 
-/// Returns the index of the fastest of the kernel variants `names`. `measure` times them all, and is called only if the
-/// cache has no choice. `problem` must describe everything that the times depend on, other than the GPU and the
-/// compiler.
-pub fn fastest(
-    gpu: &Gpu,
-    problem: &str,
-    names: &[String],
-    measure: impl FnOnce() -> Result<Vec<f64>>,
-) -> Result<usize> {
+/// The index of the fastest of the kernel variants `names`. `measure` times them all, unless the cache has a choice.
+/// `problem` must describe everything that the times depend on, other than the GPU and the compiler.
+pub fn fastest(gpu: &Gpu, problem: &str, names: &[String], measure: &dyn Fn() -> Result<Vec<f64>>) -> Result<usize> {
     let key = format!("choice {} {} {:?} {names:?}\n{problem}", gpu.name, gpu.multiprocessors, compiler::version()?);
     let best = cache::get_or_make(&key, || -> Result<_> {
         tracing::info!("tuning {} kernel variants for the {}", names.len(), gpu.name);

@@ -88,17 +88,11 @@ impl ClusterRates {
     /// The time of the host's calls to pack, send, receive and unpack one message.
     const SECONDS_PER_MESSAGE: f64 = 15e-6;
 
-    /// The rates of H100s, each with a network card of 200 Gb/s. A pass takes about the same time per byte for any
-    /// physics.
+    /// The rates of H100s, each with a 200 Gb/s network card. A pass takes about the same time per byte in any physics.
     pub fn nominal(load: &HaloLoad, devices_per_node: usize) -> Self {
         const SECONDS_PER_BYTE: f64 = 1.31e-12;
-        Self {
-            seconds_per_point: SECONDS_PER_BYTE * load.point_bytes as f64,
-            bandwidth: 25e9,
-            latency: 5e-6,
-            cards_per_node: devices_per_node,
-            staged: true,
-        }
+        let seconds_per_point = SECONDS_PER_BYTE * load.point_bytes as f64;
+        Self { seconds_per_point, bandwidth: 25e9, latency: 5e-6, cards_per_node: devices_per_node, staged: true }
     }
 }
 

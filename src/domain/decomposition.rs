@@ -58,10 +58,9 @@ impl Decomposition {
             }
             earlier_blocks += rank_map.devices[rank];
         }
-        let steps_that_fit = (0..3)
-            .filter(|&a| process_grid.blocks[a] > 1)
-            .map(|a| load.points[a] / process_grid.blocks[a] / load.depth);
-        let steps_per_pass = steps_that_fit.fold(load.most_steps, usize::min);
+        let steps_that_fit = |axis: usize| load.points[axis] / process_grid.blocks[axis] / load.depth;
+        let cut_axes = (0..3).filter(|&axis| process_grid.blocks[axis] > 1);
+        let steps_per_pass = cut_axes.map(steps_that_fit).fold(load.most_steps, usize::min);
         let ghosts = load.ghosts().map(|depth| depth * steps_per_pass);
         Ok(Self { load: *load, steps_per_pass, ghosts, axis, process_grid, first_block, places, numbers })
     }
@@ -128,8 +127,7 @@ impl Decomposition {
         self.process_grid.blocks.map(|count| count > 1)
     }
 
-    /// The blocks around `block`, each with the periodic shift that puts it there. There are none beyond a bounded
-    /// face.
+    /// The blocks around `block`, each with the periodic shift that puts it there. None lie beyond a boundary face.
     fn neighbours(&self, block: usize) -> impl Iterator<Item = (usize, [i64; 3])> {
         let (counts, cut) = (self.process_grid.blocks, self.cut_axes());
         let sides = (0..27).map(|n| [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]);

@@ -42,12 +42,9 @@ impl RankMap {
         let mut on_node = vec![0; self.nodes.len()];
         self.nodes.iter().for_each(|&node| on_node[node] += 1);
         let alike = self.nodes.iter().all(|&node| on_node[node] == on_node[0]);
-        RankCounts {
-            ranks: self.devices.len(),
-            blocks: self.devices.iter().sum(),
-            even: self.devices.iter().all(|&count| count == self.devices[0]),
-            ranks_per_node: if alike { on_node[0] } else { 1 },
-        }
+        let (ranks, blocks) = (self.devices.len(), self.devices.iter().sum());
+        let even = self.devices.iter().all(|&count| count == self.devices[0]);
+        RankCounts { ranks, blocks, even, ranks_per_node: if alike { on_node[0] } else { 1 } }
     }
 }
 

@@ -79,6 +79,7 @@ impl EndRule {
         let forward = |field, axis| inside(from_end(axis, 1), at(field, axis, 1) - at(field, axis, 0));
 
         let along = |distance| at(self.field, self.axis, distance);
+        let second_difference = || along(1) + along(-1) - along(0) - along(0);
         let [low, high] = [0, 1].map(|side| from_end(self.axis, side));
         let distance = match self.condition {
             EndCondition::Periodic => R::select(low.less(high), low, high),
@@ -94,9 +95,7 @@ impl EndRule {
             (Measure::Mismatch, EndCondition::Flat { side }) => at_end(along([1, -1][side]) - along(0)),
             (Measure::Mismatch, EndCondition::Vanishes { .. }) => at_end(along(0)),
             (Measure::FirstDifference, _) => near_end(forward(self.field, self.axis)),
-            (Measure::SecondDifference, _) => {
-                near_end(inside(low, inside(high, along(1) + along(-1) - along(0) - along(0))))
-            }
+            (Measure::SecondDifference, _) => near_end(inside(low, inside(high, second_difference()))),
             (Measure::Scale, EndCondition::Vanishes { .. }) => {
                 self.vector.clone().map(|field| at(field, 0, 0)).fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
             }

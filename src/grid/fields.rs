@@ -103,8 +103,6 @@ impl Fields {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::Communicator;
-    use crate::domain::Placement;
     use crate::math::Precision;
     use ndarray::Array3;
 
@@ -112,9 +110,7 @@ mod tests {
     fn every_ghost_holds_the_global_index_of_its_periodic_image() {
         let grids = [([5, 2, 11], "cpu,cpu,cpu"), ([9, 7, 2], "cpu"), ([3, 7, 1], "cpu,cpu"), ([13, 1, 1], "cpu,cpu")];
         for (points, devices) in grids {
-            let (devices, width) = (devices.parse().unwrap(), Default::default());
-            let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
-            let machine = Machine::new(&Communicator::single(), &placement).unwrap();
+            let machine = Rc::into_inner(crate::testing::machine(devices)).unwrap();
             let geometry = GridGeometry::unit(3, points);
             let mut fields = Fields::new(machine, geometry, FieldShape::new(2, Precision::F64, 3), [None; 3]).unwrap();
             let labels = |field: usize, region: Region<_>| {

@@ -47,17 +47,12 @@ impl FieldShape {
     /// The grid's size and halo traffic, from which its decomposition is chosen.
     pub fn load(self, geometry: &GridGeometry) -> HaloLoad {
         let (all, bytes) = (geometry.with_layers(), self.precision.bytes());
-        // Ghosts at a wall mirror the grid, so they must not be deep enough to reach an absorbing layer at the other
-        // end.
+        // Ghosts at a wall mirror the grid, so they must not reach as far as an absorbing layer at the other end.
         let layered = (0..3).filter(|&axis| geometry.ends.layers[axis] != [0; 2]);
         let room = layered.map(|axis| ((geometry.points[axis] - 1) / self.depth).saturating_sub(1));
-        HaloLoad {
-            start: all.start,
-            bounded: geometry.ends.bounded,
-            most_steps: room.fold(self.most_steps, usize::min).max(1),
-            halo_bytes: self.sent_fields * bytes,
-            ..HaloLoad::periodic(all.size(), self.depth, self.fields * bytes)
-        }
+        let (most_steps, halo_bytes) = (room.fold(self.most_steps, usize::min).max(1), self.sent_fields * bytes);
+        let periodic = HaloLoad::periodic(all.size(), self.depth, self.fields * bytes);
+        HaloLoad { start: all.start, bounded: geometry.ends.bounded, most_steps, halo_bytes, ..periodic }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
 
 use super::GridGeometry;
+use super::operators::moved;
 use crate::domain::{Global, Region};
 use crate::math::Vector;
 use ndarray::Array3;
@@ -55,12 +56,6 @@ impl VectorPatch {
     fn at(&self, index: [i64; 3]) -> Vector<f64> {
         self.values[self.region.position(index)]
     }
-}
-
-#[inline(always)]
-fn moved(mut index: [i64; 3], axis: usize, distance: i64) -> [i64; 3] {
-    index[axis] += distance;
-    index
 }
 
 /// The cross product without fused multiply-adds, which would be library calls here.

@@ -112,7 +112,7 @@ fn add_product<R: Real>(sum: Option<R>, weight: R, term: R) -> R {
 }
 
 #[inline(always)]
-fn moved(mut offset: [i32; 3], axis: usize, distance: i32) -> [i32; 3] {
+pub(super) fn moved<T: std::ops::AddAssign>(mut offset: [T; 3], axis: usize, distance: T) -> [T; 3] {
     offset[axis] += distance;
     offset
 }

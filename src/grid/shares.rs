@@ -88,10 +88,8 @@ impl FileShares {
             });
             return machine.comm.agree(placed);
         }
-        let copy = |CommonBox { block, part, .. }: &CommonBox| match term
-            .as_stored()
-            .filter(|_| self.lattice.stride == 1)
-        {
+        let stored_field = term.as_stored().filter(|_| self.lattice.stride == 1);
+        let copy = |CommonBox { block, part, .. }: &CommonBox| match stored_field {
             Some(field) => {
                 let (block, (window, extent)) = (&blocks[*block], part.window_in(&self.share, self.element));
                 block.stream.copy((share, window), block.field_box(field, &self.lattice.bounding_box(part)).0, extent)
@@ -133,14 +131,12 @@ impl FileShares {
     }
 
     fn messages(&self, boxes: &[CommonBox]) -> Vec<ShuffleMessage<CommonBox>> {
-        let messages = |&whole: &CommonBox| {
-            whole.part.pieces(chunk_bytes() / self.element).map(move |part| ShuffleMessage {
-                peer: whole.peer,
-                bytes: part.volume() * self.element,
-                label: CommonBox { part, ..whole },
-            })
+        let split = |&whole: &CommonBox| {
+            whole.part.pieces(chunk_bytes() / self.element).map(move |part| CommonBox { part, ..whole })
         };
-        boxes.iter().flat_map(messages).collect()
+        let message =
+            |label: CommonBox| ShuffleMessage { peer: label.peer, bytes: label.part.volume() * self.element, label };
+        boxes.iter().flat_map(split).map(message).collect()
     }
 }
 

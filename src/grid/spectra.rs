@@ -68,7 +68,7 @@ pub struct Shells {
 }
 
 impl Shells {
-    /// There must be at lowest_k one of the `axes`, and they must be periodic or shear-periodic.
+    /// There must be at least one of the `axes`, and they must be periodic or shear-periodic.
     pub fn new(geometry: &GridGeometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
         let (points, slide) = (geometry.points.map(good_length), slide.filter(|_| axes[0]));
         let is_exact = |axis: usize| axes[axis] || (axis == 1 && slide.is_some());
@@ -97,8 +97,7 @@ impl Shells {
         2 * precision.bytes() * (values + mesh + spectrum + messages)
     }
 
-    /// The signed number of periods along an axis of the wave at this index of the transform. The Nyquist wave has no
-    /// sign, and gives `None`.
+    /// The signed number of periods along an axis of the wave at this index, or `None` for the Nyquist wave.
     fn periods(&self, axis: usize, index: usize) -> Option<f64> {
         let points = self.points[axis];
         (2 * index != points).then(|| if 2 * index < points { index as f64 } else { index as f64 - points as f64 })

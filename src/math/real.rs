@@ -23,10 +23,7 @@ impl Precision {
 
     /// The number of stored bits below the exponent.
     pub const fn mantissa_bits(self) -> u32 {
-        match self {
-            Self::F64 => f64::MANTISSA_DIGITS - 1,
-            Self::F32 => f32::MANTISSA_DIGITS - 1,
-        }
+        if matches!(self, Self::F64) { f64::MANTISSA_DIGITS - 1 } else { f32::MANTISSA_DIGITS - 1 }
     }
 }
 

@@ -50,8 +50,7 @@ impl DriftMonitor {
             if !(now.total.is_finite() && now.scale.is_finite()) {
                 continue;
             }
-            // A resumed job may change a coefficient, and so the energy of the same fields. The baseline is shifted by
-            // that change.
+            // A resumed job may change a coefficient, and so the energy of the same fields. The baseline shifts alike.
             let carry_over = |mut stored: DriftBaseline| {
                 stored.first.total += now.total - stored.latest.total;
                 stored.first.scale += now.scale - stored.latest.scale;

@@ -26,8 +26,8 @@ pub struct InstabilityMonitor {
 }
 
 impl InstabilityMonitor {
-    /// Fails if one of the first fields, which have these `names`, has grown into grid-scale waves along one of
-    /// the `checked` axes by the step of this `row`. Every rank calls this.
+    /// Fails if a field has grown into grid-scale waves along one of the `checked` axes. `names` are those of fields
+    /// 0, 1, ..., and `row` has their current ranges. Every rank calls this.
     pub fn check(&mut self, names: &[&str], checked: [bool; 3], row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
         let bounds = |name: &&str| ["min", "max"].map(|end| row.value(&format!("{name}_{end}")));
         let ranges = names.iter().map(bounds).map(|[min, max]| max - min);

@@ -6,6 +6,7 @@ use crate::case::{CaseSource, GridCase};
 use crate::comm::Communicator;
 use crate::domain::{ProcessGrid, RankCounts};
 use crate::error::{Error, Result};
+use crate::grid::StepTimers;
 use crate::input::document::Document;
 use crate::job::grid::plan::{Cluster, GridPlan};
 use crate::job::{self, JobContext, Summary, log};
@@ -81,16 +82,11 @@ impl CaseInput for GridCase {
         trial.comm.barrier();
         simulation.stepper.timers = Default::default();
         simulation.step(trial.steps)?;
-        let (timers, dt) = (simulation.stepper.timers, simulation.stepper.clock.dt);
-        let steps_to_end = self.time.end.map_or(f64::INFINITY, |end| (end / dt).round());
-        Ok(TrialResult::Timed(StepTimes {
-            size: self.geometry.points,
-            start_up,
-            stepping: timers.stepping,
-            halo_wait: timers.halo_wait,
-            agreement: timers.agreement,
-            steps_of_case: steps_to_end.min(self.time.steps.unwrap_or(u64::MAX) as f64),
-        }))
+        let StepTimers { stepping, halo_wait, agreement } = simulation.stepper.timers;
+        let steps_to_end = self.time.end.map_or(f64::INFINITY, |end| (end / simulation.stepper.clock.dt).round());
+        let (size, steps_of_case) =
+            (self.geometry.points, steps_to_end.min(self.time.steps.unwrap_or(u64::MAX) as f64));
+        Ok(TrialResult::Timed(StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }))
     }
 }
 

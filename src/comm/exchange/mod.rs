@@ -90,7 +90,7 @@ impl Exchange {
                     let known = local.iter().position(|old| (old.from.block, old.to.block) == (from.block, to.block));
                     self.local.push(match known {
                         Some(known) => LocalTransfer { from, to, extent, ..local.swap_remove(known) },
-                        None => LocalTransfer::new(blocks, from, to, extent, self.local.len())?,
+                        None => LocalTransfer::new(blocks, [from, to], extent, self.local.len())?,
                     });
                     continue;
                 }
@@ -191,13 +191,7 @@ struct LocalTransfer {
 }
 
 impl LocalTransfer {
-    fn new(
-        blocks: &[ExchangeBlock],
-        from: BlockWindow,
-        to: BlockWindow,
-        extent: Extent,
-        number: usize,
-    ) -> Result<Self> {
+    fn new(blocks: &[ExchangeBlock], [from, to]: [BlockWindow; 2], extent: Extent, number: usize) -> Result<Self> {
         let (sender, receiver) = (blocks[from.block].device, blocks[to.block].device);
         if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
             sender.enable_peer_access(receiver)?;

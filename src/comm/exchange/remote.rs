@@ -61,10 +61,7 @@ pub struct RemoteTransfer {
 }
 
 fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
-    match route {
-        Route::Staged => Buffer::staging(device, bytes),
-        Route::CudaAware => Buffer::on(device, bytes),
-    }
+    if route == Route::Staged { Buffer::staging(device, bytes) } else { Buffer::on(device, bytes) }
 }
 
 /// Cuts a box into chunks, which take over the events of the `earlier` chunks.

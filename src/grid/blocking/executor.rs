@@ -89,10 +89,8 @@ impl LeapfrogExecutor {
         let mut waited = Duration::ZERO;
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
             let samples = cadence.in_pass(taken, taken + done as u64);
-            let (count, is_checked) = (
-                self.steps_per_pass.min(steps - done),
-                done + 1 == steps || (stamp + 1).is_multiple_of(PASSES_PER_CHECK),
-            );
+            let count = self.steps_per_pass.min(steps - done);
+            let is_checked = done + 1 == steps || (stamp + 1).is_multiple_of(PASSES_PER_CHECK);
             let arguments = PassArguments { parameters, stamp };
             let pass = MultiStepPass { steps: count, arguments, is_checked, forcing_row: done, samples };
             let result = self.run_pass(fields, pass);

@@ -97,11 +97,11 @@ impl Bytecode {
         let graph = &pass.graph;
         let instructions = instructions(graph);
         let mut uses = vec![0; graph.nodes.len()];
-        instructions.iter().flat_map(|(_, encodings)| encodings[0].inputs()).for_each(|id| uses[id] += 1);
+        instructions.iter().flat_map(|(_, forms)| forms[0].inputs()).for_each(|id| uses[id] += 1);
         let bytecode = Self { stored: pass.stored(), ..Self::default() };
         let (slots, free_slots, numbers) = (vec![None; graph.nodes.len()], Vec::new(), HashMap::new());
         let mut assembler = Assembler { graph, bytecode, numbers, uses, slots, free_slots, in_accumulator: None };
-        instructions.iter().for_each(|(id, encodings)| assembler.compute(*id, encodings));
+        instructions.iter().for_each(|(id, forms)| assembler.compute(*id, forms));
         // An output that is an input or a constant has no instruction yet.
         for &id in graph.outputs.iter().filter(|&&id| graph.nodes[id].operands().is_empty()) {
             assembler.push(Opcode::Load, &[id]);
@@ -111,17 +111,17 @@ impl Bytecode {
     }
 }
 
-/// The nodes that need an instruction of their own, in order, each with its encodings, which all read the same nodes.
+/// The nodes that need an instruction of their own, in order, each with its forms, which all read the same nodes.
 fn instructions(graph: &Graph<GridAccess>) -> Vec<(NodeId, Vec<InstructionForm>)> {
     let mut needed = vec![false; graph.nodes.len()];
     graph.outputs.iter().for_each(|&id| needed[id] = true);
     let mut instructions = Vec::new();
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         if let (Node::Apply(operation, operands), true) = (node, needed[id]) {
-            let encodings = weighted_difference(graph, *operation, operands).map(|encoding| vec![encoding]);
-            let encodings = encodings.unwrap_or_else(|| encodings_of(graph, *operation, operands));
-            encodings[0].inputs().for_each(|operand| needed[operand] = true);
-            instructions.push((id, encodings));
+            let forms = difference_term(graph, *operation, operands).map(|form| vec![form]);
+            let forms = forms.unwrap_or_else(|| forms_of(graph, *operation, operands));
+            forms[0].inputs().for_each(|operand| needed[operand] = true);
+            instructions.push((id, forms));
         }
     }
     instructions.reverse();
@@ -136,7 +136,7 @@ fn operands_of<const N: usize>(graph: &Graph<GridAccess>, id: NodeId, operation:
     }
 }
 
-fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Vec<InstructionForm> {
+fn forms_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Vec<InstructionForm> {
     let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
     let holding =
         |held, opcode, operands: &[NodeId]| InstructionForm { held: Some(held), opcode, operands: operands.into() };
@@ -165,11 +165,7 @@ fn encodings_of(graph: &Graph<GridAccess>, operation: Operation, operands: &[Nod
 }
 
 /// The single instruction for a node that starts the sum of a finite difference (`operators.rs`), or adds a term to it.
-fn weighted_difference(
-    graph: &Graph<GridAccess>,
-    operation: Operation,
-    operands: &[NodeId],
-) -> Option<InstructionForm> {
+fn difference_term(graph: &Graph<GridAccess>, operation: Operation, operands: &[NodeId]) -> Option<InstructionForm> {
     let (term, weight, sum) = match (operation, operands) {
         (Operation::Mul, &[term, weight]) => (term, weight, None),
         (Operation::MulAdd, &[term, weight, sum]) => (term, weight, Some(sum)),
@@ -208,10 +204,10 @@ struct Assembler<'a> {
 }
 
 impl Assembler<'_> {
-    /// Emits the instruction for a node. An encoding that uses the accumulator as it is saves a spill and a load.
-    fn compute(&mut self, id: NodeId, encodings: &[InstructionForm]) {
+    /// Emits the instruction for a node. A form that uses the accumulator as it is saves a spill and a load.
+    fn compute(&mut self, id: NodeId, forms: &[InstructionForm]) {
         let InstructionForm { held: wanted, opcode, operands } =
-            encodings.iter().find(|encoding| encoding.held == self.in_accumulator).unwrap_or(&encodings[0]);
+            forms.iter().find(|form| form.held == self.in_accumulator).unwrap_or(&forms[0]);
         let is_held = wanted.is_some() && *wanted == self.in_accumulator;
         if let Some(held) = self.in_accumulator {
             self.uses[held] -= usize::from(is_held);

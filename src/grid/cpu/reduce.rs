@@ -9,8 +9,7 @@ use crate::math::Float;
 use crate::math::lanes::{Lanes, SimdLoop};
 use crate::math::real::with_float;
 
-/// Reduces the `terms` over each tile of a block. It finds their sums if `sums` says how to sum each, and otherwise
-/// their bounds.
+/// The sums of the `terms` over each tile of a block, if `sums` says how to sum each, and otherwise their bounds.
 pub fn reduce(view: FieldView, block: &Block, terms: &TracedPass, sums: Option<&[SumMethod]>) -> Vec<Vec<TermTotals>> {
     let (machine, parameters) = (&view.fields.machine, view.parameters);
     assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));

@@ -35,10 +35,9 @@ impl StagedBytecode {
     pub fn new(stencil: &FusedStencil) -> Self {
         let (margins, read) = stencil.margins();
         let inputs: Vec<_> = read.range(..TEMPORARY).map(|(&field, &margin)| (field, margin)).collect();
-        let is_read = |&axis: &usize| {
-            stencil.stages.iter().flat_map(|stage| stage.graph.inputs()).any(|&read| read == GridAccess::Index(axis))
-        };
-        let index_axes: Vec<_> = (0..3).filter(is_read).collect();
+        let all_stages = stencil.stages.iter().chain(stencil.interior.iter().map(|interior| &interior.stage));
+        let accesses: Vec<_> = all_stages.flat_map(|stage| stage.graph.inputs().copied()).collect();
+        let index_axes: Vec<_> = (0..3).filter(|&axis| accesses.contains(&GridAccess::Index(axis))).collect();
         let temporaries = stencil.stages.iter().flat_map(TracedPass::stored).filter(|&field| field >= TEMPORARY);
         let in_sheet = |field| GridAccess::Field { field, offset: [0; 3] };
         let contents: Vec<_> = (inputs.iter().map(|&(field, _)| in_sheet(field)))
@@ -55,14 +54,10 @@ impl StagedBytecode {
             let first = if stage.first < TEMPORARY { contents.len() } else { sheet(in_sheet(stage.first)) };
             Bytecode::new(&TracedPass { first, stores: graph.outputs.len(), graph, ..*stage })
         };
-        Self {
-            stages: stencil.stages.iter().map(translate).zip(margins).collect(),
-            interior: stencil.interior.as_ref().map(|interior| translate(&interior.stage)),
-            outputs: contents.len()..contents.len() + stencil.last().graph.outputs.len(),
-            widest_margin: read.into_values().fold([0; 2], widest),
-            inputs,
-            index_axes,
-        }
+        let stages = stencil.stages.iter().map(translate).zip(margins).collect();
+        let interior = stencil.interior.as_ref().map(|interior| translate(&interior.stage));
+        let outputs = contents.len()..contents.len() + stencil.last().graph.outputs.len();
+        Self { stages, interior, inputs, index_axes, outputs, widest_margin: read.into_values().fold([0; 2], widest) }
     }
 
     /// # Safety

@@ -30,18 +30,10 @@ pub struct Tile<'a> {
 impl<'a> Tile<'a> {
     /// The tile of all of a block's points, which reads its array `source` and writes its newer array.
     pub fn whole(block: &'a Block, source: usize, arguments: PassArguments<'a>, width: SimdWidth) -> Self {
-        Self {
-            region: block.layout.interior(),
-            layout: block.layout,
-            source: block.first_point(source),
-            target: block.first_point(block.newer),
-            status: block.host_status(),
-            origin: block.region.start,
-            domain: block.domain,
-            image_depths: block.image_depths(),
-            arguments,
-            width,
-        }
+        let Block { layout, domain, .. } = *block;
+        let (region, origin, image_depths) = (layout.interior(), block.region.start, block.image_depths());
+        let (source, target, status) = (block.first_point(source), block.first_point(block.newer), block.host_status());
+        Self { region, layout, source, target, status, origin, domain, image_depths, arguments, width }
     }
 
     /// The address of a field at a local index, in the array that is written.

@@ -39,7 +39,7 @@ pub(super) fn fastest_variant(
     let gpu = block.device.gpu().expect("only a GPU has kernels");
     let (team, largest_block) = (&fields.machine.team, fields.decomposition.largest_block());
     let checksums: Vec<_> = sources.iter().flatten().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
-    tuner::fastest(gpu, &format!("{largest_block:?} {checksums:?}"), names, || {
+    tuner::fastest(gpu, &format!("{largest_block:?} {checksums:?}"), names, &|| {
         let compiled =
             team.map(sources, |sources| sources.iter().map(|source| Kernel::new(gpu, source)).collect::<Result<_>>());
         let seconds = compiled.into_iter().enumerate().map(|(number, kernels)| time(number, kernels?)).collect();

@@ -39,12 +39,8 @@ impl StencilVariant {
     /// The kernel of a stencil, for blocks of this `shape` and `pitch`.
     pub fn source(self, stencil: &FusedStencil, shape: FieldShape, pitch: usize) -> KernelSource {
         let last = stencil.last();
-        let common = [
-            ("PITCH", pitch),
-            ("FIRST_STORED", last.first),
-            ("STORES", last.stores),
-            ("HAS_SPEED", last.has_speed().into()),
-        ];
+        let (first, stores, has_speed) = (last.first, last.stores, last.has_speed().into());
+        let common = [("PITCH", pitch), ("FIRST_STORED", first), ("STORES", stores), ("HAS_SPEED", has_speed)];
         match self {
             Self::Simple => {
                 let constants = [&common[..], &[("THREADS", TILE_POINTS), ("RESIDENT", 2)]].concat();

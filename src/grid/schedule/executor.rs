@@ -72,14 +72,11 @@ impl Executor {
         let phases = phases.into_iter().map(|phase| phase.operations.into_iter().map(&mut prepare).collect());
         let phases = phases.collect::<Result<_>>()?;
         assert!(stencils.len() < STAMPS);
-        Ok(Self {
-            phases,
-            kernels: fields.per_gpu(&|block, _| StencilKernel::tuned(fields, block, &stencils, trial))?,
-            on_cpu: stencils.iter().map(CpuStencil::new).collect(),
-            stencils,
-            boundaries: BoundaryConditions::new(fields, boundaries)?,
-            in_flight: fields.exchanges.iter().map(|_| None).collect(),
-        })
+        let kernels = fields.per_gpu(&|block, _| StencilKernel::tuned(fields, block, &stencils, trial))?;
+        let on_cpu = stencils.iter().map(CpuStencil::new).collect();
+        let boundaries = BoundaryConditions::new(fields, boundaries)?;
+        let in_flight = fields.exchanges.iter().map(|_| None).collect();
+        Ok(Self { phases, stencils, on_cpu, kernels, boundaries, in_flight })
     }
 
     /// A line for the log about the last tuned kernel, on this rank's first GPU.
@@ -104,8 +101,9 @@ impl Executor {
     pub fn refresh_boundaries(&mut self, mut run: StepRun) -> Result<()> {
         let phase = self.phases.len() - 1;
         run.model.write_phase_parameters(run.step, phase, run.parameters);
-        let is_update = |action: &PreparedOperation| matches!(action, PreparedOperation::Stencil { number, .. } if !self.stencils[*number].is_in_place);
-        let last_update = self.phases[phase].iter().rposition(is_update);
+        let last_update = self.phases[phase].iter().rposition(
+            |action| matches!(action, PreparedOperation::Stencil { number, .. } if !self.stencils[*number].is_in_place),
+        );
         let arguments = PassArguments { parameters: run.parameters, stamp: run.first_stamp };
         let result = self.boundaries.apply(run.fields, 0..run.fields.shape.halo_fields, arguments).and_then(|()| {
             let Some(last_update) = last_update else { return Ok(()) };

@@ -47,14 +47,9 @@ impl Stepper {
         let Self { fields, leapfrog: state, clock, .. } = self;
         // A new model or control drops the executor. New values of `u` alone need no new time step.
         if state.executor.is_none() || state.speeds != Some(speeds) || clock.dt <= 0.0 {
-            let request = StepRequest {
-                control: self.control,
-                speeds,
-                precision: fields.shape.precision,
-                latest_dt: (self.longest_dt > 0.0).then_some(clock.dt),
-                time: clock.time,
-                end_time: state.end,
-            };
+            let (control, precision) = (self.control, fields.shape.precision);
+            let latest_dt = (self.longest_dt > 0.0).then_some(clock.dt);
+            let request = StepRequest { control, speeds, precision, latest_dt, time: clock.time, end_time: state.end };
             let dt = fields.machine.comm.on_root(|| scheme.time_step(request))?;
             if dt != clock.dt {
                 (self.anchor, clock.dt) = (*clock, dt);

@@ -98,8 +98,7 @@ impl Stepper {
         Ok(TimeStep { number, time, dt, end, previous_dt })
     }
 
-    /// Fails if the time step has collapsed, since an unstable solution may stay finite while its steps shrink towards
-    /// 0.
+    /// Fails if the time step has collapsed: an unstable solution may stay finite while its steps shrink to 0.
     fn check_next_dt(&mut self, model: &dyn GridModel) -> Result<()> {
         let (TimeStepControl::Courant(_), Some(speed)) = (self.control, self.speed) else { return Ok(()) };
         let (dt, longest) = (self.next_dt(model), self.longest_dt);

@@ -11,10 +11,10 @@ use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::cmp::Reverse;
 
-/// Gives the position of the point with some indices on a stretched or curved grid, if its coordinates can be read.
+/// Gives the position of the point (i, j, k) of a stretched or curved grid, if its coordinates can be read.
 pub type Locator = Box<dyn Fn([usize; 3]) -> Option<[f64; 3]>>;
 
-/// Messages show this many of the first fields, which is as many as MHD evolves at most.
+/// The most fields that a message lists. MHD evolves up to nine.
 const MOST_FIELDS_SHOWN: usize = 9;
 
 impl Stepper {
@@ -33,7 +33,7 @@ impl Stepper {
         Ok(format!("{}, where {}", self.describe(index), state.join(", ")))
     }
 
-    /// Says which of the first fields, with these `names`, has the value of the greatest magnitude, and where.
+    /// Says which field has the value of the greatest magnitude, and where. `names` are those of fields 0, 1, ...
     pub fn largest_value(&mut self, names: &[&str]) -> Result<String> {
         let peaks = (0..names.len()).map(|field| self.peak(&FieldTerm::stored(field))).collect::<Result<Vec<_>>>()?;
         let largest = names.iter().zip(peaks).max_by(|(_, (_, first)), (_, (_, second))| first.total_cmp(second));
@@ -41,7 +41,7 @@ impl Stepper {
         Ok(format!("|{name}| reaches {size:.3e} at {}", self.describe(index)))
     }
 
-    /// Says where the first field is least resolved.
+    /// Says where field 0 is least resolved.
     pub fn least_resolved_place(&mut self, model: &dyn GridModel) -> Result<String> {
         let active = self.fields.geometry.active();
         // The measure is the sum over the axes of the size of the second difference.

@@ -43,8 +43,7 @@ impl Visitor<'_> for AnyNumber {
 }
 
 macro_rules! number {
-    ($(#[$doc:meta])* $name:ident($type:ty), $wanted:literal, $accepts:expr) => {
-        $(#[$doc])*
+    ($name:ident($type:ty), $wanted:literal, $accepts:expr) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
         #[serde(transparent)]
         pub struct $name(pub $type);
@@ -53,11 +52,8 @@ macro_rules! number {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let value = deserializer.deserialize_any(AnyNumber)?;
                 let accepts: fn(f64) -> bool = $accepts;
-                if value.is_finite() && accepts(value) {
-                    Ok(Self(value as $type))
-                } else {
-                    Err(de::Error::custom(format!("must be {}, not {value:?}", $wanted)))
-                }
+                let refusal = || de::Error::custom(format!("must be {}, not {value:?}", $wanted));
+                if value.is_finite() && accepts(value) { Ok(Self(value as $type)) } else { Err(refusal()) }
             }
         }
     };

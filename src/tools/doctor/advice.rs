@@ -131,21 +131,11 @@ mod tests {
 
     /// Two nodes, each with one rank that has two GPUs.
     fn healthy() -> Diagnosis {
-        let gpu = |uuid: String| DeviceReport {
-            uuid: Some(uuid),
-            memory_bandwidth: 3e12,
-            host_bandwidth: Some(50e9),
-            peer: Some((200e9, true)),
-            ..DeviceReport::default()
-        };
-        let rank = |host: &str| RankReport {
-            host: host.into(),
-            processors: 32,
-            node_processors: 64,
-            threads: 32,
-            devices: vec![gpu(format!("{host}0")), gpu(format!("{host}1"))],
-            ..RankReport::default()
-        };
+        let (host_bandwidth, peer) = (Some(50e9), Some((200e9, true)));
+        let gpu = |uuid| DeviceReport { uuid, memory_bandwidth: 3e12, host_bandwidth, peer, ..DeviceReport::default() };
+        let node = RankReport { processors: 32, node_processors: 64, threads: 32, ..RankReport::default() };
+        let gpus = |host: &str| (0..2).map(|n| gpu(Some(format!("{host}{n}")))).collect();
+        let rank = |host: &str| RankReport { host: host.into(), devices: gpus(host), ..node.clone() };
         let link = LinkSpeed { latency: 4e-6, bandwidth: 20e9 };
         let link = RankLink { rank: 1, same_host: false, route: "cuda-aware", link };
         let cuda_aware = Some(CudaAwareness { aware: Some(true), reason: "it says so".into() });

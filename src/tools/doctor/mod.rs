@@ -101,14 +101,9 @@ fn ranks(machine: &Machine) -> Result<Vec<RankReport>> {
     for turn in 0..=comm.all_gather(local_turn).into_iter().max().unwrap_or(0) {
         devices.extend(comm.agree(if turn == local_turn { examine_devices(machine) } else { Ok(Vec::new()) })?);
     }
-    Ok(comm.all_gather(RankReport {
-        host: host::name(),
-        affinity: host::affinity(),
-        processors: host::processors(),
-        node_processors: host::node_processors(),
-        threads: machine.team.threads(),
-        devices,
-    }))
+    let (host, affinity, threads) = (host::name(), host::affinity(), machine.team.threads());
+    let (processors, node_processors) = (host::processors(), host::node_processors());
+    Ok(comm.all_gather(RankReport { host, affinity, processors, node_processors, threads, devices }))
 }
 
 fn examine_devices(machine: &Machine) -> Result<Vec<DeviceReport>> {
@@ -151,15 +146,11 @@ impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let (ranks, hosts) = (counted(self.ranks.len(), "rank"), counted(self.by_host().len(), "host"));
         writeln!(out, "MPI          {}; {ranks} on {hosts}", self.mpi)?;
-        match &self.cuda {
-            Some([driver, nvrtc]) => writeln!(out, "CUDA         driver {driver}, NVRTC {nvrtc}")?,
-            None => writeln!(out, "CUDA         no GPU is in use")?,
-        }
+        let versions = self.cuda.as_ref().map(|[driver, nvrtc]| format!("driver {driver}, NVRTC {nvrtc}"));
+        writeln!(out, "CUDA         {}", versions.as_deref().unwrap_or("no GPU is in use"))?;
+        let verdict = |aware: Option<bool>| aware.map_or("unknown", |aware| if aware { "yes" } else { "no" });
         match &self.cuda_aware {
-            Some(claim) => {
-                let verdict = claim.aware.map_or("unknown", |aware| if aware { "yes" } else { "no" });
-                writeln!(out, "CUDA-aware   {verdict}: {}", claim.reason)?;
-            }
+            Some(claim) => writeln!(out, "CUDA-aware   {}: {}", verdict(claim.aware), claim.reason)?,
             None => writeln!(out, "CUDA-aware   unknown: start `doctor` under mpirun or srun to examine MPI")?,
         }
         writeln!(out, "halos        {}: {}", self.halo, self.halo_reason)?;

@@ -1,4 +1,4 @@
-//! An SVG image with a framed area to plot in. It needs no style sheet, so it can leave the page.
+//! An SVG image with a framed area to plot in. It needs no style sheet, so it can be saved as a file.
 
 use super::axis::Axis;
 use super::text::escaped;

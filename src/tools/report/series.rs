@@ -144,12 +144,8 @@ mod tests {
     #[test]
     fn an_editor_or_a_half_written_row_changes_nothing() {
         let plain = "step,time,dt,a\n0,0,0,1\n5,0.5,0.1,2\n";
-        for text in [
-            plain,
-            &format!("{plain}9,0.9"),
-            &plain.replace('\n', ",\n"),
-            "\u{feff}Step, Time,DT,a\r\n\r\n0,0,0, 1\r\n,,,\r\n5,0.5,0.1,\"2\"",
-        ] {
+        let edited = "\u{feff}Step, Time,DT,a\r\n\r\n0,0,0, 1\r\n,,,\r\n5,0.5,0.1,\"2\"";
+        for text in [plain, &format!("{plain}9,0.9"), &plain.replace('\n', ",\n"), edited] {
             let columns: Vec<_> = read(text.as_bytes()).unwrap().iter().map(|(_, column)| column.points()).collect();
             assert_eq!(columns, [vec![(0.0, 1.0), (0.5, 2.0)], vec![(0.5, 0.1)]]);
         }

@@ -83,11 +83,11 @@ impl StudyView<'_> {
         if self.mode == ScalingMode::Weak { "Scaled speed-up" } else { "Speed-up" }
     }
 
-    /// Plots a `figure` of a row and its speed-up against the ranks or GPUs, as measured and as it would be ideally.
-    fn chart(&self, title: &str, y_name: &str, y: AxisFor, figure: &dyn Fn(&ScalingRow, f64) -> f64) -> String {
+    /// Plots `quantity(row, speed-up)` against the ranks or GPUs, for the measured and for the ideal speed-up.
+    fn chart(&self, title: &str, y_name: &str, y: AxisFor, quantity: &dyn Fn(&ScalingRow, f64) -> f64) -> String {
         let x = |row: &ScalingRow| self.count(row) as f64;
         let curve = |name: &str, style, speedup: &dyn Fn(&ScalingRow) -> f64| {
-            let points = self.rows.iter().map(|row| (x(row), figure(row, speedup(row)))).collect();
+            let points = self.rows.iter().map(|row| (x(row), quantity(row, speedup(row)))).collect();
             Curve { name: name.into(), points, style }
         };
         let curves = vec![
@@ -95,7 +95,7 @@ impl StudyView<'_> {
             curve("measured", LineStyle::Measured, &|row| row.speedup),
         ];
         let error_bar = |row: &ScalingRow| {
-            let at = |seconds: f64| figure(row, row.speedup * row.seconds_per_step / seconds);
+            let at = |seconds: f64| quantity(row, row.speedup * row.seconds_per_step / seconds);
             (x(row), ValueRange { low: at(row.seconds_per_step_min), high: at(row.seconds_per_step_max) })
         };
         let error_bars: Vec<_> = self.rows.iter().map(error_bar).collect();
@@ -113,8 +113,8 @@ impl StudyView<'_> {
     }
 
     fn efficiency(&self) -> String {
-        let figure = |row: &ScalingRow, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
-        self.chart("Parallel efficiency", "per cent", axis_from_zero, &figure)
+        let quantity = |row: &ScalingRow, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
+        self.chart("Parallel efficiency", "per cent", axis_from_zero, &quantity)
     }
 
     fn time_per_step(&self) -> String {

@@ -122,8 +122,7 @@ impl Study {
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::input(format!("{} is in use by another `solver scale`", self.folder.display())));
         }
-        // If no trial has been timed, the case or the settings may have been corrected since, so failed trials are
-        // retried.
+        // While no trial has been timed, failed ones are retried: the case or the settings may have been corrected.
         if !self.has_timings() {
             self.counts().into_iter().for_each(|ranks| drop(fs::remove_file(self.record(ranks, 1))));
         }

@@ -69,7 +69,7 @@ impl ScalingRow {
         repeats.sort_unstable_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
         let (fastest, slowest) = (repeats.first()?, repeats.last()?);
         let middle = [(repeats.len() - 1) / 2, repeats.len() / 2].map(|index| &repeats[index]);
-        let median = |figure: fn(&TrialTiming) -> f64| f64::midpoint(figure(middle[0]), figure(middle[1]));
+        let median = |field: fn(&TrialTiming) -> f64| f64::midpoint(field(middle[0]), field(middle[1]));
         let &TrialTiming { points: [nx, ny, nz], nodes, gpus, threads, steps_of_case, .. } = fastest;
         let seconds_per_step = median(|timing| timing.seconds_per_step);
         let run_hours = steps_of_case * seconds_per_step / 3600.0;

@@ -69,10 +69,8 @@ fn induction_error(environment: &Environment) -> Result<f64> {
     let found = Analysis::of(&machine, &model, &positions, None, environment.arithmetic())?;
     let field = charge / distance.powi(2);
     let energy = -0.5 * UNITS.coulomb * polarizability * field * field;
-    let along = |a: usize| {
-        [found.induced_dipoles[1][a] / (polarizability * field), found.forces[1][a] / (4.0 * energy / distance)]
-            .map(|ratio| ratio / DIRECTION[a])
-    };
+    let (dipole, force) = (polarizability * field, 4.0 * energy / distance);
+    let along = |a: usize| [found.induced_dipoles[1][a] / dipole, found.forces[1][a] / force].map(|x| x / DIRECTION[a]);
     let ratios = (0..3).flat_map(along).chain([found.energy[0].1 / energy]);
     Ok(ratios.map(|ratio| (ratio - 1.0).abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN))
 }

@@ -14,41 +14,35 @@ pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
 
 /// One mode decays between a wall at a fixed temperature and an insulated one.
 fn heat_error(environment: &Environment) -> Result<f64> {
-    const POINTS_PER_WAVELENGTH: usize = 32;
-    let case = environment.case(&format!(
-        r#"
+    let text = r#"
         physics = "custom"
-        grid = {{ points = [25, {}], spacing = "2 * pi / {POINTS_PER_WAVELENGTH}" }}
-        boundary.x = [{{ value = 1 }}, "mirror"]
+        grid = { points = [25, $n], spacing = "2 * pi / 32" }
+        boundary.x = [{ value = 1 }, "mirror"]
         initial.T = "1 + 0.1 * sin(x) * cos(y)"
-        time = {{ dt = 0.001, steps = 30 }}
+        time = { dt = 0.001, steps = 30 }
         [custom]
         fields = ["T"]
         ddt.T = "laplace(T)"
         define.error = "abs(T - 1 - 0.1 * exp(-2 * t) * sin(x) * cos(y))"
-        "#,
-        environment.layers(3).next_multiple_of(POINTS_PER_WAVELENGTH),
-    ))?;
+        "#;
+    let case = environment.case(text, environment.fewest_points(3).next_multiple_of(32))?;
     Ok(environment.finished(&case)?.reduce("error")?.max)
 }
 
 /// The case has walls, a coefficient and an auxiliary field, and every point differs.
 fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
-    let case = environment.case(&format!(
-        r#"
+    let text = r#"
         physics = "custom"
-        grid = {{ points = [37, 19, {}], spacing = [0.17, 0.33, 0.27] }}
-        boundary = {{ x = [{{ value = "0.1 * sin(y + t)" }}, "mirror"], z = ["odd", {{ gradient = "0.1 * x" }}] }}
-        initial = {{ u = "0.1 * noise()", v = "0.1 * noise()" }}
+        grid = { points = [37, 19, $n], spacing = [0.17, 0.33, 0.27] }
+        boundary = { x = [{ value = "0.1 * sin(y + t)" }, "mirror"], z = ["odd", { gradient = "0.1 * x" }] }
+        initial = { u = "0.1 * noise()", v = "0.1 * noise()" }
         time.steps = 5
         [custom]
         fields = ["u", "v"]
         step_limit = "0.01 / (1 + abs(u))"
         coefficients.k = "0.02 + 0.01 * noise()"
         auxiliary.w = "k * laplace(u) + ln(2 + v)"
-        ddt = {{ u = "dz(w) - upwind([u, v, 1], u)", v = "k * dxz(u * v) - dy(w) + cos(t + z)" }}
-        "#,
-        environment.layers(3) + 10,
-    ))?;
-    environment.final_state(&case)
+        ddt = { u = "dz(w) - upwind([u, v, 1], u)", v = "k * dxz(u * v) - dy(w) + cos(t + z)" }
+        "#;
+    environment.final_state(&environment.case(text, environment.fewest_points(3) + 10)?)
 }

@@ -36,9 +36,8 @@ fn crystal(environment: &Environment, is_moving: bool) -> Result<Dynamics> {
         let velocity = [0, 1, 2].map(|axis| f64::from(is_moving) * RandomKey::new(n).with(axis).normal());
         let at_rest = Atom::new(n + 1, kind, place.map(|index| index as f64));
         host.atoms.push(Atom { velocity, charge: 1.0 - 2.0 * f64::from(kind), ..at_rest });
-        host.topology[BondedKind::Bond]
-            .tuples
-            .extend((is_moving && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1])));
+        let bond = (is_moving && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1]));
+        host.topology[BondedKind::Bond].tuples.extend(bond);
     }
     host.redistribute(comm)?;
     let coefficients = || PairCoefficients { epsilon: 0.5, sigma: 0.9, ..PairCoefficients::default() };

@@ -17,7 +17,7 @@ pub(super) const CHECKS: PhysicsChecks = PhysicsChecks {
 
 /// The built-in wave's formulas hold at any time `t`.
 fn wave_error(environment: &Environment) -> Result<f64> {
-    let (n, wavelengths) = (POINTS_PER_WAVELENGTH, environment.layers(3).div_ceil(POINTS_PER_WAVELENGTH));
+    let (n, wavelengths) = (POINTS_PER_WAVELENGTH, environment.fewest_points(3).div_ceil(POINTS_PER_WAVELENGTH));
     let overrides = [
         format!("precision={}", environment.precision),
         format!("grid.points=[{n}, {n}, {}]", n * wavelengths),
@@ -30,21 +30,19 @@ fn wave_error(environment: &Environment) -> Result<f64> {
 
 /// Every term is on and every point differs, so that no misplaced value can go unseen.
 fn noisy_results(environment: &Environment) -> Result<Vec<f64>> {
-    let mut case = environment.case(&format!(
-        r#"
+    let text = r#"
         physics = "mhd"
-        grid = {{ points = [37, 19, {}], spacing = [0.17, 0.33, 0.27] }}
-        time = {{ cfl = 0.4, steps = 5 }}
+        grid = { points = [37, 19, $n], spacing = [0.17, 0.33, 0.27] }
+        time = { cfl = 0.4, steps = 5 }
         [mhd]
         upwind = true
         viscosity = 0.02
         bulk_viscosity = 0.01
         resistivity = 0.015
         conductivity = 0.03
-        forcing = {{ magnitude = 0.1, helicity = 1, kmin = 1, kmax = 2 }}
-        "#,
-        environment.layers(3) + 10,
-    ))?;
+        forcing = { magnitude = 0.1, helicity = 1, kmin = 1, kmax = 2 }
+        "#;
+    let mut case = environment.case(text, environment.fewest_points(3) + 10)?;
     for field in case.physics.clone().fields() {
         case.set(&format!("initial.{field}"), "0.1 * noise()")?;
     }

@@ -29,7 +29,7 @@ struct PhysicsChecks {
     tolerances: [Tolerances; 2],
 }
 
-/// The largest differences that pass in one precision: from the exact solution, the CPU and a single block.
+/// The largest differences that pass in one precision: from the exact solution, a CPU run and an uncut run.
 #[derive(Clone, Copy)]
 struct Tolerances {
     precision: &'static str,
@@ -74,10 +74,8 @@ pub fn checks(comm: &Communicator, placement: &Placement, report: &mut dyn FnMut
                 0.0 if difference == 0.0 => "the same bits".into(),
                 _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
             };
-            report(
-                difference <= limit,
-                &format!("{} {} against {against}: {detail}", checks.physics, tolerances.precision),
-            );
+            let name = format!("{} {}", checks.physics, tolerances.precision);
+            report(difference <= limit, &format!("{name} against {against}: {detail}"));
         };
         check(checks.solution, (checks.error)(&environment)?, tolerances.exact);
 
@@ -100,12 +98,14 @@ impl Environment<'_> {
     }
 
     /// The number of points along the cut axis that gives every block an interior between halos of this depth.
-    fn layers(&self, halo_depth: usize) -> usize {
+    fn fewest_points(&self, halo_depth: usize) -> usize {
         (2 * halo_depth + 1) * self.blocks
     }
 
-    fn case(&self, text: &str) -> Result<GridCase> {
-        GridCase::new(CaseSource::text("verify", text), &[format!("precision={}", self.precision)])
+    /// Reads a case, in whose `text` `$n` stands for the number of `points` along the cut axis.
+    fn case(&self, text: &str, points: usize) -> Result<GridCase> {
+        let source = CaseSource::text("verify", &text.replace("$n", &points.to_string()));
+        GridCase::new(source, &[format!("precision={}", self.precision)])
     }
 
     /// The simulation of `case` after all its steps.

@@ -57,15 +57,9 @@ impl<'a> BlockPass<'a> {
         pass: MultiStepPass<'a>,
     ) -> Self {
         let address = |table: &SignalTable| TableAddress { first_row: table.row_address(0), columns: table.columns };
-        Self {
-            team: &machine.team,
-            block: Tile::whole(block, block.older(), pass.arguments, machine.placement.width),
-            ghosts: &state.ghost_map,
-            forcing: address(&state.sources),
-            samples: address(&state.receivers),
-            passes,
-            pass,
-        }
+        let block = Tile::whole(block, block.older(), pass.arguments, machine.placement.width);
+        let (forcing, samples) = (address(&state.sources), address(&state.receivers));
+        Self { team: &machine.team, block, ghosts: &state.ghost_map, forcing, samples, passes, pass }
     }
 
     /// Takes one step of a region of a grid that has a z axis, over the old level in the newer array.

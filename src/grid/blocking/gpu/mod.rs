@@ -78,8 +78,7 @@ impl LeapfrogKernels {
     /// The kernels of the variant that runs the `trial` fastest on `block`, or of the one that `SLABWISE_KERNEL` names.
     /// The trials read the newer array and write the older.
     pub fn tuned(fields: &Fields, block: &Block, options: KernelOptions, trial: MultiStepPass) -> Result<Self> {
-        /// A pass with fewer points times steps than this is timed as several launches back to back, as it runs in a
-        /// job.
+        /// A pass with fewer points times steps is timed as several launches back to back, as it runs in a job.
         const FEWEST_POINT_STEPS: usize = 1 << 24;
         let gpu = block.device.gpu().expect("only a GPU has kernels");
         let variants = options.variants(fields.decomposition.largest_block(), gpu.shared_memory);

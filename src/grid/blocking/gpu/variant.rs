@@ -35,9 +35,7 @@ impl LeapfrogVariant {
 impl fmt::Display for LeapfrogVariant {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Flat { strips: Some(StripShape { points, registers }), .. } => {
-                write!(out, "strips-{points}-{registers}")
-            }
+            Self::Flat { strips: Some(strip), .. } => write!(out, "strips-{}-{}", strip.points, strip.registers),
             Self::Flat { tile: [x, y], rows, .. } => write!(out, "tiles-{x}x{y}-{rows}"),
             Self::Columns([x, y]) => write!(out, "columns-{x}x{y}"),
         }
@@ -141,12 +139,9 @@ impl KernelOptions<'_> {
     fn auxiliary(&self) -> Vec<KernelSource> {
         let storage = &self.passes.storage;
         let layers = !storage.is_flat() && (0..3).any(|axis| storage.walls.absorbs(axis));
-        let texts = [
-            Some((0, kernel!("leapfrog/ghosts.cu"))),
-            Some((0, kernel!("leapfrog/signals.cu"))),
-            layers.then_some((self.layout.pitch, kernel!("leapfrog/layers.cu"))),
-        ];
-        texts.into_iter().flatten().map(|(pitch, text)| self.source(TILE_POINTS, pitch, &[], text)).collect()
+        let mut texts = vec![(0, kernel!("leapfrog/ghosts.cu")), (0, kernel!("leapfrog/signals.cu"))];
+        texts.extend(layers.then_some((self.layout.pitch, kernel!("leapfrog/layers.cu"))));
+        texts.into_iter().map(|(pitch, text)| self.source(TILE_POINTS, pitch, &[], text)).collect()
     }
 
     fn source(&self, threads: usize, pitch: usize, constants: &[(&str, usize)], skeleton: &str) -> KernelSource {
