@@ -7,6 +7,7 @@ use crate::grid::Fields;
 use crate::grid::blocking::OldLevel;
 use crate::input::array::SnapshotField;
 use crate::input::document::{Document, read, require};
+use crate::input::ensure;
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, CheckpointSearch};
 use crate::output::names;
@@ -96,9 +97,8 @@ impl StoredState {
         let remesh = Remesh::new(geometry, fields.geometry)?;
         let place_of = |name: &str| held.iter().position(|held| held == name);
         let missing: Vec<_> = wanted.iter().map(|(_, name)| *name).filter(|name| place_of(name).is_none()).collect();
-        if !missing.is_empty() && missing.len() == wanted.len() {
-            return Err(Error::input(format!("it has none of the fields {}", missing.join(" "))));
-        }
+        let has_some = missing.is_empty() || missing.len() < wanted.len();
+        ensure(has_some, format_args!("it has none of the fields {}", missing.join(" ")))?;
         let points = &geometry.points[..geometry.dimensions];
         tracing::info!("initial state: {}, which has {points:?} points", self.path().display());
         if geometry.is_mapped || fields.geometry.is_mapped {

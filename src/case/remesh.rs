@@ -5,6 +5,7 @@
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::grid::GridGeometry;
+use crate::input::ensure;
 use crate::input::mesh::{by_period, joined};
 use crate::math::formula::AXES;
 use ndarray::{Array3, Axis};
@@ -34,16 +35,13 @@ impl Remesh {
     /// vary on. Along a bounded one it must lie within the source's.
     pub fn new(source: GridGeometry, target: GridGeometry) -> Result<Self> {
         let is_placed = |a: usize| source.spacing[a] > 0.0 && source.coordinate(a, source.points[a]).is_finite();
-        if !(0..3).all(is_placed) {
-            return Err(Error::input("its points do not rise in finite steps"));
-        }
+        ensure((0..3).all(is_placed), "its points do not rise in finite steps")?;
         for axis in (0..3).filter(|&axis| source.active()[axis] && target.active()[axis]) {
             let (old, new) = (source.length(axis), target.length(axis));
             let last = |grid: &GridGeometry| grid.coordinate(axis, grid.points[axis] - 1);
             let beyond = (source.origin[axis] - target.origin[axis]).max(last(&target) - last(&source));
-            if target.ends.bounded[axis] && beyond > COINCIDENT * source.spacing[axis] {
-                return Err(Error::input(format!("this grid reaches {beyond} beyond its own along {}", AXES[axis])));
-            }
+            let is_outside = target.ends.bounded[axis] && beyond > COINCIDENT * source.spacing[axis];
+            ensure(!is_outside, format_args!("this grid reaches {beyond} beyond its own along {}", AXES[axis]))?;
             let periods = (new / old).round().clamp(1.0, target.points[axis] as f64);
             if !target.ends.bounded[axis] && (new / old / periods - 1.0).abs() > 1e-6 {
                 return Err(Error::input(format!(
@@ -61,7 +59,8 @@ impl Remesh {
         let along = |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| self.nodes(axis, i as usize));
         let nodes = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
         let start = nodes.each_ref().map(|nodes| nodes.iter().map(|nodes| nodes.first).min().unwrap_or(0));
-        let end = nodes.each_ref().map(|nodes| nodes.iter().map(Interpolant::end).max().unwrap_or(0));
+        let end_of = |nodes: &Interpolant| nodes.first + nodes.weights.len() as i64;
+        let end = nodes.each_ref().map(|nodes| nodes.iter().map(end_of).max().unwrap_or(0));
         let needed = Region::<Global>::new(start, end);
         // The x axis is split last, as files store its rows contiguously.
         let divisible = (0..3).filter(|&a| piece.size()[a] > 1).max_by_key(|&a| (a > 0, needed.size()[a]));
@@ -104,15 +103,9 @@ impl Remesh {
     }
 }
 
-impl Interpolant {
-    fn end(&self) -> i64 {
-        self.first + self.weights.len() as i64
-    }
-}
-
 /// Interpolates along one `axis`, on which `values` starts at the source's index `start`.
 fn interpolated(values: Array3<f64>, axis: Axis, nodes: &[Interpolant], start: i64) -> Array3<f64> {
-    let is_itself = |(nodes, index): (&Interpolant, i64)| (nodes.first, nodes.end()) == (index, index + 1);
+    let is_itself = |(nodes, index): (&Interpolant, i64)| nodes.first == index && nodes.weights.len() == 1;
     if nodes.iter().zip(start..).all(is_itself) {
         return values;
     }

@@ -4,7 +4,7 @@ use super::import::{astaroth, opencfd};
 use super::{BUILTINS, builtin};
 use crate::error::{Cause, Context, Error, Result};
 use crate::input::document::Document;
-use crate::input::text;
+use crate::input::{ensure, text};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -73,9 +73,9 @@ impl CaseSource {
         let missing = |error| Error::new(Cause::MissingFile(path.into()), error);
         read.map_err(|error| missing(error).at(format_args!("cannot read the case {label}")))?;
         let absolute = std::path::absolute(path).or_input(&label)?;
-        if absolute.to_str().is_none() {
-            return Err(Error::input("the path of a case must be valid UTF-8").at_place(absolute.display()));
-        }
+        let is_utf8 = absolute.to_str().is_some();
+        ensure(is_utf8, "the path of a case must be valid UTF-8")
+            .map_err(|error| error.at_place(absolute.display()))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let text = String::from_utf8_lossy(&bytes).into_owned();
         let source = Self { name, label, path: Some(absolute), text, is_script: false };
@@ -101,16 +101,13 @@ impl CaseSource {
 
     /// Parses the text, and applies the `overrides`, each of which is `table.key=VALUE`.
     pub fn document(self, overrides: &[String]) -> Result<Document> {
-        let (extension, refuse) = (self.extension(), |message| Err(Error::input(message).at_place(&self.label)));
-        if matches!(extension.as_deref(), Some("xyz" | "arc" | "key")) {
-            return refuse("Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`");
-        }
-        if self.text.contains('\0') {
-            return refuse("this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script");
-        }
-        if self.text.len() > MOST_BYTES {
-            return refuse("a case file may have at most 1 MiB; put arrays in .npy files");
-        }
+        let extension = self.extension();
+        let check = |holds, message: &str| ensure(holds, message).map_err(|error| error.at_place(&self.label));
+        let is_tinker = matches!(extension.as_deref(), Some("xyz" | "arc" | "key"));
+        check(!is_tinker, "Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`")?;
+        let is_text = !self.text.contains('\0');
+        check(is_text, "this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script")?;
+        check(self.text.len() <= MOST_BYTES, "a case file may have at most 1 MiB; put arrays in .npy files")?;
         let text = &self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut document = Document::empty(self.name, self.label, self.path);
         match extension.as_deref() {

@@ -56,12 +56,12 @@ impl GridCase {
         // The usual start, of zeros and noise, needs no pass over the grid.
         let may_break = |&EndRule { field, axis, condition, .. }: &EndRule| {
             let initial = &self.initial.fields[field];
-            self.is_inherited(field)
-                || match condition {
-                    EndCondition::Periodic | EndCondition::Flat { .. } => initial.may_slope_along(axis),
-                    EndCondition::Reaches { value, .. } => initial.number() != Some(value),
-                    EndCondition::Vanishes { .. } => initial.number() != Some(0.0),
-                }
+            match condition {
+                _ if self.is_inherited(field) => true,
+                EndCondition::Periodic | EndCondition::Flat { .. } => initial.may_slope_along(axis),
+                EndCondition::Reaches { value, .. } => initial.number() != Some(value),
+                EndCondition::Vanishes { .. } => initial.number() != Some(0.0),
+            }
         };
         let (rules, reasons): (Vec<_>, Vec<_>) = rules.into_iter().filter(|(rule, _)| may_break(rule)).unzip();
         let Some((number, Mismatch { index, size })) = stepper.first_broken_rule(&rules)? else { return Ok(()) };

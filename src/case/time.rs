@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::grid::TimeStepControl;
-use crate::input::document::{integer, is_wanted, read, refusal, require, table};
+use crate::input::document::{integer, is_wanted, read, require, table};
 use crate::input::grid::DEFAULT_CFL;
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
@@ -38,11 +38,9 @@ impl TimeSettings {
             start: NonNegative,
         }
         let keys: Keys = read("time", given)?;
-        let step_control = match (keys.dt, keys.cfl) {
-            (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
-            (Some(dt), None) => TimeStepControl::Fixed(dt.0),
-            (None, cfl) => TimeStepControl::Courant(cfl.map_or(DEFAULT_CFL, |cfl| cfl.0)),
-        };
+        require(keys.dt.is_none() || keys.cfl.is_none(), "time.cfl", "give either cfl or dt, not both")?;
+        let courant = TimeStepControl::Courant(keys.cfl.map_or(DEFAULT_CFL, |cfl| cfl.0));
+        let step_control = keys.dt.map_or(courant, |dt| TimeStepControl::Fixed(dt.0));
         let (steps, end) = (keys.steps.map(|steps| steps.0), keys.end.map(|end| end.0));
         require(steps.is_some() || end.is_some(), "time", "nothing ends the run; give time.steps, time.end or both")?;
         let (min_dt, lands_on_end) = (keys.min_dt.map(|least| least.0), keys.land_on_end.unwrap_or(true));
@@ -65,41 +63,32 @@ impl TimeSettings {
     }
 }
 
-/// `time.max_drift`: the share by which a conserved total may drift before the run fails.
+/// `time.max_drift`: the fraction by which a conserved total may drift before the run fails.
 #[derive(Clone, Copy, Debug)]
-pub enum MaxDrift {
-    Default,
-    Given(f64),
-    Off,
+pub struct MaxDrift {
+    limit: Option<f64>,
+    is_given: bool,
 }
 
 impl MaxDrift {
-    const KEY: &str = "max_drift";
     const DEFAULT: f64 = 0.05;
 
-    /// Takes the key out of the table `[time]`.
+    /// Takes the key out of the table `[time]`. `false` and `inf` switch the check off.
     pub fn take(time: &mut Table) -> Result<Self> {
-        match time.remove(Self::KEY) {
-            None => Ok(Self::Default),
-            Some(given) if !is_wanted(&given) || given.as_float() == Some(f64::INFINITY) => Ok(Self::Off),
-            Some(given) => read("time.max_drift", given).map(|Positive(limit)| Self::Given(limit)),
-        }
+        let Some(given) = time.remove("max_drift") else {
+            return Ok(Self { limit: Some(Self::DEFAULT), is_given: false });
+        };
+        let is_on = is_wanted(&given) && given.as_float() != Some(f64::INFINITY);
+        let limit = is_on.then(|| read("time.max_drift", given).map(|Positive(limit)| limit)).transpose()?;
+        Ok(Self { limit, is_given: true })
     }
 
     pub fn limit(self) -> Option<f64> {
-        match self {
-            Self::Default => Some(Self::DEFAULT),
-            Self::Given(limit) => Some(limit),
-            Self::Off => None,
-        }
+        self.limit
     }
 
     /// The entry in the resolved case. The default has none, so that resuming an older run records no change.
     pub fn entry(self) -> Option<(String, Value)> {
-        match self {
-            Self::Default => None,
-            Self::Given(limit) => Some((Self::KEY.into(), limit.into())),
-            Self::Off => Some((Self::KEY.into(), false.into())),
-        }
+        self.is_given.then(|| ("max_drift".into(), self.limit.map_or(false.into(), Value::from)))
     }
 }

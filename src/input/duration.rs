@@ -8,13 +8,11 @@ pub fn duration(text: &str) -> Result<Duration> {
     const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
     let text = text.trim();
     // `humantime` would take `30M` for months.
-    match clock_duration(text).or_else(|| humantime::parse_duration(&text.to_lowercase()).ok()) {
-        Some(length) if length.is_zero() || length > LONGEST => {
-            Err(Error::input(format!("must be above zero and at most 10 years, not `{text:.40}`")))
-        }
-        Some(length) => Ok(length),
-        None => Err(Error::input(format!("must be a time such as 90s, 30m, 11h50m or 11:50:00, not `{text:.40}`"))),
-    }
+    let length = clock_duration(text).or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
+    let malformed = || Error::input(format!("must be a time such as 90s, 30m, 11h50m or 11:50:00, not `{text:.40}`"));
+    let length = length.ok_or_else(malformed)?;
+    let message = format_args!("must be above zero and at most 10 years, not `{text:.40}`");
+    super::ensure(!length.is_zero() && length <= LONGEST, message).map(|()| length)
 }
 
 /// Reads `[days-]hours:minutes:seconds`.

@@ -1,6 +1,6 @@
 //! Reads `[grid]`, and which axes `[boundary]` leaves periodic.
 
-use super::document::{self, read, refusal};
+use super::document::{self, read, refusal, require};
 use crate::domain::RequestedRanks;
 use crate::error::Result;
 use crate::grid::{GridGeometry, INDICES};
@@ -62,19 +62,15 @@ pub fn geometry(table: Table, faces: &FaceValues) -> Result<(GridGeometry, Reque
 }
 
 fn points(given: &[Count]) -> Result<[usize; 3]> {
-    let refuse = |message: String| Err(refusal("grid.points", message));
-    if !(1..=3).contains(&given.len()) {
-        return refuse(format!("needs one, two or three entries, not {}", given.len()));
+    let (key, axes, limit) = ("grid.points", given.len(), GridGeometry::MOST_POINTS_PER_AXIS);
+    require((1..=3).contains(&axes), key, format_args!("needs one, two or three entries, not {axes}"))?;
+    for &Count(points) in given {
+        require(points <= limit, key, format_args!("an axis may have at most {limit} points, not {points}"))?;
     }
-    if let Some(Count(many)) = given.iter().find(|count| count.0 > GridGeometry::MOST_POINTS_PER_AXIS) {
-        return refuse(format!("an axis may have at most {} points, not {many}", GridGeometry::MOST_POINTS_PER_AXIS));
-    }
-    let most = GridGeometry::MOST_POINTS;
-    match given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)) {
-        1 => refuse("some axis must have more than one point".into()),
-        all if all > most => refuse(format!("a grid may have at most 2^{} points", most.ilog2())),
-        _ => Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize))),
-    }
+    let (total, most) = (given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)), GridGeometry::MOST_POINTS);
+    require(total > 1, key, "some axis must have more than one point")?;
+    require(total <= most, key, format_args!("a grid may have at most 2^{} points", most.ilog2()))?;
+    Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize)))
 }
 
 /// Reads a list with one entry per axis, or one value for all axes.
@@ -86,8 +82,7 @@ pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions
 }
 
 fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
-    let wrong = || refusal(key, format!("has {length} entries, but grid.points has {dimensions}"));
-    if length == dimensions { Ok(()) } else { Err(wrong()) }
+    require(length == dimensions, key, format_args!("has {length} entries, but grid.points has {dimensions}"))
 }
 
 /// A position from one coordinate for each axis of the grid. Those of the other axes are 0.
@@ -98,10 +93,8 @@ pub fn position(key: &str, given: &[Finite], geometry: &GridGeometry) -> Result<
 
 /// Checks the order of central differences.
 pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
-    match given.map_or(default, |order| order.0) {
-        order @ (2 | 4 | 6 | 8) => Ok(order),
-        order => Err(refusal(key, format!("must be 2, 4, 6 or 8, not {order}"))),
-    }
+    let order = given.map_or(default, |order| order.0);
+    require([2, 4, 6, 8].contains(&order), key, format_args!("must be 2, 4, 6 or 8, not {order}")).map(|()| order)
 }
 
 /// Whether each axis is among the `names`, as x, y, z or as i, j, k.
@@ -118,9 +111,8 @@ pub fn axes(key: &str, names: &[String], geometry: &GridGeometry) -> Result<[boo
 fn ranks(given: Value, dimensions: usize) -> Result<RequestedRanks> {
     let key = "grid.ranks";
     let is_auto = |value: &Value| value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("auto"));
-    if !given.is_array() && !is_auto(&given) {
-        return Err(refusal(key, "must be \"auto\", or a list with a count or \"auto\" for each axis"));
-    }
+    let message = "must be \"auto\", or a list with a count or \"auto\" for each axis";
+    require(given.is_array() || is_auto(&given), key, message)?;
     let mut wanted = [None; 3];
     for (axis, value) in per_axis::<Value>(key, given, dimensions)?.into_iter().enumerate() {
         if !is_auto(&value) {
@@ -143,11 +135,9 @@ pub fn faces(table: Table) -> Result<FaceValues> {
             None => continue,
         };
         let is_periodic = |end: &Value| end.as_str().is_some_and(|word| word.eq_ignore_ascii_case("periodic"));
-        faces[axis] = match ends.each_ref().map(is_periodic) {
-            [true, true] => None,
-            [false, false] => Some(ends),
-            _ => return Err(refusal(&key, "an axis is periodic at both ends or at neither")),
-        };
+        let [low, high] = ends.each_ref().map(is_periodic);
+        require(low == high, &key, "an axis is periodic at both ends or at neither")?;
+        faces[axis] = (!low).then_some(ends);
     }
     Ok(faces)
 }

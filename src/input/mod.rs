@@ -12,3 +12,8 @@ pub mod mesh;
 pub mod reader;
 pub mod text;
 pub mod vectors;
+
+/// Fails with this `message`, as an error in the input, unless the condition `holds`.
+pub fn ensure(holds: bool, message: impl std::fmt::Display) -> crate::error::Result<()> {
+    if holds { Ok(()) } else { Err(crate::error::Error::input(message)) }
+}

@@ -1,6 +1,6 @@
 //! Lines and numbers of text files, whichever program has saved them.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The longest line of a data file, in bytes.
 pub const LONGEST_LINE: usize = 1 << 20;
@@ -11,7 +11,7 @@ pub fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 pub fn check_length(line: usize) -> Result<()> {
-    if line <= LONGEST_LINE { Ok(()) } else { Err(Error::input("a line may have at most 1 MiB")) }
+    super::ensure(line <= LONGEST_LINE, "a line may have at most 1 MiB")
 }
 
 /// Whether a word is meant as a number, well formed or not.

@@ -19,7 +19,7 @@ pub struct Diagnostics {
     pub(super) terms: TracedPass,
     pub(super) moments: Vec<SummedPower>,
     pub(super) names: Vec<String>,
-    /// How many of the first values are finite unless the solution has blown up.
+    /// The number of leading values that [`Self::check`] requires to be finite.
     pub(super) checked: usize,
     pub(super) finish: Box<Finish>,
 }
@@ -27,10 +27,9 @@ pub struct Diagnostics {
 impl Diagnostics {
     /// The columns of a series. `reports` has one entry per output of `terms`.
     pub(super) fn new(geometry: &GridGeometry, terms: TracedPass, reports: Vec<Report>) -> Self {
+        let range = |name: &str| ["min", "rms", "max"].map(|kind| format!("{name}_{kind}")).to_vec();
         let columns = |report: &Report| match report {
-            Report::Range(name) => {
-                (["min", "rms", "max"].map(|kind| format!("{name}_{kind}")).into(), SummedPower::Square)
-            }
+            Report::Range(name) => (range(name), SummedPower::Square),
             Report::Integral(name) => (vec![name.to_string()], SummedPower::Value),
         };
         let (points, cell_volume) = (geometry.count() as f64, geometry.cell_volume());
@@ -45,9 +44,9 @@ impl Diagnostics {
 
     /// `min`, `max`, `sum`, `rms` and `rms_exp` of the [quantity](Equations::quantity) with this `name`.
     pub fn of_quantity(equations: &dyn Equations, name: &str, fields: &Fields) -> Result<Self> {
-        let mut known = Ok(());
+        let mut lookup = Ok(());
         let terms = TracedPass::new(fields.shape.precision, |point| {
-            let values = equations.quantity(name, point).map_err(|error| known = Err(error));
+            let values = equations.quantity(name, point).map_err(|error| lookup = Err(error));
             values.map_or(Vec::new(), |[size, exp_squared]| vec![size, size, exp_squared])
         });
         let points = fields.geometry.count() as f64;
@@ -56,7 +55,7 @@ impl Diagnostics {
             vec![all[0].min, all[0].max, all[0].sum, (all[1].sum / points).sqrt(), (all[2].sum / points).sqrt()]
         };
         let names = ["min", "max", "sum", "rms", "rms_exp"].map(String::from).into();
-        known.map(|()| Self { terms, moments, names, checked: 0, finish: Box::new(finish) })
+        lookup.map(|()| Self { terms, moments, names, checked: 0, finish: Box::new(finish) })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -68,7 +67,7 @@ impl Diagnostics {
         Reducer::new(fields, self.terms.clone(), self.moments.clone())
     }
 
-    /// Fails if one of the `values` is not finite, which happens even while huge fields still are.
+    /// Fails if one of the `values` is not finite, as a sum of squares may overflow before the fields do.
     pub fn check(&self, values: &[f64], step: u64) -> Result<()> {
         let mut checked = self.names.iter().zip(values).take(self.checked);
         let Some((name, value)) = checked.find(|(_, value)| !value.is_finite()) else { return Ok(()) };

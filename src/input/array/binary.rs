@@ -1,7 +1,8 @@
 //! Reads boxes of an array that is stored in a file as plain binary numbers.
 
 use crate::domain::{Global, Region};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
+use crate::input::ensure;
 use ndarray::Array3;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -24,7 +25,7 @@ pub struct BinaryArray {
 pub struct NumberFormat {
     pub bytes: usize,
     pub big_endian: bool,
-    /// Converts the bits of one number.
+    /// Converts the bits of one stored number to an `f64`.
     pub value: fn(u128) -> f64,
 }
 
@@ -48,9 +49,7 @@ impl BinaryArray {
         let found = self.file.metadata().or_input("cannot read it")?.len();
         let gaps = self.gap * self.points[2].saturating_sub(1) as u64;
         let needed = self.offset + (self.points.iter().product::<usize>() * self.element.bytes) as u64 + gaps;
-        if found < needed {
-            return Err(Error::input(format!("the file is truncated: it has {found} of {needed} bytes")));
-        }
+        ensure(found >= needed, format_args!("the file is truncated: it has {found} of {needed} bytes"))?;
         Ok(self)
     }
 

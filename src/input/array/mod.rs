@@ -8,6 +8,7 @@ mod snapshot;
 pub use binary::{BinaryArray, NumberFormat};
 pub use snapshot::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, SnapshotField};
 
+use super::ensure;
 use crate::domain::Region;
 use crate::error::{Cause, Context, Error, Result};
 use crate::grid::{Fields, GridGeometry};
@@ -50,9 +51,7 @@ impl ArrayFile {
 pub fn plain_file(path: &Path) -> Result<File> {
     let missing = |error| Error::new(Cause::MissingFile(path.into()), error).at("cannot open it");
     // Opening a pipe would wait for a writer.
-    if !path.metadata().map_err(missing)?.is_file() {
-        return Err(Error::input("this is not a file"));
-    }
+    ensure(path.metadata().map_err(missing)?.is_file(), "this is not a file")?;
     File::open(path).map_err(missing)
 }
 

@@ -2,6 +2,7 @@
 
 use super::{BinaryArray, NumberFormat, ShapeCheck};
 use crate::error::{Context, Error, Result};
+use crate::input::ensure;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -30,13 +31,11 @@ fn header_bytes(file: &File) -> Result<Vec<u8>> {
         [_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
         _ => return Err(Error::input("its .npy header is cut short")),
     };
-    if length > LONGEST_HEADER {
-        return Err(Error::input(format!("a .npy header may have at most {LONGEST_HEADER} bytes, not {length}")));
-    }
+    let message = format_args!("a .npy header may have at most {LONGEST_HEADER} bytes, not {length}");
+    ensure(length <= LONGEST_HEADER, message)?;
     bytes.truncate(prefix + length as usize);
-    if bytes[prefix..].iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
-        return Err(Error::input("the array holds records, not real numbers, or its .npy header is damaged"));
-    }
+    let brackets = bytes[prefix..].iter().filter(|byte| b"([{".contains(byte)).count();
+    ensure(brackets <= MOST_BRACKETS, "the array holds records, not real numbers, or its .npy header is damaged")?;
     Ok(bytes)
 }
 

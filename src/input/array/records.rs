@@ -2,6 +2,7 @@
 
 use super::binary::{BinaryArray, NumberFormat};
 use crate::error::{Context, Error, Result};
+use crate::input::ensure;
 use crate::input::fortran::{MARKER, MARKERS, bytes_at, integer_at};
 use crate::math::formula::AXES;
 use std::fs::File;
@@ -21,14 +22,11 @@ pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result
     };
     let plane = (size_of::<f64>() * nx * ny) as u64;
     let (array, found) = (nz as u64 * (plane + MARKERS), file.metadata().or_input("cannot read it")?.len());
-    if !array_counts.iter().any(|&count| found == start + count as u64 * array) {
-        let needed = start + array_counts[0] as u64 * array;
-        return Err(Error::input(format!("it has {found} bytes, but {nx} x {ny} x {nz} points need {needed}")));
-    }
+    let length = |count: usize| start + count as u64 * array;
+    let (fits, needed) = (array_counts.iter().any(|&count| length(count) == found), length(array_counts[0]));
+    ensure(fits, format_args!("it has {found} bytes, but {nx} x {ny} x {nz} points need {needed}"))?;
     let marker = integer_at(&file, start).or_input("it is cut short")?;
-    if marker != plane {
-        return Err(Error::input(format!("its planes have {marker} bytes, but {nx} x {ny} points need {plane}")));
-    }
+    ensure(marker == plane, format_args!("its planes have {marker} bytes, but {nx} x {ny} points need {plane}"))?;
     let (offset, element) = (start + number as u64 * array + MARKER, NumberFormat::float(size_of::<f64>(), false));
     Ok(BinaryArray { file: file.into(), offset, points, element, is_transposed: false, gap: MARKERS })
 }
@@ -38,8 +36,7 @@ pub fn clock(file: &File) -> Result<(u64, f64)> {
     let read = || Ok::<_, std::io::Error>((integer_at(file, 0)?, bytes_at(file, MARKER)?, bytes_at(file, MARKER + 4)?));
     let (length, step, time) = read().or_input("it is cut short")?;
     let (step, time) = (i32::from_le_bytes(step), f64::from_le_bytes(time));
-    if length != CLOCK_BYTES || step < 0 || !(time >= 0.0 && time.is_finite()) {
-        return Err(Error::input("it does not start with a step and a time, as OpenCFD-SCU's states do"));
-    }
+    let is_clock = length == CLOCK_BYTES && step >= 0 && time >= 0.0 && time.is_finite();
+    ensure(is_clock, "it does not start with a step and a time, as OpenCFD-SCU's states do")?;
     Ok((step as u64, time))
 }

@@ -5,6 +5,7 @@ use crate::comm::{Communicator, checksum};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::GridGeometry;
+use crate::input::ensure;
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
@@ -35,12 +36,11 @@ impl SnapshotField {
 
     /// Refuses an array that differs from its checksum. Files from other programs have none. Every rank calls this.
     pub fn verify(&self, comm: &Communicator) -> Result<()> {
-        let Some((expected, stored)) = comm.agree(self.stored_checksum().or_input("cannot read it"))? else {
-            return Ok(());
-        };
-        let mut pieces =
-            Region::sized([0; 3], self.points).pieces(POINTS_PER_READ).skip(comm.rank()).step_by(comm.size());
-        let share = pieces.try_fold(0, |all, piece| Ok(all ^ self.contribution(&piece, stored)?));
+        let found = comm.agree(self.stored_checksum().or_input("cannot read it"))?;
+        let Some((expected, stored)) = found else { return Ok(()) };
+        let pieces = Region::sized([0; 3], self.points).pieces(POINTS_PER_READ);
+        let mut own = pieces.skip(comm.rank()).step_by(comm.size());
+        let share = own.try_fold(0, |all, piece| Ok(all ^ self.contribution(&piece, stored)?));
         if u64::from(checksum::combine(comm, &[comm.agree(share)?])[0]) == expected {
             return Ok(());
         }
@@ -98,9 +98,8 @@ impl SnapshotField {
             let spacing = if intervals == 0 { 1.0 } else { (coordinates[intervals] - first) / intervals as f64 };
             let is_even =
                 |(&place, index): (&f64, u32)| (place - first - f64::from(index) * spacing).abs() < 1e-3 * spacing;
-            if !coordinates.iter().zip(0..).all(is_even) {
-                return Err(Error::input(format!("its coordinates `{name}` do not rise in equal steps")));
-            }
+            let is_uniform = coordinates.iter().zip(0..).all(is_even);
+            ensure(is_uniform, format_args!("its coordinates `{name}` do not rise in equal steps"))?;
             (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) = (intervals + 1, spacing, first);
         }
         Ok((geometry, fields))
@@ -123,8 +122,7 @@ fn open(path: &Path) -> Result<File> {
     // Many cluster file systems have no locks, and a viewer may hold one.
     let file = File::with_options().with_fapl(|access| access.file_locking(false)).open(path);
     let file = file.or_input("cannot read it as HDF5")?;
-    if file.attr(FAILURE_ATTRIBUTE).is_ok() {
-        return Err(Error::input("it holds the state in which a run has failed; start from an earlier snapshot"));
-    }
+    let message = "it holds the state in which a run has failed; start from an earlier snapshot";
+    ensure(file.attr(FAILURE_ATTRIBUTE).is_err(), message)?;
     Ok(file)
 }

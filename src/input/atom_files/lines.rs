@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 const LONGEST_QUOTE: usize = 60;
 
-/// A reader that stands at one line of a file. Lines may end with LF, CR LF or CR.
+/// A reader that holds the current line of a file. Lines may end with LF, CR LF or CR.
 pub struct LineReader {
     reader: BufReader<Box<dyn Read>>,
     pub name: String,
@@ -156,10 +156,8 @@ pub fn real(word: &str, what: &str) -> Result<f64> {
 }
 
 pub fn positive(word: &str, what: &str) -> Result<f64> {
-    match real(word, what)? {
-        value if value > 0.0 => Ok(value),
-        _ => Err(Error::input(format!("{what} must be positive, not {}", quoted(word)))),
-    }
+    let value = real(word, what)?;
+    if value > 0.0 { Ok(value) } else { Err(Error::input(format!("{what} must be positive, not {}", quoted(word)))) }
 }
 
 pub fn vector(words: &[&str], what: &str) -> Result<[f64; 3]> {

@@ -2,6 +2,7 @@
 
 use super::lines::{LineReader, integer, malformed, positive, quoted, real};
 use crate::error::{Error, Result};
+use crate::input::ensure;
 use std::path::{Path, PathBuf};
 
 /// The spline needs 5 points in a table, and resampling drops one.
@@ -36,9 +37,11 @@ pub struct EamPotential {
     pub eam: EamTables,
     /// The mass of each atom type.
     pub masses: Vec<f64>,
-    /// Each file that has a `UNITS:` tag, and the units that it names.
-    pub units: Vec<(PathBuf, String)>,
+    pub units: Tags,
 }
+
+/// Each file that has a `UNITS:` tag, and the units that it names.
+type Tags = Vec<(PathBuf, String)>;
 
 /// Finds a potential file: at `path`, or else by its name in a folder of `LAMMPS_POTENTIALS`.
 pub fn find(path: &Path) -> PathBuf {
@@ -50,9 +53,7 @@ pub fn find(path: &Path) -> PathBuf {
 /// Reads the potential of `pair_style eam` from one funcfl file for each type.
 pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<EamPotential> {
     let (paths, elements) = distinct(files.iter().map(AsRef::as_ref));
-    if paths.len() > MOST_ELEMENTS {
-        return Err(Error::input(format!("a potential may have at most {MOST_ELEMENTS} elements")));
-    }
+    ensure(paths.len() <= MOST_ELEMENTS, format_args!("a potential may have at most {MOST_ELEMENTS} elements"))?;
     let mut units = Vec::new();
     let files = paths.iter().map(|path| read(path, 1, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
     let densities = TableAxis::common(files.iter().map(|file| file.axes.densities));
@@ -100,9 +101,8 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<EamPotential> {
             read_table(lines, axes.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
         };
         let pair = pairs(listed.len()).map(pair).collect::<Result<Vec<_>>>()?;
-        if lines.next_content()? && lines.words().iter().all(|word| real(word, "").is_ok()) {
-            return Err(Error::input("numbers follow the last table, as in a file for eam/fs or adp, not eam/alloy"));
-        }
+        let has_more = lines.next_content()? && lines.words().iter().all(|word| real(word, "").is_ok());
+        ensure(!has_more, "numbers follow the last table, as in a file for eam/fs or adp, not eam/alloy")?;
         let (used, elements) = distinct(indices.iter().copied());
         let between = |a: usize, b: usize| pair[a.max(b) * (a.max(b) + 1) / 2 + a.min(b)].clone();
         let eam = EamTables {
@@ -137,16 +137,11 @@ fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
 
 fn check_size(elements: usize, points: usize) -> Result<()> {
     let message = format!("the pairs of {elements} elements at {points} distances make more than 2^25 values");
-    if pairs(elements).count() * points <= MOST_VALUES { Ok(()) } else { Err(Error::input(message)) }
+    ensure(pairs(elements).count() * points <= MOST_VALUES, message)
 }
 
 /// Opens a file with this number of title lines, adds its `UNITS:` tag to `units`, and lets `rest` read what follows.
-fn read<T>(
-    path: &Path,
-    titles: usize,
-    units: &mut Vec<(PathBuf, String)>,
-    rest: impl FnOnce(&mut LineReader) -> Result<T>,
-) -> Result<T> {
+fn read<T>(path: &Path, titles: usize, units: &mut Tags, rest: impl FnOnce(&mut LineReader) -> Result<T>) -> Result<T> {
     let path = find(path);
     let mut lines = LineReader::open(&path)?;
     let result = lines.titles(titles).and_then(|title| {
@@ -172,9 +167,7 @@ fn read_line<'a>(lines: &'a mut LineReader, count: usize, what: &str) -> Result<
 fn read_elements(lines: &mut LineReader) -> Result<Vec<String>> {
     let words = read_line(lines, 2, "the number of elements and their names")?;
     let count = integer(words[0], "the number of elements on the fourth line of a setfl file", 1..=MOST_ELEMENTS)?;
-    if words.len() != count + 1 {
-        return Err(Error::input(format!("{count} elements have {} names", words.len() - 1)));
-    }
+    ensure(words.len() == count + 1, format_args!("{count} elements have {} names", words.len() - 1))?;
     Ok(words[1..].iter().map(|&name| name.into()).collect())
 }
 
@@ -237,9 +230,7 @@ impl TableAxes {
             Ok(TableAxis { points, step: positive(words[1], step)? })
         };
         let (densities, distances) = (axis(&words, "Nrho", "drho")?, axis(&words[2..], "Nr", "dr")?);
-        if !(densities.end() + distances.end()).is_finite() {
-            return Err(Error::input("drho or dr is too large"));
-        }
+        ensure((densities.end() + distances.end()).is_finite(), "drho or dr is too large")?;
         Ok(Self { densities, distances, cutoff: positive(words[4], "the cutoff")? })
     }
 }

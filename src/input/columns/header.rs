@@ -3,6 +3,7 @@
 use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, without_remark};
 use super::{ColumnNames, listed, wrong_columns};
 use crate::error::{Error, Result};
+use crate::input::ensure;
 
 /// A column with one of these names is never taken for a wanted one, except for a signal's `value`, which may be any
 /// quantity.
@@ -37,9 +38,8 @@ impl ColumnHeader {
             let ranked = |(words, column): (&Option<_>, usize)| Some((rank(words.as_ref()?)?, column));
             let mut found: Vec<_> = candidates.iter().zip(0..).filter_map(ranked).collect();
             found.sort_unstable();
-            if matches!(found[..], [(first, _), (second, _), ..] if first == second) {
-                return Err(Error::input(format!("the header names two columns `{}`", names[0])));
-            }
+            let is_tie = matches!(found[..], [(first, _), (second, _), ..] if first == second);
+            ensure(!is_tie, format_args!("the header names two columns `{}`", names[0]))?;
             Ok(found.first().map(|&(_, column)| column))
         };
         Ok(Self { named: wanted.iter().map(find).collect::<Result<_>>()?, cells })

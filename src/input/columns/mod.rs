@@ -6,7 +6,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-use super::array;
+use super::{array, ensure};
 use crate::error::{Cause, Context, Error, Result};
 use std::fs::File;
 use std::io::Read;
@@ -30,9 +30,8 @@ impl<const N: usize> Columns<N> {
     pub fn read(path: &Path, wanted: &[ColumnNames], most: usize) -> Result<Self> {
         let read = || {
             let (mut file, mut bytes) = (array::plain_file(path)?, Vec::new());
-            if file.metadata().or_input("cannot read it")?.len() > MOST_BYTES {
-                return Err(Error::input(format!("this is not a file of at most {} MiB", MOST_BYTES >> 20)));
-            }
+            let length = file.metadata().or_input("cannot read it")?.len();
+            ensure(length <= MOST_BYTES, format_args!("this is not a file of at most {} MiB", MOST_BYTES >> 20))?;
             file.read_to_end(&mut bytes).or_input("cannot read it")?;
             let columns = match bytes.starts_with(b"\x93NUM") {
                 true => Self::of_array(file, wanted, most)?,

@@ -4,7 +4,7 @@ use super::cells::{Delimiter, comment_start, count_numeric, is_comment, is_numer
 use super::header::{ColumnHeader, Preamble, order_in_comment};
 use super::{ColumnNames, Columns, too_long, wrong_columns};
 use crate::error::{Error, Result};
-use crate::input::text;
+use crate::input::{ensure, text};
 
 /// Where the wanted numbers lie in a row.
 struct RowLayout {
@@ -16,9 +16,7 @@ struct RowLayout {
 }
 
 pub fn read<const N: usize>(text: &str, wanted: &[ColumnNames], most: usize) -> Result<Columns<N>> {
-    if text.contains('\0') {
-        return Err(Error::input("this is neither a .npy file nor UTF-8 text"));
-    }
+    ensure(!text.contains('\0'), "this is neither a .npy file nor UTF-8 text")?;
     let at_line = |index: usize| move |error: Error| error.at(format_args!("line {}", index + 1));
     let lines: Vec<_> = text::lines(text).collect();
     lines.iter().enumerate().try_for_each(|(index, line)| text::check_length(line.len()).map_err(at_line(index)))?;
@@ -56,7 +54,7 @@ pub fn read<const N: usize>(text: &str, wanted: &[ColumnNames], most: usize) -> 
 fn check_quotes(cells: &[&str], numbers_per_row: usize) -> Result<()> {
     let is_row = |line: &str| count_numeric(&line.split([' ', '\t', ',', ';']).collect::<Vec<_>>()) >= numbers_per_row;
     let has_row = cells.iter().flat_map(|cell| cell.lines().skip(1)).any(is_row);
-    if has_row { Err(Error::input("a quotation mark is not closed on this line")) } else { Ok(()) }
+    ensure(!has_row, "a quotation mark is not closed on this line")
 }
 
 impl RowLayout {
@@ -90,12 +88,9 @@ impl RowLayout {
 
     /// Refuses a second header with another order, as joined files have.
     fn check_comment(&self, line: &str, wanted: &[ColumnNames]) -> Result<()> {
-        match order_in_comment(line, wanted, self.width()) {
-            Some(order) if !order.iter().map(|&column| self.chosen[column]).is_sorted() => {
-                Err(Error::input("this names the columns in another order than the rows above have"))
-            }
-            _ => Ok(()),
-        }
+        let Some(order) = order_in_comment(line, wanted, self.width()) else { return Ok(()) };
+        let is_same = order.iter().map(|&column| self.chosen[column]).is_sorted();
+        ensure(is_same, "this names the columns in another order than the rows above have")
     }
 
     /// Reads a line that starts with `#` and no space. If it is a whole row whose first column is not read, the `#` may
@@ -138,9 +133,8 @@ impl RowLayout {
         let is_unclear =
             self.delimiter == Delimiter::Blanks && cells.len() < width && self.last_chosen() >= chosen.len();
         let has_extra = self.header.is_none() && filled > chosen.len();
-        if cells.len() > width || is_unclear || has_extra || chosen.iter().any(|&column| column >= cells.len()) {
-            return Err(Error::input(format!("there are {} columns here, but {width} above", cells.len())));
-        }
+        let fits = cells.len() <= width && !is_unclear && !has_extra && chosen.iter().all(|&index| index < cells.len());
+        ensure(fits, format_args!("there are {} columns here, but {width} above", cells.len()))?;
         let mut row = [0.0; N];
         for (value, cell) in row.iter_mut().zip(chosen.iter().map(|&column| cells[column])) {
             let hint = if cell.contains(',') { "; write decimals with a point" } else { "" };

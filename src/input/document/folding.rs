@@ -1,6 +1,6 @@
 //! Brings the keys and words of a case to lower case, where they may be given in any letter case.
 
-use super::{join, refusal};
+use super::{join, require};
 use crate::error::Result;
 use crate::math::formula::AXES;
 use toml::{Table, Value};
@@ -51,9 +51,8 @@ impl Folding {
         for (name, value) in table {
             let name = self.name(parent, &name);
             let key = join(parent, &name);
-            if folded.insert(name, self.value(&key, value)?).is_some() {
-                return Err(refusal(&key, "the key is given twice, in different letter cases"));
-            }
+            let is_new = folded.insert(name, self.value(&key, value)?).is_none();
+            require(is_new, &key, "the key is given twice, in different letter cases")?;
         }
         Ok(folded)
     }

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-/// A table and two of its keys, of which setting one removes the other.
-const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing", "size"]];
+/// Dotted keys, each with the key of the same table that setting it removes.
+const ALTERNATIVES: [(&str, &str); 4] =
+    [("time.dt", "cfl"), ("time.cfl", "dt"), ("grid.spacing", "size"), ("grid.size", "spacing")];
 const DEEPEST_KEY: usize = 8;
 /// The longest key in bytes, with the names of the tables that hold it.
 const LONGEST_KEY: usize = 256;
@@ -129,10 +130,8 @@ impl Document {
         }
         let name = folding.name(&parent, names[names.len() - 1]);
         let key = join(&parent, &name);
-        for [owner, first, second] in ALTERNATIVES {
-            if parent == owner && (name == first || name == second) {
-                table.remove(if name == first { second } else { first });
-            }
+        if let Some((_, other)) = ALTERNATIVES.into_iter().find(|&(known, _)| known == key) {
+            table.remove(other);
         }
         table.insert(name, folding.value(&key, value).map_err(|error| error.at_place(&place))?);
         let inside = format!("{key}.");

@@ -28,18 +28,12 @@ pub fn read<T: DeserializeOwned>(key: &str, value: impl Into<Value>) -> Result<T
 
 /// Evaluates the table `[constants]`, in which each entry may use the ones before it.
 pub fn constants(table: Table) -> Result<Constants> {
-    if table.len() > MOST_CONSTANTS {
-        return Err(refusal("constants", format!("a case may have at most {MOST_CONSTANTS}")));
-    }
+    require(table.len() <= MOST_CONSTANTS, "constants", format_args!("a case may have at most {MOST_CONSTANTS}"))?;
     let mut constants = Constants::new();
     for (name, value) in table {
         let key = format!("constants.{name}");
-        if !syntax::is_name(&name) {
-            return Err(refusal(&key, "a name has letters, digits and `_`, and does not start with a digit"));
-        }
-        if Formula::is_reserved(&name) {
-            return Err(refusal(&key, "formulas already give this name a meaning"));
-        }
+        require(syntax::is_name(&name), &key, "a name has letters, digits and `_`, and does not start with a digit")?;
+        require(!Formula::is_reserved(&name), &key, "formulas already give this name a meaning")?;
         let Finite(value) = with_constants(&constants, || read(&key, value))?;
         constants.insert(name, value);
     }

@@ -8,7 +8,7 @@ mod search;
 
 pub use extension::{by_period, joined};
 
-use super::document::{Document, file_of, file_value, read, refusal};
+use super::document::{Document, file_of, file_value, read, refusal, require};
 use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::grid::{GridGeometry, Mapping};
@@ -61,28 +61,23 @@ impl Mesh {
         }
     }
 
-    /// Reads the `given` keys. A uniform grid has none, and no mesh.
-    pub fn read(
-        given: Table,
-        geometry: &mut GridGeometry,
-        document: &Document,
-        constants: &Constants,
-    ) -> Result<Option<Self>> {
-        if given.is_empty() {
+    /// Reads the `keys` of a mesh. A uniform grid has none, and no mesh.
+    pub fn read(keys: Table, grid: &mut GridGeometry, case: &Document, constants: &Constants) -> Result<Option<Self>> {
+        if keys.is_empty() {
             return Ok(None);
         }
-        geometry.is_mapped = true;
-        let mut mesh = Self::even(*geometry);
-        if let Some(name) = AXES.into_iter().find(|name| given.contains_key(*name) && given.contains_key("plot3d")) {
+        grid.is_mapped = true;
+        let mut mesh = Self::even(*grid);
+        if let Some(name) = AXES.into_iter().find(|name| keys.contains_key(*name) && keys.contains_key("plot3d")) {
             return Err(refusal(&format!("grid.{name}"), "give either coordinates or plot3d, not both"));
         }
-        for (name, value) in given {
-            let value = mesh.read_key(&name, value, document, constants)?;
+        for (name, value) in keys {
+            let value = mesh.read_key(&name, value, case, constants)?;
             mesh.table.insert(name, value);
         }
         mesh.shifts = mesh.find_shifts()?;
         let is_stretched_only = |coordinate: usize| {
-            (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, geometry))
+            (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, grid))
         };
         if (0..3).all(is_stretched_only) {
             let [x, y, z] = [0, 1, 2].map(|axis| mesh.line(axis));
@@ -100,9 +95,8 @@ impl Mesh {
     fn read_key(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
         let (key, geometry) = (format!("grid.{name}"), self.geometry);
         let axis = AXES.iter().position(|axis| *axis == name);
-        if axis.is_some_and(|axis| !geometry.active()[axis]) {
-            return Err(refusal(&key, "the grid has only one point along this axis"));
-        }
+        let is_active = axis.is_none_or(|axis| geometry.active()[axis]);
+        require(is_active, &key, "the grid has only one point along this axis")?;
         let file = match (axis, &value) {
             _ if name == "one_sided" => {
                 let flags: Vec<bool> = super::grid::per_axis(&key, value.clone(), geometry.dimensions)?;
@@ -138,8 +132,7 @@ impl Mesh {
 
     /// Whether the grid stays valid if it gets more points along `axis`, at the same spacing.
     pub fn can_grow(&self, axis: usize) -> bool {
-        let varies = |source: &Coordinate| source.varies_along(axis, &self.geometry);
-        !self.coordinates.iter().any(varies)
+        !self.coordinates.iter().any(|source| source.varies_along(axis, &self.geometry))
     }
 
     /// The period of the grid along each coordinate, or 0 where it is not periodic.

@@ -7,6 +7,7 @@ use super::coordinate::{Coordinate, fits};
 use crate::error::{Cause, Context, Error, Result};
 use crate::grid::GridGeometry;
 use crate::input::array::{self, BinaryArray, NumberFormat};
+use crate::input::ensure;
 use crate::input::text::{lines, real};
 use ndarray::Array3;
 use std::fs::File;
@@ -23,11 +24,10 @@ pub fn open(path: &std::path::Path, geometry: &GridGeometry) -> Result<[Coordina
     (&file).take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
     let mut all = if bytes.contains(&0) {
         binary(file, &bytes, length, geometry)?
-    } else if length <= LONGEST_TEXT {
+    } else {
+        ensure(length <= LONGEST_TEXT, "a Plot3D text may have at most 1 GiB; save it in binary")?;
         file.read_to_end(&mut bytes).or_input("cannot read it")?;
         text(&String::from_utf8_lossy(&bytes), geometry)?
-    } else {
-        return Err(Error::input("a Plot3D text may have at most 1 GiB; save it in binary"));
     };
     all.resize(3, Coordinate::Uniform);
     Ok([0, 1, 2].map(|axis| if geometry.active()[axis] { all[axis].clone() } else { Coordinate::Uniform }))
@@ -97,9 +97,8 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &GridGeometry) -> Res
             [&marker, values, &marker].concat()
         };
         let count = if has_count { record(&[1]) } else { Vec::new() };
-        let Some(sizes) = words.get(count.len() + marker as usize..).and_then(|rest| rest.get(..axes as usize)) else {
-            continue;
-        };
+        let first_size = count.len() + marker as usize;
+        let Some(sizes) = words.get(first_size..first_size + axes as usize) else { continue };
         let header = [count, record(sizes)].concat();
         let Some(points) = fitting_points(sizes, geometry).filter(|_| words.starts_with(&header)) else { continue };
         is_header_known = true;
@@ -146,9 +145,8 @@ fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
             // Fortran writes `3*0.0` for three zeros.
             let (times, value) =
                 word.split_once('*').map_or((Some(1), word), |(times, value)| (times.parse().ok(), value));
-            let Some((times, value)) = times.zip(real(value)) else {
-                return Err(Error::input(format!("line {number}: `{word:.40}` is not a number")));
-            };
+            let malformed = || Error::input(format!("line {number}: `{word:.40}` is not a number"));
+            let (times, value) = times.zip(real(value)).ok_or_else(malformed)?;
             is_cut = times > most - numbers.len();
             if is_cut {
                 break 'lines;
@@ -174,10 +172,8 @@ fn text(text: &str, geometry: &GridGeometry) -> Result<Vec<Coordinate>> {
             if let Some(hole) = flags.iter().position(|&flag| has_flags && flag == 0.0) {
                 return Err(blanked(hole, [nx, ny, nz]));
             }
-            let array =
-                |numbers: &[f64]| Array3::from_shape_vec([nz, ny, nx], numbers.to_vec()).expect("it has that size");
-            let arrays = values.chunks(volume).take(axes);
-            return Ok(arrays.map(|numbers| Coordinate::Memory(array(numbers).into())).collect());
+            let array = |part: &[f64]| Array3::from_shape_vec([nz, ny, nx], part.to_vec()).expect("it has that size");
+            return Ok(values.chunks(volume).take(axes).map(|part| Coordinate::Memory(array(part).into())).collect());
         }
     }
     let Some((found, needed)) = needed else { return Err(wrong_header(&start, geometry)) };

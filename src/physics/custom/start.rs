@@ -54,8 +54,7 @@ impl EquationSystem {
         let mut dependence: Vec<Dependence> = Vec::with_capacity(self.graph.nodes.len());
         for node in &self.graph.nodes {
             let is_field = |id: ExpressionId| self.graph.nodes[id] == ExpressionNode::Field(field);
-            let greatest =
-                |operands: &[ExpressionId]| operands.iter().map(|&id| dependence[id]).max().unwrap_or(Dependence::None);
+            let strongest = node.operands().iter().map(|&id| dependence[id]).max().unwrap_or(Dependence::None);
             dependence.push(match node {
                 ExpressionNode::Field(other) if *other == field => Dependence::OnValue,
                 ExpressionNode::Field(other) => {
@@ -68,12 +67,10 @@ impl EquationSystem {
                     let each = operands.iter().map(|&id| if is_field(id) { of_field } else { dependence[id] });
                     each.max().unwrap_or(Dependence::None)
                 }
-                ExpressionNode::Call(Add | Subtract | Negate, operands) => greatest(operands),
-                _ if greatest(node.operands()) != Dependence::LinearInGradient => greatest(node.operands()),
+                ExpressionNode::Call(Add | Subtract | Negate, _) => strongest,
+                _ if strongest != Dependence::LinearInGradient => strongest,
                 // A slope stays linear unless its factor has a derivative of the same field.
-                ExpressionNode::Call(Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
-                    Dependence::LinearInGradient
-                }
+                ExpressionNode::Call(Multiply, operands) if operands.iter().any(|&id| !involves[id]) => strongest,
                 ExpressionNode::Call(Divide, operands) if !involves[operands[1]] => dependence[operands[0]],
                 _ => Dependence::NonlinearInGradient,
             });

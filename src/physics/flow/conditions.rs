@@ -31,10 +31,8 @@ pub enum Condition {
         state: PrescribedState,
         turbulence: Option<Turbulence>,
     },
-    /// A characteristic far field: outgoing waves leave, and incoming ones are those of the free stream.
-    FarField {
-        free_stream: PrescribedState,
-    },
+    /// A characteristic far field: outgoing waves leave, and incoming ones are those of this free stream.
+    FarField(PrescribedState),
     Wall(WallCondition),
 }
 
@@ -56,8 +54,7 @@ impl WallCondition {
         (0..3).all(|axis| !self.moves_along(axis))
     }
 
-    /// Whether this is an adiabatic no-slip wall.
-    pub fn is_insulated(&self) -> bool {
+    pub fn is_adiabatic_no_slip(&self) -> bool {
         self.temperature.is_none() && !self.slips
     }
 
@@ -148,7 +145,7 @@ impl<R: Real, P: GridPoint<Real = R>> LocalGrid<'_, P> {
         })
     }
 
-    /// 0.5 if the `face`'s condition at the point's position passes a `test`, and otherwise -0.5.
+    /// A flag as a traced number: 0.5 if the `face`'s condition at the point passes a `test`, and otherwise -0.5.
     pub fn signed_match(&self, face: Face, test: impl Fn(&Condition) -> bool, time: R) -> R {
         self.choose(face, [0; 3], time, |condition| vec![R::of(if test(condition) { 0.5 } else { -0.5 })])[0]
     }

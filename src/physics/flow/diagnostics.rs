@@ -53,7 +53,7 @@ impl Flow {
             Vorticity(axis) => vorticity[axis],
             VorticitySize => dot(vorticity, vorticity).sqrt(),
             QCriterion => -half * sum_of_pairs(|i, j| gradients.grad_u(i, j) * gradients.grad_u(j, i)),
-            Schlieren => dot(gradients.of[0], gradients.of[0]).sqrt(),
+            Schlieren => dot(gradients.of_field[0], gradients.of_field[0]).sqrt(),
             Stress([i, j]) => gradients.stress(i, j),
             HeatFlux(axis) => -gradients.conduction(&gas, axis),
         }

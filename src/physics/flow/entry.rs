@@ -96,9 +96,3 @@ impl Physics for FlowSettings {
         FIELDS.len()
     }
 }
-
-impl FlowSettings {
-    fn has_means_at(&self, time: f64) -> bool {
-        self.statistics.as_ref().is_some_and(|means| means.start.0 < time)
-    }
-}

@@ -82,7 +82,7 @@ impl<R: Real, P: GridPoint<Real = R>> BoundaryLine<'_, P> {
                 self.at_inlet(given, beyond)
             }
             (Condition::Extrapolation, _) => self.state(0),
-            (Condition::FarField { free_stream }, _) => self.far_field_ghost(free_stream, beyond),
+            (Condition::FarField(free_stream), _) => self.far_field_ghost(free_stream, beyond),
             (Condition::Outflow { .. }, 0) => self.behind_shock(),
             (Condition::Outflow { .. }, _) => self.extrapolated(beyond),
             (Condition::Symmetry, 0) => self.on_solid(None),

@@ -4,7 +4,7 @@
 use super::gas::{COMPONENTS, FlowState, Gas, along, weighted};
 use super::local_grid::LocalGrid;
 use super::{Condition, Flow};
-use crate::grid::{FusedStencil, GridOperation, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass};
+use crate::grid::{FusedStencil, GridOperation, GridPoint, SchedulePhase, TEMPORARY, TracedPass};
 use crate::math::formula::Formula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
@@ -28,10 +28,6 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(super) fn acts_after(&self, step: TimeStep) -> bool {
-        (step.number + 1).is_multiple_of(self.steps) && step.end <= self.end
-    }
-
     /// The filter's flux through the face above the point along `axis`, from the temporaries of the points.
     fn flux<R: Real>(&self, grid: &LocalGrid<impl GridPoint<Real = R>>, axis: usize) -> Vec<R> {
         let temporary = |number, distance| grid.point.load(number, along(axis, distance));

@@ -32,7 +32,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
         let on_face = self.grid.choose(face, [0; 3], self.grid.time_before(), |condition| match condition {
             // An isothermal wall sets velocity and temperature, so only the mass needs its half cell.
             Condition::Wall(wall) if wall.is_isothermal() => [&half_cell(Some(wall))[..1], &gain[1..]].concat(),
-            Condition::Wall(wall) if is_curved || wall.is_insulated() || wall.moves_along(self.axis) => {
+            Condition::Wall(wall) if is_curved || wall.is_adiabatic_no_slip() || wall.moves_along(self.axis) => {
                 half_cell(Some(wall)).into()
             }
             Condition::Symmetry if is_curved => half_cell(None).into(),
@@ -50,8 +50,8 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     /// sides mix at the wall-normal speed. In a resolved layer that speed is of second order in the spacing.
     pub(super) fn next_to_adiabatic_walls(&self, mut flux: Components<R>) -> Components<R> {
         let (grid, gas, zero) = (&self.grid, &self.gas, R::of(0.0));
-        let is_insulated = |condition: &Condition| matches!(condition, Condition::Wall(wall) if wall.is_insulated());
-        for face @ Face { axis, side, .. } in grid.flow.faces_with(is_insulated).filter(|face| face.axis == self.axis) {
+        let applies = |part: &Condition| matches!(part, Condition::Wall(wall) if wall.is_adiabatic_no_slip());
+        for face @ Face { axis, side, .. } in grid.flow.faces_with(applies).filter(|face| face.axis == self.axis) {
             // The wall's point is this one at the low face, and the next at the high one.
             let (at_wall, inward) = (side as i32, 1 - 2 * side as i32);
             let (area, [mass, x, y, z, energy]) = (grid.area(axis, at_wall), flux);
@@ -69,7 +69,7 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
                 frame.map_or(enthalpy, |frame| enthalpy + dot(frame, [x, y, z]) - R::of(0.5) * mass * dot(frame, frame))
             };
             let chosen = grid.choose(face, along(axis, at_wall), grid.time_before(), |condition| match condition {
-                Condition::Wall(wall) if wall.is_insulated() => vec![carried(wall)],
+                Condition::Wall(wall) if wall.is_adiabatic_no_slip() => vec![carried(wall)],
                 _ => vec![energy],
             });
             let is_here = (grid.distance(face) - R::of(at_wall.into())).abs().less(R::of(0.5));

@@ -142,12 +142,11 @@ impl<R: Real, P: GridPoint<Real = R>> Flux<'_, P> {
     fn upwind(&self) -> Components<R> {
         let waves = self.settings().characteristic.then(|| self.waves(SOUND));
         let [forward, backward]: [Components<R>; 2] = [FORWARD, BACKWARD].map(|first| {
-            from_fn(|n| {
-                self.reconstructed(first == FORWARD, |distance| {
-                    let flux: Components<R> = from_fn(|component| self.temporary(first + component, distance));
-                    waves.as_ref().map_or(flux[n], |waves| waves.amplitude(n, flux))
-                })
-            })
+            let part = |n: usize, distance| {
+                let flux: Components<R> = from_fn(|component| self.temporary(first + component, distance));
+                waves.as_ref().map_or(flux[n], |waves| waves.amplitude(n, flux))
+            };
+            from_fn(|n| self.reconstructed(first == FORWARD, |distance| part(n, distance)))
         });
         let sum = from_fn(|n| forward[n] + backward[n]);
         waves.map_or(sum, |waves| waves.sum(sum))

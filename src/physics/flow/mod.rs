@@ -117,7 +117,8 @@ impl GridModel for Flow {
         phases.extend(self.settings.filters.iter().map(|filter| self.filter_phase(filter, precision)));
         phases.extend(self.settings.statistics.iter().map(|_| self.sampling_phase(precision)));
         let boundaries = self.walls(precision).into_iter().map(GridBoundary::Wall).collect();
-        StepSchedule::new(FieldShape::new(self.numbering.count(), precision, self.settings.depth()), phases, boundaries)
+        let fields = self.numbering.first_static + self.numbering.statics.len();
+        StepSchedule::new(FieldShape::new(fields, precision, self.settings.depth()), phases, boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
@@ -146,9 +147,10 @@ impl GridModel for Flow {
     }
 
     fn runs_phase(&self, step: TimeStep, phase: usize) -> bool {
-        phase.checked_sub(STAGES).is_none_or(|number| match self.settings.filters.get(number) {
-            Some(filter) => filter.acts_after(step),
-            None => self.settings.statistics.as_ref().is_some_and(|statistics| statistics.samples_after(step)),
+        let (settings, is_due) = (&self.settings, |steps: u64| (step.number + 1).is_multiple_of(steps));
+        phase.checked_sub(STAGES).is_none_or(|number| match settings.filters.get(number) {
+            Some(filter) => is_due(filter.steps) && step.end <= filter.end,
+            None => settings.statistics.as_ref().is_some_and(|means| step.end > means.start.0 && is_due(means.steps.0)),
         })
     }
 

@@ -53,10 +53,6 @@ impl FieldNumbering {
         Self { states: [0, checkpointed, checkpointed + COMPONENTS], viscous, first_static, statics }
     }
 
-    pub fn count(&self) -> usize {
-        self.first_static + self.statics.len()
-    }
-
     /// The field that holds a static quantity, if the case needs it.
     pub fn of(&self, wanted: StaticField) -> Option<usize> {
         self.statics.iter().position(|stored| *stored == wanted).map(|number| self.first_static + number)

@@ -57,12 +57,10 @@ impl FieldGenerator for Profile {
 
 /// Interpolates `rows` by their first column: linear between two rows, and constant beyond the ends.
 fn interpolate<const N: usize>(rows: &[[f64; N]], place: f64) -> [f64; N] {
-    match rows.partition_point(|row| row[0] <= place) {
-        0 => rows[0],
-        above if above == rows.len() => rows[above - 1],
-        above => {
-            let (low, high) = (rows[above - 1], rows[above]);
-            std::array::from_fn(|n| low[n] + (place - low[0]) / (high[0] - low[0]) * (high[n] - low[n]))
-        }
+    let above = rows.partition_point(|row| row[0] <= place);
+    if above == 0 || above == rows.len() {
+        return rows[above.saturating_sub(1)];
     }
+    let (low, high) = (rows[above - 1], rows[above]);
+    std::array::from_fn(|n| low[n] + (place - low[0]) / (high[0] - low[0]) * (high[n] - low[n]))
 }

@@ -126,6 +126,10 @@ impl FlowSettings {
         require(is_allowed, "flow.splitting_epsilon", "this is only for variants = \"opencfd-scu\"")
     }
 
+    pub fn has_means_at(&self, time: f64) -> bool {
+        self.statistics.as_ref().is_some_and(|means| means.start.0 < time)
+    }
+
     /// The half-width of the central differences.
     pub fn radius(&self) -> usize {
         self.viscous_order.0 as usize / 2

@@ -4,7 +4,7 @@
 use super::gas::{COMPONENTS, FlowState, Gas};
 use super::stages::Timing;
 use super::{Condition, Flow, on_walls};
-use crate::grid::{AveragingRule, FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TimeStep, TracedPass, Tracer};
+use crate::grid::{AveragingRule, FusedStencil, GridPoint, SchedulePhase, TEMPORARY, TracedPass, Tracer};
 use crate::math::formula::number::{Count, Finite};
 use crate::math::{Precision, Real};
 use serde::{Deserialize, Serialize};
@@ -23,12 +23,6 @@ pub struct RunningMeans {
 impl Default for RunningMeans {
     fn default() -> Self {
         Self { start: Finite(0.0), steps: Count(1), axes: Vec::new() }
-    }
-}
-
-impl RunningMeans {
-    pub(super) fn samples_after(&self, step: TimeStep) -> bool {
-        step.end > self.start.0 && (step.number + 1).is_multiple_of(self.steps.0)
     }
 }
 

@@ -4,6 +4,7 @@
 use super::gas::{FlowState, Gas, dot, weighted};
 use super::local_grid::LocalGrid;
 use crate::grid::GridPoint;
+use crate::input::vectors::cross;
 use crate::math::Real;
 use crate::math::formula::{Formula, Function};
 use crate::math::random::RandomKey;
@@ -51,9 +52,7 @@ impl Turbulence {
             });
             // Von Kármán's spectrum times the mode's bandwidth, which is proportional to its wave number.
             let energy = wave_number.powi(5) * libm::pow(1.0 + 2.4 * wave_number * wave_number, -17.0 / 6.0);
-            let across =
-                |a: usize| heading[(a + 1) % 3] * other[(a + 2) % 3] - heading[(a + 2) % 3] * other[(a + 1) % 3];
-            let amplitude = from_fn(|a| energy.sqrt() * across(a));
+            let amplitude = cross(heading, other).map(|across| energy.sqrt() * across);
             FourierMode { wave_vector, phase: TAU * key.with(2).uniform(), amplitude }
         };
         let mut modes: Vec<_> = (0..MODES).map(mode).collect();

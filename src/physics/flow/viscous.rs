@@ -38,7 +38,7 @@ type Derivative<'a, R> = &'a dyn Fn(usize, usize) -> Option<R>;
 pub struct Gradients<R> {
     pub state: FlowState<R>,
     /// The derivative of each field along each axis.
-    pub of: [[R; 3]; 5],
+    pub of_field: [[R; 3]; 5],
     pub viscosity: R,
 }
 
@@ -54,12 +54,12 @@ impl<R: Real> Gradients<R> {
         let gradient = |field| grid.gradient(|axis| given(field, axis).unwrap_or_else(|| central(field, axis)));
         let state = FlowState::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
-        Self { state, of: from_fn(|field| gradient(first + field)), viscosity }
+        Self { state, of_field: from_fn(|field| gradient(first + field)), viscosity }
     }
 
     /// `∂u_component / ∂x_axis`
     pub fn grad_u(&self, component: usize, axis: usize) -> R {
-        self.of[1 + component][axis]
+        self.of_field[1 + component][axis]
     }
 
     pub fn divergence(&self) -> R {
@@ -78,7 +78,7 @@ impl<R: Real> Gradients<R> {
 
     /// `k ∇T`
     pub fn conduction(&self, gas: &Gas<R>, axis: usize) -> R {
-        gas.conductivity * self.viscosity * self.of[ENERGY][axis]
+        gas.conductivity * self.viscosity * self.of_field[ENERGY][axis]
     }
 
     pub fn fluxes(&self, gas: &Gas<R>) -> Vec<R> {

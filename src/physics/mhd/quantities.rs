@@ -24,12 +24,12 @@ pub enum Quantity {
 
 #[derive(Clone, Copy)]
 pub enum DerivedValue {
-    /// A field, or the length of a vector.
+    /// The value of a scalar field, or the magnitude of a vector.
     Size(Quantity),
     Component(Quantity, usize),
-    /// The sum over the components of `exp(2 f)`.
+    /// The sum over the components of `exp(2 f)`, which gives the `rms_exp` of a reduction.
     ExpSquared(Quantity),
-    /// A component of `v + length curl v`: the first field of the stored vector `v`, the axis, and the length.
+    /// For helicity spectra, a component of `v + l curl v`: the first field of `v`, the axis, and the length `l`.
     WithCurl(usize, usize, f64),
     Density,
     Temperature,

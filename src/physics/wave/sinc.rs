@@ -129,8 +129,8 @@ mod tests {
 
     #[test]
     fn waves_of_four_points_or_more_are_read_within_two_thousandths() {
-        for (place, wavenumber) in (0..50).flat_map(|a| (0..=50).map(move |b| (0.021 * a as f64, 0.01 * PI * b as f64)))
-        {
+        for (a, b) in (0..50).flat_map(|a| (0..=50).map(move |b| (a, b))) {
+            let (place, wavenumber) = (0.021 * a as f64, 0.01 * PI * b as f64);
             let read = |wave: fn(f64) -> f64| -> f64 {
                 taps(place).iter().map(|&(index, weight)| weight * wave(wavenumber * (index as f64 - place))).sum()
             };

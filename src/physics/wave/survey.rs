@@ -70,10 +70,8 @@ impl PointSignals for SurveyOnGrid {
     }
 
     fn interval(&self) -> Option<f64> {
-        match self.survey.sampling {
-            Sampling::Interval(interval) if !self.survey.rounds_interval => Some(interval),
-            _ => None,
-        }
+        let Sampling::Interval(interval) = self.survey.sampling else { return None };
+        (!self.survey.rounds_interval).then_some(interval)
     }
 }
 

@@ -84,10 +84,9 @@ impl Demand {
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
             // Astaroth's shock viscosity is for forced turbulence, so with forcing its placeholder may be meant.
-            let is_placeholder = f64::parse(&setting.value)
-                .is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)))
-                && !(lower == "ac_nu_shock" && has_real_forcing(document));
-            if is_placeholder || is_neutral(&setting.value) != is_on {
+            let may_be_meant = lower == "ac_nu_shock" && has_real_forcing(document);
+            let is_placeholder = f64::parse(&setting.value).is_some_and(|x| PLACEHOLDERS.contains(&(&lower, x)));
+            if (is_placeholder && !may_be_meant) || is_neutral(&setting.value) != is_on {
                 continue;
             }
             if is_on {

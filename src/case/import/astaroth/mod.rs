@@ -127,10 +127,8 @@ impl Importer<'_> {
                 self.demand(&format!("boundary.{axis}"), &place, &advice);
             }
         }
-        match self.settings.take::<bool>("AC_shear")? {
-            Some(ConfValue { value: true, place }) => self.document.insert("mhd.shear", true.into(), place),
-            _ => Ok(()),
-        }
+        let shear = self.settings.take::<bool>("AC_shear")?.filter(|switch| switch.value);
+        shear.map_or(Ok(()), |switch| self.document.insert("mhd.shear", true.into(), switch.place))
     }
 
     /// The switches are those that Astaroth is compiled with as shipped.

@@ -1,6 +1,5 @@
 //! Translates an `opencfd-scu.in`, and the files beside it, into the keys of a case file.
 
-mod events;
 mod plate;
 mod syntax;
 
@@ -8,7 +7,7 @@ use crate::case::resolve;
 use crate::error::{Cause, Context, Error, Result, suggestion};
 use crate::grid::GridGeometry;
 use crate::input::array::{self, records};
-use crate::input::document::{Document, file_value, refusal};
+use crate::input::document::{Document, file_value, refusal, table};
 use crate::math::formula::AXES;
 use crate::output::names;
 use std::io::Read;
@@ -36,6 +35,9 @@ const SCHEMES: [(&str, &str); 9] = [
     ("OMP6_LD", "omp6"),
     ("OMP6_CD8", "omp6-central"),
 ];
+
+/// The points at a boundary face that OpenCFD-SCU's filter leaves alone.
+const UNFILTERED: i64 = 6;
 
 struct Importer<'a> {
     lines: Lines,
@@ -66,11 +68,9 @@ fn translate(text: &str, document: &mut Document) -> Result<()> {
     let mut lines = Lines::parse(text, &document.label)?;
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
-    if points.iter().any(|count| !(1..=GridGeometry::MOST_POINTS_PER_AXIS as i64).contains(count))
-        || points.iter().map(|&count| count as f64).product::<f64>() > 2e14
-    {
-        return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));
-    }
+    let axes_fit = points.iter().all(|count| (1..=GridGeometry::MOST_POINTS_PER_AXIS as i64).contains(count));
+    let total: f64 = points.iter().map(|&count| count as f64).product();
+    size.require(axes_fit && total <= 2e14, "each axis needs from 1 to 2^24 points, and all have fewer than 2^48")?;
     document.imply("physics", "flow")?;
     document.insert("grid.points", points.to_vec().into(), size.place)?;
     let mut importer = Importer { lines, document, points: points.map(|count| count as usize), periodic };
@@ -148,11 +148,9 @@ impl Importer<'_> {
             self.warn(format!("CHARTERIC has no effect on {word}, as in OpenCFD-SCU"));
         }
         let line = self.lines.need("SCHEME_VIS")?;
-        match line.word()?.as_str() {
-            "CD6" => self.set("flow.viscous_order", 6, &line),
-            "CD8" => self.set("flow.viscous_order", 8, &line),
-            other => Err(line.refusal(format!("must be CD6 or CD8, not `{other:.40}`"))),
-        }?;
+        let viscous = line.word()?;
+        line.require(viscous == "CD6" || viscous == "CD8", format_args!("must be CD6 or CD8, not `{viscous:.40}`"))?;
+        self.set("flow.viscous_order", if viscous == "CD6" { 6 } else { 8 }, &line)?;
         self.document.imply("flow.characteristic", is_wanted && is_possible)?;
         self.document.imply("flow.variants", "opencfd-scu")?;
         self.document.imply("flow.positivity", false)?;
@@ -208,5 +206,69 @@ impl Importer<'_> {
         self.document.imply("time.first_step", step as i64)?;
         self.document.imply("time.start", time)?;
         records::FIELDS.iter().try_for_each(|field| self.document.imply(&format!("initial.{field}"), file_value(&path)))
+    }
+
+    /// Translates the periodic events: reports, saved fields, analyses and filters.
+    fn events(&mut self) -> Result<()> {
+        self.document.imply("output.opencfd", true)?;
+        let mut saves = None;
+        for (theirs, ours) in [("KSTEP_SHOW", "output.series.steps"), ("KSTEP_SAVE", "output.opencfd.steps")] {
+            let Some(line) = self.lines.take(theirs) else { continue };
+            let [steps] = line.integers()?;
+            self.set(ours, steps, &line)?;
+            saves = (theirs == "KSTEP_SAVE").then_some(steps);
+        }
+        for (_, line) in self.lines.take_all("ANA_EVENT") {
+            match line.integers()? {
+                // Every step is checked for values that are not finite and for negative temperatures.
+                [100, _] => {}
+                [101, steps] => {
+                    self.set("flow.statistics.steps", steps, &line)?;
+                    if self.beside("opencfd.average").is_some() {
+                        self.warn("opencfd.average is not read, so the means start afresh");
+                    }
+                    saves.map_or(Ok(()), |steps| self.document.imply("output.streams.statistics.steps", steps))?;
+                }
+                [103, steps] => {
+                    self.set("output.streams.q_criterion.steps", steps, &line)?;
+                    self.document.imply("output.streams.q_criterion.fields", vec!["q_criterion"])?;
+                }
+                [code, _] => return Err(line.unsupported(format_args!("the event {code}, unlike 100, 101 and 103,"))),
+            }
+        }
+        self.filters()
+    }
+
+    fn filters(&mut self) -> Result<()> {
+        let mut filters = Vec::new();
+        for (number, line) in self.lines.take_all("FILTER_NPARA") {
+            let [steps, x, y, z, bounds @ .., kind] = line.integers::<11>()?;
+            if kind != 2 {
+                return Err(line.unsupported(format_args!("the filter {kind}, unlike the shock filter 2,")));
+            }
+            let [strength, threshold, end] = self.lines.need(&format!("FILTER_RPARA{number}"))?.reals()?;
+            let within = |axis: usize| {
+                let margin = if self.periodic[axis] || self.points[axis] == 1 { 0 } else { UNFILTERED };
+                let (first, end) =
+                    (bounds[2 * axis].max(margin), bounds[2 * axis + 1].min(self.points[axis] as i64 - margin));
+                format!("(index_{0} >= {first}) * (index_{0} < {end})", AXES[axis])
+            };
+            let axes: Vec<_> = (0..3).filter(|&axis| [x, y, z][axis] == 1).map(|axis| AXES[axis]).collect();
+            if !axes.is_empty() && strength != 0.0 {
+                filters.push(table([
+                    ("steps", Some(steps.into())),
+                    ("strength", Some(strength.into())),
+                    ("threshold", Some(threshold.into())),
+                    ("end", Some(end.into())),
+                    ("axes", Some(axes.into())),
+                    ("where", Some([0, 1, 2].map(within).join(" * ").into())),
+                ]));
+                self.set("flow.filter", filters.clone(), &line)?;
+            }
+            if filters.len() > crate::physics::flow::input::MOST_FILTERS {
+                break;
+            }
+        }
+        Ok(())
     }
 }

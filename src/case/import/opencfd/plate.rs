@@ -32,21 +32,17 @@ fn modes(count: i64, angle: impl Fn(f64) -> String) -> String {
 impl Importer<'_> {
     /// Sets three of the six `faces`, and returns whether the case has an inflow profile.
     pub(super) fn plate(&mut self, choice: &Line, mesh: &Path, faces: &mut [Value; 6]) -> Result<bool> {
-        if self.periodic[0] || self.periodic[1] {
-            return Err(choice.refusal("a plate needs IPERIODIC = 0 along i and j"));
-        }
+        choice.require(!self.periodic[0] && !self.periodic[1], "a plate needs IPERIODIC = 0 along i and j")?;
         let (counts, numbers) = (self.lines.need("BC_NPARA")?, self.lines.need("BC_RPARA")?);
         let [across, in_time, reads_profile, is_slanted] = counts.integers()?;
         let [temperature, amplitude, begin, end, frequency, wall_begin, top_begin, span] = numbers.reals()?;
         if is_slanted != 0 {
             return Err(counts.unsupported("a fourth number other than 0"));
         }
-        if across.abs().max(in_time) > MOST_MODES {
-            return Err(counts.refusal(format!("there may be at most {MOST_MODES} modes")));
-        }
-        if amplitude != 0.0 && across != 0 && span <= 0.0 {
-            return Err(numbers.refusal("the span, which is the eighth number, must be positive"));
-        }
+        let most_modes = across.abs().max(in_time);
+        counts.require(most_modes <= MOST_MODES, format_args!("there may be at most {MOST_MODES} modes"))?;
+        let needs_span = amplitude != 0.0 && across != 0;
+        numbers.require(!needs_span || span > 0.0, "the span, which is the eighth number, must be positive")?;
 
         let [nx, ny, _] = self.points;
         let row = |j: usize| {

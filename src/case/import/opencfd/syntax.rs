@@ -107,6 +107,10 @@ impl Line {
         Error::input(message).at_place(&self.place)
     }
 
+    pub fn require(&self, holds: bool, message: impl std::fmt::Display) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.refusal(message)) }
+    }
+
     pub fn unsupported(&self, what: impl std::fmt::Display) -> Error {
         Error::new(Cause::Unsupported, format!("{what} is not supported by this version")).at_place(&self.place)
     }
@@ -117,10 +121,8 @@ impl Line {
         let name = words.next().unwrap_or_default().to_uppercase();
         // The second half of a name, as in `WENO7 SYMBO`, or a second name.
         let is_name = |word: &str| word == word.to_uppercase() || ["symbo", "lim"].contains(&word);
-        match words.next() {
-            Some(extra) if is_name(extra) || !starts_remark(extra) => Err(self.too_much("one name")),
-            _ => Ok(name),
-        }
+        let has_more = words.next().is_some_and(|extra| is_name(extra) || !starts_remark(extra));
+        if has_more { Err(self.too_much("one name")) } else { Ok(name) }
     }
 
     pub fn reals<const N: usize>(&self) -> Result<[f64; N]> {
@@ -137,10 +139,9 @@ impl Line {
 
     pub fn integers<const N: usize>(&self) -> Result<[i64; N]> {
         let reals = self.reals::<N>()?;
-        match reals.iter().find(|value| value.fract() != 0.0 || value.abs() > i32::MAX.into()) {
-            Some(value) => Err(self.refusal(format!("expected a whole number below 2^31, found {value:?}"))),
-            None => Ok(reals.map(|value| value as i64)),
-        }
+        let wrong = reals.iter().find(|value| value.fract() != 0.0 || value.abs() > i32::MAX.into());
+        let Some(value) = wrong else { return Ok(reals.map(|value| value as i64)) };
+        Err(self.refusal(format!("expected a whole number below 2^31, found {value:?}")))
     }
 
     pub fn flags<const N: usize>(&self) -> Result<[bool; N]> {

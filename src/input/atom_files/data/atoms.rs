@@ -1,10 +1,11 @@
 //! Reads the rows of a data file that name atoms: `Atoms`, `Velocities`, `Bonds` and so on.
 
-use super::cell::LARGEST_IMAGE;
+use super::header::LARGEST_IMAGE;
 use super::sections::{DataFileReader, check_columns};
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{integer, malformed, positive, real, vector};
+use crate::input::ensure;
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
 
 /// Atom styles of LAMMPS that are not supported, and whose rows could be mistaken for those of one that is.
@@ -26,10 +27,8 @@ impl DataFileReader<'_> {
     pub fn check_style(&self, hint: &str) -> Result<()> {
         let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
         let has_other_columns = AtomStyle::named(name).is_some_and(|named| named.columns() != self.style.columns());
-        if has_other_columns || UNSUPPORTED_STYLES.contains(&name) {
-            return Err(Error::input(format!("the file is for atom_style {name}, not {}", self.style.name())));
-        }
-        Ok(())
+        let fits = !has_other_columns && !UNSUPPORTED_STYLES.contains(&name);
+        ensure(fits, format_args!("the file is for atom_style {name}, not {}", self.style.name()))
     }
 
     pub fn read_atom(&mut self, words: &[&str]) -> Result<()> {
@@ -40,9 +39,8 @@ impl DataFileReader<'_> {
             let expected = format!("atom_style {style} has `{names}`, then 3 image flags or none");
             return Err(malformed(format!("the row has {found} columns, but {expected}")));
         }
-        if *self.has_images.get_or_insert(has_images) != has_images {
-            return Err(Error::input("all rows of `Atoms` must have image flags, or none"));
-        }
+        let is_like_first = *self.has_images.get_or_insert(has_images) == has_images;
+        ensure(is_like_first, "all rows of `Atoms` must have image flags, or none")?;
         let mut atom = Atom::new(id(words[0])?, 0, [0.0; 3]);
         if !self.keeps(atom.id) {
             return Ok(());
@@ -59,9 +57,8 @@ impl DataFileReader<'_> {
                 _ => {}
             }
         }
-        if style == AtomStyle::Sphere && !(atom.diameter >= 0.0 && atom.mass.is_normal()) {
-            return Err(Error::input("a diameter may not be negative, and must give a finite mass above 0"));
-        }
+        let is_valid = style != AtomStyle::Sphere || (atom.diameter >= 0.0 && atom.mass.is_normal());
+        ensure(is_valid, "a diameter may not be negative, and must give a finite mass above 0")?;
         for (image, word) in atom.image.iter_mut().zip(flags) {
             *image = integer(word, "an image flag", -LARGEST_IMAGE..=LARGEST_IMAGE)?;
         }
@@ -72,10 +69,8 @@ impl DataFileReader<'_> {
 
     pub fn sort_atoms(&mut self) -> Result<()> {
         self.host.atoms.sort_unstable_by_key(|atom| atom.id);
-        match self.host.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) {
-            Some(pair) => Err(Error::input(format!("`Atoms`, which ends here, has the id {} twice", pair[0].id))),
-            None => Ok(()),
-        }
+        let Some(pair) = self.host.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) else { return Ok(()) };
+        Err(Error::input(format!("`Atoms`, which ends here, has the id {} twice", pair[0].id)))
     }
 
     /// The index of an atom in this rank's list, or `None` if another rank keeps it.

@@ -1,10 +1,11 @@
-//! The counts and the box at the top of a data file.
+//! The counts and the box at the top of a data file, and how the file's coordinates are brought into that box.
 
-use super::cell::FileCell;
 use crate::domain::Cell;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, integer, malformed, quoted, real, spells, vector};
+use crate::input::ensure;
+use crate::input::vectors::{cross, direction, dot};
 use crate::particles::{LARGEST_ID, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
 
 /// What a line of the header sets.
@@ -22,24 +23,6 @@ enum HeaderKey {
     CellVector(usize),
 }
 
-/// The keywords that belong to no [`TypeFamily`].
-const OTHER_KEYS: [(&str, HeaderKey); 14] = [
-    ("extra special per atom", HeaderKey::ExtraSlots),
-    ("ellipsoids", HeaderKey::Unsupported),
-    ("lines", HeaderKey::Unsupported),
-    ("triangles", HeaderKey::Unsupported),
-    ("bodies", HeaderKey::Unsupported),
-    ("crossterms", HeaderKey::Unsupported),
-    ("xlo xhi", HeaderKey::Bounds(0)),
-    ("ylo yhi", HeaderKey::Bounds(1)),
-    ("zlo zhi", HeaderKey::Bounds(2)),
-    ("xy xz yz", HeaderKey::Tilt),
-    ("avec", HeaderKey::CellVector(0)),
-    ("bvec", HeaderKey::CellVector(1)),
-    ("cvec", HeaderKey::CellVector(2)),
-    ("abc origin", HeaderKey::CellVector(3)),
-];
-
 /// All keywords of the header: `atoms`, `bond types`, `xlo xhi` and so on.
 fn keys() -> Vec<(String, HeaderKey)> {
     let mut keys = Vec::new();
@@ -49,7 +32,14 @@ fn keys() -> Vec<(String, HeaderKey)> {
         keys.push((format!("{name} types"), HeaderKey::Types(family)));
         keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), HeaderKey::ExtraSlots)));
     }
-    keys.extend(OTHER_KEYS.map(|(name, key)| (name.into(), key)));
+    let mut add = |names: &[&str], key: fn(usize) -> HeaderKey| {
+        keys.extend(names.iter().enumerate().map(|(index, &name)| (name.into(), key(index))));
+    };
+    add(&["extra special per atom"], |_| HeaderKey::ExtraSlots);
+    add(&["ellipsoids", "lines", "triangles", "bodies", "crossterms"], |_| HeaderKey::Unsupported);
+    add(&["xlo xhi", "ylo yhi", "zlo zhi"], HeaderKey::Bounds);
+    add(&["xy xz yz"], |_| HeaderKey::Tilt);
+    add(&["avec", "bvec", "cvec", "abc origin"], HeaderKey::CellVector);
     keys
 }
 
@@ -81,9 +71,8 @@ impl DataHeader {
             };
             header.set(name, *key, numbers, style)?;
         }
-        if header.types[TypeFamily::Atom.index()] == 0 {
-            return Err(Error::input("the header ends without `atom types`; the first line of a data file is a title"));
-        }
+        let has_types = header.types[TypeFamily::Atom.index()] > 0;
+        ensure(has_types, "the header ends without `atom types`; the first line of a data file is a title")?;
         Ok(header)
     }
 
@@ -127,9 +116,8 @@ impl DataHeader {
             let [low, high] = [0, 1].map(|end| self.bounds.map(|bounds| bounds.unwrap_or([-0.5, 0.5])[end]));
             return FileCell::restricted(Cell { low, high, tilt: self.tilt, periodic });
         }
-        if self.bounds != [None; 3] || self.tilt.is_some() {
-            return Err(Error::input("the header above this line gives the box both by bounds and by vectors"));
-        }
+        let message = "the header above this line gives the box both by bounds and by vectors";
+        ensure(self.bounds == [None; 3] && self.tilt.is_none(), message)?;
         let edges = [0, 1, 2].map(|edge| self.vectors[edge].unwrap_or([0, 1, 2].map(|axis| f64::from(axis == edge))));
         FileCell::general(edges, self.vectors[3].unwrap_or_default(), periodic)
     }
@@ -137,4 +125,64 @@ impl DataHeader {
 
 pub fn starts_with_letter(text: &str) -> bool {
     text.starts_with(char::is_alphabetic)
+}
+
+/// The largest image flag in a file. The limit leaves room in 32 bits for the crossings of a run.
+pub const LARGEST_IMAGE: i32 = 1 << 29;
+
+type Cartesian = [f64; 3];
+
+pub struct FileCell {
+    pub cell: Cell,
+    /// The cell's axes in the file's coordinates, where those differ.
+    axes: Option<[Cartesian; 3]>,
+}
+
+impl FileCell {
+    /// A cell in LAMMPS's restricted form, with edge a along x and edge b in the xy plane.
+    pub fn restricted(cell: Cell) -> Result<Self> {
+        let is_normal = cell.volume().is_normal() && cell.widths().iter().all(|width| width.is_normal());
+        ensure(is_normal, "the box above this line is too large, too small or too flat")?;
+        Ok(Self { cell, axes: None })
+    }
+
+    /// Rotates a general triclinic cell about its origin, until edge a lies along x and edge b in the xy plane.
+    pub fn general(edges: [Cartesian; 3], origin: Cartesian, periodic: [bool; 3]) -> Result<Self> {
+        let [a, b, c] = edges;
+        let Some((x, z)) = direction(a).zip(direction(cross(a, b))).filter(|_| dot(cross(a, b), c) > 0.0) else {
+            return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
+        };
+        let axes = [x, cross(z, x), z];
+        let [a, b, c] = [a, b, c].map(|edge| axes.map(|axis| dot(axis, edge)));
+        let high = [origin[0] + a[0], origin[1] + b[1], origin[2] + c[2]];
+        let cell = Cell { low: origin, high, tilt: Some([b[0], c[0], c[1]]), periodic };
+        Ok(Self { axes: Some(axes), ..Self::restricted(cell)? })
+    }
+
+    /// Rotates a vector of the file as the cell was rotated.
+    pub fn rotated(&self, given: Cartesian) -> Cartesian {
+        self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
+    }
+
+    /// Wraps a position of the file into the cell, and updates its image flags. As in LAMMPS, the flag of an axis that
+    /// is not periodic becomes 0.
+    pub fn wrap(&self, mut position: Cartesian, mut image: [i32; 3]) -> Result<(Cartesian, [i32; 3])> {
+        let cell = &self.cell;
+        if self.axes.is_some() {
+            let offset = self.rotated([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));
+            position = [0, 1, 2].map(|axis| cell.low[axis] + offset[axis]);
+        }
+        let fractional = cell.fractional(position);
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            if !cell.periodic[axis] && !cell.spans(position, axis) {
+                return Err(Error::input(format!("the atom lies outside the box along {name}, which is not periodic")));
+            } else if !cell.periodic[axis] {
+                image[axis] = 0;
+            } else if fractional[axis].is_nan() || fractional[axis].abs() > LARGEST_IMAGE.into() {
+                return Err(Error::input(format!("the atom lies over {LARGEST_IMAGE} box lengths away along {name}")));
+            }
+        }
+        cell.wrap(&mut position, &mut image);
+        Ok((position, image))
+    }
 }

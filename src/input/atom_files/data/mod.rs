@@ -2,7 +2,6 @@
 //! is its own rank, with the bonded tuples that start at them, and at the end sends them to their home ranks.
 
 mod atoms;
-mod cell;
 mod header;
 mod sections;
 #[cfg(test)]
@@ -13,7 +12,6 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
-use sections::DataFileReader;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -49,7 +47,7 @@ pub struct CoefficientLine {
 /// Reads a data file for atoms of this `style`, in a box with these `periodic` axes. Every rank calls this.
 pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<DataFile> {
     let mut lines = comm.agree(LineReader::open(path))?;
-    let data = DataFileReader::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
+    let data = sections::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
     // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
     let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
     let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);

@@ -1,12 +1,12 @@
 //! Reads a data file section by section. The rows of masses, labels and coefficients are parsed here too.
 
-use super::cell::FileCell;
-use super::header::{DataHeader, starts_with_letter};
+use super::header::{DataHeader, FileCell, starts_with_letter};
 use super::{CoefficientLine, CoefficientSection, DataFile};
 use crate::comm::Communicator;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, heading, integer, malformed, positive, quoted};
+use crate::input::ensure;
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
 use SectionKind::{Coefficients, Labels, Masses, Members, Velocities};
 use std::collections::{HashMap, HashSet};
@@ -25,15 +25,10 @@ enum SectionKind {
 }
 
 /// The cross terms of class 2 force fields, whose sections have a row for each type of a kind.
-const CROSS_TERMS: [(&str, BondedKind); 8] = [
-    ("BondBond", BondedKind::Angle),
-    ("BondAngle", BondedKind::Angle),
-    ("MiddleBondTorsion", BondedKind::Dihedral),
-    ("EndBondTorsion", BondedKind::Dihedral),
-    ("AngleTorsion", BondedKind::Dihedral),
-    ("AngleAngleTorsion", BondedKind::Dihedral),
-    ("BondBond13", BondedKind::Dihedral),
-    ("AngleAngle", BondedKind::Improper),
+const CROSS_TERMS: [(BondedKind, &[&str]); 3] = [
+    (BondedKind::Angle, &["BondBond", "BondAngle"]),
+    (BondedKind::Dihedral, &["MiddleBondTorsion", "EndBondTorsion", "AngleTorsion", "AngleAngleTorsion", "BondBond13"]),
+    (BondedKind::Improper, &["AngleAngle"]),
 ];
 
 /// The heading and the kind of every section that a data file can have.
@@ -50,8 +45,8 @@ static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
             add(format!("{title} Coeffs"), Coefficients(family, Some(CoefficientSection::Bonded(kind))));
         }
     }
-    for (name, kind) in CROSS_TERMS {
-        add(format!("{name} Coeffs"), Coefficients(TypeFamily::Bonded(kind), None));
+    for (kind, names) in CROSS_TERMS {
+        names.iter().for_each(|name| add(format!("{name} Coeffs"), Coefficients(TypeFamily::Bonded(kind), None)));
     }
     sections
 });
@@ -78,28 +73,23 @@ pub struct DataFileReader<'a> {
     seen: Vec<&'static str>,
 }
 
-impl<'a> DataFileReader<'a> {
-    /// Reads the whole file. After an error, `lines` stands at the line that is at fault.
-    pub fn read(
-        lines: &mut LineReader,
-        style: AtomStyle,
-        periodic: [bool; 3],
-        comm: &'a Communicator,
-    ) -> Result<DataFile> {
-        let header = DataHeader::read(lines, style)?;
-        let file_cell = header.file_cell(periodic)?;
-        let mut host = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
-        host.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
-        let (labels, labelled, coefficients, seen) = Default::default();
-        let mut reader =
-            Self { style, comm, file_cell, host, has_images: None, header, labels, labelled, coefficients, seen };
-        while !lines.content().is_empty() {
-            reader.read_section(lines)?;
-            lines.next_content()?;
-        }
-        reader.finish()
+/// Reads the whole file. After an error, the current line of `lines` is the one at fault.
+pub fn read(lines: &mut LineReader, style: AtomStyle, periodic: [bool; 3], comm: &Communicator) -> Result<DataFile> {
+    let header = DataHeader::read(lines, style)?;
+    let file_cell = header.file_cell(periodic)?;
+    let mut host = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
+    host.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
+    let (labels, labelled, coefficients, seen) = Default::default();
+    let mut reader =
+        DataFileReader { style, comm, file_cell, host, has_images: None, header, labels, labelled, coefficients, seen };
+    while !lines.content().is_empty() {
+        reader.read_section(lines)?;
+        lines.next_content()?;
     }
+    reader.finish()
+}
 
+impl DataFileReader<'_> {
     fn read_section(&mut self, lines: &mut LineReader) -> Result<()> {
         let (name, content) = section_headed_by(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
         let (rows, hint) = (self.row_count(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
@@ -150,9 +140,7 @@ impl<'a> DataFileReader<'a> {
 
     /// Checks that a section may start here, and notes that it has been seen.
     fn begin_section(&mut self, name: &'static str, content: SectionKind, hint: Option<&str>) -> Result<()> {
-        if self.seen.contains(&name) {
-            return Err(Error::input(format!("this is the second section `{name}`")));
-        }
+        ensure(!self.seen.contains(&name), format_args!("this is the second section `{name}`"))?;
         self.seen.push(name);
         match content {
             Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
@@ -179,23 +167,18 @@ impl<'a> DataFileReader<'a> {
     fn read_mass(&mut self, words: &[&str]) -> Result<()> {
         check_columns(words, &["type", "mass"])?;
         let kind = self.type_index(TypeFamily::Atom, words[0])?;
-        match self.host.masses[kind].replace(positive(words[1], "a mass")?) {
-            Some(_) => Err(Error::input(format!("type {} has a mass already", kind + 1))),
-            None => Ok(()),
-        }
+        let earlier = self.host.masses[kind].replace(positive(words[1], "a mass")?);
+        ensure(earlier.is_none(), format_args!("type {} has a mass already", kind + 1))
     }
 
     fn read_label(&mut self, family: TypeFamily, words: &[&str]) -> Result<()> {
         check_columns(words, &["type", "label"])?;
         let kind = integer(words[0], "the type", 1..=self.header.types[family.index()])? - 1;
         let (labels, label) = (&mut self.labels[family.index()], words[1]);
-        if label.starts_with(|first: char| first.is_ascii_digit() || first == '*') {
-            return Err(Error::input(format!("the label {} may not start with a digit or `*`", quoted(label))));
-        }
-        if !self.labelled.insert((family.index(), kind)) || labels.insert(label.into(), kind).is_some() {
-            return Err(Error::input(format!("the type {} or the label {} is here twice", kind + 1, quoted(label))));
-        }
-        Ok(())
+        let is_name = !label.starts_with(|first: char| first.is_ascii_digit() || first == '*');
+        ensure(is_name, format_args!("the label {} may not start with a digit or `*`", quoted(label)))?;
+        let is_new = self.labelled.insert((family.index(), kind)) && labels.insert(label.into(), kind).is_none();
+        ensure(is_new, format_args!("the type {} or the label {} is here twice", kind + 1, quoted(label)))
     }
 
     /// A row of coefficients, in which labels of types are replaced by their numbers.

@@ -1,26 +1,28 @@
 //! Reads `[custom]`: a system of equations as formulas.
 
 mod boundary;
-mod names;
 
 use crate::error::Result;
+use crate::grid::GridGeometry;
 use crate::input::document::{Document, read, refusal, require, section};
 use crate::input::grid;
 use crate::input::initial::FieldInput;
 use crate::input::reader::CaseReader;
+use crate::math::formula::functions::{RANDOM, named};
 use crate::math::formula::number::{Count, Finite};
+use crate::math::formula::syntax::{self, Token};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::Physics;
 use crate::physics::custom::{EquationSystem, NamedFormula, SystemText, match_spelling};
-use names::NameExpander;
 use serde::Deserialize;
+use std::collections::HashMap;
 use std::sync::Arc;
 use toml::{Table, Value};
 
 const DEFAULT_ORDER: u64 = 6;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Keys {
     fields: Vec<String>,
     order: Option<Count>,
@@ -28,23 +30,18 @@ struct Keys {
     /// A `time.dt` that depends on the solution is a step limit, so [`normalize`] moves it here.
     #[serde(rename = "time.dt")]
     dt: Option<Value>,
-    #[serde(default)]
     define: Table,
-    #[serde(default)]
     auxiliary: Table,
-    #[serde(default)]
     coefficients: Table,
-    #[serde(default)]
     ddt: Table,
-    #[serde(default)]
     diagnostics: Table,
-    #[serde(default)]
     conserved: Vec<String>,
 }
 
 /// Rewrites `[boundary]`, `[initial]` and `[time]` from the spellings of typed equations into those of all physics.
 pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
     let keys: Keys = read("custom", section(document, "custom")?)?;
+    require(!keys.fields.is_empty(), "custom.fields", "give at least one field")?;
     let boundary = boundary::by_axis(section(document, "boundary")?)?;
     let (geometry, _) = grid::geometry(section(document, "grid")?, &grid::faces(boundary.clone())?)?;
     document.table.insert("boundary".into(), boundary.into());
@@ -84,7 +81,6 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let mut table = reader.section("custom")?;
     let keys: Keys = read("custom", table.clone())?;
     let order = grid::order("custom.order", keys.order, DEFAULT_ORDER)?;
-    require(!keys.fields.is_empty(), "custom.fields", "give at least one field")?;
     let limit =
         keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
     let coefficient =
@@ -140,5 +136,57 @@ fn formula(key: &str, value: &Value) -> Result<String> {
             Err(refusal(key, "a field from a file belongs in [custom.coefficients]"))
         }
         _ => Err(refusal(key, "must be a formula in quotes, a number, or a list of those for a vector")),
+    }
+}
+
+/// The most bytes of all formulas together, over all rounds of expansion.
+const MOST_BYTES: usize = 8 << 20;
+
+/// Expands defined names in initial values and coefficients, which are evaluated without the system's graph.
+struct NameExpander {
+    /// The text that each name stands for.
+    meanings: HashMap<String, String>,
+    /// The bytes written so far.
+    written: usize,
+}
+
+impl NameExpander {
+    /// Knows the entries of the `tables`, the spacings `dx`, `dy` and `dz`, and the time `t` as 0.
+    fn new(tables: [&Table; 2], constants: &Constants, geometry: &GridGeometry) -> Self {
+        let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), format!("{:?}", geometry.spacing[axis])));
+        let given = tables.into_iter().flatten().filter_map(|(name, value)| {
+            let text = formula(name, value).ok()?;
+            // A random formula is left out, since in another field it would draw other numbers.
+            let is_random =
+                |(token, _): &(Token, _)| matches!(token, Token::Call(name, _) if named(RANDOM, name).is_some());
+            (!syntax::tokens(&text).ok()?.iter().any(is_random)).then(|| (name.clone(), format!("({text})")))
+        });
+        let all = spacings.chain([("t".into(), "0".into())]).chain(given);
+        Self { meanings: all.filter(|(name, _)| !constants.contains_key(name)).collect(), written: 0 }
+    }
+
+    /// Writes the names out, if `value` is a formula. A formula that gets too long is left for its parser to refuse.
+    fn expand(&mut self, key: &str, value: &mut Value) -> Result<()> {
+        let Value::String(text) = value else { return Ok(()) };
+        while let Some(longer) = self.expanded_once(text) {
+            self.written += longer.len();
+            let message = "writing out the defined names takes over 8 MiB; does one name itself?";
+            require(self.written <= MOST_BYTES, key, message)?;
+            *text = longer;
+        }
+        Ok(())
+    }
+
+    fn expanded_once(&self, text: &str) -> Option<String> {
+        let (mut expanded, mut done) = (String::new(), 0);
+        for (token, place) in syntax::tokens(text).ok()? {
+            if let Token::Name(name) = token
+                && let Some(meaning) = self.meanings.get(name).filter(|_| expanded.len() <= syntax::LONGEST)
+            {
+                expanded.extend([&text[done..place.position], meaning]);
+                done = place.position + name.len();
+            }
+        }
+        (done > 0).then(|| expanded + &text[done..])
     }
 }

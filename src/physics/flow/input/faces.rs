@@ -76,7 +76,7 @@ impl FaceReader<'_> {
                 let example = r#"{ kind = "far-field", u = 1 }"#;
                 return Err(refusal(&self.key, format!("a far field needs the free stream's state, as in {example}")));
             }
-            "far-field" => (Condition::FarField { free_stream: self.state(&mut table)? }, &STATE_KEYS),
+            "far-field" => (Condition::FarField(self.state(&mut table)?), &STATE_KEYS),
             "inflow" => {
                 let turbulence = table.remove("turbulence").map(|keys| self.nested("turbulence").turbulence(keys));
                 let (state, turbulence) = (self.state(&mut table)?, turbulence.transpose()?);
@@ -109,11 +109,10 @@ impl FaceReader<'_> {
             return Ok(PrescribedState::Profile);
         }
         let one = || Formula::number(1.0);
-        let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
-            (Some(_), Some(_)) => return Err(refusal(&self.key, "give either p or T, not both")),
-            (_, Some(pressure)) => ThermalValue::Pressure(pressure),
-            (temperature, None) => ThermalValue::Temperature(temperature.unwrap_or_else(one)),
-        };
+        let temperature = self.positive(table, ["t", "temperature"])?;
+        let pressure = self.positive(table, ["p", "pressure"])?;
+        require(temperature.is_none() || pressure.is_none(), &self.key, "give either p or T, not both")?;
+        let heat = pressure.map_or(ThermalValue::Temperature(temperature.unwrap_or_else(one)), ThermalValue::Pressure);
         let density = self.positive(table, ["rho", "density"])?.unwrap_or_else(one);
         Ok(PrescribedState::Formulas { density, velocity: self.velocity(table)?, heat })
     }

@@ -6,11 +6,12 @@ mod sources;
 use super::sinc::TOLERANCE;
 use super::time_step::divides;
 use super::{DispersionLimit, Survey, Wave, WaveSettings};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::GridGeometry;
 use crate::grid::blocking::{OldLevel, WaveFace};
 use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::{integer, is_wanted, read, refusal, require, table};
+use crate::input::ensure;
 use crate::input::grid::{self, FaceValues};
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
 use crate::input::reader::CaseReader;
@@ -176,9 +177,8 @@ fn check_inside(position: [f64; 3], geometry: &GridGeometry) -> Result<()> {
     for axis in (0..3).filter(|&axis| geometry.active()[axis]) {
         let (low, slack) = (geometry.origin[axis], TOLERANCE * geometry.spacing[axis]);
         let (high, name, place) = (low + geometry.length(axis), AXES[axis], position[axis]);
-        if !(low - slack..=high + slack).contains(&place) {
-            return Err(Error::input(format!("{name} = {place} is outside the grid, which spans {low} to {high}")));
-        }
+        let is_inside = (low - slack..=high + slack).contains(&place);
+        ensure(is_inside, format_args!("{name} = {place} is outside the grid, which spans {low} to {high}"))?;
     }
     Ok(())
 }

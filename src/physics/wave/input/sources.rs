@@ -4,6 +4,7 @@ use super::{add_file, entries, position, rows};
 use crate::error::{Cause, Error, Result};
 use crate::input::columns::ColumnNames;
 use crate::input::document::{read, refusal, require, table_of};
+use crate::input::ensure;
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
 use crate::math::formula::{Constants, Formula, Variables};
@@ -101,9 +102,9 @@ fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
         values.iter().enumerate().map(|(number, row)| [number as f64 * interval, row[0]]).collect()
     } else {
         let mut latest = f64::NEG_INFINITY;
-        let mut rises = |[time, ..]: [f64; 3]| match std::mem::replace(&mut latest, time) {
-            before if before < time => Ok(()),
-            before => Err(Error::input(format!("the times must rise, but {time} follows {before}"))),
+        let mut rises = |[time, ..]: [f64; 3]| {
+            let before = std::mem::replace(&mut latest, time);
+            ensure(before < time, format_args!("the times must rise, but {time} follows {before}"))
         };
         let advise = |error: Error| match error.cause() {
             Cause::Syntax => error.followed_by("; for values alone, give their `interval`"),
@@ -111,8 +112,6 @@ fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
         };
         rows(path, TIMED, MOST_SAMPLES, &mut rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
     };
-    if samples.len() < 2 {
-        return Err(Error::input("a signal needs two rows or more").at(path.display()));
-    }
+    ensure(samples.len() >= 2, "a signal needs two rows or more").map_err(|error| error.at(path.display()))?;
     Ok(Signal::Samples(samples.into()))
 }
