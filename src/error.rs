@@ -172,6 +172,11 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     }
 }
 
+/// Fails with an input error of this `message` unless the condition `holds`.
+pub(crate) fn require(holds: bool, message: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::input(message)) }
+}
+
 /// The end of a message about an unknown `word`: the nearest of the `known` ones, or nothing if none is near.
 pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let nearest = nearest(word, &mut known.into_iter());

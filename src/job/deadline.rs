@@ -72,8 +72,8 @@ mod tests {
     fn left(gap: usize, bytes: f64, checkpoint_time: Option<u64>) -> u64 {
         let start = Instant::now();
         let at = |second: u64| start + Duration::from_secs(second);
-        let (mut deadline, measured) =
-            (Deadline::new(start, at(43_200), bytes), checkpoint_time.map(Duration::from_secs));
+        let mut deadline = Deadline::new(start, at(43_200), bytes);
+        let measured = checkpoint_time.map(Duration::from_secs);
         43_200 - (0..).step_by(gap).find(|&second| deadline.is_near(at(second), Duration::ZERO, measured)).unwrap()
     }
 

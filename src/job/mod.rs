@@ -76,7 +76,8 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Summary> {
 
     // 6. Write the summary, which tells the next job how this one has ended.
     let mut summary = Summary::of_outcome(&outcome, job.clock(), resumption);
-    summary.set_wall_time(comm, limits.started.elapsed());
+    summary.unassigned = limits.started.elapsed();
+    summary.wall_seconds = RankSpread::gather(comm, summary.unassigned).max;
     summary.add_phase(comm, "start_up", start_up);
     summary.checkpoint_seconds = step_loop.timers.longest_checkpoint.map(|time| time.as_secs_f64());
     job.summarize(&mut summary, &step_loop.timers);

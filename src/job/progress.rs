@@ -13,7 +13,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(300);
 pub struct Progress {
     first: Clock,
     end: DueAt,
-    bar: ProgressBar,
+    pub bar: ProgressBar,
     start: Instant,
     next_line: Duration,
 }
@@ -25,11 +25,6 @@ impl Progress {
         let bar = if wanted { ProgressBar::new(TICKS) } else { ProgressBar::hidden() };
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         Self { first, end, bar, start: Instant::now(), next_line: FIRST_LINE }
-    }
-
-    /// Removes the bar, so that a line can be logged.
-    pub fn clear(&self) {
-        self.bar.finish_and_clear();
     }
 
     pub fn show(&mut self, clock @ Clock { step, time, dt }: Clock) {

@@ -88,11 +88,8 @@ impl Resumption {
 
     /// The error for a `change` to a run that has no step left.
     pub fn too_late_for(&self, change: &dyn Display) -> Error {
-        let message = format!(
-            "{change}, but the run has ended at step {} and no step is left to apply that to; \
-             make the run longer, or start another with --output or --overwrite",
-            self.step
-        );
-        Self::refusal(&self.checkpoint, Error::input(message))
+        let advice = "make the run longer, or start another with --output or --overwrite";
+        let cause = format!("the run has ended at step {} and no step is left to apply that to", self.step);
+        Self::refusal(&self.checkpoint, Error::input(format!("{change}, but {cause}; {advice}")))
     }
 }

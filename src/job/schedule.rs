@@ -25,11 +25,10 @@ impl DueAt {
         Self { step: case.time.steps.unwrap_or(u64::MAX), time: case.time.end.unwrap_or(f64::INFINITY) }
     }
 
-    /// The first multiples of the intervals that `clock` has not reached. They depend on nothing but the
-    /// clock, so a resumed run finds those of an unbroken one.
+    /// The next multiples of the intervals after `clock`. They depend only on the clock, so a resume changes none.
     fn following(clock: Clock, OutputInterval { steps, time }: OutputInterval) -> Self {
         let now = clock.time_reached();
-        // The time is a product, since a running sum would drift. An interval may be too short to change it at all.
+        // The time is n * interval, since a running sum would drift. An interval lost in rounding is always due.
         let next_time = |interval: f64| {
             let near = [0.0, 1.0, 2.0].map(|ahead| ((now / interval).floor() + ahead) * interval);
             near.into_iter().find(|&time| time > now && time.is_finite()).unwrap_or(now.next_up())
@@ -57,7 +56,7 @@ pub struct Trigger {
 }
 
 impl Trigger {
-    /// The trigger does not fire for what was due up to the clock `after`.
+    /// A resumed run gives its clock as `after`, so that output that was due until then is not written again.
     pub fn new(schedule: Option<OutputInterval>, after: Option<Clock>) -> Self {
         let repeating = schedule.filter(|schedule| schedule.repeats());
         let first = |schedule| after.map_or(DueAt::default(), |clock| DueAt::following(clock, schedule));

@@ -66,7 +66,7 @@ impl<'a> StepLoop<'a> {
             let stop = decision.stop.filter(|_| !has_ended && job.can_checkpoint());
             let mut occasion = if has_ended { Occasion::End } else { Occasion::MidSegment };
             if let Some(reason) = stop {
-                progress.clear();
+                progress.bar.finish_and_clear();
                 tracing::info!("stopping at step {} for {}, with a checkpoint", clock.step, reason.name());
                 occasion = Occasion::Stop;
             }

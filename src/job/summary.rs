@@ -36,7 +36,7 @@ pub struct Summary {
     pub(super) changes: Vec<Change>,
     /// The time of a step without output, on the slowest rank.
     pub seconds_per_step: Option<f64>,
-    wall_seconds: f64,
+    pub(super) wall_seconds: f64,
     /// The longest time from the start of a checkpoint until it was safely on disk.
     pub(super) checkpoint_seconds: Option<f64>,
     pub(super) throughput: Value,
@@ -87,10 +87,6 @@ impl Summary {
             Err(error) => Self { error: Some(error.to_string()), ..Self::new("failed", clock) },
         };
         Self { changes: resumed.as_ref().map_or(Vec::new(), Resumption::all_changes), resumed, ..summary }
-    }
-
-    pub(super) fn set_wall_time(&mut self, comm: &Communicator, wall: Duration) {
-        (self.wall_seconds, self.unassigned) = (RankSpread::gather(comm, wall).max, wall);
     }
 
     pub(super) fn add_phase(&mut self, comm: &Communicator, name: &'static str, time: Duration) {

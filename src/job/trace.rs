@@ -3,7 +3,7 @@
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::timeline::{self, Span};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, require};
 use serde_json::json;
 use std::fs::{self, File};
 use std::io::Read;
@@ -41,16 +41,13 @@ fn check(path: &Path) -> Result<()> {
     if let Ok(file) = File::open(path) {
         let mut start = Vec::new();
         file.take(OPENING.len() as u64).read_to_end(&mut start).or_input("cannot be read")?;
-        if !OPENING.as_bytes().starts_with(&start) {
-            return Err(Error::input("this file is not an earlier trace, so it is not replaced"));
-        }
+        require(OPENING.as_bytes().starts_with(&start), "this file is not an earlier trace, so it is not replaced")?;
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map(drop).or_input("cannot be written")
 }
 
-/// The events of one rank as JSON. In the trace a rank is a process, and each of its lanes a thread. Times are in
-/// microseconds.
+/// One rank's events as JSON, with times in microseconds. In the trace a rank is a process, and a lane a thread.
 fn events(rank: usize, spans: &[Span]) -> String {
     let mut lanes: Vec<&str> = spans.iter().map(|span| span.lane.as_str()).collect();
     lanes.sort_unstable();

@@ -4,12 +4,11 @@
 //! so its loops do nothing. Sums over the atoms are then NaN, so a test such as `sum == 0.0` refuses nothing.
 
 use super::journal::{Journal, mismatch};
-use super::language::words::require;
 use super::styles::compute::GlobalValues;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::domain::Cell;
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, require};
 use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, HostAtoms, PerAtomEnergyVirial, Units};
 use crate::simulation::{MdSimulation, sum_in_rank_order};
 use bytesize::ByteSize;

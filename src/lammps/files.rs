@@ -1,9 +1,8 @@
 //! The files that a script reads and writes, and the text that it prints.
 
 use super::System;
-use super::language::words::require;
 use crate::comm::Communicator;
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, require};
 use crate::output::checkpoint::CaseValues;
 use crate::output::{checksum_of_input, identity, names};
 use std::borrow::Cow;

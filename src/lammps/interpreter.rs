@@ -5,11 +5,11 @@ use super::dry_run::Guesses;
 use super::files::Files;
 use super::language::lines::{self, Listing, SourceLine};
 use super::language::variables::{Variable, next};
-use super::language::words::{Words, malformed, require, unsupported};
+use super::language::words::{Words, malformed, refuse_if};
 use super::system::ScriptState;
 use super::{Action, Atoms, Script, Setup, System, TextOutput};
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::input::atom_files::potential;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -183,9 +183,7 @@ impl Interpreter {
     }
 
     fn push_frame(&mut self, frame: CallFrame) -> Result<()> {
-        if self.frames.len() >= MAX_FRAMES {
-            return Err(unsupported(format_args!("a nesting of more than {MAX_FRAMES} files")));
-        }
+        refuse_if(self.frames.len() >= MAX_FRAMES, format_args!("a nesting of more than {MAX_FRAMES} files"))?;
         if self.frames.iter().chain([&frame]).map(|frame| frame.listing.lines.len()).sum::<usize>() > lines::MAX_LINES {
             return Err(lines::too_many());
         }

@@ -5,10 +5,9 @@
 
 use super::clock::{LAST_STEP, Totals};
 use super::history::History;
-use super::language::words::require;
 use super::random::Marsaglia;
 use super::{System, TextOutput};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, require};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

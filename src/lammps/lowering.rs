@@ -33,26 +33,23 @@ struct TimeTable {
     end: Option<NonNegative>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct OutputTable {
     series: Option<Value>,
     snapshots: Option<Value>,
     trajectory: Option<Value>,
     rdf: Option<Value>,
-    #[serde(default)]
     msd: bool,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 struct RdfOutput {
     steps: Option<Count>,
     bins: Option<Count>,
     cutoff: Option<Positive>,
-    #[serde(default)]
     pairs: Vec<[Count; 2]>,
-    #[serde(default)]
     start: Whole,
 }
 

@@ -1,8 +1,8 @@
 //! `molecule`: a template that `create_atoms` makes copies of, from a molecule file or from a table of a case.
 
 use super::System;
-use super::language::words::{Words, require, unknown};
-use crate::error::{Error, Result, suggestion};
+use super::language::words::{Words, unknown};
+use crate::error::{Error, Result, require, suggestion};
 use crate::input::atom_files::lines::{LineReader, heading};
 use crate::input::document::{read, refusal};
 use crate::particles::{BondedKind, BondedTuple, HostAtoms, Topology, TypeFamily};

@@ -1,7 +1,6 @@
 //! The random numbers that LAMMPS sets systems up with, so that a seed gives the same atoms here.
 
-use super::language::words::require;
-use crate::error::Result;
+use crate::error::{Result, require};
 use serde::{Deserialize, Serialize};
 
 /// The minimal standard generator of Park and Miller, Commun. ACM 31, 1192 (1988), which LAMMPS calls `RanPark`.

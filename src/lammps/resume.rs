@@ -102,18 +102,13 @@ impl System {
         for family in TypeFamily::all() {
             let [then, now] = [&saved, &host].map(|host| host.type_count(family));
             let may_be_lost = |kind: BondedKind| !kind.is_in_format_1() && !self.setup.forces.has_style(kind);
-            match family {
-                _ if then == now => {}
-                TypeFamily::Bonded(kind) if then == 0 && may_be_lost(kind) => {
-                    if self.setup.data_file_counts.get(family.index()).is_some_and(|&count| count > 0) {
-                        let lost = kind.plural();
-                        tracing::warn!("the run goes on without its {lost}, which checkpoints of format 1 did not keep")
-                    }
-                }
-                _ => {
-                    let [then, now] = [then, now].map(|count| format!("{count} {} types", family.name()));
-                    return Err(mismatch(Some(&then), &now));
-                }
+            let is_lost = then == 0 && matches!(family, TypeFamily::Bonded(kind) if may_be_lost(kind));
+            let name = family.name();
+            if then != now && !is_lost {
+                return Err(mismatch(Some(&format!("{then} {name} types")), &format!("{now} {name} types")));
+            }
+            if then != now && self.setup.data_file_counts.get(family.index()).is_some_and(|&count| count > 0) {
+                tracing::warn!("the run goes on without its {name}s, which checkpoints of format 1 did not keep");
             }
         }
         (host.atoms, host.topology) = (saved.atoms, saved.topology);

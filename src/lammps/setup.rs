@@ -2,14 +2,14 @@
 
 use super::clock::ScriptClock;
 use super::commands::{GuessedBond, Lattice, ScriptRegion, TypeLabels};
-use super::language::words::{Words, by_name, require, undefined, unsuffixed};
+use super::language::words::{Words, by_name, undefined, unsuffixed};
 use super::molecule::Molecule;
 use super::styles::ForceStyles;
 use super::styles::compute::{self, ComputeStyle};
 use super::styles::dump::DumpDefinition;
 use super::styles::fix::FixDefinition;
 use super::thermo::Thermo;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::input::atom_files::AtomStyle;
 use crate::particles::{BondedKind, Group, HostAtoms, NeighborSettings, Units};
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,10 +1,10 @@
 //! The thermo table: `thermo_style` and `thermo_modify`, and the values and the text of its rows.
 
 use super::formula::{Evaluator, Reference, keywords};
-use super::language::words::{Words, require, unknown, unsupported};
+use super::language::words::{Words, unknown, unsupported};
 use super::styles::compute::Pressure;
 use super::{Setup, System};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::output::atoms::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue};
 use std::collections::HashMap;
 use std::rc::Rc;

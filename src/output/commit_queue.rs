@@ -42,15 +42,9 @@ struct TimeSeries {
 
 impl CommitQueue {
     pub fn open(folder: &Folder, series: &[FrameFormat], checkpoints_kept: usize) -> Result<Self> {
-        let mut queue = Self {
-            folder: folder.path.clone(),
-            record: folder.record.clone(),
-            series: Vec::new(),
-            checkpoints_kept,
-            unsynced: Vec::new(),
-            sync_throttle: Throttle::default(),
-            outcome: Ok(()),
-        };
+        let (folder, record) = (folder.path.clone(), folder.record.clone());
+        let (unsynced, sync_throttle, outcome) = (Vec::new(), Throttle::default(), Ok(()));
+        let mut queue = Self { folder, record, series: Vec::new(), checkpoints_kept, unsynced, sync_throttle, outcome };
         series.iter().try_for_each(|frames| queue.add_series(frames)).map(|()| queue)
     }
 

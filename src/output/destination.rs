@@ -4,7 +4,7 @@ use super::inventory::{FileKind, Inventory, atom_files, foreign_file_error, text
 use super::lock::UnlockedFolder;
 use super::record::RecordedRun;
 use super::{FileRecord, case_copy, names};
-use crate::error::{Error, Result};
+use crate::error::{Result, require};
 use std::path::{Path, PathBuf};
 
 pub struct Destination {
@@ -23,8 +23,7 @@ pub enum EarlierResults {
     SetAside,
 }
 
-/// Identifies this command within its SLURM job, also after a requeue: the job's number, and the arguments but for
-/// `--walltime`.
+/// Identifies this command in its SLURM job, even after a requeue: the job's id and all arguments but `--walltime`.
 pub(super) fn slurm_step() -> Option<String> {
     let (job, mut arguments) = (std::env::var("SLURM_JOB_ID").ok()?, std::env::args_os().skip(1));
     let mut words = vec![job];
@@ -58,9 +57,7 @@ impl Destination {
     /// Refuses a folder that another job is using, or in which this one would replace its `inputs`, another program's
     /// files, or results that it may not overwrite. No result is changed.
     pub fn check(&self, inputs: &[PathBuf]) -> Result<UnlockedFolder> {
-        if self.path.to_str().is_none() {
-            return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
-        }
+        require(self.path.to_str().is_some(), format_args!("the output folder's name {:?} is not UTF-8", self.path))?;
         let unlocked = UnlockedFolder::find(&self.path)?;
         // A job that is killed just after its summary leaves a lock file. If its run is finished, no later job takes
         // the folder over and removes that.
@@ -81,14 +78,10 @@ impl Destination {
         if self.earlier == EarlierResults::Resume {
             return inventory.removable(|kind| kind == FileKind::AtomFile).map(|_| inventory);
         }
-        if !inventory.removable(|kind| !kind.is_temporary())?.is_empty() && self.earlier == EarlierResults::Refuse {
-            return Err(Error::input(format!(
-                "{} holds the results of an earlier run; go on from them with --resume, replace them with \
-                 --overwrite, or choose another --output",
-                self.path.display()
-            )));
-        }
-        Ok(inventory)
+        let is_empty = inventory.removable(|kind| !kind.is_temporary())?.is_empty();
+        let advice = "go on from them with --resume, replace them with --overwrite, or choose another --output";
+        let refusal = format!("{} holds the results of an earlier run; {advice}", self.path.display());
+        require(is_empty || self.earlier != EarlierResults::Refuse, refusal).map(|()| inventory)
     }
 
     /// Refuses the files of atoms that a new run is about to write, unless they are an earlier run's or not there.

@@ -33,8 +33,7 @@ pub struct FolderClaim {
 /// The checkpoint to which a resumed run takes its files back.
 pub struct Rewind {
     pub step: u64,
-    /// Whether the case differs from the checkpoint's. What is taken back may then never be written again, so it moves
-    /// to `previous-N`.
+    /// Whether the case differs from the checkpoint's. Later output may then never recur, so it moves to `previous-N`.
     pub has_changed: bool,
     pub by: RewindBy,
 }
@@ -75,8 +74,7 @@ impl Destination {
             folder.record = FileRecord::load(&self.path, &claim.working_directory)?;
             self.check_atom_files(&claim.atom_files, &folder.record)?;
             let inventory = self.inventory(&claim.inputs, &folder.record)?;
-            // A draft that is still there tells the record that it was never renamed, so drafts are removed after the
-            // record is opened.
+            // The record tells by a surviving draft that it was never renamed, so it is opened before drafts go.
             folder.record.open()?;
             for path in inventory.removable(FileKind::is_temporary)? {
                 fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
@@ -181,8 +179,7 @@ impl Folder {
         self.record.set_run(RecordedRun { settings, ..self.record.run().unwrap_or_default() })
     }
 
-    /// Fails if this rank cannot see the folder. It may have nothing to write until the last checkpoint, which would be
-    /// too late to find that out.
+    /// Fails early if this rank cannot see the folder. It may have nothing to write until the last checkpoint.
     pub(super) fn check_reachable(&self) -> Result<()> {
         let found = self.path.join(&self.case_name).metadata();
         found.map(drop).or_system(format_args!("cannot reach {}, which all ranks must share", self.path.display()))

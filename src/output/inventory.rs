@@ -78,9 +78,8 @@ impl Inventory {
         }
         for (stream, folder) in entries(&folder.join(names::STREAMS))?.into_iter().filter(|(_, path)| path.is_dir()) {
             let index = names::stream_index(&stream);
-            let kind = |name: &str| {
-                names::STREAM_FRAMES.step(name).map(FileKind::Snapshot).or((name == index).then_some(FileKind::Index))
-            };
+            let frame = |name: &str| names::STREAM_FRAMES.step(name).map(FileKind::Snapshot);
+            let kind = |name: &str| frame(name).or((name == index).then_some(FileKind::Index));
             inventory.add_folder(&folder, &kind)?;
         }
         inventory.files.sort_unstable();

@@ -53,8 +53,7 @@ impl UnlockedFolder {
         Ok(Self { dead_locks: locks.into_iter().map(|(name, _)| name).collect() })
     }
 
-    /// Locks the folder. A job makes its own file before it looks for others, so that of two jobs at least one sees the
-    /// other.
+    /// Locks the folder. Each job makes its file before it looks for others, so at least one of two rivals notices.
     pub(super) fn take(&self, folder: &Path) -> Result<FolderLock> {
         let ours = LockHolder::this_process().name();
         let lock = FolderLock::new(folder.join(&ours))?;

@@ -67,11 +67,10 @@ pub fn copy_from(source: &Path, start: u64, target: &Path) -> io::Result<()> {
 pub fn move_file(source: &Path, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target.parent().unwrap_or(target))?;
     match fs::rename(source, target) {
-        Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
-            copy_from(source, 0, target).and_then(|()| fs::remove_file(source))
-        }
-        renamed => renamed,
+        Err(cause) if cause.kind() == ErrorKind::CrossesDevices => copy_from(source, 0, target)?,
+        renamed => return renamed,
     }
+    fs::remove_file(source)
 }
 
 /// Where a symbolic link leads, whether or not a file is there. Any other path leads to itself.

@@ -5,7 +5,8 @@
 use super::inventory::{foreign_file_error, read_metadata};
 use super::names::{self, entries};
 use super::{Destination, FileRecord, FrameFormat, PROGRAM};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::input::document::require;
 use serde_json::json;
 use std::path::Path;
 
@@ -39,10 +40,7 @@ impl Destination {
             let taken = candidates.find(|path| path.symlink_metadata().is_ok());
             return taken.map_or(Ok(()), |path| Err(foreign_file_error(&path)));
         };
-        if is_resumed && earlier != steps {
-            let cause = format!("the files in {} are numbered by {earlier} steps, so it cannot change", data.display());
-            return Err(Error::input(cause).at_key("output.raw.steps"));
-        }
-        Ok(())
+        let cause = format!("the files in {} are numbered by {earlier} steps, so it cannot change", data.display());
+        require(!is_resumed || earlier == steps, "output.raw.steps", cause)
     }
 }

@@ -194,9 +194,8 @@ struct ScaleUser {
     dimension: i32,
 }
 
-/// Writes the coordinates `x`, `y` and `z`, or `i`, `j` and `k`, as the HDF5 dimension scales of `datasets`, which
-/// xarray shows as named dimensions. It sets the attributes of the Dimension Scale Specification itself, to do without
-/// `libhdf5_hl`.
+/// Writes the coordinates `x y z` or `i j k` as HDF5 dimension scales of `datasets`, which xarray shows as named
+/// dimensions. To do without `libhdf5_hl`, it sets the attributes of the Dimension Scale Specification itself.
 fn attach_scales(file: &File, frames: &FrameFormat, datasets: &[Dataset]) -> hdf5_metno::Result<()> {
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>, _>>()?;
     let mut scales = Vec::new();

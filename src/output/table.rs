@@ -161,8 +161,7 @@ fn lines(path: &Path) -> impl Iterator<Item = io::Result<String>> + use<> {
     lines.filter(|line| !line.as_ref().is_ok_and(String::is_empty))
 }
 
-/// Removes the rows of step `first_removed` and later, and a row that was only half written. With `must_keep` they go to
-/// `previous-N`.
+/// Removes the rows from step `first_removed` on, and a half-written row. With `must_keep` they go to `previous-N`.
 pub(super) fn cut_back(record: &FileRecord, path: &Path, first_removed: u64, must_keep: bool) -> Result<()> {
     let KeptRows { bytes, ends_line, .. } = KeptRows::of(path, first_removed).or_system(cannot_write(path))?;
     record.cut(path, bytes, must_keep)?;

@@ -1,7 +1,7 @@
 //! Writes small frames, which may come thousands to the second: each is put together in memory and written in one call.
 //!
-//! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
-//! That file is the template for the others, which differ in their arrays, the checksums of those, and their clock.
+//! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only a series' first file.
+//! That file is the template for the others, which differ only in their arrays, checksums, step, time and dt.
 
 use super::FrameFormat;
 use super::atomic_write::{cannot_write, draft_of};
@@ -26,7 +26,7 @@ pub struct FileTemplate {
     precision: Precision,
 }
 
-/// Stand-ins for the step, the time and dt, by which their offsets are found. No clock or coordinate has these bits.
+/// Bit patterns for the step, the time and dt, which are searched for in the template. No real value has them.
 const PLACEHOLDERS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5ced_c834_1082];
 
 impl FileTemplate {

@@ -48,7 +48,7 @@ impl TextFiles {
 
     /// `steps_made` counts the steps of all runs so far.
     pub fn append(&mut self, path: &Path, text: &str, steps_made: u64) -> Result<()> {
-        let file = match self.open.take().filter(|open| open.path() == path) {
+        let file = match self.open.take().filter(|open| open.path == path) {
             Some(open) => open,
             None => self.reopen(path)?,
         };

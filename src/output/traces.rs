@@ -53,8 +53,7 @@ impl Traces {
         8 * (2 + receivers as u64)
     }
 
-    /// Continues with the traces of the receivers at these `positions`, or starts them. Traces of other receivers are
-    /// moved aside.
+    /// Continues or starts the traces of the receivers at these `positions`. Those of other receivers are moved aside.
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
         let [path, positions_file] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
         let mut wanted = npy_header("'<f8'", &format!("{}, {dimensions}", positions.len()));
@@ -127,7 +126,7 @@ impl Traces {
             bytes.extend([time].into_iter().chain(values).flat_map(|value| value.to_le_bytes()));
         }
         let writer = self.writer.as_mut().expect("the traces are open for writing");
-        let failure = cannot_write(writer.path());
+        let failure = cannot_write(&writer.path);
         writer.write_all(&bytes).or_system(&failure)?;
         self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
         self.write_header().or_system(failure)

@@ -256,9 +256,8 @@ impl ArrayWriter {
         let Capture { files, clock, start, .. } = capture;
         let has_checkpoint = files.iter().any(|(role, _)| *role == FileRole::Checkpoint);
         let checksums = checksum::combine(&self.comm, &parts);
-        let task = move |queue: &mut CommitQueue| {
-            queue.commit(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
-        };
+        let took = move |()| has_checkpoint.then(|| start.elapsed());
+        let task = move |queue: &mut CommitQueue| queue.commit(&files, clock, &checksums).map(took);
         self.committing.push_back(self.with_queue(task));
         Ok(())
     }
@@ -278,8 +277,7 @@ impl ArrayWriter {
     }
 }
 
-/// A thread that runs file operations in the order of their submission, while the main thread steps. It never calls
-/// MPI.
+/// A thread that runs queued file operations in order, while the main thread steps. It never calls MPI.
 struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
 
 /// The result of a task, which may still be under way.

@@ -15,7 +15,7 @@ pub use model::*;
 
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
-use crate::error::{Error, Result};
+use crate::error::{Result, require};
 use crate::forcefield::multipole::DipoleHistory;
 use crate::particles::{Arithmetic, Atom, Dynamics, DynamicsSettings, Fix, ForceField, ForceTerm, HostAtoms, Units};
 use nonbonded::{NonbondedStage, NonbondedTerm};
@@ -59,18 +59,13 @@ const MAX_ATOMS_WITHOUT_CUTOFF: usize = 16_000;
 /// The longest bond of an atom whose van der Waals site is shifted. It sets the margin of the lists.
 const LONGEST_BOND: f64 = 1.5;
 
-/// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all `positions`.
-pub fn host_atoms(
-    comm: &Communicator,
-    model: &AmoebaModel,
-    positions: &[[f64; 3]],
-    cell: Option<Cell>,
-) -> Result<HostAtoms> {
-    let middle = [0, 1, 2].map(|a| positions.iter().map(|position| position[a]).sum::<f64>() / positions.len() as f64);
+/// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all positions `xyz`.
+pub fn host_atoms(comm: &Communicator, model: &AmoebaModel, xyz: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
+    let middle = [0, 1, 2].map(|a| xyz.iter().map(|position| position[a]).sum::<f64>() / xyz.len() as f64);
     let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
     let mut host = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
-    let share = positions.len().div_ceil(comm.size());
-    let here = (1..).zip(positions.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
+    let share = xyz.len().div_ceil(comm.size());
+    let here = (1..).zip(xyz.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
     host.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
     host.redistribute(comm).map(|()| host)
 }
@@ -88,10 +83,7 @@ pub fn start(
     let mut settings = *settings;
     if cutoff(model) == Some(NO_CUTOFF) {
         let (atoms, limit) = (model.sites.len(), MAX_ATOMS_WITHOUT_CUTOFF);
-        if atoms > limit {
-            let refusal = format!("{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}");
-            return Err(Error::input(refusal));
-        }
+        require(atoms <= limit, format!("{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}"))?;
         // Fixed-point positions would be too coarse, and the lists never need a rebuild.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
     }

@@ -154,8 +154,8 @@ impl NonbondedStage {
     /// Turns the force on the van der Waals site and the torque on the multipole into forces on the atoms of the frame.
     /// The totals of this pass are the virial, and then the van der Waals, permanent and polarization energies.
     fn finish(&self, kernel: &KernelBuilder, with_totals: bool) {
-        let (sums, frame) =
-            (kernel.own_row(self.vdw_sums), self.frames.of_state(kernel, kernel.own_row(self.frame_states).first()));
+        let sums = kernel.own_row(self.vdw_sums);
+        let frame = self.frames.of_state(kernel, kernel.own_row(self.frame_states).first());
         let on_site = sums.vector(FORCE_SUM);
         // `energy` is the energy to first order in the arms, with the atom itself held in place.
         let (mut whole, mut energy) = (on_site, -on_site.dot(shift(&frame)));

@@ -2,7 +2,7 @@
 //! label, which such pairs carry in the neighbour lists.
 
 use super::{AmoebaModel, AtomIndex};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::forcefield::multipole::real_space::{DIRECT, MUTUAL, PERMANENT, POLAR};
 use crate::particles::bonded_columns::{MOST_LINKS, NEEDED};
 use crate::particles::{ForceBuilder, Table, TermCollector, index_in};
@@ -52,10 +52,8 @@ pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] =
         from_fn(|between| from_fn(|groups_apart| index_in(&mut rows, scales(model, between, groups_apart)) as u32));
-    if rows.len() as u64 > NEEDED {
-        let ways = rows.len();
-        return Err(Error::input(format!("the scale factors weight pairs in {ways} ways, and the limit is {NEEDED}")));
-    }
+    let ways = rows.len() as u64;
+    require(ways <= NEEDED, format!("the scale factors weight pairs in {ways} ways, and the limit is {NEEDED}"))?;
 
     let group_depth = (0..FAR).rfind(|&apart| labels.iter().any(|by_groups| by_groups[apart] != by_groups[FAR]));
     let mut by_group: Vec<_> =

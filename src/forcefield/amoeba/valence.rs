@@ -209,8 +209,8 @@ fn add_restraints(builder: &mut ForceBuilder, model: &AmoebaModel) {
         let row = kernel.row(family.coefficients, term_type);
         let counted = |vector: TracedVector| Vector([0, 1, 2].map(|axis| vector[axis] * row.get(3 + axis)));
         let away = counted(CELL.shortest(kernel, counted(kernel.vector(POSITION) - row.vector(0))));
-        let (stiffness, excess) =
-            (Value::select(term_type.less(zero), zero, row.get(6)), (length(away) - row.get(7)).larger(zero));
+        let stiffness = Value::select(term_type.less(zero), zero, row.get(6));
+        let excess = (length(away) - row.get(7)).larger(zero);
         let force = unit(away) * (Value::of(-2.0) * stiffness * excess);
         kernel.add_force(force, Value::of(1.0));
         kernel.add_virial(away, force, 1.0);

@@ -82,8 +82,8 @@ impl VdwPairs {
         let (own, other) = (kernel.own_row(sites), kernel.other_row(sites));
         let offset = kernel.offset(0) + (other.vector(0) - own.vector(0));
         let inverse = Value::of(1.0) / offset.squared().sqrt();
-        let (distance, [per_minimum, depth]) =
-            (offset.squared() * inverse, kernel.row(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
+        let distance = offset.squared() * inverse;
+        let [per_minimum, depth] = kernel.row(self.pairs, own.get(3).mul_add(classes, other.get(3))).first();
         let shape = buffered_14_7(distance * per_minimum, [delta, gamma]) * taper(distance, start, per_width);
         let depth = depth * kernel.row(self.scales, kernel.get(Input::Label)).get(VDW);
         kernel.add(ENERGY_SUM, depth * shape, Value::of(0.5));

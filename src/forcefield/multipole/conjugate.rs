@@ -51,11 +51,8 @@ impl SolverTables {
     /// Every rank calls this.
     pub fn new(system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<Self> {
         let element = EntryType::of(system.layout.precision());
-        Ok(Self {
-            dipoles: ghosts.table(system, element, 6)?,
-            corrections: ghosts.table(system, element, 6)?,
-            state: system.atom_columns(POLARIZABILITY + 1)?,
-        })
+        let (dipoles, corrections) = (ghosts.table(system, element, 6)?, ghosts.table(system, element, 6)?);
+        Ok(Self { dipoles, corrections, state: system.atom_columns(POLARIZABILITY + 1)? })
     }
 
     /// Stores the `dipoles` whose field the next pass over pairs and the next mesh sum compute.
@@ -72,8 +69,8 @@ impl SolverTables {
 
     /// A times the published dipoles, less any further field that the loops of the pass have summed.
     pub fn product(&self, kernel: &KernelBuilder, reciprocal: Option<&ReciprocalSpace>) -> BothSets {
-        let (dipoles, alpha) =
-            (both_sets(&kernel.own_row(self.dipoles)), kernel.own_row(self.state).get(POLARIZABILITY));
+        let dipoles = both_sets(&kernel.own_row(self.dipoles));
+        let alpha = kernel.own_row(self.state).get(POLARIZABILITY);
         [0, 1].map(|set| {
             let real_space = Vector(gathered(kernel, 3 * set));
             let field = reciprocal

@@ -119,8 +119,8 @@ impl LocalFrame<'_> {
         };
         // A frame without an X takes the laboratory's x axis, or its y axis if z lies too near to x.
         let lies_along_x = Value::select(Value::of(0.707).less(directions[0][0].abs()), one, zero);
-        let (z, towards_x) =
-            (unit(blend(Z_WEIGHTS, [zero, zero, one])), blend(X_WEIGHTS, [one - lies_along_x, lies_along_x, zero]));
+        let z = unit(blend(Z_WEIGHTS, [zero, zero, one]));
+        let towards_x = blend(X_WEIGHTS, [one - lies_along_x, lies_along_x, zero]);
         let x = unit(towards_x.plus(z, -towards_x.dot(z)));
         let y = z.cross(x) * handedness(-to_y, to_z - to_y, to_x - to_y).larger(self.constants.get(MIRRORED));
         Poles::from_parts(self.constants.first())

@@ -182,8 +182,8 @@ impl Induction {
         let mut totals = |finish: &dyn Fn(&KernelBuilder, Value), value: f64| {
             system.registry.set(sought, &[value]);
             let pass = system.compile(Pass::plain(|kernel| {
-                let ([d, p], infinity) =
-                    (vectors(&kernel.own_row(state), RESIDUAL).map(Vector::squared), Value::of(f64::INFINITY));
+                let [d, p] = vectors(&kernel.own_row(state), RESIDUAL).map(Vector::squared);
+                let infinity = Value::of(f64::INFINITY);
                 finish(kernel, Value::select((d + p).less(infinity), d.larger(p), infinity));
             }))?;
             system.totals(pass)
@@ -199,15 +199,14 @@ impl Induction {
             kernel.put_sums(kernel.vector(POSITION).0.map(|x| Value::select(is_worst, x, zero())));
         };
         let [x, y, z, ..] = totals(&position, id)?.map(|part| part as f32);
-        let measure = |squares: f64| DEBYE * (squares / self.count).sqrt();
+        let rms = |squares: f64| DEBYE * (squares / self.count).sqrt();
+        let (residual, limit, worst) = (rms(squares), rms(system.registry.values[self.slots.0]), DEBYE * worst.sqrt());
         Ok(Error::solution(format!(
-            "the induced dipoles at step {} have not converged in {iterations} iteration(s): the residual is {:.2e} and `polar-eps` is {:.2e}. \
-             The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with {:.2e}. Atoms may overlap there: minimise first or shorten the time step. \
-             If the residual is small, raise `polar-iter`",
-            system.step,
-            measure(squares),
-            measure(system.registry.values[self.slots.0]),
-            DEBYE * worst.sqrt()
+            "the induced dipoles at step {} have not converged in {iterations} iteration(s): the residual is \
+             {residual:.2e} and `polar-eps` is {limit:.2e}. The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with \
+             {worst:.2e}. Atoms may overlap there: minimise first or shorten the time step. If the residual is small, \
+             raise `polar-iter`",
+            system.step
         )))
     }
 }

@@ -6,7 +6,7 @@ use crate::particles::{DeviceSystem, EntryType, ForceBuilder, KernelBuilder, Slo
 
 /// The steps that the predictor looks back on.
 const DEPTH: usize = 16;
-/// The columns of both sets of dipoles at one step.
+/// The per-atom columns for one step: x, y and z of both sets of dipoles.
 const COLUMNS: usize = 6;
 
 /// The weights of a number of earlier `steps`, the latest first, in the always stable predictor (Kolafa, J. Comput.
@@ -35,7 +35,7 @@ pub struct DipoleHistory {
 }
 
 impl DipoleHistory {
-    /// Asks for the columns. In a resumed run they hold the last of `steps` earlier steps.
+    /// Adds the ring's per-atom columns. A resumed run has already written this many `steps` to them.
     pub fn add(builder: &mut ForceBuilder, polarization: Option<&Polarization>, steps: u64) -> Self {
         let predicts = polarization.is_some_and(|term| term.is_mutual && term.predicts) && !builder.settings.minimizing;
         let depth = if predicts { DEPTH } else { polarization.is_some().into() };
@@ -67,12 +67,12 @@ pub struct Predictor {
 
 impl Predictor {
     pub fn new(system: &mut DeviceSystem, history: DipoleHistory) -> Self {
-        let (weights, next) =
-            (system.registry.allot(&vec![0.0; history.depth]), system.registry.table(EntryType::F64, 1));
+        let weights = system.registry.allot(&vec![0.0; history.depth]);
+        let next = system.registry.table(EntryType::F64, 1);
         Self { history, weights, next, latest_step: system.step }
     }
 
-    /// Whether the current step is not in the ring yet. It is there as a resumed run starts, and in a barostat's trial.
+    /// False if the ring already holds the current step: at the start of a resumed run, and in a barostat's trial move.
     pub fn is_new_step(&self, system: &DeviceSystem) -> bool {
         self.history.steps == 0 || system.step != self.latest_step
     }

@@ -63,16 +63,10 @@ impl RealSpace {
             let first = system.registry.allot(&[ewald.permanent.alpha, ewald.polarization.alpha]);
             [first, first.plus(usize::from(ewald.permanent.alpha != ewald.polarization.alpha))]
         });
-        Ok(Self {
-            precision,
-            has_permanent: parameters.has_permanent,
-            is_mutual: polarization.is_some_and(|given| given.is_mutual),
-            cutoffs: system.registry.allot(&[cutoff * cutoff, near * near]),
-            alphas,
-            damping,
-            scales,
-            poles: ghosts.table(system, EntryType::of(precision), POLES)?,
-        })
+        let (has_permanent, is_mutual) = (parameters.has_permanent, polarization.is_some_and(|given| given.is_mutual));
+        let cutoffs = system.registry.allot(&[cutoff * cutoff, near * near]);
+        let poles = ghosts.table(system, EntryType::of(precision), POLES)?;
+        Ok(Self { precision, has_permanent, is_mutual, cutoffs, alphas, damping, scales, poles })
     }
 
     /// Makes a loop over all neighbours fill the pruned lists.

@@ -71,14 +71,13 @@ impl ForceTerm for LjCoulombTerm<'_> {
     }
 }
 
-/// The constants of a pair of types: 48 eps sigma^12, 24 eps sigma^6, the squared Lennard-Jones and Coulomb cutoffs,
-/// and the energy's shift.
+/// A type pair's 48 eps sigma^12, 24 eps sigma^6, squared Lennard-Jones and Coulomb cutoffs, and energy shift.
 fn pair_row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
     let [lj_cutoff, coulomb_cutoff] = [given.lj_cutoff, given.coulomb_cutoff].map(Option::unwrap_or_default);
     let ratio = (given.sigma / lj_cutoff).powi(6);
     let shift = if law.shift && lj_cutoff > 0.0 { 4.0 * given.epsilon * ratio * (ratio - 1.0) } else { 0.0 };
-    let (repulsion, attraction) =
-        (48.0 * given.epsilon * given.sigma.powi(12), 24.0 * given.epsilon * given.sigma.powi(6));
+    let repulsion = 48.0 * given.epsilon * given.sigma.powi(12);
+    let attraction = 24.0 * given.epsilon * given.sigma.powi(6);
     [repulsion, attraction, lj_cutoff.powi(2), coulomb_cutoff.powi(2), shift, 0.0, 0.0, 0.0]
 }
 
@@ -212,8 +211,8 @@ fn tail(builder: &ForceBuilder, law: &LjCoulomb) -> TailCorrection {
     for (a, b) in (0..types * types).map(|pair| (pair / types, pair % types)) {
         let PairCoefficients { epsilon, sigma, lj_cutoff, .. } = law.between(a, b).unwrap_or_default();
         let Some(cutoff @ f64::MIN_POSITIVE..) = lj_cutoff else { continue };
-        let (factor, ratio) =
-            (8.0 * PI * counts[a] as f64 * counts[b] as f64 * epsilon * sigma.powi(3), (sigma / cutoff).powi(3));
+        let factor = 8.0 * PI * counts[a] as f64 * counts[b] as f64 * epsilon * sigma.powi(3);
+        let ratio = (sigma / cutoff).powi(3);
         tail.energy += factor * (ratio.powi(3) / 9.0 - ratio / 3.0);
         tail.virial += factor * (4.0 * ratio.powi(3) / 9.0 - 2.0 * ratio / 3.0);
     }

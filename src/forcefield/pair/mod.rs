@@ -72,12 +72,10 @@ impl LjCoulomb {
             let sigma = length(a.sigma, b.sigma);
             let scales_epsilon = self.mixing == Mixing::SixthPower && sigma > 0.0;
             let factor = if scales_epsilon { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
-            Some(PairCoefficients {
-                epsilon: (a.epsilon * b.epsilon).sqrt() * factor,
-                sigma,
-                lj_cutoff: Some(length(a.lj_cutoff?, b.lj_cutoff?)),
-                coulomb_cutoff: Some(length(a.coulomb_cutoff?, b.coulomb_cutoff?)),
-            })
+            let lj_cutoff = Some(length(a.lj_cutoff?, b.lj_cutoff?));
+            let coulomb_cutoff = Some(length(a.coulomb_cutoff?, b.coulomb_cutoff?));
+            let epsilon = (a.epsilon * b.epsilon).sqrt() * factor;
+            Some(PairCoefficients { epsilon, sigma, lj_cutoff, coulomb_cutoff })
         })
     }
 }

@@ -212,32 +212,30 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
     }
 }
 
+/// How much `steps` of NPT change the atoms' energy, the extended energy, and the latter without jumps at cutoffs.
+fn drifts(field: &Field, side: u64, steps: u64) -> [f64; 3] {
+    let mut dynamics = begin(CPU, field, DynamicsSettings { dt: 0.0005, ..defaults() }, &lattice(side), npt());
+    let [first, last] = [0, steps].map(|steps| {
+        dynamics.advance(steps).unwrap();
+        let kinetic = 0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>();
+        let (atoms, baths) = (energy(&mut dynamics) + kinetic, dynamics.fixes()[0].energy());
+        [atoms, atoms + baths, dynamics.continuous_potential().unwrap() + kinetic + baths]
+    });
+    [0, 1, 2].map(|n| (last[n] - first[n]).abs())
+}
+
 #[test]
 fn a_barostat_conserves_its_extended_energy() {
-    let mut dynamics = begin(CPU, &polymer(), DynamicsSettings { dt: 0.0005, ..defaults() }, &lattice(4), npt());
-    let mut look = |steps| {
-        dynamics.advance(steps).unwrap();
-        let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>();
-        [atoms, atoms + dynamics.fixes()[0].energy()]
-    };
-    let (first, last) = (look(0), look(4000));
-    assert!((last[0] - first[0]).abs() > 10.0 && (last[1] - first[1]).abs() < 0.01, "{first:?} {last:?}");
+    let [atoms, extended, _] = drifts(&polymer(), 4, 4000);
+    assert!(atoms > 10.0 && extended < 0.01, "{atoms} {extended}");
 }
 
 #[test]
 fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut field = molecules(None);
-    let cut = field.pair.as_mut().unwrap();
-    (cut.shift, cut.tail) = (false, true);
-    let mut dynamics = begin(CPU, &field, DynamicsSettings { dt: 0.0005, ..defaults() }, &lattice(8), npt());
-    let mut look = |steps| {
-        dynamics.advance(steps).unwrap();
-        let rest =
-            0.5 * dynamics.kinetic_tensor(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
-        [energy(&mut dynamics) + rest, dynamics.continuous_potential().unwrap() + rest]
-    };
-    let (first, last) = (look(0), look(1500));
-    assert!((last[0] - first[0]).abs() > 5.0 && (last[1] - first[1]).abs() < 0.02, "{first:?} {last:?}");
+    field.pair.iter_mut().for_each(|law| (law.shift, law.tail) = (false, true));
+    let [_, extended, continuous] = drifts(&field, 8, 1500);
+    assert!(extended > 5.0 && continuous < 0.02, "{extended} {continuous}");
 }
 
 #[test]

@@ -14,8 +14,7 @@ use std::path::PathBuf;
 /// Every rank calls the methods.
 pub struct ArrayObservers {
     pub writer: ArrayWriter,
-    /// The streams, raw files and OpenCFD-SCU files, numbered as the writer's series. The snapshots have the next
-    /// number.
+    /// The streams, raw files and OpenCFD-SCU files, in the order of the writer's series, where snapshots come last.
     streams: Vec<ArrayObserver>,
     snapshots: ArrayObserver,
     /// The arrays of a checkpoint, if they are not those of a snapshot.

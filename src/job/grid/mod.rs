@@ -145,9 +145,8 @@ impl Job for GridJob {
     }
 
     fn save(&mut self, pause: Pause) -> Result<()> {
-        self.arrays
-            .as_mut()
-            .map_or(Ok(()), |arrays| arrays.observe(&mut self.simulation, pause, self.tables.with_final_row()))
+        let Some(arrays) = &mut self.arrays else { return Ok(()) };
+        arrays.observe(&mut self.simulation, pause, self.tables.with_final_row())
     }
 
     fn background_writer(&self) -> Option<&ArrayWriter> {

@@ -1,5 +1,4 @@
-//! What the jobs of LAMMPS scripts and of Tinker's commands share: the series, the energy monitor, the checkpoints
-//! and their part of the summary.
+//! What LAMMPS and Tinker jobs share: the time series, the energy monitor, checkpoints and a part of the summary.
 
 mod energy;
 mod plan;
@@ -116,14 +115,9 @@ impl<'a> ParticleObservers<'a> {
         Ok(ParticleJobState { memory: front_end, case, changes, rows, dumps, trajectories, texts, record, energy })
     }
 
-    /// Also removes old checkpoints. `total_steps`, which counts the steps of all segments and jobs, names the file.
-    pub fn write_checkpoint(
-        &self,
-        total_steps: u64,
-        atoms: &HostAtoms,
-        state: &ParticleJobState<impl Serialize>,
-    ) -> Result<()> {
-        particles::write(&self.machine.comm, self.folder, total_steps, atoms, state)?;
+    /// Also removes old checkpoints. `steps`, the count over all segments and jobs, names the file.
+    pub fn write_checkpoint(&self, steps: u64, atoms: &HostAtoms, state: &impl Serialize) -> Result<()> {
+        particles::write(&self.machine.comm, self.folder, steps, atoms, state)?;
         self.machine.comm.on_root(|| prune(&self.folder.path, &self.folder.record, self.checkpoints_kept))
     }
 

@@ -70,8 +70,7 @@ impl<M> ResumeState<M> {
         Ok(changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 
-    /// How to rewind the output files to the checkpoint, whose name has this `step`. The series is truncated when it is
-    /// opened.
+    /// How to rewind the output files to the checkpoint named by this `step`. The series is truncated as it is opened.
     pub fn rewind(&self, step: u64) -> Rewind {
         let has_changed = self.resumption.new_changes.iter().any(Change::affects_results);
         Rewind { step, has_changed, by: RewindBy::Record(self.state.record.clone().unwrap_or_default()) }

@@ -5,7 +5,7 @@
 
 use super::replicate::of_all_ranks;
 use crate::domain::Cell;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::input::vectors::dot;
 use crate::lammps::System;
 use crate::particles::BondedKind;
@@ -127,9 +127,8 @@ impl System {
         Ok(links)
     }
 
-    /// Prepares for `counts` copies of the cell along each edge: corrects the image flags that would split a molecule,
-    /// and finds the structures that are periodic themselves. With `takes_nearest`, every bond leads to the nearest
-    /// image.
+    /// Before `counts` copies of the cell along each edge are made, corrects image flags that would split a molecule,
+    /// and finds the periodic structures. With `takes_nearest`, every bond leads to the nearest image.
     pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<PeriodicLinks> {
         let cell = self.atoms.cell()?;
         // `repeated` is periodic only along the edges that are repeated, and `kept` only along the others.
@@ -216,13 +215,12 @@ impl System {
         self.comm.agree(self.links()?.into_iter().try_for_each(|Link { atoms: [first, second], kind, vector }| {
             let Some(rest) = forces.bond_length(kind as usize) else { return Ok(()) };
             let nearest = host.cell.minimum_image(vector);
-            if periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * norm(nearest)) {
-                return Err(Error::input(format!(
-                    "the bond between the atoms {first} and {second} spans more than half of the box at its length of \
-                     {rest}, so it would pull on the wrong periodic image; use a larger box, or `replicate` this one"
-                )));
-            }
-            Ok(())
+            let is_too_long = periods(&host.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * norm(nearest));
+            let refusal = format_args!(
+                "the bond between the atoms {first} and {second} spans more than half of the box at its length of \
+                 {rest}, so it would pull on the wrong periodic image; use a larger box, or `replicate` this one"
+            );
+            require(!is_too_long, refusal)
         }))
     }
 }

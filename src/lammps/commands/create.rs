@@ -2,10 +2,10 @@
 
 use super::data_files::type_keywords;
 use super::sites::{self, FilledSpace, NewSite, RandomSites};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::input::atom_files::AtomStyle;
 use crate::input::vectors::{cross, direction, dot};
-use crate::lammps::language::words::{Words, by_name, require, unsupported};
+use crate::lammps::language::words::{Words, by_name, refuse_if};
 use crate::lammps::molecule::Molecule;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::{Atoms, System};
@@ -67,9 +67,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     }
     let (comm, atoms) = (&system.comm, &mut system.atoms);
     if let Some((molecule, _)) = template {
-        if random.as_ref().is_some_and(|random| random.clearance.is_some()) {
-            return Err(unsupported("`overlap` with `mol`"));
-        }
+        refuse_if(random.as_ref().is_some_and(|random| random.clearance.is_some()), "`overlap` with `mol`")?;
         molecule.charges.first().map_or(Ok(()), |_| setup.check_carried("charge"))?;
         molecule.check(atoms.host()?, kind)?;
     } else {

@@ -5,7 +5,7 @@ use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::data::{self, CoefficientLine, CoefficientSection};
-use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::language::words::{Words, refuse_if};
 use crate::lammps::styles::{bonded, pair};
 use crate::lammps::{Action, System};
 use crate::particles::{Atom, BondedKind, BondedTuple, HostAtoms, MOST_BONDED_TYPES, MOST_TYPES, TypeFamily};
@@ -87,10 +87,9 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
         let given = summary.types.get(&types_key(group.kind)).and_then(|types| types.as_u64());
         group.types = given.unwrap_or(0) as usize + extra;
     }
-    if atom_types > MOST_TYPES || host.topology.groups.iter().any(|group| group.types > MOST_BONDED_TYPES) {
-        let feature = format!("having more than {MOST_TYPES} atom types or {MOST_BONDED_TYPES} of a bonded kind");
-        return Err(unsupported(feature));
-    }
+    let too_many = atom_types > MOST_TYPES || host.topology.groups.iter().any(|group| group.types > MOST_BONDED_TYPES);
+    let feature = format_args!("having more than {MOST_TYPES} atom types or {MOST_BONDED_TYPES} of a bonded kind");
+    refuse_if(too_many, feature)?;
     host.masses = summary.masses;
     host.masses.resize(atom_types, None);
     system.setup.labels = TypeLabels::default();

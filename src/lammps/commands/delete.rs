@@ -1,8 +1,8 @@
 //! `delete_atoms`.
 
 use crate::comm::Communicator;
-use crate::error::Result;
-use crate::lammps::language::words::{Words, require};
+use crate::error::{Result, require};
+use crate::lammps::language::words::Words;
 use crate::lammps::{Atoms, System};
 use crate::particles::{Atom, Group};
 use std::collections::HashSet;

@@ -1,7 +1,7 @@
 //! `group`: adds atoms to one of the 32 groups, each of which is a bit in every atom's mask.
 
-use crate::error::Result;
-use crate::lammps::language::words::{Words, require, unsupported};
+use crate::error::{Result, require};
+use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::{Setup, System};
 use crate::particles::{Atom, Group};
 

@@ -1,8 +1,8 @@
 //! Reads the types of atoms, bonds and so on by number or by label, and carries out `labelmap`.
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, require, span};
+use crate::lammps::language::words::{Words, span};
 use crate::particles::TypeFamily;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,9 +1,9 @@
 //! `lattice`. Its arithmetic has the order of LAMMPS's, since `velocity ... loop geom` hashes the bits of positions.
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::input::vectors::{cross, direction, dot};
 use crate::lammps::Setup;
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 
 type LatticeMatrix = [[f64; 3]; 3];
 const AXES: LatticeMatrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];

@@ -2,10 +2,10 @@
 
 use super::lattice::bounding_box;
 use crate::domain::Cell;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::input::vectors::dot;
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, require, unsupported};
+use crate::lammps::language::words::{Words, refuse_if};
 use std::rc::Rc;
 
 /// The coordinate that `INF` stands for.
@@ -113,9 +113,7 @@ pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
     sizes.finish()?;
     let members = if let Shape::Union(members) | Shape::Intersection(members) = &shape { &members[..] } else { &[] };
     let shape_count = 1 + members.iter().map(|member| member.shape_count).sum::<usize>();
-    if shape_count > MAX_SHAPES {
-        return Err(unsupported(format_args!("a region of more than {MAX_SHAPES} shapes")));
-    }
+    refuse_if(shape_count > MAX_SHAPES, format_args!("a region of more than {MAX_SHAPES} shapes"))?;
     system.setup.regions.insert(id, ScriptRegion { shape, is_inside, shape_count }.into());
     Ok(())
 }

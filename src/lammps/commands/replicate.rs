@@ -3,9 +3,9 @@
 use super::bond_images::{PeriodicLinks, Shift};
 use super::sites::share;
 use crate::comm::Communicator;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID};
 use bytemuck::Pod;
 

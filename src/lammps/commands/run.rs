@@ -1,8 +1,8 @@
 //! `run` and `minimize`, and the commands about their steps.
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::lammps::clock::LAST_STEP;
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 use crate::lammps::styles::{dump, fix};
 use crate::lammps::{Action, Run, Setup, System};
 use crate::particles::MinimizerSettings;

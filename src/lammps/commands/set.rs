@@ -1,10 +1,10 @@
 //! The commands that change the properties of atoms: `mass`, `set` and `displace_atoms`.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::input::atom_files::AtomStyle;
 use crate::lammps::System;
 use crate::lammps::formula::FormulaValue;
-use crate::lammps::language::words::{Words, require, span};
+use crate::lammps::language::words::{Words, span};
 use crate::lammps::random::ParkMiller;
 use crate::math::random::RandomKey;
 use crate::particles::{Atom, LARGEST_ID, TypeFamily};

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::language::words::{Words, refuse_if, unsupported};
 use crate::lammps::{Setup, System, TextOutput};
 use crate::particles::Units;
 
@@ -50,8 +50,7 @@ pub fn units(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn dimension(_: &mut Setup, words: &mut Words) -> Result<()> {
-    let dimensions = words.integer("the number of dimensions", 2..=3)?;
-    if dimensions == 3 { Ok(()) } else { Err(unsupported("a system in two dimensions")) }
+    refuse_if(words.integer("the number of dimensions", 2..=3)? == 2, "a system in two dimensions")
 }
 
 pub fn boundary(system: &mut System, words: &mut Words) -> Result<()> {
@@ -119,16 +118,12 @@ fn values_of(keyword: &str, words: &mut Words) -> Vec<String> {
 }
 
 pub fn comm_modify(_: &mut Setup, words: &mut Words) -> Result<()> {
-    match values_of("group", words).iter().all(|group| group == "all") {
-        true => Ok(()),
-        false => Err(unsupported("`group`, which hides the other atoms from those across the faces of a subdomain,")),
-    }
+    let has_group = values_of("group", words).iter().any(|group| group != "all");
+    refuse_if(has_group, "`group`, which hides the other atoms from those across the faces of a subdomain,")
 }
 
 pub fn timer(_: &mut Setup, words: &mut Words) -> Result<()> {
     const ADVICE: &str = "; the option --walltime stops a job so that it can resume";
-    match values_of("timeout", words).iter().all(|time| time == "off" || time == "unlimited") {
-        true => Ok(()),
-        false => Err(unsupported("`timeout`, which cuts runs short,").followed_by(ADVICE)),
-    }
+    let has_timeout = values_of("timeout", words).iter().any(|time| time != "off" && time != "unlimited");
+    refuse_if(has_timeout, "`timeout`, which cuts runs short,").map_err(|error| error.followed_by(ADVICE))
 }

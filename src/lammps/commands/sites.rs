@@ -6,7 +6,7 @@ use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::dot;
-use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::language::words::{Words, refuse_if};
 use crate::lammps::random::ParkMiller;
 use crate::particles::HostAtoms;
 use std::collections::HashMap;
@@ -81,9 +81,8 @@ pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -
     let first = low.map(|cell| cell.floor() - 1.0);
     let counts = [0, 1, 2].map(|axis| high[axis].ceil() + 1.0 - first[axis]);
     let candidates = counts.iter().product::<f64>() * lattice.basis.len() as f64;
-    if candidates.is_nan() || candidates > MAX_SITES * comm.size() as f64 {
-        return Err(unsupported(format_args!("a lattice of more than {MAX_SITES:e} sites for each rank")));
-    }
+    let too_many = candidates.is_nan() || candidates > MAX_SITES * comm.size() as f64;
+    refuse_if(too_many, format_args!("a lattice of more than {MAX_SITES:e} sites for each rank"))?;
     let ([nx, ny, nz], mut sites) = (counts.map(|count| count as u64), Vec::new());
     for number in share(comm, nx * ny * nz) {
         let cell = [number % nx, number / nx % ny, number / nx / ny];

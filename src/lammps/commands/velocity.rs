@@ -1,8 +1,8 @@
 //! `velocity`. Sums and products are taken in the order of LAMMPS's, so that a seed gives the same bits.
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::input::vectors::{cross, dot};
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 use crate::lammps::random::ParkMiller;
 use crate::lammps::styles::compute::Temperature;
 use crate::lammps::{Atoms, System};

@@ -2,7 +2,7 @@
 
 use super::Evaluator;
 use super::parser::closing_bracket;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::lammps::language::lines::{MAX_LINE_BYTES, find_unquoted, too_long};
 use crate::lammps::language::variables::Variable;
 use crate::lammps::language::words::{by_name, malformed};
@@ -76,14 +76,12 @@ impl Evaluator<'_> {
                 |operator| formula.trim_end().ends_with(operator) || after.trim_start().starts_with(operator);
             if word == UNKNOWN || word.starts_with(|letter: char| letter.is_ascii_digit() || "-.".contains(letter)) {
                 formula.push_str(word);
-            } else if is_beside("==") || is_beside("!=") {
+            } else {
+                let advice = format_args!("can only be compared by == or !=; write $({word:.60}) for its value");
+                require(is_beside("==") || is_beside("!="), format_args!("the word `{word:.60}` {advice}"))?;
                 // Equal words become the same number, and one that no script compares with.
                 words.push(word);
                 formula.push_str(&format!("{}1e290", words.iter().take_while(|earlier| **earlier != word).count()));
-            } else {
-                return Err(Error::input(format!(
-                    "the word `{word:.60}` can only be compared by == or !=; write $({word:.60}) for its value"
-                )));
             }
             rest = after;
         }

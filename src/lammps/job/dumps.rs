@@ -53,8 +53,8 @@ impl OpenDumps {
                     length.filter(|_| !dump.settings.has_many_files()).map(cut).transpose()
                 })?,
             };
-            let continues =
-                resumed.continues(comm, &dump, system.setup.clock.dt, self.files.get(&name).map(|file| file.every))?;
+            let every = self.files.get(&name).map(|file| file.every);
+            let continues = resumed.continues(comm, &dump, system.setup.clock.dt, every)?;
             length.filter(|_| continues).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
@@ -123,15 +123,10 @@ fn progress(dump: &DumpWriter) -> DumpProgress {
     DumpProgress { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
-fn write_frame(
-    machine: &Machine,
-    system: &mut System,
-    definition: &DumpDefinition,
-    dump: &mut DumpWriter,
-) -> Result<()> {
-    let (extras, clock) = (definition.extra_columns(&mut system.output_evaluator())?, system.setup.clock);
+fn write_frame(machine: &Machine, system: &mut System, dump: &DumpDefinition, writer: &mut DumpWriter) -> Result<()> {
+    let (extras, clock) = (dump.extra_columns(&mut system.output_evaluator())?, system.setup.clock);
     let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
     let (atoms, step, steps_made) = (system.atoms.current()?, clock.step, clock.totals.steps);
     let frame = DumpFrame { atoms, step, steps_made, time: clock.time(), dt: clock.dt, extras };
-    dump.write(&machine.comm, &machine.team, &frame)
+    writer.write(&machine.comm, &machine.team, &frame)
 }

@@ -14,9 +14,9 @@ use crate::particles::Atom;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// The most pieces of text that the set-up holds back until the dry run has passed.
+/// The limit on the pieces of output text that wait for the dry run to pass.
 const MAX_HELD: usize = 10_000;
-/// The most commands that are warned of one by one, since a loop may have thousands.
+/// The limit on warnings about single commands, since a loop may have thousands.
 const MAX_NAMED: usize = 5;
 
 impl JobInput for Script {
@@ -67,8 +67,8 @@ impl JobInput for Script {
         }
         if let Some(Action::Run(run)) = &action {
             let continued = resumed.as_ref().filter(|_| run.minimization.is_none());
-            let age = continued.map(|resumed| resumed.state.memory.age_of_lists);
-            let launched = interpreter.system.launch(&machine, self.arithmetic, run, age);
+            let age_of_lists = continued.map(|resumed| resumed.state.memory.age_of_lists);
+            let launched = interpreter.system.launch(&machine, self.arithmetic, run, age_of_lists);
             launched.map_err(|error| error.at_place(&interpreter.place))?;
         }
 
@@ -114,7 +114,7 @@ fn check_changes(script: &Script, resumed: &ResumedScript, replay: &ResumeReport
     if finished_at.is_some() && changes.clone().all(Change::is_of_end) {
         return Ok(*finished_at);
     }
-    // A checkpoint without a record has no history of commands either, so nothing shows where a change acts.
+    // A checkpoint of version 0.1.0 has no record and no history of commands, so no edit can be shown to act.
     let ignores_all = state.record.is_none() || (script.writes_in_place && replay.is_past_end && finished_at.is_some());
     let needs_steps = |key: &str| ["command", "precision", "output.series"].contains(&key);
     let is_ignored = |change: &&Change| needs_steps(&change.key) || (ignores_all && !change.is_of_end());
@@ -128,11 +128,10 @@ fn check_changes(script: &Script, resumed: &ResumedScript, replay: &ResumeReport
 /// Interprets the script up to the first action that takes a step or writes a file, and holds back what it prints.
 fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<TextOutput>, Option<Action>)> {
     let mut held = Vec::new();
+    let writes_a_file = |text: &[TextOutput]| text.iter().any(TextOutput::writes_a_file);
     loop {
         match interpreter.next_action()? {
-            Some(Action::Text(text)) if held.len() < MAX_HELD && !text.iter().any(TextOutput::writes_a_file) => {
-                held.extend(text);
-            }
+            Some(Action::Text(text)) if held.len() < MAX_HELD && !writes_a_file(&text) => held.extend(text),
             first => return Ok((held, first)),
         }
     }

@@ -127,6 +127,6 @@ impl<'a> ScriptRecorder<'a> {
         let (step, units, style) = (system.setup.clock.step, system.setup.units.name, system.setup.atom_style);
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
         let writer = DataFileWriter { atoms: system.atoms.host()?, style, title: &title, coefficients };
-        writer.write(&system.comm, &self.observers.machine.team, &self.observers.folder.record.rewound(), path)
+        writer.write(&self.observers.machine, &self.observers.folder.record.rewound(), path)
     }
 }

@@ -1,7 +1,7 @@
 //! Variables, and the commands `variable` and `next`.
 
-use super::words::{Words, by_name, require};
-use crate::error::{Error, Result};
+use super::words::{Words, by_name};
+use crate::error::{Error, Result, require};
 use crate::lammps::System;
 use crate::lammps::formula::VariableFormula;
 use std::collections::BTreeMap;

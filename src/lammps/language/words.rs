@@ -27,9 +27,9 @@ pub fn malformed(message: impl Display) -> Error {
     Error::new(Cause::Syntax, message)
 }
 
-/// Fails with an input error of this `message` unless the condition `holds`.
-pub fn require(holds: bool, message: impl Display) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::input(message)) }
+/// Refuses a `feature` of LAMMPS as unsupported if the script `asks` for it.
+pub fn refuse_if(asks: bool, feature: impl Display) -> Result<()> {
+    if asks { Err(unsupported(feature)) } else { Ok(()) }
 }
 
 pub fn undefined<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
@@ -194,10 +194,8 @@ impl Words {
 
     /// Reads the `yes` or `no` after a keyword, and refuses all but the `supported` answer.
     pub fn only(&mut self, keyword: &str, supported: bool) -> Result<()> {
-        match self.yes_or_no(keyword)? {
-            given if given == supported => Ok(()),
-            given => Err(unsupported(format_args!("`{keyword} {}`", if given { "yes" } else { "no" }))),
-        }
+        let other = if supported { "no" } else { "yes" };
+        refuse_if(self.yes_or_no(keyword)? != supported, format_args!("`{keyword} {other}`"))
     }
 
     pub fn choice<T: Copy>(&mut self, what: &str, table: &[(&str, T)]) -> Result<T> {

@@ -4,7 +4,7 @@ use super::PrintfFormat;
 use super::PrintfValue::{self, Float, Integer, Text};
 use super::ordered::{OrderedWriter, whole_file};
 use crate::comm::Communicator;
-use crate::device::host::ThreadTeam;
+use crate::domain::Machine;
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
 use crate::output::FileRecord;
@@ -34,9 +34,9 @@ fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>
 
 impl DataFileWriter<'_> {
     /// Every rank calls this.
-    pub fn write(self, comm: &Communicator, team: &ThreadTeam, record: &FileRecord, path: &Path) -> Result<()> {
-        let atoms = self.atoms.atom_count(comm);
-        whole_file(comm, team, record, path, &|file| {
+    pub fn write(self, machine: &Machine, record: &FileRecord, path: &Path) -> Result<()> {
+        let (comm, atoms) = (&machine.comm, self.atoms.atom_count(&machine.comm));
+        whole_file(machine, record, path, &|file| {
             file.put(self.header(comm, atoms));
             if !self.coefficients.trim().is_empty() {
                 file.put(format!("\n{}\n", self.coefficients.trim()));

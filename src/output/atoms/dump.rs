@@ -4,7 +4,7 @@ use super::ordered::OrderedWriter;
 use super::{DumpSettings, DumpStyle, dcd, text, tinker};
 use crate::comm::{Communicator, ReduceOperation};
 use crate::device::host::ThreadTeam;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, require};
 use crate::output::FileRecord;
 use crate::output::atomic_write::cannot_write;
 use crate::output::record::GrowingFile;
@@ -121,8 +121,7 @@ impl DumpWriter {
         comm.on_root(|| Ok(is_dcd && dcd::spacing(&self.settings.path_at(0)).is_ok_and(differs)))
     }
 
-    /// Corrects the frame count in a DCD file that a resumed job has truncated to this `length`, and may not write to
-    /// again.
+    /// Corrects the frame count in a DCD file that a resumed job has truncated to `length` and may never extend.
     pub fn recount(path: &Path, length: DumpLength) -> Result<()> {
         let is_cut_back = length.frames > 0 && path.metadata().is_ok_and(|found| found.len() == length.bytes);
         let mend = || dcd::count_frames(&File::options().write(true).open(path)?, length);
@@ -131,7 +130,7 @@ impl DumpWriter {
 
     fn count_frames(&self, length: DumpLength) -> std::io::Result<()> {
         let file = self.file.as_ref().filter(|_| self.settings.style == DumpStyle::Dcd && length.frames > 0);
-        file.map_or(Ok(()), |file| dcd::count_frames(file.file(), length))
+        file.map_or(Ok(()), |file| dcd::count_frames(&file.file, length))
     }
 
     /// The length is the same on all ranks.
@@ -154,7 +153,7 @@ impl DumpWriter {
         comm.all_reduce(&mut atoms, ReduceOperation::Sum);
         let after = DumpLength { frames: before.frames + 1, last_step: frame.step, atoms: atoms[0] as u64, ..before };
 
-        let start = self.file.as_ref().and_then(|file| file.file().metadata().ok()).map_or(0, |found| found.len());
+        let start = self.file.as_ref().and_then(|file| file.file.metadata().ok()).map_or(0, |found| found.len());
         let capacity = if settings.append { SHARED_BUFFER_BYTES } else { BUFFER_BYTES };
         self.file.iter_mut().for_each(|file| file.set_step(frame.steps_made));
         let mut buffered = self.file.as_mut().map(|file| BufWriter::with_capacity(capacity, file));
@@ -183,11 +182,7 @@ impl DumpWriter {
 }
 
 fn check_atoms(before: DumpLength, atoms: u64) -> Result<()> {
-    if atoms > dcd::MOST_ATOMS {
-        return Err(Error::input(format!("a DCD file holds at most {} atoms", dcd::MOST_ATOMS)));
-    }
-    if before.frames > 0 && before.atoms != atoms {
-        return Err(Error::input(format!("a DCD file of {} atoms cannot take a frame of {atoms}", before.atoms)));
-    }
-    Ok(())
+    require(atoms <= dcd::MOST_ATOMS, format_args!("a DCD file holds at most {} atoms", dcd::MOST_ATOMS))?;
+    let is_same_count = before.frames == 0 || before.atoms == atoms;
+    require(is_same_count, format_args!("a DCD file of {} atoms cannot take a frame of {atoms}", before.atoms))
 }

@@ -93,8 +93,7 @@ impl PrintfFormat {
     /// The format of one value, which must suit values of this `kind`.
     pub fn of(kind: PrintfKind, text: &str) -> Result<Self> {
         let format = Self::new(text)?;
-        format.check(kind).map_err(|error| error.at(format_args!("the format `{text}`")))?;
-        Ok(format)
+        format.check(kind).map(|()| format).map_err(|error| error.at(format_args!("the format `{text}`")))
     }
 
     /// A format for each column, from a line such as `%d %d %8.3f`. Columns are written one space apart.

@@ -3,6 +3,7 @@
 use super::format::in_c_locale;
 use crate::comm::{Communicator, ShuffleMessage, chunk_bytes};
 use crate::device::host::ThreadTeam;
+use crate::domain::Machine;
 use crate::error::{Context, Result};
 use crate::output::FileRecord;
 use crate::output::atomic_write::{self, cannot_write};
@@ -87,20 +88,13 @@ impl<'a> OrderedWriter<'a> {
     }
 }
 
-type WriteRecords<'a> = &'a dyn Fn(&mut OrderedWriter);
-
-/// Makes a file that appears with all that `fill` adds, or not at all.
-pub fn whole_file(
-    comm: &Communicator,
-    team: &ThreadTeam,
-    record: &FileRecord,
-    path: &Path,
-    fill: WriteRecords,
-) -> Result<()> {
+/// Makes a file that appears with all that `add` writes, or not at all.
+pub fn whole_file(machine: &Machine, record: &FileRecord, path: &Path, add: &dyn Fn(&mut OrderedWriter)) -> Result<()> {
+    let Machine { comm, team, .. } = machine;
     let file = (comm.rank() == 0).then(|| File::create(atomic_write::draft_of(path))).transpose();
     let mut file = comm.agree(file.or_input(cannot_write(path)))?;
     let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
-    fill(&mut writer);
+    add(&mut writer);
     let written = writer.finish(path);
     let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
     comm.on_root(|| record.publish(path, written.and_then(sync)))

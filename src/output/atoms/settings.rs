@@ -2,7 +2,7 @@
 
 use super::tinker::TinkerLabels;
 use super::{ColumnFormats, DumpColumn, PrintfFormat, PrintfKind};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, require};
 use crate::particles::Group;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,26 +58,21 @@ impl DumpSettings {
 
     /// Checks that the settings agree with each other and with the number of atom `types`, without touching a file.
     pub fn check(&self, types: usize) -> Result<()> {
-        let refuse = |cause: String| Err(Error::input(cause));
         let lacking = |cause: String| Err(Error::new(Cause::Unsupported, cause));
         let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.name.ends_with(end));
         if let Some(end) = unsupported {
-            return lacking(format!(
-                "compressed and binary dumps ({end}) are not supported; use text or the dcd style"
-            ));
+            let feature = format!("compressed and binary dumps ({end})");
+            return lacking(format!("{feature} are not supported; use text or the dcd style"));
         }
         if self.name.contains('%') {
             return lacking("a file for each rank (`%` in the name) is not supported".into());
         }
-        if self.style == DumpStyle::Dcd && (self.has_many_files() || self.append) {
-            return refuse("a dcd dump can have neither `*` in its name nor `append yes`".into());
-        }
-        if self.pad > LONGEST_PAD {
-            return refuse(format!("`pad` may be at most {LONGEST_PAD}"));
-        }
-        if let Some(elements) = self.elements.as_ref().filter(|elements| elements.len() != types) {
-            return refuse(format!("`element` has {} names for {types} atom types", elements.len()));
-        }
+        let is_single_new_file = !self.has_many_files() && !self.append;
+        let refusal = "a dcd dump can have neither `*` in its name nor `append yes`";
+        require(self.style != DumpStyle::Dcd || is_single_new_file, refusal)?;
+        require(self.pad <= LONGEST_PAD, format_args!("`pad` may be at most {LONGEST_PAD}"))?;
+        let elements = self.elements.as_ref().map_or(types, Vec::len);
+        require(elements == types, format_args!("`element` has {elements} names for {types} atom types"))?;
         self.column_formats().map(drop)
     }
 
@@ -119,9 +114,8 @@ impl DumpSettings {
     pub(super) fn column_formats(&self) -> Result<Vec<PrintfFormat>> {
         let columns = self.columns();
         let (count, conversions) = (columns.len(), self.formats.line.len());
-        if (1..count).contains(&conversions) {
-            return Err(Error::input(format!("`format line` has {conversions} conversions for {count} columns")));
-        }
+        let is_whole_line = conversions == 0 || conversions >= count;
+        require(is_whole_line, format_args!("`format line` has {conversions} conversions for {count} columns"))?;
         if let Some((index, _)) = self.formats.by_column.range(count..).next() {
             return Err(Error::input(format!("`format {}` names none of the {count} columns", index + 1)));
         }

@@ -143,12 +143,12 @@ proptest! {
         tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
         rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 4..8),
     ) {
-        let (comm, (folder, record)) = (Communicator::single(), FileRecord::for_test());
+        let (machine, (folder, record)) = (crate::testing::machine("cpu"), FileRecord::for_test());
         let (path, host) = (&folder.path().join("data"), atoms_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
         let writer = DataFileWriter { atoms: &host, style, title: "two\nlines", coefficients };
-        writer.write(&comm, &ThreadTeam::new(1)?, &record, path)?;
-        let mut data = crate::input::atom_files::data::read(&comm, path, style, host.cell.periodic)?;
+        writer.write(&machine, &record, path)?;
+        let mut data = crate::input::atom_files::data::read(&machine.comm, path, style, host.cell.periodic)?;
         // A mass goes by way of a density.
         for (found, given) in data.atoms.atoms.iter_mut().zip(&host.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);

@@ -50,7 +50,7 @@ impl TinkerLabels {
     }
 
     pub fn write_xyz(&self, machine: &Machine, record: &FileRecord, path: &Path, host: &HostAtoms) -> Result<()> {
-        whole_file(&machine.comm, &machine.team, record, path, &|writer| self.write_frame(writer, host, DIGITS))
+        whole_file(machine, record, path, &|writer| self.write_frame(writer, host, DIGITS))
     }
 
     /// Writes a `.dyn` restart file. Its unit of time is the picosecond, where ours is the femtosecond.
@@ -64,7 +64,7 @@ impl TinkerLabels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        whole_file(&machine.comm, &machine.team, record, path, &|writer| {
+        whole_file(machine, record, path, &|writer| {
             let shape: String =
                 lattice(&host.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             writer.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));

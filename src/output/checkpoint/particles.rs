@@ -1,11 +1,10 @@
-//! Writes and reads the checkpoints of particle systems. They have the preamble of all checkpoints, with the
-//! signature `SLABATOM`.
+//! The checkpoints of particle systems, which start with the usual preamble and the signature `SLABATOM`.
 //!
 //! The sections follow: the atoms, each bonded group, and then each named column. Their records are in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
 use super::CheckpointSearch;
-use super::preamble::{Format, Opened, damaged};
+use super::preamble::{Format, Opened, intact};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Cause, Context, Error, Result};
@@ -128,11 +127,9 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
         let Opened { header, start, length, .. } = FORMAT.open::<ParticleHeader<T>>(path)?;
         let bytes =
             (0..header.sections.len()).map(|n| header.sections[n].0.saturating_mul(record_bytes(&header.groups, n)));
-        match bytes.fold(start, u64::saturating_add) {
-            expected if expected != length => Err(damaged(format!("it has {length} bytes in place of {expected}"))),
-            _ if !header.is_valid() => Err(damaged("its header contradicts itself")),
-            _ => Ok((header, start)),
-        }
+        let expected = bytes.fold(start, u64::saturating_add);
+        intact(length == expected, format_args!("it has {length} bytes in place of {expected}"))?;
+        intact(header.is_valid(), "its header contradicts itself").map(|()| (header, start))
     })?;
     let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
     let mut reader = SectionReader { comm, file, start, sections: header.sections.into_iter() };
@@ -153,18 +150,15 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
 
 /// Refuses records that no run could use. A checksum only shows that they are as they were written.
 fn check_records(host: &HostAtoms) -> Result<()> {
-    let is_valid = |atom: &&Atom| {
+    for atom in &host.atoms {
         let is_finite = atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite());
-        (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < host.types() && Group::ALL.has(atom) && is_finite
-    };
-    if let Some(atom) = host.atoms.iter().find(|atom| !is_valid(atom)) {
-        return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
+        let has_id_and_type = (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < host.types();
+        let is_valid = is_finite && has_id_and_type && Group::ALL.has(atom);
+        intact(is_valid, format_args!("the record of atom {} is not valid", atom.id))?;
     }
     for group in &host.topology.groups {
         let fits = |tuple: &BondedTuple| tuple.kind < group.types as u64 && tuple.members().len() == group.kind.arity();
-        if !group.tuples.iter().all(fits) {
-            return Err(damaged("a bonded term has the atom 0, or a type that its header lacks"));
-        }
+        intact(group.tuples.iter().all(fits), "a bonded term has the atom 0, or a type that its header lacks")?;
     }
     Ok(())
 }
@@ -193,6 +187,6 @@ impl SectionReader<'_> {
         self.comm.agree(read.or_system("cannot read it"))?;
         self.start += count * size;
         let found = checksum::combine(self.comm, &[checksum::contribution(bytes, (count - end) * size)]);
-        if found == [expected] { Ok(records) } else { Err(damaged(format!("the checksum of its {name} is wrong"))) }
+        intact(found == [expected], format_args!("the checksum of its {name} is wrong")).map(|()| records)
     }
 }

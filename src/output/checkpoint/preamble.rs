@@ -34,6 +34,11 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::system(cause)
 }
 
+/// Fails with the error of a [`damaged`] checkpoint unless the condition `holds`.
+pub fn intact(holds: bool, cause: impl std::fmt::Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(damaged(cause)) }
+}
+
 impl Format {
     /// The bytes of the preamble, padded so that they fill whole pages.
     pub fn preamble(&self, header: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -52,9 +57,7 @@ impl Format {
             path.metadata().ok().filter(|file| file.is_file()).ok_or_else(|| damaged("it is not a file"))?.len();
         let file = File::open(path).or_input("cannot open it")?;
         let read = |offset: u64, count: u64| {
-            if offset + count > length {
-                return Err(damaged("it is cut short within its header"));
-            }
+            intact(offset + count <= length, "it is cut short within its header")?;
             let mut bytes = vec![0; count as usize];
             file.read_exact_at(&mut bytes, offset).or_system("cannot read it").map(|()| bytes)
         };
@@ -65,17 +68,13 @@ impl Format {
         let (version, text_bytes) = (word(numbers), u64::from(word(&numbers[WORD..])));
         let end = PREFIX_BYTES as u64 + text_bytes;
         let expected = word(&read(end, WORD as u64)?);
-        if text_bytes > LONGEST_HEADER {
-            return Err(damaged("its header has more than 1 GiB"));
-        }
+        intact(text_bytes <= LONGEST_HEADER, "its header has more than 1 GiB")?;
         // The header's length may itself be damaged, so nothing of that size is allocated before the checksum passes.
         let mut checksum = crc32fast::Hasher::new();
         for offset in (0..end).step_by(READ_BYTES as usize) {
             checksum.update(&read(offset, READ_BYTES.min(end - offset))?);
         }
-        if checksum.finalize() != expected {
-            return Err(damaged("the checksum of its header is wrong"));
-        }
+        intact(checksum.finalize() == expected, "the checksum of its header is wrong")?;
         if !(1..=self.version).contains(&version) {
             let known = Vec::from_iter((1..=self.version).map(|known| known.to_string())).join(" and ");
             return Err(Error::input(format!("it has format {version}, but this version reads only {known}")));

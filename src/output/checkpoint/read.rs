@@ -1,11 +1,11 @@
 //! Finds the newest undamaged checkpoint, and reads a grid's checkpoint on any layout of ranks.
 
-use super::preamble::{Opened, damaged};
+use super::preamble::{Opened, damaged, intact};
 use super::{CheckpointHeader, FORMAT, WORD};
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::device::{Device, HostBuffer};
 use crate::domain::{Global, Region};
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, Result, require};
 use crate::grid::{Fields, FileShares, OutputLattice};
 use crate::math::Float;
 use crate::math::real::with_float;
@@ -56,11 +56,9 @@ impl<T> CheckpointSearch<T> {
 
     /// Refuses a folder that has checkpoints, but no valid one.
     pub fn usable(self) -> Result<Self> {
-        if self.found.is_some() || self.skipped.is_empty() {
-            return Ok(self);
-        }
         let advice = "restore one from a copy, or start again with --overwrite in place of --resume";
-        Err(Error::input(format!("no checkpoint is valid; {advice}\n    {}", self.skipped.join("\n    "))))
+        let refusal = format!("no checkpoint is valid; {advice}\n    {}", self.skipped.join("\n    "));
+        require(self.found.is_some() || self.skipped.is_empty(), refusal).map(|()| self)
     }
 }
 
@@ -141,14 +139,10 @@ impl Checkpoint {
 /// The header of a checkpoint, the offset of its first array, and the checksums that the arrays must have.
 fn read_metadata(path: &Path) -> Result<(CheckpointHeader, u64, Vec<u32>)> {
     let Opened { file, header, start, length } = FORMAT.open::<CheckpointHeader>(path)?;
-    if !header.is_valid() {
-        return Err(damaged("its header contradicts itself"));
-    }
+    intact(header.is_valid(), "its header contradicts itself")?;
     let fields = header.fields.len();
     let expected = header.array_bytes().saturating_add(WORD as u64).saturating_mul(fields as u64).saturating_add(start);
-    if length != expected {
-        return Err(damaged(format!("it has {length} bytes in place of {expected}")));
-    }
+    intact(length == expected, format_args!("it has {length} bytes in place of {expected}"))?;
     let mut checksums = vec![0; fields];
     let trailer = bytemuck::cast_slice_mut(&mut checksums);
     file.read_exact_at(trailer, length - trailer.len() as u64).or_system("cannot read it")?;

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 /// This many bytes of each append to a shared file go into the journal.
 const OPENING_BYTES: usize = 256;
 
-/// A file that is open for writing. Each call of `write` is entered in the record before it is made, so buffer small
-/// ones.
+/// A file that is open for writing. The record journals each call of `write` first, so buffer small writes.
 pub struct GrowingFile {
     record: FileRecord,
-    path: PathBuf,
+    pub path: PathBuf,
     /// The file's name in the record. A device or a pipe has none.
     name: Option<String>,
-    file: File,
+    /// The file itself, through which its header can be rewritten.
+    pub file: File,
     sharing: Sharing,
 }
 
@@ -42,15 +42,6 @@ impl GrowingFile {
         };
         record.state().grown.extend(name.clone());
         Ok(Self { record: record.clone(), path: path.into(), name, file, sharing })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The file itself, through which its header can be rewritten.
-    pub fn file(&self) -> &File {
-        &self.file
     }
 
     /// Tells a shared file how many steps the run has made, by which a resumed job knows what it has already written.

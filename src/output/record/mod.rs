@@ -2,8 +2,7 @@
 //!
 //! Every write of a job goes through the record, which enforces one rule: bytes are truncated or removed only if the
 //! record shows that this run wrote them. Any other file that is in the way moves to `previous-N`. The record lies in
-//! the output folder, and only rank 0 has it. Each write belongs to an *epoch*, the time between two checkpoints: see
-//! `rewind.rs`.
+//! the output folder, and only rank 0 has it. Each write has an *epoch*, the time between checkpoints (`rewind.rs`).
 
 mod growing;
 mod journal;

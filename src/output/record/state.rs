@@ -123,8 +123,7 @@ impl RecordState {
     }
 }
 
-/// The part of a journaled write that has reached the file. If the file ends within it, that part must start with the
-/// `opening` bytes.
+/// The part of a journaled write that has reached the file. A partial write must start with the `opening` bytes.
 fn written_part(path: &Path, range: WrittenRange, opening: &[u8]) -> Option<WrittenRange> {
     let length = path.metadata().ok()?.len();
     if length >= range.end() {

@@ -34,10 +34,6 @@ fn append(record: &FileRecord, path: &Path, step: u64, text: &str) {
     file.write_all(text.as_bytes()).unwrap();
 }
 
-fn append_as_another_job(path: &Path, text: &str) {
-    fs::File::options().append(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
-}
-
 fn text(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
 }
@@ -88,7 +84,7 @@ fn an_append_that_was_never_made_casts_no_doubt_on_those_before_it() {
 #[test]
 fn appends_that_others_follow_are_not_made_twice_however_often_the_run_resumes() {
     let (folder, path, position) = shared_file();
-    append_as_another_job(&path, "theirs\n");
+    fs::File::options().append(true).open(&path).unwrap().write_all(b"theirs\n").unwrap();
     for _ in 0..3 {
         let record = resumed(&folder, &position, false);
         append(&record, &path, 20, "ours at 20\n");

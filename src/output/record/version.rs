@@ -112,10 +112,8 @@ impl Version {
 
     pub fn add(&mut self, new: WrittenRange) {
         self.modified = None;
-        let continues = |last: &&mut WrittenRange| {
-            (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_RANGE
-        };
-        let last = self.ranges.last_mut().filter(continues);
+        let is_before = |last: &WrittenRange| (last.end(), last.epoch) == (new.offset, new.epoch);
+        let last = self.ranges.last_mut().filter(|last| is_before(last) && last.bytes < LONGEST_RANGE);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
             Some((first, second, last)) => {
                 let (bytes, checksum) = (last.bytes + new.bytes, Some(concatenated(first, second, new.bytes)));

@@ -77,6 +77,8 @@ fn valence() -> Valence {
     let bond = |atoms: [_; 2]| BondStretch { atoms, stiffness: 300.0, rest: if atoms[1] > 5 { 1.1 } else { 1.5 } };
     let coupled = StretchBend { atoms: [2, 3, 4], couplings: [11.0, 18.0], lengths: [1.4, 1.5], angle: 110.0 };
     let fourier = [[0.9, 0.0], [0.5, 180.0], [0.3, 20.0], [0.2, 0.0], [0.1, 70.0], [0.4, 0.0]];
+    let couplings @ [a, b, _] = [[1.0, 2.0, -3.0], [0.5, -1.0, 2.0], [3.0, 1.0, 0.7]];
+    let (lengths, angles, phases) = ([1.4, 1.5, 1.45], [100.0, 120.0], [10.0, 180.0, 0.0]);
     let torsion_torsion = |chiral| TorsionTorsion { atoms: [0, 1, 2, 3, 4], chiral, surface: 0 };
     Valence {
         bonds: bonds().map(bond).collect(),
@@ -95,18 +97,8 @@ fn valence() -> Valence {
         is_allinger: true,
         torsions: vec![Torsion { atoms: [1, 2, 3, 4], series: fourier }],
         pi_torsions: vec![PiTorsion { atoms: [6, 7, 0, 1, 2, 8], stiffness: 6.0 }],
-        stretch_torsions: vec![StretchTorsion {
-            atoms: [2, 3, 4, 5],
-            couplings: [[1.0, 2.0, -3.0], [0.5, -1.0, 2.0], [3.0, 1.0, 0.7]],
-            lengths: [1.4, 1.5, 1.45],
-            phases: [0.0, 180.0, 30.0],
-        }],
-        angle_torsions: vec![AngleTorsion {
-            atoms: [9, 2, 3, 4],
-            couplings: [[1.0, 2.0, -3.0], [0.5, -1.0, 2.0]],
-            angles: [100.0, 120.0],
-            phases: [10.0, 180.0, 0.0],
-        }],
+        stretch_torsions: vec![StretchTorsion { atoms: [2, 3, 4, 5], couplings, lengths, phases: [0.0, 180.0, 30.0] }],
+        angle_torsions: vec![AngleTorsion { atoms: [9, 2, 3, 4], couplings: [a, b], angles, phases }],
         torsion_torsions: [Some(9), Some(10), None].map(torsion_torsion).into(),
         surfaces: vec![TorsionSurface { points: [7, 7], reaches: [180.0; 2], energies }],
     }

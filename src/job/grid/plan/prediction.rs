@@ -96,14 +96,8 @@ impl CostModel<'_> {
         let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;
         let rank_grid = arrangement.ranks[..self.case.geometry.dimensions].to_vec();
         let waiting_seconds = self.passes * (pass - computing) + agreement;
-        LayoutTime {
-            ranks,
-            devices,
-            rank_grid,
-            seconds_per_step,
-            efficiency: ideal / seconds_per_step,
-            waiting_seconds,
-        }
+        let efficiency = ideal / seconds_per_step;
+        LayoutTime { ranks, devices, rank_grid, seconds_per_step, efficiency, waiting_seconds }
     }
 
     /// The time on `cluster` with the decomposition that a run would choose.

@@ -3,6 +3,7 @@
 use super::{ComputeStyle, Evaluator, Group, StyleContext, Words, column};
 use crate::error::Result;
 use crate::input::vectors::dot;
+use crate::particles::Atom;
 
 struct PerAtomKineticEnergy {
     group: Group,
@@ -14,11 +15,8 @@ pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn Compu
 
 impl ComputeStyle for PerAtomKineticEnergy {
     fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
-        let host = evaluator.atoms.current()?;
-        let energy = |index: usize| {
-            let atom = &host.atoms[index];
-            0.5 * evaluator.setup.units.inertia * host.mass(atom) * dot(atom.velocity, atom.velocity)
-        };
-        Ok(vec![column(host, self.group, energy)])
+        let (inertia, host) = (evaluator.setup.units.inertia, evaluator.atoms.current()?);
+        let energy = |atom: &Atom| 0.5 * inertia * host.mass(atom) * dot(atom.velocity, atom.velocity);
+        Ok(vec![column(host, self.group, |index| energy(&host.atoms[index]))])
     }
 }

@@ -15,9 +15,9 @@ pub use pressure::Pressure;
 pub use temp::Temperature;
 
 use super::context::StyleContext;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::{Words, look_up_style, require};
+use crate::lammps::language::words::{Words, look_up_style};
 use crate::lammps::{Setup, System};
 use crate::particles::{BondedKind, Category, Group, HostAtoms};
 use std::collections::BTreeMap;
@@ -34,8 +34,8 @@ pub const STYLES: &[(&str, Define)] = &[
     ("pe/atom", pe_atom::define),
     ("ke/atom", ke_atom::define),
     ("stress/atom", stress_atom::define),
-    ("reduce", reduce::define),
-    ("reduce/region", reduce::define_in_region),
+    ("reduce", |context, words| reduce::define(context, words, false)),
+    ("reduce/region", |context, words| reduce::define(context, words, true)),
     ("rdf", rdf::define),
     ("msd", msd::define),
 ];

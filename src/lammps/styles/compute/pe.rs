@@ -1,8 +1,7 @@
 //! `compute pe`: the potential energy of all atoms.
 
 use super::{Category, ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Words, read_categories};
-use crate::error::Result;
-use crate::lammps::language::words::require;
+use crate::error::{Result, require};
 
 pub struct PotentialEnergy {
     pub categories: Vec<Category>,

@@ -2,9 +2,8 @@
 
 use super::{Category, ComputeStyle, Evaluator, GlobalValues, Group, StyleContext, Temperature, Words};
 use super::{all_categories, read_categories};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::lammps::Atoms;
-use crate::lammps::language::words::require;
 
 pub struct Pressure {
     /// The compute that gives the kinetic part, if that part counts.

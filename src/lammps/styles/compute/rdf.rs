@@ -1,8 +1,7 @@
 //! `compute rdf`: an array with the distance of each bin, and then g(r) and the coordination number of each type pair.
 
 use super::{ComputeStyle, Evaluator, GlobalValues, Group, Setup, StyleContext, Words};
-use crate::error::Result;
-use crate::lammps::language::words::require;
+use crate::error::{Result, require};
 use std::f64::consts::PI;
 use std::ops::Range;
 

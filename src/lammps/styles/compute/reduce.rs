@@ -17,19 +17,9 @@ struct Reduce {
     inputs: Vec<String>,
 }
 
-pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
-    read(context, None, words)
-}
-
-pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result<Box<dyn ComputeStyle>> {
-    context.setup().read_region(words).and_then(|region| read(context, Some(region), words))
-}
-
-fn read(
-    context: &mut StyleContext,
-    region: Option<Rc<ScriptRegion>>,
-    words: &mut Words,
-) -> Result<Box<dyn ComputeStyle>> {
+/// `has_region` says whether the arguments start with a region, as those of `reduce/region` do.
+pub fn define(context: &mut StyleContext, words: &mut Words, has_region: bool) -> Result<Box<dyn ComputeStyle>> {
+    let region = has_region.then(|| context.setup().read_region(words)).transpose()?;
     let mode = words.one_of("the mode", &MODES)?;
     let inputs = context.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("an input")?))?;
     let mut attributes = inputs.iter().filter(|word| Reference::of(word).is_none());

@@ -15,8 +15,7 @@ pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Box<dyn Compu
 }
 
 impl Temperature {
-    /// The factor from the sum of m v^2 to the temperature: 1 / ((3N - 3) k), since the centre of mass takes three
-    /// degrees of freedom.
+    /// The factor 1 / ((3N - 3) k) from the sum of m v^2 to the temperature. The centre of mass does not count.
     pub fn factor(self, atoms: &mut Atoms, units: &Units) -> Result<f64> {
         let degrees_of_freedom = 3.0 * atoms.census(self.group)?.atoms - 3.0;
         Ok(if degrees_of_freedom > 0.0 { units.inertia / (degrees_of_freedom * units.boltzmann) } else { 0.0 })

@@ -3,9 +3,9 @@
 
 mod custom;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::{Words, require, undefined};
+use crate::lammps::language::words::{Words, undefined};
 use crate::lammps::{Action, Setup, System};
 use crate::output::atoms::{DumpColumn, DumpSettings, DumpStyle};
 use std::collections::HashMap;

@@ -1,9 +1,8 @@
 //! `fix ave/time`: means over time of global values or vectors.
 
 use super::{Evaluator, FixStyle, GlobalValues, StyleContext, TextOutput, Words};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::lammps::formula::Reference;
-use crate::lammps::language::words::require;
 use crate::output::atoms::{PrintfFormat, PrintfKind, PrintfValue};
 use std::path::PathBuf;
 

@@ -1,8 +1,7 @@
 //! `fix nvt`, `nph` and `npt`: Nose-Hoover chains and an isotropic barostat.
 
 use super::{FixStyle, StyleContext, Words, ramp};
-use crate::error::{Error, Result};
-use crate::lammps::language::words::require;
+use crate::error::{Error, Result, require};
 use crate::lammps::styles::compute::{Pressure, Temperature};
 use crate::particles::{Fix, Group, NoseHoover, NoseHooverBath};
 

@@ -1,11 +1,11 @@
 //! The embedded-atom styles, whose coefficients are files of tables. The files give the atoms their masses too.
 
 use super::{PairStyle, TypePairs};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::forcefield::manybody::EamTerm;
 use crate::input::atom_files::potential::{self, EamPotential, EamTables};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, require, unsupported};
+use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::force_field::check_types;
 use crate::particles::ForceTerm;
 use std::path::PathBuf;

@@ -1,10 +1,10 @@
 //! The pair styles that are made of a Lennard-Jones term, a Coulomb term, or both.
 
 use super::{PairOption, PairStyle, TypePairs};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::forcefield::pair::{Coulomb, LjCoulomb, LjCoulombTerm, PairCoefficients};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 use crate::lammps::styles::force_field::check_types;
 use crate::particles::ForceTerm;
 

@@ -4,9 +4,9 @@ mod eam;
 mod lj_coulomb;
 
 use super::force_field::no_style;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::forcefield::pair::{Coulomb, Mixing};
-use crate::lammps::language::words::{Words, require};
+use crate::lammps::language::words::Words;
 use crate::lammps::{Setup, System};
 use crate::particles::{ForceTerm, TypeFamily};
 use lj_coulomb::{COUL_CUT, COUL_LONG};
