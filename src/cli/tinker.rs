@@ -7,7 +7,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
 use crate::tinker::case::{AmoebaCase, Ensemble, TinkerCommand};
-use crate::tinker::job::analysis::{self, Analysis, AnalysisFiles};
+use crate::tinker::job::analysis::{self, Analysis};
 use crate::tinker::job::stages;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -114,8 +114,7 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     };
     let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
-    let names = AnalysisFiles { xyz: &files.xyz, key: files.key.as_deref(), parameters: files.parameters.as_deref() };
-    analysis::run(names, arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
+    analysis::run(files.command(&[]), arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
         comm.on_root(|| print(text(frame, &analysis)))
     })
 }
@@ -129,13 +128,15 @@ pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
 }
 
 impl TinkerFiles {
-    fn run(&self, job: &JobArguments, make_case: &dyn Fn(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
+    fn command<'a>(&'a self, overrides: &'a [String]) -> TinkerCommand<'a> {
         let (key, parameters) = (self.key.as_deref(), self.parameters.as_deref());
-        let command =
-            TinkerCommand { xyz: &self.xyz, key, parameters, precision: &self.precision, overrides: &job.overrides };
+        TinkerCommand { xyz: &self.xyz, key, parameters, precision: &self.precision, overrides }
+    }
+
+    fn run(&self, job: &JobArguments, make_case: &dyn Fn(&TinkerCommand) -> Result<AmoebaCase>) -> ExitCode {
         let is_demo = || false;
         job.run(&is_demo, &|comm, _| {
-            let mut case = comm.agree(make_case(&command))?;
+            let mut case = comm.agree(make_case(&self.command(&job.overrides)))?;
             // A folder that the user has chosen gets all results.
             case.beside.take_if(|_| job.output.is_some());
             let folder = stages::choose(comm, &mut case, job.earlier())?;

@@ -23,19 +23,14 @@ use std::rc::Rc;
 /// The most points along an axis.
 pub const LONGEST: usize = 2048;
 
-fn has_small_factors(length: usize) -> bool {
-    let divide_out = |mut rest: usize, prime: usize| {
-        while rest.is_multiple_of(prime) {
-            rest /= prime;
-        }
-        rest
-    };
-    length > 0 && [2, 3, 5, 7].into_iter().fold(length, divide_out) == 1
+/// A length up to 2^11 has no prime factors other than 2, 3, 5 and 7 if it divides their product to the power 11.
+fn is_supported(length: usize) -> bool {
+    (1..=LONGEST).contains(&length) && 210u128.pow(LONGEST.ilog2()).is_multiple_of(length as u128)
 }
 
 /// The least product of 2, 3, 5 and 7 from `at_least` on. Above [`LONGEST`], it is `at_least` itself.
 pub fn good_length(at_least: usize) -> usize {
-    (at_least..=LONGEST).find(|&length| has_small_factors(length)).unwrap_or(at_least)
+    (at_least..=LONGEST).find(|&length| is_supported(length)).unwrap_or(at_least)
 }
 
 /// The lines of an array that is laid out as `[count / stride][length][stride]`.
@@ -94,7 +89,7 @@ fn exchange_blocks<'a>(arrays: &'a [FftArray], streams: &[&'a Stream]) -> Vec<Ex
 impl Fft {
     /// The mesh and the spectrum start as zeros. Every rank calls this.
     pub fn new(machine: &Rc<Machine>, points: [usize; 3], precision: Precision) -> Result<Self> {
-        if let Some(length) = points.iter().find(|&&length| length > LONGEST || !has_small_factors(length)) {
+        if let Some(length) = points.iter().find(|&&length| !is_supported(length)) {
             let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
             return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
         }

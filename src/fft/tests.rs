@@ -86,16 +86,23 @@ fn factor(index: usize) -> f64 {
     (index as f64).cos()
 }
 
+/// Asserts that `work` gives the `expected` values on these `devices`, in both precisions.
+fn check(devices: &str, points: [usize; 3], expected: &[Complex64], work: impl Fn(&mut TestFft) -> Vec<Complex64>) {
+    for (precision, tolerance) in PRECISIONS {
+        let found = work(&mut TestFft::new(devices, points, precision).unwrap());
+        let differences = found.iter().zip(expected).map(|(found, expected)| (found - expected).norm());
+        let largest = expected.iter().map(|value| value.norm()).fold(0.0, f64::max);
+        let error = differences.max_by(f64::total_cmp).unwrap() / largest;
+        assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
+    }
+}
+
 /// Compares a filter with separate transforms on the CPU.
 fn check_filter(devices: &str, points: [usize; 3]) {
     let (given, mut cpu) = (signal(points), TestFft::new("cpu", points, Precision::F64).unwrap());
     let waves = cpu.transform(&given, Direction::Forward).into_iter().enumerate();
     let expected = cpu.transform(&Vec::from_iter(waves.map(|(index, wave)| wave * factor(index))), Direction::Backward);
-    for (precision, tolerance) in PRECISIONS {
-        let mut tested = TestFft::new(devices, points, precision).unwrap();
-        let error = distance(&with_float!(precision, Stored => tested.filter::<Stored>(&given)), &expected);
-        assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
-    }
+    check(devices, points, &expected, |tested| with_float!(tested.fft.precision, F => tested.filter::<F>(&given)));
 }
 
 /// A chirp, which has all wave numbers.
@@ -118,24 +125,13 @@ fn direct_sum(given: &[Complex64], points: [usize; 3], direction: Direction) -> 
     })
 }
 
-/// The largest difference, over the largest value.
-fn distance(found: &[Complex64], expected: &[Complex64]) -> f64 {
-    let differences = found.iter().zip(expected).map(|(found, expected)| (found - expected).norm());
-    differences.max_by(f64::total_cmp).unwrap() / expected.iter().map(|value| value.norm()).fold(0.0, f64::max)
-}
-
 #[test]
 fn transforms_equal_direct_sums_for_uneven_and_empty_shares() {
     for points in [[6, 5, 7], [35, 27, 20], [1, 9, 2], [18, 1, 4], [8, 3, 1]] {
         for direction in [Direction::Forward, Direction::Backward] {
-            let given = signal(points);
-            let expected = direct_sum(&given, points, direction);
+            let (given, expected) = (signal(points), direct_sum(&signal(points), points, direction));
             for devices in ["cpu", "cpu,cpu", "cpu,cpu,cpu,cpu"] {
-                for (precision, tolerance) in PRECISIONS {
-                    let found = TestFft::new(devices, points, precision).unwrap().transform(&given, direction);
-                    let error = distance(&found, &expected);
-                    assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
-                }
+                check(devices, points, &expected, |tested| tested.transform(&given, direction));
             }
         }
     }
@@ -165,7 +161,7 @@ fn memory_is_that_of_the_shares() {
 
 #[test]
 fn the_kernel_of_every_length_fits_a_thread_block() {
-    for length in (2..=LONGEST).filter(|&length| has_small_factors(length)) {
+    for length in (2..=LONGEST).filter(|&length| is_supported(length)) {
         for (stride, precision) in PRECISIONS.into_iter().flat_map(|(precision, _)| [(1, precision), (9, precision)]) {
             let source = KernelPlan::new(AxisLines { length, stride, count: 9 }, precision).source();
             assert!(source.threads <= 1024 && source.shared_bytes <= 64 << 10, "{length}");
@@ -188,15 +184,12 @@ fn nvrtc_compiles_the_kernels_of_transforms() {
 #[test]
 #[ignore = "needs a GPU"]
 fn transforms_on_a_gpu_equal_those_of_the_cpu() {
-    for (precision, tolerance) in PRECISIONS {
-        for points in [[120, 120, 120], [35, 54, 2], [7, 2048, 5], [1701, 2, 16], [1, 98, 375]] {
-            let (given, mut cpu) = (signal(points), TestFft::new("cpu", points, Precision::F64).unwrap());
+    for points in [[120, 120, 120], [35, 54, 2], [7, 2048, 5], [1701, 2, 16], [1, 98, 375]] {
+        let (given, mut cpu) = (signal(points), TestFft::new("cpu", points, Precision::F64).unwrap());
+        for direction in [Direction::Forward, Direction::Backward] {
+            let expected = cpu.transform(&given, direction);
             for devices in ["0", "0,0,0", "0,cpu"] {
-                let mut gpu = TestFft::new(devices, points, precision).unwrap();
-                for direction in [Direction::Forward, Direction::Backward] {
-                    let error = distance(&gpu.transform(&given, direction), &cpu.transform(&given, direction));
-                    assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
-                }
+                check(devices, points, &expected, |tested| tested.transform(&given, direction));
             }
         }
     }

@@ -14,8 +14,7 @@ pub const MOST_NEIGHBORS: usize = 1 << 14;
 /// A launch starts at a multiple of this many rows: a whole thread block on a GPU, and whole batches on the CPU.
 pub const ROW_ALIGNMENT: usize = 128;
 
-/// The flags and totals that kernels report to the host. A flag is [`Self::NONE`] until a kernel sets it with
-/// `atomicMin`.
+/// The flags and totals that kernels report to the host. A flag is [`Self::NONE`] until an `atomicMin` sets it.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct BlockStatus {

@@ -16,9 +16,9 @@ pub const NEEDED: u64 = 1 << (u32::BITS - LABEL_SHIFT);
 /// The lowest bit of the partner's id in a link.
 pub const ID_SHIFT: u32 = NEEDED.ilog2() + 1;
 pub const MOST_LINKS: usize = 255;
-/// The bits of the number of one link in a term.
+/// The bits with which a term names one member, as an index into the atom's links.
 pub const LINK_BITS: u32 = 6;
-/// The number that stands for the atom itself in a term. The [`NEEDED`] links come first, and must all lie below it.
+/// The index that stands for the atom itself in a term. The [`NEEDED`] links come first, and must all lie below it.
 pub const OWN_LINK: u64 = (1 << LINK_BITS) - 1;
 pub const MOST_MEMBERS: usize = 6;
 /// The most terms of one family that one atom can be in.
@@ -30,7 +30,7 @@ pub struct BondedColumns {
     /// The number of columns that hold links.
     pub links: usize,
     pub families: Vec<TermColumns>,
-    /// The values in `columns`, for one of the host's atoms after another.
+    /// The values in `columns`, with a row for each of the host's atoms.
     values: Vec<f64>,
 }
 
@@ -88,16 +88,14 @@ where
 fn bonded_neighbors(comm: &Communicator, host: &HostAtoms, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
-        let mut level = match (levels.first(), levels.last()) {
-            (Some(first), Some(last)) => {
-                let onward = first.0.iter().flat_map(|&[via, atom]| last.of(via).iter().map(move |far| [atom, far[1]]));
-                ByAtom::gather(comm, host, onward.filter(|[atom, partner]| atom != partner))
-            }
-            _ => {
-                let bonds = host.topology[BondedKind::Bond].tuples.iter();
-                let ends = bonds.map(|bond| [0, 1].map(|end| bond.members()[end] as u32));
-                ByAtom::gather(comm, host, ends.flat_map(|[a, b]| [[a, b], [b, a]]))
-            }
+        // Each bond of an atom extends the paths of the previous level that start at its other end.
+        let mut level = if let Some((bonds, paths)) = levels.first().zip(levels.last()) {
+            let onward = bonds.0.iter().flat_map(|&[via, atom]| paths.of(via).iter().map(move |far| [atom, far[1]]));
+            ByAtom::gather(comm, host, onward.filter(|[atom, partner]| atom != partner))
+        } else {
+            let bonds = host.topology[BondedKind::Bond].tuples.iter();
+            let ends = bonds.map(|bond| [0, 1].map(|end| bond.members()[end] as u32));
+            ByAtom::gather(comm, host, ends.flat_map(|[a, b]| [[a, b], [b, a]]))
         };
         level.0.dedup();
         level.most(comm, MOST_LINKS, "bonded partners")?;

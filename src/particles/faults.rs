@@ -24,12 +24,10 @@ pub fn report(kernel: &KernelBuilder, checks: impl IntoIterator<Item = (AtomFaul
     kernel.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), select));
 }
 
+type Describer<'a> = &'a dyn Fn(&AtomBlock) -> Result<String>;
+
 /// Gives every rank the error of the first block that `has_failed`. There must be one, and every rank calls this.
-fn first_error(
-    system: &DeviceSystem,
-    has_failed: &dyn Fn(&BlockStatus) -> bool,
-    describe: &dyn Fn(&AtomBlock) -> Result<String>,
-) -> Error {
+fn first_error(system: &DeviceSystem, has_failed: &dyn Fn(&BlockStatus) -> bool, describe: Describer) -> Error {
     let failed = system.blocks.iter().find(|block| has_failed(&block.status));
     let error = failed.map(|block| describe(block).map_or_else(|error| error, Error::solution));
     let all = system.machine.comm.all_gather(error.map(Error::into_details));
@@ -44,8 +42,7 @@ fn describe_atom(system: &DeviceSystem, block: &AtomBlock, row: usize) -> Result
     Ok(format!("atom {} at ({x:?}, {y:?}, {z:?}) with speed {:?}", values[ID], speed as f32))
 }
 
-/// A clause for the message that names the nearest atom of the block, if one is near. Overlap is the usual cause of a
-/// fault.
+/// Names the nearest atom of the block, if one is near, since overlapping atoms are the usual cause of a fault.
 fn describe_nearest(system: &DeviceSystem, AtomBlock { store, .. }: &AtomBlock, row: usize) -> Result<String> {
     let mut positions = vec![0.0; 3 * store.owned];
     store.columns.download(&store.stream, &mut positions, [POSITION, 0], store.owned)?;
@@ -82,9 +79,8 @@ pub fn missing_partner_error(system: &DeviceSystem) -> Error {
         let (row, link) = (missing >> 8, missing & 0xff);
         let partner = block.store.row(&system.layout, row)?[system.layout.first_link() + link] as u64 >> ID_SHIFT;
         let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.ghost_width as f32);
-        Ok(format!(
-            "at step {step}, {atom} shares a bonded term with atom {partner}, which is more than {width:?} away"
-        ))
+        let distance = format!("more than {width:?} away");
+        Ok(format!("at step {step}, {atom} shares a bonded term with atom {partner}, which is {distance}"))
     })
 }
 
@@ -92,9 +88,7 @@ pub fn crowding_error(system: &DeviceSystem) -> Error {
     first_error(system, &|status| status.list_overflow != BlockStatus::NONE, &|block| {
         let (step, row) = (system.step, !block.status.list_overflow as u32 as usize);
         let (atom, nearest) = (describe_atom(system, block, row)?, describe_nearest(system, block, row)?);
-        Ok(format!(
-            "at step {step}, {atom} has more than {MOST_NEIGHBORS} neighbours, which is the limit{nearest}. \
-             Atoms may overlap, or the cutoff may be too long"
-        ))
+        let what = format!("{atom} has more than {MOST_NEIGHBORS} neighbours, which is the limit{nearest}");
+        Ok(format!("at step {step}, {what}. Atoms may overlap, or the cutoff may be too long"))
     })
 }

@@ -129,9 +129,8 @@ impl Dynamics {
         bins: usize,
     ) -> Result<Vec<u64>> {
         if cutoff + self.settings.lists.skin > self.neighbors.cutoffs.shortest {
-            return Err(Error::input(format!(
-                "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
-            )));
+            let cause = format!("the neighbour lists of the latest run do not hold all pairs within {cutoff}");
+            return Err(Error::input(format!("{cause}; put `run 0` before this")));
         }
         self.collectively(|Self { system, neighbors, forces, histogram, .. }| {
             let ((table, slots), layout) = (*histogram, system.layout.clone());

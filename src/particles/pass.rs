@@ -107,10 +107,6 @@ impl Pass {
         self.loops.iter().any(|each| matches!(each.over, Over::Pruned(_)) || each.pruned_lists() != 0)
     }
 
-    pub fn writes_packed_positions(&self) -> bool {
-        self.finish.targets().any(|target| matches!(target, Target::PackedPosition(_)))
-    }
-
     pub fn totals(&self) -> PassTotals {
         self.finish.targets().fold(PassTotals::default(), |totals, target| match target {
             Target::Sum(n) => PassTotals { count: totals.count.max(n + 1), ..totals },

@@ -193,7 +193,7 @@ pub struct KernelBuilder {
     inputs: RefCell<Vec<Input>>,
     rows: RefCell<Vec<Value>>,
     outputs: RefCell<Vec<(Target, Value)>>,
-    running: RefCell<[Option<Value>; MOST_SUMS]>,
+    pub(super) running: RefCell<[Option<Value>; MOST_SUMS]>,
 }
 
 pub struct TableRow<'a> {
@@ -256,12 +256,6 @@ impl KernelBuilder {
     /// The row of the neighbour, or of the first member of the bonded term.
     pub fn other_row(&self, table: Table) -> TableRow<'_> {
         self.row(table, self.get(Input::RowOf(0)))
-    }
-
-    /// In a loop, adds `a * b` to the accumulator of this `number`.
-    pub fn add(&self, number: usize, a: Value, b: Value) {
-        let sum = &mut self.running.borrow_mut()[number];
-        *sum = Some(a.mul_add(b, sum.unwrap_or_else(|| self.get(Input::Running(number)))));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The parameters and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
+//! The parameters and tables of traced passes. They are kernel arguments, so changing them recompiles nothing.
 
 use super::cell::CellParameters;
 use crate::math::real::with_float;
@@ -40,7 +40,7 @@ impl EntryType {
 pub struct Table {
     pub number: usize,
     pub element: EntryType,
-    /// The entries of a row, which lie side by side. If the width is 1, further entries lie in further columns.
+    /// The number of adjacent entries in a row. With a width of 1, entry n is in column n instead.
     pub width: usize,
 }
 
@@ -58,7 +58,7 @@ pub struct Registry {
     table_count: usize,
 }
 
-/// The atoms' columns. Each block binds this table and the following ones by itself.
+/// The atoms' columns. This table and the next four are built in: each block binds them to its own arrays.
 pub const COLUMNS: Table = Table { number: 0, element: EntryType::F64, width: 1 };
 pub const SPARE_COLUMNS: Table = Table { number: 1, element: EntryType::F64, width: 1 };
 /// The atoms and ghosts in the order of their bins. The last entry is each one's row.
@@ -85,7 +85,7 @@ impl Registry {
         self.values[first.0..][..values.len()].copy_from_slice(values);
     }
 
-    /// A table whose memory each block is given later.
+    /// Declares a table. Each block must bind it to memory before a pass uses it.
     pub fn table(&mut self, element: EntryType, width: usize) -> Table {
         self.table_count += 1;
         Table { number: self.table_count - 1, element, width }

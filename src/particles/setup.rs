@@ -25,22 +25,16 @@ impl Dynamics {
         host: &HostAtoms,
         fixes: Vec<Box<dyn Fix>>,
     ) -> Result<Self> {
-        match set_up(machine, field, settings, host, fixes) {
+        let builder = ForceBuilder::of(field, &machine.comm, settings, host);
+        match builder.and_then(|builder| set_up(machine, builder, fixes)) {
             Err(error) if error.kind() == ErrorKind::System => machine.comm.or_abort(Err(error)),
             result => result,
         }
     }
 }
 
-fn set_up(
-    machine: &Rc<Machine>,
-    field: &ForceField,
-    settings: &DynamicsSettings,
-    host: &HostAtoms,
-    mut fixes: Vec<Box<dyn Fix>>,
-) -> Result<Dynamics> {
-    let (comm, cell, types) = (&machine.comm, host.cell, host.types());
-    let mut builder = ForceBuilder::of(field, comm, settings, host)?;
+fn set_up(machine: &Rc<Machine>, mut builder: ForceBuilder, mut fixes: Vec<Box<dyn Fix>>) -> Result<Dynamics> {
+    let ForceBuilder { comm, settings, host, .. } = builder;
     let massless = host.atoms.iter().find(|atom| host.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
@@ -49,7 +43,7 @@ fn set_up(
     let topology = BondedColumns::new(comm, host, builder.columns.end(), builder.bonding)?;
     let layout = AtomLayout {
         arithmetic: settings.arithmetic,
-        types,
+        types: host.types(),
         charged: builder.reads_charges,
         named: builder.columns,
         links: topology.links,
@@ -58,15 +52,15 @@ fn set_up(
     };
 
     let atoms = host.atom_count(comm) as f64;
-    let mean_neighbors = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * cutoffs.longest.powi(3);
+    let mean_neighbors = atoms / host.cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * cutoffs.longest.powi(3);
     let capacity = ((1.2 * mean_neighbors) as usize + 8).min(MOST_NEIGHBORS);
     let bytes = atoms * bytes_per_atom(&layout, capacity) as f64 * builder.memory_factor;
     comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
-    let mut system = DeviceSystem::new(machine, layout, builder.registry, cell, atoms as usize)?;
+    let mut system = DeviceSystem::new(machine, layout, builder.registry, host.cell, atoms as usize)?;
     // Without pair forces the ghost layer starts at the atoms' mean spacing, and grows until it holds the bonded partners.
-    let spacing = (cell.volume() / atoms.max(1.0)).cbrt();
-    let longest_edge = cell.lengths().into_iter().fold(0.0, f64::max);
+    let spacing = (host.cell.volume() / atoms.max(1.0)).cbrt();
+    let longest_edge = host.cell.lengths().into_iter().fold(0.0, f64::max);
     let [width, longest_move] =
         if cutoffs.longest > 0.0 { [cutoffs.longest; 2] } else { [spacing.min(4.0), longest_edge] };
     (system.step, system.ghost_width) = (settings.step, width);

@@ -157,13 +157,9 @@ impl AtomStore {
 
     /// The current memory of the table with this `number` in the registry.
     pub fn table(&self, number: usize) -> TableView {
-        let arrays = [
-            (registry::COLUMNS, &self.columns),
-            (registry::SPARE_COLUMNS, &self.spare),
-            (registry::BINNED_POSITIONS, &self.binned_positions),
-            (registry::SEND_LIST, &self.send_list),
-        ];
-        arrays.iter().find(|(table, _)| table.number == number).map(|(_, array)| array.view()).unwrap_or_else(|| {
+        // These are the tables `COLUMNS` to `SEND_LIST`, in the order of their numbers.
+        let built_in = [&self.columns, &self.spare, &self.binned_positions, &self.send_list];
+        built_in.get(number).map(|array| array.view()).unwrap_or_else(|| {
             assert!(self.liveness[number].strong_count() > 0, "table {number} has no memory");
             self.tables[number]
         })

@@ -231,7 +231,7 @@ impl DeviceSystem {
 
     /// If `pass` writes the next packed positions, makes them the current ones. It must have run on all atoms.
     pub fn swap_positions(&mut self, pass: PassHandle) {
-        if self.passes[pass.number].writes_packed_positions() {
+        if self.passes[pass.number].finish.targets().any(|target| matches!(target, Target::PackedPosition(_))) {
             for AtomBlock { store, .. } in &mut self.blocks {
                 std::mem::swap(&mut store.packed_positions, &mut store.next_packed_positions);
             }

@@ -1,4 +1,4 @@
-//! Copies atoms between the hosts, where each has a home rank by its id, and the devices, where it lies by its position.
+//! Copies atoms between the hosts, where ranks own them by id (their *home*), and the devices, which own by position.
 
 use super::bonded_columns::BondedColumns;
 use super::host_atoms::{index_among, over_ranks};
@@ -8,11 +8,11 @@ use crate::comm::ReduceOperation;
 use crate::domain::Partition;
 use crate::error::Result;
 
-/// The atoms that are copied together, which bounds the buffers on the host.
+/// The most atoms in one copy, which bounds the buffers on the host.
 const ROWS_AT_ONCE: usize = 1 << 16;
 
 /// Uploads each of this rank's atoms to its block, or to any block of this rank if it must still migrate. For a run that
-/// `is_resumed`, the position and the position at the latest list build change places.
+/// `is_resumed`, the positions are swapped with those at the latest list build, so that the same lists are rebuilt.
 pub fn load(
     system: &mut DeviceSystem,
     host: &HostAtoms,
@@ -114,7 +114,7 @@ impl Dynamics {
     }
 
     /// Copies the cell into `host`, with the atoms' positions, velocities, forces, positions at the latest list build
-    /// and image flags. It takes as long as many steps.
+    /// and image flags. It costs as much as many time steps.
     pub fn collect(&mut self, host: &mut HostAtoms) -> Result<()> {
         const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
         let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));

@@ -1,5 +1,4 @@
-//! Pair potentials compiled for the CPU's SIMD lanes. They give the same bits as the interpreter, several times as
-//! fast.
+//! Pair potentials compiled for the CPU's SIMD lanes. They give the interpreter's bits, several times as fast.
 
 use super::BatchJob;
 use super::batch::RowBatch;

@@ -89,7 +89,8 @@ impl ForceContext for KernelBuilder {
         self.row(table, index).first()
     }
     fn add(&self, number: usize, a: Value, b: Value) {
-        self.add(number, a, b);
+        let sum = &mut self.running.borrow_mut()[number];
+        *sum = Some(a.mul_add(b, sum.unwrap_or_else(|| self.get(Input::Running(number)))));
     }
 }
 
@@ -99,8 +100,7 @@ pub trait PairLaw: Send + Sync + 'static {
     /// Whether the law's dependency chain is too long for out-of-order execution to overlap two neighbours.
     const IS_LONG: bool = true;
 
-    /// Adds what the atom gets from one neighbour. Like all that it calls, it must be `#[inline(always)]`, and so can
-    /// have no closures.
+    /// Adds one neighbour's contribution. It and all that it calls must be `#[inline(always)]`, so no closures.
     fn accumulate<C: ForceContext>(&self, pair: &C);
 }
 

@@ -18,7 +18,7 @@ const BINS_PER_SCAN: usize = 16 * THREADS;
 const WORD: usize = size_of::<u32>();
 /// The entries of a neighbour list are stored and read in groups of this many.
 const GROUP: usize = 4;
-/// A list with room for this many entries is built by a whole warp.
+/// From this capacity on, an atom's neighbour list is built by a whole warp and not by one thread.
 const LONG_LIST: usize = 300;
 /// The most *lanes*, which are the threads that share the loops of one atom.
 const MOST_LANES: usize = 16;
@@ -64,7 +64,7 @@ struct GpuPass {
     kernel: Kernel,
     lanes: usize,
     totals: PassTotals,
-    /// The place in the registry of each parameter.
+    /// The registry's slot for each parameter of the pass.
     slots: Vec<usize>,
     /// A bit for each kind of pruned list that the pass writes.
     prunes: u32,
@@ -92,12 +92,12 @@ pub struct GpuBackend {
     scan_totals: DeviceArray,
     arrivals: DeviceArray,
     members: DeviceArray,
-    /// The neighbour lists, with room for this many `groups` for each atom.
+    /// The neighbour lists. Each atom has room for `groups` times [`GROUP`] entries.
     lists: DeviceArray,
     groups: usize,
     /// The length of each list, in groups.
     lengths: DeviceArray,
-    /// For each link, a column with the row of that bonded partner.
+    /// The rows of the atoms' bonded partners, with a column for each [link](super::bonded_columns).
     partners: DeviceArray,
     pruned: [PrunedLists; PRUNED_LISTS],
 }
@@ -207,8 +207,8 @@ impl ParticleBackend for GpuBackend {
 
         let results = launch.status + std::mem::offset_of!(BlockStatus, totals);
         let integers = [blocks as u32, totals.largest, launch.first_row];
-        let [count, largest, continues] = integers.each_ref().map(Argument::of);
-        let arguments = &mut [Argument::of(&partial_sums), count, largest, continues, Argument::of(&results)];
+        let [count, largest, first_row] = integers.each_ref().map(Argument::of);
+        let arguments = &mut [Argument::of(&partial_sums), count, largest, first_row, Argument::of(&results)];
         // SAFETY: each total has a partial sum for each thread block, and an element in the status.
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }

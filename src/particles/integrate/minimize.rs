@@ -91,10 +91,12 @@ impl Minimizer {
             }))?;
             Ok(LinePasses { slots, new_direction, displace, evaluate })
         })?;
-        let here = dynamics.collectively(|dynamics| passes.evaluate_at(dynamics, 0.0))?;
-        let (energies, force_norms) = ([here.energy; 3], [here.force_squared.sqrt(); 2]);
-        let (beta, last_alpha) = (0.0, 0.5);
-        Ok(Self { iterations: 0, evaluations: 0, energies, force_norms, settings, here, beta, last_alpha, passes })
+        let (iterations, evaluations, energies, force_norms, here, beta) = Default::default();
+        let mut new =
+            Self { iterations, evaluations, energies, force_norms, settings, here, beta, last_alpha: 0.5, passes };
+        dynamics.collectively(|dynamics| new.go_to(dynamics, 0.0))?;
+        let LinePoint { energy, force_squared, .. } = new.here;
+        Ok(Self { evaluations: 0, energies: [energy; 3], force_norms: [force_squared.sqrt(); 2], ..new })
     }
 
     /// Makes one iteration, which counts as a step, unless a limit has been reached. Returns the criterion that ends the
@@ -160,24 +162,18 @@ impl Minimizer {
         Ok(true)
     }
 
+    /// Moves the atoms to the point `alpha` of the line, and computes their forces there.
     fn go_to(&mut self, dynamics: &mut Dynamics, alpha: f64) -> Result<()> {
-        let point = self.passes.evaluate_at(dynamics, alpha - self.here.alpha)?;
-        (self.here, self.evaluations) = (LinePoint { alpha, ..point }, self.evaluations + 1);
-        Ok(())
-    }
-}
-
-impl LinePasses {
-    /// Moves the atoms by `shift` times the direction, and computes their forces there.
-    fn evaluate_at(&self, dynamics: &mut Dynamics, shift: f64) -> Result<LinePoint> {
         let threshold = dynamics.neighbors.threshold(&dynamics.system);
         dynamics.known_energies = None;
-        dynamics.system.registry.set(self.slots, &[shift, threshold]);
-        dynamics.system.run(self.displace)?;
+        dynamics.system.registry.set(self.passes.slots, &[alpha - self.here.alpha, threshold]);
+        dynamics.system.run(self.passes.displace)?;
         let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();
         dynamics.prepare_forces(rebuild, Wanted::Energy)?;
-        let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(self.evaluate)?;
+        let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(self.passes.evaluate)?;
         let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();
-        Ok(LinePoint { alpha: shift, energy, descent, force_squared, overlap })
+        self.here = LinePoint { alpha, energy, descent, force_squared, overlap };
+        self.evaluations += 1;
+        Ok(())
     }
 }

@@ -1,6 +1,5 @@
 //! What moves atoms: time steps and their fixes, moves of the volume, and the minimiser.
 
-mod cell_rescaling;
 mod feedback;
 pub mod fixes;
 pub mod integrator;

@@ -1,7 +1,6 @@
 use super::fixes::TracedAtom;
 use super::phases::{self, AtomPhase::*, StepPhase};
 use crate::comm::Communicator;
-use crate::device::selection::{DeviceChoice, DeviceRequest};
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::math::{Real, Vector, lanes::SimdWidth, random::RandomKey};
@@ -38,8 +37,8 @@ fn drifting_atoms() -> HostAtoms {
 }
 
 /// Takes 30 steps, and brings `host` up to date.
-fn run(devices: &[DeviceChoice], overlap: bool, host: &mut HostAtoms, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
-    let devices = DeviceRequest::List(devices.into());
+fn run(devices: &str, overlap: bool, host: &mut HostAtoms, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+    let devices = devices.parse().unwrap();
     let placement = Placement { devices, threads: Some(1), route: None, overlap, width: SimdWidth::Widest };
     let machine = Machine::new(&Communicator::single(), &placement).unwrap().into();
     let field = ForceField { special: SpecialBonds::default(), terms: vec![Box::new(Soft)] };
@@ -60,14 +59,14 @@ fn a_step_without_feedback_is_one_kernel() {
     assert!(interior == rest && rest.into_next_step == Some(vec![Forces, SecondHalf, FirstHalf]));
 }
 
-fn overlap_changes_only_rounding(device: DeviceChoice) {
+fn overlap_changes_only_rounding(devices: &str) {
     let bath = Some(NoseHooverBath { target: Ramp { start: 1.0, stop: 1.0, damping: 0.5 }, length: 3, drag: 0.0 });
     let fixes: [&dyn Fn() -> Box<dyn Fix>; 2] =
         [&|| Box::new(Verlet { group: Group::ALL }), &|| Box::new(NoseHoover::new(Group::ALL, bath, bath))];
     for (fix, tolerance) in fixes.into_iter().zip([0.0, 1e-12]) {
         let [mut split, mut whole] = [drifting_atoms(), drifting_atoms()];
-        let Dynamics { mut system, mut neighbors, .. } = run(&[device; 2], true, &mut split, vec![fix()]);
-        assert_eq!(run(&[device; 2], false, &mut whole, vec![fix()]).system.blocks[0].store.interior, 0);
+        let Dynamics { mut system, mut neighbors, .. } = run(devices, true, &mut split, vec![fix()]);
+        assert_eq!(run(devices, false, &mut whole, vec![fix()]).system.blocks[0].store.interior, 0);
         let difference = |(a, b): (&Atom, &Atom)| (Vector(a.velocity) - Vector(b.velocity)).squared().sqrt();
         assert!(split.atoms.iter().zip(&whole.atoms).map(difference).all(|difference| difference <= tolerance));
 
@@ -98,13 +97,13 @@ fn overlap_changes_only_rounding(device: DeviceChoice) {
 
 #[test]
 fn interior_atoms_need_no_ghosts_of_other_blocks() {
-    overlap_changes_only_rounding(DeviceChoice::Cpu);
+    overlap_changes_only_rounding("cpu,cpu");
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn interior_atoms_on_a_gpu_need_no_ghosts_of_other_blocks() {
-    overlap_changes_only_rounding(DeviceChoice::Gpu(0));
+    overlap_changes_only_rounding("0,0");
 }
 
 /// Adds up the drifts of the atoms of group 1 in a named column.
@@ -127,9 +126,9 @@ impl Fix for Odometer {
 #[test]
 fn named_columns_follow_their_atoms_through_blocks_and_runs() {
     let (start, mut host) = (drifting_atoms(), drifting_atoms());
-    for blocks in [3, 1] {
+    for devices in ["cpu,cpu,cpu", "cpu"] {
         let fixes: Vec<Box<dyn Fix>> = vec![Box::new(Verlet { group: Group::ALL }), Box::new(Odometer(0))];
-        run(&vec![DeviceChoice::Cpu; blocks], true, &mut host, fixes);
+        run(devices, true, &mut host, fixes);
         assert_eq!(host.columns["odometer reading"].len(), start.atoms.len());
         for ((now, then), reading) in host.atoms.iter().zip(&start.atoms).zip(&host.columns["odometer reading"]) {
             let moved = Vector(host.cell.unwrapped(now.position, now.image)) - Vector(then.position);

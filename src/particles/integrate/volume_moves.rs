@@ -1,10 +1,9 @@
 //! Barostats that change the volume between steps: by Monte Carlo trials (Aqvist and others, Chem. Phys. Lett. 384, 288,
-//! 2004), or by [stochastic cell rescaling](super::cell_rescaling).
+//! 2004), or by stochastic cell rescaling.
 //!
 //! Each atom moves rigidly with its *anchor*, a nearby atom or itself, whose position is scaled with the cell. So stiff
 //! bonds keep their lengths.
 
-use super::cell_rescaling::CellRescaling;
 use super::phases::AtomPhase;
 use crate::domain::Cell;
 use crate::error::Result;
@@ -13,8 +12,8 @@ use crate::math::{Real, Vector};
 use crate::particles::layout::{POSITION, POSITION_AT_BUILD};
 use crate::particles::neighbors::trigger_rebuild;
 use crate::particles::{
-    AtomRange, CELL, DeviceSystem, Dynamics, FORCE_SUM, ForceContext, Loop, Over, Pass, PassHandle, Slot, Value,
-    VolumeMoveSettings, Wanted, gathered,
+    AtomRange, CELL, DeviceSystem, Dynamics, FORCE_SUM, ForceContext, Loop, Over, Pass, PassHandle, Slot, Target,
+    Value, VolumeMoveSettings, Wanted, gathered,
 };
 
 /// Keeps the barostat's random numbers apart from others with the same seed.
@@ -33,10 +32,10 @@ pub struct MoleculeAnchors {
 
 #[derive(Clone, Copy)]
 pub struct VolumeMoves {
-    pub(super) settings: VolumeMoveSettings,
-    pub(super) anchors: MoleculeAnchors,
+    settings: VolumeMoveSettings,
+    anchors: MoleculeAnchors,
     /// If present, stochastic cell rescaling chooses the moves, and all are accepted.
-    pub(super) rescaling: Option<CellRescaling>,
+    rescaling: Option<CellRescaling>,
     /// The strain, and the squared displacement that triggers a list build.
     slots: Slot,
     scale_positions: PassHandle,
@@ -64,7 +63,59 @@ impl VolumeMoves {
     }
 }
 
+/// Stochastic cell rescaling (Bernetti and Bussi, J. Chem. Phys. 153, 114107, 2020): Berendsen's barostat, with the
+/// noise that gives the volume the fluctuations of the isothermal-isobaric ensemble,
+///
+/// ```text
+/// d ln V = m (P - P0) dt + sqrt(2 m kT / V) dW,
+/// ```
+///
+/// where the mobility m is the compressibility over the coupling time. Atoms move with their anchors, as in a Monte Carlo
+/// trial, so P is the pressure of the N anchors, N kT / V - dU/dV. That pressure is free of the vibrations of bonds to
+/// hydrogen, and therefore one move can stand for many steps.
+#[derive(Clone, Copy)]
+struct CellRescaling {
+    /// The rate of change of ln V for a unit of pressure.
+    mobility: f64,
+    /// Sums (anchor - atom) . force, by which the virial of the anchors exceeds that of the atoms.
+    virial_excess: PassHandle,
+}
+
+impl CellRescaling {
+    /// The change of the volume in one move, by Euler's method.
+    fn volume_change(self, dynamics: &mut Dynamics, moves: &VolumeMoves, noise: RandomKey) -> Result<f64> {
+        let (units, volume, target) = (dynamics.settings.units, dynamics.cell().volume(), moves.settings);
+        let of_atoms: f64 = dynamics.energy_virial()?.virial[..3].iter().sum();
+        let virial = of_atoms + dynamics.system.totals(self.virial_excess)?[0];
+        let kt = units.boltzmann * target.temperature;
+        // `excess` is the energy (P - P0) V, and `compliance` is the change of ln V for each unit of it.
+        let excess = moves.anchors.count as f64 * kt + virial / 3.0 - target.pressure * volume / units.pressure;
+        let compliance = self.mobility * target.every as f64 * dynamics.settings.dt * units.pressure / volume;
+        // The bonds between anchors vibrate faster than the moves follow each other. Their share of P is therefore a
+        // noise too, with a variance of kT times their stiffness, and the random term is made smaller by as much.
+        let variance = kt * compliance * (2.0 - compliance * moves.anchors.stiffness).max(0.0);
+        Ok(volume * (compliance * excess + variance.sqrt() * noise.normal()).exp_m1())
+    }
+}
+
 impl Dynamics {
+    /// Makes stochastic cell rescaling choose the moves of the volume, in place of Monte Carlo trials.
+    pub fn rescale_cell(&mut self, mobility: f64) -> Result<()> {
+        self.collectively(|Self { system, forces, volume_moves, .. }| {
+            let moves = volume_moves.as_mut().expect("the settings have moves of the volume");
+            let offset = forces.first_free_sum();
+            let to_anchor = Loop::new(Over::Terms(moves.anchors.family), &|kernel| {
+                (0..3).for_each(|axis| kernel.add(offset + axis, kernel.offset(0)[axis], Value::of(1.0)));
+            });
+            let loops = forces.loops.iter().map(|(_, each)| each).chain([&to_anchor]);
+            let virial_excess = system.compile(Pass::new(loops, |kernel| {
+                kernel.put(Target::Sum(0), Vector(gathered(kernel, offset)).dot(forces.gathered(kernel, 1)));
+            }))?;
+            moves.rescaling = Some(CellRescaling { mobility, virial_excess });
+            Ok(())
+        })
+    }
+
     /// What moves of the volume have added to the potential energy since the set-up.
     pub fn work_of_volume_moves(&self) -> f64 {
         self.volume_moves.map_or(0.0, |moves| moves.work)

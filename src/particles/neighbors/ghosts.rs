@@ -46,8 +46,7 @@ pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
     cell.widths().map(|across| width / across * (1.0 + 1e-9) + 1e-12)
 }
 
-/// The parts of the `sender` that lie in the ghost layer of some block or of its periodic images, and the box that is
-/// left inside them.
+/// The parts of the `sender` that lie in the ghost layer of some block or of one of its periodic images.
 fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bool; 3]) -> SendRegions {
     let ([bottom, top], mut regions) = (partition.boxes[sender], Vec::new());
     for (receiver, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
@@ -98,9 +97,8 @@ impl GhostAtoms {
         let (layers, periodic) = (layers(system.cell(), system.ghost_width), system.cell().periodic);
         if (0..3).filter(|&a| periodic[a]).map(|a| 2.0 * layers[a].ceil() + 1.0).product::<f64>() > MOST_IMAGES {
             let (widths, cutoff) = (system.cell().widths(), system.ghost_width);
-            return Err(Error::input(format!(
-                "the box, {widths:?} across, is so small that a cutoff of {cutoff} reaches more than {MOST_IMAGES} of its images"
-            )));
+            let reach = format!("a cutoff of {cutoff} reaches more than {MOST_IMAGES} of its images");
+            return Err(Error::input(format!("the box, {widths:?} across, is so small that {reach}")));
         }
         self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
         let lists = &self.send_lists;

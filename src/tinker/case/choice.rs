@@ -1,5 +1,4 @@
-//! Chooses the integrator, the thermostat and the barostat: from the case, or else the key file, or else Tinker's
-//! defaults.
+//! Chooses the integrator, thermostat and barostat: from the case, or else the key file, or else Tinker's defaults.
 
 use super::Inheritance;
 use super::keys::{Amoeba, Barostat, Integrator, Thermostat};
@@ -86,8 +85,7 @@ impl MethodChooser<'_> {
             let note = "trials of the volume move bonded atoms together, not each alone";
             self.warnings.push(format!("{}: {note}", given.place));
         }
-        // Tinker's default of 100 cubic angstrom suits 1,000 atoms. Volume fluctuations grow as the square root of the
-        // number of atoms.
+        // Tinker's default of 100 cubic angstrom suits N = 1,000 atoms, and volume fluctuations grow as sqrt(N).
         let growth = if self.inheritance.has_first_defaults { 1.0 } else { (self.atoms as f64 / 1e3).sqrt().max(1.0) };
         let usual_move = control.volume_move.unwrap_or((100.0 * growth).round());
         PressureBath::MonteCarlo {
@@ -228,13 +226,10 @@ impl MethodChooser<'_> {
             },
             (None, None) => usual,
         };
-        let tau = match kind {
-            Thermostat::Langevin => 1.0 / control.friction.unwrap_or(1.0).max(1e-9),
-            Thermostat::NoseHoover if asks_for_chain && !self.inheritance.has_first_defaults => {
-                control.tau_temperature.unwrap_or(NOSE_HOOVER_TAU_TEMPERATURE)
-            }
-            _ => control.tau_temperature.unwrap_or(TAU_TEMPERATURE),
-        };
+        let is_long = kind == Thermostat::NoseHoover && asks_for_chain && !self.inheritance.has_first_defaults;
+        let usual_tau = if is_long { NOSE_HOOVER_TAU_TEMPERATURE } else { TAU_TEMPERATURE };
+        let tau = control.tau_temperature.unwrap_or(usual_tau);
+        let tau = if kind == Thermostat::Langevin { 1.0 / control.friction.unwrap_or(1.0).max(1e-9) } else { tau };
         self.keys.thermostat = Some(kind);
         let Positive(tau) = *self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau));
         Ok(Some(HeatBath { kind, temperature, tau }))

@@ -31,7 +31,7 @@ impl FromStr for Ensemble {
     }
 }
 
-/// The arguments that `dynamic` and `minimize` both take.
+/// The arguments that `dynamic`, `minimize` and `analyze` have in common.
 pub struct TinkerCommand<'a> {
     pub xyz: &'a Path,
     pub key: Option<&'a Path>,

@@ -1,7 +1,7 @@
 //! A fingerprint of the atoms and their parameters, by which a resumed job checks that the model has not changed.
 
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex, Valence};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex, BondStretch, Valence};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::slice::from_ref;
@@ -34,12 +34,9 @@ impl ModelIdentity {
         all.value("the number of atoms", sites.len());
         all.sum("the bonds", neighbors, &[], |sum, bonded| sum.add(bonded, &[0.0]));
         all.sum("the masses", sites, &[], |sum, site| sum.add(&[], &[site.mass]));
-        for (name, terms, series) in [
-            ("the bond parameters", &valence.bonds, valence.bond_series),
-            ("the Urey-Bradley parameters", &valence.urey_bradleys, valence.urey_bradley_series),
-        ] {
-            all.sum(name, terms, &series, |sum, term| sum.add(&term.atoms, &[term.stiffness, term.rest]));
-        }
+        let spring = |sum: Checksum, term: &BondStretch| sum.add(&term.atoms, &[term.stiffness, term.rest]);
+        all.sum("the bond parameters", &valence.bonds, &valence.bond_series, spring);
+        all.sum("the Urey-Bradley parameters", &valence.urey_bradleys, &valence.urey_bradley_series, spring);
         all.sum("the angle parameters", &valence.angles, &valence.angle_series, |sum, term| {
             sum.add(&term.atoms, &[term.stiffness, term.rest]).add(term.plane.as_slice(), &[])
         });
@@ -61,9 +58,7 @@ impl ModelIdentity {
             all.sum("the van der Waals parameters", sites, &shared, |sum, site| {
                 sum.add(&[site.vdw_class], site.reduction.map(|(_, factor)| factor).as_slice())
             });
-            if let Some(ends) = vdw.cutoff {
-                all.value("the van der Waals taper and cutoff", ends.map(|end| end as f32));
-            }
+            vdw.cutoff.iter().for_each(|ends| all.value("the van der Waals taper and cutoff", ends.map(|r| r as f32)));
             all.value("vdw-correction", vdw.has_tail);
         }
         let Some(electrostatics) = electrostatics else { return all };

@@ -1,4 +1,4 @@
-//! The tables of a case of AMOEBA, as they are written. Times are in femtoseconds.
+//! The TOML tables of an AMOEBA case file, which `docs/amoeba.md` describes. Times are in femtoseconds.
 
 use crate::error::Result;
 use crate::input::document::{read, refusal};
@@ -45,7 +45,7 @@ pub struct Amoeba {
 #[serde(untagged, expecting = "must be the name of a file, or false")]
 pub enum KeyFile {
     Named(PathBuf),
-    /// Whether a key file is looked for beside the coordinates.
+    /// `true` looks for a key file beside the coordinates, and `false` uses none.
     Sought(bool),
 }
 

@@ -44,16 +44,6 @@ impl DynamicsMethod {
         Self { dt, inner_steps: 1, heat: None, piston: None, remove_inertia: 0, seed: 1 }
     }
 
-    /// The degrees of freedom that the temperature leaves out, if the forces conserve `momenta` components of linear
-    /// and angular momentum. Langevin forces conserve none.
-    pub(super) fn constraints(&self, momenta: u64) -> u64 {
-        match self.heat.map(|heat| heat.kind) {
-            Some(Thermostat::Langevin) => 0,
-            Some(Thermostat::NoseHoover) => 3,
-            _ => momenta,
-        }
-    }
-
     pub fn is_microcanonical(&self) -> bool {
         self.heat.is_none() && self.piston.is_none()
     }
@@ -80,7 +70,7 @@ impl DynamicsMethod {
         Some(compressibility / tau)
     }
 
-    /// The engine's fixes for this method. `constraints` is as from [`Self::constraints`].
+    /// The engine's fixes for this method. The temperature leaves out `constraints` degrees of freedom.
     pub fn fixes(&self, constraints: u64) -> Vec<Box<dyn Fix>> {
         let (group, seed) = (Group::ALL, self.seed);
         let steady = |value, damping| Ramp { start: value, stop: value, damping };

@@ -5,25 +5,23 @@
 mod choice;
 mod commands;
 mod identity;
-mod inheritance;
-mod inputs;
 mod keys;
 mod method;
 mod restart;
+mod resume;
 mod setup;
 mod velocities;
 
 pub use commands::{Ensemble, TinkerCommand};
 pub use identity::ModelIdentity;
-pub use inheritance::{Inheritance, SeedSource};
-pub use inputs::filter_changes;
 pub use keys::TrajectoryFormat;
 pub use method::DynamicsMethod;
+pub use resume::{Inheritance, SeedSource, filter_changes};
 pub use setup::{AmoebaSetup, HOST_BYTES_PER_ATOM, arithmetic};
 
 use crate::case::{CheckpointSettings, MaxDrift, OutputInterval};
 use crate::error::{Result, suggestion};
-use crate::input::document::{Document, constants, read, refusal, section};
+use crate::input::document::{Document, constants, read, refusal, section, shortened};
 use crate::math::formula::number::{Count, with_constants};
 use crate::particles::Arithmetic;
 use keys::{Amoeba, Time, Trajectory};
@@ -88,6 +86,22 @@ impl AmoebaCase {
             checkpoints: CheckpointSettings::read(checkpoints)?,
             document: document.clone(),
         })
+    }
+
+    pub fn has_dynamics(&self) -> bool {
+        self.time.is_some()
+    }
+
+    /// The number that the case gives for a key `table.name`.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        let (table, name) = key.split_once('.')?;
+        let value = self.document.table.get(table)?.get(name)?;
+        value.as_float().or(value.as_integer().map(|whole| whole as f64))
+    }
+
+    /// The path of the coordinate file, as seen from the working directory.
+    pub fn xyz_file(&self) -> Option<PathBuf> {
+        Some(shortened(&self.folder).join(self.keys.xyz.as_ref()?))
     }
 
     /// The text of the case, with an absolute `folder` so that it can be run from anywhere.

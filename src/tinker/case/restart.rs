@@ -53,11 +53,8 @@ fn section<T>(lines: &mut LineReader, heading: &str, count: usize, row: &RowPars
     if lines.next_content()? && !lines.words().join(" ").to_lowercase().contains(heading) {
         return Err(Error::input(format!("expected the heading of the {heading}")));
     }
-    let next = |_| match lines.next_content()? {
-        true => row(&lines.words()),
-        false => Err(Error::input(format!("it ends before the last of the {heading}"))),
-    };
-    (0..count).map(next).collect()
+    let too_short = || Error::input(format!("it ends before the last of the {heading}"));
+    (0..count).map(|_| if lines.next_content()? { row(&lines.words()) } else { Err(too_short()) }).collect()
 }
 
 fn triple(words: &[&str]) -> Result<[f64; 3]> {

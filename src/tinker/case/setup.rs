@@ -1,7 +1,7 @@
 //! A case with its files read and its defaults filled in.
 
 use super::choice::MethodChooser;
-use super::keys::{Amoeba, KeyFile, Minimization, Time, Trajectory, TrajectoryFormat};
+use super::keys::{Amoeba, KeyFile, Minimization, Thermostat, Time, Trajectory, TrajectoryFormat};
 use super::restart::Restart;
 use super::velocities::{maxwell, without_inertia};
 use super::{AmoebaCase, DynamicsMethod, Inheritance, SeedSource, path_value};
@@ -246,22 +246,22 @@ impl AmoebaSetup {
     }
 
     /// The step at which the run ends, if its time step has had the current length since `step` and `time`.
-    pub fn last_step(&self, step: u64, time: f64) -> u64 {
+    pub fn last_step(&self, (step, time): (u64, f64)) -> u64 {
         let Some(Time { dt: Some(Positive(dt)), steps, end }) = self.time else { return 0 };
         // A quotient that rounding has lifted just past a whole number is that number.
         let by_end = end.map(|end| step + ((end.0 * (1.0 - 1e-12) - time) / dt).ceil().min((1u64 << 53) as f64) as u64);
         steps.map(|steps| steps.0).into_iter().chain(by_end).min().unwrap_or(0)
     }
 
-    /// The degrees of freedom that the temperature leaves out, since their momenta are conserved.
+    /// The degrees of freedom that the temperature leaves out, one for each conserved component of momentum.
     pub fn constraints(&self) -> u64 {
-        let momenta = match self.model.sites.len() {
-            _ if !self.model.restraints.is_empty() => 0,
-            atoms if atoms == 1 || self.geometry.cell.is_some() => 3,
-            2 => 5,
+        match (self.method.and_then(|method| Some(method.heat?.kind)), self.model.sites.len()) {
+            (Some(Thermostat::NoseHoover), _) => 3,
+            (thermostat, _) if thermostat == Some(Thermostat::Langevin) || !self.model.restraints.is_empty() => 0,
+            (_, atoms) if atoms == 1 || self.geometry.cell.is_some() => 3,
+            (_, 2) => 5,
             _ => 6,
-        };
-        self.method.map_or(momenta, |method| method.constraints(momenta))
+        }
     }
 
     /// The velocities of all atoms when the dynamics starts from these `positions`.

@@ -102,10 +102,8 @@ fn definition(values: &mut LineValues) -> Result<Definition> {
 
 fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
     let message = "asks for a damping of its own for the direct field (AMOEBA+), which is not supported";
-    match values.optional("a damping constant")? {
-        Some(constant) if constant != 0.0 => Err(values.record.unsupported(message)),
-        _ => Ok(()),
-    }
+    let constant = values.optional("a damping constant")?.unwrap_or(0.0);
+    if constant == 0.0 { Ok(()) } else { Err(values.record.unsupported(message)) }
 }
 
 /// Finds the polarization groups, which are the connected components under the bonds between `partners`.

@@ -136,10 +136,8 @@ impl<'a> LineValues<'a> {
     }
 
     pub fn not_negative(&mut self, what: &str) -> Result<f64> {
-        match self.real(what)? {
-            value if value < 0.0 => Err(self.record.error(format_args!("cannot have {value:?} as {what}"))),
-            value => Ok(value),
-        }
+        let value = self.real(what)?;
+        if value < 0.0 { Err(self.record.error(format_args!("cannot have {value:?} as {what}"))) } else { Ok(value) }
     }
 
     pub fn whole<T: FromStr + PartialOrd + Display>(&mut self, what: &str, range: RangeInclusive<T>) -> Result<T> {

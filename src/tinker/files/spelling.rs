@@ -38,12 +38,8 @@ pub fn misspelling_advice(first: &str, rest: &str) -> Option<String> {
         [value] if is_among(OPTIONS, value) || is_among(VALUES, value) => true,
         _ => values.iter().all(|value| is_numeric(value)),
     };
-    let most_typos = match nearest.len() {
-        0..4 => 0,
-        4..8 => 1,
-        _ => 2,
-    };
-    if typos <= most_typos {
+    // A keyword of 4 letters or more may have one typo, and one of 8 or more two.
+    if typos <= (nearest.len() / 4).min(2) {
         return (is_physical && looks_like_keyword).then(|| format!("correct it to `{nearest}`, {HINT}"));
     }
     let is_of_family = FAMILIES.iter().any(|start| word.starts_with(start));

@@ -108,8 +108,7 @@ impl<'a, const N: usize, T> RingTables<'a, N, T> {
     /// Runs `search` on the table that applies to a `chain` of atoms: that of its smallest ring, or the ordinary one.
     ///
     /// Tinker's manual has a ring's records apply as soon as there are any, but the program uses them only if there
-    /// are some for every size. We follow the program. Where it would stop for want of an ordinary record, we take the
-    /// ring's.
+    /// are some for every size. We follow the program, but take a ring's record where there is no ordinary one.
     pub fn find<V>(
         &self,
         chain: [AtomIndex; N],

@@ -38,8 +38,7 @@ impl<'a> Iterator for FortranWords<'a> {
         // Old DOS editors end a file with control-Z.
         let is_gap = |c: char| c.is_whitespace() || c == ',' || c == '\x1a';
         let text = self.0.trim_start_matches(is_gap);
-        // In fixed columns a negative number may touch the one before. A minus in an exponent has no decimal point
-        // after it.
+        // A negative number may touch the one before. An exponent differs in having no decimal point.
         let starts_column = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
         let is_end = |&(at, c): &(usize, char)| {
             is_gap(c) || c == '#' || c == '!' || (c == '-' && at > 0 && starts_column(&text[at + 1..]))

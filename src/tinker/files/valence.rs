@@ -27,8 +27,23 @@ pub fn assign(system: &Structure) -> Result<Valence> {
         let scaled = |angle: Bend| Bend { stiffness: unit * angle.stiffness, ..angle };
         valence.angles = system.angles().map(|atoms| tables.angle(atoms).map(scaled)).collect::<Result<_>>()?;
     }
-    valence.stretch_bends = stretch_bends(system, &tables)?;
-    valence.urey_bradleys = urey_bradleys(system)?;
+    if let Some(unit) = unit(system, "strbndterm", "strbndunit", 1)? {
+        let table = ParameterTable::read(keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
+        for atoms @ [a, b, c] in system.angles() {
+            let Some(entry) = table.entries(system.classes(atoms)).first() else { continue };
+            let [first, last] = entry.value()?.map(|coupling| unit * coupling);
+            let couplings = if entry.classes == system.classes(atoms) { [first, last] } else { [last, first] };
+            let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest];
+            valence.stretch_bends.push(StretchBend { atoms, couplings, lengths, angle: tables.angle(atoms)?.rest });
+        }
+    }
+    if let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? {
+        let table = ParameterTable::read(keywords, "ureybrad", spring)?;
+        for atoms @ [a, _, c] in system.angles() {
+            let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? else { continue };
+            valence.urey_bradleys.push(BondStretch { atoms: [a, c], stiffness: unit * stiffness, rest });
+        }
+    }
     valence.out_of_plane = out_of_plane(system)?;
     torsions::assign(system, &tables, &mut valence)?;
     torsion_torsions::assign(system, &mut valence)?;
@@ -113,34 +128,6 @@ impl<'a> BondAngleTables<'a> {
 
 fn spring(values: &mut LineValues) -> Result<[f64; 2]> {
     Ok([values.real("the force constant")?, values.not_negative("the length")?])
-}
-
-fn stretch_bends(system: &Structure, tables: &BondAngleTables) -> Result<Vec<StretchBend>> {
-    let Some(unit) = unit(system, "strbndterm", "strbndunit", 1)? else { return Ok(Vec::new()) };
-    let table = ParameterTable::read(system.keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
-    let mut terms = Vec::new();
-    for atoms @ [a, b, c] in system.angles() {
-        let classes = system.classes(atoms);
-        if let Some(entry) = table.entries(classes).first() {
-            let [first, last] = entry.value()?.map(|coupling| unit * coupling);
-            let couplings = if entry.classes == classes { [first, last] } else { [last, first] };
-            let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest];
-            terms.push(StretchBend { atoms, couplings, lengths, angle: tables.angle(atoms)?.rest });
-        }
-    }
-    Ok(terms)
-}
-
-fn urey_bradleys(system: &Structure) -> Result<Vec<BondStretch>> {
-    let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? else { return Ok(Vec::new()) };
-    let table = ParameterTable::read(system.keywords, "ureybrad", spring)?;
-    let mut terms = Vec::new();
-    for atoms @ [a, _, c] in system.angles() {
-        if let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? {
-            terms.push(BondStretch { atoms: [a, c], stiffness: unit * stiffness, rest });
-        }
-    }
-    Ok(terms)
 }
 
 fn out_of_plane(system: &Structure) -> Result<Vec<OutOfPlane>> {

@@ -55,24 +55,11 @@ const SETTINGS: &str = "parameters a-axis b-axis c-axis alpha beta gamma cutoff 
     semiiso-pressure pressure remove-inertia list-buffer maxiter printout archive dcd-archive no-coord unwrap-coords \
     dshort freeze-a-axis freeze-b-axis freeze-c-axis ligand ligand1 ligand2 rotatable-bond";
 
-const ALIASES: [(&str, &str); 16] = [
-    ("vdwpr", "vdwpair"),
-    ("integrate", "integrator"),
-    ("parameter", "parameters"),
-    ("x-axis", "a-axis"),
-    ("y-axis", "b-axis"),
-    ("z-axis", "c-axis"),
-    ("ureyterm", "ureybradterm"),
-    ("mpoleterm", "multipoleterm"),
-    ("imptorsterm", "imptorterm"),
-    ("random-seed", "randomseed"),
-    ("nocoord", "no-coord"),
-    ("dcdio", "dcd-archive"),
-    ("pbc-unwrap", "unwrap-coords"),
-    ("save-forces", "save-force"),
-    ("dispterm", "dispersionterm"),
-    ("semi-iso-pressure", "semiiso-pressure"),
-];
+/// Other spellings of keywords, each as `alias=keyword`.
+const ALIASES: &str = "vdwpr=vdwpair integrate=integrator parameter=parameters x-axis=a-axis y-axis=b-axis \
+    z-axis=c-axis ureyterm=ureybradterm mpoleterm=multipoleterm imptorsterm=imptorterm random-seed=randomseed \
+    nocoord=no-coord dcdio=dcd-archive pbc-unwrap=unwrap-coords save-forces=save-force dispterm=dispersionterm \
+    semi-iso-pressure=semiiso-pressure";
 
 const IGNORED: [&str; 5] = [
     // Printing and files.
@@ -138,8 +125,8 @@ pub fn is_among(list: &str, word: &str) -> bool {
 /// The usual name and the kind of a keyword, which may be given by an alias.
 pub fn look_up(word: &str) -> Option<(&'static str, KeywordKind)> {
     let word = normalized(word);
-    let word = ALIASES.iter().find(|(alias, _)| *alias == word).map_or(&*word, |(_, usual)| usual);
-    KEYWORDS.get_key_value(word).map(|(&word, &kind)| (word, kind))
+    let aliased = || ALIASES.split(' ').find_map(|pair| pair.strip_prefix(&word)?.strip_prefix('='));
+    KEYWORDS.get_key_value(&*word).or_else(|| KEYWORDS.get_key_value(aliased()?)).map(|(&word, &kind)| (word, kind))
 }
 
 /// Whether a line of a parameter file is a record, and not prose that begins with a keyword.

@@ -7,7 +7,7 @@ use crate::forcefield::amoeba::{self, AmoebaModel, TERMS};
 use crate::job::as_map;
 use crate::particles::{Arithmetic, EnergyVirial};
 use crate::simulation::gather_vectors;
-use crate::tinker::case::arithmetic;
+use crate::tinker::case::{TinkerCommand, arithmetic};
 use crate::tinker::files::{self as tinker, AssignedModel, Keywords, XyzFrame, XyzFrames};
 use crate::tinker::simulation::engine_settings;
 use serde::Serialize;
@@ -127,17 +127,9 @@ impl Analysis {
     }
 }
 
-/// The names of the files to analyse, as a user gives them.
-pub struct AnalysisFiles<'a> {
-    pub xyz: &'a Path,
-    pub key: Option<&'a Path>,
-    /// A parameter file in place of the key file's.
-    pub parameters: Option<&'a str>,
-}
-
 /// Hands `report` the number and the analysis of each frame of a file. Every rank calls this.
 pub fn run(
-    names: AnalysisFiles,
+    names: TinkerCommand,
     wanted: Arithmetic,
     comm: &Communicator,
     placement: &Placement,

@@ -7,8 +7,7 @@ use crate::particles::{Arithmetic, Atom, AtomVector};
 use crate::tinker::case::{AmoebaCase, AmoebaSetup, HOST_BYTES_PER_ATOM};
 use std::f64::consts::PI;
 
-/// The device memory of an atom with its share of ghosts and buffers, of a neighbour-list entry, and of a point of the
-/// PME mesh.
+/// The device memory of an atom with its share of ghosts and buffers, of a neighbour-list entry, and of a PME point.
 const ATOM_BYTES: f64 = 3000.0;
 const ENTRY_BYTES: f64 = 5.0;
 const POINT_BYTES: f64 = 64.0;

@@ -1,12 +1,12 @@
 //! All that an AMOEBA job does before it may touch a file: it reads its input and finds where it starts.
 
-use super::recorder::{self, AmoebaRecorder};
+use super::recorder::{self, AmoebaRecorder, Resumed};
 use super::{AmoebaJob, beside, plan, stages};
 use crate::case::changes::flattened;
 use crate::comm::Communicator;
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::{self, ParticleJobState, ResumeState};
+use crate::job::particles::{self, ParticleJobState};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, Resumption, log};
 use crate::output::checkpoint::particles::search;
 use crate::output::{Destination, EarlierResults, FolderClaim, names};
@@ -98,8 +98,7 @@ fn load(case: &AmoebaCase, comm: &Communicator, destination: &Destination) -> Re
     Ok(setup)
 }
 
-/// What a resumed run inherits, such as its seed: from the newest checkpoint in `folder`, or else from the resolved
-/// case there.
+/// What a resumed run inherits, such as its seed: from the newest checkpoint in `folder`, or else the case there.
 fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>> {
     if let Some(saved) = search::<ParticleJobState<AmoebaCheckpoint>>(comm, folder)?.found {
         return Ok(saved.state.memory.inheritance.or_else(|| Inheritance::of_settings(&saved.state.case)));
@@ -113,12 +112,8 @@ fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>
 
 /// Refuses the changes that a resumed job cannot apply. Gives the clock of a finished run to which it adds nothing, and
 /// otherwise logs the checkpoint.
-fn check_changes(
-    case: &AmoebaCase,
-    setup: &AmoebaSetup,
-    resumed: &mut ResumeState<AmoebaCheckpoint>,
-) -> Result<Option<Clock>> {
-    let ResumeState { state, resumption, .. } = resumed;
+fn check_changes(case: &AmoebaCase, setup: &AmoebaSetup, resumed: &mut Resumed) -> Result<Option<Clock>> {
+    let Resumed { state, resumption, .. } = resumed;
     let (_, time, has_ended) = state.memory.progress(setup)?;
     let filtered = filter_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());
     filtered.map_err(|error| Resumption::refusal(&resumption.checkpoint, error))?;

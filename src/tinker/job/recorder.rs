@@ -28,6 +28,8 @@ const PRINTED: [(&str, &str, usize); 7] = [
     ("rms_gradient", "G RMS", 6),
 ];
 
+pub type Resumed = ResumeState<AmoebaCheckpoint>;
+
 /// The writer of the outputs. Every rank calls the methods.
 pub struct AmoebaRecorder<'a> {
     pub shared: ParticleObservers<'a>,
@@ -68,7 +70,7 @@ impl<'a> AmoebaRecorder<'a> {
         identity: ModelIdentity,
         max_drift: MaxDrift,
         folder: &'a Folder,
-        resumed: Option<&ResumeState<AmoebaCheckpoint>>,
+        resumed: Option<&Resumed>,
     ) -> Result<Self> {
         let (setup, machine, comm) = (&simulation.setup, &simulation.machine, &simulation.machine.comm);
         let has_series = !setup.series.is_empty();

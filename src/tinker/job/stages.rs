@@ -56,8 +56,7 @@ fn find(case: &AmoebaCase, xyz: &Path, earlier: EarlierResults) -> Result<(PathB
         return Ok((next, false));
     }
     let chosen = matching.unwrap_or(stages.len() - 1);
-    // If the user has replaced NAME.dyn, or removed it before `--overwrite`, the stage starts anew and ignores its
-    // saved copy.
+    // If the user has replaced NAME.dyn, or removed it before `--overwrite`, the stage ignores its saved copy.
     let is_chained = match restart.exists() {
         true => [chosen, stages.len() - 1].iter().any(|&stage| records[stage].proves(&restart)),
         false => earlier == EarlierResults::Resume,

@@ -1,6 +1,6 @@
 //! What an AMOEBA simulation saves in a checkpoint, and how it continues from one.
 
-use super::{AmoebaSimulation, DynamicsProgress};
+use super::{AmoebaSimulation, Progress};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::job::particles::ParticleJobState;
@@ -18,7 +18,7 @@ pub struct AmoebaCheckpoint {
     pub inheritance: Option<Inheritance>,
     #[serde(rename = "iterations")]
     minimizer_iterations: u64,
-    motion: Option<DynamicsProgress>,
+    motion: Option<Progress>,
     pub(super) age_of_lists: u64,
     /// The steps that the dipole predictor has seen.
     pub(super) predicted: u64,
@@ -36,7 +36,7 @@ impl AmoebaCheckpoint {
     pub fn progress(&self, setup: &AmoebaSetup) -> Result<(u64, f64, bool)> {
         let Some(motion) = self.motion else { return Ok((self.minimizer_iterations, 0.0, false)) };
         let method = setup.method.ok_or_else(|| Error::input("it is of dynamics, and this case only minimises"))?;
-        Ok((motion.step, motion.time(), motion.step >= motion.continued_by(method).last_step(setup)))
+        Ok((motion.step, motion.time(), motion.step >= setup.last_step(motion.continued_by(method).origin)))
     }
 }
 

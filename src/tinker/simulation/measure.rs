@@ -1,6 +1,6 @@
 //! What can be measured of an AMOEBA simulation: rows of the series, frames, and how its minimisation has ended.
 
-use super::{AmoebaSimulation, DynamicsProgress};
+use super::{AmoebaSimulation, Progress};
 use crate::domain::Clock;
 use crate::error::{Error, Result, suggestion};
 use crate::forcefield::amoeba::UNITS;
@@ -55,7 +55,7 @@ impl AmoebaSimulation {
         let (setup, sums) = (self.setup.clone(), self.dynamics().energy_virial()?);
         let model = &setup.model;
         let (potential, terms) = (sums.total(), terms(model, &sums));
-        let Some(DynamicsProgress { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
+        let Some(Progress { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
             let gradient = self.rms_gradient.unwrap_or(f64::NAN);
             return Ok([vec![("potential", potential), ("rms_gradient", gradient)], terms].concat());
         };

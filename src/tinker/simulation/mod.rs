@@ -23,7 +23,7 @@ const LONGEST_MOVE: f64 = 0.2;
 
 /// The progress of the dynamics, as checkpoints store it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct DynamicsProgress {
+struct Progress {
     method: DynamicsMethod,
     step: u64,
     /// The step and the time at which the time step got its current length.
@@ -37,16 +37,10 @@ struct DynamicsProgress {
     gained: f64,
 }
 
-impl DynamicsProgress {
+impl Progress {
     fn time(&self) -> f64 {
         let (step, time) = self.origin;
         time + (self.step - step) as f64 * self.method.dt
-    }
-
-    /// The step at which `setup` ends the dynamics.
-    fn last_step(&self, setup: &AmoebaSetup) -> u64 {
-        let (step, time) = self.origin;
-        setup.last_step(step, time)
     }
 
     /// The same step and time, but with `method` from here on.
@@ -67,7 +61,7 @@ pub struct AmoebaSimulation {
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
     rms_gradient: Option<f64>,
     /// The progress of the dynamics, or `None` during the minimisation.
-    motion: Option<DynamicsProgress>,
+    motion: Option<Progress>,
     /// The iteration that ends the minimisation, or the step that ends the dynamics.
     pub end_step: u64,
     /// Whether the current phase has begun in this job, and was not resumed.
@@ -81,15 +75,12 @@ pub fn engine_settings(arithmetic: Arithmetic) -> DynamicsSettings {
     DynamicsSettings::new(UNITS, arithmetic, UNITS.dt, NeighborSettings::with_skin(UNITS.skin))
 }
 
-/// Takes `steps` steps, with the removals of momentum that fall among them. Returns the energy that the atoms have
-/// gained between steps.
+/// Takes `steps` steps. Returns the energy gained from the removals of momentum and moves of the volume among them.
 fn take_steps(dynamics: &mut Dynamics, removal: Option<MomentumRemoval>, steps: u64) -> Result<f64> {
     let (end, work, mut removed) = (dynamics.step().saturating_add(steps), dynamics.work_of_volume_moves(), 0.0);
-    if let Some(removal) = removal {
-        while removal.next_step(dynamics.step() + 1) <= end {
-            dynamics.advance(removal.next_step(dynamics.step() + 1) - dynamics.step())?;
-            removed += dynamics.remove_momentum(removal)?;
-        }
+    while let Some(removal) = removal.filter(|removal| removal.next_step(dynamics.step() + 1) <= end) {
+        dynamics.advance(removal.next_step(dynamics.step() + 1) - dynamics.step())?;
+        removed += dynamics.remove_momentum(removal)?;
     }
     dynamics.advance(end - dynamics.step())?;
     Ok(dynamics.work_of_volume_moves() - work - removed)
@@ -146,19 +137,16 @@ impl AmoebaSimulation {
         self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
         self.is_fresh = true;
         let first_cell = self.md.atoms().cell;
-        let start = DynamicsProgress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
+        let start = Progress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
         self.launch(start, &[], None)
     }
 
     /// Goes through the minimisation without any output, if there is one, to the start of the dynamics.
     pub fn relax(&mut self) -> Result<()> {
-        if self.motion.is_some() {
-            return Ok(());
-        }
-        while !self.has_ended() {
+        while self.motion.is_none() && !self.has_ended() {
             self.advance(1)?;
         }
-        self.start_dynamics()
+        if self.motion.is_none() { self.start_dynamics() } else { Ok(()) }
     }
 
     /// Continues from the current positions and velocities by another method.
@@ -168,15 +156,10 @@ impl AmoebaSimulation {
     }
 
     /// Sets the devices up for `motion`, with fixes that start from `fix_states`. A resumed run gives its checkpoint.
-    fn launch(
-        &mut self,
-        motion: DynamicsProgress,
-        fix_states: &[Vec<f64>],
-        saved: Option<&AmoebaCheckpoint>,
-    ) -> Result<()> {
-        let (DynamicsProgress { method, step, .. }, setup) = (motion, &self.setup);
+    fn launch(&mut self, motion: Progress, fix_states: &[Vec<f64>], saved: Option<&AmoebaCheckpoint>) -> Result<()> {
+        let (Progress { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
-        self.end_step = motion.last_step(setup).max(step);
+        self.end_step = setup.last_step(motion.origin).max(step);
         let settings = DynamicsSettings {
             dt: method.dt,
             step,
@@ -218,7 +201,7 @@ impl AmoebaSimulation {
 
     /// The step and the time. During the minimisation the step counts iterations, and the time is 0.
     pub fn clock(&self) -> Clock {
-        let moving = |motion: DynamicsProgress| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
+        let moving = |motion: Progress| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
         self.motion.map_or(Clock { step: self.minimizer_iterations, time: 0.0, dt: 0.0 }, moving)
     }
 

@@ -5,15 +5,13 @@
 //! constraint on the centre of mass, which does no work while that is at rest (Skeel, Hardy and Phillips, J. Comput.
 //! Phys. 225, 1, 2007).
 
-use super::EwaldSum;
 use crate::error::Result;
-use crate::math::{Precision, Real, Vector};
-use crate::particles::forces::mesh::splines::deconvolution;
+use crate::math::{Real, Vector};
 use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
 use crate::particles::layout::{CHARGE, MASS};
 use crate::particles::{
-    Category, DeviceSystem, DynamicsSettings, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, Slot,
-    StageSetup, TOTALS, Value, Wanted,
+    Category, DeviceSystem, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, Slot, StageSetup, TOTALS,
+    Value, Wanted,
 };
 
 pub struct ChargeMesh {
@@ -30,29 +28,9 @@ pub struct ChargeMesh {
 
 impl ChargeMesh {
     /// Makes the mesh, and adds the loop that gives an atom its force and its `energy`.
-    pub fn new(
-        setup: &mut StageSetup,
-        sum: &EwaldSum,
-        points: [usize; 3],
-        order: usize,
-        settings: &DynamicsSettings,
-        energy: EnergySum,
-    ) -> Result<Self> {
+    pub fn new(setup: &mut StageSetup, settings: MeshSettings, is_minimizing: bool, energy: EnergySum) -> Result<Self> {
         let system = &mut *setup.system;
-        let mesh_settings = MeshSettings {
-            points,
-            order,
-            precision: Precision::F64,
-            sets: 1,
-            highest: 1,
-            largest_source: sum.largest_charge,
-            is_32_bit: false,
-            splitting: sum.splitting,
-            strength: sum.coulomb,
-            deconvolution: |wave, count, order| deconvolution(wave / count as f64, order),
-            drift: settings.lists.skin,
-        };
-        let mesh = ParticleMesh::new(system, mesh_settings)?;
+        let mesh = ParticleMesh::new(system, settings)?;
         let (spread, gather) = (mesh.spreader(system, 0, 1)?, mesh.gatherer(system, 1, 1)?);
         let place = system.compile(Pass::plain(|kernel| {
             ParticleMesh::place(kernel, [&mesh]);
@@ -63,7 +41,7 @@ impl ChargeMesh {
         };
         let sum_net =
             |kernel: &KernelBuilder| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
-        let net_force = (!settings.minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
+        let net_force = (!is_minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
         // A later stage could overwrite the totals on the device.
         let net_slots = (system.all_blocks() > 1 || !setup.is_last).then(|| system.registry.allot(&[0.0; 4]));
         let force_loop = Loop::once(&mut system.registry, &|kernel| {

@@ -12,11 +12,12 @@ mod waves;
 pub use accuracy::{EwaldSum, KspaceMethod, KspaceSettings};
 
 use super::context::{EnergySum, ForceContext};
+use super::mesh::{MeshSettings, splines::deconvolution};
 use super::{Category, EnergyTerm, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, StageSetup, TENSOR, Wanted};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::elementary::exp;
-use crate::math::{Real, Vector};
+use crate::math::{Precision, Real, Vector};
 use crate::particles::layout::CHARGE;
 use crate::particles::{CELL, DeviceSystem, DynamicsSettings, EngineStatistics, GhostAtoms, Loop, Slot};
 use accuracy::Resolution;
@@ -69,7 +70,20 @@ impl EwaldStage {
                 (Summation::Waves(waves.into()), resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
-                let mesh = ChargeMesh::new(&mut setup, sum, points, order, settings, energy)?;
+                let mesh = MeshSettings {
+                    points,
+                    order,
+                    precision: Precision::F64,
+                    sets: 1,
+                    highest: 1,
+                    largest_source: sum.largest_charge,
+                    is_32_bit: false,
+                    splitting,
+                    strength: coulomb,
+                    deconvolution: |wave, count, order| deconvolution(wave / count as f64, order),
+                    drift: settings.lists.skin,
+                };
+                let mesh = ChargeMesh::new(&mut setup, mesh, settings.minimizing, energy)?;
                 (Summation::Mesh(mesh.into()), format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
             }
         };

@@ -4,13 +4,12 @@
 //! [`powers`]. Gathered derivatives come in that order too. An atom's row has those of one set after the other.
 
 use super::{MeshSettings, cpu};
-use crate::device::{Argument, Device, Kernel, KernelSource};
+use crate::device::{Argument, Device, Kernel};
 use crate::error::Result;
 use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
-use crate::particles::{AtomLayout, DeviceSystem, EntryType, Table};
+use crate::particles::{DeviceSystem, EntryType, Table};
 
-/// A row of the table of stencils has the first point along each axis, and from here on the splines: by axis, by point
-/// and by derivative.
+/// A stencil's row has its first mesh point, and from this entry on its splines, as `[axis][point][derivative]`.
 pub const FIRST_SPLINE: usize = 4;
 
 /// The order of differentiation along each axis, for all derivatives up to the `highest` total order.
@@ -60,24 +59,6 @@ impl TransferShape {
     pub fn width(self) -> usize {
         self.sets * derivatives(self.highest)
     }
-
-    pub fn source(self, layout: &AtomLayout) -> KernelSource {
-        let constants = [
-            ("SPREADS", self.spreads.into()),
-            ("HIGHEST", self.highest),
-            ("SETS", self.sets),
-            ("ORDER", self.mesh.order),
-            ("SPLINE_WIDTH", self.mesh.spline_width()),
-            ("MESH_SETS", self.mesh.sets),
-            ("WIDTH", self.width()),
-            ("FIRST_SPLINE", FIRST_SPLINE),
-            ("STENCIL_WIDTH", self.mesh.stencil_width()),
-        ];
-        let real = type_of(EntryType::of(self.mesh.precision));
-        let integer = if self.mesh.is_32_bit { "int" } else { "int64" };
-        let kernel = include_str!("../../../../kernels/particles/stencil.cu");
-        assemble(layout, &constants, &format!("using real = {real};\nusing FixedPoint = {integer};\n{kernel}"))
-    }
 }
 
 /// A compiled spread or gather, with its per-atom table.
@@ -91,8 +72,23 @@ pub struct MeshTransfer {
 
 impl MeshTransfer {
     pub(super) fn new(system: &mut DeviceSystem, shape: TransferShape) -> Result<Self> {
-        let table = system.atom_table(EntryType::of(shape.mesh.precision), shape.width())?;
-        let source = shape.source(&system.layout);
+        let (TransferShape { spreads, highest, sets, mesh }, element) = (shape, EntryType::of(shape.mesh.precision));
+        let table = system.atom_table(element, shape.width())?;
+        let constants = [
+            ("SPREADS", spreads.into()),
+            ("HIGHEST", highest),
+            ("SETS", sets),
+            ("ORDER", mesh.order),
+            ("SPLINE_WIDTH", mesh.spline_width()),
+            ("MESH_SETS", mesh.sets),
+            ("WIDTH", shape.width()),
+            ("FIRST_SPLINE", FIRST_SPLINE),
+            ("STENCIL_WIDTH", mesh.stencil_width()),
+        ];
+        let (real, integer) = (type_of(element), if mesh.is_32_bit { "int" } else { "int64" });
+        let types = format!("using real = {real};\nusing FixedPoint = {integer};\n");
+        let code = types + include_str!("../../../../kernels/particles/stencil.cu");
+        let source = assemble(&system.layout, &constants, &code);
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]

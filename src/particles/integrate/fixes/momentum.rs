@@ -31,8 +31,7 @@ impl Fix for Momentum {
     }
 }
 
-/// The angular velocity of a rigid body, from its sums of m r_a r_b about its centre of mass and its angular
-/// `momentum`.
+/// A rigid body's angular velocity, from the sums of m r_a r_b and the angular `momentum` about its centre of mass.
 pub fn angular_velocity([xx, yy, zz, xy, xz, yz]: [f64; 6], momentum: [f64; 3]) -> [f64; 3] {
     let tensor = |extra: f64| {
         [[yy + zz + extra, -xy, -xz], [-xy, xx + zz + extra, -yz], [-xz, -yz, xx + yy + extra]].map(Vector)

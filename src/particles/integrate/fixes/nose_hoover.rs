@@ -7,8 +7,7 @@ use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom};
 use crate::domain::Cell;
 use crate::particles::Group;
 
-/// A target temperature or pressure, with the `length` of its chain of thermostats and the `drag` on them. LAMMPS's
-/// defaults are 3 and 0.
+/// A target temperature or pressure, with the `length` of its chain (3 in LAMMPS) and the `drag` on it (0).
 #[derive(Clone, Copy, Debug)]
 pub struct NoseHooverBath {
     pub target: Ramp,

@@ -117,12 +117,10 @@ fn files_are_found_by_tinkers_rules() {
         write(key, "parameters \"my water\"\nvdw-cutoff 8\na-axis 20");
         assert_eq!(find_key(&at("a.xyz_3"), None).unwrap(), Some(at(key)));
     }
-    write("other.key", "");
-    write("other.key_2", "");
-    for (name, found) in [("other", "other.key_2"), ("other.key", "other.key")] {
+    ["other.key", "other.key_2"].iter().for_each(|name| write(name, ""));
+    for (name, found) in [("other", "other.key_2"), ("other.key", "other.key"), ("tinker", "tinker.key")] {
         assert_eq!(find_key(&at("a.xyz"), Some(&at(name))).unwrap(), Some(at(found)));
     }
-    assert_eq!(find_key(&at("a.xyz"), Some(&at("tinker"))).unwrap(), Some(at("tinker.key")));
     assert_refused(find_key(&at("a.xyz"), Some(&at("absent"))), "there is no key file");
 
     let read = |extra| Keywords::read(Some(&at("a.key")), Some(("case", extra)), Path::new("."));

@@ -13,13 +13,8 @@ fn folders() -> Vec<PathBuf> {
     folders.filter(|folder| folder.join("input.xyz").exists()).collect()
 }
 
-fn is_hippo(folder: &Path) -> bool {
-    folder.file_name().unwrap().to_string_lossy().starts_with("hippo")
-}
-
-/// Whether the key has a lambda below 1, or a restraint other than one on a position.
-fn is_for_free_energies(folder: &Path) -> bool {
-    ["lambda", "restraints"].iter().any(|start| folder.file_name().unwrap().to_string_lossy().starts_with(start))
+fn starts_with(folder: &Path, start: &str) -> bool {
+    folder.file_name().unwrap().to_string_lossy().starts_with(start)
 }
 
 fn load(folder: &Path) -> Result<AssignedModel> {
@@ -34,8 +29,10 @@ fn name(frame: FrameKind) -> &'static str {
 #[test]
 #[ignore = "needs SLABWISE_REFERENCE"]
 fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
-    let (refused, folders): (Vec<_>, Vec<_>) =
-        folders().into_iter().filter(|folder| !is_hippo(folder)).partition(|folder| is_for_free_energies(folder));
+    // These keys have a lambda below 1, or a restraint other than one on a position.
+    let is_refused = |folder: &PathBuf| starts_with(folder, "lambda") || starts_with(folder, "restraints");
+    let of_amoeba = folders().into_iter().filter(|folder| !starts_with(folder, "hippo"));
+    let (refused, folders): (Vec<_>, Vec<_>) = of_amoeba.partition(is_refused);
     assert_eq!([folders.len(), refused.len()], [13, 6]);
     refused.iter().for_each(|folder| super::assert_refused(load(folder), "which is not supported"));
     for folder in folders {
@@ -92,7 +89,7 @@ fn reference_sites_have_tinkers_frame_atoms_groups_and_moments() {
 #[test]
 #[ignore = "needs SLABWISE_REFERENCE"]
 fn reference_hippo_cases_are_refused_by_name() {
-    let folders: Vec<_> = folders().into_iter().filter(|folder| is_hippo(folder)).collect();
+    let folders: Vec<_> = folders().into_iter().filter(|folder| starts_with(folder, "hippo")).collect();
     assert_eq!(folders.len(), 8);
     for folder in folders {
         let message = load(&folder).unwrap_err().to_string();

@@ -33,7 +33,7 @@ fn a_missing_record_names_its_atoms() {
     assert_refused(misfit, &format!("a frame that fits atom {hydrogen}, which is bonded to atom {oxygen}"));
     assert_refused(only("torsionterm", &chain(&[1, 2, 3, 4]), ""), "no `torsion` record for atoms 1 (X, type 1");
     assert_refused(only("angleterm", &chain(&[1, 2, 3]), "anglef 3 2 1 40 180 4"), "in.prm:10: `anglef` asks for");
-    let unpolarized = assigned(&geometry(DIMER), &water::PARAMETERS.replace("polarize ", "#"), "").unwrap();
+    let unpolarized = without("polarize ").unwrap();
     assert_eq!(unpolarized.warnings, ["there are no `polarize` records, so the energy lacks their term"]);
 }
 

@@ -1,34 +1,77 @@
-//! The checksums of a case's files, and which changes of the case a resumed run can take.
+//! What a resumed job inherits from the earlier jobs of its run, and which changes of the case it can take.
 
+use super::keys::Amoeba;
 use super::{AmoebaCase, AmoebaSetup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::input::document::shortened;
+use crate::math::formula::number::Whole;
 use crate::output::checkpoint::{CaseValues, Change};
 use crate::output::checksum_of_input;
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize};
+use std::hash::{BuildHasher, RandomState};
 
+/// Seeds are taken modulo this, since TOML's readers and the Langevin kernel hold them in an `f64`.
+const SEEDS: u64 = 1 << 53;
 const CHECKSUM: &str = ".checksum";
 /// The keys of the files that hold the start of a run.
 const START_FILES: [&str; 2] = ["amoeba.xyz", "amoeba.dyn"];
 
+/// The seed and the defaults that each job of a run hands to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inheritance {
+    pub seed: u64,
+    /// Whether the seed was drawn at random. It is then no part of the settings by which two jobs are compared.
+    pub is_drawn: bool,
+    /// Whether the run was begun by version 0.1, whose default methods it then keeps.
+    pub has_first_defaults: bool,
+}
+
+/// Where a job gets its seed, if the case gives none.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum SeedSource {
+    /// The seed is 1, so that benchmarks and studies repeat.
+    Fixed,
+    /// A new run, with this seed.
+    Drawn(u64),
+    /// A resumed run, with the seed of its earlier jobs.
+    Earlier(Inheritance),
+}
+
+impl SeedSource {
+    /// Draws a seed from the operating system's entropy, small enough for Tinker's `randomseed`. One rank draws for all.
+    pub fn draw() -> Self {
+        Self::Drawn(1 + RandomState::new().hash_one(()) % (i32::MAX as u64))
+    }
+
+    /// Chooses the seed and writes it into `keys`. The case's seed comes first, then the key file's `random_seed`.
+    pub(super) fn choose_seed(self, keys: &mut Amoeba, random_seed: Option<u64>) -> Inheritance {
+        let given = keys.seed.map(|seed| seed.0).or(random_seed.map(|seed| seed % SEEDS));
+        let new = |seed, is_drawn| Inheritance { seed, is_drawn, has_first_defaults: false };
+        let chosen = match (self, given) {
+            (Self::Earlier(run), Some(seed)) if seed != run.seed => Inheritance { seed, is_drawn: false, ..run },
+            (Self::Earlier(run), _) => run,
+            (_, Some(seed)) => new(seed, keys.seed_is_drawn == Some(true)),
+            (Self::Drawn(seed), None) => new(seed, true),
+            (Self::Fixed, None) => new(1, false),
+        };
+        (keys.seed, keys.seed_is_drawn) = (Some(Whole(chosen.seed)), chosen.is_drawn.then_some(true));
+        chosen
+    }
+}
+
+impl Inheritance {
+    /// Reads the settings from the values of a resolved case, by their dotted keys. One without dynamics has none.
+    pub fn of_settings(settings: &CaseValues) -> Option<Self> {
+        Some(Self {
+            seed: settings.get("amoeba.seed")?.as_u64()?,
+            is_drawn: settings.get("amoeba.seed_is_drawn").is_some_and(|flag| flag == true),
+            has_first_defaults: !settings.contains_key("amoeba.remove_inertia"),
+        })
+    }
+}
+
 impl AmoebaCase {
-    pub fn has_dynamics(&self) -> bool {
-        self.time.is_some()
-    }
-
-    /// The number that the case gives for a key `table.name`.
-    pub fn number(&self, key: &str) -> Option<f64> {
-        let (table, name) = key.split_once('.')?;
-        let value = self.document.table.get(table)?.get(name)?;
-        value.as_float().or(value.as_integer().map(|whole| whole as f64))
-    }
-
-    /// The path of the coordinate file, as seen from the working directory.
-    pub fn xyz_file(&self) -> Option<PathBuf> {
-        Some(shortened(&self.folder).join(self.keys.xyz.as_ref()?))
-    }
-
     /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed under their
     /// keys and the others under their names, so that all of them can move. Every rank calls this.
     pub fn inputs(&self, comm: &Communicator, setup: &AmoebaSetup) -> Result<CaseValues> {
