@@ -210,6 +210,7 @@ impl PairLaw for Law {
     }
 }
 
+#[derive(Clone, Copy)]
 struct DensitySum(Law);
 
 impl PairLaw for DensitySum {

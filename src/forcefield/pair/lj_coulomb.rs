@@ -82,12 +82,14 @@ fn pair_row(law: &LjCoulomb, given: PairCoefficients) -> [f64; 8] {
 }
 
 /// With one type, the only [`pair_row`] is among the parameters, which saves a look-up per pair.
+#[derive(Clone, Copy)]
 enum PairRows {
     One(Slot),
     Many { table: Table, types: Slot },
 }
 
 /// The part erf(g r) / r of the Coulomb term that an Ewald sum takes to reciprocal space, as polynomials in r^2.
+#[derive(Clone, Copy)]
 struct Screening {
     /// The variable of the polynomials is this factor times r^2, less 1.
     scale: Slot,
@@ -127,6 +129,7 @@ impl Screening {
 }
 
 /// The pair law. `CHARGED` says whether it has a Coulomb term, which decides how the distance is inverted.
+#[derive(Clone, Copy)]
 struct Law<const CHARGED: bool> {
     lennard_jones: Option<EnergySum>,
     electrostatic: Option<EnergySum>,

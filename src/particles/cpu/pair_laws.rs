@@ -70,6 +70,8 @@ macro_rules! each_lane {
 /// One atom and one of its neighbours in each lane.
 struct Pairs<'a, L> {
     rows: &'a RowBatch<'a>,
+    /// The batch's parameters. This copy, like that of the law, lets the compiler take their bounds checks out of the loop.
+    registry: &'a [f64],
     entries: &'a [u32],
     offset: Vector<L>,
     own_type: L,
@@ -129,7 +131,7 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
 
     #[inline(always)]
     fn parameter(&self, slot: Slot) -> L {
-        L::of(self.rows.registry[slot.0])
+        L::of(self.registry[slot.0])
     }
 
     #[inline(always)]
@@ -202,7 +204,7 @@ impl<P: PairLaw> PairJob<'_, '_, P> {
     unsafe fn in_lanes<F: Float, L: Lanes<Element = F>>(self) {
         let Self { rows, lists, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
-            let (sums, mut values) = (sum_lanes::<L>(rows, lists, law, first), [F::of(0.0); MOST_LANES]);
+            let (sums, mut values) = (sum_lanes::<L>(rows, lists, *law, first), [F::of(0.0); MOST_LANES]);
             for (number, sum) in CompiledPairLoop::SUMS.into_iter().zip(sums) {
                 sum.get().store(&mut values);
                 for (gathered, value) in rows.gathered[number].0[first..].iter_mut().zip(&values[..L::COUNT]) {
@@ -218,7 +220,7 @@ impl<P: PairLaw> PairJob<'_, '_, P> {
 unsafe fn sum_lanes<L: Lanes>(
     rows: &RowBatch,
     lists: &BatchLists,
-    law: &impl PairLaw,
+    law: impl PairLaw,
     first: usize,
 ) -> [Cell<L>; CompiledPairLoop::SUMS.len()] {
     let (lengths, row, zero) = (&lists.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
@@ -233,6 +235,7 @@ unsafe fn sum_lanes<L: Lanes>(
     }
     let mut pairs = Pairs {
         rows,
+        registry: rows.registry,
         entries: &[],
         offset: exact,
         own_type: each_lane!(lane => type_and_scalar::<L>(rows, row + lane).0),

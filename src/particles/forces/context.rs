@@ -96,7 +96,7 @@ impl ForceContext for KernelBuilder {
 
 /// A loop over neighbours that is also compiled for the CPU, where that is several times as fast as interpreting it.
 /// Each law costs a copy of the loop per precision and instruction set, so most pair terms use [`Loop::in_precision`].
-pub trait PairLaw: Send + Sync + 'static {
+pub trait PairLaw: Copy + Send + Sync + 'static {
     /// Whether the law's dependency chain is too long for out-of-order execution to overlap two neighbours.
     const IS_LONG: bool = true;
 
