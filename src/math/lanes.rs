@@ -191,6 +191,17 @@ impl<S: Simd, F: Float> Real for Wide<S, F> {
     fn select(mask: Self::Mask, then: Self, otherwise: Self) -> Self {
         Self(mask.select(then.0, otherwise.0))
     }
+    // The x86 instructions give their second operand for a NaN or a tie, as the portable forms do. NEON's do not.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        Self(other.0.max(self.0))
+    }
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
+    }
     #[inline(always)]
     fn shift_to_exponent(self) -> Self {
         Self(SimdFloat::from_bits(self.0.to_bits() << F::PRECISION.mantissa_bits()))
@@ -213,3 +224,22 @@ macro_rules! forward {
     )*};
 }
 forward! { Add add(other); Sub sub(other); Mul mul(other); Div div(other); Neg neg(); }
+
+#[test]
+fn vectors_choose_between_nans_and_signed_zeros_as_numbers_do() {
+    struct Extremes(f64, f64);
+    impl SimdLoop<f64> for Extremes {
+        type Output = [u64; 2];
+        fn run<L: Lanes<Element = f64>>(self) -> [u64; 2] {
+            let (a, b, mut lanes) = (L::splat(self.0), L::splat(self.1), [[0.0; MOST_LANES]; 2]);
+            a.larger(b).store(&mut lanes[0]);
+            a.smaller(b).store(&mut lanes[1]);
+            lanes.map(|lanes| lanes[0].to_bits())
+        }
+    }
+    for (a, b) in [(0.0, -0.0), (f64::NAN, 1.0), (1.0, 2.0)].into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+        let [scalar, narrow, widest] =
+            [SimdWidth::Scalar, SimdWidth::Narrow, SimdWidth::Widest].map(|width| width.dispatch(Extremes(a, b)));
+        assert_eq!([narrow, widest], [scalar; 2], "{a} and {b}");
+    }
+}

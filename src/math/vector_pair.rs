@@ -35,6 +35,7 @@ impl<L: Real> Real for VectorPair<L> {
         L::precision()
     }
     on_both! { mul_add(factor, addend); abs(); sqrt(); shift_to_exponent(); shift_from_exponent(onto); }
+    on_both! { larger(other); smaller(other); }
 
     #[inline(always)]
     fn of(value: f64) -> Self {
