@@ -31,7 +31,7 @@
 
 mod api;
 mod case;
-// For the binary. It is no part of the interface, and may change in any release.
+// The entry point of the binary is no part of the interface, and may change in any release.
 #[doc(hidden)]
 pub mod cli;
 mod codegen;

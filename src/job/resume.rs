@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// The latest job in the folder of a run that is to be resumed. The folder may hold nothing yet.
 pub struct EarlierJob<'a> {
     pub destination: &'a Destination,
-    /// Its summary, or defaults if it was killed before it wrote one.
+    /// The earlier job's summary, or defaults if it was killed before it wrote one.
     pub(super) summary: EarlierSummary,
     /// The job's case and the checksums of its inputs, unless the folder has no record.
     pub(super) settings: Option<CaseValues>,

@@ -106,7 +106,7 @@ pub fn neigh_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-/// For the commands that tune LAMMPS and change no result. The few keywords that do change one are refused below.
+/// Accepts a command that tunes LAMMPS and changes no result. The few keywords that do change one are refused.
 pub fn take_any_arguments(_: &mut Setup, words: &mut Words) -> Result<()> {
     words.rest();
     Ok(())

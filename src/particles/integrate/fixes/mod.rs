@@ -102,7 +102,7 @@ pub struct GroupSums {
     /// The trace of the virial, if some fix moves the cell.
     pub virial: f64,
     pub volume: f64,
-    /// For a barostat that integrates only some atoms, their share of `kinetic` before a step.
+    /// The share of `kinetic`, before a step, of the atoms of a barostat that integrates only some.
     pub kinetic_of_moved: f64,
     /// For such a barostat, what the fixes before it in the list add to `kinetic` in the same half step.
     pub earlier_change: f64,
