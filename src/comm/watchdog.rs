@@ -76,8 +76,9 @@ impl Watchdog {
                 self.report();
                 timer.reported = true;
             }
-            // The others wait longer, in case rank 1 has stalled as well.
-            rank if overdue > time_for_reports * (2 + rank.min(2) as u32) => self.end_job(&[0]),
+            1 if overdue > 3 * time_for_reports => self.end_job(&[0]),
+            // Rank 1 may have stalled as well. If not, the launcher needs some seconds to act on its abort.
+            _ if overdue > 3 * time_for_reports + Duration::from_secs(10) => self.end_job(&[0]),
             _ => {}
         }
     }
