@@ -10,7 +10,7 @@ use crate::grid::cpu::{SCRATCH, Tile, even_tile};
 use crate::grid::signals::SignalPoint;
 use crate::grid::{Block, BlockPart};
 use crate::math::Float;
-use crate::math::lanes::{CACHE_LINE, MOST_LANES};
+use crate::math::lanes::{CACHE_LINE, MOST_LANES, prefetch};
 use crate::math::real::with_float;
 
 /// Rows of the scratch copy are aligned to the widest SIMD vector, and padded by one such vector at either end.
@@ -73,11 +73,20 @@ impl BlockPass<'_> {
             for y in tile.start[1]..tile.end[1] {
                 let from = (copy as *const F).wrapping_offset(copies.offset([tile.start[0], y, 0]));
                 let to = self.block.in_target::<F>(field, [tile.start[0], y, 0]);
+                self.prefetch_later_row(to, tile.size()[0]);
                 // SAFETY: the row is part of the scratch, and of this thread's tile.
                 unsafe { from.copy_to_nonoverlapping(to, tile.size()[0]) };
             }
         }
         self.check_finite::<F>(tile);
+    }
+
+    /// Prefetches `count` values of the block, a few rows after `first`. The rows of a tile are too short and too far
+    /// apart for the processor's own prefetcher.
+    fn prefetch_later_row<F>(&self, first: *const F, count: usize) {
+        const ROWS_AHEAD: i64 = 2;
+        let later = first.wrapping_offset(self.block.layout.distance(0, [0, ROWS_AHEAD, 0]));
+        (0..count).step_by(CACHE_LINE / size_of::<F>()).for_each(|x| prefetch(later.wrapping_add(x)));
     }
 
     /// Copies a field of the older array into the scratch. Ghosts at walls come from the points that they mirror.
@@ -90,6 +99,7 @@ impl BlockPass<'_> {
             let from = (*source as *const F).wrapping_offset(layout.distance(field, [0, source_y, 0]));
             let to =
                 (copies.source as *mut F).wrapping_offset(copies.offset([0, y, 0]) + (field * copies.pitch) as isize);
+            self.prefetch_later_row(from.wrapping_offset(first as isize), (last - first) as usize);
             // SAFETY: the region lies within the ghosts and the scratch, and the ghost map stays within the array.
             unsafe {
                 let (from_first, to_first) = (from.wrapping_offset(first as isize), to.wrapping_offset(first as isize));
