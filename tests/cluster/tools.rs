@@ -125,12 +125,16 @@ fn a_plan_knows_the_models_of_gpu_and_the_cost_of_the_whole_case() {
 
 #[test]
 fn the_splitting_table_compares_blocks_and_ranks_with_the_whole_and_with_separate_shares() {
-    let bench = format!("bench split-wave --points 40,40,40 --threads 1 --json --devices {}", devices(1));
-    let row = json(&mut Sandbox::new().mpirun(2, &bench))[0].take();
-    assert!(row["ranks"] == 2 && row["blocks"] == 2, "{row}");
-    let expected = number(&row["seconds_whole"]) / number(&row["seconds_per_step"]);
-    assert!((number(&row["whole_over_ranks"]) / expected - 1.0).abs() < 1e-12, "{row}");
-    assert!(["whole_over_blocks", "ceiling_of_blocks", "ceiling_of_ranks"].iter().all(|key| number(&row[key]) > 0.0));
+    for workload in ["split-wave --points 40,40,40", "split-lj --points 5,5,5"] {
+        let bench = format!("bench {workload} --threads 1 --json --devices {}", devices(1));
+        let row = json(&mut Sandbox::new().mpirun(2, &bench))[0].take();
+        assert!(row["ranks"] == 2 && row["blocks"] == 2, "{row}");
+        let expected = number(&row["seconds_whole"]) / number(&row["seconds_per_step"]);
+        assert!((number(&row["whole_over_ranks"]) / expected - 1.0).abs() < 1e-12, "{row}");
+        assert!(
+            ["whole_over_blocks", "ceiling_of_blocks", "ceiling_of_ranks"].iter().all(|key| number(&row[key]) > 0.0)
+        );
+    }
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
     // These steps fill the history from which the induced dipoles are predicted.
     system.advance(2 * steps)?;
     let earlier_iterations = system.dynamics().statistics().iterations;
-    let measurement = system.md.drive(|dynamics| md::time(&machine, dynamics, setup.arithmetic, steps))?;
+    let measurement = system.md.drive(|dynamics| md::time(bench, &machine, dynamics, setup.arithmetic, steps))?;
     let iterations = system.dynamics().statistics().iterations - earlier_iterations;
     let ns_per_day = nanoseconds_per_day(1.0, measurement.seconds_per_step);
     let meshes = setup.model.electrostatics.iter().flat_map(|multipoles| multipoles.ewald);

@@ -1,8 +1,9 @@
-//! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. Their size counts fcc cells.
+//! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, and built-in cases, with more atoms.
+//! Their size counts the cells of a lattice.
 
 use super::timing::{REPEATS, median};
 use super::{Bench, Measurement};
-use crate::case::CaseSource;
+use crate::case::{CaseSource, builtin};
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::job::RankSpread;
@@ -36,7 +37,6 @@ pub(super) fn copper(bench: &Bench) -> Result<Measurement> {
 
 /// Sets a crystal up by the commands for its `lattice` and its `material`, lets it melt, and then times it.
 fn measure(bench: &Bench, lattice: &str, material: &str, arithmetic: Arithmetic) -> Result<Measurement> {
-    const STEPS: u64 = 100;
     let [nx, ny, nz] = bench.points;
     let text = format!(
         "{lattice}
@@ -48,18 +48,37 @@ fn measure(bench: &Bench, lattice: &str, material: &str, arithmetic: Arithmetic)
         timestep 0.005"
     );
     let overrides = ["script.log=none".into(), format!("precision={}", serde_json::json!(arithmetic))];
-    let script = Script::new(&CaseSource::text("bench", &text).into_script().document(&overrides)?)?;
+    measure_script(bench, CaseSource::text("bench", &text).into_script(), &overrides)
+}
+
+/// Times a built-in case whose box has `bench.points` cells of its lattice.
+pub(super) fn built_in(bench: &Bench, name: &str, precision: &str) -> Result<Measurement> {
+    let [nx, ny, nz] = bench.points;
+    let overrides = [format!("md.region=box block 0 {nx} 0 {ny} 0 {nz}"), format!("precision={precision}")];
+    measure_script(bench, builtin(name)?.source(), &overrides)
+}
+
+/// Times the first run of a case, after as many steps as one timing takes.
+fn measure_script(bench: &Bench, source: CaseSource, overrides: &[String]) -> Result<Measurement> {
+    const STEPS: u64 = 100;
+    let script = Script::new(&source.document(overrides)?)?;
     let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
     let (mut session, _) = ScriptSession::open(&script, &machine)?;
     session.step(STEPS)?;
-    let measurement = time(&machine, session.interpreter.system.dynamics(), arithmetic, STEPS)?;
+    let measurement = time(bench, &machine, session.interpreter.system.dynamics(), script.arithmetic, STEPS)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_atom_steps_per_second", rate))
 }
 
 /// Times `steps` steps several times, and takes the median.
-pub fn time(machine: &Machine, dynamics: &mut Dynamics, arithmetic: Arithmetic, steps: u64) -> Result<Measurement> {
-    let (comm, earlier_builds) = (&machine.comm, dynamics.statistics().list_builds);
+pub(super) fn time(
+    bench: &Bench,
+    machine: &Machine,
+    dynamics: &mut Dynamics,
+    arithmetic: Arithmetic,
+    steps: u64,
+) -> Result<Measurement> {
+    let (comm, earlier_builds) = (bench.peers.unwrap_or(bench.comm), dynamics.statistics().list_builds);
     let time_steps = || {
         comm.barrier();
         let start = Instant::now();

@@ -30,6 +30,8 @@ struct Bench<'a> {
     /// The EAM potential that the command line names.
     potential: Option<&'a Path>,
     systems: &'a [amoeba::TinkerSystem],
+    /// The ranks that time separate systems of atoms at once, if `comm` is one of them alone.
+    peers: Option<&'a Communicator>,
 }
 
 #[derive(Default, Serialize)]
@@ -97,7 +99,8 @@ pub fn run(
     };
     let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
     let (potential, has_gpu) = (files.first().map(Path::new), Machine::new(comm, placement)?.has_gpu());
-    let mut bench = Bench { comm, potential, systems: &systems, placement: placement.clone(), has_gpu, points: [0; 3] };
+    let (systems, placement) = (&systems, placement.clone());
+    let mut bench = Bench { comm, potential, systems, placement, has_gpu, points: [0; 3], peers: None };
     let mut chosen = Vec::new();
     for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
         match workload.needs.iter().find(|need| !(need.is_met)(&bench)).map(|need| need.what) {

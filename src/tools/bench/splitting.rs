@@ -51,6 +51,30 @@ impl Splittable for GridCase {
     }
 }
 
+/// A workload of atoms, whose number is in proportion to the product of `points`.
+struct AtomProblem {
+    measure: fn(&Bench) -> Result<Measurement>,
+    points: [usize; 3],
+}
+
+impl Splittable for AtomProblem {
+    fn time(&self, bench: &Bench) -> Result<Measurement> {
+        (self.measure)(bench)
+    }
+
+    /// The share has the shape of the whole. It has whole cells, so its time is scaled to the exact number of atoms.
+    fn time_share(&self, counts: RankCounts, alone: &Bench, together: &Communicator) -> Result<f64> {
+        let points = self.points.map(|cells| (cells as f64 / (counts.blocks as f64).cbrt()).round().max(1.0) as usize);
+        let share = Bench { points, peers: Some(together), placement: alone.placement.clone(), ..*alone };
+        let [whole, part] = [self.points, points].map(|cells| cells.iter().product::<usize>() as f64);
+        Ok(self.time(&share)?.seconds_per_step * whole / part / counts.blocks as f64)
+    }
+}
+
+pub(super) fn atoms(bench: &Bench, measure: fn(&Bench) -> Result<Measurement>) -> Result<Measurement> {
+    compare(bench, &AtomProblem { measure, points: bench.points })
+}
+
 pub(super) fn blast(bench: &Bench) -> Result<Measurement> {
     compare(bench, &bench.case(builtin("blast")?.source(), &[&format!("constants.n={}", bench.points[0])])?)
 }

@@ -90,6 +90,16 @@ pub const WORKLOADS: &[Workload] = &[
     Workload::new("split-flow", &[], [[384; 3], [64; 3]], splitting::vortex)
         .described("the same for taylor-green with weno5"),
     Workload::new("split-wave", &[], [[601; 3], [151; 3]], splitting::shot).described("the same for seismic-shot"),
+    Workload::new("split-lj", &[], [[80; 3], [16; 3]], |bench| {
+        splitting::atoms(bench, |bench| md::built_in(bench, "lj-melt", "f64"))
+    })
+    .described("the same for lj-melt; --points counts cells of 4 atoms"),
+    Workload::new("split-water", &[], [[48; 3], [12; 3]], |bench| {
+        splitting::atoms(bench, |bench| md::built_in(bench, "water", "mixed"))
+    })
+    .described("the same for water in mixed precision; --points counts molecules"),
+    Workload::new("split-amoeba", &[], [[40, 40, 20], [14; 3]], |bench| splitting::atoms(bench, amoeba::water))
+        .described("the same for the workload amoeba-water"),
     Workload::new("lj", &[], [[100; 3], [20; 3]], |bench| md::lennard_jones(bench, Arithmetic::F64))
         .described("a Lennard-Jones liquid with new lists every 20 steps; --points counts cells of 4 atoms"),
     Workload::new("lj-mixed", &[], [[100; 3], [20; 3]], |bench| md::lennard_jones(bench, Arithmetic::Mixed))
