@@ -103,9 +103,6 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
         return Err(Error::input(format!("the option letter `{letter}` is not supported; {known}")));
     }
     let text = |frame: usize, analysis: &Analysis| {
-        if *json {
-            return serde_json::to_string(analysis).expect("an analysis is plain data");
-        }
         let parts = [
             (frame > 1).then(|| format!("\n Analysis for Archive Structure : {frame:16}")),
             (letters.is_empty() || letters.contains('E')).then(|| analysis.energy_table()),
@@ -115,7 +112,7 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
     };
     let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
     analysis::run(files.command(&[]), arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
-        comm.on_root(|| print(text(frame, &analysis)))
+        if *json { analysis.print_json(comm) } else { comm.on_root(|| print(text(frame, &analysis))) }
     })
 }
 

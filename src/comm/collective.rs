@@ -114,6 +114,13 @@ impl Communicator {
         self.first_error(result.as_ref().err()).map_or(result, Err)
     }
 
+    /// Like [`Self::agree`] for a mistake in input that the ranks check in parts, in the order of the ranks. The message
+    /// names no rank, and so is the same on any number of them.
+    pub(crate) fn first_mistake<T>(&self, result: Result<T>) -> Result<T> {
+        let Some(first) = self.first_rank(result.is_err()) else { return result };
+        self.broadcast(first, result.map(|_| Vec::new())).map(|_| unreachable!("that rank has an error"))
+    }
+
     fn first_error(&self, local: Option<&Error>) -> Option<Error> {
         let first = self.first_rank(local.is_some())?;
         let error = self.broadcast(first, local.cloned().map_or(Ok(Vec::new()), Err)).err()?;

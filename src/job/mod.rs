@@ -24,7 +24,7 @@ pub use resume::{EarlierJob, Resumption};
 pub use schedule::DueAt;
 pub use step_loop::LoopTimers;
 pub use stop::{JobLimits, StopReason, StopSignals};
-pub use summary::{RankSpread, Summary, as_map};
+pub use summary::{RankSpread, Summary};
 
 use crate::error::{ErrorKind, Result};
 use checkpoints::CheckpointPolicy;

@@ -10,7 +10,7 @@ use crate::device::host;
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result, require};
 use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, HostAtoms, PerAtomEnergyVirial, Units};
-use crate::simulation::{MdSimulation, sum_in_rank_order};
+use crate::simulation::MdSimulation;
 use bytesize::ByteSize;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -163,7 +163,7 @@ impl Atoms {
     pub fn sum<const N: usize>(&self, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
         match self.simulation.as_ref().map(MdSimulation::is_running) {
             None => [f64::NAN; N],
-            Some(false) => sum_in_rank_order(&self.comm, terms),
+            Some(false) => self.comm.sum_in_order(terms),
             Some(true) => {
                 let mut totals = terms.fold([0.0; N], |totals, term| std::array::from_fn(|n| totals[n] + term[n]));
                 self.comm.sum(&mut totals);

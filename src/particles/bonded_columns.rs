@@ -8,7 +8,7 @@ use super::host_atoms::over_ranks;
 use super::layout::TermColumns;
 use super::{BondedKind, HostAtoms};
 use crate::comm::{Communicator, ReduceOperation};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use std::ops::Range;
 
 /// The bit of a link that says that a term needs the partner's position. The partner's label lies below it.
@@ -76,11 +76,10 @@ where
 
     /// The most records that one atom of any rank has. `what` names them in the error for more than `limit`.
     fn most(&self, comm: &Communicator, limit: usize, what: &str) -> Result<usize> {
-        let fullest = self.atoms().max_by_key(|records| records.len()).unwrap_or_default();
-        let too_many =
-            || Error::input(format!("atom {} has {} {what}, and the limit is {limit}", fullest[0][0], fullest.len()));
-        comm.agree(if fullest.len() > limit { Err(too_many()) } else { Ok(()) })?;
-        Ok(over_ranks(comm, ReduceOperation::Max, fullest.len() as u64) as usize)
+        let count_and_id = self.atoms().map(|records| (records.len() as u64) << u32::BITS | u64::from(records[0][0]));
+        let fullest = over_ranks(comm, ReduceOperation::Max, count_and_id.max().unwrap_or(0));
+        let (count, id) = ((fullest >> u32::BITS) as usize, fullest as u32);
+        require(count <= limit, format_args!("atom {id} has {count} {what}, and the limit is {limit}")).map(|()| count)
     }
 }
 

@@ -7,4 +7,4 @@ mod instability;
 mod particles;
 
 pub use grid::GridSimulation;
-pub use particles::{MdDriver, MdSimulation, dyad, sum_in_rank_order};
+pub use particles::{MdDriver, MdSimulation, dyad};

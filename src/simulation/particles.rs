@@ -179,7 +179,7 @@ impl MdSimulation {
         }
         let members = self.atoms.atoms.iter().filter(|atom| group.has(atom));
         let terms = members.map(|atom| dyad(atom.velocity, self.atoms.mass(atom)));
-        Ok(sum_in_rank_order(&self.comm, terms).map(|sum| sum * units.inertia))
+        Ok(self.comm.sum_in_order(terms).map(|sum| sum * units.inertia))
     }
 
     /// A `vector` of each atom at the current step, in the order of the ids. Every rank gets those of all atoms.
@@ -187,14 +187,6 @@ impl MdSimulation {
         self.current_atoms()?;
         Ok(self.comm.concatenated(&Vec::from_iter(self.atoms.atoms.iter().map(|atom| vector(&self.atoms, atom)))))
     }
-}
-
-/// The totals of every rank's `terms`. They are added one rank after the other, as LAMMPS adds them on a single rank,
-/// so that no bit depends on the number of ranks. Every rank calls this.
-pub fn sum_in_rank_order<const N: usize>(comm: &Communicator, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
-    let mut totals = [0.0; N];
-    comm.accumulate(&mut totals, |totals| terms.for_each(|term| (0..N).for_each(|n| totals[n] += term[n])));
-    totals
 }
 
 /// The products `factor` v_a v_b for xx, yy, zz, xy, xz and yz, which is the order of the virial.

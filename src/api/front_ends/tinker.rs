@@ -33,7 +33,7 @@ impl CaseInput for AmoebaCase {
     }
 
     fn study_case(&self, is_weak: bool) -> Result<String> {
-        let setup = self.sample().0.load()?;
+        let setup = self.sample().0.load(&Communicator::single())?;
         if setup.method.is_none() || (is_weak && setup.geometry.cell.is_none()) {
             return Err(Error::input("a study needs a [time], and a weak one a cell to replicate"));
         }
@@ -42,7 +42,7 @@ impl CaseInput for AmoebaCase {
 
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
         let (began, machine) = (Instant::now(), Rc::new(Machine::new(trial.comm, trial.placement)?));
-        let setup = trial.comm.agree(self.multiplied(trial.copies()).load())?;
+        let setup = self.multiplied(trial.copies()).load(trial.comm)?;
         let mut simulation = match AmoebaSimulation::new(&machine, &Rc::new(setup)) {
             Ok(simulation) => simulation,
             Err(error) => return TrialResult::of_failed_start(error),

@@ -1,9 +1,11 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
 
 mod anchors;
+pub mod graph;
 mod model;
 mod nonbonded;
 mod scaling;
+mod share;
 mod surface;
 #[cfg(test)]
 mod tests;
@@ -12,8 +14,8 @@ mod valence;
 mod van_der_waals;
 
 pub use model::*;
+pub use share::AtomShare;
 
-use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Result, require};
 use crate::forcefield::multipole::DipoleHistory;
@@ -59,15 +61,18 @@ const MAX_ATOMS_WITHOUT_CUTOFF: usize = 16_000;
 /// The longest bond of an atom whose van der Waals site is shifted. It sets the margin of the lists.
 const LONGEST_BOND: f64 = 1.5;
 
-/// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all positions `xyz`.
-pub fn host_atoms(comm: &Communicator, model: &AmoebaModel, xyz: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
-    let middle = [0, 1, 2].map(|a| xyz.iter().map(|position| position[a]).sum::<f64>() / xyz.len() as f64);
-    let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
-    let mut host = HostAtoms::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
-    let share = xyz.len().div_ceil(comm.size());
-    let here = (1..).zip(xyz.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
-    host.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
-    host.redistribute(comm).map(|()| host)
+/// This rank's atoms at rest at the positions `xyz`, with ids from 1 in the order of the model. Every rank calls this.
+pub fn host_atoms(model: &AmoebaModel, xyz: &[[f64; 3]], cell: Option<Cell>) -> Result<HostAtoms> {
+    let share = &model.share;
+    let open_space = || {
+        let middle = share.comm.sum_in_order(xyz.iter().copied()).map(|sum| sum / share.total as f64);
+        let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
+        Cell { low, high, tilt: None, periodic: [false; 3] }
+    };
+    let mut host = HostAtoms::new(cell.unwrap_or_else(open_space), 1);
+    let own = (u64::from(share.atoms().start) + 1..).zip(xyz.iter().zip(&model.sites));
+    host.atoms = own.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
+    host.redistribute(&share.comm).map(|()| host)
 }
 
 /// Puts the atoms on the devices and computes their forces. In a resumed run, the columns of `host` hold the dipoles
@@ -82,7 +87,7 @@ pub fn start(
 ) -> Result<Dynamics> {
     let mut settings = *settings;
     if cutoff(model) == Some(NO_CUTOFF) {
-        let (atoms, limit) = (model.sites.len(), MAX_ATOMS_WITHOUT_CUTOFF);
+        let (atoms, limit) = (model.share.total, MAX_ATOMS_WITHOUT_CUTOFF);
         require(atoms <= limit, format!("{atoms} atoms need a cell or a `cutoff`: without, the limit is {limit}"))?;
         // Fixed-point positions would be too coarse, and the lists never need a rebuild.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
@@ -110,10 +115,12 @@ fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {
     Some(dynamics.force_stage::<NonbondedStage>()?.multipoles.as_ref()?.induction.as_ref()?.predictor.history)
 }
 
-/// The distance beyond which atoms do not interact, or nothing if the model has no nonbonded terms.
+/// The distance beyond which atoms do not interact, or nothing if the model has no nonbonded terms. Every rank
+/// calls this.
 fn cutoff(model: &AmoebaModel) -> Option<f64> {
     let shifts = model.sites.iter().filter_map(|site| site.reduction).map(|(_, factor)| (1.0 - factor).abs());
-    let margin = 2.0 * (shifts.fold(0.0, f64::max) * LONGEST_BOND);
+    let largest_by_rank = model.share.comm.gather_floats(&[shifts.fold(0.0, f64::max)]);
+    let margin = 2.0 * (largest_by_rank.into_iter().fold(0.0, f64::max) * LONGEST_BOND);
     let of_vdw = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + margin));
     let of_multipoles = model.electrostatics.iter().map(|term| term.cutoff.unwrap_or(NO_CUTOFF));
     of_vdw.chain(of_multipoles).reduce(f64::max).map(|cutoff| cutoff.min(NO_CUTOFF))

@@ -1,12 +1,16 @@
 //! A molecular system with all of its AMOEBA parameters assigned, in kcal/mol, angstrom, elementary charges and degrees.
 
+use super::AtomShare;
 use crate::forcefield::multipole::{Electrostatics, FrameKind, Multipole};
 
 /// An atom's place in its file, from 0.
 pub type AtomIndex = u32;
 
+/// One rank's part of a model: the sites and the neighbours of its own atoms, and its bonded terms. Each term is on one
+/// rank, and the lists of all ranks in a row are those that a single rank would have. Every rank has the rest.
 #[derive(Clone, Debug, Default)]
 pub struct AmoebaModel {
+    pub share: AtomShare,
     pub sites: Vec<AmoebaSite>,
     /// For each atom, the atoms that it is bonded to, in ascending order.
     pub neighbors: Vec<Vec<AtomIndex>>,

@@ -43,7 +43,8 @@ impl ForceTerm for NonbondedTerm<'_> {
             let model_constants = [&constants[..], &Thole::parameters(site)].concat();
             FramedAtom { multipole: site.multipole, frame: site.frame, partners: [z, x, y, parent], model_constants }
         });
-        let (frames, scales) = (LocalFrames::add(builder, atoms), scaling::add(builder, model)?);
+        let (frames, scales) =
+            (LocalFrames::add(builder, model.share.atoms().zip(atoms)), scaling::add(builder, model)?);
         let van_der_waals = model.van_der_waals.as_ref().map(|term| VdwPairs::add(builder, model, term, scales));
         let multipoles = model.electrostatics.as_ref().map(|term| MultipoleSetup {
             parameters: term.clone(),
@@ -51,8 +52,8 @@ impl ForceTerm for NonbondedTerm<'_> {
             skin: builder.settings.lists.skin,
             damping: Box::new(Thole::new(builder, term.polarization.as_ref())),
             scales,
-            net_charge: sites.iter().map(|site| site.multipole.charge).sum(),
-            polarizable_atoms: sites.iter().filter(|site| site.polarizability > 0.0).count(),
+            net_charge: builder.comm.sum_in_order(sites.iter().map(|site| [site.multipole.charge]))[0],
+            polarizable_atoms: model.share.summed([sites.iter().filter(|site| site.polarizability > 0.0).count()])[0],
             history: DipoleHistory::add(builder, term.polarization.as_ref(), self.predicted),
         });
         // The tables and pruned lists of the stage about double the memory.

@@ -1,11 +1,13 @@
 //! The scale factors of pairs that are close along bonds or in polarization groups. Each distinct row of factors gets a
 //! label, which such pairs carry in the neighbour lists.
 
-use super::{AmoebaModel, AtomIndex};
+use super::graph::{BondGraph, breadth_first, halo};
+use super::{AmoebaModel, AtomIndex, AtomShare};
+use crate::comm::ListsByKey;
 use crate::error::{Error, Result, require};
 use crate::forcefield::multipole::real_space::{DIRECT, MUTUAL, PERMANENT, POLAR};
 use crate::particles::bonded_columns::{MOST_LINKS, NEEDED};
-use crate::particles::{ForceBuilder, Table, TermCollector, index_in};
+use crate::particles::{ForceBuilder, Table, index_in};
 use std::array::from_fn;
 use std::collections::BTreeMap;
 
@@ -28,26 +30,58 @@ fn scales(model: &AmoebaModel, between: usize, groups_apart: usize) -> [f64; 8] 
     row
 }
 
-/// The nodes within `depth` steps of `start` in a graph, each with its steps. It stops once it has over `limit` nodes.
-pub fn breadth_first<I: Iterator<Item = AtomIndex>>(
-    start: AtomIndex,
-    depth: usize,
-    limit: usize,
-    next: impl Fn(AtomIndex) -> I,
-) -> Vec<(AtomIndex, usize)> {
-    let (mut found, mut done) = (vec![(start, 0)], 0);
-    while let Some(&(node, steps)) = found.get(done).filter(|&&(_, steps)| steps < depth && found.len() <= limit) {
-        for other in next(node) {
-            if found.iter().all(|&(known, _)| known != other) {
-                found.push((other, steps + 1));
-            }
-        }
-        done += 1;
-    }
-    found
+/// A list of atoms for each polarization group. The owner of a group's lowest atom keeps its list.
+struct GroupLists<'a> {
+    share: &'a AtomShare,
+    /// This rank's groups, each with one entry of its list, in ascending order.
+    own: Vec<[AtomIndex; 2]>,
+    /// The lists that have been fetched from other ranks.
+    foreign: ListsByKey<AtomIndex>,
 }
 
-/// Labels the scaled pairs of this rank's atoms, and returns the table of scale factors by label.
+impl<'a> GroupLists<'a> {
+    /// Sends the `entries`, each a group and an atom, to the ranks that keep them.
+    fn new(share: &'a AtomShare, entries: Vec<[AtomIndex; 2]>) -> Self {
+        let mut own = share.to_owners(entries);
+        own.sort_unstable();
+        own.dedup();
+        Self { share, own, foreign: ListsByKey::from_iter([]) }
+    }
+
+    fn of(&self, group: AtomIndex) -> impl Iterator<Item = AtomIndex> {
+        let [first, end] = [group, group + 1].map(|bound| self.own.partition_point(|&[of, _]| of < bound));
+        self.own[first..end].iter().map(|&[_, atom]| atom).chain(self.foreign.of(group).iter().copied())
+    }
+
+    fn at(&self, place: usize) -> impl Iterator<Item = AtomIndex> {
+        self.of(self.share.atoms().start + place as AtomIndex)
+    }
+}
+
+/// The members of the groups within `depth` bonds of those of this rank's atoms, and the groups that adjoin each.
+/// Every rank calls this.
+fn groups_around(model: &AmoebaModel, depth: usize) -> Result<[GroupLists<'_>; 2]> {
+    let (share, groups) = (&model.share, Vec::from_iter(model.sites.iter().map(|site| site.group)));
+    let mut members = GroupLists::new(share, groups.iter().zip(share.atoms()).map(|(&of, atom)| [of, atom]).collect());
+    let too_large = members.own.chunk_by(|[a, _], [b, _]| a == b).find(|group| group.len() > MOST_LINKS);
+    share.comm.first_mistake(too_large.map_or(Ok(()), |group| {
+        let (atom, atoms) = (group[0][0] + 1, group.len());
+        let refusal = format!("the polarization group of atom {atom} has {atoms} atoms, and the limit is {MOST_LINKS}");
+        Err(Error::input(refusal))
+    }))?;
+    let group = &share.extended(&groups, model.neighbors.iter().flatten().copied());
+    let bonded = groups.iter().zip(&model.neighbors).filter(|_| depth > 0);
+    let joined = bonded.flat_map(|(&of, bonded)| bonded.iter().map(move |&other| [of, group(other)]));
+    let mut adjoining = GroupLists::new(share, joined.filter(|[a, b]| a != b).collect());
+    let seeds = || groups.iter().copied().chain(adjoining.own.iter().map(|&[_, other]| other));
+    let further = halo(share, seeds, depth, |place| adjoining.at(place));
+    members.foreign = share.fetch(seeds().chain(further.values.iter().copied()), |place| members.at(place));
+    adjoining.foreign = further;
+    Ok([members, adjoining])
+}
+
+/// Labels the scaled pairs of this rank's atoms, and returns the table of scale factors by label. Every rank
+/// calls this.
 pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] =
@@ -56,31 +90,20 @@ pub fn add(builder: &mut ForceBuilder, model: &AmoebaModel) -> Result<Table> {
     require(ways <= NEEDED, format!("the scale factors weight pairs in {ways} ways, and the limit is {NEEDED}"))?;
 
     let group_depth = (0..FAR).rfind(|&apart| labels.iter().any(|by_groups| by_groups[apart] != by_groups[FAR]));
-    let mut by_group: Vec<_> =
-        model.sites.iter().map(|site| site.group).zip(0..).filter(|_| group_depth.is_some()).collect();
-    by_group.sort_unstable();
-    if let Some(group) = by_group.chunk_by(|(a, _), (b, _)| a == b).find(|group| group.len() > MOST_LINKS) {
-        let (atom, atoms) = (group[0].0 + 1, group.len());
-        let refusal = format!("the polarization group of atom {atom} has {atoms} atoms, and the limit is {MOST_LINKS}");
-        return Err(Error::input(refusal));
-    }
-    let members = |group: AtomIndex| {
-        let [first, end] = [group, group + 1].map(|bound| by_group.partition_point(|&(of, _)| of < bound));
-        by_group[first..end].iter().map(|&(_, atom)| atom)
-    };
-    let bonded = |atom: AtomIndex| model.neighbors[atom as usize].iter().copied();
-    let group = |atom: AtomIndex| model.sites[atom as usize].group;
+    let groups = group_depth.map(|depth| groups_around(model, depth)).transpose()?;
+    let bonds = BondGraph::new(&model.share, &model.neighbors, FAR - 1);
+    let bonded = |atom: AtomIndex| bonds.neighbors(atom).iter().copied();
 
-    for atom in TermCollector::at_home(builder.host) {
+    for (atom, site) in model.share.atoms().zip(&model.sites) {
         // Each partner has the `between` and the `groups_apart` of [`scales`].
         let along_bonds = breadth_first(atom, FAR, MOST_LINKS + 1, bonded).into_iter().skip(1);
         let mut partners = BTreeMap::new();
         partners.extend(along_bonds.map(|(other, bonds)| (other, [bonds - 1, FAR])));
-        let groups =
-            |depth| breadth_first(group(atom), depth, MOST_LINKS + 1, |of| members(of).flat_map(bonded).map(group));
-        for (near, apart) in group_depth.into_iter().flat_map(groups) {
-            let others = members(near).filter(|&other| other != atom);
-            others.for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
+        if let Some((depth, [members, adjoining])) = group_depth.zip(groups.as_ref()) {
+            for (near, apart) in breadth_first(site.group, depth, MOST_LINKS + 1, |group| adjoining.of(group)) {
+                let others = members.of(near).filter(|&other| other != atom);
+                others.for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
+            }
         }
         let all = partners.into_iter().map(|(other, [between, apart])| [atom + 1, other + 1, labels[between][apart]]);
         builder.bonding.labels.extend(all.filter(|label| label[2] != 0));

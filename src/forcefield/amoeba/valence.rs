@@ -45,7 +45,7 @@ fn add_family<const N: usize>(
     terms: impl Iterator<Item = ([AtomIndex; N], Vec<f64>)>,
     energy: &dyn Fn(&Members, &[Value]) -> Value,
 ) {
-    let mut collector = TermCollector::new(builder.host, plural, N);
+    let mut collector = TermCollector::new(plural, N);
     terms.for_each(|(atoms, coefficients)| collector.add(&atoms, &atoms, &coefficients));
     if let Some(family) = collector.finish(builder) {
         builder.add_bonded(name, family, energy);
@@ -181,7 +181,7 @@ fn add_torsions(builder: &mut ForceBuilder, valence: &Valence) {
 /// Member 0 only gives the sign of both dihedrals, so it feels no force and does not compute the term.
 fn add_torsion_torsions(builder: &mut ForceBuilder, valence: &Valence) {
     let patches = BicubicPatches::new(&mut builder.registry, &valence.surfaces);
-    let mut collector = TermCollector::new(builder.host, "torsion-torsions", 6);
+    let mut collector = TermCollector::new("torsion-torsions", 6);
     for term in &valence.torsion_torsions {
         let [a, b, c, d, e] = term.atoms;
         collector.add(&term.atoms, &[term.chiral.unwrap_or(c), a, b, c, d, e], &patches.constants[term.surface]);
@@ -196,8 +196,8 @@ fn add_torsion_torsions(builder: &mut ForceBuilder, valence: &Valence) {
 
 /// As in Tinker, the virial is that of a spring to a point that a strain would move too.
 fn add_restraints(builder: &mut ForceBuilder, model: &AmoebaModel) {
-    let mut collector = TermCollector::new(builder.host, "restraints", 0);
-    for term in &model.restraints {
+    let mut collector = TermCollector::new("restraints", 0);
+    for term in model.restraints.iter().filter(|term| model.share.place(term.atom).is_some()) {
         let row = [&term.position[..], &term.axes.map(f64::from), &[term.stiffness, term.radius]].concat();
         collector.add(&[term.atom], &[], &row);
     }

@@ -31,11 +31,12 @@ impl VanDerWaals {
         [start, 1.0 / (end - start).max(1e-9)]
     }
 
-    /// The correction for what the taper leaves out, by Tinker's midpoint rule.
+    /// The correction for what the taper leaves out, by Tinker's midpoint rule. Every rank calls this.
     fn tail(&self, model: &AmoebaModel) -> Option<TailCorrection> {
         let [start, _] = self.cutoff.filter(|_| self.has_tail)?;
         let mut counts = vec![0.0; self.classes];
         model.sites.iter().for_each(|site| counts[site.vdw_class as usize] += 1.0);
+        model.share.comm.sum(&mut counts);
         let intervals = (2.0 * (TAIL_END - start)).floor();
         let mut tail = TailCorrection { term: VAN_DER_WAALS, energy: 0.0, virial: 0.0 };
         let (step, [delta, gamma], [_, per_width]) = ((TAIL_END - start) / intervals, self.buffers, self.taper());

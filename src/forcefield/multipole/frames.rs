@@ -68,10 +68,11 @@ pub struct LocalFrame<'a> {
 }
 
 impl LocalFrames {
-    pub fn add(builder: &mut ForceBuilder, atoms: impl Iterator<Item = FramedAtom>) -> Self {
-        let mut arms = TermCollector::new(builder.host, "frames", ARMS);
-        let mut recipients = TermCollector::new(builder.host, "frames that rest on it", 1);
-        for (index, atom) in (0..).zip(atoms) {
+    /// Each rank gives its own `atoms`, with their ids less 1.
+    pub fn add(builder: &mut ForceBuilder, atoms: impl Iterator<Item = (u32, FramedAtom)>) -> Self {
+        let mut arms = TermCollector::new("frames", ARMS);
+        let mut recipients = TermCollector::new("frames that rest on it", 1);
+        for (index, atom) in atoms {
             arms.add(&[index], &atom.partners.map(|partner| partner.unwrap_or(index)), &atom.row());
             for (number, recipient) in atom.partners.into_iter().chain([Some(index)]).enumerate() {
                 recipients.add(recipient.as_slice(), &[index], &[number as f64]);

@@ -14,10 +14,12 @@ pub(super) const DIGITS_IN_ARCHIVES: usize = 6;
 /// The decimals in an `.xyz` file. With only 6, a minimised structure would lose its small gradient.
 const DIGITS: usize = 10;
 
-/// Everything in a frame but the positions and the cell. The lists have an entry for each atom.
+/// Everything in a frame but the positions and the cell. The lists have an entry for each of this rank's atoms.
 #[derive(Debug, PartialEq, Eq)]
 pub struct TinkerLabels {
     pub title: String,
+    /// The number of atoms on all ranks.
+    pub total: usize,
     pub names: Vec<String>,
     pub types: Vec<u32>,
     /// The atoms that each is bonded to, numbered from 0.
@@ -31,7 +33,7 @@ fn lattice(cell: &Cell) -> Option<[f64; 6]> {
 /// Every rank calls these methods, with the same atoms as the labels describe, at their home ranks.
 impl TinkerLabels {
     fn heading(&self) -> String {
-        format!("{:6}  {}", self.names.len(), self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
+        format!("{:6}  {}", self.total, self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     }
 
     pub(super) fn write_frame(&self, writer: &mut OrderedWriter, host: &HostAtoms, digits: usize) {
@@ -42,9 +44,9 @@ impl TinkerLabels {
         }
         writer.rows(host.atoms.len(), |place, text| {
             let Atom { id, position, .. } = host.atoms[place];
-            let (index, [x, y, z]) = (id as usize - 1, position.map(real));
-            let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[index], self.types[index]);
-            self.neighbors[index].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
+            let [x, y, z] = position.map(real);
+            let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[place], self.types[place]);
+            self.neighbors[place].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
             text.push(b'\n');
         });
     }

@@ -6,15 +6,14 @@
 use super::context::ForceContext;
 use super::{Category, EnergyTerm, ForceBuilder, ForceTerm};
 use crate::codegen::gradient::{gradient, with_slopes};
-use crate::comm::ReduceOperation;
+use crate::comm::{Numbering, ReduceOperation};
 use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
 use crate::particles::bonded_columns::TermRecords;
 use crate::particles::host_atoms::over_ranks;
-use crate::particles::{BondedKind, CELL, HostAtoms, Input, KernelBuilder, Loop, Over, Table, Value, choose};
+use crate::particles::{BondedKind, CELL, Input, KernelBuilder, Loop, Over, Table, Value, choose};
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::Range;
 
 /// The energy of one term, from the geometry of its members and the coefficients of its type.
@@ -210,46 +209,36 @@ impl ForceBuilder<'_> {
     }
 }
 
-/// Collects a family from terms that each have their own coefficients, in a model that every rank holds whole.
+/// Collects a family from terms that each have their own coefficients. Each term is added on one rank, which may be any.
 ///
 /// Atoms are numbered from 0, as their id less 1. Terms with equal coefficients get one type, the same on all ranks.
 pub struct TermCollector {
     terms: TermRecords,
-    at_home: Range<u32>,
-    types: HashMap<Vec<u64>, u32>,
-    coefficients: Vec<f64>,
+    /// The types of this rank's terms, by the bits of their coefficients.
+    types: Numbering<Vec<u64>>,
 }
 
 impl TermCollector {
     /// `name` is the plural by which messages call the terms.
-    pub fn new(host: &HostAtoms, name: &'static str, members: usize) -> Self {
-        let terms = TermRecords { members, name, records: Vec::new() };
-        Self { terms, at_home: Self::at_home(host), types: HashMap::new(), coefficients: Vec::new() }
-    }
-
-    /// The numbers of the atoms whose home is this rank. Their ids must have no gaps.
-    pub fn at_home(host: &HostAtoms) -> Range<u32> {
-        let first = host.atoms.first().map_or(0, |atom| atom.id - 1) as u32;
-        first..first + host.atoms.len() as u32
+    pub fn new(name: &'static str, members: usize) -> Self {
+        Self { terms: TermRecords { members, name, records: Vec::new() }, types: Numbering::default() }
     }
 
     /// Adds a term with these `members`, which its `holders` compute.
     pub fn add(&mut self, holders: &[u32], members: &[u32], coefficients: &[f64]) {
-        let key: &[u64] = bytemuck::cast_slice(coefficients);
-        let term_type = self.types.get(key).copied().unwrap_or_else(|| {
-            self.coefficients.extend(coefficients);
-            self.types.insert(key.into(), self.types.len() as u32);
-            self.types.len() as u32 - 1
-        });
-        for holder in holders.iter().filter(|holder| self.at_home.contains(holder)) {
+        let term_type = self.types.number::<[u64]>(bytemuck::cast_slice(coefficients));
+        for holder in holders {
             let mut parts = [holder + 1, term_type].into_iter().chain(members.iter().map(|member| member + 1));
             self.terms.records.push(std::array::from_fn(|_| parts.next().unwrap_or(0)));
         }
     }
 
-    /// Gives the atoms the family, unless it has no terms.
+    /// Gives the atoms the family, unless no rank has a term. Every rank calls this.
     pub fn finish(self, builder: &mut ForceBuilder) -> Option<TermFamily> {
-        let width = self.coefficients.len().checked_div(self.types.len())?;
-        Some(builder.add_family(self.terms, width, &self.coefficients))
+        let (mut terms, (rows, agreed_types)) = (self.terms, self.types.agreed(builder.comm));
+        let width = rows.first()?.len();
+        terms.records.iter_mut().for_each(|[_, term_type, ..]| *term_type = agreed_types[*term_type as usize]);
+        terms.records = builder.comm.deliver(terms.records, |record| builder.host.home_rank(record[0].into()));
+        Some(builder.add_family(terms, width, bytemuck::cast_slice(&rows.concat())))
     }
 }

@@ -1,5 +1,6 @@
 //! A fingerprint of the atoms and their parameters, by which a resumed job checks that the model has not changed.
 
+use crate::comm::{Communicator, checksum};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomIndex, BondStretch, Valence};
 use serde::{Deserialize, Serialize};
@@ -15,23 +16,51 @@ pub struct ModelIdentity(BTreeMap<String, String>);
 
 type TermParts<'a> = (&'a [AtomIndex], &'a [f64]);
 
+/// The CRC-32 of some bytes, and their number.
 #[derive(Default)]
-struct Checksum(crc32fast::Hasher);
+struct Checksum(crc32fast::Hasher, u64);
 
 impl Checksum {
     /// Adds the `values` rounded to f32, so that the last bits of another machine's functions make no difference.
     fn add(mut self, atoms: &[AtomIndex], values: &[f64]) -> Self {
         self.0.update(bytemuck::cast_slice(atoms));
         values.iter().for_each(|&value| self.0.update(&(value as f32 + 0.0).to_le_bytes()));
-        self
+        Self(self.0, self.1 + (size_of_val(atoms) + values.len() * size_of::<f32>()) as u64)
+    }
+}
+
+/// The entries of a [`ModelIdentity`] so far. Every rank calls the methods.
+struct Entries<'a>(&'a Communicator, BTreeMap<String, String>);
+
+impl<'a> Entries<'a> {
+    fn value(&mut self, name: &str, value: impl std::fmt::Debug) {
+        self.1.insert(name.into(), format!("{value:?}"));
+    }
+
+    /// Enters the checksum of a `kind` of bonded term, where `parts` gives the atoms and the parameters of one term.
+    fn terms<T>(&mut self, kind: &str, terms: &'a [T], shared: &[f64], parts: impl Fn(&'a T) -> TermParts<'a>) {
+        self.sum(&format!("the {kind} parameters"), terms, shared, |sum, term| sum.add(parts(term).0, parts(term).1));
+    }
+
+    /// Enters a checksum of the `shared` parameters and of what `add` takes from each of the `items` of one rank after
+    /// the other, if there are any.
+    fn sum<T>(&mut self, name: &str, items: &'a [T], shared: &[f64], add: impl Fn(Checksum, &'a T) -> Checksum) {
+        let Checksum(own, bytes) = items.iter().fold(Checksum::default(), add);
+        let by_rank = self.0.concatenated(&[[own.finalize().into(), bytes]]);
+        if by_rank.iter().any(|&[_, bytes]| bytes > 0) {
+            let start = Checksum::default().add(&[], shared).0.finalize();
+            let sum = by_rank.iter().fold(start, |sum, &[part, bytes]| checksum::concatenated(sum, part as u32, bytes));
+            self.1.insert(name.into(), format!("{CHECKSUM}{sum:08x}"));
+        }
     }
 }
 
 impl ModelIdentity {
+    /// Every rank calls this, and gets the identity of the whole model.
     pub fn of(model: &AmoebaModel) -> Self {
-        let AmoebaModel { sites, neighbors, valence, van_der_waals, electrostatics, restraints } = model;
-        let mut all = Self::default();
-        all.value("the number of atoms", sites.len());
+        let AmoebaModel { share, sites, neighbors, valence, van_der_waals, electrostatics, restraints } = model;
+        let mut all = Entries(&share.comm, BTreeMap::new());
+        all.value("the number of atoms", share.total);
         all.sum("the bonds", neighbors, &[], |sum, bonded| sum.add(bonded, &[0.0]));
         all.sum("the masses", sites, &[], |sum, site| sum.add(&[], &[site.mass]));
         let spring = |sum: Checksum, term: &BondStretch| sum.add(&term.atoms, &[term.stiffness, term.rest]);
@@ -49,6 +78,8 @@ impl ModelIdentity {
         all.terms("stretch-torsion", stretch_torsions, &[], |term| (&term.atoms, term.couplings.as_flattened()));
         all.terms("angle-torsion", angle_torsions, &[], |term| (&term.atoms, term.couplings.as_flattened()));
         all.terms("torsion-torsion", torsion_torsions, &[], |term| (&term.atoms, &surfaces[term.surface].energies));
+        // Every rank has all restraints.
+        let restraints = if share.comm.rank() == 0 { &restraints[..] } else { &[] };
         all.sum("the restraints", restraints, &[], |sum, restraint| {
             sum.add(&[restraint.atom], &restraint.position)
                 .add(&restraint.axes.map(AtomIndex::from), &[restraint.stiffness, restraint.radius])
@@ -61,7 +92,7 @@ impl ModelIdentity {
             vdw.cutoff.iter().for_each(|ends| all.value("the van der Waals taper and cutoff", ends.map(|r| r as f32)));
             all.value("vdw-correction", vdw.has_tail);
         }
-        let Some(electrostatics) = electrostatics else { return all };
+        let Some(electrostatics) = electrostatics else { return Self(all.1) };
         let constants = [electrostatics.coulomb, electrostatics.has_permanent.into()];
         let shared = [&electrostatics.scales[..], &constants].concat();
         all.sum("the multipoles", sites, &shared, |sum, AmoebaSite { multipole, frame, axes, .. }| {
@@ -83,24 +114,7 @@ impl ModelIdentity {
             });
             all.value("mutual polarization", polar.is_mutual);
         }
-        all
-    }
-
-    fn value(&mut self, name: &str, value: impl std::fmt::Debug) {
-        self.0.insert(name.into(), format!("{value:?}"));
-    }
-
-    /// Enters the checksum of a `kind` of bonded term, where `parts` gives the atoms and the parameters of one term.
-    fn terms<'a, T>(&mut self, kind: &str, terms: &'a [T], shared: &[f64], parts: impl Fn(&'a T) -> TermParts<'a>) {
-        self.sum(&format!("the {kind} parameters"), terms, shared, |sum, term| sum.add(parts(term).0, parts(term).1));
-    }
-
-    /// Enters a checksum of the `shared` parameters and of what `add` takes from each of the `items`, if there are any.
-    fn sum<'a, T>(&mut self, name: &str, items: &'a [T], shared: &[f64], add: impl Fn(Checksum, &'a T) -> Checksum) {
-        if !items.is_empty() {
-            let sum = items.iter().fold(Checksum::default().add(&[], shared), add);
-            self.0.insert(name.into(), format!("{CHECKSUM}{:08x}", sum.0.finalize()));
-        }
+        Self(all.1)
     }
 
     /// Refuses to continue from a checkpoint whose `earlier` identity differs from this one.

@@ -1,6 +1,7 @@
 //! A case of AMOEBA, from a case file or from the arguments of Tinker's programs.
 //!
-//! An [`AmoebaCase`] is what the case says. Loading it reads Tinker's files on each rank, and gives an [`AmoebaSetup`].
+//! An [`AmoebaCase`] is what the case says. Loading it reads Tinker's files, and gives each rank its
+//! part of the system as an [`AmoebaSetup`].
 
 mod choice;
 mod commands;
@@ -10,6 +11,9 @@ mod method;
 mod restart;
 mod resume;
 mod setup;
+mod terms;
+#[cfg(test)]
+mod tests;
 mod velocities;
 
 pub use commands::{Ensemble, TinkerCommand};
@@ -18,6 +22,7 @@ pub use keys::TrajectoryFormat;
 pub use method::DynamicsMethod;
 pub use resume::{Inheritance, SeedSource, filter_changes};
 pub use setup::{AmoebaSetup, HOST_BYTES_PER_ATOM, arithmetic};
+pub use terms::{PresentTerm, PresentTerms};
 
 use crate::case::{CheckpointSettings, MaxDrift, OutputInterval};
 use crate::error::{Result, suggestion};

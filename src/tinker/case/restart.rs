@@ -2,12 +2,14 @@
 
 use super::method::PICOSECOND;
 use crate::domain::Cell;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
+use crate::forcefield::amoeba::AtomShare;
 use crate::input::atom_files::lines::LineReader;
 use crate::input::text::real;
-use crate::tinker::files::{FARTHEST, from_lattice};
+use crate::tinker::files::{FARTHEST, SharedRows, from_lattice};
 use std::path::Path;
 
+/// The lists have this rank's atoms.
 pub struct Restart {
     /// The cell, if the system is periodic.
     pub cell: Option<Cell>,
@@ -16,45 +18,62 @@ pub struct Restart {
     pub velocities: Vec<[f64; 3]>,
 }
 
-type RowParser<'a, T> = dyn Fn(&[&str]) -> Result<T> + 'a;
-
 impl Restart {
-    /// Reads the file of a system with this number of `atoms`. The accelerations follow from the positions.
-    pub fn read(path: &Path, atoms: usize, has_cell: bool) -> Result<Self> {
-        let mut lines = LineReader::open(path)?;
-        Self::of(&mut lines, atoms, has_cell).map_err(|error| lines.locate(error))
+    /// Reads the file of a system whose atoms have this `share`. The accelerations follow from the positions. Every rank
+    /// calls this.
+    pub fn read(path: &Path, share: &AtomShare, has_cell: bool) -> Result<Self> {
+        Self::of(&mut SharedRows::open(&share.comm, path, LineReader::next_content)?, share, has_cell)
     }
 
-    fn of(lines: &mut LineReader, atoms: usize, has_cell: bool) -> Result<Self> {
-        section(lines, "number of atoms", 1, &|words| match words[0].parse() == Ok(atoms) {
-            true => Ok(()),
-            false => Err(Error::input(format!("it has {:.20} atoms, but the coordinates have {atoms}", words[0]))),
-        })?;
-        let lattice = section(lines, "box dimensions", 2, &triple)?.concat();
-        let cell = || {
-            let cell = from_lattice(lattice.try_into().expect("they are two lines of three"))?;
-            cell.ok_or_else(|| Error::input("it has no cell, but the coordinates or the key file have"))
-        };
+    fn of(rows: &mut SharedRows, share: &AtomShare, has_cell: bool) -> Result<Self> {
         let position = |words: &[&str]| match triple(words)? {
             near if near.iter().all(|x| x.abs() <= FARTHEST) => Ok(near),
             _ => Err(Error::input(format!("the atom is more than {FARTHEST} angstrom from the origin"))),
         };
         let velocity = |words: &[&str]| triple(words).map(|parts| parts.map(|part| part / PICOSECOND));
         Ok(Self {
-            cell: has_cell.then(cell).transpose()?,
-            positions: section(lines, "atomic positions", atoms, &position)?,
-            velocities: section(lines, "atomic velocities", atoms, &velocity)?,
+            cell: rows.on_all_ranks(|rows| head(rows, share.total, has_cell))?,
+            positions: of_atoms(rows, "atomic positions", share, position)?,
+            velocities: of_atoms(rows, "atomic velocities", share, velocity)?,
         })
     }
 }
 
-/// Checks a `heading`, and parses each of the `count` lines below it with `row`.
-fn section<T>(lines: &mut LineReader, heading: &str, count: usize, row: &RowParser<T>) -> Result<Vec<T>> {
-    if lines.next_content()? && !lines.words().join(" ").to_lowercase().contains(heading) {
-        return Err(Error::input(format!("expected the heading of the {heading}")));
+/// Checks the number of `atoms`, and reads the cell.
+fn head(rows: &mut SharedRows, atoms: usize, has_cell: bool) -> Result<Option<Cell>> {
+    let next_line = |rows: &mut SharedRows, heading| rows.advance()?.then_some(()).ok_or_else(|| too_short(heading));
+    let [count, shape] = ["number of atoms", "box dimensions"];
+    check_heading(rows, count).and_then(|()| next_line(rows, count))?;
+    if let Some(given) = rows.lines.words().first().filter(|given| given.parse() != Ok(atoms)) {
+        return Err(Error::input(format!("it has {given:.20} atoms, but the coordinates have {atoms}")));
     }
-    let too_short = || Error::input(format!("it ends before the last of the {heading}"));
-    (0..count).map(|_| if lines.next_content()? { row(&lines.words()) } else { Err(too_short()) }).collect()
+    check_heading(rows, shape)?;
+    let mut three_numbers = || next_line(rows, shape).and_then(|()| triple(&rows.lines.words()));
+    let ([a, b, c], [alpha, beta, gamma]) = (three_numbers()?, three_numbers()?);
+    let missing = || Error::input("it has no cell, but the coordinates or the key file have");
+    has_cell.then(|| from_lattice([a, b, c, alpha, beta, gamma])?.ok_or_else(missing)).transpose()
+}
+
+/// Checks a `heading`, and parses the lines of this rank's atoms below it.
+fn of_atoms(
+    rows: &mut SharedRows,
+    heading: &str,
+    share: &AtomShare,
+    parse: impl Fn(&[&str]) -> Result<[f64; 3]>,
+) -> Result<Vec<[f64; 3]>> {
+    rows.on_all_ranks(|rows| check_heading(rows, heading))?;
+    let mut vectors = Vec::new();
+    rows.read_atoms(share, |lines| parse(&lines.words()).map(|vector| vectors.push(vector)), |_| too_short(heading))?;
+    Ok(vectors)
+}
+
+fn check_heading(rows: &mut SharedRows, heading: &str) -> Result<()> {
+    let is_wrong = rows.advance()? && !rows.lines.words().join(" ").to_lowercase().contains(heading);
+    require(!is_wrong, format_args!("expected the heading of the {heading}"))
+}
+
+fn too_short(heading: &str) -> Error {
+    Error::input(format!("it ends before the last of the {heading}"))
 }
 
 fn triple(words: &[&str]) -> Result<[f64; 3]> {
@@ -65,6 +84,7 @@ fn triple(words: &[&str]) -> Result<[f64; 3]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::comm::Communicator;
     use crate::input::atom_files::tests::damaged;
     use proptest::prelude::*;
 
@@ -72,7 +92,8 @@ mod tests {
  Current Atomic Positions :\n 0.1D+01 2 3\n Current Atomic Velocities :\n 1000 0 -2000\n";
 
     fn read(text: &str) -> Result<Restart> {
-        Restart::of(&mut LineReader::new("in.dyn", text.as_bytes()), 1, true)
+        let (comm, lines) = (Communicator::single(), LineReader::new("in.dyn", text.as_bytes()));
+        Restart::of(&mut SharedRows::new(&comm, lines, LineReader::next_content), &AtomShare::new(&comm, 1), true)
     }
 
     #[test]

@@ -4,8 +4,9 @@ use super::choice::MethodChooser;
 use super::keys::{Amoeba, KeyFile, Minimization, Thermostat, Time, Trajectory, TrajectoryFormat};
 use super::restart::Restart;
 use super::velocities::{maxwell, without_inertia};
-use super::{AmoebaCase, DynamicsMethod, Inheritance, SeedSource, path_value};
+use super::{AmoebaCase, DynamicsMethod, Inheritance, PresentTerms, SeedSource, path_value};
 use crate::case::{CheckpointSettings, OutputInterval, changes};
+use crate::comm::Communicator;
 use crate::device::host;
 use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::{AmoebaModel, UNITS};
@@ -21,12 +22,16 @@ use toml::{Table, Value};
 /// The default number of steps between rows of the series, and between frames.
 const USUAL_INTERVAL: u64 = 100;
 
+/// The lists of atoms and of bonded terms hold this rank's share.
 pub struct AmoebaSetup {
     pub name: String,
     pub arithmetic: Arithmetic,
     /// The atoms and their bonds, with the positions and the cell at the start.
     pub geometry: XyzFrame,
     pub model: AmoebaModel,
+    pub terms: PresentTerms,
+    /// The mass of all atoms, in g/mol.
+    pub mass: f64,
     /// The minimisation before the dynamics, with its limit of iterations filled in.
     pub minimization: Option<Minimization>,
     /// The method of the dynamics, or `None` if the case only minimises.
@@ -52,19 +57,19 @@ pub struct AmoebaSetup {
 /// The atoms, their velocities if a `.dyn` file has them, and their parameters.
 type InitialSystem = (XyzFrame, Option<Vec<[f64; 3]>>, AssignedModel);
 
-/// The size in bytes of the model for each atom. Every rank holds the whole model.
+/// The size in bytes of the model for each of a rank's atoms.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
 impl AmoebaCase {
-    /// Loads the case with a fixed default seed, so that benchmarks and studies repeat.
-    pub fn load(&self) -> Result<AmoebaSetup> {
-        self.load_from(SeedSource::Fixed)
+    /// Loads the case with a fixed default seed, so that benchmarks and studies repeat. Every rank calls this.
+    pub fn load(&self, comm: &Communicator) -> Result<AmoebaSetup> {
+        self.load_from(comm, SeedSource::Fixed)
     }
 
-    /// Reads Tinker's files, and checks all that can be checked without a device.
-    pub fn load_from(&self, seed_source: SeedSource) -> Result<AmoebaSetup> {
+    /// Reads Tinker's files, and checks all that can be checked without a device. Every rank calls this.
+    pub fn load_from(&self, comm: &Communicator, seed_source: SeedSource) -> Result<AmoebaSetup> {
         let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.document.path.clone()));
-        let (geometry, velocities, assigned) = self.read_system(&mut keys, &mut files)?;
+        let (geometry, velocities, assigned) = self.read_system(comm, &mut keys, &mut files)?;
         let AssignedModel { model, control, mut warnings, .. } = assigned;
         warnings.extend(self.document.warnings.iter().cloned());
         let locate = |error: Error| if error.key().is_some() { self.document.locate(error) } else { error };
@@ -72,12 +77,13 @@ impl AmoebaCase {
             return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
         }
         let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
-        control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())).map_or(Ok(()), Err)?;
+        let refused = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some()));
+        comm.agree(refused.map_or(Ok(()), Err))?;
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
         let inheritance = time.map(|_| seed_source.choose_seed(&mut keys, control.random_seed));
         let choose = |inheritance| {
-            let atoms = model.sites.len();
+            let atoms = model.share.total;
             MethodChooser { keys: &mut keys, control: &control, inheritance, atoms, warnings: &mut warnings }.method(dt)
         };
         let method = inheritance.map(choose).transpose().map_err(locate)?;
@@ -116,6 +122,8 @@ impl AmoebaCase {
             name: self.document.name.clone(),
             arithmetic,
             geometry,
+            terms: PresentTerms::of(&model),
+            mass: comm.sum_in_order(model.sites.iter().map(|site| [site.mass]))[0],
             model,
             minimization: keys.minimize,
             method,
@@ -148,23 +156,23 @@ impl AmoebaCase {
     }
 
     /// Reads Tinker's files, and adds their paths to `files`. The key file that is found is entered in `keys`.
-    fn read_system(&self, keys: &mut Amoeba, files: &mut Vec<PathBuf>) -> Result<InitialSystem> {
+    fn read_system(&self, comm: &Communicator, keys: &mut Amoeba, files: &mut Vec<PathBuf>) -> Result<InitialSystem> {
         let (folder, copies) = (shortened(&self.folder), self.copies());
         let located = |key: &'static str| move |error: Error| self.document.locate(error.at_key(key));
         let times = copies.iter().map(|&count| count as f64).product::<f64>();
         let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |count| count.0));
         let mut geometry = match &xyz {
-            Some(path) => XyzFrame::read(path)?,
-            None => check_memory(3.0 * molecules as f64)
-                .and_then(|()| tinker::water(molecules as usize))
+            Some(path) => XyzFrame::read(comm, path)?,
+            None => check_memory(comm, 3.0 * molecules as f64)
+                .and_then(|()| tinker::water(comm, molecules as usize))
                 .map_err(located("amoeba.water"))?,
         };
-        check_memory(times * geometry.positions.len() as f64).map_err(located("amoeba.replicate"))?;
+        check_memory(comm, times * geometry.share.total as f64).map_err(located("amoeba.replicate"))?;
 
         let key = match (&keys.key, &xyz) {
             (Some(KeyFile::Named(path)), _) => Some(folder.join(path)),
             (Some(KeyFile::Sought(false)), _) | (_, None) => None,
-            (_, Some(xyz)) => tinker::find_key(xyz, None)?,
+            (_, Some(xyz)) => comm.agree(tinker::find_key(xyz, None))?,
         };
         let from_folder = |path: &Path| {
             let path = std::path::absolute(path).unwrap_or(path.into());
@@ -176,14 +184,14 @@ impl AmoebaCase {
         let lines = keys.keywords.iter().cloned().chain(parameters).chain(ewald).collect::<Vec<_>>().join("\n");
         let label = format!("{}: amoeba.keywords", self.document.place("amoeba.keywords"));
         let extra = (!lines.is_empty()).then_some((&*label, &*lines));
-        let mut keywords = Keywords::read(key.as_deref(), extra, &folder)?;
+        let mut keywords = comm.agree(Keywords::read(key.as_deref(), extra, &folder))?;
         if xyz.is_none() {
             keywords = keywords.or_water();
         }
         (geometry.cell, keywords.copies) = (keywords.cell(&geometry)?, Some(copies));
 
         let restart_file = keys.restart.as_ref().map(|path| folder.join(path));
-        let read_restart = |path: &PathBuf| Restart::read(path, geometry.positions.len(), geometry.cell.is_some());
+        let read_restart = |path: &PathBuf| Restart::read(path, &geometry.share, geometry.cell.is_some());
         let restart = restart_file.as_ref().map(read_restart).transpose()?;
         let restart = restart.map(|Restart { cell, positions, velocities }| {
             (XyzFrame { cell, positions, ..geometry.clone() }, velocities)
@@ -199,7 +207,9 @@ impl AmoebaCase {
         geometry.cell = assigned.cell;
         files.extend(xyz.into_iter().chain(restart_file).chain(assigned.files.iter().cloned()));
         let Some((moved, velocities)) = restart else { return Ok((geometry, None, assigned)) };
-        Ok((tiled(moved)?, Some(velocities.repeat(times as usize)), assigned))
+        let velocities =
+            tinker::copied(&moved.share, &geometry.share, |place| [velocities[place]], |_, given| given[0]);
+        Ok((tiled(moved)?, Some(velocities), assigned))
     }
 }
 
@@ -207,10 +217,12 @@ fn toml_value(value: impl serde::Serialize) -> Value {
     Value::try_from(value).expect("it came from TOML")
 }
 
-fn check_memory(atoms: f64) -> Result<()> {
-    let (needed, free) = (ByteSize((atoms * HOST_BYTES_PER_ATOM) as u64), ByteSize(host::free_memory()));
+/// Fails unless each rank has room for its share of the parameters of so many `atoms`.
+fn check_memory(comm: &Communicator, atoms: f64) -> Result<()> {
+    let needed = ByteSize((atoms / comm.size() as f64 * HOST_BYTES_PER_ATOM) as u64);
+    let free = ByteSize(host::free_memory());
     let message = format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free");
-    if needed <= free { Ok(()) } else { Err(Error::new(Cause::OutOfMemory, message)) }
+    comm.agree(if needed <= free { Ok(()) } else { Err(Error::new(Cause::OutOfMemory, message)) })
 }
 
 /// The arithmetic in which `model` is computed: the `wanted` one, unless that is mixed and the model has no cutoff.
@@ -255,7 +267,7 @@ impl AmoebaSetup {
 
     /// The degrees of freedom that the temperature leaves out, one for each conserved component of momentum.
     pub fn constraints(&self) -> u64 {
-        match (self.method.and_then(|method| Some(method.heat?.kind)), self.model.sites.len()) {
+        match (self.method.and_then(|method| Some(method.heat?.kind)), self.model.share.total) {
             (Some(Thermostat::NoseHoover), _) => 3,
             (thermostat, _) if thermostat == Some(Thermostat::Langevin) || !self.model.restraints.is_empty() => 0,
             (_, atoms) if atoms == 1 || self.geometry.cell.is_some() => 3,
@@ -264,15 +276,15 @@ impl AmoebaSetup {
         }
     }
 
-    /// The velocities of all atoms when the dynamics starts from these `positions`.
+    /// The velocities of this rank's atoms when the dynamics starts from these `positions`. Every rank calls this.
     pub fn velocities(&self, positions: &[[f64; 3]]) -> Vec<[f64; 3]> {
         let seed = self.method.map_or(0, |method| method.seed);
-        let (sites, constraints) = (&self.model.sites, self.constraints());
+        let (model, constraints) = (&self.model, self.constraints());
         let removes_inertia = self.method.and_then(|method| self.inertia_interval(method)).is_some();
         match &self.velocities {
-            None => maxwell(sites, positions, self.temperature, constraints, seed),
+            None => maxwell(model, positions, self.temperature, constraints, seed),
             // Without a cell the forces conserve angular momentum, so removing it once at the start is enough.
-            Some(given) if constraints > 3 && removes_inertia => without_inertia(given, sites, positions, true),
+            Some(given) if constraints > 3 && removes_inertia => without_inertia(given, model, positions, true),
             Some(given) => given.clone(),
         }
     }

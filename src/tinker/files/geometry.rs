@@ -1,12 +1,12 @@
 //! Coordinates, bonds and the periodic cell, from an `.xyz` file or an archive of several.
 
+use super::rows::SharedRows;
 use super::text::{LineReader, is_numeric, words};
+use crate::comm::Communicator;
 use crate::domain::Cell;
-use crate::error::{Error, ErrorKind, Result};
-use crate::forcefield::amoeba::AtomIndex;
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::{AtomIndex, AtomShare};
 use crate::input::atom_files::lines::{integer, malformed, quoted, real, vector};
-use crate::math::Vector;
-use std::collections::HashMap;
 use std::path::Path;
 
 /// The largest edge of a cell, and the largest coordinate, in angstrom.
@@ -14,12 +14,11 @@ pub const FARTHEST: f64 = 1e6;
 pub const MOST_ATOMS: usize = 50_000_000;
 /// The most bonds of one atom, as in Tinker.
 const MOST_BONDS: usize = 8;
-/// A length in angstrom that no chemical bond has.
-const OVERLONG_BOND: f64 = 5.0;
 
-/// One frame of an `.xyz` or `.arc` file, in angstrom.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One frame of an `.xyz` or `.arc` file, in angstrom. Its lists have this rank's share of the atoms.
+#[derive(Clone, Debug, Default)]
 pub struct XyzFrame {
+    pub share: AtomShare,
     /// The name of the file, for messages.
     pub origin: String,
     pub title: String,
@@ -33,61 +32,9 @@ pub struct XyzFrame {
 }
 
 impl XyzFrame {
-    /// Reads the first frame of a file.
-    pub fn read(path: &Path) -> Result<Self> {
-        XyzFrames::open(path)?.frame()
-    }
-
-    /// Replaces an `error` in the first forces by one that names an overlong bond, if there is one. The devices find
-    /// bonded partners only within a few cutoffs of each other.
-    pub fn blame_long_bond(&self, error: Error) -> Error {
-        let length = |a: usize, b: usize| {
-            let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
-            Vector(self.cell.map_or(difference.0, |cell| cell.minimum_image(difference.0))).squared().sqrt()
-        };
-        let bonds = (0..).zip(&self.neighbors).flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
-        let lengths = bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a + 1, b + 1));
-        match lengths.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((length, a, b)) if length > OVERLONG_BOND && error.kind() == ErrorKind::Solution => {
-                let advice = "too long for its forces to be computed; correct their coordinates or their bonds";
-                Error::input(format!("the bond between atoms {a} and {b} is {length:.2} angstrom long, {advice}"))
-            }
-            _ => error,
-        }
-    }
-
-    /// Repeats the cell and its atoms `counts` times along each edge.
-    pub fn replicate(&self, counts: [usize; 3]) -> Result<Self> {
-        let not_periodic = || Error::input("only a periodic cell can be replicated").at_place(&self.origin);
-        let cell = self.cell.ok_or_else(not_periodic)?;
-        let atoms = self.positions.len();
-        if !(1..=MOST_ATOMS).contains(&counts.iter().fold(atoms, |total, &count| total.saturating_mul(count))) {
-            return Err(Error::input(format!("{counts:?} copies of {atoms} atoms must make 1 to {MOST_ATOMS} atoms")));
-        }
-        let [nx, ny, nz] = counts;
-        let lengths = [0, 1, 2].map(|axis| cell.lengths()[axis] * counts[axis] as f64);
-        let tilt = cell.tilt.map(|[xy, xz, yz]| [xy * ny as f64, xz * nz as f64, yz * nz as f64]);
-        let (origin, title) = (self.origin.clone(), self.title.clone());
-        let mut whole = Self { origin, title, cell: Some(centered(lengths, tilt)), ..Self::default() };
-        let fractions: Vec<_> = self.positions.iter().map(|&position| cell.fractional(position)).collect();
-        for copy in (0..nx * ny * nz).map(|copy| [copy % nx, copy / nx % ny, copy / (nx * ny)]) {
-            let shift = [0, 1, 2].map(|axis| copy[axis] as f64 - (counts[axis] - 1) as f64 / 2.0);
-            whole.names.extend_from_slice(&self.names);
-            whole.types.extend(&self.types);
-            whole.positions.extend(self.positions.iter().map(|&position| cell.moved(position, shift)));
-            for (fraction, neighbors) in fractions.iter().zip(&self.neighbors) {
-                // A bond through a face of the cell ends in the next copy.
-                let partner = |&other: &AtomIndex| {
-                    let crossings = |axis: usize| (fraction[axis] - fractions[other as usize][axis]).round() as i64;
-                    let wrapped = |a: usize| (copy[a] as i64 + crossings(a)).rem_euclid(counts[a] as i64) as usize;
-                    ((wrapped(0) + nx * (wrapped(1) + ny * wrapped(2))) * atoms) as AtomIndex + other
-                };
-                let mut partners: Vec<_> = neighbors.iter().map(partner).collect();
-                partners.sort_unstable();
-                whole.neighbors.push(partners);
-            }
-        }
-        Ok(whole)
+    /// Reads the first frame of a file. Every rank calls this.
+    pub fn read(comm: &Communicator, path: &Path) -> Result<Self> {
+        XyzFrames::open(comm, path)?.frame()
     }
 
     /// Adds the atom of a line, with its bonds by the numbers of the file, and gives its own number.
@@ -115,93 +62,63 @@ impl XyzFrame {
         self.neighbors.push(bonded);
         Ok(number)
     }
-
-    /// Turns the atom numbers in the bonds into indices, and checks the bonds. The `labels` are each atom's number and line.
-    fn connect(&mut self, labels: &[(u32, usize)]) -> Result<()> {
-        let fault = |atom: usize, what: String| {
-            let (number, line) = labels[atom];
-            Error::input(format!("atom {number} {what}")).at_place(format_args!("{}:{line}", self.origin))
-        };
-        let mut indices = HashMap::new();
-        if !(1..).zip(labels).all(|(index, &(number, _))| index == number) {
-            for (atom, &(number, _)) in labels.iter().enumerate() {
-                if let Some(first) = indices.insert(number, atom) {
-                    return Err(fault(atom, format!("is already on line {}", labels[first].1)));
-                }
-            }
-        }
-        for (atom, bonded) in self.neighbors.iter_mut().enumerate() {
-            for other in bonded.iter_mut() {
-                let index = if indices.is_empty() { Some(*other as usize - 1) } else { indices.get(other).copied() };
-                *other = match index.filter(|&index| index < labels.len()) {
-                    None => return Err(fault(atom, format!("is bonded to atom {other}, which is not in the file"))),
-                    Some(index) if index == atom => return Err(fault(atom, "is bonded to itself".into())),
-                    Some(index) => index as AtomIndex,
-                };
-            }
-            bonded.sort_unstable();
-            if let Some(pair) = bonded.windows(2).find(|pair| pair[0] == pair[1]) {
-                return Err(fault(atom, format!("lists its bond to atom {} twice", labels[pair[0] as usize].0)));
-            }
-        }
-        for (atom, bonded) in self.neighbors.iter().enumerate() {
-            if let Some(&other) = bonded.iter().find(|&&k| !self.neighbors[k as usize].contains(&(atom as AtomIndex))) {
-                let (other, line) = labels[other as usize];
-                let what = format!("has a one-sided bond to atom {other}, which does not list it on line {line}");
-                return Err(fault(atom, what));
-            }
-        }
-        Ok(())
-    }
 }
 
-/// An iterator over the frames of an archive, which ends after an error.
+/// An iterator over the frames of an archive, which ends after an error. Every rank calls the methods.
 pub struct XyzFrames {
-    lines: LineReader,
+    rows: SharedRows,
     /// Whether the current line starts a frame.
     has_more: bool,
 }
 
 impl XyzFrames {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::new(LineReader::open(path)?)
+    pub fn open(comm: &Communicator, path: &Path) -> Result<Self> {
+        Self::new(SharedRows::open(comm, path, LineReader::next_with_word)?)
     }
 
-    pub(super) fn new(mut lines: LineReader) -> Result<Self> {
-        match lines.advance()? {
-            true => Ok(Self { lines, has_more: true }),
-            false => Err(Error::input("the file is empty").at_place(lines.name)),
-        }
+    pub(super) fn new(mut rows: SharedRows) -> Result<Self> {
+        let has_more = rows.on_all_ranks(SharedRows::advance)?;
+        let empty = || Error::input("the file is empty").at_place(&rows.lines.name);
+        rows.comm.agree(has_more.then_some(()).ok_or_else(empty)).map(|()| Self { rows, has_more })
     }
 
     fn frame(&mut self) -> Result<XyzFrame> {
         self.has_more = false;
-        let lines = &mut self.lines;
-        let mut head = words(&lines.line);
-        let count = integer(head.next().unwrap_or_default(), "the number of atoms", 1..=MOST_ATOMS);
-        let (count, start) = (count.map_err(|error| lines.locate(error))?, lines.number);
-        let mut geometry = XyzFrame { origin: lines.name.clone(), title: head.rest().into(), ..XyzFrame::default() };
-        let mut has_line = lines.advance()?;
-        if has_line && is_cell(&lines.line) {
-            geometry.cell = cell(&lines.line).map_err(|error| lines.locate(error))?;
-            has_line = lines.advance()?;
-        }
-        let mut labels = Vec::new();
-        while labels.len() < count {
-            if !has_line {
-                let message = format!("the file ends after {} of the {count} atoms of line {start}", labels.len());
-                return Err(lines.locate(Error::input(message)));
+        let start = self.rows.lines.number;
+        let (mut geometry, mut labels) = (self.rows.on_all_ranks(heading)?, Vec::new());
+        let (share, count) = (geometry.share.clone(), geometry.share.total);
+        let parse = |lines: &LineReader| {
+            geometry.push(&lines.line).map(|number| labels.push([number.into(), lines.number as u64]))
+        };
+        let ends_after =
+            |atoms| Error::input(format!("the file ends after {atoms} of the {count} atoms of line {start}"));
+        self.rows.read_atoms(&share, parse, ends_after)?;
+        let has_more = self.rows.on_all_ranks(|rows| {
+            let number = |rows: &SharedRows| XyzFrame::default().push(&rows.lines.line).ok();
+            let (last, has_more) = (number(rows), rows.advance()?);
+            match has_more && number(rows) > last {
+                true => Err(Error::input(format!("there are more atoms than the {count} of line {start}"))),
+                false => Ok(has_more),
             }
-            labels.push((geometry.push(&lines.line).map_err(|error| lines.locate(error))?, lines.number));
-            has_line = lines.advance()?;
-        }
-        if has_line && XyzFrame::default().push(&lines.line).is_ok_and(|number| number > labels[count - 1].0) {
-            return Err(lines.locate(Error::input(format!("there are more atoms than the {count} of line {start}"))));
-        }
+        })?;
         geometry.connect(&labels)?;
-        self.has_more = has_line;
+        self.has_more = has_more;
         Ok(geometry)
     }
+}
+
+/// Reads the number of atoms and the title on the current line, and the cell if one follows.
+fn heading(rows: &mut SharedRows) -> Result<XyzFrame> {
+    let mut head = words(&rows.lines.line);
+    let count = integer(head.next().unwrap_or_default(), "the number of atoms", 1..=MOST_ATOMS)?;
+    let (share, origin) = (AtomShare::new(&rows.comm, count), rows.lines.name.clone());
+    let mut geometry = XyzFrame { share, origin, title: head.rest().into(), ..XyzFrame::default() };
+    match rows.advance()? {
+        true if is_cell(&rows.lines.line) => geometry.cell = cell(&rows.lines.line)?,
+        true => rows.put_back(),
+        false => {}
+    }
+    Ok(geometry)
 }
 
 impl Iterator for XyzFrames {

@@ -90,7 +90,7 @@ impl Keywords {
     pub(super) fn add(&mut self, mut lines: LineReader, layer: Layer) -> Result<()> {
         let (file, file_number): (Arc<str>, _) = (lines.name.as_str().into(), self.parameters.len());
         let (mut records, mut takes_rows) = (Vec::<KeywordLine>::new(), false);
-        while lines.advance()? {
+        while lines.next_with_word().map_err(|error| lines.locate(error))? {
             if lines.number > MOST_LINES {
                 return Err(lines.locate(Error::input(format!("the file may have at most {MOST_LINES} lines"))));
             }

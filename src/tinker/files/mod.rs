@@ -1,15 +1,20 @@
 //! Tinker's coordinate, key and parameter files, and the AMOEBA model that they describe.
-//! Each rank reads them for itself.
+//! Each rank reads its part of the coordinates and the whole of the other files, and assigns its own atoms' parameters.
 
+mod bonds;
+mod coincidence;
 mod control;
 mod cutoffs;
 mod geometry;
 mod keywords;
+mod masses;
 mod multipoles;
 mod paths;
 mod polarization;
 mod record;
+mod replicate;
 mod restraints;
+mod rows;
 mod spelling;
 mod structure;
 mod table;
@@ -28,6 +33,8 @@ pub use control::{KeyValue, RunControl};
 pub use geometry::{FARTHEST, XyzFrame, XyzFrames, from_lattice};
 pub use keywords::Keywords;
 pub use paths::{describe_files, find_key, find_xyz, latest};
+pub use replicate::copied;
+pub use rows::SharedRows;
 pub use water::water;
 
 use crate::domain::Cell;
@@ -48,10 +55,13 @@ pub struct AssignedModel {
     pub warnings: Vec<String>,
 }
 
+/// Every rank calls this, and gets the same warnings or the same error.
 pub fn assign(geometry: &XyzFrame, keywords: &Keywords) -> Result<AssignedModel> {
     let system = Structure::new(geometry, keywords)?;
-    let mut sites: Vec<_> = system.masses.iter().map(|&mass| AmoebaSite { mass, ..AmoebaSite::default() }).collect();
+    let site = |atom| AmoebaSite { mass: system.masses[system.slot(atom)], group: atom, ..AmoebaSite::default() };
+    let mut sites: Vec<_> = system.atoms().map(site).collect();
     let model = AmoebaModel {
+        share: geometry.share.clone(),
         valence: valence::assign(&system)?,
         van_der_waals: van_der_waals::assign(&system, &mut sites)?,
         electrostatics: electrostatics(&system, &mut sites)?,
@@ -66,7 +76,6 @@ pub fn assign(geometry: &XyzFrame, keywords: &Keywords) -> Result<AssignedModel>
 fn electrostatics(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Electrostatics>> {
     let keywords = system.keywords;
     let has_permanent = system.is_on("multipoleterm");
-    (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);
     if !(has_permanent || system.is_on("polarizeterm")) || !system.has_records("multipole") {
         return Ok(None);
     }

@@ -29,26 +29,26 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
         let mut values = record.values();
         by_type.entry(values.class()?).or_default().push(definition(&mut values)?);
     }
-    let mut by_atom = HashMap::new();
+    let (mut by_atom, total) = (HashMap::new(), system.share().total);
     for record in atom_records {
         let mut values = record.values();
-        let (atom, definition) = (values.atom(sites.len())?, definition(&mut values)?);
+        let (atom, definition) = (values.atom(total)?, definition(&mut values)?);
         let [z, x, _] = definition.axes;
         let is_valid = |(index, &number): (usize, &u32)| {
-            number == 0 || (number as usize <= sites.len() && ![atom + 1, z, x][..=index].contains(&number))
+            number == 0 || (number as usize <= total && ![atom + 1, z, x][..=index].contains(&number))
         };
         if !definition.axes.iter().enumerate().all(is_valid) {
-            return Err(record.error(format_args!("needs different atoms from 1 to {} for its frame", sites.len())));
+            return Err(record.error(format_args!("needs different atoms from 1 to {total} for its frame")));
         }
         by_atom.insert(atom, (definition, definition.axes.map(|number| number.checked_sub(1))));
     }
     let mut unassigned = Vec::new();
-    for (atom, site) in system.atoms().zip(sites) {
+    system.agree(system.atoms().zip(sites).try_for_each(|(atom, site)| {
         let definitions = by_type.get(&system.atom_type(atom)).map_or(&[][..], Vec::as_slice);
         let Some((definition, axes)) = by_atom.get(&atom).copied().or_else(|| search(system, atom, definitions)) else {
             if definitions.is_empty() {
                 unassigned.push(atom);
-                continue;
+                return Ok(());
             }
             // A type that has records is meant to have a multipole, so its bonds or its records are wrong.
             if system.neighbors(atom).is_empty() {
@@ -65,7 +65,8 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<()> {
             FrameKind::Bisector => site.axes[2] = None,
             _ => {}
         }
-    }
+        Ok(())
+    }))?;
     system.warn_of_unassigned("multipole", &unassigned);
     Ok(())
 }

@@ -4,7 +4,9 @@ use super::record::LineValues;
 use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::van_der_waals::MOST_CLASSES;
+use crate::comm::Numbering;
 use crate::error::Result;
+use crate::forcefield::amoeba::graph::lowest_connected;
 use crate::forcefield::amoeba::{AmoebaSite, AtomIndex};
 use crate::forcefield::multipole::Polarization;
 use std::collections::{HashMap, HashSet};
@@ -29,7 +31,7 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     let mut by_atom = HashMap::new();
     for record in atom_records {
         let mut values = record.values();
-        by_atom.insert(values.atom(sites.len())?, definition(&mut values)?);
+        by_atom.insert(values.atom(system.share().total)?, definition(&mut values)?);
     }
     let specials = ParameterTable::new(system.usable("polpair", 2, KeyedBy::Type), reversed, |values| {
         let thole = values.not_negative("Thole's constant")?;
@@ -38,22 +40,19 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     let special_types: HashSet<_> = specials.classes().flatten().collect();
 
     // Atoms share a class if they are damped alike.
-    let (mut indices, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
-    let (unpolarizable, mut unassigned) = (Definition::default(), Vec::new());
-    for (atom, site) in system.atoms().zip(sites.iter_mut()) {
-        let (kind, of_type) = (system.atom_type(atom), table.last([system.atom_type(atom)])?);
-        let given = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
+    let (mut classes, unpolarizable, mut unassigned) = (Numbering::default(), Definition::default(), Vec::new());
+    system.agree(system.atoms().zip(sites.iter_mut()).try_for_each(|(atom, site)| {
+        let kind = system.atom_type(atom);
+        let given = by_atom.get(&atom).or(table.last([kind])?).unwrap_or_else(|| {
             unassigned.push(atom);
             &unpolarizable
         });
-        let class = (given.polarizability > 0.0).then_some((given.thole, special_types.get(&kind).copied()));
-        site.polarizability = given.polarizability;
-        site.thole_class = *indices.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
-            classes.push(class);
-            classes.len() as u32 - 1
-        });
-        partners.push(of_type.map_or(&[][..], |definition| &definition.partners));
-    }
+        let class = (given.polarizability > 0.0).then_some((given.thole.to_bits(), special_types.get(&kind).copied()));
+        (site.polarizability, site.thole_class) = (given.polarizability, classes.number(&class));
+        Ok(())
+    }))?;
+    let (classes, agreed) = classes.agreed(&system.share().comm);
+    sites.iter_mut().for_each(|site| site.thole_class = agreed[site.thole_class as usize]);
     system.warn_of_unassigned("polarize", &unassigned);
     if classes.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
@@ -62,11 +61,12 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite], cutoff: Option<f64>)
     let class_pairs = classes.iter().flat_map(|&first| classes.iter().map(move |&second| first.zip(second)));
     for (constant, pair) in damping.iter_mut().zip(class_pairs) {
         if let Some(((first, a), (second, b))) = pair {
+            let [first, second] = [first, second].map(f64::from_bits);
             let special = a.zip(b).map_or(Ok(None), |(a, b)| specials.last([a, b]))?.copied();
             *constant = special.unwrap_or(if first * second == 0.0 { first.max(second) } else { first.min(second) });
         }
     }
-    group(system, &partners, sites);
+    group(system, &table, sites)?;
     let near_cutoff =
         if keywords.has("usolve-diagonal") { 0.0 } else { keywords.not_negative("usolve-cutoff")?.unwrap_or(4.5) };
     let polarization = Polarization {
@@ -106,23 +106,22 @@ fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
     if constant == 0.0 { Ok(()) } else { Err(values.record.unsupported(message)) }
 }
 
-/// Finds the polarization groups, which are the connected components under the bonds between `partners`.
-fn group(system: &Structure, partners: &[&[u32]], sites: &mut [AmoebaSite]) {
-    let lists = |atom: AtomIndex, other: AtomIndex| partners[atom as usize].contains(&system.atom_type(other));
-    if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
+/// Finds the polarization groups, which are the connected components under the bonds between partners.
+fn group(system: &Structure, table: &ParameterTable<1, Definition>, sites: &mut [AmoebaSite]) -> Result<()> {
+    let lists = |atom: AtomIndex, other: AtomIndex| -> Result<bool> {
+        Ok(table.last([system.atom_type(atom)])?.is_some_and(|own| own.partners.contains(&system.atom_type(other))))
+    };
+    let mut one_sided = None;
+    let joining = system.terms(system.geometry.bonds(), |[a, b]| {
+        let listed = [lists(a, b)?, lists(b, a)?];
+        one_sided = one_sided.or((listed[0] != listed[1]).then_some([a, b]));
+        Ok(listed.contains(&true).then_some([a, b]))
+    })?;
+    let one_sided = system.share().comm.all_gather(one_sided.map(|bond| system.describe(&bond)));
+    if let Some(atoms) = one_sided.into_iter().flatten().next() {
         let cause = "though only one `polarize` record lists the other type";
-        system.warn(format!("{} share a polarization group, {cause}", system.describe(&bond)));
+        system.warn(format!("{atoms} share a polarization group, {cause}"));
     }
-    let mut reached = Vec::new();
-    for lowest in system.atoms() {
-        reached.extend((sites[lowest as usize].group == lowest).then_some(lowest));
-        while let Some(atom) = reached.pop() {
-            for &other in system.neighbors(atom) {
-                if sites[other as usize].group > lowest && (lists(atom, other) || lists(other, atom)) {
-                    sites[other as usize].group = lowest;
-                    reached.push(other);
-                }
-            }
-        }
-    }
+    sites.iter_mut().zip(lowest_connected(system.share(), joining)).for_each(|(site, lowest)| site.group = lowest);
+    Ok(())
 }

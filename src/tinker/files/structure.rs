@@ -1,4 +1,7 @@
 //! A geometry with the classes and masses of its atoms, to which the terms are assigned.
+//!
+//! A rank assigns the terms that start at its own atoms, and knows the other ranks' atoms only within [`REACH`] bonds of
+//! them. Each loop over its atoms ends with [`Structure::agree`], so that all ranks go on or fail together.
 
 use super::geometry::XyzFrame;
 use super::keywords::Keywords;
@@ -7,16 +10,19 @@ use super::table::{ParameterTable, reversed};
 use super::text::words;
 use super::unsupported::{self, Affected};
 use super::vocabulary::{NONBONDED_TERMS, OTHER_TERMS, VALENCE_TERMS};
+use super::{coincidence, masses};
+use crate::comm::ListsByKey;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::AtomIndex;
+use crate::forcefield::amoeba::graph::BondGraph;
+use crate::forcefield::amoeba::{AtomIndex, AtomShare};
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 /// The mass of a hydrogen in g/mol under `heavy-hydrogen`, if that keyword gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
-/// The last digit of a coordinate file, in angstrom. Atoms that agree to this digit coincide.
-const RESOLUTION: f64 = 1e-6;
+/// The most bonds between the atom at which a term starts and one that decides its record: the far side of a ring of five.
+const REACH: usize = 3;
 /// The most types that one warning names.
 const MOST_NAMED: usize = 10;
 
@@ -31,8 +37,14 @@ pub struct Structure<'a> {
     pub geometry: &'a XyzFrame,
     pub keywords: &'a Keywords,
     pub cell: Option<Cell>,
-    pub classes: Vec<u32>,
-    pub atomic_numbers: Vec<u8>,
+    graph: BondGraph<'a>,
+    /// The other ranks' atoms within reach, in ascending order, and their names.
+    halo: Vec<AtomIndex>,
+    halo_names: ListsByKey<u8>,
+    /// These lists have an entry for each of the [`Self::known_atoms`].
+    types: Vec<u32>,
+    classes: Vec<u32>,
+    atomic_numbers: Vec<u8>,
     pub masses: Vec<f64>,
     pub warnings: RefCell<Vec<String>>,
     /// The terms that are switched off, such as `bondterm`.
@@ -45,77 +57,77 @@ impl<'a> Structure<'a> {
     pub fn new(geometry: &'a XyzFrame, keywords: &'a Keywords) -> Result<Self> {
         let terms_off = terms_off(keywords)?;
         let (cell, warnings) = (keywords.cell(geometry)?, keywords.warnings().into());
-        let (classes, atomic_numbers, masses) = Default::default();
-        let present = geometry.types.iter().map(|&kind| (KeyedBy::Type, kind)).collect();
-        let mut system =
-            Self { geometry, keywords, terms_off, cell, classes, atomic_numbers, masses, warnings, present };
+        let (share, graph) = (&geometry.share, BondGraph::new(&geometry.share, &geometry.neighbors, REACH));
+        let halo_types = share.fetch(graph.halo.keys(), |place| [geometry.types[place]]);
+        let mut system = Self {
+            geometry,
+            keywords,
+            cell,
+            halo: graph.halo.keys().collect(),
+            halo_names: share.fetch(graph.halo.keys(), |place| geometry.names[place].bytes()),
+            graph,
+            types: [&geometry.types[..], &halo_types.values].concat(),
+            classes: Vec::new(),
+            atomic_numbers: Vec::new(),
+            masses: Vec::new(),
+            warnings,
+            terms_off,
+            present: HashSet::new(),
+        };
+        system.note_present(KeyedBy::Type);
         system.define_atoms()?;
-        system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
+        system.note_present(KeyedBy::Class);
         unsupported::refusal(&system, Affected::Energy).map_or(Ok(()), Err)?;
-        system.refuse_coincidence().map(|()| system)
+        coincidence::refuse(&system).map(|()| system)
+    }
+
+    fn note_present(&mut self, keyed_by: KeyedBy) {
+        let here: HashSet<_> = if keyed_by == KeyedBy::Type { &self.types } else { &self.classes }.iter().collect();
+        let all = self.share().comm.concatenated(&Vec::from_iter(here.into_iter().copied()));
+        self.present.extend(all.into_iter().map(|number| (keyed_by, number)));
     }
 
     fn define_atoms(&mut self) -> Result<()> {
         let (atom_records, types) = self.atom_and_type_records("atom");
         let table = ParameterTable::new(types, reversed, definition)?;
-        for (atom, &kind) in (0..).zip(&self.geometry.types) {
+        let define = |atom: AtomIndex| {
+            let kind = self.atom_type(atom);
             let &(class, atomic_number, mass) = table.last([kind])?.ok_or_else(|| self.missing("atom", &[atom]))?;
-            self.classes.push(class.unwrap_or(kind));
-            self.atomic_numbers.push(atomic_number);
-            self.masses.push(mass);
-        }
+            Ok((class.unwrap_or(kind), atomic_number, mass))
+        };
+        let mut defined: (Vec<_>, Vec<_>, Vec<_>) = self.agree(self.atoms().map(define).collect())?;
+        defined.extend(self.halo.iter().map(|&atom| define(atom).expect("its owner has found the record")));
+        (self.classes, self.atomic_numbers, self.masses) = defined;
         if let Some(record) = self.keywords.last("heavy-hydrogen") {
             let mut values = record.single()?;
             let target = values.has_number().then(|| values.positive("a mass")).transpose()?;
-            self.repartition(target.unwrap_or(HEAVY_HYDROGEN));
+            self.masses = masses::repartitioned(self, target.unwrap_or(HEAVY_HYDROGEN));
         }
         for record in atom_records {
             let mut values = record.values();
-            let atom = values.atom(self.masses.len())? as usize;
-            let class;
-            (class, self.atomic_numbers[atom], self.masses[atom]) = definition(&mut values)?;
-            self.classes[atom] = class.unwrap_or(self.classes[atom]);
+            let (atom, (class, atomic_number, mass)) = (values.atom(self.share().total)?, definition(&mut values)?);
+            if let Some(slot) = self.find_slot(atom) {
+                (self.atomic_numbers[slot], self.masses[slot]) = (atomic_number, mass);
+                self.classes[slot] = class.unwrap_or(self.classes[slot]);
+            }
         }
         Ok(())
     }
 
-    /// Moves mass to the hydrogens (Feenstra, Hess and Berendsen, J. Comput. Chem. 20, 786, 1999) as Tinker does.
-    fn repartition(&mut self, target: f64) {
-        let (masses, neighbors) = (&mut self.masses, &self.geometry.neighbors);
-        let bonded = |atom: usize| neighbors[atom].iter().map(|&other| other as usize);
-        for atom in 0..masses.len() {
-            let hydrogens = bonded(atom).filter(|&other| self.atomic_numbers[other] == 1);
-            let total = masses[atom] + hydrogens.clone().map(|other| masses[other]).sum::<f64>();
-            let share = target.min(total / (hydrogens.clone().count() + 1) as f64);
-            for hydrogen in hydrogens {
-                masses[atom] -= share - std::mem::replace(&mut masses[hydrogen], share);
-            }
-        }
-        // An atom that is still light, as in a methyl group, takes mass from an atom one or two bonds away.
-        for atom in 0..masses.len() {
-            let deficit = target - masses[atom];
-            let can_give = |&other: &usize| deficit > 0.0 && masses[other] > target + deficit;
-            let farther = || bonded(atom).flat_map(bonded).filter(can_give).min();
-            if let Some(donor) = bonded(atom).find(can_give).or_else(farther) {
-                (masses[donor], masses[atom]) = (masses[donor] - deficit, target);
-            }
-        }
+    /// Gives all ranks the warnings and the first error of a loop over their atoms. Every rank calls this.
+    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        let comm = &self.share().comm;
+        comm.all_gather(self.warnings.take()).into_iter().flatten().for_each(|warning| self.warn(warning));
+        comm.first_mistake(result)
     }
 
-    fn refuse_coincidence(&self) -> Result<()> {
-        let point = |position: [f64; 3]| match self.cell {
-            None => position.map(|x| (x / RESOLUTION).round() as i64),
-            Some(cell) => {
-                let (fractions, steps) = (cell.fractional(position), cell.lengths().map(|l| (l / RESOLUTION).ceil()));
-                [0, 1, 2].map(|a| ((fractions[a] * steps[a]).round() as i64).rem_euclid(steps[a].max(1.0) as i64))
-            }
-        };
-        let mut points: Vec<_> = self.geometry.positions.iter().map(|&position| point(position)).zip(0..).collect();
-        points.sort_unstable();
-        let Some(pair) = points.windows(2).find(|pair| pair[0].0 == pair[1].0) else { return Ok(()) };
-        let [first, second] = [pair[0].1, pair[1].1].map(|atom: AtomIndex| self.geometry.positions[atom as usize]);
-        let place = if first == second { "the same place" } else { "the same place in the cell" };
-        Err(self.error(format!("{} are at {place}, {first:?}", self.describe(&[pair[0].1, pair[1].1]))))
+    /// Collects what `term` makes of each of this rank's `chains` of atoms, if anything. Every rank calls this.
+    pub fn terms<C, T>(
+        &self,
+        chains: impl Iterator<Item = C>,
+        mut term: impl FnMut(C) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        self.agree(chains.filter_map(|chain| term(chain).transpose()).collect())
     }
 
     /// Whether the system has all of the `count` types or classes that a record starts with. The wildcard 0, the
@@ -139,20 +151,43 @@ impl<'a> Structure<'a> {
         !self.terms_off.contains(term)
     }
 
+    pub fn share(&self) -> &'a AtomShare {
+        &self.geometry.share
+    }
+
+    /// This rank's own atoms.
     pub fn atoms(&self) -> std::ops::Range<AtomIndex> {
-        0..self.geometry.positions.len() as AtomIndex
+        self.share().atoms()
+    }
+
+    /// This rank's own atoms, and then the others within reach.
+    pub fn known_atoms(&self) -> impl Iterator<Item = AtomIndex> {
+        self.atoms().chain(self.halo.iter().copied())
+    }
+
+    fn find_slot(&self, atom: AtomIndex) -> Option<usize> {
+        self.share().place(atom).or_else(|| Some(self.geometry.types.len() + self.halo.binary_search(&atom).ok()?))
+    }
+
+    /// The place of an atom among the [`Self::known_atoms`].
+    pub fn slot(&self, atom: AtomIndex) -> usize {
+        self.find_slot(atom).expect("the atom is within reach")
     }
 
     pub fn atom_type(&self, atom: AtomIndex) -> u32 {
-        self.geometry.types[atom as usize]
+        self.types[self.slot(atom)]
+    }
+
+    pub fn atomic_number(&self, atom: AtomIndex) -> u8 {
+        self.atomic_numbers[self.slot(atom)]
     }
 
     pub fn classes<const N: usize>(&self, atoms: [AtomIndex; N]) -> [u32; N] {
-        atoms.map(|atom| self.classes[atom as usize])
+        atoms.map(|atom| self.classes[self.slot(atom)])
     }
 
-    pub fn neighbors(&self, atom: AtomIndex) -> &'a [AtomIndex] {
-        &self.geometry.neighbors[atom as usize]
+    pub fn neighbors(&self, atom: AtomIndex) -> &[AtomIndex] {
+        self.graph.neighbors(atom)
     }
 
     pub fn others<const N: usize>(
@@ -169,12 +204,7 @@ impl<'a> Structure<'a> {
         others.next().zip(others.next()).filter(|_| others.next().is_none()).map(Into::into)
     }
 
-    /// Every bond once, with the lower atom first.
-    pub fn bonds(&self) -> impl Iterator<Item = [AtomIndex; 2]> {
-        self.atoms().flat_map(|a| self.neighbors(a).iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
-    }
-
-    /// Every angle once, with the lower end first and the apex in the middle.
+    /// The angles whose apex this rank owns, with the lower end first and the apex in the middle.
     pub fn angles(&self) -> impl Iterator<Item = [AtomIndex; 3]> {
         self.atoms().flat_map(|b| {
             let ends = self.neighbors(b);
@@ -182,13 +212,17 @@ impl<'a> Structure<'a> {
         })
     }
 
+    /// An atom's number, name, type and class.
+    pub fn label(&self, atom: AtomIndex) -> String {
+        let class = self.classes.get(self.slot(atom)).map(|class| format!(", class {class}")).unwrap_or_default();
+        let name = self.share().place(atom).map(|place| self.geometry.names[place].as_bytes());
+        let name = String::from_utf8_lossy(name.unwrap_or(self.halo_names.of(atom)));
+        format!("{} ({name}, type {}{class})", atom + 1, self.atom_type(atom))
+    }
+
     pub fn describe(&self, atoms: &[AtomIndex]) -> String {
-        let one = |&atom: &AtomIndex| {
-            let class = self.classes.get(atom as usize).map(|class| format!(", class {class}")).unwrap_or_default();
-            format!("{} ({}, type {}{class})", atom + 1, self.geometry.names[atom as usize], self.atom_type(atom))
-        };
         let noun = if atoms.len() == 1 { "atom" } else { "atoms" };
-        format!("{noun} {}", atoms.iter().map(one).collect::<Vec<_>>().join(", "))
+        format!("{noun} {}", atoms.iter().map(|&atom| self.label(atom)).collect::<Vec<_>>().join(", "))
     }
 
     pub fn error(&self, message: String) -> Error {
@@ -204,16 +238,20 @@ impl<'a> Structure<'a> {
     }
 
     /// As in Tinker, `atoms` without a record of a nonbonded term have no part in it. Since a mistyped record looks
-    /// the same, the warning names the first atom of each type.
+    /// the same, the warning names the first atom of each type. Every rank calls this.
     pub fn warn_of_unassigned(&self, word: &str, atoms: &[AtomIndex]) {
-        let mut sorted: Vec<_> = atoms.iter().map(|&atom| (self.atom_type(atom), atom)).collect();
-        sorted.sort_unstable();
-        let by_type: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
-        let describe = |alike: &&[(u32, AtomIndex)]| match alike.len() {
-            1 => self.describe(&[alike[0].1]),
-            count => format!("{} and {} more of its type", self.describe(&[alike[0].1]), count - 1),
+        let (mut here, mut by_type) = (BTreeMap::new(), BTreeMap::new());
+        for &atom in atoms {
+            here.entry(self.atom_type(atom)).or_insert_with(|| (self.describe(&[atom]), 0)).1 += 1;
+        }
+        for (kind, (first, count)) in self.share().comm.all_gather(here).into_iter().flatten() {
+            by_type.entry(kind).or_insert((first, 0)).1 += count;
+        }
+        let describe = |(first, count): &(String, usize)| match count {
+            1 => first.clone(),
+            count => format!("{first} and {} more of its type", count - 1),
         };
-        let mut named: Vec<_> = by_type.iter().take(MOST_NAMED).map(describe).collect();
+        let mut named: Vec<_> = by_type.values().take(MOST_NAMED).map(describe).collect();
         named.extend((by_type.len() > MOST_NAMED).then(|| format!("{} more types", by_type.len() - MOST_NAMED)));
         if !named.is_empty() {
             self.warn(format!("there is no `{word}` record, so zero is taken, for {}", named.join("; ")));

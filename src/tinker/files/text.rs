@@ -6,9 +6,9 @@ pub use crate::input::text::is_numeric;
 use crate::error::Result;
 
 impl LineReader {
-    /// Goes to the next line that has a word outside a comment, if there is one. An error has its place.
-    pub fn advance(&mut self) -> Result<bool> {
-        while self.next_line().map_err(|error| self.locate(error))? {
+    /// Goes to the next line that has a word outside a comment, if there is one.
+    pub fn next_with_word(&mut self) -> Result<bool> {
+        while self.next_line()? {
             if words(&self.line).next().is_some() {
                 return Ok(true);
             }

@@ -4,9 +4,9 @@ use super::record::LineValues;
 use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::valence::unit;
+use crate::comm::Numbering;
 use crate::error::Result;
 use crate::forcefield::amoeba::{AtomIndex, TorsionSurface, TorsionTorsion, Valence};
-use std::collections::HashMap;
 
 const MOST_POINTS: usize = 361;
 /// How far an angle may be from its grid point, in degrees. A table's angles have one decimal.
@@ -17,20 +17,24 @@ const LARGEST_JUMP: f64 = 1e-4;
 pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
     let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
     let table = ParameterTable::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
-    let mut indices = HashMap::new();
-    for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
-        for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
-            let classes = system.classes(atoms);
-            let Some(entry) = table.entries(classes).first() else { continue };
-            let given = entry.value()?;
-            let surface = *indices.entry(entry.classes).or_insert_with(|| {
-                let energies = given.energies.iter().map(|energy| unit * energy).collect();
-                valence.surfaces.push(TorsionSurface { energies, ..*given });
-                valence.surfaces.len() - 1
-            });
-            let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
-            valence.torsion_torsions.push(TorsionTorsion { atoms, chiral: chiral(system, [b, c, d]), surface });
-        }
+    let around = |[b, c, d]: [AtomIndex; 3]| {
+        system.others(b, [c, d]).flat_map(move |a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e]))
+    };
+    let (chains, mut records) =
+        (system.angles().take_while(|_| !table.is_empty()).flat_map(around), Numbering::default());
+    valence.torsion_torsions = system.terms(chains, |atoms @ [_, b, c, d, _]| {
+        let classes = system.classes(atoms);
+        let Some(entry) = table.entries(classes).first() else { return Ok(None) };
+        let surface = entry.value().map(|_| records.number(&entry.classes) as usize)?;
+        let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
+        Ok(Some(TorsionTorsion { atoms, chiral: chiral(system, [b, c, d]), surface }))
+    })?;
+    let (used, agreed) = records.agreed(&system.share().comm);
+    valence.torsion_torsions.iter_mut().for_each(|term| term.surface = agreed[term.surface] as usize);
+    for classes in used {
+        let given = table.first(classes)?.expect("some rank has found the record");
+        let energies = given.energies.iter().map(|energy| unit * energy).collect();
+        valence.surfaces.push(TorsionSurface { energies, ..*given });
     }
     Ok(())
 }
@@ -40,7 +44,7 @@ pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
 fn chiral(system: &Structure, middle: [AtomIndex; 3]) -> Option<AtomIndex> {
     let [b, c, d] = middle;
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
-    let rank = |atom: AtomIndex| (system.atomic_numbers[atom as usize], system.atom_type(atom));
+    let rank = |atom: AtomIndex| (system.atomic_number(atom), system.atom_type(atom));
     (rank(first) != rank(second)).then(|| if rank(first) > rank(second) { first } else { second })
 }
 

@@ -16,37 +16,38 @@ pub fn assign(system: &Structure, tables: &BondAngleTables, valence: &mut Valenc
         |atoms| table.find(atoms, |table| search(table, system.classes(atoms)))?.ok_or_else(|| table.missing(atoms));
     let phases = |atoms| series(atoms).map(|series: TorsionSeries| [0, 1, 2].map(|n| series[n][1]));
     if let Some(unit) = unit(system, "torsionterm", "torsionunit", 0)? {
-        let torsion = |atoms| Ok(Torsion { atoms, series: series(atoms)?.map(|[v, phase]| [unit * v, phase]) });
-        valence.torsions = chains(system).map(torsion).collect::<Result<_>>()?;
+        valence.torsions = system.terms(chains(system), |atoms| {
+            Ok(Some(Torsion { atoms, series: series(atoms)?.map(|[v, phase]| [unit * v, phase]) }))
+        })?;
     }
     if let Some(unit) = unit(system, "strtorterm", "strtorunit", 0)? {
-        for (atoms @ [a, b, c, d], couplings) in coupled(system, "strtors", unit)? {
+        let coupled = coupled(system, "strtors", unit)?.into_iter();
+        valence.stretch_torsions = system.terms(coupled, |(atoms @ [a, b, c, d], couplings)| {
             let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest, tables.bond([c, d])?.rest];
-            valence.stretch_torsions.push(StretchTorsion { atoms, couplings, lengths, phases: phases(atoms)? });
-        }
+            Ok(Some(StretchTorsion { atoms, couplings, lengths, phases: phases(atoms)? }))
+        })?;
     }
     if let Some(unit) = unit(system, "angtorterm", "angtorunit", 1)? {
-        for (atoms @ [a, b, c, d], couplings) in coupled(system, "angtors", unit)? {
+        let coupled = coupled(system, "angtors", unit)?.into_iter();
+        valence.angle_torsions = system.terms(coupled, |(atoms @ [a, b, c, d], couplings)| {
             let angles = [tables.angle([a, b, c])?.rest, tables.angle([b, c, d])?.rest];
-            valence.angle_torsions.push(AngleTorsion { atoms, couplings, angles, phases: phases(atoms)? });
-        }
+            Ok(Some(AngleTorsion { atoms, couplings, angles, phases: phases(atoms)? }))
+        })?;
     }
     if let Some(unit) = unit(system, "pitorsterm", "pitorsunit", 0)? {
         let table = ParameterTable::read(system.keywords, "pitors", |values| values.real("the force constant"))?;
-        for [a, b] in system.bonds() {
-            if let (Some([p, q]), Some([r, s])) = (system.other_two(a, b), system.other_two(b, a))
-                && let Some(stiffness) = table.first(system.classes([a, b]))?
-            {
-                valence.pi_torsions.push(PiTorsion { atoms: [p, q, a, b, r, s], stiffness: unit * stiffness });
-            }
-        }
+        valence.pi_torsions = system.terms(system.geometry.bonds(), |[a, b]| {
+            let Some(([p, q], [r, s])) = system.other_two(a, b).zip(system.other_two(b, a)) else { return Ok(None) };
+            let found = table.first(system.classes([a, b]))?;
+            Ok(found.map(|stiffness| PiTorsion { atoms: [p, q, a, b, r, s], stiffness: unit * stiffness }))
+        })?;
     }
     Ok(())
 }
 
-/// Every chain of four different bonded atoms, in one of its two directions.
+/// The chains of four different atoms around this rank's bonds, each in one of its two directions.
 fn chains(system: &Structure) -> impl Iterator<Item = [AtomIndex; 4]> {
-    system.bonds().flat_map(move |[b, c]| {
+    system.geometry.bonds().flat_map(move |[b, c]| {
         system.others(b, [c]).flat_map(move |a| system.others(c, [a, b]).map(move |d| [a, b, c, d]))
     })
 }
@@ -80,13 +81,10 @@ type Coupled<const N: usize> = ([AtomIndex; 4], [[f64; 3]; N]);
 fn coupled<const N: usize>(system: &Structure, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
     let constants = |values: &mut LineValues| values.array(|values| values.reals("a force constant"));
     let table: ParameterTable<4, [[f64; 3]; N]> = ParameterTable::read(system.keywords, word, constants)?;
-    let mut terms = Vec::new();
-    for atoms in chains(system).take_while(|_| !table.is_empty()) {
+    system.terms(chains(system).take_while(|_| !table.is_empty()), |atoms| {
         let classes = system.classes(atoms);
-        if let Some(entry) = table.entries(classes).first() {
-            let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
-            terms.push((atoms, entry.value()?.map(|couplings| couplings.map(|coupling| unit * coupling))));
-        }
-    }
-    Ok(terms)
+        let Some(entry) = table.entries(classes).first() else { return Ok(None) };
+        let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
+        Ok(Some((atoms, entry.value()?.map(|couplings| couplings.map(|coupling| unit * coupling)))))
+    })
 }

@@ -171,7 +171,7 @@ impl EffectCondition {
                 let has_bonds = record.word != "tors-lambda" || keywords.has("rotatable-bond");
                 is_last && has_ligand && has_bonds && numbers().next() != Some(Some(1.0))
             }
-            Selection => !selects_all(keywords.all(record.word), system.masses.len()),
+            Selection => !selects_all(keywords.all(record.word), system.share().total),
             With(word) => keywords.has(word),
             Stochastic => keywords.last("integrator").and_then(KeywordLine::option).as_deref() == Some("stochastic"),
         }
@@ -180,14 +180,15 @@ impl EffectCondition {
 
 /// Whether lists of atom numbers hold all `atoms`. A negative number opens a range that the next number closes.
 fn selects_all(records: &[KeywordLine], atoms: usize) -> bool {
-    let mut is_listed = vec![false; atoms];
+    let mut ranges = Vec::new();
     for record in records {
         let mut numbers = words(&record.text).map_while(|word| word.parse::<isize>().ok());
         while let Some(first) = numbers.next() {
             let last = if first < 0 { numbers.next().unwrap_or(first) } else { first };
-            let range = is_listed.iter_mut().take(last.unsigned_abs()).skip(first.unsigned_abs().saturating_sub(1));
-            range.for_each(|is_listed| *is_listed = true);
+            ranges.push([first, last].map(isize::unsigned_abs));
         }
     }
-    !is_listed.contains(&false)
+    ranges.sort_unstable();
+    let listed_up_to = |end: usize, &[first, last]: &[usize; 2]| if first <= end + 1 { end.max(last) } else { end };
+    ranges.iter().fold(0, listed_up_to) >= atoms
 }

@@ -21,28 +21,28 @@ pub fn assign(system: &Structure) -> Result<Valence> {
     if let Some(unit) = unit(system, "bondterm", "bondunit", 0)? {
         keywords.choice("bondtype", &["harmonic"])?;
         let scaled = |bond: BondStretch| BondStretch { stiffness: unit * bond.stiffness, ..bond };
-        valence.bonds = system.bonds().map(|atoms| tables.bond(atoms).map(scaled)).collect::<Result<_>>()?;
+        valence.bonds = system.terms(system.geometry.bonds(), |atoms| tables.bond(atoms).map(scaled).map(Some))?;
     }
     if let Some(unit) = unit(system, "angleterm", "angleunit", 2)? {
         let scaled = |angle: Bend| Bend { stiffness: unit * angle.stiffness, ..angle };
-        valence.angles = system.angles().map(|atoms| tables.angle(atoms).map(scaled)).collect::<Result<_>>()?;
+        valence.angles = system.terms(system.angles(), |atoms| tables.angle(atoms).map(scaled).map(Some))?;
     }
     if let Some(unit) = unit(system, "strbndterm", "strbndunit", 1)? {
         let table = ParameterTable::read(keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
-        for atoms @ [a, b, c] in system.angles() {
-            let Some(entry) = table.entries(system.classes(atoms)).first() else { continue };
+        valence.stretch_bends = system.terms(system.angles(), |atoms @ [a, b, c]| {
+            let Some(entry) = table.entries(system.classes(atoms)).first() else { return Ok(None) };
             let [first, last] = entry.value()?.map(|coupling| unit * coupling);
             let couplings = if entry.classes == system.classes(atoms) { [first, last] } else { [last, first] };
             let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest];
-            valence.stretch_bends.push(StretchBend { atoms, couplings, lengths, angle: tables.angle(atoms)?.rest });
-        }
+            Ok(Some(StretchBend { atoms, couplings, lengths, angle: tables.angle(atoms)?.rest }))
+        })?;
     }
     if let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? {
         let table = ParameterTable::read(keywords, "ureybrad", spring)?;
-        for atoms @ [a, _, c] in system.angles() {
-            let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? else { continue };
-            valence.urey_bradleys.push(BondStretch { atoms: [a, c], stiffness: unit * stiffness, rest });
-        }
+        valence.urey_bradleys = system.terms(system.angles(), |atoms @ [a, _, c]| {
+            let found = table.first(system.classes(atoms))?;
+            Ok(found.map(|&[stiffness, rest]| BondStretch { atoms: [a, c], stiffness: unit * stiffness, rest }))
+        })?;
     }
     valence.out_of_plane = out_of_plane(system)?;
     torsions::assign(system, &tables, &mut valence)?;
@@ -101,7 +101,7 @@ impl<'a> BondAngleTables<'a> {
     pub fn angle(&self, atoms: [AtomIndex; 3]) -> Result<Bend> {
         let ([a, b, c], system, classes) = (atoms, self.system, self.system.classes(atoms));
         let others = system.others(b, [a, c]);
-        let hydrogens = others.clone().filter(|&other| system.atomic_numbers[other as usize] == 1).count();
+        let hydrogens = others.clone().filter(|&other| system.atomic_number(other) == 1).count();
         let search = |table: &ParameterTable<3, Angle>| {
             for entry in table.entries(classes) {
                 let &(stiffness, rests) = entry.value()?;
@@ -135,15 +135,13 @@ fn out_of_plane(system: &Structure) -> Result<Vec<OutOfPlane>> {
     let mirror = |[e, b, a, c]: [u32; 4]| [e, b, c, a];
     let table = ParameterTable::new(system.keywords.all("opbend"), mirror, |values| values.real("the force constant"))?;
     let centers: HashSet<_> = table.classes().map(|classes| classes[1]).collect();
-    let mut terms = Vec::new();
-    for b in system.atoms().filter(|&b| system.neighbors(b).len() == 3 && centers.contains(&system.classes([b])[0])) {
-        for atoms in system.neighbors(b).iter().filter_map(|&e| system.other_two(b, e).map(|[a, c]| [e, b, a, c])) {
-            let exact @ [end, center, ..] = system.classes(atoms);
-            let patterns = [exact, [end, center, 0, 0], [0, center, 0, 0]];
-            let entry = patterns.iter().find_map(|&key| table.entries(key).first());
-            let stiffness = unit * entry.ok_or_else(|| system.missing("opbend", &atoms))?.value()?;
-            terms.push(OutOfPlane { atoms, stiffness });
-        }
-    }
-    Ok(terms)
+    let is_center = |&b: &AtomIndex| system.neighbors(b).len() == 3 && centers.contains(&system.classes([b])[0]);
+    let around = |b| system.neighbors(b).iter().filter_map(move |&e| system.other_two(b, e).map(|[a, c]| [e, b, a, c]));
+    system.terms(system.atoms().filter(is_center).flat_map(around), |atoms| {
+        let exact @ [end, center, ..] = system.classes(atoms);
+        let patterns = [exact, [end, center, 0, 0], [0, center, 0, 0]];
+        let entry = patterns.iter().find_map(|&key| table.entries(key).first());
+        let stiffness = unit * entry.ok_or_else(|| system.missing("opbend", &atoms))?.value()?;
+        Ok(Some(OutOfPlane { atoms, stiffness }))
+    })
 }

@@ -4,9 +4,9 @@ use super::cutoffs;
 use super::record::LineValues;
 use super::structure::Structure;
 use super::table::ParameterTable;
+use crate::comm::Numbering;
 use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::{AmoebaSite, VanDerWaals};
-use std::collections::HashMap;
 
 /// The most van der Waals or Thole classes. A table has an entry for each pair of them.
 pub const MOST_CLASSES: usize = 2048;
@@ -32,20 +32,23 @@ pub fn assign(system: &Structure, sites: &mut [AmoebaSite]) -> Result<Option<Van
         ParameterTable::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
     let special_pairs = ParameterTable::read(keywords, "vdwpair", well)?;
 
-    let (mut indices, mut wells, mut unassigned) = (HashMap::new(), Vec::new(), Vec::new());
-    for (atom, site) in system.atoms().zip(sites) {
-        let class = if is_by_type { system.atom_type(atom) } else { system.classes[atom as usize] };
-        let ([size, depth], factor) = like_pairs.last([class])?.copied().unwrap_or_else(|| {
-            unassigned.push(atom);
-            ([0.0; 2], None)
-        });
-        site.vdw_class = *indices.entry(class).or_insert_with(|| {
-            wells.push((class, [to_diameter * size, depth]));
-            wells.len() as u32 - 1
-        });
-        if let (&[parent], Some(factor)) = (system.neighbors(atom), factor.filter(|&factor| factor != 0.0)) {
-            site.reduction = Some((parent, factor));
+    let (mut classes, mut unassigned) = (Numbering::default(), Vec::new());
+    system.agree(system.atoms().zip(sites.iter_mut()).try_for_each(|(atom, site)| {
+        let class = if is_by_type { system.atom_type(atom) } else { system.classes([atom])[0] };
+        site.vdw_class = classes.number(&class);
+        match (like_pairs.last([class])?, system.neighbors(atom)) {
+            (None, _) => unassigned.push(atom),
+            (Some(&(_, Some(factor))), &[parent]) if factor != 0.0 => site.reduction = Some((parent, factor)),
+            _ => {}
         }
+        Ok(())
+    }))?;
+    let (classes, agreed) = classes.agreed(&system.share().comm);
+    sites.iter_mut().for_each(|site| site.vdw_class = agreed[site.vdw_class as usize]);
+    let mut wells = Vec::new();
+    for class in classes {
+        let [size, depth] = like_pairs.last([class])?.map_or([0.0; 2], |&(well, _)| well);
+        wells.push((class, [to_diameter * size, depth]));
     }
     system.warn_of_unassigned("vdw", &unassigned);
     if wells.len() > MOST_CLASSES {

@@ -1,8 +1,9 @@
 //! The built-in box of water.
 
 use super::geometry::{MOST_ATOMS, XyzFrame, centered};
+use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{AtomIndex, UNITS};
+use crate::forcefield::amoeba::{AtomIndex, AtomShare, UNITS};
 use crate::math::random::RandomKey;
 use crate::math::vector::Vector;
 
@@ -20,11 +21,11 @@ const HYDROGEN_DIRECTIONS: [[f64; 3]; 4] = [[1.0, 1.0, 1.0], [1.0, -1.0, -1.0], 
 /// The largest random number that is added to a component of one of the [`HYDROGEN_DIRECTIONS`].
 const JITTER: f64 = 0.3;
 
-/// A cube of water at 0.997 g/cm^3, for [`super::Keywords::or_water`].
+/// This rank's atoms of a cube of water at 0.997 g/cm^3, for [`super::Keywords::or_water`].
 ///
 /// The oxygens are on a body-centred lattice with evenly spread vacancies. Each molecule points its hydrogens roughly
 /// along two random [`HYDROGEN_DIRECTIONS`], so that a hydrogen never faces another.
-pub fn water(molecules: usize) -> Result<XyzFrame> {
+pub fn water(comm: &Communicator, molecules: usize) -> Result<XyzFrame> {
     if !(1..=MOST_ATOMS / 3).contains(&molecules) {
         return Err(Error::input(format!("a box of water has 1 to {} molecules, not {molecules}", MOST_ATOMS / 3)));
     }
@@ -38,8 +39,9 @@ pub fn water(molecules: usize) -> Result<XyzFrame> {
     let (across, along) = libm::sincos((ANGLE / 2.0).to_radians());
     let unit = |vector: Vector<f64>| Vector(vector.0.map(|x| x / vector.squared().sqrt()));
     let (origin, title) = ("the built-in water box".into(), format!("{molecules} water molecules"));
-    let mut water = XyzFrame { origin, title, cell: Some(centered([edge; 3], None)), ..XyzFrame::default() };
-    for molecule in 0..molecules {
+    let (share, cell) = (AtomShare::new(comm, 3 * molecules), Some(centered([edge; 3], None)));
+    let (own, mut water) = (share.atoms(), XyzFrame { origin, title, cell, share, ..XyzFrame::default() });
+    for molecule in own.start as usize / 3..(own.end as usize).div_ceil(3) {
         let (site, key) = (molecule * (2 * nx * ny * nz) / molecules, RandomKey::new(molecule as u64));
         let cube = [site / 2 % nx, site / 2 / nx % ny, site / 2 / (nx * ny)];
         let offset = 0.25 + 0.5 * (site % 2) as f64;
@@ -51,10 +53,17 @@ pub fn water(molecules: usize) -> Result<XyzFrame> {
         });
         let (middle, side) = (oxygen.plus(unit(u.plus(v, 1.0)), BOND * along), unit(u.plus(v, -1.0)));
         let index = 3 * molecule as AtomIndex;
-        water.positions.extend([oxygen.0, middle.plus(side, BOND * across).0, middle.plus(side, -BOND * across).0]);
-        water.neighbors.extend([vec![index + 1, index + 2], vec![index], vec![index]]);
-        water.names.extend(["O", "H", "H"].map(String::from));
-        water.types.extend([1, 2, 2]);
+        let atoms = [
+            ("O", 1, oxygen, vec![index + 1, index + 2]),
+            ("H", 2, middle.plus(side, BOND * across), vec![index]),
+            ("H", 2, middle.plus(side, -BOND * across), vec![index]),
+        ];
+        for (_, (name, kind, position, neighbors)) in (index..).zip(atoms).filter(|(atom, _)| own.contains(atom)) {
+            water.names.push(name.into());
+            water.types.push(kind);
+            water.positions.push(position.0);
+            water.neighbors.push(neighbors);
+        }
     }
     Ok(water)
 }

@@ -1,5 +1,6 @@
 //! `solver plan` for AMOEBA: an estimate from a small part of the system.
 
+use crate::comm::Communicator;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::{ParticlePlan, PlannedMemory};
@@ -16,14 +17,14 @@ const HISTORY: usize = 32;
 
 pub(super) fn checkpoint_bytes(setup: &AmoebaSetup) -> f64 {
     let predicts = setup.model.electrostatics.iter().flat_map(|term| &term.polarization).any(|term| term.predicts);
-    (setup.model.sites.len() * (size_of::<Atom>() + usize::from(predicts) * HISTORY * size_of::<AtomVector>())) as f64
+    (setup.model.share.total * (size_of::<Atom>() + usize::from(predicts) * HISTORY * size_of::<AtomVector>())) as f64
 }
 
 /// Estimates what the case needs, and checks it and its files on the way.
 pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
     let (sample, times) = case.sample();
-    let setup = sample.load()?;
-    let (model, atoms) = (&setup.model, setup.model.sites.len() as f64);
+    let setup = sample.load(&Communicator::single())?;
+    let (model, atoms) = (&setup.model, setup.model.share.total as f64);
     let within = |cutoff: Option<f64>| match setup.geometry.cell.zip(cutoff) {
         Some((cell, cutoff)) => atoms / cell.volume() * 4.0 / 3.0 * PI * (cutoff + UNITS.skin).powi(3),
         None => atoms - 1.0,
@@ -37,7 +38,7 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
     let per_atom = ATOM_BYTES + ENTRY_BYTES * (vdw_neighbors + multipole_neighbors) + pair_bytes * multipole_neighbors;
     let blocks = ranks * devices_per_rank;
     let device_bytes = ((atoms * per_atom + POINT_BYTES * points as f64) * times / blocks as f64) as u64;
-    let host_bytes = (atoms * times * (HOST_BYTES_PER_ATOM + size_of::<Atom>() as f64 / ranks as f64)) as u64;
+    let host_bytes = (atoms * times * (HOST_BYTES_PER_ATOM + size_of::<Atom>() as f64) / ranks as f64) as u64;
     Ok(ParticlePlan {
         case: setup.name.clone(),
         physics: "amoeba",

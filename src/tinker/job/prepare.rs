@@ -91,7 +91,7 @@ impl JobInput for AmoebaCase {
 fn load(case: &AmoebaCase, comm: &Communicator, destination: &Destination) -> Result<AmoebaSetup> {
     let earlier = if destination.earlier.resumes() { inheritance(comm, &destination.path)? } else { None };
     let seed_source = comm.on_root(|| Ok(earlier.map_or_else(SeedSource::draw, SeedSource::Earlier)))?;
-    let setup = comm.agree(case.load_from(seed_source))?;
+    let setup = case.load_from(comm, seed_source)?;
     let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
     files.into_iter().chain(setup.describe_seed()).for_each(|line| tracing::info!("{line}"));
     Ok(setup)

@@ -12,6 +12,7 @@ use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpStyle, DumpW
 use crate::output::{Folder, names};
 use crate::particles::Group;
 use crate::tinker::case::{AmoebaSetup, ModelIdentity, TrajectoryFormat};
+use crate::tinker::files::XyzFrame;
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -76,15 +77,14 @@ impl<'a> AmoebaRecorder<'a> {
         let has_series = !setup.series.is_empty();
         let shared = ParticleObservers::open(machine, folder, has_series, setup.checkpoints, max_drift, resumed)?;
         let lengths = resumed.map(|resumed| resumed.state.dumps.clone()).unwrap_or_default();
-        let xyz = setup.geometry.clone();
-        let labels =
-            Arc::new(TinkerLabels { title: xyz.title, names: xyz.names, types: xyz.types, neighbors: xyz.neighbors });
+        let XyzFrame { share, title, names, types, neighbors, cell, .. } = setup.geometry.clone();
+        let labels = Arc::new(TinkerLabels { title, total: share.total, names, types, neighbors });
         let mut trajectory = None;
         if let Some(((every, format), name)) = setup.trajectory.zip(trajectory_name(setup)) {
             let style =
                 if format == TrajectoryFormat::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
             let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
-            let settings = DumpSettings { cell: xyz.cell.is_some(), ..settings };
+            let settings = DumpSettings { cell: cell.is_some(), ..settings };
             let dump = trajectory.insert(DumpWriter::new(settings, &folder.record));
             let continued = resumed.zip(setup.method);
             let is_appended =

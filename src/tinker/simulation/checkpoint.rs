@@ -50,7 +50,7 @@ impl AmoebaSimulation {
         let ParticleCheckpoint { path, atoms: mut host, state: ParticleJobState { memory: checkpoint, .. } } = saved;
         host.redistribute(&machine.comm)?;
         let counts = [host.atom_count(&machine.comm), host.largest_id(&machine.comm)];
-        let is_whole = counts == [setup.model.sites.len() as u64; 2]
+        let is_whole = counts == [setup.model.share.total as u64; 2]
             && host.columns.values().all(|list| list.len() == host.atoms.len());
         let damage = || Error::input("its atoms are not those of its header").at_place(path.display());
         machine.comm.agree(is_whole.then_some(()).ok_or_else(damage))?;

@@ -1,12 +1,11 @@
 //! What can be measured of an AMOEBA simulation: rows of the series, frames, and how its minimisation has ended.
 
-use super::{AmoebaSimulation, Progress};
+use super::{AmoebaSimulation, Molecules, Progress};
 use crate::domain::Clock;
 use crate::error::{Error, Result, suggestion};
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::ConservedEnergy;
 use crate::particles::{Group, HostAtoms};
-use crate::tinker::job::analysis::terms;
 use serde_json::{Value, json};
 
 impl AmoebaSimulation {
@@ -53,8 +52,7 @@ impl AmoebaSimulation {
     /// The energies and the other thermodynamic values at the current step, named as in the series.
     fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
         let (setup, sums) = (self.setup.clone(), self.dynamics().energy_virial()?);
-        let model = &setup.model;
-        let (potential, terms) = (sums.total(), terms(model, &sums));
+        let (potential, terms) = (sums.total(), setup.terms.energies(&sums));
         let Some(Progress { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
             let gradient = self.rms_gradient.unwrap_or(f64::NAN);
             return Ok([vec![("potential", potential), ("rms_gradient", gradient)], terms].concat());
@@ -64,8 +62,7 @@ impl AmoebaSimulation {
         let mut values = vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)];
         values.extend(terms.into_iter().chain([("temperature", 2.0 * kinetic / (freedom * UNITS.boltzmann))]));
         if self.setup.geometry.cell.is_some() {
-            let volume = self.dynamics().cell().volume();
-            let mass: f64 = model.sites.iter().map(|site| site.mass).sum();
+            let (volume, mass) = (self.dynamics().cell().volume(), setup.mass);
             let pressure = UNITS.pressure * (2.0 * kinetic + sums.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
             values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
         }
@@ -84,31 +81,18 @@ impl AmoebaSimulation {
         Ok(Some(ConservedEnergy { total: kinetic + self.dynamics().energy_virial()?.total(), kinetic }))
     }
 
-    /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
+    /// This rank's atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
     /// the key says `unwrap-coords`.
     pub fn whole_molecules(&mut self) -> Result<HostAtoms> {
-        let (mut positions, model) = (self.unwrapped_positions()?, &self.setup.model);
-        let (mut host, mut is_seen, mut members) = (self.md.atoms().clone(), vec![false; positions.len()], Vec::new());
-        for first in 0..positions.len() {
-            members.clear();
-            members.extend((!std::mem::replace(&mut is_seen[first], true)).then_some(first));
-            let (mut next, mut mass, mut moment) = (0, 0.0, [0.0; 3]);
-            while let Some(&atom) = members.get(next) {
-                let bonded = model.neighbors[atom].iter().map(|&other| other as usize);
-                members.extend(bonded.filter(|&other| !std::mem::replace(&mut is_seen[other], true)));
-                moment = [0, 1, 2].map(|a| moment[a] + model.sites[atom].mass * positions[atom][a]);
-                (next, mass) = (next + 1, mass + model.sites[atom].mass);
-            }
-            let center = moment.map(|moment| moment / mass);
-            let inside = if self.setup.unwraps { center } else { host.cell.minimum_image(center) };
-            for &atom in &members {
-                positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
-            }
-        }
+        let (positions, model) = (self.unwrapped_positions()?, &self.setup.model);
         // RESPA's forces are a weighted sum, and not those of the potential.
         let has_forces = self.method().is_none_or(|method| method.inner_steps == 1);
-        for atom in &mut host.atoms {
-            (atom.position, atom.image) = (positions[atom.id as usize - 1], [0; 3]);
+        let (mut host, molecules) =
+            (self.md.atoms().clone(), self.molecules.get_or_insert_with(|| Molecules::of(model)));
+        let centers = molecules.centers(model.sites.iter().map(|site| site.mass).zip(positions.iter().copied()));
+        for ((atom, position), center) in host.atoms.iter_mut().zip(&positions).zip(centers) {
+            let inside = if self.setup.unwraps { center } else { host.cell.minimum_image(center) };
+            (atom.position, atom.image) = ([0, 1, 2].map(|a| position[a] + (inside[a] - center[a])), [0; 3]);
             atom.force = if has_forces { atom.force } else { [0.0; 3] };
         }
         Ok(host)

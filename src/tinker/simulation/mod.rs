@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod measure;
+mod molecules;
 mod session;
 
 pub use checkpoint::AmoebaCheckpoint;
@@ -15,6 +16,7 @@ use crate::particles::{
 };
 use crate::simulation::MdSimulation;
 use crate::tinker::case::{AmoebaSetup, DynamicsMethod};
+use molecules::Molecules;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -55,6 +57,8 @@ pub struct AmoebaSimulation {
     pub machine: Rc<Machine>,
     pub setup: Rc<AmoebaSetup>,
     pub md: MdSimulation,
+    /// The molecules, once the output has needed them.
+    molecules: Option<Molecules>,
     momentum_removal: Option<MomentumRemoval>,
     /// The iterations of the minimiser, in all jobs of the run.
     minimizer_iterations: u64,
@@ -89,9 +93,10 @@ fn take_steps(dynamics: &mut Dynamics, removal: Option<MomentumRemoval>, steps: 
 impl AmoebaSimulation {
     /// Puts the atoms on the devices, at the start of the minimisation or else of the dynamics.
     pub fn new(machine: &Rc<Machine>, setup: &Rc<AmoebaSetup>) -> Result<Self> {
-        let atoms = amoeba::host_atoms(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
+        let atoms = amoeba::host_atoms(&setup.model, &setup.geometry.positions, setup.geometry.cell)?;
         let mut simulation = Self::on_host(machine, setup, atoms);
-        simulation.begin().map_err(|error| setup.geometry.blame_long_bond(error))?;
+        let longest_bond = setup.geometry.longest_bond();
+        simulation.begin().map_err(|error| longest_bond.blame(error))?;
         Ok(simulation)
     }
 
@@ -100,6 +105,7 @@ impl AmoebaSimulation {
             machine: machine.clone(),
             setup: setup.clone(),
             md: MdSimulation::new(&machine.comm, atoms),
+            molecules: None,
             momentum_removal: None,
             minimizer_iterations: 0,
             rms_gradient: None,
@@ -134,7 +140,7 @@ impl AmoebaSimulation {
         let method = self.setup.method.ok_or_else(|| Error::input("the case has no [time], and so no steps"))?;
         let positions = self.unwrapped_positions()?;
         let velocities = self.setup.velocities(&positions);
-        self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
+        self.md.atoms_mut().atoms.iter_mut().zip(velocities).for_each(|(atom, velocity)| atom.velocity = velocity);
         self.is_fresh = true;
         let first_cell = self.md.atoms().cell;
         let start = Progress { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 };
@@ -191,7 +197,7 @@ impl AmoebaSimulation {
 
     /// The number of atoms in the whole system.
     pub fn atoms(&self) -> u64 {
-        self.setup.model.sites.len() as u64
+        self.setup.model.share.total as u64
     }
 
     /// The method of the dynamics, or `None` during the minimisation.
@@ -241,7 +247,9 @@ impl AmoebaSimulation {
         self.rms_gradient = force_norm.map(|norm| norm / (self.atoms() as f64).sqrt());
     }
 
+    /// The positions of this rank's atoms, continued through the faces of the cell.
     fn unwrapped_positions(&mut self) -> Result<Vec<[f64; 3]>> {
-        self.md.gather(|atoms, atom| atoms.cell.unwrapped(atom.position, atom.image))
+        let host = self.md.current_atoms()?;
+        Ok(host.atoms.iter().map(|atom| host.cell.unwrapped(atom.position, atom.image)).collect())
     }
 }

@@ -30,7 +30,7 @@ impl AmoebaSession {
     /// Loads `case`, and goes through its minimisation to the start of its dynamics.
     pub fn open(case: &AmoebaCase, machine: &Rc<Machine>) -> Result<Self> {
         let seed_source = machine.comm.on_root(|| Ok(SeedSource::draw()))?;
-        let setup = Rc::new(machine.comm.agree(case.load_from(seed_source))?);
+        let setup = Rc::new(case.load_from(&machine.comm, seed_source)?);
         let output = setup.warnings.iter().cloned().chain(setup.describe_seed()).map(|line| line + "\n").collect();
         let mut simulation = AmoebaSimulation::new(machine, &setup)?;
         simulation.relax().map(|()| Self { simulation, fix_states: Vec::new(), output })

@@ -3,6 +3,7 @@
 use super::timing::REPEATS;
 use super::{Bench, Measurement, md};
 use crate::case::CaseSource;
+use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::{Context, Error, Result};
 use crate::particles::Arithmetic;
@@ -49,7 +50,7 @@ impl TinkerSystem {
             _ if !path.is_dir() => return Ok(None),
             all => return Err(Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display())),
         };
-        let bonded = XyzFrame::read(&xyz)?.neighbors;
+        let bonded = XyzFrame::read(&Communicator::single(), &xyz)?.neighbors;
         let is_water = bonded.chunks(3).all(|molecule| molecule.iter().map(Vec::len).sum::<usize>() == 4);
         Ok(Some(Self { xyz, atoms: bonded.len(), is_water }))
     }
@@ -86,7 +87,7 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
     overrides.push(format!("amoeba.tau_temperature={}", warm_up / 20));
     overrides.push(format!("precision={}", serde_json::json!(arithmetic)));
     let case = CaseSource::text("bench", CASE).document(&overrides).and_then(AmoebaCase::new);
-    let setup = Rc::new(bench.comm.agree(case.and_then(|case| case.load()))?);
+    let setup = Rc::new(bench.comm.agree(case)?.load(bench.comm)?);
     let mut system = AmoebaSimulation::new(&machine, &setup)?;
     system.relax()?;
     system.advance(warm_up)?;

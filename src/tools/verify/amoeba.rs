@@ -4,7 +4,7 @@ use super::{Environment, PhysicsChecks, Tolerances};
 use crate::case::CaseSource;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, UNITS};
+use crate::forcefield::amoeba::{AmoebaModel, AmoebaSite, AtomShare, UNITS};
 use crate::forcefield::multipole::{Electrostatics, Multipole, Polarization};
 use crate::tinker::case::AmoebaCase;
 use crate::tinker::job::analysis::Analysis;
@@ -58,19 +58,24 @@ fn induction_error(environment: &Environment) -> Result<f64> {
         scales: [1.0; 4],
         polarization: Some(polarization),
     };
+    let share = AtomShare::new(environment.comm, 2);
+    let own = share.atoms().start as usize..share.atoms().end as usize;
+    let sites = [ion, AmoebaSite { mass: 1.0, polarizability, group: 1, ..AmoebaSite::default() }];
     let model = AmoebaModel {
-        sites: vec![ion, AmoebaSite { mass: 1.0, polarizability, group: 1, ..AmoebaSite::default() }],
-        neighbors: vec![Vec::new(); 2],
+        share,
+        sites: sites[own.clone()].into(),
+        neighbors: vec![Vec::new(); own.len()],
         electrostatics: Some(electrostatics),
         ..AmoebaModel::default()
     };
     let positions = [[0.0; 3], DIRECTION.map(|part| part * distance)];
     let machine = Rc::new(Machine::new(environment.comm, environment.placement)?);
-    let found = Analysis::of(&machine, &model, &positions, None, environment.arithmetic())?;
+    let found = Analysis::of(&machine, &model, &positions[own], None, environment.arithmetic())?;
     let field = charge / distance.powi(2);
     let energy = -0.5 * UNITS.coulomb * polarizability * field * field;
     let (dipole, force) = (polarizability * field, 4.0 * energy / distance);
-    let along = |a: usize| [found.induced_dipoles[1][a] / dipole, found.forces[1][a] / force].map(|x| x / DIRECTION[a]);
+    let [dipoles, forces] = [&found.induced_dipoles, &found.forces].map(|own| environment.comm.concatenated(own));
+    let along = |a: usize| [dipoles[1][a] / dipole, forces[1][a] / force].map(|x| x / DIRECTION[a]);
     let ratios = (0..3).flat_map(along).chain([found.energy[0].1 / energy]);
     Ok(ratios.map(|ratio| (ratio - 1.0).abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN))
 }
@@ -81,7 +86,7 @@ fn totals(environment: &Environment) -> Result<Vec<f64>> {
     let source = CaseSource::text("verify", &WATER.replace("0.0000000001", tolerance));
     let case = AmoebaCase::new(source.document(&[format!("precision={}", environment.precision)])?)?;
     let machine = Rc::new(Machine::new(environment.comm, environment.placement)?);
-    let setup = environment.comm.agree(case.load())?;
+    let setup = case.load(environment.comm)?;
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.end_step)?;
     let totals = system.dynamics().energy_virial()?;

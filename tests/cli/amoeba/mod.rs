@@ -9,6 +9,7 @@ mod mistakes;
 mod reference;
 mod restarts;
 mod seeds;
+mod shares;
 mod stages;
 mod trajectories;
 

@@ -5,7 +5,7 @@ use crate::forcefield::multipole::Splitting;
 use crate::forcefield::tests::compile_kernels;
 use crate::math::random::RandomKey;
 use crate::particles::{EnergyVirial, Group, NeighborSettings, TENSOR, Verlet, VolumeMoveSettings};
-use molecule::{CELL, POSITIONS, model, terms};
+use molecule::{CELL, POSITIONS, bare, model, terms};
 
 const MOVES: VolumeMoveSettings =
     VolumeMoveSettings { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 };
@@ -20,7 +20,7 @@ fn defaults() -> DynamicsSettings {
 
 fn begin(blocks: usize, model: &AmoebaModel, settings: DynamicsSettings, geometry: Geometry) -> (Dynamics, HostAtoms) {
     let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
-    let mut host = host_atoms(&machine.comm, model, geometry.0, geometry.1).unwrap();
+    let mut host = host_atoms(model, geometry.0, geometry.1).unwrap();
     let mut dynamics =
         start(&machine, model, &settings, &host, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
     dynamics.collect(&mut host).unwrap();
@@ -139,7 +139,7 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
     let whole = model(true);
     let valence = Valence { bonds: whole.valence.bonds[12..].into(), ..Valence::default() };
     let neighbors = [&vec![Vec::new(); 15], &whole.neighbors[15..]].concat();
-    let (gas, pressure) = (AmoebaModel { sites: whole.sites, neighbors, valence, ..AmoebaModel::default() }, 300.0);
+    let (gas, pressure) = (AmoebaModel { neighbors, valence, ..bare(&whole) }, 300.0);
     let monte_carlo = Some(VolumeMoveSettings { pressure, every: 1, largest_change: 100.0, seed: 3, ..MOVES });
     let settings = DynamicsSettings { monte_carlo, dt: 1e-6, lists: NeighborSettings::with_skin(2.0), ..defaults() };
     let mut dynamics = begin(1, &gas, settings, IN_CELL).0;

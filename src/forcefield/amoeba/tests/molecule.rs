@@ -1,5 +1,6 @@
 //! A made-up molecule with every kind of term and frame, beside two ions and a molecule of three atoms.
 
+use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::forcefield::amoeba::*;
 use crate::forcefield::multipole::*;
@@ -126,6 +127,7 @@ pub fn model(is_periodic: bool) -> AmoebaModel {
         near_cutoff: 4.5,
     };
     AmoebaModel {
+        share: AtomShare::new(&Communicator::single(), POSITIONS.len()),
         sites: sites(&neighbors),
         neighbors,
         valence: valence(),
@@ -149,9 +151,15 @@ pub fn model(is_periodic: bool) -> AmoebaModel {
     }
 }
 
+/// The atoms and bonds of a `model`, without any term.
+pub fn bare(model: &AmoebaModel) -> AmoebaModel {
+    let AmoebaModel { share, sites, neighbors, .. } = model.clone();
+    AmoebaModel { share, sites, neighbors, ..AmoebaModel::default() }
+}
+
 /// The parts of a `model` that each have the energy of one term alone.
 pub fn terms(model: &AmoebaModel) -> Vec<(&'static str, AmoebaModel)> {
-    let bare = AmoebaModel { sites: model.sites.clone(), neighbors: model.neighbors.clone(), ..AmoebaModel::default() };
+    let bare = bare(model);
     macro_rules! bonded {
         ($name:literal, $($field:ident),*) => {
             ($name, AmoebaModel { valence: Valence { $($field: model.valence.$field.clone(),)* ..Valence::default() }, ..bare.clone() })

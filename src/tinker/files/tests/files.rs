@@ -88,7 +88,7 @@ fn an_archive_gives_each_frame_with_its_cell() {
     assert_eq!((first.cell, first.title.as_str(), &first.positions), (None, "two waters", &second.positions));
     assert_close(second.cell.unwrap().lattice(), [19.5, 18.6, 20.4, 80.0, 100.0, 72.0]);
     assert_close(second.cell.unwrap().center(), [0.0; 3]);
-    let cut = XyzFrames::new(LineReader::new("in.arc", &text.as_bytes()[..text.len() - 70])).unwrap();
+    let cut = archive(LineReader::new("in.arc", &text.as_bytes()[..text.len() - 70])).unwrap();
     assert_eq!(cut.map(|frame| frame.is_ok()).collect::<Vec<_>>(), [true, false]);
 }
 
@@ -297,7 +297,7 @@ fn copies_keep_their_bonds_even_through_a_face() {
 #[test]
 fn water_has_its_density_and_no_close_contacts() {
     for molecules in [4, 9, 17, 55, 216, 251] {
-        let water = water(molecules).unwrap();
+        let water = water(&Communicator::single(), molecules).unwrap();
         let (cell, keywords) = (water.cell.unwrap(), keywords(water::PARAMETERS.as_bytes(), b"cutoff 2").unwrap());
         let mass: f64 = assign(&water, &keywords).unwrap().model.sites.iter().map(|site| site.mass).sum();
         assert_close([mass / cell.volume() / 0.602_214_076], [0.997]);
@@ -314,7 +314,7 @@ fn water_has_its_density_and_no_close_contacts() {
             }
         }
     }
-    assert_refused(water(0), "1 to 16666666 molecules");
+    assert_refused(water(&Communicator::single(), 0), "1 to 16666666 molecules");
 }
 
 fn assert_sound(result: Result<AssignedModel>) {

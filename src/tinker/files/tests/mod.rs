@@ -6,6 +6,7 @@ mod valence;
 use super::record::Layer;
 use super::text::LineReader;
 use super::*;
+use crate::comm::Communicator;
 
 const DIMER: &str = "     6  two waters
      1  O      0.000000    0.000000    0.000000     1     2     3
@@ -18,7 +19,11 @@ const DIMER: &str = "     6  two waters
 
 fn frames(text: &[u8]) -> Result<Vec<XyzFrame>> {
     // A tiny buffer splits CR from LF.
-    XyzFrames::new(LineReader::buffered("in.xyz", 3, Box::new(std::io::Cursor::new(text.to_vec()))))?.collect()
+    archive(LineReader::buffered("in.xyz", 3, Box::new(std::io::Cursor::new(text.to_vec()))))?.collect()
+}
+
+fn archive(lines: LineReader) -> Result<XyzFrames> {
+    XyzFrames::new(SharedRows::new(&Communicator::single(), lines, LineReader::next_with_word))
 }
 
 fn geometry(text: &str) -> XyzFrame {

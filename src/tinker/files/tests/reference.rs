@@ -1,8 +1,9 @@
 //! Tinker's own counts, frames and groups.
 
+use crate::comm::Communicator;
 use crate::forcefield::multipole::FrameKind;
+use crate::tinker::case::PresentTerms;
 use crate::tinker::files::*;
-use crate::tinker::job::analysis::term_counts;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -19,7 +20,10 @@ fn starts_with(folder: &Path, start: &str) -> bool {
 
 fn load(folder: &Path) -> Result<AssignedModel> {
     let xyz = find_xyz(&folder.join("input"))?;
-    assign(&XyzFrame::read(&xyz)?, &Keywords::read(find_key(&xyz, None)?.as_deref(), None, folder)?)
+    assign(
+        &XyzFrame::read(&Communicator::single(), &xyz)?,
+        &Keywords::read(find_key(&xyz, None)?.as_deref(), None, folder)?,
+    )
 }
 
 fn name(frame: FrameKind) -> &'static str {
@@ -39,7 +43,7 @@ fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let AssignedModel { model, cell, warnings, .. } = load(&folder).unwrap();
         assert_eq!(warnings, [""; 0], "{folder:?}");
-        let counts = term_counts(&model).into_iter().filter(|&(name, _)| name != "restraint");
+        let counts = PresentTerms::of(&model).counts().into_iter().filter(|&(name, _)| name != "restraint");
         let counts: BTreeMap<_, _> = counts.collect();
         assert_eq!(json!(counts), expected["term_counts"], "{folder:?}");
         let mut frames = BTreeMap::new();
@@ -102,6 +106,7 @@ fn reference_hippo_cases_are_refused_by_name() {
 fn reference_water_has_the_built_in_parameters() {
     let folder = folders().into_iter().find(|folder| folder.ends_with("water_dimer")).unwrap();
     let keywords = Keywords::read(None, Some(("key", "polar-eps 1e-10")), &folder).unwrap().or_water();
-    let built_in = assign(&XyzFrame::read(&folder.join("input.xyz")).unwrap(), &keywords).unwrap();
+    let built_in =
+        assign(&XyzFrame::read(&Communicator::single(), &folder.join("input.xyz")).unwrap(), &keywords).unwrap();
     assert_eq!(format!("{:?}", built_in.model), format!("{:?}", load(&folder).unwrap().model));
 }
