@@ -114,8 +114,8 @@ impl Communicator {
         self.first_error(result.as_ref().err()).map_or(result, Err)
     }
 
-    /// Like [`Self::agree`] for a mistake in input that the ranks check in parts, in the order of the ranks. The message
-    /// names no rank, and so is the same on any number of them.
+    /// Like [`Self::agree`] for a mistake in input that the ranks check in parts, in the order of the ranks. The
+    /// message names no rank, and so is the same on any number of them.
     pub(crate) fn first_mistake<T>(&self, result: Result<T>) -> Result<T> {
         let Some(first) = self.first_rank(result.is_err()) else { return result };
         self.broadcast(first, result.map(|_| Vec::new())).map(|_| unreachable!("that rank has an error"))

@@ -88,8 +88,8 @@ impl Communicator {
         self.broadcast_bytes(last, cast_slice_mut(totals));
     }
 
-    /// The totals of every rank's `terms`. They are added one rank after the other, so that no bit depends on the number
-    /// of ranks.
+    /// The totals of every rank's `terms`. They are added one rank after the other, so that no bit depends on the
+    /// number of ranks.
     pub(crate) fn sum_in_order<const N: usize>(&self, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
         let mut totals = [0.0; N];
         self.accumulate(&mut totals, |totals| terms.for_each(|term| (0..N).for_each(|n| totals[n] += term[n])));

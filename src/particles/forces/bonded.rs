@@ -209,7 +209,7 @@ impl ForceBuilder<'_> {
     }
 }
 
-/// Collects a family from terms that each have their own coefficients. Each term is added on one rank, which may be any.
+/// Collects a family from terms that each have their own coefficients. Each term is added on any one rank.
 ///
 /// Atoms are numbered from 0, as their id less 1. Terms with equal coefficients get one type, the same on all ranks.
 pub struct TermCollector {

@@ -19,8 +19,8 @@ pub struct Restart {
 }
 
 impl Restart {
-    /// Reads the file of a system whose atoms have this `share`. The accelerations follow from the positions. Every rank
-    /// calls this.
+    /// Reads the file of a system whose atoms have this `share`. The accelerations follow from the positions.
+    /// Every rank calls this.
     pub fn read(path: &Path, share: &AtomShare, has_cell: bool) -> Result<Self> {
         Self::of(&mut SharedRows::open(&share.comm, path, LineReader::next_content)?, share, has_cell)
     }

@@ -48,7 +48,7 @@ impl XyzFrame {
         LongestBond(self.share.comm.all_gather(measured.max_by(by_length)).into_iter().flatten().max_by(by_length))
     }
 
-    /// Turns the atom numbers in the bonds into indices, and checks the bonds. There are `labels` for this rank's atoms.
+    /// Turns the atom numbers in the bonds into indices, and checks the bonds. Each own atom has one of the `labels`.
     pub(super) fn connect(&mut self, labels: &[NumberAndLine]) -> Result<()> {
         let (share, origin) = (self.share.clone(), self.origin.clone());
         let fault = |[number, line]: NumberAndLine, what: String| {

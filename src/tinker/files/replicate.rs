@@ -40,7 +40,7 @@ impl XyzFrame {
             let copy = copy_of(atom);
             cell.moved(position[0], [0, 1, 2].map(|axis| copy[axis] as f64 - (counts[axis] - 1) as f64 / 2.0))
         };
-        // A bond through a face of the cell ends in the next copy. So a bond is its partner and the faces that it crosses.
+        // A bond through a face of the cell ends in the next copy. So each comes with the faces that it crosses.
         let position = &original.extended(&self.positions, self.neighbors.iter().flatten().copied());
         let bonds_at = |place: usize| {
             self.neighbors[place].iter().map(move |&other| {

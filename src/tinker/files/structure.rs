@@ -1,7 +1,7 @@
 //! A geometry with the classes and masses of its atoms, to which the terms are assigned.
 //!
-//! A rank assigns the terms that start at its own atoms, and knows the other ranks' atoms only within [`REACH`] bonds of
-//! them. Each loop over its atoms ends with [`Structure::agree`], so that all ranks go on or fail together.
+//! A rank assigns the terms that start at its own atoms, and knows the other ranks' atoms only within [`REACH`] bonds
+//! of them. Each loop over its atoms ends with [`Structure::agree`], so that all ranks go on or fail together.
 
 use super::geometry::XyzFrame;
 use super::keywords::Keywords;
@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, HashSet};
 
 /// The mass of a hydrogen in g/mol under `heavy-hydrogen`, if that keyword gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
-/// The most bonds between the atom at which a term starts and one that decides its record: the far side of a ring of five.
+/// The most bonds between a term's first atom and one that decides its record: the far side of a ring of five.
 const REACH: usize = 3;
 /// The most types that one warning names.
 const MOST_NAMED: usize = 10;
