@@ -8,7 +8,7 @@ struct RegionSelection {
     uint64 pitch;
     const SendRegion* regions;
     double origin[3], reciprocal[3][3];
-    double inner[2][3];
+    double inner[2][3], margins[3];
     unsigned rows, region_count;
 };
 
@@ -20,16 +20,17 @@ extern "C" __global__ void kernel(const __grid_constant__ RegionSelection select
         const double x = selection.columns[(POSITION + axis) * selection.pitch + row] - selection.origin[axis];
         for (int edge = 0; edge < 3; ++edge) fraction[edge] += selection.reciprocal[edge][axis] * x;
     }
-    const auto lies_in = [&](const double (&low)[3], const double (&high)[3]) {
+    const auto lies_in = [&](const double (&low)[3], const double (&high)[3], const double (&margins)[3]) {
         bool inside = true;
-        for (int axis = 0; axis < 3; ++axis) inside &= low[axis] <= fraction[axis] & fraction[axis] < high[axis];
+        for (int a = 0; a < 3; ++a) inside &= low[a] <= fraction[a] + margins[a] & fraction[a] - margins[a] < high[a];
         return inside;
     };
-    const bool outer = row < selection.rows && !lies_in(selection.inner[0], selection.inner[1]);
+    const double no_margins[3] = {};
+    const bool outer = row < selection.rows && !lies_in(selection.inner[0], selection.inner[1], no_margins);
     if (!__any_sync(ALL_LANES, outer)) return;
     for (unsigned number = 0; number < selection.region_count; ++number) {
         const SendRegion& region = selection.regions[number];
-        const bool is_sent = outer && lies_in(region.low, region.high);
+        const bool is_sent = outer && lies_in(region.low, region.high, selection.margins);
         const unsigned lanes = __ballot_sync(ALL_LANES, is_sent);
         if (lanes == 0) continue;
         unsigned first = 0;

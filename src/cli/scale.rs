@@ -112,8 +112,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
 
 impl Arguments {
     fn emulated_cluster(&self, case: &dyn CaseInput) -> Result<EmulatedCluster> {
-        let refusal = || Error::input("--emulate is for grids; a study of atoms needs its ranks, so leave it out");
-        let cut = case.grid().ok_or_else(refusal)?.ranks;
+        let cut = case.grid().map_or([None; 3], |grid| grid.ranks);
         let (ranks_per_node, devices_per_rank) = (self.ranks_per_node.unwrap_or(1), self.devices_per_rank.unwrap_or(1));
         self.ranks.iter().try_for_each(|&ranks| check_layout(ranks, devices_per_rank, ranks_per_node))?;
         let bandwidth = self.bandwidth.unwrap_or(ClusterRates::BANDWIDTH / 1e9);

@@ -14,6 +14,8 @@ pub struct Emulation {
     pub latency: f64,
     /// The bytes per second of each device's network card, in each direction.
     pub bandwidth: f64,
+    /// For atoms, the ranks along each edge of the job's cell. The cell of this process is the share of one of them.
+    pub atom_ranks: [usize; 3],
 }
 
 /// The modelled network of an emulated job. Each block has a card, which sends one message after another.
@@ -49,7 +51,8 @@ mod tests {
 
     #[test]
     fn messages_queue_for_their_own_card_and_latencies_overlap() {
-        let wire = Wire::new(Emulation { ranks: 64, ranks_per_node: 4, latency: 1000.0, bandwidth: 1.0 });
+        let job = Emulation { ranks: 64, ranks_per_node: 4, latency: 1000.0, bandwidth: 1.0, atom_ranks: [4; 3] };
+        let wire = Wire::new(job);
         let start = Instant::now();
         let arrivals = [(0, 100), (0, 200), (1, 400)].map(|(card, bytes)| wire.carry(card, bytes) - start);
         assert_eq!(arrivals.map(|after| after.as_secs() / 100), [11, 13, 14]);

@@ -3,6 +3,7 @@
 mod abort;
 pub mod checksum;
 mod collective;
+mod counts;
 mod cuda_aware;
 mod emulation;
 mod exchange;

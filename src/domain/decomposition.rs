@@ -1,6 +1,6 @@
 //! The cut of a domain into blocks, and the halos between them.
 
-use super::process_grid::unravel;
+use super::process_grid::{ravel, unravel};
 use super::{Global, HaloLoad, Local, Machine, ProcessGrid, RankMap, Region, RequestedRanks};
 use crate::comm::{BlockWindow, Endpoint, RankBlock};
 use crate::device::Window;
@@ -226,10 +226,6 @@ impl Decomposition {
         let halos = receivers.into_iter().flat_map(|block| self.halos_to(block));
         halos.filter(|halo| local.contains(&halo.from) || local.contains(&halo.to)).collect()
     }
-}
-
-fn ravel([i, j, k]: [usize; 3], [nx, ny, _]: [usize; 3]) -> usize {
-    i + nx * (j + ny * k)
 }
 
 #[cfg(test)]

@@ -29,6 +29,11 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// For each edge of a cell of atoms, whether the neighbours beyond its faces are emulated ranks.
+    pub fn emulated_cuts(&self) -> [bool; 3] {
+        self.emulation.map_or([false; 3], |job| job.atom_ranks.map(|ranks| ranks > 1))
+    }
+
     /// The same with `count` blocks on each of the listed devices.
     pub fn repeated(mut self, count: usize) -> Self {
         if let DeviceRequest::List(devices) = &mut self.devices {

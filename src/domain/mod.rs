@@ -1,5 +1,6 @@
 //! The machine, boxes of points or particles, and how the domain is cut into them.
 
+mod atom_grid;
 mod cell;
 mod clock;
 mod cost;
@@ -16,6 +17,6 @@ pub use cost::{ClusterRates, HaloLoad, MARCH_START_PLANES, PassCost};
 pub use decomposition::{Decomposition, HaloRegion};
 pub use device_model::DeviceModel;
 pub use machine::{Machine, Placement};
-pub use partition::{FractionalBox, Partition, WeightedPosition, ranks_per_axis};
+pub use partition::{FractionalBox, Partition, WeightedPosition};
 pub use process_grid::{ProcessGrid, RankCounts, RankMap, RequestedRanks};
 pub use region::{Global, Local, Region};

@@ -1,9 +1,9 @@
 //! How a particle system's cell is cut into blocks of equal load.
 //!
-//! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. The cuts are
+//! The cell is cut among the nodes, their boxes among their ranks, and those among their devices. The cuts are
 //! staggered: each slab chooses its own cuts along y, and each of the resulting bars its own along x.
 
-use super::process_grid::factors;
+use super::ProcessGrid;
 use crate::comm::{Communicator, ReduceOperation};
 use std::ops::Range;
 
@@ -22,39 +22,26 @@ pub struct Partition {
     pub boxes: Vec<FractionalBox>,
 }
 
-/// The number of ranks along each axis: slabs, unless a block would be thinner than its two ghost layers and bricks
-/// have fewer ghosts. `widths` are the cell's, in units of the ghost layer's depth.
-pub fn ranks_per_axis(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] {
-    let devices = blocks as f64 / ranks as f64;
-    if widths[2] >= 2.0 * blocks as f64 {
-        return [1, 1, ranks];
-    }
-    let with_ghosts = |counts: &[usize; 3]| -> f64 {
-        (0..3).map(|axis| widths[axis] / (counts[axis] as f64 * if axis == 2 { devices } else { 1.0 }) + 2.0).product()
-    };
-    factors(ranks).min_by(|a, b| with_ghosts(a).total_cmp(&with_ghosts(b))).expect("1 divides everything")
-}
-
 impl Partition {
     /// Cuts the cell so that the atoms of the blocks are in proportion to `shares`, going by the `samples` of all
     /// ranks. A share of 0 gives a box without volume. `first_blocks` has the number of each rank's first block,
     /// followed by the total number of blocks. Every rank calls this.
     pub fn new(
         comm: &Communicator,
-        ranks: [usize; 3],
+        grid: &ProcessGrid,
         first_blocks: &[usize],
         shares: &[f64],
         samples: &[WeightedPosition],
     ) -> Self {
         let of_ranks = |count: usize| first_blocks.iter().copied().step_by(count).collect();
-        // The cell is cut four times: into slabs, bars, ranks and blocks. A level gives its axis, and the first block
-        // of each part. A group is a range of blocks with their common box, which the next level cuts further.
-        let levels: [(usize, Vec<usize>); 4] = [
-            (2, of_ranks(ranks[0] * ranks[1])),
-            (1, of_ranks(ranks[0])),
-            (0, first_blocks.to_vec()),
-            (2, (0..=shares.len()).collect()),
-        ];
+        let of_blocks = |count: usize| (0..=shares.len()).step_by(count).collect();
+        // A level of cuts gives its axis, and the first block of each part. A group is a range of blocks with their
+        // common box, which the next level cuts further.
+        let cuts = |[nx, ny, _]: [usize; 3], each: usize| [(2, nx * ny * each), (1, nx * each), (0, each)];
+        let of_rank = [0, 1, 2].map(|axis| grid.blocks[axis] / grid.ranks[axis]);
+        let between_ranks = cuts(grid.nodes(), grid.tile.iter().product()).into_iter().chain(cuts(grid.tile, 1));
+        let levels = between_ranks.map(|(axis, ranks)| -> (usize, Vec<usize>) { (axis, of_ranks(ranks)) });
+        let levels = levels.chain(cuts(of_rank, 1).map(|(axis, blocks)| (axis, of_blocks(blocks))));
         let mut groups = vec![(0..shares.len(), [[0.0; 3], [1.0; 3]])];
         let mut group_of_sample = vec![0; samples.len()];
         for (axis, ends) in levels {
@@ -86,7 +73,24 @@ impl Partition {
             }
             groups = children;
         }
-        Self { ranks, boxes: groups.into_iter().map(|group| group.1).collect() }
+        Self { ranks: grid.ranks, boxes: groups.into_iter().map(|group| group.1).collect() }
+    }
+
+    /// The blocks and periodic images of blocks that come within the fractional `reach` of a `block`, itself included.
+    /// Each has the shift, in edges of the cell, that takes the block's atoms into that block's frame. The relation is
+    /// symmetric in spite of rounding, and a block without volume has no part in it.
+    pub fn images_near(&self, block: usize, reach: [f64; 3], periodic: [bool; 3]) -> Vec<(usize, [i32; 3])> {
+        let has_volume = |[low, high]: &FractionalBox| (0..3).all(|a| low[a] < high[a]);
+        let (own @ [bottom, top], mut images) = (self.boxes[block], Vec::new());
+        for (other, [low, high]) in self.boxes.iter().enumerate().filter(|(_, it)| has_volume(it) && has_volume(&own)) {
+            let shifts = |a: usize| {
+                let [first, last] = [(low[a] - top[a] - reach[a]).ceil(), (high[a] - bottom[a] + reach[a]).floor()];
+                if periodic[a] { first as i32..=last as i32 } else { first.max(0.0) as i32..=last.min(0.0) as i32 }
+            };
+            let shifts = shifts(2).flat_map(|z| shifts(1).flat_map(move |y| shifts(0).map(move |x| [x, y, z])));
+            images.extend(shifts.map(|shift| (other, shift)));
+        }
+        images
     }
 
     /// A block's box, extended to infinity at the cell's faces, so that rounding leaves no atom without a block.
@@ -138,18 +142,12 @@ mod tests {
     use crate::math::random::RandomKey;
 
     #[test]
-    fn slabs_give_way_to_bricks_when_they_get_thin() {
-        assert_eq!(ranks_per_axis(8, 8, [20.0; 3]), [1, 1, 8]);
-        assert_eq!(ranks_per_axis(8, 8, [10.0; 3]), [2, 2, 2]);
-        assert_eq!(ranks_per_axis(4, 16, [10.0; 3]), [2, 2, 1]);
-    }
-
-    #[test]
     fn each_block_gets_its_share_of_a_droplet() {
         let position = |n| [0, 1, 2].map(|axis| 0.3 + 0.04 * RandomKey::new(n).with(axis).normal());
         let samples: Vec<_> = (0..20_000).map(|n| WeightedPosition { position: position(n), weight: 1.0 }).collect();
         let shares = [0.0, 1.0, 3.0, 1.0, 2.0, 1.0, 2.0, 0.0];
-        let partition = Partition::new(&Communicator::single(), [2, 1, 2], &[0, 3, 4, 6, 8], &shares, &samples);
+        let grid = ProcessGrid { ranks: [2, 1, 2], tile: [1, 1, 2], blocks: [2, 1, 2] };
+        let partition = Partition::new(&Communicator::single(), &grid, &[0, 3, 4, 6, 8], &shares, &samples);
         let mut total = 0;
         for (block, share) in shares.into_iter().enumerate() {
             let [low, high] = partition.open_box(block);
@@ -160,5 +158,10 @@ mod tests {
             total += count;
         }
         assert_eq!(total, samples.len());
+        let near = |block| partition.images_near(block, [0.02, 0.02, 0.01], [true, true, false]);
+        for (block, share) in shares.into_iter().enumerate() {
+            assert_eq!(near(block).is_empty(), share == 0.0);
+            assert!(near(block).iter().all(|&(other, shift)| near(other).contains(&(block, shift.map(|n| -n)))));
+        }
     }
 }

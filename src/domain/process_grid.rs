@@ -99,12 +99,17 @@ impl ProcessGrid {
             let stack = |count| [0, 1, 2].map(|axis| if axis == load.last_axis() { count } else { 1 });
             return vec![Self { ranks: stack(ranks), tile: stack(ranks_per_node), blocks: stack(blocks) }];
         }
+        let of_nodes = |nodes| Self::with_nodes(nodes, ranks_per_node, blocks / ranks);
+        factors(ranks / ranks_per_node).flat_map(of_nodes).collect()
+    }
+
+    /// Every way to arrange the ranks of a node and the `devices` of a rank, with so many `nodes` along each axis.
+    pub(super) fn with_nodes(nodes: [usize; 3], ranks_per_node: usize, devices: usize) -> impl Iterator<Item = Self> {
         let times = |a: [usize; 3], b: [usize; 3]| [0, 1, 2].map(|axis| a[axis] * b[axis]);
-        let of_nodes = |nodes| factors(ranks_per_node).map(move |tile| (times(nodes, tile), tile));
-        let of_ranks = |(along, tile)| {
-            factors(blocks / ranks).map(move |devices| Self { ranks: along, tile, blocks: times(along, devices) })
-        };
-        factors(ranks / ranks_per_node).flat_map(of_nodes).flat_map(of_ranks).collect()
+        factors(ranks_per_node).flat_map(move |tile| {
+            let ranks = times(nodes, tile);
+            factors(devices).map(move |of_rank| Self { ranks, tile, blocks: times(ranks, of_rank) })
+        })
     }
 
     pub fn nodes(&self) -> [usize; 3] {
@@ -131,6 +136,12 @@ impl ProcessGrid {
         [0, 1, 2].map(|axis| node[axis] * self.tile[axis] + within[axis])
     }
 
+    /// The inverse of [`Self::place`].
+    pub fn rank_at(&self, place: [usize; 3]) -> usize {
+        let node = ravel([0, 1, 2].map(|axis| place[axis] / self.tile[axis]), self.nodes());
+        node * self.tile.iter().product::<usize>() + ravel([0, 1, 2].map(|a| place[a] % self.tile[a]), self.tile)
+    }
+
     /// An axis along which the blocks are thinner than the halo, if there is one.
     fn too_thin(&self, load: &HaloLoad) -> Option<usize> {
         (0..3).rfind(|&axis| self.blocks[axis] > most_blocks(load)[axis])
@@ -140,6 +151,10 @@ impl ProcessGrid {
 /// The position of the `number`th cell of a box of this size, counted with x fastest.
 pub(super) fn unravel(number: usize, [nx, ny, _]: [usize; 3]) -> [usize; 3] {
     [number % nx, number / nx % ny, number / nx / ny]
+}
+
+pub(super) fn ravel([i, j, k]: [usize; 3], [nx, ny, _]: [usize; 3]) -> usize {
+    i + nx * (j + ny * k)
 }
 
 /// The most blocks along each axis, given that a block must be as thick as the halo.

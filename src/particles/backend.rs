@@ -77,6 +77,7 @@ pub struct SendRegion {
     pub high: [f64; 3],
     /// The periodic shift of the atoms at their destination, in edges of the cell.
     pub shift: [f64; 3],
+    /// The number of the block that gets the atoms, among the sender's destinations.
     pub destination: u64,
 }
 
@@ -91,6 +92,8 @@ pub struct RegionSelection {
     pub reciprocal: [[f64; 3]; 3],
     /// A box that no region reaches into, so that most atoms need one test only.
     pub inner: [[f64; 3]; 2],
+    /// Each region reaches this much further than its box, along each edge of the cell.
+    pub margins: [f64; 3],
     pub rows: u32,
     pub region_count: u32,
 }
@@ -179,8 +182,10 @@ pub trait ParticleBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()>;
     /// Runs a pass with the parameter values in `registry`. The first row must be a multiple of [`ROW_ALIGNMENT`].
     unsafe fn run(&mut self, store: &AtomStore, pass: usize, launch: &PassLaunch, registry: &[f64]) -> Result<()>;
-    /// Counts the atoms that go to each of all `blocks`, and waits for the result.
-    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>>;
+    /// Starts to count the atoms that go to each of so many `destinations`.
+    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, destinations: usize) -> Result<()>;
+    /// Waits for those counts. Elements beyond the destinations have no meaning.
+    fn counts(&mut self, store: &AtomStore) -> Result<&[u32]>;
     /// Writes the atoms that were just counted to the send list, which must have room, from their destinations' `starts`.
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
     unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()>;

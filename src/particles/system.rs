@@ -84,7 +84,7 @@ impl DeviceSystem {
             let store = AtomStore::new(device, &machine.devices, &layout)?;
             let backend: Box<dyn ParticleBackend> = match device {
                 Device::Cpu => Box::new(CpuBackend::new(machine, &layout)),
-                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &layout, all_blocks, size / all_blocks)?),
+                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &layout, size / all_blocks)?),
             };
             Ok(AtomBlock { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
@@ -160,8 +160,15 @@ impl DeviceSystem {
         self.first_blocks.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1)
     }
 
+    /// Whether the blocks exchange ghosts with others, be they real or emulated.
+    pub fn exchanges_ghosts(&self) -> bool {
+        self.all_blocks() > 1 || self.machine.placement.emulated_cuts() != [false; 3]
+    }
+
+    /// The blocks of emulated ranks are numbered after those of this process.
     pub fn rank_of(&self, block: usize) -> usize {
-        self.first_blocks.partition_point(|&first| first <= block) - 1
+        let real = || self.first_blocks.partition_point(|&first| first <= block) - 1;
+        if block < self.all_blocks() { real() } else { block / self.blocks.len() }
     }
 
     /// The resolution of fixed-point positions. It lets differences of up to four ghost widths fit an `i32`.

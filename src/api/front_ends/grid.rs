@@ -67,7 +67,11 @@ impl CaseInput for GridCase {
     }
 
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
-        trial.emulated.map_or_else(|| time_steps(self, trial, 1.0), |counts| emulated::time_trial(self, counts, trial))
+        time_steps(self, trial, 1.0)
+    }
+
+    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
+        emulated::time_trial(self, counts, trial)
     }
 }
 

@@ -3,6 +3,7 @@
 //! A front end reads the cases of its physics into a [`CaseInput`]. A new one is a file here and a line of [`FRONT_ENDS`].
 
 mod emulated;
+mod emulated_atoms;
 mod grid;
 mod lammps;
 mod tinker;
@@ -86,6 +87,11 @@ pub trait CaseInput: Send + Sync {
 
     /// Sets the case up, warms it up and times some steps. It writes no files.
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult>;
+
+    /// The same for a job with these `counts`, of which this process plays one rank.
+    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
+        emulated_atoms::time_trial(counts, trial, &|trial| self.time_trial(trial))
+    }
 }
 
 /// A plan in the two forms that `solver plan` prints.

@@ -3,6 +3,7 @@
 use crate::comm::Communicator;
 use crate::domain::{Placement, RankCounts, RequestedRanks};
 use crate::error::{Error, ErrorKind, Result};
+use crate::math::formula::AXES;
 use crate::particles::Dynamics;
 use std::time::{Duration, Instant};
 
@@ -61,7 +62,11 @@ impl Trial<'_> {
 
     /// Times a run of atoms. `began` is the start of its set-up, and `all_steps` the length of the whole case.
     pub(super) fn time_atoms(&self, dynamics: &mut Dynamics, began: Instant, all_steps: u64) -> Result<TrialResult> {
-        let start_up = began.elapsed();
+        let (start_up, cuts) = (began.elapsed(), self.placement.emulated_cuts());
+        if let Some(axis) = (0..3).find(|&axis| cuts[axis] && !dynamics.cell().periodic[axis]) {
+            let message = format!("the emulated job cuts {}, so the box must be periodic along it", AXES[axis]);
+            return Err(Error::input(message).at(self.name));
+        }
         dynamics.advance(self.warm_up_steps)?;
         let atoms = dynamics.statistics().atoms.iter().sum::<u64>() as usize;
         self.comm.barrier();

@@ -79,6 +79,8 @@ pub struct Message {
     pub chunks: Vec<Range<usize>>,
     /// For each chunk of a staged message that goes out, the event that it has been copied.
     pub copied: Vec<Event>,
+    /// In an emulated job, the block that the message comes back to through MPI, unless that is the sender.
+    pub echo_block: Option<usize>,
 }
 
 impl Message {

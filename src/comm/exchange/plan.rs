@@ -112,6 +112,7 @@ impl Planner<'_> {
             staged: None,
             chunks,
             copied,
+            echo_block: None,
         }
     }
 
@@ -125,7 +126,9 @@ impl Planner<'_> {
             (_, Partner::Remote(receiver)) => self.transport.needs_shared_memory(Some(receiver.rank)),
         };
         let by_mpi = matches!(message.carrier, Carrier::Mpi(_));
-        let near = |packed| if by_mpi && message.contiguous_rows().is_some() { Memory::Block } else { packed };
+        // The sender of an emulated message writes where the echo is received, and cannot reach another block's buffer.
+        let is_in_place = by_mpi && message.contiguous_rows().is_some() && message.echo_block.is_none();
+        let near = |packed| if is_in_place { Memory::Block } else { packed };
         match device {
             _ if !is_packed => [None, None],
             Device::Cpu => [Some(near(Memory::Host)), None],

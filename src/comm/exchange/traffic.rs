@@ -335,6 +335,12 @@ impl Traffic {
                 stream.wait(&self.blocks[receiver].copied.event)?;
             }
         }
+        // An emulated block writes its next messages where other blocks unpack their echoes.
+        for (other, block) in self.blocks.iter().enumerate().filter(|(_, block)| block.unpacked.is_pending) {
+            if self.outgoing.iter().any(|message| message.block == number && message.echo_block == Some(other)) {
+                stream.wait(&block.unpacked.event)?;
+            }
+        }
         let block = &mut self.blocks[number];
         for arrival in [&mut block.copied, &mut block.fetched, &mut block.unpacked] {
             if std::mem::take(&mut arrival.is_recorded) && arrival.is_pending {

@@ -97,6 +97,7 @@ pub struct CpuBackend {
     partial_sums: Vec<[f64; MOST_SUMS]>,
     /// The entries that each task of the latest count has found.
     selected: Vec<Vec<SendEntry>>,
+    counts: Vec<u32>,
     sorter: bins::BinSorter,
     /// The neighbour lists and the pruned lists of each batch.
     lists: Vec<BatchLists>,
@@ -105,9 +106,9 @@ pub struct CpuBackend {
 
 impl CpuBackend {
     pub fn new(machine: &Rc<Machine>, layout: &AtomLayout) -> Self {
-        let (passes, parameters, partial_sums, selected, sorter, lists, pruned) = Default::default();
+        let (passes, parameters, partial_sums, selected, counts, sorter, lists, pruned) = Default::default();
         let (machine, layout) = (machine.clone(), layout.clone());
-        Self { machine, layout, passes, parameters, partial_sums, selected, sorter, lists, pruned }
+        Self { machine, layout, passes, parameters, partial_sums, selected, counts, sorter, lists, pruned }
     }
 }
 
@@ -193,17 +194,22 @@ impl ParticleBackend for CpuBackend {
         Ok(())
     }
 
-    unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
+    unsafe fn count(&mut self, _: &AtomStore, selection: &RegionSelection, destinations: usize) -> Result<()> {
         // SAFETY: the caller is responsible for the addresses, and nothing writes the block's arrays meanwhile.
         let (positions, regions) = unsafe { send_list::arrays(selection) };
-        let (rows, mut counts) = (selection.rows as usize, vec![0; blocks]);
+        let rows = selection.rows as usize;
+        self.counts = vec![0; destinations];
         let select =
             |&first: &usize| send_list::select(selection, positions, regions, first..rows.min(first + LIGHT_TASK));
         self.selected = self.machine.team.map(&Vec::from_iter((0..rows).step_by(LIGHT_TASK)), select);
         for &[_, region] in self.selected.iter().flatten() {
-            counts[regions[region as usize].destination as usize] += 1;
+            self.counts[regions[region as usize].destination as usize] += 1;
         }
-        Ok(counts)
+        Ok(())
+    }
+
+    fn counts(&mut self, _: &AtomStore) -> Result<&[u32]> {
+        Ok(&self.counts)
     }
 
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {

@@ -35,13 +35,14 @@ pub fn select(
     for row in rows {
         let [x, y, z] = each_axis!(a => positions[a][row] - selection.origin[a]).0;
         let fraction = each_axis!(a => reciprocal[a][0] * x + reciprocal[a][1] * y + reciprocal[a][2] * z).0;
-        let lies_in = |low: &[f64; 3], high: &[f64; 3]| {
-            let [x, y, z] = each_axis!(a => (low[a] <= fraction[a]) & (fraction[a] < high[a])).0;
+        let lies_in = |low: &[f64; 3], high: &[f64; 3], margins: &[f64; 3]| {
+            let [x, y, z] =
+                each_axis!(a => (low[a] <= fraction[a] + margins[a]) & (fraction[a] - margins[a] < high[a])).0;
             x & y & z
         };
-        if !lies_in(&selection.inner[0], &selection.inner[1]) {
+        if !lies_in(&selection.inner[0], &selection.inner[1], &[0.0; 3]) {
             for (index, region) in regions.iter().enumerate() {
-                if lies_in(&region.low, &region.high) {
+                if lies_in(&region.low, &region.high, &selection.margins) {
                     entries.push([row as u32, index as u32]);
                 }
             }

@@ -103,8 +103,8 @@ pub struct GpuBackend {
 }
 
 impl GpuBackend {
-    /// The back end for one of `all_blocks`, which will have about this many `atoms`.
-    pub fn new(gpu: &Arc<Gpu>, layout: &AtomLayout, all_blocks: usize, atoms: usize) -> Result<Self> {
+    /// The back end for a block that will have about this many `atoms`.
+    pub fn new(gpu: &Arc<Gpu>, layout: &AtomLayout, atoms: usize) -> Result<Self> {
         // A quarter of the threads that a GPU can hold keep it busy.
         let threads_per_atom = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
@@ -128,7 +128,7 @@ impl GpuBackend {
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
             cursors: array(WORD)?,
-            host_cursors: HostBuffer::new(&device, all_blocks * WORD)?,
+            host_cursors: HostBuffer::new(&device, WORD)?,
             starts: array(WORD)?,
             scan_totals: array(WORD)?,
             arrivals: array(WORD)?,
@@ -213,16 +213,21 @@ impl ParticleBackend for GpuBackend {
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }
 
-    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, blocks: usize) -> Result<Vec<u32>> {
-        self.cursors.reserve(&store.stream, blocks, 0)?;
+    unsafe fn count(&mut self, store: &AtomStore, selection: &RegionSelection, destinations: usize) -> Result<()> {
+        self.cursors.reserve(&store.stream, destinations, 0)?;
+        if self.host_cursors.for_copies().bytes() < destinations * WORD {
+            self.host_cursors = HostBuffer::new(&store.device, self.cursors.buffer.bytes())?;
+        }
         store.stream.fill(&self.cursors.buffer, 0)?;
         // SAFETY: the caller is responsible for the selection, and no send list is written.
         unsafe { self.launch_select(store, selection, 0)? };
-        let extent = [blocks * WORD, 1, 1];
+        let extent = [destinations * WORD, 1, 1];
         let whole = Window::packed(extent);
-        store.stream.copy((self.host_cursors.for_copies(), whole), (&self.cursors.buffer, whole), extent)?;
-        store.stream.synchronize()?;
-        Ok(bytemuck::cast_slice(self.host_cursors.bytes())[..blocks].to_vec())
+        store.stream.copy((self.host_cursors.for_copies(), whole), (&self.cursors.buffer, whole), extent)
+    }
+
+    fn counts(&mut self, store: &AtomStore) -> Result<&[u32]> {
+        store.stream.synchronize().map(|()| bytemuck::cast_slice(self.host_cursors.bytes()))
     }
 
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()> {

@@ -7,7 +7,7 @@ pub mod minimize;
 pub mod phases;
 mod step;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 pub mod volume_moves;
 
 use crate::domain::Cell;

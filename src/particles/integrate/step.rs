@@ -69,7 +69,7 @@ impl Dynamics {
     fn check_lists(&mut self, end: u64) -> Result<bool> {
         self.system.step += 1;
         let (lists, age, check) = (self.settings.lists, self.age_of_lists(), &mut self.list_check);
-        let is_independent = self.system.all_blocks() == 1 && !self.integrator.feedback.is_needed();
+        let is_independent = !self.system.exchanges_ghosts() && !self.integrator.feedback.is_needed();
         let looks_ahead = is_independent && self.forces.stages.iter().all(|stage| stage.allows_look_ahead());
         let mut rebuild = lists.may_rebuild(age) && !lists.check;
         check.is_pending |= lists.may_rebuild(age);
@@ -98,7 +98,7 @@ impl Dynamics {
         let threshold = if may_rebuild { self.neighbors.threshold(&self.system) } else { f64::INFINITY };
         self.integrator.set_parameters(&mut self.system, threshold);
         // The load balancer times the first forces after each list build, which are computed in one launch.
-        let is_timed = age == 0 && self.system.all_blocks() > 1 && phases.contains(&AtomPhase::Forces);
+        let is_timed = age == 0 && self.system.exchanges_ghosts() && phases.contains(&AtomPhase::Forces);
         self.neighbors.balancer.is_timed |= is_timed;
         self.system.launch_on_atoms(pass, range, is_timed)?;
         if range != AtomRange::Interior {

@@ -10,7 +10,7 @@ use crate::particles::*;
 const DT: f64 = 0.01;
 
 /// Soft spheres, which repel each other within a distance of sqrt(2).
-struct Soft;
+pub struct Soft;
 
 impl ForceTerm for Soft {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {

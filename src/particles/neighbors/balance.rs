@@ -1,10 +1,12 @@
 //! Load balancing: moves the cuts between blocks so that all take equally long for their forces.
 
+use crate::comm::ReduceOperation;
 use crate::device::Window;
-use crate::domain::{Cell, Partition, WeightedPosition, ranks_per_axis};
+use crate::domain::{Cell, Partition, ProcessGrid, WeightedPosition};
 use crate::error::Result;
+use crate::math::Vector;
 use crate::particles::layout::POSITION;
-use crate::particles::{DeviceSystem, HostAtoms};
+use crate::particles::{AtomBlock, DeviceSystem, HostAtoms};
 
 /// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;
@@ -20,6 +22,8 @@ const LEAST_SPEED: f64 = 0.05;
 const THREAD_SPEED: f64 = 2e-3;
 
 pub struct Balancer {
+    /// The process grid of the job. If that is emulated, the partition has only the blocks of one rank.
+    pub grid: ProcessGrid,
     pub partition: Partition,
     pub rebalances: u64,
     /// For each block of all ranks, a number in proportion to the atoms that it should have.
@@ -37,6 +41,14 @@ fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> WeightedPosition 
     WeightedPosition { position: cell.fractional(position), weight }
 }
 
+/// Cuts the cell among all blocks of a `grid`, or among those of one rank if the job is emulated. Every rank calls this.
+fn cut(system: &DeviceSystem, grid: &ProcessGrid, shares: &[f64], samples: &[WeightedPosition]) -> Partition {
+    let of_rank =
+        ProcessGrid { ranks: [1; 3], tile: [1; 3], blocks: [0, 1, 2].map(|a| grid.blocks[a] / grid.ranks[a]) };
+    let grid = system.machine.placement.emulation.map_or(grid, |_| &of_rank);
+    Partition::new(&system.machine.comm, grid, &system.first_blocks, shares, samples)
+}
+
 impl Balancer {
     /// Chooses the first cuts from the host's atoms. Every rank calls this.
     pub fn new(system: &DeviceSystem, host: &HostAtoms) -> Self {
@@ -50,16 +62,20 @@ impl Balancer {
         let jittered = |first: usize| &host.atoms[(first + first / stride * 7919 % stride).min(host.atoms.len() - 1)];
         let chosen = (0..host.atoms.len()).step_by(stride).map(jittered);
         let samples = Vec::from_iter(chosen.map(|atom| sample(cell, atom.position, stride as f64)));
-        let in_layers = cell.widths().map(|across| across / system.ghost_width);
-        let ranks = ranks_per_axis(machine.comm.size(), shares.len(), in_layers);
-        let partition = Partition::new(&machine.comm, ranks, &system.first_blocks, &shares, &samples);
+        let emulated = machine.placement.emulation.map(|job| job.atom_ranks);
+        let (widths, copies) = (cell.widths(), emulated.unwrap_or([1; 3]));
+        let in_layers = [0, 1, 2].map(|axis| copies[axis] as f64 * widths[axis] / system.ghost_width);
+        let wanted = emulated.map_or([None; 3], |ranks| ranks.map(Some));
+        let grid = ProcessGrid::for_atoms(in_layers, &machine.rank_map().counts(), wanted);
+        let partition = cut(system, &grid, &shares, &samples);
         let (seconds, interval) = (vec![f64::INFINITY; system.blocks.len()], INTERVALS[0]);
         let next_check = system.step + interval;
-        Self { partition, rebalances: 0, shares, seconds, interval, next_check, is_timed: false }
+        Self { grid, partition, rebalances: 0, shares, seconds, interval, next_check, is_timed: false }
     }
 
-    /// At intervals, compares the loads and moves the cuts if they differ. Every rank calls this before atoms migrate.
-    pub fn update(&mut self, system: &DeviceSystem) -> Result<()> {
+    /// At intervals, compares the loads and moves the cuts if they differ. Returns whether it has. Every rank calls this
+    /// before atoms migrate.
+    pub fn update(&mut self, system: &DeviceSystem) -> Result<bool> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
         let is_shared = gpus().enumerate().any(|(number, gpu)| gpus().take(number).any(|earlier| earlier == gpu));
@@ -69,45 +85,55 @@ impl Balancer {
             }
         }
         if system.step < self.next_check {
-            return Ok(());
+            return Ok(false);
         }
         self.interval = (2 * self.interval).min(INTERVALS[1]);
         self.next_check = system.step + self.interval;
-        let blocks = system.gather_by_block(|block| {
-            let store = &system.blocks[block].store;
+        let of_block = |(block, seconds): (&AtomBlock, &f64)| {
+            let store = &block.store;
             let is_thin_cpu = store.device.gpu().is_none() && system.machine.has_gpu() && store.ghosts > store.owned;
-            [store.owned as f64, self.seconds[block].max(1e-9), is_thin_cpu.into()]
-        });
+            [store.owned as f64, seconds.max(1e-9), is_thin_cpu.into()]
+        };
+        let local = Vec::from_iter(system.blocks.iter().zip(&self.seconds).map(of_block));
         self.seconds.fill(f64::INFINITY);
 
-        let [atoms, seconds] = [0, 1].map(|part| blocks.iter().map(|block| block[part]).sum::<f64>());
+        let (mut sums, mut largest) = ([0.0; 3], [0; 4]);
+        for (&[owned, time, is_thin_cpu], share) in local.iter().zip(&self.shares[system.local_blocks()]) {
+            sums = (Vector(sums) + Vector([owned, time, owned / time])).0;
+            let slowness = if is_thin_cpu == 1.0 { time / owned } else { 0.0 };
+            // Numbers that are not negative have the order of their bits.
+            let bits = [time, (owned - 1.0) / share, owned / time, slowness].map(|it| it.max(0.0).to_bits() as i64);
+            largest = std::array::from_fn(|n| largest[n].max(bits[n]));
+        }
+        system.machine.comm.sum(&mut sums);
+        system.machine.comm.all_reduce(&mut largest, ReduceOperation::Max);
+        (0..2).try_for_each(|_| system.machine.transport.emulate_all_reduce())?;
+        let ([atoms, seconds, total_speed], largest) = (sums, largest.map(|bits| f64::from_bits(bits as u64)));
+        let [longest_time, most_per_share, best_speed, slowness_of_thin_cpu] = largest;
+
         let count = self.shares.iter().filter(|&&share| share > 0.0).count() as f64;
         let shares: f64 = self.shares.iter().sum();
         let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
-        let speeds = || blocks.iter().map(|[owned, time, _]| owned / time);
-        let (total_speed, least_speed) = (speeds().sum::<f64>(), LEAST_SPEED * speeds().fold(0.0, f64::max));
-        let slows_gpu =
-            |&[owned, time, is_thin_cpu]: &[f64; 3]| is_timed && is_thin_cpu == 1.0 && owned / time < least_speed;
-        let load = |([owned, time, _], share): (&[f64; 3], &f64)| {
-            if is_timed { time * count / seconds } else { (owned - 1.0) / atoms * shares / share }
-        };
-        if blocks.iter().any(slows_gpu) {
+        let is_slow = |slowness: f64| is_timed && slowness * LEAST_SPEED * best_speed > 1.0;
+        let slows_gpu = |&[owned, time, is_thin_cpu]: &[f64; 3]| is_thin_cpu == 1.0 && is_slow(time / owned);
+        let load = if is_timed { longest_time * count / seconds } else { most_per_share * shares / atoms.max(1.0) };
+        if is_slow(slowness_of_thin_cpu) {
             tracing::info!(
                 "the ghosts of the CPU cost more than its atoms save the GPU, so it gives them up for this run"
             );
-        } else if blocks.iter().zip(&self.shares).map(load).all(|load| load <= MOST_IMBALANCE) {
-            return Ok(());
+        } else if load <= MOST_IMBALANCE {
+            return Ok(false);
         }
+        let blocks = system.gather_by_block(|block| local[block]);
         let timed_blocks = self.shares.iter_mut().zip(&blocks).filter(|(share, _)| is_timed && **share > 0.0);
         for (share, block @ [owned, time, _]) in timed_blocks {
             let by_speed = if *owned > 0.0 { owned / time / total_speed } else { *share / shares };
             // A block that is not left idle keeps a few atoms, so that its speed stays known.
             *share = if slows_gpu(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
         }
-        let (comm, ranks) = (&system.machine.comm, self.partition.ranks);
-        self.partition = Partition::new(comm, ranks, &system.first_blocks, &self.shares, &samples(system)?);
+        self.partition = cut(system, &self.grid, &self.shares, &samples(system)?);
         self.rebalances += 1;
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -47,13 +47,17 @@ impl AtomExchange {
     pub fn set_messages(&mut self, system: &DeviceSystem, [outgoing, incoming]: BlockMessages) -> Result<()> {
         let (first, mut transfers) = (system.local_blocks().start, BTreeMap::new());
         let here = |side, window| Endpoint::Here(BlockWindow { block: side, window });
-        let there = |block| Endpoint::Remote(RankBlock { rank: system.rank_of(block), block });
+        let there = |other, block| Endpoint::Remote(RankBlock { rank: system.rank_of(other), block });
+        // What goes to an emulated block comes back to that block's twin here. Both ends name the pair of twins.
+        let (count, is_real) = (system.blocks.len(), |other| other < system.all_blocks());
+        let pair = |sender, receiver| sender % count * count + receiver % count;
         for BlockMessage { block, other, number, window, extent } in outgoing {
-            let (from, to) = (here(2 * block, window), there(other));
-            transfers.insert((first + block, other, number), Transfer { from, to, extent });
+            let to = there(other, if is_real(other) { other } else { pair(block, other) });
+            transfers.insert((first + block, other, number), Transfer { from: here(2 * block, window), to, extent });
         }
         for BlockMessage { block, other, number, window, extent } in incoming {
-            let (from, to) = (there(other), here(2 * block + 1, window));
+            let from = there(other, if is_real(other) { other } else { pair(other, block) });
+            let to = here(2 * block + 1, window);
             transfers.entry((other, first + block, number)).or_insert(Transfer { from, to, extent }).to = to;
         }
         self.0.redirect(&transfers.into_values().collect::<Vec<_>>())

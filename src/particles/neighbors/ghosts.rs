@@ -4,19 +4,26 @@
 //! block's arrays, its own periodic images follow its atoms, and the ghosts from other blocks follow those.
 
 use super::exchange::AtomExchange;
-use super::send_list::{SendListBuilder, SendRegions};
+use super::neighborhood::{NearImage, Neighborhood};
+use super::send_list::{RegionTest, SendListBuilder};
 use crate::comm::InFlight;
 use crate::device::Buffer;
 use crate::domain::{Cell, Partition};
 use crate::error::{Error, Result};
 use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
+use crate::particles::layout::POSITION;
 use crate::particles::store::{AtomStore, RECORD};
 use crate::particles::{AtomBlock, DeviceArray, DeviceSystem, EntryType, Table};
 
-const MOST_IMAGES: f64 = 1e5;
-
 pub struct GhostAtoms {
     send_lists: SendListBuilder,
+    /// The version of the neighbourhood that the send regions were made from.
+    version: u64,
+    /// The exchange of a list build, and each block's send and receive buffer for it. These have the planes of the
+    /// packed positions, and then one for the search positions.
+    new_ghosts: AtomExchange,
+    buffers: Vec<[DeviceArray; 2]>,
+    /// The exchange of a step.
     positions: AtomExchange,
     tables: Vec<SharedTable>,
 }
@@ -35,7 +42,7 @@ impl SharedTable {
         }
         let ends = |block: usize| {
             let store = &system.blocks[block].store;
-            [(&self.send_buffers[block], 0), (store.array(self.table), store.owned + send_lists.images[block])]
+            [(&self.send_buffers[block], 0), (store.array(self.table), store.owned + send_lists.own[block])]
         };
         self.exchange.set_messages(system, send_lists.messages(1, &ends))
     }
@@ -46,29 +53,31 @@ pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
     cell.widths().map(|across| width / across * (1.0 + 1e-9) + 1e-12)
 }
 
-/// The parts of the `sender` that lie in the ghost layer of some block or of one of its periodic images.
-fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bool; 3]) -> SendRegions {
-    let ([bottom, top], mut regions) = (partition.boxes[sender], Vec::new());
-    for (receiver, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
-        let (low, high) = ([0, 1, 2].map(|a| low[a] - layers[a]), [0, 1, 2].map(|a| high[a] + layers[a]));
-        let shifts = |a: usize| {
-            let overlapping = (low[a] - top[a]).ceil() as i32..=(high[a] - bottom[a]).floor() as i32;
-            overlapping.filter(move |&shift| periodic[a] || shift == 0).map(f64::from)
-        };
-        let shifts = shifts(2).flat_map(|z| shifts(1).flat_map(move |y| shifts(0).map(move |x| [x, y, z])));
-        for shift in shifts.filter(|&shift| receiver != sender || shift != [0.0; 3]) {
-            let [low, high] = [low, high].map(|corner| [0, 1, 2].map(|a| corner[a] - shift[a]));
-            regions.push(SendRegion { low, high, shift, destination: receiver as u64 });
-        }
-    }
-    (regions, [[0, 1, 2].map(|a| bottom[a] + 1.001 * layers[a]), [0, 1, 2].map(|a| top[a] - 1.001 * layers[a])])
+/// The boxes of the `images` near the block `sender`, in its frame. Their atoms become ghosts within a margin of these.
+fn regions(partition: &Partition, sender: usize, images: &[NearImage]) -> Vec<SendRegion> {
+    let region = |&NearImage { block, shift, receiver }: &NearImage| {
+        let shift = shift.map(f64::from);
+        let [low, high] = partition.boxes[block].map(|corner| [0, 1, 2].map(|a| corner[a] - shift[a]));
+        SendRegion { low, high, shift, destination: receiver as u64 }
+    };
+    images.iter().filter(|image| (image.block, image.shift) != (sender, [0; 3])).map(region).collect()
 }
 
 /// Every rank calls each of these methods.
 impl GhostAtoms {
     pub fn new(system: &DeviceSystem) -> Result<Self> {
-        let (send_lists, positions) = (SendListBuilder::new(system)?, AtomExchange::new(system)?);
-        Ok(Self { send_lists, positions, tables: Vec::new() })
+        let planes = system.layout.planes() + 1;
+        let buffer =
+            |store: &AtomStore| DeviceArray::exchanged(&store.device, store.partner_gpu.as_ref(), RECORD, planes);
+        let buffers = system.blocks.iter().map(|block| Ok([buffer(&block.store)?, buffer(&block.store)?]));
+        Ok(Self {
+            send_lists: SendListBuilder::new(system)?,
+            version: 0,
+            new_ghosts: AtomExchange::new(system)?,
+            buffers: buffers.collect::<Result<_>>()?,
+            positions: AtomExchange::new(system)?,
+            tables: Vec::new(),
+        })
     }
 
     /// Makes a table with a row of at least `width` entries for each atom and each ghost.
@@ -87,23 +96,34 @@ impl GhostAtoms {
     /// Copies the atoms' rows of a table from [`Self::table`] to their ghosts.
     pub fn share(&mut self, system: &mut DeviceSystem, table: Table) -> Result<()> {
         let shared = self.tables.iter().position(|shared| shared.table == table).expect("the table has ghost rows");
-        self.pack(system, GhostPayload::TableRows, Some(&self.tables[shared]))?;
+        let send_buffers = &self.tables[shared].send_buffers;
+        self.pack(system, GhostPayload::TableRows, &|block, store| {
+            [store.array(table), &send_buffers[block]].map(start)
+        })?;
         let SharedTable { exchange, send_buffers, .. } = &mut self.tables[shared];
         exchange.send(system, |block| [&send_buffers[block].buffer, &system.blocks[block].store.array(table).buffer])
     }
 
-    /// Chooses the ghosts for new lists, and sends their search positions and packed positions.
-    pub fn choose(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        let (layers, periodic) = (layers(system.cell(), system.ghost_width), system.cell().periodic);
-        if (0..3).filter(|&a| periodic[a]).map(|a| 2.0 * layers[a].ceil() + 1.0).product::<f64>() > MOST_IMAGES {
-            let (widths, cutoff) = (system.cell().widths(), system.ghost_width);
-            let reach = format!("a cutoff of {cutoff} reaches more than {MOST_IMAGES} of its images");
-            return Err(Error::input(format!("the box, {widths:?} across, is so small that {reach}")));
+    /// Chooses the ghosts for new lists, and sends their search positions and packed positions. [`Self::plan_updates`]
+    /// must follow.
+    pub(super) fn choose(
+        &mut self,
+        system: &mut DeviceSystem,
+        partition: &Partition,
+        near: &Neighborhood,
+    ) -> Result<()> {
+        let (first, margins) = (system.local_blocks().start, layers(system.cell(), system.ghost_width));
+        if std::mem::replace(&mut self.version, near.version) != near.version {
+            self.send_lists.set_regions(system, &|block| regions(partition, first + block, &near.images[block]))?;
         }
-        self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
+        self.send_lists.build(system, &|block| {
+            let [low, high] = partition.boxes[first + block];
+            let inner = [(low, 1.001), (high, -1.001)].map(|(end, by)| [0, 1, 2].map(|a| end[a] + by * margins[a]));
+            RegionTest { column: POSITION, inner, margins }
+        })?;
         let lists = &self.send_lists;
         for (block, AtomBlock { store, .. }) in system.blocks.iter_mut().enumerate() {
-            store.ghosts = lists.images[block] + lists.received_by(block);
+            store.ghosts = lists.own[block] + lists.received_by(block);
             let rows = store.owned + store.ghosts;
             if rows >= MOST_ROWS {
                 let message = format!("a device has {rows} atoms and ghosts, and the limit is {MOST_ROWS}");
@@ -111,32 +131,57 @@ impl GhostAtoms {
             }
             store.reserve_positions(rows, store.owned)?;
             store.resize_atom_tables()?;
+            for (buffer, rows) in self.buffers[block].iter_mut().zip([lists.sent_by(block), lists.received_by(block)]) {
+                buffer.reserve(&store.stream, rows, 0)?;
+            }
+        }
+        let (planes, buffers) = (system.layout.planes(), &self.buffers);
+        let outgoing = |block: usize, plane| PlaneStart::of(&buffers[block][0], plane);
+        self.pack(system, GhostPayload::PackedPositions, &|n, store| [start(&store.packed_positions), outgoing(n, 0)])?;
+        self.pack(system, GhostPayload::SearchPositions, &|n, store| {
+            [start(&store.search_positions), outgoing(n, planes)]
+        })?;
+        let ends = |block: usize| buffers[block].each_ref().map(|buffer| (buffer, 0));
+        self.new_ghosts.set_messages(system, lists.messages(planes + 1, &ends))?;
+        self.new_ghosts.send(system, |block| buffers[block].each_ref().map(|array| &array.buffer))?;
+        for (block, AtomBlock { store, .. }) in
+            system.blocks.iter().enumerate().filter(|&(n, _)| lists.received_by(n) > 0)
+        {
+            let (arrived, extent) = (&buffers[block][1], [lists.received_by(block) * RECORD, 1, 1]);
+            for plane in 0..=planes {
+                let array = if plane < planes { &store.packed_positions } else { &store.search_positions };
+                let to = (&array.buffer, array.window(plane % planes, store.owned + lists.own[block]));
+                store.stream.copy(to, (&arrived.buffer, arrived.window(plane, 0)), extent)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the messages that carry positions and the rows of tables to the chosen ghosts, until the next build. The
+    /// devices can search for neighbours meanwhile.
+    pub(super) fn plan_updates(&mut self, system: &mut DeviceSystem) -> Result<()> {
+        let lists = &self.send_lists;
+        for (block, AtomBlock { store, .. }) in system.blocks.iter_mut().enumerate() {
             store.send_buffer.reserve(&store.stream, lists.sent_by(block), 0)?;
         }
         self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, lists))?;
-        // The messages for packed positions are set last, and stay until the next build.
-        let planes = system.layout.planes();
-        for (payload, planes) in [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, planes)] {
-            let ends = |block: usize| {
-                let store = &system.blocks[block].store;
-                [(&store.send_buffer, 0), (positions(store, payload), store.owned + lists.images[block])]
-            };
-            self.positions.set_messages(system, lists.messages(planes, &ends))?;
-            self.pack(system, payload, None)?;
-            self.positions.send(system, position_buffers(system, payload))?;
-        }
-        Ok(())
+        let ends = |block: usize| {
+            let store = &system.blocks[block].store;
+            [(&store.send_buffer, 0), (&store.packed_positions, store.owned + lists.own[block])]
+        };
+        self.positions.set_messages(system, lists.messages(system.layout.planes(), &ends))
     }
 
     /// Starts to send the current positions to the ghosts. Passes that are queued next may read a block's own periodic
     /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
     pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
-        self.pack(system, GhostPayload::PackedPositions, None)?;
-        self.positions.start(system, &position_buffers(system, GhostPayload::PackedPositions))
+        let ends = |_, store: &AtomStore| [&store.packed_positions, &store.send_buffer].map(start);
+        self.pack(system, GhostPayload::PackedPositions, &ends)?;
+        self.positions.start(system, &position_buffers(system))
     }
 
     pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: Option<InFlight>) -> Result<()> {
-        let buffers = position_buffers(system, GhostPayload::PackedPositions);
+        let buffers = position_buffers(system);
         in_flight.map_or(Ok(()), |guard| self.positions.finish(guard, system, &buffers))
     }
 
@@ -145,26 +190,23 @@ impl GhostAtoms {
         self.start_update(system).and_then(|in_flight| self.finish_update(system, in_flight))
     }
 
-    /// Copies positions, or the rows of a `shared` table, to each block's periodic images and to its send buffer.
-    fn pack(&self, system: &mut DeviceSystem, payload: GhostPayload, shared: Option<&SharedTable>) -> Result<()> {
+    /// Copies records to each block's periodic images and to a send buffer. `ends` gives a block's records and buffer.
+    fn pack(&self, system: &mut DeviceSystem, payload: GhostPayload, ends: PackingEnds) -> Result<()> {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
         for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
-            let (records, send_buffer) = match shared {
-                Some(shared) => (store.array(shared.table), &shared.send_buffers[block]),
-                None => (positions(store, payload), &store.send_buffer),
-            };
+            let [records, send_buffer] = ends(block, store);
             let packing = GhostPacking {
-                records: records.address(),
-                send_buffer: send_buffer.address(),
+                records: records.address,
+                send_buffer: send_buffer.address,
                 pitch: records.pitch,
                 send_pitch: send_buffer.pitch,
                 send_list: store.send_list.address(),
-                regions: self.send_lists.regions[block].1.address(),
+                regions: self.send_lists.address_of_regions(block),
                 edges,
                 per_unit,
                 owned: store.owned as u32,
-                images: self.send_lists.images[block] as u32,
-                count: (self.send_lists.images[block] + self.send_lists.sent_by(block)) as u32,
+                images: self.send_lists.own[block] as u32,
+                count: (self.send_lists.own[block] + self.send_lists.sent_by(block)) as u32,
                 payload,
                 chunks: (records.record / RECORD) as u32,
             };
@@ -176,10 +218,25 @@ impl GhostAtoms {
     }
 }
 
-fn positions(store: &AtomStore, payload: GhostPayload) -> &DeviceArray {
-    if payload == GhostPayload::SearchPositions { &store.search_positions } else { &store.packed_positions }
+/// A plane of an array, with the array's pitch and the bytes of its records.
+struct PlaneStart {
+    address: usize,
+    pitch: usize,
+    record: usize,
 }
 
-fn position_buffers<'a>(system: &'a DeviceSystem, payload: GhostPayload) -> impl Fn(usize) -> [&'a Buffer; 2] {
-    move |n| [&system.blocks[n].store.send_buffer.buffer, &positions(&system.blocks[n].store, payload).buffer]
+type PackingEnds<'a> = &'a dyn Fn(usize, &AtomStore) -> [PlaneStart; 2];
+
+impl PlaneStart {
+    fn of(array: &DeviceArray, plane: usize) -> Self {
+        Self { address: array.address() + array.window(plane, 0).offset, pitch: array.pitch, record: array.record }
+    }
+}
+
+fn start(array: &DeviceArray) -> PlaneStart {
+    PlaneStart::of(array, 0)
+}
+
+fn position_buffers<'a>(system: &'a DeviceSystem) -> impl Fn(usize) -> [&'a Buffer; 2] {
+    move |n| [&system.blocks[n].store.send_buffer.buffer, &system.blocks[n].store.packed_positions.buffer]
 }

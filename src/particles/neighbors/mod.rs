@@ -4,9 +4,12 @@ pub mod balance;
 pub mod exchange;
 pub mod ghosts;
 mod migration;
+mod neighborhood;
 pub mod search;
 mod send_list;
 mod sort;
+#[cfg(test)]
+mod tests;
 
 use super::backend::{BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
 use super::{AtomBlock, DeviceSystem, DynamicsSettings, KernelBuilder, NeighborSettings, Target, Value, faults};
@@ -14,6 +17,7 @@ use crate::error::Result;
 use crate::math::{Real, Vector};
 use balance::Balancer;
 use ghosts::GhostAtoms;
+use neighborhood::Neighborhood;
 use search::ListCutoffs;
 use sort::AtomSort;
 
@@ -33,6 +37,7 @@ pub struct Neighbors {
     built_volume: f64,
     /// The builds since the set-up.
     pub builds: u64,
+    neighborhood: Neighborhood,
     sort: AtomSort,
     widest_layer: f64,
     /// For each block, the entries that an atom's list has room for.
@@ -64,11 +69,12 @@ impl Neighbors {
             built_step: system.step.wrapping_sub(settings.resumed.unwrap_or(0)),
             built_volume: system.cell().volume(),
             builds: 0,
+            neighborhood: Neighborhood::default(),
             sort: AtomSort::new(system, settings.resumed.is_some(), may_split)?,
             widest_layer: (MOST_GROWTH * system.ghost_width).max(LONGEST_BOND),
             capacities: vec![capacity; system.blocks.len()],
         };
-        neighbors.sort.run(system, &neighbors.balancer.partition)?;
+        neighbors.sort.run(system, &neighbors.balancer.partition, None)?;
         // Most atoms may just have migrated. No later build needs room for that, so the memory is given back.
         neighbors.sort.release_buffers(system)?;
         neighbors.build_lists(system)?;
@@ -80,10 +86,9 @@ impl Neighbors {
 
     /// Every rank calls this.
     pub fn rebuild(&mut self, system: &mut DeviceSystem) -> Result<()> {
-        if system.all_blocks() > 1 {
-            self.balancer.update(system)?;
-        }
-        self.sort.run(system, &self.balancer.partition)?;
+        let have_cuts_moved = system.exchanges_ghosts() && self.balancer.update(system)?;
+        self.neighborhood.update(system, &self.balancer)?;
+        self.sort.run(system, &self.balancer.partition, Some(&self.neighborhood).filter(|_| !have_cuts_moved))?;
         self.build_lists(system)?;
         (self.built_step, self.built_volume, self.builds) = (system.step, system.cell().volume(), self.builds + 1);
         Ok(())
@@ -102,18 +107,21 @@ impl Neighbors {
         if half < 0.0 { -1.0 } else { half * half }
     }
 
-    /// The second half of a build, for sorted atoms. It starts again with a wider ghost layer while a partner is missing.
+    /// The second half of a build, for sorted atoms. It starts again if an atom has gone beyond the blocks nearby, and
+    /// with a wider ghost layer while a partner is missing.
     fn build_lists(&mut self, system: &mut DeviceSystem) -> Result<()> {
         loop {
-            self.ghosts.choose(system, &self.balancer.partition)?;
-            for block in 0..system.blocks.len() {
+            self.neighborhood.update(system, &self.balancer)?;
+            self.ghosts.choose(system, &self.balancer.partition, &self.neighborhood)?;
+            for block in system.gpus_first() {
                 let bins = search::bins(system, &self.balancer.partition, block);
                 let AtomBlock { store, backend, .. } = &mut system.blocks[block];
                 backend.sort(store, &bins, store.owned + store.ghosts)?;
                 self.search(system, block)?;
             }
+            self.ghosts.plan_updates(system)?;
             system.fetch_status()?;
-            if system.all_blocks() > 1 {
+            if system.exchanges_ghosts() {
                 // The latest pass with totals was that of the sort keys, which counts the interior atoms.
                 for AtomBlock { store, status, .. } in &mut system.blocks {
                     store.interior = status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT;
@@ -122,18 +130,24 @@ impl Neighbors {
             while self.retry_overflowed_lists(system)? {
                 system.fetch_status()?;
             }
+            // A block with a stray atom asks for new lists at once, and so all ranks learn of it from the reduction.
+            for (_, block) in system.blocks.iter_mut().enumerate().filter(|&(block, _)| self.sort.has_strays(block)) {
+                block.status.rebuild_step = block.status.rebuild_step.min(system.step + 1);
+            }
             let status = system.reduce_status(None)?;
-            if status.has_list_overflow {
-                return Err(faults::crowding_error(system));
+            if status.rebuild_step.is_none() {
+                if status.has_list_overflow {
+                    return Err(faults::crowding_error(system));
+                }
+                if !status.has_missing_partner {
+                    return Ok(());
+                }
+                if system.ghost_width >= self.widest_layer {
+                    return Err(faults::missing_partner_error(system));
+                }
+                system.ghost_width = (GROWTH * system.ghost_width).min(self.widest_layer);
             }
-            if !status.has_missing_partner {
-                return Ok(());
-            }
-            if system.ghost_width >= self.widest_layer {
-                return Err(faults::missing_partner_error(system));
-            }
-            system.ghost_width = (GROWTH * system.ghost_width).min(self.widest_layer);
-            self.sort.run(system, &self.balancer.partition)?;
+            self.sort.run(system, &self.balancer.partition, None)?;
         }
     }
 

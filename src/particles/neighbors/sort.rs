@@ -3,7 +3,8 @@
 //! Where ghosts are to travel during the forces, a block's interior atoms are sorted before its boundary atoms.
 
 use super::ghosts::layers;
-use super::migration::Migration;
+use super::migration::{Migration, note_crossings};
+use super::neighborhood::Neighborhood;
 use super::search;
 use crate::domain::{FractionalBox, Partition};
 use crate::error::Result;
@@ -39,6 +40,7 @@ impl AtomSort {
     pub fn new(system: &mut DeviceSystem, keeps_state: bool, may_split: bool) -> Result<Self> {
         let (layout, periodic, slots) =
             (system.layout.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
+        let cuts = system.machine.placement.emulated_cuts();
         let wrap = system.compile(Pass::plain(|kernel| {
             let fractional = CELL.fractional(kernel, kernel.vector(POSITION));
             let crossings = Vector([0, 1, 2].map(|a| if periodic[a] { floor(fractional[a]) } else { Value::of(0.0) }));
@@ -46,6 +48,8 @@ impl AtomSort {
             kernel.put_vector(POSITION, wrapped(POSITION));
             if keeps_state {
                 kernel.put_vector(POSITION_AT_BUILD, wrapped(POSITION_AT_BUILD));
+            } else if cuts != [false; 3] {
+                note_crossings(kernel, wrapped(POSITION), crossings, cuts);
             }
             kernel.put_vector(IMAGE, kernel.vector(IMAGE) + crossings);
             put_search_position(kernel, wrapped(POSITION) - CELL.center(kernel), kernel.column(ID));
@@ -71,20 +75,26 @@ impl AtomSort {
         };
         let permute = moved.chunks(MOVED_AT_ONCE).enumerate().map(permute).collect::<Result<_>>()?;
         let migration =
-            (system.all_blocks() > 1).then(|| Ok((Migration::new(system)?, system.compile(key_pass(slots))?)));
+            system.exchanges_ghosts().then(|| Ok((Migration::new(system)?, system.compile(key_pass(slots))?)));
         Ok(Self { wrap, migration: migration.transpose()?, slots, permute, may_split })
     }
 
     /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the number
-    /// of its interior atoms as its first total, if there are several blocks. Every rank calls this.
-    pub fn run(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
+    /// of its interior atoms as its first total, if blocks exchange ghosts. Atoms migrate only to the blocks that are
+    /// `nearby`, if those are given. Every rank calls this.
+    pub fn run(
+        &mut self,
+        system: &mut DeviceSystem,
+        partition: &Partition,
+        nearby: Option<&Neighborhood>,
+    ) -> Result<()> {
         system.blocks.iter().try_for_each(|block| block.store.clear_status())?;
         system.run(self.wrap)?;
-        self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition))?;
+        self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition, nearby))?;
         for block in system.gpus_first() {
-            let (mut bins, mut departed) = (search::bins(system, partition, block), 0);
+            let mut bins = search::bins(system, partition, block);
             let rows = system.blocks[block].store.owned;
-            if let Some((migration, keys)) = &self.migration {
+            if let Some((_, keys)) = &self.migration {
                 let is_split = self.may_split && split_pays(system, block);
                 let bounds = partition.boxes[system.local_blocks().start + block];
                 let [low, high] = if is_split { interior(system, bounds) } else { [[0.0; 3]; 2] };
@@ -96,14 +106,22 @@ impl AtomSort {
                 // of layers wraps around onto the first.
                 (bins.per_length[2], bins.first[2]) = (1.0, 0);
                 bins.count[2] *= if is_split { 2 } else { 1 };
-                departed = migration.send_lists.sent_by(block);
             }
             let AtomBlock { store, backend, .. } = &mut system.blocks[block];
             backend.sort(store, &bins, rows)?;
-            store.owned -= departed;
+            store.owned -= self.departures(block);
             std::mem::swap(&mut store.columns, &mut store.spare);
         }
         self.permute.iter().try_for_each(|&pass| system.run(pass))
+    }
+
+    /// The atoms that have left a block in the latest sort.
+    pub fn departures(&self, block: usize) -> usize {
+        self.migration.as_ref().map_or(0, |(migration, _)| migration.send_lists.sent_by(block))
+    }
+
+    pub fn has_strays(&self, block: usize) -> bool {
+        self.migration.as_ref().is_some_and(|(migration, _)| migration.has_strays(block))
     }
 
     /// Frees the buffers of the migration, and the room that departed atoms have left in the columns.
@@ -127,16 +145,18 @@ fn put_search_position(kernel: &KernelBuilder, position: Vector<Value>, id: Valu
 /// Whether a block is large enough to be computed in two launches.
 fn split_pays(system: &DeviceSystem, block: usize) -> bool {
     let (store, machine) = (&system.blocks[block].store, &system.machine);
-    let on_gpu = if machine.comm.size() > 1 { SPLIT_BETWEEN_RANKS } else { SPLIT_WITHIN_RANK };
+    let has_other_ranks = machine.comm.size() > 1 || machine.placement.emulated_cuts() != [false; 3];
+    let on_gpu = if has_other_ranks { SPLIT_BETWEEN_RANKS } else { SPLIT_WITHIN_RANK };
     store.owned >= if store.device.gpu().is_some() { on_gpu } else { SPLIT_PER_THREAD * (machine.team.threads() - 1) }
 }
 
 /// The fractional box whose atoms have no neighbour on another block. A face of the block's `bounds` has no other block
-/// beyond it if it is a fixed face of the cell, or if the block spans a periodic axis.
+/// beyond it if it is a fixed face of the cell, or if the block spans a periodic axis that no emulated job cuts.
 fn interior(system: &DeviceSystem, [low, high]: FractionalBox) -> FractionalBox {
     let (layers, periodic) = (layers(system.cell(), search::outer_radius(system)), system.cell().periodic);
+    let cuts = system.machine.placement.emulated_cuts();
     let depth = |a: usize, is_face_of_cell: bool| {
-        let is_free = if periodic[a] { low[a] <= 0.0 && high[a] >= 1.0 } else { is_face_of_cell };
+        let is_free = if periodic[a] { low[a] <= 0.0 && high[a] >= 1.0 && !cuts[a] } else { is_face_of_cell };
         if is_free { f64::NEG_INFINITY } else { layers[a] }
     };
     [[0, 1, 2].map(|a| low[a] + depth(a, low[a] <= 0.0)), [0, 1, 2].map(|a| high[a] - depth(a, high[a] >= 1.0))]

@@ -27,11 +27,11 @@ impl EmulatedCluster {
     /// n times as long as n devices would, so the network is slowed as much, and the times are divided by n later.
     pub(super) fn placement(&self, ranks: usize, comm: &Communicator, placement: &Placement) -> Result<Placement> {
         let alone = Machine::new(comm, placement)?.alone(1).repeated(self.devices_per_rank);
-        let stretch = self.devices_per_rank as f64;
+        let (stretch, ranks_per_node) = (self.devices_per_rank as f64, self.counts(ranks).ranks_per_node);
         let (latency, bandwidth) = (1e-6 * self.latency * stretch, 1e9 * self.bandwidth / stretch);
         Ok(Placement {
             route: placement.route.or(Some(Route::Staged)),
-            emulation: Some(Emulation { ranks, ranks_per_node: self.counts(ranks).ranks_per_node, latency, bandwidth }),
+            emulation: Some(Emulation { ranks, ranks_per_node, latency, bandwidth, atom_ranks: [1; 3] }),
             ..alone
         })
     }

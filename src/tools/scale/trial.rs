@@ -99,7 +99,7 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<String>, commit: &str, c
         cut,
     };
     for repeat in repeats {
-        let outcome = match input.time_trial(&trial) {
+        let outcome = match emulated.map_or_else(|| input.time_trial(&trial), |job| input.emulate_trial(job, &trial)) {
             Ok(TrialResult::Timed(times)) => TrialRecord::Timed(TrialTiming::gather(&trial, times, commit)?.into()),
             Err(error) if *error.cause() != Cause::OutOfMemory => return Err(error),
             Ok(TrialResult::DoesNotFit(error)) | Err(error) => TrialRecord::DoesNotFit { reason: error.to_string() },

@@ -92,7 +92,6 @@ fn a_cut_that_does_not_fit_a_count_is_named() {
 #[test]
 fn what_cannot_be_emulated_is_refused_before_anything_is_written() {
     let sandbox = Sandbox::new();
-    sandbox.solver("scale lj-melt --strong --ranks 8 --emulate --output study").fails(2, &["--emulate is for grids"]);
     let table = [
         ("--ranks 2 --bandwidth 50", "--emulate"),
         ("--ranks 2 --emulate --bandwidth 0", "--bandwidth"),

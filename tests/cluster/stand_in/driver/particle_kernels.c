@@ -30,7 +30,7 @@ typedef struct {
     const double *columns;
     size_t pitch;
     const SendRegion *regions;
-    double origin[3], reciprocal[3][3], inner[2][3];
+    double origin[3], reciprocal[3][3], inner[2][3], margins[3];
     uint32_t rows, region_count;
 } RegionSelection;
 
@@ -55,24 +55,23 @@ static void run_pass(const Launch *launch) {
     }
 }
 
-static bool lies_in(const SendRegion *region, const double fraction[3]) {
+static bool lies_in(const SendRegion *region, const double fraction[3], const double margins[3]) {
     for (int axis = 0; axis < 3; ++axis) {
-        if (fraction[axis] < region->low[axis] || fraction[axis] >= region->high[axis]) return false;
+        if (fraction[axis] + margins[axis] < region->low[axis]) return false;
+        if (fraction[axis] - margins[axis] >= region->high[axis]) return false;
     }
     return true;
 }
 
 /* Counts the ghosts for each destination. The first three columns hold the atoms' positions. No atom migrates: that
-   selection is known by its inner box, which has no end at the faces of the cell. */
+   selection is known by its regions, which have no margins. */
 static void run_selection(const Launch *launch) {
     const RegionSelection *selection = launch->arguments[0];
     uint32_t *cursors = *(uint32_t **)launch->arguments[1];
     use_addresses(launch, 0, 3);
     use_addresses(launch, 2, 1);
     touch_from_kernel(launch, contiguous((size_t)cursors, sizeof *cursors), WRITE);
-    for (int axis = 0; axis < 3; ++axis) {
-        if (isinf(selection->inner[1][axis] - selection->inner[0][axis])) return;
-    }
+    if (selection->margins[0] == 0) return;
     for (size_t row = 0; row < selection->rows; ++row) {
         double fraction[3] = {0};
         for (int axis = 0; axis < 3; ++axis) {
@@ -80,7 +79,7 @@ static void run_selection(const Launch *launch) {
             for (int edge = 0; edge < 3; ++edge) fraction[edge] += selection->reciprocal[edge][axis] * x;
         }
         for (uint32_t n = 0; n < selection->region_count; ++n) {
-            cursors[selection->regions[n].destination] += lies_in(&selection->regions[n], fraction);
+            cursors[selection->regions[n].destination] += lies_in(&selection->regions[n], fraction, selection->margins);
         }
     }
 }
