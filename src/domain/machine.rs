@@ -50,6 +50,13 @@ pub struct RankPlacement {
     pub threads: usize,
 }
 
+impl RankPlacement {
+    /// The model and the UUID of a device, unless it is the CPU. Unlike its number, they are the same in every process.
+    pub fn gpu(&self, device: usize) -> Option<&str> {
+        self.devices[device].strip_prefix("GPU ")?.split_once(' ').map(|(_, identity)| identity)
+    }
+}
+
 pub struct Machine {
     pub comm: Communicator,
     pub placement: Placement,

@@ -16,7 +16,7 @@ pub use clock::Clock;
 pub use cost::{ClusterRates, HaloLoad, MARCH_START_PLANES, PassCost};
 pub use decomposition::{Decomposition, HaloRegion};
 pub use device_model::DeviceModel;
-pub use machine::{Machine, Placement};
+pub use machine::{Machine, Placement, RankPlacement};
 pub use partition::{FractionalBox, Partition, WeightedPosition};
 pub use process_grid::{ProcessGrid, RankCounts, RankMap, RequestedRanks};
 pub use region::{Global, Local, Region};

@@ -6,6 +6,7 @@
 use super::ProcessGrid;
 use crate::comm::{Communicator, ReduceOperation};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The lower and the upper corner of a box, in fractional coordinates. The upper faces do not belong to it.
 pub type FractionalBox = [[f64; 3]; 2];
@@ -20,6 +21,8 @@ pub struct WeightedPosition {
 pub struct Partition {
     pub ranks: [usize; 3],
     pub boxes: Vec<FractionalBox>,
+    /// Tells this partition from all others that the process has made, without a look at the boxes.
+    pub serial: u64,
 }
 
 impl Partition {
@@ -73,7 +76,9 @@ impl Partition {
             }
             groups = children;
         }
-        Self { ranks: grid.ranks, boxes: groups.into_iter().map(|group| group.1).collect() }
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let serial = MADE.fetch_add(1, Ordering::Relaxed);
+        Self { ranks: grid.ranks, boxes: groups.into_iter().map(|group| group.1).collect(), serial }
     }
 
     /// The blocks and periodic images of blocks that come within the fractional `reach` of a `block`, itself included.

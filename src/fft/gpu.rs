@@ -1,6 +1,6 @@
 //! The transforms along one axis on a GPU: the plan of `kernels/fft.cu`, its tables and its launch.
 
-use super::{AxisLines, Direction, LineWork};
+use super::{AxisLines, Cancellation, Direction, FftQueue, LineWork};
 use crate::device::{Argument, Buffer, Device, Gpu, Kernel, KernelSource, Stream, Window};
 use crate::error::Result;
 use crate::math::real::with_float;
@@ -19,11 +19,15 @@ const MOST_SHARED_BYTES: usize = 64 << 10;
 
 /// The kernel's argument, which `Launch` in `kernels/fft.cu` mirrors.
 #[repr(C)]
-struct FftLaunch {
+struct FftLaunch<'a> {
     values: usize,
+    reals: usize,
     twiddles: usize,
     factors: usize,
+    cancellation: Cancellation<'a>,
     lines: u32,
+    stride: u32,
+    real_rows: u32,
     sign: i32,
 }
 
@@ -81,12 +85,19 @@ impl KernelPlan {
         (points + (points - 1) / self.padded_run()) * 2 * self.precision.bytes()
     }
 
-    pub fn source(&self) -> KernelSource {
-        let (threads, AxisLines { length, stride, .. }) = (self.threads(), self.lines);
+    /// A kernel that `has_fixed_stride` computes fewer addresses. Any other serves all shares of a mesh, so that none
+    /// needs a compilation of its own.
+    pub fn source(&self, has_fixed_stride: bool) -> KernelSource {
+        let (threads, AxisLines { length, stride, real_rows, .. }) = (self.threads(), self.lines);
         let real = if self.precision == Precision::F64 { "double" } else { "float" };
-        let (batch, run) = (self.batch, self.padded_run());
-        let constants =
-            [("LENGTH", length), ("STRIDE", stride), ("BATCH", batch), ("THREADS", threads), ("PADDED_RUN", run)];
+        let constants = [
+            ("LENGTH", length),
+            ("STRIDE", if has_fixed_stride || stride == 1 { stride } else { 0 }),
+            ("IS_REAL", real_rows.is_some().into()),
+            ("BATCH", self.batch),
+            ("THREADS", threads),
+            ("PADDED_RUN", self.padded_run()),
+        ];
         let constants = constants.map(|(name, value)| format!("constexpr unsigned {name} = {value};\n")).concat();
         let radices = self.radices.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         let roots = (1..=self.radices[0]).flat_map(|order| (0..order).map(move |power| root(order, power)));
@@ -111,30 +122,33 @@ impl KernelPlan {
 pub struct AxisTransform {
     kernel: Kernel,
     pub twiddles: Buffer,
-    lines: usize,
+    lines: AxisLines,
     batch: usize,
 }
 
 impl AxisTransform {
-    pub fn new(gpu: &Arc<Gpu>, lines: AxisLines, precision: Precision) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, lines: AxisLines, precision: Precision, has_fixed_stride: bool) -> Result<Self> {
         let (plan, device) = (KernelPlan::new(lines, precision), Device::Gpu(gpu.clone()));
         let table = plan.twiddles();
         let (twiddles, extent) = (Buffer::on(&device, table.len())?, [table.len(), 1, 1]);
         Stream::new(&device)?.upload((&twiddles, Window::packed(extent)), &table, extent)?;
-        Ok(Self { kernel: Kernel::new(gpu, &plan.source())?, twiddles, lines: lines.count, batch: plan.batch })
+        Ok(Self { kernel: Kernel::new(gpu, &plan.source(has_fixed_stride))?, twiddles, lines, batch: plan.batch })
     }
 
     /// # Safety
-    /// `buffer` must be memory of this GPU that holds the lines, and so must any factors.
-    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, work: LineWork) -> Result<()> {
+    /// `buffer` must be memory of this GPU that holds the lines. So must any factors, and the array at the address
+    /// `reals` if the lines are real.
+    pub unsafe fn run(&self, queue: &FftQueue, buffer: &Buffer, reals: usize, work: LineWork) -> Result<()> {
         let (sign, factors) = match work {
             LineWork::Transform(direction) => (if direction == Direction::Forward { 1 } else { -1 }, 0),
             LineWork::Filter(factors) => (1, factors.address()),
         };
         let (values, twiddles) = (buffer.address(), self.twiddles.address());
-        let launch = FftLaunch { values, twiddles, factors, lines: self.lines as u32, sign };
+        let (AxisLines { count, stride, real_rows, .. }, FftQueue { stream, cancellation }) = (self.lines, *queue);
+        let [lines, stride, real_rows] = [count, stride, real_rows.unwrap_or(0)].map(|number| number as u32);
+        let launch = FftLaunch { values, reals, twiddles, factors, cancellation, lines, stride, real_rows, sign };
         // SAFETY: `launch` mirrors the kernel's argument, the caller is responsible for its buffers, and the kernel
         // waits for the one before it.
-        unsafe { self.kernel.launch_early(stream, self.lines.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
+        unsafe { self.kernel.launch_early(stream, count.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
     }
 }

@@ -1,23 +1,26 @@
-//! A three-dimensional complex Fourier transform over all blocks.
+//! A three-dimensional Fourier transform of real or complex values, which some of the blocks hold: its *owners*.
 //!
-//! In real space a block holds whole z planes, which it transforms along x and y. One exchange then gives it whole
-//! y rows of every plane, which it transforms along z. Values are interleaved as (re, im), with x fastest.
+//! An owner transforms the lines that it holds whole, and a transpose then gives it whole lines along the next axis.
+//! One owner needs no transpose, slabs need one, and pencils two. Each line gets the same arithmetic in all three
+//! cases, so the result does not depend on the owners. Arrays have x fastest, and complex values are (re, im).
 
 mod array;
 mod cpu;
 mod gpu;
-mod slabs;
+mod layout;
 #[cfg(test)]
 mod tests;
 
+pub use layout::MeshOwners;
+
 use crate::comm::{Endpoint, Exchange, ExchangeBlock};
 use crate::device::{Buffer, Stream};
-use crate::domain::Machine;
+use crate::domain::{Global, Machine, Region};
 use crate::error::{Error, Result};
 use crate::math::Precision;
-use array::FftArray;
-use slabs::Slabs;
-use std::ops::Range;
+use array::{ArrayShape, FftArray};
+use layout::FftLayout;
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 /// The most points along an axis.
@@ -33,12 +36,62 @@ pub fn good_length(at_least: usize) -> usize {
     (at_least..=LONGEST).find(|&length| is_supported(length)).unwrap_or(at_least)
 }
 
-/// The lines of an array that is laid out as `[count / stride][length][stride]`.
+/// The values of a mesh. The spectrum of real values has only the waves from 0 to half the points along x, since the
+/// others are their complex conjugates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Values {
+    Real,
+    Complex,
+}
+
+/// Makes queued work do nothing if, when its turn comes, a `u64` in its device's memory is at most a `limit`.
+/// Kernels declare this structure again. The default cancels nothing.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Cancellation<'a> {
+    address: usize,
+    limit: u64,
+    buffer: PhantomData<&'a Buffer>,
+}
+
+impl<'a> Cancellation<'a> {
+    /// Watches the `u64` at this `offset` of a `buffer`.
+    pub fn new(buffer: &'a Buffer, offset: usize, limit: u64) -> Self {
+        assert!(offset.is_multiple_of(size_of::<u64>()) && offset + size_of::<u64>() <= buffer.bytes());
+        Self { address: buffer.address() + offset, limit, buffer: PhantomData }
+    }
+
+    /// # Safety
+    /// The buffer must be host memory.
+    pub unsafe fn is_raised_on_host(self) -> bool {
+        // SAFETY: `new` has checked the bounds and the alignment, and the buffer is still borrowed.
+        self.address != 0 && unsafe { (self.address as *const u64).read() } <= self.limit
+    }
+}
+
+/// Where a block's part of a transform is queued. A cancelled transform still sends its messages.
+#[derive(Clone, Copy)]
+pub struct FftQueue<'a> {
+    pub stream: &'a Stream,
+    /// It must watch memory of the stream's device.
+    pub cancellation: Cancellation<'a>,
+}
+
+impl<'a> From<&'a Stream> for FftQueue<'a> {
+    fn from(stream: &'a Stream) -> Self {
+        Self { stream, cancellation: Cancellation::default() }
+    }
+}
+
+/// The complex lines of an array that is laid out as `[count / stride][length][stride]`.
 #[derive(Clone, Copy, Debug)]
 struct AxisLines {
     length: usize,
     stride: usize,
     count: usize,
+    /// If each line is a pair of adjacent real rows, as its real and imaginary parts: the rows of a plane. If those are
+    /// odd, the last one is paired with zeros.
+    real_rows: Option<usize>,
 }
 
 impl AxisLines {
@@ -46,7 +99,13 @@ impl AxisLines {
     fn along(axis: usize, size: [usize; 3]) -> Option<Self> {
         let (length, points) = (size[axis], size.iter().product::<usize>());
         let stride = size[..axis].iter().product();
-        (length > 1 && points > 0).then(|| Self { length, stride, count: points / length })
+        (length > 1 && points > 0).then(|| Self { length, stride, count: points / length, real_rows: None })
+    }
+
+    /// The pairs of rows of a real array, if it has any.
+    fn real_pairs([length, rows, planes]: [usize; 3]) -> Option<Self> {
+        let count = rows.div_ceil(2) * planes;
+        (count > 0).then_some(Self { length, stride: 1, count, real_rows: Some(rows) })
     }
 
     fn points(self) -> usize {
@@ -72,117 +131,134 @@ type BlockWork<'a> = &'a dyn Fn(usize) -> LineWork<'a>;
 
 pub struct Fft {
     machine: Rc<Machine>,
-    slabs: Slabs,
-    precision: Precision,
-    /// The mesh of each local block, and then the spectrum of each, unless one block has everything.
-    arrays: Vec<FftArray>,
-    /// The exchanges between planes and rows, by [`Direction`], if there are several blocks.
-    transposes: Vec<Exchange>,
+    layout: FftLayout,
+    /// For each stage, the array of each local block.
+    stages: Vec<Vec<FftArray>>,
+    /// The transposes between each stage and the next, by [`Direction`].
+    transposes: Vec<[Exchange; 2]>,
+    /// For each local block, the bytes of its messages to and from other ranks.
+    message_bytes: Vec<usize>,
 }
 
-/// Pairs each of the `arrays` with the stream of its block.
-fn exchange_blocks<'a>(arrays: &'a [FftArray], streams: &[&'a Stream]) -> Vec<ExchangeBlock<'a>> {
-    let pairs = arrays.iter().zip(streams.iter().cycle());
-    pairs.map(|(array, stream)| ExchangeBlock { device: &array.device, stream, buffer: &array.buffer }).collect()
+/// The arrays that a transpose sends from and then those that it receives into, each with the stream of its block.
+fn exchange_blocks<'a>(stages: [&'a [FftArray]; 2], queues: &[FftQueue<'a>]) -> Vec<ExchangeBlock<'a>> {
+    let block = |(array, queue): (&'a FftArray, &FftQueue<'a>)| ExchangeBlock {
+        device: &array.device,
+        stream: queue.stream,
+        buffer: &array.complex,
+    };
+    stages.into_iter().flat_map(|arrays| arrays.iter().zip(queues)).map(block).collect()
 }
 
 impl Fft {
     /// The mesh and the spectrum start as zeros. Every rank calls this.
-    pub fn new(machine: &Rc<Machine>, points: [usize; 3], precision: Precision) -> Result<Self> {
+    pub fn new(
+        machine: &Rc<Machine>,
+        points: [usize; 3],
+        values: Values,
+        precision: Precision,
+        owners: MeshOwners,
+    ) -> Result<Self> {
         if let Some(length) = points.iter().find(|&&length| !is_supported(length)) {
             let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
             return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
         }
-        let slabs = Slabs::new(points, &machine.rank_map().devices, machine.comm.rank());
-        // Each cut is the axis that is shared among the blocks, and the axes that are transformed.
-        let cuts: &[_] = if slabs.blocks() == 1 { &[(2, 0..3)] } else { &[(2, 0..2), (1, 2..3)] };
-        let (arrays, transposes) = machine.once_per_model(slabs.range(1, slabs.local.start).len(), || {
-            let mut arrays = Vec::new();
-            for (cut, axes) in cuts {
-                for (device, block) in machine.devices.iter().zip(slabs.local.clone()) {
-                    let size = slabs.size(*cut, block);
-                    arrays.push(FftArray::new(device, &machine.team, size, axes.clone(), precision)?);
-                }
-            }
+        assert!(values == Values::Complex || points[0] > 1, "a real transform needs several points along x");
+        let layout = FftLayout::new(points, values, owners, &machine.rank_map().devices, machine.comm.rank());
+        let (axes, local) = (layout.stages(), layout.local.clone());
+        let array = |axes: &std::ops::Range<usize>, device, block| {
+            let size = layout.region(axes.start, block).size();
+            let real_length = (values == Values::Real && axes.start == 0).then_some(points[0]);
+            let shape = ArrayShape { size, axes: axes.clone(), real_length, precision, is_whole: axes.len() == 3 };
+            FftArray::new(device, &machine.team, shape)
+        };
+        let arrays =
+            |axes| machine.devices.iter().zip(local.clone()).map(|(device, n)| array(axes, device, n)).collect();
+        let has_owner = local.clone().any(|block| layout.owners.blocks.contains(&block));
+        let mut message_bytes = vec![0; local.len()];
+        let (stages, transposes) = machine.once_per_model(has_owner.into(), || {
+            let stages: Vec<Vec<_>> = axes.iter().map(arrays).collect::<Result<_>>()?;
             let streams = machine.devices.iter().map(Stream::new).collect::<Result<Vec<_>>>()?;
-            let blocks = exchange_blocks(&arrays, &Vec::from_iter(&streams));
-            let transfers = |direction| slabs.transfers(direction, 2 * precision.bytes());
-            let transpose = |direction| Exchange::new(&machine.transport, &blocks, &transfers(direction));
-            let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| slabs.blocks() > 1);
-            let transposes = directions.map(transpose).collect::<Result<_>>()?;
-            Ok((arrays, transposes))
+            let queues = Vec::from_iter(streams.iter().map(FftQueue::from));
+            let mut transpose = |from: usize, to: usize| {
+                let transfers = layout.transfers(axes[from].start, axes[to].start, 2 * precision.bytes());
+                for transfer in &transfers {
+                    if let (Endpoint::Here(here), Endpoint::Remote(_)) | (Endpoint::Remote(_), Endpoint::Here(here)) =
+                        (transfer.from, transfer.to)
+                    {
+                        message_bytes[here.block % local.len()] += transfer.extent.iter().product::<usize>();
+                    }
+                }
+                Exchange::new(&machine.transport, &exchange_blocks([&stages[from], &stages[to]], &queues), &transfers)
+            };
+            let both_ways = |later: usize| Ok([transpose(later - 1, later)?, transpose(later, later - 1)?]);
+            let transposes = (1..axes.len()).map(both_ways).collect::<Result<_>>()?;
+            Ok((stages, transposes))
         })?;
-        Ok(Self { machine: machine.clone(), slabs, precision, arrays, transposes })
+        Ok(Self { machine: machine.clone(), layout, stages, transposes, message_bytes })
     }
 
-    /// The z planes that a block holds in real space. Blocks are numbered rank by rank, device by device.
-    pub fn planes(&self, global_block: usize) -> Range<usize> {
-        self.slabs.range(2, global_block)
+    pub fn owners(&self) -> &MeshOwners {
+        &self.layout.owners
     }
 
-    /// The y rows that a block holds in wave space.
-    pub fn rows(&self, global_block: usize) -> Range<usize> {
-        self.slabs.range(1, global_block)
+    /// The points that a block holds in real space, which are whole lines along x.
+    pub fn points(&self, global_block: usize) -> Region<Global> {
+        self.layout.region(0, global_block).along(0, 0, self.layout.points[0] as i64)
     }
 
-    /// A block's part of the mesh, laid out as `[z of its planes][y][x]`. Without planes it has room for one point.
+    /// The indices of the waves that a block holds, which are whole lines along z.
+    pub fn waves(&self, global_block: usize) -> Region<Global> {
+        self.layout.region(2, global_block)
+    }
+
+    /// The values at a block's [`Self::points`]. Without any, it has room for one.
     pub fn mesh(&self, local_block: usize) -> &Buffer {
-        &self.arrays[local_block].buffer
+        let FftArray { complex, reals, .. } = &self.stages[0][local_block];
+        reals.as_ref().unwrap_or(complex)
     }
 
-    /// A block's part of the spectrum, laid out as `[z][y of its rows][x]`. With one block in all it is the mesh.
+    /// The amplitudes of a block's [`Self::waves`]. With complex values and one owner, this is the mesh.
     pub fn spectrum(&self, local_block: usize) -> &Buffer {
-        &self.arrays[self.first_spectrum() + local_block].buffer
-    }
-
-    fn first_spectrum(&self) -> usize {
-        self.arrays.len() - self.slabs.local.len()
+        &self.stages[self.stages.len() - 1][local_block].complex
     }
 
     pub fn bytes(&self, local_block: usize) -> usize {
-        let blocks = self.slabs.local.len();
-        let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(FftArray::bytes).sum();
-        let transfers = self.slabs.transfers(Direction::Forward, 2 * self.precision.bytes());
-        let messages = transfers.iter().filter_map(|transfer| match (transfer.from, transfer.to) {
-            (Endpoint::Here(here), Endpoint::Remote(_)) | (Endpoint::Remote(_), Endpoint::Here(here)) => {
-                (here.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
-            }
-            _ => None,
-        });
-        arrays + self.transposes.len() * messages.sum::<usize>()
+        self.stages.iter().map(|arrays| arrays[local_block].bytes()).sum::<usize>() + self.message_bytes[local_block]
     }
 
-    /// Queues the sums of the mesh times exp(-i k x) into the spectrum, on each local block's stream. The mesh is
+    /// Queues the sums of the mesh times exp(-i k x) into the spectrum, on each local block's queue. The mesh may be
     /// overwritten. Every rank calls this.
-    pub fn forward(&mut self, streams: &[&Stream]) -> Result<()> {
-        self.run(streams, &|_| LineWork::Transform(Direction::Forward))
+    pub fn forward(&mut self, queues: &[FftQueue]) -> Result<()> {
+        self.run(queues, &|_| LineWork::Transform(Direction::Forward))
     }
 
     /// The reverse of [`Self::forward`], with exp(i k x). It does not divide by the number of points.
-    pub fn backward(&mut self, streams: &[&Stream]) -> Result<()> {
-        self.run(streams, &|_| LineWork::Transform(Direction::Backward))
+    pub fn backward(&mut self, queues: &[FftQueue]) -> Result<()> {
+        self.run(queues, &|_| LineWork::Transform(Direction::Backward))
     }
 
     /// Transforms forward and backward, and multiplies each wave by a real factor in between. A local block's `factors`
     /// lie on its device, laid out as its spectrum. There must be more than one z plane.
-    pub fn filter(&mut self, streams: &[&Stream], factors: &[&Buffer]) -> Result<()> {
+    pub fn filter(&mut self, queues: &[FftQueue], factors: &[&Buffer]) -> Result<()> {
         let fits = |(block, buffer): (usize, &&Buffer)| 2 * buffer.bytes() >= self.spectrum(block).bytes();
-        assert!(self.slabs.points[2] > 1 && factors.iter().enumerate().all(fits));
-        self.run(streams, &|block| LineWork::Filter(factors[block]))
+        assert!(self.layout.points[2] > 1 && factors.iter().enumerate().all(fits));
+        self.run(queues, &|block| LineWork::Filter(factors[block]))
     }
 
-    /// Does the `work` on the spectra. The meshes' transforms come before it, after it, or for a filter both.
-    fn run(&mut self, streams: &[&Stream], work: BlockWork) -> Result<()> {
-        let (meshes, spectra) = (0..self.first_spectrum(), self.first_spectrum()..self.arrays.len());
+    /// Does the `work` in the last stage. The other stages come before it, after it, or for a filter both.
+    fn run(&mut self, queues: &[FftQueue], work: BlockWork) -> Result<()> {
+        let last = self.transposes.len();
+        let has_sweep = |direction| !matches!(work(0), LineWork::Transform(only) if only != direction);
         let mut steps = || {
-            if !matches!(work(0), LineWork::Transform(Direction::Backward)) {
-                self.transform(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Forward))?;
-                self.transpose(streams, Direction::Forward)?;
+            for stage in (0..last).filter(|_| has_sweep(Direction::Forward)) {
+                self.transform(queues, stage, &|_| LineWork::Transform(Direction::Forward))?;
+                self.transpose(queues, stage, stage + 1)?;
             }
-            self.transform(streams, spectra.clone(), work)?;
-            if !matches!(work(0), LineWork::Transform(Direction::Forward)) {
-                self.transpose(streams, Direction::Backward)?;
-                self.transform(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Backward))?;
+            self.transform(queues, last, work)?;
+            for stage in (0..last).rev().filter(|_| has_sweep(Direction::Backward)) {
+                self.transpose(queues, stage + 1, stage)?;
+                self.transform(queues, stage, &|_| LineWork::Transform(Direction::Backward))?;
             }
             Ok(())
         };
@@ -190,18 +266,18 @@ impl Fft {
         self.machine.comm.or_abort(result)
     }
 
-    fn transpose(&mut self, streams: &[&Stream], direction: Direction) -> Result<()> {
-        let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
-        exchange.run(&exchange_blocks(&self.arrays, streams))
+    fn transpose(&mut self, queues: &[FftQueue], from: usize, to: usize) -> Result<()> {
+        let exchange = &mut self.transposes[from.min(to)][usize::from(to < from)];
+        exchange.run(&exchange_blocks([&self.stages[from], &self.stages[to]], queues))
     }
 
-    fn transform(&mut self, streams: &[&Stream], arrays: Range<usize>, work: BlockWork) -> Result<()> {
-        assert_eq!(streams.len(), self.slabs.local.len(), "each local block needs a stream");
+    fn transform(&mut self, queues: &[FftQueue], stage: usize, work: BlockWork) -> Result<()> {
+        assert_eq!(queues.len(), self.layout.local.len(), "each local block needs a queue");
         // GPUs get their work before this thread turns to that of the CPU.
         for on_gpu in [true, false] {
-            let arrays = self.arrays[arrays.clone()].iter_mut().enumerate();
+            let arrays = self.stages[stage].iter_mut().enumerate();
             let mut arrays = arrays.filter(|(_, array)| array.device.gpu().is_some() == on_gpu);
-            arrays.try_for_each(|(block, array)| array.transform(streams[block], &self.machine.team, work(block)))?;
+            arrays.try_for_each(|(block, array)| array.transform(&queues[block], &self.machine.team, work(block)))?;
         }
         Ok(())
     }

@@ -12,9 +12,8 @@ use super::shells::{self, Shells, WaveRows};
 use super::{Block, FieldShape, FieldTerm, FieldView, Fields, OutputLattice, TracedPass};
 use crate::comm::{Exchange, ExchangeBlock, Transfer};
 use crate::device::{Argument, Buffer, Kernel, KernelSource};
-use crate::domain::Region;
 use crate::error::Result;
-use crate::fft::Fft;
+use crate::fft::{Fft, FftQueue, MeshOwners, Values};
 use crate::math::Float;
 use crate::math::real::with_float;
 
@@ -80,10 +79,11 @@ impl Spectrometer {
         }
         let sources = || pairs.iter().map(|pair| terms_source(*shape, pair)).chain([shells::kernel_source(*shape)]);
         let kernels = fields.compile(&|| sources().collect())?;
-        let fft = Fft::new(machine, shells.points, shape.precision)?;
+        let fft =
+            Fft::new(machine, shells.points, Values::Complex, shape.precision, MeshOwners::slabs(0..cut.blocks()))?;
         let array = |block: &Block| Buffer::on(&block.device, 2 * block.region.volume() * shape.precision.bytes());
         let values: Vec<_> = machine.comm.agree(blocks.iter().map(array).collect())?;
-        let transfers = transfers(fields, &fft, shells.points);
+        let transfers = transfers(fields, &fft);
         let exchange = machine.once_per_model(0, || {
             Exchange::new(&machine.transport, &exchange_blocks(blocks, &values, &fft), &transfers)
         })?;
@@ -136,7 +136,7 @@ impl Spectrometer {
             unsafe { kernels[part].launch(&block.stream, launch.tiles(), &mut arguments)? };
         }
         self.exchange.run(&exchange_blocks(blocks, &self.values, &self.fft))?;
-        self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
+        self.fft.forward(&blocks.iter().map(|block| FftQueue::from(&block.stream)).collect::<Vec<_>>())
     }
 
     /// The sums of the squared amplitudes in this rank's rows, by row and then by shell. All GPUs work at once.
@@ -161,7 +161,7 @@ fn wave_rows<'a>(fields: &'a Fields, shells: Shells, fft: &'a Fft) -> impl Itera
     numbered.map(move |(local, (block, number))| WaveRows {
         shells,
         block,
-        rows: fft.rows(number),
+        rows: fft.waves(number).start[1] as usize..fft.waves(number).end[1] as usize,
         waves: fft.spectrum(local),
     })
 }
@@ -187,12 +187,11 @@ fn exchange_blocks<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) 
 }
 
 /// This rank's transfers among the [`exchange_blocks`].
-fn transfers(fields: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
+fn transfers(fields: &Fields, fft: &Fft) -> Vec<Transfer> {
     let (cut, rank, element) = (&fields.decomposition, fields.machine.comm.rank(), 2 * fields.shape.precision.bytes());
     let first_mesh = cut.blocks_of(rank).len();
     let transfer = |(from, to): (usize, usize)| {
-        let (held, planes) = (cut.block(from), fft.planes(to));
-        let mesh = Region::sized([0, 0, planes.start], [points[0], points[1], planes.len()]);
+        let (held, mesh) = (cut.block(from), fft.points(to));
         let common = held.intersection(&mesh)?;
         let [(source, extent), (target, _)] = [held, mesh].map(|whole| common.window_in(&whole, element));
         let (from, to) = (cut.endpoint(rank, 0, from, source), cut.endpoint(rank, first_mesh, to, target));

@@ -66,6 +66,7 @@ impl EwaldMesh {
             strength: 1.0,
             deconvolution,
             drift: skin,
+            cell_moves: false,
         };
         let mesh = ParticleMesh::new(system, settings)?;
         let alpha = system.registry.allot(&[alpha]);
@@ -222,7 +223,8 @@ impl ReciprocalSpace {
             virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
         };
         if let Some(EwaldMesh { mesh, spread, .. }) = self.meshes.first_mut().filter(|_| self.has_permanent) {
-            add(1.0, mesh.spread(system, spread, Wanted::Virial)?);
+            let pass = mesh.spread(system, spread, Wanted::Virial)?;
+            add(1.0, ParticleMesh::virial(system, pass)?);
         }
         if let (Some(ewald), Some(induced), Some(dipoles)) = (self.meshes.last_mut(), &mut self.induced, dipoles) {
             let mesh = &mut ewald.mesh;
@@ -239,7 +241,8 @@ impl ReciprocalSpace {
                     kernel.own_row(mixtures.table).store_all(0, sources.concat());
                 }))?;
                 system.run(pass)?;
-                add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Wanted::Virial)?);
+                let pass = mesh.spread(system, &mixtures, Wanted::Virial)?;
+                add(if is_whole { 1.0 } else { -1.0 }, ParticleMesh::virial(system, pass)?);
             }
             induced.mixtures = Some(mixtures);
         }

@@ -44,6 +44,8 @@ pub struct EwaldSum {
     pub(super) coulomb: f64,
     pub(super) net_charge: f64,
     pub(super) largest_charge: f64,
+    /// The requested accuracy, relative to the force between two of the largest charges at unit distance.
+    pub(super) relative_accuracy: f64,
     pub(super) resolution: Resolution,
     /// The cell for which the parameters were chosen.
     pub(super) cell: Cell,
@@ -123,7 +125,9 @@ impl EwaldSum {
                 Resolution::Mesh { points: points.map(|count| fft::good_length(count.max(order))), order }
             }
         };
-        Ok(Self { splitting, coulomb: coulomb / dielectric, net_charge, largest_charge, resolution, cell: *cell })
+        let (coulomb, relative_accuracy) =
+            (coulomb / dielectric, wanted.accuracy * dielectric / largest_charge.powi(2));
+        Ok(Self { splitting, coulomb, net_charge, largest_charge, relative_accuracy, resolution, cell: *cell })
     }
 }
 

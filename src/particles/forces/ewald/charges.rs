@@ -70,7 +70,8 @@ impl ChargeMesh {
         if wanted == Wanted::Forces {
             return self.mesh.solve(system, &self.spread, &self.gather).map(|()| None);
         }
-        let virial = self.mesh.spread(system, &self.spread, wanted)?;
-        self.mesh.gather(system, &self.gather).map(|()| virial)
+        let with_virial = self.mesh.spread(system, &self.spread, wanted)?;
+        self.mesh.gather(system, &self.gather)?;
+        ParticleMesh::virial(system, with_virial)
     }
 }

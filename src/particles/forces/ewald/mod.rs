@@ -25,6 +25,13 @@ use charges::ChargeMesh;
 use std::f64::consts::PI;
 use waves::WaveSum;
 
+/// The tightest relative accuracies for which mixed precision has its mesh in f32, and sums its charges in 32 bits.
+const TIGHTEST_FOR_F32: f64 = 5e-7;
+const TIGHTEST_FOR_32_BITS: f64 = 5e-6;
+/// The largest volume per mesh point for sums in 32 bits. A point then has room for 8 of the largest charges in each
+/// cubic angstrom or sigma, which is far denser than atoms can be packed.
+const COARSEST_FOR_32_BITS: f64 = 16.0;
+
 impl ForceTerm for EwaldSum {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let (sum, settings) = (*self, *builder.settings);
@@ -70,18 +77,24 @@ impl EwaldStage {
                 (Summation::Waves(waves.into()), resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
+                let can_be_f32 = sum.relative_accuracy >= TIGHTEST_FOR_F32;
+                let precision = if can_be_f32 { setup.system.layout.precision() } else { Precision::F64 };
+                let is_32_bit = precision == Precision::F32
+                    && sum.relative_accuracy >= TIGHTEST_FOR_32_BITS
+                    && sum.cell.volume() <= COARSEST_FOR_32_BITS * (x * y * z) as f64;
                 let mesh = MeshSettings {
                     points,
                     order,
-                    precision: Precision::F64,
+                    precision,
                     sets: 1,
                     highest: 1,
-                    largest_source: sum.largest_charge,
-                    is_32_bit: false,
+                    largest_source: sum.largest_charge * if is_32_bit { COARSEST_FOR_32_BITS } else { 1.0 },
+                    is_32_bit,
                     splitting,
                     strength: coulomb,
                     deconvolution: |wave, count, order| deconvolution(wave / count as f64, order),
                     drift: settings.lists.skin,
+                    cell_moves: false,
                 };
                 let mesh = ChargeMesh::new(&mut setup, mesh, settings.minimizing, energy)?;
                 (Summation::Mesh(mesh.into()), format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
@@ -140,6 +153,8 @@ impl ForceStage for EwaldStage {
     }
 
     fn report(&self, statistics: &mut EngineStatistics) {
-        statistics.long_range = Some(self.description.clone());
+        let placement = if let Summation::Mesh(charges) = &self.summation { charges.mesh.placement() } else { None };
+        let placement = placement.map_or(String::new(), |placement| format!(", transformed {placement}"));
+        statistics.long_range = Some(self.description.clone() + &placement);
     }
 }

@@ -1,31 +1,42 @@
 //! Smooth particle-mesh Ewald (Essmann and others, J. Chem. Phys. 103, 8577, 1995).
 //!
 //! Each block spreads its atoms' sources (charges or multipoles) over its *brick*, the box of mesh points that they can
-//! touch. Sources are spread as integers, whose sum does not depend on the order. The bricks are added into the slabs
-//! of the Fourier transform, and the potential comes back the same way. A lone block's brick is the mesh itself. Two
-//! *sets* of sources can share a transform, as its real and imaginary parts.
+//! touch. Sources are spread as integers, whose sum does not depend on the order. The bricks go to the *owners*, the
+//! blocks that hold the Fourier transform, and the potential comes back the same way. Two *sets* of sources can share a
+//! solve.
+//!
+//! A solve only queues work, on the streams that the blocks' stores have at that moment. Like a pass, each of its kernels
+//! does nothing once its step has been cancelled.
 
 mod bricks;
 mod cpu;
+mod kernels;
+mod owners;
 mod passes;
+mod solver;
 pub mod splines;
 mod stencil;
+mod sum;
 
 pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 
 use super::Wanted;
-use crate::device::{Stream, Window};
-use crate::domain::{Cell, Partition};
+use crate::comm::ReduceOperation;
+use crate::domain::Partition;
 use crate::error::Result;
-use crate::fft::Fft;
+use crate::fft::Cancellation;
 use crate::math::{Matrix, Precision, Vector};
+use crate::particles::backend::BlockStatus;
 use crate::particles::faults::{self, AtomFault};
-use crate::particles::neighbors::exchange::{AtomExchange, BlockMessage};
 use crate::particles::setup::check_memory;
 use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
-use bricks::{Brick, BrickPiece, window};
+use bricks::Brick;
 use passes::MeshTables;
-use stencil::{FIRST_SPLINE, StencilLaunch, TransferShape};
+use solver::{MeshSolver, queues};
+use stencil::{FIRST_SPLINE, TransferShape};
+
+/// Bricks get margins that are this much wider than needed, so that a barostat seldom changes them.
+const SPARE_MARGIN: f64 = 1.05;
 
 #[derive(Clone, Copy)]
 pub struct MeshSettings {
@@ -47,6 +58,8 @@ pub struct MeshSettings {
     pub deconvolution: fn(f64, usize, usize) -> f64,
     /// How far an atom can move between list builds.
     pub drift: f64,
+    /// Whether the cell changes on the devices, unknown to the host. Each solve then computes the waves' factors anew.
+    pub cell_moves: bool,
 }
 
 impl MeshSettings {
@@ -55,103 +68,70 @@ impl MeshSettings {
         (1u64 << if self.is_32_bit { 28 } else { 48 }) as f64 / self.largest_source
     }
 
-    /// The numbers that are stored for one point of a spline: its value and its derivatives.
+    fn fixed_point(&self) -> EntryType {
+        if self.is_32_bit { EntryType::I32 } else { EntryType::I64 }
+    }
+
+    /// The numbers that are stored for one point of a spline: its value and its derivatives. Where only the first
+    /// derivative is needed there are none, since computing those splines takes less time than reading them.
     fn spline_width(&self) -> usize {
-        self.highest + 1
+        if self.highest > 1 { self.highest + 1 } else { 0 }
     }
 
     /// The entries of an atom's row in the table of stencils.
     fn stencil_width(&self) -> usize {
-        FIRST_SPLINE + (3 * self.order * self.spline_width()).next_multiple_of(4)
+        FIRST_SPLINE + (3 * (self.order * self.spline_width()).max(1)).next_multiple_of(4)
+    }
+
+    /// An upper bound on the memory that all owners take together, with their transposes and messages.
+    fn owners_bytes(&self) -> f64 {
+        let per_set = 4 * self.fixed_point().bytes() + 10 * self.precision.bytes();
+        (self.points.iter().product::<usize>() * (1..=self.sets).sum::<usize>() * per_set) as f64
     }
 }
 
-/// A block's memory. `brick` holds its brick's first point and size, and `sources` the fixed-point sums spread on it.
-struct BlockArrays {
-    brick: DeviceArray,
-    sources: DeviceArray,
-    /// The pieces of all bricks that lie in the block's slab, one after another. `slab` is their sum.
-    arrivals: DeviceArray,
-    pieces: Vec<BrickPiece>,
-    slab: DeviceArray,
-    potentials: DeviceArray,
-    /// The factor that turns each wave of the sources into that of the potential.
-    factors: DeviceArray,
-}
-
 pub struct ParticleMesh {
-    fft: Fft,
     tables: MeshTables,
     settings: MeshSettings,
-    /// The brick of each block of all ranks.
-    bricks: Vec<Brick>,
-    arrays: Vec<BlockArrays>,
-    to_slabs: AtomExchange,
-    to_bricks: AtomExchange,
-    add_piece: Option<PassHandle>,
-    to_complex: PassHandle,
+    /// The solver for one set, and perhaps that for two. They are made when the first bricks are known.
+    solvers: Vec<MeshSolver>,
+    /// Whether the job has only one block, whose brick is the whole mesh.
+    is_alone: bool,
+    /// The serial number of the partition that the bricks were made for, and their margins.
+    fitted: Option<(u64, [f64; 3])>,
+    /// For each block, the first point and the size of its brick.
+    bricks: Vec<DeviceArray>,
     store_factors: PassHandle,
-    /// The cell for which the factors were computed.
-    cell: Option<Cell>,
     with_virial: PassHandle,
 }
 
-fn streams(system: &DeviceSystem) -> Vec<&Stream> {
-    system.blocks.iter().map(|block| &block.store.stream).collect()
+/// Whether the current step has been cancelled on a `block`, as a pass finds it out.
+fn cancellation(system: &DeviceSystem, block: usize) -> Cancellation<'_> {
+    let status = &system.blocks[block].store.status.buffer;
+    Cancellation::new(status, std::mem::offset_of!(BlockStatus, rebuild_step), system.step)
 }
 
 impl ParticleMesh {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(system: &mut DeviceSystem, settings: MeshSettings) -> Result<Self> {
-        let MeshSettings { points, order, precision, sets, .. } = settings;
-        let integer = if settings.is_32_bit { EntryType::I32 } else { EntryType::I64 };
-        let bytes = points.iter().product::<usize>() * (sets * integer.bytes() + 3 * precision.bytes());
+        let MeshSettings { points, precision, sets, .. } = settings;
+        let bytes = points.iter().product::<usize>() * (sets * settings.fixed_point().bytes() + 3 * precision.bytes());
         let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
         system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
+        let mut atoms = [system.blocks.iter().map(|block| block.store.owned as i64).sum()];
+        system.machine.comm.all_reduce(&mut atoms, ReduceOperation::Sum);
         let stencils = system.atom_table(EntryType::of(precision), settings.stencil_width())?;
-        let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
-        let axes = points.map(|count| {
-            let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
-            let rows: Vec<_> = (0..count).map(wave).map(|n| [n, (settings.deconvolution)(n, count, order)]).collect();
-            registry.constant(Precision::F64, &rows)
-        });
-        let gaussian_width = 0.25 / settings.splitting.powi(2);
-        let tables = MeshTables {
-            constants: registry.allot(&[x, y, z, 1.0 / settings.scale(), settings.strength, gaussian_width]),
-            brick: registry.table(EntryType::F64, 6),
-            stencils,
-            piece: registry.allot(&[0.0; 7]),
-            sources: registry.table(integer, sets),
-            arrivals: registry.table(integer, sets),
-            waves: registry.table(EntryType::of(precision), 2),
-            factors: registry.table(EntryType::of(precision), 1),
-            axes,
-        };
+        let tables = MeshTables::new(&mut system.registry, &settings, stencils, atoms[0] as f64);
         system.upload_constants()?;
-        let arrays = |device| {
-            let array = |record| DeviceArray::new(device, record, 1);
-            Ok(BlockArrays {
-                brick: array(size_of::<[f64; 6]>())?,
-                sources: array(tables.sources.row_bytes())?,
-                arrivals: array(tables.sources.row_bytes())?,
-                pieces: Vec::new(),
-                slab: array(tables.sources.row_bytes())?,
-                potentials: array(tables.waves.row_bytes())?,
-                factors: array(tables.factors.row_bytes())?,
-            })
-        };
+        let brick = |device| DeviceArray::new(device, tables.brick.row_bytes(), 1);
         Ok(Self {
-            fft: Fft::new(&system.machine, points, precision)?,
             tables,
             settings,
-            bricks: Vec::new(),
-            arrays: system.machine.devices.iter().map(arrays).collect::<Result<_>>()?,
-            to_slabs: AtomExchange::new(system)?,
-            to_bricks: AtomExchange::new(system)?,
-            add_piece: (system.all_blocks() > 1).then(|| system.compile(tables.add_piece())).transpose()?,
-            to_complex: system.compile(tables.to_complex())?,
+            solvers: Vec::new(),
+            is_alone: system.all_blocks() == 1,
+            fitted: None,
+            bricks: system.machine.devices.iter().map(brick).collect::<Result<_>>()?,
             store_factors: system.compile(tables.store_factors())?,
-            cell: None,
             with_virial: system.compile(tables.multiply(Wanted::Virial))?,
         })
     }
@@ -185,151 +165,86 @@ impl ParticleMesh {
     }
 
     pub fn bytes(&self, block: usize) -> usize {
-        let BlockArrays { sources, arrivals, slab, potentials, factors, .. } = &self.arrays[block];
-        self.fft.bytes(block)
-            + [sources, arrivals, slab, potentials, factors].iter().map(|array| array.buffer.bytes()).sum::<usize>()
+        self.solvers.iter().map(|solver| solver.bytes(block)).sum()
     }
 
-    /// Fits the bricks and the exchanges to the blocks' boxes.
+    /// Where the transform runs, as in `on 6 blocks as 3 x 2 pencils`, if there are several blocks.
+    pub fn placement(&self) -> Option<String> {
+        let owners = self.solvers.first().filter(|_| !self.is_alone)?.fft.owners();
+        Some(match (owners.blocks.len(), owners.columns) {
+            (1, _) => "on 1 block".into(),
+            (count, 1) => format!("on {count} blocks as slabs"),
+            (count, columns) => format!("on {count} blocks as {} x {columns} pencils", owners.rows()),
+        })
+    }
+
+    /// Fits the bricks and the messages to the blocks' boxes, if those have changed. The first call chooses the owners.
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        let MeshSettings { points, order, drift, .. } = self.settings;
-        let (source, complex) = (self.tables.sources.row_bytes(), self.tables.waves.row_bytes());
-        let margins = system.cell().widths().map(|width| drift / width + 1e-9);
-        let bricks = Vec::from_iter(partition.boxes.iter().map(|&part| Brick::around(part, margins, points, order)));
-        if bricks == self.bricks {
+        let settings @ MeshSettings { points, order, drift, .. } = self.settings;
+        // A list build cancels the work that was queued for its step and for later ones.
+        self.solvers.iter_mut().for_each(|solver| _ = solver.factors_made.take_if(|made| made.1 >= system.step));
+        let needed = system.cell().widths().map(|width| drift / width + 1e-9);
+        let suits = |margins: [f64; 3]| (0..3).all(|a| (1.0..SPARE_MARGIN.powi(3)).contains(&(margins[a] / needed[a])));
+        if self.fitted.is_some_and(|(serial, margins)| self.is_alone || (serial == partition.serial && suits(margins)))
+        {
             return Ok(());
         }
-        let [mut from_bricks, mut to_slabs, mut from_slabs, mut to_bricks] = [const { Vec::new() }; 4];
-        for ((block, global), arrays) in system.local_blocks().enumerate().zip(&mut self.arrays) {
-            let (stream, brick, planes) = (&system.blocks[block].store.stream, bricks[global], self.fft.planes(global));
-            arrays.brick.upload(stream, &[brick.first, brick.size].map(|part| part.map(|count| count as f64)))?;
-            arrays.sources.reserve(stream, brick.volume(), 0)?;
-            stream.fill(&arrays.sources.buffer, 0)?;
-            arrays.pieces.clear();
-            if bricks.len() == 1 {
-                break;
-            }
-            let (slab, mut arrived) = ([points[0], points[1], planes.len()], 0);
-            for (other, theirs) in bricks.iter().enumerate() {
-                let message = |number, window, extent| BlockMessage { block, other, number, window, extent };
-                for (number, piece) in brick.pieces(points, self.fft.planes(other)).iter().enumerate() {
-                    from_bricks.push(message(number, window(brick.size, piece.in_brick, source), piece.extent(source)));
-                    to_bricks.push(message(number, window(brick.size, piece.in_brick, complex), piece.extent(complex)));
-                }
-                for (number, piece) in theirs.pieces(points, planes.clone()).into_iter().enumerate() {
-                    let arrival = Window { offset: arrived * source, ..Window::packed(piece.extent(source)) };
-                    to_slabs.push(message(number, arrival, piece.extent(source)));
-                    from_slabs.push(message(number, window(slab, piece.in_slab, complex), piece.extent(complex)));
-                    arrived += piece.volume();
-                    arrays.pieces.push(piece);
-                }
-            }
-            arrays.arrivals.reserve(stream, arrived, 0)?;
-            arrays.slab.reserve(stream, slab.iter().product(), 0)?;
-            stream.fill(&arrays.slab.buffer, 0)?;
-            arrays.potentials.reserve(stream, brick.volume(), 0)?;
+        let margins = needed.map(|margin| margin * SPARE_MARGIN);
+        let bricks = Vec::from_iter(partition.boxes.iter().map(|&part| Brick::around(part, margins, points, order)));
+        self.fitted = Some((partition.serial, margins));
+        if self.solvers.is_empty() {
+            let owners = owners::choose(system, settings, &bricks)?;
+            let solver = |sets| MeshSolver::new(system, settings, sets, owners.clone());
+            self.solvers = (1..=settings.sets).map(solver).collect::<Result<_>>()?;
         }
-        for (block, arrays) in system.blocks.iter_mut().zip(&self.arrays) {
-            block.store.bind(self.tables.brick, &arrays.brick.buffer);
+        let local = &bricks[system.local_blocks()];
+        for ((block, array), Brick { first, size }) in system.blocks.iter_mut().zip(&mut self.bricks).zip(local) {
+            array.upload(&block.store.stream, &[first, size].map(|part| part.map(|count| count as f64)))?;
+            block.store.bind(self.tables.brick, &array.buffer);
         }
-        self.bricks = bricks;
-        self.to_slabs.set_messages(system, [from_bricks, to_slabs])?;
-        self.to_bricks.set_messages(system, [from_slabs, to_bricks])
+        self.solvers.iter_mut().try_for_each(|solver| solver.set_bricks(system, &bricks))
     }
 
     /// Spreads the sources, solves for their potential in reciprocal space, and gathers its derivatives at the atoms.
     pub fn solve(&mut self, system: &mut DeviceSystem, spread: &MeshTransfer, gather: &MeshTransfer) -> Result<()> {
-        if self.cell.replace(*system.cell()) != Some(*system.cell()) {
-            for (block, arrays) in self.arrays.iter_mut().enumerate() {
-                let (store, spectrum) = (&mut system.blocks[block].store, self.fft.spectrum(block));
-                arrays.factors.reserve(&store.stream, spectrum.bytes() / self.tables.waves.row_bytes(), 0)?;
-                store.bind(self.tables.factors, &arrays.factors.buffer);
-            }
-            self.over_waves(system, self.store_factors)?;
+        let solver = &mut self.solvers[spread.shape.sets - 1];
+        if self.settings.cell_moves || solver.factors_made.is_none_or(|(cell, _)| cell != *system.cell()) {
+            solver.factors_made = Some((*system.cell(), system.step));
+            solver.over_waves(system, &self.tables, self.store_factors, false)?;
         }
-        self.add_sources(system, spread)?;
-        self.fft.filter(&streams(system), &Vec::from_iter(self.arrays.iter().map(|arrays| &arrays.factors.buffer)))?;
-        self.interpolate(system, gather)
+        solver.transfer(system, spread, self.tables.stencils)?;
+        solver.solve(system)?;
+        solver.transfer(system, gather, self.tables.stencils)
     }
 
-    /// The first half of [`Self::solve`], up to the potential's spectrum. Returns the virial, if that is `wanted`.
+    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial is `wanted`, this returns the
+    /// pass whose six totals are each block's part of it, for [`Self::virial`]. They add up alike in any order.
     pub fn spread(
         &mut self,
         system: &mut DeviceSystem,
         transfer: &MeshTransfer,
         wanted: Wanted,
-    ) -> Result<Option<[f64; 6]>> {
-        self.add_sources(system, transfer)?;
-        self.fft.forward(&streams(system))?;
-        let is_virial = wanted == Wanted::Virial;
+    ) -> Result<Option<PassHandle>> {
+        let (solver, is_virial) = (&mut self.solvers[transfer.shape.sets - 1], wanted == Wanted::Virial);
         let multiply = if is_virial { self.with_virial } else { system.compile(self.tables.multiply(wanted))? };
-        self.over_waves(system, multiply)?;
-        let totals = is_virial.then(|| system.sync_status(Some(multiply))).transpose()?;
-        Ok(totals.map(|report| std::array::from_fn(|part| report.totals[part])))
+        solver.transfer(system, transfer, self.tables.stencils)?;
+        solver.collect(system)?;
+        solver.fft.forward(&queues(system))?;
+        solver.over_waves(system, &self.tables, multiply, is_virial)?;
+        Ok(is_virial.then_some(multiply))
     }
 
-    /// The second half of [`Self::solve`], after [`Self::spread`].
+    /// Waits for the virial of the `pass` that [`Self::spread`] has just returned, if any.
+    pub fn virial(system: &mut DeviceSystem, pass: Option<PassHandle>) -> Result<Option<[f64; 6]>> {
+        let status = pass.map(|pass| system.sync_status(Some(pass))).transpose()?;
+        Ok(status.map(|status| std::array::from_fn(|part| status.totals[part])))
+    }
+
+    /// The second half of [`Self::solve`], after [`Self::spread`]. It leaves the totals in the statuses as they are.
     pub fn gather(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.fft.backward(&streams(system))?;
-        self.interpolate(system, transfer)
-    }
-
-    /// Runs a `pass` with a row for each wave of each block's spectrum.
-    fn over_waves(&self, system: &mut DeviceSystem, pass: PassHandle) -> Result<()> {
-        for (block, global) in system.local_blocks().enumerate() {
-            let ([nx, _, nz], rows) = (self.settings.points, self.fft.rows(global));
-            system.blocks[block].store.bind(self.tables.waves, self.fft.spectrum(block));
-            system.registry.set(self.tables.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
-            system.launch(block, pass, 0..nx * rows.len() * nz)?;
-        }
-        Ok(())
-    }
-
-    fn interpolate(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.to_bricks.send(system, |block| [self.fft.mesh(block), &self.arrays[block].potentials.buffer])?;
-        self.run_transfer(system, transfer)
-    }
-
-    fn run_transfer(&self, system: &DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        system.gpus_first().try_for_each(|block| {
-            let (store, arrays) = (&system.blocks[block].store, &self.arrays[block]);
-            let potentials = if self.add_piece.is_some() { &arrays.potentials.buffer } else { self.fft.mesh(block) };
-            let launch = StencilLaunch {
-                stencils: store.array(self.tables.stencils).address(),
-                rows: store.array(transfer.table).address(),
-                brick: if transfer.shape.spreads { &arrays.sources.buffer } else { potentials }.address(),
-                scale: self.settings.scale(),
-                points: self.settings.points.map(|count| count as u32),
-                size: self.bricks[system.local_blocks().start + block].size.map(|count| count as u32),
-                atoms: store.owned as u32,
-            };
-            // SAFETY: both tables have a row for each atom, and `lists_rebuilt` has made room for the brick.
-            unsafe { transfer.run(system, block, &launch) }
-        })
-    }
-
-    /// Spreads the sources, and adds them up in the mesh of the transform.
-    fn add_sources(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
-        self.run_transfer(system, transfer)?;
-        let (tables, [nx, ny, _]) = (self.tables, self.settings.points);
-        self.to_slabs.send(system, |n| [&self.arrays[n].sources.buffer, &self.arrays[n].arrivals.buffer])?;
-        for ((block, global), arrays) in system.local_blocks().enumerate().zip(&self.arrays) {
-            let store = &mut system.blocks[block].store;
-            store.bind(tables.waves, self.fft.mesh(block));
-            store.bind(tables.sources, &arrays.sources.buffer);
-            if let Some(add_piece) = self.add_piece {
-                store.stream.fill(&arrays.sources.buffer, 0)?;
-                store.bind(tables.sources, &arrays.slab.buffer);
-                store.bind(tables.arrivals, &arrays.arrivals.buffer);
-                let mut first = 0;
-                for piece @ &BrickPiece { size: [nx, ny, nz], in_slab: [x, y, z], .. } in &arrays.pieces {
-                    system.registry.set(tables.piece, &[nx, ny, nz, x, y, z, first].map(|count| count as f64));
-                    system.launch(block, add_piece, 0..piece.volume())?;
-                    first += piece.volume();
-                }
-            }
-            system.launch(block, self.to_complex, 0..nx * ny * self.fft.planes(global).len())?;
-        }
-        Ok(())
+        let solver = &mut self.solvers[transfer.shape.sets - 1];
+        solver.fft.backward(&queues(system))?;
+        solver.distribute(system)?;
+        solver.transfer(system, transfer, self.tables.stencils)
     }
 }

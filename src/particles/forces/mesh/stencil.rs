@@ -3,14 +3,19 @@
 //! A source is a sum of derivatives of a spline by the mesh's coordinates, with the coefficients in the order of
 //! [`powers`]. Gathered derivatives come in that order too. An atom's row has those of one set after the other.
 
+use super::kernels::MeshKernels;
 use super::{MeshSettings, cpu};
-use crate::device::{Argument, Device, Kernel};
+use crate::device::Argument;
 use crate::error::Result;
-use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
+use crate::fft::Cancellation;
+use crate::particles::gpu::source::{THREADS, WARP};
 use crate::particles::{DeviceSystem, EntryType, Table};
 
-/// A stencil's row has its first mesh point, and from this entry on its splines, as `[axis][point][derivative]`.
+/// A stencil's row has its first point in the brick, and from this entry on its splines, as `[axis][point][derivative]`.
+/// If splines are not stored, it has instead how far the atom lies above its last point, in spacings along each axis.
 pub const FIRST_SPLINE: usize = 4;
+/// A thread of a gather on a GPU clears at most this many bytes of sources.
+const CLEARED_PER_THREAD: usize = 128;
 
 /// The order of differentiation along each axis, for all derivatives up to the `highest` total order.
 pub fn powers(highest: usize) -> impl Iterator<Item = [usize; 3]> {
@@ -33,14 +38,19 @@ pub const fn derivatives(highest: usize) -> usize {
 
 /// The arguments of a transfer, which `kernels/particles/stencil.cu` declares again.
 #[repr(C)]
-pub struct StencilLaunch {
+pub struct StencilLaunch<'a> {
     pub stencils: usize,
     pub rows: usize,
-    /// The address of the integers to spread on, or of the complex potentials.
-    pub brick: usize,
+    /// The integers to spread on. Gathering clears this many bytes of them, a multiple of 16, even if it is cancelled.
+    pub sources: usize,
+    pub source_bytes: usize,
+    pub potentials: usize,
+    pub cancellation: Cancellation<'a>,
     /// The fixed-point value of a source of 1.
     pub scale: f64,
     pub points: [u32; 3],
+    /// The brick's first point in the array that is spread on or gathered from, and the size of that array.
+    pub first: [u32; 3],
     pub size: [u32; 3],
     pub atoms: u32,
 }
@@ -66,8 +76,7 @@ pub struct MeshTransfer {
     /// The sources or the derivatives of each atom.
     pub table: Table,
     pub(super) shape: TransferShape,
-    /// The kernel of each block that is on a GPU.
-    kernels: Vec<Option<Kernel>>,
+    kernels: MeshKernels,
 }
 
 impl MeshTransfer {
@@ -80,32 +89,28 @@ impl MeshTransfer {
             ("SETS", sets),
             ("ORDER", mesh.order),
             ("SPLINE_WIDTH", mesh.spline_width()),
-            ("MESH_SETS", mesh.sets),
             ("WIDTH", shape.width()),
             ("FIRST_SPLINE", FIRST_SPLINE),
             ("STENCIL_WIDTH", mesh.stencil_width()),
         ];
-        let (real, integer) = (type_of(element), if mesh.is_32_bit { "int" } else { "int64" });
-        let types = format!("using real = {real};\nusing FixedPoint = {integer};\n");
-        let code = types + include_str!("../../../../kernels/particles/stencil.cu");
-        let source = assemble(&system.layout, &constants, &code);
-        let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
-        let kernels = system.machine.once_per_model(0, || system.machine.devices.iter().map(kernel).collect())?;
-        #[cfg(test)]
-        system.other_sources.push(source.text);
+        let code = include_str!("../../../../kernels/particles/stencil.cu");
+        let kernels = MeshKernels::new(system, &mesh, &constants, code)?;
         Ok(Self { table, shape, kernels })
     }
 
     /// # Safety
     /// The addresses of the `launch` must be those of this block's tables and brick, with the sizes that it states.
     pub(super) unsafe fn run(&self, system: &DeviceSystem, block: usize, launch: &StencilLaunch) -> Result<()> {
-        let Some(kernel) = &self.kernels[block] else {
+        let Some(kernel) = self.kernels.of(block) else {
             // SAFETY: as the caller says, and on the CPU those arrays are host memory that nothing else uses meanwhile.
             unsafe { cpu::run(&system.machine.team, self.shape, launch) };
             return Ok(());
         };
         let (TransferShape { spreads, sets, mesh, .. }, atoms) = (self.shape, launch.atoms as usize);
-        let threads = if spreads { atoms * mesh.order * sets } else { atoms.div_ceil(WARP / mesh.order) * WARP };
+        let threads = match spreads {
+            true => atoms * mesh.order * sets,
+            false => (atoms.div_ceil(WARP / mesh.order) * WARP).max(launch.source_bytes.div_ceil(CLEARED_PER_THREAD)),
+        };
         let blocks = threads.div_ceil(THREADS);
         // SAFETY: the caller is responsible for the addresses, and the kernel keeps its indices within the sizes.
         unsafe { kernel.launch_early(&system.blocks[block].store.stream, blocks, &mut [Argument::of(launch)]) }
