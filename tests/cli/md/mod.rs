@@ -7,6 +7,7 @@ mod edits;
 mod ensembles;
 mod faults;
 mod kills;
+mod mesh;
 mod mistakes;
 mod reference;
 mod restarts;

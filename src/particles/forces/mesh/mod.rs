@@ -17,6 +17,8 @@ mod solver;
 pub mod splines;
 mod stencil;
 mod sum;
+#[cfg(test)]
+mod tests;
 
 pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 

@@ -1,0 +1,59 @@
+//! The mesh of `pppm`: its owners, and its precision.
+
+use super::{Layout, atoms, prepared, printed};
+use crate::common::{Outcome, Run, Sandbox};
+
+/// 216 ions of a molten salt in a tilted cell. It has no kspace_style, fix or run.
+const MELT: &str =
+    "units real\natom_style charge\nlattice sc 3.3\nregion box prism 0 6 0 6 0 6 1 0 -1\ncreate_box 1 box
+    create_atoms 1 box\nmass 1 30\nvariable charge atom 2*(id%2)-1\nset group all charge v_charge
+    displace_atoms all random 0.1 0.1 0.1 5\npair_style lj/cut/coul/long 7\npair_coeff 1 1 0.1 3\nneighbor 0.5 bin
+    velocity all create 2000 1\ntimestep 4\n";
+const DUMP_FORCES: &str = "write_dump all custom last.dump fx fy fz modify sort id format float %.17g\n";
+
+fn run(sandbox: &Sandbox, layout: Layout, owners: Option<&str>, precision: &str, commands: &str) -> Outcome {
+    let mut command =
+        prepared(sandbox, layout, &format!("{MELT}{commands}\n{DUMP_FORCES}"), &format!("--set precision={precision}"));
+    command.env_remove("SLABWISE_MESH_OWNERS").envs(owners.map(|owners| ("SLABWISE_MESH_OWNERS", owners))).succeeds()
+}
+
+/// A barostat feeds the last bit of the virial back into the trajectory.
+#[test]
+fn no_bit_depends_on_the_owners_of_the_mesh() {
+    let commands = "kspace_style pppm 1e-4\nkspace_modify mesh 15 14 18 order 4
+        fix move all npt temp 2000 2000 400 iso 1 1 1000\nrun 20\nprint 'found $(pe:%.17g) $(pxy:%.17g) $(vol:%.17g)'";
+    let choices = [
+        (None, ""),
+        (Some("1"), "1 block"),
+        (Some("3"), "3 blocks as slabs"),
+        (Some("2x2"), "4 blocks as 2 x 2 pencils"),
+    ];
+    for (layout, precision) in [((1, 5), "f64"), ((4, 1), "f64"), ((2, 2), "mixed")] {
+        let results = choices.map(|(owners, described)| {
+            let sandbox = Sandbox::new();
+            let outcome = run(&sandbox, layout, owners, precision, commands);
+            let log = outcome.stdout.clone() + &outcome.stderr;
+            assert!(log.contains(&format!("order 4, transformed on {described}")), "{log}");
+            [printed(&outcome, "found"), atoms(&sandbox.read("last.dump"))].concat()
+        });
+        assert!(results[0].len() == 217 && results.iter().all(|result| *result == results[0]), "{layout:?}");
+    }
+}
+
+/// The accuracies have sums of 32 bits, a mesh in f32 with sums of 64 bits, and a mesh in f64.
+#[test]
+fn mixed_precision_adds_little_to_the_error_of_the_mesh() {
+    // Between two unit charges an angstrom apart.
+    const UNIT_FORCE: f64 = 332.06371;
+    for accuracy in [1e-5, 1e-6, 4e-7] {
+        let [exact, mixed] = ["f64", "mixed"].map(|precision| {
+            let sandbox = Sandbox::new();
+            run(&sandbox, (1, 2), None, precision, &format!("kspace_style pppm {accuracy}\nrun 0"));
+            atoms(&sandbox.read("last.dump")).concat()
+        });
+        let squares: f64 = exact.iter().zip(&mixed).map(|(a, b)| (a - b).powi(2)).sum();
+        let error = (squares / 216.0).sqrt() / UNIT_FORCE;
+        println!("{accuracy:e}: {error:e}");
+        assert!(error < 0.2 * accuracy);
+    }
+}
