@@ -64,7 +64,17 @@ impl ChargeMesh {
         system.totals(pass).map(|totals| system.registry.set(slots, &totals[..4]))
     }
 
-    /// Finds the potential and its gradient at each atom. Returns the virial, if that is `wanted`.
+    /// What the atoms' shares from the latest solve lack of their `total`, per squared charge. The two differ by the
+    /// rounding of the backward transform.
+    pub fn missing_share(&self, system: &mut DeviceSystem, total: f64) -> Result<f64> {
+        let pass = system.compile(Pass::plain(|kernel| {
+            let (charge, potential) = (kernel.column(CHARGE), kernel.own_row(self.gather.table).get(0));
+            kernel.put_sums([Value::of(0.5) * charge * potential, charge * charge]);
+        }))?;
+        system.totals(pass).map(|[shared, squares, ..]| (total - shared) / squares)
+    }
+
+    /// Finds the potential and its gradient at each atom. Returns the virial, if that or its shares are `wanted`.
     pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<Option<[f64; 6]>> {
         system.run(self.place)?;
         if wanted == Wanted::Forces {

@@ -137,6 +137,10 @@ impl ForceStage for EwaldStage {
             Summation::Waves(waves) => Some(waves.solve(system, wanted)?),
             Summation::Mesh(mesh) => mesh.solve(system, wanted)?,
         };
+        if let (Wanted::VirialShare(part), Summation::Mesh(mesh), Some(virial)) = (wanted, &self.summation, virial) {
+            let missing = mesh.missing_share(system, virial[part])?;
+            system.registry.set(self.slots, &[missing]);
+        }
         if let Some(mut virial) = virial.filter(|_| wanted == Wanted::Virial) {
             virial[..3].iter_mut().for_each(|part| *part += background * self.net_charge / system.cell().volume());
             self.totals.virial = virial;

@@ -33,7 +33,7 @@ use crate::particles::faults::{self, AtomFault};
 use crate::particles::setup::check_memory;
 use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
 use bricks::Brick;
-use passes::MeshTables;
+use passes::{MeshTables, has_virial};
 use solver::{MeshSolver, queues};
 use stencil::{FIRST_SPLINE, TransferShape};
 
@@ -219,8 +219,8 @@ impl ParticleMesh {
         solver.transfer(system, gather, self.tables.stencils)
     }
 
-    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial is `wanted`, this returns the
-    /// pass whose six totals are each block's part of it, for [`Self::virial`]. They add up alike in any order.
+    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial or its shares are `wanted`, this
+    /// returns the pass whose six totals are each block's part of it, for [`Self::virial`]. They add up alike in any order.
     pub fn spread(
         &mut self,
         system: &mut DeviceSystem,
@@ -232,8 +232,8 @@ impl ParticleMesh {
         solver.transfer(system, transfer, self.tables.stencils)?;
         solver.collect(system)?;
         solver.fft.forward(&queues(system))?;
-        solver.over_waves(system, &self.tables, multiply, is_virial)?;
-        Ok(is_virial.then_some(multiply))
+        solver.over_waves(system, &self.tables, multiply, has_virial(wanted))?;
+        Ok(has_virial(wanted).then_some(multiply))
     }
 
     /// Waits for the virial of the `pass` that [`Self::spread`] has just returned, if any.

@@ -32,6 +32,11 @@ pub struct MeshTables {
     axes: [Table; 3],
 }
 
+/// Whether a solve for what is `wanted` sums the virial.
+pub fn has_virial(wanted: Wanted) -> bool {
+    matches!(wanted, Wanted::Virial | Wanted::VirialShare(_))
+}
+
 impl MeshTables {
     /// The tables of a `mesh` for this many `atoms` in all.
     pub fn new(registry: &mut Registry, mesh: &MeshSettings, stencils: Table, atoms: f64) -> Self {
@@ -127,13 +132,13 @@ impl MeshTables {
         Pass::plain(|kernel| kernel.own_row(self.factors).store(0, self.factors_of_wave(kernel).0))
     }
 
-    /// The pass that turns the sources' spectrum into the potential's, and sums the virial if that is `wanted`.
+    /// The pass that turns the sources' spectrum into the potential's, and sums the virial if it [`has_virial`].
     pub fn multiply(&self, wanted: Wanted) -> Pass {
         Pass::plain(|kernel| {
             let (factor, parts, count) = self.factors_of_wave(kernel);
             let wave = kernel.own_row(self.waves);
             let [real, imaginary] = wave.first();
-            if wanted == Wanted::Virial {
+            if has_virial(wanted) {
                 let power = Value::of(0.5) * count * real.mul_add(real, imaginary * imaginary);
                 let rounder = kernel.parameter(self.constants.plus(5));
                 kernel.put_sums(parts.map(|part| power.mul_add(part, rounder) - rounder));
