@@ -40,11 +40,17 @@ static void run_check(const Launch *launch) {
     for (size_t n = 0; n < launch->threads; ++n) results[n] = n * n + 0.5;
 }
 
-/* kernels/fft.cu transforms the whole allocation in place. */
+/* Notes an access to the whole allocation that holds an address, if there is one. */
+void touch_allocation(const Launch *launch, size_t address, Kind kind) {
+    const Mapping *mapping = mapping_of(address);
+    if (mapping) touch_from_kernel(launch, contiguous(mapping->address, mapping->bytes), kind);
+}
+
+/* kernels/fft.cu transforms whole allocations: the complex values, and the reals if it is compiled for those. */
 static void run_transform(const Launch *launch) {
-    const Mapping *values = mapping_of(*(size_t *)launch->arguments[0]);
-    use_addresses(launch, 0, 3);
-    if (values) touch_from_kernel(launch, contiguous(values->address, values->bytes), WRITE);
+    const size_t *words = launch->arguments[0];
+    use_addresses(launch, 0, 5);
+    for (int n = 0; n <= constant(launch->source, "IS_REAL"); ++n) touch_allocation(launch, words[n], WRITE);
 }
 
 static const Kernel OTHER_KERNELS[] = {

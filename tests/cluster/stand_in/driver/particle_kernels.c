@@ -101,7 +101,34 @@ static void run_totals(const Launch *launch) {
     use_addresses(launch, 4, 1);
 }
 
-static void run_mesh_transfer(const Launch *launch) { use_addresses(launch, 0, 3); }
+/* A spread adds to the sources. A gather clears them, and reads the potentials. */
+static void run_mesh_transfer(const Launch *launch) {
+    enum { SOURCES = 2, POTENTIALS = 4 };
+    const size_t *words = launch->arguments[0];
+    use_addresses(launch, 0, 6);
+    touch_allocation(launch, words[SOURCES], WRITE);
+    if (!constant(launch->source, "SPREADS")) touch_allocation(launch, words[POTENTIALS], READ);
+}
+
+/* These mirror the structs of src/particles/forces/mesh/sum.rs. */
+typedef struct {
+    size_t sources;
+    uint32_t first[2], size[2];
+} Patch;
+
+typedef struct {
+    const Patch *patches;
+    const uint32_t *starts;
+    size_t mesh, other_words[3];
+    uint32_t size[3];
+} SumLaunch;
+
+static void run_brick_sum(const Launch *launch) {
+    const SumLaunch *sum = launch->arguments[0];
+    use_addresses(launch, 0, 4);
+    touch_allocation(launch, sum->mesh, WRITE);
+    for (uint32_t n = 0; n < sum->starts[sum->size[2]]; ++n) touch_allocation(launch, sum->patches[n].sources, READ);
+}
 
 const Kernel PARTICLE_KERNELS[] = {
     {"a pass", "__grid_constant__ PassLaunch", run_pass},
@@ -110,6 +137,7 @@ const Kernel PARTICLE_KERNELS[] = {
     {"a packing of ghosts", "__grid_constant__ GhostPacking", run_ghost_packing},
     {"a search", "__grid_constant__ NeighborSearch", run_search},
     {"a spread or a gather", "__grid_constant__ StencilLaunch", run_mesh_transfer},
+    {"a sum of bricks", "__grid_constant__ SumLaunch", run_brick_sum},
     {"a total", "kernel(const double* parts", run_totals},
     {0},
 };

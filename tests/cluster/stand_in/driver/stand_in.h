@@ -175,6 +175,7 @@ void run_box_copies(const Launch *launch);
 /* kernels.c */
 long constant(const char *source, const char *name);
 void use_addresses(const Launch *launch, int argument, int count);
+void touch_allocation(const Launch *launch, size_t address, Kind kind);
 
 /* grid_kernels.c and particle_kernels.c. Each list ends with a kernel without a name. */
 extern const Kernel GRID_KERNELS[], PARTICLE_KERNELS[];
