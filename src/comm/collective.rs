@@ -51,6 +51,11 @@ impl Communicator {
         received
     }
 
+    /// Whether the `condition` of every rank is true.
+    pub(crate) fn holds_everywhere(&self, condition: bool) -> bool {
+        self.first_rank(!condition).is_none()
+    }
+
     pub(crate) fn barrier(&self) {
         self.all_reduce(&mut [0], ReduceOperation::Max);
     }

@@ -98,6 +98,13 @@ impl Communicator {
             outgoing[rank].extend((rank != self.rank()).then_some(*record));
             rank == self.rank()
         });
+        self.deliver_lists(&outgoing, &mut records);
+        records
+    }
+
+    /// Sends each other rank its list among `outgoing`, and appends the lists for this rank to `records`, each in one
+    /// piece. This rank's own list must be empty. Every rank calls this.
+    pub(crate) fn deliver_lists<T: Pod>(&self, outgoing: &[Vec<T>], records: &mut Vec<T>) {
         let sent: Vec<_> = outgoing.iter().map(|records| records.len() as i64).collect();
         let received = self.all_to_all(&sent);
         records.reserve_exact(received.iter().sum::<i64>() as usize);
@@ -117,6 +124,5 @@ impl Communicator {
             Ok(())
         };
         self.shuffle(messages(&sent), messages(&received), pack, unpack).expect("copying cannot fail");
-        records
     }
 }

@@ -61,6 +61,8 @@ pub struct Files {
     pub(super) outputs: BTreeSet<PathBuf>,
     /// Whether the caller discards the script's output files. One that is read back would then be missing or stale.
     pub(super) drops_outputs: bool,
+    /// The threads that share the reading of a data file. One does until the job has its machine.
+    pub(super) threads: usize,
     pub(super) pending_text: Vec<TextOutput>,
     /// Whether commands are repeated on the screen, and in the log.
     pub(super) echo: [bool; 2],

@@ -28,6 +28,7 @@ impl ScriptSession {
     pub fn open(script: &Script, machine: &Rc<Machine>) -> Result<(Self, Option<u64>)> {
         let mut interpreter = Interpreter::new(script, &machine.comm, &Path::new("out").join(&script.name))?;
         interpreter.system.script.files.drops_outputs = true;
+        interpreter.system.script.files.threads = machine.team.threads();
         let (machine, arithmetic, mut steps) = (machine.clone(), script.arithmetic, None);
         let mut session = Self { interpreter, machine, arithmetic, ramp: None, latest_row: None, output: "".into() };
         while let Some(run) = session.next_run()? {

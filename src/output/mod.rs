@@ -3,6 +3,7 @@
 
 mod atomic_write;
 pub mod atoms;
+mod background;
 mod buffers;
 mod case_copy;
 pub mod checkpoint;

@@ -5,12 +5,13 @@
 //! frame is gathered on rank 0, where that second thread writes it.
 
 use super::atomic_write::{cannot_write, draft_of};
+use super::background::{OutputThread, TaskResult};
 use super::buffers::{BufferBudget, BufferPools};
 use super::checkpoint::CheckpointHeader;
 use super::commit_queue::{CommitQueue, FileRole};
 use super::draft::{ArrayShare, Draft};
 use super::{Folder, FrameFormat, names};
-use crate::comm::{Communicator, ReduceOperation, as_progress, checksum};
+use crate::comm::{Communicator, checksum};
 use crate::device::{Device, HostBuffer};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
@@ -19,10 +20,9 @@ use crate::math::Precision;
 use std::collections::VecDeque;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 /// Some stored or derived fields on a lattice of points, and this rank's share of those points.
 pub struct ArraySelection {
@@ -256,11 +256,7 @@ impl ArrayWriter {
 
     fn commit(&mut self, waits: bool) -> Result<()> {
         let comm = self.comm.clone();
-        let all_ranks = |is_ready: bool| {
-            let mut lagging = [i64::from(!is_ready)];
-            comm.all_reduce(&mut lagging, ReduceOperation::Max);
-            lagging == [0]
-        };
+        let all_ranks = |is_ready: bool| comm.holds_everywhere(is_ready);
         let is_written =
             |capture: &mut Capture| waits || all_ranks(capture.synced.as_mut().is_none_or(TaskResult::is_ready));
         while let Some(capture) = self.writing.pop_front_if(is_written) {
@@ -305,40 +301,5 @@ impl ArrayWriter {
         if self.comm.rank() == 0 {
             capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(draft_of(path))));
         }
-    }
-}
-
-/// A thread that runs queued file operations in order, while the main thread steps. It never calls MPI.
-struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
-
-/// The result of a task, which may still be under way.
-struct TaskResult<T> {
-    receiver: Receiver<T>,
-    received: Option<T>,
-}
-
-impl OutputThread {
-    fn start() -> Result<Self> {
-        let (tasks, queue) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
-        let work = move || queue.into_iter().for_each(|task| as_progress(0, task));
-        thread::Builder::new().name("output".into()).spawn(work).or_system("cannot start a thread for output")?;
-        Ok(Self(tasks))
-    }
-
-    fn run<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> TaskResult<T> {
-        let (result, receiver) = mpsc::channel();
-        self.0.send(Box::new(move || drop(result.send(task())))).expect("the output thread runs");
-        TaskResult { receiver, received: None }
-    }
-}
-
-impl<T> TaskResult<T> {
-    fn is_ready(&mut self) -> bool {
-        self.received = self.received.take().or_else(|| self.receiver.try_recv().ok());
-        self.received.is_some()
-    }
-
-    fn wait(self, comm: &Communicator) -> T {
-        self.received.or_else(|| comm.wait_for_thread(&self.receiver)).expect("the output thread runs")
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each rank is the *home* of one range of ids, whatever the atoms' positions, so that files can be written in order.
 
-use super::{Topology, TypeFamily};
+use super::{BondedKind, Topology, TypeFamily};
 use crate::comm::{Communicator, ReduceOperation};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
@@ -145,27 +145,45 @@ impl HostAtoms {
         over_ranks(comm, ReduceOperation::Max, self.atoms.last().map_or(0, |atom| atom.id))
     }
 
-    /// Sends atoms, tuples and columns to their home ranks, sorts them, and checks the ids. Every rank calls this.
-    pub fn redistribute(&mut self, comm: &Communicator) -> Result<()> {
+    /// Divides the ids among the ranks, sends the atoms to their home ranks, and sorts them. Every rank calls this.
+    pub(crate) fn send_atoms_home(&mut self, comm: &Communicator) {
         let per_rank = self.largest_id(comm).div_ceil(comm.size() as u64).max(1);
         (self.ids_per_rank, self.last_rank) = (per_rank, comm.size() - 1);
-        let home = |id: u64| ((id.saturating_sub(1) / per_rank) as usize).min(comm.size() - 1);
-        self.atoms = comm.deliver(std::mem::take(&mut self.atoms), |atom| home(atom.id));
+        self.atoms = comm.deliver(std::mem::take(&mut self.atoms), |atom| self.home_rank(atom.id));
         self.atoms.sort_unstable_by_key(|atom| atom.id);
-        for column in self.columns.values_mut() {
-            *column = comm.deliver(std::mem::take(column), |vector| home(vector.id));
+    }
+
+    /// Sends the tuples of one `kind` to the home ranks of their first atoms, and sorts them. Every rank calls this.
+    pub(crate) fn send_tuples_home(&mut self, comm: &Communicator, kind: BondedKind) {
+        let tuples = std::mem::take(&mut self.topology[kind].tuples);
+        self.topology[kind].tuples = comm.deliver(tuples, |tuple| self.home_rank(tuple.members()[0]));
+        self.topology[kind].tuples.sort_unstable();
+    }
+
+    /// The least id that two of this rank's atoms have, once they are sorted.
+    pub(crate) fn repeated_id(&self) -> Option<u64> {
+        self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id).map(|pair| pair[0].id)
+    }
+
+    /// Sends atoms, tuples and columns to their home ranks, sorts them, and checks the ids. Every rank calls this.
+    pub fn redistribute(&mut self, comm: &Communicator) -> Result<()> {
+        self.send_atoms_home(comm);
+        for (name, column) in std::mem::take(&mut self.columns) {
+            let mut column = comm.deliver(column, |vector| self.home_rank(vector.id));
             column.sort_unstable_by_key(|vector| vector.id);
+            self.columns.insert(name, column);
         }
         let mut members = Vec::new();
-        for group in self.topology.groups.iter_mut().filter(|group| group.types > 0) {
-            group.tuples = comm.deliver(std::mem::take(&mut group.tuples), |tuple| home(tuple.members()[0]));
-            group.tuples.sort_unstable();
-            members.extend(group.tuples.iter().flat_map(|tuple| tuple.members()));
+        for kind in BondedKind::ALL {
+            if self.topology[kind].types > 0 {
+                self.send_tuples_home(comm, kind);
+                members.extend(self.topology[kind].tuples.iter().flat_map(|tuple| tuple.members()));
+            }
         }
-        let absent = comm.deliver(members, |&id| home(id)).into_iter().filter(|&id| self.index_of(id).is_none()).min();
-        let twice = self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id);
-        comm.agree(match (twice, absent) {
-            (Some(pair), _) => Err(Error::input(format!("two atoms have the id {}", pair[0].id))),
+        let members = comm.deliver(members, |&id| self.home_rank(id));
+        let absent = members.into_iter().filter(|&id| self.index_of(id).is_none()).min();
+        comm.agree(match (self.repeated_id(), absent) {
+            (Some(id), _) => Err(Error::input(format!("two atoms have the id {id}"))),
             (_, Some(id)) => Err(Error::input(format!("a bonded term names atom {id}, which does not exist"))),
             _ => Ok(()),
         })

@@ -58,4 +58,5 @@ pub use settings::{Arithmetic, DynamicsSettings, NeighborSettings, VolumeMoveSet
 use store::AtomStore;
 use system::{AtomBlock, AtomRange};
 pub use system::{DeviceSystem, PassHandle};
+pub use transfer::MovingVectors;
 pub use units::Units;

@@ -3,13 +3,51 @@
 use super::bonded_columns::BondedColumns;
 use super::host_atoms::{index_among, over_ranks};
 use super::layout::{CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, POSITION_AT_BUILD, TYPE, VELOCITY};
-use super::{AtomVector, DeviceSystem, Dynamics, HostAtoms};
+use super::{Atom, AtomVector, DeviceSystem, Dynamics, HostAtoms};
 use crate::comm::ReduceOperation;
+use crate::device::host::ThreadTeam;
 use crate::domain::Partition;
 use crate::error::Result;
+use std::ops::Range;
+use std::sync::Mutex;
 
 /// The most atoms in one copy, which bounds the buffers on the host.
 const ROWS_AT_ONCE: usize = 1 << 16;
+/// The most atoms that a rank sends home in one round, each of which is a collective.
+const ROWS_PER_ROUND: usize = 1 << 18;
+/// Fewer atoms are not worth another thread.
+const ROWS_PER_THREAD: usize = 1 << 12;
+
+/// A set of the vectors of an [`Atom`] that change on the devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MovingVectors(u32);
+
+impl MovingVectors {
+    pub const NONE: Self = Self(0);
+    pub const POSITION: Self = Self(1 << POSITION);
+    pub const VELOCITY: Self = Self(1 << VELOCITY);
+    pub const FORCE: Self = Self(1 << FORCE);
+    pub const IMAGE: Self = Self(1 << IMAGE);
+    pub const ALL: Self =
+        Self(1 << POSITION_AT_BUILD).with(Self::POSITION).with(Self::VELOCITY).with(Self::FORCE).with(Self::IMAGE);
+
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    /// The first column of each vector, which is the number of its bit.
+    fn first_columns(self) -> Vec<usize> {
+        (0..u32::BITS as usize).filter(|column| self.0 >> column & 1 == 1).collect()
+    }
+}
 
 /// Uploads each of this rank's atoms to its block, or to any block of this rank if it must still migrate. For a run that
 /// `is_resumed`, the positions are swapped with those at the latest list build, so that the same lists are rebuilt.
@@ -66,36 +104,120 @@ pub fn load(
     Ok(())
 }
 
-/// Calls `arrive` on each atom's home rank with these `columns`, the first of which must hold the id. They are taken from
-/// the spare columns if `from_spare`. Every rank calls this.
+/// Some columns of some atoms, of which the first holds the id.
+struct Rows<'a> {
+    values: &'a [f64],
+    count: usize,
+    /// The distances in `values` between two rows, and between two columns.
+    strides: [usize; 2],
+}
+
+impl Rows<'_> {
+    fn get(&self, row: usize, column: usize) -> f64 {
+        self.values[row * self.strides[0] + column * self.strides[1]]
+    }
+
+    /// Cuts the rows into a range for each thread that they are worth.
+    fn ranges(&self, team: &ThreadTeam) -> Vec<Range<usize>> {
+        let length = self.count.div_ceil(team.threads()).max(ROWS_PER_THREAD);
+        (0..self.count).step_by(length).map(|first| first..self.count.min(first + length)).collect()
+    }
+}
+
+/// Calls `arrive` with these `columns` of the atoms whose home this rank is, some rows at a time. The first column must
+/// hold the id. They are taken from the spare columns if `from_spare`. Every rank calls this.
+fn send_rows_home(
+    system: &DeviceSystem,
+    host: &HostAtoms,
+    from_spare: bool,
+    columns: &[usize],
+    arrive: &mut dyn FnMut(Rows),
+) -> Result<()> {
+    let (comm, team, width) = (&system.machine.comm, &system.machine.team, columns.len());
+    let stores = system.blocks.iter().map(|block| &block.store);
+    let pieces: Vec<_> =
+        stores.flat_map(|store| (0..store.owned).step_by(ROWS_PER_ROUND).map(move |first| (store, first))).collect();
+    let (mut values, ranks) = (Vec::new(), comm.size());
+    for round in 0..over_ranks(comm, ReduceOperation::Max, pieces.len() as u64) as usize {
+        let mut count = 0;
+        if let Some(&(store, first)) = pieces.get(round) {
+            count = ROWS_PER_ROUND.min(store.owned - first);
+            let array = if from_spare { &store.spare } else { &store.columns };
+            values.resize(width * count, 0.0);
+            for (values, &column) in values.chunks_mut(count).zip(columns) {
+                array.download(&store.stream, values, [column, first], count)?;
+            }
+        }
+        let rows = Rows { values: &values, count, strides: [1, count] };
+        if ranks == 1 {
+            arrive(rows);
+            continue;
+        }
+        let parts = team.map(&rows.ranges(team), |range| {
+            let mut by_rank = vec![Vec::new(); ranks];
+            for row in range.clone() {
+                by_rank[host.home_rank(rows.get(row, 0) as u64)].extend((0..width).map(|column| rows.get(row, column)));
+            }
+            by_rank
+        });
+        let for_rank = |rank: usize| Vec::from_iter(parts.iter().map(|by_rank| &by_rank[rank][..])).concat();
+        let mut outgoing = Vec::from_iter((0..ranks).map(for_rank));
+        let mut records = std::mem::take(&mut outgoing[comm.rank()]);
+        comm.deliver_lists(&outgoing, &mut records);
+        arrive(Rows { values: &records, count: records.len() / width, strides: [width, 1] });
+    }
+    Ok(())
+}
+
+/// Does as [`send_rows_home`], one atom at a time.
 pub fn send_home<const N: usize>(
     system: &DeviceSystem,
     host: &HostAtoms,
     from_spare: bool,
     columns: [usize; N],
     mut arrive: impl FnMut(&[f64; N]),
-) -> Result<()>
-where
-    [f64; N]: bytemuck::Pod,
-{
-    let (comm, stores) = (&system.machine.comm, system.blocks.iter().map(|block| &block.store));
-    let pieces: Vec<_> =
-        stores.flat_map(|store| (0..store.owned).step_by(ROWS_AT_ONCE).map(move |first| (store, first))).collect();
-    let mut values = Vec::new();
-    for round in 0..over_ranks(comm, ReduceOperation::Max, pieces.len() as u64) as usize {
-        let mut records = Vec::new();
-        if let Some(&(store, first)) = pieces.get(round) {
-            let rows = ROWS_AT_ONCE.min(store.owned - first);
-            let array = if from_spare { &store.spare } else { &store.columns };
-            values.resize(N * rows, 0.0);
-            for (values, column) in values.chunks_mut(rows).zip(columns) {
-                array.download(&store.stream, values, [column, first], rows)?;
-            }
-            records.extend((0..rows).map(|row| std::array::from_fn(|column| values[column * rows + row])));
+) -> Result<()> {
+    send_rows_home(system, host, from_spare, &columns, &mut |rows| {
+        (0..rows.count).for_each(|row| arrive(&std::array::from_fn(|column| rows.get(row, column))))
+    })
+}
+
+/// Stores `rows` in their `atoms`. After its id, a row has the vectors that start at the `first_columns` of a block.
+fn store_vectors(team: &ThreadTeam, rows: &Rows, first_columns: &[usize], atoms: &mut [Atom]) {
+    let Some((least, last)) = atoms.first().zip(atoms.last()).map(|(first, last)| (first.id, last.id)) else { return };
+    let is_gapless = last - least == atoms.len() as u64 - 1;
+    let index = |row: usize| match rows.get(row, 0) as u64 {
+        id if is_gapless => (id - least) as usize,
+        id => index_among(atoms, id).expect("the atom was loaded from here"),
+    };
+    // Each thread then has one part of the atoms to itself, and needs the rows of that part.
+    let ranges = rows.ranges(team);
+    let length = atoms.len().div_ceil(ranges.len().max(1)).next_power_of_two();
+    let moves = team.map(&ranges, |range| {
+        let mut by_part = vec![Vec::new(); ranges.len()];
+        for (row, index) in range.clone().map(|row| (row, index(row))) {
+            by_part[index >> length.ilog2()].push((row, index & (length - 1)));
         }
-        comm.deliver(records, |record: &[f64; N]| host.home_rank(record[0] as u64)).iter().for_each(&mut arrive);
-    }
-    Ok(())
+        by_part
+    });
+    let parts = Vec::from_iter(atoms.chunks_mut(length).map(Mutex::new));
+    let store_part = |part: usize| {
+        let mut atoms = parts[part].lock().expect("a panic ends the job");
+        for &(row, index) in moves.iter().flat_map(|by_part| &by_part[part]) {
+            let atom = &mut atoms[index];
+            for (number, &first_column) in first_columns.iter().enumerate() {
+                let vector = [1, 2, 3].map(|axis| rows.get(row, 3 * number + axis));
+                match first_column {
+                    POSITION => atom.position = vector,
+                    VELOCITY => atom.velocity = vector,
+                    FORCE => atom.force = vector,
+                    IMAGE => atom.image = vector.map(|image| image as i32),
+                    _ => atom.position_at_build = vector,
+                }
+            }
+        }
+    };
+    team.for_each(parts.len(), store_part, || {});
 }
 
 impl Dynamics {
@@ -116,16 +238,17 @@ impl Dynamics {
     /// Copies the cell into `host`, with the atoms' positions, velocities, forces, positions at the latest list build
     /// and image flags. It costs as much as many time steps.
     pub fn collect(&mut self, host: &mut HostAtoms) -> Result<()> {
-        const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, POSITION_AT_BUILD, IMAGE];
-        let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
-        let mut atoms = std::mem::take(&mut host.atoms);
-        let arrive = |[id, vectors @ ..]: &[f64; 16]| {
-            let index = index_among(&atoms, *id as u64).expect("the atom was loaded from here");
-            let (atom, vectors) = (&mut atoms[index], vectors.as_chunks::<3>().0);
-            [atom.position, atom.velocity, atom.force, atom.position_at_build] = std::array::from_fn(|n| vectors[n]);
-            atom.image = vectors[4].map(|image| image as i32);
-        };
-        let sent = self.collectively(|dynamics| send_home(&dynamics.system, host, false, columns, arrive));
+        self.collect_vectors(host, MovingVectors::ALL)
+    }
+
+    /// Copies the cell into `host`, with only the `wanted` vectors of the atoms.
+    pub fn collect_vectors(&mut self, host: &mut HostAtoms, wanted: MovingVectors) -> Result<()> {
+        let (first_columns, mut atoms) = (wanted.first_columns(), std::mem::take(&mut host.atoms));
+        let columns = Vec::from_iter([ID].into_iter().chain(first_columns.iter().flat_map(|&first| first..first + 3)));
+        let sent = self.collectively(|Self { system, .. }| {
+            let arrive = &mut |rows: Rows| store_vectors(&system.machine.team, &rows, &first_columns, &mut atoms);
+            send_rows_home(system, host, false, &columns, arrive)
+        });
         (host.atoms, host.cell) = (atoms, *self.cell());
         sent
     }

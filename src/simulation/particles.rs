@@ -5,7 +5,10 @@
 use crate::comm::Communicator;
 use crate::domain::{Cell, Clock};
 use crate::error::Result;
-use crate::particles::{Atom, Dynamics, EnergyVirial, Group, HostAtoms, Minimizer, MinimizerSettings, Units};
+use crate::particles::{
+    Atom, Dynamics, EnergyVirial, Group, HostAtoms, Minimizer, MinimizerSettings, MovingVectors, Units,
+};
+use std::sync::Arc;
 
 /// How the public `ParticleSimulation` controls a front end's [`MdSimulation`]. Every rank calls the methods. Those
 /// without a comment are documented on `ParticleSimulation`.
@@ -26,14 +29,18 @@ pub trait MdDriver {
 /// Atoms that go through any number of runs and minimisations. Every rank calls each method that takes `&mut self`.
 pub struct MdSimulation {
     comm: Communicator,
-    atoms: HostAtoms,
+    /// A frame of a dump shares the atoms until it is formatted. They are copied if they must change before that.
+    atoms: Arc<HostAtoms>,
     /// The dynamics outlasts its run, for per-atom energies and pair distances that are asked for afterwards.
     dynamics: Option<Dynamics>,
     minimizer: Option<Minimizer>,
     stop_criterion: Option<&'static str>,
     is_running: bool,
-    /// Whether the devices have moved the atoms since `atoms` was last brought up to date.
-    host_is_stale: bool,
+    /// The vectors that the devices have changed since `atoms` last got them.
+    stale: MovingVectors,
+    /// Whether this run has needed more vectors at the step of a frame than that shows. Later frames then download all,
+    /// so that the atoms which they share need not be copied.
+    needs_all_vectors: bool,
     /// The energies and the virial at the end of the latest run.
     final_energies: Option<EnergyVirial>,
 }
@@ -41,7 +48,7 @@ pub struct MdSimulation {
 /// A copy has the host's atoms as they were last downloaded, and nothing on the devices.
 impl Clone for MdSimulation {
     fn clone(&self) -> Self {
-        Self { final_energies: self.final_energies.clone(), ..Self::new(&self.comm, self.atoms.clone()) }
+        Self { final_energies: self.final_energies.clone(), ..Self::new(&self.comm, self.atoms().clone()) }
     }
 }
 
@@ -49,12 +56,13 @@ impl MdSimulation {
     pub fn new(comm: &Communicator, atoms: HostAtoms) -> Self {
         Self {
             comm: comm.clone(),
-            atoms,
+            atoms: Arc::new(atoms),
             dynamics: None,
             minimizer: None,
             stop_criterion: None,
             is_running: false,
-            host_is_stale: false,
+            stale: MovingVectors::NONE,
+            needs_all_vectors: false,
             final_energies: None,
         }
     }
@@ -66,31 +74,45 @@ impl MdSimulation {
 
     /// This rank's atoms at the current step. They are downloaded if the devices have moved them.
     pub fn current_atoms(&mut self) -> Result<&HostAtoms> {
-        if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.host_is_stale) {
-            dynamics.collect(&mut self.atoms)?;
-            self.host_is_stale = false;
-        }
+        self.download(MovingVectors::ALL)?;
         Ok(&self.atoms)
+    }
+
+    /// This rank's atoms for another thread to read. The cell and the `wanted` vectors are those of the current step.
+    pub fn shared_atoms(&mut self, wanted: MovingVectors) -> Result<Arc<HostAtoms>> {
+        self.download(if self.needs_all_vectors { MovingVectors::ALL } else { wanted }).map(|()| self.atoms.clone())
+    }
+
+    fn download(&mut self, wanted: MovingVectors) -> Result<()> {
+        let missing = wanted.within(self.stale);
+        // The cell comes with the first download after a step, even if that has no vector.
+        let is_needed = missing != MovingVectors::NONE || self.stale == MovingVectors::ALL;
+        if let Some(dynamics) = self.dynamics.as_mut().filter(|_| is_needed) {
+            dynamics.collect_vectors(Arc::make_mut(&mut self.atoms), missing)?;
+            self.needs_all_vectors |= self.stale != MovingVectors::ALL;
+            self.stale = self.stale.without(missing);
+        }
+        Ok(())
     }
 
     /// The current atoms with the named columns of the fixes and force terms, for a checkpoint or a later run.
     pub fn atoms_with_columns(&mut self) -> Result<&HostAtoms> {
         if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
-            dynamics.collect_columns(&mut self.atoms)?;
+            dynamics.collect_columns(Arc::make_mut(&mut self.atoms))?;
         }
         self.current_atoms()
     }
 
     /// This rank's atoms, to be changed between runs. The devices see the change at the next [`Self::start`].
     pub fn atoms_mut(&mut self) -> &mut HostAtoms {
-        &mut self.atoms
+        Arc::make_mut(&mut self.atoms)
     }
 
     /// Begins a run with the dynamics that `build` makes of the host's atoms. The previous one frees its memory first.
     pub fn start(&mut self, build: impl FnOnce(&HostAtoms) -> Result<Dynamics>) -> Result<()> {
         self.release_devices();
         self.dynamics = Some(build(&self.atoms)?);
-        (self.is_running, self.host_is_stale) = (true, true);
+        (self.is_running, self.stale, self.needs_all_vectors) = (true, MovingVectors::ALL, false);
         Ok(())
     }
 
@@ -103,7 +125,7 @@ impl MdSimulation {
     /// Takes `steps` steps, or one iteration of a minimisation.
     pub fn advance(&mut self, steps: u64) -> Result<()> {
         let dynamics = self.dynamics.as_mut().expect("a run has started");
-        self.host_is_stale = true;
+        self.stale = MovingVectors::ALL;
         match &mut self.minimizer {
             Some(minimizer) => minimizer.iterate(dynamics).map(|criterion| self.stop_criterion = criterion),
             None => dynamics.advance(steps),
@@ -112,7 +134,7 @@ impl MdSimulation {
 
     /// Lets `work` move the atoms on the devices.
     pub fn drive<T>(&mut self, work: impl FnOnce(&mut Dynamics) -> Result<T>) -> Result<T> {
-        self.host_is_stale = true;
+        self.stale = MovingVectors::ALL;
         work(self.dynamics.as_mut().expect("a run has started"))
     }
 
@@ -127,7 +149,7 @@ impl MdSimulation {
     /// Frees the devices, whose copy of the atoms is useless once the host has moved, added or removed some.
     pub fn release_devices(&mut self) {
         (self.minimizer, self.stop_criterion, self.dynamics) = (None, None, None);
-        (self.is_running, self.host_is_stale) = (false, false);
+        (self.is_running, self.stale) = (false, MovingVectors::NONE);
     }
 
     pub fn is_running(&self) -> bool {

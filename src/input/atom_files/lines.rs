@@ -51,7 +51,7 @@ impl LineReader {
             let buffer = self.reader.fill_buf().or_input("cannot read it")?;
             let Some(&first) = buffer.first() else { break };
             let start = usize::from(self.follows_return && first == b'\n');
-            let end = buffer[start..].iter().position(|byte| matches!(byte, b'\n' | b'\r')).map(|end| start + end);
+            let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|end| start + end);
             bytes.extend(&buffer[start..end.unwrap_or(buffer.len())]);
             (has_ended, self.follows_return) = (end.is_some(), end.is_some_and(|end| buffer[end] == b'\r'));
             let used = end.map_or(buffer.len(), |end| end + 1);
@@ -61,7 +61,7 @@ impl LineReader {
             return Ok(false);
         }
         self.number += 1;
-        if bytes.contains(&0) {
+        if memchr::memchr(0, &bytes).is_some() {
             return Err(malformed("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
         }
         text::check_length(bytes.len())?;
@@ -82,6 +82,19 @@ impl LineReader {
         Ok(false)
     }
 
+    /// Does as [`Self::next_content`], but so that the next call of that stays at the same line.
+    pub fn peek_content(&mut self) -> Result<()> {
+        self.next_content().map(|has_content| self.is_held = has_content)
+    }
+
+    /// Calls [`Self::next_content`] `count` times, or until the file ends.
+    pub fn skip_contents(&mut self, mut count: u64) -> Result<()> {
+        while count > 0 && self.next_content()? {
+            count -= 1;
+        }
+        Ok(())
+    }
+
     /// Skips the `count` title lines with which a file starts, and returns the first that is not blank. Blank lines
     /// count as titles only where a line of numbers would otherwise be taken for one.
     pub fn titles(&mut self, count: usize) -> Result<String> {
@@ -99,7 +112,7 @@ impl LineReader {
 
     /// The line without its comment, or nothing at the end of the file.
     pub fn content(&self) -> &str {
-        self.line.split_once('#').map_or(&*self.line, |(content, _)| content).trim()
+        self.line[..memchr::memchr(b'#', self.line.as_bytes()).unwrap_or(self.line.len())].trim()
     }
 
     pub fn words(&self) -> Vec<&str> {

@@ -1,7 +1,8 @@
 //! `read_data` and `write_data`. A data file holds the box, the atoms, the topology and the coefficients.
 
 use super::TypeLabels;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, ReduceOperation};
+use crate::device::host::ThreadTeam;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::data::{self, CoefficientLine, CoefficientSection};
@@ -52,9 +53,10 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     }
     system.atoms.check_no_box()?;
     let (path, mut read) = (system.script.files.input(&system.comm, &name)?, None);
+    let team = &system.comm.agree(ThreadTeam::new(system.script.files.threads))?;
     let mut summary = system.content_of(&path, |system| {
         let data::DataFile { atoms: host, labels, coefficients } =
-            data::read(&system.comm, &path, system.setup.atom_style, system.setup.periodic)?;
+            data::read(&system.comm, team, &path, system.setup.atom_style, system.setup.periodic)?;
         let (comm, host) = (&system.comm, &*read.insert(host));
         let groups = host.topology.groups.iter();
         let types = groups.clone().map(|group| (types_key(group.kind), group.types.into())).collect();
@@ -71,9 +73,9 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     if let (Some(host), Some(journal)) = (input, system.atoms.journal()) {
         let lines: Vec<_> = summary.coefficients.iter().map(|line| (line.section, &line.words)).collect();
         let coefficients = crc32fast::hash(serde_json::json!([summary.masses, lines]).to_string().as_bytes());
-        let atoms = checksum_of_atoms(&system.comm, host);
+        let atoms = checksum_of_atoms(&system.comm, team, host);
         let tuples = BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()).map(|kind| {
-            let sum = system.comm.all_gather(checksum_of_tuples(host, kind)).into_iter().fold(0, u32::wrapping_add);
+            let sum = checksum_of_tuples(&system.comm, team, host, kind);
             format!("read_data of {} with the checksum {sum:08x}", kind.plural())
         });
         let atoms = format!("read_data of {} atoms with the checksum {atoms:08x}", summary.counts[0]);
@@ -110,26 +112,49 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-/// A checksum of this rank's tuples of one `kind`, in any order.
-fn checksum_of_tuples(host: &HostAtoms, kind: BondedKind) -> u32 {
-    let checksum = |tuple: &BondedTuple| crc32fast::hash(cast_slice(&Vec::from_iter(tuple.words())));
-    host.topology[kind].tuples.iter().map(checksum).fold(0, u32::wrapping_add)
+/// The sum of the CRC-32 of the bytes that `encode` gives each of the `items` of all ranks. Every rank calls this.
+fn sum_of_checksums<T: Sync>(
+    comm: &Communicator,
+    team: &ThreadTeam,
+    items: &[T],
+    encode: impl Fn(&T, &mut Vec<u8>) + Sync,
+) -> u32 {
+    let sums = team.map(&Vec::from_iter(items.chunks(1 << 14)), |items| {
+        let (mut bytes, hasher) = (Vec::new(), crc32fast::Hasher::new());
+        let checksum = |item| {
+            let mut hasher = hasher.clone();
+            bytes.clear();
+            encode(item, &mut bytes);
+            hasher.update(&bytes);
+            hasher.finalize()
+        };
+        items.iter().map(checksum).fold(0, u32::wrapping_add)
+    });
+    let mut sum = [sums.into_iter().fold(0, u32::wrapping_add).into()];
+    comm.all_reduce(&mut sum, ReduceOperation::Sum);
+    sum[0] as u32
+}
+
+/// A checksum of the tuples of one `kind`, in any order and on any ranks. Every rank calls this.
+fn checksum_of_tuples(comm: &Communicator, team: &ThreadTeam, host: &HostAtoms, kind: BondedKind) -> u32 {
+    let encode =
+        |tuple: &BondedTuple, bytes: &mut Vec<u8>| tuple.words().for_each(|word| bytes.extend(word.to_ne_bytes()));
+    sum_of_checksums(comm, team, &host.topology[kind].tuples, encode)
 }
 
 /// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
 /// bits of another machine's arithmetic make no difference. Every rank calls this.
-fn checksum_of_atoms(comm: &Communicator, host: &HostAtoms) -> u32 {
-    let rounded = |values: &[f64]| Vec::from_iter(values.iter().flat_map(|&x| (x as f32 + 0.0).to_le_bytes()));
-    let of_atom = |atom: &Atom| {
+fn checksum_of_atoms(comm: &Communicator, team: &ThreadTeam, host: &HostAtoms) -> u32 {
+    let rounded = |vectors: [[f64; 3]; 3]| vectors.map(|vector| vector.map(|x| (x as f32 + 0.0).to_le_bytes()));
+    let atoms = sum_of_checksums(comm, team, &host.atoms, |atom: &Atom, bytes| {
         let (place, others) = (host.cell.unwrapped(atom.position, atom.image), [atom.charge, atom.mass, atom.diameter]);
-        let numbers = [atom.id, atom.molecule as u64, atom.kind.into()];
-        crc32fast::hash(&[cast_slice(&numbers), &rounded([place, atom.velocity, others].as_flattened())[..]].concat())
-    };
-    let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(host, kind));
-    let of_rank = host.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
+        bytes.extend_from_slice(cast_slice(&[atom.id, atom.molecule as u64, atom.kind.into()]));
+        bytes.extend_from_slice(cast_slice(&rounded([place, atom.velocity, others])));
+    });
+    let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(comm, team, host, kind));
     let Cell { low, high, tilt, .. } = host.cell;
-    let cell = crc32fast::hash(&rounded([low, high, tilt.unwrap_or_default()].as_flattened()));
-    comm.all_gather(of_rank).into_iter().fold(cell, u32::wrapping_add)
+    let cell = crc32fast::hash(cast_slice(&rounded([low, high, tilt.unwrap_or_default()])));
+    [atoms, cell].into_iter().chain(bonds).fold(0, u32::wrapping_add)
 }
 
 /// Carries out a row of coefficients as the command `pair_coeff`, `bond_coeff` and so on would.

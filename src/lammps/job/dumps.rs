@@ -6,7 +6,9 @@ use crate::job::particles::DumpProgress;
 use crate::lammps::{DumpDefinition, System};
 use crate::output::atoms::{DumpFrame, DumpLength, DumpSettings, DumpWriter};
 use crate::output::{FileRecord, Folder};
+use crate::particles::MovingVectors;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 
 /// Every rank calls the methods.
@@ -64,8 +66,8 @@ impl OpenDumps {
     /// Opens the dumps that the script has defined since the last run, and closes those that it has dropped.
     pub fn open_and_close(&mut self, system: &System) -> Result<()> {
         let is_dropped = |serial: &u64| system.setup.dumps.iter().all(|dump| dump.serial != *serial);
-        for (_, (name, dump)) in self.open.extract_if(.., |serial, _| is_dropped(serial)) {
-            dump.sync(&self.machine.comm)?;
+        for (_, (name, mut dump)) in self.open.extract_if(.., |serial, _| is_dropped(serial)) {
+            dump.sync(&self.machine)?;
             self.files.insert(name, progress(&dump));
         }
         for (serial, settings) in dumps_with_files(system) {
@@ -79,24 +81,46 @@ impl OpenDumps {
         Ok(())
     }
 
-    /// Writes the frames that are due, or with `is_forced` those of all dumps, but never two of one step.
+    /// Starts to write the frames that are due, or with `is_forced` those of all dumps, but never two of one step.
+    /// Earlier frames move on towards their files.
     pub fn write_due(&mut self, system: &mut System, is_forced: bool) -> Result<()> {
-        let step = system.setup.clock.step;
-        for definition in system.setup.dumps.clone() {
-            let Some((_, dump)) = self.open.get_mut(&definition.serial) else { continue };
+        let (machine, step) = (&self.machine, system.setup.clock.step);
+        let is_due = |definition: &&DumpDefinition| {
+            let Some((_, dump)) = self.open.get(&definition.serial) else { return false };
             let DumpLength { frames, last_step, .. } = dump.length();
             let is_due =
                 is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && definition.starts_at_once);
-            if is_due && step >= definition.delay && (frames == 0 || last_step != step) {
-                write_frame(&self.machine, system, &definition, dump)?;
+            is_due && step >= definition.delay && (frames == 0 || last_step != step)
+        };
+        let due = Vec::from_iter(system.setup.dumps.iter().filter(is_due).cloned());
+        for (_, dump) in self.open.values_mut() {
+            dump.poll(machine)?;
+            // The host's atoms would have to be copied if a frame still showed them.
+            if !due.is_empty() {
+                dump.release_atoms(machine)?;
             }
+        }
+        for (definition, frame) in due.iter().zip(frames_of(system, &due)?) {
+            self.open.get_mut(&definition.serial).expect("it is open").1.start(machine, frame)?;
         }
         Ok(())
     }
 
     pub fn write_once(&self, system: &mut System, definition: &DumpDefinition) -> Result<()> {
         let Some(settings) = definition.settings.clone() else { return Ok(()) };
-        write_frame(&self.machine, system, definition, &mut DumpWriter::new(settings, &self.record))
+        let frame = frames_of(system, std::slice::from_ref(definition))?.remove(0);
+        DumpWriter::new(settings, &self.record).write(&self.machine, frame)
+    }
+
+    /// Waits until all frames are in their files. The failure of one dump leaves the others complete.
+    pub fn finish(&mut self) -> Result<()> {
+        self.open.values_mut().map(|(_, dump)| dump.finish(&self.machine)).fold(Ok(()), Result::and)
+    }
+
+    /// Waits for the frames of a dump to the file at `path`, to which the script is about to add other text.
+    pub fn finish_file(&mut self, path: &Path) -> Result<()> {
+        let mut dumps = self.open.values_mut().filter(|(_, dump)| dump.settings.path_at(0) == path);
+        dumps.try_for_each(|(_, dump)| dump.finish(&self.machine))
     }
 
     /// The first step after `step` that is a multiple of the interval of an open dump.
@@ -107,8 +131,8 @@ impl OpenDumps {
 
     /// Flushes the frames so far to disk, and gives what a checkpoint must hold of them.
     pub fn sync(&mut self) -> Result<BTreeMap<String, DumpProgress>> {
-        for (name, dump) in self.open.values() {
-            dump.sync(&self.machine.comm)?;
+        for (name, dump) in self.open.values_mut() {
+            dump.sync(&self.machine)?;
             self.files.insert(name.clone(), progress(dump));
         }
         Ok(self.files.clone())
@@ -123,10 +147,14 @@ fn progress(dump: &DumpWriter) -> DumpProgress {
     DumpProgress { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
-fn write_frame(machine: &Machine, system: &mut System, dump: &DumpDefinition, writer: &mut DumpWriter) -> Result<()> {
-    let (extras, clock) = (dump.extra_columns(&mut system.output_evaluator())?, system.setup.clock);
-    let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
-    let (atoms, step, steps_made) = (system.atoms.current()?, clock.step, clock.totals.steps);
-    let frame = DumpFrame { atoms, step, steps_made, time: clock.time(), dt: clock.dt, extras };
-    writer.write(&machine.comm, &machine.team, &frame)
+/// The frames of some `dumps` at the current step. They share one download of the vectors that any of them shows.
+fn frames_of(system: &mut System, dumps: &[DumpDefinition]) -> Result<Vec<DumpFrame>> {
+    let extras = dumps.iter().map(|dump| dump.extra_columns(&mut system.output_evaluator()));
+    let (extras, clock) = (extras.collect::<Result<Vec<_>>>()?, system.setup.clock);
+    let shown = dumps.iter().flat_map(|dump| &dump.settings).map(DumpSettings::vectors);
+    let shown = shown.fold(MovingVectors::NONE, MovingVectors::with);
+    let (step, steps_made, time, dt) = (clock.step, clock.totals.steps, clock.time(), clock.dt);
+    let frame =
+        |extras| Ok(DumpFrame { atoms: system.simulation().shared_atoms(shown)?, step, steps_made, time, dt, extras });
+    extras.into_iter().map(frame).collect()
 }

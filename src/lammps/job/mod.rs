@@ -132,6 +132,7 @@ impl Job for ScriptJob<'_> {
                 self.recorder.write_row(system)?;
             }
         }
+        self.recorder.dumps.finish()?;
         // The loop time is to compare with that of LAMMPS, which writes no checkpoint unasked.
         let seconds = self.run.began.map_or(0.0, |began| began.elapsed().saturating_sub(saving).as_secs_f64());
         let statistics = system.dynamics().statistics();
@@ -147,6 +148,10 @@ impl Job for ScriptJob<'_> {
 
     fn save_failed_state(&mut self, _: &Error) -> Result<Option<PathBuf>> {
         self.recorder.write_failed_state(&mut self.interpreter.system).map(Some)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.recorder.dumps.finish()
     }
 
     fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {

@@ -47,6 +47,7 @@ impl JobInput for Script {
             JobStart::Ready(None) => {}
         }
         let machine = Rc::new(Machine::new(comm, context.placement)?);
+        interpreter.system.script.files.threads = machine.team.threads();
         log::opening_of_particles(&self.name, "md", self.arithmetic, &machine);
 
         let (held, action) = set_up(&mut interpreter)?;

@@ -64,6 +64,11 @@ impl<'a> ScriptRecorder<'a> {
         if outputs.is_empty() {
             return Ok(());
         }
+        for output in &outputs {
+            if let TextOutput::Write { path, .. } = output {
+                self.dumps.finish_file(path)?;
+            }
+        }
         let machine = self.observers.machine.clone();
         machine.comm.on_root(|| outputs.into_iter().try_for_each(|output| self.write_text(output, steps_made)))
     }

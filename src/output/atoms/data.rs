@@ -21,13 +21,17 @@ pub struct DataFileWriter<'a> {
     pub coefficients: &'a str,
 }
 
-fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>) {
+/// Appends a value and a blank.
+fn field(value: PrintfValue, text: &mut Vec<u8>) {
     static FORMATS: LazyLock<[PrintfFormat; 2]> =
         LazyLock::new(|| ["%d", "%.17g"].map(|text| PrintfFormat::new(text).unwrap()));
-    for value in values {
-        FORMATS[usize::from(matches!(value, Float(_)))].write(value, text);
-        text.push(b' ');
-    }
+    FORMATS[usize::from(matches!(value, Float(_)))].write(value, text);
+    text.push(b' ');
+}
+
+/// Appends the last `values` of a row, and ends its line.
+fn row<'a>(values: impl IntoIterator<Item = PrintfValue<'a>>, text: &mut Vec<u8>) {
+    values.into_iter().for_each(|value| field(value, text));
     text.pop();
     text.push(b'\n');
 }
@@ -45,7 +49,7 @@ impl DataFileWriter<'_> {
                 self.atoms(file);
             }
             for group in self.atoms.topology.groups.iter().filter(|group| group.count(comm) > 0) {
-                let first = 1 + comm.all_gather(group.tuples.len())[..comm.rank()].iter().sum::<usize>();
+                let first = 1 + comm.concatenated(&[group.tuples.len()])[..comm.rank()].iter().sum::<usize>();
                 file.put(format!("\n{}s\n\n", group.kind.title()));
                 file.rows(group.tuples.len(), |index, text| {
                     let tuple = &group.tuples[index];
@@ -86,13 +90,20 @@ impl DataFileWriter<'_> {
         file.rows(host.atoms.len(), |index, text| {
             let mut atom = host.atoms[index];
             host.cell.wrap(&mut atom.position, &mut atom.image);
-            let sphere = is_sphere.then(|| [atom.diameter, host.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)]);
-            let integers =
-                [Some(atom.id as i64), style.has_bonds().then_some(atom.molecule), Some(atom.kind as i64 + 1)];
-            let floats = style.has_charges().then_some(atom.charge).into_iter().chain(sphere.into_iter().flatten());
-            let values = integers.into_iter().flatten().map(Integer);
-            let values = values.chain(floats.chain(atom.position).map(Float));
-            row(values.chain(atom.image.map(|image| Integer(image.into()))), text);
+            field(Integer(atom.id as i64), text);
+            if style.has_bonds() {
+                field(Integer(atom.molecule), text);
+            }
+            field(Integer(i64::from(atom.kind) + 1), text);
+            if style.has_charges() {
+                field(Float(atom.charge), text);
+            }
+            if is_sphere {
+                field(Float(atom.diameter), text);
+                field(Float(host.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)), text);
+            }
+            atom.position.into_iter().for_each(|x| field(Float(x), text));
+            row(atom.image.map(|image| Integer(image.into())), text);
         });
         file.put("\nVelocities\n\n");
         file.rows(host.atoms.len(), |index, text| {

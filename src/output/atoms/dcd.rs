@@ -60,7 +60,7 @@ fn shape(cell: &Cell) -> [f64; 6] {
 }
 
 pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame, atoms: u64) {
-    let (host, length) = (frame.atoms, word(atoms * size_of::<f32>() as u64));
+    let (host, length) = (&*frame.atoms, word(atoms * size_of::<f32>() as u64));
     if settings.cell {
         writer.put(record(shape(&host.cell).map(f64::to_le_bytes).as_flattened()));
     }

@@ -1,5 +1,6 @@
 //! The printf formats that a user gives for dumps and thermo tables.
 
+use super::decimal;
 use crate::error::{Error, Result};
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -55,6 +56,8 @@ pub struct PrintfFormat {
     kind: PrintfKind,
     /// The conversion alone, put together from checked parts. `snprintf` sees no other text of the user's.
     conversion: CString,
+    /// The conversion's letter, if it has no flag but `-` and so needs no `snprintf` for most values.
+    plain_letter: Option<u8>,
     left_aligned: bool,
     width: usize,
     precision: Option<usize>,
@@ -136,7 +139,9 @@ impl PrintfFormat {
             CString::new(format!("%{flags}{width}{point}{precision}{letters}")).expect("no part has a NUL");
         let precision = (!point.is_empty()).then(|| precision.parse().unwrap_or(0));
         let (left_aligned, width) = (flags.contains('-'), width.parse().unwrap_or(0));
-        Ok(Self { before, after, kind, conversion, left_aligned, width, precision })
+        let is_plain = flags.chars().all(|flag| flag == '-') && (kind == PrintfKind::Float || precision.is_none());
+        let plain_letter = letters.bytes().last().filter(|letter| is_plain && letter.is_ascii_lowercase());
+        Ok(Self { before, after, kind, conversion, plain_letter, left_aligned, width, precision })
     }
 
     /// Checks that the format can show values of this `kind`. A format for reals also shows integers.
@@ -152,10 +157,35 @@ impl PrintfFormat {
     /// Appends `value` to `text`. A value that does not suit the conversion is written with all its digits.
     pub fn write(&self, value: PrintfValue, text: &mut Vec<u8>) {
         text.extend_from_slice(self.before.as_bytes());
-        let (width, is_plain_integer) = (self.width, self.conversion.as_bytes() == b"%lld");
+        if !self.write_quickly(value, text) {
+            self.write_any(value, text);
+        }
+        text.extend_from_slice(self.after.as_bytes());
+    }
+
+    /// Appends a number that needs no `snprintf`, and returns whether `value` is one.
+    fn write_quickly(&self, value: PrintfValue, text: &mut Vec<u8>) -> bool {
+        let start = text.len();
+        match (value, self.plain_letter) {
+            (PrintfValue::Integer(value), Some(b'd')) => {
+                text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes())
+            }
+            (PrintfValue::Float(value), Some(letter @ b'e'..=b'g'))
+                if decimal::write(value, letter, self.precision.unwrap_or(6), text) => {}
+            _ => return false,
+        }
+        if let Some(blanks @ 1..) = (start + self.width).checked_sub(text.len()) {
+            text.resize(start + self.width, b' ');
+            text[start..].rotate_right(if self.left_aligned { 0 } else { blanks });
+        }
+        true
+    }
+
+    fn write_any(&self, value: PrintfValue, text: &mut Vec<u8>) {
+        let width = self.width;
         let most = self.precision.filter(|_| self.kind == PrintfKind::Text).unwrap_or(usize::MAX);
         let written = match (value, self.kind) {
-            (PrintfValue::Integer(_), PrintfKind::Integer) if !is_plain_integer => self.print(value, text),
+            (PrintfValue::Integer(_), PrintfKind::Integer) => self.print(value, text),
             (PrintfValue::Integer(value), PrintfKind::Float) => self.print(PrintfValue::Float(value as f64), text),
             (PrintfValue::Float(_), PrintfKind::Float) => self.print(value, text),
             (PrintfValue::Integer(value), _) => write!(text, "{value}"),
@@ -166,7 +196,6 @@ impl PrintfFormat {
             }
         };
         written.expect("a vector takes any text");
-        text.extend_from_slice(self.after.as_bytes());
     }
 
     pub fn text(&self, value: PrintfValue) -> String {
@@ -245,6 +274,32 @@ mod tests {
             assert!(PrintfFormat::new(format).is_err(), "{format}");
         }
         assert!(PrintfFormat::of(PrintfKind::Float, "%d").is_err());
+    }
+
+    #[test]
+    fn numbers_that_need_no_snprintf_get_its_bytes() {
+        // Ties, the neighbours of powers of ten, and numbers with all their bits in use, of every size.
+        let ties = (0..400).map(|n| f64::from(n) / 32.0).chain([999_999.5, 99_999.95, f64::NAN, f64::INFINITY, 5e-324]);
+        let powers = (-36..24).map(|power| format!("1e{power}").parse::<f64>().unwrap());
+        let near_powers = powers.flat_map(|x| [x.next_down(), x, x.next_up(), 0.999_999_5 * x, 0.95 * x]);
+        let any = (0..3000).map(|n| f64::from(n).sin() * 2f64.powi(n % 200 - 120));
+        let values = Vec::from_iter(ties.chain(near_powers).chain(any).flat_map(|x| [x, -x]));
+        let precisions = ["", ".0", ".1", ".2", ".10", ".15", ".16", ".17", ".18", ".19", ".30", "12.4", "-12.4"];
+        let floats =
+            precisions.iter().flat_map(|precision| ['e', 'f', 'g'].map(|letter| format!("%{precision}{letter}")));
+        for text in floats.chain(["%d", "%7d", "%-7ld"].map(String::from)) {
+            let (format, mut quick_values) = (PrintfFormat::new(&text).unwrap(), 0);
+            for &x in &values {
+                let value = if text.ends_with('d') { PrintfValue::Integer(x as i64) } else { PrintfValue::Float(x) };
+                let (mut quick, mut of_c) = (b"> ".to_vec(), b"> ".to_vec());
+                if format.write_quickly(value, &mut quick) {
+                    format.print(value, &mut of_c).unwrap();
+                    quick_values += 1;
+                }
+                assert_eq!(String::from_utf8(quick), String::from_utf8(of_c), "{text} of {x:e}");
+            }
+            assert!(quick_values > 1000 || format.precision > Some(17), "{text}");
+        }
     }
 
     proptest! {

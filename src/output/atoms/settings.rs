@@ -3,7 +3,7 @@
 use super::tinker::TinkerLabels;
 use super::{ColumnFormats, DumpColumn, PrintfFormat, PrintfKind};
 use crate::error::{Cause, Error, Result, require};
-use crate::particles::Group;
+use crate::particles::{Group, MovingVectors};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -109,6 +109,21 @@ impl DumpSettings {
                 axes(if self.unwrap { DumpColumn::Unwrapped } else { DumpColumn::Position }).collect()
             }
         }
+    }
+
+    /// The vectors of each atom that a frame shows.
+    pub fn vectors(&self) -> MovingVectors {
+        let of_column = |column: &DumpColumn| match column {
+            DumpColumn::Position(_) | DumpColumn::Scaled(_) => MovingVectors::POSITION,
+            DumpColumn::Unwrapped(_) | DumpColumn::ScaledUnwrapped(_) => {
+                MovingVectors::POSITION.with(MovingVectors::IMAGE)
+            }
+            DumpColumn::Image(_) => MovingVectors::IMAGE,
+            DumpColumn::Velocity(_) => MovingVectors::VELOCITY,
+            DumpColumn::Force(_) => MovingVectors::FORCE,
+            _ => MovingVectors::NONE,
+        };
+        self.columns().iter().map(of_column).fold(MovingVectors::NONE, MovingVectors::with)
     }
 
     pub(super) fn column_formats(&self) -> Result<Vec<PrintfFormat>> {

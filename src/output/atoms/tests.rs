@@ -1,6 +1,5 @@
 use super::*;
 use crate::comm::Communicator;
-use crate::device::host::ThreadTeam;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
@@ -26,9 +25,9 @@ fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
 }
 
 fn write(dump: &mut DumpWriter, host: &HostAtoms, step: u64) -> Result<()> {
-    let extras: &[&[f64]] = &[&[1.5, 2.5], &[-1.0, -2.0]];
-    let frame = DumpFrame { atoms: host, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras };
-    dump.write(&Communicator::single(), &ThreadTeam::new(1)?, &frame)
+    let (atoms, extras) = (host.clone().into(), vec![vec![1.5, 2.5], vec![-1.0, -2.0]]);
+    let frame = DumpFrame { atoms, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras };
+    dump.write(&crate::testing::machine("cpu"), frame)
 }
 
 #[test]
@@ -148,7 +147,7 @@ proptest! {
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
         let writer = DataFileWriter { atoms: &host, style, title: "two\nlines", coefficients };
         writer.write(&machine, &record, path)?;
-        let mut data = crate::input::atom_files::data::read(&machine.comm, path, style, host.cell.periodic)?;
+        let mut data = crate::input::atom_files::data::read(&machine.comm, &machine.team, path, style, host.cell.periodic)?;
         // A mass goes by way of a density.
         for (found, given) in data.atoms.atoms.iter_mut().zip(&host.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);

@@ -1,12 +1,25 @@
 //! Formats one frame of a dump in the styles `atom`, `custom` and `xyz`.
 
 use super::ordered::OrderedWriter;
-use super::{DumpFrame, DumpSettings, DumpStyle, PrintfFormat, PrintfValue};
+use super::{DumpFrame, DumpLength, DumpSettings, DumpStyle, PrintfFormat, PrintfValue};
 use crate::domain::Cell;
 use crate::error::Result;
 
+/// Writes the frame with which the dump reaches this `length`.
+pub fn write_frame(
+    writer: &mut OrderedWriter,
+    settings: &DumpSettings,
+    frame: &DumpFrame,
+    length: DumpLength,
+) -> Result<()> {
+    if settings.header {
+        writer.put(header(settings, frame, length.atoms, length.frames == 1)?);
+    }
+    write_rows(writer, settings, frame)
+}
+
 /// The lines before the rows of a frame with this number of `atoms`.
-pub fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64, first_of_file: bool) -> Result<String> {
+fn header(settings: &DumpSettings, frame: &DumpFrame, atoms: u64, first_of_file: bool) -> Result<String> {
     let (step, time) = (frame.step, PrintfValue::Float(frame.time));
     if settings.style == DumpStyle::Xyz {
         let time = if settings.time { PrintfFormat::new(" Time: %.6f")?.text(time) } else { String::new() };
@@ -38,8 +51,8 @@ fn bounds(cell: &Cell) -> Result<String> {
     Ok(text)
 }
 
-pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
-    let (host, columns, formats) = (frame.atoms, settings.columns(), settings.column_formats()?);
+fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &DumpFrame) -> Result<()> {
+    let (host, columns, formats) = (&*frame.atoms, settings.columns(), settings.column_formats()?);
     let usual_element = |kind: usize| if settings.style == DumpStyle::Xyz { kind.to_string() } else { "C".into() };
     let elements = settings.elements.clone().unwrap_or_else(|| (1..=host.types()).map(usual_element).collect());
     writer.rows(host.atoms.len(), |index, text| {

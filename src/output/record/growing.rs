@@ -62,6 +62,44 @@ impl GrowingFile {
         self.record.cut(&self.path, length, false)
     }
 
+    /// Whether it is a file on a disk, and no pipe or device.
+    pub fn is_regular(&self) -> bool {
+        self.name.is_some()
+    }
+
+    /// Announces that the next `bytes` will be written through other handles, and gives their offset. Nothing else may
+    /// be written until the reservation is completed or cancelled.
+    pub fn reserve(&mut self, bytes: u64) -> io::Result<u64> {
+        let (Some(name), Sharing::Exclusive { end: offset, .. }) = (self.name.clone(), self.sharing) else {
+            unreachable!("only a file of this run alone is written at offsets")
+        };
+        let mut state = self.record.state();
+        let epoch = self.record.epoch_of_writes(&state);
+        let range = WrittenRange { offset, bytes, checksum: None, epoch, last_append: None };
+        state.attempt(JournalEvent::Reservation { name, range }, || Ok(true)).map(|_| offset)
+    }
+
+    /// Goes on after the reserved bytes, which have all been written and have this `checksum`.
+    pub fn complete_reservation(&mut self, checksum: u32) -> io::Result<()> {
+        let Some((name, range)) = self.take_reservation() else { return Ok(()) };
+        if let Sharing::Exclusive { end, .. } = &mut self.sharing {
+            *end = self.file.seek(SeekFrom::Start(range.end()))?;
+        }
+        let (range, opening) = (WrittenRange { checksum: Some(checksum), ..range }, String::new());
+        self.record.state().attempt(JournalEvent::Growth { name, range, opening }, || Ok(true)).map(drop)
+    }
+
+    /// Cuts off whatever has been written of the reserved bytes.
+    pub fn cancel_reservation(&mut self) -> io::Result<()> {
+        self.take_reservation().map_or(Ok(()), |(_, range)| self.file.set_len(range.offset))
+    }
+
+    fn take_reservation(&self) -> Option<(String, WrittenRange)> {
+        let name = self.name.clone()?;
+        let range = self.record.state().files.get_mut(&name)?.version.reserved.take()?;
+        Some((name, range))
+    }
+
     pub fn sync(&self) -> io::Result<()> {
         if self.name.is_some() { self.file.sync_data() } else { Ok(()) }
     }

@@ -1,6 +1,7 @@
 //! The record on disk: one line of JSON for each event, written before the event happens.
 //!
 //! One thing happens at a time, so after a kill only the last line can describe something that has not happened.
+//! A reservation is the exception: it lasts while the ranks write a frame of a dump.
 
 use super::version::{Version, WrittenRange};
 use crate::error::{Context, Error, Result};
@@ -68,6 +69,11 @@ pub enum JournalEvent {
         /// The first bytes of an append to a shared file, which tell a torn one from another program's line.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         opening: String,
+    },
+    /// Ranks begin to write this range. Other events may follow while they do, until a `Growth` ends it.
+    Reservation {
+        name: String,
+        range: WrittenRange,
     },
 }
 

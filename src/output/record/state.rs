@@ -44,6 +44,12 @@ impl RecordState {
         let mut events = journal::read(&folder.join(names::RECORD))?;
         let last = events.pop().and_then(|last| state.completed_part(last));
         events.into_iter().chain(last).for_each(|event| state.apply(event));
+        for name in Vec::from_iter(
+            state.files.iter().filter(|(_, file)| file.version.reserved.is_some()).map(|(name, _)| name.clone()),
+        ) {
+            let path = state.path(&name);
+            state.files.entry(name).or_default().version.settle_reservation(&path);
+        }
         let replaced = state.files.values().flat_map(|written| &written.replaced);
         state.last_replaced = replaced.map(|old| old.number).max().unwrap_or(0);
         Ok(state)
@@ -81,6 +87,9 @@ impl RecordState {
             JournalEvent::File { name, written: Some(written), .. } => drop(self.files.insert(name, written)),
             JournalEvent::File { name, written: None, .. } => drop(self.files.remove(&name)),
             JournalEvent::Growth { name, range, .. } => self.files.entry(name).or_default().version.add(range),
+            JournalEvent::Reservation { name, range } => {
+                self.files.entry(name).or_default().version.reserved = Some(range)
+            }
         }
     }
 

@@ -25,6 +25,9 @@ pub struct Version {
     /// The bytes that the run has written, in the order of the file.
     #[serde(rename = "segments")]
     pub ranges: Vec<WrittenRange>,
+    /// The range that ranks are filling at their own offsets. It has no checksum yet, and may have holes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved: Option<WrittenRange>,
     /// When a large file was last modified, in seconds since 1970, if the run had finished with it by then.
     pub modified: Option<i64>,
     /// Whether a resumed job has changed the case since the file was created.
@@ -107,11 +110,11 @@ impl Version {
         let bytes = metadata.len().saturating_sub(offset);
         let checksum = modified.map_or_else(|| layout.checksum(path, metadata.len()), |_| None);
         let ranges = vec![WrittenRange { offset, bytes, checksum, epoch, last_append: None }];
-        Ok(Self { created: Some(epoch), header_bytes, ranges, modified, is_of_earlier_case: false })
+        Ok(Self { created: Some(epoch), header_bytes, ranges, modified, ..Self::default() })
     }
 
     pub fn add(&mut self, new: WrittenRange) {
-        self.modified = None;
+        (self.modified, self.reserved) = (None, None);
         let is_before = |last: &WrittenRange| (last.end(), last.epoch) == (new.offset, new.epoch);
         let last = self.ranges.last_mut().filter(|last| is_before(last) && last.bytes < LONGEST_RANGE);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
@@ -120,6 +123,15 @@ impl Version {
                 *last = WrittenRange { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
             }
             None => self.ranges.push(new),
+        }
+    }
+
+    /// Counts what a killed job has left in its reserved range as written, unless the file has since grown beyond that.
+    pub fn settle_reservation(&mut self, path: &Path) {
+        let Some(range) = self.reserved.take() else { return };
+        let length = path.metadata().map_or(0, |found| found.len());
+        if range.offset < length && length <= range.end() {
+            self.add(range.shortened(path, length));
         }
     }
 

@@ -115,9 +115,9 @@ impl<'a> AmoebaRecorder<'a> {
         let is_due = |dump: &&mut DumpWriter| has_moved && step.is_multiple_of(dump.settings.every);
         if let Some(dump) = self.trajectory.as_mut().filter(is_due) {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
-            let (host, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
-            let frame = DumpFrame { atoms: host, step, steps_made: step, time, dt, extras: &[] };
-            dump.write(&simulation.machine.comm, &simulation.machine.team, &frame)?;
+            let (host, dt) = (Arc::new(simulation.whole_molecules()?), dt / UNITS.inertia.sqrt());
+            let frame = DumpFrame { atoms: host, step, steps_made: step, time, dt, extras: Vec::new() };
+            dump.write(&simulation.machine, frame)?;
         }
         if has_row(simulation) { self.write_row(simulation) } else { Ok(()) }
     }
@@ -146,8 +146,8 @@ impl<'a> AmoebaRecorder<'a> {
 
     /// Puts the trajectory and the series safely on disk, and then writes a checkpoint.
     pub fn checkpoint(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
-        if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(simulation.setup.trajectory) {
-            dump.sync(&simulation.machine.comm)?;
+        if let Some((dump, (_, format))) = self.trajectory.as_mut().zip(simulation.setup.trajectory) {
+            dump.sync(&simulation.machine)?;
             self.lengths.insert(format as u64, dump.length());
         }
         let steps = simulation.total_steps();

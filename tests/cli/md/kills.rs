@@ -1,5 +1,6 @@
 //! After any kill, a resumed run leaves the files of an unbroken one.
 
+use super::shared_files::SHORT_CHUNKS;
 use super::{ALONE, LIQUID, solver};
 use crate::common::kills::{assert_same_to_rounding, check_kills};
 use crate::common::{Run, Sandbox};
@@ -51,6 +52,16 @@ fn busy() -> Sandbox {
 #[test]
 fn a_script_that_is_killed_again_and_again() {
     check_kills(busy, |sandbox| solver(sandbox, ALONE, &format!("in.test {OFTEN}")), 700);
+}
+
+#[test]
+fn a_script_that_is_killed_with_frames_in_flight() {
+    let job = |sandbox: &Sandbox| {
+        let mut job = solver(sandbox, ALONE, &format!("in.test {OFTEN}"));
+        job.envs(SHORT_CHUNKS);
+        job
+    };
+    check_kills(busy, job, 800);
 }
 
 #[test]

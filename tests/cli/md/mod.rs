@@ -13,6 +13,7 @@ mod reference;
 mod restarts;
 mod scripts;
 mod set_up;
+mod shared_files;
 mod statistics;
 
 use crate::common::{Outcome, Run, Sandbox, devices};

@@ -29,6 +29,13 @@ fn ranks_wait_for_one_that_writes_atoms_slowly() {
     with_slow_disk("lj-melt --set constants.cells=6 --walltime 1ms", 1, 0.2).exited_with(75);
 }
 
+/// A rank makes about 20 writes for the frame, and as many for the data file.
+#[test]
+fn ranks_wait_for_one_that_writes_a_dump_and_a_data_file_slowly() {
+    let outputs = "--set output={checkpoints=false,snapshots={steps=10}}";
+    with_slow_disk(&format!("lj-melt --set constants.cells=6 --set time.steps=1 {outputs}"), 1, 0.15).exited_with(0);
+}
+
 #[test]
 fn a_write_that_hangs_ends_the_job() {
     with_slow_disk(GRID, 2, 1000.0).exited_with(1).logged(&["no progress for 1s: rank 2 stalled"]);

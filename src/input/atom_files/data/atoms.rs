@@ -1,12 +1,14 @@
-//! Reads the rows of a data file that name atoms: `Atoms`, `Velocities`, `Bonds` and so on.
+//! Parses the rows of a data file that name atoms: `Atoms`, `Velocities`, `Bonds` and so on.
 
 use super::header::LARGEST_IMAGE;
-use super::sections::{DataFileReader, check_columns};
+use super::sections::{DataFileReader, Section, check_columns};
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{integer, malformed, positive, real, vector};
+use crate::input::atom_files::lines::{LineReader, integer, malformed, positive, real, vector};
 use crate::input::ensure;
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
+use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
 
 /// Atom styles of LAMMPS that are not supported, and whose rows could be mistaken for those of one that is.
 const UNSUPPORTED_STYLES: [&str; 12] =
@@ -16,13 +18,46 @@ fn id(word: &str) -> Result<u64> {
     integer(word, "an atom's id", 1..=LARGEST_ID)
 }
 
-impl DataFileReader<'_> {
-    /// Whether this rank keeps the atom while it reads. The atom's home rank is not yet known, as it depends on the
-    /// largest id.
-    fn keeps(&self, id: u64) -> bool {
-        id % self.comm.size() as u64 == self.comm.rank() as u64
-    }
+/// A place that names an atom which may not exist. Only the atom's home rank can tell.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct AtomReference {
+    pub id: u64,
+    pub line: u64,
+    pub column: u64,
+}
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct VelocityRow {
+    pub id: u64,
+    pub line: u64,
+    pub velocity: [f64; 3],
+}
+
+/// What some rows of one section hold, in the order of the file.
+#[derive(Default)]
+pub struct ParsedRows {
+    pub atoms: Vec<Atom>,
+    pub velocities: Vec<VelocityRow>,
+    pub tuples: Vec<BondedTuple>,
+    pub references: Vec<AtomReference>,
+}
+
+impl ParsedRows {
+    /// Moves the `later` rows here, which keeps their memory for the next ones.
+    pub fn append(&mut self, later: &mut Self) {
+        self.atoms.append(&mut later.atoms);
+        self.velocities.append(&mut later.velocities);
+        self.tuples.append(&mut later.tuples);
+        self.references.append(&mut later.references);
+    }
+}
+
+/// Parses the id in a column of the current row, and notes that this atom must exist.
+type NamedId<'a> = &'a mut dyn FnMut(usize) -> Result<u64>;
+
+impl DataFileReader {
     /// Refuses a `hint`, the comment after `Atoms`, that names a style with other columns than the script's.
     pub fn check_style(&self, hint: &str) -> Result<()> {
         let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
@@ -31,7 +66,35 @@ impl DataFileReader<'_> {
         ensure(fits, format_args!("the file is for atom_style {name}, not {}", self.style.name()))
     }
 
-    pub fn read_atom(&mut self, words: &[&str]) -> Result<()> {
+    /// Goes to the next line that has content, which is this `row` of a long `section`, and adds what it holds to
+    /// `parsed`. Atoms with the `known_ids` exist.
+    pub fn read_row(
+        &self,
+        section: &Section,
+        row: u64,
+        lines: &mut LineReader,
+        known_ids: &Range<u64>,
+        parsed: &mut ParsedRows,
+    ) -> Result<()> {
+        lines.next_content()?;
+        let (words, line) = (section.words_of(row, lines)?, lines.number as u64);
+        let named_id = &mut |column: usize| {
+            let id = id(words[column])?;
+            parsed.references.extend((!known_ids.contains(&id)).then_some(AtomReference {
+                id,
+                line,
+                column: column as u64,
+            }));
+            Ok(id)
+        };
+        match section.family {
+            Some(TypeFamily::Atom) => self.atom(&words).map(|atom| parsed.atoms.push(atom)),
+            Some(TypeFamily::Bonded(kind)) => self.tuple(kind, &words, named_id).map(|tuple| parsed.tuples.push(tuple)),
+            None => self.velocity(&words, line, named_id).map(|velocity| parsed.velocities.push(velocity)),
+        }
+    }
+
+    fn atom(&self, words: &[&str]) -> Result<Atom> {
         let (style, names) = (self.style, self.style.columns());
         let has_images = words.len() == names.len() + 3;
         if !has_images && words.len() != names.len() {
@@ -39,12 +102,8 @@ impl DataFileReader<'_> {
             let expected = format!("atom_style {style} has `{names}`, then 3 image flags or none");
             return Err(malformed(format!("the row has {found} columns, but {expected}")));
         }
-        let is_like_first = *self.has_images.get_or_insert(has_images) == has_images;
-        ensure(is_like_first, "all rows of `Atoms` must have image flags, or none")?;
+        ensure(has_images == self.has_images, "all rows of `Atoms` must have image flags, or none")?;
         let mut atom = Atom::new(id(words[0])?, 0, [0.0; 3]);
-        if !self.keeps(atom.id) {
-            return Ok(());
-        }
         let (words, flags) = words.split_at(names.len());
         let (properties, position) = words.split_at(names.len() - 3);
         for (&name, word) in names.iter().zip(properties) {
@@ -63,57 +122,29 @@ impl DataFileReader<'_> {
             *image = integer(word, "an image flag", -LARGEST_IMAGE..=LARGEST_IMAGE)?;
         }
         (atom.position, atom.image) = self.file_cell.wrap(vector(position, "a coordinate")?, atom.image)?;
-        self.host.atoms.push(atom);
-        Ok(())
+        Ok(atom)
     }
 
-    pub fn sort_atoms(&mut self) -> Result<()> {
-        self.host.atoms.sort_unstable_by_key(|atom| atom.id);
-        let Some(pair) = self.host.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) else { return Ok(()) };
-        Err(Error::input(format!("`Atoms`, which ends here, has the id {} twice", pair[0].id)))
-    }
-
-    /// The index of an atom in this rank's list, or `None` if another rank keeps it.
-    fn index_of(&self, id: u64) -> Result<Option<usize>> {
-        if !self.keeps(id) {
-            return Ok(None);
-        }
-        // If the ids have no gaps, the index follows from the id.
-        let (atoms, guess) = (&self.host.atoms, ((id - 1) / self.comm.size() as u64) as usize);
-        if atoms.get(guess).is_some_and(|atom| atom.id == id) {
-            return Ok(Some(guess));
-        }
-        let index = atoms.binary_search_by_key(&id, |atom| atom.id);
-        index.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
-    }
-
-    /// Reads a row of `Velocities`. Spheres do not rotate here, so their angular velocities are only checked.
-    pub fn read_velocity(&mut self, words: &[&str]) -> Result<()> {
+    /// Parses a row of `Velocities`. Spheres do not rotate here, so their angular velocities are only checked.
+    fn velocity(&self, words: &[&str], line: u64, named_id: NamedId) -> Result<VelocityRow> {
         let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
         check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
-        if let Some(index) = self.index_of(id(words[0])?)? {
-            self.host.atoms[index].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
-            words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
-        }
-        Ok(())
+        let (id, velocity) = (named_id(0)?, self.file_cell.rotated(vector(&words[1..], "a velocity")?));
+        words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
+        Ok(VelocityRow { id, line, velocity })
     }
 
-    pub fn read_tuple(&mut self, kind: BondedKind, words: &[&str]) -> Result<()> {
+    fn tuple(&self, kind: BondedKind, words: &[&str], named_id: NamedId) -> Result<BondedTuple> {
         check_columns(words, &["id", "type", "atom1", "atom2", "atom3", "atom4"][..2 + kind.arity()])?;
         integer(words[0], "the row's id", 0..=u64::MAX)?;
         let (tuple_type, mut members) = (self.type_index(TypeFamily::Bonded(kind), words[1])? as u64, [0; 4]);
-        for (index, word) in words[2..].iter().enumerate() {
-            let id = id(word)?;
+        for index in 0..kind.arity() {
+            let id = named_id(2 + index)?;
             if members.contains(&id) {
                 return Err(Error::input(format!("the {} has atom {id} twice", kind.name())));
             }
-            // The rank that keeps the atom checks that it exists.
-            self.index_of(id)?;
             members[index] = id;
         }
-        if self.keeps(members[0]) {
-            self.host.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
-        }
-        Ok(())
+        Ok(BondedTuple::new(tuple_type, &members))
     }
 }

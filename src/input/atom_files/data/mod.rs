@@ -1,18 +1,24 @@
-//! Reads LAMMPS data files. Every rank streams the whole file. It keeps the atoms whose id modulo the number of ranks
-//! is its own rank, with the bonded tuples that start at them, and at the end sends them to their home ranks.
+//! Reads LAMMPS data files. Every rank reads the header and the short sections. The rows of atoms, velocities and
+//! bonded tuples are shared among all ranks and threads, and then sent to their home ranks.
 
 mod atoms;
 mod header;
+mod pieces;
 mod sections;
+mod shared;
 #[cfg(test)]
 mod tests;
 
 use super::lines::LineReader;
-use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::comm::{Communicator, chunk_bytes};
+use crate::device::host::ThreadTeam;
+use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
+use pieces::PieceIndex;
+use sections::DataFileReader;
 use serde::{Deserialize, Serialize};
+use shared::{SharedReading, agree};
 use std::path::Path;
 
 #[derive(Clone, Debug)]
@@ -45,13 +51,31 @@ pub struct CoefficientLine {
 }
 
 /// Reads a data file for atoms of this `style`, in a box with these `periodic` axes. Every rank calls this.
-pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<DataFile> {
-    let mut lines = comm.agree(LineReader::open(path))?;
-    let data = sections::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
-    // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
-    let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
-    let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
-    let mut data = first.map_or(data, |(_, error)| Err(Error::from_details(error)))?;
-    data.atoms.redistribute(comm).map_err(|error| error.at_place(path.display()))?;
-    Ok(data)
+pub fn read(
+    comm: &Communicator,
+    team: &ThreadTeam,
+    path: &Path,
+    style: AtomStyle,
+    periodic: [bool; 3],
+) -> Result<DataFile> {
+    read_in_pieces(comm, team, path, style, periodic, chunk_bytes() as u64 / 8)
+}
+
+fn read_in_pieces(
+    comm: &Communicator,
+    team: &ThreadTeam,
+    path: &Path,
+    style: AtomStyle,
+    periodic: [bool; 3],
+    piece_bytes: u64,
+) -> Result<DataFile> {
+    let lines = &mut comm.agree(LineReader::open(path))?;
+    let mut reader = agree(comm, DataFileReader::new(lines, style, periodic), lines)?;
+    let is_shared = comm.size() > 1 || team.threads() > 1;
+    let index = if is_shared { PieceIndex::new(comm, team, path, piece_bytes)? } else { None };
+    let mut shared = SharedReading { comm, team, index, gapless_ids: 0..0 };
+    while let Some(section) = agree(comm, reader.next_long_section(lines), lines)? {
+        shared.read(&mut reader, &section, lines)?;
+    }
+    agree(comm, reader.finish(), lines)
 }

@@ -2,7 +2,6 @@
 
 use super::header::{DataHeader, FileCell, starts_with_letter};
 use super::{CoefficientLine, CoefficientSection, DataFile};
-use crate::comm::Communicator;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{LineReader, heading, integer, malformed, positive, quoted};
@@ -56,13 +55,41 @@ fn section_headed_by(words: &[&str]) -> Option<(&'static str, SectionKind)> {
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
-pub struct DataFileReader<'a> {
+/// A section whose heading has been read.
+pub struct Section {
+    name: &'static str,
+    /// The number of the heading's line.
+    pub line: usize,
+    pub rows: u64,
+    /// The family whose members the section lists, as `Atoms` and `Bonds` do.
+    pub family: Option<TypeFamily>,
+}
+
+impl Section {
+    /// Goes to the next row, which has this number in the section, and gives its words.
+    pub fn next_row<'a>(&self, row: u64, lines: &'a mut LineReader) -> Result<Vec<&'a str>> {
+        lines.next_content()?;
+        self.words_of(row, lines)
+    }
+
+    /// The words of the current line, which should be this `row` of the section.
+    pub fn words_of<'a>(&self, row: u64, lines: &'a LineReader) -> Result<Vec<&'a str>> {
+        let (words, Self { name, rows, .. }) = (lines.words(), self);
+        if words.is_empty() || section_headed_by(&words).is_some() {
+            let what = if words.is_empty() { "the file" } else { "the section" };
+            return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
+        }
+        Ok(words)
+    }
+}
+
+/// What is known of a file so far. After an error of a method, the current line is the one at fault.
+pub struct DataFileReader {
     pub style: AtomStyle,
-    pub comm: &'a Communicator,
     pub file_cell: FileCell,
     pub host: HostAtoms,
     /// Whether the first row of `Atoms` has image flags.
-    pub has_images: Option<bool>,
+    pub has_images: bool,
     header: DataHeader,
     /// The type that each label stands for, by [`TypeFamily::index`].
     labels: [HashMap<String, usize>; TypeFamily::COUNT],
@@ -73,50 +100,53 @@ pub struct DataFileReader<'a> {
     seen: Vec<&'static str>,
 }
 
-/// Reads the whole file. After an error, the current line of `lines` is the one at fault.
-pub fn read(lines: &mut LineReader, style: AtomStyle, periodic: [bool; 3], comm: &Communicator) -> Result<DataFile> {
-    let header = DataHeader::read(lines, style)?;
-    let file_cell = header.file_cell(periodic)?;
-    let mut host = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
-    host.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
-    let (labels, labelled, coefficients, seen) = Default::default();
-    let mut reader =
-        DataFileReader { style, comm, file_cell, host, has_images: None, header, labels, labelled, coefficients, seen };
-    while !lines.content().is_empty() {
-        reader.read_section(lines)?;
-        lines.next_content()?;
+impl DataFileReader {
+    /// Reads the header.
+    pub fn new(lines: &mut LineReader, style: AtomStyle, periodic: [bool; 3]) -> Result<Self> {
+        let header = DataHeader::read(lines, style)?;
+        let file_cell = header.file_cell(periodic)?;
+        let mut host = HostAtoms::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
+        host.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
+        let (labels, labelled, coefficients, seen) = Default::default();
+        Ok(Self { style, file_cell, host, has_images: false, header, labels, labelled, coefficients, seen })
     }
-    reader.finish()
-}
 
-impl DataFileReader<'_> {
-    fn read_section(&mut self, lines: &mut LineReader) -> Result<()> {
-        let (name, content) = section_headed_by(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
-        let (rows, hint) = (self.row_count(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
-        self.begin_section(name, content, hint.as_deref())?;
-        for row in 0..rows {
-            lines.next_content()?;
-            let words = lines.words();
-            if words.is_empty() || section_headed_by(&words).is_some() {
-                let what = if words.is_empty() { "the file" } else { "the section" };
-                return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
+    /// Reads on to the next section that has rows of atoms, velocities or bonded tuples, which the caller parses.
+    pub fn next_long_section(&mut self, lines: &mut LineReader) -> Result<Option<Section>> {
+        loop {
+            // The header ends at the first heading, and a section at its last row.
+            if !self.seen.is_empty() {
+                lines.next_content()?;
             }
-            match content {
-                Members(TypeFamily::Atom) => self.read_atom(&words)?,
-                Members(TypeFamily::Bonded(kind)) => self.read_tuple(kind, &words)?,
-                Velocities => self.read_velocity(&words)?,
-                Masses => self.read_mass(&words)?,
-                Labels(family) => self.read_label(family, &words)?,
-                Coefficients(family, section) => {
-                    let types = if section == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
-                    let words = self.with_type_numbers(family, types, &words)?;
-                    let (style_hint, line) = (hint.clone(), lines.number);
-                    let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
-                    self.coefficients.extend(kept);
+            if lines.content().is_empty() {
+                return Ok(None);
+            }
+            let (name, content) =
+                section_headed_by(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
+            let hint = lines.hint().map(|hint| format!("{hint:.60}").to_lowercase());
+            self.begin_section(name, content, hint.as_deref())?;
+            let family = if let Members(family) = content { Some(family) } else { None };
+            let section = Section { name, line: lines.number, rows: self.row_count(content), family };
+            for row in 0..section.rows {
+                match content {
+                    Members(TypeFamily::Atom) => {
+                        lines.peek_content()?;
+                        self.has_images = lines.words().len() > self.style.columns().len();
+                        return Ok(Some(section));
+                    }
+                    Members(_) | Velocities => return Ok(Some(section)),
+                    Masses => self.read_mass(&section.next_row(row, lines)?)?,
+                    Labels(family) => self.read_label(family, &section.next_row(row, lines)?)?,
+                    Coefficients(family, kind) => {
+                        let types = if kind == Some(CoefficientSection::PairIJ) { 2 } else { 1 };
+                        let words = self.with_type_numbers(family, types, &section.next_row(row, lines)?)?;
+                        let (style_hint, line) = (hint.clone(), lines.number);
+                        let kept = kind.map(|section| CoefficientLine { section, style_hint, line, words });
+                        self.coefficients.extend(kept);
+                    }
                 }
             }
         }
-        if content == Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
     }
 
     fn not_a_section(&self, text: &str) -> Error {
@@ -188,7 +218,7 @@ impl DataFileReader<'_> {
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
 
-    fn finish(self) -> Result<DataFile> {
+    pub fn finish(self) -> Result<DataFile> {
         for (name, content) in SECTIONS.iter() {
             let (&Members(_), count) = (content, self.row_count(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {

@@ -1,7 +1,10 @@
 use super::*;
 use crate::input::atom_files::tests::{damaged, file};
 use crate::particles::BondedTuple;
+use crate::testing::ranks::{LAUNCHER_SETTINGS, is_rank, run_this_test};
 use proptest::prelude::*;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 
 const CHAIN: &str = "4 atoms in a title
 4 atoms\n2 bonds\n1 angles\n1 dihedrals
@@ -33,7 +36,62 @@ Velocities\n\n3 0 0 0\n9 1 2 3\n1 0 0 0\n2 0 0 0
 ";
 
 fn read_text(text: &str, style: AtomStyle) -> Result<DataFile> {
-    read(&Communicator::single(), file(text).path(), style, [true, true, false])
+    read(&Communicator::single(), &ThreadTeam::new(1)?, file(text).path(), style, [true, true, false])
+}
+
+/// All that the ranks have read of the file at `path`, or their error without the file's name.
+fn outcome(comm: &Communicator, team: &ThreadTeam, path: &Path, piece_bytes: u64) -> String {
+    let describe = |DataFile { atoms: host, labels, coefficients }| {
+        let tuples = Vec::from_iter(host.topology.groups.iter().map(|group| comm.concatenated(&group.tuples)));
+        format!("{:?}", (comm.concatenated(&host.atoms), tuples, host.masses, labels, coefficients))
+    };
+    let data = read_in_pieces(comm, team, path, AtomStyle::Full, [true, true, false], piece_bytes);
+    data.map_or_else(|error| error.to_string().split_once(':').unwrap().1.into(), describe)
+}
+
+/// Compares the ranks of `comm`, with files cut at any bytes, with one rank that reads a pipe from start to end.
+fn check_any_split(comm: &Communicator) {
+    let (team, line_ends) = (&ThreadTeam::new(2).unwrap(), vec!["\n", "\r\n", "\r", " # 1 2\n\n# Atoms\r\n"]);
+    let texts = prop_oneof![1 => Just(CHAIN.to_owned()), 4 => damaged(CHAIN), 4 => with_other_digits(CHAIN)];
+    let cases = (texts, prop::sample::select(line_ends), 1..100u64);
+    let compare = |(text, line_end, piece_bytes): (String, &str, u64)| {
+        let text = text.replace('\n', line_end);
+        let piped = |comm: &Communicator| {
+            let (source, mut sink) = std::io::pipe().unwrap();
+            sink.write_all(text.as_bytes()).unwrap();
+            drop(sink);
+            outcome(comm, team, Path::new(&format!("/proc/self/fd/{}", source.as_raw_fd())), 1)
+        };
+        let (expected, own_file) = (piped(&Communicator::single()), file(&text));
+        let path = comm.on_root(|| Ok(own_file.path().to_owned())).unwrap();
+        assert_eq!([outcome(comm, team, &path, piece_bytes), piped(comm)], [&*expected; 2], "{text}");
+        comm.barrier();
+        Ok(())
+    };
+    proptest::test_runner::TestRunner::new(crate::testing::repeatable()).run(&cases, compare).unwrap();
+}
+
+/// Copies of `text` with a few other digits from `Atoms` on, which repeat ids and name atoms that do not exist.
+fn with_other_digits(text: &'static str) -> impl Strategy<Value = String> {
+    let digits = text.match_indices(|c: char| c.is_ascii_digit()).map(|(place, _)| place);
+    let places = prop::sample::select(Vec::from_iter(digits.filter(|&place| place > text.find("Atoms #").unwrap())));
+    (prop::collection::vec((places, "[0-9x]"), 1..5), any::<bool>()).prop_map(|(edits, is_gapless)| {
+        let mut text = if is_gapless { text.replace("\n9 ", "\n4 ").replace(" 9", " 4") } else { text.into() };
+        edits.iter().for_each(|(place, digit)| text.replace_range(*place..place + 1, digit));
+        text
+    })
+}
+
+#[test]
+fn any_split_gives_the_same_atoms_or_the_same_error() {
+    if is_rank() {
+        check_any_split(&Communicator::world().unwrap());
+        return println!("all the same");
+    }
+    check_any_split(&Communicator::single());
+    let mut launcher = std::process::Command::new("mpirun");
+    let output = run_this_test(launcher.envs(LAUNCHER_SETTINGS).args(["-n", "3"])).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout).matches("all the same").count(), 3, "{output:?}");
 }
 
 #[test]
@@ -103,7 +161,14 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
     assert!(table.lines().count() > 8);
     for row in table.lines().skip(1) {
         let (words, comm): (Vec<_>, _) = (row.split_whitespace().collect(), Communicator::single());
-        let data = read(&comm, &folder.join(words[0]), AtomStyle::named(words[1]).unwrap(), [true; 3]).unwrap();
+        let data = read(
+            &comm,
+            &ThreadTeam::new(2).unwrap(),
+            &folder.join(words[0]),
+            AtomStyle::named(words[1]).unwrap(),
+            [true; 3],
+        )
+        .unwrap();
         let (host, cell) = (&data.atoms, data.atoms.cell);
         let sum = |axis: usize| host.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
         let means = [0, 1, 2].map(|axis| sum(axis) / host.atoms.len() as f64);
