@@ -111,8 +111,8 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     };
     let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
-    analysis::run(files.command(&[]), arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
-        if *json { analysis.print_json(comm) } else { comm.on_root(|| print(text(frame, &analysis))) }
+    analysis::run(files.command(&[]), arithmetic, comm, &placement.apply(comm)?, |machine, frame, analysis| {
+        if *json { analysis.print_json(machine) } else { comm.on_root(|| print(text(frame, &analysis))) }
     })
 }
 

@@ -95,20 +95,6 @@ impl Communicator {
         self.accumulate(&mut totals, |totals| terms.for_each(|term| (0..N).for_each(|n| totals[n] += term[n])));
         totals
     }
-
-    /// Hands rank 0's `visit` the `local` list of one rank after the other, so that it never holds them all.
-    pub(crate) fn each_on_root<T: Pod>(&self, local: &[T], mut visit: impl FnMut(&[T])) {
-        let counts = self.gather_counted(&[local.len()], |_| 1);
-        if self.rank() > 0 {
-            return self.send_and_receive(0, cast_slice(local), 0, &mut []);
-        }
-        visit(local);
-        for (rank, &count) in counts.iter().enumerate().skip(1) {
-            let mut list = vec![T::zeroed(); count];
-            self.send_and_receive(rank, &[], rank, cast_slice_mut(&mut list));
-            visit(&list);
-        }
-    }
 }
 
 #[cfg(test)]

@@ -61,7 +61,7 @@ pub fn breadth_first<I: Iterator<Item = AtomIndex>>(
 /// grow only with the logarithm of a component's size, however its atoms are numbered.
 pub fn lowest_connected(share: &AtomShare, mut bonds: Vec<[AtomIndex; 2]>) -> Vec<AtomIndex> {
     let mut parents = Vec::from_iter(share.atoms());
-    while share.on_any_rank(!bonds.is_empty()) {
+    while !share.comm.holds_everywhere(bonds.is_empty()) {
         for [high, low] in share.to_owners(bonds.iter().map(|&[a, b]| [a.max(b), a.min(b)]).collect()) {
             let parent = &mut parents[share.own_place(high)];
             *parent = low.min(*parent);
@@ -69,7 +69,7 @@ pub fn lowest_connected(share: &AtomShare, mut bonds: Vec<[AtomIndex; 2]>) -> Ve
         loop {
             let parent = share.extended(&parents, parents.iter().copied());
             let grandparents = Vec::from_iter(parents.iter().copied().map(parent));
-            if !share.on_any_rank(grandparents != parents) {
+            if share.comm.holds_everywhere(grandparents == parents) {
                 break;
             }
             parents = grandparents;

@@ -13,6 +13,7 @@ pub struct AtomShare {
     /// The number of atoms on all ranks.
     pub total: usize,
     per_rank: usize,
+    own: Range<AtomIndex>,
 }
 
 impl Default for AtomShare {
@@ -23,12 +24,13 @@ impl Default for AtomShare {
 
 impl AtomShare {
     pub fn new(comm: &Communicator, total: usize) -> Self {
-        Self { comm: comm.clone(), total, per_rank: total.div_ceil(comm.size()).max(1) }
+        let per_rank = total.div_ceil(comm.size()).max(1);
+        let [first, end] = [0, 1].map(|next| total.min((comm.rank() + next) * per_rank) as AtomIndex);
+        Self { comm: comm.clone(), total, per_rank, own: first..end }
     }
 
     pub fn atoms(&self) -> Range<AtomIndex> {
-        let [first, end] = [0, 1].map(|next| self.total.min((self.comm.rank() + next) * self.per_rank) as AtomIndex);
-        first..end
+        self.own.clone()
     }
 
     pub fn owner(&self, atom: AtomIndex) -> usize {
@@ -37,7 +39,7 @@ impl AtomShare {
 
     /// The place of an atom in this rank's lists, if the rank owns it.
     pub fn place(&self, atom: AtomIndex) -> Option<usize> {
-        (atom as usize).checked_sub(self.comm.rank() * self.per_rank).filter(|&place| place < self.per_rank)
+        (self.own.start <= atom && atom < self.own.end).then(|| (atom - self.own.start) as usize)
     }
 
     /// The place of an atom that this rank owns.
@@ -81,9 +83,5 @@ impl AtomShare {
         let mut sums = counts.map(|count| count as i64);
         self.comm.all_reduce(&mut sums, ReduceOperation::Sum);
         sums.map(|sum| sum as usize)
-    }
-
-    pub fn on_any_rank(&self, holds: bool) -> bool {
-        self.summed([holds.into()]) != [0]
     }
 }

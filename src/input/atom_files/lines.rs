@@ -87,14 +87,6 @@ impl LineReader {
         self.next_content().map(|has_content| self.is_held = has_content)
     }
 
-    /// Calls [`Self::next_content`] `count` times, or until the file ends.
-    pub fn skip_contents(&mut self, mut count: u64) -> Result<()> {
-        while count > 0 && self.next_content()? {
-            count -= 1;
-        }
-        Ok(())
-    }
-
     /// Skips the `count` title lines with which a file starts, and returns the first that is not blank. Blank lines
     /// count as titles only where a line of numbers would otherwise be taken for one.
     pub fn titles(&mut self, count: usize) -> Result<String> {

@@ -2,6 +2,7 @@
 
 pub mod data;
 pub mod lines;
+pub mod pieces;
 pub mod potential;
 mod style;
 #[cfg(test)]

@@ -23,4 +23,5 @@ pub use data::DataFileWriter;
 pub use dump::{DumpLength, DumpWriter};
 pub use format::{ColumnFormats, PrintfFormat, PrintfKind, PrintfValue};
 pub use frame::DumpFrame;
+pub use ordered::to_stream;
 pub use settings::{DumpSettings, DumpStyle};

@@ -8,7 +8,7 @@ use crate::error::{Context, Result};
 use crate::output::FileRecord;
 use crate::output::atomic_write::{cannot_write, draft_of};
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
@@ -71,6 +71,13 @@ impl<'a> OrderedWriter<'a> {
             flush(std::mem::take(&mut self.text));
         }
     }
+}
+
+/// Sends all that `add` writes to rank 0's `stream`, one rank's part at a time. Every rank calls this.
+pub fn to_stream(machine: &Machine, stream: &mut dyn Write, add: impl FnOnce(&mut OrderedWriter)) -> io::Result<()> {
+    let Machine { comm, team, .. } = machine;
+    let text = OrderedWriter::format(team, comm.rank(), add).place(comm);
+    text.write_through_root(comm, (comm.rank() == 0).then_some(stream))
 }
 
 /// Makes a file that appears with all that `add` writes, or not at all. Every rank calls this.

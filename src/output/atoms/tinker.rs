@@ -1,5 +1,6 @@
 //! Writes Tinker's coordinate files, archives and restart files.
 
+use super::decimal;
 use super::ordered::{OrderedWriter, whole_file};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
@@ -30,6 +31,17 @@ fn lattice(cell: &Cell) -> Option<[f64; 6]> {
     (cell.periodic == [true; 3]).then(|| cell.lattice())
 }
 
+/// Appends a blank, and `value` with these `digits` after the point and room for four characters before it.
+fn put_real(text: &mut Vec<u8>, value: f64, digits: usize) {
+    let start = text.len();
+    if !decimal::write(value, b'f', digits, text) {
+        let _ = write!(text, "{value:.digits$}");
+    }
+    let blanks = 1 + (digits + 5).saturating_sub(text.len() - start);
+    text.resize(text.len() + blanks, b' ');
+    text[start..].rotate_right(blanks);
+}
+
 /// Every rank calls these methods, with the same atoms as the labels describe, at their home ranks.
 impl TinkerLabels {
     fn heading(&self) -> String {
@@ -37,15 +49,18 @@ impl TinkerLabels {
     }
 
     pub(super) fn write_frame(&self, writer: &mut OrderedWriter, host: &HostAtoms, digits: usize) {
-        let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
         writer.put(self.heading());
         if let Some(lattice) = lattice(&host.cell) {
-            writer.put(format!(" {}\n", lattice.map(real).concat()));
+            let mut line = vec![b' '];
+            lattice.into_iter().for_each(|value| put_real(&mut line, value, digits));
+            line.push(b'\n');
+            writer.put(line);
         }
         writer.rows(host.atoms.len(), |place, text| {
             let Atom { id, position, .. } = host.atoms[place];
-            let [x, y, z] = position.map(real);
-            let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[place], self.types[place]);
+            let _ = write!(text, "{id:6}  {:3}", self.names[place]);
+            position.into_iter().for_each(|value| put_real(text, value, digits));
+            let _ = write!(text, " {:5}", self.types[place]);
             self.neighbors[place].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
             text.push(b'\n');
         });

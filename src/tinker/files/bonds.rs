@@ -54,14 +54,16 @@ impl XyzFrame {
         let fault = |[number, line]: NumberAndLine, what: String| {
             Err(Error::input(format!("atom {number} {what}")).at_place(format_args!("{origin}:{line}")))
         };
-        let has_gaps = share.atoms().zip(labels).any(|(atom, &[number, _])| u64::from(atom) + 1 != number);
-        let indices = share.on_any_rank(has_gaps).then(|| self.indices_by_number(labels, fault)).transpose()?;
+        let is_in_order = share.atoms().zip(labels).all(|(atom, &[number, _])| u64::from(atom) + 1 == number);
+        let has_gaps = !share.comm.holds_everywhere(is_in_order);
+        let indices = has_gaps.then(|| self.indices_by_number(labels, fault)).transpose()?;
         let index = |number: u32| match &indices {
             Some(indices) => indices.of(number).first().copied(),
             None => Some(number - 1).filter(|&index| (index as usize) < share.total),
         };
+        let mut numbered = Vec::new();
         let resolve = |((atom, bonded), &label): ((AtomIndex, &mut Vec<u32>), _)| {
-            let mut numbered = Vec::with_capacity(bonded.len());
+            numbered.clear();
             for &other in bonded.iter() {
                 match index(other) {
                     None => return fault(label, format!("is bonded to atom {other}, which is not in the file")),
@@ -73,7 +75,7 @@ impl XyzFrame {
             if let Some(pair) = numbered.windows(2).find(|pair| pair[0] == pair[1]) {
                 return fault(label, format!("lists its bond to atom {} twice", pair[0][1]));
             }
-            bonded.iter_mut().zip(numbered).for_each(|(other, [index, _])| *other = index);
+            bonded.iter_mut().zip(&numbered).for_each(|(other, &[index, _])| *other = index);
             Ok(())
         };
         share.comm.first_mistake(share.atoms().zip(&mut self.neighbors).zip(labels).try_for_each(resolve))?;

@@ -53,7 +53,7 @@ fn in_order_of_atoms(system: &Structure, before: &[f64], turn: impl Fn(&mut [f64
             masses
         };
         let of_lower_ranks = left_by(share.comm.rank());
-        if !share.on_any_rank(of_lower_ranks != start) {
+        if share.comm.holds_everywhere(of_lower_ranks == start) {
             return left_by(share.comm.size());
         }
         start = of_lower_ranks;

@@ -14,10 +14,11 @@ pub fn copied<T: Pod, I: IntoIterator<Item = T>, U>(
     make: impl Fn(AtomIndex, &[T]) -> U,
 ) -> Vec<U> {
     let source = |atom: AtomIndex| atom % original.total as AtomIndex;
-    let sources = copies.atoms().take(original.total).map(source);
+    let sources = || copies.atoms().take(original.total).map(source);
     let values =
-        original.comm.look_up(sources, |atom| original.owner(atom), |atom| values_at(original.own_place(atom)));
-    copies.atoms().map(|atom| make(atom, values.of(source(atom)))).collect()
+        original.comm.look_up(sources(), |atom| original.owner(atom), |atom| values_at(original.own_place(atom)));
+    let lists = Vec::from_iter(sources().map(|atom| values.of(atom)));
+    copies.atoms().zip(lists.iter().cycle()).map(|(atom, values)| make(atom, values)).collect()
 }
 
 impl XyzFrame {

@@ -1,19 +1,20 @@
 //! Reads a file with a row for each atom, of which each rank parses only its own.
 
 use super::text::LineReader;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, chunk_bytes};
+use crate::device::host::ThreadTeam;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::{AtomIndex, AtomShare};
+use crate::input::atom_files::pieces::{NextRow, PieceIndex};
 use std::path::Path;
-
-/// Moves to the next line that is a row, if there is one.
-pub type NextRow = fn(&mut LineReader) -> Result<bool>;
 
 /// A reader of the *rows* of a file, which are its lines without the blank ones and the comments.
 pub struct SharedRows {
     pub comm: Communicator,
     pub lines: LineReader,
     next_row: NextRow,
+    /// Without an index, as of a pipe, a rank goes through the lines of the others too.
+    index: Option<PieceIndex>,
     /// The rows that have been passed.
     passed: u64,
     /// Whether the current line is a row that has been put back.
@@ -23,11 +24,16 @@ pub struct SharedRows {
 impl SharedRows {
     /// Every rank calls this.
     pub fn open(comm: &Communicator, path: &Path, next_row: NextRow) -> Result<Self> {
-        Ok(Self::new(comm, comm.agree(LineReader::open(path))?, next_row))
+        let mut rows = Self::new(comm, comm.agree(LineReader::open(path))?, next_row);
+        if comm.size() > 1 {
+            let team = comm.agree(ThreadTeam::new(1))?;
+            rows.index = PieceIndex::new(comm, &team, path, chunk_bytes() as u64 / 8, next_row)?;
+        }
+        Ok(rows)
     }
 
     pub fn new(comm: &Communicator, lines: LineReader, next_row: NextRow) -> Self {
-        Self { comm: comm.clone(), lines, next_row, passed: 0, is_held: false }
+        Self { comm: comm.clone(), lines, next_row, index: None, passed: 0, is_held: false }
     }
 
     /// Goes to the next row, and returns whether there is one.
@@ -43,6 +49,9 @@ impl SharedRows {
 
     fn skip(&mut self, rows: u64) -> Result<()> {
         let end = self.passed + rows;
+        if let Some(index) = self.index.as_ref().filter(|_| rows > 0) {
+            (self.lines, self.passed, self.is_held) = (index.lines_from(end - 1)?, end, false);
+        }
         while self.passed < end && self.advance()? {}
         Ok(())
     }

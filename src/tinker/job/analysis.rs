@@ -4,7 +4,8 @@ use crate::comm::Communicator;
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::forcefield::amoeba::{self, AmoebaModel};
-use crate::job::stdout::show;
+use crate::job::stdout::ignore_broken_pipe;
+use crate::output::atoms::to_stream;
 use crate::particles::Arithmetic;
 use crate::tinker::case::{PresentTerm, PresentTerms, TinkerCommand, arithmetic};
 use crate::tinker::files::{self as tinker, AssignedModel, Keywords, XyzFrame, XyzFrames};
@@ -55,31 +56,27 @@ impl Analysis {
         })
     }
 
-    /// Prints all results as one line of JSON. Each rank formats its own atoms, and rank 0 prints one rank's text after
-    /// the other. Every rank calls this.
-    pub fn print_json(&self, comm: &Communicator) -> Result<()> {
-        let mut printed = Ok(());
-        let mut print = |text: String| {
-            let print_part =
-                |part: &[u8]| printed = printed.clone().and_then(|()| show(&String::from_utf8_lossy(part)));
-            comm.each_on_root(text.as_bytes(), print_part);
-        };
-        let once = |text: String| if comm.rank() == 0 { text } else { String::new() };
-        print(once(format!(r#"{{"energy":{}"#, Value::from_iter(self.energy.iter().copied()))));
-        for (name, vectors) in [
-            ("forces", &self.forces),
-            ("induced_dipoles", &self.induced_dipoles),
-            ("induced_dipoles_p", &self.induced_dipoles_p),
-        ] {
-            let list = serde_json::to_string(vectors).expect("vectors are plain data");
-            let opening = if comm.rank() == 0 { format!(r#","{name}":["#) } else { ",".repeat(vectors.len().min(1)) };
-            print(opening + &list[1..list.len() - 1]);
-            print(once("]".into()));
-        }
-        let counts = Value::from_iter(self.present.counts());
-        let rest = json!({ "virial": self.virial, "term_counts": counts, "pcg_iterations": self.pcg_iterations });
-        print(once(format!(",{}\n", &rest.to_string()[1..])));
-        comm.agree(printed)
+    /// Prints all results as one line of JSON, of which each rank formats its own atoms. Every rank calls this.
+    pub fn print_json(&self, machine: &Machine) -> Result<()> {
+        let (energy, counts) = (Value::from_iter(self.energy.iter().copied()), Value::from_iter(self.present.counts()));
+        let (virial, iterations, starts_list) = (json!(self.virial), self.pcg_iterations, machine.comm.rank() == 0);
+        let printed = to_stream(machine, &mut std::io::stdout(), |writer| {
+            writer.put(format!(r#"{{"energy":{energy}"#));
+            for (name, vectors) in [
+                ("forces", &self.forces),
+                ("induced_dipoles", &self.induced_dipoles),
+                ("induced_dipoles_p", &self.induced_dipoles_p),
+            ] {
+                writer.put(format!(r#","{name}":["#));
+                writer.rows(vectors.len(), |place, text| {
+                    text.extend((place > 0 || !starts_list).then_some(b','));
+                    serde_json::to_writer(text, &vectors[place]).expect("a vector is plain data");
+                });
+                writer.put("]");
+            }
+            writer.put(format!(r#","virial":{virial},"term_counts":{counts},"pcg_iterations":{iterations}}}"#) + "\n");
+        });
+        machine.comm.agree(ignore_broken_pipe(printed))
     }
 
     /// The energies, as Tinker's option E prints them.
@@ -100,13 +97,13 @@ impl Analysis {
     }
 }
 
-/// Hands `report` the number and the analysis of each frame of a file. Every rank calls this.
+/// Hands `report` the machine, and the number and the analysis of each frame of a file. Every rank calls this.
 pub fn run(
     names: TinkerCommand,
     wanted: Arithmetic,
     comm: &Communicator,
     placement: &Placement,
-    mut report: impl FnMut(usize, Analysis) -> Result<()>,
+    mut report: impl FnMut(&Machine, usize, Analysis) -> Result<()>,
 ) -> Result<()> {
     let open = || {
         let (file, line) = (tinker::find_xyz(names.xyz)?, names.parameters.map(Keywords::parameters_line));
@@ -124,7 +121,7 @@ pub fn run(
         // As in Tinker, the first frame fixes the mesh and the places of the restraints.
         known.take_if(|(first, ..)| first.share.total != frame.share.total);
         known.take_if(|(first, ..)| {
-            frame.share.on_any_rank(first.types != frame.types || first.neighbors != frame.neighbors)
+            !comm.holds_everywhere(first.types == frame.types && first.neighbors == frame.neighbors)
         });
         known.take_if(|(first, ..)| first.cell.is_some() != frame.cell.is_some());
         let (_, assigned, arithmetic) = match &mut known {
@@ -141,7 +138,7 @@ pub fn run(
         let analysis = Analysis::of(&machine, &assigned.model, &frame.positions, frame.cell, *arithmetic)
             .map_err(|error| longest_bond.blame(error));
         let place = if number == 1 { frame.origin } else { format!("{}, frame {number}", frame.origin) };
-        report(number, analysis.map_err(|error| error.at_place(place))?)?;
+        report(&machine, number, analysis.map_err(|error| error.at_place(place))?)?;
     }
     Ok(())
 }

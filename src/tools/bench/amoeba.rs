@@ -38,21 +38,27 @@ pub(super) struct TinkerSystem {
 
 impl TinkerSystem {
     /// The system at `path`, if that is a coordinate file or a folder. A folder stands for the one such file in it.
-    pub fn find(path: &Path) -> Result<Option<Self>> {
+    /// Every rank calls this.
+    pub fn find(comm: &Communicator, path: &Path) -> Result<Option<Self>> {
+        let Some(xyz) = comm.on_root(|| Self::coordinate_file(path))? else { return Ok(None) };
+        let XyzFrame { share, neighbors, .. } = XyzFrame::read(comm, &xyz)?;
+        let with_bonds = |count: usize| neighbors.iter().filter(|bonded| bonded.len() == count).count();
+        let is_water = share.summed([with_bonds(1), with_bonds(2)]) == [2 * share.total / 3, share.total / 3];
+        Ok(Some(Self { xyz, atoms: share.total, is_water }))
+    }
+
+    fn coordinate_file(path: &Path) -> Result<Option<PathBuf>> {
         let is_xyz = |path: &Path| path.extension().is_some_and(|end| end.to_string_lossy().starts_with("xyz"));
         let mut candidates = vec![path.to_owned()];
         if path.is_dir() {
             candidates = path.read_dir().or_input(path.display())?.flatten().map(|entry| entry.path()).collect();
         }
         candidates.retain(|path| is_xyz(path));
-        let xyz = match &candidates[..] {
-            [xyz] => xyz.clone(),
-            _ if !path.is_dir() => return Ok(None),
-            all => return Err(Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display())),
-        };
-        let bonded = XyzFrame::read(&Communicator::single(), &xyz)?.neighbors;
-        let is_water = bonded.chunks(3).all(|molecule| molecule.iter().map(Vec::len).sum::<usize>() == 4);
-        Ok(Some(Self { xyz, atoms: bonded.len(), is_water }))
+        match &candidates[..] {
+            [xyz] => Ok(Some(xyz.clone())),
+            _ if !path.is_dir() => Ok(None),
+            all => Err(Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display())),
+        }
     }
 
     fn xyz_override(&self) -> String {

@@ -85,7 +85,7 @@ pub fn run(
     let (paths, names): (Vec<_>, Vec<_>) = names.iter().partition(is_path);
     let (mut files, mut systems) = (Vec::new(), Vec::new());
     for path in paths {
-        match comm.agree(amoeba::TinkerSystem::find(path.as_ref()))? {
+        match amoeba::TinkerSystem::find(comm, path.as_ref())? {
             Some(system) => systems.push(system),
             None => files.push(path),
         }

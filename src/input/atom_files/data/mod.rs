@@ -3,19 +3,18 @@
 
 mod atoms;
 mod header;
-mod pieces;
 mod sections;
 mod shared;
 #[cfg(test)]
 mod tests;
 
 use super::lines::LineReader;
+use super::pieces::PieceIndex;
 use crate::comm::{Communicator, chunk_bytes};
 use crate::device::host::ThreadTeam;
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
 use crate::particles::{BondedKind, HostAtoms, TypeFamily};
-use pieces::PieceIndex;
 use sections::DataFileReader;
 use serde::{Deserialize, Serialize};
 use shared::{SharedReading, agree};
@@ -72,7 +71,8 @@ fn read_in_pieces(
     let lines = &mut comm.agree(LineReader::open(path))?;
     let mut reader = agree(comm, DataFileReader::new(lines, style, periodic), lines)?;
     let is_shared = comm.size() > 1 || team.threads() > 1;
-    let index = if is_shared { PieceIndex::new(comm, team, path, piece_bytes)? } else { None };
+    let index =
+        if is_shared { PieceIndex::new(comm, team, path, piece_bytes, LineReader::next_content)? } else { None };
     let mut shared = SharedReading { comm, team, index, gapless_ids: 0..0 };
     while let Some(section) = agree(comm, reader.next_long_section(lines), lines)? {
         shared.read(&mut reader, &section, lines)?;

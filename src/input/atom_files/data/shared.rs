@@ -1,12 +1,12 @@
 //! Shares the long sections of a data file among ranks and threads, and finds the first mistake that any of them meets.
 
 use super::atoms::{AtomReference, ParsedRows};
-use super::pieces::{PieceIndex, share_pieces};
 use super::sections::{DataFileReader, Section};
 use crate::comm::{Communicator, ReduceOperation};
 use crate::device::host::ThreadTeam;
 use crate::error::{Error, Result};
 use crate::input::atom_files::lines::LineReader;
+use crate::input::atom_files::pieces::{PieceIndex, share_pieces};
 use crate::particles::{HostAtoms, TypeFamily};
 use std::ops::Range;
 use std::sync::Mutex;
@@ -115,7 +115,7 @@ impl SharedReading<'_> {
             let mut part = emptied().pop().unwrap_or_default();
             let (mut lines, all) = (index.lines_of(piece), index.rows_of(piece));
             let rows = all.start.max(first)..all.end.min(last + 1);
-            let read = lines.skip_contents(rows.start - all.start).and_then(|()| {
+            let read = index.skip_rows(&mut lines, rows.start - all.start).and_then(|()| {
                 rows.into_iter()
                     .try_for_each(|row| reader.read_row(section, row - first, &mut lines, gapless_ids, &mut part))
             });

@@ -29,7 +29,11 @@ struct TextExtent {
     rows: u64,
 }
 
+/// Moves to the next line that is a row, if there is one. Formats differ in what they take for a comment.
+pub type NextRow = fn(&mut LineReader) -> Result<bool>;
+
 pub struct PieceIndex {
+    next_row: NextRow,
     file: Arc<File>,
     name: String,
     length: u64,
@@ -70,7 +74,13 @@ pub fn share_pieces<T: Send + Sync>(
 impl PieceIndex {
     /// Indexes a file in pieces of about `piece_bytes`. There is no index of a pipe, nor of a file that has different
     /// lengths on different ranks. Every rank calls this.
-    pub fn new(comm: &Communicator, team: &ThreadTeam, path: &Path, piece_bytes: u64) -> Result<Option<Self>> {
+    pub fn new(
+        comm: &Communicator,
+        team: &ThreadTeam,
+        path: &Path,
+        piece_bytes: u64,
+        next_row: NextRow,
+    ) -> Result<Option<Self>> {
         let lengths = comm.concatenated(&[path.metadata().ok().filter(|found| found.is_file()).map_or(0, |f| f.len())]);
         if lengths.iter().any(|&length| length == 0 || length != lengths[0]) {
             return Ok(None);
@@ -78,7 +88,7 @@ impl PieceIndex {
         let (name, length) = (path.display().to_string(), lengths[0]);
         let failure = &format!("cannot read {name}");
         let file = Arc::new(comm.agree(File::open(path).or_input(failure))?);
-        let (mut index, mut extents) = (Self { file, name, length, starts: Vec::new() }, Vec::new());
+        let (mut index, mut extents) = (Self { next_row, file, name, length, starts: Vec::new() }, Vec::new());
         let measure = |piece: usize| {
             let [start, end] = [piece, piece + 1].map(|piece| index.line_start_after(piece as u64 * piece_bytes));
             Ok(index.measure(start?..end?))
@@ -117,7 +127,7 @@ impl PieceIndex {
         let (mut lines, mut rows) = (self.reader(bytes.clone(), 0), 0);
         // A line that cannot be read counts as the piece's last row. Whoever comes to parse that row reports it.
         let has_bad_line = loop {
-            match lines.next_content() {
+            match (self.next_row)(&mut lines) {
                 Ok(true) => rows += 1,
                 ended => break ended.is_err(),
             }
@@ -151,16 +161,24 @@ impl PieceIndex {
     pub fn rows_through(&self, line: usize) -> Result<u64> {
         let piece = self.starts.partition_point(|start| start.lines < line as u64) - 1;
         let (mut lines, mut rows) = (self.lines_of(piece), self.starts[piece].rows);
-        while lines.number < line && lines.next_content()? {
+        while lines.number < line && (self.next_row)(&mut lines)? {
             rows += 1;
         }
         Ok(rows)
+    }
+
+    /// Moves `lines` on by `count` rows, or to their end.
+    pub fn skip_rows(&self, lines: &mut LineReader, mut count: u64) -> Result<()> {
+        while count > 0 && (self.next_row)(lines)? {
+            count -= 1;
+        }
+        Ok(())
     }
 
     /// A reader of the rest of the file, whose current line is this `row`.
     pub fn lines_from(&self, row: u64) -> Result<LineReader> {
         let start = self.starts[self.piece_with(row)];
         let mut lines = self.reader(start.bytes..self.length, start.lines);
-        lines.skip_contents(row + 1 - start.rows).map(|()| lines)
+        self.skip_rows(&mut lines, row + 1 - start.rows).map(|()| lines)
     }
 }
