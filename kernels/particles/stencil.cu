@@ -29,8 +29,8 @@ constexpr int DERIVATIVES = derivative_index(DEPTH, 0, 0);
 INLINE void deposit(int64* sum, real value) { atomicAdd(reinterpret_cast<uint64*>(sum), int64(value)); }
 INLINE void deposit(int* sum, real value) { atomicAdd(sum, __float2int_rn(value)); }
 
-// The spline of the point with this `number` and its first derivative, by the recursion of src/particles/forces/mesh/
-// splines.rs. The compiler shares the work among the points of an axis.
+// The spline of the point with this `number` and its first derivative, by the Cox-de Boor recursion.
+// The compiler shares the work among the points of an axis.
 INLINE void compute_spline(real fraction, int number, real (&spline)[DEPTH]) {
     real values[ORDER] = {1};
     EACH(lower, ORDER - 1) {
@@ -67,8 +67,11 @@ struct Point {
                 spline[n] = piece.part[n % COUNT];
             }
         }
-        unsigned index = unsigned(row[axis]) + launch.first[axis];
-        if (index >= launch.points[axis]) index -= launch.points[axis];
+        unsigned index = unsigned(row[axis]);
+        if constexpr (!SPREADS) {
+            index += launch.first[axis];
+            if (index >= launch.points[axis]) index -= launch.points[axis];
+        }
         index += number;
         if (index >= launch.points[axis]) index -= launch.points[axis];
         offset = uint64(min(index, launch.size[axis] - 1)) * (axis == 0 ? 1 : axis == 1 ? launch.size[0] : launch.size[0] * launch.size[1]);

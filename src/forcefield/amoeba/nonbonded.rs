@@ -233,6 +233,8 @@ impl ForceStage for NonbondedStage {
     }
 
     fn report(&self, statistics: &mut EngineStatistics) {
+        let placement = self.multipoles.as_ref().and_then(|solver| solver.mesh_placement());
+        statistics.long_range = placement.map(|placement| format!("a mesh that is transformed {placement}"));
         if let Some(induction) = self.multipoles.as_ref().and_then(|solver| solver.induction.as_ref()) {
             (statistics.solutions, statistics.iterations) = (induction.solutions, induction.iterations);
         }

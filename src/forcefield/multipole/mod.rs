@@ -102,6 +102,11 @@ impl MultipoleSolver {
         self.induction.iter().for_each(|induction| induction.predictor.set_weights(system));
     }
 
+    /// Where the mesh is transformed, if there is one and there are several blocks.
+    pub fn mesh_placement(&self) -> Option<String> {
+        self.reciprocal.as_ref()?.meshes.last()?.mesh.placement()
+    }
+
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let mut meshes = self.reciprocal.iter_mut().flat_map(|reciprocal| &mut reciprocal.meshes);
         meshes.try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))

@@ -139,6 +139,19 @@ fn contexts_outlive_mpi_in_a_scaling_study() {
 }
 
 #[test]
+fn a_solve_takes_one_sum_of_bricks_on_each_owner_of_the_mesh() {
+    let stand_in = StandIn::new();
+    let water = "water --set time.steps=2 --devices 0,1,2,3 --overwrite";
+    for (owners, count) in [("1", 1), ("3", 3), ("2x2", 4)] {
+        stand_in.run(1, water, &[("SLABWISE_MESH_OWNERS", owners)]);
+        let counts = &stand_in.counts()[0];
+        // Each of the four blocks spreads and gathers once in a solve.
+        let solves = counts["a spread or a gather"] / 8;
+        assert!(solves > 2 && counts["a sum of bricks"] == count * solves, "{owners}: {counts:?}");
+    }
+}
+
+#[test]
 fn particles_with_a_mesh_run_on_several_gpus_and_one_rank_compiles_for_all() {
     let (stand_in, water) = (StandIn::new(), "water --set time.steps=2 --overwrite");
     stand_in.run(1, water, &[]);

@@ -116,7 +116,9 @@ fn splines(fractions: [f64; 3], order: usize) -> [[[f64; 3]; HIGHEST_ORDER]; 2] 
 /// Adds `values` times a `factor` to the sums of all sets.
 #[inline(always)]
 fn add<const SETS: usize>(sums: &mut [f64; SETS], values: [f64; SETS], factor: f64) {
-    *sums = std::array::from_fn(|set| sums[set] + values[set] * factor);
+    for set in 0..SETS {
+        sums[set] += values[set] * factor;
+    }
 }
 
 fn spread<F: Float, const DEPTH: usize, const SETS: usize>(transfer: &Transfer, planes: Range<usize>) {

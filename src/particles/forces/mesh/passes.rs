@@ -12,8 +12,8 @@ use crate::particles::program::divide;
 use crate::particles::{CELL, EntryType, Input, KernelBuilder, Pass, Registry, Slot, Table, Value, Wanted, floor};
 use std::f64::consts::TAU;
 
-/// The virial is summed exactly up to this many times the splitting times the sum of the largest squared sources, which
-/// is the size of the self energy.
+/// The virial is summed exactly up to this many times the splitting, the number of atoms and the square of the largest
+/// source. Their product bounds the self energy.
 const VIRIAL_RANGE: f64 = 128.0;
 
 #[derive(Clone, Copy)]

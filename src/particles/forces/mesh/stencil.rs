@@ -49,7 +49,8 @@ pub struct StencilLaunch<'a> {
     /// The fixed-point value of a source of 1.
     pub scale: f64,
     pub points: [u32; 3],
-    /// The brick's first point in the array that is spread on or gathered from, and the size of that array.
+    /// The brick's first point in the array that is spread on or gathered from, and the size of that array. A spread's
+    /// array is the brick itself.
     pub first: [u32; 3],
     pub size: [u32; 3],
     pub atoms: u32,
