@@ -49,8 +49,8 @@ impl<T: FftNum> AxisTransform<T> {
     }
 
     /// # Safety
-    /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile. So must any factors, and
-    /// the array at the address `reals` if the lines are real.
+    /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile. So must any factors,
+    /// and the array at the address `reals` if the lines are real.
     pub unsafe fn run(&self, team: &ThreadTeam, buffer: &Buffer, reals: usize, work: LineWork) {
         let AxisLines { length, stride, count, real_rows } = self.lines;
         let (direction, factors) = match work {

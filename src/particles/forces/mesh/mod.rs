@@ -5,8 +5,8 @@
 //! blocks that hold the Fourier transform, and the potential comes back the same way. Two *sets* of sources can share a
 //! solve.
 //!
-//! A solve only queues work, on the streams that the blocks' stores have at that moment. Like a pass, each of its kernels
-//! does nothing once its step has been cancelled.
+//! A solve only queues work, on the streams that the blocks' stores have at that moment. Like a pass, each of its
+//! kernels does nothing once its step has been cancelled.
 
 mod bricks;
 mod cpu;

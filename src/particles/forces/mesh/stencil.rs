@@ -11,8 +11,9 @@ use crate::fft::Cancellation;
 use crate::particles::gpu::source::{THREADS, WARP};
 use crate::particles::{DeviceSystem, EntryType, Table};
 
-/// A stencil's row has its first point in the brick, and from this entry on its splines, as `[axis][point][derivative]`.
-/// If splines are not stored, it has instead how far the atom lies above its last point, in spacings along each axis.
+/// A stencil's row has its first point in the brick, and from this entry on its splines, as
+/// `[axis][point][derivative]`. If splines are not stored, it has instead how far the atom lies above its last point,
+/// in spacings along each axis.
 pub const FIRST_SPLINE: usize = 4;
 /// A thread of a gather on a GPU clears at most this many bytes of sources.
 const CLEARED_PER_THREAD: usize = 128;

@@ -118,7 +118,8 @@ impl BrickSum {
     }
 }
 
-/// `value` turns a sum into a real. It must cut the sum to the width of `I`, since a brick's part of it may have wrapped.
+/// `value` turns a sum into a real. It must cut the sum to the width of `I`, since a brick's part of it may have
+/// wrapped.
 ///
 /// # Safety
 /// The addresses of the `launch` must be those of host arrays that nothing else uses meanwhile.
