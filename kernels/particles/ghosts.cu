@@ -10,6 +10,7 @@ struct GhostPacking {
     uint64 pitch, send_pitch;
     const uint2* send_list;
     const SendRegion* regions;
+    const double (*resident_edges)[3];
     double edges[3][3], per_unit;
     unsigned owned, images, count;
     GhostPayload payload;
@@ -30,9 +31,10 @@ extern "C" __global__ void kernel(const __grid_constant__ GhostPacking packing) 
         return;
     }
     double shift[3] = {};
+    const double (*edges)[3] = packing.resident_edges ? packing.resident_edges : packing.edges;
     for (int edge = 0; edge < 3; ++edge) {
         const double multiple = packing.regions[entry.y].shift[edge];
-        for (int axis = 0; axis < 3; ++axis) shift[axis] += multiple * packing.edges[edge][axis];
+        for (int axis = 0; axis < 3; ++axis) shift[axis] += multiple * edges[edge][axis];
     }
     if (packing.payload == SEARCH_POSITIONS) {
         const float4 position = static_cast<const float4*>(packing.records)[entry.x];

@@ -16,6 +16,7 @@ struct PassLaunch {
     float4* search_positions;
     uint64 packed_pitch;
     BlockStatus* status;
+    double *resident, *totals;
     uint64 step;
     double unit, per_unit, far;
     unsigned first_row, end_row;

@@ -7,7 +7,15 @@ extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned 
     __shared__ double by_thread[THREADS];
     const auto combine = [&](double a, double b) { return largest >> blockIdx.x & 1 ? fmax(a, b) : a + b; };
     double total = 0;
-    for (unsigned n = threadIdx.x; n < count; n += THREADS) total = combine(total, parts[uint64(blockIdx.x) * count + n]);
+    // A thread has many loads under way at once, since their latency is all that this kernel takes.
+    constexpr int AT_ONCE = 16;
+    for (unsigned first = threadIdx.x; first < count; first += AT_ONCE * THREADS) {
+        double loaded[AT_ONCE];
+#pragma unroll
+        for (int n = 0; n < AT_ONCE; ++n) loaded[n] = first + n * THREADS < count ? parts[uint64(blockIdx.x) * count + first + n * THREADS] : 0;
+#pragma unroll
+        for (int n = 0; n < AT_ONCE; ++n) total = combine(total, loaded[n]);
+    }
     by_thread[threadIdx.x] = total;
     for (int distance = THREADS / 2; distance > 0; distance /= 2) {
         __syncthreads();

@@ -64,14 +64,33 @@ impl Communicator {
         counts.iter().map(|&count| all.by_ref().take(count).collect()).collect()
     }
 
-    /// Sums `values` over the ranks. All ranks add in the same order, and so get the same bits. A value may be NaN or
-    /// infinite.
+    /// Sums `values` over the ranks. All ranks get the same bits. A value may be NaN or infinite.
     pub(crate) fn sum(&self, values: &mut [f64]) {
-        if self.size() > 1 {
-            let all = self.gather_floats(values);
-            let count = values.len();
-            values.iter_mut().enumerate().for_each(|(n, value)| *value = all.iter().skip(n).step_by(count).sum());
+        self.combine(values, &|sums, more| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more));
+    }
+
+    /// An all-reduce by recursive doubling, in which `add` adds its second argument to its first. All ranks combine the
+    /// `values` along one tree, with those of lower ranks first, and so get the same bits.
+    pub(crate) fn combine(&self, values: &mut [f64], add: &dyn Fn(&mut [f64], &[f64])) {
+        let (rank, doubling) = (self.rank(), 1 << self.size().ilog2());
+        // A rank beyond the largest power of two leaves its part to one below that.
+        if let Some(deputy) = rank.checked_sub(doubling) {
+            self.send_and_receive(deputy, cast_slice(values), deputy, &mut []);
+            return self.send_and_receive(deputy, &[], deputy, cast_slice_mut(values));
         }
+        let (extra, mut theirs) = (Some(rank + doubling).filter(|&extra| extra < self.size()), values.to_vec());
+        if let Some(extra) = extra {
+            self.send_and_receive(extra, &[], extra, cast_slice_mut(&mut theirs));
+            add(values, &theirs);
+        }
+        for partner in (0..doubling.ilog2()).map(|round| rank ^ 1 << round) {
+            self.send_and_receive(partner, cast_slice(values), partner, cast_slice_mut(&mut theirs));
+            if partner < rank {
+                values.swap_with_slice(&mut theirs);
+            }
+            add(values, &theirs);
+        }
+        extra.into_iter().for_each(|extra| self.send_and_receive(extra, cast_slice(values), extra, &mut []));
     }
 
     /// Hands the `totals` from each rank to the next, which may `add` to them, and gives all ranks those of the last.
@@ -129,7 +148,11 @@ mod tests {
         let (mut summed, mut accumulated) = ([term(rank); 3], [0.0; 3]);
         comm.sum(&mut summed);
         comm.accumulate(&mut accumulated, |totals| totals.iter_mut().for_each(|total| *total += term(rank)));
-        assert_eq!([summed, accumulated], [[ranks.clone().map(term).sum::<f64>(); 3]; 2]);
+        assert_eq!(accumulated, [ranks.clone().map(term).sum::<f64>(); 3]);
+        assert!(comm.gather_floats(&summed).iter().all(|&sum| sum == summed[0]));
+        let mut powers = [(1 << rank).into(); 3];
+        comm.sum(&mut powers);
+        assert_eq!(powers, [f64::from((1 << comm.size()) - 1); 3]);
 
         let mut multiples = Vec::from_iter((0..7).map(|n| n * rank as i64));
         comm.all_reduce(&mut multiples, ReduceOperation::Sum);

@@ -4,12 +4,14 @@
 //! holds the boxes, and where. The receiver maps that buffer, unless it has done so before, copies the boxes, and marks
 //! the descriptor as taken. Until then the sender leaves the boxes alone.
 //!
+//! A host may write either note before its GPU has done the work. It then adds the signal that the GPU will raise.
+//!
 //! CUDA forbids freeing memory that another process has mapped. So a buffer that has been exported stays allocated
 //! after its owner has dropped it, until all other ranks have seen that it is withdrawn and have unmapped it.
 
 use super::Communicator;
 use super::exchange::Direction;
-use crate::device::{Buffer, BufferAlias, Device, MemoryHandle, Window};
+use crate::device::{Buffer, BufferAlias, Device, MemoryHandle, Signal, Window};
 use crate::error::{Error, Result};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -48,9 +50,23 @@ struct Slot {
     /// The serial number of the latest descriptor that was written here, and of the latest that was taken.
     sent: AtomicUsize,
     taken: AtomicUsize,
+    /// The signal that goes with the latest of those two notes, if any.
+    signal: AtomicUsize,
     export: AtomicUsize,
     window_count: AtomicUsize,
     windows: [[AtomicUsize; 3]; MOST_WINDOWS],
+}
+
+impl Slot {
+    const NO_SIGNAL: usize = usize::MAX;
+
+    fn set_signal(&self, signal: Option<Signal>) {
+        self.signal.store(signal.map_or(Self::NO_SIGNAL, bytemuck::cast), Relaxed);
+    }
+
+    fn signal(&self) -> Option<Signal> {
+        Some(self.signal.load(Relaxed)).filter(|&word| word != Self::NO_SIGNAL).map(bytemuck::cast)
+    }
 }
 
 /// The memory of a [`Mailbox`].
@@ -143,8 +159,14 @@ impl Mailboxes {
         &self.mailboxes[descriptor.member].slots[self.own_number][descriptor.serial % SLOTS]
     }
 
-    /// Tells the receiver that it may read these `windows` of a GPU's or a shared `buffer`.
-    pub fn send(&self, descriptor: &mut Descriptor, buffer: &Buffer, windows: &[Window]) -> Result<()> {
+    /// Tells the receiver that it may read these `windows` of a GPU's or a shared `buffer`, after the `signal`.
+    pub fn send(
+        &self,
+        descriptor: &mut Descriptor,
+        buffer: &Buffer,
+        windows: &[Window],
+        signal: Option<Signal>,
+    ) -> Result<()> {
         let slot = self.outgoing(descriptor);
         assert_eq!(slot.sent.load(Relaxed), slot.taken.load(Acquire), "too many descriptors are in flight");
         slot.export.store(self.exports.borrow_mut().export(buffer)?, Relaxed);
@@ -152,6 +174,7 @@ impl Mailboxes {
         for (words, &Window { offset, row_pitch, layer_pitch }) in slot.windows[..windows.len()].iter().zip(windows) {
             store_all(words, [offset, row_pitch, layer_pitch]);
         }
+        slot.set_signal(signal);
         slot.sent.store(descriptor.serial, Release);
         descriptor.is_sent = true;
         Ok(())
@@ -173,8 +196,14 @@ impl Mailboxes {
         Ok((self.import(descriptor.member, slot.export.load(Relaxed), device)?, windows.collect()))
     }
 
-    /// Tells the sender that its boxes have been copied.
-    pub fn take(&self, descriptor: &mut Descriptor) {
+    /// The signal of the other end's note: that a descriptor has come `In`, or that one that went `Out` is taken.
+    pub fn signal(&self, descriptor: &Descriptor, direction: Direction) -> Option<Signal> {
+        if direction == Direction::In { self.incoming(descriptor) } else { self.outgoing(descriptor) }.signal()
+    }
+
+    /// Tells the sender that its boxes have been copied, or will have been by the `signal`.
+    pub fn take(&self, descriptor: &mut Descriptor, signal: Option<Signal>) {
+        self.incoming(descriptor).set_signal(signal);
         self.incoming(descriptor).taken.store(descriptor.serial, Release);
         descriptor.is_taken = true;
     }

@@ -17,6 +17,7 @@ mod probe;
 mod progress;
 mod route;
 mod shuffle;
+mod signals;
 mod transport;
 mod watchdog;
 mod world;
@@ -32,6 +33,7 @@ pub use probe::{LinkSpeed, PatternProbe};
 pub use progress::as_progress;
 pub use route::{NodeRoute, Route, RouteChoice, Routes};
 pub use shuffle::ShuffleMessage;
+pub use signals::NodeSignals;
 pub use transport::{JobDevices, Transport};
 pub use world::{Communicator, HeldSignals};
 

@@ -2,7 +2,9 @@
 
 use super::emulation::Wire;
 use super::mailbox::Mailboxes;
-use super::{Communicator, Emulation, LONGEST_CHUNK, NodeRoute, Route, Routes, chosen_chunk_bytes, chunk_bytes};
+use super::{
+    Communicator, Emulation, LONGEST_CHUNK, NodeRoute, NodeSignals, Route, Routes, chosen_chunk_bytes, chunk_bytes,
+};
 use crate::device::{BoxCopy, Device, Packer, Stream};
 use crate::error::Result;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -15,6 +17,8 @@ pub struct JobDevices {
     /// For each rank, the lowest rank of its node, and whether each of its blocks is on a GPU.
     pub nodes: Vec<usize>,
     pub on_gpu: Vec<Vec<bool>>,
+    /// Whether the contexts of any GPU take turns on it.
+    pub is_time_sliced: bool,
 }
 
 impl JobDevices {
@@ -61,6 +65,7 @@ pub struct Transport {
     /// The ranks of this node with which messages go through shared memory, although the node's route is IPC.
     pub(super) without_ipc: RefCell<Vec<usize>>,
     pub(super) mailboxes: OnceCell<Mailboxes>,
+    signals: OnceCell<Option<NodeSignals>>,
     pub(super) wire: Option<Wire>,
     links: RefCell<Vec<Rc<DeviceLink>>>,
     // This is dropped last, so that MPI outlives the memory that it has seen.
@@ -81,6 +86,7 @@ impl Transport {
             peers: RefCell::default(),
             without_ipc: RefCell::default(),
             mailboxes: OnceCell::new(),
+            signals: OnceCell::new(),
             wire: emulation.map(Wire::new),
             links: RefCell::default(),
             comm: comm.clone(),
@@ -135,6 +141,21 @@ impl Transport {
 
     pub(super) fn mailboxes(&self) -> &Mailboxes {
         self.mailboxes.get().expect("the node's route was chosen with them")
+    }
+
+    /// Lets the GPUs of each node signal to each other, if they can. Every rank calls this.
+    pub fn connect_signals(&self) {
+        self.signals.get_or_init(|| NodeSignals::new(self));
+    }
+
+    /// The signals of this node, once they are connected.
+    pub fn signals(&self) -> Option<&NodeSignals> {
+        self.signals.get()?.as_ref()
+    }
+
+    pub fn is_one_node(&self) -> bool {
+        self.is_on_node(self.wire.as_ref().map_or(0, |wire| wire.job.ranks - 1))
+            && self.job.nodes.iter().all(|&first| first == 0)
     }
 
     pub(super) fn release_unused_memory(&self) {

@@ -129,6 +129,8 @@ pub struct Gpu {
     pub most_threads: usize,
     /// The most shared memory that one thread block may have, in bytes.
     pub shared_memory: usize,
+    /// Whether the context runs under MPS, at the same time as others on the GPU. Otherwise they take turns.
+    pub has_mps: bool,
 }
 
 // SAFETY: the driver allows a context to be used from any thread, and every use binds it first.
@@ -182,6 +184,8 @@ impl Gpu {
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             most_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize,
             shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            // Drivers before CUDA 12.3 do not know this attribute.
+            has_mps: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED).is_ok_and(|enabled| enabled == 1),
         })
     }
 

@@ -123,15 +123,19 @@ impl Stream {
     }
 
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
-        // SAFETY: the range is the whole buffer, of which no Rust reference exists.
+        self.fill_start(buffer, buffer.bytes(), byte)
+    }
+
+    /// Fills the first `bytes` of a buffer.
+    pub fn fill_start(&self, buffer: &Buffer, bytes: usize, byte: u8) -> Result<()> {
+        assert!(bytes <= buffer.bytes());
+        // SAFETY: the range lies in the buffer, of which no Rust reference exists.
         unsafe {
             if !matches!(buffer.kind(), MemoryKind::Gpu(_)) {
-                (buffer.address() as *mut u8).write_bytes(byte, buffer.bytes());
+                (buffer.address() as *mut u8).write_bytes(byte, bytes);
                 return Ok(());
             }
-            self.call("filling memory", |stream| {
-                result::memset_d8_async(buffer.address() as u64, byte, buffer.bytes(), stream)
-            })
+            self.call("filling memory", |stream| result::memset_d8_async(buffer.address() as u64, byte, bytes, stream))
         }
     }
 

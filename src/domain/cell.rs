@@ -1,7 +1,7 @@
 //! The box of a particle system.
 
-use crate::math::Vector;
 use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
 use serde::{Deserialize, Serialize};
 
 /// A parallelepiped with the edges A = (lx, 0, 0), B = (xy, ly, 0) and C = (xz, yz, lz).
@@ -15,14 +15,65 @@ pub struct Cell {
     pub periodic: [bool; 3],
 }
 
+/// The numbers of a [`Cell`], over any [`Real`], so that a kernel can change them with the same arithmetic as the host.
+#[derive(Clone, Copy)]
+pub struct CellShape<R> {
+    pub low: [R; 3],
+    pub high: [R; 3],
+    pub tilt: [R; 3],
+}
+
+impl<R: Real> CellShape<R> {
+    #[inline]
+    pub fn lengths(&self) -> [R; 3] {
+        each_axis!(axis => self.high[axis] - self.low[axis]).0
+    }
+
+    #[inline]
+    pub fn edges(&self) -> [[R; 3]; 3] {
+        let ([lx, ly, lz], [xy, xz, yz], zero) = (self.lengths(), self.tilt, R::of(0.0));
+        [[lx, zero, zero], [xy, ly, zero], [xz, yz, lz]]
+    }
+
+    #[inline]
+    pub fn reciprocal(&self) -> [[R; 3]; 3] {
+        let ([lx, ly, lz], [xy, xz, yz], zero, one) = (self.lengths(), self.tilt, R::of(0.0), R::of(1.0));
+        [
+            [one / lx, -xy / (lx * ly), (xy * yz - ly * xz) / (lx * ly * lz)],
+            [zero, one / ly, -yz / (ly * lz)],
+            [zero, zero, one / lz],
+        ]
+    }
+
+    /// The middle of `low` and `high`, which a barostat keeps in place.
+    pub fn pivot(&self) -> [R; 3] {
+        [0, 1, 2].map(|axis| R::of(0.5) * (self.low[axis] + self.high[axis]))
+    }
+
+    pub fn dilated(&self, factor: R) -> Self {
+        let (pivot, lengths) = (self.pivot(), self.lengths());
+        let low = [0, 1, 2].map(|a| pivot[a] + factor * (self.low[a] - pivot[a]));
+        Self { low, high: [0, 1, 2].map(|a| low[a] + factor * lengths[a]), tilt: self.tilt.map(|tilt| factor * tilt) }
+    }
+}
+
 impl Cell {
     /// A tolerance on fractional coordinates: more than their rounding error, and less than any physical distance.
     pub const ROUNDING: f64 = 1e-13;
 
+    #[inline]
+    pub fn shape(&self) -> CellShape<f64> {
+        CellShape { low: self.low, high: self.high, tilt: self.tilt.unwrap_or_default() }
+    }
+
+    pub fn with_shape(self, CellShape { low, high, tilt }: CellShape<f64>) -> Self {
+        Self { low, high, tilt: self.tilt.map(|_| tilt), ..self }
+    }
+
     /// The lengths lx, ly and lz.
     #[inline]
     pub fn lengths(&self) -> [f64; 3] {
-        each_axis!(axis => self.high[axis] - self.low[axis]).0
+        self.shape().lengths()
     }
 
     pub fn volume(&self) -> f64 {
@@ -32,8 +83,7 @@ impl Cell {
     /// The edge vectors A, B and C.
     #[inline]
     pub fn edges(&self) -> [[f64; 3]; 3] {
-        let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
-        [[lx, 0.0, 0.0], [xy, ly, 0.0], [xz, yz, lz]]
+        self.shape().edges()
     }
 
     /// The lengths of the edges, and the angles alpha, beta and gamma in degrees.
@@ -48,12 +98,7 @@ impl Cell {
     /// The reciprocal vectors, without the factor 2 pi: the gradient of each fractional coordinate.
     #[inline]
     pub fn reciprocal(&self) -> [[f64; 3]; 3] {
-        let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
-        [
-            [1.0 / lx, -xy / (lx * ly), (xy * yz - ly * xz) / (lx * ly * lz)],
-            [0.0, 1.0 / ly, -yz / (ly * lz)],
-            [0.0, 0.0, 1.0 / lz],
-        ]
+        self.shape().reciprocal()
     }
 
     /// The distances between opposite faces.
@@ -77,15 +122,6 @@ impl Cell {
 
     pub fn cartesian(&self, fractional: [f64; 3]) -> [f64; 3] {
         self.moved(self.low, fractional)
-    }
-
-    pub fn center(&self) -> [f64; 3] {
-        self.cartesian([0.5; 3])
-    }
-
-    /// The middle of `low` and `high`, which a barostat keeps in place.
-    pub fn pivot(&self) -> [f64; 3] {
-        [0, 1, 2].map(|axis| f64::midpoint(self.low[axis], self.high[axis]))
     }
 
     pub fn unwrapped(&self, position: [f64; 3], image: [i32; 3]) -> [f64; 3] {
@@ -134,10 +170,7 @@ impl Cell {
 
     /// Stretches the cell about its pivot.
     pub fn dilate(&mut self, factor: f64) {
-        let (pivot, lengths) = (self.pivot(), self.lengths());
-        self.low = [0, 1, 2].map(|a| pivot[a] + factor * (self.low[a] - pivot[a]));
-        self.high = [0, 1, 2].map(|a| self.low[a] + factor * lengths[a]);
-        self.tilt = self.tilt.map(|tilt| tilt.map(|tilt| factor * tilt));
+        *self = self.with_shape(self.shape().dilated(factor));
     }
 }
 

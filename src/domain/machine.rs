@@ -4,14 +4,15 @@ use super::{RankCounts, RankMap};
 use crate::comm::{
     Communicator, Emulation, JobDevices, NodeRoute, PatternProbe, RankBlock, Route, RouteChoice, Routes, Transport,
 };
-use crate::device::Device;
 use crate::device::host::{self, ThreadTeam};
 use crate::device::selection::{self, DeviceChoice, DeviceRequest, NodeView};
+use crate::device::{Device, Gpu};
 use crate::error::Result;
 use crate::math::lanes::SimdWidth;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// How to use the machine. Nothing here changes a result.
 #[derive(Clone, Debug)]
@@ -66,6 +67,8 @@ pub struct Machine {
     pub ranks: Vec<RankPlacement>,
     pub transport: Rc<Transport>,
     pub route_choice: RouteChoice,
+    /// Whether any GPU has several blocks, of one rank or of several.
+    pub shares_gpus: bool,
 }
 
 impl Machine {
@@ -83,10 +86,16 @@ impl Machine {
         let ranks =
             comm.all_gather(RankPlacement { host: host::name(), devices: devices.iter().map(name).collect(), threads });
         let on_gpu = |choices: &Vec<_>| choices.iter().map(|&choice| choice != DeviceChoice::Cpu).collect();
-        let job = JobDevices { nodes: nodes_of(&ranks), on_gpu: choices.iter().map(on_gpu).collect() };
+        let user = |gpu: &Arc<Gpu>| (gpu.uuid.clone(), (comm.rank(), gpu.context_id()), gpu.has_mps);
+        let mut users = comm.all_gather(Vec::from_iter(devices.iter().filter_map(Device::gpu).map(user))).concat();
+        users.sort_unstable();
+        let mut sharing = users.array_windows().filter(|[one, next]| one.0 == next.0);
+        let shares_gpus = sharing.clone().next().is_some();
+        let is_time_sliced = sharing.any(|[one, next]| one.1 != next.1 && !one.2);
+        let job = JobDevices { nodes: nodes_of(&ranks), on_gpu: choices.iter().map(on_gpu).collect(), is_time_sliced };
         let transport = Rc::new(Transport::new(comm, &devices, job, placement.emulation));
         let (comm, placement, route_choice) = (comm.clone(), placement.clone(), RouteChoice::default());
-        let mut machine = Self { comm, placement, devices, team, ranks, transport, route_choice };
+        let mut machine = Self { comm, placement, devices, team, ranks, transport, route_choice, shares_gpus };
         if machine.transport.has_gpu() && machine.blocks() > 1 {
             machine.once_per_model(0, || machine.transport.prepare())?;
         }

@@ -11,7 +11,7 @@ mod partition;
 mod process_grid;
 mod region;
 
-pub use cell::Cell;
+pub use cell::{Cell, CellShape};
 pub use clock::Clock;
 pub use cost::{ClusterRates, HaloLoad, MARCH_START_PLANES, PassCost};
 pub use decomposition::{Decomposition, HaloRegion};

@@ -189,7 +189,8 @@ impl Fft {
                         message_bytes[here.block % local.len()] += transfer.extent.iter().product::<usize>();
                     }
                 }
-                Exchange::new(&machine.transport, &exchange_blocks([&stages[from], &stages[to]], &queues), &transfers)
+                let blocks = exchange_blocks([&stages[from], &stages[to]], &queues);
+                Exchange::new(&machine.transport, &blocks, &transfers).map(Exchange::with_signals)
             };
             let both_ways = |later: usize| Ok([transpose(later - 1, later)?, transpose(later, later - 1)?]);
             let transposes = (1..axes.len()).map(both_ways).collect::<Result<_>>()?;

@@ -30,7 +30,7 @@ pub struct BlockStatus {
     pub missing_partner: u64,
     /// For each kind of pruned list, the inverted length of the longest one that overflowed.
     pub pruned_overflow: [u64; PRUNED_LISTS],
-    /// The totals over all rows of the latest pass that had any.
+    /// The totals over all rows of the latest pass that had any, unless it keeps them in resident parameters.
     pub totals: [f64; MOST_SUMS],
 }
 
@@ -57,13 +57,16 @@ pub struct PassLaunch {
     pub search_positions: usize,
     pub packed_pitch: usize,
     pub status: usize,
+    /// The addresses of the resident parameters, and of the place for the pass's totals.
+    pub resident: usize,
+    pub totals: usize,
     pub step: u64,
     /// The resolution of fixed-point positions, and its inverse.
     pub unit: f64,
     pub per_unit: f64,
     /// A distance beyond every cutoff, at which the padding entries of a list are put.
     pub far: f64,
-    /// The pass runs on `first_row..end_row`. Unless `first_row` is 0, its totals are added to those in the status.
+    /// The pass runs on `first_row..end_row`. Unless `first_row` is 0, its totals are added to those that are there.
     pub first_row: u32,
     pub end_row: u32,
     pub tables: [TableView; TABLE_SLOTS],
@@ -107,6 +110,8 @@ pub struct GhostPacking {
     pub send_pitch: usize,
     pub send_list: usize,
     pub regions: usize,
+    /// The address of the cell's edges if they are resident parameters, or else 0. They then replace `edges`.
+    pub resident_edges: usize,
     pub edges: [[f64; 3]; 3],
     pub per_unit: f64,
     pub owned: u32,
@@ -126,6 +131,20 @@ pub enum GhostPayload {
     SearchPositions,
     /// Rows of a table, which get no periodic shift.
     TableRows,
+}
+
+/// The arguments for combining a block's status and `totals` with those of the node's other blocks.
+#[repr(C)]
+pub struct BlockReduction {
+    pub status: usize,
+    pub totals: usize,
+    /// The record that the block posts, or the first of those that it combines.
+    pub records: usize,
+    pub record_count: u32,
+    pub total_count: u32,
+    /// A bit for each total that is a maximum.
+    pub largest: u32,
+    pub round: u32,
 }
 
 /// The bins of the neighbour search. All blocks use one lattice, so a list has the same order on any layout.
@@ -189,6 +208,10 @@ pub trait ParticleBackend {
     /// Writes the atoms that were just counted to the send list, which must have room, from their destinations' `starts`.
     unsafe fn select(&mut self, store: &AtomStore, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
     unsafe fn pack(&mut self, store: &AtomStore, packing: &GhostPacking) -> Result<()>;
+    /// `posts` the block's record, or combines all records. Only GPUs pass records to each other.
+    unsafe fn reduce(&mut self, _store: &AtomStore, _reduction: &BlockReduction, _posts: bool) -> Result<()> {
+        unreachable!("the host reduces for a CPU")
+    }
     /// Sorts the first `count` search positions into the binned positions.
     fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()>;
     /// Builds the neighbour lists from the latest sort, with room for `capacity` entries each.

@@ -1,7 +1,7 @@
 //! The simulation cell as parameters of traced programs, so that a barostat can change it without any compilation.
 
 use super::{KernelBuilder, Registry, Slot, Value, floor};
-use crate::domain::Cell;
+use crate::domain::{Cell, CellShape};
 use crate::math::{Matrix, Real, Vector};
 
 /// Reads and writes the cell, which has the first [`CellParameters::SLOTS`] parameters of every registry.
@@ -11,13 +11,45 @@ pub struct CellParameters;
 pub const CELL: CellParameters = CellParameters;
 
 impl CellParameters {
-    pub const SLOTS: usize = 31;
+    pub const SLOTS: usize = 34;
+    const VOLUME: Slot = Slot(Self::SLOTS - 1);
 
-    /// Sets ten vectors, which the other methods read by their numbers, and then the volume.
+    /// Eleven vectors, which the other methods read by their numbers, and then the volume.
+    fn values<R: Real>(self, shape: CellShape<R>, is_periodic: [R; 3]) -> Vec<R> {
+        let ([a, b, c], [i, j, k], [lx, ly, lz]) = (shape.edges(), shape.reciprocal(), shape.lengths());
+        let center = [0, 1, 2].map(|axis| shape.low[axis] + R::of(0.5) * (a[axis] + b[axis] + c[axis]));
+        let vectors = [shape.low, center, a, b, c, i, j, k, is_periodic, shape.pivot(), shape.high];
+        [vectors.as_flattened(), &[lx * ly * lz]].concat()
+    }
+
+    fn shape<R: Real>(self, value: impl Fn(usize) -> R) -> CellShape<R> {
+        let [low, b, c, high] = [0, 3, 4, 10].map(|number| [0, 1, 2].map(|axis| value(3 * number + axis)));
+        CellShape { low, high, tilt: [b[0], c[0], c[1]] }
+    }
+
     pub fn set(self, registry: &mut Registry, cell: &Cell) {
-        let ([a, b, c], [i, j, k], periodic) = (cell.edges(), cell.reciprocal(), cell.periodic.map(f64::from));
-        registry.set(Slot(0), [cell.low, cell.center(), a, b, c, i, j, k, periodic, cell.pivot()].as_flattened());
-        registry.set(Slot(Self::SLOTS - 1), &[cell.volume()]);
+        registry.set(Slot(0), &self.values(cell.shape(), cell.periodic.map(f64::from)));
+    }
+
+    /// The `cell` with the shape that the `registry` has.
+    pub fn get(self, registry: &Registry, cell: Cell) -> Cell {
+        cell.with_shape(self.shape(|slot| registry.values[slot]))
+    }
+
+    /// Hands the cell over to the devices, for [`Self::dilate`].
+    pub fn make_resident(self, registry: &mut Registry) {
+        registry.make_resident(Slot(0), Self::SLOTS);
+    }
+
+    /// Stretches the cell about its pivot, in a pass with one row.
+    pub fn dilate(self, kernel: &KernelBuilder, factor: Value) {
+        let shape = self.shape(|slot| kernel.parameter(Slot(slot))).dilated(factor);
+        kernel.set_parameters(Slot(0), self.values(shape, self.vector(kernel, 8).0));
+    }
+
+    /// The first of the nine components of the edges.
+    pub fn edges_slot(self) -> Slot {
+        Slot(6)
     }
 
     fn vector(self, kernel: &KernelBuilder, number: usize) -> Vector<Value> {
@@ -42,7 +74,7 @@ impl CellParameters {
     }
 
     pub fn volume(self, kernel: &KernelBuilder) -> Value {
-        kernel.parameter(Slot(Self::SLOTS - 1))
+        kernel.parameter(Self::VOLUME)
     }
 
     pub fn fractional(self, kernel: &KernelBuilder, position: Vector<Value>) -> Vector<Value> {

@@ -18,7 +18,7 @@ pub const MASS: usize = 17;
 pub const GROUPS: usize = 18;
 pub const CHARGE: usize = 19;
 /// The [`NamedColumns`] start here. Links follow them, then bonded terms, and then the minimiser's vectors.
-const FIRST_NAMED: usize = 20;
+pub(super) const FIRST_NAMED: usize = 20;
 
 /// The columns that are computed anew after a list build, so that its sort need not move them.
 pub const RECOMPUTED: Range<usize> = FORCE..TYPE;

@@ -48,7 +48,7 @@ impl Dynamics {
                 let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered::<6>(kernel, VIRIAL_SUM));
                 kernel.put_sums(sums.chain(forces.gathered_energies(kernel)));
             }))?;
-            let ([at_cutoffs, totals @ ..], mut all) = (system.totals(pass)?, forces.unshared(system.cell().volume()));
+            let ([at_cutoffs, totals @ ..], mut all) = (system.totals(pass)?, forces.unshared(system));
             let (virial, energies) = totals.split_at(TENSOR.len());
             all.virial.iter_mut().zip(virial).for_each(|(sum, total)| *sum += total);
             forces.energies.iter().zip(energies).for_each(|(&term, &energy)| all.add(term, energy));

@@ -1,8 +1,9 @@
 //! A pass is the work of one launch on each row, which is usually an atom. Its loops add to per-row accumulators, and
 //! then its `finish` program turns those into outputs.
 
+use super::layout::FIRST_NAMED;
 use super::program::{AtomProgram, Input, KernelBuilder, Target, index_in};
-use super::registry::{Registry, Slot};
+use super::registry::{Registry, SPARE_COLUMNS, Slot};
 use crate::codegen::graph::Node;
 use crate::math::Precision;
 
@@ -72,6 +73,24 @@ impl Pass {
         Self::of_programs(&Vec::from_iter(loops), AtomProgram::record(Precision::F64, finish))
     }
 
+    /// The same work as two passes, so that the `early` loops can run before what the rest needs is there. The first pass
+    /// changes nothing but the spare columns, in which it leaves its sums for the second.
+    pub fn in_two(early: &[&Loop], late: &[&Loop], finish: &dyn Fn(&KernelBuilder)) -> [Self; 2] {
+        let needed = Self::new(early.iter().copied(), finish).loops;
+        let is_summed =
+            |&sum: &usize| needed.iter().any(|each| each.program.targets().any(|to| to == Target::Running(sum)));
+        let sums = Vec::from_iter((0..MOST_SUMS).filter(is_summed));
+        assert!(sums.len() <= FIRST_NAMED, "the sums do not fit the spare columns");
+        let first = Self::new(early.iter().copied(), |kernel| {
+            kernel.own_row(SPARE_COLUMNS).store_all(0, sums.iter().map(|&sum| kernel.get(Input::Gathered(sum))));
+        });
+        let second = Self::new(late.iter().copied(), |kernel| {
+            kernel.carried.replace(sums);
+            finish(kernel);
+        });
+        [first, second]
+    }
+
     fn of_programs(loops: &[&Loop], mut finish: AtomProgram) -> Self {
         let wanted = |target| match target {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),
@@ -101,6 +120,26 @@ impl Pass {
         }
         assert!(tables.len() <= TABLE_SLOTS);
         Self { loops, finish, parameters, tables }
+    }
+
+    /// Points the programs to where the devices hold the parameters that are resident.
+    pub(super) fn with_resident_parameters(mut self, registry: &Registry) -> Self {
+        for program in self.loops.iter_mut().map(|each| &mut each.program).chain([&mut self.finish]) {
+            for node in &mut program.nodes {
+                if let Node::Input(Input::Parameter(number)) = *node
+                    && let Some(index) = registry.resident_index(Slot(self.parameters[number]))
+                {
+                    assert!(program.compiled.is_none(), "a compiled pair law reads the host's parameters");
+                    *node = Node::Input(Input::Resident(index));
+                }
+            }
+            for (target, _) in &mut program.outputs {
+                if let Target::Resident(slot) = target {
+                    *slot = registry.resident_index(Slot(*slot)).expect("only a resident parameter can be set");
+                }
+            }
+        }
+        self
     }
 
     pub fn uses_pruned_lists(&self) -> bool {

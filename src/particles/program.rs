@@ -2,6 +2,7 @@
 //! kernel, and the CPU interprets it. All values are reals, also those that stand for whole numbers or for yes and no.
 
 use super::pass::MOST_SUMS;
+use super::registry::SPARE_COLUMNS;
 use super::{CompiledPairLoop, Group, Slot, Table};
 use crate::codegen::graph::{Node, NodeId};
 use crate::codegen::trace::{self, Trace};
@@ -22,6 +23,8 @@ pub struct EntryAddress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     Parameter(usize),
+    /// A resident parameter, by its place among those. Compiling a pass turns the `Parameter`s that are resident into this.
+    Resident(usize),
     Column(usize),
     /// The index of the pass's row, which is usually an atom.
     Row,
@@ -63,6 +66,8 @@ pub enum Input {
 pub enum Target {
     Running(usize),
     Column(usize),
+    /// A resident parameter, by its slot until the pass is compiled and by its place after that. One row may set it.
+    Resident(usize),
     Store(EntryAddress),
     /// Adds the nearest integer to the entry. Such sums do not depend on the order.
     Deposit(EntryAddress),
@@ -193,6 +198,8 @@ pub struct KernelBuilder {
     inputs: RefCell<Vec<Input>>,
     rows: RefCell<Vec<Value>>,
     outputs: RefCell<Vec<(Target, Value)>>,
+    /// The accumulators that an earlier pass has begun, in the order of the spare columns that hold them.
+    pub(super) carried: RefCell<Vec<usize>>,
     pub(super) running: RefCell<[Option<Value>; MOST_SUMS]>,
 }
 
@@ -204,7 +211,9 @@ pub struct TableRow<'a> {
 
 impl KernelBuilder {
     pub fn get(&self, input: Input) -> Value {
-        Value::input(index_in(&mut self.inputs.borrow_mut(), input))
+        let value = Value::input(index_in(&mut self.inputs.borrow_mut(), input));
+        let column = self.carried.borrow().iter().position(|&sum| input == Input::Gathered(sum));
+        column.map_or(value, |column| self.own_row(SPARE_COLUMNS).get(column) + value)
     }
 
     pub fn put(&self, target: Target, value: Value) {
@@ -222,6 +231,11 @@ impl KernelBuilder {
 
     pub fn parameters<const N: usize>(&self, first: Slot) -> [Value; N] {
         std::array::from_fn(|n| self.parameter(first.plus(n)))
+    }
+
+    /// Sets resident parameters from the `first` on, in a pass with one row.
+    pub fn set_parameters(&self, first: Slot, values: impl IntoIterator<Item = Value>) {
+        (first.0..).zip(values).for_each(|(slot, value)| self.put(Target::Resident(slot), value));
     }
 
     pub fn column(&self, column: usize) -> Value {

@@ -2,6 +2,7 @@
 
 use super::backend::MOST_NEIGHBORS;
 use super::bonded_columns::BondedColumns;
+use super::integrate::phases::Stages;
 use super::integrate::{integrator::AtomIntegrator, minimize::MINIMIZER_COLUMNS, phases, volume_moves::VolumeMoves};
 use super::layout::{AtomLayout, POSITION, POSITION_AT_BUILD};
 use super::neighbors::{Neighbors, balance::Balancer, search::ListCutoffs};
@@ -67,8 +68,13 @@ fn set_up(machine: &Rc<Machine>, mut builder: ForceBuilder, mut fixes: Vec<Box<d
     let integrator = AtomIntegrator::new(&mut system, host, fixes, settings, longest_move)?;
     let balancer = Balancer::new(&system, host);
     transfer::load(&mut system, host, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let has_stages = !builder.forces.factories.is_empty();
-    let mut neighbors = Neighbors::new(&mut system, balancer, cutoffs, capacity, settings, !has_stages)?;
+    let stages = match &builder.forces.factories[..] {
+        [] => Stages::None,
+        _ if builder.forces.has_stage_before_forces || !system.has_side_streams() => Stages::BeforeForces,
+        _ => Stages::BesideForces,
+    };
+    let mut neighbors =
+        Neighbors::new(&mut system, balancer, cutoffs, capacity, settings, stages != Stages::BeforeForces)?;
 
     // A resumed run has rebuilt its old lists from the positions at their build. Now it gets its true positions back.
     if settings.resumed.is_some() {
@@ -85,7 +91,7 @@ fn set_up(machine: &Rc<Machine>, mut builder: ForceBuilder, mut fixes: Vec<Box<d
     let mut dynamics = Dynamics {
         histogram: (system.registry.table(EntryType::I64, 1), system.registry.allot(&[0.0; 6])),
         removals: removals.map(|momentum| MomentumRemoval::new(&mut system, momentum)).collect::<Result<_>>()?,
-        phases: phases::of_step(integrator.feedback.is_needed(), has_stages, settings.inner_steps).into(),
+        phases: phases::of_step(integrator.feedback.per_step, stages, settings.inner_steps).into(),
         list_check: Default::default(),
         system,
         neighbors,

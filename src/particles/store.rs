@@ -7,10 +7,12 @@
 //! - *Search positions* are positions in f32 about the centre of the cell, with the ids. Lists are built from them.
 //! - *Binned positions* are the search positions sorted by bin, with rows in place of the ids.
 
-use super::backend::{BlockStatus, TableView};
-use super::registry::{self, Table};
+use super::backend::TableView;
+use super::registry::Table;
+use super::side_stream::SideStream;
+use super::status::StatusMemory;
 use super::{AtomLayout, DeviceArray};
-use crate::device::{Buffer, Device, HostBuffer, Stream, Window};
+use crate::device::{Buffer, Device, Stream};
 use crate::error::Result;
 use std::sync::Weak;
 
@@ -19,7 +21,9 @@ pub const RECORD: usize = 16;
 
 pub struct AtomStore {
     pub device: Device,
+    /// The stream that gets the block's work. It changes places with the side stream while work is queued for that.
     pub stream: Stream,
+    pub side_stream: Option<SideStream>,
     pub owned: usize,
     /// No atom in the first `interior` rows has a neighbour on another block. It is 0 unless atoms are sorted that way.
     pub interior: usize,
@@ -34,8 +38,7 @@ pub struct AtomStore {
     /// The row and the send region of each atom that migrates, or of each ghost that the block supplies.
     pub send_list: DeviceArray,
     pub send_buffer: DeviceArray,
-    pub status: DeviceArray,
-    host_status: HostBuffer,
+    pub status: StatusMemory,
     /// The memory of each table, by its number in the registry. Only the views of constant tables are sure to be valid,
     /// so [`Self::table`] checks the others.
     pub(super) tables: Vec<TableView>,
@@ -58,9 +61,12 @@ impl AtomStore {
     pub fn new(device: &Device, devices: &[Device], layout: &AtomLayout) -> Result<Self> {
         let partner_gpu = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
         let exchanged = |planes| DeviceArray::exchanged(device, partner_gpu, RECORD, planes);
-        let mut store = Self {
+        let stream = Stream::new(device)?;
+        let store = Self {
             device: device.clone(),
-            stream: Stream::new(device)?,
+            status: StatusMemory::new(device, &stream)?,
+            stream,
+            side_stream: None,
             owned: 0,
             interior: 0,
             ghosts: 0,
@@ -72,16 +78,12 @@ impl AtomStore {
             binned_positions: DeviceArray::new(device, RECORD, 1)?,
             send_list: DeviceArray::new(device, size_of::<[u32; 2]>(), 1)?,
             send_buffer: exchanged(layout.planes())?,
-            status: DeviceArray::new(device, size_of::<BlockStatus>(), 1)?,
-            host_status: HostBuffer::new(device, size_of::<BlockStatus>())?,
             tables: Vec::new(),
             liveness: Vec::new(),
             constants: Vec::new(),
             atom_tables: Vec::new(),
             partner_gpu: partner_gpu.cloned(),
         };
-        let first = store.status.address() + std::mem::offset_of!(BlockStatus, totals);
-        store.set_view(registry::TOTALS, TableView { first, rows: 1, pitch: 1 }, store.status.buffer.liveness());
         store.clear_status().map(|()| store)
     }
 
@@ -166,19 +168,7 @@ impl AtomStore {
     }
 
     pub fn clear_status(&self) -> Result<()> {
-        self.stream.fill(&self.status.buffer, u8::MAX)
-    }
-
-    /// Queues the copy that [`Self::status`] waits for.
-    pub fn request_status(&mut self) -> Result<()> {
-        let extent = [size_of::<BlockStatus>(), 1, 1];
-        let whole = Window::packed(extent);
-        self.stream.copy((self.host_status.for_copies(), whole), (&self.status.buffer, whole), extent)
-    }
-
-    pub fn status(&self) -> Result<BlockStatus> {
-        self.stream.synchronize()?;
-        Ok(*bytemuck::from_bytes(self.host_status.bytes()))
+        self.status.clear(&self.stream)
     }
 
     /// Downloads all columns of one atom.

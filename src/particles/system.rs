@@ -1,18 +1,21 @@
-//! This rank's blocks of atoms on their devices. It launches passes on them, and reduces their statuses over all ranks.
+//! This rank's blocks of atoms on their devices. It compiles passes, and launches them on the blocks.
 
-use super::backend::{BlockStatus, ParticleBackend, PassLaunch, TableView};
+use super::backend::{BlockStatus, ParticleBackend, PassLaunch, ROW_ALIGNMENT, TableView};
 use super::cpu::CpuBackend;
-use super::faults;
 use super::gpu::GpuBackend;
-use super::pass::{MOST_SUMS, Over, Pass, TABLE_SLOTS};
-use super::{AtomLayout, AtomStore, CELL, EntryType, Input, Registry, Table, Target};
+use super::pass::{Over, Pass, TABLE_SLOTS};
+use super::{AtomLayout, AtomStore, CELL, EntryType, Input, Registry, Slot, Table, Target};
 use crate::device::{Device, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+/// The atoms of [`AtomRange::Lead`]: some 50 microseconds of Lennard-Jones forces. Only unit tests give the CPU any.
+const LEAD_PER_MULTIPROCESSOR: usize = 8 * ROW_ALIGNMENT;
+const CPU_LEAD: usize = if cfg!(test) { ROW_ALIGNMENT } else { 0 };
 
 /// The atoms of one device.
 pub struct AtomBlock {
@@ -27,7 +30,9 @@ pub struct AtomBlock {
 /// A pass that has been compiled for every block.
 #[derive(Clone, Copy, Debug)]
 pub struct PassHandle {
-    number: usize,
+    pub(super) number: usize,
+    /// The place of the resident parameters that get the pass's totals, if they do not go to the status.
+    pub(super) resident_totals: Option<usize>,
     /// Whether the rows must be atoms, because the pass uses columns, positions or lists.
     is_per_atom: bool,
 }
@@ -37,18 +42,10 @@ pub struct PassHandle {
 pub enum AtomRange {
     All,
     Interior,
+    /// The first interior atoms, which keep a GPU busy for as long as hosts take to agree, and the other interior ones.
+    Lead,
+    AfterLead,
     Boundary,
-}
-
-/// The statuses of all blocks of all ranks, combined.
-pub struct GlobalStatus {
-    /// The first step that needs new neighbour lists, if an atom has moved too far.
-    pub rebuild_step: Option<u64>,
-    pub totals: [f64; MOST_SUMS],
-    pub has_missing_partner: bool,
-    pub has_list_overflow: bool,
-    /// Whether a pruned list has overflowed: see [`DeviceSystem::grow_pruned_lists`].
-    pub has_pruned_overflow: bool,
 }
 
 pub struct DeviceSystem {
@@ -57,6 +54,8 @@ pub struct DeviceSystem {
     pub blocks: Vec<AtomBlock>,
     /// The global number of each rank's first block, followed by the number of all blocks.
     pub first_blocks: Vec<usize>,
+    /// Whether the job has one block, and does not emulate others.
+    pub(super) is_alone: bool,
     pub registry: Registry,
     cell: Cell,
     /// The step that the positions belong to.
@@ -80,11 +79,15 @@ impl DeviceSystem {
         for rank in &machine.ranks {
             first_blocks.push(first_blocks[first_blocks.len() - 1] + rank.devices.len());
         }
+        let is_alone = all_blocks == 1 && machine.placement.emulation.is_none_or(|job| job.ranks == 1);
+        if !is_alone {
+            machine.transport.connect_signals();
+        }
         let block = |device: &Device| {
             let store = AtomStore::new(device, &machine.devices, &layout)?;
             let backend: Box<dyn ParticleBackend> = match device {
                 Device::Cpu => Box::new(CpuBackend::new(machine, &layout)),
-                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &layout, size / all_blocks)?),
+                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &layout, size / all_blocks, is_alone)?),
             };
             Ok(AtomBlock { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
@@ -93,6 +96,7 @@ impl DeviceSystem {
             blocks: machine.once_per_model(0, || machine.devices.iter().map(block).collect())?,
             layout,
             first_blocks,
+            is_alone,
             registry,
             cell,
             step: 0,
@@ -138,13 +142,39 @@ impl DeviceSystem {
         Ok(())
     }
 
+    /// The cell. While a barostat on the devices changes it, this is what the latest fetched status had.
     pub fn cell(&self) -> &Cell {
         &self.cell
     }
 
     pub fn set_cell(&mut self, cell: Cell) {
+        assert!(!self.has_resident_cell(), "the devices own the cell");
         CELL.set(&mut self.registry, &cell);
         self.cell = cell;
+    }
+
+    pub fn has_resident_cell(&self) -> bool {
+        self.registry.resident_index(CELL.edges_slot()).is_some()
+    }
+
+    pub(super) fn follow_resident_cell(&mut self) {
+        if self.has_resident_cell() {
+            self.cell = CELL.get(&self.registry, self.cell);
+        }
+    }
+
+    /// Gives the devices the host's values of all resident parameters.
+    pub fn upload_resident(&self) -> Result<()> {
+        let values = self.registry.resident_values();
+        let upload = |AtomBlock { store, .. }: &AtomBlock| store.status.set_parameters(&store.stream, 0, &values);
+        self.blocks.iter().filter(|_| !values.is_empty()).try_for_each(upload)
+    }
+
+    /// The same `pass`, but leaving its totals in the resident parameters from the `first` on, for [`Self::all_reduce`].
+    pub fn keeping_totals(&self, pass: PassHandle, first: Slot) -> PassHandle {
+        let last = first.plus(self.passes[pass.number].totals().count.max(1) - 1);
+        let [first, _] = [first, last].map(|slot| self.registry.resident_index(slot).expect("the slots are resident"));
+        PassHandle { resident_totals: Some(first), ..pass }
     }
 
     /// The global numbers of this rank's blocks.
@@ -178,22 +208,25 @@ impl DeviceSystem {
 
     /// Compiles a pass for every block, unless that has been done. Every rank calls this, with the same pass.
     pub fn compile(&mut self, pass: Pass) -> Result<PassHandle> {
+        let pass = pass.with_resident_parameters(&self.registry);
         if let Some(&known) = self.compiled.get(&pass) {
             return Ok(known);
         }
         self.machine.once_per_model(0, || self.blocks.iter_mut().try_for_each(|block| block.backend.compile(&pass)))?;
-        let compiled = PassHandle { number: self.passes.len(), is_per_atom: is_per_atom(&pass) };
+        let compiled = PassHandle { number: self.passes.len(), resident_totals: None, is_per_atom: is_per_atom(&pass) };
         self.passes.push(pass.clone());
         Ok(*self.compiled.entry(pass).or_insert(compiled))
     }
 
     /// Queues a pass over some `rows` of one block. Neighbours see moved atoms only after [`Self::swap_positions`].
     pub fn launch(&mut self, block: usize, pass: PassHandle, rows: Range<usize>) -> Result<()> {
-        let (unit, PassHandle { number, is_per_atom }, pass) = (self.unit(), pass, &self.passes[pass.number]);
+        let (unit, PassHandle { number, resident_totals, is_per_atom }, pass) =
+            (self.unit(), pass, &self.passes[pass.number]);
         let AtomBlock { store, backend, .. } = &mut self.blocks[block];
         let mut tables = [TableView::default(); TABLE_SLOTS];
         tables.iter_mut().zip(&pass.tables).for_each(|(view, &table)| *view = store.table(table));
         assert!(rows.is_empty() || tables[..pass.tables.len()].iter().all(|view| view.rows > 0));
+        let totals_in_status = store.status.address() + std::mem::offset_of!(BlockStatus, totals);
         let launch = PassLaunch {
             columns: store.columns.address(),
             pitch: store.columns.pitch,
@@ -202,6 +235,8 @@ impl DeviceSystem {
             search_positions: store.search_positions.address(),
             packed_pitch: store.packed_positions.pitch,
             status: store.status.address(),
+            resident: store.status.parameter_address(0),
+            totals: resident_totals.map_or(totals_in_status, |first| store.status.parameter_address(first)),
             step: self.step,
             unit,
             per_unit: 1.0 / unit,
@@ -223,12 +258,20 @@ impl DeviceSystem {
     pub fn launch_on_atoms(&mut self, pass: PassHandle, range: AtomRange, is_timed: bool) -> Result<()> {
         for number in self.gpus_first() {
             let AtomBlock { store, stopwatch, .. } = &mut self.blocks[number];
+            let lead = store
+                .interior
+                .min(store.device.gpu().map_or(CPU_LEAD, |gpu| gpu.multiprocessors * LEAD_PER_MULTIPROCESSOR));
             let rows = match range {
                 AtomRange::All => 0..store.owned,
-                AtomRange::Interior if store.interior == 0 => continue,
+                AtomRange::Lead => 0..lead,
+                AtomRange::AfterLead => lead..store.interior,
                 AtomRange::Interior => 0..store.interior,
                 AtomRange::Boundary => store.interior..store.owned,
             };
+            // The last launch of a pass runs even without rows, so that the block has totals.
+            if rows.is_empty() && !matches!(range, AtomRange::All | AtomRange::Boundary) {
+                continue;
+            }
             is_timed.then(|| stopwatch.start(&store.stream)).transpose()?;
             self.launch(number, pass, rows)?;
             let AtomBlock { store, stopwatch, .. } = &mut self.blocks[number];
@@ -256,69 +299,6 @@ impl DeviceSystem {
         let (machine, count) = (self.machine.clone(), self.blocks.len());
         let is_gpu = move |block: usize| machine.devices[block].gpu().is_some();
         (0..2 * count).filter(move |&n| is_gpu(n % count) == (n < count)).map(move |n| n % count)
-    }
-
-    /// Runs a pass over all atoms, and returns its totals over all ranks. Every rank calls this.
-    pub fn totals(&mut self, pass: PassHandle) -> Result<[f64; MOST_SUMS]> {
-        self.run(pass)?;
-        Ok(self.sync_status(Some(pass))?.totals)
-    }
-
-    /// Waits for all devices of all ranks, and fails if an atom has a fault. `latest` is the pass whose totals are
-    /// wanted. Every rank calls this.
-    pub fn sync_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
-        self.fetch_status()?;
-        self.reduce_status(latest)
-    }
-
-    /// Waits for this rank's devices, and copies the status of each to the host.
-    pub fn fetch_status(&mut self) -> Result<()> {
-        self.blocks.iter_mut().try_for_each(|block| block.store.request_status())?;
-        self.blocks.iter_mut().try_for_each(|block| block.store.status().map(|status| block.status = status))
-    }
-
-    /// Combines the fetched statuses over blocks and ranks, in one message. Every rank calls this.
-    pub fn reduce_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
-        // A block's record is five flags and then the totals. A flag is the block's `rebuild_step` if it is raised, and
-        // infinite otherwise, so flags are reduced by their minimum.
-        const FLAGS: usize = 5;
-        let totals = latest.map(|pass| self.passes[pass.number].totals()).unwrap_or_default();
-        let combine = |all: &mut [f64], one: &[f64]| {
-            (0..FLAGS).for_each(|n| all[n] = all[n].min(one[n]));
-            (0..totals.count).for_each(|n| all[FLAGS + n] = totals.combine(n, all[FLAGS + n], one[FLAGS + n]));
-        };
-        let mut neutral = [0.0; FLAGS + MOST_SUMS];
-        neutral[..FLAGS].fill(f64::INFINITY);
-        let mut all = neutral;
-        for AtomBlock { status, .. } in &self.blocks {
-            let pruned_overflow = status.pruned_overflow.into_iter().fold(BlockStatus::NONE, u64::min);
-            let flags =
-                [status.rebuild_step, status.fault, status.missing_partner, status.list_overflow, pruned_overflow];
-            let mut one = neutral;
-            for (value, _) in one.iter_mut().zip(flags).filter(|&(_, flag)| flag != BlockStatus::NONE) {
-                *value = status.rebuild_step as f64;
-            }
-            one[FLAGS..].copy_from_slice(&status.totals);
-            combine(&mut all, &one);
-        }
-        if self.machine.comm.size() > 1 {
-            let start = Instant::now();
-            let by_rank = self.machine.comm.gather_floats(&all[..FLAGS + totals.count]);
-            self.status_wait += start.elapsed();
-            all = neutral;
-            by_rank.chunks(FLAGS + totals.count).for_each(|one| combine(&mut all, one));
-        }
-        let [rebuild_step, step_after_fault, missing_partner, list_overflow, pruned_overflow, totals @ ..] = all;
-        if step_after_fault.is_finite() {
-            return Err(faults::step_error(self, step_after_fault as u64));
-        }
-        Ok(GlobalStatus {
-            rebuild_step: rebuild_step.is_finite().then_some(rebuild_step as u64),
-            totals,
-            has_missing_partner: missing_partner.is_finite(),
-            has_list_overflow: list_overflow.is_finite(),
-            has_pruned_overflow: pruned_overflow.is_finite(),
-        })
     }
 
     /// Gathers the `values` of each of this rank's blocks from all ranks, in their global order. Every rank calls this.

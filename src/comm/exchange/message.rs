@@ -5,7 +5,7 @@ use super::mpi::MpiMessage;
 use crate::comm::mailbox::{Descriptor, Mailboxes};
 use crate::comm::transport::DeviceLink;
 use crate::comm::{Route, Transport};
-use crate::device::{BoxCopy, Buffer, Event, Extent, Stream, Window};
+use crate::device::{BoxCopy, Buffer, Event, Extent, Signal, Stream, Window};
 use crate::error::Result;
 use std::ops::Range;
 use std::rc::Rc;
@@ -171,16 +171,20 @@ impl Message {
         }
     }
 
-    /// Tells the receiver where this packed message is, once it is staged, and notes when it has been read.
-    pub fn send_by_mailbox(&mut self, buffer: &Buffer, mailboxes: &Mailboxes) -> Result<()> {
+    /// Tells the receiver where this packed message is, once it is staged or has a `signal`, and notes when it is taken.
+    pub fn send_by_mailbox(&mut self, buffer: &Buffer, mailboxes: &Mailboxes, signal: Option<Signal>) -> Result<()> {
         let Carrier::Mailbox { mut descriptor, next } = self.carrier else { return Ok(()) };
-        if !descriptor.is_sent && self.copied.last().map_or(Ok(true), Event::has_happened)? {
+        if !descriptor.is_sent && (signal.is_some() || self.copied.last().map_or(Ok(true), Event::has_happened)?) {
             let (buffer, windows) = self.source(buffer);
-            mailboxes.send(&mut descriptor, buffer, &windows)?;
+            mailboxes.send(&mut descriptor, buffer, &windows, signal)?;
         }
         descriptor.is_taken = mailboxes.is_taken(&descriptor);
         self.carrier = Carrier::Mailbox { descriptor, next };
         Ok(())
+    }
+
+    pub fn descriptor(&self) -> Option<&Descriptor> {
+        if let Carrier::Mailbox { descriptor, .. } = &self.carrier { Some(descriptor) } else { None }
     }
 
     /// Gives MPI each chunk of this packed message that has been staged.

@@ -95,6 +95,13 @@ impl Exchange {
         self.traffic.borrow_mut().send_early(is_early);
     }
 
+    /// Lets the GPUs of a node wait for each other's messages by themselves, if the transport has their signals. The
+    /// hosts then need not wait for their GPUs, and can queue work ahead. Every rank calls this.
+    pub fn with_signals(self) -> Self {
+        self.traffic.borrow_mut().has_signals = self.transport.signals().is_some();
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.traffic.borrow().is_empty()
     }
@@ -115,9 +122,20 @@ impl Exchange {
 
     /// A whole exchange, after the work that the blocks have queued and before any more.
     pub fn run(&mut self, blocks: &[ExchangeBlock]) -> Result<()> {
+        self.run_timed(blocks).map(drop)
+    }
+
+    /// Like [`Self::run`], but returns what [`Self::finish`] does.
+    ///
+    /// The blocks have nothing to compute meanwhile. So with signals they copy on their own streams, which is quicker.
+    pub fn run_timed(&mut self, blocks: &[ExchangeBlock]) -> Result<Duration> {
+        self.traffic.borrow_mut().copy_inline(true);
         blocks.iter().enumerate().try_for_each(|(number, block)| self.mark(number, block))?;
-        let in_flight = self.start()?;
-        self.finish(in_flight, blocks).map(drop)
+        self.traffic.borrow_mut().start(blocks)?;
+        let in_flight = InFlight { traffic: self.traffic.clone(), is_watched: false };
+        let idle = self.finish(in_flight, blocks);
+        self.traffic.borrow_mut().copy_inline(false);
+        idle
     }
 
     /// Like [`Self::mark`], for the early messages of the block. `mark` must follow.
@@ -134,7 +152,7 @@ impl Exchange {
     /// Begins the transfers within the rank, once every block is marked.
     pub fn start(&mut self) -> Result<InFlight> {
         self.assert_idle();
-        self.traffic.borrow_mut().start()?;
+        self.traffic.borrow_mut().start(&[])?;
         // The host may go on to compute a CPU block, so it first hands on whatever is ready.
         self.poll().map(|_| InFlight { traffic: self.traffic.clone(), is_watched: false })
     }
@@ -181,13 +199,16 @@ impl Exchange {
         if is_over(&self.traffic.borrow()) {
             return Ok(Duration::ZERO);
         }
-        if !std::mem::replace(&mut in_flight.is_watched, true) {
+        // With signals, the hosts mostly wait for each other while their GPUs have work queued.
+        let is_watched = self.traffic.borrow().is_polled();
+        if is_watched && !std::mem::replace(&mut in_flight.is_watched, true) {
             blocks.iter().zip(&self.idle).try_for_each(|(block, idle)| block.stream.record(idle))?;
         }
         let (start, mut idle_since) = (Instant::now(), None);
         self.transport.comm.wait_until(&mut || {
             let is_idle = |all, &number: &usize| if all { self.idle[number].has_happened() } else { Ok(false) };
-            if idle_since.is_none() && waiting.iter().try_fold(true, is_idle)? {
+            self.traffic.borrow_mut().fetch_inline(blocks)?;
+            if idle_since.is_none() && waiting.iter().try_fold(is_watched, is_idle)? {
                 idle_since = Some(Instant::now());
             }
             Ok(is_over(&self.traffic.borrow()))

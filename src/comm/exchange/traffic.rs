@@ -6,9 +6,9 @@
 use super::message::{Carrier, Direction, Message, Partner, Place};
 use super::plan::{MessageBuffers, Planner};
 use super::{ExchangeBlock, Transfer};
-use crate::comm::Transport;
 use crate::comm::transport::DeviceLink;
-use crate::device::{BoxCopy, Buffer, BufferAlias, Device, Event, Stream, timeline};
+use crate::comm::{NodeSignals, Transport};
+use crate::device::{BoxCopy, Buffer, BufferAlias, Device, Event, Signal, Stream, timeline};
 use crate::error::Result;
 use std::rc::Rc;
 
@@ -55,6 +55,8 @@ struct BlockTraffic {
     buffer: Option<BufferAlias>,
     /// Each batch is packed. After either, nothing reads what the block will receive.
     packed: [PolledEvent; 2],
+    /// The signal that the messages to the node's other ranks are packed, in an exchange that has signals.
+    ready: Option<Signal>,
     /// The messages from this rank's blocks, from the node's other ranks, and from MPI are in the buffer.
     copied: PolledEvent,
     fetched: PolledEvent,
@@ -80,12 +82,12 @@ impl BlockTraffic {
         if message.is_early && early.is_recorded { early } else { &self.packed[Batch::Rest as usize] }
     }
 
-    /// Queues `copies` into the block's buffer, on its incoming stream.
-    fn copy_in(&self, number: usize, name: &'static str, copies: &[BoxCopy]) -> Result<()> {
+    /// Queues `copies` into the block's buffer.
+    fn copy_in(&self, number: usize, stream: &Stream, name: &'static str, copies: &[BoxCopy]) -> Result<()> {
         let link = self.link();
         // SAFETY: a message is read from the sender's buffer only if the transport has found that this device can.
-        let work = || unsafe { link.copy(&link.incoming, copies) };
-        timeline::on_stream(&link.incoming, format_args!("device {number} {name}"), name, work)
+        let work = || unsafe { link.copy(stream, copies) };
+        timeline::on_stream(stream, format_args!("device {number} {name}"), name, work)
     }
 }
 
@@ -97,6 +99,9 @@ pub struct Traffic {
     buffers: MessageBuffers,
     /// Whether the messages have their tags or serial numbers for the round that is being marked.
     has_numbers: bool,
+    pub has_signals: bool,
+    /// Whether the blocks fetch their messages within the node on their own streams, and not on the incoming ones.
+    is_inline: bool,
     is_done: bool,
     transport: Rc<Transport>,
 }
@@ -107,11 +112,22 @@ impl Traffic {
         let block = |device| {
             let new = || PolledEvent::new(device);
             let (packed, copied, fetched, unpacked) = ([new()?, new()?], new()?, new()?, new()?);
-            Ok(BlockTraffic { link: None, buffer: None, packed, copied, fetched, unpacked })
+            Ok(BlockTraffic { link: None, buffer: None, packed, ready: None, copied, fetched, unpacked })
         };
         let (blocks, transport) = (devices.iter().map(block).collect::<Result<_>>()?, transport.clone());
         let (outgoing, incoming, buffers) = Default::default();
-        Ok(Self { outgoing, incoming, blocks, devices, buffers, has_numbers: false, is_done: true, transport })
+        Ok(Self {
+            outgoing,
+            incoming,
+            blocks,
+            devices,
+            buffers,
+            has_numbers: false,
+            has_signals: false,
+            is_inline: false,
+            is_done: true,
+            transport,
+        })
     }
 
     pub fn redirect(&mut self, transfers: &[Transfer]) -> Result<()> {
@@ -138,6 +154,16 @@ impl Traffic {
     /// Whether the host has nothing left to do.
     pub fn is_done(&self) -> bool {
         self.is_done
+    }
+
+    /// Whether the host has to see what the GPUs have done.
+    pub fn is_polled(&self) -> bool {
+        let is_by_mpi = |message: &Message| matches!(message.carrier, Carrier::Mpi(_));
+        !self.has_signals || self.outgoing.iter().chain(&self.incoming).any(is_by_mpi)
+    }
+
+    pub fn copy_inline(&mut self, is_wanted: bool) {
+        self.is_inline = is_wanted && !self.is_polled();
     }
 
     fn receives(&self, block: usize) -> bool {
@@ -197,11 +223,14 @@ impl Traffic {
         }
         block.buffer = Some(marked.buffer.alias());
         block.packed[batch as usize].record(stream)?;
-        if batch == Batch::Rest && receives {
+        if batch == Batch::Rest && receives && !self.is_inline {
             link.incoming.wait(&block.packed[batch as usize].event)?;
         }
+        let has_mail = due.clone().any(|message| message.descriptor().is_some());
+        let signals = self.transport.signals().filter(|_| self.has_signals && has_mail);
         let staged = due.filter(|message| message.staged.is_some());
-        if staged.clone().next().is_none() {
+        if staged.clone().next().is_none() && (signals.is_none() || self.is_inline) {
+            block.ready = signals.map(|signals| signals.raise(stream)).transpose()?;
             return Ok(());
         }
         link.outgoing.wait(&block.packed[batch as usize].event)?;
@@ -210,33 +239,39 @@ impl Traffic {
         let work = || {
             chunks.try_for_each(|(message, chunk)| message.stage(Direction::Out, chunk, marked.buffer, &link.outgoing))
         };
-        timeline::on_stream(&link.outgoing, format_args!("device {number} stage"), "stage", work)
+        timeline::on_stream(&link.outgoing, format_args!("device {number} stage"), "stage", work)?;
+        block.ready = signals.map(|signals| signals.raise(&link.outgoing)).transpose()?;
+        Ok(())
     }
 
-    pub fn start(&mut self) -> Result<()> {
+    /// Only an inline round needs the `blocks`.
+    pub fn start(&mut self, blocks: &[ExchangeBlock]) -> Result<()> {
         self.has_numbers = false;
-        (0..self.blocks.len()).try_for_each(|number| self.copy_local(number))
+        for number in 0..self.blocks.len() {
+            let Some(link) = self.blocks[number].link.clone() else { continue };
+            self.copy_local(number, if self.is_inline { blocks[number].stream } else { &link.incoming })?;
+        }
+        Ok(())
     }
 
     /// Queues the copies into a block from this rank's blocks.
-    fn copy_local(&mut self, number: usize) -> Result<()> {
+    fn copy_local(&mut self, number: usize, stream: &Stream) -> Result<()> {
         let (block, mut copies) = (&self.blocks[number], Vec::new());
         for sent in self.outgoing.iter().filter(|sent| sent.partner == Partner::Local(number)) {
             let is_other_end = |end: &&Message| (end.block, end.partner) == (number, Partner::Local(sent.block));
             let received = self.incoming.iter().find(is_other_end).expect("a local message has both ends");
             let sender = &self.blocks[sent.block];
-            // The stream has already waited for the marks of the blocks that receive on it.
-            if !(sender.shares_link(block) && self.receives(sent.block)) {
-                block.link().incoming.wait(sent.copied.last().unwrap_or(&sender.packing_of(sent).event))?;
+            // An incoming stream has already waited for the marks of the blocks that receive on it.
+            if self.is_inline || !(sender.shares_link(block) && self.receives(sent.block)) {
+                stream.wait(sent.copied.last().unwrap_or(&sender.packing_of(sent).event))?;
             }
             copies.extend(received.fetching(block.buffer(), sent.source(sender.buffer())));
         }
         if copies.is_empty() {
             return Ok(());
         }
-        block.copy_in(number, "copy", &copies)?;
-        let link = block.link.clone().expect("the block has messages");
-        self.blocks[number].copied.record(&link.incoming)
+        block.copy_in(number, stream, "copy", &copies)?;
+        self.blocks[number].copied.record(stream)
     }
 
     /// Moves every message between ranks as far as it can go now.
@@ -244,7 +279,8 @@ impl Traffic {
         if self.is_done {
             return Ok(());
         }
-        for block in &mut self.blocks {
+        let is_polled = self.is_polled();
+        for block in self.blocks.iter_mut().filter(|_| is_polled) {
             let [early, rest] = &mut block.packed;
             early.poll()?;
             if !early.is_pending {
@@ -256,10 +292,13 @@ impl Traffic {
         // Sends go first. Over TCP, a request to send would otherwise queue behind the data of the other direction.
         for message in self.outgoing.iter_mut().filter(|message| !message.is_done()) {
             let block = &self.blocks[message.block];
+            let is_packed = block.packing_of(message).is_reached();
             match message.carrier {
-                _ if !block.packing_of(message).is_reached() => {}
-                Carrier::Mailbox { .. } => message.send_by_mailbox(block.buffer(), self.transport.mailboxes())?,
-                _ => message.send_by_mpi(block.buffer(), block.link(), &self.transport)?,
+                Carrier::Mailbox { .. } if is_packed || block.ready.is_some() => {
+                    message.send_by_mailbox(block.buffer(), self.transport.mailboxes(), block.ready)?
+                }
+                Carrier::Mpi(_) if is_packed => message.send_by_mpi(block.buffer(), block.link(), &self.transport)?,
+                _ => {}
             }
         }
         for message in self.incoming.iter_mut().filter(|message| !message.is_done()) {
@@ -271,15 +310,16 @@ impl Traffic {
             };
             match &mut message.carrier {
                 Carrier::Mailbox { descriptor, .. } if block.fetched.is_reached() => {
-                    self.transport.mailboxes().take(descriptor)
+                    self.transport.mailboxes().take(descriptor, None)
                 }
                 Carrier::Mpi(_) if may_receive => message.receive_by_mpi(block.buffer(), block.link())?,
                 _ => {}
             }
         }
         for number in 0..self.blocks.len() {
-            if self.blocks[number].buffer.is_some() {
-                self.fetch_descriptors(number)?;
+            let block = &self.blocks[number];
+            if let Some(link) = block.link.clone().filter(|_| block.buffer.is_some() && !self.is_inline) {
+                self.fetch_descriptors(number, &link.incoming)?;
                 self.unpack(number)?;
             }
         }
@@ -287,15 +327,17 @@ impl Traffic {
         Ok(())
     }
 
+    /// In an inline round, does the part of [`Self::progress`] that needs the streams of the `blocks`.
+    pub fn fetch_inline(&mut self, blocks: &[ExchangeBlock]) -> Result<()> {
+        let blocks = if self.is_inline { blocks } else { &[] };
+        blocks.iter().enumerate().try_for_each(|(number, block)| self.fetch_descriptors(number, block.stream))
+    }
+
     /// Queues the copies into a block from the node's other ranks, once all their descriptors have come.
-    fn fetch_descriptors(&mut self, number: usize) -> Result<()> {
+    fn fetch_descriptors(&mut self, number: usize, stream: &Stream) -> Result<()> {
         let block = &self.blocks[number];
-        let descriptors = self.incoming.iter().filter_map(|message| match &message.carrier {
-            Carrier::Mailbox { descriptor, .. } if message.block == number && !block.fetched.is_recorded => {
-                Some((message, descriptor))
-            }
-            _ => None,
-        });
+        let awaited = self.incoming.iter().filter(|message| message.block == number && !block.fetched.is_recorded);
+        let descriptors = awaited.filter_map(|message| Some((message, message.descriptor()?)));
         let mailboxes = || self.transport.mailboxes();
         if descriptors.clone().next().is_none()
             || !descriptors.clone().all(|(_, descriptor)| mailboxes().has_come(descriptor))
@@ -307,9 +349,31 @@ impl Traffic {
         let copies = sources
             .iter()
             .flat_map(|(message, (source, windows))| message.fetching(block.buffer(), (source, windows.clone())));
-        block.copy_in(number, "fetch", &copies.collect::<Vec<_>>())?;
-        let link = block.link.clone().expect("the block has messages");
-        self.blocks[number].fetched.record(&link.incoming)
+        self.wait_for_signals(number, Direction::In, stream)?;
+        block.copy_in(number, stream, "fetch", &copies.collect::<Vec<_>>())?;
+        self.blocks[number].fetched.record(stream)?;
+        let Some(signal) = self.signals().map(|signals| signals.raise(stream)).transpose()? else {
+            return Ok(());
+        };
+        for message in self.incoming.iter_mut().filter(|message| message.block == number) {
+            if let Carrier::Mailbox { descriptor, .. } = &mut message.carrier {
+                self.transport.mailboxes().take(descriptor, Some(signal));
+            }
+        }
+        Ok(())
+    }
+
+    fn signals(&self) -> Option<&NodeSignals> {
+        self.transport.signals().filter(|_| self.has_signals)
+    }
+
+    /// Makes a `stream` wait for the other ends of a block's messages within the node, if the exchange has signals.
+    fn wait_for_signals(&self, block: usize, direction: Direction, stream: &Stream) -> Result<()> {
+        let Some(signals) = self.signals() else { return Ok(()) };
+        let messages = if direction == Direction::In { &self.incoming } else { &self.outgoing };
+        let descriptors = messages.iter().filter(|message| message.block == block).filter_map(Message::descriptor);
+        let awaited = descriptors.filter_map(|descriptor| self.transport.mailboxes().signal(descriptor, direction));
+        stream.wait_for_signals(&signals.memory, awaited)
     }
 
     /// Queues the unpacking of what MPI brings a block, once all of it has come.
@@ -322,14 +386,15 @@ impl Traffic {
         }
         let copies: Vec<_> = messages.flat_map(|message| message.unpacking(block.buffer())).collect();
         if !copies.is_empty() {
-            block.copy_in(number, "unpack", &copies)?;
+            block.copy_in(number, &block.link().incoming, "unpack", &copies)?;
         }
         let link = block.link.clone().expect("the block has messages");
         self.blocks[number].unpacked.record(&link.incoming)
     }
 
-    /// Ends a block's round. Its later work waits for what it receives, and for this rank's blocks that read from it.
+    /// Ends a block's round. Its later work waits for what it receives, and for the blocks that read from it.
     pub fn release(&mut self, number: usize, stream: &Stream) -> Result<()> {
+        self.wait_for_signals(number, Direction::Out, stream)?;
         for message in self.outgoing.iter().filter(|message| message.block == number) {
             if let Partner::Local(receiver) = message.partner {
                 stream.wait(&self.blocks[receiver].copied.event)?;
@@ -348,7 +413,7 @@ impl Traffic {
             }
         }
         block.packed.iter_mut().for_each(|batch| batch.is_recorded = false);
-        block.buffer = None;
+        (block.buffer, block.ready) = (None, None);
         Ok(())
     }
 }

@@ -181,9 +181,9 @@ impl NonbondedStage {
         kernel.put_sums(totals.into_iter().filter(|_| with_totals));
     }
 
-    /// Runs the passes that follow the solution for the dipoles, and fetches the totals that are `wanted`.
-    fn run_final_passes(&mut self, system: &mut DeviceSystem, passes: Passes, wanted: Wanted) -> Result<()> {
-        passes.pairs.into_iter().chain([passes.finish]).try_for_each(|pass| system.run(pass))?;
+    /// Runs the last pass, and fetches the totals that are `wanted`.
+    fn run_last_pass(&mut self, system: &mut DeviceSystem, passes: Passes, wanted: Wanted) -> Result<()> {
+        system.run(passes.finish)?;
         if wanted == Wanted::Forces {
             return Ok(());
         }
@@ -206,6 +206,7 @@ impl ForceStage for NonbondedStage {
         loop {
             self.multipoles.iter().for_each(|solver| solver.before_placing(system));
             system.run(passes.orient)?;
+            system.fork()?;
             self.van_der_waals.iter().try_for_each(|&(_, sites)| ghosts.share(system, sites))?;
             self.multipoles.iter().try_for_each(|solver| ghosts.share(system, solver.real_space.poles))?;
             system.run(passes.prune)?;
@@ -214,14 +215,16 @@ impl ForceStage for NonbondedStage {
             }
             system.grow_pruned_lists()?;
         }
-        self.run_final_passes(system, passes, wanted)?;
+        let mut with_pairs = self.multipoles.iter_mut().zip(passes.pairs);
+        with_pairs.try_for_each(|(solver, pairs)| solver.sum_forces(system, ghosts, pairs))?;
+        self.run_last_pass(system, passes, wanted)?;
         ghosts.share(system, self.frame_forces)
     }
 
     fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         let passes = self.passes(system, wanted)?;
-        system.run(passes.prune)?;
-        self.run_final_passes(system, passes, wanted)
+        [passes.prune].into_iter().chain(passes.pairs).try_for_each(|pass| system.run(pass))?;
+        self.run_last_pass(system, passes, wanted)
     }
 
     fn totals(&self) -> Option<&EnergyVirial> {

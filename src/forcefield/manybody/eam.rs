@@ -79,7 +79,7 @@ impl ForceStage for DensityStage {
     }
 
     fn allows_look_ahead(&self) -> bool {
-        self.slopes.is_none()
+        true
     }
 }
 

@@ -1,8 +1,8 @@
 //! Solves (1 / alpha - T) mu = E for both sets of induced dipoles, where T gives the field of dipoles at other atoms.
 //!
-//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs. With a
-//! single block the dot products stay on the device, and the host waits only once it expects convergence. An iteration
-//! past convergence changes nothing.
+//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs. The dot
+//! products stay on the devices, and the host waits only once it expects convergence. An iteration past convergence
+//! changes nothing. The field of the pairs is summed beside that of the mesh.
 
 use super::Polarization;
 use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, SolverTables, store, vectors};
@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::layout::{ID, POSITION};
 use crate::particles::{
-    DeviceSystem, GhostAtoms, KernelBuilder, Pass, PassHandle, Slot, TOTALS, Target, Value, gathered,
+    DeviceSystem, GhostAtoms, KernelBuilder, Pass, PassBeside, PassHandle, Slot, Target, Value, gathered,
 };
 
 /// Debye per elementary charge and angstrom, a factor in Tinker's measure of the residual.
@@ -28,11 +28,11 @@ pub struct Induction {
     most_iterations: u64,
     /// The number of atoms that can be polarized, and at least 1.
     count: f64,
-    /// The tolerance on r.r, and then an iteration's six dot products, if the host must add those of several blocks.
+    /// The tolerance on r.r, and then the value that the search for the worst atom looks for.
     slots: Slot,
-    first_residual: PassHandle,
+    first_residual: PassBeside,
     /// With mutual polarization, the passes that precondition, multiply by the matrix, and update.
-    iteration: Option<[PassHandle; 3]>,
+    iteration: Option<(PassHandle, PassBeside, PassHandle)>,
     /// The pass that publishes the solution, without and with writing it to the history.
     finish: [PassHandle; 2],
     /// The iterations of the last two solutions.
@@ -54,15 +54,15 @@ impl Induction {
     ) -> Result<Self> {
         let (tables, predictor) = (SolverTables::new(system, ghosts)?, Predictor::new(system, history));
         let count = polarizable_atoms.max(1) as f64;
-        let slots = system.registry.allot(&[count * (term.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let (is_one_block, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| term.is_mutual));
-        let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
+        let slots = system.registry.allot(&[count * (term.tolerance / DEBYE).powi(2), 0.0]);
+        let (has_mesh, mutual) = (reciprocal.is_some(), reciprocal.filter(|_| term.is_mutual));
+        let first_residual = system.compile_beside(has_mesh, &real_space.first_fields(tables.dipoles), &|kernel| {
             let mesh = reciprocal
                 .map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own_row(real_space.poles).vector(1)));
             store(&kernel.own_row(tables.state), SOLUTION, both_sets(&kernel.own_row(tables.dipoles)));
             let residuals = tables.product(kernel, mutual).map(|product| mesh.map_or(-product, |mesh| mesh - product));
             tables.store_residuals(kernel, residuals, Value::of(0.0));
-        }))?;
+        })?;
         let mut iteration = || -> Result<_> {
             let precondition = Pass::new([&real_space.mutual_field(tables.corrections, NEAR)], |kernel| {
                 let state = kernel.own_row(tables.state);
@@ -71,13 +71,13 @@ impl Induction {
                 tables.publish(kernel, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
             });
             let field = real_space.mutual_field(tables.dipoles, WITHIN_CUTOFF);
-            let multiply = Pass::new([&field], |kernel| tables.multiply(kernel, reciprocal));
-            let update = Pass::plain(|kernel| {
-                let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
-                let totals = if is_one_block { on_device() } else { kernel.parameters(slots.plus(1)) };
-                tables.update(kernel, totals, kernel.parameter(slots));
-            });
-            Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
+            let mut multiply =
+                system.compile_beside(has_mesh, &[field], &|kernel| tables.multiply(kernel, reciprocal))?;
+            let dot_products = system.registry.allot_resident(6);
+            multiply.last = system.keeping_totals(multiply.last, dot_products);
+            let update =
+                Pass::plain(|kernel| tables.update(kernel, kernel.parameters(dot_products), kernel.parameter(slots)));
+            Ok((system.compile(precondition)?, multiply, system.compile(update)?))
         };
         let iteration = term.is_mutual.then(&mut iteration).transpose()?;
         // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
@@ -118,41 +118,44 @@ impl Induction {
         self.tables.publish(kernel, reciprocal, dipoles);
     }
 
-    /// Iterates from the published guess. Returns false if a pruned list has overflowed.
+    /// Finds the potential of the permanent multipoles, iterates from the published guess, and publishes the solution.
+    /// The mesh's work starts from the latest fork. Returns false if a pruned list has overflowed.
     pub fn solve(
         &mut self,
         system: &mut DeviceSystem,
         ghosts: &mut GhostAtoms,
         reciprocal: &mut Option<ReciprocalSpace>,
     ) -> Result<bool> {
-        // Gives the published dipoles to the ghosts and to the mesh.
         let (dipoles, corrections) = (self.tables.dipoles, self.tables.corrections);
-        let mut share = |system: &mut DeviceSystem, ghosts: &mut GhostAtoms, is_final: bool| {
-            ghosts.share(system, dipoles)?;
-            reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
+        let is_iterated = self.iteration.is_some() && !self.is_resumed;
+        let first_sums = |system: &mut DeviceSystem| {
+            let Some(reciprocal) = reciprocal else { return Ok(()) };
+            reciprocal.solve_permanent(system)?;
+            if is_iterated { reciprocal.solve_induced(system, false) } else { Ok(()) }
         };
         if self.is_resumed {
+            system.on_side_streams(first_sums)?;
             self.is_resumed = system.sync_status(None)?.has_pruned_overflow;
-            return if self.is_resumed { Ok(false) } else { share(system, ghosts, true).map(|()| true) };
+            return Ok(!self.is_resumed);
         }
-        if self.iteration.is_some() {
-            share(system, ghosts, false)?;
+        if is_iterated {
+            ghosts.share(system, dipoles)?;
         }
-        system.run(self.first_residual)?;
+        system.run_beside(self.first_residual, first_sums)?;
         let (expected, tolerance) = (self.recent[0].min(self.recent[1]), system.registry.values[self.slots.0]);
         let mut queued = 0;
         let iterations = loop {
-            let Some([precondition, multiply, update]) = self.iteration else {
+            let Some((precondition, multiply, update)) = self.iteration else {
                 break (!system.sync_status(None)?.has_pruned_overflow).then_some(0);
             };
             ghosts.share(system, corrections)?;
             system.run(precondition)?;
-            share(system, ghosts, false)?;
-            system.run(multiply)?;
-            if system.all_blocks() > 1 {
-                let totals = system.sync_status(Some(multiply))?.totals;
-                system.registry.set(self.slots.plus(1), &totals[..6]);
-            }
+            system.fork()?;
+            ghosts.share(system, dipoles)?;
+            system.run_beside(multiply, |system| {
+                reciprocal.iter_mut().try_for_each(|of| of.solve_induced(system, false))
+            })?;
+            system.all_reduce(Some(multiply.last))?;
             system.run(update)?;
             queued += 1;
             if queued >= expected {
@@ -173,7 +176,7 @@ impl Induction {
         }
         self.recent = [iterations, self.recent[0]];
         (self.iterations, self.solutions) = (self.iterations + iterations, self.solutions + 1);
-        share(system, ghosts, true).map(|()| true)
+        Ok(true)
     }
 
     /// The error for dipoles that have not converged, with the atom whose residual is largest. `squares` is r.r.

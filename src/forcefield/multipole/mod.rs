@@ -23,8 +23,8 @@ use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::{
-    Category, DeviceSystem, EnergyTerm, EnergyVirial, FORCE_SUM, GhostAtoms, Input, KernelBuilder, Pass, Slot, Table,
-    TracedVector, VIRIAL_SUM, Value, Wanted,
+    Category, DeviceSystem, EnergyTerm, EnergyVirial, FORCE_SUM, GhostAtoms, Input, KernelBuilder, Pass, PassHandle,
+    Slot, Table, TracedVector, VIRIAL_SUM, Value, Wanted,
 };
 use induction::Induction;
 use real_space::{BY_MULTIPOLE_SUM, ENERGY_SUM, RealSpace, SUMS, both_sets};
@@ -112,13 +112,22 @@ impl MultipoleSolver {
         meshes.try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))
     }
 
-    /// Finds the potential on the meshes and the induced dipoles. Returns false if a pruned list has overflowed.
+    /// Finds the potential of the permanent multipoles on the meshes, and the induced dipoles. The system must have
+    /// been forked after the pass that [placed](Self::place) them. Returns false if a pruned list has overflowed.
     pub fn solve(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<bool> {
-        self.reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_permanent(system))?;
-        match &mut self.induction {
-            Some(induction) => induction.solve(system, ghosts, &mut self.reciprocal),
-            None => Ok(!system.sync_status(None)?.has_pruned_overflow),
+        if let Some(induction) = &mut self.induction {
+            return induction.solve(system, ghosts, &mut self.reciprocal);
         }
+        system.on_side_streams(|system| self.reciprocal.iter_mut().try_for_each(|of| of.solve_permanent(system)))?;
+        Ok(!system.sync_status(None)?.has_pruned_overflow)
+    }
+
+    /// After [`Self::solve`], runs the [pass](Self::pair_pass) over `pairs` beside the mesh sum of the final dipoles.
+    pub fn sum_forces(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms, pairs: PassHandle) -> Result<()> {
+        system.fork()?;
+        self.dipoles().into_iter().try_for_each(|dipoles| ghosts.share(system, dipoles))?;
+        system.run(pairs)?;
+        system.on_side_streams(|system| self.reciprocal.iter_mut().try_for_each(|of| of.solve_induced(system, true)))
     }
 
     /// The pass that sums the real-space forces once the dipoles are known, and `with_totals` the energies and the virial.

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::mesh::splines::weights;
 use crate::particles::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivative_index, derivatives, powers};
-use crate::particles::{DeviceSystem, KernelBuilder, Pass, Slot, TENSOR, Table, TracedVector, Value, Wanted};
+use crate::particles::{DeviceSystem, KernelBuilder, Pass, Slot, TENSOR, Table, TracedVector, Value};
 use std::f64::consts::{PI, TAU};
 
 /// Sources are spread in 32 bits only if the dipoles' tolerance is no tighter than the first of these, and the mesh has
@@ -66,7 +66,6 @@ impl EwaldMesh {
             strength: 1.0,
             deconvolution,
             drift: skin,
-            cell_moves: false,
         };
         let mesh = ParticleMesh::new(system, settings)?;
         let alpha = system.registry.allot(&[alpha]);
@@ -219,12 +218,10 @@ impl ReciprocalSpace {
     /// polarization is E(M + m) - E(M) - E(D). Without mutual fields m stands for D.
     pub fn virial(&mut self, system: &mut DeviceSystem, poles: Table, dipoles: Option<Table>) -> Result<[f64; 6]> {
         let mut virial = [0.0; 6];
-        let mut add = |sign: f64, parts: Option<[f64; 6]>| {
-            virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
-        };
+        let mut add =
+            |sign: f64, parts: [f64; 6]| virial.iter_mut().zip(parts).for_each(|(sum, part)| *sum += sign * part);
         if let Some(EwaldMesh { mesh, spread, .. }) = self.meshes.first_mut().filter(|_| self.has_permanent) {
-            let pass = mesh.spread(system, spread, Wanted::Virial)?;
-            add(1.0, ParticleMesh::virial(system, pass)?);
+            add(1.0, mesh.virial_of(system, spread)?);
         }
         if let (Some(ewald), Some(induced), Some(dipoles)) = (self.meshes.last_mut(), &mut self.induced, dipoles) {
             let mesh = &mut ewald.mesh;
@@ -241,8 +238,7 @@ impl ReciprocalSpace {
                     kernel.own_row(mixtures.table).store_all(0, sources.concat());
                 }))?;
                 system.run(pass)?;
-                let pass = mesh.spread(system, &mixtures, Wanted::Virial)?;
-                add(if is_whole { 1.0 } else { -1.0 }, ParticleMesh::virial(system, pass)?);
+                add(if is_whole { 1.0 } else { -1.0 }, mesh.virial_of(system, &mixtures)?);
             }
             induced.mixtures = Some(mixtures);
         }

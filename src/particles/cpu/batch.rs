@@ -95,6 +95,10 @@ impl RowBatch<'_> {
         }
         match input {
             Input::Parameter(slot) => registers[to].0.fill(F::of(self.parameters[slot])),
+            Input::Resident(index) => {
+                // SAFETY: the status has room for all resident parameters, which only a pass with one row writes.
+                registers[to].0.fill(F::of(unsafe { *RawArray::at(self.launch.resident).get(index) }))
+            }
             Input::Column(column) => {
                 let column = self.column(column);
                 each!(lane => column[lane]);

@@ -44,6 +44,8 @@ impl BatchJob<f64> for FinishJob<'_, '_> {
                     unsafe { RawArray::at(launch.columns).slice_mut(column * launch.pitch + rows.first, rows.count) }
                         .copy_from_slice(values)
                 }
+                // SAFETY: the status has room for all resident parameters, and the pass has one row.
+                Target::Resident(index) => unsafe { *RawArray::at(launch.resident).get_mut(index) = values[0] },
                 Target::Store(_) | Target::Deposit(_) => rows.write_entry(target, registers, from),
                 Target::PackedPosition(part) => packed.get_or_insert([values; 5])[part] = values,
                 Target::SearchPosition(part) => search.get_or_insert([values; 4])[part] = values,

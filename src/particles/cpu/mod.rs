@@ -185,8 +185,9 @@ impl ParticleBackend for CpuBackend {
                 unsafe { *partial_sums.get_mut(task) = totals };
             }
         });
-        // SAFETY: all tasks have ended, so nothing else uses the status.
-        for (number, total) in unsafe { status.get_mut(0) }.totals[..pass.totals.count].iter_mut().enumerate() {
+        // SAFETY: the caller is responsible for the address, and all tasks have ended.
+        let totals = unsafe { RawArray::<f64>::at(launch.totals).slice_mut(0, pass.totals.count) };
+        for (number, total) in totals.iter_mut().enumerate() {
             let earlier = if launch.first_row > 0 { *total } else { 0.0 };
             *total =
                 self.partial_sums.iter().fold(earlier, |total, part| pass.totals.combine(number, total, part[number]));

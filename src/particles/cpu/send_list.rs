@@ -57,6 +57,11 @@ pub fn select(
 /// The addresses in `packing` must be valid, and no other thread may have the same entries.
 pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding, entries: Range<usize>) {
     let records = PackedArray { first: packing.records, pitch: packing.pitch };
+    let edges = match packing.resident_edges {
+        0 => packing.edges,
+        // SAFETY: the caller is responsible for the address.
+        address => unsafe { *RawArray::at(address).get(0) },
+    };
     for entry in entries {
         let (target, to) = match entry.checked_sub(packing.images as usize) {
             None => (records, packing.owned as usize + entry),
@@ -67,7 +72,7 @@ pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding
         unsafe {
             let &[row, region] = RawArray::<SendEntry>::at(packing.send_list).get(entry);
             let (row, region) = (row as usize, region as usize);
-            let ([a, b, c], [i, j, k]) = (packing.edges, RawArray::<SendRegion>::at(packing.regions).get(region).shift);
+            let ([a, b, c], [i, j, k]) = (edges, RawArray::<SendRegion>::at(packing.regions).get(region).shift);
             let shift = each_axis!(axis => i * a[axis] + j * b[axis] + k * c[axis]).0;
             match packing.payload {
                 GhostPayload::TableRows => {

@@ -157,6 +157,12 @@ impl<'a> ForceBuilder<'a> {
 
     /// Adds a stage, which `make` makes on every rank once the atoms are on the devices.
     pub fn add_stage(&mut self, make: impl FnOnce(StageSetup) -> Result<Box<dyn ForceStage>> + 'static) {
+        self.forces.has_stage_before_forces = true;
+        self.add_side_stage(make);
+    }
+
+    /// Adds a stage that reads no ghosts, and whose results only its own loops read. It may run beside the other loops.
+    pub fn add_side_stage(&mut self, make: impl FnOnce(StageSetup) -> Result<Box<dyn ForceStage>> + 'static) {
         self.forces.factories.push(Box::new(make));
     }
 }

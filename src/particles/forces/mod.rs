@@ -12,7 +12,9 @@ pub use builder::{ForceBuilder, ForceField, ForceTerm, SpecialBonds, StageSetup,
 pub use energy::{Category, EnergyTerm, EnergyVirial, PerAtomEnergyVirial, TENSOR};
 pub use ewald::{EwaldSum, KspaceMethod, KspaceSettings};
 
-use super::{DeviceSystem, EngineStatistics, GhostAtoms, Input, KernelBuilder, Loop, Pass, Target, Value};
+use super::{
+    CELL, DeviceSystem, EngineStatistics, GhostAtoms, Input, KernelBuilder, Loop, Pass, Registry, Slot, Target, Value,
+};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
@@ -47,6 +49,11 @@ pub trait ForceStage: Any {
     fn totals(&self) -> Option<&EnergyVirial> {
         None
     }
+    /// A further virial, which the stage leaves on the devices when it is wanted, so that a barostat there can use it.
+    fn resident_virial(&self) -> Option<ResidentVirial> {
+        None
+    }
+
     /// Whether the host may queue the stage's work for steps that a list build then cancels.
     fn allows_look_ahead(&self) -> bool {
         false
@@ -67,13 +74,26 @@ pub struct TailCorrection {
     pub virial: f64,
 }
 
+/// A stage's virial on the devices.
+#[derive(Clone, Copy)]
+pub struct ResidentVirial {
+    /// The first of its six components.
+    pub components: Slot,
+    /// What each diagonal component lacks, times the volume.
+    pub per_volume: f64,
+}
+
 /// A force field as it runs on the devices. Every rank calls the methods that take the system.
 #[derive(Default)]
 pub struct Forces {
     /// The constructors of the stages, until [`Self::make_stages`] runs them.
     pub(super) factories: Vec<builder::StageFactory>,
+    /// Whether any stage reads the ghosts, or comes before any loop but its own.
+    pub(super) has_stage_before_forces: bool,
     pub(super) stages: Vec<Box<dyn ForceStage>>,
+    /// The loops of the terms, and from `first_stage_loop` on those that the stages have added.
     pub(super) loops: Vec<(Category, Loop)>,
+    first_stage_loop: usize,
     /// The energies that the loops sum, in the order of their accumulators.
     pub(super) energies: Vec<EnergyTerm>,
     pub(super) tails: Vec<TailCorrection>,
@@ -88,6 +108,7 @@ impl Forces {
     /// Makes the stages, once the atoms are on the devices.
     pub fn make_stages(&mut self, system: &mut DeviceSystem, ghosts: &mut GhostAtoms) -> Result<()> {
         let count = self.factories.len();
+        self.first_stage_loop = self.loops.len();
         for (number, make) in (1..).zip(self.factories.drain(..)) {
             self.stages.push(make(StageSetup { system, ghosts, loops: &mut self.loops, is_last: number == count })?);
         }
@@ -97,6 +118,12 @@ impl Forces {
     /// A force pass: the loops of all terms, and then `finish`. It may be launched on any range of atoms.
     pub fn pass(&self, finish: impl FnOnce(&KernelBuilder)) -> Pass {
         Pass::new(self.loops.iter().map(|(_, force_loop)| force_loop), finish)
+    }
+
+    /// A force pass as [two](Pass::in_two), of which the first needs no stage.
+    pub fn pass_in_two(&self, finish: &dyn Fn(&KernelBuilder)) -> [Pass; 2] {
+        let loops = Vec::from_iter(self.loops.iter().map(|(_, force_loop)| force_loop));
+        Pass::in_two(&loops[..self.first_stage_loop], &loops[self.first_stage_loop..], finish)
     }
 
     /// The force on the atom in a force pass, with the slow forces of r-RESPA counted `slow_weight` times.
@@ -134,16 +161,34 @@ impl Forces {
         self.stages.iter_mut().try_for_each(|stage| stage.measure(system, wanted))
     }
 
-    /// The virial that is not summed per atom: the stages', and the tail corrections' in a cell of this `volume`.
-    pub fn unshared_virial(&self, volume: f64) -> [f64; 6] {
-        let tail = self.tails.iter().map(|tail| tail.virial / volume).sum();
-        let of_stages = self.stages.iter().filter_map(|stage| stage.totals());
-        of_stages.fold([tail, tail, tail, 0.0, 0.0, 0.0], |sum, more| std::array::from_fn(|n| sum[n] + more.virial[n]))
+    fn resident_virials(&self) -> impl Iterator<Item = ResidentVirial> {
+        self.stages.iter().filter_map(|stage| stage.resident_virial())
     }
 
-    /// The energies and the virial that are not summed per atom.
-    pub fn unshared(&self, volume: f64) -> EnergyVirial {
-        let mut all = EnergyVirial { virial: self.unshared_virial(volume), ..EnergyVirial::default() };
+    /// The part of each diagonal component of the virial that goes as 1 / V, times V.
+    fn virial_per_volume(&self) -> f64 {
+        self.tails.iter().map(|tail| tail.virial).chain(self.resident_virials().map(|virial| virial.per_volume)).sum()
+    }
+
+    /// Traces the trace of the virial that is not summed per atom, apart from [`Self::virial_on_host`].
+    pub fn resident_virial(&self, kernel: &KernelBuilder, registry: &mut Registry) -> Value {
+        let of_volume = kernel.parameter(registry.allot(&[3.0 * self.virial_per_volume()])) / CELL.volume(kernel);
+        let diagonals = self.resident_virials().flat_map(|virial| kernel.parameters::<3>(virial.components));
+        diagonals.fold(of_volume, |sum, part| sum + part)
+    }
+
+    /// The trace of the virial of the stages that give it to the host.
+    pub fn virial_on_host(&self) -> f64 {
+        self.stages.iter().filter_map(|stage| stage.totals()).flat_map(|totals| &totals.virial[..3]).sum()
+    }
+
+    /// The energies and the virial that are not summed per atom, once the host has fetched the status.
+    pub fn unshared(&self, system: &DeviceSystem) -> EnergyVirial {
+        let (volume, mut all) = (system.cell().volume(), EnergyVirial::default());
+        all.virial[..3].fill(self.virial_per_volume() / volume);
+        let on_host = self.stages.iter().filter_map(|stage| stage.totals()).map(|totals| &totals.virial[..]);
+        let resident = self.resident_virials().map(|virial| &system.registry.values[virial.components.0..]);
+        on_host.chain(resident).for_each(|more| all.virial.iter_mut().zip(more).for_each(|(sum, part)| *sum += part));
         let of_stages = self.stages.iter().filter_map(|stage| stage.totals()).flat_map(|totals| &totals.energies);
         of_stages.for_each(|&(term, energy)| all.add(term, energy));
         for tail in &self.tails {

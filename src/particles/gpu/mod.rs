@@ -4,7 +4,9 @@
 
 pub mod source;
 
-use super::backend::{Bins, BlockStatus, GhostPacking, NeighborSearch, ParticleBackend, PassLaunch, RegionSelection};
+use super::backend::{
+    Bins, BlockReduction, GhostPacking, NeighborSearch, ParticleBackend, PassLaunch, RegionSelection,
+};
 use super::bonded_columns::OWN_LINK;
 use super::pass::{CACHED_PER_PAIR, Loop, Over, PRUNED_LISTS, Pass, PassTotals};
 use super::{AtomLayout, AtomStore, DeviceArray};
@@ -79,6 +81,8 @@ pub struct GpuBackend {
     /// The kernels that build lists with a thread for each atom, and with a warp for each.
     search: [Kernel; 2],
     sort_stages: Vec<Kernel>,
+    /// The kernels that combine and that post the records of a reduction, if there are other blocks.
+    reduce: Vec<Kernel>,
     /// The lanes that a loop over neighbours needs to keep the GPU busy.
     lanes: usize,
     passes: Vec<GpuPass>,
@@ -104,7 +108,7 @@ pub struct GpuBackend {
 
 impl GpuBackend {
     /// The back end for a block that will have about this many `atoms`.
-    pub fn new(gpu: &Arc<Gpu>, layout: &AtomLayout, atoms: usize) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, layout: &AtomLayout, atoms: usize, is_alone: bool) -> Result<Self> {
         // A quarter of the threads that a GPU can hold keep it busy.
         let threads_per_atom = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
@@ -123,6 +127,11 @@ impl GpuBackend {
             ghosts: next()?,
             search: [next()?, next()?],
             sort_stages: kernels.collect::<Result<_>>()?,
+            reduce: source::reductions(layout)
+                .iter()
+                .filter(|_| !is_alone)
+                .map(|source| Kernel::new(gpu, source))
+                .collect::<Result<_>>()?,
             lanes: 1 << threads_per_atom.clamp(1, MOST_LANES).ilog2(),
             passes: Vec::new(),
             parameters: Vec::new(),
@@ -205,11 +214,10 @@ impl ParticleBackend for GpuBackend {
         // other arrays have the room that was just reserved, and the kernel clamps indices to their tables.
         unsafe { kernel.launch_early(stream, blocks, arguments)? };
 
-        let results = launch.status + std::mem::offset_of!(BlockStatus, totals);
         let integers = [blocks as u32, totals.largest, launch.first_row];
         let [count, largest, first_row] = integers.each_ref().map(Argument::of);
-        let arguments = &mut [Argument::of(&partial_sums), count, largest, first_row, Argument::of(&results)];
-        // SAFETY: each total has a partial sum for each thread block, and an element in the status.
+        let arguments = &mut [Argument::of(&partial_sums), count, largest, first_row, Argument::of(&launch.totals)];
+        // SAFETY: each total has a partial sum for each thread block, and a place.
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }
 
@@ -243,6 +251,11 @@ impl ParticleBackend for GpuBackend {
         let blocks = thread_blocks(packing.count as usize * packing.chunks as usize);
         // SAFETY: the caller is responsible for the addresses, and for the room that the ghosts need.
         unsafe { self.ghosts.launch_early(&store.stream, blocks, &mut [Argument::of(packing)]) }
+    }
+
+    unsafe fn reduce(&mut self, store: &AtomStore, reduction: &BlockReduction, posts: bool) -> Result<()> {
+        // SAFETY: the caller is responsible for the addresses.
+        unsafe { self.reduce[usize::from(posts)].launch_early(&store.stream, 1, &mut [Argument::of(reduction)]) }
     }
 
     fn sort(&mut self, store: &AtomStore, bins: &Bins, count: usize) -> Result<()> {

@@ -2,9 +2,12 @@
 
 use super::{BinSort, PassLists};
 use crate::codegen::graph::{Node, NodeId, Operation};
+use crate::comm::NodeSignals;
 use crate::device::KernelSource;
 use crate::particles::EntryType;
-use crate::particles::backend::{self, GhostPacking, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection};
+use crate::particles::backend::{
+    self, BlockReduction, GhostPacking, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
+};
 use crate::particles::bonded_columns::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
 use crate::particles::layout::{self, AtomLayout};
 use crate::particles::pass::{CACHED_PER_PAIR, Loop, MOST_SUMS, Over, PRUNED_LISTS, Pass, TABLE_SLOTS};
@@ -67,6 +70,14 @@ pub fn common_kernels(layout: &AtomLayout) -> Vec<KernelSource> {
     sources.extend([0, 1].map(|by_warp| assemble(layout, &[&of_lists[..], &[("BY_WARP", by_warp)]].concat(), &lists)));
     sources.extend((0..stages.len()).map(|n| assemble(layout, &[&stages[..], &[("STAGE", n)]].concat(), &bins)));
     sources
+}
+
+/// The kernels that combine and that post the records of a reduction over blocks.
+pub fn reductions(layout: &AtomLayout) -> [KernelSource; 2] {
+    const _: () = assert!(MOST_SUMS <= WARP);
+    let code = cuda_file!("reduce.cu").to_owned() + &same_layout!(BlockReduction: records largest round);
+    let of_kind = |posts| assemble(layout, &[("POSTS", posts), ("RECORD_BYTES", NodeSignals::RECORD_BYTES)], &code);
+    [0, 1].map(|posts| KernelSource { threads: WARP, ..of_kind(posts) })
 }
 
 /// The kernel of a `pass`, in which this many `lanes` share each row.
@@ -159,6 +170,7 @@ impl Printer<'_> {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
                 Target::Column(column) => writeln!(text, "    atom.column({column}) = v{id};"),
+                Target::Resident(index) => writeln!(text, "    atom.launch.resident[{index}] = v{id};"),
                 Target::Store(address) => {
                     // Of two stores to one entry, the later one counts.
                     stores.retain(|&(earlier, _)| earlier != address);
@@ -220,6 +232,7 @@ impl Printer<'_> {
         match input {
             Input::Parameter(slot) if self.program.is_f32 => format!("atom.parameters.floats[{slot}]"),
             Input::Parameter(slot) => format!("atom.parameters.doubles[{slot}]"),
+            Input::Resident(index) => format!("atom.launch.resident[{index}]"),
             Input::Column(column) => format!("atom.column({column})"),
             Input::Row => "atom.row".into(),
             Input::Member(group) => format!("atom.member({})", group.0),

@@ -1,17 +1,24 @@
-//! The sums over atoms that thermostats and barostats respond to.
+//! Thermostats and barostats on the devices: the sums over atoms that they respond to, and the kernel that advances
+//! their variables. Sums and variables are resident parameters, and every block computes the same bits from them.
 //!
 //! A *partial barostat* integrates only a group of atoms, but takes the pressure of all. As in LAMMPS, it sees the other
 //! atoms as the fixes before it in the list have left them, within each half of a step. Their kinetic energy at that
 //! point follows from a few more sums in the passes that a step has anyway.
 
-use super::fixes::{Feedback, Fix, GroupSums, TracedAtom};
-use crate::comm::Communicator;
+use super::fixes::{Fix, FixSlots, FixStep, GroupSums, TracedAtom, TracedFeedback};
+use super::phases::{FeedbackPhase, SumsPerStep};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
+use crate::particles::forces::Forces;
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::{Group, HostAtoms, Target, Value};
+use crate::particles::{Atom, CELL, DeviceSystem, Group, HostAtoms, Pass, Registry, Slot, Target, Value};
+use std::cell::RefCell;
 
-/// The totals of a pass are the trace of the virial, the `kick_gain`, and from here on two for each watched group.
+/// The totals of a pass are the trace of the virial, the kick gain, and from here on two for each watched group.
+///
+/// The *kick gain* is what the next half kicks of the fixes before a partial barostat add to the sum of m v^2, if no
+/// thermostat acts. A group's first total is its sum of m v^2. Between steps, its second is the share of a partial
+/// barostat's own atoms in that, or for a fix before that barostat the sum of 2 m v.dv, where dv is the next half kick.
 const FIRST_OF_GROUPS: usize = 2;
 const MOST_GROUPS: usize = (MOST_SUMS - FIRST_OF_GROUPS) / 2;
 
@@ -20,45 +27,62 @@ struct WatchedGroup {
     /// The index of that fix in the list.
     fix: usize,
     group: Group,
-    sums: GroupSums,
-    /// The sum of 2 m v.dv, where dv is the next half kick, if the fix comes before the partial barostat.
-    kick_work: f64,
+    members: f64,
 }
 
 pub struct FeedbackSums {
     groups: Vec<WatchedGroup>,
     /// The index of the partial barostat in the list of fixes.
     pub partial_barostat: Option<usize>,
-    /// What the next half kicks of the fixes before that barostat add to the sum of m v^2, if no thermostat acts.
-    kick_gain: f64,
-    /// The factor from m v^2 to an energy.
-    inertia: f64,
+    pub moves_cell: bool,
+    pub per_step: SumsPerStep,
+    /// The resident totals of the sums after the forces, and of those between steps.
+    pub after_forces: Slot,
+    pub between_steps: Slot,
+    /// The resident trace of the whole virial.
+    virial: Slot,
+    /// The progress of the ramps at the current step and at the next, and the trace of the virial that the host knows.
+    pub from_host: Slot,
 }
 
 impl FeedbackSums {
     /// Every rank calls this.
-    pub fn new(comm: &Communicator, host: &HostAtoms, fixes: &mut [Box<dyn Fix>], inertia: f64) -> Result<Self> {
-        let (mut groups, mut partial_barostat) = (Vec::new(), None);
+    pub fn new(system: &mut DeviceSystem, host: &HostAtoms, fixes: &mut [Box<dyn Fix>]) -> Result<Self> {
+        let (mut groups, mut partial_barostat, mut moves_cell) = (Vec::new(), None, false);
+        let count = |is_counted: &dyn Fn(&Atom) -> bool| {
+            let mut count = [host.atoms.iter().filter(|atom| is_counted(atom)).count() as f64];
+            system.machine.comm.sum(&mut count);
+            count[0]
+        };
         for (index, fix) in fixes.iter_mut().enumerate() {
             let moves_only_some = fix.integrates().is_some_and(|group| group != Group::ALL);
             let Some(feedback) = fix.feedback() else { continue };
             if moves_only_some && feedback.moves_cell() {
                 partial_barostat = Some(index);
             }
+            moves_cell |= feedback.moves_cell();
             let group = feedback.watched();
-            let mut members = [host.atoms.iter().filter(|atom| group.has(atom)).count() as f64];
-            comm.sum(&mut members);
-            let sums = GroupSums { members: members[0], ..GroupSums::default() };
-            groups.push(WatchedGroup { fix: index, group, sums, kick_work: 0.0 });
+            groups.push(WatchedGroup { fix: index, group, members: count(&|atom| group.has(atom)) });
         }
         if groups.len() > MOST_GROUPS {
             return Err(Error::input(format!("at most {MOST_GROUPS} thermostats and barostats can act at once")));
         }
-        Ok(Self { groups, partial_barostat, kick_gain: 0.0, inertia })
+        // A thermostat knows the kinetic energy that it leaves, unless another one scales some of its atoms too.
+        let is_shared = |atom: &Atom| groups.iter().filter(|watched| watched.group.has(atom)).count() > 1;
+        let per_step = match groups.len() {
+            0 => SumsPerStep::None,
+            fixes if partial_barostat.is_some() || fixes > 1 && count(&is_shared) > 0.0 => SumsPerStep::Two,
+            _ => SumsPerStep::One,
+        };
+        let (registry, totals) = (&mut system.registry, FIRST_OF_GROUPS + 2 * groups.len());
+        let [after_forces, between_steps, virial] =
+            [totals, totals, 1].map(|count| registry.allot_resident(if groups.is_empty() { 0 } else { count }));
+        let from_host = registry.allot(&[0.0; 3]);
+        Ok(Self { groups, partial_barostat, moves_cell, per_step, after_forces, between_steps, virial, from_host })
     }
 
     pub fn is_needed(&self) -> bool {
-        !self.groups.is_empty()
+        self.per_step != SumsPerStep::None
     }
 
     /// Traces the sums for the end of a step. `virial` is the atom's share of the trace, and `at_barostat` is its
@@ -105,25 +129,68 @@ impl FeedbackSums {
         [FIRST_OF_GROUPS + number, FIRST_OF_GROUPS + self.groups.len() + number]
     }
 
-    /// Keeps the `totals` of a pass. The virial is kept only if `unshared_virial` gives the part that they lack.
-    pub fn record(&mut self, totals: &[f64; MOST_SUMS], unshared_virial: Option<f64>, volume: f64) {
-        self.kick_gain = totals[1] * self.inertia;
-        for number in 0..self.groups.len() {
-            let [kinetic, second] = self.totals_of(number).map(|total| totals[total] * self.inertia);
-            let WatchedGroup { fix, sums, kick_work, .. } = &mut self.groups[number];
-            let virial = unshared_virial.map_or(sums.virial, |unshared| unshared + totals[0]);
-            *sums = GroupSums { kinetic, virial, volume, ..*sums };
-            *if Some(*fix) == self.partial_barostat { &mut sums.kinetic_of_moved } else { kick_work } = second;
+    /// Lets the fixes prepare on the host, from the fetched sums between steps and the trace of the whole `virial`.
+    pub fn prepare(
+        &self,
+        registry: &mut Registry,
+        fixes: &mut [Box<dyn Fix>],
+        now: &FixStep,
+        virial: f64,
+        volume: f64,
+        is_resumed: bool,
+    ) {
+        registry.set(self.virial, &[virial]);
+        for (number, (fix, watched)) in fixes.iter_mut().filter_map(|fix| fix.feedback()).zip(&self.groups).enumerate()
+        {
+            let kinetic = now.units.inertia * registry.values[self.between_steps.0 + self.totals_of(number)[0]];
+            fix.prepare(now, watched.members, kinetic, volume, is_resumed);
         }
     }
 
-    /// Lets each fix with feedback `respond` to the sums of its group, in the order of the list.
-    pub fn distribute(&self, fixes: &mut [Box<dyn Fix>], mut respond: impl FnMut(&mut dyn Feedback, &GroupSums)) {
-        let mut earlier_change = self.kick_gain;
-        for (fix, watched) in fixes.iter_mut().filter_map(|fix| fix.feedback()).zip(&self.groups) {
-            respond(fix, &GroupSums { earlier_change, ..watched.sums });
-            let scale = fix.velocity_scale();
-            earlier_change += (scale * scale - 1.0) * watched.sums.kinetic + (scale - 1.0) * watched.kick_work;
-        }
+    /// Traces the `phases` for all fixes, in the order of their list. `now` is any step of the run.
+    pub fn pass(
+        &self,
+        registry: &mut Registry,
+        (fixes, slots): (&mut [Box<dyn Fix>], &[FixSlots]),
+        forces: &Forces,
+        now: FixStep,
+        phases: &[FeedbackPhase],
+    ) -> Pass {
+        let registry = RefCell::new(registry);
+        Pass::plain(|kernel| {
+            let [progress, next_progress, host_virial] = kernel.parameters(self.from_host);
+            let (volume, mut virial, one) = (CELL.volume(kernel), kernel.parameter(self.virial), Value::of(1.0));
+            let traced =
+                |watched: &WatchedGroup| TracedFeedback::load(kernel, &registry, slots[watched.fix], now, progress);
+            let (mut all, mut dilation) = (Vec::from_iter(self.groups.iter().map(traced)), None);
+            let inertia = all[0].constant(now.units.inertia);
+            for &phase in phases {
+                let first = if phase == FeedbackPhase::AfterStep { self.after_forces } else { self.between_steps };
+                let total = |number: usize| kernel.parameter(first.plus(number));
+                if phase == FeedbackPhase::AfterStep && self.moves_cell {
+                    virial = total(0) + host_virial + forces.resident_virial(kernel, &mut registry.borrow_mut());
+                    kernel.set_parameters(self.virial, [virial]);
+                }
+                let mut earlier_change = total(1) * inertia;
+                let feedbacks = fixes.iter_mut().filter_map(|fix| fix.feedback());
+                for (number, (fix, traced)) in feedbacks.zip(&mut all).enumerate() {
+                    let [kinetic, second] = self.totals_of(number).map(|number| total(number) * inertia);
+                    let sums = GroupSums { kinetic, virial, volume, kinetic_of_moved: second, earlier_change };
+                    traced.progress = if phase == FeedbackPhase::BeforeStep { next_progress } else { progress };
+                    let scale = match phase {
+                        FeedbackPhase::BeforeStep => fix.before_step(traced, &sums),
+                        FeedbackPhase::AfterStep => fix.after_step(traced, &sums),
+                        FeedbackPhase::BetweenSteps => {
+                            fix.between_steps(traced, &sums);
+                            one
+                        }
+                    };
+                    earlier_change = earlier_change + (scale * scale - one) * kinetic + (scale - one) * second;
+                    dilation = dilation.into_iter().chain(traced.dilation.take()).reduce(|all, own| all * own);
+                }
+            }
+            all.iter().for_each(TracedFeedback::store);
+            dilation.into_iter().for_each(|factor| CELL.dilate(kernel, factor));
+        })
     }
 }

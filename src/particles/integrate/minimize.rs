@@ -171,7 +171,7 @@ impl Minimizer {
         let rebuild = dynamics.system.sync_status(None)?.rebuild_step.is_some();
         dynamics.prepare_forces(rebuild, Wanted::Energy)?;
         let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(self.passes.evaluate)?;
-        let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();
+        let energy = energy + dynamics.forces.unshared(&dynamics.system).total();
         self.here = LinePoint { alpha, energy, descent, force_squared, overlap };
         self.evaluations += 1;
         Ok(())

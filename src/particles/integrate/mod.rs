@@ -17,7 +17,7 @@ use crate::particles::neighbors::Neighbors;
 use crate::particles::{AtomRange, DeviceSystem, DynamicsSettings, EnergyVirial, Slot, Table, Wanted};
 use fixes::{Fix, Momentum, MomentumRemoval};
 use integrator::AtomIntegrator;
-use phases::{AtomPhase, StepPhase};
+use phases::{AtomPhase, FeedbackPhase, ForcePart, StepPhase};
 use std::rc::Rc;
 use std::time::Duration;
 use step::ListCheck;
@@ -50,20 +50,31 @@ impl Dynamics {
         self.forces.lists_rebuilt(&mut self.system, &self.neighbors.balancer.partition)?;
         self.prepare_forces(false, Wanted::Forces)?;
         if !is_resumed {
-            self.launch(&[AtomPhase::Forces], AtomRange::All)?;
+            self.launch(ForcePart::Whole, &[AtomPhase::Forces], AtomRange::All)?;
         }
         self.system.sync_status(None)?;
         if self.integrator.feedback.is_needed() {
-            let sums = self.integrator.moves_cell.then(|| self.energy_virial()).transpose()?;
-            self.measure_kinetic(sums.map(|sums| sums.virial[..3].iter().sum()))?;
-            self.integrator.feed_back(settings.step, |fix, now, sums| fix.prepare(now, sums, is_resumed));
+            let sums = self.integrator.feedback.moves_cell.then(|| self.energy_virial()).transpose()?;
+            self.sum_kinetic()?;
+            self.system.fetch_status()?;
+            self.integrator
+                .prepare_feedback(&mut self.system, sums.map_or(0.0, |sums| sums.virial[..3].iter().sum()))?;
         }
         // The kernels of a run with steps are compiled now, so that the timing of its steps does not include that.
+        let of_lead = [ForcePart::Early, ForcePart::Late].into_iter().filter(|_| self.has_lead());
+        let of_lead =
+            Vec::from_iter(of_lead.map(|part| StepPhase::Atoms(part, phases::forces_of(&self.phases).clone())));
         let Self { system, forces, integrator, phases, .. } = self;
-        for phase in phases.iter().filter(|_| settings.ramp[1] > settings.step && !settings.minimizing) {
-            let StepPhase::Atoms(kernel) = phase else { continue };
-            for fused in kernel.into_next_step.iter().chain([&kernel.phases]) {
-                integrator.kernel(system, forces, fused)?;
+        for phase in phases.iter().chain(&of_lead).filter(|_| settings.ramp[1] > settings.step && !settings.minimizing)
+        {
+            match phase {
+                StepPhase::Atoms(part, kernel) => kernel
+                    .variants()
+                    .try_for_each(|phases| integrator.kernel(system, forces, *part, phases).map(drop))?,
+                StepPhase::Feedback(kernel) => kernel
+                    .variants()
+                    .try_for_each(|phases| integrator.feedback_kernel(system, forces, phases).map(drop))?,
+                _ => {}
             }
         }
         Ok(())
@@ -93,10 +104,11 @@ impl Dynamics {
     /// The CUDA sources of all kernels built so far.
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {
-        use crate::particles::gpu::source::{common_kernels, of_pass};
+        use crate::particles::gpu::source::{common_kernels, of_pass, reductions};
         let (layout, passes) = (&self.system.layout, self.system.passes.iter());
         let of_passes = passes.map(|pass| of_pass(layout, pass, 1 + pass.loops.len() % 2));
-        let sources = common_kernels(layout).into_iter().chain(of_passes).map(|source| source.text);
+        let sources =
+            common_kernels(layout).into_iter().chain(reductions(layout)).chain(of_passes).map(|source| source.text);
         sources.chain(self.system.other_sources.clone()).collect()
     }
 
@@ -112,7 +124,9 @@ impl Dynamics {
                 dynamics.step_to(next_removals.fold(end.min(next_move), u64::min))?;
                 dynamics.remove_momenta()?;
             }
-            dynamics.system.sync_status(None).map(drop)
+            dynamics.system.sync_status(None)?;
+            dynamics.integrator.update_fixes(&dynamics.system);
+            Ok(())
         })
     }
 
@@ -133,13 +147,17 @@ impl Dynamics {
             removal.run(&mut self.system)?;
             has_acted = true;
         }
-        if has_acted && self.integrator.feedback.is_needed() { self.measure_kinetic(None) } else { Ok(()) }
+        if has_acted && self.integrator.feedback.is_needed() {
+            self.sum_kinetic()?;
+            self.feed_back(&[FeedbackPhase::BetweenSteps])?;
+        }
+        Ok(())
     }
 
-    /// Gives the fixes with feedback the current kinetic energies, and perhaps the trace of the whole `virial`.
-    fn measure_kinetic(&mut self, virial: Option<f64>) -> Result<()> {
-        let pass = self.launch(&[AtomPhase::KineticSums], AtomRange::All)?;
-        self.reduce(pass, virial)
+    /// Sums the current kinetic energies for the fixes with feedback.
+    fn sum_kinetic(&mut self) -> Result<()> {
+        let pass = self.launch(ForcePart::Whole, &[AtomPhase::KineticSums], AtomRange::All)?;
+        self.system.all_reduce(Some(pass))
     }
 
     /// Runs `work` that all ranks do together. They agree on errors of the input and of the solution as they find them.

@@ -60,8 +60,8 @@ fn run(devices: &str, overlap: bool, host: &mut HostAtoms, fixes: Vec<Box<dyn Fi
 #[test]
 fn a_step_without_feedback_is_one_kernel() {
     use StepPhase::*;
-    let step = phases::of_step(false, false, 1);
-    let [Atoms(_), _, StartGhosts, InteriorAtoms(interior), FinishGhosts, Atoms(rest)] = &step[..] else {
+    let step = phases::of_step(phases::SumsPerStep::None, phases::Stages::None, 1);
+    let [Atoms(..), _, StartGhosts, _, InteriorAtoms(_, interior), FinishGhosts, Atoms(_, rest)] = &step[..] else {
         panic!("the interior does not overlap with the ghosts")
     };
     assert!(interior == rest && rest.into_next_step == Some(vec![Forces, SecondHalf, FirstHalf]));

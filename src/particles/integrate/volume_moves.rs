@@ -4,7 +4,7 @@
 //! Each atom moves rigidly with its *anchor*, a nearby atom or itself, whose position is scaled with the cell. So stiff
 //! bonds keep their lengths.
 
-use super::phases::AtomPhase;
+use super::phases::{AtomPhase, ForcePart};
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::math::random::RandomKey;
@@ -150,7 +150,7 @@ impl Dynamics {
                 self.prepare_forces(rebuild, Wanted::Forces)?;
             }
             if is_accepted || has_lost_forces {
-                self.launch(&[AtomPhase::Forces], AtomRange::All)?;
+                self.launch(ForcePart::Whole, &[AtomPhase::Forces], AtomRange::All)?;
             }
             moves.counts = [moves.counts[0] + 1, moves.counts[1] + u64::from(is_accepted)];
             moves.work += if is_accepted { work } else { 0.0 };

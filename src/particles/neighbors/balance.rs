@@ -77,9 +77,7 @@ impl Balancer {
     /// before atoms migrate.
     pub fn update(&mut self, system: &DeviceSystem) -> Result<bool> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
-        let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
-        let is_shared = gpus().enumerate().any(|(number, gpu)| gpus().take(number).any(|earlier| earlier == gpu));
-        if std::mem::take(&mut self.is_timed) && !is_shared {
+        if std::mem::take(&mut self.is_timed) && !system.machine.shares_gpus {
             for (seconds, block) in self.seconds.iter_mut().zip(&system.blocks) {
                 *seconds = seconds.min(block.stopwatch.seconds()?);
             }

@@ -5,6 +5,7 @@ use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
 use crate::particles::{AtomStore, DeviceSystem};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// One message that a `block` of this rank sends or receives.
 pub struct BlockMessage {
@@ -35,12 +36,12 @@ fn sides<'a>(system: &'a DeviceSystem, buffers: Buffers<'a, '_>) -> Vec<Exchange
 
 /// The sides for setting up an exchange, which looks at their devices and not at their buffers.
 fn devices(system: &DeviceSystem) -> Vec<ExchangeBlock<'_>> {
-    sides(system, &|block| [&system.blocks[block].store.status.buffer; 2])
+    sides(system, &|block| [&system.blocks[block].store.columns.buffer; 2])
 }
 
 impl AtomExchange {
     pub fn new(system: &DeviceSystem) -> Result<Self> {
-        Exchange::new(&system.machine.transport, &devices(system), &[]).map(Self)
+        Ok(Self(Exchange::new(&system.machine.transport, &devices(system), &[])?.with_signals()))
     }
 
     /// Replaces the messages. All ranks order them by sender, receiver and number, so that both ends match them.
@@ -81,6 +82,8 @@ impl AtomExchange {
     }
 
     pub fn send<'a>(&mut self, system: &'a DeviceSystem, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
-        self.start(system, &buffers)?.map_or(Ok(()), |in_flight| self.finish(in_flight, system, &buffers))
+        let idle = if self.0.is_empty() { Duration::ZERO } else { self.0.run_timed(&sides(system, &buffers))? };
+        system.message_wait.update(|waited| waited + idle);
+        Ok(())
     }
 }

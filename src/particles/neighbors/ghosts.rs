@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
 use crate::particles::layout::POSITION;
 use crate::particles::store::{AtomStore, RECORD};
-use crate::particles::{AtomBlock, DeviceArray, DeviceSystem, EntryType, Table};
+use crate::particles::{AtomBlock, CELL, DeviceArray, DeviceSystem, EntryType, Table};
 
 pub struct GhostAtoms {
     send_lists: SendListBuilder,
@@ -193,6 +193,7 @@ impl GhostAtoms {
     /// Copies records to each block's periodic images and to a send buffer. `ends` gives a block's records and buffer.
     fn pack(&self, system: &mut DeviceSystem, payload: GhostPayload, ends: PackingEnds) -> Result<()> {
         let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
+        let resident_edges = system.registry.resident_index(CELL.edges_slot());
         for (block, AtomBlock { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
             let [records, send_buffer] = ends(block, store);
             let packing = GhostPacking {
@@ -202,6 +203,7 @@ impl GhostAtoms {
                 send_pitch: send_buffer.pitch,
                 send_list: store.send_list.address(),
                 regions: self.send_lists.address_of_regions(block),
+                resident_edges: resident_edges.map_or(0, |index| store.status.parameter_address(index)),
                 edges,
                 per_unit,
                 owned: store.owned as u32,

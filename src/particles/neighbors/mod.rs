@@ -10,11 +10,13 @@ mod send_list;
 mod sort;
 #[cfg(test)]
 mod tests;
+mod trigger;
+
+pub use trigger::{ListTrigger, trigger_rebuild};
 
 use super::backend::{BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
-use super::{AtomBlock, DeviceSystem, DynamicsSettings, KernelBuilder, NeighborSettings, Target, Value, faults};
+use super::{AtomBlock, DeviceSystem, DynamicsSettings, NeighborSettings, faults};
 use crate::error::Result;
-use crate::math::{Real, Vector};
 use balance::Balancer;
 use ghosts::GhostAtoms;
 use neighborhood::Neighborhood;
@@ -32,9 +34,9 @@ pub struct Neighbors {
     pub ghosts: GhostAtoms,
     pub cutoffs: ListCutoffs,
     settings: NeighborSettings,
-    /// The step and the cell's volume at the latest build.
+    /// The step and the cell's length along x at the latest build.
     built_step: u64,
-    built_volume: f64,
+    built_length: f64,
     /// The builds since the set-up.
     pub builds: u64,
     neighborhood: Neighborhood,
@@ -42,11 +44,6 @@ pub struct Neighbors {
     widest_layer: f64,
     /// For each block, the entries that an atom's list has room for.
     capacities: Vec<usize>,
-}
-
-/// Asks for new lists before the next step if an atom's squared `displacement` since the build exceeds `threshold`.
-pub fn trigger_rebuild(kernel: &KernelBuilder, displacement: Vector<Value>, threshold: Value) {
-    kernel.put(Target::Rebuild, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
 }
 
 impl Neighbors {
@@ -67,7 +64,7 @@ impl Neighbors {
             cutoffs,
             settings: settings.lists,
             built_step: system.step.wrapping_sub(settings.resumed.unwrap_or(0)),
-            built_volume: system.cell().volume(),
+            built_length: system.cell().lengths()[0],
             builds: 0,
             neighborhood: Neighborhood::default(),
             sort: AtomSort::new(system, settings.resumed.is_some(), may_split)?,
@@ -90,21 +87,12 @@ impl Neighbors {
         self.neighborhood.update(system, &self.balancer)?;
         self.sort.run(system, &self.balancer.partition, Some(&self.neighborhood).filter(|_| !have_cuts_moved))?;
         self.build_lists(system)?;
-        (self.built_step, self.built_volume, self.builds) = (system.step, system.cell().volume(), self.builds + 1);
+        (self.built_step, self.built_length, self.builds) = (system.step, system.cell().lengths()[0], self.builds + 1);
         Ok(())
     }
 
     pub fn age(&self, system: &DeviceSystem) -> u64 {
         system.step.wrapping_sub(self.built_step)
-    }
-
-    /// The squared displacement since the latest build that triggers a new one: (skin / 2)^2. A barostat scales the
-    /// positions at the build with the cell, so its strain shrinks or widens the skin.
-    pub fn threshold(&self, system: &DeviceSystem) -> f64 {
-        let strain = (system.cell().volume() / self.built_volume).cbrt() - 1.0;
-        // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
-        let half = 0.5 * (self.settings.skin + (self.cutoffs.longest * strain).min(self.cutoffs.shortest * strain));
-        if half < 0.0 { -1.0 } else { half * half }
     }
 
     /// The second half of a build, for sorted atoms. It starts again if an atom has gone beyond the blocks nearby, and

@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("driver/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 12] = sources![
+const SOURCES: [(&str, &str); 13] = sources![
     "stand_in.h",
     "accesses.c",
     "copies.c",
@@ -28,6 +28,7 @@ const SOURCES: [(&str, &str); 12] = sources![
     "mpi.c",
     "nvrtc.c",
     "particle_kernels.c",
+    "signals.c",
     "streams.c"
 ];
 

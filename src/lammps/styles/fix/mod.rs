@@ -89,7 +89,7 @@ impl FixDefinition {
     /// The engine's fix for a new run, in the state that the latest run left.
     pub fn on_devices(&self, noise_offset: u64) -> Option<Box<dyn Fix>> {
         let mut fix = self.style.on_devices(noise_offset)?;
-        // Older checkpoints lack the last number of a barostat on a group, which can do without it. A Nose-Hoover chain
+        // Older checkpoints lack the last number of a Nose-Hoover fix, which can do without it. A Nose-Hoover chain
         // of another length differs by two numbers for each thermostat, and starts afresh.
         if matches!(fix.state().len().checked_sub(self.state.len()), Some(0 | 1)) {
             fix.restore(&self.state);

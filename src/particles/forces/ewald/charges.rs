@@ -10,16 +10,13 @@ use crate::math::{Real, Vector};
 use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
 use crate::particles::layout::{CHARGE, MASS};
 use crate::particles::{
-    Category, DeviceSystem, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, Slot, StageSetup, TOTALS,
-    Value, Wanted,
+    Category, DeviceSystem, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, StageSetup, Value, Wanted,
 };
 
 pub struct ChargeMesh {
     pub mesh: ParticleMesh,
     /// Sums the net force and the total mass. A minimisation has no such pass, since it needs the exact gradient.
     net_force: Option<PassHandle>,
-    /// The parameters in which the host passes those sums on. If `None`, the force pass reads them on the device.
-    net_slots: Option<Slot>,
     /// Stores each atom's splines and charge for `spread`.
     place: PassHandle,
     spread: MeshTransfer,
@@ -42,46 +39,44 @@ impl ChargeMesh {
         let sum_net =
             |kernel: &KernelBuilder| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
         let net_force = (!is_minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
-        // A later stage could overwrite the totals on the device.
-        let net_slots = (system.all_blocks() > 1 || !setup.is_last).then(|| system.registry.allot(&[0.0; 4]));
+        let net_slots = system.registry.allot_resident(4);
+        let net_force = net_force.map(|pass| system.keeping_totals(pass, net_slots));
         let force_loop = Loop::once(&mut system.registry, &|kernel| {
             kernel.add_force(force(kernel), Value::of(1.0));
             if net_force.is_some() {
-                let on_device = || kernel.row(TOTALS, Value::of(0.0)).first();
-                let [x, y, z, total_mass] = net_slots.map_or_else(on_device, |slots| kernel.parameters(slots));
+                let [x, y, z, total_mass] = kernel.parameters(net_slots);
                 kernel.add_force(Vector([x, y, z]), -kernel.column(MASS) / total_mass);
             }
             kernel.add_energy(energy, kernel.column(CHARGE) * kernel.own_row(gather.table).get(0), 0.5);
         });
         setup.loops.push((Category::Kspace, force_loop));
-        Ok(Self { mesh, net_force, net_slots, place, spread, gather })
+        Ok(Self { mesh, net_force, place, spread, gather })
     }
 
     /// Every rank calls this after [`Self::solve`], before a force pass.
     pub fn sum_net_force(&self, system: &mut DeviceSystem) -> Result<()> {
         let Some(pass) = self.net_force else { return Ok(()) };
-        let Some(slots) = self.net_slots else { return system.run(pass) };
-        system.totals(pass).map(|totals| system.registry.set(slots, &totals[..4]))
+        system.run(pass).and_then(|()| system.all_reduce(Some(pass)))
     }
 
-    /// What the atoms' shares from the latest solve lack of their `total`, per squared charge. The two differ by the
+    /// What the atoms' shares from the latest solve lack of the `part` of the virial, per squared charge. The two differ by the
     /// rounding of the backward transform.
-    pub fn missing_share(&self, system: &mut DeviceSystem, total: f64) -> Result<f64> {
+    pub fn missing_share(&self, system: &mut DeviceSystem, part: usize) -> Result<f64> {
         let pass = system.compile(Pass::plain(|kernel| {
             let (charge, potential) = (kernel.column(CHARGE), kernel.own_row(self.gather.table).get(0));
             kernel.put_sums([Value::of(0.5) * charge * potential, charge * charge]);
         }))?;
-        system.totals(pass).map(|[shared, squares, ..]| (total - shared) / squares)
+        let [shared, squares, ..] = system.totals(pass)?;
+        Ok((system.registry.values[self.mesh.virial.0 + part] - shared) / squares)
     }
 
-    /// Finds the potential and its gradient at each atom. Returns the virial, if that or its shares are `wanted`.
-    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<Option<[f64; 6]>> {
+    /// Finds the potential and its gradient at each atom, and the virial if that or its shares are `wanted`.
+    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
         system.run(self.place)?;
         if wanted == Wanted::Forces {
-            return self.mesh.solve(system, &self.spread, &self.gather).map(|()| None);
+            return self.mesh.solve(system, &self.spread, &self.gather);
         }
-        let with_virial = self.mesh.spread(system, &self.spread, wanted)?;
-        self.mesh.gather(system, &self.gather)?;
-        ParticleMesh::virial(system, with_virial)
+        self.mesh.spread(system, &self.spread, wanted)?;
+        self.mesh.gather(system, &self.gather)
     }
 }

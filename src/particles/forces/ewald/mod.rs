@@ -13,7 +13,7 @@ pub use accuracy::{EwaldSum, KspaceMethod, KspaceSettings};
 
 use super::context::{EnergySum, ForceContext};
 use super::mesh::{MeshSettings, splines::deconvolution};
-use super::{Category, EnergyTerm, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, StageSetup, TENSOR, Wanted};
+use super::{Category, EnergyTerm, ForceBuilder, ForceStage, ForceTerm, ResidentVirial, StageSetup, TENSOR, Wanted};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::elementary::exp;
@@ -36,7 +36,7 @@ impl ForceTerm for EwaldSum {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let (sum, settings) = (*self, *builder.settings);
         let energy = builder.energy(EnergyTerm { name: "kspace", category: Category::Kspace });
-        builder.add_stage(move |setup| Ok(Box::new(EwaldStage::new(setup, &sum, &settings, energy)?)));
+        builder.add_side_stage(move |setup| Ok(Box::new(EwaldStage::new(setup, &sum, &settings, energy)?)));
         Ok(())
     }
 }
@@ -62,8 +62,8 @@ struct EwaldStage {
     /// The `coefficients` as kernel parameters. One that does not contribute to the latest [`Wanted`] is set to 0.
     slots: Slot,
     net_charge: f64,
-    /// Only the virial is used, since the energy is summed per atom.
-    totals: EnergyVirial,
+    /// Whether the hosts add the waves of several blocks.
+    waits_for_host: bool,
     description: String,
 }
 
@@ -73,7 +73,7 @@ impl EwaldStage {
         let (summation, resolution) = match sum.resolution {
             Resolution::Waves(kmax) => {
                 let waves = WaveSum::new(&mut setup, sum, kmax, energy)?;
-                let resolution = format!("{} wave vectors up to {kmax:?}", waves.numbers.len());
+                let resolution = format!("{} wave vectors up to {kmax:?}", waves.count);
                 (Summation::Waves(waves.into()), resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
@@ -94,7 +94,6 @@ impl EwaldStage {
                     strength: coulomb,
                     deconvolution: |wave, count, order| deconvolution(wave / count as f64, order),
                     drift: settings.lists.skin,
-                    cell_moves: false,
                 };
                 let mesh = ChargeMesh::new(&mut setup, mesh, settings.minimizing, energy)?;
                 (Summation::Mesh(mesh.into()), format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
@@ -108,8 +107,9 @@ impl EwaldStage {
             kernel.add_energy(energy, charge * self_factor.mul_add(charge, background / CELL.volume(kernel)), 1.0);
         });
         setup.loops.push((Category::Kspace, corrections));
+        let waits_for_host = matches!(summation, Summation::Waves(_)) && setup.system.all_blocks() > 1;
         let description = format!("Ewald splitting {:?}, {resolution}", splitting as f32);
-        Ok(Self { summation, coefficients, slots, net_charge, totals: EnergyVirial::default(), description })
+        Ok(Self { summation, coefficients, slots, net_charge, waits_for_host, description })
     }
 }
 
@@ -133,23 +133,28 @@ impl ForceStage for EwaldStage {
             _ => self.coefficients,
         };
         system.registry.set(self.slots, &counted);
-        let virial = match &mut self.summation {
-            Summation::Waves(waves) => Some(waves.solve(system, wanted)?),
-            Summation::Mesh(mesh) => mesh.solve(system, wanted)?,
+        let mesh = match &mut self.summation {
+            Summation::Waves(waves) => return waves.solve(system, wanted),
+            Summation::Mesh(mesh) => mesh,
         };
-        if let (Wanted::VirialShare(part), Summation::Mesh(mesh), Some(virial)) = (wanted, &self.summation, virial) {
-            let missing = mesh.missing_share(system, virial[part])?;
+        mesh.solve(system, wanted)?;
+        if let Wanted::VirialShare(part) = wanted {
+            let missing = mesh.missing_share(system, part)?;
             system.registry.set(self.slots, &[missing]);
-        }
-        if let Some(mut virial) = virial.filter(|_| wanted == Wanted::Virial) {
-            virial[..3].iter_mut().for_each(|part| *part += background * self.net_charge / system.cell().volume());
-            self.totals.virial = virial;
         }
         Ok(())
     }
 
-    fn totals(&self) -> Option<&EnergyVirial> {
-        Some(&self.totals)
+    fn resident_virial(&self) -> Option<ResidentVirial> {
+        let components = match &self.summation {
+            Summation::Waves(waves) => waves.virial,
+            Summation::Mesh(charges) => charges.mesh.virial,
+        };
+        Some(ResidentVirial { components, per_volume: self.coefficients[1] * self.net_charge })
+    }
+
+    fn allows_look_ahead(&self) -> bool {
+        !self.waits_for_host
     }
 
     fn bytes(&self, block: usize) -> usize {

@@ -1,34 +1,33 @@
-//! The plain Ewald sum. One pass sums the structure factor S(k) of each wave over the atoms, the host turns that into
+//! The plain Ewald sum. One pass sums the structure factor S(k) of each wave over the atoms, a second turns that into
 //! the potential, and the force pass sums the waves at each atom.
 
 use super::accuracy::edge_lengths;
 use super::{EwaldSum, influence};
 use crate::error::Result;
 use crate::math::elementary::sin_cos_of_turns;
-use crate::math::{Real, Vector};
+use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::layout::{CHARGE, POSITION};
 use crate::particles::registry::COLUMNS;
 use crate::particles::{
-    Category, DeviceArray, DeviceSystem, EnergySum, EntryType, ForceContext, Input, KernelBuilder, Loop, Over, Pass,
-    PassHandle, Slot, StageSetup, Table, Value, Wanted, gathered,
+    CELL, Category, DeviceArray, DeviceSystem, EnergySum, EntryType, ForceContext, Input, KernelBuilder, Loop, Over,
+    Pass, PassHandle, Slot, StageSetup, TENSOR, Value, Wanted, choose, gathered,
 };
 use std::f64::consts::TAU;
 
-/// A wave vector in cycles per length, and the factors of its cosine and sine: in S(k), and later in the potential.
-type WaveRow = [f64; 6];
-const FACTORS: usize = 3;
-
 pub struct WaveSum {
-    sum: EwaldSum,
-    /// The wave numbers along the cell's edges, with one of each pair k and -k.
-    pub numbers: Vec<[f64; 3]>,
-    rows: Vec<WaveRow>,
-    /// Each block's copy of the `rows`.
-    tables: Vec<DeviceArray>,
-    table: Table,
+    /// The number of waves, with one of each pair k and -k.
+    pub count: usize,
+    /// Each block's tables of S(k), and of each wave's vector and the factors of its cosine and sine in the potential.
+    arrays: Vec<[DeviceArray; 2]>,
     /// The number of atoms of the block that the `structure` pass runs on.
     atoms: Slot,
+    /// 0 for the potential, or 1 plus the component of the per-atom virial that takes its place.
+    share: Slot,
     structure: PassHandle,
+    /// The pass that turns S(k) into the potential, without and with the virial.
+    potential: [PassHandle; 2],
+    /// The resident components of that virial.
+    pub virial: Slot,
 }
 
 impl WaveSum {
@@ -39,75 +38,91 @@ impl WaveSum {
         let (cell, [i, j, k]) = (sum.cell, kmax.map(|kmax| kmax as i32));
         let longest = (0..3).map(|axis| kmax[axis] as f64 / edge_lengths(&cell)[axis]).fold(0.0, f64::max);
         let all = (0..=i).flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])));
-        let is_short =
-            |&number: &[f64; 3]| wave_vector(&cell.reciprocal(), number).squared() <= 1.00001 * longest * longest;
+        let is_short = |&number: &[f64; 3]| {
+            wave_vector(Vector(cell.reciprocal().map(Vector)), Vector(number)).squared() <= 1.00001 * longest * longest
+        };
         let half = all.filter(|&number| number > [0; 3]);
         let numbers: Vec<_> = half.map(|number| number.map(f64::from)).filter(is_short).collect();
 
-        let table = system.registry.table(EntryType::F64, size_of::<WaveRow>() / size_of::<f64>());
-        let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
+        let (count, registry) = (numbers.len(), &mut system.registry);
+        let (numbers, factors) = (registry.constant(Precision::F64, &numbers), registry.table(EntryType::F64, 2));
+        let (waves, virial) = (registry.table(EntryType::F64, 6), registry.allot_resident(TENSOR.len()));
+        let [atoms, share, wave_count] = [0, 0, count].map(|value| registry.allot(&[value as f64]));
+        let constants = registry.allot(&[2.0 * sum.coulomb, 0.25 / sum.splitting.powi(2)]);
+        let wave = |kernel: &KernelBuilder| wave_vector(CELL.reciprocal(kernel), kernel.own_row(numbers).vector(0));
+
         let over_atoms = Loop::new(Over::Count(atoms), &|kernel| {
-            let (wave, atom) = (kernel.own_row(table), kernel.row(COLUMNS, kernel.get(Input::Label)));
-            let (sin, cos) = sin_cos_of_turns(wave.vector(0).dot(atom.vector(POSITION)));
+            let atom = kernel.row(COLUMNS, kernel.get(Input::Label));
+            let (sin, cos) = sin_cos_of_turns(wave(kernel).dot(atom.vector(POSITION)));
             (0..).zip([cos, sin]).for_each(|(number, part)| kernel.add(number, part, atom.get(CHARGE)));
         });
-        let store = |kernel: &KernelBuilder| kernel.own_row(table).store_all(FACTORS, gathered::<2>(kernel, 0));
+        let store = |kernel: &KernelBuilder| kernel.own_row(factors).store_all(0, gathered::<2>(kernel, 0));
         let structure = system.compile(Pass::new([&over_atoms], store))?;
-        let over_waves = Loop::new(Over::Count(waves), &|kernel| {
-            let [x, y, z, of_cos, of_sin] = kernel.row(table, kernel.get(Input::Label)).first();
+        let [plain, with_virial] = [false, true].map(|has_virial| {
+            system.compile(Pass::plain(|kernel| {
+                let ([strength, gaussian_width], [cos, sin]) =
+                    (kernel.parameters(constants), kernel.own_row(factors).first());
+                let (potential, parts) = influence(wave(kernel) * Value::of(TAU), gaussian_width);
+                let potential = strength / CELL.volume(kernel) * potential;
+                let energy = Value::of(0.5) * potential * (cos * cos + sin * sin);
+                kernel.put_sums(parts.map(|part| energy * part).into_iter().filter(|_| has_virial));
+                let factor = potential * choose(kernel.parameter(share), &[&[Value::of(1.0)], &parts[..]].concat());
+                kernel.own_row(waves).store_all(0, wave(kernel).0.into_iter().chain([factor * cos, factor * sin]));
+            }))
+        });
+        let potential = [plain?, system.keeping_totals(with_virial?, virial)];
+        let over_waves = Loop::new(Over::Count(wave_count), &|kernel| {
+            let [x, y, z, of_cos, of_sin] = kernel.row(waves, kernel.get(Input::Label)).first();
             let charge = kernel.column(CHARGE);
             let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(kernel.vector(POSITION)));
             kernel.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
             kernel.add_energy(energy, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
         });
-        let array = |device| DeviceArray::new(device, size_of::<WaveRow>(), 1);
-        let tables = system.machine.devices.iter().map(array).collect::<Result<_>>()?;
-        let rows = vec![WaveRow::default(); numbers.len()];
         setup.loops.push((Category::Kspace, over_waves));
-        Ok(Self { sum: *sum, numbers, rows, tables, table, atoms, structure })
+
+        system.upload_constants()?;
+        let arrays = system.blocks.iter_mut().map(|block| {
+            let [factors, waves] = [factors, waves].map(|table| -> Result<_> {
+                let mut array = DeviceArray::new(&block.store.device, table.row_bytes(), 1)?;
+                array.reserve(&block.store.stream, count, 0)?;
+                block.store.bind(table, &array.buffer);
+                Ok(array)
+            });
+            Ok([factors?, waves?])
+        });
+        Ok(Self { count, arrays: arrays.collect::<Result<_>>()?, atoms, share, structure, potential, virial })
     }
 
-    /// Finds the potential of each wave, and returns the virial.
-    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<[f64; 6]> {
-        let (reciprocal, count) = (system.cell().reciprocal(), self.numbers.len());
-        for (row, &number) in self.rows.iter_mut().zip(&self.numbers) {
-            row[..FACTORS].copy_from_slice(&wave_vector(&reciprocal, number).0);
-        }
-        self.upload(system)?;
-        let mut sums = vec![[0.0; 2]; count];
-        for block in 0..self.tables.len() {
+    /// Finds the potential of each wave, and the virial if that is `wanted`.
+    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
+        for block in system.gpus_first() {
             system.registry.set(self.atoms, &[system.blocks[block].store.owned as f64]);
-            system.launch(block, self.structure, 0..count)?;
+            system.launch(block, self.structure, 0..self.count)?;
         }
-        for (table, block) in self.tables.iter().zip(&system.blocks) {
-            table.download(&block.store.stream, &mut self.rows, [0, 0], count)?;
-            let parts = self.rows.iter().flat_map(|row| &row[FACTORS..FACTORS + 2]);
-            sums.as_flattened_mut().iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+        if system.all_blocks() > 1 {
+            self.add_structure_factors(system)?;
         }
-        system.machine.comm.sum(sums.as_flattened_mut());
-
-        let (strength, mut virial) = (2.0 * self.sum.coulomb / system.cell().volume(), [0.0; 6]);
-        for (row, [cos, sin]) in self.rows.iter_mut().zip(sums) {
-            let (potential, parts) =
-                influence(Vector([row[0], row[1], row[2]]) * TAU, 0.25 / self.sum.splitting.powi(2));
-            let energy = 0.5 * strength * potential * (cos * cos + sin * sin);
-            virial.iter_mut().zip(parts).for_each(|(sum, part)| *sum += energy * part);
-            let factor = strength * potential * if let Wanted::VirialShare(part) = wanted { parts[part] } else { 1.0 };
-            (row[FACTORS], row[FACTORS + 1]) = (factor * cos, factor * sin);
-        }
-        self.upload(system).map(|()| virial)
+        let part = if let Wanted::VirialShare(part) = wanted { part + 1 } else { 0 };
+        system.registry.set(self.share, &[part as f64]);
+        // Every block has all waves, and so the whole virial.
+        let pass = self.potential[usize::from(wanted == Wanted::Virial)];
+        system.gpus_first().try_for_each(|block| system.launch(block, pass, 0..self.count))
     }
 
-    fn upload(&mut self, system: &mut DeviceSystem) -> Result<()> {
-        for (table, block) in self.tables.iter_mut().zip(&mut system.blocks) {
-            table.upload(&block.store.stream, &self.rows)?;
-            block.store.bind(self.table, &table.buffer);
+    /// Replaces each block's structure factors by their sums over all blocks. The hosts add them.
+    fn add_structure_factors(&mut self, system: &DeviceSystem) -> Result<()> {
+        let (mut sums, mut of_block) = (vec![0.0; 2 * self.count], vec![0.0; 2 * self.count]);
+        for ([factors, _], block) in self.arrays.iter().zip(&system.blocks) {
+            factors.download(&block.store.stream, &mut of_block, [0, 0], self.count)?;
+            sums.iter_mut().zip(&of_block).for_each(|(sum, part)| *sum += part);
         }
-        Ok(())
+        system.machine.comm.sum(&mut sums);
+        let mut blocks = self.arrays.iter_mut().zip(&system.blocks);
+        blocks.try_for_each(|([factors, _], block)| factors.upload(&block.store.stream, &sums))
     }
 }
 
 /// The wave vector with these numbers along the edges, in cycles per length.
-fn wave_vector(reciprocal: &[[f64; 3]; 3], number: [f64; 3]) -> Vector<f64> {
-    Vector([0, 1, 2].map(|axis| (0..3).map(|edge| number[edge] * reciprocal[edge][axis]).sum()))
+fn wave_vector<R: Real>(reciprocal: Matrix<R>, number: Vector<R>) -> Vector<R> {
+    (reciprocal[0] * number[0]).plus(reciprocal[1], number[1]).plus(reciprocal[2], number[2])
 }

@@ -31,7 +31,7 @@ use crate::math::{Matrix, Precision, Vector};
 use crate::particles::backend::BlockStatus;
 use crate::particles::faults::{self, AtomFault};
 use crate::particles::setup::check_memory;
-use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Value};
+use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Slot, Value};
 use bricks::Brick;
 use passes::{MeshTables, has_virial};
 use solver::{MeshSolver, queues};
@@ -60,8 +60,6 @@ pub struct MeshSettings {
     pub deconvolution: fn(f64, usize, usize) -> f64,
     /// How far an atom can move between list builds.
     pub drift: f64,
-    /// Whether the cell changes on the devices, unknown to the host. Each solve then computes the waves' factors anew.
-    pub cell_moves: bool,
 }
 
 impl MeshSettings {
@@ -105,6 +103,8 @@ pub struct ParticleMesh {
     bricks: Vec<DeviceArray>,
     store_factors: PassHandle,
     with_virial: PassHandle,
+    /// The resident components of the virial from the latest [`Self::spread`] that wanted it.
+    pub virial: Slot,
 }
 
 /// Whether the current step has been cancelled on a `block`, as a pass finds it out.
@@ -125,6 +125,8 @@ impl ParticleMesh {
         let stencils = system.atom_table(EntryType::of(precision), settings.stencil_width())?;
         let tables = MeshTables::new(&mut system.registry, &settings, stencils, atoms[0] as f64);
         system.upload_constants()?;
+        let (with_virial, virial) =
+            (system.compile(tables.multiply(Wanted::Virial))?, system.registry.allot_resident(6));
         let brick = |device| DeviceArray::new(device, tables.brick.row_bytes(), 1);
         Ok(Self {
             tables,
@@ -134,7 +136,8 @@ impl ParticleMesh {
             fitted: None,
             bricks: system.machine.devices.iter().map(brick).collect::<Result<_>>()?,
             store_factors: system.compile(tables.store_factors())?,
-            with_virial: system.compile(tables.multiply(Wanted::Virial))?,
+            with_virial,
+            virial,
         })
     }
 
@@ -210,7 +213,7 @@ impl ParticleMesh {
     /// Spreads the sources, solves for their potential in reciprocal space, and gathers its derivatives at the atoms.
     pub fn solve(&mut self, system: &mut DeviceSystem, spread: &MeshTransfer, gather: &MeshTransfer) -> Result<()> {
         let solver = &mut self.solvers[spread.shape.sets - 1];
-        if self.settings.cell_moves || solver.factors_made.is_none_or(|(cell, _)| cell != *system.cell()) {
+        if system.has_resident_cell() || solver.factors_made.is_none_or(|(cell, _)| cell != *system.cell()) {
             solver.factors_made = Some((*system.cell(), system.step));
             solver.over_waves(system, &self.tables, self.store_factors, false)?;
         }
@@ -219,30 +222,27 @@ impl ParticleMesh {
         solver.transfer(system, gather, self.tables.stencils)
     }
 
-    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial or its shares are `wanted`, this
-    /// returns the pass whose six totals are each block's part of it, for [`Self::virial`]. They add up alike in any order.
-    pub fn spread(
-        &mut self,
-        system: &mut DeviceSystem,
-        transfer: &MeshTransfer,
-        wanted: Wanted,
-    ) -> Result<Option<PassHandle>> {
+    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial or its shares are `wanted`, the
+    /// devices sum it.
+    pub fn spread(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer, wanted: Wanted) -> Result<()> {
         let (solver, is_virial) = (&mut self.solvers[transfer.shape.sets - 1], wanted == Wanted::Virial);
         let multiply = if is_virial { self.with_virial } else { system.compile(self.tables.multiply(wanted))? };
+        let multiply = system.keeping_totals(multiply, self.virial);
         solver.transfer(system, transfer, self.tables.stencils)?;
         solver.collect(system)?;
         solver.fft.forward(&queues(system))?;
         solver.over_waves(system, &self.tables, multiply, has_virial(wanted))?;
-        Ok(has_virial(wanted).then_some(multiply))
+        if has_virial(wanted) { system.all_reduce(Some(multiply)) } else { Ok(()) }
     }
 
-    /// Waits for the virial of the `pass` that [`Self::spread`] has just returned, if any.
-    pub fn virial(system: &mut DeviceSystem, pass: Option<PassHandle>) -> Result<Option<[f64; 6]>> {
-        let status = pass.map(|pass| system.sync_status(Some(pass))).transpose()?;
-        Ok(status.map(|status| std::array::from_fn(|part| status.totals[part])))
+    /// Waits for the virial of these sources.
+    pub fn virial_of(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<[f64; 6]> {
+        self.spread(system, transfer, Wanted::Virial)?;
+        system.fetch_status()?;
+        Ok(std::array::from_fn(|part| system.registry.values[self.virial.0 + part]))
     }
 
-    /// The second half of [`Self::solve`], after [`Self::spread`]. It leaves the totals in the statuses as they are.
+    /// The second half of [`Self::solve`], after [`Self::spread`].
     pub fn gather(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<()> {
         let solver = &mut self.solvers[transfer.shape.sets - 1];
         solver.fft.backward(&queues(system))?;

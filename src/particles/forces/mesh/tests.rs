@@ -37,7 +37,6 @@ impl TestMesh {
             strength: 1.0,
             deconvolution: |wave, count, order| splines::deconvolution(wave / count as f64, order),
             drift: 0.3,
-            cell_moves: false,
         };
         let system = &mut dynamics.system;
         let mesh = ParticleMesh::new(system, settings).unwrap();

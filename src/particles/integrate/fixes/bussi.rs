@@ -1,9 +1,10 @@
 //! Velocity Verlet with stochastic rescaling of all velocities (Bussi, Donadio and Parrinello, J. Chem. Phys. 126,
 //! 014101, 2007).
 
-use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom};
+use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom, TracedFeedback};
+use crate::math::Real;
 use crate::math::random::RandomKey;
-use crate::particles::Group;
+use crate::particles::{Group, Value};
 
 /// Keeps the thermostat's random numbers apart from others with the same seed.
 const STREAM: u64 = 0xb0551;
@@ -13,15 +14,18 @@ pub struct Bussi {
     /// The degrees of freedom that the atoms lack, such as 3 for the momentum.
     constraints: f64,
     seed: u64,
-    /// The factor on the velocities at the end of the step.
-    factor: f64,
+    freedom: f64,
     /// The energy that the thermostat has taken from the atoms.
     energy: f64,
 }
 
+/// The variables are the factor on the velocities at the end of the step, and that energy.
+const FACTOR: usize = 0;
+const ENERGY: usize = 1;
+
 impl Bussi {
     pub fn new(temperature: Ramp, constraints: f64, seed: u64) -> Self {
-        Self { temperature, constraints, seed, factor: 1.0, energy: 0.0 }
+        Self { temperature, constraints, seed, freedom: 0.0, energy: 0.0 }
     }
 }
 
@@ -45,17 +49,31 @@ impl Feedback for Bussi {
         Group::ALL
     }
 
+    fn prepare(&mut self, _: &FixStep, members: f64, _: f64, _: f64, _: bool) {
+        self.freedom = 3.0 * members - self.constraints;
+    }
+
+    fn variables(&self) -> Vec<f64> {
+        vec![1.0, self.energy]
+    }
+
+    fn update(&mut self, variables: &[f64], _: &FixStep, _: f64) {
+        self.energy = variables[ENERGY];
+    }
+
     /// With c = exp(-dt / tau), f = (1 - c) kT / 2K and normal numbers R, the factor is the length of the vector
     /// (sqrt(c) + R_1 sqrt(f), R_2 sqrt(f), ...), which has a component for each degree of freedom.
-    fn after_step(&mut self, now: &FixStep, sums: &GroupSums) {
-        let key = RandomKey::new(self.seed).with(STREAM).with(now.step);
-        let freedom = 3.0 * sums.members - self.constraints;
-        let decay = (-now.dt / self.temperature.damping).exp();
-        let variance = (1.0 - decay) * now.units.boltzmann * self.temperature.at(now) / sums.kinetic;
-        let first = decay.sqrt() + key.with(0).normal() * variance.sqrt();
-        let length = (first * first + variance * chi_squared(key.with(1), freedom - 1.0)).sqrt();
-        self.factor = if sums.kinetic > 0.0 && freedom > 0.0 { length.copysign(first) } else { 1.0 };
-        self.energy += 0.5 * sums.kinetic * (1.0 - self.factor * self.factor);
+    fn after_step(&self, fix: &mut TracedFeedback, &GroupSums { kinetic, .. }: &GroupSums) -> Value {
+        let ([root_of_decay, share_of_kt, normal, chi_squared], zero, one) =
+            (fix.parameters(), Value::of(0.0), Value::of(1.0));
+        let variance = share_of_kt / kinetic;
+        let first = root_of_decay + normal * variance.sqrt();
+        let length = (first * first + variance * chi_squared).sqrt();
+        let factor = Value::select(zero.less(kinetic), Value::select(first.less(zero), -length, length), one);
+        fix.variables[FACTOR] = if self.freedom > 0.0 { factor } else { one };
+        let factor = fix.variables[FACTOR];
+        fix.variables[ENERGY] = fix.variables[ENERGY] + Value::of(0.5) * kinetic * (one - factor * factor);
+        factor
     }
 }
 
@@ -76,12 +94,16 @@ impl Fix for Bussi {
         self.energy
     }
 
-    fn parameters(&self, _: &FixStep) -> [f64; PARAMETERS] {
-        [self.factor, 0.0, 0.0, 0.0]
+    /// sqrt(c), (1 - c) kT, R_1, and the sum of the squares of the other R.
+    fn parameters(&self, now: &FixStep) -> [f64; PARAMETERS] {
+        let (key, decay) =
+            (RandomKey::new(self.seed).with(STREAM).with(now.step), (-now.dt / self.temperature.damping).exp());
+        let share_of_kt = (1.0 - decay) * now.units.boltzmann * self.temperature.at(now);
+        [decay.sqrt(), share_of_kt, key.with(0).normal(), chi_squared(key.with(1), self.freedom - 1.0)]
     }
 
     fn after_feedback(&self, atom: &mut TracedAtom) {
-        atom.velocity = atom.velocity * atom.parameters()[0];
+        atom.velocity = atom.velocity * atom.variable(FACTOR);
     }
 
     fn feedback(&mut self) -> Option<&mut dyn Feedback> {

@@ -3,18 +3,21 @@
 //! A fix states its arithmetic on one atom. The arithmetic of all fixes is traced into one kernel with the forces.
 
 mod bussi;
+mod chain;
+mod feedback;
 mod langevin;
 mod momentum;
 mod nose_hoover;
 mod verlet;
 
 pub use bussi::Bussi;
+pub use chain::NoseHooverBath;
+pub use feedback::{Feedback, GroupSums, TracedFeedback};
 pub use langevin::Langevin;
 pub use momentum::{Momentum, MomentumRemoval, angular_velocity};
-pub use nose_hoover::{NoseHoover, NoseHooverBath};
+pub use nose_hoover::NoseHoover;
 pub use verlet::Verlet;
 
-use crate::domain::Cell;
 use crate::math::Vector;
 use crate::particles::layout::{FORCE, MASS, NamedColumns, POSITION, POSITION_AT_BUILD, VELOCITY};
 use crate::particles::{CELL, Group, Input, KernelBuilder, Slot, Units, Value};
@@ -44,7 +47,8 @@ pub trait Fix {
         0.0
     }
 
-    /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `now` is still the previous step.
+    /// The values of [`TracedAtom::parameters`] and [`TracedFeedback::parameters`]. In the first half of a step, `now`
+    /// is still the previous step.
     fn parameters(&self, _now: &FixStep) -> [f64; PARAMETERS] {
         [0.0; PARAMETERS]
     }
@@ -76,38 +80,16 @@ pub trait Fix {
     }
 }
 
-/// The part of a fix that runs on the host, and responds to sums over the atoms. The host waits for them twice a step.
-pub trait Feedback {
-    /// The atoms whose kinetic energy is summed.
-    fn watched(&self) -> Group;
-    fn moves_cell(&self) -> bool {
-        false
-    }
-    /// Called once, before the first step of a run.
-    fn prepare(&mut self, _now: &FixStep, _sums: &GroupSums, _is_resumed: bool) {}
-    fn before_step(&mut self, _now: &FixStep, _sums: &GroupSums, _cell: &mut Cell) {}
-    fn after_step(&mut self, now: &FixStep, sums: &GroupSums);
-    /// The factor on its atoms' velocities that the fix has just chosen, which a barostat later in the list allows for.
-    fn velocity_scale(&self) -> f64 {
-        1.0
-    }
+/// Where the numbers of one fix are in the registry.
+#[derive(Clone, Copy)]
+pub struct FixSlots {
+    pub parameters: Slot,
+    /// The first of its resident [variables](Feedback::variables), and their number.
+    pub variables: Slot,
+    pub variable_count: usize,
 }
 
-/// The sums that a thermostat or a barostat responds to. Each kinetic member is a sum of m v^2, as an energy.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct GroupSums {
-    /// The number of atoms in the watched group.
-    pub members: f64,
-    pub kinetic: f64,
-    /// The trace of the virial, if some fix moves the cell.
-    pub virial: f64,
-    pub volume: f64,
-    /// The share of `kinetic`, before a step, of the atoms of a barostat that integrates only some.
-    pub kinetic_of_moved: f64,
-    /// For such a barostat, what the fixes before it in the list add to `kinetic` in the same half step.
-    pub earlier_change: f64,
-}
-
+#[derive(Clone, Copy)]
 pub struct FixStep {
     pub step: u64,
     /// From 0 at the start of the run's ramps to 1 at their end.
@@ -134,8 +116,8 @@ impl Ramp {
 #[derive(Clone)]
 pub struct TracedAtom<'a> {
     pub(super) kernel: &'a KernelBuilder,
-    /// The first parameter of the fix that is being traced.
-    pub(super) slot: Slot,
+    /// The numbers of the fix that is being traced.
+    pub(super) slots: Option<FixSlots>,
     pub position: Vector<Value>,
     /// The position at the latest list build. A barostat must scale it together with the position.
     pub position_at_build: Vector<Value>,
@@ -157,12 +139,33 @@ impl<'a> TracedAtom<'a> {
         let [dt, half_kick] = kernel.parameters(time_step);
         let [position, position_at_build, velocity, force] =
             [POSITION, POSITION_AT_BUILD, VELOCITY, FORCE].map(|first| kernel.vector(first));
-        let (slot, mass, pivot, changed_columns) = (time_step, kernel.column(MASS), CELL.pivot(kernel), Vec::new());
-        Self { kernel, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
+        let (slots, mass, pivot, changed_columns) = (None, kernel.column(MASS), CELL.pivot(kernel), Vec::new());
+        Self {
+            kernel,
+            slots,
+            position,
+            position_at_build,
+            velocity,
+            force,
+            mass,
+            pivot,
+            dt,
+            half_kick,
+            changed_columns,
+        }
+    }
+
+    fn slots(&self) -> FixSlots {
+        self.slots.expect("a fix is being traced")
     }
 
     pub fn parameters(&self) -> [Value; PARAMETERS] {
-        self.kernel.parameters(self.slot)
+        self.kernel.parameters(self.slots().parameters)
+    }
+
+    /// One of the fix's [variables](Feedback::variables).
+    pub fn variable(&self, number: usize) -> Value {
+        self.kernel.parameter(self.slots().variables.plus(number))
     }
 
     /// The vector in the named columns from `first` on, which is a number that [`NamedColumns::add`] has returned.
@@ -184,7 +187,8 @@ impl<'a> TracedAtom<'a> {
     /// A random number in [0, 1) that differs for each atom, step and `stream`. The fix's first parameter is the seed,
     /// and its last is added to the step.
     pub fn random(&self, stream: u64) -> Value {
-        self.kernel.get(Input::Random { seed: self.slot.0, offset: self.slot.plus(PARAMETERS - 1).0, stream })
+        let Slot(seed) = self.slots().parameters;
+        self.kernel.get(Input::Random { seed, offset: seed + PARAMETERS - 1, stream })
     }
 
     /// Advances the velocity by half a step: v += F dt / 2m.

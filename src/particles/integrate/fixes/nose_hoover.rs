@@ -3,75 +3,26 @@
 //! The equations are those of Martyna, Tobias and Klein (J. Chem. Phys. 101, 4177, 1994), split as by Tuckerman and
 //! others (J. Phys. A 39, 5629, 2006), with the masses that LAMMPS gives the damping times.
 
-use super::{Feedback, Fix, FixStep, GroupSums, PARAMETERS, Ramp, TracedAtom};
-use crate::domain::Cell;
-use crate::particles::Group;
+use super::chain::{Coupling, Link};
+use super::{Feedback, Fix, FixStep, GroupSums, NoseHooverBath, TracedAtom, TracedFeedback};
+use crate::math::Real;
+use crate::math::elementary::exp;
+use crate::particles::{Group, Value};
 
-/// A target temperature or pressure, with the `length` of its chain (3 in LAMMPS) and the `drag` on it (0).
-#[derive(Clone, Copy, Debug)]
-pub struct NoseHooverBath {
-    pub target: Ramp,
-    pub length: usize,
-    pub drag: f64,
-}
-
-impl NoseHooverBath {
-    fn drag_factor(&self, dt: f64) -> f64 {
-        1.0 - dt * self.drag / self.target.damping
-    }
-}
-
-/// A Nose-Hoover chain: the position and the velocity of each of its thermostats.
-#[derive(Default)]
-struct Chain(Vec<[f64; 2]>);
-
-/// What a chain is coupled to: this many degrees of freedom, with the target `kt` each.
-#[derive(Clone, Copy)]
-struct Coupling {
-    freedom: f64,
-    kt: f64,
-    kt_of_masses: f64,
-    /// The target of the previous half step. As in LAMMPS, the upper thermostats start from the forces that it gave.
-    earlier_kt: f64,
-}
-
-impl Chain {
-    /// Q = kT tau^2, times the degrees of freedom for the first thermostat.
-    fn mass(bath: &NoseHooverBath, coupling: Coupling, link: usize) -> f64 {
-        coupling.kt_of_masses * bath.target.damping.powi(2) * if link == 0 { coupling.freedom } else { 1.0 }
-    }
-
-    /// Advances the chain by half a step. Returns the factor on the velocities, whose kinetic energy is `kinetic` / 2.
-    fn half_step(&mut self, bath: &NoseHooverBath, coupling: Coupling, kinetic: f64, dt: f64) -> f64 {
-        if self.0.is_empty() || coupling.freedom <= 0.0 {
-            return 1.0;
-        }
-        let kick = |links: &mut [[f64; 2]], link: usize, kinetic: f64, kt: f64, drag: f64| {
-            let excess = match link.checked_sub(1) {
-                Some(below) => Self::mass(bath, coupling, below) * links[below][1].powi(2) - kt,
-                None => kinetic - coupling.freedom * coupling.kt,
-            };
-            let damping = links.get(link + 1).map_or(1.0, |above| (-dt / 8.0 * above[1]).exp());
-            links[link][1] =
-                (links[link][1] * damping + dt / 4.0 * excess / Self::mass(bath, coupling, link)) * drag * damping;
-        };
-        let drag = bath.drag_factor(dt);
-        (0..self.0.len()).rev().for_each(|link| kick(&mut self.0, link, kinetic, coupling.earlier_kt, drag));
-        let factor = (-dt / 2.0 * self.0[0][1]).exp();
-        self.0.iter_mut().for_each(|[position, velocity]| *position += dt / 2.0 * *velocity);
-        (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, coupling.kt, 1.0));
-        factor
-    }
-
-    fn energy(&self, bath: &NoseHooverBath, coupling: Coupling) -> f64 {
-        let of_link = |(link, [position, velocity]): (usize, &[f64; 2])| {
-            Self::mass(bath, coupling, link)
-                * (position * coupling.kt / coupling.kt_of_masses / bath.target.damping.powi(2)
-                    + 0.5 * velocity * velocity)
-        };
-        self.0.iter().enumerate().map(of_link).sum()
-    }
-}
+/// The first variables are factors: the thermostat's on velocities in the first and in the second half of a step, the
+/// barostat's on velocities in each half, and the barostat's on lengths in each half.
+const THERMOSTAT_SCALES: [usize; 2] = [0, 1];
+const BAROSTAT_SCALE: usize = 2;
+const DILATION: usize = 3;
+/// The piston's velocity, d ln(length) / dt.
+const STRAIN_RATE: usize = 4;
+/// The target kT at the end of the latest step, which the piston's chain keeps for the first half of the next.
+const LATEST_KT: usize = 5;
+/// Twice the kinetic energy at the end of the latest step, had the thermostat scaled all the atoms that it watches.
+/// As in LAMMPS, the next step starts from this.
+const LATEST_KINETIC: usize = 6;
+/// The links of the atoms' chain start here, and those of the piston's chain follow them.
+const LINKS: usize = 7;
 
 /// LAMMPS's `fix nvt`, `npt` and `nph`. The *piston* is the barostat's degree of freedom, the strain of the cell.
 #[derive(Default)]
@@ -79,89 +30,87 @@ pub struct NoseHoover {
     group: Group,
     temperature: Option<NoseHooverBath>,
     pressure: Option<NoseHooverBath>,
-    thermostats: Chain,
-    piston_thermostats: Chain,
-    /// The piston's velocity, d ln(length) / dt.
-    strain_rate: f64,
+    variables: Vec<f64>,
+    /// The number of watched atoms.
+    members: f64,
     /// The volume and the atoms' kT at the start of the fix's first run, or 0 before that.
     first_volume: f64,
     first_kt: f64,
     /// As in LAMMPS, the masses of the barostat are chosen for the target kT at the start of each run.
     piston_kt: f64,
-    /// The target kT at the end of the latest step, which the piston's chain keeps for the first half of the next.
-    latest_kt: f64,
-    /// Twice the kinetic energy at the end of the latest step, had the thermostat scaled all the atoms that it watches.
-    /// As in LAMMPS, a barostat on a group starts the next step from this.
-    latest_kinetic: f64,
     energy: f64,
-    /// The factors for the next half step: those of the thermostat and the barostat on velocities, and that on lengths.
-    thermostat_scale: f64,
-    barostat_scale: f64,
-    dilation: f64,
 }
 
 impl NoseHoover {
     pub fn new(group: Group, temperature: Option<NoseHooverBath>, pressure: Option<NoseHooverBath>) -> Self {
-        let [thermostats, piston_thermostats] =
-            [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let unscaled = Self { thermostat_scale: 1.0, barostat_scale: 1.0, dilation: 1.0, ..Self::default() };
-        Self { group, temperature, pressure, thermostats, piston_thermostats, ..unscaled }
+        let links: usize = [temperature, pressure].iter().flatten().map(|bath| bath.length).sum();
+        let mut variables = vec![0.0; LINKS + 2 * links];
+        variables[..STRAIN_RATE].fill(1.0);
+        Self { group, temperature, pressure, variables, ..Self::default() }
     }
 
-    fn coupling(&self, now: &FixStep, sums: &GroupSums) -> Coupling {
-        let kt = self.temperature.map_or(self.first_kt, |bath| now.units.boltzmann * bath.target.at(now));
-        Coupling { freedom: (3.0 * sums.members - 3.0).max(0.0), kt, kt_of_masses: kt, earlier_kt: kt }
+    /// The links of the atoms' chain, and those of the piston's.
+    fn chains<'a, R>(&self, variables: &'a mut [R]) -> (&'a mut [Link<R>], &'a mut [Link<R>]) {
+        variables[LINKS..].as_chunks_mut().0.split_at_mut(self.temperature.map_or(0, |bath| bath.length))
+    }
+
+    fn freedom(&self) -> f64 {
+        (3.0 * self.members - 3.0).max(0.0)
     }
 
     fn is_partial_barostat(&self) -> bool {
         self.moves_cell() && self.group != Group::ALL
     }
 
-    fn piston_coupling(&self) -> Coupling {
-        Coupling { freedom: 1.0, kt: self.latest_kt, kt_of_masses: self.piston_kt, earlier_kt: self.latest_kt }
-    }
-
     /// The piston's mass for all three axes together: W = 3 (N + 1) kT tau^2.
-    fn piston_mass(&self, bath: &NoseHooverBath, sums: &GroupSums) -> f64 {
-        3.0 * (sums.members + 1.0) * self.piston_kt * bath.target.damping.powi(2)
+    fn piston_mass(&self, bath: &NoseHooverBath) -> f64 {
+        3.0 * (self.members + 1.0) * self.piston_kt * bath.target.damping.powi(2)
     }
 
-    fn thermostat_atoms(&mut self, now: &FixStep, sums: &GroupSums, kinetic: f64) {
-        let coupling = self.coupling(now, sums);
-        self.thermostat_scale =
-            self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, coupling, kinetic, now.dt));
+    fn target_kt(&self, fix: &TracedFeedback) -> Value {
+        let of_bath = |bath: NoseHooverBath| fix.constant(fix.run.units.boltzmann) * fix.target(bath.target);
+        self.temperature.map_or_else(|| fix.constant(self.first_kt), of_bath)
     }
 
-    fn thermostat_piston(&mut self, now: &FixStep, sums: &GroupSums, coupling: Coupling) {
+    /// Advances the atoms' chain by one `half` of a step, and returns its factor on their velocities.
+    fn thermostat_atoms(&self, fix: &mut TracedFeedback, half: usize, kinetic: Value) -> Value {
+        let Some(bath) = self.temperature.filter(|_| self.freedom() > 0.0) else { return Value::of(1.0) };
+        let (kt, mut variables) = (self.target_kt(fix), fix.variables.clone());
+        let coupling = Coupling { freedom: fix.constant(self.freedom()), kt, kt_of_masses: kt };
+        let scale = bath.half_step(fix, self.chains(&mut variables).0, coupling, kt, kinetic);
+        variables[THERMOSTAT_SCALES[half]] = scale;
+        fix.variables = variables;
+        scale
+    }
+
+    fn thermostat_piston(&self, fix: &mut TracedFeedback, earlier_kt: Value) {
         let Some(bath) = self.pressure else { return };
-        let kinetic = self.piston_mass(&bath, sums) * self.strain_rate.powi(2);
-        self.strain_rate *= self.piston_thermostats.half_step(&bath, coupling, kinetic, now.dt);
+        let (rate, mut variables) = (fix.variables[STRAIN_RATE], fix.variables.clone());
+        let kinetic = fix.constant(self.piston_mass(&bath)) * rate * rate;
+        let coupling =
+            Coupling { freedom: Value::of(1.0), kt: variables[LATEST_KT], kt_of_masses: fix.constant(self.piston_kt) };
+        variables[STRAIN_RATE] =
+            rate * bath.half_step(fix, self.chains(&mut variables).1, coupling, earlier_kt, kinetic);
+        fix.variables = variables;
     }
 
     /// Advances the piston's velocity by half a step. `kinetic` is twice the kinetic energy that the thermostat sees,
     /// and that in the pressure is larger by `excess`.
-    fn kick_piston(&mut self, now: &FixStep, sums: &GroupSums, kinetic: f64, excess: f64) {
-        let Some(bath) = self.pressure else { return };
-        let outside = 3.0 * bath.target.at(now) * sums.volume / now.units.pressure;
-        let force = kinetic * (1.0 + 1.0 / sums.members) + excess + sums.virial - outside;
-        self.strain_rate += now.dt / 2.0 * force / self.piston_mass(&bath, sums);
-        self.strain_rate *= bath.drag_factor(now.dt);
+    fn kick_piston(&self, fix: &mut TracedFeedback, sums: &GroupSums, kinetic: Value, excess: Value) {
+        let (Some(bath), FixStep { dt, units, .. }) = (self.pressure, fix.run) else { return };
+        let outside = fix.constant(3.0 / units.pressure) * fix.target(bath.target) * sums.volume;
+        let force = kinetic * fix.constant(1.0 + 1.0 / self.members) + excess + sums.virial - outside;
+        let rate = fix.variables[STRAIN_RATE] + fix.constant(dt / 2.0 / self.piston_mass(&bath)) * force;
+        fix.variables[STRAIN_RATE] = rate * fix.constant(bath.drag_factor(dt));
     }
 
-    fn update_energy(&mut self, now: &FixStep, sums: &GroupSums) {
-        let coupling = self.coupling(now, sums);
-        let of_piston = |bath: NoseHooverBath| {
-            0.5 * self.piston_mass(&bath, sums) * self.strain_rate.powi(2)
-                + bath.target.at(now) * (sums.volume - self.first_volume) / now.units.pressure
-                + self.piston_thermostats.energy(&bath, self.piston_coupling())
-        };
-        self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, coupling))
-            + self.pressure.map_or(0.0, of_piston);
+    fn kt_at(&self, now: &FixStep) -> f64 {
+        self.temperature.map_or(self.first_kt, |bath| now.units.boltzmann * bath.target.at(now))
     }
 
     /// Scales the atom's position with the cell for half a step.
     fn dilate(&self, atom: &mut TracedAtom) {
-        let [.., dilation, _] = atom.parameters();
+        let dilation = atom.variable(DILATION);
         for point in [&mut atom.position, &mut atom.position_at_build].into_iter().filter(|_| self.pressure.is_some()) {
             *point = atom.pivot.plus(*point - atom.pivot, dilation);
         }
@@ -178,52 +127,78 @@ impl Feedback for NoseHoover {
         self.pressure.is_some()
     }
 
-    fn prepare(&mut self, now: &FixStep, sums: &GroupSums, is_resumed: bool) {
+    fn prepare(&mut self, now: &FixStep, members: f64, kinetic: f64, volume: f64, is_resumed: bool) {
+        self.members = members;
         if self.first_volume == 0.0 {
             // Atoms at rest have no temperature to choose masses for, so 1 serves in reduced units and 300 K in others.
             let fallback = now.units.boltzmann * if now.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
-            let kt = sums.kinetic / self.coupling(now, sums).freedom;
+            let kt = kinetic / self.freedom();
             self.first_kt = if kt > 1e-6 * fallback && kt.is_finite() { kt } else { fallback };
-            self.first_volume = sums.volume;
+            self.first_volume = volume;
         }
-        self.latest_kt = self.coupling(now, sums).kt;
+        self.variables[LATEST_KT] = self.kt_at(now);
         if !is_resumed || self.piston_kt == 0.0 {
-            self.piston_kt = self.latest_kt;
+            self.piston_kt = self.variables[LATEST_KT];
         }
-        if !is_resumed || self.latest_kinetic == 0.0 {
-            self.latest_kinetic = sums.kinetic;
+        if !is_resumed || self.variables[LATEST_KINETIC] == 0.0 {
+            self.variables[LATEST_KINETIC] = kinetic;
         }
-        self.update_energy(now, sums);
     }
 
-    fn before_step(&mut self, now: &FixStep, sums: &GroupSums, cell: &mut Cell) {
-        let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { sums.kinetic };
-        self.thermostat_piston(now, sums, self.piston_coupling());
-        self.thermostat_atoms(now, sums, kinetic);
+    fn variables(&self) -> Vec<f64> {
+        self.variables.clone()
+    }
+
+    fn update(&mut self, variables: &[f64], now: &FixStep, volume: f64) {
+        let (mut variables, kt) = (variables.to_vec(), self.kt_at(now));
+        let (rate, (of_atoms, of_piston)) = (variables[STRAIN_RATE], self.chains(&mut variables));
+        let of_thermostat =
+            |bath: NoseHooverBath| bath.energy(of_atoms, Coupling { freedom: self.freedom(), kt, kt_of_masses: kt });
+        let of_barostat = |bath: NoseHooverBath| {
+            0.5 * self.piston_mass(&bath) * rate * rate
+                + bath.target.at(now) * (volume - self.first_volume) / now.units.pressure
+                + bath.energy(of_piston, Coupling { freedom: 1.0, kt, kt_of_masses: self.piston_kt })
+        };
+        self.energy = self.temperature.map_or(0.0, of_thermostat) + self.pressure.map_or(0.0, of_barostat);
+        self.variables = variables;
+    }
+
+    fn before_step(&self, fix: &mut TracedFeedback, sums: &GroupSums) -> Value {
+        let kinetic = fix.variables[LATEST_KINETIC];
+        self.thermostat_piston(fix, fix.variables[LATEST_KT]);
+        let scale = self.thermostat_atoms(fix, 0, kinetic);
         if self.moves_cell() {
-            let cooled = kinetic * self.thermostat_scale.powi(2);
-            let present =
-                sums.kinetic + sums.earlier_change + sums.kinetic_of_moved * (self.thermostat_scale.powi(2) - 1.0);
-            self.kick_piston(now, sums, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
-            self.barostat_scale = (-now.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / sums.members)).exp();
-            self.dilation = (now.dt / 2.0 * self.strain_rate).exp();
-            cell.dilate(self.dilation.powi(2));
+            let cooled = kinetic * scale * scale;
+            let present = sums.kinetic + sums.earlier_change + sums.kinetic_of_moved * (scale * scale - Value::of(1.0));
+            self.kick_piston(
+                fix,
+                sums,
+                cooled,
+                if self.is_partial_barostat() { present - cooled } else { Value::of(0.0) },
+            );
+            let strain = fix.constant(fix.run.dt / 2.0) * fix.variables[STRAIN_RATE];
+            fix.variables[BAROSTAT_SCALE] = exp(-strain * fix.constant(1.0 + 1.0 / self.members));
+            fix.variables[DILATION] = exp(strain);
+            fix.dilation = Some(exp(strain) * exp(strain));
         }
+        scale
     }
 
-    fn after_step(&mut self, now: &FixStep, sums: &GroupSums) {
-        let earlier_kt = self.latest_kt;
-        self.latest_kt = self.coupling(now, sums).kt;
-        let kinetic = sums.kinetic + if self.is_partial_barostat() { sums.earlier_change } else { 0.0 };
-        self.kick_piston(now, sums, kinetic, 0.0);
-        self.thermostat_atoms(now, sums, kinetic);
-        self.thermostat_piston(now, sums, Coupling { earlier_kt, ..self.piston_coupling() });
-        self.latest_kinetic = kinetic * self.thermostat_scale.powi(2);
-        self.update_energy(now, sums);
+    fn after_step(&self, fix: &mut TracedFeedback, sums: &GroupSums) -> Value {
+        let (earlier_kt, kt) = (fix.variables[LATEST_KT], self.target_kt(fix));
+        fix.variables[LATEST_KT] = kt;
+        let kinetic = if self.is_partial_barostat() { sums.kinetic + sums.earlier_change } else { sums.kinetic };
+        self.kick_piston(fix, sums, kinetic, Value::of(0.0));
+        let scale = self.thermostat_atoms(fix, 1, kinetic);
+        self.thermostat_piston(fix, earlier_kt);
+        fix.variables[LATEST_KINETIC] = kinetic * scale * scale;
+        scale
     }
 
-    fn velocity_scale(&self) -> f64 {
-        self.thermostat_scale
+    fn between_steps(&self, fix: &mut TracedFeedback, sums: &GroupSums) {
+        if !self.is_partial_barostat() {
+            fix.variables[LATEST_KINETIC] = sums.kinetic;
+        }
     }
 }
 
@@ -232,32 +207,31 @@ impl Fix for NoseHoover {
         Some(self.group)
     }
 
-    /// The order is that of stored checkpoints.
+    /// The order is that of stored checkpoints, of which some lack the last number.
     fn state(&self) -> Vec<f64> {
-        let chains = self.thermostats.0.iter().chain(&self.piston_thermostats.0).flatten().copied();
-        let last = [self.piston_kt].into_iter().chain(self.is_partial_barostat().then_some(self.latest_kinetic));
-        [self.strain_rate, self.first_volume, self.first_kt].into_iter().chain(chains).chain(last).collect()
+        let Self { variables, first_volume, first_kt, piston_kt, .. } = self;
+        [
+            &[variables[STRAIN_RATE], *first_volume, *first_kt],
+            &variables[LINKS..],
+            &[*piston_kt, variables[LATEST_KINETIC]],
+        ]
+        .concat()
     }
 
     fn restore(&mut self, state: &[f64]) {
-        let first = [&mut self.strain_rate, &mut self.first_volume, &mut self.first_kt];
-        let chains = self.thermostats.0.iter_mut().chain(&mut self.piston_thermostats.0).flatten();
-        let last = [&mut self.piston_kt, &mut self.latest_kinetic];
-        first.into_iter().chain(chains).chain(last).zip(state).for_each(|(part, &value)| *part = value);
+        let ([.., rate, _, kinetic], links) = self.variables.split_first_chunk_mut::<LINKS>().expect("they come first");
+        let (first, last) = ([rate, &mut self.first_volume, &mut self.first_kt], [&mut self.piston_kt, kinetic]);
+        first.into_iter().chain(links).chain(last).zip(state).for_each(|(part, &value)| *part = value);
     }
 
     fn energy(&self) -> f64 {
         self.energy
     }
 
-    fn parameters(&self, _: &FixStep) -> [f64; PARAMETERS] {
-        [self.thermostat_scale, self.barostat_scale, self.dilation, 0.0]
-    }
-
     fn before_forces(&self, atom: &mut TracedAtom) {
-        let [thermostat_scale, barostat_scale, ..] = atom.parameters();
+        let scale = atom.variable(THERMOSTAT_SCALES[0]) * atom.variable(BAROSTAT_SCALE);
         atom.within(self.group, |atom| {
-            atom.velocity = atom.velocity * (thermostat_scale * barostat_scale);
+            atom.velocity = atom.velocity * scale;
             atom.kick();
         });
         self.dilate(atom);
@@ -266,16 +240,14 @@ impl Fix for NoseHoover {
     }
 
     fn after_forces(&self, atom: &mut TracedAtom) {
-        let [_, barostat_scale, ..] = atom.parameters();
         atom.within(self.group, |atom| {
             atom.kick();
-            atom.velocity = atom.velocity * barostat_scale;
+            atom.velocity = atom.velocity * atom.variable(BAROSTAT_SCALE);
         });
     }
 
     fn after_feedback(&self, atom: &mut TracedAtom) {
-        let [thermostat_scale, ..] = atom.parameters();
-        atom.within(self.group, |atom| atom.velocity = atom.velocity * thermostat_scale);
+        atom.within(self.group, |atom| atom.velocity = atom.velocity * atom.variable(THERMOSTAT_SCALES[1]));
     }
 
     fn feedback(&mut self) -> Option<&mut dyn Feedback> {

@@ -87,7 +87,7 @@ fn an_archive_gives_each_frame_with_its_cell() {
     let [first, second] = frames(text.as_bytes()).unwrap().try_into().unwrap();
     assert_eq!((first.cell, first.title.as_str(), &first.positions), (None, "two waters", &second.positions));
     assert_close(second.cell.unwrap().lattice(), [19.5, 18.6, 20.4, 80.0, 100.0, 72.0]);
-    assert_close(second.cell.unwrap().center(), [0.0; 3]);
+    assert_close(second.cell.unwrap().cartesian([0.5; 3]), [0.0; 3]);
     let cut = archive(LineReader::new("in.arc", &text.as_bytes()[..text.len() - 70])).unwrap();
     assert_eq!(cut.map(|frame| frame.is_ok()).collect::<Vec<_>>(), [true, false]);
 }

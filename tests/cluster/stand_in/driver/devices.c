@@ -78,10 +78,11 @@ API int cuDeviceGetPCIBusId(char *address, int bytes, int gpu) {
 
 API int cuDeviceGetAttribute(int *value, int attribute, int gpu) {
     enum { MULTIPROCESSORS = 16, COMPUTE_MODE = 20, THREADS = 39, MAJOR = 75, MINOR = 76, SHARED_MEMORY = 97 };
-    enum { EXCLUSIVE_PROCESS = 3 };
+    enum { MPS = 133, EXCLUSIVE_PROCESS = 3 };
     switch (attribute) {
         case MULTIPROCESSORS: *value = model()->multiprocessors; break;
         case COMPUTE_MODE: *value = setting("EXCLUSIVE", 0) ? EXCLUSIVE_PROCESS : 0; break;
+        case MPS: *value = setting("MPS", 0); break;
         case THREADS: *value = 2048; break;
         case MAJOR: *value = model()->architecture / 10; break;
         case MINOR: *value = model()->architecture % 10; break;

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     double *columns;
-    size_t pitch, other_words[9];
+    size_t pitch, other_words[11];
     uint32_t first_row, end_row;
     TableView tables[TABLE_SLOTS];
 } PassLaunch;
@@ -33,6 +33,13 @@ typedef struct {
     double origin[3], reciprocal[3][3], inner[2][3], margins[3];
     uint32_t rows, region_count;
 } RegionSelection;
+
+typedef struct {
+    void *status;
+    double *totals;
+    size_t records;
+    uint32_t record_count, total_count, largest, round;
+} BlockReduction;
 
 static void run_bin_sort(const Launch *launch) { use_addresses(launch, 0, 6); }
 
@@ -87,13 +94,23 @@ static void run_selection(const Launch *launch) {
 /* The second word of the argument is the send buffer, which is taken to be written whole. */
 static void run_ghost_packing(const Launch *launch) {
     const Mapping *buffer = mapping_of(((const size_t *)launch->arguments[0])[1]);
-    use_addresses(launch, 0, 6);
+    use_addresses(launch, 0, 7);
     if (buffer) touch_from_kernel(launch, contiguous(buffer->address, buffer->bytes), WRITE);
 }
 
 static void run_search(const Launch *launch) {
     use_addresses(launch, 0, 8);
     for (int argument = 1; argument <= 4; ++argument) use_addresses(launch, argument, 1);
+}
+
+/* A block writes its record and raises the counter at its start, or it reads all records. */
+static void run_reduction(const Launch *launch) {
+    const BlockReduction *reduction = launch->arguments[0];
+    const bool posts = constant(launch->source, "POSTS");
+    const size_t bytes = reduction->record_count * constant(launch->source, "RECORD_BYTES");
+    use_addresses(launch, 0, 2);
+    touch_from_kernel(launch, contiguous(reduction->records, bytes), posts ? WRITE : READ);
+    if (posts) raise_signal(launch->stream, (uint32_t *)reduction->records, reduction->round);
 }
 
 static void run_totals(const Launch *launch) {
@@ -138,6 +155,7 @@ const Kernel PARTICLE_KERNELS[] = {
     {"a search", "__grid_constant__ NeighborSearch", run_search},
     {"a spread or a gather", "__grid_constant__ StencilLaunch", run_mesh_transfer},
     {"a sum of bricks", "__grid_constant__ SumLaunch", run_brick_sum},
+    {"a reduction", "__grid_constant__ BlockReduction", run_reduction},
     {"a total", "kernel(const double* parts", run_totals},
     {0},
 };

@@ -12,13 +12,16 @@
    NVRTC         NVRTC's major version, by default 13.
    INIT_STATUS   What cuInit returns.
    EXCLUSIVE     If 1, a GPU serves one process only.
+   MPS           If 1, the GPUs say that they run under MPS.
    PEERS         What goes wrong when a GPU reaches another's memory: `refused`, `dropped`,
                  `corrupted-by-engines` or `corrupted-by-kernels`.
    IPC           The same for the memory of another process, or `refused-on-gpu-0`.
    KERNELS       If `dropped`, the kernel of `solver doctor` does nothing.
    BAD_SOURCE    NVRTC fails on a source that holds this text.
    CUDA_AWARE    If 1, MPI takes a GPU's addresses.
-   IGNORE        `waits` of streams or `queries` of events then order nothing, so that races must be reported. */
+   SIGNALS       If `refused`, streams cannot write to counters.
+   IGNORE        `waits` of streams, their waits for `signals`, or `queries` of events then order nothing, so that
+                 races must be reported. */
 
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -43,9 +46,11 @@ enum {
     NOT_READY = 600,
     PEER_ACCESS_ALREADY_ENABLED = 704,
     PEER_ACCESS_NOT_ENABLED = 705,
+    NOT_SUPPORTED = 801,
 };
 
 enum { MOST_GPUS = 16, MOST_CONTEXTS = 64, MOST_STREAMS = 512, MOST_ALLOCATIONS = 2048, MOST_ACCESSES = 4096 };
+enum { MOST_SIGNALS = 4096 };
 
 typedef struct {
     int gpu, users;
@@ -107,6 +112,13 @@ typedef struct {
     int file;
 } Mapping;
 
+/* A value that a stream has written to a counter, and what had ended by then. */
+typedef struct {
+    size_t allocation, offset;
+    uint32_t value;
+    Clock clock;
+} Signal;
+
 /* What all processes of a job share. It starts as zeros. */
 typedef struct {
     char lock;
@@ -117,6 +129,8 @@ typedef struct {
     int process_on_gpu[MOST_GPUS];
     uint64_t inodes[MOST_ALLOCATIONS]; /* Each allocation is a file in memory. An unused one has the inode 0. */
     Allocation allocations[MOST_ALLOCATIONS];
+    size_t signal_count;
+    Signal signals[MOST_SIGNALS]; /* A ring of the latest ones. */
 } Job;
 
 /* One launch of a kernel. */
@@ -155,6 +169,10 @@ int shared_memory(void);
 
 /* streams.c */
 void queue_operation(Stream *stream);
+void merge(Clock *into, const Clock *other);
+
+/* signals.c */
+void raise_signal(const Stream *stream, uint32_t *counter, uint32_t value);
 
 /* memory.c */
 Mapping *mapping_of(size_t address);

@@ -14,7 +14,7 @@ typedef struct {
 /* This process's streams, by their numbers in the job. One that is destroyed stays, since its work may go on. */
 static Stream streams[MOST_STREAMS];
 
-static void merge(Clock *into, const Clock *other) {
+void merge(Clock *into, const Clock *other) {
     for (int n = 0; n < MOST_STREAMS; ++n) {
         if (into->ended[n] < other->ended[n]) into->ended[n] = other->ended[n];
     }
