@@ -23,7 +23,7 @@ struct NeighborSearch {
     Bins bins;
     float radius, always_listed, never_listed;
     float half_cell[3];
-    unsigned rows, types, dropped;
+    unsigned first_row, end_row, types, dropped;
 };
 
 // Appends to one list. A single thread collects four entries for each store. Entries that do not fit are only counted.
@@ -87,8 +87,8 @@ struct Links {
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ NeighborSearch search, const unsigned* starts, uint4* lists, unsigned* lengths, unsigned* partners, unsigned groups) {
     wait_without_early_release();
-    const unsigned row = blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, lane = threadIdx.x % LANES;
-    if (row >= search.rows) return;
+    const unsigned row = search.first_row + blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, lane = threadIdx.x % LANES;
+    if (row >= search.end_row) return;
     const Bins& bins = search.bins;
     const float4 self = search.search_positions[row];
     const float radius = search.radius, squared_radius = radius * radius;

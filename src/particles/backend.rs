@@ -185,7 +185,9 @@ pub struct NeighborSearch {
     pub never_listed: f32,
     /// An atom further than this along an axis is a periodic image of a bonded partner, and not the partner itself.
     pub half_cell: [f32; 3],
-    pub rows: u32,
+    /// The atoms whose lists are built. The first is a multiple of [`ROW_ALIGNMENT`].
+    pub first_row: u32,
+    pub end_row: u32,
     pub types: u32,
     /// A bit for each label of bonded partners that are left out of the lists.
     pub dropped: u32,

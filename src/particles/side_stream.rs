@@ -41,20 +41,25 @@ impl DeviceSystem {
 
     /// Queues `work` beside what has been queued since the [fork](Self::fork), ahead of which it goes on a GPU. Later
     /// work waits for both. Only one of the two may have totals.
-    pub fn on_side_streams<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let swap = |system: &mut Self| {
-            for AtomStore { stream, side_stream, .. } in system.blocks.iter_mut().map(|block| &mut block.store) {
-                side_stream.iter_mut().for_each(|side| std::mem::swap(stream, &mut side.stream));
-            }
-        };
-        swap(self);
-        let result = work(self);
-        swap(self);
-        for store in self.blocks.iter().map(|block| &block.store) {
-            let Some(side) = &store.side_stream else { continue };
-            side.stream.record(&side.junction).and_then(|()| store.stream.wait(&side.junction))?;
+    pub fn on_side_streams(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.enter_side_streams();
+        work(self).and(self.join())
+    }
+
+    /// Does the same for the work up to the next [`Self::join`].
+    pub fn enter_side_streams(&mut self) {
+        for AtomStore { stream, side_stream, .. } in self.blocks.iter_mut().map(|block| &mut block.store) {
+            side_stream.iter_mut().for_each(|side| std::mem::swap(stream, &mut side.stream));
         }
-        result
+    }
+
+    pub fn join(&mut self) -> Result<()> {
+        for AtomStore { stream, side_stream, .. } in self.blocks.iter_mut().map(|block| &mut block.store) {
+            let Some(side) = side_stream else { continue };
+            std::mem::swap(stream, &mut side.stream);
+            side.stream.record(&side.junction).and_then(|()| stream.wait(&side.junction))?;
+        }
+        Ok(())
     }
 
     /// Compiles a pass for [`Self::run_beside`]. It is split only if there `is_work_beside` it. Every rank calls this.

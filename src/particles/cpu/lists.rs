@@ -47,7 +47,7 @@ impl BatchJob<f32> for ListJob<'_> {
         self.lists.entries.clear();
         self.lists.partners.clear();
         self.lists.partners.resize(self.layout.links.min(OWN_LINK as usize), own_rows);
-        let count = BATCH.min(self.search.rows as usize - self.first);
+        let count = BATCH.min(self.search.end_row as usize - self.first);
         self.lists.lengths.fill(0);
         let is_listed =
             if self.layout.is_mixed() { Self::is_listed::<FixedPosition> } else { Self::is_listed::<F64Position> };

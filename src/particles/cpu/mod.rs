@@ -248,16 +248,16 @@ impl ParticleBackend for CpuBackend {
 
     /// The lists grow as needed, so the capacity is ignored.
     unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, _: usize) -> Result<()> {
-        let (count, layout, starts) = (search.rows as usize, &self.layout, &self.sorter.starts[..]);
+        let (count, layout, starts) = (store.owned, &self.layout, &self.sorter.starts[..]);
         // SAFETY: both arrays have a record for each atom and each ghost, and nothing writes them meanwhile.
         let records = |first| unsafe { RawArray::at(first).slice(0, count + store.ghosts) };
         let (positions, binned) = (records(search.search_positions), records(search.binned_positions));
         self.lists.resize_with(count.div_ceil(BATCH), BatchLists::default);
         self.pruned.resize_with(self.lists.len(), Default::default);
         let (all_lists, width) = (RawArray::of(&mut self.lists), self.machine.placement.width);
-        in_tasks(&self.machine.team, 0..count, BATCH, |task, rows| {
+        in_tasks(&self.machine.team, search.first_row as usize..search.end_row as usize, BATCH, |_, rows| {
             // SAFETY: each task is one batch, and has its own element.
-            let (first, lists) = (rows.start, unsafe { all_lists.get_mut(task) });
+            let (first, lists) = (rows.start, unsafe { all_lists.get_mut(rows.start / BATCH) });
             SCRATCH.with_borrow_mut(|scratch| {
                 let candidates = &mut scratch.candidates;
                 ListJob { search, layout, starts, positions, binned, first, lists, candidates }.dispatch(width)

@@ -120,6 +120,11 @@ impl Forces {
         Pass::new(self.loops.iter().map(|(_, force_loop)| force_loop), finish)
     }
 
+    /// Whether there are stages, and all may run beside the loops of the other terms.
+    pub fn runs_beside(&self) -> bool {
+        !self.stages.is_empty() && !self.has_stage_before_forces
+    }
+
     /// A force pass as [two](Pass::in_two), of which the first needs no stage.
     pub fn pass_in_two(&self, finish: &dyn Fn(&KernelBuilder)) -> [Pass; 2] {
         let loops = Vec::from_iter(self.loops.iter().map(|(_, force_loop)| force_loop));

@@ -278,7 +278,7 @@ impl ParticleBackend for GpuBackend {
     }
 
     unsafe fn build_lists(&mut self, store: &AtomStore, search: &NeighborSearch, capacity: usize) -> Result<()> {
-        let (stream, rows) = (&store.stream, (search.rows as usize).next_multiple_of(THREADS));
+        let (stream, rows) = (&store.stream, store.owned.next_multiple_of(THREADS));
         self.groups = capacity.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
@@ -287,7 +287,8 @@ impl ParticleBackend for GpuBackend {
         let ([starts, lists, lengths, partners], groups) = (addresses.each_ref().map(Argument::of), self.groups as u32);
         let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
         let ([by_thread, by_warp], is_long) = (&self.search, capacity >= LONG_LIST);
-        let (kernel, threads) = if is_long { (by_warp, rows * WARP) } else { (by_thread, rows) };
+        let searched = (search.end_row - search.first_row) as usize;
+        let (kernel, threads) = if is_long { (by_warp, searched * WARP) } else { (by_thread, searched) };
         // SAFETY: the caller is responsible for the search. The other arrays have the room that was just reserved, and
         // the kernel counts the entries beyond it without storing them.
         unsafe { kernel.launch_early(stream, thread_blocks(threads), arguments) }

@@ -29,27 +29,36 @@ impl Dynamics {
         let (phases, mut phases_done_early) = (self.phases.clone(), 0);
         let wanted = if self.integrator.feedback.moves_cell { Wanted::Virial } else { Wanted::Forces };
         let (mut was_rebuilt, mut in_flight, mut remaining, mut latest) = (false, None, AtomRange::All, None);
-        let mut has_lead = false;
+        let (mut has_lead, mut is_forked) = (false, false);
         while self.system.step < end {
             for phase in &phases[take(&mut phases_done_early)..] {
                 let go_on = self.system.step < end;
                 match phase {
                     StepPhase::InteriorAtoms(..) if in_flight.is_none() => {}
                     StepPhase::InteriorAtoms(part, kernel) => {
+                        // The boundary fills the gaps that the interior leaves on a GPU, unless they would share totals.
+                        is_forked =
+                            self.has_interior() && !self.integrator.feedback.is_needed() && !self.forces.runs_beside();
+                        is_forked.then(|| self.system.fork()).transpose()?;
                         if has_lead && *part == ForcePart::Whole {
                             self.launch(ForcePart::Late, kernel.at(go_on), AtomRange::Lead)?;
                         }
                         let range = if take(&mut has_lead) { AtomRange::AfterLead } else { AtomRange::Interior };
                         self.launch(*part, kernel.at(go_on), range)?;
                         remaining = AtomRange::Boundary;
+                        is_forked.then(|| self.system.enter_side_streams());
                     }
                     StepPhase::Atoms(part, kernel) => {
                         latest = Some(self.launch(*part, kernel.at(go_on), replace(&mut remaining, AtomRange::All))?);
+                        take(&mut is_forked).then(|| self.system.join()).transpose()?;
                         phases_done_early +=
                             usize::from(*part != ForcePart::Early && kernel.at(go_on) != kernel.phases);
                     }
                     StepPhase::CheckLists => was_rebuilt = self.check_lists(end)?,
                     StepPhase::StartGhosts if take(&mut was_rebuilt) => {}
+                    StepPhase::StartGhosts if self.has_nothing_to_overlap() => {
+                        self.neighbors.ghosts.refresh(&mut self.system)?
+                    }
                     StepPhase::StartGhosts => in_flight = self.neighbors.ghosts.start_update(&mut self.system)?,
                     StepPhase::ShareListTrigger if take(&mut self.list_check.is_unshared) => {
                         has_lead = self.share_trigger(phases::forces_of(&phases).at(go_on), &mut in_flight)?
@@ -112,6 +121,15 @@ impl Dynamics {
 
     fn looks_ahead(&self) -> bool {
         self.system.reduces_on_devices() && self.forces.stages.iter().all(|stage| stage.allows_look_ahead())
+    }
+
+    fn has_interior(&self) -> bool {
+        self.system.blocks.iter().any(|block| block.store.interior > 0)
+    }
+
+    /// Whether the blocks could compute nothing while their ghosts travel.
+    fn has_nothing_to_overlap(&self) -> bool {
+        self.system.reduces_on_devices() && !self.forces.runs_beside() && !self.has_interior()
     }
 
     /// Whether GPUs sum the forces on some leading atoms while their hosts agree on the list trigger.

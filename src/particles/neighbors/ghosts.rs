@@ -104,8 +104,8 @@ impl GhostAtoms {
         exchange.send(system, |block| [&send_buffers[block].buffer, &system.blocks[block].store.array(table).buffer])
     }
 
-    /// Chooses the ghosts for new lists, and sends their search positions and packed positions. [`Self::plan_updates`]
-    /// must follow.
+    /// Chooses the ghosts for new lists, and packs their search positions and packed positions. [`Self::send_chosen`] and
+    /// [`Self::plan_updates`] must follow.
     pub(super) fn choose(
         &mut self,
         system: &mut DeviceSystem,
@@ -142,8 +142,21 @@ impl GhostAtoms {
             [start(&store.search_positions), outgoing(n, planes)]
         })?;
         let ends = |block: usize| buffers[block].each_ref().map(|buffer| (buffer, 0));
-        self.new_ghosts.set_messages(system, lists.messages(planes + 1, &ends))?;
-        self.new_ghosts.send(system, |block| buffers[block].each_ref().map(|array| &array.buffer))?;
+        self.new_ghosts.set_messages(system, lists.messages(planes + 1, &ends))
+    }
+
+    /// Sends the chosen ghosts. Work that is queued `meanwhile` gets the number of each block's own periodic images, which
+    /// it may read.
+    pub(super) fn send_chosen(&mut self, system: &mut DeviceSystem, meanwhile: Option<WorkOnImages>) -> Result<()> {
+        let (planes, buffers, lists) = (system.layout.planes(), &self.buffers, &self.send_lists);
+        let ends = |block: usize| buffers[block].each_ref().map(|array| &array.buffer);
+        if let Some(work) = meanwhile {
+            let in_flight = self.new_ghosts.start(system, &|block| ends(block))?;
+            work(system, &lists.own)?;
+            in_flight.map_or(Ok(()), |guard| self.new_ghosts.finish(guard, system, &ends))?;
+        } else {
+            self.new_ghosts.send(system, ends)?;
+        }
         for (block, AtomBlock { store, .. }) in
             system.blocks.iter().enumerate().filter(|&(n, _)| lists.received_by(n) > 0)
         {
@@ -175,8 +188,7 @@ impl GhostAtoms {
     /// Starts to send the current positions to the ghosts. Passes that are queued next may read a block's own periodic
     /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
     pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
-        let ends = |_, store: &AtomStore| [&store.packed_positions, &store.send_buffer].map(start);
-        self.pack(system, GhostPayload::PackedPositions, &ends)?;
+        self.pack_positions(system)?;
         self.positions.start(system, &position_buffers(system))
     }
 
@@ -187,7 +199,13 @@ impl GhostAtoms {
 
     /// Sends the current positions to the ghosts, and waits for them.
     pub fn refresh(&mut self, system: &mut DeviceSystem) -> Result<()> {
-        self.start_update(system).and_then(|in_flight| self.finish_update(system, in_flight))
+        self.pack_positions(system)?;
+        self.positions.send(system, position_buffers(system))
+    }
+
+    fn pack_positions(&self, system: &mut DeviceSystem) -> Result<()> {
+        let ends = |_, store: &AtomStore| [&store.packed_positions, &store.send_buffer].map(start);
+        self.pack(system, GhostPayload::PackedPositions, &ends)
     }
 
     /// Copies records to each block's periodic images and to a send buffer. `ends` gives a block's records and buffer.
@@ -227,6 +245,7 @@ struct PlaneStart {
     record: usize,
 }
 
+type WorkOnImages<'a> = &'a mut dyn FnMut(&mut DeviceSystem, &[usize]) -> Result<()>;
 type PackingEnds<'a> = &'a dyn Fn(usize, &AtomStore) -> [PlaneStart; 2];
 
 impl PlaneStart {

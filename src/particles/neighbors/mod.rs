@@ -22,6 +22,7 @@ use ghosts::GhostAtoms;
 use neighborhood::Neighborhood;
 use search::ListCutoffs;
 use sort::AtomSort;
+use std::ops::Range;
 
 /// While some bonded partner lies beyond the ghost layer, the layer grows by this factor.
 const GROWTH: f64 = 1.25;
@@ -100,21 +101,9 @@ impl Neighbors {
     fn build_lists(&mut self, system: &mut DeviceSystem) -> Result<()> {
         loop {
             self.neighborhood.update(system, &self.balancer)?;
-            self.ghosts.choose(system, &self.balancer.partition, &self.neighborhood)?;
-            for block in system.gpus_first() {
-                let bins = search::bins(system, &self.balancer.partition, block);
-                let AtomBlock { store, backend, .. } = &mut system.blocks[block];
-                backend.sort(store, &bins, store.owned + store.ghosts)?;
-                self.search(system, block)?;
-            }
+            self.search_with_ghosts(system)?;
             self.ghosts.plan_updates(system)?;
             system.fetch_status()?;
-            if system.exchanges_ghosts() {
-                // The latest pass with totals was that of the sort keys, which counts the interior atoms.
-                for AtomBlock { store, status, .. } in &mut system.blocks {
-                    store.interior = status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT;
-                }
-            }
             while self.retry_overflowed_lists(system)? {
                 system.fetch_status()?;
             }
@@ -139,12 +128,38 @@ impl Neighbors {
         }
     }
 
-    fn search(&self, system: &mut DeviceSystem, block: usize) -> Result<()> {
-        let bins = search::bins(system, &self.balancer.partition, block);
-        let arguments = search::arguments(system, &system.blocks[block].store, &self.cutoffs, bins);
-        let AtomBlock { store, backend, .. } = &mut system.blocks[block];
-        // SAFETY: the addresses were just taken from the store, whose atoms and ghosts have been sorted into these bins.
-        unsafe { backend.build_lists(store, &arguments, self.capacities[block]) }
+    /// Chooses and sends the ghosts, and queues the search. While ghosts cross the network, the interior atoms are searched.
+    fn search_with_ghosts(&mut self, system: &mut DeviceSystem) -> Result<()> {
+        let Self { ghosts, balancer: Balancer { partition, .. }, cutoffs, capacities, .. } = self;
+        let may_have_interior = self.sort.splits_any();
+        may_have_interior.then(|| system.request_status()).transpose()?;
+        ghosts.choose(system, partition, &self.neighborhood)?;
+        may_have_interior.then(|| system.receive_status()).transpose()?;
+        for AtomBlock { store, status, .. } in &mut system.blocks {
+            // The latest pass with totals was that of the sort keys, which counts the interior atoms.
+            store.interior =
+                if may_have_interior { status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT } else { 0 };
+        }
+        let sort_and_search = |system: &mut DeviceSystem, block: usize, ghosts: usize, rows: Range<usize>| {
+            let bins = search::bins(system, partition, block);
+            let AtomBlock { store, backend, .. } = &mut system.blocks[block];
+            backend.sort(store, &bins, store.owned + ghosts)?;
+            search::run(system, partition, cutoffs, block, rows, capacities[block])
+        };
+        let overlaps = may_have_interior && (!system.reduces_on_devices() && system.machine.has_gpu() || cfg!(test));
+        let interior =
+            |system: &DeviceSystem, block: usize| if overlaps { system.blocks[block].store.interior } else { 0 };
+        let mut search_interior = |system: &mut DeviceSystem, images: &[usize]| {
+            system.gpus_first().try_for_each(|block| match interior(system, block) {
+                0 => Ok(()),
+                rows => sort_and_search(system, block, images[block], 0..rows),
+            })
+        };
+        ghosts.send_chosen(system, if overlaps { Some(&mut search_interior) } else { None })?;
+        system.gpus_first().try_for_each(|block| {
+            let (store, first) = (&system.blocks[block].store, interior(system, block));
+            sort_and_search(system, block, store.ghosts, first..store.owned)
+        })
     }
 
     /// Searches again, with more room, on the blocks whose lists have overflowed. Returns whether there were any.
@@ -156,7 +171,14 @@ impl Neighbors {
             if (1..=MOST_NEIGHBORS).contains(&longest) && status.fault == BlockStatus::NONE {
                 self.capacities[block] = (longest + longest / 8 + 4).min(MOST_NEIGHBORS);
                 store.clear_status()?;
-                self.search(system, block)?;
+                search::run(
+                    system,
+                    &self.balancer.partition,
+                    &self.cutoffs,
+                    block,
+                    0..store.owned,
+                    self.capacities[block],
+                )?;
                 any = true;
             }
         }

@@ -2,9 +2,11 @@
 
 use super::ghosts::layers;
 use crate::domain::{Cell, FractionalBox, Partition};
+use crate::error::Result;
 use crate::math::Precision;
 use crate::particles::backend::{Bins, NeighborSearch};
-use crate::particles::{AtomStore, DeviceSystem, ForceBuilder, Table, Treatment};
+use crate::particles::{AtomBlock, AtomStore, DeviceSystem, ForceBuilder, Table, Treatment};
+use std::ops::Range;
 
 /// Which pairs the neighbour lists hold.
 pub struct ListCutoffs {
@@ -81,7 +83,28 @@ pub fn bins(system: &DeviceSystem, partition: &Partition, block: usize) -> Bins 
     bins
 }
 
-pub fn arguments(system: &DeviceSystem, store: &AtomStore, cutoffs: &ListCutoffs, bins: Bins) -> NeighborSearch {
+/// Queues the search for the neighbours of some `rows` of a `block`, among all that its latest sort has put into bins.
+pub fn run(
+    system: &mut DeviceSystem,
+    partition: &Partition,
+    cutoffs: &ListCutoffs,
+    block: usize,
+    rows: Range<usize>,
+    capacity: usize,
+) -> Result<()> {
+    let arguments = arguments(system, &system.blocks[block].store, cutoffs, bins(system, partition, block), rows);
+    let AtomBlock { store, backend, .. } = &mut system.blocks[block];
+    // SAFETY: the addresses were just taken from the store, whose latest sort had these bins.
+    unsafe { backend.build_lists(store, &arguments, capacity) }
+}
+
+fn arguments(
+    system: &DeviceSystem,
+    store: &AtomStore,
+    cutoffs: &ListCutoffs,
+    bins: Bins,
+    rows: Range<usize>,
+) -> NeighborSearch {
     let (cell, margin) = (system.cell(), margin(system));
     NeighborSearch {
         columns: store.columns.address(),
@@ -98,7 +121,8 @@ pub fn arguments(system: &DeviceSystem, store: &AtomStore, cutoffs: &ListCutoffs
         always_listed: (cutoffs.shortest - margin).max(0.0).powi(2) as f32,
         never_listed: if cutoffs.longest > 0.0 { (cutoffs.longest + margin).powi(2) as f32 } else { 0.0 },
         half_cell: [0, 1, 2].map(|a| if cell.periodic[a] { 0.5 * cell.lengths()[a] as f32 } else { f32::INFINITY }),
-        rows: store.owned as u32,
+        first_row: rows.start as u32,
+        end_row: rows.end as u32,
         types: system.layout.types as u32,
         dropped: cutoffs.dropped,
     }

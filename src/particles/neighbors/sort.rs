@@ -32,6 +32,7 @@ pub struct AtomSort {
     slots: Slot,
     permute: Vec<PassHandle>,
     may_split: bool,
+    splits_any: bool,
 }
 
 impl AtomSort {
@@ -76,7 +77,7 @@ impl AtomSort {
         let permute = moved.chunks(MOVED_AT_ONCE).enumerate().map(permute).collect::<Result<_>>()?;
         let migration =
             system.exchanges_ghosts().then(|| Ok((Migration::new(system)?, system.compile(key_pass(slots))?)));
-        Ok(Self { wrap, migration: migration.transpose()?, slots, permute, may_split })
+        Ok(Self { wrap, migration: migration.transpose()?, slots, permute, may_split, splits_any: false })
     }
 
     /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the number
@@ -89,6 +90,7 @@ impl AtomSort {
         nearby: Option<&Neighborhood>,
     ) -> Result<()> {
         system.blocks.iter().try_for_each(|block| block.store.clear_status())?;
+        self.splits_any = false;
         system.run(self.wrap)?;
         self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition, nearby))?;
         for block in system.gpus_first() {
@@ -96,6 +98,7 @@ impl AtomSort {
             let rows = system.blocks[block].store.owned;
             if let Some((_, keys)) = &self.migration {
                 let is_split = self.may_split && split_pays(system, block);
+                self.splits_any |= is_split;
                 let bounds = partition.boxes[system.local_blocks().start + block];
                 let [low, high] = if is_split { interior(system, bounds) } else { [[0.0; 3]; 2] };
                 let along_z = [bins.per_length[2].into(), bins.first[2].into(), bins.count[2].into()];
@@ -113,6 +116,11 @@ impl AtomSort {
             std::mem::swap(&mut store.columns, &mut store.spare);
         }
         self.permute.iter().try_for_each(|&pass| system.run(pass))
+    }
+
+    /// Whether the latest sort may have put the interior atoms of any block first.
+    pub fn splits_any(&self) -> bool {
+        self.splits_any
     }
 
     /// The atoms that have left a block in the latest sort.

@@ -1,5 +1,6 @@
 //! Jobs on many GPUs where there is none, over the strict stand-in for CUDA that `driver/stand_in.h` describes.
 
+mod atoms;
 mod budgets;
 mod detection;
 mod machines;

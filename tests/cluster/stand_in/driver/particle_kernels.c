@@ -113,9 +113,13 @@ static void run_reduction(const Launch *launch) {
     if (posts) raise_signal(launch->stream, (uint32_t *)reduction->records, reduction->round);
 }
 
+/* Each thread block finishes one total. All are 0, so induced dipoles converge at once. */
 static void run_totals(const Launch *launch) {
+    double *totals = *(double **)launch->arguments[4];
+    const size_t bytes = launch->threads / constant(launch->source, "THREADS") * sizeof *totals;
     use_addresses(launch, 0, 1);
-    use_addresses(launch, 4, 1);
+    touch_from_kernel(launch, contiguous((size_t)totals, bytes), WRITE);
+    memset(totals, 0, bytes);
 }
 
 /* A spread adds to the sources. A gather clears them, and reads the potentials. */
