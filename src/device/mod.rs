@@ -5,6 +5,7 @@ pub mod cache;
 pub mod check;
 pub mod compiler;
 mod gpu;
+mod graph;
 pub mod host;
 mod kernel;
 mod memory;
@@ -19,6 +20,7 @@ pub mod timeline;
 pub mod tuner;
 
 pub use gpu::{Capabilities, Gpu, driver_version};
+pub use graph::GraphRecorder;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, BufferAlias, Extent, HostBuffer, Window};
 pub use packer::{BoxCopy, Packer};

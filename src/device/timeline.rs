@@ -37,6 +37,10 @@ pub fn begin(most_spans: usize) {
     RECORD.set(Some(Timeline { began: Instant::now(), most_spans, spans: Vec::new(), origins: Vec::new() }));
 }
 
+pub(super) fn is_recording() -> bool {
+    RECORD.with_borrow(Option::is_some)
+}
+
 /// Ends the record, and waits for the work that it covers.
 pub fn take() -> Result<Vec<Span>> {
     let Some(Timeline { began, spans, origins, .. }) = RECORD.take() else { return Ok(Vec::new()) };

@@ -10,6 +10,7 @@ mod cpu;
 mod faults;
 mod forces;
 mod gpu;
+mod graphs;
 mod host_atoms;
 mod integrate;
 pub mod layout;

@@ -5,7 +5,7 @@ use super::cpu::CpuBackend;
 use super::gpu::GpuBackend;
 use super::pass::{Over, Pass, TABLE_SLOTS};
 use super::{AtomLayout, AtomStore, CELL, EntryType, Input, Registry, Slot, Table, Target};
-use crate::device::{Device, Stopwatch, timeline};
+use crate::device::{Device, GraphRecorder, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use std::collections::HashMap;
@@ -66,6 +66,7 @@ pub struct DeviceSystem {
     /// How long this rank has waited for the statuses of the others.
     pub status_wait: Duration,
     pub passes: Vec<Pass>,
+    pub(super) graphs: Option<GraphRecorder>,
     /// The CUDA sources of the mesh kernels, which tests compile together with those of the passes.
     #[cfg(test)]
     pub other_sources: Vec<String>,
@@ -104,6 +105,7 @@ impl DeviceSystem {
             message_wait: Duration::ZERO.into(),
             status_wait: Duration::ZERO,
             passes: Vec::new(),
+            graphs: None,
             #[cfg(test)]
             other_sources: Vec::new(),
             compiled: HashMap::new(),

@@ -249,7 +249,8 @@ impl Traffic {
         self.has_numbers = false;
         for number in 0..self.blocks.len() {
             let Some(link) = self.blocks[number].link.clone() else { continue };
-            self.copy_local(number, if self.is_inline { blocks[number].stream } else { &link.incoming })?;
+            let own = blocks.get(number).filter(|_| self.is_inline);
+            self.copy_local(number, own.map_or(&link.incoming, |block| block.stream))?;
         }
         Ok(())
     }

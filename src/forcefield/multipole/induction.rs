@@ -148,6 +148,7 @@ impl Induction {
             let Some((precondition, multiply, update)) = self.iteration else {
                 break (!system.sync_status(None)?.has_pruned_overflow).then_some(0);
             };
+            system.capture_graph()?;
             ghosts.share(system, corrections)?;
             system.run(precondition)?;
             system.fork()?;
@@ -157,6 +158,7 @@ impl Induction {
             })?;
             system.all_reduce(Some(multiply.last))?;
             system.run(update)?;
+            system.launch_graph()?;
             queued += 1;
             if queued >= expected {
                 let report = system.sync_status(Some(update))?;

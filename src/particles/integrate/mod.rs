@@ -3,6 +3,7 @@
 mod feedback;
 pub mod fixes;
 pub mod integrator;
+mod list_check;
 pub mod minimize;
 pub mod phases;
 mod step;
@@ -17,10 +18,10 @@ use crate::particles::neighbors::Neighbors;
 use crate::particles::{AtomRange, DeviceSystem, DynamicsSettings, EnergyVirial, Slot, Table, Wanted};
 use fixes::{Fix, Momentum, MomentumRemoval};
 use integrator::AtomIntegrator;
+use list_check::ListCheck;
 use phases::{AtomPhase, FeedbackPhase, ForcePart, StepPhase};
 use std::rc::Rc;
 use std::time::Duration;
-use step::ListCheck;
 use volume_moves::VolumeMoves;
 
 /// A particle system on its devices, for the length of one run.

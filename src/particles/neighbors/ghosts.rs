@@ -140,19 +140,23 @@ impl GhostAtoms {
         self.pack(system, GhostPayload::PackedPositions, &|n, store| [start(&store.packed_positions), outgoing(n, 0)])?;
         self.pack(system, GhostPayload::SearchPositions, &|n, store| {
             [start(&store.search_positions), outgoing(n, planes)]
-        })?;
-        let ends = |block: usize| buffers[block].each_ref().map(|buffer| (buffer, 0));
-        self.new_ghosts.set_messages(system, lists.messages(planes + 1, &ends))
+        })
     }
 
-    /// Sends the chosen ghosts. Work that is queued `meanwhile` gets the number of each block's own periodic images, which
-    /// it may read.
-    pub(super) fn send_chosen(&mut self, system: &mut DeviceSystem, meanwhile: Option<WorkOnImages>) -> Result<()> {
+    /// The number of a block's own periodic images, which are in place once the ghosts have been chosen.
+    pub(super) fn images(&self, block: usize) -> usize {
+        self.send_lists.own[block]
+    }
+
+    /// Sends the chosen ghosts, and perhaps queues other work `meanwhile`.
+    pub(super) fn send_chosen(&mut self, system: &mut DeviceSystem, meanwhile: Option<Work>) -> Result<()> {
         let (planes, buffers, lists) = (system.layout.planes(), &self.buffers, &self.send_lists);
+        let ends = |block: usize| buffers[block].each_ref().map(|buffer| (buffer, 0));
+        self.new_ghosts.set_messages(system, lists.messages(planes + 1, &ends))?;
         let ends = |block: usize| buffers[block].each_ref().map(|array| &array.buffer);
         if let Some(work) = meanwhile {
             let in_flight = self.new_ghosts.start(system, &|block| ends(block))?;
-            work(system, &lists.own)?;
+            work(system)?;
             in_flight.map_or(Ok(()), |guard| self.new_ghosts.finish(guard, system, &ends))?;
         } else {
             self.new_ghosts.send(system, ends)?;
@@ -245,7 +249,7 @@ struct PlaneStart {
     record: usize,
 }
 
-type WorkOnImages<'a> = &'a mut dyn FnMut(&mut DeviceSystem, &[usize]) -> Result<()>;
+type Work<'a> = &'a dyn Fn(&mut DeviceSystem) -> Result<()>;
 type PackingEnds<'a> = &'a dyn Fn(usize, &AtomStore) -> [PlaneStart; 2];
 
 impl PlaneStart {

@@ -15,14 +15,13 @@ mod trigger;
 pub use trigger::{ListTrigger, trigger_rebuild};
 
 use super::backend::{BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
-use super::{AtomBlock, DeviceSystem, DynamicsSettings, NeighborSettings, faults};
+use super::{AtomBlock, AtomStore, DeviceSystem, DynamicsSettings, NeighborSettings, faults};
 use crate::error::Result;
 use balance::Balancer;
 use ghosts::GhostAtoms;
 use neighborhood::Neighborhood;
 use search::ListCutoffs;
 use sort::AtomSort;
-use std::ops::Range;
 
 /// While some bonded partner lies beyond the ghost layer, the layer grows by this factor.
 const GROWTH: f64 = 1.25;
@@ -140,25 +139,25 @@ impl Neighbors {
             store.interior =
                 if may_have_interior { status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT } else { 0 };
         }
-        let sort_and_search = |system: &mut DeviceSystem, block: usize, ghosts: usize, rows: Range<usize>| {
+        let sort = |system: &mut DeviceSystem, block: usize, ghosts: usize| {
             let bins = search::bins(system, partition, block);
             let AtomBlock { store, backend, .. } = &mut system.blocks[block];
-            backend.sort(store, &bins, store.owned + ghosts)?;
+            backend.sort(store, &bins, store.owned + ghosts)
+        };
+        let search = |system: &mut DeviceSystem, block, rows| {
             search::run(system, partition, cutoffs, block, rows, capacities[block])
         };
         let overlaps = may_have_interior && (!system.reduces_on_devices() && system.machine.has_gpu() || cfg!(test));
-        let interior =
-            |system: &DeviceSystem, block: usize| if overlaps { system.blocks[block].store.interior } else { 0 };
-        let mut search_interior = |system: &mut DeviceSystem, images: &[usize]| {
-            system.gpus_first().try_for_each(|block| match interior(system, block) {
-                0 => Ok(()),
-                rows => sort_and_search(system, block, images[block], 0..rows),
-            })
+        let early = Vec::from_iter(system.blocks.iter().map(|block| if overlaps { block.store.interior } else { 0 }));
+        let searched_early = Vec::from_iter(system.gpus_first().filter(|&block| early[block] > 0));
+        searched_early.iter().try_for_each(|&block| sort(system, block, ghosts.images(block)))?;
+        let search_interior = |system: &mut DeviceSystem| {
+            searched_early.iter().try_for_each(|&block| search(system, block, 0..early[block]))
         };
-        ghosts.send_chosen(system, if overlaps { Some(&mut search_interior) } else { None })?;
+        ghosts.send_chosen(system, if overlaps { Some(&search_interior) } else { None })?;
         system.gpus_first().try_for_each(|block| {
-            let (store, first) = (&system.blocks[block].store, interior(system, block));
-            sort_and_search(system, block, store.ghosts, first..store.owned)
+            let AtomStore { owned, ghosts, .. } = system.blocks[block].store;
+            sort(system, block, ghosts).and_then(|()| search(system, block, early[block]..owned))
         })
     }
 

@@ -1,6 +1,7 @@
 //! Atoms on several GPUs run without a violation, and a step stays within its budgets of driver calls and host waits.
 
 use super::{Counts, Settings, StandIn, total};
+use crate::common::Run;
 
 /// The two runs whose difference is counted. The stand-in's atoms stay in place, so neither builds lists again.
 const STEPS: [i64; 2] = [32, 64];
@@ -17,7 +18,7 @@ struct Budget {
 const RARELY: f64 = 0.125;
 
 const NVE: Budget = Budget { case: "lj-melt", calls: 0.0, waits: RARELY };
-const NVT: Budget = Budget { case: "lj-melt --set md.fix='bath all nvt temp 1 1 0.5'", calls: 0.0, waits: RARELY };
+const NVT: Budget = Budget { case: "nvt.toml", calls: 0.0, waits: RARELY };
 const NPT: Budget = Budget { case: "water", calls: 0.0, waits: RARELY };
 /// The host waits for the list trigger, and to learn that the dipoles have converged, which here takes one iteration.
 const AMOEBA: Budget = Budget {
@@ -83,6 +84,15 @@ fn a_barostat_and_a_mesh() {
 #[test]
 fn amoeba() {
     AMOEBA.check();
+}
+
+#[test]
+fn a_small_system_with_a_mesh_runs_as_graphs() {
+    let stand_in = StandIn::new();
+    for (case, has_graphs) in [(NPT.case, true), (AMOEBA.case, true), (NVE.case, false)] {
+        stand_in.run(1, &format!("{case} --set time.steps=12 --devices 0 --overwrite"), &[]);
+        assert_eq!(total(&stand_in.counts()[0], |name| name == "cuGraphLaunch") >= 10, has_graphs, "{case}");
+    }
 }
 
 #[test]

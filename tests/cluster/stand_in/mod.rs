@@ -17,11 +17,12 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("driver/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 13] = sources![
+const SOURCES: [(&str, &str); 14] = sources![
     "stand_in.h",
     "accesses.c",
     "copies.c",
     "devices.c",
+    "graphs.c",
     "grid_kernels.c",
     "job.c",
     "kernels.c",
@@ -66,6 +67,8 @@ impl StandIn {
         let sandbox = Sandbox::new();
         sandbox.write("walled.toml", WALLED);
         sandbox.write("waves.toml", include_str!("waves.toml"));
+        sandbox
+            .write("nvt.toml", &include_str!("../../../launch/cases/lj-melt.toml").replace("nve", "nvt temp 1 1 0.5"));
         fs::create_dir(sandbox.path("cuda")).unwrap();
         fs::write(sandbox.path("cuda/libcuda.so"), library()).unwrap();
         symlink("libcuda.so", sandbox.path("cuda/libnvrtc.so")).unwrap();

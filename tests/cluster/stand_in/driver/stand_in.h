@@ -174,6 +174,9 @@ void merge(Clock *into, const Clock *other);
 /* signals.c */
 void raise_signal(const Stream *stream, uint32_t *counter, uint32_t value);
 
+/* graphs.c */
+void require_no_capture(const char *call);
+
 /* memory.c */
 Mapping *mapping_of(size_t address);
 bool is_on_gpu(const Mapping *mapping);

@@ -55,6 +55,7 @@ API int cuStreamDestroy_v2(Stream *stream) {
 
 API int cuStreamSynchronize(Stream *stream) {
     CALL;
+    require_no_capture(call);
     require_own(stream);
     merge(&job->hosts, &stream->clock);
     return SUCCESS;
@@ -62,6 +63,7 @@ API int cuStreamSynchronize(Stream *stream) {
 
 API int cuCtxSynchronize(void) {
     CALL;
+    require_no_capture(call);
     for (int n = 0; n < MOST_STREAMS; ++n) {
         if (streams[n].context == current) merge(&job->hosts, &streams[n].clock);
     }
@@ -109,6 +111,7 @@ API int cuEventRecord(Event *event, Stream *stream) {
 /* The first query of a recording finds it unfinished, so that the solver has to poll. */
 API int cuEventQuery(Event *event) {
     CALL;
+    require_no_capture(call);
     if (!event->was_queried) {
         event->was_queried = true;
         return NOT_READY;
@@ -119,6 +122,7 @@ API int cuEventQuery(Event *event) {
 
 API int cuEventSynchronize(Event *event) {
     CALL;
+    require_no_capture(call);
     merge(&job->hosts, &event->clock);
     event->was_queried = true;
     return SUCCESS;
