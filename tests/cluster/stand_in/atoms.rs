@@ -15,16 +15,18 @@ struct Budget {
     waits: f64,
 }
 
-const RARELY: f64 = 0.125;
+/// The host asks about the lists ever more rarely as they age.
+const RARELY: f64 = 0.2;
 
-const NVE: Budget = Budget { case: "lj-melt", calls: 0.0, waits: RARELY };
-const NVT: Budget = Budget { case: "nvt.toml", calls: 0.0, waits: RARELY };
-const NPT: Budget = Budget { case: "water", calls: 0.0, waits: RARELY };
+const NVE: Budget = Budget { case: "lj-melt", calls: 22.0, waits: RARELY };
+const NVT: Budget = Budget { case: "nvt.toml", calls: 28.0, waits: RARELY };
+const NPT: Budget = Budget { case: "water", calls: 70.0, waits: RARELY };
 /// The host waits for the list trigger, and to learn that the dipoles have converged, which here takes one iteration.
+/// It also waits for the moves of the volume.
 const AMOEBA: Budget = Budget {
     case: "amoeba-water --set amoeba.integrator=verlet --set amoeba.inner_steps=1 --set amoeba.barostat=monte-carlo",
-    calls: 0.0,
-    waits: 2.0,
+    calls: 260.0,
+    waits: 2.5,
 };
 
 impl Budget {
@@ -57,8 +59,9 @@ impl Budget {
         let stand_in = StandIn::new();
         for (ranks, route) in [(1, "auto"), (2, "shared-memory"), (4, "ipc")] {
             for [calls, waits] in self.measure(&stand_in, ranks, &[("SLABWISE_NODE_HALO", route)]) {
-                eprintln!("{} {ranks}: {calls} {waits}", self.case);
-                //assert!(calls <= self.calls && waits <= self.waits, "{ranks} ranks: {calls} calls, {waits} waits");
+                assert!(calls <= self.calls, "{route}: {calls} calls");
+                // A wait is known by its copy to the host, but shared memory takes such copies for long messages too.
+                assert!(waits <= self.waits || route == "shared-memory", "{route}: {waits} waits");
             }
         }
         let through_mpi = [("SLABWISE_NODE_HALO", "mpi"), ("STAND_IN_CUDA_AWARE", "1")];
