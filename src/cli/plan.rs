@@ -42,7 +42,7 @@ pub struct Arguments {
     /// The model of GPU: A100, H100 or GH200 [default: H100]
     #[arg(long, value_name = "MODEL", value_parser = gpu, help_heading = "Prediction")]
     gpu: Option<&'static DeviceModel>,
-    /// Nanoseconds per point and step on one device [default: as on that GPU]
+    /// Nanoseconds per point or atom and step on one device [default: as on that GPU]
     #[arg(long, value_name = "NS", value_parser = rate, help_heading = "Prediction")]
     ns_per_point: Option<f64>,
     /// Measure the rates not given; start two ranks on two nodes to measure the network
@@ -52,20 +52,6 @@ pub struct Arguments {
     lammps: ScriptArguments,
     #[command(flatten)]
     placement: PlacementArguments,
-}
-
-impl Arguments {
-    /// The names of the given options that only a prediction uses.
-    fn options_of_prediction(&self) -> impl Iterator<Item = &'static str> {
-        let options = [
-            ("--cards-per-node", self.cards_per_node.is_some()),
-            ("--bandwidth", self.bandwidth.is_some()),
-            ("--latency", self.latency.is_some()),
-            ("--gpu", self.gpu.is_some()),
-            ("--ns-per-point", self.ns_per_point.is_some()),
-        ];
-        options.into_iter().filter_map(|(name, is_given)| is_given.then_some(name))
-    }
 }
 
 pub fn rate(text: &str) -> Result<f64, &'static str> {
@@ -101,9 +87,6 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     let input = comm.agree(arguments.lammps.input(source, &arguments.overrides))?;
     comm.agree(input.check_files())?;
     input.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    for option in arguments.options_of_prediction().filter(|_| input.grid().is_none()) {
-        tracing::warn!("{option} is ignored, since only a grid's time is predicted");
-    }
     let mut cluster = Cluster {
         ranks,
         devices_per_rank,

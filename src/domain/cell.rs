@@ -120,6 +120,13 @@ impl Cell {
         each_axis!(axis => position[axis] + (i * a[axis] + j * b[axis] + k * c[axis])).0
     }
 
+    /// The cell with each edge multiplied by its factor, from the same lower corner.
+    pub fn stretched(&self, factors: [f64; 3]) -> Self {
+        let high = [0, 1, 2].map(|axis| self.low[axis] + factors[axis] * self.lengths()[axis]);
+        let tilt = self.tilt.map(|[xy, xz, yz]| [xy * factors[1], xz * factors[2], yz * factors[2]]);
+        Self { high, tilt, ..*self }
+    }
+
     pub fn cartesian(&self, fractional: [f64; 3]) -> [f64; 3] {
         self.moved(self.low, fractional)
     }

@@ -13,9 +13,9 @@ const TILE: [usize; 3] = [32, 8, 1];
 /// The rows of a halo across x are shorter than a cache line, so their bytes take this many times as long to copy.
 const SHORT_ROW_FACTOR: f64 = 5.0;
 /// The seconds for which an exchange idles a device, in the gaps between the launches that it adds.
-const SECONDS_PER_EXCHANGE: f64 = 20e-6;
+pub(super) const SECONDS_PER_EXCHANGE: f64 = 20e-6;
 /// The seconds of the host's calls for one message.
-const SECONDS_PER_MESSAGE: f64 = 2e-6;
+pub(super) const SECONDS_PER_MESSAGE: f64 = 2e-6;
 
 /// The grid that is to be cut into blocks, and what its stencils need.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,6 @@
 //! The machine, boxes of points or particles, and how the domain is cut into them.
 
+mod atom_cost;
 mod atom_grid;
 mod cell;
 mod clock;
@@ -11,6 +12,7 @@ mod partition;
 mod process_grid;
 mod region;
 
+pub use atom_cost::{AtomLoad, AtomStepCost, MeshLoad};
 pub use cell::{Cell, CellShape};
 pub use clock::Clock;
 pub use cost::{ClusterRates, HaloLoad, MARCH_START_PLANES, PassCost};

@@ -26,12 +26,23 @@ pub struct ScriptSession {
 impl ScriptSession {
     /// Carries `script` out as far as its first run with steps, and returns the number of those steps if there is one.
     pub fn open(script: &Script, machine: &Rc<Machine>) -> Result<(Self, Option<u64>)> {
+        Self::open_changed(script, machine, &mut |_| Ok(()))
+    }
+
+    /// The same, but the system gets a `change` just before the first run or minimisation.
+    pub fn open_changed(
+        script: &Script,
+        machine: &Rc<Machine>,
+        change: &mut dyn FnMut(&mut System) -> Result<()>,
+    ) -> Result<(Self, Option<u64>)> {
+        let mut change = Some(change);
         let mut interpreter = Interpreter::new(script, &machine.comm, &Path::new("out").join(&script.name))?;
         interpreter.system.script.files.drops_outputs = true;
         interpreter.system.script.files.threads = machine.team.threads();
         let (machine, arithmetic, mut steps) = (machine.clone(), script.arithmetic, None);
         let mut session = Self { interpreter, machine, arithmetic, ramp: None, latest_row: None, output: "".into() };
         while let Some(run) = session.next_run()? {
+            change.take().map_or(Ok(()), |change| change(session.system()))?;
             let clock = session.system().setup.clock;
             if run.minimization.is_none() && clock.span[1] > clock.step {
                 (steps, session.ramp) = (Some(clock.span[1] - clock.step), Some(clock.ramp));

@@ -17,6 +17,7 @@ pub mod layout;
 mod neighbors;
 mod observe;
 mod pass;
+mod periodic_share;
 mod program;
 mod reduce;
 mod registry;
@@ -53,7 +54,7 @@ pub use integrate::fixes::{
 pub use integrate::minimize::{Minimizer, MinimizerSettings};
 pub use integrate::volume_moves::MoleculeAnchors;
 use layout::AtomLayout;
-pub use neighbors::ghosts::GhostAtoms;
+pub use neighbors::{SPLIT_BETWEEN_RANKS, ghosts::GhostAtoms};
 pub use observe::EngineStatistics;
 pub use pass::{Loop, Over, Pass};
 pub use program::{Input, KernelBuilder, TableRow, Target, Value, choose, floor, index_in};

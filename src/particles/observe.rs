@@ -9,6 +9,7 @@ use super::{
     gathered, transfer,
 };
 use crate::comm::ReduceOperation;
+use crate::domain::{MeshLoad, ProcessGrid};
 use crate::error::{Error, Result};
 use crate::math::Real;
 use serde::Serialize;
@@ -178,6 +179,14 @@ impl Dynamics {
             system.machine.comm.all_reduce(&mut all, ReduceOperation::Sum);
             Ok(all.into_iter().map(|count| count as u64).collect())
         })
+    }
+
+    pub fn process_grid(&self) -> &ProcessGrid {
+        &self.neighbors.balancer.grid
+    }
+
+    pub fn mesh_loads(&self) -> Vec<MeshLoad> {
+        self.forces.stages.iter().flat_map(|stage| stage.mesh_loads()).collect()
     }
 
     pub fn statistics(&mut self) -> EngineStatistics {

@@ -138,6 +138,22 @@ fn the_splitting_table_compares_blocks_and_ranks_with_the_whole_and_with_separat
 }
 
 #[test]
+fn a_plan_of_atoms_has_the_cut_and_the_ghosts_of_a_run() {
+    let (sandbox, case) = (Sandbox::new(), "lj-melt --set constants.cells=12 --set time.steps=60");
+    let plan = |options: &str| json(&mut sandbox.solver(&format!("plan {case} {options} --json")));
+    let planned = plan("--ranks 4 --ranks-per-node 4 --devices-per-rank 2");
+    let log = sandbox.mpirun(4, &format!("{case} --devices {} --threads 1 --output out", devices(2))).succeeds();
+    let [nx, ny, nz] = [0, 1, 2].map(|axis| &planned["layout"]["rank_grid"][axis]);
+    log.logged(&[&format!("{nx} x {ny} x {nz} ranks, 8 block(s)")]);
+    let summary = sandbox.json("out/summary.json");
+    let ratio = number(&summary["ghosts"][0]) / number(&planned["layout"]["ghosts_per_block"]);
+    assert!((ratio - 1.0).abs() < 0.1, "{planned} {summary}");
+
+    let [fast, slow] = [50.0, 0.1].map(|rate| plan(&format!("--ranks 8 --bandwidth {rate}"))["prediction"].take());
+    assert!(number(&slow["efficiency"]) < number(&fast["efficiency"]) && plan("")["prediction"]["efficiency"] == 1.0);
+}
+
+#[test]
 fn a_plan_names_the_cut_that_a_run_takes() {
     let (sandbox, case) = (Sandbox::new(), "stirred.toml --set grid.points=[7,31,7]");
     let planned = json(&mut sandbox.solver(&format!("plan {case} --ranks 4 --ranks-per-node 4 --json")));

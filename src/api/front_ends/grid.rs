@@ -11,7 +11,7 @@ use crate::input::document::Document;
 use crate::job::grid::plan::{Cluster, GridPlan};
 use crate::job::{self, JobContext, Summary, log};
 use crate::simulation::GridSimulation;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use toml::{Table, Value};
 
 impl CaseInput for GridCase {
@@ -107,6 +107,7 @@ pub(super) fn time_steps(case: &GridCase, trial: &Trial, step_factor: f64) -> Re
         stepping,
         halo_wait,
         agreement,
+        modelled: Duration::ZERO,
         steps_of_case,
         seconds_alone,
     }))

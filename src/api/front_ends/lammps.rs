@@ -1,14 +1,15 @@
 //! The front end for LAMMPS scripts, and for the case files of molecular dynamics.
 
+use super::emulated_atoms::{self, check_filling, strong_grid, weak_grid};
 use super::trial::{Trial, TrialResult};
 use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
-use crate::domain::Machine;
+use crate::domain::{Machine, RankCounts};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{JobContext, Summary};
-use crate::lammps::{Script, ScriptSession, job};
+use crate::lammps::{Script, ScriptSession, System, job};
 use crate::simulation::MdDriver;
 use std::rc::Rc;
 use std::time::Instant;
@@ -30,6 +31,21 @@ impl ScriptCase {
         script.passed_over.clone_from(&self.ignored_options);
         Ok(script)
     }
+
+    /// Times the first run that has steps. The system gets a `change` before the first run or minimisation.
+    fn time(&self, trial: &Trial, change: &mut dyn FnMut(&mut System) -> Result<()>) -> Result<TrialResult> {
+        let (began, machine) = (Instant::now(), Rc::new(Machine::new(trial.comm, trial.placement)?));
+        let (mut session, steps) =
+            ScriptSession::open_changed(&self.script()?, &machine, change).map_err(|error| error.at(trial.name))?;
+        let steps = steps.ok_or_else(|| Error::input("the case has no run with steps to time").at(trial.name))?;
+        if trial.copies() != [1; 3] {
+            session.interpreter.system.replicate(trial.copies())?;
+        }
+        match session.start() {
+            Ok(()) => trial.time_atoms(session.interpreter.system.dynamics(), began, steps),
+            Err(error) => TrialResult::of_failed_start(error),
+        }
+    }
 }
 
 impl CaseInput for ScriptCase {
@@ -42,7 +58,8 @@ impl CaseInput for ScriptCase {
     }
 
     fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport> {
-        job::plan(&self.script()?, comm, cluster.ranks, cluster.devices_per_rank).map(PlanReport::of)
+        job::plan(&self.script()?, comm, cluster.ranks, cluster.devices_per_rank)
+            .map(|plan| PlanReport::of(plan.predicted(cluster)))
     }
 
     fn study_case(&self, _: bool) -> Result<String> {
@@ -50,19 +67,28 @@ impl CaseInput for ScriptCase {
         job::plan(&script, &Communicator::single(), 1, 1).map(|_| script.resolved())
     }
 
-    /// Times the first run that has steps.
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
-        let (began, machine) = (Instant::now(), Rc::new(Machine::new(trial.comm, trial.placement)?));
-        let (mut session, steps) =
-            ScriptSession::open(&self.script()?, &machine).map_err(|error| error.at(trial.name))?;
-        let steps = steps.ok_or_else(|| Error::input("the case has no run with steps to time").at(trial.name))?;
-        if trial.copies() != [1; 3] {
-            session.interpreter.system.replicate(trial.copies())?;
+        self.time(trial, &mut |_| Ok(()))
+    }
+
+    /// A strong study cuts the share out before the first run or minimisation, so the whole never reaches a device.
+    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
+        if trial.is_weak || counts.ranks == 1 {
+            return emulated_atoms::time_trial(weak_grid(counts), trial, &|trial| Ok((self.time_trial(trial)?, 1.0)));
         }
-        match session.start() {
-            Ok(()) => trial.time_atoms(session.interpreter.system.dynamics(), began, steps),
-            Err(error) => TrialResult::of_failed_start(error),
-        }
+        let ranks = strong_grid(&job::plan(&self.script()?, trial.comm, 1, 1)?, counts)?;
+        emulated_atoms::time_trial(ranks, trial, &|trial| {
+            let mut filling = 1.0;
+            let timed = self.time(trial, &mut |system| {
+                let host = system.atoms.host_mut()?;
+                trial.check_cuts(&host.cell)?;
+                let even_share = host.atoms.len() as f64 / counts.ranks as f64;
+                host.keep_periodic_share(ranks);
+                filling = host.atoms.len() as f64 / even_share;
+                check_filling(filling).and_then(|()| system.atoms.redistribute())
+            });
+            Ok((check_filling(filling).map_or_else(|error| Ok(TrialResult::DoesNotFit(error)), |()| timed)?, filling))
+        })
     }
 
     fn set_up_atoms(&self, machine: &Rc<Machine>) -> Result<Box<dyn MdDriver>> {

@@ -89,9 +89,7 @@ pub trait CaseInput: Send + Sync {
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult>;
 
     /// The same for a job with these `counts`, of which this process plays one rank.
-    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
-        emulated_atoms::time_trial(counts, trial, &|trial| self.time_trial(trial))
-    }
+    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult>;
 }
 
 /// A plan in the two forms that `solver plan` prints.

@@ -1,9 +1,10 @@
 //! The front end for AMOEBA cases, which Tinker's commands are translated to.
 
+use super::emulated_atoms::{self, strong_grid, weak_grid};
 use super::trial::{Trial, TrialResult};
 use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
-use crate::domain::Machine;
+use crate::domain::{Machine, RankCounts};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
@@ -29,7 +30,7 @@ impl CaseInput for AmoebaCase {
     }
 
     fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {
-        job::plan(self, cluster.ranks, cluster.devices_per_rank).map(PlanReport::of)
+        job::plan(self, cluster.ranks, cluster.devices_per_rank).map(|plan| PlanReport::of(plan.predicted(cluster)))
     }
 
     fn study_case(&self, is_weak: bool) -> Result<String> {
@@ -50,5 +51,28 @@ impl CaseInput for AmoebaCase {
         simulation.relax()?;
         let steps_of_case = simulation.end_step;
         trial.time_atoms(simulation.dynamics(), began, steps_of_case)
+    }
+
+    /// A strong study takes fewer copies of the system, or else a smaller cube of the built-in water.
+    fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
+        let found = if trial.is_weak {
+            Some((weak_grid(counts), self.clone()))
+        } else {
+            let ranks = strong_grid(&job::plan(self, 1, 1)?, counts)?;
+            let by_copies =
+                [ranks, weak_grid(counts)].into_iter().find_map(|ranks| Some((ranks, self.with_fewer_copies(ranks)?)));
+            by_copies.or_else(|| Some((weak_grid(counts), self.with_less_water(counts.ranks)?)))
+        };
+        let Some((ranks, share)) = found else {
+            let need = "amoeba.water, or an amoeba.replicate that gives each rank whole copies";
+            return Ok(TrialResult::DoesNotFit(Error::input(format!("a rank's share needs {need}. Use --weak"))));
+        };
+        let filling =
+            if trial.is_weak { 1.0 } else { counts.ranks as f64 * share.growth_from(self).iter().product::<f64>() };
+        // The whole may be valid and the share not, as when its cell is shorter than two cutoffs.
+        if let Err(error) = job::plan(&share, 1, 1) {
+            return TrialResult::of_failed_start(error.at("a rank's share"));
+        }
+        emulated_atoms::time_trial(ranks, trial, &|trial| Ok((share.time_trial(trial)?, filling)))
     }
 }

@@ -1,7 +1,7 @@
 //! What a scaling study asks a front end to time, and what it gets back.
 
-use crate::comm::Communicator;
-use crate::domain::{Placement, RankCounts, RequestedRanks};
+use crate::comm::{Communicator, Route};
+use crate::domain::{Cell, ClusterRates, DeviceModel, MeshLoad, Placement, ProcessGrid, RankCounts, RequestedRanks};
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::formula::AXES;
 use crate::particles::Dynamics;
@@ -33,7 +33,7 @@ pub enum TrialResult {
 pub struct StepTimes {
     /// The points along each axis, or else the number of atoms, 1 and 1.
     pub size: [usize; 3],
-    /// The ranks along each axis of a grid. It is empty for atoms.
+    /// The ranks along each axis of a grid. For atoms it is empty, unless the trial is emulated.
     pub rank_grid: Vec<usize>,
     pub start_up: Duration,
     /// The time of the timed steps, which includes the two waits.
@@ -41,6 +41,8 @@ pub struct StepTimes {
     pub halo_wait: Duration,
     /// The wait for the other ranks to agree on failures and on the next step.
     pub agreement: Duration,
+    /// In an emulated trial of atoms, the time that a model gives the messages of the Ewald mesh.
+    pub modelled: Duration,
     /// How many steps the whole case would take at the trial's last time step.
     pub steps_of_case: f64,
     /// In an emulated trial, the seconds per step of one device on an even share of the points, without any cut.
@@ -60,13 +62,40 @@ impl Trial<'_> {
         grown([1; 3], [true; 3], if self.is_weak { self.comm.size() } else { 1 })
     }
 
+    /// Refuses a `cell` that is not periodic where an emulated job cuts it.
+    pub(super) fn check_cuts(&self, cell: &Cell) -> Result<()> {
+        let axis = (0..3).find(|&axis| self.placement.emulated_cuts()[axis] && !cell.periodic[axis]);
+        let refusal =
+            |axis: usize| format!("the emulated job cuts {}, so the box must be periodic along it", AXES[axis]);
+        axis.map_or(Ok(()), |axis| Err(Error::input(refusal(axis))))
+    }
+
+    /// The time that the messages of the `meshes` of this rank's share would take in all timed steps of an emulated job.
+    fn time_of_mesh_messages(&self, meshes: &[MeshLoad], grid: &ProcessGrid) -> Duration {
+        let Some((job, counts)) = self.placement.emulation.zip(self.emulated).filter(|(job, _)| job.ranks > 1) else {
+            return Duration::ZERO;
+        };
+        // The emulated network is slowed as much as the rank's blocks are by sharing one device.
+        let devices = counts.blocks / counts.ranks;
+        let rates = ClusterRates {
+            device: &DeviceModel::H100,
+            seconds_per_point: 0.0,
+            bandwidth: job.bandwidth * devices as f64,
+            latency: job.latency / devices as f64,
+            lost_seconds_per_byte: 0.0,
+            cards_per_node: devices * counts.ranks_per_node,
+            staged: self.placement.route != Some(Route::CudaAware),
+        };
+        let of_job =
+            |mesh: &MeshLoad| MeshLoad { points: [0, 1, 2].map(|a| mesh.points[a] * grid.ranks[a] as f64), ..*mesh };
+        let seconds = meshes.iter().map(|mesh| of_job(mesh).message_seconds(grid, &rates));
+        Duration::from_secs_f64(self.steps as f64 * devices as f64 * seconds.fold(0.0, |sum, one| sum + one))
+    }
+
     /// Times a run of atoms. `began` is the start of its set-up, and `all_steps` the length of the whole case.
     pub(super) fn time_atoms(&self, dynamics: &mut Dynamics, began: Instant, all_steps: u64) -> Result<TrialResult> {
-        let (start_up, cuts) = (began.elapsed(), self.placement.emulated_cuts());
-        if let Some(axis) = (0..3).find(|&axis| cuts[axis] && !dynamics.cell().periodic[axis]) {
-            let message = format!("the emulated job cuts {}, so the box must be periodic along it", AXES[axis]);
-            return Err(Error::input(message).at(self.name));
-        }
+        let start_up = began.elapsed();
+        self.check_cuts(dynamics.cell())?;
         dynamics.advance(self.warm_up_steps)?;
         let atoms = dynamics.statistics().atoms.iter().sum::<u64>() as usize;
         self.comm.barrier();
@@ -82,6 +111,7 @@ impl Trial<'_> {
             stepping,
             halo_wait,
             agreement,
+            modelled: self.time_of_mesh_messages(&dynamics.mesh_loads(), dynamics.process_grid()),
             steps_of_case,
             seconds_alone,
         }))

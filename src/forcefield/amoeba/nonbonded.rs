@@ -4,7 +4,7 @@ use super::thole::Thole;
 use super::van_der_waals::VdwPairs;
 use super::{AmoebaModel, NO_CUTOFF, scaling};
 use crate::codegen::gradient::gradient;
-use crate::domain::Partition;
+use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
 use crate::forcefield::multipole::frames::{
     FRAME_FORCES, FRAME_STATE, FramedAtom, LocalFrame, LocalFrames, MODEL_CONSTANTS,
@@ -233,6 +233,10 @@ impl ForceStage for NonbondedStage {
 
     fn bytes(&self, block: usize) -> usize {
         self.multipoles.as_ref().map_or(0, |solver| solver.bytes(block))
+    }
+
+    fn mesh_loads(&self) -> Vec<MeshLoad> {
+        self.multipoles.as_ref().map_or_else(Vec::new, |solver| solver.mesh_loads())
     }
 
     fn report(&self, statistics: &mut EngineStatistics) {

@@ -19,7 +19,7 @@ pub use poles::{Poles, products};
 pub use predictor::DipoleHistory;
 pub use radial::{BothEnds, Damping, RadialFunctions};
 
-use crate::domain::Partition;
+use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::{
@@ -110,6 +110,17 @@ impl MultipoleSolver {
     pub fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
         let mut meshes = self.reciprocal.iter_mut().flat_map(|reciprocal| &mut reciprocal.meshes);
         meshes.try_for_each(|ewald| ewald.mesh.lists_rebuilt(system, partition))
+    }
+
+    /// Each mesh is solved once for the permanent multipoles. The last is also solved for both sets of dipoles: for
+    /// their final values and, if they are iterated, for their guess and in each iteration.
+    pub fn mesh_loads(&self) -> Vec<MeshLoad> {
+        let meshes = self.reciprocal.iter().flat_map(|reciprocal| &reciprocal.meshes);
+        let induced = self.induction.iter().zip(meshes.clone().last()).map(|(induction, ewald)| {
+            let iterations = induction.iterations as f64 / induction.solutions.max(1) as f64;
+            ewald.mesh.load(if iterations > 0.0 { 2.0 + iterations } else { 1.0 }, 2.0)
+        });
+        meshes.map(|ewald| ewald.mesh.load(1.0, 1.0)).chain(induced).collect()
     }
 
     /// Finds the potential of the permanent multipoles on the meshes, and the induced dipoles. The system must have

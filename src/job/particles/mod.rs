@@ -2,10 +2,12 @@
 
 mod energy;
 mod plan;
+mod prediction;
 mod resume;
 
 pub use energy::ConservedEnergy;
 pub use plan::{ParticlePlan, PlannedMemory};
+pub use prediction::{ForceKind, StepWork};
 pub use resume::{DumpProgress, ParticleJobState, ResumeState, find_start};
 
 use super::{DueAt, JobContext, LoopTimers, Segment, Summary};

@@ -1,5 +1,7 @@
 //! What `solver plan` prints for a case of particles.
 
+use super::prediction::{AtomForecast, StepWork};
+use crate::job::grid::plan::Cluster;
 use crate::job::log::counted;
 use bytesize::ByteSize;
 use serde::Serialize;
@@ -20,6 +22,36 @@ pub struct ParticlePlan {
     /// What the sizes of a block and of a checkpoint leave out, in words.
     #[serde(skip)]
     pub omissions: [&'static str; 2],
+    /// The work of a step, if the atoms have a cell and a cutoff.
+    #[serde(skip)]
+    pub work: Option<StepWork>,
+}
+
+/// A plan with its layout and its predicted time.
+#[derive(Serialize)]
+pub struct PredictedPlan {
+    #[serde(flatten)]
+    plan: ParticlePlan,
+    #[serde(flatten)]
+    forecast: Option<AtomForecast>,
+}
+
+impl ParticlePlan {
+    pub fn predicted(self, cluster: Cluster) -> PredictedPlan {
+        let forecast =
+            self.work.map(|work| AtomForecast::new(&work, self.atoms as f64, self.neighbors_per_atom, cluster));
+        PredictedPlan { plan: self, forecast }
+    }
+}
+
+impl fmt::Display for PredictedPlan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{}", self.plan)?;
+        match &self.forecast {
+            Some(forecast) => forecast.fmt(out),
+            None => write!(out, "{:15}none, since the model needs atoms, a cell and a cutoff", "prediction"),
+        }
+    }
 }
 
 /// The memory of each block on its device, and of each rank on its host.

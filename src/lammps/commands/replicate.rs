@@ -23,8 +23,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     let layout = CellCopies { counts, last_id, periodic_links: system.join_molecules(counts, takes_nearest)? };
     let (comm, host) = (system.comm.clone(), system.atoms.host_mut()?);
     let old = host.cell;
-    host.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
-    host.cell.tilt = old.tilt.map(|[xy, xz, yz]| [xy * counts[1] as f64, xz * counts[2] as f64, yz * counts[2] as f64]);
+    host.cell = old.stretched(counts.map(|count| count as f64));
 
     let cell = host.cell;
     let atom = |original: &Atom, copy: u64| {

@@ -2,7 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::job::particles::{ParticlePlan, PlannedMemory};
+use crate::job::particles::{ForceKind, ParticlePlan, PlannedMemory, StepWork};
 use crate::lammps::{Interpreter, Script};
 use crate::particles::Atom;
 use std::f64::consts::PI;
@@ -11,6 +11,8 @@ use std::path::Path;
 /// The device memory per atom, with ghosts and buffers, and per neighbour-list entry, with spare room.
 const ATOM_BYTES: f64 = 450.0;
 const ENTRY_BYTES: f64 = 5.0;
+/// The true mesh of an Ewald sum depends on the charges. At usual accuracies, about this many spacings make a cutoff.
+const SPACINGS_PER_CUTOFF: f64 = 8.0;
 
 /// Estimates what the script needs, and checks all of it on the way.
 pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank: usize) -> Result<ParticlePlan> {
@@ -18,7 +20,11 @@ pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank
     interpreter.skip_to_first_run()?;
     let system = &interpreter.system;
     let (atoms, cutoff) = (system.atoms.expected_count, system.setup.forces.cutoff());
-    let neighbors = atoms / system.atoms.cell()?.volume() * 4.0 / 3.0 * PI * (cutoff + system.setup.lists.skin).powi(3);
+    let (cell, ghost_width) = (system.atoms.cell()?, cutoff + system.setup.lists.skin);
+    let neighbors = atoms / cell.volume() * 4.0 / 3.0 * PI * ghost_width.powi(3);
+    let kind = system.setup.forces.kind();
+    let mesh = (kind == ForceKind::Charges).then(|| cell.lengths().map(|length| SPACINGS_PER_CUTOFF * length / cutoff));
+    let work = StepWork { kind, arithmetic: script.arithmetic, cell, ghost_width, mesh };
     let (all_atoms, blocks) = (atoms.round() * size_of::<Atom>() as f64, ranks * devices_per_rank);
     let device_bytes = (atoms * (ATOM_BYTES + ENTRY_BYTES * neighbors) / blocks as f64) as u64;
     Ok(ParticlePlan {
@@ -31,5 +37,6 @@ pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank
         memory: PlannedMemory { device_bytes, host_bytes: all_atoms as u64 / ranks as u64 },
         checkpoint_bytes: all_atoms as u64,
         omissions: [", without a mesh for pppm", ", without bonds and angles"],
+        work: Some(work).filter(|_| cutoff > 0.0 && atoms > 0.0),
     })
 }

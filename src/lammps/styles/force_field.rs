@@ -5,6 +5,7 @@ use super::kspace;
 use super::pair::{self, ChosenPair, PairStyle};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
+use crate::job::particles::ForceKind;
 use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
 use crate::particles::{BondedKind, DynamicsSettings, EwaldSum, ForceField, HostAtoms, KspaceSettings, SpecialBonds};
@@ -57,6 +58,15 @@ impl ForceStyles {
     /// The distance beyond which no pair term acts.
     pub fn cutoff(&self) -> f64 {
         self.pair().map_or(0.0, PairStyle::cutoff)
+    }
+
+    /// The kind of force field whose speed is nearest to that of these styles.
+    pub fn kind(&self) -> ForceKind {
+        match &self.pair {
+            _ if self.kspace.is_some() => ForceKind::Charges,
+            Some(pair) if pair.name.starts_with("eam") => ForceKind::EmbeddedAtoms,
+            _ => ForceKind::Pairs,
+        }
     }
 
     /// The approximate length of the bonds of a type, if its coefficients give one.

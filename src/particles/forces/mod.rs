@@ -15,7 +15,7 @@ pub use ewald::{EwaldSum, KspaceMethod, KspaceSettings};
 use super::{
     CELL, DeviceSystem, EngineStatistics, GhostAtoms, Input, KernelBuilder, Loop, Pass, Registry, Slot, Target, Value,
 };
-use crate::domain::Partition;
+use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use context::{FIRST_ENERGY_SUM, FORCE_SUM, SLOW_FORCE_SUM};
@@ -63,6 +63,11 @@ pub trait ForceStage: Any {
         0
     }
     fn report(&self, _statistics: &mut EngineStatistics) {}
+
+    /// The work of an average step on Ewald meshes.
+    fn mesh_loads(&self) -> Vec<MeshLoad> {
+        Vec::new()
+    }
 }
 
 /// The correction for the pairs beyond a cutoff, in a uniform fluid. Both parts are multiplied by the volume.

@@ -14,6 +14,8 @@ mod trigger;
 
 pub use trigger::{ListTrigger, trigger_rebuild};
 
+pub use sort::SPLIT_BETWEEN_RANKS;
+
 use super::backend::{BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
 use super::{AtomBlock, AtomStore, DeviceSystem, DynamicsSettings, NeighborSettings, faults};
 use crate::error::Result;

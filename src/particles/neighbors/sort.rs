@@ -19,7 +19,7 @@ use crate::particles::{AtomBlock, CELL, DeviceSystem, Pass, PassHandle};
 const MOVED_AT_ONCE: usize = 40;
 /// The fewest atoms of a GPU's block for which overlap pays for the second launch in each step, as measured on an H100.
 /// Ghosts from the same rank arrive so soon that there is less to hide.
-const SPLIT_BETWEEN_RANKS: usize = 100_000;
+pub const SPLIT_BETWEEN_RANKS: usize = 100_000;
 const SPLIT_WITHIN_RANK: usize = if cfg!(test) { 0 } else { 1_000_000 };
 /// On the CPU the second launch costs a barrier, and a block needs this many atoms for each thread but the first.
 const SPLIT_PER_THREAD: usize = 4096;

@@ -137,6 +137,27 @@ impl AmoebaCase {
         (case, times)
     }
 
+    /// How many times as long each edge of the cell is as that of `other`, which differs in `water` or `replicate`.
+    pub fn growth_from(&self, other: &Self) -> [f64; 3] {
+        let molecules = self.keys.water.zip(other.keys.water).map_or(1.0, |(own, other)| own.0 as f64 / other.0 as f64);
+        [0, 1, 2].map(|axis| molecules.cbrt() * self.copies()[axis] as f64 / other.copies()[axis] as f64)
+    }
+
+    /// One of so many `parts` along each edge, if `replicate` makes a whole number of copies for each.
+    pub fn with_fewer_copies(&self, parts: [usize; 3]) -> Option<Self> {
+        let (mut case, copies) = (self.clone(), self.copies());
+        case.keys.replicate = Some([0, 1, 2].map(|axis| Count((copies[axis] / parts[axis]) as u64)));
+        (0..3).all(|axis| copies[axis].is_multiple_of(parts[axis])).then_some(case)
+    }
+
+    /// The same case with its built-in water divided by `parts`, if it has such water.
+    pub fn with_less_water(&self, parts: usize) -> Option<Self> {
+        let mut case = self.clone();
+        case.keys.water = Some(Count(self.keys.water?.0.div_ceil(parts as u64)));
+        case.keys.restart = None;
+        Some(case)
+    }
+
     fn copies(&self) -> [usize; 3] {
         self.keys.replicate.map_or([1; 3], |copies| copies.map(|count| count.0 as usize))
     }

@@ -3,7 +3,7 @@
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
-use crate::job::particles::{ParticlePlan, PlannedMemory};
+use crate::job::particles::{ForceKind, ParticlePlan, PlannedMemory, StepWork};
 use crate::particles::{Arithmetic, Atom, AtomVector};
 use crate::tinker::case::{AmoebaCase, AmoebaSetup, HOST_BYTES_PER_ATOM};
 use std::f64::consts::PI;
@@ -39,6 +39,15 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
     let blocks = ranks * devices_per_rank;
     let device_bytes = ((atoms * per_atom + POINT_BYTES * points as f64) * times / blocks as f64) as u64;
     let host_bytes = (atoms * times * (HOST_BYTES_PER_ATOM + size_of::<Atom>() as f64) / ranks as f64) as u64;
+    let (growth, vdw_cutoff) = (case.growth_from(&sample), model.van_der_waals.as_ref().and_then(|term| term.cutoff));
+    let cutoffs = [vdw_cutoff.map(|ends| ends[1]), model.electrostatics.as_ref().and_then(|term| term.cutoff)];
+    let work = setup.geometry.cell.zip(cutoffs.into_iter().flatten().reduce(f64::max)).map(|(cell, cutoff)| StepWork {
+        kind: ForceKind::Amoeba,
+        arithmetic: setup.arithmetic,
+        cell: cell.stretched(growth),
+        ghost_width: cutoff + UNITS.skin,
+        mesh: ewald.map(|mesh| [0, 1, 2].map(|axis| mesh.points[axis] as f64 * growth[axis])),
+    });
     Ok(ParticlePlan {
         case: setup.name.clone(),
         physics: "amoeba",
@@ -49,5 +58,6 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
         memory: PlannedMemory { device_bytes, host_bytes },
         checkpoint_bytes: (checkpoint_bytes(&setup) * times) as u64,
         omissions: ["", ""],
+        work,
     })
 }

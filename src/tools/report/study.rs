@@ -69,7 +69,7 @@ pub fn page(study: &Study) -> Result<(Page, Vec<(&'static str, String)>)> {
     });
     page.section("Method", |page| {
         page.paragraph(&view.method(study));
-        page.paragraph(&view.emulation());
+        page.paragraph(&view.emulation(study.has_atoms));
         page.paragraph(&view.provenance());
         page.listing("The case", &study.case);
         Ok(())
@@ -200,13 +200,17 @@ impl StudyView<'_> {
         )
     }
 
-    fn emulation(&self) -> String {
+    fn emulation(&self, has_atoms: bool) -> String {
         let Some(EmulatedCluster { devices_per_rank: devices, .. }) = self.emulated else { return String::new() };
-        let mut text = "One process took the share of the rank with the most halos, and got each of its own messages \
-                        back as its neighbour's. Where a cut axis has walls or absorbing layers, it also took that of \
-                        a corner rank, and the slower counts. Computing, packing and unpacking were measured. The \
-                        network was a model, without contention or noise, and the time steps were shortened."
-            .to_owned();
+        const OF_GRID: &str = "One process took the share of the rank with the most halos, and got each of its own \
+            messages back as its neighbour's. Where a cut axis has walls or absorbing layers, it also took that of a \
+            corner rank, and the slower counts. Computing, packing and unpacking were measured. The network was a \
+            model, without contention or noise, and the time steps were shortened.";
+        const OF_ATOMS: &str = "One process took a rank's share of the atoms as a periodic system. Its ghosts and \
+            migrating atoms went as messages to the neighbouring ranks, and came back as theirs. Computing, list \
+            builds, packing and unpacking were measured. The network was a model, without contention or noise.";
+        let mut text = if has_atoms { OF_ATOMS } else { OF_GRID }.to_owned();
+        text.extend(table::modelled_mesh(self.rows).map(|note| format!(" {note}")));
         if self.rows[0].gpus > 0 {
             text += " MPI carried only each message's envelope, since it would copy a message to its own rank with the \
                      thread that drives the GPU. A copy on the device, or for staged halos the pinned buffer itself, \

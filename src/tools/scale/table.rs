@@ -41,6 +41,8 @@ pub struct ScalingRow {
     #[serde(skip)]
     pub seconds_alone: Option<f64>,
     #[serde(skip)]
+    modelled_seconds: f64,
+    #[serde(skip)]
     pub provenance: Vec<Provenance>,
     #[serde(skip)]
     pub rank_grid: Vec<usize>,
@@ -123,6 +125,7 @@ impl ScalingRow {
             emulated: fastest.seconds_alone.is_some().into(),
             ideal_speedup: 1.0,
             seconds_alone: median_alone,
+            modelled_seconds: median(|timing| timing.modelled_seconds),
             provenance: repeats.iter().filter_map(|timing| timing.provenance.clone()).collect(),
             rank_grid: fastest.rank_grid.clone(),
             device: fastest.device.clone(),
@@ -154,6 +157,18 @@ pub fn text(study: &Study, rows: &[ScalingRow]) -> String {
     label.unwrap_or_default()
         + " ranks  seconds_per_step  speedup  efficiency"
         + &rows.iter().map(line).collect::<String>()
+        + &modelled_mesh(rows).map_or(String::new(), |note| format!("\n{note}"))
+}
+
+/// Says what of an Ewald mesh was measured and what was modelled, if any of the `rows` has such a mesh.
+pub fn modelled_mesh(rows: &[ScalingRow]) -> Option<String> {
+    let share = |row: &ScalingRow| {
+        format!("{:.0}% on {}", 100.0 * row.modelled_seconds / row.seconds_per_step, counted(row.ranks, "rank"))
+    };
+    let shares = Vec::from_iter(rows.iter().filter(|row| row.modelled_seconds > 0.0).map(share));
+    let measured = "The spreading, the transforms and the gathering on the share's own Ewald mesh were measured.";
+    let modelled = "The messages of the job's mesh were not sent: a model gave their part of a step as";
+    (!shares.is_empty()).then(|| format!("{measured} {modelled} {}.", shares.join(", ")))
 }
 
 /// Warnings about trials that did not fit or are incomplete, and about hardware that makes the rows hard to compare.

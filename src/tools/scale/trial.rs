@@ -30,7 +30,7 @@ pub struct TrialTiming {
     pub version: String,
     /// The points along each axis, or else the number of atoms, 1 and 1.
     pub points: [usize; 3],
-    /// The ranks along each axis of a grid. It is empty for atoms.
+    /// The ranks along each axis of a grid. For atoms it is empty, unless the trial is emulated.
     #[serde(default)]
     pub rank_grid: Vec<usize>,
     pub nodes: usize,
@@ -45,6 +45,9 @@ pub struct TrialTiming {
     pub seconds_per_step: f64,
     /// The seconds per step in each of the [`PHASES`], as means over the ranks.
     pub phases: [f64; 3],
+    /// The part of the wait for halos that a model has added, for the messages of an Ewald mesh.
+    #[serde(default)]
+    pub modelled_seconds: f64,
     pub start_up_seconds: f64,
     /// How many steps the whole case would take at this trial's last step length.
     pub steps_of_case: f64,
@@ -149,8 +152,17 @@ impl TrialTiming {
     /// Combines the `times` of all ranks. Every rank calls this.
     fn gather(&Trial { comm, placement, steps, emulated, .. }: &Trial, times: StepTimes, commit: &str) -> Result<Self> {
         let machine = Machine::new(comm, placement)?;
-        let StepTimes { size, rank_grid, start_up, stepping, halo_wait, agreement, steps_of_case, seconds_alone } =
-            times;
+        let StepTimes {
+            size,
+            rank_grid,
+            start_up,
+            stepping,
+            halo_wait,
+            agreement,
+            modelled,
+            steps_of_case,
+            seconds_alone,
+        } = times;
         let over_ranks = |time| RankSpread::gather(comm, time);
         let computing = stepping.saturating_sub(halo_wait + agreement);
 
@@ -178,6 +190,7 @@ impl TrialTiming {
             device: gpus.first().map_or_else(|| machine.ranks[0].devices[0].clone(), |gpu| gpu.name.clone()),
             seconds_per_step: over_ranks(stepping).max / steps,
             phases: [computing, halo_wait, agreement].map(|time| over_ranks(time).mean / steps),
+            modelled_seconds: modelled.as_secs_f64() / steps,
             start_up_seconds: over_ranks(start_up).max,
             steps_of_case,
             seconds_alone,

@@ -3,6 +3,7 @@
 mod atoms;
 mod budgets;
 mod detection;
+mod list_builds;
 mod machines;
 
 use crate::common::{Outcome, Run, Sandbox, WALLED};

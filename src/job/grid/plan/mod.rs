@@ -3,7 +3,7 @@
 mod prediction;
 mod steps;
 
-pub use prediction::Cluster;
+pub use prediction::{Cluster, LEAST_EFFICIENCY, MOST_DEVICES};
 pub use steps::steps_of_case;
 
 use crate::case::GridCase;

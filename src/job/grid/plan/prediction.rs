@@ -11,8 +11,8 @@ use serde::Serialize;
 use std::fmt;
 
 /// Larger layouts are listed up to this many devices, and down to this efficiency.
-const MOST_DEVICES: usize = 4096;
-const LEAST_EFFICIENCY: f64 = 0.1;
+pub const MOST_DEVICES: usize = 4096;
+pub const LEAST_EFFICIENCY: f64 = 0.1;
 /// Another layout is recommended if it takes less than this share of the time.
 const ADVICE_BELOW: f64 = 0.95;
 

@@ -14,7 +14,7 @@ pub use accuracy::{EwaldSum, KspaceMethod, KspaceSettings};
 use super::context::{EnergySum, ForceContext};
 use super::mesh::{MeshSettings, splines::deconvolution};
 use super::{Category, EnergyTerm, ForceBuilder, ForceStage, ForceTerm, ResidentVirial, StageSetup, TENSOR, Wanted};
-use crate::domain::Partition;
+use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
 use crate::math::elementary::exp;
 use crate::math::{Precision, Real, Vector};
@@ -143,6 +143,10 @@ impl ForceStage for EwaldStage {
             system.registry.set(self.slots, &[missing]);
         }
         Ok(())
+    }
+
+    fn mesh_loads(&self) -> Vec<MeshLoad> {
+        if let Summation::Mesh(charges) = &self.summation { vec![charges.mesh.load(1.0, 1.0)] } else { Vec::new() }
     }
 
     fn resident_virial(&self) -> Option<ResidentVirial> {

@@ -24,7 +24,7 @@ pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 
 use super::Wanted;
 use crate::comm::ReduceOperation;
-use crate::domain::Partition;
+use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
 use crate::fft::Cancellation;
 use crate::math::{Matrix, Precision, Vector};
@@ -155,6 +155,13 @@ impl ParticleMesh {
     pub fn place<'a>(kernel: &KernelBuilder, meshes: impl IntoIterator<Item = &'a Self>) {
         let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, &mesh.settings));
         faults::report(kernel, fits.map(|fits| (AtomFault::TooFast, fits)));
+    }
+
+    /// The work of a step with so many `solves`, each for so many `sets` of sources.
+    pub fn load(&self, solves: f64, sets: f64) -> MeshLoad {
+        let MeshSettings { points, order, precision, .. } = self.settings;
+        let (points, order, value_bytes) = (points.map(|count| count as f64), order as f64, precision.bytes() as f64);
+        MeshLoad { points, order, value_bytes, sets: sets * solves, solves }
     }
 
     /// The Cartesian gradients of the three mesh coordinates, which are in units of the mesh spacing.
