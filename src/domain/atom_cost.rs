@@ -6,7 +6,8 @@ use super::{ClusterRates, ProcessGrid};
 
 /// A ghost adds this share of an atom's time, for its packing and its part in list builds.
 const GHOST_COST: f64 = 0.1;
-/// The steps between two list builds, and the exchanges of a build: migrants and ghosts, each after their counts.
+/// The steps between two list builds, and the exchanges of a build: migrants and ghosts, each after their counts. Only
+/// the last is long, and nothing hides it.
 const STEPS_PER_BUILD: f64 = 8.0;
 const EXCHANGES_PER_BUILD: f64 = 4.0;
 
@@ -102,8 +103,10 @@ impl AtomLoad {
             let far_ghosts = (density * of_node.received * count(grid.nodes()) / blocks).min(received_ghosts);
             let [bytes, far_bytes] =
                 [received_ghosts, far_ghosts].map(|ghosts| ghosts * self.ghost_bytes / self.exchanges);
-            let trip =
-                of_block.neighbors as f64 * SECONDS_PER_MESSAGE + transfer_seconds(bytes, far_bytes, grid, rates);
+            let calls = of_block.neighbors as f64 * SECONDS_PER_MESSAGE;
+            let trip = calls + transfer_seconds(bytes, far_bytes, grid, rates);
+            let short_trip = calls + if far_bytes > 0.0 { rates.latency } else { 0.0 };
+            let build = EXCHANGES_PER_BUILD * (SECONDS_PER_EXCHANGE + short_trip) + trip - short_trip;
             let inner = |a: usize| {
                 if grid.blocks[a] > 1 { (1.0 - 2.0 * grid.blocks[a] as f64 / self.widths[a]).max(0.0) } else { 1.0 }
             };
@@ -112,7 +115,7 @@ impl AtomLoad {
             let reduction = SECONDS_PER_MESSAGE * count(grid.ranks).log2().ceil()
                 + rates.latency * count(grid.nodes()).log2().ceil();
             waiting_seconds = self.exchanges * (SECONDS_PER_EXCHANGE + (trip - hidden).max(0.0))
-                + EXCHANGES_PER_BUILD / STEPS_PER_BUILD * (SECONDS_PER_EXCHANGE + trip)
+                + build / STEPS_PER_BUILD
                 + self.reductions * reduction
                 + self.mesh.map_or(0.0, |mesh| mesh.message_seconds(grid, rates));
         }

@@ -7,8 +7,8 @@ use super::{ProcessGrid, RankCounts, RequestedRanks};
 
 /// A message costs as much as this volume of ghosts.
 const MESSAGE_VOLUME: f64 = 10.0;
-/// Each of x and y is cut only if that lowers the cost by this factor. Slabs along z keep the rows of bins long, and
-/// lie like the slabs of an Ewald mesh.
+/// Slabs along z that have an interior give way only to a cut that lowers the cost by this factor. They keep the rows of
+/// bins long, and lie like the slabs of an Ewald mesh.
 const LEAST_GAIN: f64 = 1.15;
 
 /// The ghosts of one of the equal parts that a periodic cell is cut into.
@@ -45,15 +45,16 @@ impl ProcessGrid {
         let (ranks, per_node) = (counts.ranks, counts.ranks_per_node);
         let devices = if counts.even { counts.blocks / ranks } else { 1 };
         let stacked = counts.blocks as f64 / (ranks * devices) as f64;
+        let are_slabs_thick = widths[2] >= 2.0 * counts.blocks as f64;
         // Costs are not negative, so their bits have their order.
         let order = |grid: &Self| {
             let block = GhostVolumes::of([widths[0], widths[1], widths[2] / stacked], grid.blocks);
             let between_nodes = GhostVolumes::of(widths, grid.nodes()).received / (per_node * devices) as f64;
             let cost = block.all + block.received + between_nodes + MESSAGE_VOLUME * block.neighbors as f64;
-            let cut_axes = grid.blocks[..2].iter().filter(|&&count| count > 1).count() as i32;
+            let handicap = if are_slabs_thick && grid.blocks[..2] != [1, 1] { LEAST_GAIN } else { 1.0 };
             // In f32, grids that differ only by rounding cost the same, and the one with the fewest cuts of x wins.
             let [cost, between_ranks] =
-                [cost * LEAST_GAIN.powi(cut_axes), GhostVolumes::of(widths, grid.ranks).received].map(|v| v as f32);
+                [cost * handicap, GhostVolumes::of(widths, grid.ranks).received].map(|v| v as f32);
             (cost.to_bits(), grid.blocks, grid.nodes(), between_ranks.to_bits(), grid.ranks)
         };
         let is_wanted = |grid: &Self| (0..3).all(|axis| wanted[axis].is_none_or(|count| count == grid.ranks[axis]));
@@ -74,7 +75,8 @@ mod tests {
     fn slabs_give_way_to_bricks_when_those_have_clearly_fewer_ghosts() {
         assert_eq!(grid(48.0, [2, 1, 2]).blocks, [1, 1, 2]);
         assert_eq!(grid(48.0, [4, 1, 4]).blocks, [1, 1, 4]);
-        assert_eq!(grid(48.0, [1, 8, 1]).blocks, [1, 2, 4]);
+        assert_eq!(grid(48.0, [1, 8, 1]).blocks, [2, 2, 2]);
+        assert_eq!(grid(2.8, [8, 1, 8]).blocks, [2, 2, 2]);
         assert_eq!(grid(151.0, [64, 1, 4]).blocks, [4, 4, 4]);
     }
 

@@ -146,7 +146,7 @@ fn a_plan_of_atoms_has_the_cut_and_the_ghosts_of_a_run() {
     let [nx, ny, nz] = [0, 1, 2].map(|axis| &planned["layout"]["rank_grid"][axis]);
     log.logged(&[&format!("{nx} x {ny} x {nz} ranks, 8 block(s)")]);
     let summary = sandbox.json("out/summary.json");
-    let ratio = number(&summary["ghosts"][0]) / number(&planned["layout"]["ghosts_per_block"]);
+    let ratio = number(&summary["statistics"]["ghosts"][0]) / number(&planned["layout"]["ghosts_per_block"]);
     assert!((ratio - 1.0).abs() < 0.1, "{planned} {summary}");
 
     let [fast, slow] = [50.0, 0.1].map(|rate| plan(&format!("--ranks 8 --bandwidth {rate}"))["prediction"].take());

@@ -33,13 +33,13 @@ struct StepRates {
 }
 
 impl ForceKind {
-    /// The rates are those of `lj-melt`, `eam`, `water` and `amoeba-water` in `docs/performance.md`.
+    /// The rates are fitted to `lj-melt` and `water`, and to the benchmarks of EAM and AMOEBA.
     fn rates(self) -> StepRates {
         let (fixed_seconds, seconds_per_neighbor, in_mixed, exchanges, ghost_bytes, reductions, solves) = match self {
             Self::Pairs => (15e-6, 6.4e-12, 0.7, 1.0, 32.0, 1.0, [0.0; 2]),
             Self::EmbeddedAtoms => (25e-6, 15e-12, 0.7, 2.0, 64.0, 1.0, [0.0; 2]),
             Self::Charges => (100e-6, 22e-12, 0.7, 1.0, 32.0, 2.0, [1.0; 2]),
-            Self::Amoeba => (360e-6, 72e-12, 0.7, 10.0, 640.0, 7.0, [6.0, 11.0]),
+            Self::Amoeba => (360e-6, 84e-12, 0.7, 10.0, 640.0, 7.0, [6.0, 11.0]),
         };
         StepRates { fixed_seconds, seconds_per_neighbor, in_mixed, exchanges, ghost_bytes, reductions, solves }
     }

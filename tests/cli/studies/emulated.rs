@@ -67,16 +67,16 @@ fn every_physics_on_a_grid_is_emulated_with_its_own_number_of_steps() {
 #[test]
 fn atoms_are_emulated_with_the_atoms_of_the_job_and_the_mesh_is_labelled_as_modelled() {
     let table = [
-        ("lj-melt --set constants.cells=5 --weak --devices-per-rank 2", 4000.0, "2 x 2 x 2"),
-        ("lj-melt --set constants.cells=11 --strong", 5324.0, "2 x 2 x 2"),
-        ("water --set constants.cells=10 --strong", 3000.0, "2 x 2 x 2"),
-        ("amoeba-water --set amoeba.water=1728 --set amoeba.minimize.iterations=2 --strong", 5184.0, "2 x 2 x 2"),
+        ("lj-melt --set constants.cells=5 --weak --devices-per-rank 2", 4000.0),
+        ("lj-melt --set constants.cells=11 --strong", 5324.0),
+        ("water --set constants.cells=10 --strong", 3000.0),
+        ("amoeba-water --set amoeba.water=1728 --set amoeba.minimize.iterations=2 --strong", 5184.0),
     ];
-    for (case, atoms, cut) in table {
+    for (case, atoms) in table {
         let (sandbox, has_mesh) = (Sandbox::new(), case.contains("water"));
         let options = format!("--emulate --ranks 8 --steps 3 --repeats 1 --output study --devices {}", devices(1));
         let printed = sandbox.solver(&format!("scale {case} {options}")).succeeds().stdout;
-        assert!(printed.starts_with("emulated") && printed.contains(&format!("cut as {cut}")), "{printed}");
+        assert!(printed.starts_with("emulated") && printed.contains("cut as 2 x 2 x 2"), "{printed}");
         assert_eq!(["points", "emulated"].map(|name| column(&sandbox, name)[0]), [atoms, 1.0], "{case}");
         let [trial, page] = [sandbox.read("study/trials/ranks-00008/repeat-1.json"), report(&sandbox, "study")];
         assert_eq!([&printed, &page].map(|text| text.contains("mesh were not sent")), [has_mesh; 2], "{trial}");
