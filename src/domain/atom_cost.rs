@@ -43,7 +43,8 @@ pub struct MeshLoad {
     pub solves: f64,
 }
 
-/// The seconds that an exchange takes on the links, if a block sends `bytes` in all, of which `far_bytes` leave its node.
+/// The seconds that an exchange takes on the links, if a block sends `bytes` in all, of which `far_bytes` leave its
+/// node.
 fn transfer_seconds(bytes: f64, far_bytes: f64, grid: &ProcessGrid, rates: &ClusterRates) -> f64 {
     let per_card = count(grid.blocks) / count(grid.nodes()) / rates.cards_per_node as f64;
     let to_host = if rates.staged { rates.device.host_bandwidth() } else { f64::INFINITY };

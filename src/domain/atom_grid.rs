@@ -7,8 +7,8 @@ use super::{ProcessGrid, RankCounts, RequestedRanks};
 
 /// A message costs as much as this volume of ghosts.
 const MESSAGE_VOLUME: f64 = 10.0;
-/// Slabs along z that have an interior give way only to a cut that lowers the cost by this factor. They keep the rows of
-/// bins long, and lie like the slabs of an Ewald mesh.
+/// Slabs along z that have an interior give way only to a cut that lowers the cost by this factor. They keep the rows
+/// of bins long, and lie like the slabs of an Ewald mesh.
 const LEAST_GAIN: f64 = 1.15;
 
 /// The ghosts of one of the equal parts that a periodic cell is cut into.

@@ -30,7 +30,8 @@ pub(super) fn check_filling(filling: f64) -> Result<()> {
 }
 
 /// Times the share of one rank among `atom_ranks`, and then the same atoms as one block without neighbours. `time` sets
-/// the share up and times it. It also gives the share's atoms over those of an even one, by which the times are divided.
+/// the share up and times it. It also gives the share's atoms over those of an even one, by which the times are
+/// divided.
 pub(super) fn time_trial(
     atom_ranks: [usize; 3],
     trial: &Trial,

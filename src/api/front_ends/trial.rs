@@ -70,7 +70,8 @@ impl Trial<'_> {
         axis.map_or(Ok(()), |axis| Err(Error::input(refusal(axis))))
     }
 
-    /// The time that the messages of the `meshes` of this rank's share would take in all timed steps of an emulated job.
+    /// The time that the messages of the `meshes` of this rank's share would take in all timed steps of an emulated
+    /// job.
     fn time_of_mesh_messages(&self, meshes: &[MeshLoad], grid: &ProcessGrid) -> Duration {
         let Some((job, counts)) = self.placement.emulation.zip(self.emulated).filter(|(job, _)| job.ranks > 1) else {
             return Duration::ZERO;
@@ -118,7 +119,8 @@ impl Trial<'_> {
     }
 }
 
-/// Multiplies one rank's `points` by `ranks`, for weak scaling. The prime factors go to z, y and x in turn, the largest first.
+/// Multiplies one rank's `points` by `ranks`, for weak scaling. The prime factors go to z, y and x in turn, the largest
+/// first.
 pub(super) fn grown(mut points: [usize; 3], can_grow: [bool; 3], mut ranks: usize) -> [usize; 3] {
     let axes = (0..3).rev().filter(|&axis| can_grow[axis]).cycle();
     let mut factors = Vec::new();

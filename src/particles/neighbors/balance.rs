@@ -41,7 +41,8 @@ fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> WeightedPosition 
     WeightedPosition { position: cell.fractional(position), weight }
 }
 
-/// Cuts the cell among all blocks of a `grid`, or among those of one rank if the job is emulated. Every rank calls this.
+/// Cuts the cell among all blocks of a `grid`, or among those of one rank if the job is emulated. Every rank calls
+/// this.
 fn cut(system: &DeviceSystem, grid: &ProcessGrid, shares: &[f64], samples: &[WeightedPosition]) -> Partition {
     let of_rank =
         ProcessGrid { ranks: [1; 3], tile: [1; 3], blocks: [0, 1, 2].map(|a| grid.blocks[a] / grid.ranks[a]) };
@@ -73,8 +74,8 @@ impl Balancer {
         Self { grid, partition, rebalances: 0, shares, seconds, interval, next_check, is_timed: false }
     }
 
-    /// At intervals, compares the loads and moves the cuts if they differ. Returns whether it has. Every rank calls this
-    /// before atoms migrate.
+    /// At intervals, compares the loads and moves the cuts if they differ. Returns whether it has. Every rank calls
+    /// this before atoms migrate.
     pub fn update(&mut self, system: &DeviceSystem) -> Result<bool> {
         // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         if std::mem::take(&mut self.is_timed) && !system.machine.shares_gpus {

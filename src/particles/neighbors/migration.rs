@@ -85,8 +85,8 @@ impl Migration {
         self.send_lists.own[block] > self.send_lists.sent_by(block)
     }
 
-    /// Appends the arriving atoms to each block. The atoms that have left keep their rows, with the id 0, until the next
-    /// sort drops them. Without a `neighborhood` they may go to any block. Every rank calls this.
+    /// Appends the arriving atoms to each block. The atoms that have left keep their rows, with the id 0, until the
+    /// next sort drops them. Without a `neighborhood` they may go to any block. Every rank calls this.
     pub fn run(
         &mut self,
         system: &mut DeviceSystem,

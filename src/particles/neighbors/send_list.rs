@@ -39,7 +39,8 @@ struct RankLinks {
 pub struct SendListBuilder {
     regions: Vec<BlockRegions>,
     links: BTreeMap<usize, RankLinks>,
-    /// For each block, the entries that name the block itself, such as its periodic images. They come first in its list.
+    /// For each block, the entries that name the block itself, such as its periodic images. They come first in its
+    /// list.
     pub own: Vec<usize>,
     /// For each block, the other blocks that it sends to and receives from, as pairs of a global number and a count.
     /// The send list has its entries in this order.
@@ -76,8 +77,8 @@ impl SendListBuilder {
         self.regions[block].array.address()
     }
 
-    /// Uploads the regions of each block of this rank, whose destinations are global numbers of blocks. If one block has
-    /// a region for another, that one must have a region for it too.
+    /// Uploads the regions of each block of this rank, whose destinations are global numbers of blocks. If one block
+    /// has a region for another, that one must have a region for it too.
     pub fn set_regions(&mut self, system: &DeviceSystem, regions_of: &dyn Fn(usize) -> Vec<SendRegion>) -> Result<()> {
         self.links.clear();
         for (block, global) in system.local_blocks().enumerate() {

@@ -80,9 +80,9 @@ impl AtomSort {
         Ok(Self { wrap, migration: migration.transpose()?, slots, permute, may_split, splits_any: false })
     }
 
-    /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the number
-    /// of its interior atoms as its first total, if blocks exchange ghosts. Atoms migrate only to the blocks that are
-    /// `nearby`, if those are given. Every rank calls this.
+    /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the
+    /// number of its interior atoms as its first total, if blocks exchange ghosts. Atoms migrate only to the blocks
+    /// that are `nearby`, if those are given. Every rank calls this.
     pub fn run(
         &mut self,
         system: &mut DeviceSystem,
