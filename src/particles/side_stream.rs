@@ -42,21 +42,29 @@ impl DeviceSystem {
     /// Queues `work` beside what has been queued since the [fork](Self::fork), ahead of which it goes on a GPU. Later
     /// work waits for both. Only one of the two may have totals.
     pub fn on_side_streams(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.enter_side_streams();
+        self.swap_streams();
         work(self).and(self.join())
     }
 
-    /// Does the same for the work up to the next [`Self::join`].
-    pub fn enter_side_streams(&mut self) {
+    /// Queues `work` on the side streams if it `is_aside`. Nothing waits for it there.
+    pub fn aside_if<T>(&mut self, is_aside: bool, work: impl FnOnce(&mut Self) -> T) -> T {
+        is_aside.then(|| self.swap_streams());
+        let result = work(self);
+        is_aside.then(|| self.swap_streams());
+        result
+    }
+
+    /// Sends the work up to the next [`Self::join`] to the side streams.
+    pub fn swap_streams(&mut self) {
         for AtomStore { stream, side_stream, .. } in self.blocks.iter_mut().map(|block| &mut block.store) {
             side_stream.iter_mut().for_each(|side| std::mem::swap(stream, &mut side.stream));
         }
     }
 
     pub fn join(&mut self) -> Result<()> {
-        for AtomStore { stream, side_stream, .. } in self.blocks.iter_mut().map(|block| &mut block.store) {
+        self.swap_streams();
+        for AtomStore { stream, side_stream, .. } in self.blocks.iter().map(|block| &block.store) {
             let Some(side) = side_stream else { continue };
-            std::mem::swap(stream, &mut side.stream);
             side.stream.record(&side.junction).and_then(|()| stream.wait(&side.junction))?;
         }
         Ok(())

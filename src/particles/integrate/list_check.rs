@@ -3,7 +3,7 @@
 use super::phases::{AtomPhase, ForcePart};
 use crate::comm::InFlight;
 use crate::error::Result;
-use crate::particles::{AtomRange, Dynamics};
+use crate::particles::{AtomRange, DeviceSystem, Dynamics};
 
 /// Decides at which steps the host waits to learn whether the neighbour lists must be rebuilt.
 ///
@@ -77,8 +77,9 @@ impl Dynamics {
         if self.looks_ahead() {
             return self.system.all_reduce(None).map(|()| false);
         }
-        self.system.request_status()?;
-        let has_lead = self.has_lead() && in_flight.is_some();
+        let is_aside = self.has_lead();
+        self.system.aside_if(is_aside, DeviceSystem::request_status)?;
+        let has_lead = is_aside && in_flight.is_some();
         if has_lead {
             self.launch(ForcePart::Early, kernel, AtomRange::Lead)?;
         }

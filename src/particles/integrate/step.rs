@@ -50,7 +50,7 @@ impl Dynamics {
                 let range = if take(&mut state.has_lead) { AtomRange::AfterLead } else { AtomRange::Interior };
                 self.launch(*part, kernel.at(go_on), range)?;
                 state.has_interior = true;
-                state.is_on_side_streams.then(|| self.system.enter_side_streams());
+                state.is_on_side_streams.then(|| self.system.swap_streams());
             }
             StepPhase::Atoms(part, kernel) => {
                 let range = if take(&mut state.has_interior) { AtomRange::Boundary } else { AtomRange::All };
@@ -68,7 +68,10 @@ impl Dynamics {
             StepPhase::StartGhosts if system.reduces_on_devices() && !is_split && !forces.runs_beside() => {
                 neighbors.ghosts.refresh(system)?
             }
-            StepPhase::StartGhosts => state.ghosts = neighbors.ghosts.start_update(system)?,
+            StepPhase::StartGhosts => {
+                let is_aside = self.has_lead();
+                state.ghosts = self.neighbors.ghosts.start_update(&mut self.system, is_aside)?
+            }
             StepPhase::ShareListTrigger => {
                 let phases = self.phases.clone();
                 state.has_lead = self.share_trigger(phases::forces_of(&phases).at(go_on), &mut state.ghosts)?

@@ -156,11 +156,20 @@ impl GhostAtoms {
         let ends = |block: usize| buffers[block].each_ref().map(|array| &array.buffer);
         if let Some(work) = meanwhile {
             let in_flight = self.new_ghosts.start(system, &|block| ends(block))?;
+            system.fork()?;
             work(system)?;
-            in_flight.map_or(Ok(()), |guard| self.new_ghosts.finish(guard, system, &ends))?;
-        } else {
-            self.new_ghosts.send(system, ends)?;
+            return system.on_side_streams(|system| {
+                in_flight.map_or(Ok(()), |guard| self.new_ghosts.finish(guard, system, &|block| ends(block)))?;
+                Self::place_arrivals(system, lists, buffers)
+            });
         }
+        self.new_ghosts.send(system, ends)?;
+        Self::place_arrivals(system, lists, buffers)
+    }
+
+    /// Copies the planes of the new ghosts from the incoming `buffers` to the blocks' arrays.
+    fn place_arrivals(system: &DeviceSystem, lists: &SendListBuilder, buffers: &[[DeviceArray; 2]]) -> Result<()> {
+        let planes = system.layout.planes();
         for (block, AtomBlock { store, .. }) in
             system.blocks.iter().enumerate().filter(|&(n, _)| lists.received_by(n) > 0)
         {
@@ -190,10 +199,12 @@ impl GhostAtoms {
     }
 
     /// Starts to send the current positions to the ghosts. Passes that are queued next may read a block's own periodic
-    /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
-    pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
+    /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard. If it `is_aside`, the side
+    /// streams prepare the messages, so that those passes need not wait for that.
+    pub fn start_update(&mut self, system: &mut DeviceSystem, is_aside: bool) -> Result<Option<InFlight>> {
         self.pack_positions(system)?;
-        self.positions.start(system, &position_buffers(system))
+        is_aside.then(|| system.fork()).transpose()?;
+        system.aside_if(is_aside, |system| self.positions.start(system, &position_buffers(system)))
     }
 
     pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: Option<InFlight>) -> Result<()> {
