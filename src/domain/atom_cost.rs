@@ -6,6 +6,8 @@ use super::{ClusterRates, ProcessGrid};
 
 /// A ghost adds this share of an atom's time, for its packing and its part in list builds.
 const GHOST_COST: f64 = 0.1;
+/// With an Ewald mesh, the pairs are taken to be this share of an atom's time. Only they hide messages.
+const PAIR_SHARE: f64 = 0.5;
 /// The steps between two list builds, and the exchanges of a build: migrants and ghosts, each after their counts. Only
 /// the last is long, and nothing hides it.
 const STEPS_PER_BUILD: f64 = 8.0;
@@ -25,7 +27,9 @@ pub struct AtomLoad {
     /// The sums over all ranks in a step.
     pub reductions: f64,
     /// Whether interior atoms are computed while the ghosts travel.
-    pub overlaps: bool,
+    pub hides_ghosts: bool,
+    /// Whether pairs are computed while the messages of the mesh travel.
+    pub hides_mesh: bool,
     pub mesh: Option<MeshLoad>,
 }
 
@@ -111,14 +115,15 @@ impl AtomLoad {
             let inner = |a: usize| {
                 if grid.blocks[a] > 1 { (1.0 - 2.0 * grid.blocks[a] as f64 / self.widths[a]).max(0.0) } else { 1.0 }
             };
-            let hidden =
-                if self.overlaps { (0..3).map(inner).product::<f64>() * atoms * rates.seconds_per_point } else { 0.0 };
+            let pairs = atoms * rates.seconds_per_point * if self.mesh.is_some() { PAIR_SHARE } else { 1.0 };
+            let hidden = if self.hides_ghosts { (0..3).map(inner).product::<f64>() * pairs } else { 0.0 };
+            let mesh = self.mesh.map_or(0.0, |mesh| mesh.message_seconds(grid, rates));
             let reduction = SECONDS_PER_MESSAGE * count(grid.ranks).log2().ceil()
                 + rates.latency * count(grid.nodes()).log2().ceil();
             waiting_seconds = self.exchanges * (SECONDS_PER_EXCHANGE + (trip - hidden).max(0.0))
                 + build / STEPS_PER_BUILD
                 + self.reductions * reduction
-                + self.mesh.map_or(0.0, |mesh| mesh.message_seconds(grid, rates));
+                + if self.hides_mesh { (mesh - pairs).max(0.0) } else { mesh };
         }
         AtomStepCost {
             ghosts: density * of_block.all,

@@ -1,6 +1,6 @@
 //! The front end for LAMMPS scripts, and for the case files of molecular dynamics.
 
-use super::emulated_atoms::{self, check_filling, strong_grid, weak_grid};
+use super::emulated_atoms::{self, check_atom_ratio, check_periodic, strong_grid, weak_grid};
 use super::trial::{Trial, TrialResult};
 use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
@@ -71,6 +71,12 @@ impl CaseInput for ScriptCase {
         self.time(trial, &mut |_| Ok(()))
     }
 
+    fn check_emulation(&self, counts: RankCounts, is_weak: bool) -> Result<()> {
+        let Some(work) = job::plan(&self.script()?, &Communicator::single(), 1, 1)?.work else { return Ok(()) };
+        let ranks = if is_weak { weak_grid(counts) } else { work.grid(&counts).ranks };
+        check_periodic(&work.cell, ranks.map(|count| count > 1))
+    }
+
     /// A strong study cuts the share out before the first run or minimisation, so the whole never reaches a device.
     fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
         if trial.is_weak || counts.ranks == 1 {
@@ -78,16 +84,18 @@ impl CaseInput for ScriptCase {
         }
         let ranks = strong_grid(&job::plan(&self.script()?, trial.comm, 1, 1)?, counts)?;
         emulated_atoms::time_trial(ranks, trial, &|trial| {
-            let mut filling = 1.0;
+            let mut atom_ratio = 1.0;
             let timed = self.time(trial, &mut |system| {
                 let host = system.atoms.host_mut()?;
-                trial.check_cuts(&host.cell)?;
                 let even_share = host.atoms.len() as f64 / counts.ranks as f64;
                 host.keep_periodic_share(ranks);
-                filling = host.atoms.len() as f64 / even_share;
-                check_filling(filling).and_then(|()| system.atoms.redistribute())
+                atom_ratio = host.atoms.len() as f64 / even_share;
+                check_atom_ratio(atom_ratio, ranks).and_then(|()| system.atoms.redistribute())
             });
-            Ok((check_filling(filling).map_or_else(|error| Ok(TrialResult::DoesNotFit(error)), |()| timed)?, filling))
+            match check_atom_ratio(atom_ratio, ranks) {
+                Ok(()) => Ok((timed?, atom_ratio)),
+                Err(error) => Ok((TrialResult::DoesNotFit(error), atom_ratio)),
+            }
         })
     }
 

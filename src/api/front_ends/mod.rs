@@ -85,6 +85,11 @@ pub trait CaseInput: Send + Sync {
         Ok(None)
     }
 
+    /// Refuses a job with these counts that cannot be emulated, as far as that is known before any trial.
+    fn check_emulation(&self, _: RankCounts, _is_weak: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Sets the case up, warms it up and times some steps. It writes no files.
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult>;
 

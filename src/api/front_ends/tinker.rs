@@ -6,6 +6,7 @@ use super::{CaseInput, PlanReport};
 use crate::comm::Communicator;
 use crate::domain::{Machine, RankCounts};
 use crate::error::{Error, Result};
+use crate::forcefield::amoeba::UNITS;
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{JobContext, Summary};
@@ -55,10 +56,11 @@ impl CaseInput for AmoebaCase {
 
     /// A strong study takes fewer copies of the system, or else a smaller cube of the built-in water.
     fn emulate_trial(&self, counts: RankCounts, trial: &Trial) -> Result<TrialResult> {
+        let whole = job::plan(self, 1, 1)?;
         let found = if trial.is_weak {
             Some((weak_grid(counts), self.clone()))
         } else {
-            let ranks = strong_grid(&job::plan(self, 1, 1)?, counts)?;
+            let ranks = strong_grid(&whole, counts)?;
             let by_copies =
                 [ranks, weak_grid(counts)].into_iter().find_map(|ranks| Some((ranks, self.with_fewer_copies(ranks)?)));
             by_copies.or_else(|| Some((weak_grid(counts), self.with_less_water(counts.ranks)?)))
@@ -67,12 +69,21 @@ impl CaseInput for AmoebaCase {
             let need = "amoeba.water, or an amoeba.replicate that gives each rank whole copies";
             return Ok(TrialResult::DoesNotFit(Error::input(format!("a rank's share needs {need}. Use --weak"))));
         };
-        let filling =
+        let atom_ratio =
             if trial.is_weak { 1.0 } else { counts.ranks as f64 * share.growth_from(self).iter().product::<f64>() };
-        // The whole may be valid and the share not, as when its cell is shorter than two cutoffs.
+        if let Some(work) = whole.work {
+            let width = work.cell.stretched(share.growth_from(self)).widths().into_iter().fold(f64::MAX, f64::min);
+            let cutoff = work.ghost_width - UNITS.skin;
+            if width < 2.0 * cutoff {
+                return Ok(TrialResult::DoesNotFit(Error::input(format!(
+                    "a rank's share is {width:.1} angstrom wide, less than twice the cutoff of {cutoff:.1}. Enlarge \
+                     the system with amoeba.water or amoeba.replicate, or use --weak"
+                ))));
+            }
+        }
         if let Err(error) = job::plan(&share, 1, 1) {
             return TrialResult::of_failed_start(error.at("a rank's share"));
         }
-        emulated_atoms::time_trial(ranks, trial, &|trial| Ok((share.time_trial(trial)?, filling)))
+        emulated_atoms::time_trial(ranks, trial, &|trial| Ok((share.time_trial(trial)?, atom_ratio)))
     }
 }

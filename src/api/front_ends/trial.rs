@@ -1,9 +1,9 @@
 //! What a scaling study asks a front end to time, and what it gets back.
 
+use super::emulated_atoms::check_periodic;
 use crate::comm::{Communicator, Route};
-use crate::domain::{Cell, ClusterRates, DeviceModel, MeshLoad, Placement, ProcessGrid, RankCounts, RequestedRanks};
+use crate::domain::{ClusterRates, DeviceModel, MeshLoad, Placement, ProcessGrid, RankCounts, RequestedRanks};
 use crate::error::{Error, ErrorKind, Result};
-use crate::math::formula::AXES;
 use crate::particles::Dynamics;
 use std::time::{Duration, Instant};
 
@@ -62,14 +62,6 @@ impl Trial<'_> {
         grown([1; 3], [true; 3], if self.is_weak { self.comm.size() } else { 1 })
     }
 
-    /// Refuses a `cell` that is not periodic where an emulated job cuts it.
-    pub(super) fn check_cuts(&self, cell: &Cell) -> Result<()> {
-        let axis = (0..3).find(|&axis| self.placement.emulated_cuts()[axis] && !cell.periodic[axis]);
-        let refusal =
-            |axis: usize| format!("the emulated job cuts {}, so the box must be periodic along it", AXES[axis]);
-        axis.map_or(Ok(()), |axis| Err(Error::input(refusal(axis))))
-    }
-
     /// The time that the messages of the `meshes` of this rank's share would take in all timed steps of an emulated
     /// job.
     fn time_of_mesh_messages(&self, meshes: &[MeshLoad], grid: &ProcessGrid) -> Duration {
@@ -96,7 +88,7 @@ impl Trial<'_> {
     /// Times a run of atoms. `began` is the start of its set-up, and `all_steps` the length of the whole case.
     pub(super) fn time_atoms(&self, dynamics: &mut Dynamics, began: Instant, all_steps: u64) -> Result<TrialResult> {
         let start_up = began.elapsed();
-        self.check_cuts(dynamics.cell())?;
+        check_periodic(dynamics.cell(), self.placement.emulated_cuts())?;
         dynamics.advance(self.warm_up_steps)?;
         let atoms = dynamics.statistics().atoms.iter().sum::<u64>() as usize;
         self.comm.barrier();

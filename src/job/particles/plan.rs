@@ -7,6 +7,9 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
 
+/// The device memory of a ghost, with its messages and spare room.
+const GHOST_BYTES: u64 = 450;
+
 /// The members are the keys of `solver plan --json`.
 #[derive(Serialize)]
 pub struct ParticlePlan {
@@ -37,9 +40,11 @@ pub struct PredictedPlan {
 }
 
 impl ParticlePlan {
-    pub fn predicted(self, cluster: Cluster) -> PredictedPlan {
-        let forecast =
-            self.work.map(|work| AtomForecast::new(&work, self.atoms as f64, self.neighbors_per_atom, cluster));
+    /// Adds the layout on a `cluster`, the memory of its ghosts, and the predicted time.
+    pub fn predicted(mut self, cluster: Cluster) -> PredictedPlan {
+        let forecast = self.work.map(|work| AtomForecast::new(&work, self.atoms as f64, cluster));
+        let ghost_bytes = forecast.as_ref().map_or(0, AtomForecast::ghosts_per_block).saturating_mul(GHOST_BYTES);
+        self.memory.device_bytes = self.memory.device_bytes.saturating_add(ghost_bytes);
         PredictedPlan { plan: self, forecast }
     }
 }

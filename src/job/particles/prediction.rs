@@ -21,7 +21,7 @@ pub enum ForceKind {
 /// A step of one [`ForceKind`] in f64 on an H100.
 struct StepRates {
     fixed_seconds: f64,
-    /// The seconds for one entry of an atom's longest neighbour list, and their share that remains in mixed precision.
+    /// The seconds for each of [`StepWork::neighbors`], and their share that remains in mixed precision.
     seconds_per_neighbor: f64,
     in_mixed: f64,
     /// The exchanges of ghosts, and their bytes for each ghost. Mixed precision halves those.
@@ -36,10 +36,10 @@ impl ForceKind {
     /// The rates are fitted to `lj-melt` and `water`, and to the benchmarks of EAM and AMOEBA.
     fn rates(self) -> StepRates {
         let (fixed_seconds, seconds_per_neighbor, in_mixed, exchanges, ghost_bytes, reductions, solves) = match self {
-            Self::Pairs => (15e-6, 6.4e-12, 0.7, 1.0, 32.0, 1.0, [0.0; 2]),
-            Self::EmbeddedAtoms => (25e-6, 15e-12, 0.7, 2.0, 64.0, 1.0, [0.0; 2]),
-            Self::Charges => (100e-6, 22e-12, 0.7, 1.0, 32.0, 2.0, [1.0; 2]),
-            Self::Amoeba => (360e-6, 84e-12, 0.7, 10.0, 640.0, 7.0, [6.0, 11.0]),
+            Self::Pairs => (30e-6, 6.4e-12, 0.7, 1.0, 32.0, 1.0, [0.0; 2]),
+            Self::EmbeddedAtoms => (40e-6, 15e-12, 0.7, 2.0, 64.0, 1.0, [0.0; 2]),
+            Self::Charges => (37e-6, 9.5e-12, 0.7, 1.0, 32.0, 2.0, [1.0; 2]),
+            Self::Amoeba => (240e-6, 170e-12, 0.7, 10.0, 640.0, 7.0, [6.0, 11.0]),
         };
         StepRates { fixed_seconds, seconds_per_neighbor, in_mixed, exchanges, ghost_bytes, reductions, solves }
     }
@@ -53,6 +53,8 @@ pub struct StepWork {
     pub cell: Cell,
     /// The depth of the ghost layer: the longest cutoff and the skin.
     pub ghost_width: f64,
+    /// The entries of an atom's neighbour list. For AMOEBA it is that of the multipoles, which take most of the time.
+    pub neighbors: f64,
     /// The points of the Ewald mesh, if there is one.
     pub mesh: Option<[f64; 3]>,
 }
@@ -74,6 +76,9 @@ pub struct AtomForecast {
     layout: Layout,
     halo: GhostTraffic,
     prediction: Prediction,
+    /// What the model takes the Ewald mesh to be, in words.
+    #[serde(skip)]
+    mesh: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -115,11 +120,15 @@ struct LayoutTime {
 }
 
 impl AtomForecast {
-    /// The forecast for so many `atoms`, each with so many `neighbors`.
-    pub fn new(work: &StepWork, atoms: f64, neighbors: f64, cluster: Cluster) -> Self {
+    pub fn ghosts_per_block(&self) -> u64 {
+        self.layout.ghosts_per_block
+    }
+
+    /// The forecast for so many `atoms`.
+    pub fn new(work: &StepWork, atoms: f64, cluster: Cluster) -> Self {
         let (step, is_f64) = (work.kind.rates(), work.arithmetic == Arithmetic::F64);
         let (speed, size) = if is_f64 { (1.0, 1.0) } else { (step.in_mixed, 0.5) };
-        let nominal = neighbors.max(1.0) * step.seconds_per_neighbor * speed * cluster.device.slowdown(is_f64);
+        let nominal = work.neighbors.max(1.0) * step.seconds_per_neighbor * speed * cluster.device.slowdown(is_f64);
         let rates = ClusterRates {
             device: cluster.device,
             seconds_per_point: cluster.seconds_per_point.unwrap_or(nominal),
@@ -135,8 +144,19 @@ impl AtomForecast {
         let on_ranks = |ranks: usize| {
             let counts = Cluster { ranks, ..cluster }.counts();
             let is_large = atoms >= (SPLIT_BETWEEN_RANKS * counts.blocks) as f64;
-            let overlaps = cluster.overlap && work.kind == ForceKind::Pairs && is_large;
-            let load = AtomLoad { atoms, widths, fixed_seconds, exchanges, ghost_bytes, reductions, overlaps, mesh };
+            let has_interior = is_large && matches!(work.kind, ForceKind::Pairs | ForceKind::Charges);
+            let (hides_ghosts, hides_mesh) = (cluster.overlap && has_interior, cluster.overlap);
+            let load = AtomLoad {
+                atoms,
+                widths,
+                fixed_seconds,
+                exchanges,
+                ghost_bytes,
+                reductions,
+                hides_ghosts,
+                hides_mesh,
+                mesh,
+            };
             let grid = work.grid(&counts);
             let cost @ AtomStepCost { computing_seconds, waiting_seconds, .. } = load.cost(&grid, &rates);
             let (devices, seconds_per_step) = (counts.blocks, computing_seconds + waiting_seconds);
@@ -153,7 +173,15 @@ impl AtomForecast {
                 && (ranks < cluster.ranks_per_node || ranks.is_multiple_of(cluster.ranks_per_node))
         });
         let larger = larger.map(|ranks| on_ranks(ranks).2).take_while(|time| time.efficiency >= LEAST_EFFICIENCY);
+        let in_words = |points: [f64; 3]| {
+            let size = format_size(&points.map(|count| count.round() as usize));
+            match work.kind {
+                ForceKind::Charges => format!("a guess of {size} points, which also stands for `kspace_style ewald`"),
+                _ => format!("{size} points"),
+            }
+        };
         Self {
+            mesh: work.mesh.map(in_words),
             layout: Layout {
                 rank_grid: grid.ranks,
                 block_grid: grid.blocks,
@@ -174,18 +202,25 @@ impl AtomForecast {
 
 impl fmt::Display for AtomForecast {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { layout, halo, prediction: Prediction { asked, device, ns_per_atom, scaling } } = self;
+        let Self { layout, halo, mesh, prediction: Prediction { asked, device, ns_per_atom, scaling } } = self;
         let [ranks, tile, blocks] = [layout.rank_grid, layout.node_tile, layout.block_grid].map(|it| format_size(&it));
-        writeln!(out, "cut            ranks as {ranks}, of which {tile} on a node; blocks as {blocks}")?;
-        let (ghosts, others) = (layout.ghosts_per_block, counted(layout.neighbor_blocks, "other block"));
-        let bytes = ByteSize(halo.bytes_per_step);
-        writeln!(out, "ghosts         about {ghosts} per block, from {others}; {bytes} per step between all blocks")?;
+        writeln!(out, "cut            into {blocks} blocks, on {ranks} ranks; a node has {tile} of the ranks")?;
+        let (ghosts, bytes) = (layout.ghosts_per_block, ByteSize(halo.bytes_per_step));
+        write!(out, "ghosts         about {ghosts} per block, ")?;
+        match layout.neighbor_blocks {
+            0 => writeln!(out, "all periodic images of its own atoms")?,
+            others => writeln!(out, "from {}; all blocks exchange {bytes} per step", counted(others, "other block"))?,
+        }
         let (time, percent) = (1e3 * asked.seconds_per_step, 100.0 * asked.efficiency);
         writeln!(
             out,
             "prediction     {time:.3} ms per step at {percent:.0}% efficiency; from a model, not a measurement"
         )?;
         writeln!(out, "  assuming     {ns_per_atom:.3} ns per atom and step on one {device}, and a uniform density")?;
+        writeln!(out, "  devices      GPUs, whatever --devices says")?;
+        if let Some(mesh) = mesh {
+            writeln!(out, "  Ewald mesh   {mesh}; all GPUs share its transform")?;
+        }
         write!(
             out,
             "\n   ranks  devices            cut   ms per step  efficiency    GPU-hours per million steps  (predicted)"

@@ -4,11 +4,11 @@ use crate::comm::Communicator;
 use crate::error::Result;
 use crate::job::particles::{ForceKind, ParticlePlan, PlannedMemory, StepWork};
 use crate::lammps::{Interpreter, Script};
-use crate::particles::Atom;
+use crate::particles::{Atom, BondedKind};
 use std::f64::consts::PI;
 use std::path::Path;
 
-/// The device memory per atom, with ghosts and buffers, and per neighbour-list entry, with spare room.
+/// The device memory per atom, with its buffers, and per neighbour-list entry, with spare room.
 const ATOM_BYTES: f64 = 450.0;
 const ENTRY_BYTES: f64 = 5.0;
 /// The true mesh of an Ewald sum depends on the charges. At usual accuracies, about this many spacings make a cutoff.
@@ -24,9 +24,10 @@ pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank
     let neighbors = atoms / cell.volume() * 4.0 / 3.0 * PI * ghost_width.powi(3);
     let kind = system.setup.forces.kind();
     let mesh = (kind == ForceKind::Charges).then(|| cell.lengths().map(|length| SPACINGS_PER_CUTOFF * length / cutoff));
-    let work = StepWork { kind, arithmetic: script.arithmetic, cell, ghost_width, mesh };
+    let work = StepWork { kind, arithmetic: script.arithmetic, cell, ghost_width, neighbors, mesh };
     let (all_atoms, blocks) = (atoms.round() * size_of::<Atom>() as f64, ranks * devices_per_rank);
     let device_bytes = (atoms * (ATOM_BYTES + ENTRY_BYTES * neighbors) / blocks as f64) as u64;
+    let has_bonds = system.setup.forces.has_style(BondedKind::Bond);
     Ok(ParticlePlan {
         case: script.name.clone(),
         physics: "md",
@@ -36,7 +37,10 @@ pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank
         blocks,
         memory: PlannedMemory { device_bytes, host_bytes: all_atoms as u64 / ranks as u64 },
         checkpoint_bytes: all_atoms as u64,
-        omissions: [", without a mesh for pppm", ", without bonds and angles"],
+        omissions: [
+            if mesh.is_some() { ", not counting the Ewald sum" } else { "" },
+            if has_bonds { ", not counting bonded terms" } else { "" },
+        ],
         work: Some(work).filter(|_| cutoff > 0.0 && atoms > 0.0),
     })
 }

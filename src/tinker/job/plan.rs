@@ -8,7 +8,7 @@ use crate::particles::{Arithmetic, Atom, AtomVector};
 use crate::tinker::case::{AmoebaCase, AmoebaSetup, HOST_BYTES_PER_ATOM};
 use std::f64::consts::PI;
 
-/// The device memory of an atom with its share of ghosts and buffers, of a neighbour-list entry, and of a PME point.
+/// The device memory of an atom with its buffers, of a neighbour-list entry, and of a PME point.
 const ATOM_BYTES: f64 = 3000.0;
 const ENTRY_BYTES: f64 = 5.0;
 const POINT_BYTES: f64 = 64.0;
@@ -46,6 +46,7 @@ pub fn plan(case: &AmoebaCase, ranks: usize, devices_per_rank: usize) -> Result<
         arithmetic: setup.arithmetic,
         cell: cell.stretched(growth),
         ghost_width: cutoff + UNITS.skin,
+        neighbors: if model.electrostatics.is_some() { multipole_neighbors } else { vdw_neighbors },
         mesh: ewald.map(|mesh| [0, 1, 2].map(|axis| mesh.points[axis] as f64 * growth[axis])),
     });
     Ok(ParticlePlan {

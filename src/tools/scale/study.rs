@@ -88,7 +88,9 @@ impl Study {
         let with_case = |&ranks: &usize| {
             let counts =
                 self.settings.emulate.map_or(RankCounts::uniform(ranks, 1, 1), |cluster| cluster.counts(ranks));
-            let text = input.trial_case(counts, self.settings.mode == ScalingMode::Weak);
+            let is_weak = self.settings.mode == ScalingMode::Weak;
+            let checked = self.settings.emulate.map_or(Ok(()), |_| input.check_emulation(counts, is_weak));
+            let text = checked.and_then(|()| input.trial_case(counts, is_weak));
             Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| self.case.clone())))
         };
         counts.iter().map(with_case).collect()
@@ -174,9 +176,10 @@ impl Study {
         if let TrialRecord::DoesNotFit { reason } = self.outcome(ranks, 1)? { Some(reason) } else { None }
     }
 
-    /// A line for each count that cannot run the case.
+    /// A line for each count that cannot run the case, or cannot be emulated.
     pub fn unfit_counts(&self) -> Vec<String> {
-        let line = |ranks| Some(format!("{} cannot run the case: {}", counted(ranks, "rank"), self.why_unfit(ranks)?));
+        let failure = if self.settings.emulate.is_some() { "cannot be emulated" } else { "cannot run the case" };
+        let line = |ranks| Some(format!("{} {failure}: {}", counted(ranks, "rank"), self.why_unfit(ranks)?));
         self.counts().into_iter().filter_map(line).collect()
     }
 

@@ -68,8 +68,8 @@ fn every_physics_on_a_grid_is_emulated_with_its_own_number_of_steps() {
 fn atoms_are_emulated_with_the_atoms_of_the_job_and_the_mesh_is_labelled_as_modelled() {
     let table = [
         ("lj-melt --set constants.cells=5 --weak --devices-per-rank 2", 4000.0),
-        ("lj-melt --set constants.cells=11 --strong", 5324.0),
-        ("water --set constants.cells=10 --strong", 3000.0),
+        ("lj-melt --set constants.cells=10 --strong", 4000.0),
+        ("water --set constants.cells=20 --strong", 24000.0),
         ("amoeba-water --set amoeba.water=1728 --set amoeba.minimize.iterations=2 --strong", 5184.0),
     ];
     for (case, atoms) in table {
@@ -87,15 +87,30 @@ fn atoms_are_emulated_with_the_atoms_of_the_job_and_the_mesh_is_labelled_as_mode
 fn a_share_that_cannot_be_made_is_refused() {
     let table = [
         ("polymer-melt", "too large for a rank's box"),
-        ("amoeba-water", "a rank's share"),
+        ("lj-melt --set constants.cells=21", "64 ranks cannot be emulated: cut as 2 x 4 x 8"),
+        ("amoeba-water", "Enlarge the system"),
         ("slab.toml", "must be periodic along it"),
     ];
     for (case, cause) in table {
-        let options = format!("--strong --emulate --ranks 64 --steps 1 --repeats 1 --devices {}", devices(1));
+        let options =
+            format!("--strong --emulate --ranks 64 --steps 1 --repeats 1 --output study --devices {}", devices(1));
         let (sandbox, liquid) = (Sandbox::new(), include_str!("../../../launch/cases/lj-melt.toml"));
         sandbox.write("slab.toml", &liquid.replace("[md]\n", "[md]\nboundary = 'p p f'\n"));
         sandbox.solver(&format!("scale {case} {options}")).fails(2, &[cause]);
+        assert_eq!(sandbox.path("study").exists(), case != "slab.toml");
     }
+}
+
+#[test]
+fn a_plan_of_atoms_says_what_it_models_and_counts_the_memory_of_ghosts() {
+    let sandbox = Sandbox::new();
+    let [liquid, water] = ["lj-melt", "water"].map(|case| sandbox.solver(&format!("plan {case}")).succeeds().stdout);
+    assert!(liquid.contains("all periodic images") && !liquid.contains("Ewald"), "{liquid}");
+    assert!(water.contains("a guess of 22 x 22 x 22 points"), "{water}");
+    let printed = sandbox.solver("plan lj-melt --ranks 4096 --json").succeeds().stdout;
+    let plan: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let [bytes, ghosts] = [&plan["memory"]["device_bytes"], &plan["layout"]["ghosts_per_block"]];
+    assert!(bytes.as_u64().unwrap() > 32 * ghosts.as_u64().unwrap(), "{plan}");
 }
 
 #[test]
