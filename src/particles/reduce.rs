@@ -2,7 +2,7 @@
 
 use super::backend::{BlockReduction, BlockStatus};
 use super::pass::{MOST_SUMS, PassTotals};
-use super::{AtomBlock, DeviceSystem, PassHandle, faults};
+use super::{AtomBlock, DeviceSystem, PassHandle, Slot, faults};
 use crate::comm::NodeSignals;
 use crate::error::Result;
 use std::time::Instant;
@@ -57,10 +57,14 @@ impl DeviceSystem {
 
     /// Combines the fetched statuses over blocks and ranks, in one all-reduce.
     pub fn reduce_status(&mut self, latest: Option<PassHandle>) -> Result<GlobalStatus> {
+        self.reduce_fetched(latest.and_then(|pass| pass.resident_totals), self.totals_of(latest))
+    }
+
+    /// The `totals` are those of the statuses, or those from a place among the `resident` parameters on.
+    fn reduce_fetched(&mut self, resident: Option<usize>, totals: PassTotals) -> Result<GlobalStatus> {
         // A block's record is five flags and then the totals. A flag is the block's `rebuild_step` if it is raised, and
         // infinite otherwise, so flags are reduced by their minimum.
         const FLAGS: usize = 5;
-        let totals = self.totals_of(latest);
         let combine = |all: &mut [f64], one: &[f64]| {
             (0..FLAGS).for_each(|n| all[n] = all[n].min(one[n]));
             (0..totals.count).for_each(|n| all[FLAGS + n] = totals.combine(n, all[FLAGS + n], one[FLAGS + n]));
@@ -76,7 +80,6 @@ impl DeviceSystem {
             for (value, _) in one.iter_mut().zip(flags).filter(|&(_, flag)| flag != BlockStatus::NONE) {
                 *value = status.rebuild_step as f64;
             }
-            let resident = latest.and_then(|pass| pass.resident_totals);
             let of_block = resident.map_or(&status.totals[..], |first| &store.status.parameters[first..]);
             one[FLAGS..][..totals.count].copy_from_slice(&of_block[..totals.count]);
             combine(&mut all, &one);
@@ -111,13 +114,24 @@ impl DeviceSystem {
     /// system [reduces on its devices](Self::reduces_on_devices), each block also learns of the first step for which
     /// any block needs new lists.
     pub fn all_reduce(&mut self, latest: Option<PassHandle>) -> Result<()> {
+        let first = latest.map_or(0, |pass| pass.resident_totals.expect("the pass keeps its totals"));
+        self.reduce_resident(first, self.totals_of(latest))
+    }
+
+    /// The same for the sums of several passes, which are in this many resident parameters from the `first` on.
+    pub fn all_reduce_sums(&mut self, first: Slot, count: usize) -> Result<()> {
+        let first = self.registry.resident_index(first).expect("the sums are resident");
+        self.reduce_resident(first, PassTotals { count, largest: 0 })
+    }
+
+    fn reduce_resident(&mut self, first: usize, totals: PassTotals) -> Result<()> {
         if self.is_alone {
             return Ok(());
         }
-        let first = latest.map_or(0, |pass| pass.resident_totals.expect("the pass keeps its totals"));
-        let (totals, machine) = (self.totals_of(latest), self.machine.clone());
+        let machine = self.machine.clone();
         let Some(signals) = machine.transport.signals().filter(|_| self.reduces_on_devices()) else {
-            let all = &self.sync_status(latest)?.totals[..totals.count];
+            self.fetch_status()?;
+            let all = &self.reduce_fetched(Some(first), totals)?.totals[..totals.count];
             let upload = |AtomBlock { store, .. }: &AtomBlock| store.status.set_parameters(&store.stream, first, all);
             return self.blocks.iter().try_for_each(upload);
         };

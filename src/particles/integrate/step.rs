@@ -45,7 +45,9 @@ impl Dynamics {
                 state.is_on_side_streams = is_split && !integrator.feedback.is_needed() && !forces.runs_beside();
                 state.is_on_side_streams.then(|| system.fork()).transpose()?;
                 if state.has_lead && *part == ForcePart::Whole {
+                    state.is_on_side_streams.then(|| self.system.swap_streams());
                     self.launch(ForcePart::Late, kernel.at(go_on), AtomRange::Lead)?;
+                    state.is_on_side_streams.then(|| self.system.swap_streams());
                 }
                 let range = if take(&mut state.has_lead) { AtomRange::AfterLead } else { AtomRange::Interior };
                 self.launch(*part, kernel.at(go_on), range)?;

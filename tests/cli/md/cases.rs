@@ -7,10 +7,11 @@ use crate::common::{Run, Sandbox};
 fn a_case_file_says_what_its_script_does() {
     let sandbox = Sandbox::new();
     solver(&sandbox, ALONE, "glass --set constants.cells=4 --set time.steps=60").succeeds();
+    // The case measures g(r), which lengthens the lists. On a GPU that changes the order in which forces are added.
     let script = "lattice fcc 1.2\nregion box block 0 4 0 4 0 4\ncreate_box 2 box\ncreate_atoms 1 box\nmass * 1
         set type 1 type/ratio 2 0.2 1995\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\npair_coeff 1 2 1.5 0.8 2
         pair_coeff 2 2 0.5 0.88 2.2\npair_modify shift yes\nvelocity all create 2 4626\nfix bath all nvt temp 2 2 0.5
-        timestep 0.004\nrun 60\ngroup small type 2";
+        compute g all rdf 100\ntimestep 0.004\nrun 60\ngroup small type 2";
     assert!(run(&sandbox, ALONE, script).stdout.contains("51 atoms in group small"));
     assert_eq!(sandbox.column("out/glass", "etotal"), sandbox.column("out/test", "etotal"));
 }

@@ -7,11 +7,15 @@
 
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
+use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh, has_virial};
 use crate::particles::layout::{CHARGE, MASS};
 use crate::particles::{
-    Category, DeviceSystem, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, StageSetup, Value, Wanted,
+    Category, DeviceSystem, EnergySum, ForceContext, KernelBuilder, Loop, Pass, PassHandle, StageSetup, TENSOR, Value,
+    Wanted,
 };
+
+/// The components of the net force, and the total mass.
+const NET_SUMS: usize = 4;
 
 pub struct ChargeMesh {
     pub mesh: ParticleMesh,
@@ -39,7 +43,8 @@ impl ChargeMesh {
         let sum_net =
             |kernel: &KernelBuilder| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
         let net_force = (!is_minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
-        let net_slots = system.registry.allot_resident(4);
+        // They follow the virial among the resident parameters, so that one reduction takes both.
+        let net_slots = system.registry.allot_resident(NET_SUMS);
         let net_force = net_force.map(|pass| system.keeping_totals(pass, net_slots));
         let force_loop = Loop::once(&mut system.registry, &|kernel| {
             kernel.add_force(force(kernel), Value::of(1.0));
@@ -53,12 +58,6 @@ impl ChargeMesh {
         Ok(Self { mesh, net_force, place, spread, gather })
     }
 
-    /// Every rank calls this after [`Self::solve`], before a force pass.
-    pub fn sum_net_force(&self, system: &mut DeviceSystem) -> Result<()> {
-        let Some(pass) = self.net_force else { return Ok(()) };
-        system.run(pass).and_then(|()| system.all_reduce(Some(pass)))
-    }
-
     /// What the atoms' shares from the latest solve lack of the `part` of the virial, per squared charge. The two differ by the
     /// rounding of the backward transform.
     pub fn missing_share(&self, system: &mut DeviceSystem, part: usize) -> Result<f64> {
@@ -70,13 +69,22 @@ impl ChargeMesh {
         Ok((system.registry.values[self.mesh.virial.0 + part] - shared) / squares)
     }
 
-    /// Finds the potential and its gradient at each atom, and the virial if that or its shares are `wanted`.
-    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
+    /// Finds the potential and its gradient at each atom, and the virial if that or its shares are `wanted`. Before a force
+    /// pass it `sums_net_force` too. Every rank calls this.
+    pub fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted, sums_net_force: bool) -> Result<()> {
         system.run(self.place)?;
         if wanted == Wanted::Forces {
-            return self.mesh.solve(system, &self.spread, &self.gather);
+            self.mesh.solve(system, &self.spread, &self.gather)?;
+        } else {
+            self.mesh.spread(system, &self.spread, wanted)?;
+            self.mesh.gather(system, &self.gather)?;
         }
-        self.mesh.spread(system, &self.spread, wanted)?;
-        self.mesh.gather(system, &self.gather)
+        let net_force = self.net_force.filter(|_| sums_net_force);
+        net_force.into_iter().try_for_each(|pass| system.run(pass))?;
+        if has_virial(wanted) {
+            system.all_reduce_sums(self.mesh.virial, TENSOR.len() + net_force.map_or(0, |_| NET_SUMS))
+        } else {
+            net_force.map_or(Ok(()), |pass| system.all_reduce(Some(pass)))
+        }
     }
 }

@@ -111,21 +111,8 @@ impl EwaldStage {
         let description = format!("Ewald splitting {:?}, {resolution}", splitting as f32);
         Ok(Self { summation, coefficients, slots, net_charge, waits_for_host, description })
     }
-}
 
-impl ForceStage for EwaldStage {
-    fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
-        let Summation::Mesh(charges) = &mut self.summation else { return Ok(()) };
-        charges.mesh.lists_rebuilt(system, partition)
-    }
-
-    fn run(&mut self, system: &mut DeviceSystem, _: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
-        self.measure(system, wanted)?;
-        let Summation::Mesh(charges) = &self.summation else { return Ok(()) };
-        charges.sum_net_force(system)
-    }
-
-    fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
+    fn solve(&mut self, system: &mut DeviceSystem, wanted: Wanted, sums_net_force: bool) -> Result<()> {
         let [_, background] = self.coefficients;
         let counted = match wanted {
             Wanted::VirialShare(..3) => [0.0, background],
@@ -137,12 +124,27 @@ impl ForceStage for EwaldStage {
             Summation::Waves(waves) => return waves.solve(system, wanted),
             Summation::Mesh(mesh) => mesh,
         };
-        mesh.solve(system, wanted)?;
+        mesh.solve(system, wanted, sums_net_force)?;
         if let Wanted::VirialShare(part) = wanted {
             let missing = mesh.missing_share(system, part)?;
             system.registry.set(self.slots, &[missing]);
         }
         Ok(())
+    }
+}
+
+impl ForceStage for EwaldStage {
+    fn lists_rebuilt(&mut self, system: &mut DeviceSystem, partition: &Partition) -> Result<()> {
+        let Summation::Mesh(charges) = &mut self.summation else { return Ok(()) };
+        charges.mesh.lists_rebuilt(system, partition)
+    }
+
+    fn run(&mut self, system: &mut DeviceSystem, _: &mut GhostAtoms, wanted: Wanted) -> Result<()> {
+        self.solve(system, wanted, true)
+    }
+
+    fn measure(&mut self, system: &mut DeviceSystem, wanted: Wanted) -> Result<()> {
+        self.solve(system, wanted, false)
     }
 
     fn mesh_loads(&self) -> Vec<MeshLoad> {

@@ -22,7 +22,7 @@ mod tests;
 
 pub use stencil::{MeshTransfer, derivative_index, derivatives, powers};
 
-use super::Wanted;
+use super::{TENSOR, Wanted};
 use crate::comm::ReduceOperation;
 use crate::domain::{MeshLoad, Partition};
 use crate::error::Result;
@@ -33,7 +33,8 @@ use crate::particles::faults::{self, AtomFault};
 use crate::particles::setup::check_memory;
 use crate::particles::{CELL, DeviceArray, DeviceSystem, EntryType, KernelBuilder, PassHandle, Slot, Value};
 use bricks::Brick;
-use passes::{MeshTables, has_virial};
+use passes::MeshTables;
+pub use passes::has_virial;
 use solver::{MeshSolver, queues};
 use stencil::{FIRST_SPLINE, TransferShape};
 
@@ -126,7 +127,7 @@ impl ParticleMesh {
         let tables = MeshTables::new(&mut system.registry, &settings, stencils, atoms[0] as f64);
         system.upload_constants()?;
         let (with_virial, virial) =
-            (system.compile(tables.multiply(Wanted::Virial))?, system.registry.allot_resident(6));
+            (system.compile(tables.multiply(Wanted::Virial))?, system.registry.allot_resident(TENSOR.len()));
         let brick = |device| DeviceArray::new(device, tables.brick.row_bytes(), 1);
         Ok(Self {
             tables,
@@ -229,8 +230,8 @@ impl ParticleMesh {
         solver.transfer(system, gather, self.tables.stencils)
     }
 
-    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial or its shares are `wanted`, the
-    /// devices sum it.
+    /// The first half of [`Self::solve`], up to the potential's spectrum. If the virial or its shares are `wanted`, each
+    /// block leaves its part in [`Self::virial`].
     pub fn spread(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer, wanted: Wanted) -> Result<()> {
         let (solver, is_virial) = (&mut self.solvers[transfer.shape.sets - 1], wanted == Wanted::Virial);
         let multiply = if is_virial { self.with_virial } else { system.compile(self.tables.multiply(wanted))? };
@@ -238,13 +239,13 @@ impl ParticleMesh {
         solver.transfer(system, transfer, self.tables.stencils)?;
         solver.collect(system)?;
         solver.fft.forward(&queues(system))?;
-        solver.over_waves(system, &self.tables, multiply, has_virial(wanted))?;
-        if has_virial(wanted) { system.all_reduce(Some(multiply)) } else { Ok(()) }
+        solver.over_waves(system, &self.tables, multiply, has_virial(wanted))
     }
 
     /// Waits for the virial of these sources.
     pub fn virial_of(&mut self, system: &mut DeviceSystem, transfer: &MeshTransfer) -> Result<[f64; 6]> {
         self.spread(system, transfer, Wanted::Virial)?;
+        system.all_reduce_sums(self.virial, TENSOR.len())?;
         system.fetch_status()?;
         Ok(std::array::from_fn(|part| system.registry.values[self.virial.0 + part]))
     }
