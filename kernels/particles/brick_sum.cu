@@ -45,7 +45,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     }
     EACH(n, POINTS_PER_THREAD) {
         Piece<real, SETS> result;
-        EACH(set, SETS) result.part[set] = real(sums[n].part[set]) * real(launch.unit);
+        EACH(set, SETS) {
+            // A sum of 32 bits that is near to wrapping becomes NaN, so that the forces do too and the run ends.
+            const real sum = real(sums[n].part[set]);
+            result.part[set] = sizeof(FixedPoint) == 4 && fabs(sum) > real(1 << 30) ? real(__int_as_float(0x7fc00000)) : sum * real(launch.unit);
+        }
         if (first + n * THREADS < area) launch.mesh[uint64(z) * area + first + n * THREADS] = result;
     }
 }

@@ -99,27 +99,36 @@ impl Pass {
         let stripped = loops.iter().map(|each| Loop { over: each.over, program: each.program.with_targets(wanted) });
         let mut loops: Vec<_> = stripped.filter(|each| !each.program.outputs.is_empty()).collect();
 
-        let (mut parameters, mut tables) = (Vec::new(), Vec::new());
-        let renumber = |known: &mut Vec<usize>, number: &mut usize| *number = index_in(known, *number);
-        for each in &mut loops {
+        let mut tables = Vec::new();
+        for program in loops.iter_mut().map(|each| &mut each.program).chain([&mut finish]) {
+            program
+                .addresses_mut()
+                .for_each(|address| address.table.number = index_in(&mut tables, address.table.number));
+        }
+        assert!(tables.len() <= TABLE_SLOTS);
+        Self { loops, finish, parameters: Vec::new(), tables }.listing_parameters(&|slot| slot)
+    }
+
+    /// Lists the parameters that the programs read, and numbers them by that list. `slot_of` takes their present numbers.
+    fn listing_parameters(mut self, slot_of: &dyn Fn(usize) -> usize) -> Self {
+        let mut renumber = |number: &mut usize| *number = index_in(&mut self.parameters, slot_of(*number));
+        for each in &mut self.loops {
             if let Over::Count(Slot(number)) = &mut each.over {
-                renumber(&mut parameters, number);
+                renumber(number);
             }
         }
-        for program in loops.iter_mut().map(|each| &mut each.program).chain([&mut finish]) {
+        for program in self.loops.iter_mut().map(|each| &mut each.program).chain([&mut self.finish]) {
             for node in &mut program.nodes {
                 match node {
-                    Node::Input(Input::Parameter(number)) => renumber(&mut parameters, number),
+                    Node::Input(Input::Parameter(number)) => renumber(number),
                     Node::Input(Input::Random { seed, offset, .. }) => {
-                        [seed, offset].into_iter().for_each(|number| renumber(&mut parameters, number));
+                        [seed, offset].into_iter().for_each(&mut renumber)
                     }
                     _ => {}
                 }
             }
-            program.addresses_mut().for_each(|address| renumber(&mut tables, &mut address.table.number));
         }
-        assert!(tables.len() <= TABLE_SLOTS);
-        Self { loops, finish, parameters, tables }
+        self
     }
 
     /// Points the programs to where the devices hold the parameters that are resident.
@@ -139,7 +148,8 @@ impl Pass {
                 }
             }
         }
-        self
+        let slots = std::mem::take(&mut self.parameters);
+        self.listing_parameters(&|number| slots[number])
     }
 
     pub fn uses_pruned_lists(&self) -> bool {

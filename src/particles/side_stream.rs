@@ -46,15 +46,7 @@ impl DeviceSystem {
         work(self).and(self.join())
     }
 
-    /// Queues `work` on the side streams if it `is_aside`. Nothing waits for it there.
-    pub fn aside_if<T>(&mut self, is_aside: bool, work: impl FnOnce(&mut Self) -> T) -> T {
-        is_aside.then(|| self.swap_streams());
-        let result = work(self);
-        is_aside.then(|| self.swap_streams());
-        result
-    }
-
-    /// Sends the work up to the next [`Self::join`] to the side streams.
+    /// Sends later work to the side streams, or back to the blocks' own. [`Self::join`] ends work on the side streams.
     pub fn swap_streams(&mut self) {
         for AtomStore { stream, side_stream, .. } in self.blocks.iter_mut().map(|block| &mut block.store) {
             side_stream.iter_mut().for_each(|side| std::mem::swap(stream, &mut side.stream));

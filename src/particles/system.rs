@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// The atoms of [`AtomRange::Lead`]: some 50 microseconds of Lennard-Jones forces. Only unit tests give the CPU any.
-const LEAD_PER_MULTIPROCESSOR: usize = 8 * ROW_ALIGNMENT;
+/// The atoms of [`AtomRange::Lead`]: some 40 microseconds of Lennard-Jones forces. Only unit tests give the CPU any.
+const LEAD_PER_MULTIPROCESSOR: usize = 6 * ROW_ALIGNMENT;
 const CPU_LEAD: usize = if cfg!(test) { ROW_ALIGNMENT } else { 0 };
 
 /// The atoms of one device.

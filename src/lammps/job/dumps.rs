@@ -117,9 +117,11 @@ impl OpenDumps {
         self.open.values_mut().map(|(_, dump)| dump.finish(&self.machine)).fold(Ok(()), Result::and)
     }
 
-    /// Waits for the frames of a dump to the file at `path`, to which the script is about to add other text.
+    /// Waits for the frames of a dump to the file at `path`, to which the script is about to add other text. Its
+    /// folder may be spelt in several ways, so only the file's name is compared.
     pub fn finish_file(&mut self, path: &Path) -> Result<()> {
-        let mut dumps = self.open.values_mut().filter(|(_, dump)| dump.settings.path_at(0) == path);
+        let mut dumps =
+            self.open.values_mut().filter(|(_, dump)| dump.settings.path_at(0).file_name() == path.file_name());
         dumps.try_for_each(|(_, dump)| dump.finish(&self.machine))
     }
 

@@ -70,9 +70,11 @@ impl GrowingFile {
     /// Announces that the next `bytes` will be written through other handles, and gives their offset. Nothing else may
     /// be written until the reservation is completed or cancelled.
     pub fn reserve(&mut self, bytes: u64) -> io::Result<u64> {
-        let (Some(name), Sharing::Exclusive { end: offset, .. }) = (self.name.clone(), self.sharing) else {
+        let (Some(name), Sharing::Exclusive { .. }) = (self.name.clone(), self.sharing) else {
             unreachable!("only a file of this run alone is written at offsets")
         };
+        // Another command of a script may have added to the file, or replaced its contents.
+        let offset = self.file.metadata()?.len();
         let mut state = self.record.state();
         let epoch = self.record.epoch_of_writes(&state);
         let range = WrittenRange { offset, bytes, checksum: None, epoch, last_append: None };

@@ -216,7 +216,8 @@ impl ParticleBackend for GpuBackend {
 
         let integers = [blocks as u32, totals.largest, launch.first_row];
         let [count, largest, first_row] = integers.each_ref().map(Argument::of);
-        let arguments = &mut [Argument::of(&partial_sums), count, largest, first_row, Argument::of(&launch.totals)];
+        let [partial_sums, results, status] = [&partial_sums, &launch.totals, &launch.status].map(Argument::of);
+        let arguments = &mut [partial_sums, count, largest, first_row, results, status, Argument::of(&launch.step)];
         // SAFETY: each total has a partial sum for each thread block, and a place.
         unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }

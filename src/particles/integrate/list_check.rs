@@ -3,7 +3,7 @@
 use super::phases::{AtomPhase, ForcePart};
 use crate::comm::InFlight;
 use crate::error::Result;
-use crate::particles::{AtomRange, DeviceSystem, Dynamics};
+use crate::particles::{AtomRange, Dynamics};
 
 /// Decides at which steps the host waits to learn whether the neighbour lists must be rebuilt.
 ///
@@ -29,7 +29,8 @@ impl Dynamics {
         let (lists, age, check) = (self.settings.lists, self.age_of_lists(), &mut self.list_check);
         let is_forced = lists.may_rebuild(age) && !lists.check;
         check.is_pending |= lists.may_rebuild(age);
-        // Once the lists have outlived the previous ones, the host waits in every other step, and then ever more rarely.
+        // Once the lists have outlived the previous ones, the host waits at intervals of about a quarter of the steps
+        // by which they have, from 2 to 64.
         let interval = |late: u64| (late / 4).next_power_of_two().clamp(2, 64);
         let is_due = age.checked_sub(check.lifetime).is_some_and(|late| late.is_multiple_of(interval(late)));
         let waits = check.is_pending && (is_forced || is_due || self.system.step == end);
@@ -37,7 +38,7 @@ impl Dynamics {
         if waits {
             self.system.request_status()?;
         }
-        let rebuild = waits && self.receive_trigger()? || is_forced;
+        let rebuild = (waits && self.receive_trigger()?) || is_forced;
         if rebuild {
             self.rebuild_lists()?;
         }
@@ -77,9 +78,8 @@ impl Dynamics {
         if self.looks_ahead() {
             return self.system.all_reduce(None).map(|()| false);
         }
-        let is_aside = self.has_lead();
-        self.system.aside_if(is_aside, DeviceSystem::request_status)?;
-        let has_lead = is_aside && in_flight.is_some();
+        self.system.request_status()?;
+        let has_lead = self.has_lead() && in_flight.is_some();
         if has_lead {
             self.launch(ForcePart::Early, kernel, AtomRange::Lead)?;
         }

@@ -1,4 +1,13 @@
 //! Takes time steps, by going through their [phases](super::phases).
+//!
+//! Between nodes, a block that is split into interior and boundary atoms queues a step of velocity Verlet like this:
+//!
+//! ```text
+//! own stream:   pack ghosts, copy status, forces of the lead | rest of the interior ......................| next step
+//! side stream:                                               | move the lead, wait for ghosts, boundary |
+//! ```
+//!
+//! The *lead* is the first few interior atoms. The GPU sums their forces while the hosts agree on the list trigger.
 
 use super::phases::{self, AtomPhase, FeedbackPhase, ForcePart, StepPhase};
 use crate::comm::InFlight;
@@ -70,10 +79,7 @@ impl Dynamics {
             StepPhase::StartGhosts if system.reduces_on_devices() && !is_split && !forces.runs_beside() => {
                 neighbors.ghosts.refresh(system)?
             }
-            StepPhase::StartGhosts => {
-                let is_aside = self.has_lead();
-                state.ghosts = self.neighbors.ghosts.start_update(&mut self.system, is_aside)?
-            }
+            StepPhase::StartGhosts => state.ghosts = neighbors.ghosts.start_update(system)?,
             StepPhase::ShareListTrigger => {
                 let phases = self.phases.clone();
                 state.has_lead = self.share_trigger(phases::forces_of(&phases).at(go_on), &mut state.ghosts)?

@@ -199,12 +199,10 @@ impl GhostAtoms {
     }
 
     /// Starts to send the current positions to the ghosts. Passes that are queued next may read a block's own periodic
-    /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard. If it `is_aside`, the side
-    /// streams prepare the messages, so that those passes need not wait for that.
-    pub fn start_update(&mut self, system: &mut DeviceSystem, is_aside: bool) -> Result<Option<InFlight>> {
+    /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
+    pub fn start_update(&mut self, system: &mut DeviceSystem) -> Result<Option<InFlight>> {
         self.pack_positions(system)?;
-        is_aside.then(|| system.fork()).transpose()?;
-        system.aside_if(is_aside, |system| self.positions.start(system, &position_buffers(system)))
+        self.positions.start(system, &position_buffers(system))
     }
 
     pub fn finish_update(&mut self, system: &DeviceSystem, in_flight: Option<InFlight>) -> Result<()> {

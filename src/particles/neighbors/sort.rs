@@ -14,6 +14,7 @@ use crate::particles::layout::{ID, IMAGE, POSITION, POSITION_AT_BUILD, RECOMPUTE
 use crate::particles::program::{KernelBuilder, Target, Value, divide, floor};
 use crate::particles::registry::{BINNED_POSITIONS, SPARE_COLUMNS, Slot};
 use crate::particles::{AtomBlock, CELL, DeviceSystem, Pass, PassHandle};
+use std::sync::LazyLock;
 
 /// The columns that one pass of the permutation moves. A thread holds them all in registers.
 const MOVED_AT_ONCE: usize = 40;
@@ -21,6 +22,8 @@ const MOVED_AT_ONCE: usize = 40;
 /// Ghosts from the same rank arrive so soon that there is less to hide.
 pub const SPLIT_BETWEEN_RANKS: usize = 100_000;
 const SPLIT_WITHIN_RANK: usize = if cfg!(test) { 0 } else { 1_000_000 };
+/// Tests set `SLABWISE_SPLIT_ALL`, so that their small blocks are split too.
+static SPLITS_ALL: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SLABWISE_SPLIT_ALL").is_some());
 /// On the CPU the second launch costs a barrier, and a block needs this many atoms for each thread but the first.
 const SPLIT_PER_THREAD: usize = 4096;
 
@@ -155,7 +158,9 @@ fn split_pays(system: &DeviceSystem, block: usize) -> bool {
     let (store, machine) = (&system.blocks[block].store, &system.machine);
     let has_other_ranks = machine.comm.size() > 1 || machine.placement.emulated_cuts() != [false; 3];
     let on_gpu = if has_other_ranks { SPLIT_BETWEEN_RANKS } else { SPLIT_WITHIN_RANK };
-    store.owned >= if store.device.gpu().is_some() { on_gpu } else { SPLIT_PER_THREAD * (machine.team.threads() - 1) }
+    *SPLITS_ALL
+        || store.owned
+            >= if store.device.gpu().is_some() { on_gpu } else { SPLIT_PER_THREAD * (machine.team.threads() - 1) }
 }
 
 /// The fractional box whose atoms have no neighbour on another block. A face of the block's `bounds` has no other block

@@ -57,3 +57,23 @@ fn mixed_precision_adds_little_to_the_error_of_the_mesh() {
         assert!(error < 0.2 * accuracy);
     }
 }
+
+/// Thousands of charges on a few mesh points are too many for sums of 32 bits.
+#[test]
+fn dense_charges_overflow_no_sum() {
+    let script = |atoms: usize, radius: f64, mesh: &str| {
+        format!(
+            "atom_style charge\nregion box block 0 10 0 10 0 10\ncreate_box 1 box\nregion ball sphere 5 5 5 {radius}
+            create_atoms 1 random {atoms} 77 ball\nmass * 1\nset group all charge 0.1\npair_style lj/cut/coul/long 4
+            pair_coeff * * 0 1\nkspace_style pppm 0.01\n{mesh}\nrun 0\nprint 'found $(elong:%.17g)'"
+        )
+    };
+    let job = |sandbox: &Sandbox, script: &str, precision: &str| {
+        super::prepared(sandbox, super::ALONE, script, &format!("--set precision={precision}"))
+    };
+    let [exact, mixed] = ["f64", "mixed"]
+        .map(|precision| printed(&job(&Sandbox::new(), &script(3000, 2.5, ""), precision).succeeds(), "found")[0][0]);
+    assert!((mixed - exact).abs() < 1e-4, "{mixed} {exact}");
+    // A speck in a fine mesh gets 32 bits. If it fills them, that is an error and not a wrong energy.
+    job(&Sandbox::new(), &script(600, 0.05, "kspace_modify mesh 16 16 16"), "mixed").fails(3, &["not finite"]);
+}

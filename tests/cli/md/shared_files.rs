@@ -124,3 +124,16 @@ fn a_frame_that_a_kill_has_torn_is_the_runs_to_take_back() {
         assert!(!sandbox.path("out/test/previous-1").exists(), "at call {call}");
     }
 }
+
+#[test]
+fn a_dump_goes_on_after_what_other_commands_add_to_its_file() {
+    let commands =
+        "fix move all nve\ndump film all atom 5 film.dump\nfix notes all print 4 note append ./film.dump screen no
+        run 12\nwrite_dump all atom film.dump modify append yes\nprint MARK append film.dump\nrun 8";
+    let sandbox = Sandbox::new();
+    prepared(&sandbox, ALONE, &format!("{LIQUID}{commands}"), "").envs(SHORT_CHUNKS).succeeds();
+    let text = sandbox.read("film.dump");
+    let steps = Vec::from_iter(text.split("ITEM: TIMESTEP\n").skip(1).filter_map(|frame| frame.lines().next()));
+    assert_eq!(steps, ["0", "5", "10", "12", "15", "20"]);
+    assert!(text.contains("\nMARK\n") && text.matches("\nnote\n").count() >= 5 && !text.contains('\0'));
+}

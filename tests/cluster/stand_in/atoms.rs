@@ -22,11 +22,11 @@ const NVE: Budget = Budget { case: "lj-melt", calls: 22.0, waits: RARELY };
 const NVT: Budget = Budget { case: "nvt.toml", calls: 28.0, waits: RARELY };
 const NPT: Budget = Budget { case: "water", calls: 70.0, waits: RARELY };
 /// The host waits for the list trigger, and to learn that the dipoles have converged, which here takes one iteration.
-/// It also waits for the moves of the volume.
+/// It also waits for the moves of the volume, and whenever the job pauses by the clock.
 const AMOEBA: Budget = Budget {
     case: "amoeba-water --set amoeba.integrator=verlet --set amoeba.inner_steps=1 --set amoeba.barostat=monte-carlo",
     calls: 260.0,
-    waits: 2.5,
+    waits: 3.0,
 };
 
 impl Budget {
@@ -87,6 +87,26 @@ fn a_barostat_and_a_mesh() {
 #[test]
 fn amoeba() {
     AMOEBA.check();
+}
+
+/// Here the boundary atoms run on the side streams. Through MPI there is a lead too, and a list build has two searches.
+#[test]
+fn blocks_that_are_split_into_interior_and_boundary() {
+    let stand_in = StandIn::new();
+    for (case, route, searches) in
+        [(NVE.case, "ipc", 1), (NVE.case, "mpi", 2), (NVT.case, "mpi", 2), (NPT.case, "mpi", 2)]
+    {
+        let settings = [
+            ("SLABWISE_SPLIT_ALL", "1"),
+            ("STAND_IN_INTERIOR", "128"),
+            ("STAND_IN_GPUS", "4"),
+            ("SLABWISE_NODE_HALO", route),
+        ];
+        stand_in.run(2, &format!("{case} --set time.steps=6 --overwrite"), &settings);
+        let counts = &stand_in.counts()[0];
+        // A build sorts twice in five launches, and once more for an early search.
+        assert_eq!(counts["a sort"] * searches, counts["a search"] * 5 * (searches + 1), "{case} {route}: {counts:?}");
+    }
 }
 
 #[test]

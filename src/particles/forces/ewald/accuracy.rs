@@ -44,6 +44,7 @@ pub struct EwaldSum {
     pub(super) coulomb: f64,
     pub(super) net_charge: f64,
     pub(super) largest_charge: f64,
+    pub(super) atoms: f64,
     /// The requested accuracy, relative to the force between two of the largest charges at unit distance.
     pub(super) relative_accuracy: f64,
     pub(super) resolution: Resolution,
@@ -127,7 +128,7 @@ impl EwaldSum {
         };
         let (coulomb, relative_accuracy) =
             (coulomb / dielectric, wanted.accuracy * dielectric / largest_charge.powi(2));
-        Ok(Self { splitting, coulomb, net_charge, largest_charge, relative_accuracy, resolution, cell: *cell })
+        Ok(Self { splitting, coulomb, net_charge, largest_charge, atoms, relative_accuracy, resolution, cell: *cell })
     }
 }
 

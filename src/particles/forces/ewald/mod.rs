@@ -28,8 +28,11 @@ use waves::WaveSum;
 /// The tightest relative accuracies for which mixed precision has its mesh in f32, and sums its charges in 32 bits.
 const TIGHTEST_FOR_F32: f64 = 5e-7;
 const TIGHTEST_FOR_32_BITS: f64 = 5e-6;
-/// The largest volume per mesh point for sums in 32 bits. A point then has room for 8 of the largest charges in each
-/// cubic angstrom or sigma, which is far denser than atoms can be packed.
+/// Sums of 32 bits treat this many of the largest charges as one source, of which a point has room for four.
+const CHARGES_PER_SOURCE: f64 = 16.0;
+/// Such sums need at least this many mesh points per atom, and at most this volume per point. To fill a point, atoms
+/// would have to be 256 times as dense as on average, and also number four in each cubic angstrom or sigma.
+const FEWEST_POINTS_PER_ATOM: f64 = 4.0;
 const COARSEST_FOR_32_BITS: f64 = 16.0;
 
 impl ForceTerm for EwaldSum {
@@ -81,6 +84,7 @@ impl EwaldStage {
                 let precision = if can_be_f32 { setup.system.layout.precision() } else { Precision::F64 };
                 let is_32_bit = precision == Precision::F32
                     && sum.relative_accuracy >= TIGHTEST_FOR_32_BITS
+                    && FEWEST_POINTS_PER_ATOM * sum.atoms <= (x * y * z) as f64
                     && sum.cell.volume() <= COARSEST_FOR_32_BITS * (x * y * z) as f64;
                 let mesh = MeshSettings {
                     points,
@@ -88,7 +92,7 @@ impl EwaldStage {
                     precision,
                     sets: 1,
                     highest: 1,
-                    largest_source: sum.largest_charge * if is_32_bit { COARSEST_FOR_32_BITS } else { 1.0 },
+                    largest_source: sum.largest_charge * if is_32_bit { CHARGES_PER_SOURCE } else { 1.0 },
                     is_32_bit,
                     splitting,
                     strength: coulomb,

@@ -51,7 +51,7 @@ pub struct MeshSettings {
     /// The highest derivative that is spread or gathered: 1 or 3.
     pub highest: usize,
     pub largest_source: f64,
-    /// Whether sources are summed in 32-bit fixed point. The largest source is then 2^28, so a point can hold 8 times
+    /// Whether sources are summed in 32-bit fixed point. The largest source is then 2^28, and a point may hold 4 times
     /// that. In 64 bits the largest source is 2^48.
     pub is_32_bit: bool,
     pub splitting: f64,

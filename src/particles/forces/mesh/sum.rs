@@ -109,13 +109,18 @@ impl BrickSum {
                 Some(kernel) => kernel.launch_early(stream, thread_blocks, &mut [Argument::of(&launch)])?,
                 None if thread_blocks == 0 || launch.cancellation.is_raised_on_host() => {}
                 None => with_float!(self.settings.precision, F => match self.settings.is_32_bit {
-                    true => on_cpu::<F, i32>(team, &launch, self.sets, |sum| f64::from(sum as i32)),
+                    true => on_cpu::<F, i32>(team, &launch, self.sets, value_of_32_bits),
                     false => on_cpu::<F, i64>(team, &launch, self.sets, |sum| sum as f64),
                 }),
             }
         }
         Ok(())
     }
+}
+
+/// A sum that is near to wrapping becomes NaN, so that the forces do too and the run ends.
+fn value_of_32_bits(sum: i64) -> f64 {
+    if (sum as i32).unsigned_abs() > 1 << 30 { f64::NAN } else { f64::from(sum as i32) }
 }
 
 /// `value` turns a sum into a real. It must cut the sum to the width of `I`, since a brick's part of it may have

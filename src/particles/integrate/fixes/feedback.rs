@@ -3,8 +3,9 @@
 
 use super::{FixSlots, FixStep, PARAMETERS, Ramp};
 use crate::math::Real;
-use crate::particles::{Group, KernelBuilder, Registry, Value};
+use crate::particles::{Group, KernelBuilder, Registry, Slot, Value};
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 pub trait Feedback {
     /// The atoms whose kinetic energy is summed.
@@ -53,6 +54,8 @@ pub struct TracedFeedback<'a, 'b> {
     kernel: &'a KernelBuilder,
     registry: &'a RefCell<&'b mut Registry>,
     slots: FixSlots,
+    /// The slot of each constant so far, by its bits.
+    constants: RefCell<HashMap<u64, Slot>>,
     /// The time step and the units. The step's number and its progress are not those of any launch.
     pub run: FixStep,
     pub(in crate::particles) progress: Value,
@@ -70,7 +73,7 @@ impl<'a, 'b> TracedFeedback<'a, 'b> {
         progress: Value,
     ) -> Self {
         let variables = (0..slots.variable_count).map(|n| kernel.parameter(slots.variables.plus(n))).collect();
-        Self { kernel, registry, slots, run, progress, variables, dilation: None }
+        Self { kernel, registry, slots, constants: RefCell::default(), run, progress, variables, dilation: None }
     }
 
     pub(in crate::particles) fn store(&self) {
@@ -79,7 +82,8 @@ impl<'a, 'b> TracedFeedback<'a, 'b> {
 
     /// A number that is fixed for the run. It is a parameter, so that another value needs no other kernel.
     pub fn constant(&self, value: f64) -> Value {
-        self.kernel.parameter(self.registry.borrow_mut().allot(&[value]))
+        let allot = || self.registry.borrow_mut().allot(&[value]);
+        self.kernel.parameter(*self.constants.borrow_mut().entry(value.to_bits()).or_insert_with(allot))
     }
 
     pub fn parameters(&self) -> [Value; PARAMETERS] {

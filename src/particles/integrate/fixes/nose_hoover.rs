@@ -99,7 +99,7 @@ impl NoseHoover {
     fn kick_piston(&self, fix: &mut TracedFeedback, sums: &GroupSums, kinetic: Value, excess: Value) {
         let (Some(bath), FixStep { dt, units, .. }) = (self.pressure, fix.run) else { return };
         let outside = fix.constant(3.0 / units.pressure) * fix.target(bath.target) * sums.volume;
-        let force = kinetic * fix.constant(1.0 + 1.0 / self.members) + excess + sums.virial - outside;
+        let force = kinetic * fix.constant(1.0 + 1.0 / self.members.max(1.0)) + excess + sums.virial - outside;
         let rate = fix.variables[STRAIN_RATE] + fix.constant(dt / 2.0 / self.piston_mass(&bath)) * force;
         fix.variables[STRAIN_RATE] = rate * fix.constant(bath.drag_factor(dt));
     }
@@ -177,7 +177,7 @@ impl Feedback for NoseHoover {
                 if self.is_partial_barostat() { present - cooled } else { Value::of(0.0) },
             );
             let strain = fix.constant(fix.run.dt / 2.0) * fix.variables[STRAIN_RATE];
-            fix.variables[BAROSTAT_SCALE] = exp(-strain * fix.constant(1.0 + 1.0 / self.members));
+            fix.variables[BAROSTAT_SCALE] = exp(-strain * fix.constant(1.0 + 1.0 / self.members.max(1.0)));
             fix.variables[DILATION] = exp(strain);
             fix.dilation = Some(exp(strain) * exp(strain));
         }

@@ -113,13 +113,15 @@ static void run_reduction(const Launch *launch) {
     if (posts) raise_signal(launch->stream, (uint32_t *)reduction->records, reduction->round);
 }
 
-/* Each thread block finishes one total. All are 0, so induced dipoles converge at once. */
+/* Each thread block finishes one total. All are 0, so induced dipoles converge at once. But the pass with a
+   single total is the one that counts the interior atoms. */
 static void run_totals(const Launch *launch) {
     double *totals = *(double **)launch->arguments[4];
     const size_t bytes = launch->threads / constant(launch->source, "THREADS") * sizeof *totals;
     use_addresses(launch, 0, 1);
     touch_from_kernel(launch, contiguous((size_t)totals, bytes), WRITE);
     memset(totals, 0, bytes);
+    if (bytes == sizeof *totals) *totals = setting("INTERIOR", 0);
 }
 
 /* A spread adds to the sources. A gather clears them, and reads the potentials. */

@@ -18,6 +18,7 @@
    IPC           The same for the memory of another process, or `refused-on-gpu-0`.
    KERNELS       If `dropped`, the kernel of `solver doctor` does nothing.
    BAD_SOURCE    NVRTC fails on a source that holds this text.
+   INTERIOR      The number of each block's atoms that count as interior ones, by default none.
    CUDA_AWARE    If 1, MPI takes a GPU's addresses.
    SIGNALS       If `refused`, streams cannot write to counters.
    IGNORE        `waits` of streams, their waits for `signals`, or `queries` of events then order nothing, so that
