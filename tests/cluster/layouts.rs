@@ -1,6 +1,6 @@
 //! Snapshots and series have the same bits on any layout, and under any output schedule.
 
-use crate::common::{Results, Run, STIRRED, Sandbox, assert_same_files, devices};
+use crate::common::{Results, Run, STIRRED, Sandbox, assert_same_files, devices, halo};
 use std::process::Command;
 
 const FORCED: &str = "--set mhd.upwind=true --set mhd.forcing.magnitude=0.1 --set mhd.forcing.helicity=1 \
@@ -35,8 +35,7 @@ impl Comparison {
     }
 
     fn job(&self, ranks: usize, blocks: usize, options: &str) -> Command {
-        let route = std::env::var("SLABWISE_TEST_HALO").ok().filter(|_| !options.contains("--halo"));
-        let halo = route.map_or(String::new(), |route| format!("--halo {route}"));
+        let halo = if options.contains("--halo") { String::new() } else { halo() };
         self.sandbox.mpirun(ranks, &format!("{} --devices {} {halo} {options}", self.case, devices(blocks)))
     }
 

@@ -38,6 +38,11 @@ pub fn devices(count: usize) -> String {
     vec![env::var("SLABWISE_TEST_DEVICES").unwrap_or("cpu".into()); count].join(",")
 }
 
+/// The option that chooses the route of halos between ranks, if the environment names one.
+pub fn halo() -> String {
+    env::var("SLABWISE_TEST_HALO").map_or(String::new(), |route| format!("--halo {route}"))
+}
+
 /// A working directory that holds [`STIRRED`] as `stirred.toml`.
 pub struct Sandbox {
     work: TempDir,

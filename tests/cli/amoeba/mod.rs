@@ -13,7 +13,7 @@ mod shares;
 mod stages;
 mod trajectories;
 
-use crate::common::{Run, Sandbox, devices};
+use crate::common::{Run, Sandbox, devices, halo};
 use serde_json::Value;
 use std::process::Command;
 
@@ -59,7 +59,7 @@ fn sandbox() -> Sandbox {
 
 fn solver(sandbox: &Sandbox, (ranks, count): Layout, arguments: &str) -> Command {
     let arguments = format!("{arguments} --devices {} --threads 1", devices(count));
-    if ranks == 1 { sandbox.solver(&arguments) } else { sandbox.mpirun(ranks, &arguments) }
+    if ranks == 1 { sandbox.solver(&arguments) } else { sandbox.mpirun(ranks, &format!("{arguments} {}", halo())) }
 }
 
 /// What `solver analyze --json` prints for a file of one frame.

@@ -75,5 +75,5 @@ fn dense_charges_overflow_no_sum() {
         .map(|precision| printed(&job(&Sandbox::new(), &script(3000, 2.5, ""), precision).succeeds(), "found")[0][0]);
     assert!((mixed - exact).abs() < 1e-4, "{mixed} {exact}");
     // A speck in a fine mesh gets 32 bits. If it fills them, that is an error and not a wrong energy.
-    job(&Sandbox::new(), &script(600, 0.05, "kspace_modify mesh 16 16 16"), "mixed").fails(3, &["not finite"]);
+    job(&Sandbox::new(), &script(1000, 0.05, "kspace_modify mesh 16 16 16"), "mixed").fails(3, &["not finite"]);
 }

@@ -16,7 +16,7 @@ mod set_up;
 mod shared_files;
 mod statistics;
 
-use crate::common::{Outcome, Run, Sandbox, devices};
+use crate::common::{Outcome, Run, Sandbox, devices, halo};
 use std::process::Command;
 
 /// Ranks, and devices for each.
@@ -39,7 +39,7 @@ velocity all create 2.0 87287 loop geom
 
 fn solver(sandbox: &Sandbox, (ranks, count): Layout, arguments: &str) -> Command {
     let arguments = format!("{arguments} --devices {} --threads 1", devices(count));
-    if ranks == 1 { sandbox.solver(&arguments) } else { sandbox.mpirun(ranks, &arguments) }
+    if ranks == 1 { sandbox.solver(&arguments) } else { sandbox.mpirun(ranks, &format!("{arguments} {}", halo())) }
 }
 
 /// Writes `script` as `in.test`, whose results go into `out/test`.

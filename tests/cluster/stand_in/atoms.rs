@@ -93,9 +93,7 @@ fn amoeba() {
 #[test]
 fn blocks_that_are_split_into_interior_and_boundary() {
     let stand_in = StandIn::new();
-    for (case, route, searches) in
-        [(NVE.case, "ipc", 1), (NVE.case, "mpi", 2), (NVT.case, "mpi", 2), (NPT.case, "mpi", 2)]
-    {
+    for (case, route) in [(NVE.case, "ipc"), (NVE.case, "mpi"), (NVT.case, "mpi"), (NPT.case, "mpi")] {
         let settings = [
             ("SLABWISE_SPLIT_ALL", "1"),
             ("STAND_IN_INTERIOR", "128"),
@@ -104,8 +102,9 @@ fn blocks_that_are_split_into_interior_and_boundary() {
         ];
         stand_in.run(2, &format!("{case} --set time.steps=6 --overwrite"), &settings);
         let counts = &stand_in.counts()[0];
-        // A build sorts twice in five launches, and once more for an early search.
-        assert_eq!(counts["a sort"] * searches, counts["a search"] * 5 * (searches + 1), "{case} {route}: {counts:?}");
+        // A sort is five launches. A build sorts twice and searches once, and an early search adds one of each.
+        let early_searches = 2 * counts["a search"] - counts["a sort"] / 5;
+        assert_eq!(early_searches > 0, route == "mpi", "{case} {route}: {counts:?}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! The bits depend neither on the steps per pass nor on the cut, and a resumed run has them too.
 
 use super::{Comparison, FACES, noisy};
-use crate::common::{Run, devices};
+use crate::common::{Run, devices, halo};
 
 fn comparison(points: &[usize], faces: usize, order: usize) -> Comparison {
     Comparison::new(&noisy(points, faces, order), &devices(1))
@@ -9,7 +9,7 @@ fn comparison(points: &[usize], faces: usize, order: usize) -> Comparison {
 
 fn on_ranks(comparison: &Comparison, ranks: &[usize], options: &str) {
     let cut = format!("{ranks:?}").replace(' ', "");
-    let halo = std::env::var("SLABWISE_TEST_HALO").map_or(String::new(), |route| format!("--halo {route}"));
+    let halo = halo();
     let arguments = format!("{} --set grid.ranks={cut} --devices {} {halo} {options}", Comparison::CASE, devices(1));
     comparison.check_job(&mut comparison.sandbox.mpirun(ranks.iter().product(), &arguments));
 }

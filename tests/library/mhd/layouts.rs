@@ -1,6 +1,6 @@
 //! With every feature on, all files have the same bits on any layout and across a restart.
 
-use crate::common::{Results, Run, Sandbox, assert_same_files, devices};
+use crate::common::{Results, Run, Sandbox, assert_same_files, devices, halo};
 use std::process::Command;
 
 const SHEARED: &str = "";
@@ -29,7 +29,7 @@ fn results(sandbox: &Sandbox, job: &mut Command) -> Results {
 fn check(keys: &str, layouts: &[(&[usize], usize, &str)]) {
     let (sandbox, case) = (sandbox(), format!("everything.toml {keys} --overwrite --threads 1"));
     let expected = results(&sandbox, &mut sandbox.solver(&format!("{case} --devices {}", devices(1))));
-    let halo = std::env::var("SLABWISE_TEST_HALO").map_or(String::new(), |route| format!("--halo {route}"));
+    let halo = halo();
     for (ranks, blocks, options) in layouts {
         let cut = format!("{ranks:?}").replace(' ', "");
         let arguments = format!("{case} --set grid.ranks={cut} --devices {} {halo} {options}", devices(*blocks));
