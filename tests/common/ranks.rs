@@ -22,5 +22,10 @@ pub fn is_rank() -> bool {
 /// Makes `launcher`, an `mpirun` with its options, start the calling test again on each rank.
 pub fn run_this_test(launcher: &mut Command) -> &mut Command {
     let test = std::thread::current().name().unwrap().to_owned();
-    launcher.env(IS_RANK, "1").arg(std::env::current_exe().unwrap()).args([&test, "--exact", "--nocapture"])
+    launcher.env(IS_RANK, "1").arg(std::env::current_exe().unwrap()).args([
+        &test,
+        "--exact",
+        "--include-ignored",
+        "--nocapture",
+    ])
 }
